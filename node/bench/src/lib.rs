@@ -1,0 +1,1 @@
+//! Trapline's benchmark, run beside Erlang/OTP.

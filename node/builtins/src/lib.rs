@@ -1,0 +1,1 @@
+//! Trapline's trapping built-in functions.

@@ -1,0 +1,1 @@
+//! Trapline's attributes and macros.

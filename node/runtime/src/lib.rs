@@ -1,0 +1,1 @@
+//! Trapline's processes, scheduler, mailboxes, signals and traps.

@@ -1,0 +1,163 @@
+//! What nodes say to each other, whichever carrier takes it.
+//!
+//! Terms inside a signal are in the external term format, version byte included, and stay encoded
+//! until their receiver needs them.
+
+use bytes::Bytes;
+use trapline_term::{Atom, Pid, Ref};
+
+use crate::Priority;
+
+/// One signal between two nodes.
+#[derive(Debug, Clone, PartialEq)]
+#[expect(missing_docs, reason = "the fields are described with their variants")]
+pub enum Signal {
+    /// A message.
+    Send { to: Target, payload: Payload },
+    /// A monitor and a message in one step, so that both reach the same holder of a name.
+    /// `reference` is the monitor and the alias for the answer.
+    Call { from: Pid, to: Target, reference: Ref, payload: Payload },
+    /// The call that waits on `alias` will get no answer.
+    Refuse { alias: Ref, why: Refusal },
+    /// `from` has linked itself to `to`.
+    Link { from: Pid, to: Pid },
+    /// `from` has let go of its link, and ignores it until `id` is acknowledged.
+    Unlink { from: Pid, to: Pid, id: u64 },
+    /// `from` has seen the unlink `id`.
+    UnlinkAck { from: Pid, to: Pid, id: u64 },
+    /// `from` has exited while linked to `to`.
+    LinkExit { from: Pid, to: Pid, reason: Vec<u8> },
+    /// An exit signal sent on purpose, as by `exit/2`.
+    Exit { from: Pid, to: Target, reason: Vec<u8> },
+    /// `from` wants a [`Signal::Down`] when `to` exits.
+    Monitor { from: Pid, to: Target, reference: Ref },
+    /// `from` no longer does.
+    Demonitor { from: Pid, to: Target, reference: Ref },
+    /// The process that `to` monitored under `reference` has exited.
+    Down { to: Pid, reference: Ref, reason: Vec<u8> },
+    /// A request to start a process.
+    Spawn(Box<SpawnRequest>),
+    /// The answer to [`Signal::Spawn`]. `link` and `monitor` repeat the request's, so that a parent
+    /// which has stopped waiting can undo them.
+    Spawned { to: Pid, request: Ref, link: bool, monitor: bool, result: Result<Pid, SpawnRefusal> },
+}
+
+/// A receiver on the node that a signal goes to.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Target {
+    /// A process.
+    Pid(Pid),
+    /// Whoever holds the name when the signal arrives. No process can hold `undefined`, so a
+    /// carrier passes that for a name which isn't an atom here, and creates none.
+    Name(Atom),
+    /// The process that made the alias, while the alias is active.
+    Alias(Ref),
+}
+
+/// An encoded message.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Payload {
+    /// The term.
+    pub bytes: Vec<u8>,
+    /// The aliases of the calls whose `Reply` is inside. They are refused if the message is never
+    /// decoded. They may belong to any node.
+    pub calls: Vec<Ref>,
+}
+
+/// Why a call gets no answer.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Refusal {
+    /// Nobody was there to take the request.
+    NoProcess,
+    /// The request was corrupt or not of the receiver's type.
+    Rejected(String),
+    /// The `Reply` was dropped.
+    Unanswered,
+    /// The answer could not be sent.
+    BadAnswer(String),
+}
+
+/// A request to start a process by its function's name.
+#[derive(Debug, Clone, PartialEq)]
+pub struct SpawnRequest {
+    /// The parent.
+    pub from: Pid,
+    /// Names the request, and is its monitor and its alias if it has them.
+    pub request: Ref,
+    /// The function's module. It is text, so that a request creates no atom.
+    pub module: String,
+    /// The function's name.
+    pub function: String,
+    /// The number of arguments.
+    pub arity: u32,
+    /// The arguments, as a list.
+    pub args: Payload,
+    /// Whether to link the child to the parent.
+    pub link: bool,
+    /// Whether the parent monitors the child.
+    pub monitor: bool,
+    /// Whether to send the function's result to `request`.
+    pub answer: bool,
+    /// The child's priority.
+    pub priority: Priority,
+    /// The child's memory limit in bytes.
+    pub memory_limit: Option<u64>,
+    /// A name to register the child under.
+    pub register: Option<String>,
+}
+
+/// Why a process was not started.
+#[derive(Debug, Clone, PartialEq)]
+pub enum SpawnRefusal {
+    /// There is no such function. The text names it.
+    Undefined(String),
+    /// The arguments don't fit the function. The text says how.
+    BadArguments(String),
+    /// The name to register is taken or not allowed. The text says which.
+    BadName(String),
+    /// The node is stopping.
+    Stopping,
+}
+
+/// What a carrier writes next. The pieces of one connection must reach the peer in order.
+#[derive(Debug, Clone, PartialEq)]
+#[expect(missing_docs, reason = "the fields are described with their variants")]
+pub enum Piece {
+    /// A signal that is small enough to go at once.
+    Whole(Signal),
+    /// A large signal with an empty [body](Signal::body_mut). `size` bytes of body follow in chunks,
+    /// and the signal takes effect with the last of them.
+    Start { stream: u64, signal: Signal, size: usize },
+    /// The next part of a body, of at most [`Piece::CHUNK`] bytes.
+    Chunk { stream: u64, bytes: Bytes },
+}
+
+impl Piece {
+    /// The largest body that goes whole, and the size of a chunk.
+    pub const CHUNK: usize = 64 * 1024;
+    /// How many large signals a connection has under way at most, which bounds reassembly.
+    pub const STREAMS: usize = 8;
+}
+
+impl Signal {
+    /// The encoded term that this signal carries, which is the only part of it that can be large.
+    pub fn body_mut(&mut self) -> Option<&mut Vec<u8>> {
+        match self {
+            Self::Send { payload, .. } | Self::Call { payload, .. } => Some(&mut payload.bytes),
+            Self::Spawn(request) => Some(&mut request.args.bytes),
+            Self::LinkExit { reason, .. } | Self::Exit { reason, .. } | Self::Down { reason, .. } => {
+                Some(reason)
+            }
+            _ => None,
+        }
+    }
+
+    /// The calls whose `Reply` travels in this signal.
+    pub(crate) fn calls(&self) -> &[Ref] {
+        match self {
+            Self::Send { payload, .. } | Self::Call { payload, .. } => &payload.calls,
+            Self::Spawn(request) => &request.args.calls,
+            _ => &[],
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Erlang terms for Trapline: heaps, atoms, formats and serde.

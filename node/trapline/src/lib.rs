@@ -1,0 +1,1 @@
+//! A distributed node runtime built on the ideas of Erlang's.

@@ -1,0 +1,1 @@
+//! The gRPC protocol that Trapline nodes speak.
