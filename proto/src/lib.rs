@@ -1,1 +1,17 @@
-//! The gRPC protocol that Trapline nodes speak.
+//! The gRPC protocol that Trapline nodes speak, generated from the `.proto` files in this crate.
+//!
+//! Those files are the reference. They only grow: no field is renumbered, removed or given another
+//! meaning.
+
+/// The package `trapline.v1`.
+#[allow(missing_docs, clippy::all, clippy::semicolon_if_nothing_returned, reason = "generated")]
+pub mod v1 {
+    tonic::include_proto!("trapline.v1");
+
+    /// The newest protocol version that these definitions describe.
+    pub const VERSION: u32 = 1;
+    /// The largest encoded [`Frame`], in bytes.
+    pub const MAX_FRAME_SIZE: usize = 1024 * 1024;
+    /// The metadata key under which an admin call repeats the proof that it logged in with.
+    pub const PROOF_KEY: &str = "trapline-proof-bin";
+}
