@@ -1,0 +1,186 @@
+//! From bytes to a term.
+//!
+//! A term is built only once its parts have been read, so a claimed length allocates nothing.
+
+use std::mem;
+use std::task::Poll;
+
+use bytes::Bytes;
+use smallvec::SmallVec;
+
+use super::inflate::Inflater;
+use super::read::{Intern, Reader, RecordHead, Token, share};
+use super::{BYTES_PER_FUEL, Limits};
+use crate::heap::Builder;
+use crate::view::FunHead;
+use crate::{DecodeError, Term, atom_from_peer};
+
+/// Does what `binary_to_term` does, except that bytes after the term are an error.
+pub fn decode(bytes: &[u8], limits: Limits) -> Result<Term, DecodeError> {
+    let mut decoder = Decoder::new(bytes, limits)?;
+    loop {
+        if let Poll::Ready(term) = decoder.step(&mut { usize::MAX }) {
+            return term;
+        }
+    }
+}
+
+/// A [`decode`] that can be paused.
+#[derive(Debug)]
+pub struct Decoder<'a> {
+    input: Input<'a>,
+    /// Present until a compressed input has been replaced with its plain form.
+    inflater: Option<Box<Inflater>>,
+    offset: usize,
+    assembler: Assembler,
+}
+
+#[derive(Debug)]
+enum Input<'a> {
+    Borrowed(&'a [u8]),
+    Shared(Bytes),
+}
+
+impl Input<'_> {
+    fn reader(&self) -> Reader<'_> {
+        match self {
+            Input::Borrowed(bytes) => Reader::new(bytes),
+            Input::Shared(buffer) => Reader::sharing(buffer, &[]),
+        }
+    }
+}
+
+impl<'a> Decoder<'a> {
+    /// Prepares to decode bytes. Fails if they are too many, or lack the version byte.
+    pub fn new(bytes: &'a [u8], limits: Limits) -> Result<Self, DecodeError> {
+        Self::open(Input::Borrowed(bytes), limits)
+    }
+
+    /// As [`new`](Self::new), but the term's large binaries will share the buffer.
+    pub fn sharing(buffer: Bytes, limits: Limits) -> Result<Self, DecodeError> {
+        Self::open(Input::Shared(buffer), limits)
+    }
+
+    fn open(input: Input<'a>, limits: Limits) -> Result<Self, DecodeError> {
+        let mut reader = input.reader();
+        let inflater = Inflater::open(reader.rest, limits)?;
+        reader.version()?;
+        Ok(Self { offset: reader.offset(), input, inflater, assembler: Assembler::default() })
+    }
+
+    /// Decodes until the term is complete or the fuel is spent. Once ready, the decoder is used up.
+    pub fn step(&mut self, fuel: &mut usize) -> Poll<Result<Term, DecodeError>> {
+        let result = self.advance(fuel);
+        if result.is_ready() {
+            (self.input, self.inflater, self.offset) = (Input::Borrowed(&[]), None, 0);
+        }
+        result
+    }
+
+    fn advance(&mut self, fuel: &mut usize) -> Poll<Result<Term, DecodeError>> {
+        if let Some(inflater) = &mut self.inflater {
+            let plain = std::task::ready!(inflater.step(self.input.reader().rest, fuel)?);
+            (self.input, self.inflater) = (Input::Shared(plain), None);
+        }
+        let mut reader = self.input.reader().at(self.offset);
+        let progress = self.assembler.step(&mut reader, atom_from_peer, fuel)?;
+        self.offset = reader.offset();
+        progress.map(|term| reader.end().map(|()| term))
+    }
+}
+
+/// Reads one whole term, which may be part of another.
+pub(crate) fn read_term(reader: &mut Reader<'_>, intern: Intern) -> Result<Term, DecodeError> {
+    let mut assembler = Assembler::default();
+    loop {
+        if let Poll::Ready(term) = assembler.step(reader, intern, &mut { usize::MAX })? {
+            return Ok(term);
+        }
+    }
+}
+
+/// Turns tokens into a term.
+#[derive(Debug, Default)]
+struct Assembler {
+    builder: Builder,
+    /// The terms that wait for parts, innermost last, and how many each still lacks.
+    open: SmallVec<[(Open, usize); 8]>,
+}
+
+#[derive(Debug)]
+enum Open {
+    Tuple(usize),
+    List(usize),
+    Map(usize),
+    Fun(Box<FunHead>, u32),
+    Record(Box<RecordHead>),
+}
+
+impl Assembler {
+    fn step(
+        &mut self,
+        reader: &mut Reader<'_>,
+        intern: Intern,
+        fuel: &mut usize,
+    ) -> Result<Poll<Term>, DecodeError> {
+        while *fuel > 0 {
+            let before = reader.offset();
+            let complete = match self.open.last() {
+                Some((_, 0)) => self.close(reader, fuel).map(|()| true)?,
+                _ => self.accept(reader.token(intern)?, intern)?,
+            };
+            *fuel = fuel.saturating_sub(1 + (reader.offset() - before) / BYTES_PER_FUEL);
+            match self.open.last_mut() {
+                Some((_, lacking)) => *lacking -= usize::from(complete),
+                None => return Ok(Poll::Ready(mem::take(&mut self.builder).finish())),
+            }
+        }
+        Ok(Poll::Pending)
+    }
+
+    /// Returns whether the token was a whole term.
+    fn accept(&mut self, token: Token<'_>, intern: Intern) -> Result<bool, DecodeError> {
+        let (builder, parts, depth) = (&mut self.builder, token.parts(), self.open.len());
+        match token {
+            Token::Int(value) => builder.int(value),
+            Token::BigInt { negative, magnitude } => builder.big_int(negative, magnitude),
+            Token::Float(value) => builder.float(value),
+            Token::Atom(name) => builder.atom(intern(&name.text())?),
+            Token::Ref(reference) => builder.reference(reference),
+            Token::Port(port) => builder.port(port),
+            Token::Pid(pid) => builder.pid(pid),
+            Token::Export(export) => builder.export(export),
+            Token::Bitstring { bytes, unused } => builder.bitstring(bytes.to_vec(), unused),
+            Token::Binary(bytes, buffer) => match share(bytes, buffer) {
+                Some(shared) => builder.binary(shared),
+                None => builder.bytes(bytes),
+            },
+            Token::String(bytes) => {
+                bytes.iter().for_each(|&byte| builder.int(byte.into()));
+                builder.list(bytes.len());
+            }
+            Token::Tuple(len) => self.open.push((Open::Tuple(len), parts)),
+            Token::List(len) => self.open.push((Open::List(len), parts)),
+            Token::Map(len) => self.open.push((Open::Map(len), parts)),
+            Token::Fun(head, captured) => self.open.push((Open::Fun(head, captured as u32), parts)),
+            Token::Record(head) => self.open.push((Open::Record(head), parts)),
+        }
+        Ok(self.open.len() == depth)
+    }
+
+    /// Builds the innermost open term, which has all its parts.
+    fn close(&mut self, reader: &Reader<'_>, fuel: &mut usize) -> Result<(), DecodeError> {
+        match self.open.pop().map(|(open, _)| open) {
+            Some(Open::Tuple(len)) => self.builder.tuple(len),
+            Some(Open::List(len)) => self.builder.list_with_tail(len),
+            Some(Open::Fun(head, captured)) => self.builder.fun(&head, captured as usize),
+            Some(Open::Record(head)) => self.builder.record(head.header, &head.fields),
+            Some(Open::Map(len)) => {
+                *fuel = fuel.saturating_sub(len);
+                self.builder.map(len).map_err(|_| reader.malformed("a map has a key twice"))?;
+            }
+            None => {}
+        }
+        Ok(())
+    }
+}

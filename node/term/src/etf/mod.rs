@@ -1,0 +1,41 @@
+//! Erlang's external term format: what `term_to_binary` writes.
+//!
+//! [`encode`] and [`decode`] work on terms, and [`Encoder`] and [`Decoder`] do the same in slices.
+//! [`to_vec`], [`from_slice`] and [`from_vec`] go straight between Rust values and bytes.
+
+pub(crate) mod decode;
+pub(crate) mod encode;
+pub(crate) mod inflate;
+pub(crate) mod read;
+pub(crate) mod tag;
+pub(crate) mod write;
+
+pub use crate::mapping::{from_slice, from_term, from_vec, to_term, to_vec};
+pub use decode::{Decoder, decode};
+pub use encode::{Encoder, encode};
+
+/// A unit of fuel pays for one term, or for this many bytes of one.
+pub const BYTES_PER_FUEL: usize = 64;
+
+/// How much a decoder accepts, and an encoder of Rust values produces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// The most bytes in an encoding, once inflated. The default is 128 MiB.
+    pub max_size: usize,
+    /// How deeply a Rust value may nest, since serde recurses. The default is 128. Terms may nest
+    /// to any depth, inside a Rust value too.
+    pub max_depth: usize,
+}
+
+impl Limits {
+    const DEFAULT: Limits = Limits { max_size: 128 << 20, max_depth: 128 };
+
+    /// For values that never leave this OS process.
+    pub(crate) const IN_MEMORY: Limits = Limits { max_size: usize::MAX, ..Limits::DEFAULT };
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self::DEFAULT
+    }
+}

@@ -1,0 +1,118 @@
+//! Writing each kind of term in the form that OTP picks for it.
+
+use bytes::Bytes;
+
+use super::tag;
+use crate::{Pid, Port, Ref};
+
+/// Appends terms, and the headers of terms that have parts, to a buffer.
+pub(crate) trait Put {
+    fn bytes(&mut self, bytes: &[u8]);
+
+    #[inline]
+    fn u32(&mut self, value: u32) {
+        self.bytes(&value.to_be_bytes());
+    }
+
+    /// A tag and a 32-bit length.
+    #[inline]
+    fn header(&mut self, tag: u8, len: usize) {
+        self.bytes(&header(tag, len));
+    }
+
+    #[inline]
+    fn int(&mut self, value: i64) {
+        if let Ok(byte) = u8::try_from(value) {
+            self.bytes(&[tag::SMALL_INT, byte]);
+        } else if let Ok(value) = i32::try_from(value) {
+            let [a, b, c, d] = value.to_be_bytes();
+            self.bytes(&[tag::INT, a, b, c, d]);
+        } else {
+            self.wide_int(value < 0, value.unsigned_abs().into());
+        }
+    }
+
+    /// An integer that doesn't fit in an `i32`.
+    fn wide_int(&mut self, negative: bool, magnitude: u128) {
+        let len = 16 - magnitude.leading_zeros() as usize / 8;
+        self.big_int(negative, &magnitude.to_le_bytes()[..len]);
+    }
+
+    fn big_int(&mut self, negative: bool, magnitude: &[u8]) {
+        match u8::try_from(magnitude.len()) {
+            Ok(len) => self.bytes(&[tag::SMALL_BIG, len]),
+            Err(_) => self.header(tag::LARGE_BIG, magnitude.len()),
+        }
+        self.bytes(&[negative.into()]);
+        self.bytes(magnitude);
+    }
+
+    #[inline]
+    fn float(&mut self, value: f64) {
+        self.bytes(&[tag::FLOAT]);
+        self.bytes(&value.to_be_bytes());
+    }
+
+    /// `text` has at most 255 characters.
+    #[inline]
+    fn atom(&mut self, text: &str) {
+        match (text.len() as u16).to_be_bytes() {
+            [0, len] => self.bytes(&[tag::SMALL_ATOM, len]),
+            [high, low] => self.bytes(&[tag::ATOM, high, low]),
+        }
+        self.bytes(text.as_bytes());
+    }
+
+    #[inline]
+    fn tuple(&mut self, len: usize) {
+        match u8::try_from(len) {
+            Ok(len) => self.bytes(&[tag::SMALL_TUPLE, len]),
+            Err(_) => self.header(tag::LARGE_TUPLE, len),
+        }
+    }
+
+    fn pid(&mut self, pid: Pid) {
+        self.bytes(&[tag::PID]);
+        self.atom(pid.node().as_str());
+        self.bytes(&pid.id().rotate_left(32).to_be_bytes());
+        self.u32(pid.creation());
+    }
+
+    fn port(&mut self, port: Port) {
+        self.bytes(&[tag::PORT]);
+        self.atom(port.node().as_str());
+        self.bytes(&port.id().to_be_bytes());
+        self.u32(port.creation());
+    }
+
+    fn reference(&mut self, reference: Ref) {
+        self.bytes(&[tag::REF, 0, reference.words().len() as u8]);
+        self.atom(reference.node().as_str());
+        self.u32(reference.creation());
+        for &word in reference.words() {
+            self.u32(word);
+        }
+    }
+
+    /// Names a binary instead of copying it.
+    fn attach(&mut self, binary: Bytes, attached: &mut Vec<Bytes>) {
+        self.header(tag::ATTACHED, attached.len());
+        attached.push(binary);
+    }
+}
+
+impl Put for Vec<u8> {
+    #[inline]
+    fn bytes(&mut self, bytes: &[u8]) {
+        self.extend_from_slice(bytes);
+    }
+}
+
+/// A length that wrapped would turn the rest of a payload into terms, so it spoils the tag instead.
+#[inline]
+pub(crate) fn header(tag: u8, len: usize) -> [u8; 5] {
+    match u32::try_from(len).map(u32::to_be_bytes) {
+        Ok([a, b, c, d]) => [tag, a, b, c, d],
+        Err(_) => [tag::UNENCODABLE; 5],
+    }
+}

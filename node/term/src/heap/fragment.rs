@@ -1,0 +1,166 @@
+//! Memory for terms, and copying terms into it.
+//!
+//! A fragment is a set of chunks. A chunk is never pushed past its capacity, so its words never
+//! move, and an object is never written again once a word that points at it has been handed out.
+//! Nothing is freed before the fragment is, so dropping a term of any depth is a flat loop.
+#![expect(unsafe_code)]
+
+use std::mem;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use smallvec::SmallVec;
+
+use super::TermRef;
+use super::word::{Kind, Word};
+
+const MIN_CHUNK_WORDS: usize = 8;
+/// Chunks double up to this size, which bounds the space left unused.
+const MAX_CHUNK_WORDS: usize = 1 << 16;
+
+#[derive(Debug, Default)]
+pub(super) struct Fragment {
+    open: Vec<Word>,
+    closed: Vec<Vec<Word>>,
+    /// Each behind a pointer of its own, as objects hold its address.
+    binaries: Vec<Arc<Bytes>>,
+    /// The capacity of all chunks.
+    words: usize,
+    binary_bytes: usize,
+}
+
+impl Fragment {
+    pub(super) fn words(&self) -> usize {
+        self.words
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        size_of::<Self>() + self.words * size_of::<Word>() + self.binary_bytes
+    }
+
+    /// Makes room for `len` adjacent words, and returns the address they will have.
+    #[inline]
+    fn reserve(&mut self, len: usize) -> usize {
+        if self.room() < len {
+            let capacity = len.max(self.words.clamp(MIN_CHUNK_WORDS, MAX_CHUNK_WORDS));
+            let full = mem::replace(&mut self.open, Vec::with_capacity(capacity));
+            self.words += self.open.capacity();
+            self.close(full);
+        }
+        self.end()
+    }
+
+    fn room(&self) -> usize {
+        self.open.capacity() - self.open.len()
+    }
+
+    fn end(&self) -> usize {
+        self.open.as_ptr().expose_provenance() + self.open.len() * size_of::<Word>()
+    }
+
+    fn close(&mut self, chunk: Vec<Word>) {
+        if chunk.capacity() > 0 {
+            self.closed.push(chunk);
+        }
+    }
+
+    #[inline]
+    pub(super) fn object(&mut self, kind: Kind, payload: &[Word]) -> Word {
+        let address = self.reserve(1 + payload.len());
+        self.open.push(Word::header(kind, payload.len()));
+        self.open.extend_from_slice(payload);
+        Word::boxed(address)
+    }
+
+    pub(super) fn list(&mut self, items: &[Word], tail: Word) -> Word {
+        let Some((&last, rest)) = items.split_last() else { return tail };
+        let first = self.reserve(2 * items.len());
+        for &item in rest {
+            let next = Word::cell(self.end() + size_of::<[Word; 2]>());
+            self.open.extend_from_slice(&[item, next]);
+        }
+        self.open.extend_from_slice(&[last, tail]);
+        Word::cell(first)
+    }
+
+    /// Keeps a binary alive, and returns the raw word by which an object names it.
+    pub(super) fn keep(&mut self, bytes: Bytes) -> Word {
+        self.binary_bytes = self.binary_bytes.saturating_add(bytes.len());
+        let bytes = Arc::new(bytes);
+        let address = Arc::as_ptr(&bytes).expose_provenance();
+        self.binaries.push(bytes);
+        Word(address as u64)
+    }
+
+    /// Takes over another fragment's memory. Words that pointed into either stay valid.
+    pub(super) fn absorb(&mut self, mut other: Fragment) {
+        // Moving the shorter lists keeps a term that grows in a loop from costing quadratic time.
+        if other.words > self.words {
+            mem::swap(self, &mut other);
+        }
+        self.close(other.open);
+        self.closed.append(&mut other.closed);
+        self.binaries.append(&mut other.binaries);
+        self.words += other.words;
+        self.binary_bytes = self.binary_bytes.saturating_add(other.binary_bytes);
+    }
+
+    /// Copies a term here, breadth first: the copied words are themselves the queue of work.
+    pub(super) fn copy(&mut self, term: TermRef<'_>) -> Word {
+        if term.word().is_immediate() {
+            return term.word();
+        }
+        self.reserve(flat_size(term));
+        let mut scan = self.open.len();
+        let root = self.copy_outermost(term);
+        while let Some(&word) = self.open.get(scan) {
+            match word.as_header() {
+                Some((kind, len)) if !kind.holds_terms() => scan += len,
+                Some(_) => {}
+                None => {
+                    // SAFETY: raw payloads are skipped and no slot is scanned twice, so this word
+                    // is a term slot copied out of `term`, which is still borrowed.
+                    let part = unsafe { TermRef::from_word(word) };
+                    self.open[scan] = self.copy_outermost(part);
+                }
+            }
+            scan += 1;
+        }
+        root
+    }
+
+    /// Copies one cell or object into reserved room, leaving its slots pointing at the original.
+    fn copy_outermost(&mut self, term: TermRef<'_>) -> Word {
+        let address = self.end();
+        if let Some(cell) = term.cell() {
+            self.open.extend_from_slice(&cell.map(TermRef::word));
+            Word::cell(address)
+        } else if let Some(object) = term.object() {
+            if let Some(bytes) = object.shared() {
+                let kept = self.keep(bytes.clone());
+                self.open.extend_from_slice(&[object.words()[0], object.words()[1], kept]);
+            } else {
+                self.open.extend_from_slice(object.words());
+            }
+            Word::boxed(address)
+        } else {
+            term.word()
+        }
+    }
+}
+
+/// How many words a copy of the term takes.
+fn flat_size(term: TermRef<'_>) -> usize {
+    let mut size = 0;
+    let mut pending = SmallVec::<[TermRef<'_>; 16]>::from_slice(&[term]);
+    while let Some(term) = pending.pop() {
+        let (words, parts) = match (term.cell(), term.object()) {
+            (Some(cell), _) => (cell.len(), &cell[..]),
+            (_, Some(object)) => (object.words().len(), object.terms()),
+            _ => continue,
+        };
+        size += words;
+        pending.extend(parts.iter().rev().copied().filter(|part| !part.word().is_immediate()));
+    }
+    size
+}

@@ -1,0 +1,29 @@
+//! How terms lie in memory, and how to build them.
+//!
+//! A term is one tagged word. A word that isn't the whole term points into a *fragment*: memory
+//! that only grows, never moves, and is freed all at once. Objects describe themselves, so a heap
+//! can be scanned from end to end, as a copying collector does.
+//!
+//! All of the crate's `unsafe` is in this module, and rests on one invariant. A word is **valid**
+//! for a lifetime if it is an immediate, or points at a complete, aligned object, laid out as
+//! `word.rs` says, which stays in place and unchanged for that lifetime, as does any shared binary
+//! it names, and whose term slots are valid for that lifetime too.
+
+mod builder;
+mod fragment;
+mod local;
+mod object;
+mod owned;
+mod word;
+
+pub use builder::{Builder, DuplicateKey};
+pub use local::register_local_node;
+pub(crate) use object::Object;
+pub use object::TermRef;
+pub use owned::Term;
+
+/// A binary of up to this many bytes lies in the heap. A longer one is shared.
+pub(crate) const MAX_INLINE_BYTES: usize = 64;
+
+/// The most 64-bit digits that an integer may have, as in OTP.
+pub(crate) const MAX_INT_DIGITS: usize = 65_535;

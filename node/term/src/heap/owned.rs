@@ -1,0 +1,95 @@
+//! A term that owns its memory.
+//!
+//! The root is an immediate, or points into the fragment. A shared fragment is never changed, so
+//! the root is valid for as long as the `Term` is borrowed.
+#![expect(unsafe_code)]
+
+use std::sync::Arc;
+
+use super::fragment::Fragment;
+use super::word::Word;
+use super::{Builder, TermRef, local};
+use crate::{Atom, Pid};
+
+/// Any Erlang value: the type for mixed mailboxes, exit reasons and talking to Erlang.
+///
+/// Cloning is cheap. Atoms, `[]`, local pids and integers of up to 60 bits allocate nothing.
+/// `==` is Erlang's `=:=`. The text form is Erlang's, on one line and with control characters
+/// escaped; a precision, as in `{:.200}`, cuts it short.
+///
+/// ```
+/// use trapline_term::{Term, atom};
+///
+/// let term = Term::tuple([atom!("ok").into(), "text".into(), Term::list([1.into(), 2.into()])]);
+/// assert_eq!(term.to_string(), r#"{ok,<<"text">>,[1,2]}"#);
+/// assert_eq!(format!("{term:.6}"), "{ok,<<...");
+/// assert_eq!(term, r#"{ok, <<"text">>, [1, 2]}"#.parse::<Term>()?);
+/// # Ok::<(), trapline_term::ParseError>(())
+/// ```
+#[derive(Clone)]
+pub struct Term {
+    root: Word,
+    fragment: Option<Arc<Fragment>>,
+}
+
+impl Term {
+    /// # Safety
+    /// The root must be valid for as long as the fragment lives.
+    pub(super) unsafe fn from_parts(root: Word, fragment: Fragment) -> Term {
+        Term { root, fragment: (!root.is_immediate()).then(|| Arc::new(fragment)) }
+    }
+
+    /// Gives up the root with its fragment, if that is unshared and has more than `min_words`.
+    pub(super) fn into_parts(self, min_words: usize) -> Result<(Word, Fragment), Term> {
+        let Term { root, fragment } = self;
+        match fragment {
+            Some(fragment) if fragment.words() > min_words => Arc::try_unwrap(fragment)
+                .map(|fragment| (root, fragment))
+                .map_err(|shared| Term { root, fragment: Some(shared) }),
+            fragment => Err(Term { root, fragment }),
+        }
+    }
+
+    /// An atom.
+    pub const fn atom(atom: Atom) -> Term {
+        Term { root: Word::atom(atom), fragment: None }
+    }
+
+    /// The empty list, `[]`.
+    pub const fn nil() -> Term {
+        Term { root: Word::NIL, fragment: None }
+    }
+
+    /// Borrows the term.
+    #[inline]
+    pub const fn as_ref(&self) -> TermRef<'_> {
+        // SAFETY: the borrow keeps the fragment alive, as the module's header argues.
+        unsafe { TermRef::from_word(self.root) }
+    }
+
+    /// How many bytes the term keeps allocated, its shared binaries included. Takes constant time.
+    #[inline]
+    pub fn memory(&self) -> usize {
+        self.fragment.as_ref().map_or(0, |fragment| fragment.memory())
+    }
+}
+
+impl From<i64> for Term {
+    #[inline]
+    fn from(value: i64) -> Term {
+        match Word::small(value) {
+            Some(root) => Term { root, fragment: None },
+            None => Builder::build(|builder| builder.int(value)),
+        }
+    }
+}
+
+impl From<Pid> for Term {
+    #[inline]
+    fn from(pid: Pid) -> Term {
+        match local::pack(pid) {
+            Some(root) => Term { root, fragment: None },
+            None => Builder::build(|builder| builder.pid(pid)),
+        }
+    }
+}

@@ -1,0 +1,425 @@
+//! From bytes to a Rust value whose type says what to expect.
+//!
+//! The commonest encodings are matched straight off the bytes. All else goes through tokens.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+use serde::de::{self, Expected, Unexpected, Visitor};
+
+use super::access::{Elements, Entries, Items, Variant};
+use super::buffered::{self, Presentation};
+use super::depth::{Depth, Layer};
+use super::name;
+use super::parcel::{self, Parcel};
+use crate::error::one_line;
+use crate::etf::decode::read_term;
+use crate::etf::read::{DISCARD, Reader, Token, share};
+use crate::etf::{Limits, tag};
+use crate::{DecodeError, atom_from_peer};
+
+pub(super) type Result<T> = std::result::Result<T, DecodeError>;
+
+pub(super) struct Deserializer<'de, 'p> {
+    pub(super) reader: Reader<'de>,
+    pub(super) depth: Depth,
+    /// How many more elements size hints may promise. Honest lengths add up to less than the input,
+    /// and nested false ones must not each get an allocation of that size.
+    promises: usize,
+    pub(super) presentation: Presentation<'p>,
+}
+
+impl<'de, 'p> Deserializer<'de, 'p> {
+    #[inline]
+    pub(super) fn new(reader: Reader<'de>, limits: Limits, presentation: Presentation<'p>) -> Self {
+        let (depth, promises) = (Depth::new(limits.max_depth), reader.rest.len());
+        Self { reader, depth, promises, presentation }
+    }
+
+    pub(super) fn token(&mut self) -> Result<Token<'de>> {
+        self.reader.token(DISCARD)
+    }
+
+    #[inline]
+    pub(super) fn promise(&mut self, len: usize) -> usize {
+        let granted = len.min(self.promises);
+        self.promises -= granted;
+        granted
+    }
+
+    #[inline]
+    pub(super) fn inside<T>(
+        &mut self,
+        layer: Layer,
+        visit: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        self.depth.enter(layer).map_err(|limit| DecodeError::TooDeep { limit })?;
+        let value = visit(self);
+        self.depth.leave(layer);
+        value
+    }
+
+    /// Reads the next term if it is an atom, and gives its text in UTF-8.
+    #[inline]
+    pub(super) fn atom(&mut self) -> Result<Option<Cow<'de, [u8]>>> {
+        match *self.reader.rest {
+            [tag::SMALL_ATOM, len, ref rest @ ..]
+                if let Some((text, rest)) = rest.split_at_checked(len.into())
+                    && text.is_ascii() =>
+            {
+                self.reader.rest = rest;
+                Ok(Some(text.into()))
+            }
+            [
+                tag::SMALL_TUPLE | tag::SMALL_INT | tag::INT | tag::BINARY | tag::MAP | tag::PID,
+                ..,
+            ] => Ok(None),
+            _ => self.unusual_atom(),
+        }
+    }
+
+    fn unusual_atom(&mut self) -> Result<Option<Cow<'de, [u8]>>> {
+        let mut ahead = self.reader;
+        let Token::Atom(name) = ahead.token(DISCARD)? else { return Ok(None) };
+        self.reader = ahead;
+        Ok(Some(match name.text() {
+            Cow::Borrowed(text) => text.as_bytes().into(),
+            Cow::Owned(text) => text.into_bytes().into(),
+        }))
+    }
+
+    /// Reads the next term if it is an atom that `accept` makes something of.
+    #[inline]
+    fn atom_if<T>(&mut self, accept: impl FnOnce(&[u8]) -> Option<T>) -> Result<Option<T>> {
+        let start = self.reader.rest;
+        let accepted = self.atom()?.and_then(|text| accept(&text));
+        if accepted.is_none() {
+            self.reader.rest = start;
+        }
+        Ok(accepted)
+    }
+
+    /// Reads a tuple's header.
+    #[inline]
+    pub(super) fn tuple(&mut self, expected: &dyn Expected) -> Result<usize> {
+        if let [tag::SMALL_TUPLE, len, ref rest @ ..] = *self.reader.rest {
+            self.reader.rest = rest;
+            return Ok(len.into());
+        }
+        match self.token()? {
+            Token::Tuple(len) => Ok(len),
+            other => Err(mismatch(&other, expected)),
+        }
+    }
+
+    /// Says that the next term isn't what was expected.
+    #[cold]
+    pub(super) fn refuse(&mut self, expected: &dyn Expected) -> DecodeError {
+        self.token().map_or_else(|error| error, |token| mismatch(&token, expected))
+    }
+
+    #[inline]
+    fn integer<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+        let (value, rest) = match *self.reader.rest {
+            [tag::SMALL_INT, value, ref rest @ ..] => (value.into(), rest),
+            [tag::INT, a, b, c, d, ref rest @ ..] => (i32::from_be_bytes([a, b, c, d]), rest),
+            _ => return self.wide_integer(visitor),
+        };
+        self.reader.rest = rest;
+        visitor.visit_i64(value.into())
+    }
+
+    fn wide_integer<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+        let token = self.token()?;
+        match (&token, magnitude(&token)) {
+            (Token::Int(value), _) => visitor.visit_i64(*value),
+            (_, Some((false, value))) => match u64::try_from(value) {
+                Ok(value) => visitor.visit_u64(value),
+                Err(_) => visitor.visit_u128(value),
+            },
+            (_, Some((true, value))) if let Some(value) = 0i128.checked_sub_unsigned(value) => {
+                visitor.visit_i128(value)
+            }
+            _ => Err(mismatch(&token, &visitor)),
+        }
+    }
+
+    fn special(&mut self, name: &str, expected: &dyn Expected) -> Result<Parcel> {
+        if name == parcel::TERM {
+            return read_term(&mut self.reader, atom_from_peer).map(Parcel::Term);
+        }
+        match (name, self.reader.token(atom_from_peer)?) {
+            (parcel::ATOM, Token::Atom(name)) => Ok(Parcel::Atom(atom_from_peer(&name.text())?)),
+            (parcel::PID, Token::Pid(pid)) => Ok(Parcel::Pid(pid)),
+            (parcel::REF, Token::Ref(reference)) => Ok(Parcel::Ref(reference)),
+            (_, other) => Err(mismatch(&other, expected)),
+        }
+    }
+}
+
+macro_rules! forward {
+    ($($($method:ident)+ => $target:ident;)*) => {$($(
+        #[inline]
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+            self.$target(visitor)
+        }
+    )+)*};
+}
+
+impl<'de> de::Deserializer<'de> for &mut Deserializer<'de, '_> {
+    type Error = DecodeError;
+
+    forward! {
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128 => integer;
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128 => integer;
+        deserialize_f32 => deserialize_f64;
+        deserialize_string => deserialize_str;
+        deserialize_byte_buf => deserialize_bytes;
+        deserialize_any => present;
+    }
+
+    #[inline]
+    fn is_human_readable(&self) -> bool {
+        false
+    }
+
+    #[inline]
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.atom_if(|text| matches!(text, b"true" | b"false").then_some(text == b"true"))? {
+            Some(value) => visitor.visit_bool(value),
+            None => Err(self.refuse(&visitor)),
+        }
+    }
+
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.token()? {
+            Token::Float(value) => visitor.visit_f64(value),
+            Token::Int(value) => visitor.visit_i64(value),
+            other => Err(mismatch(&other, &visitor)),
+        }
+    }
+
+    fn deserialize_char<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.token()? {
+            Token::Int(code) if let Some(c) = code.try_into().ok().and_then(char::from_u32) => {
+                visitor.visit_char(c)
+            }
+            other => Err(mismatch(&other, &visitor)),
+        }
+    }
+
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.token()? {
+            Token::Binary(bytes, _) => match str::from_utf8(bytes) {
+                Ok(text) => visitor.visit_borrowed_str(text),
+                Err(_) => Err(found("a binary that isn't UTF-8", &visitor)),
+            },
+            Token::String(bytes) => {
+                visitor.visit_string(bytes.iter().copied().map(char::from).collect())
+            }
+            Token::List(len) => {
+                let (mut items, mut text) = (Items::cells(self, len), String::new());
+                while let Some(c) = de::SeqAccess::next_element(&mut items)? {
+                    text.push(c);
+                }
+                visitor.visit_string(text)
+            }
+            other => Err(mismatch(&other, &visitor)),
+        }
+    }
+
+    #[inline]
+    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        if let [tag::BINARY, 0, 0, 0, len, ref rest @ ..] = *self.reader.rest
+            && let Some((bytes, rest)) = rest.split_at_checked(len.into())
+        {
+            self.reader.rest = rest;
+            return visitor.visit_borrowed_bytes(bytes);
+        }
+        match self.token()? {
+            Token::Binary(bytes, buffer) => match share(bytes, buffer) {
+                Some(shared) => {
+                    parcel::offer(Parcel::Bytes(shared), || visitor.visit_borrowed_bytes(bytes))
+                }
+                None => visitor.visit_borrowed_bytes(bytes),
+            },
+            other => Err(mismatch(&other, &visitor)),
+        }
+    }
+
+    #[inline]
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.atom_if(|text| matches!(text, b"undefined" | b"nil").then_some(()))? {
+            Some(()) => visitor.visit_none(),
+            None => self.inside(Layer::Wrapper, |de| visitor.visit_some(de)),
+        }
+    }
+
+    #[inline]
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.atom_if(|text| (text == b"ok").then_some(()))? {
+            Some(()) => visitor.visit_unit(),
+            None => Err(self.refuse(&"the atom ok")),
+        }
+    }
+
+    fn deserialize_unit_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Result<V::Value> {
+        match self.atom_if(|text| name::spells(text, name).then_some(()))? {
+            Some(()) => visitor.visit_unit(),
+            None => Err(self.refuse(&visitor)),
+        }
+    }
+
+    #[inline]
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Result<V::Value> {
+        if parcel::is_special(name) {
+            parcel::offer(self.special(name, &visitor)?, || visitor.visit_unit())
+        } else {
+            self.inside(Layer::Wrapper, |de| visitor.visit_newtype_struct(de))
+        }
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.token()? {
+            Token::String(bytes) => {
+                self.inside(Layer::Term, |de| Items::bytes(de, bytes).visit(visitor))
+            }
+            Token::List(len) => self.inside(Layer::Term, |de| Items::cells(de, len).visit(visitor)),
+            other => Err(mismatch(&other, &visitor)),
+        }
+    }
+
+    #[inline]
+    fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
+        match self.tuple(&visitor)? {
+            found if found == len => {
+                self.inside(Layer::Term, |de| Elements::visit(de, len, visitor))
+            }
+            found => Err(mismatch(&Token::Tuple(found), &visitor)),
+        }
+    }
+
+    #[inline]
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        len: usize,
+        visitor: V,
+    ) -> Result<V::Value> {
+        self.deserialize_tuple(len, visitor)
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.token()? {
+            Token::Map(len) => self.inside(Layer::Term, |de| Entries::visit(de, len, visitor)),
+            other => Err(mismatch(&other, &visitor)),
+        }
+    }
+
+    #[inline]
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        self.deserialize_map(visitor)
+    }
+
+    #[inline]
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        let variant = Variant::read(self, variants, &visitor)?;
+        visitor.visit_enum(variant)
+    }
+
+    fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.token()? {
+            Token::Atom(name) => match name.text() {
+                Cow::Borrowed(text) => visitor.visit_borrowed_str(text),
+                Cow::Owned(text) => visitor.visit_string(text),
+            },
+            Token::Binary(bytes, _) if let Ok(text) = str::from_utf8(bytes) => {
+                visitor.visit_str(text)
+            }
+            // Any other key is an unknown field. Shown an integer, serde would take it for an index.
+            other => {
+                self.reader.skip(other.parts())?;
+                visitor.visit_str("")
+            }
+        }
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.reader.skip(1)?;
+        visitor.visit_unit()
+    }
+}
+
+/// The sign and magnitude of a big integer of up to 128 bits.
+pub(super) fn magnitude(token: &Token<'_>) -> Option<(bool, u128)> {
+    let Token::BigInt { negative, magnitude } = *token else { return None };
+    let mut bytes = [0; 16];
+    bytes.get_mut(..magnitude.len())?.copy_from_slice(magnitude);
+    Some((negative, u128::from_le_bytes(bytes)))
+}
+
+#[cold]
+pub(super) fn mismatch(token: &Token<'_>, expected: &dyn Expected) -> DecodeError {
+    let what = match token {
+        Token::Int(value) => return found(format_args!("the integer {value}"), expected),
+        Token::Atom(name) => return found(format_args!("the atom '{}'", name.text()), expected),
+        Token::Tuple(len) => return found(format_args!("a tuple of size {len}"), expected),
+        Token::BigInt { .. } => "a big integer",
+        Token::Float(_) => "a float",
+        Token::Ref(_) => "a reference",
+        Token::Port(_) => "a port",
+        Token::Pid(_) => "a pid",
+        Token::Export(_) | Token::Fun(..) => "a fun",
+        Token::Record(_) => "a record",
+        Token::Map(_) => "a map",
+        Token::String(_) | Token::List(_) => "a list",
+        Token::Binary(..) => "a binary",
+        Token::Bitstring { .. } => "a bitstring",
+    };
+    found(what, expected)
+}
+
+#[cold]
+pub(super) fn found(what: impl Display, expected: &dyn Expected) -> DecodeError {
+    de::Error::custom(format_args!("expected {expected}, found {what}"))
+}
+
+impl de::Error for DecodeError {
+    #[cold]
+    fn custom<T: Display>(message: T) -> Self {
+        DecodeError::Mismatch(one_line(message))
+    }
+
+    #[cold]
+    fn invalid_type(unexpected: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        buffered::note_refusal(unexpected, expected);
+        found(unexpected, expected)
+    }
+
+    #[cold]
+    fn unknown_variant(variant: &str, variants: &'static [&'static str]) -> Self {
+        buffered::note_variants(variants);
+        Self::custom(format_args!(
+            "'{variant:.60}' is none of the variants {}",
+            variants.join(", ")
+        ))
+    }
+}

@@ -1,0 +1,85 @@
+//! The serde mapping: Rust values as the terms that an Erlang programmer would write.
+//!
+//! There is one serializer and one deserializer, and both work on encoded bytes. A conversion to or
+//! from a term goes through those bytes, with large binaries passed beside them, so a value maps
+//! the same way whichever form it arrives in.
+
+mod access;
+mod any;
+mod buffered;
+mod de;
+mod depth;
+mod fingerprint;
+mod name;
+mod parcel;
+mod ser;
+mod special;
+
+use bytes::Bytes;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use self::ser::Serializer;
+use crate::etf::decode::read_term;
+use crate::etf::inflate::Inflater;
+use crate::etf::read::{MIN_SHARED_BYTES, Reader};
+use crate::etf::{Encoder, Limits};
+use crate::{Atom, DecodeError, EncodeError, Term, TermRef};
+
+/// Encodes a Rust value, with no term in between and no atoms created.
+#[inline]
+pub fn to_vec<T: Serialize + ?Sized>(value: &T, limits: Limits) -> Result<Vec<u8>, EncodeError> {
+    Serializer::run(value, limits, None)
+}
+
+/// Decodes a Rust value, with no term in between and no atoms created for variants or fields.
+#[inline]
+pub fn from_slice<T: DeserializeOwned>(bytes: &[u8], limits: Limits) -> Result<T, DecodeError> {
+    from_reader(Reader::new(bytes), limits)
+}
+
+/// As [`from_slice`], but large binaries in a `Binary` or a `Term` share the buffer, and so keep
+/// all of it alive.
+#[inline]
+pub fn from_vec<T: DeserializeOwned>(bytes: Vec<u8>, limits: Limits) -> Result<T, DecodeError> {
+    if bytes.len() < MIN_SHARED_BYTES {
+        from_slice(&bytes, limits)
+    } else {
+        from_reader(Reader::sharing(&bytes.into(), &[]), limits)
+    }
+}
+
+/// [`Term::from_value`] under other limits.
+pub fn to_term<T: Serialize + ?Sized>(value: &T, limits: Limits) -> Result<Term, EncodeError> {
+    let mut attached = Vec::new();
+    let bytes = Bytes::from(Serializer::run(value, limits, Some(&mut attached))?);
+    let mut reader = Reader::sharing(&bytes, &attached).at(1);
+    read_term(&mut reader, Atom::new).map_err(|error| match error {
+        DecodeError::Atom(error) => error.into(),
+        DecodeError::Malformed { cause, .. } => EncodeError::Invalid(cause.into()),
+        other => EncodeError::Invalid(other.to_string()),
+    })
+}
+
+/// [`Term::to`] under another limit on depth.
+pub fn from_term<T: DeserializeOwned>(term: TermRef<'_>, limits: Limits) -> Result<T, DecodeError> {
+    let (mut bytes, mut attached) = (Vec::with_capacity(ser::FIRST_CAPACITY), Vec::new());
+    let mut encoder = Encoder::new(term);
+    while encoder.step_attaching(&mut bytes, Some(&mut attached), &mut { usize::MAX }).is_pending()
+    {
+    }
+    buffered::deserialize(Reader::sharing(&bytes.into(), &attached), limits)
+}
+
+#[inline]
+fn from_reader<T: DeserializeOwned>(reader: Reader<'_>, limits: Limits) -> Result<T, DecodeError> {
+    let plain;
+    let reader = match Inflater::open(reader.rest, limits)? {
+        None => reader,
+        Some(mut inflater) => {
+            plain = inflater.finish(reader.rest)?;
+            Reader::sharing(&plain, &[])
+        }
+    };
+    buffered::deserialize(reader, limits)
+}

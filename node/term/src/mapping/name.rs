@@ -1,0 +1,55 @@
+//! The atom for a variant's name.
+//!
+//! A name in Rust's `CamelCase` becomes `snake_case`. Any other name was chosen with
+//! `#[serde(rename)]`, and stays as it is.
+
+/// Whether a name is converted: an ASCII capital, then ASCII letters and digits, and not a word in
+/// capitals such as `EXIT`.
+#[inline]
+pub(super) fn is_camel_case(name: &str) -> bool {
+    let [b'A'..=b'Z', rest @ ..] = name.as_bytes() else { return false };
+    rest.iter().all(u8::is_ascii_alphanumeric)
+        && (rest.iter().any(u8::is_ascii_lowercase) || rest.iter().all(u8::is_ascii_digit))
+}
+
+/// Gives `emit` each byte of a `CamelCase` name in `snake_case`. `HTTPGet` becomes `http_get`.
+#[inline]
+pub(super) fn snake_case(name: &str, mut emit: impl FnMut(u8)) {
+    let name = name.as_bytes();
+    for (at, byte) in name.iter().enumerate() {
+        if at > 0 && byte.is_ascii_uppercase() {
+            let in_acronym = name[at - 1].is_ascii_uppercase()
+                && !name.get(at + 1).is_some_and(u8::is_ascii_lowercase);
+            if !in_acronym {
+                emit(b'_');
+            }
+        }
+        emit(byte.to_ascii_lowercase());
+    }
+}
+
+/// Whether `atom` is the atom for `name`.
+#[inline]
+pub(super) fn spells(atom: &[u8], name: &str) -> bool {
+    let lowercase_initial = |text: &[u8]| text.first().map(u8::to_ascii_lowercase);
+    if lowercase_initial(atom) != lowercase_initial(name.as_bytes()) {
+        return false;
+    }
+    if !is_camel_case(name) {
+        return atom == name.as_bytes();
+    }
+    let (mut expected, mut same) = (atom.iter(), true);
+    snake_case(name, |byte| same &= expected.next() == Some(&byte));
+    same && expected.next().is_none()
+}
+
+/// The variant that an atom stands for.
+#[inline]
+pub(super) fn variant(atom: &[u8], variants: &[&'static str]) -> Option<&'static str> {
+    let found = variants.iter().copied().find(|name| spells(atom, name));
+    found.or_else(|| (atom == b"error" && is_result(variants)).then_some("Err"))
+}
+
+pub(super) fn is_result(variants: &[&str]) -> bool {
+    variants == ["Ok", "Err"]
+}

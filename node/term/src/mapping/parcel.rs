@@ -1,0 +1,67 @@
+//! Passing a value through serde, whose data model has no place for it.
+//!
+//! One side leaves a parcel in a thread-local for the length of one serde call, and the other takes
+//! it if it is there. Other formats never look, and get text or bytes instead.
+
+use std::cell::Cell;
+
+use bytes::Bytes;
+
+use crate::{Atom, Pid, Ref, Term};
+
+// The newtype names by which the special types announce themselves.
+pub(super) const ATOM: &str = "$trapline::Atom";
+pub(super) const PID: &str = "$trapline::Pid";
+pub(super) const REF: &str = "$trapline::Ref";
+pub(super) const TERM: &str = "$trapline::Term";
+
+#[inline]
+pub(super) fn is_special(name: &str) -> bool {
+    matches!(name, ATOM | PID | REF | TERM)
+}
+
+pub(super) enum Parcel {
+    Atom(Atom),
+    Pid(Pid),
+    Ref(Ref),
+    Term(Term),
+    Bytes(Bytes),
+}
+
+thread_local! {
+    static PARCEL: Cell<Option<Parcel>> = const { Cell::new(None) };
+}
+
+/// Leaves the parcel to be taken while `call` runs.
+#[inline]
+pub(super) fn offer<R>(parcel: Parcel, call: impl FnOnce() -> R) -> R {
+    struct Withdraw;
+
+    impl Drop for Withdraw {
+        #[inline]
+        fn drop(&mut self) {
+            take();
+        }
+    }
+
+    let _ = PARCEL.try_with(|slot| slot.set(Some(parcel)));
+    let _withdraw = Withdraw;
+    call()
+}
+
+#[inline]
+pub(super) fn take() -> Option<Parcel> {
+    PARCEL.try_with(Cell::take).ok().flatten()
+}
+
+/// The offered buffer, if it is these very bytes.
+#[inline]
+pub(super) fn take_bytes(bytes: &[u8]) -> Option<Bytes> {
+    if bytes.len() <= crate::heap::MAX_INLINE_BYTES {
+        return None;
+    }
+    match take()? {
+        Parcel::Bytes(buffer) if std::ptr::eq(&buffer[..], bytes) => Some(buffer),
+        _ => None,
+    }
+}

@@ -1,0 +1,476 @@
+//! From a Rust value to bytes.
+
+use std::fmt::Display;
+
+use bytes::Bytes;
+use serde::ser::{self, Serialize};
+
+use super::depth::{Depth, Layer};
+use super::name;
+use super::parcel::{self, Parcel};
+use crate::error::one_line;
+use crate::etf::write::{Put, header};
+use crate::etf::{Encoder, Limits, tag};
+use crate::{AtomError, EncodeError, Term, TermRef, atom};
+
+type Result<T = ()> = std::result::Result<T, EncodeError>;
+
+/// Most messages fit, and so allocate once.
+pub(super) const FIRST_CAPACITY: usize = 128;
+/// How much of a `Term` is written between checks of the size.
+const FUEL_PER_CHECK: usize = 1024;
+const HEADER_LEN: usize = 5;
+
+pub(super) struct Serializer<'a> {
+    out: Vec<u8>,
+    /// Where large binaries go instead, if the bytes are on their way to a term.
+    attached: Option<&'a mut Vec<Bytes>>,
+    max_size: usize,
+    depth: Depth,
+    /// Where the last `()` ended.
+    unit_end: usize,
+}
+
+impl<'a> Serializer<'a> {
+    #[inline]
+    pub(super) fn run<T: Serialize + ?Sized>(
+        value: &T,
+        limits: Limits,
+        attached: Option<&'a mut Vec<Bytes>>,
+    ) -> Result<Vec<u8>> {
+        let mut serializer = Serializer {
+            out: Vec::with_capacity(FIRST_CAPACITY),
+            attached,
+            // Under this size, no length overflows its 32 bits.
+            max_size: limits.max_size.min(u32::MAX as usize),
+            depth: Depth::new(limits.max_depth),
+            unit_end: 0,
+        };
+        serializer.out.push(tag::VERSION);
+        serializer.part(value)?;
+        Ok(serializer.out)
+    }
+
+    #[inline]
+    fn part<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
+        value.serialize(&mut *self)?;
+        self.check_room(0)
+    }
+
+    #[inline]
+    fn check_room(&self, more: usize) -> Result {
+        if self.out.len() + more > self.max_size {
+            return Err(EncodeError::TooLarge { limit: self.max_size });
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn enter(&mut self, layer: Layer) -> Result {
+        self.depth.enter(layer).map_err(|limit| EncodeError::TooDeep { limit })
+    }
+
+    #[inline]
+    fn inside<T: Serialize + ?Sized>(&mut self, layer: Layer, value: &T) -> Result {
+        self.enter(layer)?;
+        value.serialize(&mut *self)?;
+        self.depth.leave(layer);
+        Ok(())
+    }
+
+    #[inline]
+    fn atom(&mut self, text: &str) -> Result {
+        if !atom::fits(text) {
+            return Err(AtomError::TooLong.into());
+        }
+        self.out.atom(text);
+        Ok(())
+    }
+
+    #[inline]
+    fn variant(&mut self, variant: &str) -> Result {
+        if !name::is_camel_case(variant) {
+            return self.atom(variant);
+        }
+        self.out.bytes(&[tag::SMALL_ATOM, 0]);
+        let start = self.out.len();
+        name::snake_case(variant, |byte| self.out.push(byte));
+        self.out[start - 1] =
+            (self.out.len() - start).try_into().map_err(|_| AtomError::TooLong)?;
+        Ok(())
+    }
+
+    #[inline]
+    fn binary(&mut self, bytes: &[u8]) -> Result {
+        self.check_room(HEADER_LEN + bytes.len())?;
+        if self.out.capacity() - self.out.len() < HEADER_LEN + bytes.len() {
+            // With room for what follows, so that a few more bytes don't move a large binary.
+            self.out.reserve(bytes.len() + FIRST_CAPACITY);
+        }
+        self.out.header(tag::BINARY, bytes.len());
+        self.out.bytes(bytes);
+        Ok(())
+    }
+
+    fn term(&mut self, term: TermRef<'_>) -> Result {
+        let mut encoder = Encoder::part(term);
+        while encoder
+            .step_attaching(&mut self.out, self.attached.as_deref_mut(), &mut { FUEL_PER_CHECK })
+            .is_pending()
+        {
+            self.check_room(0)?;
+        }
+        Ok(())
+    }
+
+    fn special<T: Serialize + ?Sized>(&mut self, name: &str, text: &T) -> Result {
+        match parcel::take() {
+            Some(Parcel::Atom(atom)) => self.out.atom(atom.as_str()),
+            Some(Parcel::Pid(pid)) => self.out.pid(pid),
+            Some(Parcel::Ref(reference)) => self.out.reference(reference),
+            Some(Parcel::Term(term)) => self.term(term.as_ref())?,
+            // serde buffered the value, as it does for some flattened enums, and kept its text.
+            _ => {
+                let start = self.out.len();
+                text.serialize(&mut *self)?;
+                let written = self.out.split_off(start);
+                let text = String::from_utf8_lossy(written.get(HEADER_LEN..).unwrap_or_default());
+                if name == parcel::ATOM {
+                    return self.atom(&text);
+                }
+                let term: Term = text.parse().map_err(<EncodeError as ser::Error>::custom)?;
+                self.term(term.as_ref())?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn tuple(&mut self, len: usize) -> Result<Compound<'_, 'a>> {
+        self.enter(Layer::Term)?;
+        self.out.tuple(len);
+        Ok(Compound { start: 0, len: 0, serializer: self })
+    }
+
+    /// Starts a list or map. Its length is filled in at the end, when it is certain.
+    #[inline]
+    fn counted(&mut self, tag: u8) -> Result<Compound<'_, 'a>> {
+        self.enter(Layer::Term)?;
+        let start = self.out.len();
+        self.out.header(tag, 0);
+        Ok(Compound { start, len: 0, serializer: self })
+    }
+}
+
+macro_rules! widen {
+    ($($method:ident($type:ty) => $wider:ident;)*) => {$(
+        #[inline]
+        fn $method(self, value: $type) -> Result {
+            self.$wider(value.into())
+        }
+    )*};
+}
+
+impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
+    type Ok = ();
+    type Error = EncodeError;
+    type SerializeSeq = Compound<'s, 'a>;
+    type SerializeTuple = Compound<'s, 'a>;
+    type SerializeTupleStruct = Compound<'s, 'a>;
+    type SerializeTupleVariant = Compound<'s, 'a>;
+    type SerializeMap = Compound<'s, 'a>;
+    type SerializeStruct = Compound<'s, 'a>;
+    type SerializeStructVariant = Compound<'s, 'a>;
+
+    widen! {
+        serialize_i8(i8) => serialize_i64;
+        serialize_i16(i16) => serialize_i64;
+        serialize_i32(i32) => serialize_i64;
+        serialize_u8(u8) => serialize_i64;
+        serialize_u16(u16) => serialize_i64;
+        serialize_u32(u32) => serialize_i64;
+        serialize_u64(u64) => serialize_u128;
+        serialize_f32(f32) => serialize_f64;
+        serialize_char(char) => serialize_u32;
+    }
+
+    #[inline]
+    fn is_human_readable(&self) -> bool {
+        false
+    }
+
+    #[inline]
+    fn serialize_bool(self, value: bool) -> Result {
+        self.atom(if value { "true" } else { "false" })
+    }
+
+    #[inline]
+    fn serialize_i64(self, value: i64) -> Result {
+        self.out.int(value);
+        Ok(())
+    }
+
+    fn serialize_i128(self, value: i128) -> Result {
+        match i64::try_from(value) {
+            Ok(value) => self.out.int(value),
+            Err(_) => self.out.wide_int(value < 0, value.unsigned_abs()),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn serialize_u128(self, value: u128) -> Result {
+        match i64::try_from(value) {
+            Ok(value) => self.out.int(value),
+            Err(_) => self.out.wide_int(false, value),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn serialize_f64(self, value: f64) -> Result {
+        if !value.is_finite() {
+            return Err(EncodeError::Invalid(format!("Erlang has no float for {value}")));
+        }
+        self.out.float(value);
+        Ok(())
+    }
+
+    #[inline]
+    fn serialize_str(self, text: &str) -> Result {
+        self.binary(text.as_bytes())
+    }
+
+    #[inline]
+    fn serialize_bytes(self, bytes: &[u8]) -> Result {
+        if let Some(attached) = &mut self.attached
+            && let Some(buffer) = parcel::take_bytes(bytes)
+        {
+            self.out.attach(buffer, attached);
+            return Ok(());
+        }
+        self.binary(bytes)
+    }
+
+    #[inline]
+    fn serialize_none(self) -> Result {
+        self.atom("undefined")
+    }
+
+    #[inline]
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result {
+        self.inside(Layer::Wrapper, value)
+    }
+
+    #[inline]
+    fn serialize_unit(self) -> Result {
+        self.out.atom("ok");
+        self.unit_end = self.out.len();
+        Ok(())
+    }
+
+    #[inline]
+    fn serialize_unit_struct(self, name: &'static str) -> Result {
+        self.variant(name)
+    }
+
+    #[inline]
+    fn serialize_unit_variant(self, _: &'static str, _: u32, variant: &'static str) -> Result {
+        self.variant(variant)
+    }
+
+    #[inline]
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(
+        self,
+        name: &'static str,
+        value: &T,
+    ) -> Result {
+        if parcel::is_special(name) {
+            self.special(name, value)
+        } else {
+            self.inside(Layer::Wrapper, value)
+        }
+    }
+
+    #[inline]
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(
+        self,
+        name: &'static str,
+        _: u32,
+        variant: &'static str,
+        value: &T,
+    ) -> Result {
+        const OK_OK: &[u8] = b"\x68\x02\x77\x02ok\x77\x02ok";
+        let start = self.out.len();
+        self.out.tuple(2);
+        self.variant(if (name, variant) == ("Result", "Err") { "error" } else { variant })?;
+        self.inside(Layer::Term, value)?;
+        if name == "Result" && self.unit_end == self.out.len() && self.out[start..] == *OK_OK {
+            self.out.truncate(start);
+            self.out.atom("ok");
+            self.unit_end = 0;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn serialize_seq(self, _: Option<usize>) -> Result<Compound<'s, 'a>> {
+        self.counted(tag::LIST)
+    }
+
+    #[inline]
+    fn serialize_tuple(self, len: usize) -> Result<Compound<'s, 'a>> {
+        self.tuple(len)
+    }
+
+    #[inline]
+    fn serialize_tuple_struct(self, _: &'static str, len: usize) -> Result<Compound<'s, 'a>> {
+        self.tuple(len)
+    }
+
+    #[inline]
+    fn serialize_tuple_variant(
+        self,
+        _: &'static str,
+        _: u32,
+        variant: &'static str,
+        len: usize,
+    ) -> Result<Compound<'s, 'a>> {
+        let tuple = self.tuple(1 + len)?;
+        tuple.serializer.variant(variant)?;
+        Ok(tuple)
+    }
+
+    #[inline]
+    fn serialize_map(self, _: Option<usize>) -> Result<Compound<'s, 'a>> {
+        self.counted(tag::MAP)
+    }
+
+    #[inline]
+    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Compound<'s, 'a>> {
+        self.counted(tag::MAP)
+    }
+
+    #[inline]
+    fn serialize_struct_variant(
+        self,
+        _: &'static str,
+        _: u32,
+        variant: &'static str,
+        _: usize,
+    ) -> Result<Compound<'s, 'a>> {
+        self.enter(Layer::Term)?;
+        self.out.tuple(2);
+        self.variant(variant)?;
+        self.counted(tag::MAP)
+    }
+}
+
+/// A tuple, list or map that is being written.
+pub(super) struct Compound<'s, 'a> {
+    serializer: &'s mut Serializer<'a>,
+    /// Where a list's or map's header is.
+    start: usize,
+    len: usize,
+}
+
+impl Compound<'_, '_> {
+    #[inline]
+    fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
+        self.len += 1;
+        self.serializer.part(value)
+    }
+
+    #[inline]
+    fn end_tuple(self) -> Result {
+        self.serializer.depth.leave(Layer::Term);
+        Ok(())
+    }
+
+    #[inline]
+    fn end_map(self) -> Result {
+        self.serializer.out[self.start..][..HEADER_LEN]
+            .copy_from_slice(&header(tag::MAP, self.len));
+        self.end_tuple()
+    }
+
+    fn end_struct_variant(self) -> Result {
+        self.serializer.depth.leave(Layer::Term);
+        self.end_map()
+    }
+
+    /// Ends a list in the form that OTP would have picked for it.
+    fn end_list(self) -> Result {
+        let (out, start, len) = (&mut self.serializer.out, self.start, self.len);
+        let items = &out[start + HEADER_LEN..];
+        if len == 0 {
+            out.truncate(start);
+            out.push(tag::NIL);
+        } else if let Ok([high, low]) = u16::try_from(len).map(u16::to_be_bytes)
+            && items.len() == 2 * len
+            && items.iter().step_by(2).all(|&first| first == tag::SMALL_INT)
+        {
+            out[start..][..3].copy_from_slice(&[tag::STRING, high, low]);
+            for at in 0..len {
+                out[start + 3 + at] = out[start + HEADER_LEN + 2 * at + 1];
+            }
+            out.truncate(start + 3 + len);
+        } else {
+            out[start..][..HEADER_LEN].copy_from_slice(&header(tag::LIST, len));
+            out.push(tag::NIL);
+        }
+        self.end_tuple()
+    }
+}
+
+macro_rules! compound {
+    ($($trait:ident::$method:ident($($key:ident)?), $end:ident;)*) => {$(
+        impl ser::$trait for Compound<'_, '_> {
+            type Ok = ();
+            type Error = EncodeError;
+
+            #[inline]
+            fn $method<T: Serialize + ?Sized>(&mut self, $($key: &'static str,)? value: &T) -> Result {
+                $(self.serializer.atom($key)?;)?
+                self.element(value)
+            }
+
+            #[inline]
+            fn end(self) -> Result {
+                self.$end()
+            }
+        }
+    )*};
+}
+
+compound! {
+    SerializeSeq::serialize_element(), end_list;
+    SerializeTuple::serialize_element(), end_tuple;
+    SerializeTupleStruct::serialize_field(), end_tuple;
+    SerializeTupleVariant::serialize_field(), end_tuple;
+    SerializeStruct::serialize_field(key), end_map;
+    SerializeStructVariant::serialize_field(key), end_struct_variant;
+}
+
+impl ser::SerializeMap for Compound<'_, '_> {
+    type Ok = ();
+    type Error = EncodeError;
+
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result {
+        self.serializer.part(key)
+    }
+
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
+        self.element(value)
+    }
+
+    fn end(self) -> Result {
+        self.end_map()
+    }
+}
+
+impl ser::Error for EncodeError {
+    fn custom<T: Display>(message: T) -> Self {
+        EncodeError::Invalid(one_line(message))
+    }
+}

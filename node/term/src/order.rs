@@ -1,0 +1,277 @@
+//! Order, equality and hashing.
+//!
+//! Erlang has two orders, which differ only on numbers. The *exact* one sorts map keys and agrees
+//! with `=:=`: every integer is below every float, and `-0.0` is below `0.0`. The *arithmetic* one
+//! is that of `<` and `==`.
+
+use std::cmp::Ordering::{self, Equal, Greater, Less};
+use std::hash::{Hash, Hasher};
+
+use num_bigint::{BigInt as Integer, Sign};
+use smallvec::SmallVec;
+
+use crate::view::{BigInt, Fun, Record};
+use crate::{Atom, Term, TermRef, View};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Exact,
+    Arithmetic,
+}
+
+type Terms<'h> = &'h [TermRef<'h>];
+
+/// Runs of terms still to be compared pairwise, the most significant last. None is empty.
+#[derive(Default)]
+struct Pending<'h>(SmallVec<[(Terms<'h>, Terms<'h>, Mode); 8]>);
+
+pub(crate) fn exact(a: TermRef<'_>, b: TermRef<'_>) -> Ordering {
+    compare(a, b, Mode::Exact)
+}
+
+pub(crate) fn arithmetic(a: TermRef<'_>, b: TermRef<'_>) -> Ordering {
+    compare(a, b, Mode::Arithmetic)
+}
+
+fn compare<'h>(mut a: TermRef<'h>, mut b: TermRef<'h>, mut mode: Mode) -> Ordering {
+    if let (Some(a), Some(b)) = (a.small(), b.small()) {
+        return a.cmp(&b);
+    }
+    let mut pending = Pending::default();
+    loop {
+        if !a.is(b) {
+            let order = pending.compare_outermost(a, b, mode);
+            if order != Equal {
+                return order;
+            }
+        }
+        let Some((left, right, run_mode)) = pending.0.pop() else { return Equal };
+        (a, b, mode) = (left[0], right[0], run_mode);
+        pending.defer(&left[1..], &right[1..], mode);
+    }
+}
+
+impl<'h> Pending<'h> {
+    /// Orders two runs by length, and if that is the same, leaves their terms for later.
+    fn defer(&mut self, a: Terms<'h>, b: Terms<'h>, mode: Mode) -> Ordering {
+        if a.len() == b.len() && !a.is_empty() {
+            self.0.push((a, b, mode));
+        }
+        a.len().cmp(&b.len())
+    }
+
+    fn compare_outermost(&mut self, a: TermRef<'h>, b: TermRef<'h>, mode: Mode) -> Ordering {
+        match (a.view(), b.view()) {
+            (View::Int(a), View::Int(b)) => a.cmp(&b),
+            (View::BigInt(a), View::BigInt(b)) => compare_big(a, b),
+            (View::BigInt(a), View::Int(_)) => sign(a),
+            (View::Int(_), View::BigInt(b)) => sign(b).reverse(),
+            (View::Float(a), View::Float(b)) if mode == Mode::Arithmetic && a == b => Equal,
+            (View::Float(a), View::Float(b)) => a.total_cmp(&b),
+            (View::Int(a), View::Float(b)) if mode == Mode::Arithmetic => int_to_float(a, b),
+            (View::Float(a), View::Int(b)) if mode == Mode::Arithmetic => {
+                int_to_float(b, a).reverse()
+            }
+            (View::BigInt(a), View::Float(b)) if mode == Mode::Arithmetic => big_to_float(a, b),
+            (View::Float(a), View::BigInt(b)) if mode == Mode::Arithmetic => {
+                big_to_float(b, a).reverse()
+            }
+            (View::Atom(a), View::Atom(b)) => a.cmp(&b),
+            (View::Ref(a), View::Ref(b)) => a.cmp(&b),
+            (View::Export(a), View::Export(b)) => a.cmp(&b),
+            (View::Port(a), View::Port(b)) => a.cmp(&b),
+            (View::Pid(a), View::Pid(b)) => a.cmp(&b),
+            (View::Tuple(a), View::Tuple(b)) => self.defer(a, b, mode),
+            (View::Fun(a), View::Fun(b)) => {
+                let order = fun_key(a).cmp(&fun_key(b));
+                order.then_with(|| self.defer(a.captured(), b.captured(), mode))
+            }
+            (View::Record(a), View::Record(b)) => {
+                self.defer(a.values(), b.values(), mode);
+                record_key(a).cmp(&record_key(b)).then(self.defer(a.names(), b.names(), mode))
+            }
+            (View::Map(a), View::Map(b)) => {
+                self.defer(a.values, b.values, mode);
+                self.defer(a.keys, b.keys, Mode::Exact)
+            }
+            (View::List(_), View::List(_)) => self.defer(cell(a), cell(b), mode),
+            (a, b) => rank(&a).cmp(&rank(&b)).then_with(|| bits(&a).cmp(&bits(&b))),
+        }
+    }
+}
+
+fn cell(list: TermRef<'_>) -> Terms<'_> {
+    list.cell().map_or(&[], |cell| cell)
+}
+
+fn rank(view: &View<'_>) -> u8 {
+    match view {
+        View::Int(_) | View::BigInt(_) => 0,
+        View::Float(_) => 1,
+        View::Atom(_) => 2,
+        View::Ref(_) => 3,
+        View::Fun(_) => 4,
+        View::Export(_) => 5,
+        View::Port(_) => 6,
+        View::Pid(_) => 7,
+        View::Tuple(_) => 8,
+        View::Record(_) => 9,
+        View::Map(_) => 10,
+        View::List(_) => 11,
+        View::Binary(_) | View::Bitstring(_) => 12,
+    }
+}
+
+/// Padding is zero, so comparing bytes and then lengths is comparing bit by bit.
+fn bits<'h>(view: &View<'h>) -> Option<(&'h [u8], u64)> {
+    match *view {
+        View::Binary(bytes) => Some((bytes, 8 * bytes.len() as u64)),
+        View::Bitstring(bits) => Some((bits.bytes, bits.bit_len())),
+        _ => None,
+    }
+}
+
+/// The process that made a fun is no part of its identity.
+fn fun_key(fun: Fun<'_>) -> impl Ord + Hash + use<> {
+    let head = fun.head();
+    let captured = fun.captured().len();
+    (head.module, head.index, head.old_uniq, captured, head.uniq, head.arity, head.old_index)
+}
+
+fn record_key(record: Record<'_>) -> (Atom, Atom, bool) {
+    (record.module(), record.name(), record.is_exported())
+}
+
+/// How a big integer compares with anything nearer to zero.
+fn sign(big: BigInt<'_>) -> Ordering {
+    if big.is_negative() { Less } else { Greater }
+}
+
+fn compare_big(a: BigInt<'_>, b: BigInt<'_>) -> Ordering {
+    if a.is_negative() != b.is_negative() {
+        return sign(a);
+    }
+    let (x, y) = (a.digits(), b.digits());
+    let magnitudes = x.len().cmp(&y.len()).then_with(|| x.iter().rev().cmp(y.iter().rev()));
+    if a.is_negative() { magnitudes.reverse() } else { magnitudes }
+}
+
+/// Compares whole parts as integers, since not every `i64` is a float.
+fn int_to_float(int: i64, float: f64) -> Ordering {
+    let fraction = 0.0.partial_cmp(&float.fract()).unwrap_or(Equal);
+    i128::from(int).cmp(&(float as i128)).then(fraction)
+}
+
+fn big_to_float(big: BigInt<'_>, float: f64) -> Ordering {
+    const MANTISSA_BITS: u64 = 52;
+    const BIAS: u64 = 1023;
+    const MAX_FLOAT_DIGITS: usize = 1024 / 64;
+
+    let bits = float.abs().to_bits();
+    let shift = (bits >> MANTISSA_BITS).checked_sub(BIAS + MANTISSA_BITS);
+    // A float with a fraction is nearer to zero than any big integer.
+    let Some(shift) = shift.filter(|_| big.digits().len() <= MAX_FLOAT_DIGITS) else {
+        return sign(big);
+    };
+    let mantissa = (bits % (1 << MANTISSA_BITS) + (1 << MANTISSA_BITS)) as i64;
+    let float = Integer::from(if float < 0.0 { -mantissa } else { mantissa }) << shift;
+    let big_sign = if big.is_negative() { Sign::Minus } else { Sign::Plus };
+    Integer::from_bytes_le(big_sign, &big.to_bytes()).cmp(&float)
+}
+
+impl Hash for TermRef<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let mut pending = SmallVec::<[TermRef<'_>; 16]>::from_slice(&[*self]);
+        while let Some(term) = pending.pop() {
+            let view = term.view();
+            state.write_u8(rank(&view));
+            let mut runs: [Terms<'_>; 2] = [&[], &[]];
+            match view {
+                View::Int(value) => (0u8, value).hash(state),
+                View::BigInt(big) => (1u8, big.is_negative(), big.digits()).hash(state),
+                View::Float(value) => value.to_bits().hash(state),
+                View::Atom(atom) => atom.hash(state),
+                View::Ref(reference) => reference.hash(state),
+                View::Export(export) => export.hash(state),
+                View::Port(port) => port.hash(state),
+                View::Pid(pid) => pid.hash(state),
+                View::Binary(_) | View::Bitstring(_) => bits(&view).hash(state),
+                View::Tuple(elements) => runs[0] = elements,
+                View::List(_) => runs[0] = cell(term),
+                View::Map(map) => runs = [map.keys, map.values],
+                View::Fun(fun) => {
+                    fun_key(fun).hash(state);
+                    runs[0] = fun.captured();
+                }
+                View::Record(record) => {
+                    record_key(record).hash(state);
+                    runs = [record.names(), record.values()];
+                }
+            }
+            state.write_usize(runs[0].len());
+            pending.extend(runs.into_iter().flatten().rev().copied());
+        }
+    }
+}
+
+impl Hash for Term {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.as_ref().hash(state);
+    }
+}
+
+impl PartialEq for TermRef<'_> {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.is(*other) || (self.as_atom().is_none() && exact(*self, *other) == Equal)
+    }
+}
+
+impl PartialEq for Term {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.as_ref() == other.as_ref()
+    }
+}
+
+impl PartialEq<Atom> for TermRef<'_> {
+    #[inline]
+    fn eq(&self, atom: &Atom) -> bool {
+        self.as_atom() == Some(*atom)
+    }
+}
+
+impl PartialEq<Atom> for Term {
+    #[inline]
+    fn eq(&self, atom: &Atom) -> bool {
+        self.as_atom() == Some(*atom)
+    }
+}
+
+impl Eq for TermRef<'_> {}
+
+impl Eq for Term {}
+
+impl Ord for TermRef<'_> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        exact(*self, *other)
+    }
+}
+
+impl Ord for Term {
+    fn cmp(&self, other: &Self) -> Ordering {
+        exact(self.as_ref(), other.as_ref())
+    }
+}
+
+impl PartialOrd for TermRef<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialOrd for Term {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}

@@ -1,0 +1,354 @@
+//! A term opened for matching, and the parts that [`View`] shows.
+
+use std::fmt;
+use std::iter::FusedIterator;
+
+use crate::heap::Object;
+use crate::{Atom, Pid, Port, Ref, TermRef, atoms};
+
+/// The outermost layer of a term.
+///
+/// ```
+/// use trapline_term::{Term, View, atom};
+///
+/// let message: Term = "{add, [1, 2, 3]}".parse()?;
+/// let sum: i64 = match message.view() {
+///     View::Tuple(&[tag, numbers]) if tag == atom!("add") => {
+///         numbers.as_list().into_iter().flatten().filter_map(|n| n.as_int()).sum()
+///     }
+///     _ => 0,
+/// };
+/// assert_eq!(sum, 6);
+/// # Ok::<(), trapline_term::ParseError>(())
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum View<'h> {
+    /// An integer that fits in an `i64`.
+    Int(i64),
+    /// Any other integer.
+    BigInt(BigInt<'h>),
+    /// A float, which is always finite.
+    Float(f64),
+    /// An atom, `true` and `false` included.
+    Atom(Atom),
+    /// A reference.
+    Ref(Ref),
+    /// A fun made by a `fun ... end` expression.
+    Fun(Fun<'h>),
+    /// `fun Module:Function/Arity`.
+    Export(Export),
+    /// A port.
+    Port(Port),
+    /// A pid.
+    Pid(Pid),
+    /// A tuple's elements.
+    Tuple(&'h [TermRef<'h>]),
+    /// A native record.
+    Record(Record<'h>),
+    /// A map.
+    Map(Map<'h>),
+    /// A list, which may be empty or improper.
+    List(List<'h>),
+    /// A binary, as a Rust string becomes.
+    Binary(&'h [u8]),
+    /// Bits that don't fill a whole number of bytes.
+    Bitstring(Bitstring<'h>),
+}
+
+/// An integer that doesn't fit in an `i64`.
+#[derive(Clone, Copy, Debug)]
+pub struct BigInt<'h> {
+    negative: bool,
+    digits: &'h [u64],
+}
+
+impl<'h> BigInt<'h> {
+    pub(crate) fn view(negative: bool, digits: &'h [u64]) -> View<'h> {
+        let big = BigInt { negative, digits };
+        match big.to_i128().map(i64::try_from) {
+            Some(Ok(value)) => View::Int(value),
+            _ => View::BigInt(big),
+        }
+    }
+
+    /// Whether it is below zero.
+    pub fn is_negative(&self) -> bool {
+        self.negative
+    }
+
+    /// The magnitude in base 2⁶⁴, least significant digit first. The last digit isn't zero.
+    pub fn digits(&self) -> &'h [u64] {
+        self.digits
+    }
+
+    /// The value, if it fits.
+    pub fn to_i128(&self) -> Option<i128> {
+        let magnitude = self.magnitude()?;
+        if self.negative {
+            0i128.checked_sub_unsigned(magnitude)
+        } else {
+            magnitude.try_into().ok()
+        }
+    }
+
+    /// The value, if it fits.
+    pub fn to_u128(&self) -> Option<u128> {
+        self.magnitude().filter(|_| !self.negative)
+    }
+
+    fn magnitude(&self) -> Option<u128> {
+        match *self.digits {
+            [low] => Some(low.into()),
+            [low, high] => Some(u128::from(high) << 64 | u128::from(low)),
+            _ => None,
+        }
+    }
+
+    /// The magnitude in little-endian bytes, without leading zeros.
+    pub(crate) fn to_bytes(self) -> Vec<u8> {
+        let mut bytes: Vec<u8> = self.digits.iter().flat_map(|digit| digit.to_le_bytes()).collect();
+        while bytes.last() == Some(&0) {
+            bytes.pop();
+        }
+        bytes
+    }
+}
+
+/// An iterator over a list's elements.
+#[derive(Clone, Debug)]
+pub struct List<'h>(TermRef<'h>);
+
+impl<'h> List<'h> {
+    pub(crate) fn new(list: TermRef<'h>) -> Self {
+        Self(list)
+    }
+
+    /// What hasn't been iterated yet. At the end, that is `[]` or an improper list's tail.
+    pub fn rest(&self) -> TermRef<'h> {
+        self.0
+    }
+
+    /// Whether the list ends in `[]`. Walks the list.
+    pub fn is_proper(&self) -> bool {
+        let mut list = self.clone();
+        list.by_ref().for_each(drop);
+        list.rest().is_nil()
+    }
+}
+
+impl<'h> Iterator for List<'h> {
+    type Item = TermRef<'h>;
+
+    #[inline]
+    fn next(&mut self) -> Option<TermRef<'h>> {
+        let &[head, tail] = self.0.cell()?;
+        self.0 = tail;
+        Some(head)
+    }
+}
+
+impl FusedIterator for List<'_> {}
+
+/// A map's entries.
+#[derive(Clone, Copy)]
+pub struct Map<'h> {
+    /// In ascending order.
+    pub(crate) keys: &'h [TermRef<'h>],
+    pub(crate) values: &'h [TermRef<'h>],
+}
+
+impl<'h> Map<'h> {
+    pub(crate) fn new(terms: &'h [TermRef<'h>]) -> Self {
+        let (keys, values) = terms.split_at(terms.len() / 2);
+        Self { keys, values }
+    }
+
+    /// The number of entries.
+    pub fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    /// Whether there are no entries.
+    pub fn is_empty(&self) -> bool {
+        self.keys.is_empty()
+    }
+
+    /// The value of a key: an [`Atom`], a `&Term` or a [`TermRef`].
+    ///
+    /// ```
+    /// use trapline_term::{Term, atom};
+    ///
+    /// let term: Term = "#{port => 7373}".parse()?;
+    /// let port = term.as_map().and_then(|map| map.get(atom!("port"))?.as_int());
+    /// assert_eq!(port, Some(7373));
+    /// # Ok::<(), trapline_term::ParseError>(())
+    /// ```
+    pub fn get<'k>(&self, key: impl Into<TermRef<'k>>) -> Option<TermRef<'h>> {
+        let key = key.into();
+        let at = self.keys.binary_search_by(|candidate| crate::order::exact(*candidate, key));
+        Some(self.values[at.ok()?])
+    }
+
+    /// The keys with their values, in no promised order.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (TermRef<'h>, TermRef<'h>)> + use<'h> {
+        self.keys.iter().copied().zip(self.values.iter().copied())
+    }
+}
+
+impl fmt::Debug for Map<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.iter()).finish()
+    }
+}
+
+/// Bits that don't fill a whole number of bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Bitstring<'h> {
+    pub(crate) bytes: &'h [u8],
+    bit_len: u64,
+}
+
+impl<'h> Bitstring<'h> {
+    pub(crate) fn new(bytes: &'h [u8], bit_len: u64) -> Self {
+        Self { bytes, bit_len }
+    }
+
+    /// The number of bits.
+    pub fn bit_len(&self) -> u64 {
+        self.bit_len
+    }
+
+    /// The bits, eight at a time, with zeros after the last.
+    pub fn bytes(&self) -> impl ExactSizeIterator<Item = u8> + use<'h> {
+        self.bytes.iter().copied()
+    }
+
+    /// How many bits of the last byte count.
+    pub(crate) fn last_bits(&self) -> u8 {
+        (self.bit_len % 8) as u8
+    }
+}
+
+/// `fun Module:Function/Arity`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Export {
+    module: Atom,
+    function: Atom,
+    arity: u32,
+}
+
+impl Export {
+    /// What the external format can hold.
+    pub(crate) const MAX_ARITY: u32 = i32::MAX as u32;
+
+    pub(crate) fn new(module: Atom, function: Atom, arity: u32) -> Self {
+        Self { module, function, arity }
+    }
+
+    /// The module.
+    pub fn module(&self) -> Atom {
+        self.module
+    }
+
+    /// The function's name.
+    pub fn function(&self) -> Atom {
+        self.function
+    }
+
+    /// The number of arguments.
+    pub fn arity(&self) -> u32 {
+        self.arity
+    }
+}
+
+/// A fun made by a `fun ... end` expression in Erlang code.
+#[derive(Clone, Copy)]
+pub struct Fun<'h>(Object<'h>);
+
+/// All that the external format says of a fun, but for its captured values.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct FunHead {
+    pub(crate) module: Atom,
+    pub(crate) arity: u8,
+    pub(crate) index: u32,
+    /// The MD5 of the module's code.
+    pub(crate) uniq: u128,
+    pub(crate) old_index: i32,
+    pub(crate) old_uniq: i32,
+    pub(crate) creator: Pid,
+}
+
+impl<'h> Fun<'h> {
+    pub(crate) fn new(object: Object<'h>) -> Self {
+        Self(object)
+    }
+
+    pub(crate) fn head(&self) -> FunHead {
+        self.0.fun().0
+    }
+
+    /// The module that holds its code.
+    pub fn module(&self) -> Atom {
+        self.head().module
+    }
+
+    /// The number of arguments.
+    pub fn arity(&self) -> u32 {
+        self.head().arity.into()
+    }
+
+    /// The values that it closes over.
+    pub fn captured(&self) -> &'h [TermRef<'h>] {
+        self.0.fun().1
+    }
+}
+
+impl fmt::Debug for Fun<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Fun").field(&self.head()).field(&self.captured()).finish()
+    }
+}
+
+/// A native record, as OTP 29 has them.
+#[derive(Clone, Copy, Debug)]
+pub struct Record<'h>(&'h [TermRef<'h>]);
+
+impl<'h> Record<'h> {
+    pub(crate) fn new(terms: &'h [TermRef<'h>]) -> Self {
+        Self(terms)
+    }
+
+    /// The module that defines it.
+    pub fn module(&self) -> Atom {
+        name(self.0[0])
+    }
+
+    /// Its name.
+    pub fn name(&self) -> Atom {
+        name(self.0[1])
+    }
+
+    /// Whether other modules may look inside it.
+    pub fn is_exported(&self) -> bool {
+        self.0[2] == atoms::TRUE
+    }
+
+    /// Its fields, in the order of their definition.
+    pub fn fields(&self) -> impl ExactSizeIterator<Item = (Atom, TermRef<'h>)> + use<'h> {
+        self.names().iter().copied().map(name).zip(self.values().iter().copied())
+    }
+
+    pub(crate) fn names(&self) -> &'h [TermRef<'h>] {
+        &self.0[3..][..self.values().len()]
+    }
+
+    pub(crate) fn values(&self) -> &'h [TermRef<'h>] {
+        let fields = &self.0[3..];
+        &fields[fields.len() / 2..]
+    }
+}
+
+fn name(term: TermRef<'_>) -> Atom {
+    term.as_atom().expect("a record's names are atoms")
+}
