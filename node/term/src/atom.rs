@@ -2,7 +2,10 @@
 
 use std::cmp::Ordering;
 use std::fmt;
+use std::hash::BuildHasher;
 use std::str::FromStr;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{LazyLock, OnceLock};
 
 use dashmap::DashMap;
@@ -148,6 +151,9 @@ type Segment = Box<[OnceLock<&'static str>]>;
 
 struct Table {
     by_text: DashMap<&'static str, Atom, foldhash::fast::RandomState>,
+    /// The index last found for each hash. Every thread decodes the same few names, and would
+    /// otherwise contend for their shards' locks.
+    recent: [AtomicU32; 1024],
     /// Segment `n` has `2^n` slots. Nothing ever moves, so readers need no lock.
     texts: [OnceLock<Segment>; 32],
     /// Held while an atom is created, so that each text gets one index.
@@ -164,6 +170,7 @@ impl Table {
     fn new(limit: usize) -> Self {
         let table = Table {
             by_text: DashMap::default(),
+            recent: [const { AtomicU32::new(0) }; _],
             texts: Default::default(),
             usage: Mutex::new(Usage { count: atoms::TEXTS.len(), from_peers: 0, limit }),
         };
@@ -174,7 +181,15 @@ impl Table {
     }
 
     fn find(&self, text: &str) -> Option<Atom> {
-        self.by_text.get(text).map(|atom| *atom)
+        let recent =
+            &self.recent[self.by_text.hasher().hash_one(text) as usize % self.recent.len()];
+        let guess = Atom(recent.load(Acquire));
+        if self.text(guess) == text {
+            return Some(guess);
+        }
+        let atom = *self.by_text.get(text)?;
+        recent.store(atom.0, Release);
+        Some(atom)
     }
 
     fn intern(&self, text: &str, source: Source) -> Result<Atom, AtomError> {

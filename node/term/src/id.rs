@@ -71,12 +71,17 @@ pub struct Ref {
 impl Ref {
     pub(crate) const MAX_WORDS: usize = 5;
 
-    /// The reference with these parts, or `None` if there are more than five words.
+    /// The reference with these parts, or `None` unless there are one to five words.
     #[inline]
     pub fn new(node: Atom, creation: u32, words: &[u32]) -> Option<Self> {
         let mut padded = [0; Self::MAX_WORDS];
         padded.get_mut(..words.len())?.copy_from_slice(words);
-        Some(Self { node, creation, words: padded, len: words.len() as u8 })
+        (!words.is_empty()).then_some(Self {
+            node,
+            creation,
+            words: padded,
+            len: words.len() as u8,
+        })
     }
 
     /// The name of the node that made the reference.

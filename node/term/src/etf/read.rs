@@ -127,6 +127,7 @@ impl<'a> Reader<'a> {
         (buffer, self.attached.to_vec())
     }
 
+    #[inline]
     pub(crate) fn at(self, offset: usize) -> Self {
         Self { rest: &self.input[offset..], ..self }
     }
@@ -188,8 +189,8 @@ impl<'a> Reader<'a> {
             tag::BINARY => Token::Binary(self.count().and_then(|len| self.take(len))?, self.buffer),
             tag::BITSTRING => self.bitstring()?,
             tag::ATTACHED if !self.attached.is_empty() => {
-                let index = self.u32()? as usize;
-                Token::Binary(&self.attached[index], Some(&self.attached[index]))
+                let binary = self.attached.get(self.u32()? as usize);
+                Token::Binary(binary.ok_or_else(|| self.malformed("unknown tag"))?, binary)
             }
             _ => return Err(self.malformed("unknown tag")),
         })
@@ -304,7 +305,7 @@ impl<'a> Reader<'a> {
         };
         let valid = tag == tag::REF || words.first().is_some_and(|w| w >> OLD_FIRST_WORD_BITS == 0);
         (Ref::new(node, creation, words).filter(|_| valid))
-            .ok_or_else(|| self.malformed("an old-style reference is out of range"))
+            .ok_or_else(|| self.malformed("a reference is empty or out of range"))
     }
 
     fn export(&mut self, intern: Intern) -> Result<Export> {

@@ -174,7 +174,7 @@ impl<'h> Object<'h> {
                 let (node, creation) = origin();
                 let [[len, a], [b, c], [d, e]] = [1, 2, 3].map(|at| payload[at].halves());
                 let reference = Ref::new(node, creation, &[a, b, c, d, e][..len as usize]);
-                View::Ref(reference.expect("five words at most"))
+                View::Ref(reference.expect("one to five words"))
             }
             Kind::Export => {
                 let [module, function] = payload[0].halves().map(Atom::from_index);

@@ -1,14 +1,14 @@
 //! Handing a visitor the parts of tuples, lists, maps and variants.
 
-use std::borrow::Cow;
 use std::mem;
 
-use serde::de::value::{StrDeserializer, UnitDeserializer};
+use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeSeed, Deserializer as _, Expected, Visitor};
 
 use super::any::Opaque;
-use super::de::{Deserializer, Result, found, mismatch};
+use super::de::{Deserializer, Result};
 use super::depth::Layer;
+use super::mismatch::{found, mismatch};
 use super::name;
 use crate::DecodeError;
 use crate::etf::read::Token;
@@ -191,27 +191,29 @@ impl<'de> de::MapAccess<'de> for Entries<'_, 'de, '_> {
 /// An atom, or a tuple that starts with one.
 pub(super) struct Variant<'a, 'de, 'p> {
     de: &'a mut Deserializer<'de, 'p>,
-    atom: Cow<'de, [u8]>,
+    atom: &'de [u8],
     variants: &'static [&'static str],
+    start: &'de [u8],
     /// How many elements follow the atom, if it is in a tuple.
     fields: Option<usize>,
 }
 
 impl<'a, 'de, 'p> Variant<'a, 'de, 'p> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(
         de: &'a mut Deserializer<'de, 'p>,
         variants: &'static [&'static str],
         expected: &dyn Expected,
     ) -> Result<Self> {
+        let start = de.reader.rest;
         if let Some(atom) = de.atom()? {
-            return Ok(Self { de, atom, variants, fields: None });
+            return Ok(Self { de, atom, variants, start, fields: None });
         }
         let len = de.tuple(expected)?;
         if len > 0
             && let Some(atom) = de.atom()?
         {
-            return Ok(Self { de, atom, variants, fields: Some(len - 1) });
+            return Ok(Self { de, atom, variants, start, fields: Some(len - 1) });
         }
         Err(found("a tuple that doesn't start with an atom", expected))
     }
@@ -230,8 +232,8 @@ impl<'a, 'de, 'p> Variant<'a, 'de, 'p> {
     }
 
     #[cold]
-    fn wrong_shape(&self, shape: &str) -> DecodeError {
-        let expected = format!("{shape} for '{}'", String::from_utf8_lossy(&self.atom));
+    fn wrong_shape(self, shape: &str) -> DecodeError {
+        let expected = format!("{shape} for '{}'", String::from_utf8_lossy(self.atom));
         match self.fields {
             Some(len) => mismatch(&Token::Tuple(len + 1), &expected.as_str()),
             None => found("the bare atom", &expected.as_str()),
@@ -246,10 +248,10 @@ impl<'de> de::EnumAccess<'de> for Variant<'_, 'de, '_> {
     #[inline]
     fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self)> {
         let identify = |name| seed.deserialize(StrDeserializer::<DecodeError>::new(name));
-        let variant = match name::variant(&self.atom, self.variants) {
+        let variant = match name::variant(self.atom, self.variants) {
             Some(name) => identify(name),
             // The type refuses it, unless it has a `#[serde(other)]` variant.
-            None => identify(str::from_utf8(&self.atom).unwrap_or_default()),
+            None => identify(str::from_utf8(self.atom).unwrap_or_default()),
         }?;
         Ok((variant, self))
     }
@@ -262,7 +264,7 @@ impl<'de> de::VariantAccess<'de> for Variant<'_, 'de, '_> {
     fn unit_variant(self) -> Result<()> {
         match self.fields {
             None => Ok(()),
-            Some(len) if name::variant(&self.atom, self.variants).is_none() => {
+            Some(len) if name::variant(self.atom, self.variants).is_none() => {
                 self.de.reader.skip(len)
             }
             Some(_) => Err(self.wrong_shape("a bare atom")),
@@ -271,9 +273,10 @@ impl<'de> de::VariantAccess<'de> for Variant<'_, 'de, '_> {
 
     #[inline]
     fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
-        if self.fields.is_none() && *self.atom == *b"ok" && name::is_result(self.variants) {
-            let unit = seed.deserialize(UnitDeserializer::<DecodeError>::new());
-            return unit.map_err(|_| self.wrong_shape("a tuple of size 2"));
+        if self.fields.is_none() && self.atom == b"ok" && name::is_result(self.variants) {
+            // A bare `ok` is short for `{ok, ok}`, so it is read again as the value.
+            self.de.reader.rest = self.start;
+            return self.de.inside(Layer::Term, |de| seed.deserialize(de));
         }
         self.fields(1, |de| seed.deserialize(de))
     }

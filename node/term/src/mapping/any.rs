@@ -26,8 +26,9 @@ use crate::etf::read::Token;
 
 impl<'de> Deserializer<'de, '_> {
     pub(super) fn present<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
-        let start = self.reader;
+        let (start, is_key) = (self.reader, self.at_key());
         let token = self.token()?;
+        self.presentation.open(&start, self.depth.limit);
         // An integer needs no record, and in a compact list has no position of its own.
         if let Token::Int(value) = token {
             return match u64::try_from(value) {
@@ -35,8 +36,7 @@ impl<'de> Deserializer<'de, '_> {
                 Err(_) => visitor.visit_i64(value),
             };
         }
-        self.presentation.begin(&start, self.depth.limit);
-        let is_key = self.presentation.key_at == start.offset();
+        self.presentation.begin(start.offset());
         let value = match token {
             Token::Float(value) => visitor.visit_f64(value),
             Token::Atom(name) => self.present_atom(name.text(), is_key, visitor),
@@ -94,7 +94,7 @@ impl<'de> Deserializer<'de, '_> {
         if len > 0
             && let Some(tag) = self.atom()?
         {
-            if let Some(variant) = hints.tagged_variant(&tag) {
+            if let Some(variant) = hints.tagged_variant(tag) {
                 return visitor.visit_map(Tagged {
                     de: self,
                     variant: Some(variant),

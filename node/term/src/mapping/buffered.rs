@@ -34,27 +34,26 @@ use crate::{DecodeError, Term, atom_from_peer};
 type Variants = &'static [&'static str];
 
 /// Decodes a whole encoding, which isn't compressed.
-#[inline]
-pub(super) fn deserialize<T: DeserializeOwned>(
-    mut reader: Reader<'_>,
-    limits: Limits,
-) -> Result<T> {
+#[inline(always)]
+pub(super) fn deserialize<T: DeserializeOwned>(reader: Reader<'_>, limits: Limits) -> Result<T> {
     static NO_HINTS: Hints =
         Hints { bare: Vec::new(), tagged: Vec::new(), ok_is_unit: false, probing: false };
-    reader.version()?;
     let mut de = Deserializer::new(reader, limits, Presentation::new(&NO_HINTS));
     let result = whole(&mut de);
     match de.presentation.session {
         None => result,
-        Some(session) => retry(reader, limits, result, session.close()),
+        Some(session) => retry(de.reader.at(0), limits, result, session.close()),
     }
 }
 
 #[inline]
 fn whole<T: DeserializeOwned>(de: &mut Deserializer<'_, '_>) -> Result<T> {
-    let value = T::deserialize(&mut *de)?;
-    de.reader.end()?;
-    Ok(value)
+    de.reader.version()?;
+    let result = T::deserialize(&mut *de);
+    if result.is_ok() {
+        de.reader.end()?;
+    }
+    result
 }
 
 /// Tries again for as long as there is something to learn. Even a success isn't final, since it
@@ -165,12 +164,21 @@ impl<'p> Presentation<'p> {
         Self { hints, key_at: 0, nesting: 0, session: None, observer: None }
     }
 
-    pub(super) fn begin(&mut self, start: &Reader<'_>, max_depth: usize) {
-        if self.nesting == 0 && self.observer.is_none() {
-            let open =
-                self.session.get_or_insert_with(|| Session::open(start, max_depth, self.hints));
-            let root = Root { offset: start.offset(), is_key: self.key_at == start.offset() };
-            open.session.unindexed.borrow_mut().push(root);
+    /// Opens a session, unless this is part of one already.
+    pub(super) fn open(&mut self, input: &Reader<'_>, max_depth: usize) {
+        if self.session.is_none() && self.observer.is_none() {
+            self.session = Some(Session::open(input, max_depth, self.hints));
+        }
+    }
+
+    pub(super) fn begin(&mut self, offset: usize) {
+        if self.nesting == 0
+            && let Some(open) = &self.session
+        {
+            open.session
+                .unindexed
+                .borrow_mut()
+                .push(Root { offset, is_key: self.key_at == offset });
         }
         self.nesting += 1;
     }

@@ -3,16 +3,15 @@
 //! The commonest encodings are matched straight off the bytes. All else goes through tokens.
 
 use std::borrow::Cow;
-use std::fmt::Display;
 
-use serde::de::{self, Expected, Unexpected, Visitor};
+use serde::de::{self, Expected, Visitor};
 
 use super::access::{Elements, Entries, Items, Variant};
-use super::buffered::{self, Presentation};
+use super::buffered::Presentation;
 use super::depth::{Depth, Layer};
+use super::mismatch::{found, mismatch};
 use super::name;
 use super::parcel::{self, Parcel};
-use crate::error::one_line;
 use crate::etf::decode::read_term;
 use crate::etf::read::{DISCARD, Reader, Token, share};
 use crate::etf::{Limits, tag};
@@ -40,6 +39,12 @@ impl<'de, 'p> Deserializer<'de, 'p> {
         self.reader.token(DISCARD)
     }
 
+    /// Whether the next term is a map's key.
+    #[inline]
+    pub(super) fn at_key(&self) -> bool {
+        self.presentation.key_at == self.reader.offset()
+    }
+
     #[inline]
     pub(super) fn promise(&mut self, len: usize) -> usize {
         let granted = len.min(self.promises);
@@ -60,31 +65,29 @@ impl<'de, 'p> Deserializer<'de, 'p> {
     }
 
     /// Reads the next term if it is an atom, and gives its text in UTF-8.
-    #[inline]
-    pub(super) fn atom(&mut self) -> Result<Option<Cow<'de, [u8]>>> {
+    #[inline(always)]
+    pub(super) fn atom(&mut self) -> Result<Option<&'de [u8]>> {
         match *self.reader.rest {
             [tag::SMALL_ATOM, len, ref rest @ ..]
                 if let Some((text, rest)) = rest.split_at_checked(len.into())
-                    && text.is_ascii() =>
+                    && text.iter().all(u8::is_ascii) =>
             {
                 self.reader.rest = rest;
-                Ok(Some(text.into()))
+                Ok(Some(text))
             }
-            [
-                tag::SMALL_TUPLE | tag::SMALL_INT | tag::INT | tag::BINARY | tag::MAP | tag::PID,
-                ..,
-            ] => Ok(None),
+            [tag::SMALL_TUPLE | tag::SMALL_INT | tag::INT | tag::BINARY | tag::MAP, ..] => Ok(None),
             _ => self.unusual_atom(),
         }
     }
 
-    fn unusual_atom(&mut self) -> Result<Option<Cow<'de, [u8]>>> {
+    fn unusual_atom(&mut self) -> Result<Option<&'de [u8]>> {
         let mut ahead = self.reader;
         let Token::Atom(name) = ahead.token(DISCARD)? else { return Ok(None) };
         self.reader = ahead;
         Ok(Some(match name.text() {
-            Cow::Borrowed(text) => text.as_bytes().into(),
-            Cow::Owned(text) => text.into_bytes().into(),
+            Cow::Borrowed(text) => text.as_bytes(),
+            // Latin-1, which OTP stopped writing in 26. The table gives its UTF-8 a place to live.
+            Cow::Owned(text) => atom_from_peer(&text)?.as_str().as_bytes(),
         }))
     }
 
@@ -92,7 +95,7 @@ impl<'de, 'p> Deserializer<'de, 'p> {
     #[inline]
     fn atom_if<T>(&mut self, accept: impl FnOnce(&[u8]) -> Option<T>) -> Result<Option<T>> {
         let start = self.reader.rest;
-        let accepted = self.atom()?.and_then(|text| accept(&text));
+        let accepted = self.atom()?.and_then(accept);
         if accepted.is_none() {
             self.reader.rest = start;
         }
@@ -209,7 +212,9 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de, '_> {
     }
 
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let is_key = self.at_key();
         match self.token()? {
+            Token::Atom(name) if is_key => visitor.visit_str(&name.text()),
             Token::Binary(bytes, _) => match str::from_utf8(bytes) {
                 Ok(text) => visitor.visit_borrowed_str(text),
                 Err(_) => Err(found("a binary that isn't UTF-8", &visitor)),
@@ -346,8 +351,13 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de, '_> {
     }
 
     fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let (is_key, hints) = (self.at_key(), self.presentation.hints);
         match self.token()? {
             Token::Atom(name) => match name.text() {
+                // The tag of an internally tagged enum.
+                text if !is_key && let Some((variant, _)) = hints.bare_variant(text.as_bytes()) => {
+                    visitor.visit_str(variant)
+                }
                 Cow::Borrowed(text) => visitor.visit_borrowed_str(text),
                 Cow::Owned(text) => visitor.visit_string(text),
             },
@@ -374,52 +384,4 @@ pub(super) fn magnitude(token: &Token<'_>) -> Option<(bool, u128)> {
     let mut bytes = [0; 16];
     bytes.get_mut(..magnitude.len())?.copy_from_slice(magnitude);
     Some((negative, u128::from_le_bytes(bytes)))
-}
-
-#[cold]
-pub(super) fn mismatch(token: &Token<'_>, expected: &dyn Expected) -> DecodeError {
-    let what = match token {
-        Token::Int(value) => return found(format_args!("the integer {value}"), expected),
-        Token::Atom(name) => return found(format_args!("the atom '{}'", name.text()), expected),
-        Token::Tuple(len) => return found(format_args!("a tuple of size {len}"), expected),
-        Token::BigInt { .. } => "a big integer",
-        Token::Float(_) => "a float",
-        Token::Ref(_) => "a reference",
-        Token::Port(_) => "a port",
-        Token::Pid(_) => "a pid",
-        Token::Export(_) | Token::Fun(..) => "a fun",
-        Token::Record(_) => "a record",
-        Token::Map(_) => "a map",
-        Token::String(_) | Token::List(_) => "a list",
-        Token::Binary(..) => "a binary",
-        Token::Bitstring { .. } => "a bitstring",
-    };
-    found(what, expected)
-}
-
-#[cold]
-pub(super) fn found(what: impl Display, expected: &dyn Expected) -> DecodeError {
-    de::Error::custom(format_args!("expected {expected}, found {what}"))
-}
-
-impl de::Error for DecodeError {
-    #[cold]
-    fn custom<T: Display>(message: T) -> Self {
-        DecodeError::Mismatch(one_line(message))
-    }
-
-    #[cold]
-    fn invalid_type(unexpected: Unexpected<'_>, expected: &dyn Expected) -> Self {
-        buffered::note_refusal(unexpected, expected);
-        found(unexpected, expected)
-    }
-
-    #[cold]
-    fn unknown_variant(variant: &str, variants: &'static [&'static str]) -> Self {
-        buffered::note_variants(variants);
-        Self::custom(format_args!(
-            "'{variant:.60}' is none of the variants {}",
-            variants.join(", ")
-        ))
-    }
 }

@@ -10,6 +10,7 @@ mod buffered;
 mod de;
 mod depth;
 mod fingerprint;
+mod mismatch;
 mod name;
 mod parcel;
 mod ser;
@@ -54,7 +55,8 @@ pub fn to_term<T: Serialize + ?Sized>(value: &T, limits: Limits) -> Result<Term,
     let mut attached = Vec::new();
     let bytes = Bytes::from(Serializer::run(value, limits, Some(&mut attached))?);
     let mut reader = Reader::sharing(&bytes, &attached).at(1);
-    read_term(&mut reader, Atom::new).map_err(|error| match error {
+    let term = read_term(&mut reader, Atom::new).and_then(|term| reader.end().map(|()| term));
+    term.map_err(|error| match error {
         DecodeError::Atom(error) => error.into(),
         DecodeError::Malformed { cause, .. } => EncodeError::Invalid(cause.into()),
         other => EncodeError::Invalid(other.to_string()),
@@ -68,18 +70,21 @@ pub fn from_term<T: DeserializeOwned>(term: TermRef<'_>, limits: Limits) -> Resu
     while encoder.step_attaching(&mut bytes, Some(&mut attached), &mut { usize::MAX }).is_pending()
     {
     }
-    buffered::deserialize(Reader::sharing(&bytes.into(), &attached), limits)
+    from_buffer(&bytes.into(), &attached, limits)
 }
 
-#[inline]
+#[inline(always)]
 fn from_reader<T: DeserializeOwned>(reader: Reader<'_>, limits: Limits) -> Result<T, DecodeError> {
-    let plain;
-    let reader = match Inflater::open(reader.rest, limits)? {
-        None => reader,
-        Some(mut inflater) => {
-            plain = inflater.finish(reader.rest)?;
-            Reader::sharing(&plain, &[])
-        }
-    };
-    buffered::deserialize(reader, limits)
+    match Inflater::open(reader.rest, limits)? {
+        None => buffered::deserialize(reader, limits),
+        Some(mut inflater) => from_buffer(&inflater.finish(reader.rest)?, &[], limits),
+    }
+}
+
+fn from_buffer<T: DeserializeOwned>(
+    plain: &Bytes,
+    attached: &[Bytes],
+    limits: Limits,
+) -> Result<T, DecodeError> {
+    buffered::deserialize(Reader::sharing(plain, attached), limits)
 }

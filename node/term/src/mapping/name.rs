@@ -28,13 +28,23 @@ pub(super) fn snake_case(name: &str, mut emit: impl FnMut(u8)) {
     }
 }
 
-/// Whether `atom` is the atom for `name`.
+/// Whether a name is a capital and then small letters, as most are. Only its initial changes.
 #[inline]
+pub(super) fn is_one_word(name: &str) -> bool {
+    matches!(name.as_bytes(), [b'A'..=b'Z', rest @ ..] if rest.iter().all(u8::is_ascii_lowercase))
+}
+
+/// Whether `atom` is the atom for `name`.
+#[inline(always)]
 pub(super) fn spells(atom: &[u8], name: &str) -> bool {
-    let lowercase_initial = |text: &[u8]| text.first().map(u8::to_ascii_lowercase);
-    if lowercase_initial(atom) != lowercase_initial(name.as_bytes()) {
-        return false;
+    match (atom, name.as_bytes()) {
+        ([a, ..], [n, ..]) if !a.eq_ignore_ascii_case(n) => false,
+        ([b'a'..=b'z', atom @ ..], [_, rest @ ..]) if is_one_word(name) => atom.iter().eq(rest),
+        _ => spells_slowly(atom, name),
     }
+}
+
+fn spells_slowly(atom: &[u8], name: &str) -> bool {
     if !is_camel_case(name) {
         return atom == name.as_bytes();
     }
@@ -44,10 +54,14 @@ pub(super) fn spells(atom: &[u8], name: &str) -> bool {
 }
 
 /// The variant that an atom stands for.
-#[inline]
+#[inline(always)]
 pub(super) fn variant(atom: &[u8], variants: &[&'static str]) -> Option<&'static str> {
-    let found = variants.iter().copied().find(|name| spells(atom, name));
-    found.or_else(|| (atom == b"error" && is_result(variants)).then_some("Err"))
+    for name in variants {
+        if spells(atom, name) {
+            return Some(name);
+        }
+    }
+    (atom == b"error" && is_result(variants)).then_some("Err")
 }
 
 pub(super) fn is_result(variants: &[&str]) -> bool {

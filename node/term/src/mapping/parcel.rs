@@ -55,7 +55,7 @@ pub(super) fn take() -> Option<Parcel> {
 }
 
 /// The offered buffer, if it is these very bytes.
-#[inline]
+#[inline(always)]
 pub(super) fn take_bytes(bytes: &[u8]) -> Option<Bytes> {
     if bytes.len() <= crate::heap::MAX_INLINE_BYTES {
         return None;

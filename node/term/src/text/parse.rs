@@ -236,12 +236,11 @@ impl Scanner<'_> {
     }
 
     fn reference(&mut self) -> Result<Ref> {
-        const FORM: &str = "a reference is #Ref<Node.Creation/Words>, with up to five words";
+        const FORM: &str = "a reference is #Ref<Node.Creation/Words>, with one to five words";
         let start = self.start();
         let (node, [creation]) = self.after("#Ref<")?.node_and(FORM)?;
         let words = self.after("/")?.take_while(|c| c.is_ascii_digit() || c == '.');
-        let words: Option<Vec<u32>> =
-            words.rsplit_terminator('.').map(|word| word.parse().ok()).collect();
+        let words: Option<Vec<u32>> = words.rsplit('.').map(|word| word.parse().ok()).collect();
         self.expect(">")?;
         words
             .and_then(|words| Ref::new(node, creation, &words))

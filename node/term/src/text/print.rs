@@ -107,7 +107,7 @@ impl<'h, W: Write> Printer<'h, '_, W> {
                 Work::Text(text) => self.out.write_str(text)?,
                 Work::Term(term) => self.outermost(term)?,
                 Work::Terms([first, rest @ ..]) => {
-                    self.open(",", [Work::Term(*first), Work::Terms(rest)])?
+                    self.open(",", [Work::Term(*first), Work::Terms(rest)])?;
                 }
                 Work::Pairs {
                     before,

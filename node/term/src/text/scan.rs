@@ -108,6 +108,10 @@ impl<'t> Scanner<'t> {
     /// Reads from the quote that is next to the one that closes it.
     pub(super) fn quoted(&mut self, quote: char) -> Result<String> {
         let (start, mut text) = (self.offset(), String::new());
+        // Read as three adjacent strings, it would mean something else.
+        if self.rest.starts_with(r#"""""#) {
+            return Err(self.error_at(start, "triple-quoted strings aren't supported; use \\n"));
+        }
         self.next_char();
         while !self.rest.is_empty() {
             if self.rest.starts_with(quote) {

@@ -1,15 +1,18 @@
 //! From a Rust value to bytes.
 
+mod compound;
+
 use std::fmt::Display;
 
 use bytes::Bytes;
 use serde::ser::{self, Serialize};
 
+use self::compound::Compound;
 use super::depth::{Depth, Layer};
 use super::name;
 use super::parcel::{self, Parcel};
 use crate::error::one_line;
-use crate::etf::write::{Put, header};
+use crate::etf::write::Put;
 use crate::etf::{Encoder, Limits, tag};
 use crate::{AtomError, EncodeError, Term, TermRef, atom};
 
@@ -89,6 +92,16 @@ impl<'a> Serializer<'a> {
 
     #[inline]
     fn variant(&mut self, variant: &str) -> Result {
+        if name::is_one_word(variant) && variant.len() <= atom::MAX_CHARS {
+            let initial = variant.as_bytes()[0].to_ascii_lowercase();
+            self.out.bytes(&[tag::SMALL_ATOM, variant.len() as u8, initial]);
+            self.out.bytes(&variant.as_bytes()[1..]);
+            return Ok(());
+        }
+        self.unusual_variant(variant)
+    }
+
+    fn unusual_variant(&mut self, variant: &str) -> Result {
         if !name::is_camel_case(variant) {
             return self.atom(variant);
         }
@@ -143,22 +156,6 @@ impl<'a> Serializer<'a> {
             }
         }
         Ok(())
-    }
-
-    #[inline]
-    fn tuple(&mut self, len: usize) -> Result<Compound<'_, 'a>> {
-        self.enter(Layer::Term)?;
-        self.out.tuple(len);
-        Ok(Compound { start: 0, len: 0, serializer: self })
-    }
-
-    /// Starts a list or map. Its length is filled in at the end, when it is certain.
-    #[inline]
-    fn counted(&mut self, tag: u8) -> Result<Compound<'_, 'a>> {
-        self.enter(Layer::Term)?;
-        let start = self.out.len();
-        self.out.header(tag, 0);
-        Ok(Compound { start, len: 0, serializer: self })
     }
 }
 
@@ -336,9 +333,7 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
         variant: &'static str,
         len: usize,
     ) -> Result<Compound<'s, 'a>> {
-        let tuple = self.tuple(1 + len)?;
-        tuple.serializer.variant(variant)?;
-        Ok(tuple)
+        self.tuple(1 + len)?.tagged(variant)
     }
 
     #[inline]
@@ -363,109 +358,6 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
         self.out.tuple(2);
         self.variant(variant)?;
         self.counted(tag::MAP)
-    }
-}
-
-/// A tuple, list or map that is being written.
-pub(super) struct Compound<'s, 'a> {
-    serializer: &'s mut Serializer<'a>,
-    /// Where a list's or map's header is.
-    start: usize,
-    len: usize,
-}
-
-impl Compound<'_, '_> {
-    #[inline]
-    fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
-        self.len += 1;
-        self.serializer.part(value)
-    }
-
-    #[inline]
-    fn end_tuple(self) -> Result {
-        self.serializer.depth.leave(Layer::Term);
-        Ok(())
-    }
-
-    #[inline]
-    fn end_map(self) -> Result {
-        self.serializer.out[self.start..][..HEADER_LEN]
-            .copy_from_slice(&header(tag::MAP, self.len));
-        self.end_tuple()
-    }
-
-    fn end_struct_variant(self) -> Result {
-        self.serializer.depth.leave(Layer::Term);
-        self.end_map()
-    }
-
-    /// Ends a list in the form that OTP would have picked for it.
-    fn end_list(self) -> Result {
-        let (out, start, len) = (&mut self.serializer.out, self.start, self.len);
-        let items = &out[start + HEADER_LEN..];
-        if len == 0 {
-            out.truncate(start);
-            out.push(tag::NIL);
-        } else if let Ok([high, low]) = u16::try_from(len).map(u16::to_be_bytes)
-            && items.len() == 2 * len
-            && items.iter().step_by(2).all(|&first| first == tag::SMALL_INT)
-        {
-            out[start..][..3].copy_from_slice(&[tag::STRING, high, low]);
-            for at in 0..len {
-                out[start + 3 + at] = out[start + HEADER_LEN + 2 * at + 1];
-            }
-            out.truncate(start + 3 + len);
-        } else {
-            out[start..][..HEADER_LEN].copy_from_slice(&header(tag::LIST, len));
-            out.push(tag::NIL);
-        }
-        self.end_tuple()
-    }
-}
-
-macro_rules! compound {
-    ($($trait:ident::$method:ident($($key:ident)?), $end:ident;)*) => {$(
-        impl ser::$trait for Compound<'_, '_> {
-            type Ok = ();
-            type Error = EncodeError;
-
-            #[inline]
-            fn $method<T: Serialize + ?Sized>(&mut self, $($key: &'static str,)? value: &T) -> Result {
-                $(self.serializer.atom($key)?;)?
-                self.element(value)
-            }
-
-            #[inline]
-            fn end(self) -> Result {
-                self.$end()
-            }
-        }
-    )*};
-}
-
-compound! {
-    SerializeSeq::serialize_element(), end_list;
-    SerializeTuple::serialize_element(), end_tuple;
-    SerializeTupleStruct::serialize_field(), end_tuple;
-    SerializeTupleVariant::serialize_field(), end_tuple;
-    SerializeStruct::serialize_field(key), end_map;
-    SerializeStructVariant::serialize_field(key), end_struct_variant;
-}
-
-impl ser::SerializeMap for Compound<'_, '_> {
-    type Ok = ();
-    type Error = EncodeError;
-
-    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result {
-        self.serializer.part(key)
-    }
-
-    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
-        self.element(value)
-    }
-
-    fn end(self) -> Result {
-        self.end_map()
     }
 }
 

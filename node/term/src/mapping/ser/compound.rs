@@ -1,0 +1,137 @@
+//! Writing tuples, lists and maps, one element at a time.
+
+use serde::ser::{self, Serialize};
+
+use super::{HEADER_LEN, Result, Serializer};
+use crate::EncodeError;
+use crate::etf::tag;
+use crate::etf::write::{Put, header};
+use crate::mapping::depth::Layer;
+
+impl<'a> Serializer<'a> {
+    #[inline]
+    pub(super) fn tuple(&mut self, len: usize) -> Result<Compound<'_, 'a>> {
+        self.enter(Layer::Term)?;
+        self.out.tuple(len);
+        Ok(Compound { start: 0, len: 0, serializer: self })
+    }
+
+    /// Starts a list or map. Its length is filled in at the end, when it is certain.
+    #[inline]
+    pub(super) fn counted(&mut self, tag: u8) -> Result<Compound<'_, 'a>> {
+        self.enter(Layer::Term)?;
+        let start = self.out.len();
+        self.out.header(tag, 0);
+        Ok(Compound { start, len: 0, serializer: self })
+    }
+}
+
+/// A tuple, list or map that is being written.
+pub(in crate::mapping) struct Compound<'s, 'a> {
+    serializer: &'s mut Serializer<'a>,
+    /// Where a list's or map's header is.
+    start: usize,
+    len: usize,
+}
+
+impl Compound<'_, '_> {
+    /// Writes a variant's name as a tuple's first element.
+    #[inline]
+    pub(super) fn tagged(self, variant: &str) -> Result<Self> {
+        self.serializer.variant(variant)?;
+        Ok(self)
+    }
+
+    #[inline]
+    fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
+        self.len += 1;
+        self.serializer.part(value)
+    }
+
+    #[inline]
+    fn end_tuple(self) -> Result {
+        self.serializer.depth.leave(Layer::Term);
+        Ok(())
+    }
+
+    #[inline]
+    fn end_map(self) -> Result {
+        self.serializer.out[self.start..][..HEADER_LEN]
+            .copy_from_slice(&header(tag::MAP, self.len));
+        self.end_tuple()
+    }
+
+    fn end_struct_variant(self) -> Result {
+        self.serializer.depth.leave(Layer::Term);
+        self.end_map()
+    }
+
+    /// Ends a list in the form that OTP would have picked for it.
+    fn end_list(self) -> Result {
+        let (out, start, len) = (&mut self.serializer.out, self.start, self.len);
+        let items = &out[start + HEADER_LEN..];
+        if len == 0 {
+            out.truncate(start);
+            out.push(tag::NIL);
+        } else if let Ok([high, low]) = u16::try_from(len).map(u16::to_be_bytes)
+            && items.len() == 2 * len
+            && items.iter().step_by(2).all(|&first| first == tag::SMALL_INT)
+        {
+            out[start..][..3].copy_from_slice(&[tag::STRING, high, low]);
+            for at in 0..len {
+                out[start + 3 + at] = out[start + HEADER_LEN + 2 * at + 1];
+            }
+            out.truncate(start + 3 + len);
+        } else {
+            out[start..][..HEADER_LEN].copy_from_slice(&header(tag::LIST, len));
+            out.push(tag::NIL);
+        }
+        self.end_tuple()
+    }
+}
+
+macro_rules! compound {
+    ($($trait:ident::$method:ident($($key:ident)?), $end:ident;)*) => {$(
+        impl ser::$trait for Compound<'_, '_> {
+            type Ok = ();
+            type Error = EncodeError;
+
+            #[inline]
+            fn $method<T: Serialize + ?Sized>(&mut self, $($key: &'static str,)? value: &T) -> Result {
+                $(self.serializer.atom($key)?;)?
+                self.element(value)
+            }
+
+            #[inline]
+            fn end(self) -> Result {
+                self.$end()
+            }
+        }
+    )*};
+}
+
+compound! {
+    SerializeSeq::serialize_element(), end_list;
+    SerializeTuple::serialize_element(), end_tuple;
+    SerializeTupleStruct::serialize_field(), end_tuple;
+    SerializeTupleVariant::serialize_field(), end_tuple;
+    SerializeStruct::serialize_field(key), end_map;
+    SerializeStructVariant::serialize_field(key), end_struct_variant;
+}
+
+impl ser::SerializeMap for Compound<'_, '_> {
+    type Ok = ();
+    type Error = EncodeError;
+
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result {
+        self.serializer.part(key)
+    }
+
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
+        self.element(value)
+    }
+
+    fn end(self) -> Result {
+        self.end_map()
+    }
+}
