@@ -1,1 +1,42 @@
 //! Trapline's processes, scheduler, mailboxes, signals and traps.
+//!
+//! Programs use this crate through `trapline`. To read it, start with these:
+//!
+//! | Module | What it does |
+//! |---|---|
+//! | `scheduler` | Run queues, slices, reductions and the watchdog |
+//! | `trap` | Operations that stop in the middle and go on later |
+//! | `mailbox` | The two queues, selective receive, and decoding on demand |
+//! | `process` | A process's state, its links and monitors, its birth and its exit |
+//! | `address` | Sends, calls and replies |
+//! | `remote` | Connections as processes see them, and the trait that a network plugs in through |
+
+mod address;
+mod deadline;
+pub mod expand;
+mod function;
+pub mod internal;
+mod mailbox;
+mod node;
+mod process;
+mod remote;
+mod scheduler;
+mod sync;
+mod timer;
+mod trap;
+
+pub use address::{
+    Addr, Call, CallError, CheckedSend, Dest, Reply, SendError, SendFailure, Sending,
+};
+pub use function::{Arguments, ByName, Function, Local, Mfa, Spawnable, local};
+pub use mailbox::receive::{MailboxReceive, Mark, Receive, ReceiveError, TimedReceive, Timeout};
+pub use node::{ConnectError, NameError, Node, NodeName, Status};
+pub use process::{
+    Down, Exit, LinkError, Mailbox, Monitor, Process, ProcessInfo, ProcessStatus, Reason,
+    SpawnError, Spawner,
+};
+pub use remote::{Cause, NodeDown, NodeEvent};
+pub use scheduler::reductions::bump_reductions;
+pub use scheduler::{LowPriority, Priority};
+pub use timer::Timer;
+pub use trap::{blocking, yield_now};

@@ -145,9 +145,15 @@ impl Signal {
         match self {
             Self::Send { payload, .. } | Self::Call { payload, .. } => Some(&mut payload.bytes),
             Self::Spawn(request) => Some(&mut request.args.bytes),
-            Self::LinkExit { reason, .. } | Self::Exit { reason, .. } | Self::Down { reason, .. } => {
-                Some(reason)
-            }
+            _ => self.reason_mut(),
+        }
+    }
+
+    pub(crate) fn reason_mut(&mut self) -> Option<&mut Vec<u8>> {
+        match self {
+            Self::LinkExit { reason, .. }
+            | Self::Exit { reason, .. }
+            | Self::Down { reason, .. } => Some(reason),
             _ => None,
         }
     }

@@ -1,0 +1,172 @@
+//! The `process` attribute.
+//!
+//! `async fn counter(p: Process<M>, total: u64)` becomes `fn counter(total: u64)`, which returns the
+//! function's name, its arguments and its entry point. The original moves inside it, and is
+//! entered in the registry unless it is generic.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote};
+use syn::parse::Parser;
+use syn::{
+    Error, FnArg, GenericArgument, Ident, ItemFn, LitStr, Pat, PathArguments, Result, ReturnType,
+    Type, Visibility,
+};
+
+use crate::preempt;
+
+pub(crate) fn expand(options: TokenStream, function: TokenStream) -> Result<TokenStream> {
+    let mut inner: ItemFn = syn::parse2(function)?;
+    preempt::make_preemptible(&mut inner)?;
+    let Parameters { message, names, types } = Parameters::of(&inner)?;
+    let (path, function) = match name_option(options)? {
+        Some((module, function)) => (quote!(#module), function),
+        None => (
+            quote!(::core::module_path!()),
+            syn::ext::IdentExt::unraw(&inner.sig.ident).to_string(),
+        ),
+    };
+
+    let name = std::mem::replace(&mut inner.sig.ident, format_ident!("__process"));
+    let visibility = std::mem::replace(&mut inner.vis, Visibility::Inherited);
+    let attributes = std::mem::take(&mut inner.attrs);
+    let generics = &inner.sig.generics;
+    let (_, type_arguments, where_clause) = generics.split_for_impl();
+    let turbofish = type_arguments.as_turbofish();
+    let result = match &inner.sig.output {
+        ReturnType::Type(_, result) if matches!(**result, Type::Never(_)) => {
+            return Err(Error::new_spanned(result, "leave out `-> !`: a process may just loop"));
+        }
+        ReturnType::Type(_, result) => quote!(#result),
+        ReturnType::Default => quote!(()),
+    };
+
+    let private = quote!(::trapline::__private);
+    let probe =
+        |of: &TokenStream| quote!((&&&&#private::Probe::<#of>(::core::marker::PhantomData)));
+    let process = Ident::new("process", Span::mixed_site());
+    let call = match message {
+        Some(_) => quote!(__process #turbofish(#process, #(#names),*)),
+        None => quote!({ ::core::mem::drop(#process); __process #turbofish(#(#names),*) }),
+    };
+    let message = message.map_or(quote!(()), |message| quote!(#message));
+    let arguments = quote!((#(#types,)*));
+    let (of_message, of_arguments, of_result) =
+        (probe(&message), probe(&arguments), probe(&result));
+    let arity = u32::try_from(names.len()).unwrap_or(u32::MAX);
+
+    let (returns, export) = if generics.params.is_empty() {
+        let export = quote! {
+            #private::inventory::submit!(#private::Export {
+                name: &__NAME,
+                prepare: |launch| launch.with(
+                    #private::Codecs {
+                        message: #of_message.message(),
+                        args: #of_arguments.arguments(),
+                        result: #of_result.result(),
+                        failure: #of_result.failure(),
+                    },
+                    |#process, (#(#names,)*)| #call,
+                ),
+            });
+        };
+        (quote!(::trapline::Function<#message, #arguments, #result>), export)
+    } else {
+        // It has no single name, so it must not pass for something that `spawn_on` takes.
+        (quote!(impl ::trapline::Spawnable<#message>), quote!())
+    };
+
+    Ok(quote! {
+        #(#attributes)*
+        #visibility fn #name #generics(#(#names: #types),*) -> #returns #where_clause {
+            #[allow(unused_imports)]
+            use #private::{ProbeArguments as _, ProbeFailure as _, ProbeMessage as _, ProbeResult as _};
+
+            static __NAME: #private::FunctionName =
+                #private::FunctionName { path: #path, function: #function, arity: #arity };
+            #inner
+            #export
+            #private::function::<#message, #arguments, #result>(
+                &__NAME,
+                (#(#names,)*),
+                #of_message.message(),
+                |#process, (#(#names,)*)| #private::body(#call, |result| #of_result.failure()(&result)),
+            )
+        }
+    })
+}
+
+/// Reads `name = "module:function"`.
+fn name_option(options: TokenStream) -> Result<Option<(String, String)>> {
+    let mut name = None;
+    let parser = syn::meta::parser(|option| {
+        if !option.path.is_ident("name") {
+            return Err(option.error("the only option is `name = \"module:function\"`"));
+        }
+        let text: LitStr = option.value()?.parse()?;
+        name = match text.value().split(':').collect::<Vec<_>>()[..] {
+            [module, function] if !module.is_empty() && !function.is_empty() => {
+                Some((module.to_owned(), function.to_owned()))
+            }
+            _ => return Err(Error::new_spanned(text, "write the name as \"module:function\"")),
+        };
+        Ok(())
+    });
+    parser.parse2(options)?;
+    Ok(name)
+}
+
+struct Parameters {
+    /// The `M` of a leading `Process<M>`.
+    message: Option<Type>,
+    names: Vec<Ident>,
+    types: Vec<Type>,
+}
+
+impl Parameters {
+    fn of(function: &ItemFn) -> Result<Self> {
+        let mut parameters = Self { message: None, names: Vec::new(), types: Vec::new() };
+        for (index, input) in function.sig.inputs.iter().enumerate() {
+            let FnArg::Typed(input) = input else {
+                return Err(Error::new_spanned(
+                    input,
+                    "a process is a free function, without `self`",
+                ));
+            };
+            let refuse = |message| Err(Error::new_spanned(&input.ty, message));
+            match (&*input.ty, message_type(&input.ty)) {
+                (_, Some(message)) if index == 0 => parameters.message = Some(message.clone()),
+                (_, Some(_)) => return refuse("the `Process` must be the first parameter"),
+                (Type::ImplTrait(_), _) => return refuse("use a type parameter instead of `impl`"),
+                (Type::Reference(reference), _) if reference.lifetime.is_none() => {
+                    return refuse("a process outlives its caller, so it takes this by value");
+                }
+                (ty, None) => {
+                    parameters.types.push(ty.clone());
+                    parameters.names.push(match &*input.pat {
+                        Pat::Ident(pattern) => Ident::new(
+                            &pattern.ident.to_string().replace("r#", "_"),
+                            Span::mixed_site(),
+                        ),
+                        _ => format_ident!("argument_{index}", span = Span::mixed_site()),
+                    });
+                }
+            }
+        }
+        Ok(parameters)
+    }
+}
+
+fn message_type(ty: &Type) -> Option<&Type> {
+    let last = match ty {
+        Type::Group(group) => return message_type(&group.elem),
+        Type::Path(path) => path.path.segments.last().filter(|last| last.ident == "Process")?,
+        _ => return None,
+    };
+    match &last.arguments {
+        PathArguments::AngleBracketed(list) => match list.args.first()? {
+            GenericArgument::Type(message) => Some(message),
+            _ => None,
+        },
+        _ => None,
+    }
+}

@@ -1,0 +1,165 @@
+//! The duty to tell a caller that it will get no answer, and how it follows a `Reply` around.
+//!
+//! Dropping a [`Reply`](crate::Reply) fails its call. But a `Reply` that crosses nodes is copied,
+//! and just one copy may have that duty at a time:
+//!
+//! | While the message is | The duty lies with |
+//! |---|---|
+//! | being encoded, or waiting for room | the original `Reply` |
+//! | committed, on the wire, or in a mailbox as bytes | the envelope: a [`Duty`] |
+//! | decoded | the new `Reply` |
+//!
+//! So a `Reply` is silent when it is [discarded](discard) after a commit, and during
+//! [decoding], where serde may build and drop several on the way to one.
+
+use std::cell::{Cell, RefCell};
+
+use trapline_term::Ref;
+
+use crate::Node;
+use crate::node::Core;
+use crate::remote::connect::current_lane;
+use crate::remote::signal::{Refusal, Signal};
+use crate::scheduler::slice;
+
+scoped_tls::scoped_thread_local!(static ENCODED: RefCell<Vec<Ref>>);
+scoped_tls::scoped_thread_local!(static DISCARDED: Vec<Ref>);
+scoped_tls::scoped_thread_local!(static DECODING: Node);
+scoped_tls::scoped_thread_local!(static HOLDING: ());
+
+thread_local! {
+    static HELD: RefCell<Vec<Box<dyn FnOnce()>>> = const { RefCell::new(Vec::new()) };
+    static ANY_HELD: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `encode`, and returns the aliases of the replies that it met.
+#[inline]
+pub(crate) fn encoding<R>(encode: impl FnOnce() -> R) -> (R, Vec<Ref>) {
+    let calls = RefCell::new(Vec::new());
+    (ENCODED.set(&calls, encode), calls.into_inner())
+}
+
+pub(super) fn note_encoded(alias: Ref) {
+    if ENCODED.is_set() {
+        ENCODED.with(|calls| calls.borrow_mut().push(alias));
+    }
+}
+
+/// Drops the original of a committed message, whose `calls` are now the envelope's.
+#[inline]
+pub(crate) fn discard<T>(original: T, calls: Vec<Ref>) {
+    DISCARDED.set(&calls, || drop(original));
+}
+
+/// Runs `decode` for `node`, which addresses and replies in the value will belong to.
+#[inline]
+pub(crate) fn decoding<R>(node: &Node, decode: impl FnOnce() -> R) -> R {
+    DECODING.set(node, decode)
+}
+
+/// The node that an address being deserialised belongs to.
+pub(super) fn decoding_node<E: serde::de::Error>() -> Result<Node, E> {
+    let node = DECODING.is_set().then(|| DECODING.with(Node::clone));
+    node.or_else(|| slice::with(|slice| slice.process.node.clone())).ok_or_else(|| {
+        E::custom("an address needs a node: outside a process, decode it with Node::decode")
+    })
+}
+
+/// Does what a dropped `Reply` for `alias` must: `fail` now, a little later, or not at all.
+pub(super) fn on_drop(alias: Ref, fail: impl FnOnce() + 'static) {
+    if DECODING.is_set() || DISCARDED.is_set() && DISCARDED.with(|calls| calls.contains(&alias)) {
+        return;
+    }
+    fail_or_hold(fail);
+}
+
+/// A process that is going down fails its calls last, after its monitors have given the reason.
+fn fail_or_hold(fail: impl FnOnce() + 'static) {
+    if HOLDING.is_set() || std::thread::panicking() && slice::is_active() {
+        HELD.with_borrow_mut(|held| held.push(Box::new(fail)));
+        ANY_HELD.set(true);
+    } else {
+        fail();
+    }
+}
+
+/// Runs the end of a process, and then fails the calls that it dropped.
+#[inline]
+pub(crate) fn holding(finish: impl FnOnce()) {
+    HOLDING.set(&(), finish);
+    release_held();
+}
+
+#[inline]
+pub(crate) fn release_held() {
+    if ANY_HELD.get() && !HOLDING.is_set() {
+        ANY_HELD.set(false);
+        HELD.take().into_iter().for_each(|fail| fail());
+    }
+}
+
+/// The calls whose replies are inside an encoded message. Dropping it fails them.
+pub(crate) struct Duty(Option<Box<Calls>>);
+
+struct Calls {
+    node: Node,
+    /// The call that the message is the request of.
+    request: Option<Ref>,
+    /// Calls that someone has taken and passed on.
+    forwarded: Vec<Ref>,
+}
+
+impl Duty {
+    #[inline]
+    pub(crate) fn new(node: &Node, request: Option<Ref>, forwarded: Vec<Ref>) -> Self {
+        let any = request.is_some() || !forwarded.is_empty();
+        Self(any.then(|| Box::new(Calls { node: node.clone(), request, forwarded })))
+    }
+
+    /// The message has been decoded, and its replies have the duty now.
+    #[inline]
+    pub(crate) fn pass_on(mut self) {
+        self.0 = None;
+    }
+
+    pub(crate) fn refuse(mut self, why: Refusal) {
+        if let Some(calls) = self.0.take() {
+            calls.refuse(why);
+        }
+    }
+}
+
+impl Drop for Duty {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(calls) = self.0.take() {
+            fail_or_hold(|| calls.refuse(Refusal::Unanswered));
+        }
+    }
+}
+
+impl Calls {
+    /// `why` may say that nobody has seen the request, which isn't true of a forwarded one.
+    fn refuse(self, why: Refusal) {
+        let core = &self.node.core;
+        self.request.into_iter().for_each(|alias| core.refuse(alias, why.clone()));
+        self.forwarded.into_iter().for_each(|alias| core.refuse(alias, Refusal::Unanswered));
+    }
+}
+
+impl Core {
+    /// Fails the call that waits on `alias`, on whichever node it is.
+    pub(crate) fn refuse(&self, alias: Ref, why: Refusal) {
+        if alias.node() == self.name().atom() {
+            self.refuse_here(alias, why);
+        } else if let Ok(peer) = self.route(alias.node()) {
+            peer.post(current_lane(), Signal::Refuse { alias, why });
+        }
+    }
+
+    pub(crate) fn refuse_here(&self, alias: Ref, why: Refusal) {
+        if let Some(call) = self.pending_call(alias) {
+            call.fail(why.into());
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! Addresses, and the sends and calls that go to them.
+
+mod addr;
+pub(crate) mod call;
+mod dest;
+pub(crate) mod duty;
+mod error;
+pub(crate) mod reply;
+pub(crate) mod route;
+mod send;
+mod transfer;
+
+pub use self::addr::Addr;
+pub use self::call::Call;
+pub use self::dest::Dest;
+pub use self::error::{CallError, SendError, SendFailure};
+pub use self::reply::Reply;
+pub use self::send::{CheckedSend, Sending};

@@ -1,0 +1,79 @@
+//! From a destination to a process or a connection.
+
+use std::sync::Arc;
+
+use trapline_term::{Atom, Pid};
+
+use crate::Dest;
+use crate::mailbox::form::Encoded;
+use crate::node::Core;
+use crate::process::Pcb;
+use crate::process::alias::Recipient;
+use crate::remote::signal::{Refusal, Target};
+
+pub(crate) enum Place {
+    Here(Target),
+    On(Atom, Target),
+}
+
+impl Core {
+    #[inline]
+    pub(crate) fn locate(&self, dest: Dest) -> Place {
+        let (node, target) = match dest {
+            Dest::Name(name) => return Place::Here(Target::Name(name)),
+            Dest::NameOn(name, node) => (node.atom(), Target::Name(name)),
+            Dest::Pid(pid) => (pid.node(), Target::Pid(pid)),
+            Dest::Alias(alias) => (alias.node(), Target::Alias(alias)),
+        };
+        if node == self.name().atom() { Place::Here(target) } else { Place::On(node, target) }
+    }
+
+    /// The process with this pid, if it belongs to this incarnation of this node.
+    #[inline]
+    pub(crate) fn process(&self, pid: Pid) -> Option<Arc<Pcb>> {
+        (pid == self.pid(pid.id())).then(|| self.processes.get(pid.id())).flatten()
+    }
+
+    pub(crate) fn find(&self, target: Target) -> Option<Arc<Pcb>> {
+        match target {
+            Target::Pid(pid) => self.process(pid),
+            Target::Name(name) => self.names.get(&name).map(|entry| Arc::clone(&entry)),
+            Target::Alias(alias) => self.alias_owner(alias),
+        }
+    }
+
+    /// The process that `dest` names, if it is on this node.
+    pub(crate) fn local(&self, dest: Dest) -> Option<Arc<Pcb>> {
+        match self.locate(dest) {
+            Place::Here(target) => self.find(target),
+            Place::On(..) => None,
+        }
+    }
+
+    /// Who takes a message for `target`.
+    #[inline]
+    pub(crate) fn recipient(&self, target: Target) -> Option<Recipient> {
+        match target {
+            Target::Alias(alias) => self.use_alias(alias),
+            _ => self.find(target).map(Recipient::Mailbox),
+        }
+    }
+
+    pub(crate) fn deliver_encoded(&self, to: Target, message: Encoded) {
+        match self.recipient(to) {
+            Some(Recipient::Mailbox(process)) => process.deliver_encoded(message),
+            Some(Recipient::Call(call)) => call.answer(message),
+            None => message.refuse(Refusal::NoProcess),
+        }
+    }
+}
+
+impl Pcb {
+    pub(crate) fn deliver_encoded(self: &Arc<Self>, message: Encoded) {
+        if let Err(mut returned) = self.deliver(message.into_message())
+            && let Some(message) = returned.take::<Encoded>()
+        {
+            message.refuse(Refusal::NoProcess);
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! What can be spawned: closures, functions with the `process` attribute, and functions by name.
+
+mod arguments;
+pub(crate) mod probe;
+mod registry;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
+
+use futures_util::FutureExt;
+use futures_util::future::lazy;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use trapline_term::{Term, etf};
+
+pub use self::arguments::Arguments;
+pub(crate) use self::arguments::encode_arguments;
+pub(crate) use self::registry::prepare;
+pub use self::registry::{Codecs, Export, FunctionName, Launch, Start, list_functions};
+use crate::mailbox::form::Decoder;
+use crate::process::{Body, Origin};
+use crate::{Process, Reason};
+
+/// Code that can run as a process with messages of type `M`. Only this crate implements it, for:
+///
+/// - a call of a function with the `process` attribute, such as `counter(0)`;
+/// - a closure or function from a [`Process<M>`] to a future, if `M` has serde;
+/// - [`local(closure)`](local), for any `M`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` can't be spawned",
+    note = "pass a call of a #[trapline::process] function, or `|p: Process<M>| async move {{ .. }}`",
+    note = "if the message type has no serde, wrap the closure in `trapline::local`"
+)]
+pub trait Spawnable<M>: Sized {
+    #[doc(hidden)]
+    fn origin(&self) -> Origin;
+    #[doc(hidden)]
+    fn decoder(&self) -> Option<Decoder<M>>;
+    #[doc(hidden)]
+    fn into_body(self, process: Process<M>) -> Body;
+}
+
+/// A closure whose message type has no serde. See [`local`].
+#[derive(Debug, Clone, Copy)]
+pub struct Local<F>(F);
+
+/// Makes a closure spawnable whatever its message type, so that messages can hold an `Arc`, a
+/// channel or a socket. Other nodes can't send to the process.
+///
+/// A function with the `process` attribute needs no such wrapper.
+pub fn local<M, F, Fut>(code: F) -> Local<F>
+where
+    F: FnOnce(Process<M>) -> Fut,
+{
+    Local(code)
+}
+
+impl<M, F, Fut> Spawnable<M> for Local<F>
+where
+    M: Send + 'static,
+    F: FnOnce(Process<M>) -> Fut + Send + 'static,
+    Fut: Future<Output = ()> + Send + 'static,
+{
+    fn origin(&self) -> Origin {
+        Origin::Closure(std::any::type_name::<F>)
+    }
+
+    fn decoder(&self) -> Option<Decoder<M>> {
+        None
+    }
+
+    /// The closure is called in the new process. An `async` block would keep room for it for good.
+    fn into_body(self, process: Process<M>) -> Body {
+        Box::pin(lazy(|_| (self.0)(process)).flatten().map(|()| Reason::NORMAL))
+    }
+}
+
+impl<M, F, Fut> Spawnable<M> for F
+where
+    M: DeserializeOwned + Send + 'static,
+    F: FnOnce(Process<M>) -> Fut + Send + 'static,
+    Fut: Future<Output = ()> + Send + 'static,
+{
+    fn origin(&self) -> Origin {
+        Origin::Closure(std::any::type_name::<F>)
+    }
+
+    fn decoder(&self) -> Option<Decoder<M>> {
+        Some(etf::from_vec::<M>)
+    }
+
+    fn into_body(self, process: Process<M>) -> Body {
+        Local(self).into_body(process)
+    }
+}
+
+/// A call of a function with the `process` attribute, which has not started yet: its name and its
+/// arguments `A`. `M` is the process's message type, and `R` is what the function returns.
+#[must_use = "a process function does nothing until it is spawned"]
+pub struct Function<M, A, R = ()> {
+    name: &'static FunctionName,
+    args: A,
+    decoder: Option<Decoder<M>>,
+    start: fn(Process<M>, A) -> Body,
+    result: PhantomData<fn() -> R>,
+}
+
+/// What the `process` attribute makes its function return.
+#[inline]
+pub fn function<M, A, R>(
+    name: &'static FunctionName,
+    args: A,
+    decoder: Option<Decoder<M>>,
+    start: fn(Process<M>, A) -> Body,
+) -> Function<M, A, R> {
+    Function { name, args, decoder, start, result: PhantomData }
+}
+
+impl<M, A, R> Spawnable<M> for Function<M, A, R> {
+    fn origin(&self) -> Origin {
+        Origin::Function(self.name)
+    }
+
+    fn decoder(&self) -> Option<Decoder<M>> {
+        self.decoder
+    }
+
+    #[inline]
+    fn into_body(self, process: Process<M>) -> Body {
+        (self.start)(process, self.args)
+    }
+}
+
+impl<M, A: Clone, R> Clone for Function<M, A, R> {
+    fn clone(&self) -> Self {
+        Self { args: self.args.clone(), ..*self }
+    }
+}
+
+impl<M, A, R> fmt::Debug for Function<M, A, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Function({})", self.name)
+    }
+}
+
+/// A module, a function and arguments, for a function that this program may not have itself.
+///
+/// Its messages and its result are [`Term`]s, unless it is [`typed`](Mfa::typed).
+#[must_use = "an Mfa does nothing until it is spawned or applied"]
+pub struct Mfa<M = Term, A = Vec<Term>, R = Term> {
+    pub(crate) module: Cow<'static, str>,
+    pub(crate) function: Cow<'static, str>,
+    pub(crate) args: A,
+    types: PhantomData<fn(M) -> R>,
+}
+
+impl<A: Arguments> Mfa<Term, A, Term> {
+    /// `args` is a tuple of values with serde, or a `Vec<Term>`.
+    pub fn new(module: impl Into<String>, function: impl Into<String>, args: A) -> Self {
+        let (module, function) = (module.into().into(), function.into().into());
+        Self { module, function, args, types: PhantomData }
+    }
+
+    /// Says what messages the process takes, and what the function returns.
+    pub fn typed<M, R>(self) -> Mfa<M, A, R> {
+        Mfa { module: self.module, function: self.function, args: self.args, types: PhantomData }
+    }
+}
+
+impl<M, A: Clone, R> Clone for Mfa<M, A, R> {
+    fn clone(&self) -> Self {
+        let (module, function) = (self.module.clone(), self.function.clone());
+        Self { module, function, args: self.args.clone(), types: PhantomData }
+    }
+}
+
+impl<M, A: Arguments, R> fmt::Debug for Mfa<M, A, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Mfa({}:{}/{})", self.module, self.function, self.args.arity())
+    }
+}
+
+/// A function that another node can be asked to run: a [`Function`] whose messages and arguments
+/// have serde, or an [`Mfa`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` can't be spawned on another node",
+    note = "that takes a #[trapline::process] function without generics, whose message type and \
+            arguments implement Serialize and Deserialize"
+)]
+pub trait ByName {
+    /// What the process receives.
+    type Message: Serialize + Send + 'static;
+    /// The function's arguments.
+    type Args: Arguments;
+    /// What the function returns.
+    type Output;
+
+    /// The function's name, with the arguments.
+    fn into_mfa(self) -> Mfa<Self::Message, Self::Args, Self::Output>;
+}
+
+impl<M: Serialize + Send + 'static, A: Arguments, R> ByName for Mfa<M, A, R> {
+    type Message = M;
+    type Args = A;
+    type Output = R;
+
+    fn into_mfa(self) -> Self {
+        self
+    }
+}
+
+impl<M, A, R> ByName for Function<M, A, R>
+where
+    M: Serialize + DeserializeOwned + Send + 'static,
+    A: Arguments + DeserializeOwned,
+{
+    type Message = M;
+    type Args = A;
+    type Output = R;
+
+    fn into_mfa(self) -> Mfa<M, A, R> {
+        let (module, function) = (self.name.module().into(), self.name.function.into());
+        Mfa { module, function, args: self.args, types: PhantomData }
+    }
+}

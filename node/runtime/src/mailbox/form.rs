@@ -1,0 +1,111 @@
+//! The three forms of a message, and how each becomes the receiver's type.
+//!
+//! - A moved Rust value is the receiver's type already.
+//! - [`Encoded`] bytes come from another node, or from a sender with another type.
+//! - An [`Event`] is a monitor's or a link's news, with the function that the receiver gave for it.
+//!
+//! The last two run the receiver's code, so they wait until the receiver reaches them. The work is
+//! then on its reductions, and a panic is its own.
+
+use std::any::Any;
+
+use serde::Serialize;
+use trapline_term::{DecodeError, EncodeError, Ref, Term, etf};
+
+use super::list::Message;
+use crate::Node;
+use crate::address::duty::{self, Duty};
+use crate::process::Pcb;
+use crate::remote::signal::{Payload, Refusal};
+use crate::scheduler::reductions::{self, BYTES_PER_REDUCTION};
+
+/// How to read an `M` from the external term format. A type without serde has none.
+pub type Decoder<M> = fn(Vec<u8>, etf::Limits) -> Result<M, DecodeError>;
+/// How to write one.
+pub(crate) type Encoder<M> = fn(&M, etf::Limits) -> Result<Vec<u8>, EncodeError>;
+
+pub(crate) fn encoder<M: Serialize>() -> Encoder<M> {
+    etf::to_vec::<M>
+}
+
+#[inline]
+pub(crate) fn moved<M: Send + 'static>(value: M) -> Message {
+    let fragment = fragment_size(&value).unwrap_or(0);
+    Message::new(value, fragment)
+}
+
+#[inline]
+fn fragment_size<M: 'static>(value: &M) -> Option<usize> {
+    (value as &dyn Any).downcast_ref().map(Term::memory)
+}
+
+pub(crate) struct Encoded {
+    bytes: Vec<u8>,
+    duty: Duty,
+}
+
+impl Encoded {
+    /// `call` is the call that this is the request of.
+    pub(crate) fn new(node: &Node, payload: Payload, call: Option<Ref>) -> Self {
+        Self { bytes: payload.bytes, duty: Duty::new(node, call, payload.calls) }
+    }
+
+    pub(crate) fn into_message(self) -> Message {
+        let size = self.bytes.len();
+        Message::new(self, size)
+    }
+
+    pub(crate) fn refuse(self, why: Refusal) {
+        self.duty.refuse(why);
+    }
+
+    /// Decodes the bytes. If they aren't an `M`, a caller that waits for them is told so.
+    pub(crate) fn decode<M>(self, node: &Node, decoder: Option<Decoder<M>>) -> Result<M, String> {
+        reductions::spend(self.bytes.len() / BYTES_PER_REDUCTION);
+        let decoded = match decoder {
+            Some(decode) => duty::decoding(node, || decode(self.bytes, node.core.limits()))
+                .map_err(|error| error.to_string()),
+            None => Err("the receiver is local only: its type does not use serde".into()),
+        };
+        match &decoded {
+            Ok(_) => self.duty.pass_on(),
+            Err(why) => self.duty.refuse(Refusal::Rejected(why.clone())),
+        }
+        decoded
+    }
+}
+
+struct Event(Box<dyn FnOnce() -> Message + Send>);
+
+/// A message that `make` will make when the receiver reaches it.
+pub(crate) fn event(make: impl FnOnce() -> Message + Send + 'static) -> Message {
+    let size = size_of_val(&make);
+    Message::new(Event(Box::new(make)), size)
+}
+
+/// What marks a message as coming from the monitor `id`.
+pub(crate) fn monitor_stamp(id: u64) -> u32 {
+    (id % u64::from(u32::MAX)) as u32 + 1
+}
+
+/// Turns a message of another form into an `M`. One that can't be is counted, logged and dropped.
+pub(super) fn convert<M: Send + 'static>(
+    message: &mut Message,
+    receiver: &Pcb,
+    decoder: Option<Decoder<M>>,
+) -> Option<M> {
+    let Some(encoded) = message.take::<Encoded>() else {
+        return message.take::<Event>().and_then(|Event(make)| make().take());
+    };
+    let value = encoded
+        .decode(&receiver.node, decoder)
+        .inspect_err(|why| {
+            receiver.core().drop_corrupt(receiver.pid(), std::any::type_name::<M>(), why);
+        })
+        .ok()?;
+    if let Some(size) = fragment_size(&value) {
+        let stamp = message.stamp();
+        stamp.size = stamp.size.max(u32::try_from(size).unwrap_or(u32::MAX));
+    }
+    Some(value)
+}

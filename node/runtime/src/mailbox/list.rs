@@ -1,0 +1,305 @@
+//! Messages, and the linked lists that hold them.
+//!
+//! A message is one allocation: a header, with the value inline behind it. Appending a message,
+//! splicing two lists and unlinking at the save pointer all take constant time.
+//!
+//! # Why this is sound
+//!
+//! 1. A cell is owned either by a [`Message`], as a `Box` whose `next` is `None`, or by exactly one
+//!    [`List`], as a pointer from `Box::leak` that is reachable from `head`.
+//! 2. `List::last`, `Queue::save` and `Queue::mark` are each `None` or point into a cell that the
+//!    same list owns. A cell leaves only through [`Queue::unlink`] or `List::drop`, and `unlink`
+//!    moves all three off the cell that it removes.
+//! 3. A reference to a cell borrows its list, so none outlives the cell or overlaps a change.
+#![expect(unsafe_code)]
+
+use std::any::Any;
+use std::ptr::NonNull;
+
+/// `repr(C)` puts the header first, so a pointer to a cell is also a pointer to its header.
+#[repr(C)]
+pub(crate) struct Cell<T: ?Sized = dyn Any + Send> {
+    header: Header,
+    /// An `Option` of the message's value, so that it can be moved out safely.
+    slot: T,
+}
+
+struct Header {
+    next: Option<NonNull<Cell>>,
+    stamp: Stamp,
+}
+
+/// What the mailbox knows about a message, whatever its form.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Stamp {
+    /// Counts up in order of arrival.
+    pub(crate) number: u64,
+    /// Bytes charged to the receiver.
+    pub(crate) size: u32,
+    /// The monitor that the message came from, or zero.
+    pub(crate) monitor: u32,
+}
+
+/// A message that is in no list.
+pub(crate) struct Message(Box<Cell>);
+
+// SAFETY: the value is `Send`, and `next` is `None` (1).
+unsafe impl Send for Message {}
+
+impl Message {
+    /// `extra` is the memory that `value` holds outside itself.
+    #[inline]
+    pub(crate) fn new<T: Send + 'static>(value: T, extra: usize) -> Self {
+        let size = u32::try_from(size_of::<Cell<Option<T>>>() + extra).unwrap_or(u32::MAX);
+        let stamp = Stamp { number: 0, size, monitor: 0 };
+        Self(Box::new(Cell { header: Header { next: None, stamp }, slot: Some(value) }))
+    }
+
+    #[inline]
+    pub(crate) fn stamp(&mut self) -> &mut Stamp {
+        &mut self.0.header.stamp
+    }
+
+    /// Moves the value out, if it is a `T`.
+    #[inline]
+    pub(crate) fn take<T: 'static>(&mut self) -> Option<T> {
+        self.0.slot::<T>()?.take()
+    }
+}
+
+impl Cell {
+    #[inline]
+    pub(crate) fn stamp(&self) -> Stamp {
+        self.header.stamp
+    }
+
+    /// The value, if it is a `T`.
+    #[inline]
+    pub(crate) fn slot<T: 'static>(&mut self) -> Option<&mut Option<T>> {
+        self.slot.downcast_mut()
+    }
+}
+
+/// A place in a list: behind a cell, or at the front.
+type Place = Option<NonNull<Header>>;
+
+/// Messages in order of arrival.
+#[derive(Default)]
+pub(crate) struct List {
+    head: Option<NonNull<Cell>>,
+    last: Place,
+    len: usize,
+    bytes: usize,
+}
+
+// SAFETY: a list owns its cells (1), whose values are `Send`.
+unsafe impl Send for List {}
+
+impl List {
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, message: Message) {
+        // SAFETY: `last` is a place in this list (2).
+        unsafe { self.insert(self.last, message) }
+    }
+
+    /// The link that follows `place`.
+    ///
+    /// # Safety
+    /// `place` must be in this list.
+    #[inline]
+    unsafe fn link(&mut self, place: Place) -> &mut Option<NonNull<Cell>> {
+        match place {
+            // SAFETY: the list owns the cell, and is borrowed for as long as the result (3).
+            Some(header) => unsafe { &mut (*header.as_ptr()).next },
+            None => &mut self.head,
+        }
+    }
+
+    /// # Safety
+    /// `place` must be in this list.
+    #[inline]
+    unsafe fn insert(&mut self, place: Place, Message(mut cell): Message) {
+        self.len += 1;
+        self.bytes += cell.header.stamp.size as usize;
+        let at_end = place == self.last;
+        // SAFETY: the caller's promise.
+        let link = unsafe { self.link(place) };
+        cell.header.next = if at_end { None } else { *link };
+        let cell = NonNull::from(Box::leak(cell));
+        *link = Some(cell);
+        if at_end {
+            self.last = Some(cell.cast());
+        }
+    }
+}
+
+impl Drop for List {
+    fn drop(&mut self) {
+        while let Some(cell) = self.head {
+            // SAFETY: the list owns the cell (1), and lets go of it on the next line.
+            let cell = unsafe { Box::from_raw(cell.as_ptr()) };
+            self.head = cell.header.next;
+            // A value whose `Drop` panics must not leak the messages behind it.
+            let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drop(cell)));
+        }
+    }
+}
+
+/// A process's private queue: a list with a save pointer.
+#[derive(Default)]
+pub(crate) struct Queue {
+    list: List,
+    /// Behind the last message that a receive has tried.
+    save: Place,
+    /// Where the queue ended at the last [`Queue::mark_end`].
+    mark: Place,
+}
+
+// SAFETY: both places point into `list` (2), which is `Send`.
+unsafe impl Send for Queue {}
+
+impl Queue {
+    pub(crate) fn list(&self) -> &List {
+        &self.list
+    }
+
+    /// Moves all of `arrivals` to the end.
+    #[inline]
+    pub(crate) fn splice(&mut self, arrivals: &mut List) {
+        let Some(first) = arrivals.head.take() else { return };
+        // SAFETY: `last` is a place in this list (2).
+        *unsafe { self.list.link(self.list.last) } = Some(first);
+        self.list.last = arrivals.last.take();
+        self.list.len += std::mem::take(&mut arrivals.len);
+        self.list.bytes += std::mem::take(&mut arrivals.bytes);
+    }
+
+    /// Remembers the end, and returns the number to [seek](Queue::seek) for what comes after it.
+    pub(crate) fn mark_end(&mut self) -> u64 {
+        self.mark = self.list.last;
+        // SAFETY: the list owns its last cell (2).
+        self.mark.map_or(0, |header| unsafe { header.as_ref() }.stamp.number + 1)
+    }
+
+    /// Puts the save pointer before the first message numbered `number` or more. That takes
+    /// constant time for the front, for the mark, and for where the pointer already is.
+    #[inline]
+    pub(crate) fn seek(&mut self, number: u64) {
+        if number == 0 {
+            self.save = None;
+            return;
+        }
+        // SAFETY: both places point into cells that the list owns (2).
+        let number_at = |header: &NonNull<Header>| unsafe { header.as_ref() }.stamp.number;
+        let known = [self.save, self.mark].into_iter().flatten();
+        self.save = known.filter(|header| number_at(header) < number).max_by_key(number_at);
+        while self.current().is_some_and(|cell| cell.stamp().number < number) {
+            self.advance();
+        }
+    }
+
+    #[inline]
+    fn link(&mut self) -> &mut Option<NonNull<Cell>> {
+        // SAFETY: `save` is a place in this list (2).
+        unsafe { self.list.link(self.save) }
+    }
+
+    /// The message at the save pointer.
+    #[inline]
+    pub(crate) fn current(&mut self) -> Option<&mut Cell> {
+        // SAFETY: the list owns the cell (1), and is borrowed for as long as the result (3).
+        self.link().map(|mut cell| unsafe { cell.as_mut() })
+    }
+
+    /// Leaves the message at the save pointer where it is, and moves past it.
+    #[inline]
+    pub(crate) fn advance(&mut self) {
+        if let Some(cell) = *self.link() {
+            self.save = Some(cell.cast());
+        }
+    }
+
+    /// Removes the message at the save pointer.
+    #[inline]
+    pub(crate) fn unlink(&mut self) -> Option<Message> {
+        let pointer = (*self.link())?;
+        // SAFETY: the list owns the cell (1), and every pointer to it is replaced below.
+        let mut cell = unsafe { Box::from_raw(pointer.as_ptr()) };
+        *self.link() = cell.header.next.take();
+        for place in [&mut self.list.last, &mut self.mark] {
+            if *place == Some(pointer.cast()) {
+                *place = self.save;
+            }
+        }
+        self.list.len -= 1;
+        self.list.bytes -= cell.header.stamp.size as usize;
+        Some(Message(cell))
+    }
+
+    /// Puts a message at the save pointer.
+    pub(crate) fn insert(&mut self, message: Message) {
+        // SAFETY: `save` is a place in this list (2).
+        unsafe { self.list.insert(self.save, message) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn numbered(number: u64) -> Message {
+        let mut message = Message::new(number.to_string(), 0);
+        message.stamp().number = number;
+        message
+    }
+
+    /// Every sequence of six operations, against a `Vec`.
+    #[test]
+    fn a_queue_behaves_like_a_vector() {
+        const OPERATIONS: u32 = 6;
+        for mut script in 0..OPERATIONS.pow(6) {
+            let (mut queue, mut model, mut at, mut next) = (Queue::default(), vec![], 0, 0);
+            for _ in 0..6 {
+                match script % OPERATIONS {
+                    0 => {
+                        let mut arrivals = List::default();
+                        (next..next + 2).for_each(|number| arrivals.push(numbered(number)));
+                        queue.splice(&mut arrivals);
+                        model.extend(next..next + 2);
+                        next += 2;
+                    }
+                    1 => {
+                        queue.advance();
+                        at = model.len().min(at + 1);
+                    }
+                    2 => {
+                        let expected = (at < model.len()).then(|| model.remove(at).to_string());
+                        assert_eq!(queue.unlink().and_then(|mut m| m.take::<String>()), expected);
+                    }
+                    3 => queue.unlink().into_iter().for_each(|message| queue.insert(message)),
+                    4 => assert_eq!(queue.mark_end(), model.last().map_or(0, |last| last + 1)),
+                    _ => {
+                        queue.seek(next / 2);
+                        at = model.partition_point(|&number| number < next / 2);
+                    }
+                }
+                script /= OPERATIONS;
+                assert_eq!(queue.current().map(|cell| cell.stamp().number), model.get(at).copied());
+                assert_eq!(queue.list().len(), model.len());
+            }
+        }
+    }
+
+    #[test]
+    fn a_message_has_a_four_word_header() {
+        assert_eq!(size_of::<Header>(), 32);
+    }
+}

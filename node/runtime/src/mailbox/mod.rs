@@ -1,0 +1,111 @@
+//! Mailboxes.
+//!
+//! Senders append to the [inbox](inbox::Inbox). The owner splices that onto its
+//! [private queue](list::Queue) when it runs out, and [scans](scan) the queue with a save pointer.
+//! A message keeps the [form](form) that it came in until the scan reaches it.
+
+pub(crate) mod form;
+pub(crate) mod inbox;
+pub(crate) mod list;
+pub(crate) mod receive;
+pub(crate) mod scan;
+
+use std::sync::Arc;
+
+use self::inbox::{Pushed, Sleepers};
+use self::list::Message;
+use crate::process::Pcb;
+use crate::scheduler::reductions;
+use crate::{Mark, Reason};
+
+/// A sender pays a reduction for this many messages in the receiver's backlog, up to a cap. So the
+/// further a receiver falls behind, the shorter its senders' slices are.
+const BACKLOG_PER_REDUCTION: usize = 8;
+const MOST_FOR_BACKLOG: usize = 200;
+
+impl Pcb {
+    /// Appends a message and wakes the process, or gives the message back if it is exiting.
+    #[inline]
+    pub(crate) fn deliver(self: &Arc<Self>, message: Message) -> Result<(), Message> {
+        self.follow_up(self.push(message))
+    }
+
+    /// The half of a delivery that may be done under a lock.
+    #[inline]
+    pub(crate) fn push(&self, message: Message) -> Pushed {
+        self.inbox.push(message, &self.held)
+    }
+
+    /// The half that may not.
+    #[inline]
+    pub(crate) fn follow_up(self: &Arc<Self>, pushed: Pushed) -> Result<(), Message> {
+        match pushed {
+            Pushed::Queued { backlog, wake } => {
+                reductions::spend((backlog / BACKLOG_PER_REDUCTION).min(MOST_FOR_BACKLOG));
+                self.wake_sleepers(wake);
+                Ok(())
+            }
+            Pushed::OverLimit(message) => {
+                self.kill_for_memory();
+                Err(message)
+            }
+            Pushed::Closed(message) => Err(message),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn wake_sleepers(self: &Arc<Self>, sleepers: Sleepers) {
+        if sleepers.owner {
+            self.wake();
+        }
+        sleepers.wake_others();
+    }
+
+    pub(crate) fn enforce_memory_limit(self: &Arc<Self>) {
+        if self.inbox.exceeds_limit(&self.held) {
+            self.kill_for_memory();
+        }
+    }
+
+    #[cold]
+    fn kill_for_memory(self: &Arc<Self>) {
+        tracing::error!(
+            pid = %self.pid(), function = %self.origin, limit = self.inbox.memory_limit(),
+            "killed a process whose mailbox passed its memory limit"
+        );
+        self.kill(Reason::KILLED);
+    }
+
+    pub(crate) fn mark(&self) -> Mark {
+        let mut queue = self.queue.lock();
+        let _ = self.inbox.fetch(&mut queue, &self.held, None);
+        Mark(queue.mark_end())
+    }
+
+    /// Removes the messages that the monitor `id` sent.
+    pub(crate) fn flush_monitor(&self, id: u64) {
+        let mut queue = self.queue.lock();
+        let _ = self.inbox.fetch(&mut queue, &self.held, None);
+        queue.seek(0);
+        let mut flushed = Vec::new();
+        while let Some(stamp) = queue.current().map(|cell| cell.stamp()) {
+            reductions::spend(1);
+            if stamp.monitor == form::monitor_stamp(id) {
+                flushed.push(queue.unlink());
+            } else {
+                queue.advance();
+            }
+        }
+        self.held.update(&queue);
+        drop(queue);
+        drop(flushed);
+    }
+
+    /// Closes the mailbox and drops all that is in it.
+    pub(crate) fn empty_mailbox(self: &Arc<Self>) {
+        let (arrivals, sleepers) = self.inbox.drain();
+        let queue = std::mem::take(&mut *self.queue.lock());
+        sleepers.wake_others();
+        drop((queue, arrivals));
+    }
+}

@@ -1,0 +1,170 @@
+//! Selective receive.
+//!
+//! A scan holds only the number of the first message that it has not tried. So dropping it loses
+//! nothing, a new arrival doesn't rescan the old ones, and several scans can share a mailbox.
+
+use std::task::{Context, Poll, ready};
+
+use super::form;
+use super::inbox::{Fetched, Sleeper};
+use super::list::{Message, Queue};
+use crate::Process;
+use crate::process::Wait;
+use crate::scheduler::reductions::{self, Checkpoint};
+use crate::scheduler::slice;
+
+/// Chooses the messages that a receive takes.
+pub trait Filter<M> {
+    /// The slot is full, and must be left so. It is lent whole, so that patterns can bind by value.
+    fn accepts(&mut self, slot: &mut Option<M>) -> bool;
+}
+
+/// The filter of a receive that takes any message.
+#[derive(Debug, Clone, Copy)]
+pub struct AnyMessage;
+
+impl<M> Filter<M> for AnyMessage {
+    #[inline]
+    fn accepts(&mut self, _: &mut Option<M>) -> bool {
+        true
+    }
+}
+
+impl<M, F: FnMut(&M) -> bool> Filter<M> for F {
+    #[inline]
+    fn accepts(&mut self, slot: &mut Option<M>) -> bool {
+        slot.as_ref().is_some_and(self)
+    }
+}
+
+/// Why a scan ended without a message.
+pub(crate) enum Missed {
+    /// It has tried all that it was to try.
+    NoMatch,
+    Exiting,
+}
+
+pub(crate) struct Scan<'a, M, F> {
+    pub(crate) process: &'a Process<M>,
+    filter: F,
+    /// The number of the first message not tried yet.
+    pub(crate) from: u64,
+    parked_as: Option<u32>,
+    checkpoint: Checkpoint,
+}
+
+impl<'a, M: Send + 'static, F: Filter<M>> Scan<'a, M, F> {
+    #[inline]
+    pub(crate) fn new(process: &'a Process<M>, filter: F) -> Self {
+        Self { process, filter, from: 0, parked_as: None, checkpoint: Checkpoint::new() }
+    }
+
+    /// Looks for a match, waiting for one unless `until` gives a number to stop before.
+    #[inline]
+    pub(crate) fn poll(&mut self, cx: &Context<'_>, until: Option<u64>) -> Poll<Result<M, Missed>> {
+        let pcb = &self.process.pcb;
+        let mut queue = pcb.queue.lock();
+        queue.seek(self.from);
+        loop {
+            if pcb.is_exiting() {
+                return Poll::Ready(Err(Missed::Exiting));
+            }
+            let Some(number) = queue.current().map(|cell| cell.stamp().number) else {
+                let sleeper = until.is_none().then(|| match pcb.is_woken_by(cx.waker()) {
+                    true => Sleeper::Owner,
+                    false => Sleeper::Other(cx.waker(), &mut self.parked_as),
+                });
+                match pcb.inbox.fetch(&mut queue, &pcb.held, sleeper) {
+                    Fetched::More => {}
+                    Fetched::Closed => return Poll::Ready(Err(Missed::Exiting)),
+                    Fetched::Nothing if until.is_some() => return self.no_match(cx),
+                    Fetched::Nothing => {
+                        slice::note(Wait::Message);
+                        return Poll::Pending;
+                    }
+                }
+                continue;
+            };
+            if until.is_some_and(|until| number >= until) {
+                return self.no_match(cx);
+            }
+            ready!(self.checkpoint.pass(cx));
+            self.from = number + 1;
+            if let Some(message) = self.try_current(&mut queue) {
+                return Poll::Ready(Ok(message));
+            }
+        }
+    }
+
+    /// Finding nothing is a preemption point too, or a polling loop would have none.
+    fn no_match(&mut self, cx: &Context<'_>) -> Poll<Result<M, Missed>> {
+        self.checkpoint.pass(cx).map(|()| Err(Missed::NoMatch))
+    }
+
+    /// Looks through what has arrived, without giving way.
+    pub(crate) fn now(mut self) -> Option<M> {
+        let pcb = &self.process.pcb;
+        let mut queue = pcb.queue.lock();
+        let mut fetched = false;
+        queue.seek(0);
+        while !pcb.is_exiting() {
+            reductions::spend(1);
+            if queue.current().is_some() {
+                if let Some(message) = self.try_current(&mut queue) {
+                    return Some(message);
+                }
+            } else if std::mem::replace(&mut fetched, true)
+                || pcb.inbox.fetch(&mut queue, &pcb.held, None) != Fetched::More
+            {
+                break;
+            }
+        }
+        None
+    }
+
+    /// Takes the message at the save pointer if it matches, and moves past it if not.
+    #[inline]
+    fn try_current(&mut self, queue: &mut Queue) -> Option<M> {
+        let Some(slot) = queue.current()?.slot::<M>() else {
+            return self.convert_current(queue);
+        };
+        if !self.filter.accepts(slot) {
+            queue.advance();
+            return None;
+        }
+        let value = slot.take();
+        queue.unlink();
+        self.process.pcb.held.update(queue);
+        value
+    }
+
+    /// The same for a message in another form. If it stays, it stays converted.
+    fn convert_current(&mut self, queue: &mut Queue) -> Option<M> {
+        let pcb = &self.process.pcb;
+        let mut original = queue.unlink()?;
+        pcb.held.update(queue);
+        let size_on_arrival = original.stamp().size;
+        let mut slot = Some(form::convert(&mut original, pcb, self.process.decoder)?);
+        if self.filter.accepts(&mut slot) {
+            return slot;
+        }
+        let mut converted = Message::new(slot?, 0);
+        *converted.stamp() = *original.stamp();
+        queue.insert(converted);
+        queue.advance();
+        pcb.held.update(queue);
+        if original.stamp().size > size_on_arrival {
+            pcb.enforce_memory_limit();
+        }
+        None
+    }
+}
+
+impl<M, F> Drop for Scan<'_, M, F> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(key) = self.parked_as {
+            self.process.pcb.inbox.unpark(key);
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! What a node's processes share, and how a node starts.
+
+use std::fmt;
+use std::io;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use dashmap::DashMap;
+use parking_lot::Mutex;
+use tokio::runtime::{self, Handle};
+use trapline_term::{Atom, Pid, Ref, etf};
+
+use super::stop::Lifecycle;
+use super::{Node, NodeName, Settings};
+use crate::process::Pcb;
+use crate::process::table::Table;
+use crate::remote::table::Peers;
+use crate::scheduler::{self, Schedulers};
+use crate::timer::{self, Timers};
+
+/// The inside of a [`Node`], which the network plugs into.
+pub struct Core {
+    name: NodeName,
+    creation: u32,
+    pub(crate) settings: Settings,
+    tokio: Handle,
+    this: Weak<Core>,
+    pub(super) started: Instant,
+    pub(crate) schedulers: Schedulers,
+    pub(crate) processes: Table,
+    pub(crate) names: DashMap<Atom, Arc<Pcb>, foldhash::fast::FixedState>,
+    pub(crate) peers: Peers,
+    pub(crate) timers: Timers,
+    pub(crate) counters: Counters,
+    pub(super) lifecycle: Lifecycle,
+    /// When a dropped message was last logged.
+    last_complaint: Mutex<Option<Instant>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Counters {
+    pub(crate) connect_traps: AtomicU64,
+    pub(crate) busy_traps: AtomicU64,
+    pub(crate) connections: AtomicU64,
+    pub(crate) corrupt_dropped: AtomicU64,
+    pub(crate) hogs: AtomicU64,
+    pub(super) references: AtomicU64,
+}
+
+/// Starts a node's schedulers, on `tokio` or else on threads of its own.
+///
+/// Its own runtime has a spare worker, so that sockets and timers are served while every scheduler
+/// is hogged.
+pub fn start(name: NodeName, settings: Settings, tokio: Option<Handle>) -> io::Result<Node> {
+    // Zero stands for any incarnation in Erlang's protocol.
+    let creation = getrandom::u32().map_err(io::Error::other)?.max(1);
+    let (tokio, own_runtime) = match tokio {
+        Some(tokio) => (tokio, None),
+        None => {
+            let runtime = runtime::Builder::new_multi_thread()
+                .worker_threads(settings.schedulers.get() + 1)
+                .thread_name("trapline")
+                .enable_all()
+                .build()?;
+            (runtime.handle().clone(), Some(runtime))
+        }
+    };
+    trapline_term::register_local_node(name.atom(), creation);
+    let core = Arc::new_cyclic(|this| Core {
+        name,
+        creation,
+        schedulers: Schedulers::new(&settings, tokio.clone()),
+        settings,
+        tokio,
+        this: Weak::clone(this),
+        started: Instant::now(),
+        processes: Table::default(),
+        names: DashMap::default(),
+        peers: Peers::default(),
+        timers: Timers::default(),
+        counters: Counters::default(),
+        lifecycle: Lifecycle::new(own_runtime),
+        last_complaint: Mutex::new(None),
+    });
+    let node = Node { core };
+    let core = &node.core;
+    core.lifecycle.own(core.tokio.spawn(timer::run(node.clone())));
+    for index in 0..core.settings.schedulers.get() {
+        core.lifecycle.own(core.tokio.spawn(scheduler::run::run(node.clone(), index)));
+    }
+    scheduler::watchdog::start(node.clone()).inspect_err(|_| core.halt())?;
+    Ok(node)
+}
+
+impl Core {
+    /// The node's name.
+    #[inline]
+    pub fn name(&self) -> NodeName {
+        self.name
+    }
+
+    /// Tells this incarnation of the node from others with its name.
+    pub fn creation(&self) -> u32 {
+        self.creation
+    }
+
+    /// The tokio runtime that the node's tasks and sockets belong on.
+    pub fn tokio(&self) -> &Handle {
+        &self.tokio
+    }
+
+    /// The limits on a message.
+    #[inline]
+    pub fn limits(&self) -> etf::Limits {
+        self.settings.limits
+    }
+
+    /// How the node runs.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub(crate) fn node(&self) -> Option<Node> {
+        self.this.upgrade().map(|core| Node { core })
+    }
+
+    #[inline]
+    pub(crate) fn pid(&self, id: u64) -> Pid {
+        Pid::new(self.name.atom(), id, self.creation)
+    }
+
+    /// A reference is the id of the process that made it, and a serial number.
+    #[inline]
+    pub(crate) fn reference(&self, owner: u64, serial: u64) -> Ref {
+        let words = [serial as u32, (serial >> 32) as u32, owner as u32, (owner >> 32) as u32];
+        Ref::new(self.name.atom(), self.creation, &words).expect("a reference holds five words")
+    }
+
+    /// The owner and the serial of a reference, if this incarnation made it.
+    pub(crate) fn open_reference(&self, reference: Ref) -> Option<(u64, u64)> {
+        let &[serial_low, serial_high, owner_low, owner_high] = reference.words() else {
+            return None;
+        };
+        let join = |high, low| u64::from(high) << 32 | u64::from(low);
+        (reference.node() == self.name.atom() && reference.creation() == self.creation)
+            .then(|| (join(owner_high, owner_low), join(serial_high, serial_low)))
+    }
+
+    /// Counts a message that its receiver can't read, and logs at most one a second.
+    #[cold]
+    pub(crate) fn drop_corrupt(
+        &self,
+        to: impl fmt::Display,
+        type_name: &str,
+        why: impl fmt::Display,
+    ) {
+        let total = self.counters.corrupt_dropped.fetch_add(1, Relaxed) + 1;
+        let mut last = self.last_complaint.lock();
+        if last.is_none_or(|last| last.elapsed() >= Duration::from_secs(1)) {
+            *last = Some(Instant::now());
+            drop(last);
+            tracing::warn!(%to, r#type = type_name, %why, total, "dropped an unreadable message");
+        }
+    }
+}
+
+impl fmt::Debug for Core {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Core").field("name", &self.name).finish_non_exhaustive()
+    }
+}

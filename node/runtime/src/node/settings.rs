@@ -1,0 +1,47 @@
+//! The runtime's settings.
+
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::time::Duration;
+
+use trapline_term::etf;
+
+use crate::LowPriority;
+
+/// How a node runs.
+#[derive(Debug, Clone)]
+pub struct Settings {
+    /// How many processes can run at once.
+    pub schedulers: NonZeroUsize,
+    /// The budget of a slice.
+    pub reductions: NonZeroU32,
+    /// How low-priority processes share a scheduler.
+    pub low_priority: LowPriority,
+    /// How long a slice may last before its process is logged as a hog.
+    pub hog_warning: Duration,
+    /// The size of a message, and how deep one may nest in a Rust type.
+    pub limits: etf::Limits,
+    /// How long an attempt to connect holds its senders, before their signals wait in its buffer.
+    pub connect_trap: Duration,
+    /// How long an attempt to connect may take.
+    pub connect_timeout: Duration,
+    /// The bytes that may wait for a connection before its senders trap.
+    pub outbound_buffer: usize,
+    /// How long an orderly stop may take.
+    pub stop_timeout: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            schedulers: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+            reductions: const { NonZeroU32::new(2000).unwrap() },
+            low_priority: LowPriority::Classic,
+            hog_warning: Duration::from_millis(100),
+            limits: etf::Limits::default(),
+            connect_trap: Duration::from_millis(100),
+            connect_timeout: Duration::from_secs(3),
+            outbound_buffer: 1 << 20,
+            stop_timeout: Duration::from_secs(5),
+        }
+    }
+}

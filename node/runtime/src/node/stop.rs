@@ -1,0 +1,146 @@
+//! Stopping a node by a deadline.
+
+use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use tokio::runtime::Runtime;
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::{Core, Node};
+use crate::{Cause, Reason};
+
+/// How often a stop looks at whether the processes have ended.
+const POLL: Duration = Duration::from_millis(1);
+const LONGEST: Duration = Duration::from_secs(24 * 60 * 60);
+
+#[derive(Clone, Copy)]
+enum Stage {
+    Running,
+    /// Processes have been told to stop. They may still spawn and connect in order to clean up.
+    Stopping,
+    /// No process or connection starts any more.
+    Closed,
+}
+
+pub(super) struct Lifecycle {
+    stage: AtomicU8,
+    stopped: watch::Sender<bool>,
+    tasks: Mutex<Vec<JoinHandle<()>>>,
+    own_runtime: Mutex<Option<Runtime>>,
+}
+
+impl Lifecycle {
+    pub(super) fn new(own_runtime: Option<Runtime>) -> Self {
+        Self {
+            stage: AtomicU8::new(Stage::Running as u8),
+            stopped: watch::Sender::new(false),
+            tasks: Mutex::default(),
+            own_runtime: Mutex::new(own_runtime),
+        }
+    }
+
+    pub(super) fn own(&self, task: JoinHandle<()>) {
+        self.tasks.lock().push(task);
+    }
+
+    /// Returns whether the node had not got that far yet.
+    fn reach(&self, stage: Stage) -> bool {
+        self.stage.fetch_max(stage as u8, SeqCst) < stage as u8
+    }
+}
+
+impl Node {
+    /// Stops the node within its configured `stop_timeout`. See [`Node::stop_within`].
+    pub async fn stop(&self) {
+        self.stop_within(self.core.settings.stop_timeout).await;
+    }
+
+    /// Stops the node, and returns when it has stopped.
+    ///
+    /// Every process gets the exit signal `shutdown`. Those that trap exits have three fifths of
+    /// `deadline` to finish, and are then killed. What remains goes to sending what is buffered for
+    /// other nodes. The stop goes on if this future is dropped, and a second call joins the first.
+    pub async fn stop_within(&self, deadline: Duration) {
+        if self.core.lifecycle.reach(Stage::Stopping) {
+            let (node, tokio) = (self.clone(), self.core.tokio().clone());
+            crate::scheduler::slice::defer(move || drop(tokio.spawn(stop(node, deadline))));
+        }
+        self.stopped().await;
+    }
+
+    /// Waits until the node has stopped, whoever stops it.
+    pub async fn stopped(&self) {
+        let _ = self.core.lifecycle.stopped.subscribe().wait_for(|stopped| *stopped).await;
+    }
+}
+
+async fn stop(node: Node, deadline: Duration) {
+    let core = &node.core;
+    let start = Instant::now();
+    let fifths = |n| start + deadline.min(LONGEST) * n / 5;
+
+    // Tasks' mailboxes outlive the processes, which may still be answering their calls.
+    let mut processes = core.processes.all();
+    processes.retain(|process| !process.is_mailbox());
+    processes.iter().for_each(|process| process.signal_exit(core.pid(0), Reason::SHUTDOWN));
+    wait_until(fifths(3), || {
+        processes.retain(|process| core.processes.get(process.id).is_some());
+        processes.is_empty()
+    })
+    .await;
+
+    core.lifecycle.reach(Stage::Closed);
+    for process in core.processes.all() {
+        process.kill(if process.is_mailbox() { Reason::SHUTDOWN } else { Reason::KILLED });
+    }
+    wait_until(fifths(4), || core.processes.len() == 0).await;
+
+    let peers = core.peers.all();
+    let flushed = peers.iter().map(|peer| async {
+        let _ = peer.settled().await;
+        peer.drain();
+        peer.closed().await
+    });
+    let _ = timeout_at(fifths(5), join_all(flushed)).await;
+    core.halt();
+}
+
+async fn wait_until(deadline: Instant, mut done: impl FnMut() -> bool) {
+    while !done() && Instant::now() < deadline {
+        sleep(POLL).await;
+    }
+}
+
+impl Core {
+    /// Whether a stop has begun.
+    pub fn is_stopping(&self) -> bool {
+        self.lifecycle.stage.load(SeqCst) >= Stage::Stopping as u8
+    }
+
+    #[inline]
+    pub(crate) fn is_closed(&self) -> bool {
+        self.lifecycle.stage.load(SeqCst) >= Stage::Closed as u8
+    }
+
+    /// Lets go of sockets, tasks and threads, without waiting for any.
+    pub(super) fn halt(&self) {
+        self.lifecycle.reach(Stage::Closed);
+        self.peers.all().iter().for_each(|peer| peer.down(Cause::Stopped));
+        if let Some(network) = self.peers.take_network() {
+            network.close();
+        }
+        self.lifecycle.tasks.lock().drain(..).for_each(|task| task.abort());
+        self.schedulers.close();
+        // Whatever waited behind a hog never got the slice in which to exit.
+        self.processes.all().iter().for_each(|process| process.finish_unless_running());
+        self.timers.clear();
+        self.lifecycle.stopped.send_replace(true);
+        if let Some(runtime) = self.lifecycle.own_runtime.lock().take() {
+            runtime.shutdown_background();
+        }
+    }
+}

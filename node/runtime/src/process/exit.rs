@@ -1,0 +1,147 @@
+//! Exit signals, and the end of a process.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use trapline_term::Pid;
+
+use super::ties::{Life, Mapper, Ties, TiesGuard};
+use super::{Body, Pcb};
+use crate::Reason;
+use crate::address::duty;
+use crate::mailbox::form;
+use crate::scheduler::reductions;
+
+/// An exit signal, as a process that [traps exits](crate::Process::trap_exit) receives it.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Exit {
+    /// The linked process that exited, or the sender of the signal.
+    pub from: Pid,
+    /// Why.
+    pub reason: Reason,
+}
+
+impl Pcb {
+    pub(super) fn traps_exits(&self) -> bool {
+        self.ties().is_some_and(|ties| ties.peek().is_some_and(|ties| ties.trap_exit.is_some()))
+    }
+
+    pub(crate) fn set_trap_exit(&self, map: Option<Mapper<Exit>>) {
+        let old = self.ties().map(|mut ties| std::mem::replace(&mut ties.get().trap_exit, map));
+        drop(old);
+    }
+
+    /// Acts on an exit signal that was sent on purpose.
+    pub(crate) fn signal_exit(self: &Arc<Self>, from: Pid, reason: Reason) {
+        if reason == Reason::KILL {
+            self.kill(Reason::KILLED);
+        } else if let Some(ties) = self.ties() {
+            self.take_exit(ties, Exit { from, reason });
+        }
+    }
+
+    /// Traps, ignores or obeys an exit signal. The lock is held until the signal has had its
+    /// effect, so that none from a link comes after `unlink` has returned.
+    pub(super) fn take_exit(self: &Arc<Self>, ties: TiesGuard<'_>, exit: Exit) {
+        if let Some(map) = ties.peek().and_then(|ties| ties.trap_exit.clone()) {
+            let pushed = self.push(form::event(move || map(exit)));
+            drop(ties);
+            let _ = self.follow_up(pushed);
+        } else if !exit.reason.is_normal() || exit.from == self.pid() {
+            self.doom(ties, exit.reason);
+        }
+    }
+
+    /// Makes the process exit at its next preemption point. The first reason stands.
+    pub(crate) fn kill(self: &Arc<Self>, reason: Reason) {
+        if let Some(ties) = self.ties() {
+            self.doom(ties, reason);
+        }
+    }
+
+    fn doom(self: &Arc<Self>, mut ties: TiesGuard<'_>, reason: Reason) {
+        ties.get().exit.get_or_insert(reason);
+        self.state.set_exiting();
+        drop(ties);
+        self.inbox.close().wake_others();
+        self.wake();
+        reductions::review();
+    }
+
+    /// The reason of a process that is exiting or has exited.
+    pub(crate) fn exit_reason(&self) -> Reason {
+        match &*self.life.lock() {
+            Life::Dead(reason) => reason.clone(),
+            Life::Alive(ties) => {
+                ties.as_ref().and_then(|ties| ties.exit.clone()).unwrap_or(Reason::NORMAL)
+            }
+        }
+    }
+
+    /// Ends the process, with `reason` unless an exit signal came first.
+    ///
+    /// Its state is dropped and its name is free before anyone hears of the exit, so a replacement
+    /// never meets what is left of it.
+    pub(crate) fn finish(self: &Arc<Self>, body: Option<Body>, reason: Reason) {
+        self.state.set_exiting();
+        // A caller learns more from the monitor than from its dropped `Reply`, so that goes first.
+        duty::holding(|| {
+            self.drop_quietly(body);
+            self.empty_mailbox();
+            if let Some((ties, reason)) = self.die(reason) {
+                self.cut(*ties, &reason);
+            }
+        });
+    }
+
+    /// Ends a process that no scheduler will run again.
+    pub(crate) fn finish_unless_running(self: &Arc<Self>) {
+        let body = self.run.try_lock().map(|mut run| run.body.take());
+        if let Some(body) = body {
+            self.finish(body, Reason::KILLED);
+        }
+    }
+
+    fn die(&self, reason: Reason) -> Option<(Box<Ties>, Reason)> {
+        let mut life = self.life.lock();
+        let Life::Alive(ties) = &mut *life else { return None };
+        let mut ties = ties.take();
+        let reason = ties.as_mut().and_then(|ties| ties.exit.take()).unwrap_or(reason);
+        if let Some(name) = ties.as_ref().and_then(|ties| ties.name) {
+            self.core().names.remove(&name);
+        }
+        self.core().processes.remove(self.id);
+        *life = Life::Dead(reason.clone());
+        Some((ties?, reason))
+    }
+
+    fn cut(self: &Arc<Self>, ties: Ties, reason: &Reason) {
+        reductions::spend(ties.links.len() + ties.watchers.len() + ties.remote_watchers.len());
+        for key in ties.timers {
+            self.drop_quietly(self.core().timers.remove(key));
+        }
+        for (serial, watch) in ties.watches {
+            self.drop_quietly(self.abandon(serial, watch));
+        }
+        self.tell_watchers(ties.watchers, ties.remote_watchers, reason);
+        self.tell_links(ties.links, reason);
+        ties.peers.values().for_each(|peer| peer.remove_dependent(self.id));
+        self.drop_quietly(ties.trap_exit);
+    }
+
+    /// Drops something of the user's. A panic there must not stop the exit halfway.
+    fn drop_quietly<T>(&self, value: T) {
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| drop(value))) {
+            self.report_crash(&Reason::from_panic(&*panic));
+        }
+    }
+
+    #[cold]
+    pub(super) fn report_crash(&self, reason: &Reason) {
+        tracing::error!(
+            pid = %self.pid(), function = %self.origin, reason = %format_args!("{reason:.1000}"),
+            "a process crashed"
+        );
+    }
+}

@@ -1,0 +1,30 @@
+//! Processes: their state, their ties to each other, their birth and their end.
+
+pub(crate) mod alias;
+mod exit;
+mod handle;
+mod info;
+pub(crate) mod link;
+pub(crate) mod monitor;
+mod pcb;
+mod reason;
+mod signals;
+pub(crate) mod spawn;
+mod spawner;
+mod state;
+pub(crate) mod table;
+mod task;
+pub(crate) mod ties;
+
+pub use self::exit::Exit;
+pub use self::handle::Process;
+pub use self::info::{ProcessInfo, ProcessStatus};
+pub use self::monitor::{Down, Monitor};
+pub use self::pcb::{Body, Origin};
+pub(crate) use self::pcb::{Pcb, Wait};
+pub use self::reason::Reason;
+pub use self::signals::LinkError;
+pub use self::spawn::SpawnError;
+pub use self::spawner::Spawner;
+pub(crate) use self::state::AfterSlice;
+pub use self::task::Mailbox;

@@ -1,0 +1,246 @@
+//! Monitors. A call and a remote spawn are monitors too, with their own way of taking the news.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use trapline_term::{Pid, Ref};
+
+use super::Pcb;
+use super::link::Gone;
+use crate::address::call::PendingCall;
+use crate::mailbox::form;
+use crate::mailbox::list::Message;
+use crate::remote::signal::{Signal, Target};
+use crate::remote::spawn::PendingSpawn;
+use crate::remote::{Loss, Peer};
+use crate::{CallError, Dest, NodeDown, Reason};
+
+/// Names a monitor, for [`Process::demonitor`](crate::Process::demonitor). Dropping it leaves the
+/// monitor in place.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Monitor(pub(crate) Ref);
+
+impl From<Monitor> for Ref {
+    fn from(monitor: Monitor) -> Self {
+        monitor.0
+    }
+}
+
+/// The news that a monitored process has exited.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Down {
+    /// The monitor that fired.
+    pub monitor: Monitor,
+    /// What was monitored: a pid, or a name with its node. It can be compared with an address.
+    pub source: Dest,
+    /// Why it exited.
+    pub reason: Reason,
+}
+
+/// A monitor, as its holder keeps it.
+pub(crate) struct Watch {
+    pub(crate) target: Watched,
+    pub(crate) notice: Notice,
+}
+
+pub(crate) enum Watched {
+    Local(Arc<Pcb>),
+    Remote(Arc<Peer>, Target),
+    /// A connection, with nothing to undo on the far side.
+    Node(Arc<Peer>),
+    /// Every connection: the process is among the node's subscribers.
+    Nodes,
+}
+
+impl Watched {
+    pub(crate) fn peer(&self) -> Option<&Arc<Peer>> {
+        match self {
+            Self::Remote(peer, _) | Self::Node(peer) => Some(peer),
+            Self::Local(_) | Self::Nodes => None,
+        }
+    }
+}
+
+/// What to do when the target ends.
+pub(crate) enum Notice {
+    Down(Box<dyn FnOnce(Reason) -> Message + Send>),
+    NodeDown(Box<dyn FnOnce(NodeDown) -> Message + Send>),
+    Call(Arc<dyn PendingCall>),
+    Spawn(Box<PendingSpawn>),
+    Nothing,
+}
+
+impl Notice {
+    pub(crate) fn down<M: Send + 'static>(
+        monitor: Monitor,
+        source: Dest,
+        map: impl FnOnce(Down) -> M + Send + 'static,
+    ) -> Self {
+        Self::Down(Box::new(move |reason| form::moved(map(Down { monitor, source, reason }))))
+    }
+}
+
+/// How a target ended.
+pub(crate) enum Ending {
+    Exited(Reason),
+    Lost(Loss),
+}
+
+impl Pcb {
+    /// Monitors a process on this node. If it has exited, the monitor fires with `noproc`.
+    pub(crate) fn monitor_local(self: &Arc<Self>, serial: u64, target: &Arc<Pcb>, notice: Notice) {
+        if self.watch_local(serial, target, notice).is_err() {
+            self.fire(serial, Ending::Exited(Reason::NOPROC));
+        }
+    }
+
+    pub(crate) fn watch_local(
+        self: &Arc<Self>,
+        serial: u64,
+        target: &Arc<Pcb>,
+        notice: Notice,
+    ) -> Result<(), Gone> {
+        self.watch(serial, Watch { target: Watched::Local(Arc::clone(target)), notice });
+        let mut ties = target.ties().ok_or(Gone)?;
+        // A holder that has begun to exit may be past releasing this half.
+        if !self.is_exiting() {
+            ties.get().watchers.insert((self.id, serial), Arc::clone(self));
+        }
+        Ok(())
+    }
+
+    /// Records a monitor. It fires at once if it crosses a connection that has ended.
+    pub(crate) fn watch(self: &Arc<Self>, serial: u64, watch: Watch) {
+        let Some(mut ties) = self.ties() else {
+            return drop(self.abandon(serial, watch));
+        };
+        let enlisted = watch.target.peer().map(|peer| peer.add_dependent(self, ties.get()));
+        ties.get().watches.insert(serial, watch);
+        drop(ties);
+        if let Some(Err(loss)) = enlisted {
+            self.fire(serial, Ending::Lost(loss));
+        }
+    }
+
+    /// Removes a monitor that has not fired.
+    pub(crate) fn unwatch(&self, serial: u64) -> Option<Notice> {
+        let watch = self.ties()?.get().watches.remove(&serial)?;
+        Some(self.release(serial, watch))
+    }
+
+    /// Removes the far half of a monitor.
+    fn release(&self, serial: u64, Watch { target, notice }: Watch) -> Notice {
+        match target {
+            Watched::Local(target) => {
+                target.ties().map(|mut ties| ties.get().watchers.remove(&(self.id, serial)));
+            }
+            Watched::Remote(peer, to) => {
+                let (from, reference) = (self.pid(), self.reference(serial));
+                peer.post(self.lane(), Signal::Demonitor { from, to, reference });
+            }
+            Watched::Nodes => self.core().peers.unsubscribe(self.id, serial),
+            Watched::Node(_) => {}
+        }
+        notice
+    }
+
+    /// Gives up a monitor whose holder has exited. A task that borrowed the holder for a call
+    /// is still waiting.
+    pub(super) fn abandon(&self, serial: u64, watch: Watch) -> Notice {
+        let notice = self.release(serial, watch);
+        if let Notice::Call(call) = &notice {
+            call.fail(CallError::Stopped);
+        }
+        notice
+    }
+
+    /// Fires the monitor `serial`, unless it has been removed.
+    pub(crate) fn fire(self: &Arc<Self>, serial: u64, ending: Ending) {
+        let Some(mut ties) = self.ties() else { return };
+        let Some(Watch { target, notice }) = ties.get().watches.remove(&serial) else { return };
+        // Queued under the lock, so that `demonitor` finds either the monitor or its message.
+        let pushed = match Self::news(serial, notice, ending) {
+            Ok(message) => self.push(message),
+            Err(waiter) => {
+                drop(ties);
+                return waiter.tell();
+            }
+        };
+        drop((ties, target));
+        let _ = self.follow_up(pushed);
+    }
+
+    /// Fires a monitor that could not be set up.
+    pub(crate) fn fire_now(self: &Arc<Self>, serial: u64, notice: Notice, ending: Ending) {
+        match Self::news(serial, notice, ending) {
+            Ok(message) => drop(self.deliver(message)),
+            Err(waiter) => waiter.tell(),
+        }
+    }
+
+    fn news(serial: u64, notice: Notice, ending: Ending) -> Result<Message, Waiter> {
+        let mut message = match (notice, ending) {
+            (Notice::Down(map), Ending::Exited(reason)) => form::event(|| map(reason)),
+            (Notice::Down(map), Ending::Lost(_)) => form::event(|| map(Reason::NOCONNECTION)),
+            (Notice::NodeDown(map), Ending::Lost(loss)) => form::event(|| map(loss.into())),
+            (notice, ending) => return Err(Waiter(notice, ending)),
+        };
+        message.stamp().monitor = form::monitor_stamp(serial);
+        Ok(message)
+    }
+
+    /// Records a monitor that a process on `peer` holds.
+    pub(crate) fn accept_monitor(
+        self: &Arc<Self>,
+        peer: &Arc<Peer>,
+        from: Pid,
+        reference: Ref,
+    ) -> Result<(), Gone> {
+        let mut ties = self.ties().ok_or(Gone)?;
+        if peer.add_dependent(self, ties.get()).is_ok() {
+            ties.get().remote_watchers.insert(reference, (from, Arc::clone(peer)));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn accept_demonitor(&self, reference: Ref) {
+        self.ties().map(|mut ties| ties.get().remote_watchers.remove(&reference));
+    }
+
+    pub(super) fn tell_watchers(
+        &self,
+        local: HashMap<(u64, u64), Arc<Pcb>>,
+        remote: HashMap<Ref, (Pid, Arc<Peer>)>,
+        reason: &Reason,
+    ) {
+        // In the order in which each watcher made its monitors.
+        let mut local: Vec<_> = local.into_iter().collect();
+        local.sort_unstable_by_key(|(key, _)| *key);
+        for ((_, serial), watcher) in local {
+            watcher.fire(serial, Ending::Exited(reason.clone()));
+        }
+        for (reference, (to, peer)) in remote {
+            peer.forget_named_monitor(reference);
+            peer.post(self.lane(), Signal::Down { to, reference, reason: reason.encode() });
+        }
+    }
+}
+
+/// News for a future that waits on a monitor, rather than for the mailbox.
+struct Waiter(Notice, Ending);
+
+impl Waiter {
+    fn tell(self) {
+        match self {
+            Self(Notice::Call(call), Ending::Exited(reason)) => {
+                call.fail(CallError::Exited(reason));
+            }
+            Self(Notice::Call(call), Ending::Lost(loss)) => call.fail(loss.into()),
+            Self(Notice::Spawn(spawn), Ending::Lost(loss)) => spawn.fail(loss.into()),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Exit reasons.
+
+use std::any::Any;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use trapline_term::{Atom, Term, atoms, etf};
+
+/// Why a process exited: any term, as in Erlang.
+///
+/// | The process | Reason |
+/// |---|---|
+/// | returned | `normal` |
+/// | returned an `Err` | `{error, Text}` |
+/// | panicked | `{panic, Text}` |
+/// | was killed, or passed its memory limit | `killed` |
+/// | was told by its node to stop | `shutdown` |
+/// | did not exist | `noproc` |
+/// | is on a node that can't be reached | `noconnection` |
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Reason(Term);
+
+impl Reason {
+    /// The process finished. This doesn't end linked processes.
+    pub const NORMAL: Self = Self(Term::atom(atoms::NORMAL));
+    /// The process was asked to stop.
+    pub const SHUTDOWN: Self = Self(Term::atom(atoms::SHUTDOWN));
+    /// Sent as an exit signal, this can't be trapped, and ends its receiver with `KILLED`.
+    pub const KILL: Self = Self(Term::atom(atoms::KILL));
+    /// The process was killed.
+    pub const KILLED: Self = Self(Term::atom(atoms::KILLED));
+    /// There is no such process.
+    pub const NOPROC: Self = Self(Term::atom(atoms::NOPROC));
+    /// The connection to the process's node was lost, or could not be made.
+    pub const NOCONNECTION: Self = Self(Term::atom(atoms::NOCONNECTION));
+    /// The real reason was corrupt when it arrived from another node.
+    pub const UNDECODABLE: Self = Self(Term::atom(atoms::UNDECODABLE));
+    pub(crate) const SYSTEM_LIMIT: Self = Self(Term::atom(atoms::SYSTEM_LIMIT));
+
+    /// `{error, Text}`, as when a process returns an `Err`.
+    pub fn error(error: impl fmt::Display) -> Self {
+        Self::tagged(atoms::ERROR, format!("{error:#}"))
+    }
+
+    /// Whether this is `normal`.
+    #[inline]
+    pub fn is_normal(&self) -> bool {
+        self.0.as_atom() == Some(atoms::NORMAL)
+    }
+
+    /// The reason as a term.
+    pub fn term(&self) -> &Term {
+        &self.0
+    }
+
+    pub(crate) fn tagged(tag: Atom, text: String) -> Self {
+        Self(Term::tuple([Term::atom(tag), Term::from(text)]))
+    }
+
+    pub(crate) fn from_panic(panic: &(dyn Any + Send)) -> Self {
+        let text = panic.downcast_ref::<&str>().copied();
+        let text = text.or_else(|| panic.downcast_ref::<String>().map(String::as_str));
+        Self::tagged(atoms::PANIC, text.unwrap_or("a panic without a message").to_owned())
+    }
+
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        etf::encode(self.0.as_ref(), &mut bytes);
+        bytes
+    }
+
+    pub(crate) fn decode(bytes: &[u8], limits: etf::Limits) -> Self {
+        etf::decode(bytes, limits).map_or(Self::UNDECODABLE, Self)
+    }
+}
+
+impl From<Term> for Reason {
+    fn from(term: Term) -> Self {
+        Self(term)
+    }
+}
+
+impl From<Atom> for Reason {
+    fn from(atom: Atom) -> Self {
+        Self(Term::atom(atom))
+    }
+}
+
+impl From<Reason> for Term {
+    fn from(reason: Reason) -> Self {
+        reason.0
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.0, f)
+    }
+}
+
+impl fmt::Debug for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

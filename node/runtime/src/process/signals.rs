@@ -1,0 +1,192 @@
+//! What a process can do to others besides sending: link, monitor and signal an exit.
+
+use std::sync::Arc;
+
+use trapline_term::Pid;
+
+use super::link::Gone;
+use super::monitor::{Ending, Notice, Watch, Watched};
+use crate::address::route::Place;
+use crate::mailbox::form;
+use crate::node::Core;
+use crate::remote::connect::current_lane;
+use crate::remote::signal::{Signal, Target};
+use crate::scheduler::reductions::{self, Checkpoint};
+use crate::scheduler::slice;
+use crate::{Dest, Down, Exit, Monitor, NameError, NodeDown, NodeEvent, NodeName, Process, Reason};
+
+/// Why a link was not made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum LinkError {
+    /// The process would be on this node, and isn't.
+    #[error("can't link: there is no such process")]
+    NoProcess,
+    /// A process on another node was given by name or alias.
+    #[error("can't link: a link to another node needs a pid; monitor the name instead")]
+    NeedsPid,
+}
+
+impl<M: Send + 'static> Process<M> {
+    /// Links this process and another, so that each gets an exit signal when the other exits.
+    /// Unless the reason is `normal`, that ends a process which doesn't [trap exits](Self::trap_exit).
+    ///
+    /// As in Erlang, the signal is `noproc` if the other is gone already, and `noconnection` if its
+    /// node can't be reached. A process that doesn't trap exits gets an error instead of `noproc`
+    /// where this node can tell.
+    pub async fn link(&self, other: impl Into<Dest>) -> Result<(), LinkError> {
+        let (pcb, core) = (&self.pcb, self.pcb.core());
+        let place = core.locate(other.into());
+        Checkpoint::new().await;
+        match place {
+            Place::Here(target) => {
+                let linked = core.find(target).ok_or(Gone).and_then(|other| pcb.link_local(&other));
+                match (linked, target) {
+                    (Ok(()), _) => {}
+                    (Err(Gone), Target::Pid(pid)) if pcb.traps_exits() => {
+                        pcb.link_failed(pid, Reason::NOPROC);
+                    }
+                    (Err(Gone), _) => return Err(LinkError::NoProcess),
+                }
+            }
+            Place::On(node, Target::Pid(pid)) => match core.room(node, pcb.lane(), 0).await {
+                Ok(peer) => pcb.link_remote(&peer, pid),
+                Err(_) => pcb.link_failed(pid, Reason::NOCONNECTION),
+            },
+            Place::On(..) => return Err(LinkError::NeedsPid),
+        }
+        obey_pending_exit().await;
+        Ok(())
+    }
+
+    /// Removes a link, which has no effect on this process from now on. This never connects.
+    pub fn unlink(&self, other: impl Into<Dest>) {
+        reductions::spend(1);
+        let other = other.into();
+        if let Some(pid) = other.pid().or_else(|| Some(self.pcb.core().local(other)?.pid())) {
+            self.pcb.unlink(pid);
+        }
+    }
+
+    /// Has exit signals arrive as messages, made by `map`, instead of ending this process.
+    pub fn trap_exit(&self, map: impl Fn(Exit) -> M + Send + Sync + 'static) {
+        self.pcb.set_trap_exit(Some(Arc::new(move |exit| form::moved(map(exit)))));
+    }
+
+    /// Lets exit signals end this process again.
+    pub fn untrap_exit(&self) {
+        self.pcb.set_trap_exit(None);
+    }
+
+    /// Has a message, made by `map`, arrive once when `target` exits.
+    ///
+    /// The reason is `noproc` if there is no such process, and `noconnection` if its node can't be
+    /// reached. A name is looked up once, and the monitor stays with the process that had it.
+    pub async fn monitor(
+        &self,
+        target: impl Into<Dest>,
+        map: impl FnOnce(Down) -> M + Send + 'static,
+    ) -> Monitor {
+        let (pcb, core) = (&self.pcb, self.pcb.core());
+        let source = target.into().seen_from(core.name());
+        let serial = pcb.next_serial();
+        let monitor = Monitor(pcb.reference(serial));
+        let notice = Notice::down(monitor, source, map);
+        Checkpoint::new().await;
+        match core.locate(source) {
+            Place::Here(target) => match core.find(target) {
+                Some(target) => pcb.monitor_local(serial, &target, notice),
+                None => pcb.fire_now(serial, notice, Ending::Exited(Reason::NOPROC)),
+            },
+            Place::On(node, to) => match core.room(node, pcb.lane(), 0).await {
+                Ok(peer) => {
+                    pcb.watch(serial, Watch { target: Watched::Remote(peer.clone(), to), notice });
+                    let signal = Signal::Monitor { from: pcb.pid(), to, reference: monitor.0 };
+                    peer.post(pcb.lane(), signal);
+                }
+                Err(loss) => pcb.fire_now(serial, notice, Ending::Lost(loss)),
+            },
+        }
+        monitor
+    }
+
+    /// Connects to `node` if need be, and has a message arrive once when that connection ends or
+    /// can't be made.
+    pub async fn monitor_node(
+        &self,
+        node: impl AsRef<str>,
+        map: impl FnOnce(NodeDown) -> M + Send + 'static,
+    ) -> Result<Monitor, NameError> {
+        let (pcb, core) = (&self.pcb, self.pcb.core());
+        let node: NodeName = node.as_ref().parse()?;
+        let serial = pcb.next_serial();
+        let notice = Notice::NodeDown(Box::new(|down| form::moved(map(down))));
+        Checkpoint::new().await;
+        // No process outlives its own node, so such a monitor never fires.
+        if node != core.name() {
+            match core.room(node.atom(), pcb.lane(), 0).await {
+                Ok(peer) => pcb.watch(serial, Watch { target: Watched::Node(peer), notice }),
+                Err(loss) => pcb.fire_now(serial, notice, Ending::Lost(loss)),
+            }
+        }
+        Ok(Monitor(pcb.reference(serial)))
+    }
+
+    /// Has a message arrive whenever any connection of this node comes up or goes down.
+    pub fn monitor_nodes(&self, map: impl Fn(NodeEvent) -> M + Send + Sync + 'static) -> Monitor {
+        let serial = self.pcb.next_serial();
+        let map = Arc::new(move |event| form::moved(map(event)));
+        self.pcb.core().peers.subscribe(&self.pcb, serial, map);
+        self.pcb.watch(serial, Watch { target: Watched::Nodes, notice: Notice::Nothing });
+        Monitor(self.pcb.reference(serial))
+    }
+
+    /// Removes a monitor of any kind, and what it has put in the mailbox, so that nothing more is
+    /// received from it. Returns whether it was still active. This never connects.
+    pub fn demonitor(&self, monitor: Monitor) -> bool {
+        reductions::spend(1);
+        let Some(serial) = self.pcb.serial_of(monitor.0) else { return false };
+        let notice = self.pcb.unwatch(serial);
+        if matches!(notice, None | Some(Notice::Nothing)) {
+            self.pcb.flush_monitor(serial);
+        }
+        notice.is_some()
+    }
+
+    /// Sends a process on any node an exit signal from this one: Erlang's `exit/2`.
+    /// [`Reason::KILL`] can't be trapped.
+    pub async fn send_exit(&self, to: impl Into<Dest>, reason: impl Into<Reason>) {
+        self.pcb.core().send_exit(self.pid(), to.into(), reason.into()).await;
+    }
+
+    /// Ends this process, from any depth of its code. Its state is dropped as if it were killed.
+    pub async fn exit(&self, reason: impl Into<Reason>) -> ! {
+        self.pcb.kill(reason.into());
+        std::future::pending().await
+    }
+}
+
+impl Core {
+    pub(crate) async fn send_exit(&self, from: Pid, to: Dest, reason: Reason) {
+        Checkpoint::new().await;
+        match self.locate(to) {
+            Place::Here(target) => {
+                self.find(target).into_iter().for_each(|to| to.signal_exit(from, reason.clone()));
+            }
+            Place::On(node, to) => {
+                let reason = reason.encode();
+                if let Ok(peer) = self.room(node, current_lane(), reason.len()).await {
+                    peer.post(current_lane(), Signal::Exit { from, to, reason });
+                }
+            }
+        }
+        obey_pending_exit().await;
+    }
+}
+
+/// Goes no further if what the running process has just done has ended it.
+async fn obey_pending_exit() {
+    if slice::with(|slice| slice.process.is_exiting()) == Some(true) {
+        std::future::pending::<()>().await;
+    }
+}

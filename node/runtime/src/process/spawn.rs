@@ -1,0 +1,144 @@
+//! The birth of a process.
+//!
+//! A process is created, then tied to its parent, and only then launched. So it can't exit before
+//! its link and its monitor are in place.
+
+use std::any::TypeId;
+use std::sync::Arc;
+
+use trapline_term::{EncodeError, atom_from_peer};
+
+use super::{Origin, Pcb};
+use crate::remote::Loss;
+use crate::remote::signal::{SpawnRefusal, SpawnRequest};
+use crate::scheduler::reductions;
+use crate::{Cause, NameError, Node, NodeName, Priority, Reason};
+
+/// What a spawn costs its parent, so that a loop of spawns lets the children run.
+const SPAWN_COST: usize = 20;
+
+/// Why a process was not started.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SpawnError {
+    /// The node's name is malformed, or the name to register can't be had on this node.
+    #[error(transparent)]
+    Name(#[from] NameError),
+    /// The name to register can't be had on the other node. The text says why.
+    #[error("{}", OneLine(.0))]
+    RemoteName(String),
+    /// The node has no function of that name and arity. The text names it.
+    #[error("undefined function {}", OneLine(.0))]
+    Undefined(String),
+    /// The arguments don't fit the function. The text says how.
+    #[error("bad arguments for {}", OneLine(.0))]
+    BadArguments(String),
+    /// The arguments are too large, or their `Serialize` failed.
+    #[error("the arguments can't be sent: {0}")]
+    Unsendable(EncodeError),
+    /// The connection could not be made.
+    #[error("can't reach {node}: {cause}")]
+    Unreachable {
+        /// The other node.
+        node: NodeName,
+        /// Why not.
+        cause: Cause,
+    },
+    /// The connection ended before the reply came, so the process may have started.
+    #[error("lost the connection to {node}: {cause}")]
+    ConnectionLost {
+        /// The other node.
+        node: NodeName,
+        /// How it ended.
+        cause: Cause,
+    },
+    /// The node is stopping.
+    #[error("the node is stopping")]
+    Stopping,
+}
+
+/// Text from another node, shown with its control characters escaped.
+pub(crate) struct OneLine<'a>(pub(crate) &'a str);
+
+impl std::fmt::Display for OneLine<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.chars().try_for_each(|c| match c.is_control() {
+            true => write!(f, "{}", c.escape_default()),
+            false => write!(f, "{c}"),
+        })
+    }
+}
+
+impl From<Loss> for SpawnError {
+    fn from(Loss { node, cause, was_up }: Loss) -> Self {
+        if was_up {
+            Self::ConnectionLost { node, cause }
+        } else {
+            Self::Unreachable { node, cause }
+        }
+    }
+}
+
+impl From<SpawnRefusal> for SpawnError {
+    fn from(refusal: SpawnRefusal) -> Self {
+        match refusal {
+            SpawnRefusal::Undefined(function) => Self::Undefined(function),
+            SpawnRefusal::BadArguments(why) => Self::BadArguments(why),
+            SpawnRefusal::BadName(why) => Self::RemoteName(why),
+            SpawnRefusal::Stopping => Self::Stopping,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Options {
+    pub(crate) priority: Priority,
+    pub(crate) memory_limit: Option<u64>,
+    pub(crate) register: Option<String>,
+}
+
+impl Options {
+    pub(crate) fn of(request: &SpawnRequest) -> Self {
+        let SpawnRequest { priority, memory_limit, ref register, .. } = *request;
+        Self { priority, memory_limit, register: register.clone() }
+    }
+}
+
+impl Node {
+    /// Adds a process to the table. On a node that has closed, it has exited already.
+    #[inline]
+    pub(crate) fn create(&self, origin: Origin, takes: fn() -> TypeId) -> Arc<Pcb> {
+        reductions::spend(SPAWN_COST);
+        let process = self.core.processes.insert(|id| Pcb::new(self.clone(), id, origin, takes));
+        // Checked after the insert, so that a stop finds every process that gets past this.
+        if self.core.is_closed() {
+            process.finish(None, Reason::SHUTDOWN);
+        }
+        process
+    }
+
+    pub(crate) fn create_with(
+        &self,
+        origin: Origin,
+        takes: fn() -> TypeId,
+        options: &Options,
+    ) -> Result<Arc<Pcb>, SpawnError> {
+        let process = self.create(origin, takes);
+        if process.is_exiting() {
+            return Err(SpawnError::Stopping);
+        }
+        process.set_priority(options.priority);
+        process.inbox.set_memory_limit(options.memory_limit);
+        if let Some(name) = &options.register {
+            atom_from_peer(name)
+                .map_err(NameError::from)
+                .and_then(|name| process.register(name))
+                .inspect_err(|_| process.finish(None, Reason::NORMAL))?;
+        }
+        Ok(process)
+    }
+
+    pub(crate) fn create_mailbox<M: 'static>(&self) -> Arc<Pcb> {
+        self.create(Origin::Mailbox, TypeId::of::<M>)
+    }
+}

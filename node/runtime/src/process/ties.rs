@@ -1,0 +1,76 @@
+//! All that ties a process to others: its name, links, monitors, aliases and timers.
+//!
+//! A signal takes effect in the sender, under the receiver's `life` lock, and a message is in the
+//! mailbox when its send returns. So there is no signal queue, and nothing can be reordered.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use trapline_term::{Atom, Pid, Ref};
+
+use super::alias::AliasKind;
+use super::link::Link;
+use super::monitor::Watch;
+use super::{Exit, Pcb};
+use crate::Reason;
+use crate::mailbox::list::Message;
+use crate::remote::Peer;
+use crate::sync::MutexGuard;
+use crate::timer::TimerKey;
+
+pub(super) enum Life {
+    /// Most processes have no ties, and pay one word for them.
+    Alive(Option<Box<Ties>>),
+    Dead(Reason),
+}
+
+/// Makes the process's own kind of message out of an event.
+pub(crate) type Mapper<E> = Arc<dyn Fn(E) -> Message + Send + Sync>;
+
+#[derive(Default)]
+pub(crate) struct Ties {
+    /// The reason of the exit signal that is ending the process.
+    pub(crate) exit: Option<Reason>,
+    pub(crate) name: Option<Atom>,
+    pub(crate) trap_exit: Option<Mapper<Exit>>,
+    pub(crate) links: HashMap<Pid, Link>,
+    /// The monitors that this process holds, by serial.
+    pub(crate) watches: HashMap<u64, Watch>,
+    /// The monitors on this process, by their holder's id and serial.
+    pub(crate) watchers: HashMap<(u64, u64), Arc<Pcb>>,
+    pub(crate) remote_watchers: HashMap<Ref, (Pid, Arc<Peer>)>,
+    pub(crate) aliases: HashMap<u64, AliasKind>,
+    /// Timers whose message is for this process.
+    pub(crate) timers: HashSet<TimerKey>,
+    /// The connections that will tell this process when they end, by epoch.
+    pub(crate) peers: HashMap<u64, Arc<Peer>>,
+}
+
+/// The locked ties of a process that has not finished exiting.
+pub(crate) struct TiesGuard<'a>(MutexGuard<'a, Life>);
+
+impl Pcb {
+    #[inline]
+    pub(crate) fn ties(&self) -> Option<TiesGuard<'_>> {
+        let life = self.life.lock();
+        matches!(*life, Life::Alive(_)).then(|| TiesGuard(life))
+    }
+}
+
+impl TiesGuard<'_> {
+    #[inline]
+    pub(crate) fn get(&mut self) -> &mut Ties {
+        match &mut *self.0 {
+            Life::Alive(ties) => ties.get_or_insert_default(),
+            Life::Dead(_) => unreachable!("the guard was made for a live process"),
+        }
+    }
+
+    /// The ties, if the process has ever had any.
+    pub(crate) fn peek(&self) -> Option<&Ties> {
+        match &*self.0 {
+            Life::Alive(ties) => ties.as_deref(),
+            Life::Dead(_) => None,
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Signals from another node. They all come down this one path, in the order they were sent.
+
+use std::sync::Arc;
+
+use trapline_term::{Pid, Ref};
+
+use super::Peer;
+use super::connect::OUTSIDE;
+use super::signal::{Payload, Refusal, Signal, Target};
+use crate::Reason;
+use crate::mailbox::form::Encoded;
+use crate::process::Pcb;
+use crate::process::link::Gone;
+use crate::process::monitor::Ending;
+
+impl Peer {
+    /// Acts on a batch of signals. Once the epoch has ended, they are dropped.
+    pub fn deliver(self: &Arc<Self>, signals: impl IntoIterator<Item = Signal>) {
+        let open = self.inbound.lock();
+        if *open {
+            signals.into_iter().for_each(|signal| self.take(signal));
+        }
+    }
+
+    fn take(self: &Arc<Self>, signal: Signal) {
+        let core = self.core();
+        let decode = |reason: Vec<u8>| Reason::decode(&reason, core.limits());
+        match signal {
+            Signal::Send { to, payload } => {
+                core.deliver_encoded(to, Encoded::new(&self.node, payload, None));
+            }
+            Signal::Call { from, to, reference, payload } => {
+                self.take_call(from, to, reference, payload);
+            }
+            Signal::Refuse { alias, why } => core.refuse_here(alias, why),
+            Signal::Link { from, to } => {
+                if core.process(to).ok_or(Gone).and_then(|to| to.accept_link(self, from)).is_err() {
+                    let reason = Reason::NOPROC.encode();
+                    self.post(to.id(), Signal::LinkExit { from: to, to: from, reason });
+                }
+            }
+            Signal::Unlink { from, to, id } => match core.process(to) {
+                Some(to) => to.accept_unlink(self, from, id),
+                None => self.post(to.id(), Signal::UnlinkAck { from: to, to: from, id }),
+            },
+            Signal::UnlinkAck { from, to, id } => {
+                if let Some(to) = core.process(to) {
+                    to.accept_unlink_ack(from, id);
+                }
+            }
+            Signal::LinkExit { from, to, reason } => {
+                if let Some(to) = core.process(to) {
+                    to.link_exited(from, decode(reason));
+                }
+            }
+            Signal::Exit { from, to, reason } => {
+                if let Some(to) = core.find(to) {
+                    to.signal_exit(from, decode(reason));
+                }
+            }
+            Signal::Monitor { from, to, reference } => {
+                if self.take_monitor(from, to, reference).is_err() {
+                    let reason = Reason::NOPROC.encode();
+                    self.post(lane_of(to), Signal::Down { to: from, reference, reason });
+                }
+            }
+            Signal::Demonitor { to, reference, .. } => {
+                let watched = match to {
+                    Target::Pid(pid) => core.process(pid),
+                    _ => self.forget_named_monitor(reference).and_then(|id| core.processes.get(id)),
+                };
+                if let Some(watched) = watched {
+                    watched.accept_demonitor(reference);
+                }
+            }
+            Signal::Down { to, reference, reason } => {
+                if let Some(holder) = core.process(to)
+                    && let Some(serial) = holder.serial_of(reference)
+                {
+                    holder.fire(serial, Ending::Exited(decode(reason)));
+                }
+            }
+            Signal::Spawn(request) => self.take_spawn(*request),
+            Signal::Spawned { to, request, link, monitor, result } => {
+                self.take_spawned(to, request, link, monitor, result);
+            }
+        }
+    }
+
+    fn take_monitor(
+        self: &Arc<Self>,
+        from: Pid,
+        to: Target,
+        reference: Ref,
+    ) -> Result<Arc<Pcb>, Gone> {
+        let process = self.core().find(to).ok_or(Gone)?;
+        if !matches!(to, Target::Pid(_)) {
+            self.remember_named_monitor(reference, process.id);
+        }
+        match process.accept_monitor(self, from, reference) {
+            Ok(()) => Ok(process),
+            Err(gone) => {
+                self.forget_named_monitor(reference);
+                Err(gone)
+            }
+        }
+    }
+
+    fn take_call(self: &Arc<Self>, from: Pid, to: Target, reference: Ref, payload: Payload) {
+        let request = Encoded::new(&self.node, payload, Some(reference));
+        match self.take_monitor(from, to, reference) {
+            Ok(server) => server.deliver_encoded(request),
+            Err(Gone) => request.refuse(Refusal::NoProcess),
+        }
+    }
+}
+
+/// The news that a process is gone must not overtake what it sent while it lived.
+fn lane_of(target: Target) -> u64 {
+    match target {
+        Target::Pid(pid) => pid.id(),
+        _ => OUTSIDE,
+    }
+}

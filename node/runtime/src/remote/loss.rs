@@ -1,0 +1,62 @@
+//! What follows when a connection ends, or a signal can't leave.
+
+use std::sync::Arc;
+
+use trapline_term::EncodeError;
+
+use super::signal::{Refusal, Signal};
+use super::{Loss, Peer};
+use crate::node::Core;
+use crate::process::Pcb;
+use crate::process::monitor::{Ending, Notice};
+use crate::{Reason, SpawnError};
+
+impl Pcb {
+    /// Breaks every tie that crosses `peer`. Each fires once, since it is removed as it does.
+    pub(super) fn lose(self: &Arc<Self>, peer: &Peer, loss: &Loss) {
+        let crosses = |over: Option<&Arc<Peer>>| over.is_some_and(|p| p.epoch() == peer.epoch());
+        let Some(mut guard) = self.ties() else { return };
+        let ties = guard.get();
+        ties.peers.remove(&peer.epoch());
+        ties.remote_watchers.retain(|_, (_, over)| !crosses(Some(over)));
+        ties.links.retain(|_, link| link.is_active() || !crosses(link.peer.as_ref()));
+        let links = ties.links.iter().filter(|(_, link)| crosses(link.peer.as_ref()));
+        let mut links: Vec<_> = links.map(|(pid, _)| *pid).collect();
+        let watches = ties.watches.iter().filter(|(_, watch)| crosses(watch.target.peer()));
+        let mut watches: Vec<_> = watches.map(|(serial, _)| *serial).collect();
+        drop(guard);
+
+        watches.sort_unstable();
+        links.sort_unstable();
+        watches.into_iter().for_each(|serial| self.fire(serial, Ending::Lost(loss.clone())));
+        links.into_iter().for_each(|pid| self.link_exited(pid, Reason::NOCONNECTION));
+    }
+}
+
+impl Core {
+    /// Fails the calls whose `Reply` was in a signal that will never arrive.
+    pub(crate) fn give_up_on(&self, signal: &Signal) {
+        signal.calls().iter().for_each(|&alias| self.refuse(alias, Refusal::Unanswered));
+    }
+
+    /// Drops a message that was buffered before the peer's size limit was known.
+    pub(super) fn drop_oversized(&self, peer: &Peer, signal: &Signal) {
+        let error = EncodeError::TooLarge { limit: peer.limit() };
+        tracing::error!(peer = %peer.name(), %error, "dropped a message that the peer would refuse");
+        match signal {
+            Signal::Call { reference, .. } => {
+                self.refuse(*reference, Refusal::Rejected(error.to_string()));
+            }
+            Signal::Spawn(request) => {
+                if let Some(parent) = self.process(request.from)
+                    && let Some(serial) = parent.serial_of(request.request)
+                    && let Some(Notice::Spawn(spawn)) = parent.unwatch(serial)
+                {
+                    spawn.fail(SpawnError::Unsendable(error));
+                }
+            }
+            _ => {}
+        }
+        self.give_up_on(signal);
+    }
+}

@@ -1,0 +1,33 @@
+//! Other nodes, as the runtime sees them.
+//!
+//! The runtime keeps a [`Peer`] for each connection: what waits to be sent, who is trapped on it,
+//! and who must hear when it ends. How bytes get to the other side is the [`Network`]'s business.
+
+mod cause;
+pub(crate) mod connect;
+mod inbound;
+mod loss;
+mod outbox;
+mod peer;
+pub(crate) mod signal;
+pub(crate) mod spawn;
+pub(crate) mod table;
+
+use std::sync::Arc;
+
+pub(crate) use self::cause::Loss;
+pub use self::cause::{Cause, NodeDown, NodeEvent};
+pub use self::outbox::Flow;
+pub(crate) use self::peer::Admission;
+pub use self::peer::Peer;
+
+/// What connects a node to others.
+pub trait Network: Send + Sync + 'static {
+    /// Starts connecting to `peer`, without blocking. The attempt ends in [`Peer::up`] or
+    /// [`Peer::down`]. This is called at most once for an epoch, and an inbound connection may have
+    /// taken the peer by then.
+    fn dial(&self, peer: Arc<Peer>);
+
+    /// Aborts the listener and every socket.
+    fn close(&self);
+}

@@ -1,0 +1,215 @@
+//! A connection's outbound buffer.
+//!
+//! Small signals share one queue. A large one opens a *lane* for its sender, and that sender's
+//! later signals queue in the lane behind it. Each batch is the shared queue and then one chunk from
+//! the next lane, so a small signal never waits for more than a chunk of someone else's bulk.
+
+use std::collections::VecDeque;
+
+use bytes::Bytes;
+
+use super::signal::{Piece, Signal};
+use crate::Reason;
+
+/// Whether a connection has more to send.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[must_use]
+pub enum Flow {
+    /// Write the pieces, and ask again.
+    Open,
+    /// There will be no more. End the stream so that what was written still arrives.
+    Finished,
+}
+
+pub(super) struct Outbox {
+    /// The bound of the shared queue, and of each lane, in bytes.
+    bound: usize,
+    small: Vec<Piece>,
+    small_bytes: usize,
+    /// Only the first [`Piece::STREAMS`] take turns.
+    lanes: VecDeque<Lane>,
+    streams: u64,
+}
+
+struct Lane {
+    sender: u64,
+    queue: VecDeque<Signal>,
+    bytes: usize,
+    /// The rest of the body that is under way.
+    sending: Option<(u64, Bytes)>,
+}
+
+fn body_size(signal: &mut Signal) -> usize {
+    signal.body_mut().map_or(0, |body| body.len())
+}
+
+fn weight(body_size: usize) -> usize {
+    size_of::<Piece>() + body_size
+}
+
+impl Outbox {
+    pub(super) fn new(bound: usize) -> Self {
+        Self { bound, small: Vec::new(), small_bytes: 0, lanes: VecDeque::new(), streams: 0 }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.small.is_empty() && self.lanes.is_empty()
+    }
+
+    /// Whether `sender` may add a signal whose body has `size` bytes.
+    pub(super) fn has_room(&self, sender: u64, size: usize) -> bool {
+        match self.lanes.iter().find(|lane| lane.sender == sender) {
+            Some(lane) => lane.bytes < self.bound,
+            None if size > Piece::CHUNK => self.lanes.len() < Piece::STREAMS,
+            None => self.small_bytes < self.bound,
+        }
+    }
+
+    /// Adds a signal, whether or not there is room.
+    pub(super) fn push(&mut self, sender: u64, mut signal: Signal) {
+        let size = body_size(&mut signal);
+        if let Some(lane) = self.lanes.iter_mut().find(|lane| lane.sender == sender) {
+            lane.bytes += weight(size);
+            lane.queue.push_back(signal);
+        } else if size > Piece::CHUNK {
+            let queue = VecDeque::from([signal]);
+            self.lanes.push_back(Lane { sender, queue, bytes: weight(size), sending: None });
+        } else {
+            self.small_bytes += weight(size);
+            self.small.push(Piece::Whole(signal));
+        }
+    }
+
+    /// Moves the next batch to `out`. A message that was buffered before the peer's `limit` was
+    /// known, and is past it, is returned instead.
+    pub(super) fn take(&mut self, out: &mut Vec<Piece>, limit: usize) -> Option<Signal> {
+        if out.is_empty() {
+            std::mem::swap(out, &mut self.small);
+        } else {
+            out.append(&mut self.small);
+        }
+        self.small_bytes = 0;
+
+        let mut lane = self.lanes.pop_front()?;
+        self.streams += 1;
+        let oversized = lane.take(out, self.streams, limit);
+        if lane.sending.is_some() || !lane.queue.is_empty() {
+            self.lanes.insert(self.lanes.len().min(Piece::STREAMS - 1), lane);
+        }
+        oversized
+    }
+
+    /// Empties the buffer, and returns the signals that had not begun to leave.
+    pub(super) fn clear(&mut self) -> impl Iterator<Item = Signal> + use<> {
+        let Self { small, lanes, .. } = std::mem::replace(self, Self::new(self.bound));
+        let small = small.into_iter().filter_map(|piece| match piece {
+            Piece::Whole(signal) => Some(signal),
+            _ => None,
+        });
+        small.chain(lanes.into_iter().flat_map(|lane| lane.queue))
+    }
+}
+
+impl Lane {
+    /// Emits signals up to the next large one, and then one chunk of that.
+    fn take(&mut self, out: &mut Vec<Piece>, fresh_stream: u64, limit: usize) -> Option<Signal> {
+        loop {
+            if let Some((stream, rest)) = &mut self.sending {
+                let bytes = rest.split_to(rest.len().min(Piece::CHUNK));
+                self.bytes -= bytes.len();
+                out.push(Piece::Chunk { stream: *stream, bytes });
+                self.sending.take_if(|(_, rest)| rest.is_empty());
+                return None;
+            }
+            let mut signal = self.queue.pop_front()?;
+            let size = body_size(&mut signal);
+            self.bytes -= weight(size);
+            if size <= Piece::CHUNK {
+                out.push(Piece::Whole(signal));
+            } else if size <= limit {
+                let body = signal.body_mut().map(std::mem::take).unwrap_or_default();
+                self.bytes += size;
+                self.sending = Some((fresh_stream, body.into()));
+                out.push(Piece::Start { stream: fresh_stream, signal, size });
+            } else if let Some(reason) = signal.reason_mut() {
+                // An exit can't be left out, but its reason can.
+                *reason = Reason::SYSTEM_LIMIT.encode();
+                out.push(Piece::Whole(signal));
+            } else {
+                return Some(signal);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use trapline_term::{Pid, atoms};
+
+    use super::*;
+    use crate::remote::signal::{Payload, Target};
+
+    fn message(size: usize) -> Signal {
+        let payload = Payload { bytes: vec![0; size], calls: vec![] };
+        Signal::Send { to: Target::Name(atoms::OK), payload }
+    }
+
+    /// Each batch, with a word and a size for each piece.
+    fn batches(outbox: &mut Outbox) -> Vec<Vec<(&'static str, usize)>> {
+        let describe = |piece| match piece {
+            Piece::Whole(mut signal) => ("whole", body_size(&mut signal)),
+            Piece::Start { size, .. } => ("start", size),
+            Piece::Chunk { bytes, .. } => ("chunk", bytes.len()),
+        };
+        let next = || {
+            let mut out = Vec::new();
+            assert_eq!(outbox.take(&mut out, usize::MAX), None);
+            (!out.is_empty()).then(|| out.into_iter().map(describe).collect())
+        };
+        std::iter::from_fn(next).collect()
+    }
+
+    #[test]
+    fn n2_only_its_own_sender_waits_behind_a_large_message() {
+        let mut outbox = Outbox::new(1000);
+        outbox.push(1, message(1));
+        outbox.push(1, message(Piece::CHUNK + 5));
+        outbox.push(1, message(2));
+        assert!(!outbox.has_room(1, 3));
+        assert!(outbox.has_room(2, 3));
+        outbox.push(2, message(3));
+        let first =
+            vec![("whole", 1), ("whole", 3), ("start", Piece::CHUNK + 5), ("chunk", Piece::CHUNK)];
+        assert_eq!(batches(&mut outbox), [first, vec![("chunk", 5)], vec![("whole", 2)]]);
+        assert!(outbox.is_empty());
+    }
+
+    #[test]
+    fn n2_few_large_messages_are_under_way_at_once() {
+        let mut outbox = Outbox::new(1000);
+        (0..30).for_each(|sender| outbox.push(sender, message(2 * Piece::CHUNK + 1)));
+        assert!(!outbox.has_room(99, Piece::CHUNK + 1));
+        let (mut open, mut most) = (0, 0);
+        for piece in batches(&mut outbox).concat() {
+            match piece {
+                ("start", _) => open += 1,
+                ("chunk", 1) => open -= 1,
+                _ => {}
+            }
+            most = most.max(open);
+        }
+        assert_eq!((open, most), (0, Piece::STREAMS));
+    }
+
+    #[test]
+    fn past_the_peers_limit_a_message_comes_back_and_an_exit_loses_its_reason() {
+        let (mut outbox, mut out) = (Outbox::new(1000), Vec::new());
+        let pid = Pid::new(atoms::NONODE_NOHOST, 1, 1);
+        let exit = |reason| Signal::LinkExit { from: pid, to: pid, reason };
+        outbox.push(1, exit(vec![0; 100_001]));
+        outbox.push(1, message(100_001));
+        assert_eq!(outbox.take(&mut out, 100_000), Some(message(100_001)));
+        assert_eq!(out, [Piece::Whole(exit(Reason::SYSTEM_LIMIT.encode()))]);
+        assert!(outbox.is_empty());
+    }
+}

@@ -1,0 +1,323 @@
+//! One epoch of the connection to another node.
+
+use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::{Context, Poll, Waker};
+
+use foldhash::{HashMap, HashSet};
+use tokio::sync::watch;
+use trapline_term::Ref;
+
+use super::outbox::{Flow, Outbox};
+use super::signal::{Piece, Signal};
+use super::{Cause, Loss, NodeEvent};
+use crate::node::Core;
+use crate::process::Pcb;
+use crate::process::ties::Ties;
+use crate::scheduler::slice;
+use crate::sync::Mutex;
+use crate::{Node, NodeName};
+
+/// One attempt to connect to a node and, if it succeeds, the connection until it ends. The next
+/// attempt is a new `Peer`, so nothing of this one can leak into it.
+pub struct Peer {
+    pub(super) node: Node,
+    name: NodeName,
+    epoch: u64,
+    state: Mutex<State>,
+    /// The largest message that the other side takes.
+    limit: AtomicUsize,
+    /// Held while signals are delivered. `false` once the epoch has ended.
+    pub(super) inbound: parking_lot::Mutex<bool>,
+    /// Follows `State::phase`, for the tasks that await it.
+    progress: watch::Sender<Progress>,
+}
+
+#[derive(Clone, PartialEq)]
+enum Progress {
+    Pending,
+    Up,
+    Down(Cause),
+}
+
+enum Phase {
+    /// The attempt is young, and senders wait for it.
+    Dialling,
+    /// The attempt is taking long, and signals wait in the buffer instead.
+    Buffering,
+    Up,
+    /// The node is stopping, and the stream ends when the buffer is empty.
+    Draining,
+    Down(Loss),
+}
+
+struct State {
+    phase: Phase,
+    outbox: Outbox,
+    /// Trapped senders, by a ticket that gives their order.
+    trapped: BTreeMap<u64, Waker>,
+    tickets: u64,
+    writer: Option<Waker>,
+    /// The processes that have had a link or a monitor over this connection.
+    dependents: HashSet<u64>,
+    /// The process that each of the peer's monitors by name found, since the name may move.
+    named_monitors: HashMap<Ref, u64>,
+}
+
+/// Whether a signal may go into the buffer.
+#[must_use]
+pub(crate) enum Admission {
+    Granted,
+    /// Not until the attempt has an outcome or has grown old.
+    Connecting,
+    Full,
+    Lost(Loss),
+}
+
+impl Peer {
+    pub(super) fn new(node: Node, name: NodeName, epoch: u64) -> Self {
+        let state = State {
+            phase: Phase::Dialling,
+            outbox: Outbox::new(node.core.settings.outbound_buffer),
+            trapped: BTreeMap::new(),
+            tickets: 0,
+            writer: None,
+            dependents: HashSet::default(),
+            named_monitors: HashMap::default(),
+        };
+        Self {
+            limit: AtomicUsize::new(node.core.limits().max_size),
+            node,
+            name,
+            epoch,
+            state: Mutex::new(state),
+            inbound: parking_lot::Mutex::new(true),
+            progress: watch::Sender::new(Progress::Pending),
+        }
+    }
+
+    /// The other node.
+    pub fn name(&self) -> NodeName {
+        self.name
+    }
+
+    /// Counts up with every attempt that this node makes or accepts.
+    pub fn epoch(&self) -> u64 {
+        self.epoch
+    }
+
+    /// Whether the handshake is done and the connection has not ended.
+    pub fn is_up(&self) -> bool {
+        matches!(self.state.lock().phase, Phase::Up | Phase::Draining)
+    }
+
+    pub(crate) fn core(&self) -> &Core {
+        &self.node.core
+    }
+
+    /// The largest message that both nodes take.
+    pub(crate) fn limit(&self) -> usize {
+        self.limit.load(Relaxed)
+    }
+
+    /// Ends the attempt in success. Subscribers hear of it, and trapped senders go on in order.
+    pub fn up(&self, peer_limit: usize) -> Result<(), Cause> {
+        let peers = &self.core().peers;
+        let _one_at_a_time = peers.transition();
+        match &self.state.lock().phase {
+            Phase::Dialling | Phase::Buffering => {}
+            Phase::Up | Phase::Draining => return Ok(()),
+            Phase::Down(loss) => return Err(loss.cause.clone()),
+        }
+        self.limit.fetch_min(peer_limit.max(Piece::CHUNK), Relaxed);
+        self.core().counters.connections.fetch_add(1, Relaxed);
+        peers.announce(&NodeEvent::Up(self.name));
+        self.enter(|_| Some(Phase::Up));
+        self.progress.send_replace(Progress::Up);
+        Ok(())
+    }
+
+    /// Ends the epoch. When this returns, its links and monitors have fired and `nodedown` is sent.
+    pub fn down(&self, cause: Cause) {
+        let peers = &self.core().peers;
+        let _one_at_a_time = peers.transition();
+        if !std::mem::replace(&mut *self.inbound.lock(), false) {
+            return;
+        }
+        // Whoever hears of the loss and sends again must get a new epoch, so this goes first.
+        peers.remove(self);
+        let loss = Loss { node: self.name, cause: cause.clone(), was_up: self.is_up() };
+        self.enter(|_| Some(Phase::Down(loss.clone())));
+        let (dependents, unsent) = {
+            let mut state = self.state.lock();
+            (std::mem::take(&mut state.dependents), state.outbox.clear())
+        };
+        for process in dependents.into_iter().filter_map(|id| self.core().processes.get(id)) {
+            process.lose(self, &loss);
+        }
+        unsent.for_each(|signal| self.core().give_up_on(&signal));
+        if loss.was_up {
+            peers.announce(&NodeEvent::Down(loss.into()));
+        }
+        self.progress.send_replace(Progress::Down(cause));
+    }
+
+    /// Lets senders leave their signals in the buffer while the attempt goes on.
+    pub(super) fn start_buffering(&self) {
+        self.enter(|phase| matches!(phase, Phase::Dialling).then_some(Phase::Buffering));
+    }
+
+    /// Ends the stream once the buffer is empty.
+    pub(crate) fn drain(&self) {
+        self.enter(|phase| matches!(phase, Phase::Up).then_some(Phase::Draining));
+    }
+
+    fn enter(&self, next: impl FnOnce(&Phase) -> Option<Phase>) {
+        let mut state = self.state.lock();
+        let Some(phase) = next(&state.phase) else { return };
+        state.phase = phase;
+        let (trapped, writer) = (std::mem::take(&mut state.trapped), state.writer.take());
+        drop(state);
+        trapped.into_values().chain(writer).for_each(Waker::wake);
+    }
+
+    /// Waits for the attempt's outcome.
+    pub(crate) async fn settled(&self) -> Result<(), Cause> {
+        match self.reaches(|progress| *progress != Progress::Pending).await {
+            Progress::Down(cause) => Err(cause),
+            _ => Ok(()),
+        }
+    }
+
+    /// Waits for the end of the epoch, whoever brings it about.
+    pub async fn closed(&self) -> Cause {
+        match self.reaches(|progress| matches!(progress, Progress::Down(_))).await {
+            Progress::Down(cause) => cause,
+            _ => Cause::Stopped,
+        }
+    }
+
+    async fn reaches(&self, wanted: impl FnMut(&Progress) -> bool) -> Progress {
+        let mut progress = self.progress.subscribe();
+        let reached = progress.wait_for(wanted).await;
+        reached.map_or(Progress::Down(Cause::Stopped), |progress| progress.clone())
+    }
+
+    /// Asks whether `sender` may post a body of `size` bytes. If not yet, `trap` is woken when that
+    /// may have changed, and keeps its place under its ticket.
+    pub(crate) fn admit(
+        &self,
+        sender: u64,
+        size: usize,
+        trap: Option<(&Waker, &mut Option<u64>)>,
+    ) -> Admission {
+        let mut state = self.state.lock();
+        let refusal = match &state.phase {
+            Phase::Down(loss) => return Admission::Lost(loss.clone()),
+            Phase::Dialling => Admission::Connecting,
+            _ if state.outbox.has_room(sender, size) => return Admission::Granted,
+            _ => Admission::Full,
+        };
+        if let Some((waker, ticket)) = trap {
+            state.tickets += 1;
+            let ticket = *ticket.get_or_insert(state.tickets);
+            state.trapped.insert(ticket, waker.clone());
+        }
+        refusal
+    }
+
+    /// Like [`Peer::admit`] for a sender that won't wait: an attempt in progress is no obstacle.
+    pub(crate) fn admit_now(&self, sender: u64, size: usize) -> Admission {
+        let state = self.state.lock();
+        match &state.phase {
+            Phase::Down(loss) => Admission::Lost(loss.clone()),
+            _ if state.outbox.has_room(sender, size) => Admission::Granted,
+            _ => Admission::Full,
+        }
+    }
+
+    pub(super) fn leave_queue(&self, ticket: u64) {
+        self.state.lock().trapped.remove(&ticket);
+    }
+
+    /// Commits a signal, past the buffer's bound if need be. It is lost only with the connection.
+    /// Returns it if that has happened already.
+    pub(crate) fn try_post(&self, sender: u64, signal: Signal) -> Option<(Signal, Loss)> {
+        let mut state = self.state.lock();
+        if let Phase::Down(loss) = &state.phase {
+            return Some((signal, loss.clone()));
+        }
+        state.outbox.push(sender, signal);
+        let writer = state.writer.take();
+        drop(state);
+        if let Some(writer) = writer {
+            slice::defer(|| writer.wake());
+        }
+        None
+    }
+
+    /// Commits a signal whose loss the connection's links and monitors report well enough.
+    pub(crate) fn post(&self, sender: u64, signal: Signal) {
+        self.try_post(sender, signal);
+    }
+
+    /// Appends the next batch to `out`: every small signal that waits, then at most one chunk.
+    pub fn poll_outgoing(&self, cx: &Context<'_>, out: &mut Vec<Piece>) -> Poll<Flow> {
+        let mut state = self.state.lock();
+        match state.phase {
+            Phase::Down(_) => return Poll::Ready(Flow::Finished),
+            Phase::Draining if state.outbox.is_empty() => return Poll::Ready(Flow::Finished),
+            Phase::Up | Phase::Draining if !state.outbox.is_empty() => {}
+            _ => {
+                state.writer = Some(cx.waker().clone());
+                return Poll::Pending;
+            }
+        }
+        let oversized = state.outbox.take(out, self.limit());
+        let trapped = std::mem::take(&mut state.trapped);
+        drop(state);
+        trapped.into_values().for_each(Waker::wake);
+        if let Some(signal) = oversized {
+            self.core().drop_oversized(self, &signal);
+        }
+        Poll::Ready(Flow::Open)
+    }
+
+    /// Arranges for `process`, whose `ties` are locked, to hear of the end of this epoch.
+    pub(crate) fn add_dependent(
+        self: &Arc<Self>,
+        process: &Pcb,
+        ties: &mut Ties,
+    ) -> Result<(), Loss> {
+        if let Entry::Vacant(entry) = ties.peers.entry(self.epoch) {
+            let mut state = self.state.lock();
+            if let Phase::Down(loss) = &state.phase {
+                return Err(loss.clone());
+            }
+            state.dependents.insert(process.id);
+            entry.insert(Arc::clone(self));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn remove_dependent(&self, id: u64) {
+        self.state.lock().dependents.remove(&id);
+    }
+
+    pub(super) fn remember_named_monitor(&self, reference: Ref, process: u64) {
+        self.state.lock().named_monitors.insert(reference, process);
+    }
+
+    pub(crate) fn forget_named_monitor(&self, reference: Ref) -> Option<u64> {
+        self.state.lock().named_monitors.remove(&reference)
+    }
+}
+
+impl fmt::Debug for Peer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Peer").field("name", &self.name).field("epoch", &self.epoch).finish()
+    }
+}

@@ -1,0 +1,168 @@
+//! Spawning on another node: the request, the reply, and the ties that come with them.
+//!
+//! Each side sets up the link and the monitor as it handles the other's signal, before anything
+//! that follows it. So a child's first signal, even its exit, finds them in place.
+
+use std::sync::Arc;
+
+use tokio::sync::oneshot;
+use trapline_term::{Pid, Ref};
+
+use super::Peer;
+use super::connect::OUTSIDE;
+use super::signal::{Signal, SpawnRefusal, SpawnRequest, Target};
+use crate::function::{self, Start};
+use crate::process::Pcb;
+use crate::process::monitor::{Notice, Watch, Watched};
+use crate::process::spawn::Options;
+use crate::{Reason, SpawnError};
+
+/// Makes a monitor's notice once the child's pid is known.
+pub(crate) type NoticeFor = Box<dyn FnOnce(Pid) -> Notice + Send>;
+
+/// A request that waits for its reply.
+pub(crate) struct PendingSpawn {
+    reply: oneshot::Sender<Result<Pid, SpawnError>>,
+    monitor: Option<NoticeFor>,
+}
+
+impl PendingSpawn {
+    pub(crate) fn fail(self, error: SpawnError) {
+        let _ = self.reply.send(Err(error));
+    }
+}
+
+/// The parent's side of a request. Dropping it before the reply has been taken undoes the link and
+/// the monitor.
+pub(crate) struct Request<'a> {
+    parent: &'a Arc<Pcb>,
+    serial: u64,
+    link: bool,
+    reply: Option<oneshot::Receiver<Result<Pid, SpawnError>>>,
+}
+
+impl<'a> Request<'a> {
+    pub(crate) fn post(
+        parent: &'a Arc<Pcb>,
+        peer: Arc<Peer>,
+        sender: u64,
+        serial: u64,
+        request: SpawnRequest,
+        monitor: Option<NoticeFor>,
+    ) -> Self {
+        let (reply, receiver) = oneshot::channel();
+        let notice = Notice::Spawn(Box::new(PendingSpawn { reply, monitor }));
+        parent.watch(serial, Watch { target: Watched::Node(Arc::clone(&peer)), notice });
+        let link = request.link;
+        if let Some((signal, _)) = peer.try_post(sender, Signal::Spawn(Box::new(request))) {
+            parent.core().give_up_on(&signal);
+        }
+        Self { parent, serial, link, reply: Some(receiver) }
+    }
+
+    pub(crate) async fn reply(mut self) -> Result<Pid, SpawnError> {
+        let Some(receiver) = &mut self.reply else { return Err(SpawnError::Stopping) };
+        let reply = receiver.await.unwrap_or(Err(SpawnError::Stopping));
+        self.reply = None;
+        reply
+    }
+}
+
+impl Drop for Request<'_> {
+    fn drop(&mut self) {
+        let Some(mut receiver) = self.reply.take() else { return };
+        receiver.close();
+        self.parent.unwatch(self.serial);
+        if let (Ok(Ok(child)), true) = (receiver.try_recv(), self.link)
+            && let Some(peer) = self.parent.core().peers.get(child.node())
+        {
+            disown(&peer, self.parent.pid(), child);
+        }
+    }
+}
+
+/// Ends a child whose parent asked for a link and has stopped waiting.
+fn disown(peer: &Peer, parent: Pid, child: Pid) {
+    if let Some(parent) = peer.core().process(parent) {
+        parent.unlink(child);
+    }
+    let reason = Reason::SHUTDOWN.encode();
+    peer.post(parent.id(), Signal::Exit { from: parent, to: Target::Pid(child), reason });
+}
+
+impl Peer {
+    pub(super) fn take_spawn(self: &Arc<Self>, request: SpawnRequest) {
+        let SpawnRequest { from, request: reference, link, monitor, .. } = request;
+        let reply =
+            |result| Signal::Spawned { to: from, request: reference, link, monitor, result };
+        let (child, start) = match self.create_child(request) {
+            Ok(created) => created,
+            Err(refusal) => return self.post(OUTSIDE, reply(Err(refusal))),
+        };
+        if link {
+            let _ = child.accept_link(self, from);
+        }
+        if monitor {
+            let _ = child.accept_monitor(self, from, reference);
+        }
+        self.post(child.lane(), reply(Ok(child.pid())));
+        child.launch((start.body)(Arc::clone(&child)));
+    }
+
+    fn create_child(&self, request: SpawnRequest) -> Result<(Arc<Pcb>, Start), SpawnRefusal> {
+        let options = Options::of(&request);
+        let start = function::prepare(&self.node, request)?;
+        if self.core().is_stopping() {
+            return Err(SpawnRefusal::Stopping);
+        }
+        match self.node.create_with(start.origin, start.takes, &options) {
+            Ok(child) => Ok((child, start)),
+            Err(SpawnError::Name(error)) => Err(SpawnRefusal::BadName(error.to_string())),
+            Err(_) => Err(SpawnRefusal::Stopping),
+        }
+    }
+
+    pub(super) fn take_spawned(
+        self: &Arc<Self>,
+        to: Pid,
+        request: Ref,
+        link: bool,
+        monitor: bool,
+        result: Result<Pid, SpawnRefusal>,
+    ) {
+        let waiting = self.core().process(to).and_then(|parent| {
+            let serial = parent.serial_of(request)?;
+            match parent.unwatch(serial)? {
+                Notice::Spawn(spawn) => Some((parent, serial, spawn)),
+                _ => None,
+            }
+        });
+        let child = match (result, waiting) {
+            (Err(refusal), Some((.., spawn))) => return spawn.fail(refusal.into()),
+            (Err(_), None) => return,
+            (Ok(child), None) => child,
+            (Ok(child), Some((parent, serial, spawn))) => {
+                if link {
+                    let _ = parent.accept_link(self, child);
+                }
+                if let Some(notice_for) = spawn.monitor {
+                    let target = Watched::Remote(Arc::clone(self), Target::Pid(child));
+                    parent.watch(serial, Watch { target, notice: notice_for(child) });
+                }
+                if spawn.reply.send(Ok(child)).is_ok() && !parent.is_exiting() {
+                    return;
+                }
+                parent.unwatch(serial);
+                child
+            }
+        };
+        if monitor {
+            let demonitor =
+                Signal::Demonitor { from: to, to: Target::Pid(child), reference: request };
+            self.post(to.id(), demonitor);
+        }
+        if link {
+            disown(self, to, child);
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! The node table: the current epoch for each name, and who wants to hear of changes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use dashmap::DashMap;
+use foldhash::fast::FixedState;
+use parking_lot::{Mutex, MutexGuard};
+use tokio::time::timeout;
+use trapline_term::Atom;
+
+use super::{Cause, Loss, Network, NodeEvent, Peer};
+use crate::NodeName;
+use crate::mailbox::form;
+use crate::node::Core;
+use crate::process::Pcb;
+use crate::process::ties::Mapper;
+use crate::scheduler::slice;
+
+type Subscriber = (Arc<Pcb>, Mapper<NodeEvent>);
+
+#[derive(Default)]
+pub(crate) struct Peers {
+    by_name: DashMap<Atom, Arc<Peer>, FixedState>,
+    network: Mutex<Option<Arc<dyn Network>>>,
+    epochs: AtomicU64,
+    transition: Mutex<()>,
+    /// By process id and monitor serial.
+    subscribers: Mutex<BTreeMap<(u64, u64), Subscriber>>,
+}
+
+impl Peers {
+    /// Held while a connection comes up or goes down. So a new epoch carries nothing until all the
+    /// news of the old one is out.
+    pub(super) fn transition(&self) -> MutexGuard<'_, ()> {
+        self.transition.lock()
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, name: Atom) -> Option<Arc<Peer>> {
+        self.by_name.get(&name).map(|entry| Arc::clone(&entry))
+    }
+
+    pub(crate) fn all(&self) -> Vec<Arc<Peer>> {
+        self.by_name.iter().map(|entry| Arc::clone(&entry)).collect()
+    }
+
+    pub(crate) fn take_network(&self) -> Option<Arc<dyn Network>> {
+        self.network.lock().take()
+    }
+
+    pub(super) fn remove(&self, peer: &Peer) {
+        self.by_name.remove_if(&peer.name().atom(), |_, current| current.epoch() == peer.epoch());
+    }
+
+    pub(crate) fn subscribe(&self, process: &Arc<Pcb>, serial: u64, map: Mapper<NodeEvent>) {
+        self.subscribers.lock().insert((process.id, serial), (Arc::clone(process), map));
+    }
+
+    pub(crate) fn unsubscribe(&self, process: u64, serial: u64) {
+        let subscriber = self.subscribers.lock().remove(&(process, serial));
+        drop(subscriber);
+    }
+
+    pub(super) fn announce(&self, event: &NodeEvent) {
+        for (&(_, serial), (process, map)) in self.subscribers.lock().iter() {
+            let (map, event) = (Arc::clone(map), event.clone());
+            let mut message = form::event(move || map(event));
+            message.stamp().monitor = form::monitor_stamp(serial);
+            let _ = process.deliver(message);
+        }
+    }
+}
+
+impl Core {
+    /// Plugs in the network. Until then, no other node can be reached.
+    pub fn attach(&self, network: Arc<dyn Network>) {
+        *self.peers.network.lock() = Some(network);
+    }
+
+    /// The current epoch for a node that has dialled this one. If it is new, no dial is started.
+    pub fn peer(&self, name: NodeName) -> Result<Arc<Peer>, Cause> {
+        self.epoch_for(name, None)
+    }
+
+    /// The current epoch for a node. If there is none, an attempt starts on a later schedule.
+    #[inline]
+    pub(crate) fn route(&self, node: Atom) -> Result<Arc<Peer>, Loss> {
+        self.peers.get(node).map_or_else(|| self.begin_route(node), Ok)
+    }
+
+    #[cold]
+    fn begin_route(&self, node: Atom) -> Result<Arc<Peer>, Loss> {
+        let name = NodeName::try_from(node)
+            .map_err(|error| Loss::unsent(NodeName::NONE, Cause::Unreachable(error.to_string())))?;
+        let absent = if self.is_closed() { Cause::Stopped } else { Cause::NotDistributed };
+        let network = self.peers.network.lock().clone().ok_or(absent);
+        network
+            .and_then(|network| self.epoch_for(name, Some(network)))
+            .map_err(|cause| Loss::unsent(name, cause))
+    }
+
+    fn epoch_for(
+        &self,
+        name: NodeName,
+        dial: Option<Arc<dyn Network>>,
+    ) -> Result<Arc<Peer>, Cause> {
+        if name == self.name() {
+            return Err(Cause::Unreachable("that is this node's own name".into()));
+        }
+        let entry = match self.peers.by_name.entry(name.atom()) {
+            dashmap::Entry::Occupied(entry) => return Ok(Arc::clone(entry.get())),
+            // Checked under the entry's lock, so that a stop finds every peer that gets in.
+            dashmap::Entry::Vacant(_) if self.is_closed() => return Err(Cause::Stopped),
+            dashmap::Entry::Vacant(entry) => entry,
+        };
+        let node = self.node().ok_or(Cause::Stopped)?;
+        let peer = Arc::new(Peer::new(node, name, self.peers.epochs.fetch_add(1, Relaxed)));
+        entry.insert(Arc::clone(&peer));
+        let (tokio, attempt) = (self.tokio().clone(), attempt(Arc::clone(&peer), dial));
+        slice::defer(move || drop(tokio.spawn(attempt)));
+        Ok(peer)
+    }
+}
+
+/// Dials, and bounds how long senders and their signals wait for the outcome.
+async fn attempt(peer: Arc<Peer>, dial: Option<Arc<dyn Network>>) {
+    let settings = &peer.core().settings;
+    if let Some(network) = dial {
+        network.dial(Arc::clone(&peer));
+    }
+    let outcome = async {
+        if timeout(settings.connect_trap, peer.settled()).await.is_err() {
+            peer.start_buffering();
+        }
+        peer.settled().await
+    };
+    if timeout(settings.connect_timeout, outcome).await.is_err() && !peer.is_up() {
+        peer.down(Cause::Timeout(settings.connect_timeout));
+    }
+}

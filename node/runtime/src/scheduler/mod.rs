@@ -1,0 +1,154 @@
+//! The schedulers: where a runnable process is queued, and how work spreads between cores.
+//!
+//! Each scheduler is a long-lived tokio task ([`run`]) with a run queue of its own. A process woken
+//! by another joins its waker's queue, where the message is still in cache. Other schedulers are
+//! called in only between slices, when work remains, and they steal it.
+
+mod queue;
+pub(crate) mod reductions;
+pub(crate) mod run;
+pub(crate) mod slice;
+mod station;
+pub(crate) mod watchdog;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::task::Waker;
+
+use parking_lot::Mutex;
+pub use queue::{LowPriority, Priority};
+use tokio::runtime::Handle;
+
+use self::queue::RunQueue;
+use self::station::Station;
+use self::watchdog::Watchdog;
+use crate::node::Settings;
+use crate::process::Pcb;
+
+/// Work that a process leaves for the end of its scheduler's turn.
+type Errand = Box<dyn FnOnce() + Send>;
+
+pub(crate) struct Scheduler {
+    station: Station<Arc<Pcb>>,
+    errands: Mutex<Vec<Errand>>,
+    /// Turns and slices begun, by which the watchdog sees progress.
+    turns: AtomicU64,
+    slices: AtomicU64,
+    /// The id of the process in its slice, or zero.
+    running: AtomicU64,
+    reductions: AtomicU64,
+}
+
+impl Scheduler {
+    fn run_errands(&self) {
+        let errands = std::mem::take(&mut *self.errands.lock());
+        errands.into_iter().for_each(|errand| errand());
+    }
+}
+
+pub(crate) struct Schedulers {
+    all: Box<[Scheduler]>,
+    /// Spreads wake-ups from outside while no scheduler is parked.
+    rotation: AtomicUsize,
+    watchdog: Watchdog,
+    tokio: Handle,
+}
+
+impl Schedulers {
+    pub(crate) fn new(settings: &Settings, tokio: Handle) -> Self {
+        let scheduler = |_| Scheduler {
+            station: Station::new(RunQueue::new(settings.reductions.get(), settings.low_priority)),
+            errands: Mutex::default(),
+            turns: AtomicU64::new(0),
+            slices: AtomicU64::new(0),
+            running: AtomicU64::new(0),
+            reductions: AtomicU64::new(0),
+        };
+        Self {
+            all: (0..settings.schedulers.get()).map(scheduler).collect(),
+            rotation: AtomicUsize::new(0),
+            watchdog: Watchdog::default(),
+            tokio,
+        }
+    }
+
+    /// Puts a process at the back of a run queue.
+    #[inline]
+    pub(crate) fn enqueue(&self, process: Arc<Pcb>) {
+        let priority = process.priority();
+        let scheduler = match slice::scheduler_among(self) {
+            Some(own) => {
+                if priority == Priority::Max {
+                    reductions::review();
+                }
+                own
+            }
+            None => self.parked().unwrap_or_else(|| self.next_in_rotation()),
+        };
+        self.wake(scheduler.station.push(priority, [process]));
+    }
+
+    fn parked(&self) -> Option<&Scheduler> {
+        self.all.iter().find(|scheduler| scheduler.station.is_parked())
+    }
+
+    fn next_in_rotation(&self) -> &Scheduler {
+        &self.all[self.rotation.fetch_add(1, Relaxed) % self.all.len()]
+    }
+
+    #[inline]
+    fn wake(&self, sleeper: Option<Waker>) {
+        let Some(sleeper) = sleeper else { return };
+        sleeper.wake();
+        if slice::is_active() {
+            self.nudge_tokio();
+        }
+    }
+
+    /// Sends a parked scheduler to steal, if there is one.
+    #[inline]
+    fn call_for_help(&self) {
+        if let Some(sleeper) = self.parked().and_then(|helper| helper.station.unpark()) {
+            sleeper.wake();
+            self.nudge_tokio();
+        }
+    }
+
+    /// A task woken from a worker lands in that worker's LIFO slot, which nobody can steal from.
+    /// Spawning an empty task pushes it out. From another thread, it rouses a worker to poll I/O.
+    fn nudge_tokio(&self) {
+        self.tokio.spawn(async {});
+    }
+
+    /// Takes work from the scheduler that has the most urgent or the most, if `thief` has less.
+    fn steal_for(&self, thief: &Scheduler) {
+        let load = |scheduler: &Scheduler| (scheduler.station.top(), scheduler.station.len());
+        let others = self.all.iter().filter(|other| !std::ptr::eq(*other, thief));
+        let Some(victim) = others.max_by_key(|other| load(other)) else { return };
+        let ((own_top, own), (top, theirs)) = (load(thief), load(victim));
+        let share = if top > own_top { theirs.div_ceil(2) } else { theirs.saturating_sub(own) / 2 };
+        if share > 0
+            && let Some((priority, stolen)) = victim.station.steal(share)
+        {
+            self.wake(thief.station.push(priority, stolen));
+        }
+    }
+
+    /// Processes that wait for a scheduler.
+    pub(crate) fn queued(&self) -> usize {
+        self.all.iter().map(|scheduler| scheduler.station.len()).sum()
+    }
+
+    pub(crate) fn reductions(&self) -> u64 {
+        self.all.iter().map(|scheduler| scheduler.reductions.load(Relaxed)).sum()
+    }
+
+    /// Ends the watchdog, and lets go of whatever is still queued.
+    pub(crate) fn close(&self) {
+        self.watchdog.dismiss();
+        for scheduler in &self.all {
+            while scheduler.station.next(None).is_some() {}
+            drop(std::mem::take(&mut *scheduler.errands.lock()));
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! The part of a scheduler that other threads reach: its run queue, and the means to wake it.
+//!
+//! No wake-up is lost, because one lock covers both the queue and the waker. A scheduler parks only
+//! if it finds the queue empty under that lock, and whoever pushes takes the waker under it. The
+//! atomics are hints for choosing a station without locking each one.
+
+use std::task::Waker;
+
+use super::queue::{Priority, RunQueue};
+use crate::sync::{AtomicBool, AtomicU8, AtomicUsize, Mutex, Ordering::Relaxed};
+
+/// Aligned so that two schedulers never share a cache line.
+#[repr(align(128))]
+pub(crate) struct Station<T> {
+    inner: Mutex<Inner<T>>,
+    len: AtomicUsize,
+    /// One more than the highest priority waiting, or zero.
+    top: AtomicU8,
+    parked: AtomicBool,
+}
+
+struct Inner<T> {
+    queue: RunQueue<T>,
+    sleeper: Option<Waker>,
+}
+
+/// A slice that has just ended.
+pub(crate) struct Ran<T> {
+    pub(crate) priority: Priority,
+    pub(crate) reductions: u64,
+    /// The process, if it has more to do.
+    pub(crate) again: Option<T>,
+}
+
+#[must_use]
+#[derive(Debug, PartialEq)]
+pub(crate) enum Parking {
+    /// The next push wakes the scheduler.
+    Parked,
+    /// Work came in first: run it.
+    HasWork,
+}
+
+impl<T> Station<T> {
+    pub(crate) fn new(queue: RunQueue<T>) -> Self {
+        Self {
+            inner: Mutex::new(Inner { queue, sleeper: None }),
+            len: AtomicUsize::new(0),
+            top: AtomicU8::new(0),
+            parked: AtomicBool::new(false),
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len.load(Relaxed)
+    }
+
+    pub(crate) fn top(&self) -> Option<Priority> {
+        self.top.load(Relaxed).checked_sub(1).map(|level| Priority::ALL[usize::from(level)])
+    }
+
+    pub(crate) fn is_parked(&self) -> bool {
+        self.parked.load(Relaxed)
+    }
+
+    /// Appends processes, and returns the scheduler's waker if it was parked.
+    #[must_use = "the scheduler sleeps until it is woken"]
+    #[inline]
+    pub(crate) fn push(
+        &self,
+        priority: Priority,
+        processes: impl IntoIterator<Item = T>,
+    ) -> Option<Waker> {
+        let mut inner = self.inner.lock();
+        processes.into_iter().for_each(|process| inner.queue.push(priority, process));
+        self.publish(&inner.queue);
+        inner.sleeper.take().inspect(|_| self.parked.store(false, Relaxed))
+    }
+
+    /// Accounts for the last slice, and picks the process for the next.
+    #[inline]
+    pub(crate) fn next(&self, last: Option<Ran<T>>) -> Option<T> {
+        self.with_queue(|queue| {
+            Self::settle(queue, last);
+            queue.pop()
+        })
+    }
+
+    /// Accounts for the last slice of a turn.
+    pub(crate) fn rest(&self, last: Ran<T>) {
+        self.with_queue(|queue| Self::settle(queue, Some(last)));
+    }
+
+    pub(crate) fn steal(&self, most: usize) -> Option<(Priority, Vec<T>)> {
+        self.with_queue(|queue| queue.steal(most))
+    }
+
+    pub(crate) fn park(&self, waker: &Waker) -> Parking {
+        let mut inner = self.inner.lock();
+        if inner.queue.len() > 0 {
+            return Parking::HasWork;
+        }
+        inner.sleeper = Some(waker.clone());
+        self.parked.store(true, Relaxed);
+        Parking::Parked
+    }
+
+    /// Returns the scheduler's waker if it was parked, so that it can be sent to look for work.
+    #[must_use = "the scheduler sleeps until it is woken"]
+    pub(crate) fn unpark(&self) -> Option<Waker> {
+        self.push(Priority::Normal, None)
+    }
+
+    #[inline]
+    fn settle(queue: &mut RunQueue<T>, last: Option<Ran<T>>) {
+        let Some(Ran { priority, reductions, again }) = last else { return };
+        queue.charge(priority, reductions);
+        if let Some(process) = again {
+            queue.push(priority, process);
+        }
+    }
+
+    #[inline]
+    fn with_queue<R>(&self, change: impl FnOnce(&mut RunQueue<T>) -> R) -> R {
+        let mut inner = self.inner.lock();
+        let result = change(&mut inner.queue);
+        self.publish(&inner.queue);
+        result
+    }
+
+    #[inline]
+    fn publish(&self, queue: &RunQueue<T>) {
+        self.len.store(queue.len(), Relaxed);
+        self.top.store(queue.top().map_or(0, |priority| priority as u8 + 1), Relaxed);
+    }
+}

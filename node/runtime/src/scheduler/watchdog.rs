@@ -1,0 +1,124 @@
+//! The watchdog, which keeps a node going while a process hogs a scheduler.
+//!
+//! It is an OS thread, because one blocked worker can leave tokio's timers unpolled. It sleeps
+//! without a timeout while every scheduler is parked, so an idle node uses no CPU.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, fence};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use super::Scheduler;
+use crate::Node;
+use crate::node::Core;
+
+const TICK: Duration = Duration::from_millis(2);
+
+#[derive(Default)]
+pub(super) struct Watchdog {
+    thread: OnceLock<Thread>,
+    asleep: AtomicBool,
+    dismissed: AtomicBool,
+}
+
+impl Watchdog {
+    /// Called by a scheduler that is no longer parked. The fence pairs with the one in
+    /// [`sleep_while_idle`]: either the watchdog sees the scheduler awake, or it is seen asleep.
+    pub(super) fn rouse(&self) {
+        fence(SeqCst);
+        if self.asleep.load(Relaxed)
+            && let Some(thread) = self.thread.get()
+        {
+            thread.unpark();
+        }
+    }
+
+    pub(super) fn dismiss(&self) {
+        self.dismissed.store(true, SeqCst);
+        self.rouse();
+    }
+}
+
+/// What the watchdog last saw of one scheduler.
+struct Seen {
+    turns: u64,
+    slices: u64,
+    /// When the slice was first seen, until it has been reported.
+    since: Option<Instant>,
+}
+
+pub(crate) fn start(node: Node) -> std::io::Result<()> {
+    thread::Builder::new().name("trapline-watchdog".into()).spawn(move || watch(&node.core))?;
+    Ok(())
+}
+
+fn watch(core: &Core) {
+    let (all, watchdog) = (&core.schedulers.all, &core.schedulers.watchdog);
+    watchdog.thread.get_or_init(thread::current);
+    let mut seen: Vec<_> = all.iter().map(|_| Seen { turns: 0, slices: 0, since: None }).collect();
+    while !watchdog.dismissed.load(SeqCst) {
+        thread::sleep(TICK);
+        let mut progress = false;
+        for (scheduler, seen) in all.iter().zip(&mut seen) {
+            let turns = scheduler.turns.load(Relaxed);
+            if std::mem::replace(&mut seen.turns, turns) != turns {
+                progress = true;
+            } else if scheduler.running.load(Relaxed) != 0 {
+                relieve(core, scheduler, seen);
+            }
+        }
+        if !progress {
+            sleep_while_idle(core);
+        }
+    }
+}
+
+/// Does for a scheduler in an overlong turn what it would have done at the end of it.
+fn relieve(core: &Core, scheduler: &Scheduler, seen: &mut Seen) {
+    scheduler.run_errands();
+    core.schedulers.nudge_tokio();
+
+    let slices = scheduler.slices.load(Relaxed);
+    if std::mem::replace(&mut seen.slices, slices) != slices {
+        seen.since = Some(Instant::now());
+        return;
+    }
+    hand_over_queue(core, scheduler);
+    if let Some(since) = seen.since.take_if(|since| since.elapsed() >= core.settings.hog_warning)
+        && let Some(hog) = core.processes.get(scheduler.running.load(Relaxed))
+    {
+        core.counters.hogs.fetch_add(1, Relaxed);
+        tracing::warn!(
+            pid = %hog.pid(), function = %hog.origin, held = ?since.elapsed(),
+            "a process is hogging its scheduler; make it preemptible, or use trapline::blocking"
+        );
+    }
+}
+
+fn hand_over_queue(core: &Core, hogged: &Scheduler) {
+    let schedulers = &core.schedulers;
+    let other = |scheduler: &&Scheduler| !std::ptr::eq(*scheduler, hogged);
+    // What arrives meanwhile waits for the next tick, so that this loop ends.
+    let mut left = hogged.station.len();
+    while left > 0
+        && let Some(heir) = (0..schedulers.all.len())
+            .map(|_| schedulers.parked().unwrap_or_else(|| schedulers.next_in_rotation()))
+            .find(other)
+        && let Some((priority, processes)) = hogged.station.steal(left)
+    {
+        left -= processes.len();
+        schedulers.wake(heir.station.push(priority, processes));
+    }
+}
+
+fn sleep_while_idle(core: &Core) {
+    let (all, watchdog) = (&core.schedulers.all, &core.schedulers.watchdog);
+    watchdog.asleep.store(true, Relaxed);
+    fence(SeqCst);
+    if all.iter().all(|scheduler| scheduler.station.is_parked()) && !watchdog.dismissed.load(SeqCst)
+    {
+        thread::park();
+    }
+    watchdog.asleep.store(false, Relaxed);
+}

@@ -1,0 +1,158 @@
+//! Timers that send a message later.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Mutex, ReentrantMutex};
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use crate::process::Pcb;
+use crate::scheduler::{reductions, slice};
+use crate::{Node, Reason};
+
+/// As good as never, and safe to add to any instant.
+const LONGEST: Duration = Duration::from_secs(30 * 365 * 24 * 60 * 60);
+
+/// Timers fire in the order of their keys: by deadline, then by creation.
+pub(crate) type TimerKey = (Instant, u64);
+
+pub(crate) struct Entry {
+    /// The process that the message is for, whose exit cancels the timer.
+    owner: Option<Arc<Pcb>>,
+    send: Box<dyn FnOnce() + Send>,
+}
+
+#[derive(Default)]
+pub(crate) struct Timers {
+    state: Mutex<State>,
+    /// Held from a timer's removal until its message is sent.
+    firing: ReentrantMutex<()>,
+    earlier: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    entries: BTreeMap<TimerKey, Entry>,
+    created: u64,
+    /// When the task will next look, if it has reason to.
+    alarm: Option<Instant>,
+}
+
+impl Timers {
+    pub(crate) fn len(&self) -> usize {
+        self.state.lock().entries.len()
+    }
+
+    pub(crate) fn remove(&self, key: TimerKey) -> Option<Entry> {
+        self.state.lock().entries.remove(&key)
+    }
+
+    pub(crate) fn clear(&self) {
+        let entries = std::mem::take(&mut self.state.lock().entries);
+        drop(entries);
+    }
+
+    /// Fires the first timer if it is due. If not, returns when it will be.
+    fn fire_first(&self) -> Result<(), Option<Instant>> {
+        let _firing = self.firing.lock();
+        let mut state = self.state.lock();
+        state.alarm = state.entries.first_key_value().map(|((deadline, _), _)| *deadline);
+        let alarm = state.alarm;
+        let due = state.entries.first_entry().filter(|first| first.key().0 <= Instant::now());
+        let (key, entry) = due.ok_or(alarm)?.remove_entry();
+        drop(state);
+        entry.disown(key);
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(entry.send)) {
+            let reason = Reason::from_panic(&*panic);
+            tracing::error!(%reason, "a timer's message could not be sent");
+        }
+        Ok(())
+    }
+}
+
+impl Entry {
+    fn disown(&self, key: TimerKey) {
+        if let Some(mut ties) = self.owner.as_ref().and_then(|owner| owner.ties()) {
+            ties.get().timers.remove(&key);
+        }
+    }
+}
+
+/// The task that fires a node's timers.
+pub(crate) async fn run(node: Node) {
+    let timers = &node.core.timers;
+    loop {
+        match timers.fire_first() {
+            Ok(()) => tokio::task::coop::consume_budget().await,
+            Err(Some(alarm)) => {
+                drop(tokio::time::timeout_at(alarm, timers.earlier.notified()).await);
+            }
+            Err(None) => timers.earlier.notified().await,
+        }
+    }
+}
+
+/// A message that is waiting for its time. Dropping this handle leaves the timer running.
+#[derive(Clone)]
+pub struct Timer {
+    node: Node,
+    key: TimerKey,
+}
+
+impl Timer {
+    pub(crate) fn start(
+        node: &Node,
+        owner: Option<Arc<Pcb>>,
+        delay: Duration,
+        send: impl FnOnce() + Send + 'static,
+    ) -> Self {
+        reductions::spend(1);
+        let deadline = Instant::now() + delay.min(LONGEST);
+        let entry = Entry { owner: owner.clone(), send: Box::new(send) };
+        let mut ties = owner.as_ref().map(|owner| owner.ties());
+        let mut state = node.core.timers.state.lock();
+        state.created += 1;
+        let timer = Self { node: node.clone(), key: (deadline, state.created) };
+        match &mut ties {
+            _ if node.core.is_closed() => return timer,
+            Some(None) => return timer,
+            Some(Some(ties)) => drop(ties.get().timers.insert(timer.key)),
+            None => {}
+        }
+        state.entries.insert(timer.key, entry);
+        if state.alarm.is_none_or(|alarm| deadline < alarm) {
+            state.alarm = Some(deadline);
+            let node = node.clone();
+            slice::defer(move || node.core.timers.earlier.notify_one());
+        }
+        timer
+    }
+
+    /// Stops the timer, and returns whether that was in time. If it fired first, its message has
+    /// been sent by now.
+    pub fn cancel(&self) -> bool {
+        let timers = &self.node.core.timers;
+        let Some(entry) = timers.remove(self.key) else {
+            drop(timers.firing.lock());
+            return false;
+        };
+        entry.disown(self.key);
+        true
+    }
+
+    /// The time left, unless the timer has fired or been cancelled.
+    pub fn remaining(&self) -> Option<Duration> {
+        let running = self.node.core.timers.state.lock().entries.contains_key(&self.key);
+        running.then(|| self.key.0.saturating_duration_since(Instant::now()))
+    }
+}
+
+impl fmt::Debug for Timer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Timer").field("remaining", &self.remaining()).finish()
+    }
+}

@@ -1,0 +1,131 @@
+//! Traps: operations that save their state, give up the scheduler and go on later.
+//!
+//! One mechanism serves long work (`md5`), deferred work (a send that has to connect) and giving
+//! way ([`yield_now`]). The saved state is the [`Trap`] value itself. It lives inside the process's
+//! future, so killing the process drops it.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use tokio::task::JoinHandle;
+
+use crate::process::Wait;
+use crate::scheduler::{reductions, slice};
+
+/// An operation that can stop in the middle.
+pub trait Trap: Unpin + Sized {
+    /// Its result.
+    type Output;
+
+    /// What `ps` shows while a process is trapped here.
+    fn name(&self) -> &'static &'static str;
+
+    /// Does a bounded amount of work, and [charges](reductions::spend) for it.
+    fn resume(&mut self, cx: &mut Context<'_>) -> Step<Self::Output>;
+
+    /// Runs to the end, over as many slices as that takes.
+    fn run(self) -> Trapping<Self> {
+        Trapping(self)
+    }
+}
+
+/// What should happen after a piece of a trap's work.
+#[derive(Debug)]
+#[must_use]
+pub enum Step<T> {
+    /// The operation has finished.
+    Done(T),
+    /// There is more to do, now if the budget allows.
+    Continue,
+    /// Go to the back of the run queue.
+    GiveWay,
+    /// Leave the run queue. The trap has arranged for the context's waker to be called.
+    Park,
+}
+
+/// The future that drives a [`Trap`].
+#[derive(Debug)]
+#[must_use = "futures do nothing unless awaited"]
+pub struct Trapping<T>(T);
+
+impl<T: Trap> Future for Trapping<T> {
+    type Output = T::Output;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T::Output> {
+        loop {
+            match self.0.resume(cx) {
+                Step::Done(result) => return Poll::Ready(result),
+                Step::Continue if reductions::remain() => continue,
+                Step::Continue | Step::GiveWay => cx.waker().wake_by_ref(),
+                Step::Park => {}
+            }
+            slice::note(Wait::Trap(self.0.name()));
+            return Poll::Pending;
+        }
+    }
+}
+
+/// Gives up the rest of the slice. The process joins the back of its priority's queue.
+pub fn yield_now() -> impl Future<Output = ()> + Send {
+    struct Yield {
+        gave_way: bool,
+    }
+
+    impl Trap for Yield {
+        type Output = ();
+
+        fn name(&self) -> &'static &'static str {
+            &"yield"
+        }
+
+        fn resume(&mut self, _: &mut Context<'_>) -> Step<()> {
+            if std::mem::replace(&mut self.gave_way, true) {
+                return Step::Done(());
+            }
+            reductions::spend(1);
+            Step::GiveWay
+        }
+    }
+
+    Yield { gave_way: false }.run()
+}
+
+/// Runs code that can't be preempted on a pool of threads, while the process waits.
+///
+/// Killing the process takes effect at once. `work` then runs to its end if it has begun, and its
+/// result is dropped.
+///
+/// # Panics
+///
+/// A panic in `work` goes on in the caller.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    struct Blocking<T>(JoinHandle<T>);
+
+    impl<T> Trap for Blocking<T> {
+        type Output = T;
+
+        fn name(&self) -> &'static &'static str {
+            &"blocking"
+        }
+
+        fn resume(&mut self, cx: &mut Context<'_>) -> Step<T> {
+            match Pin::new(&mut self.0).poll(cx) {
+                Poll::Ready(Ok(result)) => Step::Done(result),
+                Poll::Ready(Err(error)) if error.is_panic() => {
+                    std::panic::resume_unwind(error.into_panic())
+                }
+                // The work is cancelled only when tokio shuts down, which drops the caller too.
+                Poll::Ready(Err(_)) | Poll::Pending => Step::Park,
+            }
+        }
+    }
+
+    impl<T> Drop for Blocking<T> {
+        fn drop(&mut self) {
+            self.0.abort();
+        }
+    }
+
+    reductions::spend(1);
+    Blocking(tokio::task::spawn_blocking(work)).run().await
+}
