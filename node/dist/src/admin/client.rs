@@ -1,0 +1,281 @@
+//! The command line's end of the admin service.
+
+use std::error::Error as _;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+use serde_json::Value;
+use tokio::sync::oneshot;
+use tokio::task::JoinSet;
+use tonic::metadata::{BinaryMetadataValue, MetadataValue};
+use tonic::{Code, Request, Response, Status, Streaming};
+use trapline_proto::v1::admin_client::AdminClient;
+use trapline_proto::v1::call_response::Outcome;
+use trapline_proto::v1::handshake::Step;
+use trapline_proto::v1::send_request::Message;
+use trapline_proto::v1::{self as pb, Application, Handshake, PROOF_KEY};
+use trapline_runtime::{Cause, NodeName};
+
+use super::{Error, LOGIN_SIZE};
+use crate::config::address_in;
+use crate::cookie::random;
+use crate::grpc::http2::{Channel, cause_of};
+use crate::grpc::strand::Strand;
+use crate::grpc::wire::Wire;
+use crate::machine::{Greeting, Profile, Role, Service, violation};
+use crate::text::{one_line, root_cause};
+use crate::transport::Connector;
+use crate::{Cookie, Tcp};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Pings go out several times within either end's patience.
+const PINGS_PER_TIMEOUT: u32 = 5;
+
+/// A connection to one node's admin service. It needs a tokio runtime, and closes on drop.
+///
+/// A command may take as long as it likes, but fails soon if the node dies or goes silent.
+#[derive(Debug)]
+pub struct Client {
+    target: String,
+    node: Profile,
+    rpc: AdminClient<Channel>,
+    proof: BinaryMetadataValue,
+    socket: Socket,
+}
+
+/// The task that runs a client's socket.
+#[derive(Debug)]
+struct Socket {
+    _task: JoinSet<()>,
+    /// Set if the task has given the node up, which fails every command under way.
+    verdict: Arc<OnceLock<Cause>>,
+}
+
+/// A node's processes, read a page at a time so that millions need little memory.
+#[derive(Debug)]
+pub struct Processes<'a> {
+    client: &'a Client,
+    pages: Streaming<pb::ProcessesResponse>,
+}
+
+impl Client {
+    /// Logs in to `target`: a node's name, which the node must then have, or any `host:port`.
+    ///
+    /// The node has 5 s to let the client in, and may never be silent for longer.
+    pub async fn connect(target: &str, cookie: &Cookie) -> Result<Self, Error> {
+        Self::connect_with(&Tcp, target, cookie, DEFAULT_TIMEOUT).await
+    }
+
+    /// Like [`connect`](Self::connect), with a connector and a timeout of the caller's choice.
+    pub async fn connect_with(
+        connector: &impl Connector,
+        target: &str,
+        cookie: &Cookie,
+        timeout: Duration,
+    ) -> Result<Self, Error> {
+        let (name, address) = locate(target)?;
+        let connect = async {
+            let socket = connector.connect(&address).await;
+            let socket = socket.map_err(|error| Cause::Unreachable(error.to_string()))?;
+            let (socket, channel) = Socket::run(Wire::dialled(socket), timeout).await?;
+            let rpc = AdminClient::with_origin(channel, Channel::origin());
+            let (node, proof) = log_in(rpc.clone(), name, cookie, timeout)
+                .await
+                .map_err(|cause| socket.verdict.get().cloned().unwrap_or(cause))?;
+            let rpc = rpc.max_decoding_message_size(usize::MAX);
+            Ok(Self { target: target.to_owned(), node, rpc, proof, socket })
+        };
+        let connected = tokio::time::timeout(timeout, connect).await;
+        connected
+            .unwrap_or(Err(Cause::Timeout(timeout)))
+            .map_err(|cause| Error::Connect { target: one_line(target), cause })
+    }
+
+    /// The name of the node that answered.
+    pub fn node(&self) -> &str {
+        &self.node.name
+    }
+
+    /// Starts a process, registered under `register` if that is given, and gives its pid.
+    pub async fn spawn(
+        &self,
+        module: &str,
+        function: &str,
+        args: &[String],
+        register: Option<&str>,
+    ) -> Result<String, Error> {
+        let application = application(module, function, args);
+        let request = pb::SpawnRequest { application, register: register.map(str::to_owned) };
+        Ok(self.answer(self.rpc.clone().spawn(self.request(request)).await)?.pid)
+    }
+
+    /// Applies a function and gives its result. Dropping the future kills the function's process.
+    pub async fn call(
+        &self,
+        module: &str,
+        function: &str,
+        args: &[String],
+    ) -> Result<String, Error> {
+        let request = pb::CallRequest { application: application(module, function, args) };
+        match self.answer(self.rpc.clone().call(self.request(request)).await)?.outcome {
+            Some(Outcome::Result(result)) => Ok(result),
+            Some(Outcome::ExitReason(reason)) => Err(Error::Crashed(reason)),
+            None => Err(self.lost(violation("a call's answer is empty"))),
+        }
+    }
+
+    /// Sends `term` to `destination`: a pid, a name or `{Name,Node}`.
+    pub async fn send(&self, destination: &str, term: &str) -> Result<(), Error> {
+        self.send_message(destination, Message::Text(term.to_owned())).await
+    }
+
+    /// Sends bytes in the external term format, which reach the mailbox undecoded.
+    pub async fn send_encoded(&self, destination: &str, bytes: Vec<u8>) -> Result<(), Error> {
+        let (size, limit) = (bytes.len(), self.node.max_message_size);
+        if size > limit {
+            let excess = format!("the message has {size} bytes, and the node's limit is {limit}");
+            return Err(Error::BadArgument(excess));
+        }
+        self.send_message(destination, Message::Encoded(bytes)).await
+    }
+
+    /// Describes the node, as a JSON object: the runtime's `Status`, with `os_pid`, `atoms`,
+    /// `atom_limit` and `version`.
+    pub async fn status(&self) -> Result<Value, Error> {
+        let status =
+            self.answer(self.rpc.clone().status(self.request(pb::StatusRequest {})).await)?;
+        serde_json::from_str(&status.json).map_err(|error| self.lost(violation(error.to_string())))
+    }
+
+    /// Lists the node's processes.
+    pub async fn ps(&self) -> Result<Processes<'_>, Error> {
+        let request = self.request(pb::ProcessesRequest {});
+        Ok(Processes {
+            client: self,
+            pages: self.answer(self.rpc.clone().processes(request).await)?,
+        })
+    }
+
+    /// Stops the node in order, and returns once it has stopped and its port is free.
+    pub async fn stop(self) -> Result<(), Error> {
+        let (go_ahead, held) = oneshot::channel::<()>();
+        let until_answered = stream::once(held).filter_map(|_| async { None });
+        let request = self.request(stream::iter([pb::StopRequest {}]).chain(until_answered));
+        let mut answers = self.answer(self.rpc.clone().stop(request).await)?;
+        answers.message().await.map_err(|status| self.error(&status))?;
+        drop(go_ahead);
+        // The stream never ends by itself: the last thing that a node does is to close its sockets.
+        while let Ok(Some(_)) = answers.message().await {}
+        self.socket.verdict.get().map_or(Ok(()), |cause| Err(self.lost(cause.clone())))
+    }
+
+    async fn send_message(&self, destination: &str, message: Message) -> Result<(), Error> {
+        let request =
+            pb::SendRequest { destination: destination.to_owned(), message: Some(message) };
+        self.answer(self.rpc.clone().send(self.request(request)).await).map(drop)
+    }
+
+    fn request<T>(&self, message: T) -> Request<T> {
+        let mut request = Request::new(message);
+        request.metadata_mut().insert_bin(PROOF_KEY, self.proof.clone());
+        request
+    }
+
+    fn answer<T>(&self, response: Result<Response<T>, Status>) -> Result<T, Error> {
+        response.map(Response::into_inner).map_err(|status| self.error(&status))
+    }
+
+    fn error(&self, status: &Status) -> Error {
+        let message = root_cause(status);
+        match (self.socket.verdict.get(), status.code()) {
+            (Some(cause), _) => self.lost(cause.clone()),
+            _ if status.source().is_some() => self.lost(Cause::Closed(message)),
+            (_, Code::NotFound) => Error::Undefined(message),
+            (_, Code::InvalidArgument | Code::OutOfRange) => Error::BadArgument(message),
+            (_, Code::AlreadyExists) => Error::BadName(message),
+            _ => Error::Failed(message),
+        }
+    }
+
+    fn lost(&self, cause: Cause) -> Error {
+        Error::Lost { target: one_line(&self.target), cause }
+    }
+}
+
+impl Processes<'_> {
+    /// The next processes, each a JSON object of the runtime's `ProcessInfo`, or `None` at the end.
+    pub async fn next_page(&mut self) -> Result<Option<Vec<Value>>, Error> {
+        let page = self.pages.message().await.map_err(|status| self.client.error(&status))?;
+        let page = page.map(|page| serde_json::from_str(&page.json)).transpose();
+        page.map_err(|error| self.client.lost(violation(error.to_string())))
+    }
+}
+
+impl Socket {
+    async fn run(wire: Wire, timeout: Duration) -> Result<(Self, Channel), Cause> {
+        let (sender, opened) = oneshot::channel();
+        let verdict = Arc::new(OnceLock::new());
+        let pronounce = verdict.clone();
+        let ping_interval = timeout.min(super::SILENCE_TIMEOUT) / PINGS_PER_TIMEOUT;
+        let mut task = JoinSet::new();
+        task.spawn(Strand::run(move |strand| async move {
+            let _ = sender.send(Channel::open(&strand, wire.clone(), Some(ping_interval)).await);
+            let _ = pronounce.set(wire.silence(timeout).await);
+        }));
+        let channel = opened.await.unwrap_or(Err(Cause::Stopped))?;
+        Ok((Self { _task: task, verdict }, channel))
+    }
+}
+
+/// The name that the node must have, if any, and where to find it.
+fn locate(target: &str) -> Result<(Option<NodeName>, String), Error> {
+    if target.contains('@') {
+        let name = target.parse::<NodeName>();
+        let name = name.map_err(|error| Error::BadTarget(one_line(&error.to_string())))?;
+        return Ok((Some(name), address_in(name)));
+    }
+    match target.rsplit_once(':') {
+        Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => {
+            Ok((None, target.to_owned()))
+        }
+        _ => Err(Error::BadTarget(format!("{target:?} is neither name@host nor host:port"))),
+    }
+}
+
+/// Gives the node's profile, and the proof that later calls repeat.
+async fn log_in(
+    rpc: AdminClient<Channel>,
+    name: Option<NodeName>,
+    cookie: &Cookie,
+    silence_timeout: Duration,
+) -> Result<(Profile, BinaryMetadataValue), Cause> {
+    let mut rpc = rpc.max_decoding_message_size(LOGIN_SIZE);
+    let nobody =
+        Profile { name: String::new(), creation: 0, silence_timeout, max_message_size: usize::MAX };
+    let greeting = Greeting::new(cookie.clone(), Service::Admin, Role::Dialler, &nobody, random());
+    let hello = exchange(&mut rpc, greeting.hello()).await?;
+    let challenge = greeting.handle_hello(hello)?;
+    let node = challenge.claimed().clone();
+    if name.is_some_and(|name| name.as_str() != node.name) {
+        return Err(Cause::WrongName(one_line(&node.name)));
+    }
+    let proof = challenge.proof(None);
+    let mut token = MetadataValue::from_bytes(&proof.mac);
+    token.set_sensitive(true);
+    challenge.handle_proof(exchange(&mut rpc, Step::Proof(proof)).await?)?;
+    Ok((node, token))
+}
+
+async fn exchange(rpc: &mut AdminClient<Channel>, step: Step) -> Result<Step, Cause> {
+    let answer = rpc.login(Handshake { step: Some(step) }).await.map_err(|s| cause_of(&s))?;
+    answer.into_inner().step.ok_or_else(|| violation("expected a step of the handshake"))
+}
+
+fn application(module: &str, function: &str, args: &[String]) -> Option<Application> {
+    Some(Application {
+        module: module.to_owned(),
+        function: function.to_owned(),
+        args: args.into(),
+    })
+}

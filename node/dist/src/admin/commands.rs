@@ -1,0 +1,203 @@
+//! What each admin command does on the node.
+//!
+//! A term or a process list can be huge, so parsing and printing go to the blocking pool. The thread
+//! that they would otherwise hold may be the only one left to serve sockets.
+
+use std::fmt::Display;
+
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, future};
+use serde::Serialize;
+use tokio::task::spawn_blocking;
+use tonic::{Code, Request, Response, Status, Streaming};
+use tracing::info;
+use trapline_proto::v1::admin_server::Admin;
+use trapline_proto::v1::call_response::Outcome;
+use trapline_proto::v1::send_request::Message;
+use trapline_proto::v1::{self as pb, Application, Handshake};
+use trapline_runtime::internal::{core, list_functions, send_encoded};
+use trapline_runtime::{CallError, Dest, Mfa, Node, SendFailure, SpawnError};
+use trapline_term::{Term, atom_count, atom_limit};
+
+use super::gate::Login;
+use crate::text::one_line;
+
+/// Processes in one page of a listing.
+const PAGE: usize = 500;
+/// An undefined function's error lists those of its module, if there are no more than this.
+const MOST_SUGGESTIONS: usize = 12;
+
+type Answer<T> = Result<Response<T>, Status>;
+
+/// The commands of one socket. The [gate](super::Gate) lets none but `login` through to a stranger.
+pub(super) struct Commands {
+    pub(super) node: Node,
+    pub(super) login: Login,
+}
+
+#[derive(Serialize)]
+struct Report {
+    #[serde(flatten)]
+    status: trapline_runtime::Status,
+    os_pid: u32,
+    atoms: usize,
+    atom_limit: usize,
+    version: &'static str,
+}
+
+#[tonic::async_trait]
+impl Admin for Commands {
+    type ProcessesStream = BoxStream<'static, Result<pb::ProcessesResponse, Status>>;
+    type StopStream = BoxStream<'static, Result<pb::StopResponse, Status>>;
+
+    async fn login(&self, request: Request<Handshake>) -> Answer<Handshake> {
+        let step = required(request.into_inner().step, "step")?;
+        Ok(Response::new(Handshake { step: Some(self.login.answer(step)) }))
+    }
+
+    async fn spawn(&self, request: Request<pb::SpawnRequest>) -> Answer<pb::SpawnResponse> {
+        let pb::SpawnRequest { application, register } = request.into_inner();
+        let (module, mfa) = read_application(application).await?;
+        let spawner = register.into_iter().fold(self.node.spawner(), |s, name| s.register(name));
+        let child = spawner.spawn_on(self.node.name(), mfa).await;
+        let child = child.map_err(|error| not_started(&module, &error))?;
+        Ok(Response::new(pb::SpawnResponse { pid: child.dest().to_string() }))
+    }
+
+    async fn call(&self, request: Request<pb::CallRequest>) -> Answer<pb::CallResponse> {
+        let (module, mfa) = read_application(request.into_inner().application).await?;
+        // hyper drops this future when the client goes, and that ends the process.
+        let outcome = match self.node.apply(self.node.name(), mfa).await {
+            Ok(result) => aside(move || Outcome::Result(result.to_string())).await?,
+            Err(CallError::Exited(why)) => {
+                aside(move || Outcome::ExitReason(why.to_string())).await?
+            }
+            Err(CallError::NotStarted(error)) => return Err(not_started(&module, &error)),
+            Err(error) => return Err(failure(Code::Unavailable, error)),
+        };
+        Ok(Response::new(pb::CallResponse { outcome: Some(outcome) }))
+    }
+
+    async fn send(&self, request: Request<pb::SendRequest>) -> Answer<pb::SendResponse> {
+        let pb::SendRequest { destination, message } = request.into_inner();
+        let to = aside(move || read_term(&destination, "the destination")).await??;
+        let to = Dest::try_from(&to).map_err(|error| failure(Code::InvalidArgument, error))?;
+        self.reach(to).await?;
+        let sent = match required(message, "message")? {
+            Message::Encoded(bytes) => send_encoded(&self.node, to, bytes).await,
+            Message::Text(text) => {
+                let term = aside(move || read_term(&text, "the message")).await??;
+                self.node.addr(to).send(term).checked().await.map_err(|error| error.failure)
+            }
+        };
+        sent.map(|()| Response::new(pb::SendResponse {})).map_err(|why| {
+            let code = match why {
+                SendFailure::Unreachable { .. } => Code::Unavailable,
+                _ => Code::InvalidArgument,
+            };
+            failure(code, format_args!("cannot send to {to}: {why}"))
+        })
+    }
+
+    async fn status(&self, _: Request<pb::StatusRequest>) -> Answer<pb::StatusResponse> {
+        let report = Report {
+            status: self.node.status(),
+            os_pid: std::process::id(),
+            atoms: atom_count(),
+            atom_limit: atom_limit(),
+            version: env!("CARGO_PKG_VERSION"),
+        };
+        Ok(Response::new(pb::StatusResponse { json: json(&report)? }))
+    }
+
+    async fn processes(&self, _: Request<pb::ProcessesRequest>) -> Answer<Self::ProcessesStream> {
+        let node = self.node.clone();
+        let processes = aside(move || node.processes()).await?;
+        let pages = stream::iter(processes).chunks(PAGE).then(|page| async {
+            Ok(pb::ProcessesResponse { json: aside(move || json(&page)).await?? })
+        });
+        Ok(Response::new(pages.boxed()))
+    }
+
+    async fn stop(&self, request: Request<Streaming<pb::StopRequest>>) -> Answer<Self::StopStream> {
+        let mut requests = request.into_inner();
+        required(requests.message().await?, "message")?;
+        let node = self.node.clone();
+        // A task of its own, since the stop must happen even if this socket's task ends first.
+        core(&self.node).tokio().spawn(async move {
+            let _ = requests.message().await;
+            info!("stopping at an admin client's request");
+            node.stop().await;
+        });
+        let answer = stream::once(future::ok(pb::StopResponse {}));
+        Ok(Response::new(answer.chain(stream::pending()).boxed()))
+    }
+}
+
+impl Commands {
+    /// Connects to the node that `to` is on. A send alone could end in the buffer of an attempt that
+    /// then fails, and the client would never hear.
+    async fn reach(&self, to: Dest) -> Result<(), Status> {
+        let node = match to {
+            Dest::Pid(pid) => pid.node(),
+            Dest::NameOn(_, node) => node.atom(),
+            Dest::Alias(alias) => alias.node(),
+            _ => return Ok(()),
+        };
+        self.node.connect(node.as_str()).await.map_err(|error| failure(Code::Unavailable, error))
+    }
+}
+
+/// Gives the module's name as well, for errors.
+async fn read_application(application: Option<Application>) -> Result<(String, Mfa), Status> {
+    let Application { module, function, args } = required(application, "application")?;
+    let read = |(arg, number): (&String, usize)| read_term(arg, format_args!("argument {number}"));
+    let args =
+        aside(move || args.iter().zip(1..).map(read).collect::<Result<Vec<_>, _>>()).await??;
+    Ok((module.clone(), Mfa::new(module, function, args)))
+}
+
+fn read_term(text: &str, what: impl Display) -> Result<Term, Status> {
+    let unreadable =
+        |error| failure(Code::InvalidArgument, format_args!("cannot read {what}: {error}"));
+    text.parse().map_err(unreadable)
+}
+
+fn not_started(module: &str, error: &SpawnError) -> Status {
+    match error {
+        SpawnError::Undefined(_) => {
+            let mut siblings = list_functions();
+            siblings.retain(|name| name.split_once(':').is_some_and(|(of, _)| of == module));
+            if (1..=MOST_SUGGESTIONS).contains(&siblings.len()) {
+                failure(
+                    Code::NotFound,
+                    format_args!("{error}; the module has {}", siblings.join(", ")),
+                )
+            } else {
+                failure(Code::NotFound, error)
+            }
+        }
+        SpawnError::BadArguments(_) | SpawnError::Unsendable(_) => {
+            failure(Code::InvalidArgument, error)
+        }
+        SpawnError::Name(_) | SpawnError::RemoteName(_) => failure(Code::AlreadyExists, error),
+        _ => failure(Code::Unavailable, error),
+    }
+}
+
+async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Status> {
+    spawn_blocking(work).await.map_err(|error| failure(Code::Internal, error))
+}
+
+fn json(value: &impl Serialize) -> Result<String, Status> {
+    serde_json::to_string(value).map_err(|error| failure(Code::Internal, error))
+}
+
+fn required<T>(field: Option<T>, name: &str) -> Result<T, Status> {
+    field.ok_or_else(|| Status::invalid_argument(format!("the request lacks its {name}")))
+}
+
+/// The message travels in a header, so it must be short as well as one line.
+fn failure(code: Code, why: impl Display) -> Status {
+    Status::new(code, one_line(&why.to_string()))
+}

@@ -1,0 +1,30 @@
+//! The admin commands: what a node serves to the command line, and the [`Client`] for it.
+//!
+//! A client proves that it knows the cookie as a node does, but it has no name and is never a peer.
+//! Terms travel as text, in Erlang's syntax.
+//!
+//! ```no_run
+//! use trapline_dist::Cookie;
+//! use trapline_dist::admin::{Client, Error};
+//!
+//! async fn name_of(address: &str, cookie: &Cookie) -> Result<String, Error> {
+//!     Client::connect(address, cookie).await?.call("erlang", "node", &[]).await
+//! }
+//! ```
+
+mod client;
+mod commands;
+mod error;
+mod gate;
+
+use std::time::Duration;
+
+pub use client::{Client, Processes};
+pub use error::Error;
+
+pub(crate) use gate::Gate;
+
+/// How long a node keeps a client that sends nothing, not even pings.
+pub(crate) const SILENCE_TIMEOUT: Duration = Duration::from_secs(15);
+/// The largest step of a login.
+const LOGIN_SIZE: usize = 4096;

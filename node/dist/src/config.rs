@@ -1,0 +1,52 @@
+//! How a node connects.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use trapline_runtime::NodeName;
+
+use crate::Cookie;
+
+/// The settings of a node's connections. Nodes with different settings can talk, if the cookie is
+/// the same.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Config {
+    /// What peers and admin clients must prove that they know.
+    pub cookie: Cookie,
+    /// How long a peer may send nothing before it is down. 15 s by default.
+    pub silence_timeout: Duration,
+    /// The `host:port` to dial for a node that its name doesn't reach, as behind NAT.
+    pub addresses: HashMap<NodeName, String>,
+    /// How long whoever connects has to prove itself. 5 s by default.
+    pub handshake_timeout: Duration,
+    /// How many sockets may be waiting to prove themselves. One more closes the oldest. 256 by
+    /// default.
+    pub max_pending_handshakes: usize,
+}
+
+impl Config {
+    /// The default settings, with this cookie.
+    pub fn new(cookie: Cookie) -> Self {
+        Self {
+            cookie,
+            silence_timeout: Duration::from_secs(15),
+            addresses: HashMap::new(),
+            handshake_timeout: Duration::from_secs(5),
+            max_pending_handshakes: 256,
+        }
+    }
+
+    /// Where to dial for the node `name`.
+    pub(crate) fn address_of(&self, name: NodeName) -> String {
+        self.addresses.get(&name).cloned().unwrap_or_else(|| address_in(name))
+    }
+}
+
+/// The `host:port` that a node's name stands for.
+pub(crate) fn address_in(name: NodeName) -> String {
+    match (name.host(), name.port()) {
+        (host, port) if host.contains(':') => format!("[{host}]:{port}"),
+        (host, port) => format!("{host}:{port}"),
+    }
+}

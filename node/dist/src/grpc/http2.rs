@@ -1,0 +1,103 @@
+//! HTTP/2, set up for one long stream whose small messages must not wait behind its large ones.
+
+use std::error::Error;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use http::{Request, Response, Uri};
+use hyper::body::Incoming;
+use hyper::{client, server};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tonic::Status;
+use tonic::body::Body;
+use trapline_runtime::Cause;
+
+use super::strand::Strand;
+use super::wire::Wire;
+use crate::text::root_cause;
+
+/// The most bytes in flight, kernel buffers included, and so the most that a small signal can find
+/// ahead of it. It fills 10 Gbit/s up to a round trip of 0.8 ms.
+const STREAM_WINDOW: u32 = 1024 * 1024;
+/// Never the limit, since few streams may be open. h2 also derives from it how many tiny frames may
+/// lie unread before it takes them for an attack, and a stream's window can be full of them.
+const CONNECTION_WINDOW: u32 = 256 * 1024 * 1024;
+/// A chunk and the signals before it go as one frame, and so in one write.
+const FRAME_SIZE: u32 = 128 * 1024;
+/// Signals are taken from the runtime only as fast as the socket takes them. Until then a small one
+/// can still pass a large one.
+const SEND_BUFFER: usize = 64 * 1024;
+/// A node needs one, and an admin client one for each command at a time.
+const STREAMS: u32 = 16;
+
+/// The settings for a socket that was accepted.
+pub(super) fn server(strand: &Strand) -> server::conn::http2::Builder<Strand> {
+    let mut builder = server::conn::http2::Builder::new(strand.clone());
+    builder
+        .initial_stream_window_size(STREAM_WINDOW)
+        .initial_connection_window_size(CONNECTION_WINDOW)
+        .max_frame_size(FRAME_SIZE)
+        .max_send_buf_size(SEND_BUFFER)
+        .max_concurrent_streams(STREAMS)
+        .auto_date_header(false);
+    builder
+}
+
+/// The client's end of one socket, for tonic's generated clients.
+#[derive(Debug, Clone)]
+pub(crate) struct Channel(client::conn::http2::SendRequest<Body>);
+
+impl Channel {
+    /// Starts HTTP/2 on `wire`, as parts of `strand`. It pings when idle for `ping_interval`.
+    pub(crate) async fn open(
+        strand: &Strand,
+        wire: Wire,
+        ping_interval: Option<Duration>,
+    ) -> Result<Self, Cause> {
+        let (requests, connection) = client::conn::http2::Builder::new(strand.clone())
+            .initial_stream_window_size(STREAM_WINDOW)
+            .initial_connection_window_size(CONNECTION_WINDOW)
+            .max_frame_size(FRAME_SIZE)
+            .max_send_buf_size(SEND_BUFFER)
+            .timer(TokioTimer::new())
+            .keep_alive_interval(ping_interval)
+            .keep_alive_while_idle(true)
+            // The wire judges silence, by bytes. A pong may be stuck behind a lot of them.
+            .keep_alive_timeout(super::LONGEST_SILENCE)
+            .handshake(TokioIo::new(wire))
+            .await
+            .map_err(|error| Cause::Closed(root_cause(&error)))?;
+        // Whatever ends the connection also fails its streams, which is where it is reported.
+        strand.add(connection.map(drop));
+        Ok(Self(requests))
+    }
+
+    /// Every request needs one, though the socket is chosen already and nodes don't look at it.
+    pub(crate) fn origin() -> Uri {
+        Uri::from_static("http://trapline")
+    }
+}
+
+impl tower_service::Service<Request<Body>> for Channel {
+    type Response = Response<Incoming>;
+    type Error = hyper::Error;
+    type Future = BoxFuture<'static, hyper::Result<Self::Response>>;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<hyper::Result<()>> {
+        self.0.poll_ready(cx)
+    }
+
+    fn call(&mut self, request: Request<Body>) -> Self::Future {
+        self.0.send_request(request).boxed()
+    }
+}
+
+/// Why a call failed: its socket did, or else what came over it made no sense.
+pub(crate) fn cause_of(status: &Status) -> Cause {
+    match status.source() {
+        Some(_) => Cause::Closed(root_cause(status)),
+        None => Cause::Protocol(root_cause(status)),
+    }
+}

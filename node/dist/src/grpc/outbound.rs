@@ -1,0 +1,119 @@
+//! The frames that a node sends: first the handshake's, then signals and heartbeats.
+//!
+//! hyper polls this stream whenever it has room, and the stream polls the runtime's buffer. Nothing
+//! lies between them, so a batch is whatever has gathered since the last poll.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use futures_util::Stream;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::time::{Instant, Sleep, sleep_until};
+use trapline_proto::v1::handshake::Step;
+use trapline_proto::v1::{Frame, Handshake};
+use trapline_runtime::internal::{Flow, Peer, Piece};
+
+use crate::machine::{Codec, Pulse};
+
+/// The stream of frames.
+pub(super) struct Outbound {
+    orders: UnboundedReceiver<Order>,
+    pump: Option<Pump>,
+}
+
+/// Tells an [`Outbound`] what to send. If it is dropped during the handshake, the stream ends.
+pub(super) struct Outbox(UnboundedSender<Order>);
+
+enum Order {
+    Step(Step),
+    Signals(Pump),
+}
+
+struct Pump {
+    peer: Arc<Peer>,
+    codec: Codec,
+    flow: Flow,
+    /// Taken from the runtime, and not yet in a frame.
+    pieces: VecDeque<Piece>,
+    pulse: Pulse,
+    /// Fires at or before the pulse's deadline.
+    timer: Pin<Box<Sleep>>,
+}
+
+pub(super) fn channel() -> (Outbox, Outbound) {
+    let (sender, orders) = unbounded_channel();
+    (Outbox(sender), Outbound { orders, pump: None })
+}
+
+// An order fails only once the socket has, and that is reported where the socket is read.
+impl Outbox {
+    pub(super) fn send_step(&self, step: Step) {
+        let _ = self.0.send(Order::Step(step));
+    }
+
+    /// From now on, sends `peer`'s signals, and heartbeats to suit its `silence_timeout`.
+    pub(super) fn send_signals(&self, peer: Arc<Peer>, codec: Codec, silence_timeout: Duration) {
+        let pulse = Pulse::new(silence_timeout, Instant::now().into_std());
+        let timer = Box::pin(sleep_until(pulse.deadline().into()));
+        let pump = Pump { peer, codec, flow: Flow::Open, pieces: VecDeque::new(), pulse, timer };
+        let _ = self.0.send(Order::Signals(pump));
+    }
+}
+
+impl Stream for Outbound {
+    type Item = Frame;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Frame>> {
+        loop {
+            if let Some(pump) = &mut self.pump {
+                let frame = ready!(pump.poll_frame(cx));
+                pump.pulse.handle_sent(Instant::now().into_std());
+                return Poll::Ready(frame);
+            }
+            match ready!(self.orders.poll_recv(cx)) {
+                Some(Order::Signals(pump)) => self.pump = Some(pump),
+                Some(Order::Step(step)) => {
+                    let handshake = Some(Handshake { step: Some(step) });
+                    return Poll::Ready(Some(Frame { signals: Vec::new(), handshake }));
+                }
+                None => return Poll::Ready(None),
+            }
+        }
+    }
+}
+
+impl Pump {
+    fn poll_frame(&mut self, cx: &mut Context<'_>) -> Poll<Option<Frame>> {
+        while self.pieces.is_empty() {
+            if matches!(self.flow, Flow::Finished) {
+                return Poll::Ready(None);
+            }
+            // Both conversions keep the allocation, and move nothing.
+            let mut pieces = Vec::from(mem::take(&mut self.pieces));
+            let polled = self.peer.poll_outgoing(cx, &mut pieces);
+            self.pieces = pieces.into();
+            match polled {
+                Poll::Ready(flow) => self.flow = flow,
+                Poll::Pending => return self.poll_heartbeat(cx).map(Some),
+            }
+        }
+        Poll::Ready(Some(self.codec.encode_frame(&mut self.pieces)))
+    }
+
+    fn poll_heartbeat(&mut self, cx: &mut Context<'_>) -> Poll<Frame> {
+        loop {
+            ready!(self.timer.as_mut().poll(cx));
+            let deadline = self.pulse.deadline().into();
+            if deadline <= Instant::now() {
+                // The connection is idle, so it can give back what its last burst needed.
+                self.pieces.shrink_to_fit();
+                return Poll::Ready(Frame::default());
+            }
+            self.timer.as_mut().reset(deadline);
+        }
+    }
+}

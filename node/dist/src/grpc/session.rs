@@ -1,0 +1,159 @@
+//! A stream to another node, whichever end dialled: its handshake, and then the signals it brings.
+
+use std::sync::Arc;
+
+use tonic::Streaming;
+use tracing::{info, warn};
+use trapline_proto::v1::{self as pb, Frame};
+use trapline_runtime::Cause;
+use trapline_runtime::internal::Peer;
+
+use super::Carrier;
+use super::http2::cause_of;
+use super::outbound::Outbox;
+use super::wire::Wire;
+use crate::cookie::random;
+use crate::machine::{Codec, Established, Incarnation, Opening, Reassembly, violation};
+
+/// Holds a socket's place in the roster, and gives it up on drop at the latest.
+pub(super) struct Session {
+    carrier: Arc<Carrier>,
+    opening: Opening,
+    outbox: Outbox,
+}
+
+impl Session {
+    /// The hello is queued at once: a server may well hold back its headers until it has that.
+    pub(super) fn dial(carrier: Arc<Carrier>, peer: Arc<Peer>, outbox: Outbox) -> Self {
+        let opening = Opening::dial(
+            carrier.config.cookie.clone(),
+            &carrier.profile,
+            random(),
+            &mut carrier.roster.lock(),
+            peer.name().as_str(),
+            peer,
+        );
+        let mut session = Self { carrier, opening, outbox };
+        session.transmit();
+        session
+    }
+
+    pub(super) fn accept(carrier: Arc<Carrier>, outbox: Outbox) -> Self {
+        let opening = Opening::accept(carrier.config.cookie.clone(), &carrier.profile, random());
+        Self { carrier, opening, outbox }
+    }
+
+    /// The name that was dialled or claimed.
+    pub(super) fn remote(&self) -> Option<&str> {
+        self.opening.remote()
+    }
+
+    /// Runs the handshake, until this socket is the connection.
+    pub(super) async fn open(
+        &mut self,
+        wire: &Wire,
+        inbound: &mut Streaming<Frame>,
+    ) -> Result<Established<Arc<Peer>>, Cause> {
+        loop {
+            let Frame { signals, handshake } = next_frame(inbound).await?;
+            let step =
+                handshake.and_then(|handshake| handshake.step).filter(|_| signals.is_empty());
+            let step = step.ok_or_else(|| violation("expected a step of the handshake"))?;
+            let outcome = self.opening.handle(step, &mut self.carrier.roster.lock());
+            self.transmit();
+            if let Some(established) = outcome? {
+                wire.trust();
+                return Ok(established);
+            }
+            if self.opening.awaits_accept() {
+                wire.trust();
+            }
+        }
+    }
+
+    /// Carries signals both ways until the connection ends.
+    pub(super) async fn carry(
+        mut self,
+        Established { epoch: peer, peer: profile }: Established<Arc<Peer>>,
+        wire: &Wire,
+        inbound: Streaming<Frame>,
+    ) {
+        let (node, epoch) = (peer.name(), peer.epoch());
+        info!(%node, epoch, "connected");
+        let local = &self.carrier.profile;
+        let codec = Codec {
+            local: Incarnation {
+                name: self.carrier.core().name().atom(),
+                creation: local.creation,
+            },
+            remote: Incarnation { name: node.atom(), creation: profile.creation },
+        };
+        self.outbox.send_signals(peer.clone(), codec, profile.silence_timeout);
+        // When this node has sent its last signal, the peer hangs up once it has read them all.
+        let cause = tokio::select! {
+            biased;
+            cause = peer.closed() => cause,
+            cause = receive(&peer, codec, local.max_message_size, inbound) => cause,
+            cause = wire.silence(local.silence_timeout) => cause,
+        };
+        match cause {
+            Cause::Protocol(_) | Cause::Silent(_) => warn!(%node, epoch, %cause, "disconnected"),
+            _ => info!(%node, epoch, %cause, "disconnected"),
+        }
+        self.close(cause);
+    }
+
+    /// Leaves the roster, bringing down the epoch that depended on this socket.
+    pub(super) fn close(&mut self, cause: Cause) {
+        self.opening.close(&mut self.carrier.roster.lock(), cause);
+    }
+
+    fn transmit(&mut self) {
+        while let Some(step) = self.opening.poll_transmit() {
+            self.outbox.send_step(step);
+        }
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.close(Cause::Stopped);
+    }
+}
+
+/// Delivers what arrives. It never waits for a receiver, so the socket is always being read.
+async fn receive(
+    peer: &Arc<Peer>,
+    codec: Codec,
+    max_message_size: usize,
+    mut inbound: Streaming<Frame>,
+) -> Cause {
+    let mut reassembly = Reassembly::new(max_message_size);
+    loop {
+        let delivered = next_frame(&mut inbound).await.and_then(|frame| match frame.handshake {
+            None => deliver(peer, codec, &mut reassembly, frame.signals),
+            Some(_) => Err(violation("the handshake is over")),
+        });
+        if let Err(cause) = delivered {
+            return cause;
+        }
+    }
+}
+
+/// Delivers a batch, as far as its first bad envelope.
+fn deliver(
+    peer: &Arc<Peer>,
+    codec: Codec,
+    reassembly: &mut Reassembly,
+    batch: Vec<pb::Signal>,
+) -> Result<(), Cause> {
+    let mut outcome = Ok(());
+    let whole = batch.into_iter().map(|signal| reassembly.handle(codec.decode(signal)?));
+    peer.deliver(whole.map_while(|next| next.map_err(|bad| outcome = Err(bad)).ok()).flatten());
+    outcome
+}
+
+async fn next_frame(inbound: &mut Streaming<Frame>) -> Result<Frame, Cause> {
+    let frame = inbound.message().await.map_err(|status| cause_of(&status))?;
+    frame.ok_or_else(|| Cause::Closed("the other node hung up".to_owned()))
+}

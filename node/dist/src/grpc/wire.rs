@@ -1,0 +1,130 @@
+//! A socket under HTTP/2, watched from outside.
+//!
+//! Both things that are measured here are counted in bytes, below all framing. Any byte is a sign of
+//! life, however long its frame takes to finish. And a stranger may send only so many, which bounds
+//! all that it can make the layers above hold, whatever it puts in them.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::time::{Instant, sleep_until};
+use trapline_runtime::Cause;
+
+use crate::machine::{Verdict, Watch};
+use crate::transport::Socket;
+
+/// What a stranger may send before it has proved itself. A handshake takes a few hundred bytes.
+const STRANGERS_ALLOWANCE: usize = 16 * 1024;
+/// HTTP/2 reads until the socket is empty before it hands anything over. A pause after this many
+/// bytes lets them be used while they are in the cache, and their window be returned in good time.
+const BURST: usize = 128 * 1024;
+
+/// A handle on a socket. The socket is aborted when the last one is dropped.
+#[derive(Clone)]
+pub(crate) struct Wire(Arc<Mutex<State>>);
+
+struct State {
+    socket: Box<dyn Socket>,
+    heard: Instant,
+    /// How much more may be read, while the other end is a stranger.
+    allowance: Option<usize>,
+    /// How much has been read since the last pause.
+    burst: usize,
+}
+
+impl Wire {
+    /// Wraps a socket that this end has opened.
+    pub(crate) fn dialled(socket: Box<dyn Socket>) -> Self {
+        Self::new(socket, None)
+    }
+
+    /// Wraps a socket that a stranger has opened.
+    pub(crate) fn accepted(socket: Box<dyn Socket>) -> Self {
+        Self::new(socket, Some(STRANGERS_ALLOWANCE))
+    }
+
+    fn new(socket: Box<dyn Socket>, allowance: Option<usize>) -> Self {
+        Self(Arc::new(Mutex::new(State { socket, heard: Instant::now(), allowance, burst: 0 })))
+    }
+
+    /// Lifts the limit on a stranger, who has now proved itself.
+    pub(crate) fn trust(&self) {
+        self.0.lock().allowance = None;
+    }
+
+    /// Resolves when no byte has come for `timeout`.
+    pub(crate) async fn silence(&self, timeout: Duration) -> Cause {
+        let mut watch = Watch::new(timeout, Instant::now().into_std());
+        loop {
+            let verdict = {
+                let state = self.0.lock();
+                watch.handle_heard(state.heard.into_std());
+                watch.poll(Instant::now().into_std(), || state.socket.has_input())
+            };
+            match verdict {
+                Verdict::AliveUntil(deadline) => sleep_until(deadline.into()).await,
+                Verdict::Silent => return Cause::Silent(timeout),
+            }
+        }
+    }
+}
+
+impl AsyncRead for Wire {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let state = &mut *self.0.lock();
+        let burst = std::mem::take(&mut state.burst);
+        if burst >= BURST {
+            cx.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        let before = buf.filled().len();
+        ready!(Pin::new(&mut state.socket).poll_read(cx, buf))?;
+        let count = buf.filled().len() - before;
+        state.burst = burst + count;
+        state.heard = Instant::now();
+        if let Some(allowance) = &mut state.allowance {
+            let excess = || io::Error::other("too many bytes before the handshake's end");
+            *allowance = allowance.checked_sub(count).ok_or_else(excess)?;
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl AsyncWrite for Wire {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.0.lock().socket).poll_write(cx, buf)
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bufs: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.0.lock().socket).poll_write_vectored(cx, bufs)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.0.lock().socket.is_write_vectored()
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0.lock().socket).poll_flush(cx)
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0.lock().socket).poll_shutdown(cx)
+    }
+}

@@ -1,0 +1,191 @@
+//! Signals on their way in. Every error here is a bad envelope, which closes the connection.
+
+use trapline_proto::v1::signal::Kind;
+use trapline_proto::v1::{self as pb, Home};
+use trapline_runtime::internal::{
+    Payload, Piece, Refusal, Signal, SpawnRefusal, SpawnRequest, Target,
+};
+use trapline_runtime::{Cause, Priority};
+use trapline_term::{Atom, Pid, Ref, atom_from_peer, atoms};
+
+use super::{Codec, Incarnation};
+use crate::machine::violation;
+use crate::text::one_line;
+
+impl Codec {
+    /// Checks a signal's envelope, and gives the piece that it stands for.
+    pub fn decode(&self, signal: pb::Signal) -> Result<Piece, Cause> {
+        let kind = signal.kind.ok_or_else(|| violation("a signal is of no known kind"))?;
+        Ok(match (kind, signal.large) {
+            (Kind::Chunk(pb::Chunk { stream, data }), None) => Piece::Chunk { stream, bytes: data },
+            (kind, None) => Piece::Whole(self.signal(kind)?),
+            (kind, Some(pb::Large { stream, size })) => {
+                let size = size.try_into().unwrap_or(usize::MAX);
+                Piece::Start { stream, signal: self.signal(kind)?, size }
+            }
+        })
+    }
+
+    fn signal(&self, kind: Kind) -> Result<Signal, Cause> {
+        Ok(match kind {
+            Kind::Message(pb::Message { to, term, calls }) => {
+                Signal::Send { to: self.addressee(to)?, payload: self.payload(term, calls)? }
+            }
+            Kind::Call(call) => Signal::Call {
+                from: self.sender(call.from)?,
+                to: self.addressee(call.to)?,
+                reference: self.required_ref(call.reference)?,
+                payload: self.payload(call.term, call.calls)?,
+            },
+            Kind::Refuse(refuse) => {
+                Signal::Refuse { why: refusal(&refuse), alias: self.required_ref(refuse.alias)? }
+            }
+            Kind::Link(pb::Link { from, to }) => {
+                Signal::Link { from: self.sender(from)?, to: self.receiver(to)? }
+            }
+            Kind::Unlink(pb::Unlink { from, to, id }) => {
+                Signal::Unlink { from: self.sender(from)?, to: self.receiver(to)?, id }
+            }
+            Kind::UnlinkAck(pb::Unlink { from, to, id }) => {
+                Signal::UnlinkAck { from: self.sender(from)?, to: self.receiver(to)?, id }
+            }
+            Kind::LinkExit(pb::Exit { from, to, reason }) => match self.addressee(to)? {
+                Target::Pid(to) => Signal::LinkExit { from: self.sender(from)?, to, reason },
+                _ => return Err(violation("a link's exit is not addressed to a pid")),
+            },
+            Kind::Exit(pb::Exit { from, to, reason }) => {
+                Signal::Exit { from: self.sender(from)?, to: self.addressee(to)?, reason }
+            }
+            Kind::Monitor(pb::Monitor { from, to, reference }) => Signal::Monitor {
+                from: self.sender(from)?,
+                to: self.addressee(to)?,
+                reference: self.required_ref(reference)?,
+            },
+            Kind::Demonitor(pb::Monitor { from, to, reference }) => Signal::Demonitor {
+                from: self.sender(from)?,
+                to: self.addressee(to)?,
+                reference: self.required_ref(reference)?,
+            },
+            Kind::Down(pb::Down { to, reference, reason }) => Signal::Down {
+                to: self.receiver(to)?,
+                reference: self.required_ref(reference)?,
+                reason,
+            },
+            Kind::Spawn(spawn) => Signal::Spawn(Box::new(self.spawn_request(*spawn)?)),
+            Kind::Spawned(spawned) => Signal::Spawned {
+                to: self.receiver(spawned.to)?,
+                request: self.required_ref(spawned.request)?,
+                link: spawned.link,
+                monitor: spawned.monitor,
+                result: match required(spawned.result, "result")? {
+                    pb::spawned::Result::Child(child) => Ok(self.sender(Some(child))?),
+                    pb::spawned::Result::Refusal(why) => Err(spawn_refusal(&why)),
+                },
+            },
+            Kind::Chunk(_) => return Err(violation("a chunk is marked as large")),
+        })
+    }
+
+    fn spawn_request(&self, spawn: pb::Spawn) -> Result<SpawnRequest, Cause> {
+        Ok(SpawnRequest {
+            priority: match spawn.priority() {
+                pb::Priority::Low => Priority::Low,
+                pb::Priority::Normal => Priority::Normal,
+                pb::Priority::High => Priority::High,
+                pb::Priority::Max => Priority::Max,
+            },
+            from: self.sender(spawn.from)?,
+            request: self.required_ref(spawn.request)?,
+            module: spawn.module,
+            function: spawn.function,
+            arity: spawn.arity,
+            args: self.payload(spawn.args, spawn.calls)?,
+            link: spawn.link,
+            monitor: spawn.monitor,
+            answer: spawn.answer,
+            memory_limit: spawn.memory_limit,
+            register: spawn.register,
+        })
+    }
+
+    fn sender(&self, pid: Option<pb::Pid>) -> Result<Pid, Cause> {
+        pid_at(Home::Sender, self.remote, required(pid, "sender")?)
+            .ok_or_else(|| violation("a signal claims to come from another node's process"))
+    }
+
+    fn receiver(&self, pid: Option<pb::Pid>) -> Result<Pid, Cause> {
+        pid_at(Home::Receiver, self.local, required(pid, "receiver")?)
+            .ok_or_else(|| violation("a signal is addressed to another node's process"))
+    }
+
+    fn addressee(&self, target: Option<pb::Target>) -> Result<Target, Cause> {
+        Ok(match required(target.and_then(|target| target.kind), "receiver")? {
+            pb::target::Kind::Pid(pid) => Target::Pid(self.receiver(Some(pid))?),
+            pb::target::Kind::Name(name) => {
+                Target::Name(Atom::existing(&name).unwrap_or(atoms::UNDEFINED))
+            }
+            pb::target::Kind::Alias(alias) => Target::Alias(self.required_ref(Some(alias))?),
+        })
+    }
+
+    fn payload(&self, bytes: Vec<u8>, calls: Vec<pb::Ref>) -> Result<Payload, Cause> {
+        // A full atom table is no fault of the peer's. It only costs a third node its refusal.
+        let calls = calls.into_iter().map(|call| self.any_ref(call, |n| atom_from_peer(n).ok()));
+        let calls = calls.filter_map(Result::transpose).collect::<Result<_, _>>()?;
+        Ok(Payload { bytes, calls })
+    }
+
+    /// A monitor, an alias or a request. These belong to one of the two nodes, and one that claims
+    /// otherwise matches nothing here, so its node's name isn't worth an atom.
+    fn required_ref(&self, reference: Option<pb::Ref>) -> Result<Ref, Cause> {
+        let known = |name: &str| Some(Atom::existing(name).unwrap_or(atoms::UNDEFINED));
+        required(self.any_ref(required(reference, "reference")?, known)?, "reference")
+    }
+
+    /// `None` if the reference is a third node's, and `atom` has no atom for its name.
+    fn any_ref(
+        &self,
+        reference: pb::Ref,
+        atom: impl FnOnce(&str) -> Option<Atom>,
+    ) -> Result<Option<Ref>, Cause> {
+        let at = |node: Incarnation| (Some(node.name), reference.creation.unwrap_or(node.creation));
+        let (node, creation) = match Home::try_from(reference.home) {
+            Ok(Home::Receiver) => at(self.local),
+            Ok(Home::Sender) => at(self.remote),
+            Ok(Home::Elsewhere) => (atom(&reference.node), reference.creation()),
+            Err(_) => return Err(violation("a reference has no known home")),
+        };
+        let too_long = || violation("a reference has too many words");
+        node.map(|node| Ref::new(node, creation, &reference.id).ok_or_else(too_long)).transpose()
+    }
+}
+
+fn required<T>(field: Option<T>, name: &str) -> Result<T, Cause> {
+    field.ok_or_else(|| violation(format!("a signal lacks its {name}")))
+}
+
+fn pid_at(home: Home, node: Incarnation, pid: pb::Pid) -> Option<Pid> {
+    (pid.home == i32::from(home) && pid.node.is_empty())
+        .then(|| Pid::new(node.name, pid.id, pid.creation.unwrap_or(node.creation)))
+}
+
+fn refusal(refuse: &pb::Refuse) -> Refusal {
+    use pb::refuse::Reason;
+    match refuse.reason() {
+        Reason::Unanswered => Refusal::Unanswered,
+        Reason::NoProcess => Refusal::NoProcess,
+        Reason::Rejected => Refusal::Rejected(one_line(&refuse.detail)),
+        Reason::BadAnswer => Refusal::BadAnswer(one_line(&refuse.detail)),
+    }
+}
+
+fn spawn_refusal(refusal: &pb::spawned::Refusal) -> SpawnRefusal {
+    use pb::spawned::refusal::Reason;
+    let detail = one_line(&refusal.detail);
+    match refusal.reason() {
+        Reason::Undefined => SpawnRefusal::Undefined(detail),
+        Reason::BadArguments | Reason::Unspecified => SpawnRefusal::BadArguments(detail),
+        Reason::BadName => SpawnRefusal::BadName(detail),
+        Reason::Stopping => SpawnRefusal::Stopping,
+    }
+}

@@ -1,0 +1,202 @@
+//! One socket's way from its first hello to being the connection.
+
+use std::collections::VecDeque;
+use std::mem;
+
+use trapline_proto::v1::handshake::Step;
+use trapline_proto::v1::{Accept, Offer};
+use trapline_runtime::Cause;
+
+use super::handshake::unexpected;
+use super::roster::Ticket;
+use super::{Challenge, Greeting, NodeTable, Profile, Role, Roster, Service, rejection, violation};
+use crate::Cookie;
+use crate::text::one_line;
+
+/// The handshake of one socket between two nodes.
+///
+/// Pass each step that arrives to [`handle`](Self::handle), and send whatever
+/// [`poll_transmit`](Self::poll_transmit) gives ahead of any signal. When the socket ends, whether
+/// or not it became the connection, call [`close`](Self::close).
+#[derive(Debug)]
+pub struct Opening {
+    role: Role,
+    local: String,
+    /// The name that was dialled, or else the one that the dialler claims.
+    remote: Option<String>,
+    ticket: Option<Ticket>,
+    awaiting: Awaiting,
+    transmit: VecDeque<Step>,
+}
+
+#[derive(Debug)]
+enum Awaiting {
+    Hello(Greeting),
+    /// With the offer that this end has made, if it dialled and isn't the arbiter.
+    Proof(Challenge, Option<Offer>),
+    Accept(Profile, Offer),
+    Nothing,
+}
+
+/// A socket has become the connection, and its epoch is up.
+#[derive(Debug)]
+pub struct Established<E> {
+    /// The epoch whose signals the socket carries.
+    pub epoch: E,
+    /// The node at the other end.
+    pub peer: Profile,
+}
+
+impl Opening {
+    /// Begins a dial to the node `name`, on behalf of its pending `epoch`.
+    pub fn dial<T: NodeTable>(
+        cookie: Cookie,
+        local: &Profile,
+        nonce: [u8; 32],
+        roster: &mut Roster<T>,
+        name: &str,
+        epoch: T::Epoch,
+    ) -> Self {
+        let greeting = Greeting::new(cookie, Service::Distribution, Role::Dialler, local, nonce);
+        Self {
+            role: Role::Dialler,
+            local: local.name.clone(),
+            remote: Some(name.to_owned()),
+            ticket: Some(roster.enter(name, Some(epoch))),
+            transmit: [greeting.hello()].into(),
+            awaiting: Awaiting::Hello(greeting),
+        }
+    }
+
+    /// Begins on a socket that a stranger has opened.
+    pub fn accept(cookie: Cookie, local: &Profile, nonce: [u8; 32]) -> Self {
+        let greeting = Greeting::new(cookie, Service::Distribution, Role::Acceptor, local, nonce);
+        Self {
+            role: Role::Acceptor,
+            local: local.name.clone(),
+            remote: None,
+            ticket: None,
+            transmit: VecDeque::new(),
+            awaiting: Awaiting::Hello(greeting),
+        }
+    }
+
+    /// The name that was dialled or claimed.
+    pub fn remote(&self) -> Option<&str> {
+        self.remote.as_deref()
+    }
+
+    /// Whether the other end has proved itself, and signals may come hard behind its next step.
+    pub fn awaits_accept(&self) -> bool {
+        matches!(self.awaiting, Awaiting::Accept(..))
+    }
+
+    /// The next step to send.
+    pub fn poll_transmit(&mut self) -> Option<Step> {
+        self.transmit.pop_front()
+    }
+
+    /// Takes a step from the other end. After an error there may be a rejection left to send.
+    pub fn handle<T: NodeTable>(
+        &mut self,
+        step: Step,
+        roster: &mut Roster<T>,
+    ) -> Result<Option<Established<T::Epoch>>, Cause> {
+        let rejected = matches!(step, Step::Reject(_));
+        let outcome = match mem::replace(&mut self.awaiting, Awaiting::Nothing) {
+            Awaiting::Hello(greeting) => self.handle_hello(greeting, step, roster).map(|()| None),
+            Awaiting::Proof(challenge, offer) => self.handle_proof(challenge, offer, step, roster),
+            Awaiting::Accept(peer, offer) => {
+                self.handle_accept(peer, offer, step, roster).map(Some)
+            }
+            Awaiting::Nothing => Err(violation("the handshake is over")),
+        };
+        outcome.inspect_err(|cause| self.transmit.extend((!rejected).then(|| rejection(cause))))
+    }
+
+    /// Gives the socket up. If it was the connection, or a dial's last hope, its epoch goes down.
+    pub fn close<T: NodeTable>(&mut self, roster: &mut Roster<T>, cause: Cause) {
+        self.awaiting = Awaiting::Nothing;
+        if let Some(ticket) = self.ticket.take() {
+            roster.leave(ticket, cause);
+        }
+    }
+
+    fn handle_hello<T: NodeTable>(
+        &mut self,
+        greeting: Greeting,
+        step: Step,
+        roster: &mut Roster<T>,
+    ) -> Result<(), Cause> {
+        let hello = greeting.hello();
+        let challenge = greeting.handle_hello(step)?;
+        let name = &challenge.claimed().name;
+        let offer = match self.role {
+            Role::Dialler if self.remote.as_ref() != Some(name) => {
+                return Err(Cause::WrongName(one_line(name)));
+            }
+            Role::Dialler => self.prove(&challenge, roster)?,
+            Role::Acceptor => {
+                self.remote = Some(name.clone());
+                self.ticket = Some(roster.enter(name, None));
+                self.transmit.push_back(hello);
+                None
+            }
+        };
+        self.awaiting = Awaiting::Proof(challenge, offer);
+        Ok(())
+    }
+
+    fn handle_proof<T: NodeTable>(
+        &mut self,
+        challenge: Challenge,
+        mut our_offer: Option<Offer>,
+        step: Step,
+        roster: &mut Roster<T>,
+    ) -> Result<Option<Established<T::Epoch>>, Cause> {
+        let their_offer = challenge.handle_proof(step)?.offer;
+        let peer = challenge.claimed().clone();
+        if peer.name == self.local {
+            return Err(violation("both nodes have the same name"));
+        }
+        if self.role == Role::Acceptor {
+            roster.table().admit(&peer.name)?;
+            our_offer = self.prove(&challenge, roster)?;
+        }
+        if let Some(offer) = our_offer {
+            self.awaiting = Awaiting::Accept(peer, offer);
+            return Ok(None);
+        }
+        let offer = their_offer.ok_or_else(|| violation("a proof lacks its offer"))?;
+        let epoch = roster.judge(self.ticket()?, &peer, offer)?;
+        self.transmit.push_back(Step::Accept(Accept {}));
+        Ok(Some(Established { epoch, peer }))
+    }
+
+    fn handle_accept<T: NodeTable>(
+        &self,
+        peer: Profile,
+        offer: Offer,
+        step: Step,
+        roster: &mut Roster<T>,
+    ) -> Result<Established<T::Epoch>, Cause> {
+        let Step::Accept(_) = step else { return Err(unexpected(step, "the arbiter's answer")) };
+        Ok(Established { epoch: roster.choose(self.ticket()?, &peer, offer.number)?, peer })
+    }
+
+    /// Sends this end's proof, with an offer unless this end is the arbiter.
+    fn prove<T: NodeTable>(
+        &mut self,
+        challenge: &Challenge,
+        roster: &mut Roster<T>,
+    ) -> Result<Option<Offer>, Cause> {
+        let is_arbiter = self.local < challenge.claimed().name;
+        let offer = if is_arbiter { None } else { Some(roster.offer(self.ticket()?)?) };
+        self.transmit.push_back(Step::Proof(challenge.proof(offer)));
+        Ok(offer)
+    }
+
+    fn ticket(&self) -> Result<&Ticket, Cause> {
+        self.ticket.as_ref().ok_or_else(|| violation("expected a hello"))
+    }
+}

@@ -1,0 +1,218 @@
+//! Which of the sockets between two nodes is their connection.
+//!
+//! Two nodes that each decided would disagree, so only one does: the arbiter. The other offers every
+//! socket on which it proves itself, and uses none until the arbiter accepts it. The arbiter accepts
+//! the first offer to reach it, whoever dialled. So no signal enters a socket that may yet lose, and
+//! nobody waits for a dial that can't get through.
+//!
+//! An offer that reaches a connected arbiter has either lost the race or comes from a node whose end
+//! of the connection is gone. No timing tells the two apart, so the offer does: it names the oldest
+//! offer that its maker still stands by. If that is newer than the one in use, or the maker has
+//! restarted, the connection is dead and is replaced.
+//!
+//! A socket that has lost learns so at its next step, so sockets never have to signal each other.
+
+use std::collections::HashMap;
+
+use trapline_proto::v1::Offer;
+use trapline_runtime::Cause;
+
+use super::Profile;
+
+/// One epoch of a connection, as the runtime keeps it: pending, then perhaps up, then down for good.
+pub trait Epoch: Clone {
+    /// Greater than that of every earlier epoch of the same node.
+    fn id(&self) -> u64;
+    /// Whether it has gone up and not yet down.
+    fn is_up(&self) -> bool;
+    /// Lets signals flow. Fails if the epoch is already down.
+    fn up(&self, max_message_size: usize) -> Result<(), Cause>;
+    /// Ends the epoch, unless it has ended. Links and monitors have fired when this returns.
+    fn down(&self, cause: Cause);
+}
+
+/// The runtime's table of nodes. It hears only of names whose owners have proved themselves.
+pub trait NodeTable {
+    /// What the table holds for a node.
+    type Epoch: Epoch;
+    /// Checks that a node of this name may connect.
+    fn admit(&self, name: &str) -> Result<(), Cause>;
+    /// The node's current epoch, or else a new pending one for which nobody dials.
+    fn current(&self, name: &str) -> Result<Self::Epoch, Cause>;
+}
+
+/// Every socket of one node that leads, or claims to lead, to another node.
+#[derive(Debug)]
+pub struct Roster<T: NodeTable> {
+    table: T,
+    /// An entry lives only as long as one of its sockets.
+    nodes: HashMap<String, Sockets<T::Epoch>>,
+    /// The last number given to a ticket or an offer.
+    counter: u64,
+}
+
+/// A socket's place in the roster.
+#[derive(Debug)]
+pub(super) struct Ticket {
+    name: String,
+    id: u64,
+}
+
+#[derive(Debug)]
+struct Sockets<E> {
+    candidates: Vec<Candidate<E>>,
+    chosen: Option<Chosen<E>>,
+    /// A dial that has failed, but whose epoch an inbound candidate may still bring up.
+    failed_dial: Option<(E, Cause)>,
+}
+
+#[derive(Debug)]
+struct Candidate<E> {
+    id: u64,
+    /// The epoch that it was dialled for, unless it is inbound.
+    dialled: Option<E>,
+    /// The number of the offer that this node made on it.
+    offer: Option<u64>,
+}
+
+#[derive(Debug)]
+struct Chosen<E> {
+    id: u64,
+    epoch: E,
+    creation: u32,
+    /// The number of the offer that was accepted, whichever node made it.
+    offer: u64,
+}
+
+impl<T: NodeTable> Roster<T> {
+    /// An empty roster.
+    pub fn new(table: T) -> Self {
+        Self { table, nodes: HashMap::new(), counter: 0 }
+    }
+
+    /// Whether no socket is left.
+    pub fn is_empty(&self) -> bool {
+        self.nodes.is_empty()
+    }
+
+    pub(super) fn table(&self) -> &T {
+        &self.table
+    }
+
+    /// Enters a socket as a candidate. Its claim to `name` may be false, so this changes nothing for
+    /// the others, except that a failed dial waits for its outcome.
+    pub(super) fn enter(&mut self, name: &str, dialled: Option<T::Epoch>) -> Ticket {
+        self.counter += 1;
+        let ticket = Ticket { name: name.to_owned(), id: self.counter };
+        // A dial can start after an inbound socket has taken its epoch, and has then lost already.
+        if !dialled.as_ref().is_some_and(Epoch::is_up) {
+            let none = || Sockets { candidates: Vec::new(), chosen: None, failed_dial: None };
+            let sockets = self.nodes.entry(ticket.name.clone()).or_insert_with(none);
+            sockets.candidates.push(Candidate { id: ticket.id, dialled, offer: None });
+        }
+        ticket
+    }
+
+    /// Puts a candidate forward to the arbiter.
+    pub(super) fn offer(&mut self, ticket: &Ticket) -> Result<Offer, Cause> {
+        self.counter += 1;
+        let number = self.counter;
+        let (sockets, index) = candidate(&mut self.nodes, ticket)?;
+        sockets.candidates[index].offer = Some(number);
+        let in_use = sockets.live().map(|chosen| chosen.offer);
+        let open = sockets.candidates.iter().filter_map(|candidate| candidate.offer).chain(in_use);
+        Ok(Offer { number, oldest_open: open.fold(number, u64::min) })
+    }
+
+    /// As the arbiter, makes a candidate the connection, unless it has lost to another.
+    pub(super) fn judge(
+        &mut self,
+        ticket: &Ticket,
+        peer: &Profile,
+        offer: Offer,
+    ) -> Result<T::Epoch, Cause> {
+        let (sockets, _) = candidate(&mut self.nodes, ticket)?;
+        match sockets.live() {
+            Some(live) if live.creation == peer.creation && offer.oldest_open <= live.offer => {
+                Err(Cause::Replaced)
+            }
+            _ => self.choose(ticket, peer, offer.number),
+        }
+    }
+
+    /// Makes a candidate the connection, in place of any other.
+    pub(super) fn choose(
+        &mut self,
+        ticket: &Ticket,
+        peer: &Profile,
+        offer: u64,
+    ) -> Result<T::Epoch, Cause> {
+        let (sockets, index) = candidate(&mut self.nodes, ticket)?;
+        let epoch = match &sockets.candidates[index].dialled {
+            // Either it is the current epoch, so that any older one is down, or `up` fails.
+            Some(epoch) => epoch.clone(),
+            None => {
+                if let Some(old) = sockets.chosen.take() {
+                    old.epoch.down(Cause::Replaced);
+                }
+                self.table.current(&ticket.name)?
+            }
+        };
+        epoch.up(peer.max_message_size)?;
+        // This node's own dial has lost. So have its other offers: an `Accept` for one of them could
+        // only be older than this one, and held up on the way.
+        sockets.candidates.retain(|other| {
+            let rival = other.dialled.as_ref().is_some_and(|dialled| dialled.id() == epoch.id());
+            other.id != ticket.id && !rival && other.offer.is_none()
+        });
+        sockets.failed_dial.take_if(|(failed, _)| failed.id() == epoch.id());
+        sockets.chosen =
+            Some(Chosen { id: ticket.id, epoch: epoch.clone(), creation: peer.creation, offer });
+        Ok(epoch)
+    }
+
+    /// Forgets a socket, and brings down the epoch that depended on it.
+    pub(super) fn leave(&mut self, ticket: Ticket, cause: Cause) {
+        let Some(sockets) = self.nodes.get_mut(&ticket.name) else { return };
+        if let Some(chosen) = sockets.chosen.take_if(|chosen| chosen.id == ticket.id) {
+            chosen.epoch.down(cause);
+        } else if let Some(index) = sockets.position(&ticket)
+            && let Some(epoch) = sockets.candidates.swap_remove(index).dialled
+        {
+            // Of two dials, the one for the older epoch has nothing left to bring down.
+            let newer = |(other, _): &(T::Epoch, Cause)| other.id() > epoch.id();
+            if !sockets.failed_dial.as_ref().is_some_and(newer) {
+                sockets.failed_dial = Some((epoch, cause));
+            }
+        }
+        if sockets.candidates.iter().all(|candidate| candidate.dialled.is_some())
+            && let Some((epoch, cause)) = sockets.failed_dial.take()
+        {
+            epoch.down(cause);
+        }
+        if sockets.candidates.is_empty() && sockets.chosen.is_none() {
+            self.nodes.remove(&ticket.name);
+        }
+    }
+}
+
+impl<E: Epoch> Sockets<E> {
+    /// The connection, unless the runtime has brought it down and its socket has yet to notice.
+    fn live(&self) -> Option<&Chosen<E>> {
+        self.chosen.as_ref().filter(|chosen| chosen.epoch.is_up())
+    }
+
+    fn position(&self, ticket: &Ticket) -> Option<usize> {
+        self.candidates.iter().position(|candidate| candidate.id == ticket.id)
+    }
+}
+
+/// Finds a socket among its node's candidates. It is missing if it has lost.
+fn candidate<'a, E: Epoch>(
+    nodes: &'a mut HashMap<String, Sockets<E>>,
+    ticket: &Ticket,
+) -> Result<(&'a mut Sockets<E>, usize), Cause> {
+    let sockets = nodes.get_mut(&ticket.name).ok_or(Cause::Replaced)?;
+    let index = sockets.position(ticket).ok_or(Cause::Replaced)?;
+    Ok((sockets, index))
+}
