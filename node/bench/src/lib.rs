@@ -1,1 +1,0 @@
-//! Trapline's benchmark, run beside Erlang/OTP.
