@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use trapline_term::{Pid, Ref, Term, TermRef, atoms};
+use trapline_term::{Pid, Ref, Term, TermRef, View, atoms};
 
 use super::call::{Outcome, PendingCall, Slot};
 use super::{Addr, SendFailure, duty};
@@ -92,11 +92,12 @@ pub(crate) fn tag_for(alias: Ref) -> Term {
 /// Erlang's `global` nests the tag one level deeper.
 fn alias_in(tag: &Term) -> Option<Ref> {
     let split = |term: TermRef<'_>| {
-        let mut list = term.as_list()?;
+        let View::List(mut list) = term.view() else { return None };
         list.next().filter(|head| head.as_atom() == Some(atoms::ALIAS))?;
         list.rest().as_reference()
     };
-    split(tag.as_ref()).or_else(|| split(tag.as_list()?.next()?))
+    let View::List(mut outer) = tag.as_ref().view() else { return None };
+    split(tag.as_ref()).or_else(|| split(outer.next()?))
 }
 
 impl<T> Far<T> {
