@@ -1,5 +1,6 @@
 //! Where sockets come from. TCP is the default, and TLS or a simulated network can take its place.
 
+use std::any::Any;
 use std::io;
 use std::net::SocketAddr;
 use std::task::{Context, Poll};
@@ -8,7 +9,7 @@ use futures_util::future::BoxFuture;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 /// A byte stream to another node. Dropping it aborts it, whatever is unsent.
-pub trait Socket: AsyncRead + AsyncWrite + Send + Unpin + 'static {
+pub trait Socket: AsyncRead + AsyncWrite + Any + Send + Unpin {
     /// Whether bytes are waiting, even if the reactor hasn't heard of them yet.
     fn has_input(&self) -> bool;
 }

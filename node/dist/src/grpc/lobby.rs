@@ -70,12 +70,28 @@ pub(super) struct LogLimit(Mutex<(Option<Instant>, u64)>);
 impl LogLimit {
     /// If a line may be logged now, how many were held back since the last.
     pub(super) fn allow(&self) -> Option<u64> {
+        self.allow_at(Instant::now())
+    }
+
+    fn allow_at(&self, now: Instant) -> Option<u64> {
         let (last, held_back) = &mut *self.0.lock();
-        if last.is_some_and(|last| last.elapsed() < LOG_INTERVAL) {
+        if last.is_some_and(|last| now < last + LOG_INTERVAL) {
             *held_back += 1;
             return None;
         }
-        *last = Some(Instant::now());
+        *last = Some(now);
         Some(std::mem::take(held_back))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_past_the_limit_are_counted_in_the_next() {
+        let (limit, start) = (LogLimit::default(), Instant::now());
+        let at = |millis| limit.allow_at(start + Duration::from_millis(millis));
+        assert_eq!([0, 1, 999, 1000, 5000].map(at), [Some(0), None, None, Some(2), Some(0)]);
     }
 }

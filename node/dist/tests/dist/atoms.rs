@@ -1,0 +1,57 @@
+//! The atom table, which all nodes in an OS process share. So each test here has one to itself.
+
+use tokio::process::Command;
+use trapline_dist::Tcp;
+use trapline_dist::admin::Client;
+use trapline_proto::v1::handshake::Step;
+use trapline_term::{atom_count, atom_from_peer, set_atom_limit};
+
+use crate::support::puppet::Puppet;
+use crate::support::*;
+
+/// Runs the calling test again in an OS process of its own, unless this is that process.
+async fn ran_elsewhere() -> bool {
+    const ALONE: &str = "TRAPLINE_TEST_ALONE";
+    if std::env::var_os(ALONE).is_some() {
+        return false;
+    }
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args(["--exact", std::thread::current().name().unwrap()]);
+    let output = soon(command.env(ALONE, "1").kill_on_drop(true).output()).await.unwrap();
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(report.contains("1 passed"), "{report}");
+    true
+}
+
+#[tokio::test]
+async fn pitfall_12_admin_clients_create_no_atoms() {
+    if ran_elsewhere().await {
+        return;
+    }
+    let a = Host::start("a");
+    let visit = async |number| {
+        let address = a.address.to_string();
+        let client = Client::connect_with(&Tcp, &address, &cookie(), PATIENCE).await.unwrap();
+        client.status().await.unwrap();
+        client.call(&format!("module{number}"), "function", &[]).await.unwrap_err();
+    };
+    visit(0).await;
+    let before = atom_count();
+    for number in 1..20 {
+        visit(number).await;
+    }
+    assert_eq!(atom_count(), before);
+}
+
+#[tokio::test]
+async fn pitfall_12_a_spent_quota_keeps_out_only_nodes_with_new_names() {
+    if ran_elsewhere().await {
+        return;
+    }
+    let (a, b) = (Host::start("a"), Host::start("b"));
+    set_atom_limit(4 * atom_count());
+    assert!((0..100_000).any(|number| atom_from_peer(&format!("filler{number}")).is_err()));
+    let answer = Puppet::open(a.address).await.introduce("newcomer@host", PATIENCE).await;
+    assert!(matches!(answer, Step::Reject(reject) if reject.detail.contains("quota")));
+    assert_reaches(&b, &a).await;
+}

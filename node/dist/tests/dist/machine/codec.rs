@@ -1,0 +1,116 @@
+use std::collections::VecDeque;
+
+use bytes::Bytes;
+use prost::Message;
+use trapline_dist::machine::{Codec, Incarnation};
+use trapline_proto::v1::{Frame, MAX_FRAME_SIZE};
+use trapline_runtime::Priority;
+use trapline_runtime::internal::{
+    Payload, Piece, Refusal, Signal, SpawnRefusal, SpawnRequest, Target,
+};
+use trapline_term::{Pid, Ref, atom};
+
+/// The codecs of the sender and the receiver.
+fn codecs() -> (Codec, Codec) {
+    let sender = Incarnation { name: atom!("sender@host"), creation: 11 };
+    let receiver = Incarnation { name: atom!("receiver@host"), creation: 22 };
+    (Codec { local: sender, remote: receiver }, Codec { local: receiver, remote: sender })
+}
+
+fn frames(pieces: Vec<Piece>) -> Vec<Vec<u8>> {
+    let mut pieces = VecDeque::from(pieces);
+    let next =
+        || (!pieces.is_empty()).then(|| codecs().0.encode_frame(&mut pieces).encode_to_vec());
+    std::iter::from_fn(next).collect()
+}
+
+fn pieces(frames: &[Vec<u8>]) -> Vec<Piece> {
+    let signals = frames.iter().flat_map(|frame| Frame::decode(&**frame).unwrap().signals);
+    signals.map(|signal| codecs().1.decode(signal).unwrap()).collect()
+}
+
+fn every_piece() -> Vec<Piece> {
+    let from = Pid::new(atom!("sender@host"), u64::MAX, 11);
+    let to = Pid::new(atom!("receiver@host"), 7, 22);
+    let of_an_earlier_run = Pid::new(atom!("receiver@host"), 7, 0);
+    let reference = Ref::new(atom!("sender@host"), 11, &[1, 2, 3]).unwrap();
+    let alias = Ref::new(atom!("receiver@host"), 21, &[1, 2, 3, 4, 5]).unwrap();
+    let third = Ref::new(atom!("third@host"), 33, &[9]).unwrap();
+    let payload = || Payload { bytes: vec![131, 106], calls: vec![reference, alias, third] };
+    let reason = || b"never looked at".to_vec();
+    let text = || "why".to_owned();
+    let spawned =
+        |result| Signal::Spawned { to, request: alias, link: true, monitor: false, result };
+    let signals = [
+        Signal::Send { to: Target::Pid(of_an_earlier_run), payload: payload() },
+        Signal::Send { to: Target::Alias(alias), payload: Payload::default() },
+        Signal::Call { from, to: Target::Name(atom!("server")), reference, payload: payload() },
+        Signal::Refuse { alias, why: Refusal::NoProcess },
+        Signal::Refuse { alias, why: Refusal::Rejected(text()) },
+        Signal::Refuse { alias, why: Refusal::Unanswered },
+        Signal::Refuse { alias, why: Refusal::BadAnswer(text()) },
+        Signal::Link { from, to },
+        Signal::Unlink { from, to, id: 5 },
+        Signal::UnlinkAck { from, to, id: 6 },
+        Signal::LinkExit { from, to, reason: reason() },
+        Signal::Exit { from, to: Target::Pid(to), reason: reason() },
+        Signal::Monitor { from, to: Target::Pid(to), reference },
+        Signal::Demonitor { from, to: Target::Pid(to), reference },
+        Signal::Down { to, reference: alias, reason: reason() },
+        Signal::Spawn(Box::new(SpawnRequest {
+            from,
+            request: reference,
+            module: "m".to_owned(),
+            function: "f".to_owned(),
+            arity: 2,
+            args: payload(),
+            link: false,
+            monitor: true,
+            answer: true,
+            priority: Priority::Low,
+            memory_limit: Some(0),
+            register: Some(text()),
+        })),
+        spawned(Ok(from)),
+        spawned(Err(SpawnRefusal::Undefined(text()))),
+        spawned(Err(SpawnRefusal::BadArguments(text()))),
+        spawned(Err(SpawnRefusal::BadName(text()))),
+        spawned(Err(SpawnRefusal::Stopping)),
+    ];
+    let signal = Signal::Down { to, reference: alias, reason: Vec::new() };
+    let large = [
+        Piece::Start { stream: 0, signal, size: 3 },
+        Piece::Chunk { stream: 0, bytes: Bytes::from_static(b"abc") },
+    ];
+    signals.into_iter().map(Piece::Whole).chain(large).collect()
+}
+
+#[test]
+fn every_signal_survives_the_wire() {
+    assert_eq!(pieces(&frames(every_piece())), every_piece());
+}
+
+#[test]
+fn only_a_third_node_is_named_on_the_wire() {
+    let wire = String::from_utf8_lossy(&frames(every_piece()).concat()).into_owned();
+    assert!(wire.contains("third@host"));
+    assert!(!wire.contains("sender@host") && !wire.contains("receiver@host"));
+}
+
+#[test]
+fn pitfall_09_no_batch_makes_a_frame_too_large() {
+    let alias = Ref::new(atom!("a_third_node@a.rather.long.host.name"), 1, &[1, 2, 3]).unwrap();
+    let message = |size, calls| {
+        let payload = Payload { bytes: vec![0; size], calls: vec![alias; calls] };
+        Piece::Whole(Signal::Send { to: Target::Alias(alias), payload })
+    };
+    let mut batch = vec![message(Piece::CHUNK, 0); 40];
+    batch.extend(vec![message(1, 0); 2000]);
+    batch.push(message(Piece::CHUNK, 30_000));
+    batch.push(Piece::Whole(Signal::Refuse {
+        alias, why: Refusal::Rejected("€".repeat(1 << 20))
+    }));
+    let frames = frames(batch);
+    assert!(frames.iter().all(|frame| frame.len() <= MAX_FRAME_SIZE));
+    assert_eq!(pieces(&frames).len(), 2042);
+}

@@ -1,0 +1,16 @@
+//! Connections between nodes: the state machine in memory, and real nodes on loopback.
+
+mod admin;
+mod atoms;
+mod connecting;
+mod envelopes;
+mod failures;
+mod machine;
+mod sockets;
+mod strangers;
+mod support;
+mod traffic;
+
+// The `process` attribute expands to paths in `trapline`, which depends on this crate.
+extern crate self as trapline;
+use trapline_runtime::{Function, expand as __private};
