@@ -110,7 +110,8 @@ impl Client {
         Ok(self.answer(self.rpc.clone().spawn(self.request(request)).await)?.pid)
     }
 
-    /// Applies a function and gives its result. Dropping the future kills the function's process.
+    /// Applies a function and gives its result. If the future is dropped, the function's process
+    /// gets the exit signal `shutdown`.
     pub async fn call(
         &self,
         module: &str,

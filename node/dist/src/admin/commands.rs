@@ -1,7 +1,7 @@
 //! What each admin command does on the node.
 //!
-//! A term or a process list can be huge, so parsing and printing go to the blocking pool. The thread
-//! that they would otherwise hold may be the only one left to serve sockets.
+//! A term or a process list can be huge, so parsing and printing go to the blocking pool. The
+//! thread that they would otherwise hold may be the only one left to serve sockets.
 
 use std::fmt::Display;
 
@@ -135,8 +135,8 @@ impl Admin for Commands {
 }
 
 impl Commands {
-    /// Connects to the node that `to` is on. A send alone could end in the buffer of an attempt that
-    /// then fails, and the client would never hear.
+    /// Connects to the node that `to` is on. A send alone could end in the buffer of an attempt
+    /// that then fails, and the client would never hear.
     async fn reach(&self, to: Dest) -> Result<(), Status> {
         let node = match to {
             Dest::Pid(pid) => pid.node(),

@@ -1,7 +1,8 @@
 //! The gRPC carrier: runs the [machine](crate::machine) over sockets.
 //!
 //! Every socket has one task, its [`Strand`], which owns all there is of it. That is why tonic's
-//! services are put on hyper here, rather than on tonic's own transport with its tasks and channels.
+//! services are put on hyper here, rather than on tonic's own transport with its tasks and
+//! channels.
 
 pub(crate) mod http2;
 pub(crate) mod strand;

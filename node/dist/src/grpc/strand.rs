@@ -1,8 +1,9 @@
 //! Runs all the futures of one socket as a single tokio task.
 //!
 //! hyper wants a task for the connection and another for each stream, and they wake each other for
-//! every message. Each such wake-up may go through another thread, which costs more than the message
-//! does. Here they are parts of one task, and a part that wakes another just has it polled next.
+//! every message. Each such wake-up may go through another thread, which costs more than the
+//! message does. Here they are parts of one task, and a part that wakes another just has it polled
+//! next.
 //!
 //! It also gives the socket a single owner: when the strand ends, nothing of it is left running.
 

@@ -1,8 +1,8 @@
 //! A socket under HTTP/2, watched from outside.
 //!
-//! Both things that are measured here are counted in bytes, below all framing. Any byte is a sign of
-//! life, however long its frame takes to finish. And a stranger may send only so many, which bounds
-//! all that it can make the layers above hold, whatever it puts in them.
+//! Both things that are measured here are counted in bytes, below all framing. Any byte is a sign
+//! of life, however long its frame takes to finish. And a stranger may send only so many, which
+//! bounds all that it can make the layers above hold, whatever it puts in them.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -59,7 +59,7 @@ impl Wire {
 
     /// Resolves when no byte has come for `timeout`.
     pub(crate) async fn silence(&self, timeout: Duration) -> Cause {
-        let mut watch = Watch::new(timeout, Instant::now().into_std());
+        let mut watch = Watch::new(timeout.min(super::LONGEST_SILENCE), Instant::now().into_std());
         loop {
             let verdict = {
                 let state = self.0.lock();

@@ -1,9 +1,9 @@
 //! The proof that both ends know the cookie.
 //!
-//! Each end sends a hello with a fresh nonce, and then a MAC of both hellos. The nonces keep a proof
-//! from being replayed, the role keeps it from being reflected, and the service keeps an admin
-//! client's from passing for a node's. The dialler proves itself first, so merely connecting to a
-//! node yields nothing to test guesses against.
+//! Each end sends a hello with a fresh nonce, and then a MAC of both hellos. The nonces keep a
+//! proof from being replayed, the role keeps it from being reflected, and the service keeps an
+//! admin client's from passing for a node's. The dialler proves itself first, so merely connecting
+//! to a node yields nothing to test guesses against.
 
 use std::time::Duration;
 

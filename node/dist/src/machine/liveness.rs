@@ -68,9 +68,9 @@ impl Watch {
 
     /// Judges the peer.
     ///
-    /// A node that was itself suspended finds the deadline past and the peer's heartbeats unread, so
-    /// `has_input` looks at the socket once more before the verdict. That saves the peer only once
-    /// in a row, or bytes that are never read would keep it alive for ever.
+    /// A node that was itself suspended finds the deadline past and the peer's heartbeats unread,
+    /// so `has_input` looks at the socket once more before the verdict. That saves the peer only
+    /// once in a row, or bytes that are never read would keep it alive for ever.
     pub fn poll(&mut self, now: Instant, has_input: impl FnOnce() -> bool) -> Verdict {
         if now >= self.heard + self.timeout {
             if self.on_trust || !has_input() {

@@ -1,7 +1,7 @@
 //! Puts large signals back together.
 //!
-//! At most [`Piece::STREAMS`] bodies are under way, each within the message size limit, and a body's
-//! buffer follows the bytes that have come rather than the size that was announced.
+//! At most [`Piece::STREAMS`] bodies are under way, each within the message size limit, and a
+//! body's buffer follows the bytes that have come rather than the size that was announced.
 
 use trapline_runtime::Cause;
 use trapline_runtime::internal::{Piece, Signal};

@@ -1,14 +1,14 @@
 //! Which of the sockets between two nodes is their connection.
 //!
-//! Two nodes that each decided would disagree, so only one does: the arbiter. The other offers every
-//! socket on which it proves itself, and uses none until the arbiter accepts it. The arbiter accepts
-//! the first offer to reach it, whoever dialled. So no signal enters a socket that may yet lose, and
-//! nobody waits for a dial that can't get through.
+//! Two nodes that each decided would disagree, so only one does: the arbiter. The other offers
+//! every socket on which it proves itself, and uses none until the arbiter accepts it. The arbiter
+//! accepts the first offer to reach it, whoever dialled. So no signal enters a socket that may yet
+//! lose, and nobody waits for a dial that can't get through.
 //!
-//! An offer that reaches a connected arbiter has either lost the race or comes from a node whose end
-//! of the connection is gone. No timing tells the two apart, so the offer does: it names the oldest
-//! offer that its maker still stands by. If that is newer than the one in use, or the maker has
-//! restarted, the connection is dead and is replaced.
+//! An offer that reaches a connected arbiter has either lost the race or comes from a node whose
+//! end of the connection is gone. No timing tells the two apart, so the offer does: it names the
+//! oldest offer that its maker still stands by. If that is newer than the one in use, or the maker
+//! has restarted, the connection is dead and is replaced.
 //!
 //! A socket that has lost learns so at its next step, so sockets never have to signal each other.
 
@@ -19,7 +19,8 @@ use trapline_runtime::Cause;
 
 use super::Profile;
 
-/// One epoch of a connection, as the runtime keeps it: pending, then perhaps up, then down for good.
+/// One epoch of a connection, as the runtime keeps it: pending, then perhaps up, then down for
+/// good.
 pub trait Epoch: Clone {
     /// Greater than that of every earlier epoch of the same node.
     fn id(&self) -> u64;
@@ -99,8 +100,8 @@ impl<T: NodeTable> Roster<T> {
         &self.table
     }
 
-    /// Enters a socket as a candidate. Its claim to `name` may be false, so this changes nothing for
-    /// the others, except that a failed dial waits for its outcome.
+    /// Enters a socket as a candidate. Its claim to `name` may be false, so this changes nothing
+    /// for the others, except that a failed dial waits for its outcome.
     pub(super) fn enter(&mut self, name: &str, dialled: Option<T::Epoch>) -> Ticket {
         self.counter += 1;
         let ticket = Ticket { name: name.to_owned(), id: self.counter };
@@ -159,8 +160,8 @@ impl<T: NodeTable> Roster<T> {
             }
         };
         epoch.up(peer.max_message_size)?;
-        // This node's own dial has lost. So have its other offers: an `Accept` for one of them could
-        // only be older than this one, and held up on the way.
+        // This node's own dial has lost. So have its other offers: an `Accept` for one of them
+        // could only be older than this one, and held up on the way.
         sockets.candidates.retain(|other| {
             let rival = other.dialled.as_ref().is_some_and(|dialled| dialled.id() == epoch.id());
             other.id != ticket.id && !rival && other.offer.is_none()

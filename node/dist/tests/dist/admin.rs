@@ -193,7 +193,7 @@ async fn stop_returns_once_the_node_has_stopped() {
     trapline_dist::start(&a, listener, config).unwrap();
     let stubborn = a.spawn(|process: Process<()>| async move {
         process.trap_exit(drop);
-        std::future::pending().await
+        std::future::pending::<()>().await;
     });
     until(|| a.process_info(&stubborn).unwrap().trap_exit).await;
     soon(connect(name, PATIENCE).await.unwrap().stop()).await.unwrap();

@@ -3,7 +3,8 @@ use trapline_runtime::Cause;
 use super::world::Phase::{Down, Pending, Up};
 use super::world::{ARBITER, OTHER, World, explore};
 
-/// Has `first` dial, and the other node need it at some moment, with everything in the chosen order.
+/// Has `first` dial, and the other node need it at some moment, with everything in the chosen
+/// order.
 fn race(world: &mut World, first: usize, choose: &mut dyn FnMut(usize) -> usize) {
     world.need(first);
     let mut second = Some(1 - first);
