@@ -43,7 +43,7 @@ pub(crate) fn expand(options: TokenStream, function: TokenStream) -> Result<Toke
     let private = quote!(::trapline::__private);
     let probe =
         |of: &TokenStream| quote!((&&&&#private::Probe::<#of>(::core::marker::PhantomData)));
-    let process = Ident::new("process", Span::mixed_site());
+    let process = Ident::new("__handle", Span::mixed_site());
     let call = match message {
         Some(_) => quote!(__process #turbofish(#process, #(#names),*)),
         None => quote!({ ::core::mem::drop(#process); __process #turbofish(#(#names),*) }),
@@ -56,18 +56,22 @@ pub(crate) fn expand(options: TokenStream, function: TokenStream) -> Result<Toke
 
     let (returns, export) = if generics.params.is_empty() {
         let export = quote! {
-            #private::inventory::submit!(#private::Export {
-                name: &__NAME,
-                prepare: |launch| launch.with(
-                    #private::Codecs {
-                        message: #of_message.message(),
-                        args: #of_arguments.arguments(),
-                        result: #of_result.result(),
-                        failure: #of_result.failure(),
-                    },
-                    |#process, (#(#names,)*)| #call,
-                ),
-            });
+            // `inventory` names operating systems that the user's compiler may not know.
+            #[allow(unexpected_cfgs)]
+            const _: () = {
+                #private::inventory::submit!(#private::Export {
+                    name: &__NAME,
+                    prepare: |launch| launch.with(
+                        #private::Codecs {
+                            message: #of_message.message(),
+                            args: #of_arguments.arguments(),
+                            result: #of_result.result(),
+                            failure: #of_result.failure(),
+                        },
+                        |#process, (#(#names,)*)| #call,
+                    ),
+                });
+            };
         };
         (quote!(::trapline::Function<#message, #arguments, #result>), export)
     } else {

@@ -21,6 +21,7 @@ pub use self::settings::Settings;
 pub use self::status::Status;
 use crate::address::duty;
 use crate::mailbox::form;
+use crate::scheduler::reductions::Checkpoint;
 use crate::{Addr, Cause, Dest, Reason};
 
 /// A running node: schedulers, the processes on them, and connections to other nodes.
@@ -95,6 +96,7 @@ impl Node {
     /// Connects to another node now, or says why that failed. Sends, spawns, links and monitors
     /// connect by themselves, so this is only needed to find out early.
     pub async fn connect(&self, node: impl AsRef<str>) -> Result<(), ConnectError> {
+        Checkpoint::new().await;
         let node: NodeName = node.as_ref().parse()?;
         if node == self.name() {
             return Ok(());

@@ -4,6 +4,7 @@
 //! cross on the wire. An unlink therefore carries an id, and its sender keeps the link as a
 //! tombstone, deaf to links and exits, until that id is acknowledged.
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -138,6 +139,18 @@ impl Pcb {
         if links.get(&from).is_some_and(Link::is_active) {
             links.remove(&from);
             self.take_exit(ties, Exit { from, reason });
+        }
+    }
+
+    /// Removes the link to `other` if it still crosses `peer`. That goes for a tombstone too, since
+    /// its acknowledgement will never come.
+    pub(crate) fn link_lost(self: &Arc<Self>, other: Pid, peer: &Peer) {
+        let Some(mut ties) = self.ties() else { return };
+        if let Entry::Occupied(link) = ties.get().links.entry(other)
+            && link.get().peer.as_ref().is_some_and(|over| over.epoch() == peer.epoch())
+            && link.remove().is_active()
+        {
+            self.take_exit(ties, Exit { from: other, reason: Reason::NOCONNECTION });
         }
     }
 

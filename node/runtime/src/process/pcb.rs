@@ -216,3 +216,15 @@ impl ArcWake for Pcb {
         Pcb::wake(process);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Every process pays for every byte, idle or not.
+    #[test]
+    #[cfg(target_pointer_width = "64")]
+    fn a_process_control_block_stays_small() {
+        assert_eq!(size_of::<Pcb>(), 304);
+    }
+}

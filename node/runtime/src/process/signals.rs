@@ -118,10 +118,10 @@ impl<M: Send + 'static> Process<M> {
         map: impl FnOnce(NodeDown) -> M + Send + 'static,
     ) -> Result<Monitor, NameError> {
         let (pcb, core) = (&self.pcb, self.pcb.core());
+        Checkpoint::new().await;
         let node: NodeName = node.as_ref().parse()?;
         let serial = pcb.next_serial();
         let notice = Notice::NodeDown(Box::new(|down| form::moved(map(down))));
-        Checkpoint::new().await;
         // No process outlives its own node, so such a monitor never fires.
         if node != core.name() {
             match core.room(node.atom(), pcb.lane(), 0).await {

@@ -18,7 +18,9 @@ use crate::remote::connect::current_lane;
 use crate::remote::signal::SpawnRequest;
 use crate::remote::spawn::{NoticeFor, Request};
 use crate::scheduler::reductions::Checkpoint;
-use crate::{Addr, CallError, Dest, Down, Monitor, Node, NodeName, Priority, Process, SpawnError};
+use crate::{
+    Addr, CallError, Dest, Down, Monitor, Node, NodeName, Priority, Process, Reason, SpawnError,
+};
 
 /// A spawn with options. `P` is what spawns: a [`Node`], or a [`Process`], which can also link to
 /// and monitor its child.
@@ -82,7 +84,10 @@ impl Node {
         let spawner = Spawner { link: Some(holder), ..self.spawner() };
         let started = spawner.by_name(node.as_ref(), function.into_mfa(), Some(watching)).await;
         started.map_err(CallError::NotStarted)?;
-        std::future::poll_fn(|cx| slot.poll(cx, self)).await
+        let result = std::future::poll_fn(|cx| slot.poll(cx, self)).await;
+        // The answer comes just before the exit, whose reason a signal from here would replace.
+        holder.finish(None, Reason::NORMAL);
+        result
     }
 }
 
@@ -184,8 +189,8 @@ impl<P> Spawner<'_, P> {
         mfa: Mfa<N, A, R>,
         watching: Option<Watching<'_>>,
     ) -> Result<Pid, SpawnError> {
-        let (core, node) = (&self.node.core, node.parse::<NodeName>()?);
         Checkpoint::new().await;
+        let (core, node) = (&self.node.core, node.parse::<NodeName>()?);
         let asker = Asker::on(self.node);
         let parent = self.link.or(watching.as_ref().map(|w| w.holder)).unwrap_or(&asker.process);
         let serial = watching.as_ref().map_or_else(|| parent.next_serial(), |w| w.serial);

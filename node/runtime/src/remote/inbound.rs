@@ -109,7 +109,12 @@ impl Peer {
     fn take_call(self: &Arc<Self>, from: Pid, to: Target, reference: Ref, payload: Payload) {
         let request = Encoded::new(&self.node, payload, Some(reference));
         match self.take_monitor(from, to, reference) {
-            Ok(server) => server.deliver_encoded(request),
+            Ok(server) => {
+                if let Target::Alias(alias) = to {
+                    self.core().use_alias(alias);
+                }
+                server.deliver_encoded(request);
+            }
             Err(Gone) => request.refuse(Refusal::NoProcess),
         }
     }

@@ -6,10 +6,10 @@ use trapline_term::EncodeError;
 
 use super::signal::{Refusal, Signal};
 use super::{Loss, Peer};
+use crate::SpawnError;
 use crate::node::Core;
 use crate::process::Pcb;
 use crate::process::monitor::{Ending, Notice};
-use crate::{Reason, SpawnError};
 
 impl Pcb {
     /// Breaks every tie that crosses `peer`. Each fires once, since it is removed as it does.
@@ -19,7 +19,6 @@ impl Pcb {
         let ties = guard.get();
         ties.peers.remove(&peer.epoch());
         ties.remote_watchers.retain(|_, (_, over)| !crosses(Some(over)));
-        ties.links.retain(|_, link| link.is_active() || !crosses(link.peer.as_ref()));
         let links = ties.links.iter().filter(|(_, link)| crosses(link.peer.as_ref()));
         let mut links: Vec<_> = links.map(|(pid, _)| *pid).collect();
         let watches = ties.watches.iter().filter(|(_, watch)| crosses(watch.target.peer()));
@@ -29,7 +28,7 @@ impl Pcb {
         watches.sort_unstable();
         links.sort_unstable();
         watches.into_iter().for_each(|serial| self.fire(serial, Ending::Lost(loss.clone())));
-        links.into_iter().for_each(|pid| self.link_exited(pid, Reason::NOCONNECTION));
+        links.into_iter().for_each(|pid| self.link_lost(pid, peer));
     }
 }
 

@@ -134,8 +134,9 @@ impl Peer {
         }
         self.limit.fetch_min(peer_limit.max(Piece::CHUNK), Relaxed);
         self.core().counters.connections.fetch_add(1, Relaxed);
-        peers.announce(&NodeEvent::Up(self.name));
+        // Whoever hears of the connection must find it up, so this goes first.
         self.enter(|_| Some(Phase::Up));
+        peers.announce(&NodeEvent::Up(self.name));
         self.progress.send_replace(Progress::Up);
         Ok(())
     }

@@ -3,8 +3,10 @@
 //! Each side sets up the link and the monitor as it handles the other's signal, before anything
 //! that follows it. So a child's first signal, even its exit, finds them in place.
 
+use std::future::poll_fn;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use tokio::sync::oneshot;
 use trapline_term::{Pid, Ref};
 
@@ -12,9 +14,10 @@ use super::Peer;
 use super::connect::OUTSIDE;
 use super::signal::{Signal, SpawnRefusal, SpawnRequest, Target};
 use crate::function::{self, Start};
-use crate::process::Pcb;
 use crate::process::monitor::{Notice, Watch, Watched};
 use crate::process::spawn::Options;
+use crate::process::{Pcb, Wait};
+use crate::scheduler::slice;
 use crate::{Reason, SpawnError};
 
 /// Makes a monitor's notice once the child's pid is known.
@@ -62,7 +65,14 @@ impl<'a> Request<'a> {
 
     pub(crate) async fn reply(mut self) -> Result<Pid, SpawnError> {
         let Some(receiver) = &mut self.reply else { return Err(SpawnError::Stopping) };
-        let reply = receiver.await.unwrap_or(Err(SpawnError::Stopping));
+        let reply = poll_fn(|cx| {
+            let reply = receiver.poll_unpin(cx);
+            if reply.is_pending() {
+                slice::note(Wait::Reply);
+            }
+            reply
+        });
+        let reply = reply.await.unwrap_or(Err(SpawnError::Stopping));
         self.reply = None;
         reply
     }
@@ -72,8 +82,12 @@ impl Drop for Request<'_> {
     fn drop(&mut self) {
         let Some(mut receiver) = self.reply.take() else { return };
         receiver.close();
-        self.parent.unwatch(self.serial);
-        if let (Ok(Ok(child)), true) = (receiver.try_recv(), self.link)
+        let was_watching = self.parent.unwatch(self.serial).is_some();
+        let Ok(Ok(child)) = receiver.try_recv() else { return };
+        if !was_watching {
+            self.parent.flush_monitor(self.serial);
+        }
+        if self.link
             && let Some(peer) = self.parent.core().peers.get(child.node())
         {
             disown(&peer, self.parent.pid(), child);

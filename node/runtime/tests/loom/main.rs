@@ -1,0 +1,23 @@
+//! loom models of parking and waking.
+//!
+//! The modules under test are the runtime's own files, compiled here against a [`sync`] that is
+//! built on loom. Each model runs under every interleaving of its threads, and a lost wake-up shows
+//! as a deadlock or as a process that was never queued.
+
+#![expect(dead_code, reason = "the models use only part of each module")]
+#![expect(unreachable_pub, reason = "the modules export types from the runtime's crate")]
+
+#[path = "../../src/mailbox/inbox.rs"]
+mod inbox;
+#[path = "../../src/mailbox/list.rs"]
+mod list;
+#[path = "../../src/scheduler/queue.rs"]
+mod queue;
+#[path = "../../src/process/state.rs"]
+mod state;
+#[path = "../../src/scheduler/station.rs"]
+mod station;
+
+mod receiving;
+mod scheduling;
+mod sync;
