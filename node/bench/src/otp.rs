@@ -41,7 +41,9 @@ impl Otp {
         let epmd_port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
         let mut epmd = Command::new("epmd");
         epmd.args(["-address", "127.0.0.1", "-port", &epmd_port.to_string()]);
-        let epmd = Background(epmd.stdin(Stdio::null()).spawn().context("cannot run epmd")?);
+        let epmd = Background(
+            epmd.stdin(Stdio::null()).stderr(Stdio::null()).spawn().context("cannot run epmd")?,
+        );
         let started = Instant::now();
         while TcpStream::connect((Ipv4Addr::LOCALHOST, epmd_port)).is_err() {
             ensure!(started.elapsed() < Duration::from_secs(10), "epmd did not start in 10 s");
