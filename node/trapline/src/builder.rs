@@ -2,13 +2,15 @@
 
 use std::io;
 use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tokio::runtime::Handle;
-use trapline_dist::{Config, Listener};
+use trapline_dist::Listener;
 use trapline_runtime::internal::{self, Settings};
 
-use crate::{Cookie, LowPriority, NameError, Node, NodeName, cookie};
+use crate::config::Config;
+use crate::{ConfigError, Cookie, CookieError, LowPriority, NameError, Node, NodeName, cookie};
 
 /// Why a node did not start.
 #[derive(Debug, thiserror::Error)]
@@ -35,9 +37,9 @@ pub enum StartError {
         /// What the operating system said.
         cause: io::Error,
     },
-    /// There is no cookie.
-    #[error("there is no cookie; set TRAPLINE_COOKIE")]
-    NoCookie,
+    /// The cookie could not be read or made.
+    #[error(transparent)]
+    Cookie(#[from] CookieError),
     /// The operating system would not start the node's threads.
     #[error("cannot start the node's threads: {0}")]
     Threads(io::Error),
@@ -49,9 +51,9 @@ pub enum StartError {
 #[derive(Debug, Clone, Default)]
 #[must_use = "a builder does nothing until it is started"]
 pub struct NodeBuilder {
-    name: Option<String>,
+    pub(crate) name: Option<String>,
     listen: Option<String>,
-    cookie: Option<Cookie>,
+    pub(crate) cookie: cookie::Source,
     addresses: Vec<(String, String)>,
     silence_timeout: Option<Duration>,
     schedulers: Option<usize>,
@@ -64,6 +66,18 @@ impl NodeBuilder {
     /// A node with the default settings. Without a [name](Self::name) it doesn't use the network.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Takes every setting that a TOML config file has. Later calls override them, and `TRAPLINE_*`
+    /// variables don't. The file's `log` keys have no effect, since the logger is the program's.
+    ///
+    /// ```no_run
+    /// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+    /// let node = trapline::NodeBuilder::new().config_file("node.toml")?.start().await?;
+    /// # Ok(()) }
+    /// ```
+    pub fn config_file(self, path: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        Ok(Config::from(self).with_file(path.as_ref())?.node)
     }
 
     /// Names the node `name@host` or `name@host:port`, and has it listen there. Port 0 takes any
@@ -80,8 +94,18 @@ impl NodeBuilder {
     }
 
     /// Sets the secret that the cluster's nodes share.
+    ///
+    /// The default is the variable `TRAPLINE_COOKIE`, or else the file `~/.trapline/cookie`, which
+    /// is made on first use. A node without a name needs none.
     pub fn cookie(mut self, cookie: Cookie) -> Self {
-        self.cookie = Some(cookie);
+        self.cookie = cookie::Source::Given(cookie);
+        self
+    }
+
+    /// Reads the [cookie](Self::cookie) from this file, which is made with mode 0600 if it is
+    /// missing. Space around the cookie doesn't count.
+    pub fn cookie_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.cookie = cookie::Source::File(path.into());
         self
     }
 
@@ -189,7 +213,7 @@ impl NodeBuilder {
         Ok(node)
     }
 
-    fn checked_settings(&self) -> Result<Settings, StartError> {
+    pub(crate) fn checked_settings(&self) -> Result<Settings, StartError> {
         let mut settings = self.settings.clone();
         if let Some(count) = self.schedulers {
             settings.schedulers = NonZeroUsize::new(count)
@@ -208,19 +232,19 @@ impl NodeBuilder {
         )?;
         require(settings.outbound_buffer > 0, "outbound_buffer", "at least 1 byte")?;
         require(!settings.connect_timeout.is_zero(), "connect_timeout", "more than zero")?;
-        Ok(settings)
-    }
-
-    fn network_config(&self) -> Result<Config, StartError> {
-        let mut config = Config::new(self.cookie.clone().map_or_else(cookie::find, Ok)?);
-        require(!config.cookie.expose().is_empty(), "the cookie", "at least one character long")?;
-        config.silence_timeout = self.silence_timeout.unwrap_or(config.silence_timeout);
         let silences = Duration::from_millis(100)..=Duration::from_secs(24 * 60 * 60);
         require(
-            silences.contains(&config.silence_timeout),
+            self.silence_timeout.is_none_or(|timeout| silences.contains(&timeout)),
             "silence_timeout",
             "from 100 ms to a day",
         )?;
+        Ok(settings)
+    }
+
+    fn network_config(&self) -> Result<trapline_dist::Config, StartError> {
+        let mut config = trapline_dist::Config::new(self.cookie.read_or_make()?);
+        require(!config.cookie.expose().is_empty(), "the cookie", "at least one character long")?;
+        config.silence_timeout = self.silence_timeout.unwrap_or(config.silence_timeout);
         for (node, address) in &self.addresses {
             config.addresses.insert(node.parse()?, address.clone());
         }

@@ -1,8 +1,155 @@
-//! Where a node's cookie comes from.
+//! Where the cookie comes from.
 
-use crate::{Cookie, StartError};
+use std::env::{self, VarError};
+use std::fs::DirBuilder;
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
 
-/// The cookie of a node that was given none.
-pub(crate) fn find() -> Result<Cookie, StartError> {
-    std::env::var("TRAPLINE_COOKIE").map(Cookie::new).map_err(|_| StartError::NoCookie)
+use tempfile::NamedTempFile;
+
+use crate::{Cookie, text};
+
+const VARIABLE: &str = "TRAPLINE_COOKIE";
+
+/// Why there is no cookie. It prints as one line, which never holds the secret.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct CookieError(#[from] Problem);
+
+#[derive(Debug, thiserror::Error)]
+enum Problem {
+    #[error("{VARIABLE} {0}; set it to the cluster's cookie, or unset it")]
+    Variable(&'static str),
+    #[error("there is no home directory to keep a cookie in; set {VARIABLE} or name a cookie file")]
+    NoHome,
+    #[error("there is no cookie file {0:?}; set {VARIABLE}, or give --cookie-file or --config")]
+    Missing(PathBuf),
+    #[error("the cookie file {0:?} is empty; put the cluster's cookie in it, or remove it")]
+    Empty(PathBuf),
+    #[error("cannot read the cookie file {0:?}: {1}")]
+    Read(PathBuf, io::Error),
+    #[error("cannot make the cookie file {0:?}: {1}")]
+    Make(PathBuf, io::Error),
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) enum Source {
+    /// The variable, or else the file in the home directory.
+    #[default]
+    Usual,
+    Given(Cookie),
+    File(PathBuf),
+}
+
+impl Source {
+    /// The cookie for a client, to which a new one would be of no use.
+    pub(crate) fn read(&self) -> Result<Cookie, CookieError> {
+        Ok(self.find(read_file)?)
+    }
+
+    /// The cookie for a node.
+    pub(crate) fn read_or_make(&self) -> Result<Cookie, CookieError> {
+        Ok(self.find(|path| match read_file(path) {
+            Err(Problem::Missing(_)) => {
+                if make_file(path).map_err(|error| Problem::Make(path.into(), error))? {
+                    tracing::info!(file = ?path, "made a new cookie");
+                }
+                read_file(path)
+            }
+            found => found,
+        })?)
+    }
+
+    fn find(&self, read: fn(&Path) -> Result<Cookie, Problem>) -> Result<Cookie, Problem> {
+        match self {
+            Self::Given(cookie) => Ok(cookie.clone()),
+            Self::File(path) => read(path),
+            Self::Usual => match env::var(VARIABLE) {
+                Ok(secret) => trimmed(&secret).ok_or(Problem::Variable("is empty")),
+                Err(VarError::NotUnicode(_)) => Err(Problem::Variable("is not UTF-8")),
+                Err(VarError::NotPresent) => read(&home().ok_or(Problem::NoHome)?.join("cookie")),
+            },
+        }
+    }
+}
+
+/// Whether the variable is set, in which case it overrides a config's cookie file.
+pub(crate) fn is_in_environment() -> bool {
+    env::var_os(VARIABLE).is_some()
+}
+
+/// Trapline's folder in the home directory.
+pub(crate) fn home() -> Option<PathBuf> {
+    Some(env::home_dir()?.join(".trapline"))
+}
+
+/// Makes a file with a new cookie unless there is one, and returns whether it did.
+///
+/// The file gets its name only when it is whole, and only if the name is free. So nodes that start
+/// together all read the same cookie. A temporary file has mode 0600 from the start.
+pub(crate) fn make_file(path: &Path) -> io::Result<bool> {
+    let folder = path.parent().unwrap_or(path);
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let mut file = NamedTempFile::new_in(folder)?;
+    writeln!(file, "{}", Cookie::generate().expose())?;
+    file.as_file().sync_all()?;
+    match file.persist_noclobber(path) {
+        Ok(_) => Ok(true),
+        Err(failed) if failed.error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+        Err(failed) => Err(failed.error),
+    }
+}
+
+fn read_file(path: &Path) -> Result<Cookie, Problem> {
+    match text::read(path) {
+        Ok(secret) => trimmed(&secret).ok_or_else(|| Problem::Empty(path.into())),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Problem::Missing(path.into())),
+        Err(error) => Err(Problem::Read(path.into(), error)),
+    }
+}
+
+fn trimmed(secret: &str) -> Option<Cookie> {
+    Some(secret.trim()).filter(|secret| !secret.is_empty()).map(Cookie::new)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+    use std::{fs, thread};
+
+    use super::*;
+
+    #[test]
+    fn nodes_that_start_together_make_one_private_cookie() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("clés/cookie");
+        let source = Source::File(path.clone());
+        let cookies = thread::scope(|scope| {
+            let nodes = [(); 8].map(|()| scope.spawn(|| source.read_or_make().unwrap()));
+            nodes.map(|node| node.join().unwrap())
+        });
+        assert!(cookies.iter().all(|cookie| cookie.expose() == cookies[0].expose()));
+        assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o600);
+        assert_eq!(fs::read_dir(path.parent().unwrap()).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_client_makes_no_cookie() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("cookie");
+        let error = Source::File(path.clone()).read().unwrap_err();
+        assert!(matches!(error.0, Problem::Missing(_)) && !path.exists());
+    }
+
+    #[test]
+    fn an_editor_does_not_change_the_cookie() {
+        let file = NamedTempFile::new().unwrap();
+        for saved in [&b"ab"[..], b"ab\n", b"\xef\xbb\xbfab\r\n", b"\xff\xfea\0b\0\r\0\n\0"] {
+            fs::write(&file, saved).unwrap();
+            assert_eq!(read_file(file.path()).unwrap().expose(), "ab");
+        }
+        fs::write(&file, "\r\n").unwrap();
+        assert!(matches!(read_file(file.path()), Err(Problem::Empty(_))));
+    }
 }

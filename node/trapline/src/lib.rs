@@ -3,10 +3,19 @@
 // The attributes expand to paths that start with `::trapline`, here too.
 extern crate self as trapline;
 
+mod app;
 mod builder;
+mod cli;
+mod config;
 mod cookie;
+mod functions;
+mod logging;
+mod text;
 
+pub use app::{App, main};
 pub use builder::{NodeBuilder, StartError};
+pub use config::ConfigError;
+pub use cookie::CookieError;
 pub use trapline_dist::Cookie;
 pub use trapline_macros::{preemptible, process, receive};
 #[doc(hidden)]

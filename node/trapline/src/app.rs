@@ -1,0 +1,97 @@
+//! Giving a program the command line.
+
+use std::error::Error;
+use std::fmt;
+use std::pin::Pin;
+use std::process::ExitCode;
+
+use crate::{Node, cli};
+
+type Started = Result<(), Box<dyn Error + Send + Sync>>;
+pub(crate) type StartHook =
+    Box<dyn FnOnce(Node) -> Pin<Box<dyn Future<Output = Started> + Send>> + Send>;
+
+/// Runs Trapline's whole command line, with this program's [`process`](crate::process) functions
+/// in it. This is [`App::main`] for a program that starts no processes of its own.
+///
+/// ```no_run
+/// #[trapline::process(name = "shop:price")] // `shop call NODE shop:price 3` prints 21
+/// async fn price(items: u64) -> u64 {
+///     items * 7
+/// }
+///
+/// fn main() -> std::process::ExitCode {
+///     trapline::main()
+/// }
+/// ```
+pub fn main() -> ExitCode {
+    App::new().main()
+}
+
+/// A program with Trapline's command line, and processes that start with its node.
+///
+/// ```no_run
+/// use trapline::{App, Process};
+///
+/// #[trapline::process]
+/// async fn greeter(p: Process<String>) {
+///     loop {
+///         println!("hello, {}", p.receive().await);
+///     }
+/// }
+///
+/// fn main() -> std::process::ExitCode {
+///     App::new()
+///         .on_start(|node| async move {
+///             node.spawner().register("greeter").spawn(greeter())?;
+///             Ok(())
+///         })
+///         .main()
+/// }
+/// ```
+#[derive(Default)]
+#[must_use = "an app does nothing until its `main` is called"]
+pub struct App {
+    on_start: Vec<StartHook>,
+}
+
+impl App {
+    /// The stock command line.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Has the `start` command run `hook` once the node is up, and before it is reported ready.
+    /// An error or a panic stops the node and fails the command.
+    ///
+    /// Hooks run one after another, as tasks on the node's tokio runtime. No other command runs
+    /// them, so `run` can do a one-off job beside a live service.
+    pub fn on_start<F, Fut>(mut self, hook: F) -> Self
+    where
+        F: FnOnce(Node) -> Fut + Send + 'static,
+        Fut: Future<Output = Result<(), Box<dyn Error + Send + Sync>>> + Send + 'static,
+    {
+        self.on_start.push(Box::new(|node| Box::pin(hook(node))));
+        self
+    }
+
+    /// Carries out the command in the program's arguments, and gives the status to exit with.
+    ///
+    /// `start` and `run` install signal handlers, a panic hook, and a logger unless the program
+    /// has one. `start --detach` and `demo` run the program again, so whatever comes before this
+    /// call must bear repeating.
+    ///
+    /// # Panics
+    ///
+    /// Inside a tokio runtime. Call it from a plain `fn main`.
+    #[must_use = "return this from `main`"]
+    pub fn main(self) -> ExitCode {
+        cli::main(self.on_start)
+    }
+}
+
+impl fmt::Debug for App {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("App").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,89 @@
+//! The commands that talk to a running node.
+//!
+//! Each reads its terms before it connects, so that wrong usage is reported as that, whether or not
+//! the node is up. Each has its whole answer before it prints, so that a pager can't stall the
+//! connection.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use serde_json::Value;
+use trapline_dist::admin::{Client, Error};
+
+use super::args::{self, Application, Message, Target};
+use super::{Failure, output, tables};
+use crate::Dest;
+
+/// No node's `max_message_size` is larger.
+const LARGEST_MESSAGE: u64 = 1 << 31;
+
+pub(super) async fn spawn(
+    target: &Target,
+    application: &Application,
+    register: Option<&str>,
+) -> Result<(), Failure> {
+    let (module, function, _) = application.parse()?;
+    let client = connect(target).await?;
+    output::lines([client.spawn(module, function, &application.args, register).await?])
+}
+
+pub(super) async fn call(target: &Target, application: &Application) -> Result<(), Failure> {
+    let (module, function, _) = application.parse()?;
+    output::lines([connect(target).await?.call(module, function, &application.args).await?])
+}
+
+pub(super) async fn send(target: &Target, dest: &str, message: Message) -> Result<(), Failure> {
+    Dest::try_from(&args::term(dest, "the destination")?).map_err(Failure::usage)?;
+    if let Some(path) = message.etf {
+        let bytes = read_message(&path)?;
+        return Ok(connect(target).await?.send_encoded(dest, bytes).await?);
+    }
+    let term = message.term.unwrap_or_default();
+    args::term(&term, "the message")?;
+    Ok(connect(target).await?.send(dest, &term).await?)
+}
+
+pub(super) async fn status(target: &Target, json: bool) -> Result<(), Failure> {
+    let status = connect(target).await?.status().await?;
+    if json { output::lines([status.to_string()]) } else { output::lines(tables::status(&status)) }
+}
+
+pub(super) async fn ps(target: &Target, json: bool) -> Result<(), Failure> {
+    if json {
+        let objects = list(target, Value::to_string).await?;
+        output::lines([format!("[{}]", objects.join(","))])
+    } else {
+        output::lines(tables::processes(list(target, tables::process_row).await?))
+    }
+}
+
+pub(super) async fn stop(target: &Target) -> Result<(), Failure> {
+    Ok(connect(target).await?.stop().await?)
+}
+
+async fn connect(target: &Target) -> Result<Client, Failure> {
+    let cookie = target.config.load()?.node.cookie.read()?;
+    Client::connect(&target.node, &cookie).await.map_err(|error| match error {
+        Error::BadTarget(_) => Failure::usage(error),
+        _ => error.into(),
+    })
+}
+
+/// Keeps only what `shorten` makes of each process, since there may be millions.
+async fn list<T>(target: &Target, shorten: fn(&Value) -> T) -> Result<Vec<T>, Failure> {
+    let client = connect(target).await?;
+    let (mut pages, mut processes) = (client.ps().await?, Vec::new());
+    while let Some(page) = pages.next_page().await? {
+        processes.extend(page.iter().map(shorten));
+    }
+    Ok(processes)
+}
+
+fn read_message(path: &Path) -> Result<Vec<u8>, Failure> {
+    let mut bytes = Vec::new();
+    let read =
+        File::open(path).and_then(|file| file.take(LARGEST_MESSAGE + 1).read_to_end(&mut bytes));
+    read.map_err(|error| Failure::new(format!("cannot read {path:?}: {error}")))?;
+    Ok(bytes)
+}

@@ -1,0 +1,236 @@
+//! The commands and their flags. The doc comments here are the help text.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser};
+
+use super::Failure;
+use crate::Term;
+use crate::config::Config;
+
+const TERMS: &str = "\
+NODE is a node's name, or any host:port that reaches it. ARG, TERM and results are in Erlang's
+term syntax. Exit status: 0 done, 1 failed, 2 wrong usage.";
+
+/// Runs and operates the nodes of a Trapline cluster
+#[derive(Debug, Parser)]
+#[command(name = "trapline", version, after_help = TERMS)]
+pub(super) enum Command {
+    /// Run a node until SIGTERM, SIGINT or `stop`
+    Start {
+        #[command(flatten)]
+        node: NodeFlags,
+        /// Run it in the background, and print its name once it is ready
+        #[arg(long)]
+        detach: bool,
+        /// Marks the background half of `--detach`
+        #[arg(long, hide = true)]
+        detached: bool,
+    },
+    /// Start a node, apply a function in a process, and exit when it returns
+    Run {
+        #[command(flatten)]
+        node: NodeFlags,
+        #[command(flatten)]
+        function: Application,
+    },
+    /// Start a process on a node, and print its pid
+    Spawn {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        function: Application,
+        /// Register the process under this name
+        #[arg(long, value_name = "NAME")]
+        register: Option<String>,
+    },
+    /// Apply a function on a node, and print its result
+    Call {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        function: Application,
+    },
+    /// Send a message from a node
+    Send {
+        #[command(flatten)]
+        target: Target,
+        /// A registered name, {Name,Node}, or a pid as `spawn` printed it
+        dest: String,
+        #[command(flatten)]
+        message: Message,
+    },
+    /// Show a node's peers and counters
+    Status {
+        #[command(flatten)]
+        target: Target,
+        /// Print a JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// List a node's processes, and what each waits for
+    Ps {
+        #[command(flatten)]
+        target: Target,
+        /// Print a JSON array
+        #[arg(long)]
+        json: bool,
+    },
+    /// Stop a node in order, and wait until it has stopped
+    Stop {
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Write a commented config and a new cookie
+    Init {
+        /// The folder to write node.toml and cookie in
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+    },
+}
+
+#[derive(Debug, Args)]
+pub(super) struct ConfigFlags {
+    /// The TOML config, which TRAPLINE_* variables and flags override [env: TRAPLINE_CONFIG]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The file with the cookie [default: TRAPLINE_COOKIE, or ~/.trapline/cookie]
+    #[arg(long, value_name = "FILE")]
+    cookie_file: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct NodeFlags {
+    /// The node's name: name@host or name@host:port, where port 0 takes any free port
+    #[arg(long)]
+    name: Option<String>,
+    /// The host:port to listen on [default: the one in the name]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
+    /// How many processes can run at once [default: one for each core]
+    #[arg(long, value_name = "N")]
+    schedulers: Option<String>,
+    #[command(flatten)]
+    config: ConfigFlags,
+    /// What to log: off, error, warn, info, debug or trace, or a list such as warn,my_app=debug
+    #[arg(long, value_name = "LEVELS")]
+    log: Option<String>,
+    /// How to log: text or json [default: text]
+    #[arg(long, value_name = "FORMAT")]
+    log_format: Option<String>,
+    /// Append logs to this file instead of stderr
+    #[arg(long, value_name = "FILE")]
+    log_file: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Target {
+    /// A node's name, or any host:port that reaches it
+    pub(super) node: String,
+    #[command(flatten)]
+    pub(super) config: ConfigFlags,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Application {
+    /// The function, such as erlang:node
+    #[arg(value_name = "MOD:FUN")]
+    pub(super) function: String,
+    /// Its arguments, each a term in Erlang's syntax
+    #[arg(value_name = "ARG")]
+    pub(super) args: Vec<String>,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Message {
+    /// The message, in Erlang's term syntax
+    #[arg(required_unless_present = "etf")]
+    pub(super) term: Option<String>,
+    /// Send this file instead, undecoded, as a term in the external format
+    #[arg(long, value_name = "FILE", conflicts_with = "term")]
+    pub(super) etf: Option<PathBuf>,
+}
+
+/// Parses the program's arguments.
+///
+/// clap takes `-1_000` and `-16#FF` for flags, and its way to allow that would also swallow real
+/// flags after the first term. A leading space hides the minus, and means nothing in a term.
+pub(super) fn parse(args: impl IntoIterator<Item = OsString>) -> Result<Command, clap::Error> {
+    let mut args: Vec<_> = args.into_iter().collect();
+    if args.get(1).is_some_and(|name| ["run", "spawn", "call", "send"].iter().any(|c| name == c)) {
+        for arg in &mut args {
+            if let [b'-', b'0'..=b'9' | b'$', ..] = arg.as_encoded_bytes() {
+                *arg = format!(" {}", arg.display()).into();
+            }
+        }
+    }
+    Command::try_parse_from(args)
+}
+
+impl ConfigFlags {
+    pub(super) fn load(&self) -> Result<Config, Failure> {
+        let variable = std::env::var_os("TRAPLINE_CONFIG").filter(|path| !path.is_empty());
+        let config = match self.config.clone().or(variable.map(PathBuf::from)) {
+            Some(path) => Config::default().with_file(&path)?,
+            None => Config::default(),
+        };
+        let config = config.with_environment()?;
+        config.with_flag("cookie_file", self.cookie_file.as_deref()).map_err(Failure::usage)
+    }
+}
+
+impl NodeFlags {
+    pub(super) fn load(&self) -> Result<Config, Failure> {
+        let flags = [
+            ("name", &self.name),
+            ("listen", &self.listen),
+            ("schedulers", &self.schedulers),
+            ("log", &self.log),
+            ("log_format", &self.log_format),
+            ("log_file", &self.log_file),
+        ];
+        flags.into_iter().try_fold(self.config.load()?, |config, (key, value)| {
+            config.with_flag(key, value.as_deref()).map_err(Failure::usage)
+        })
+    }
+}
+
+impl Application {
+    /// The module, the function and the arguments.
+    pub(super) fn parse(&self) -> Result<(&str, &str, Vec<Term>), Failure> {
+        let parts = self.function.split_once(':').filter(|(m, f)| !m.is_empty() && !f.is_empty());
+        let (module, function) = parts.ok_or_else(|| {
+            Failure::usage(format!("{:?} is not MOD:FUN, such as erlang:node", self.function))
+        })?;
+        let args = self.args.iter().zip(1..).map(|(arg, n)| term(arg, &format!("argument {n}")));
+        Ok((module, function, args.collect::<Result<_, _>>()?))
+    }
+}
+
+pub(super) fn term(text: &str, what: &str) -> Result<Term, Failure> {
+    let unreadable = |error| Failure::usage(format!("cannot read {what} as a term: {error}"));
+    text.trim_start().parse().map_err(unreadable)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn the_commands_are_well_formed() {
+        Command::command().debug_assert();
+    }
+
+    #[test]
+    fn negative_numbers_are_terms_and_flags_may_follow_them() {
+        let line = "trapline spawn a@h m:f -1 -1_000 -16#FF -2.5e-3 --register x";
+        let command = parse(line.split(' ').map(OsString::from)).unwrap();
+        let Command::Spawn { function, register, .. } = command else { panic!("{command:?}") };
+        let (_, _, args) = function.parse().unwrap();
+        assert_eq!(Term::list(args).to_string(), "[-1,-1000,-255,-0.0025]");
+        assert_eq!(register.as_deref(), Some("x"));
+    }
+}

@@ -1,0 +1,83 @@
+//! `start --detach`.
+//!
+//! A program with threads can't safely fork, so the command runs itself again as the daemon. The
+//! daemon's stdin is a socket, on which it says either that it is ready or why it is not.
+
+use std::env;
+use std::fs::DirBuilder;
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::process::Command;
+
+use super::args::NodeFlags;
+use super::{Failure, node, output};
+use crate::app::StartHook;
+use crate::config::Config;
+use crate::{cookie, logging};
+
+/// The node's name, or the error. It travels as a line of JSON.
+type Report = Result<String, String>;
+
+/// The foreground half: starts the daemon, and waits for its report.
+pub(super) fn launch(flags: &NodeFlags) -> Result<(), Failure> {
+    let log_path = log_path(flags.load()?)?;
+    let log = logging::open(&log_path)?;
+    let (ours, theirs) = UnixStream::pair()?;
+    let mut daemon = Command::new(env::current_exe()?)
+        .args(["start", "--detached"])
+        .args(env::args_os().skip(2))
+        .stdin(OwnedFd::from(theirs))
+        .stdout(log.try_clone()?)
+        .stderr(log)
+        .spawn()
+        .map_err(|error| Failure::new(format!("cannot start the daemon: {error}")))?;
+
+    let mut line = String::new();
+    BufReader::new(ours).read_line(&mut line)?;
+    let log_path = log_path.display();
+    match serde_json::from_str::<Report>(&line) {
+        Ok(Ok(name)) => {
+            output::note(format_args!(
+                "running as OS process {}, with output in {log_path}",
+                daemon.id()
+            ));
+            output::lines([name])
+        }
+        Ok(Err(error)) => {
+            daemon.wait()?;
+            Err(Failure::new(error))
+        }
+        Err(_) => {
+            let status = daemon.wait()?;
+            Err(Failure::new(format!(
+                "the node ended before it was ready ({status}); see {log_path}"
+            )))
+        }
+    }
+}
+
+/// The background half. If nobody is left to hear that it is ready, it stops.
+pub(super) async fn daemon(flags: &NodeFlags, on_start: Vec<StartHook>) -> Result<(), Failure> {
+    rustix::process::setsid()?;
+    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let report =
+        |report: Report| (&socket).write_all((serde_json::to_string(&report)? + "\n").as_bytes());
+    let outcome = node::start(flags, on_start, |name| report(Ok(name.to_string()))).await;
+    outcome.inspect_err(|failure| drop(report(Err(failure.message.clone()))))
+}
+
+fn log_path(config: Config) -> Result<PathBuf, Failure> {
+    if let Some(path) = config.log.file {
+        return Ok(path);
+    }
+    let unplaced = |why: String| Failure::new(format!("{why}; give --log-file"));
+    let home = cookie::home().ok_or_else(|| unplaced("there is no home directory".to_owned()))?;
+    let folder = home.join("logs");
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+    made.map_err(|error| unplaced(format!("cannot make {folder:?}: {error}")))?;
+    let name = config.node.name.as_deref().unwrap_or(node::DEFAULT_NAME);
+    Ok(folder.join(format!("{name}.log")))
+}

@@ -1,0 +1,126 @@
+//! The commands that run a node: `start` and `run`.
+
+use std::error::Error;
+use std::future::pending;
+use std::{io, iter};
+
+use tokio::sync::oneshot;
+use tracing::{Level, info};
+use trapline_runtime::internal::core;
+
+use super::args::{Application, NodeFlags};
+use super::{Failure, signals};
+use crate::app::StartHook;
+use crate::config::Config;
+use crate::{Mfa, Node, NodeName, Process, Reason, SpawnError, local, logging, receive};
+
+/// The name of a node that `start` was given none for. Only this machine can reach it.
+pub(super) const DEFAULT_NAME: &str = "trapline@127.0.0.1";
+
+/// Runs a node until it is stopped. `announce` hears when it is ready.
+pub(super) async fn start(
+    flags: &NodeFlags,
+    on_start: Vec<StartHook>,
+    announce: impl FnOnce(NodeName) -> io::Result<()>,
+) -> Result<(), Failure> {
+    let Config { node: mut builder, log } = flags.load()?;
+    builder.name.get_or_insert_with(|| DEFAULT_NAME.to_owned());
+    let _logger = logging::install(log, Level::INFO)?;
+    let signal = signals::first()?;
+    let node = builder.start().await?;
+
+    let serve = async {
+        for hook in on_start {
+            run_hook(&node, hook).await?;
+        }
+        log_ready(&node);
+        announce(node.name())?;
+        pending().await
+    };
+    until_stopped(&node, signal, serve).await
+}
+
+/// Runs a node until one function's process has ended.
+pub(super) async fn run(flags: &NodeFlags, application: &Application) -> Result<(), Failure> {
+    let (module, function, args) = application.parse()?;
+    let Config { node: builder, log } = flags.load()?;
+    let _logger = logging::install(log, Level::WARN)?;
+    let signal = signals::first()?;
+    let node = builder.start().await?;
+    log_ready(&node);
+
+    let mfa = Mfa::new(module, function, args);
+    let (tell, mut told) = oneshot::channel();
+    let watcher = node.spawn(local(|p| watch(p, mfa, tell)));
+    let ended = async {
+        let mailbox = node.local_mailbox();
+        mailbox.monitor(&watcher, drop).await;
+        let _ = mailbox.receive().await;
+        Ok(())
+    };
+    until_stopped(&node, signal, ended).await?;
+
+    let name = &application.function;
+    match told.try_recv() {
+        Ok(Ok(reason)) if reason.is_normal() => Ok(()),
+        Ok(Ok(reason)) => Err(Failure::new(format!("{name} exited: {reason:.1000}"))),
+        Ok(Err(not_started)) => Err(not_started.into()),
+        Err(_) => Err(Failure::new(format!("the node stopped before {name} returned"))),
+    }
+}
+
+/// Starts `run`'s function, and tells how it ended. The watcher traps exits, so that it also
+/// sees how the function takes a stop that someone else began.
+async fn watch(
+    p: Process<Option<Reason>>,
+    function: Mfa,
+    tell: oneshot::Sender<Result<Reason, SpawnError>>,
+) {
+    p.trap_exit(|_| None);
+    let started = p.spawner().spawn_monitor_on(p.node().name(), function, |down| Some(down.reason));
+    let outcome = match started.await {
+        Ok(_) => receive!(p, { Some(reason) => Ok(reason) }),
+        Err(error) => Err(error),
+    };
+    let _ = tell.send(outcome);
+}
+
+/// Does `work` until it ends, a signal comes or someone stops the node, and leaves it stopped.
+async fn until_stopped(
+    node: &Node,
+    signal: impl Future<Output = &'static str>,
+    work: impl Future<Output = Result<(), Failure>>,
+) -> Result<(), Failure> {
+    let outcome = tokio::select! {
+        biased;
+        () = node.stopped() => Ok(()),
+        signal = signal => {
+            info!(target: "trapline", %signal, "stopping");
+            Ok(())
+        }
+        outcome = work => outcome,
+    };
+    node.stop().await;
+    info!(target: "trapline", "stopped");
+    outcome
+}
+
+async fn run_hook(node: &Node, hook: StartHook) -> Result<(), Failure> {
+    let its_node = node.clone();
+    let why = match core(node).tokio().spawn(async { hook(its_node).await }).await {
+        Ok(Ok(())) => return Ok(()),
+        Ok(Err(error)) => with_causes(&*error),
+        Err(_) => "it panicked; the log says where".to_owned(),
+    };
+    Err(Failure::new(format!("the program failed to start: {why}")))
+}
+
+fn with_causes(error: &dyn Error) -> String {
+    let chain = iter::successors(Some(error), |&error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
+/// Scripts read the node's name from this line, so its message and its fields' names are fixed.
+fn log_ready(node: &Node) {
+    info!(target: "trapline", name = %node.name(), os_pid = std::process::id(), "ready");
+}

@@ -1,0 +1,25 @@
+//! Writing to a terminal, or to a pipe whose reader may leave.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, Write};
+
+use super::Failure;
+use crate::text::one_line;
+
+/// Prints results on stdout. A reader that has seen enough, as `head` does, is no failure.
+pub(super) fn lines(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Result<(), Failure> {
+    let mut stdout = BufWriter::new(io::stdout().lock());
+    let written =
+        lines.into_iter().try_for_each(|line| writeln!(stdout, "{}", one_line(line.as_ref())));
+    match written.and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::new(format!("cannot write to stdout: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Tells the user something on stderr.
+pub(super) fn note(line: impl Display) {
+    let _ = io::stderr().write_all((one_line(&line.to_string()) + "\n").as_bytes());
+}

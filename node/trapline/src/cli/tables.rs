@@ -1,0 +1,74 @@
+//! `status` and `ps` for people. Both are drawn from JSON, so a newer node's extra keys do no harm.
+
+use std::iter;
+
+use serde_json::Value;
+
+use crate::text::one_line;
+
+/// The heading of each column of `ps`, and the key that it shows.
+const COLUMNS: [(&str, &str); 9] = [
+    ("PID", "pid"),
+    ("NAME", "name"),
+    ("FUNCTION", "function"),
+    ("STATUS", "status"),
+    ("WAITING_FOR", "waiting_for"),
+    ("PRIORITY", "priority"),
+    ("REDUCTIONS", "reductions"),
+    ("QUEUE", "queue_len"),
+    ("MEMORY", "memory"),
+];
+
+type ProcessRow = [String; COLUMNS.len()];
+
+pub(super) fn status(status: &Value) -> impl Iterator<Item = String> {
+    let mut entries: Vec<_> = status.as_object().into_iter().flatten().collect();
+    entries.sort_by_key(|&(key, _)| (key != "name", key != "peers", key));
+    aligned(entries.into_iter().map(|(key, value)| [one_line(key), cell(value)]).collect())
+}
+
+pub(super) fn process_row(process: &Value) -> ProcessRow {
+    COLUMNS.map(|(_, key)| cell(&process[key]))
+}
+
+pub(super) fn processes(rows: Vec<ProcessRow>) -> impl Iterator<Item = String> {
+    aligned(iter::once(COLUMNS.map(|(heading, _)| heading.to_owned())).chain(rows).collect())
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => "-".to_owned(),
+        Value::String(text) => one_line(text),
+        Value::Array(items) if items.is_empty() => "-".to_owned(),
+        Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(" "),
+        other => other.to_string(),
+    }
+}
+
+fn aligned<const N: usize>(rows: Vec<[String; N]>) -> impl Iterator<Item = String> {
+    let width = |cell: &str| cell.chars().count();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| width(&row[column])).max().unwrap_or(0));
+    rows.into_iter().map(move |row| {
+        let mut line = String::new();
+        for (cell, column_width) in row.iter().zip(widths) {
+            line.push_str(cell);
+            line.extend(iter::repeat_n(' ', column_width - width(cell) + 2));
+        }
+        line.trim_end().to_owned()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn status_leads_with_the_name_and_shows_keys_it_does_not_know() {
+        let report = json!({ "added_later": [], "peers": ["b@h", "c@h"], "name": "a\x1b" });
+        let lines: Vec<_> = status(&report).collect();
+        assert_eq!(lines, [r"name         a\u001b", "peers        b@h c@h", "added_later  -"]);
+    }
+}

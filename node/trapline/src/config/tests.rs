@@ -1,0 +1,108 @@
+use std::fs;
+use std::time::Duration;
+
+use super::file::File;
+use super::*;
+use crate::{Cookie, LowPriority};
+
+fn parse(text: &str) -> Result<Config, ConfigError> {
+    File { path: Path::new("etc/node.toml"), text }.apply(Config::default())
+}
+
+/// The reference without the `#` of the lines that start with `prefix` and then a setting.
+fn uncommented(prefix: &str) -> String {
+    let is_setting =
+        |rest: &&str| rest.starts_with(|c: char| c.is_lowercase() || "[\"".contains(c));
+    let lines = REFERENCE.lines().filter_map(|line| line.strip_prefix(prefix).filter(is_setting));
+    lines.flat_map(|line| [line, "\n"]).collect()
+}
+
+#[test]
+fn the_repository_has_the_config_that_init_writes() {
+    let crate_folder = Path::new(env!("CARGO_MANIFEST_DIR"));
+    // A packaged crate has left its repository behind.
+    if !crate_folder.join("Cargo.toml.orig").exists() {
+        let copy = fs::read_to_string(crate_folder.join("../../config/node.toml")).unwrap();
+        assert_eq!(copy, REFERENCE);
+    }
+}
+
+#[test]
+fn the_reference_shows_the_real_defaults() {
+    let shown = parse(&uncommented("#")).unwrap();
+    let silence = trapline_dist::Config::new(Cookie::new("-")).silence_timeout;
+    let defaults = NodeBuilder::new().reductions(2000).silence_timeout(silence);
+    assert_eq!(format!("{:?}", shown.node), format!("{defaults:?}"));
+    assert_eq!(
+        format!("{:?}", shown.node.checked_settings()),
+        format!("{:?}", NodeBuilder::new().checked_settings())
+    );
+    assert_eq!(shown.log.format, logging::Format::default());
+}
+
+#[test]
+fn the_reference_has_every_key_with_a_value_that_works() {
+    let everything = uncommented("") + &uncommented("#") + &uncommented("#   ");
+    parse(&everything).unwrap();
+    for key in KEYS {
+        let setting = format!("{} = ", key.name);
+        assert!(everything.lines().any(|line| line.starts_with(&setting)), "{setting}");
+    }
+}
+
+#[test]
+fn each_key_reaches_its_own_setting() {
+    let text = r#"
+        name = "a@h"
+        listen = "[::]:1"
+        cookie_file = "clé"
+        stop_timeout = "1m 30s"
+        schedulers = 3
+        reductions = 1_000
+        low_priority = "weighted"
+        hog_warning = "2s"
+        connect_trap = "3s"
+        connect_timeout = "4 s"
+        silence_timeout = "5s"
+        outbound_buffer = 0x100
+        max_message_size = "1.5 MiB"
+        addresses = { "b@h" = "nat:2" }
+    "#;
+    let expected = NodeBuilder::new()
+        .name("a@h")
+        .listen("[::]:1")
+        .cookie_file("etc/clé")
+        .stop_timeout(Duration::from_secs(90))
+        .schedulers(3)
+        .reductions(1000)
+        .low_priority(LowPriority::Weighted)
+        .hog_warning(Duration::from_secs(2))
+        .connect_trap(Duration::from_secs(3))
+        .connect_timeout(Duration::from_secs(4))
+        .silence_timeout(Duration::from_secs(5))
+        .outbound_buffer(256)
+        .max_message_size(3 << 19)
+        .address("b@h", "nat:2");
+    for text in [text, &text.replace('\n', "\r\n")] {
+        assert_eq!(format!("{:?}", parse(text).unwrap().node), format!("{expected:?}"));
+    }
+}
+
+#[test]
+fn an_error_names_the_file_the_line_and_the_key() {
+    for (text, start) in [
+        ("\nshedulers = 2", "2: shedulers: unknown key; did you mean schedulers?"),
+        ("zebra = 1\nant = 1", "1: zebra: unknown key"),
+        ("schedulers = 0", r#"1: schedulers: must be from 1 to 1024, not "0""#),
+        ("stop_timeout = 5", "1: stop_timeout: must be a duration with a unit"),
+        ("stop_timeout = 5s", "1: stop_timeout: "),
+        ("log = 'inof'", "1: log: must be a level"),
+        ("listen = true", "1: listen: must be a string or an integer"),
+        ("[addresses]\nlog = 'info'", "2: log: must come before [addresses]"),
+        ("[addresses]\n'b@h' = 'h'", "2: b@h: must be host:port"),
+        (r#""a\u001b\n" = 1"#, r"1: a\u001b\n: unknown key"),
+    ] {
+        let error = parse(text).unwrap_err().to_string();
+        assert!(error.starts_with(&format!("etc/node.toml:{start}")), "{error}");
+    }
+}

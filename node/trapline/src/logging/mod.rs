@@ -1,0 +1,95 @@
+//! The logger of `start` and `run`. An embedded node never installs it.
+
+mod panics;
+mod queue;
+
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use tracing::Level;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::{Layer, fmt};
+
+use self::queue::Queue;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Options {
+    pub(crate) levels: Option<Levels>,
+    pub(crate) format: Format,
+    pub(crate) file: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+/// What to log, as in `warn,my_app=debug`.
+#[derive(Debug, Clone)]
+pub(crate) struct Levels(Targets);
+
+impl FromStr for Levels {
+    type Err = String;
+
+    /// `Targets` alone would take a misspelt level for a module's name, and log nothing.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let add = |targets: Targets, part: &str| match part.split_once('=') {
+            Some((module, text)) => Some(targets.with_target(module.trim(), level(text)?)),
+            None => Some(targets.with_default(level(part)?)),
+        };
+        text.split(',').try_fold(Targets::new(), add).map(Self).ok_or_else(|| {
+            format!("must be a level (off, error, warn, info, debug, trace) or module=level, not {text:?}")
+        })
+    }
+}
+
+fn level(text: &str) -> Option<LevelFilter> {
+    Some(text.trim()).filter(|text| !text.is_empty())?.parse().ok()
+}
+
+/// Writes what is still queued when it is dropped.
+pub(crate) struct Logger(Queue);
+
+impl Drop for Logger {
+    fn drop(&mut self) {
+        panics::report_unclaimed();
+        self.0.flush();
+    }
+}
+
+/// Installs the logger and the panic hook, unless the program has a logger of its own.
+pub(crate) fn install(options: Options, default_level: Level) -> io::Result<Logger> {
+    let queue = Queue::start(match &options.file {
+        Some(path) => open(path)?,
+        // A handle of its own, so that a blocked write doesn't hold the lock of `eprintln!`.
+        None => io::stderr().as_fd().try_clone_to_owned()?.into(),
+    })?;
+    let mut levels = options.levels.map_or_else(Targets::new, |levels| levels.0);
+    if levels.default_level().is_none() {
+        levels = levels.with_default(default_level);
+    }
+    let lines = fmt::layer().with_ansi(false).with_writer(queue.clone());
+    let lines = match options.format {
+        Format::Text => lines.boxed(),
+        Format::Json => lines.json().flatten_event(true).boxed(),
+    };
+    let subscriber = tracing_subscriber::registry().with(lines).with(panics::Locator).with(levels);
+    if tracing::subscriber::set_global_default(subscriber).is_ok() {
+        panics::install_hook()?;
+    }
+    Ok(Logger(queue))
+}
+
+/// Opens a log file to append to. A new one is private, since crash reports quote users' data.
+pub(crate) fn open(path: &Path) -> io::Result<File> {
+    OpenOptions::new().append(true).create(true).mode(0o600).open(path).map_err(|error| {
+        io::Error::new(error.kind(), format!("cannot open the log file {path:?}: {error}"))
+    })
+}
