@@ -1,1 +1,0 @@
-//! Tests over real Trapline daemons.

@@ -1,0 +1,9 @@
+//! Tests over real daemons: OS processes on loopback, driven through their command line.
+
+mod command_line;
+mod connecting;
+mod demo;
+mod failures;
+mod harness;
+mod messages;
+mod stopping;

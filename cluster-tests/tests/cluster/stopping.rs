@@ -1,0 +1,46 @@
+//! Orderly stops.
+
+use rustix::process::Signal;
+
+use crate::harness::{Cluster, SCENARIOS};
+
+#[test]
+fn sigterm_lets_processes_finish_and_flushes_what_they_send() {
+    let cluster = Cluster::of(SCENARIOS);
+    let (mut a, b) = (cluster.start("a", "stop_timeout = '50s'"), cluster.start("b", ""));
+    a.run("spawn", &["test:polite", &b.printer()]);
+    a.run("spawn", &["test:spin"]);
+    a.lines(1);
+    a.process.signal(Signal::TERM);
+    assert_eq!(a.process.wait().code(), Some(0));
+    assert_eq!(b.lines(1), [r#"<<"goodbye: shutdown">>"#]);
+}
+
+#[test]
+fn pitfall_07_a_stop_ends_despite_a_stubborn_process_a_hog_and_a_frozen_peer() {
+    let cluster = Cluster::of(SCENARIOS);
+    let config = "stop_timeout = '1s'\nsilence_timeout = '1h'";
+    let (mut a, b) = (cluster.start("a", config), cluster.start("b", ""));
+    let printer = b.printer();
+    a.run("send", &[&printer, "hello"]);
+    b.lines(1);
+    b.process.signal(Signal::STOP);
+    a.run("send", &[&printer, "--etf", &cluster.file("large", vec![0; 16 << 20])]);
+    a.run("spawn", &["test:stubborn"]);
+    a.lines(1);
+    a.run("spawn", &["test:hog", "3600000"]);
+
+    a.run("stop", &[]);
+    assert_eq!(a.process.wait().code(), Some(0));
+}
+
+#[test]
+fn run_prints_only_what_the_program_prints_and_flushes_its_sends() {
+    let cluster = Cluster::of(SCENARIOS);
+    let b = cluster.start("b", "");
+    let args = ["run", "--name", "once@127.0.0.1:0", "test:say", r#""hi""#, &b.printer()];
+    let mut run = cluster.launch(cluster.command(&args));
+    assert!(run.wait().success());
+    assert_eq!((run.stdout().as_str(), run.stderr().as_str()), ("hi\n", ""));
+    assert_eq!(b.lines(1), [r#"<<"hi">>"#]);
+}
