@@ -8,6 +8,7 @@ mod builder;
 mod cli;
 mod config;
 mod cookie;
+mod demo;
 mod functions;
 mod logging;
 mod text;

@@ -17,6 +17,18 @@ term syntax. Exit status: 0 done, 1 failed, 2 wrong usage.";
 #[derive(Debug, Parser)]
 #[command(name = "trapline", version, after_help = TERMS)]
 pub(super) enum Command {
+    /// Count words on three daemons, and kill one of them midway
+    Demo {
+        /// The files to count [default: a made-up text]
+        #[arg(value_name = "FILE")]
+        files: Vec<PathBuf>,
+        /// How many of the commonest words to print
+        #[arg(long, value_name = "N", default_value_t = 10)]
+        top: usize,
+        /// Print every word's count and nothing else, as `sort | uniq -c` does
+        #[arg(long, conflicts_with = "top")]
+        all: bool,
+    },
     /// Run a node until SIGTERM, SIGINT or `stop`
     Start {
         #[command(flatten)]

@@ -2,6 +2,7 @@
 
 mod admin;
 mod args;
+mod demo;
 mod detach;
 mod failure;
 mod init;
@@ -35,6 +36,7 @@ fn block_on(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Fa
 
 async fn carry_out(command: Command, on_start: Vec<StartHook>) -> Result<(), Failure> {
     match command {
+        Command::Demo { files, top, all } => demo::demo(&files, (!all).then_some(top)).await,
         Command::Start { node, detached: true, .. } => detach::daemon(&node, on_start).await,
         Command::Start { node, detach: true, .. } => detach::launch(&node),
         Command::Start { node, .. } => node::start(&node, on_start, |_| Ok(())).await,
