@@ -51,7 +51,7 @@ impl Observation {
         say!("  after:  connect_traps = {}, peers = {:?}", after.connect_traps, after.peers);
         match answer {
             Some((node, time)) => {
-                say!("  The send went on by itself: {node} answered in {time:.1?}.")
+                say!("  The send went on by itself: {node} answered in {time:.1?}.");
             }
             None => say!("  No answer came."),
         }
