@@ -4,7 +4,7 @@
 //! function's name, its arguments and its entry point. The original moves inside it, and is
 //! entered in the registry unless it is generic.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use syn::parse::Parser;
 use syn::{
@@ -50,8 +50,14 @@ pub(crate) fn expand(options: TokenStream, function: TokenStream) -> Result<Toke
     };
     let message = message.map_or(quote!(()), |message| quote!(#message));
     let arguments = quote!((#(#types,)*));
-    let (of_message, of_arguments, of_result) =
-        (probe(&message), probe(&arguments), probe(&result));
+    // Method lookup ignores lifetimes, so a probe would take `&'static str` for `DeserializeOwned`.
+    let decoder = |of: &TokenStream, method: TokenStream| match (probe(of), has_reference(of)) {
+        (probe, false) => quote!(#probe.#method()),
+        (_, true) => quote!(::core::option::Option::None),
+    };
+    let message_decoder = decoder(&message, quote!(message));
+    let arguments_decoder = decoder(&arguments, quote!(arguments));
+    let of_result = probe(&result);
     let arity = u32::try_from(names.len()).unwrap_or(u32::MAX);
 
     let (returns, export) = if generics.params.is_empty() {
@@ -63,8 +69,8 @@ pub(crate) fn expand(options: TokenStream, function: TokenStream) -> Result<Toke
                     name: &__NAME,
                     prepare: |launch| launch.with(
                         #private::Codecs {
-                            message: #of_message.message(),
-                            args: #of_arguments.arguments(),
+                            message: #message_decoder,
+                            args: #arguments_decoder,
                             result: #of_result.result(),
                             failure: #of_result.failure(),
                         },
@@ -92,10 +98,18 @@ pub(crate) fn expand(options: TokenStream, function: TokenStream) -> Result<Toke
             #private::function::<#message, #arguments, #result>(
                 &__NAME,
                 (#(#names,)*),
-                #of_message.message(),
+                #message_decoder,
                 |#process, (#(#names,)*)| #private::body(#call, |result| #of_result.failure()(&result)),
             )
         }
+    })
+}
+
+fn has_reference(ty: &TokenStream) -> bool {
+    ty.clone().into_iter().any(|token| match token {
+        TokenTree::Group(group) => has_reference(&group.stream()),
+        TokenTree::Punct(punct) => punct.as_char() == '&',
+        TokenTree::Ident(_) | TokenTree::Literal(_) => false,
     })
 }
 

@@ -13,6 +13,7 @@
 
 mod address;
 mod deadline;
+mod entrusted;
 pub mod expand;
 mod function;
 pub mod internal;

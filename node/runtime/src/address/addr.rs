@@ -10,6 +10,7 @@ use trapline_term::Pid;
 
 use super::transfer::{Patience, Transfer};
 use super::{Call, Sending, duty};
+use crate::entrusted::Entrusted;
 use crate::mailbox::form::{self, Encoder};
 use crate::process::Pcb;
 use crate::{Dest, Node, Reply, SendError, Timer};
@@ -73,9 +74,9 @@ impl<M: Send + 'static> Addr<M> {
                 routed.dest.pid().and_then(|pid| routed.node.core.process(pid))
             }
         };
-        let addr = self.clone();
+        let (addr, message) = (self.clone(), Entrusted::new(message));
         Timer::start(self.node(), owner, delay, move || {
-            if let Err(error) = addr.force_send(message) {
+            if let Err(error) = addr.force_send(message.into_inner()) {
                 super::send::report_unsendable(&addr, &error.failure);
             }
         })

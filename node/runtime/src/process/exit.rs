@@ -87,7 +87,9 @@ impl Pcb {
         self.state.set_exiting();
         // A caller learns more from the monitor than from its dropped `Reply`, so that goes first.
         duty::holding(|| {
-            self.drop_quietly(body);
+            if let Err(panic) = catch_unwind(AssertUnwindSafe(|| drop(body))) {
+                self.report_crash(&Reason::from_panic(&*panic));
+            }
             self.empty_mailbox();
             if let Some((ties, reason)) = self.die(reason) {
                 self.cut(*ties, &reason);
@@ -119,22 +121,14 @@ impl Pcb {
     fn cut(self: &Arc<Self>, ties: Ties, reason: &Reason) {
         reductions::spend(ties.links.len() + ties.watchers.len() + ties.remote_watchers.len());
         for key in ties.timers {
-            self.drop_quietly(self.core().timers.remove(key));
+            self.core().timers.remove(key);
         }
         for (serial, watch) in ties.watches {
-            self.drop_quietly(self.abandon(serial, watch));
+            self.abandon(serial, watch);
         }
         self.tell_watchers(ties.watchers, ties.remote_watchers, reason);
         self.tell_links(ties.links, reason);
         ties.peers.values().for_each(|peer| peer.remove_dependent(self.id));
-        self.drop_quietly(ties.trap_exit);
-    }
-
-    /// Drops something of the user's. A panic there must not stop the exit halfway.
-    fn drop_quietly<T>(&self, value: T) {
-        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| drop(value))) {
-            self.report_crash(&Reason::from_panic(&*panic));
-        }
     }
 
     #[cold]

@@ -9,6 +9,7 @@ use trapline_term::{Pid, Ref};
 use super::Pcb;
 use super::link::Gone;
 use crate::address::call::PendingCall;
+use crate::entrusted::Entrusted;
 use crate::mailbox::form;
 use crate::mailbox::list::Message;
 use crate::remote::signal::{Signal, Target};
@@ -79,7 +80,17 @@ impl Notice {
         source: Dest,
         map: impl FnOnce(Down) -> M + Send + 'static,
     ) -> Self {
-        Self::Down(Box::new(move |reason| form::moved(map(Down { monitor, source, reason }))))
+        let map = Entrusted::new(map);
+        Self::Down(Box::new(move |reason| {
+            form::moved(map.into_inner()(Down { monitor, source, reason }))
+        }))
+    }
+
+    pub(crate) fn node_down<M: Send + 'static>(
+        map: impl FnOnce(NodeDown) -> M + Send + 'static,
+    ) -> Self {
+        let map = Entrusted::new(map);
+        Self::NodeDown(Box::new(|down| form::moved(map.into_inner()(down))))
     }
 }
 
@@ -115,7 +126,7 @@ impl Pcb {
     /// Records a monitor. It fires at once if it crosses a connection that has ended.
     pub(crate) fn watch(self: &Arc<Self>, serial: u64, watch: Watch) {
         let Some(mut ties) = self.ties() else {
-            return drop(self.abandon(serial, watch));
+            return self.abandon(serial, watch);
         };
         let enlisted = watch.target.peer().map(|peer| peer.add_dependent(self, ties.get()));
         ties.get().watches.insert(serial, watch);
@@ -149,12 +160,10 @@ impl Pcb {
 
     /// Gives up a monitor whose holder has exited. A task that borrowed the holder for a call
     /// is still waiting.
-    pub(super) fn abandon(&self, serial: u64, watch: Watch) -> Notice {
-        let notice = self.release(serial, watch);
-        if let Notice::Call(call) = &notice {
+    pub(super) fn abandon(&self, serial: u64, watch: Watch) {
+        if let Notice::Call(call) = self.release(serial, watch) {
             call.fail(CallError::Stopped);
         }
-        notice
     }
 
     /// Fires the monitor `serial`, unless it has been removed.

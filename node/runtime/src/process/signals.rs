@@ -1,13 +1,11 @@
 //! What a process can do to others besides sending: link, monitor and signal an exit.
 
-use std::sync::Arc;
-
 use trapline_term::Pid;
 
 use super::link::Gone;
 use super::monitor::{Ending, Notice, Watch, Watched};
+use super::ties::mapper;
 use crate::address::route::Place;
-use crate::mailbox::form;
 use crate::node::Core;
 use crate::remote::connect::current_lane;
 use crate::remote::signal::{Signal, Target};
@@ -70,7 +68,7 @@ impl<M: Send + 'static> Process<M> {
 
     /// Has exit signals arrive as messages, made by `map`, instead of ending this process.
     pub fn trap_exit(&self, map: impl Fn(Exit) -> M + Send + Sync + 'static) {
-        self.pcb.set_trap_exit(Some(Arc::new(move |exit| form::moved(map(exit)))));
+        self.pcb.set_trap_exit(Some(mapper(map)));
     }
 
     /// Lets exit signals end this process again.
@@ -121,7 +119,7 @@ impl<M: Send + 'static> Process<M> {
         Checkpoint::new().await;
         let node: NodeName = node.as_ref().parse()?;
         let serial = pcb.next_serial();
-        let notice = Notice::NodeDown(Box::new(|down| form::moved(map(down))));
+        let notice = Notice::node_down(map);
         // No process outlives its own node, so such a monitor never fires.
         if node != core.name() {
             match core.room(node.atom(), pcb.lane(), 0).await {
@@ -135,8 +133,7 @@ impl<M: Send + 'static> Process<M> {
     /// Has a message arrive whenever any connection of this node comes up or goes down.
     pub fn monitor_nodes(&self, map: impl Fn(NodeEvent) -> M + Send + Sync + 'static) -> Monitor {
         let serial = self.pcb.next_serial();
-        let map = Arc::new(move |event| form::moved(map(event)));
-        self.pcb.core().peers.subscribe(&self.pcb, serial, map);
+        self.pcb.core().peers.subscribe(&self.pcb, serial, mapper(map));
         self.pcb.watch(serial, Watch { target: Watched::Nodes, notice: Notice::Nothing });
         Monitor(self.pcb.reference(serial))
     }

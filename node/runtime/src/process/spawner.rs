@@ -11,8 +11,10 @@ use trapline_term::{EncodeError, Pid};
 use super::Pcb;
 use super::monitor::Notice;
 use super::spawn::Options;
+use super::ties::mapper;
 use crate::address::call::Asker;
 use crate::address::duty;
+use crate::entrusted::Entrusted;
 use crate::function::{self, Arguments, ByName, Mfa, Spawnable};
 use crate::remote::connect::current_lane;
 use crate::remote::signal::SpawnRequest;
@@ -74,7 +76,7 @@ impl Node {
     ) -> Result<F::Output, CallError> {
         let asker = Asker::temporary(self);
         let holder = &asker.process;
-        holder.set_trap_exit(Some(Arc::new(crate::mailbox::form::moved)));
+        holder.set_trap_exit(Some(mapper(drop)));
         let serial = holder.next_serial();
         let slot = asker.slot::<F::Output>(serial);
         slot.expect_encoded();
@@ -134,7 +136,9 @@ impl<M: Send + 'static> Process<M> {
     fn watching(&self, map: impl FnOnce(Down) -> M + Send + 'static) -> (Watching<'_>, Monitor) {
         let serial = self.pcb.next_serial();
         let monitor = Monitor(self.pcb.reference(serial));
-        let notice = Box::new(move |child| Notice::down(monitor, Dest::Pid(child), map));
+        let map = Entrusted::new(map);
+        let notice =
+            Box::new(move |child| Notice::down(monitor, Dest::Pid(child), map.into_inner()));
         (Watching { holder: &self.pcb, serial, notice, answer: false }, monitor)
     }
 }

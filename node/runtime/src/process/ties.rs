@@ -13,6 +13,8 @@ use super::link::Link;
 use super::monitor::Watch;
 use super::{Exit, Pcb};
 use crate::Reason;
+use crate::entrusted::Entrusted;
+use crate::mailbox::form;
 use crate::mailbox::list::Message;
 use crate::remote::Peer;
 use crate::sync::MutexGuard;
@@ -26,6 +28,13 @@ pub(super) enum Life {
 
 /// Makes the process's own kind of message out of an event.
 pub(crate) type Mapper<E> = Arc<dyn Fn(E) -> Message + Send + Sync>;
+
+pub(super) fn mapper<E, M: Send + 'static>(
+    map: impl Fn(E) -> M + Send + Sync + 'static,
+) -> Mapper<E> {
+    let map = Entrusted::new(map);
+    Arc::new(move |event| form::moved(map.get()(event)))
+}
 
 #[derive(Default)]
 pub(crate) struct Ties {

@@ -1,8 +1,7 @@
 //! loom models of parking and waking.
 //!
 //! The modules under test are the runtime's own files, compiled here against a [`sync`] that is
-//! built on loom. Each model runs under every interleaving of its threads, and a lost wake-up shows
-//! as a deadlock or as a process that was never queued.
+//! built on loom. A lost wake-up shows as a deadlock, or as a process that was never queued.
 
 #![expect(dead_code, reason = "the models use only part of each module")]
 #![expect(unreachable_pub, reason = "the modules export types from the runtime's crate")]
@@ -21,3 +20,10 @@ mod station;
 mod receiving;
 mod scheduling;
 mod sync;
+
+/// For models with too many interleavings to try them all: tries those with up to three preemptions.
+fn bounded_model(model: fn()) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound = Some(3);
+    builder.check(model);
+}

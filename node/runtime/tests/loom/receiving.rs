@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use loom::thread::{self, JoinHandle};
 
+use crate::bounded_model;
 use crate::inbox::{Fetched, Held, Inbox, Pushed, Sleeper};
 use crate::list::{Message, Queue};
 use crate::state::{AfterSlice, AfterWake, State};
@@ -84,7 +85,7 @@ fn enqueues(threads: impl IntoIterator<Item = JoinHandle<bool>>) -> usize {
 
 #[test]
 fn pitfall_16_messages_are_seen_or_queue_their_owner_once() {
-    loom::model(|| {
+    bounded_model(|| {
         let (process, mut queue) = (Process::queued(), Queue::default());
         let senders = [meanwhile(&process, |p| p.send(1)), meanwhile(&process, |p| p.send(2))];
         process.run_while_queued(&mut queue);
@@ -110,7 +111,7 @@ fn pitfall_16_a_message_is_seen_or_wakes_another_waker() {
 
 #[test]
 fn pitfall_16_a_kill_is_seen_or_queues_the_owner_once() {
-    loom::model(|| {
+    bounded_model(|| {
         let (process, mut queue) = (Process::queued(), Queue::default());
         let others = [meanwhile(&process, Process::kill), meanwhile(&process, |p| p.send(1))];
         match (process.run_while_queued(&mut queue), enqueues(others)) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use loom::cell::UnsafeCell;
 use loom::thread;
 
+use crate::bounded_model;
 use crate::queue::{LowPriority, Priority, RunQueue};
 use crate::state::{AfterSlice, AfterWake, Phase, State};
 use crate::station::{Parking, Station};
@@ -103,9 +104,7 @@ fn next_or_park(station: &Station<u8>) -> u8 {
 
 #[test]
 fn s8_a_scheduler_that_parks_as_work_arrives_runs_it() {
-    let mut model = loom::model::Builder::new();
-    model.preemption_bound = Some(3);
-    model.check(|| {
+    bounded_model(|| {
         let station = station();
         let pushers = [push(&station, 1), push(&station, 2)];
         assert_eq!(next_or_park(&station) + next_or_park(&station), 3);

@@ -1,0 +1,128 @@
+//! What a node costs its whole program: memory that accumulates, and CPU while it is idle.
+//!
+//! Both are measured for the OS process, so these tests have a binary of their own and take turns.
+
+#![expect(unsafe_code, reason = "a global allocator is the only way to count live memory")]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use tokio::sync::{Mutex, oneshot};
+use tokio::time::timeout;
+use trapline::{NodeBuilder, Process, Reply};
+
+const PATIENCE: Duration = Duration::from_secs(60);
+const HOUR: Duration = Duration::from_secs(60 * 60);
+
+static TURN: Mutex<()> = Mutex::const_new(());
+static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+struct Counting;
+
+// SAFETY: every request goes to `System` unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        LIVE_BYTES.fetch_add(layout.size(), Relaxed);
+        // SAFETY: the caller's promises are the ones that `System` asks for.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        LIVE_BYTES.fetch_sub(layout.size(), Relaxed);
+        // SAFETY: `pointer` came from `System`, with this layout.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+/// Sets timers of every kind, and has each end by firing, by being cancelled, or with its process.
+async fn use_timers(p: &Process<()>, rounds: u32) {
+    for round in 0..rounds {
+        let parent = p.addr();
+        let (child, _) = p.spawn_monitor(
+            |p: Process<Reply<()>>| async move {
+                parent.send(()).await;
+                p.receive().await.send(()).await;
+                p.node().mailbox().send_after(HOUR, ());
+                let _ = p.receive().timeout(HOUR).await;
+            },
+            |_| (),
+        );
+        p.receive().timeout(HOUR).await.unwrap();
+        child.call(|reply| reply).timeout(HOUR).await.unwrap();
+        p.node().kill(&child).await;
+        p.receive().timeout(HOUR).await.unwrap();
+
+        assert!(p.send_after(HOUR, ()).cancel());
+        p.send_after(Duration::ZERO, ());
+        p.receive().await;
+        if round % 10 == 0 {
+            assert!(p.receive().timeout(Duration::from_nanos(1)).await.is_err());
+        }
+    }
+}
+
+#[tokio::test]
+async fn pitfall_17_a_loop_of_timeouts_accumulates_nothing() {
+    const ROUNDS: u32 = 2000;
+    let _turn = TURN.lock().await;
+    let node = NodeBuilder::new().schedulers(1).start().await.unwrap();
+    let (report, growth) = oneshot::channel();
+    node.spawn(|p: Process<()>| async move {
+        // Tables and queues reach their working size first.
+        use_timers(&p, 200).await;
+        let before = LIVE_BYTES.load(Relaxed);
+        use_timers(&p, ROUNDS).await;
+        report.send(LIVE_BYTES.load(Relaxed).saturating_sub(before)).unwrap();
+    });
+    let growth = timeout(PATIENCE, growth).await.unwrap().unwrap();
+    assert!(growth < 4 * ROUNDS as usize, "{growth} bytes more after {ROUNDS} rounds");
+    node.stop().await;
+}
+
+#[cfg(target_os = "linux")]
+mod threads {
+    use std::fs;
+
+    use super::*;
+
+    /// For each of the nodes' threads, whether it sleeps and how often it has left the CPU.
+    fn activity() -> Vec<String> {
+        let tasks = fs::read_dir("/proc/self/task").unwrap().flatten();
+        let statuses = tasks.filter_map(|task| fs::read_to_string(task.path().join("status")).ok());
+        let telling = |line: &&str| line.starts_with("State:") || line.contains("ctxt_switches");
+        let ours = statuses.filter(|status| status.starts_with("Name:\ttrapline"));
+        ours.map(|status| status.lines().filter(telling).collect()).collect()
+    }
+
+    /// Waits for half a second in which the nodes' threads do nothing, and returns their number.
+    async fn quiet_threads() -> usize {
+        loop {
+            let before = activity();
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            if before == activity() && before.iter().all(|thread| thread.contains("sleeping")) {
+                return before.len();
+            }
+        }
+    }
+
+    #[tokio::test]
+    async fn s8_an_idle_node_uses_no_cpu_and_a_stopped_one_has_no_threads() {
+        let _turn = TURN.lock().await;
+        let builder = NodeBuilder::new().name("idle@127.0.0.1:0").schedulers(2);
+        let node = builder.cookie(trapline::Cookie::generate()).start().await.unwrap();
+        for _ in 0..100 {
+            node.spawn(|p: Process<()>| async move {
+                p.send_after(HOUR, ());
+                let _ = p.receive().timeout(HOUR).await;
+            });
+        }
+        // A worker for each scheduler, a spare one, and the watchdog.
+        assert_eq!(timeout(PATIENCE, quiet_threads()).await, Ok(4));
+        node.stop().await;
+        assert_eq!(timeout(PATIENCE, quiet_threads()).await, Ok(0));
+    }
+}

@@ -1,0 +1,26 @@
+//! The runtime's rules, each tested through the public API under its own name.
+//!
+//! Scheduling is judged by reductions and run order, never by elapsed time. On a node with one
+//! scheduler, both are the same on every run.
+
+#[macro_use]
+mod support;
+
+mod calls;
+mod connecting;
+mod connections;
+mod embedding;
+mod exits;
+mod futures;
+mod links;
+mod macros;
+mod mailboxes;
+mod monitors;
+mod names;
+mod preemption;
+mod scheduling;
+mod spawning;
+mod stress;
+mod timers;
+mod traps;
+mod types;

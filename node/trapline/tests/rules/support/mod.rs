@@ -1,0 +1,165 @@
+//! What the tests share: nodes, messages, a server, and waits that are bounded.
+
+mod log;
+mod nodes;
+mod server;
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::sync::oneshot;
+use trapline::{
+    Addr, Binary, Dest, Down, Exit, Mailbox, Node, NodeDown, NodeEvent, Process, ProcessInfo,
+    Reason,
+};
+
+pub(crate) use self::log::logged;
+pub(crate) use self::nodes::{Absent, Door, Host, Pair, named, solo, unnamed};
+pub(crate) use self::server::{Request, echo, server};
+
+/// The bound on every wait. Only a failing test comes near it.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+/// A timeout that is meant to expire.
+pub(crate) const MOMENT: Duration = Duration::from_millis(10);
+/// A timeout that is not.
+pub(crate) const HOUR: Duration = Duration::from_secs(60 * 60);
+
+/// Runs each function on a [`Pair`] that is one node, and on a pair of two.
+macro_rules! locally_and_remotely {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            #[tokio::test]
+            async fn locally() {
+                crate::support::soon(super::$test(crate::support::Pair::same().await)).await;
+            }
+
+            #[tokio::test]
+            async fn remotely() {
+                crate::support::soon(super::$test(crate::support::Pair::apart().await)).await;
+            }
+        }
+    )*};
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Mail {
+    Number(u32),
+    Numbered(u32, u32),
+    Bulk(Binary),
+    Down(Down),
+    Exit(Exit),
+    Node(NodeEvent),
+    NodeDown(NodeDown),
+}
+
+pub(crate) fn bulk(size: usize) -> Mail {
+    Mail::Bulk(vec![7; size].into())
+}
+
+pub(crate) fn reason(text: &str) -> Reason {
+    Reason::from(text.parse::<trapline::Term>().unwrap())
+}
+
+/// What processes have done, in order.
+#[derive(Clone)]
+pub(crate) struct Trace<T>(Arc<Mutex<Vec<T>>>);
+
+impl<T: Clone> Trace<T> {
+    pub(crate) fn new() -> Self {
+        Self(Arc::default())
+    }
+
+    pub(crate) fn push(&self, event: T) {
+        self.0.lock().unwrap().push(event);
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.0.lock().unwrap().len()
+    }
+
+    pub(crate) fn events(&self) -> Vec<T> {
+        self.0.lock().unwrap().clone()
+    }
+
+    /// The first `count` events, once there are as many.
+    pub(crate) async fn first(&self, count: usize) -> Vec<T> {
+        until(|| self.len() >= count).await;
+        self.events()[..count].to_vec()
+    }
+}
+
+/// Runs a closure when it is dropped.
+pub(crate) struct OnDrop<F: FnMut()>(pub(crate) F);
+
+impl<F: FnMut()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        (self.0)();
+    }
+}
+
+pub(crate) async fn soon<F: Future>(future: F) -> F::Output {
+    tokio::time::timeout(PATIENCE, future).await.expect("this should have happened by now")
+}
+
+pub(crate) async fn until(mut condition: impl FnMut() -> bool) {
+    soon(async {
+        while !condition() {
+            tokio::time::sleep(Duration::from_millis(2)).await;
+        }
+    })
+    .await;
+}
+
+/// Runs `code` as a process, and returns its result.
+pub(crate) async fn run<F: Future<Output: Send> + Send + 'static>(
+    node: &Node,
+    code: impl FnOnce(Process<Mail>) -> F + Send + 'static,
+) -> F::Output {
+    let (sender, result) = oneshot::channel();
+    node.spawn(|p| async move { drop(sender.send(code(p).await)) });
+    soon(result).await.expect("the process should have returned")
+}
+
+/// Runs `code` as a process, and returns its exit reason.
+pub(crate) async fn exit_of<M: Send + 'static>(
+    node: &Node,
+    code: impl trapline::Spawnable<M>,
+) -> Reason {
+    let watcher = node.mailbox();
+    watcher.spawn_monitor(code, Mail::Down);
+    down(&watcher).await.reason
+}
+
+/// A process that never receives.
+pub(crate) fn idler(node: &Node) -> Addr<Mail> {
+    node.spawn(|_: Process<Mail>| std::future::pending())
+}
+
+pub(crate) fn info(node: &Node, process: impl Into<Dest>) -> ProcessInfo {
+    node.process_info(process).expect("the process should be alive")
+}
+
+/// Waits until the process is waiting for `what`, or is trapped there.
+pub(crate) async fn waits_for(node: &Node, process: impl Into<Dest>, what: &str) {
+    let process = process.into();
+    until(|| info(node, process).waiting_for.as_deref() == Some(what)).await;
+}
+
+pub(crate) async fn next<M: Send + 'static>(mailbox: &Mailbox<M>) -> M {
+    soon(mailbox.receive()).await.unwrap()
+}
+
+pub(crate) async fn down(mailbox: &Mailbox<Mail>) -> Down {
+    match next(mailbox).await {
+        Mail::Down(down) => down,
+        other => panic!("expected a down, not {other:?}"),
+    }
+}
+
+pub(crate) async fn exit(mailbox: &Mailbox<Mail>) -> Exit {
+    match next(mailbox).await {
+        Mail::Exit(exit) => exit,
+        other => panic!("expected an exit, not {other:?}"),
+    }
+}

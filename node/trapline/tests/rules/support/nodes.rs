@@ -1,0 +1,133 @@
+//! Nodes on loopback: running, absent, or behind a door.
+
+use std::ops::Deref;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::task::JoinSet;
+use trapline::{Addr, Cookie, Node, NodeBuilder, NodeName, Pid};
+
+use super::{HOUR, Request, log, server, soon};
+
+/// A node that stops when the test ends.
+pub(crate) struct Host(Node);
+
+pub(crate) fn unnamed() -> NodeBuilder {
+    NodeBuilder::new().schedulers(1)
+}
+
+/// However slow the machine is, none of its timeouts expires unless the test shortens it.
+pub(crate) fn named(alive: &str) -> NodeBuilder {
+    let builder = unnamed().name(format!("{alive}@127.0.0.1:0")).cookie(Cookie::new("the rules"));
+    builder.connect_trap(HOUR).connect_timeout(HOUR).silence_timeout(HOUR)
+}
+
+/// A node with one scheduler and no network.
+pub(crate) async fn solo() -> Host {
+    Host::start(unnamed()).await
+}
+
+impl Host {
+    pub(crate) async fn start(builder: NodeBuilder) -> Self {
+        log::record();
+        Self(builder.start().await.unwrap())
+    }
+}
+
+impl Deref for Host {
+    type Target = Node;
+
+    fn deref(&self) -> &Node {
+        &self.0
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        self.0.stop_within(Duration::ZERO).now_or_never();
+    }
+}
+
+/// The test acts from `a` on processes of `b`.
+pub(crate) struct Pair {
+    pub(crate) a: Host,
+    pub(crate) b: Host,
+}
+
+impl Pair {
+    pub(crate) async fn same() -> Self {
+        let a = Host::start(named("a").schedulers(2)).await;
+        Self { b: Host(a.clone()), a }
+    }
+
+    pub(crate) async fn apart() -> Self {
+        Self { a: Host::start(named("a")).await, b: Host::start(named("b")).await }
+    }
+
+    /// Two nodes, where `a` dials `b` through a door that is shut.
+    pub(crate) async fn with_door(a: NodeBuilder) -> (Self, Door) {
+        let b = Host::start(named("b")).await;
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let a = Host::start(a.address(b.name(), listener.local_addr().unwrap())).await;
+        let door = Door { listener, to: b.name(), passages: JoinSet::new() };
+        (Self { a, b }, door)
+    }
+
+    /// A new server on `b`, as `a` addresses it. Nothing connects yet.
+    pub(crate) fn server(&self) -> Addr<Request> {
+        self.a.addr(self.b.spawn(server()))
+    }
+
+    /// Returns once each node has acted on the other's signals, and on the answers to them.
+    pub(crate) async fn settle(&self) {
+        for (from, to) in [(&self.a, &self.b), (&self.b, &self.a), (&self.a, &self.b)] {
+            let mailbox = to.mailbox::<()>();
+            soon(from.addr(&mailbox).send(())).await;
+            super::next(&mailbox).await;
+        }
+    }
+}
+
+/// A peer that is silent until the test lets a connection through.
+pub(crate) struct Door {
+    listener: TcpListener,
+    to: NodeName,
+    passages: JoinSet<()>,
+}
+
+impl Door {
+    pub(crate) async fn open(&mut self) {
+        let (mut near, _) = soon(self.listener.accept()).await.unwrap();
+        let mut far = TcpStream::connect((self.to.host(), self.to.port())).await.unwrap();
+        for socket in [&near, &far] {
+            socket.set_nodelay(true).unwrap();
+        }
+        self.passages
+            .spawn(async move { drop(tokio::io::copy_bidirectional(&mut near, &mut far).await) });
+    }
+
+    /// Hangs up on the attempt that is waiting.
+    pub(crate) async fn turn_away(&self) {
+        soon(self.listener.accept()).await.unwrap();
+    }
+}
+
+/// A node that isn't there: its port refuses connections for as long as this is held.
+pub(crate) struct Absent {
+    pub(crate) name: NodeName,
+    _port: TcpSocket,
+}
+
+impl Absent {
+    pub(crate) fn new() -> Self {
+        let port = TcpSocket::new_v4().unwrap();
+        port.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+        let name = format!("absent@{}", port.local_addr().unwrap()).parse().unwrap();
+        Self { name, _port: port }
+    }
+
+    pub(crate) fn pid(&self) -> Pid {
+        Pid::new(self.name.atom(), 1, 1)
+    }
+}
