@@ -193,7 +193,6 @@ impl NodeBuilder {
                 .map_err(StartError::Threads);
         };
         let name: NodeName = name.parse()?;
-        let config = self.network_config()?;
         let listener = match &self.listen {
             Some(address) => Listener::bind(address.as_str()),
             None if name.host().contains(':') => {
@@ -201,6 +200,8 @@ impl NodeBuilder {
             }
             None => Listener::bind(format!("{}:{}", name.host(), name.port())),
         }?;
+        // This may make a cookie file, so it comes after the likeliest failure.
+        let config = self.network_config()?;
         let name = match name.port() {
             0 => name.with_port(listener.local_addr().port())?,
             _ => name,

@@ -1,4 +1,49 @@
 //! A distributed node runtime built on the ideas of Erlang's.
+//!
+//! A [`Node`] runs lightweight processes on a preemptive scheduler, and connects to other nodes when
+//! a process first needs them.
+//!
+//! ```
+//! use serde::{Deserialize, Serialize};
+//! use trapline::{NodeBuilder, Process, Reply};
+//!
+//! #[derive(Serialize, Deserialize)]
+//! enum Counter {
+//!     Add(u64),
+//!     Get(Reply<u64>),
+//! }
+//!
+//! #[trapline::process]
+//! async fn counter(p: Process<Counter>, mut total: u64) {
+//!     loop {
+//!         match p.receive().await {
+//!             Counter::Add(n) => total += n,
+//!             Counter::Get(reply) => reply.send(total).await,
+//!         }
+//!     }
+//! }
+//!
+//! #[tokio::main]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let node = NodeBuilder::new().start().await?;
+//!     let addr = node.spawn(counter(40)); // or node.spawn_on("b@db-2", counter(40)).await?
+//!     addr.send(Counter::Add(2)).await;
+//!     assert_eq!(addr.call(Counter::Get).await?, 42);
+//!     node.stop().await;
+//!     Ok(())
+//! }
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Write a process | [`macro@process`], [`Process`], [`receive!`] |
+//! | Send and call | [`Addr`], [`Reply`] |
+//! | Hear of exits | [`Process::monitor`], [`Process::link`], [`Process::trap_exit`], [`Reason`] |
+//! | Spawn with options, or on another node | [`Spawner`], [`Node::spawn_on`], [`Node::apply`] |
+//! | Do long work fairly | [`macro@preemptible`], [`blocking`], [`builtins`] |
+//! | Run a node inside a tokio program | [`NodeBuilder`], [`Mailbox`] |
+//! | Make a daemon with a command line | [`main()`], [`App`] |
+//! | Handle messages of any shape | [`Term`], [`Dest`], [`Mfa`] |
 
 // The attributes expand to paths that start with `::trapline`, here too.
 extern crate self as trapline;
@@ -18,7 +63,75 @@ pub use builder::{NodeBuilder, StartError};
 pub use config::ConfigError;
 pub use cookie::CookieError;
 pub use trapline_dist::Cookie;
-pub use trapline_macros::{preemptible, process, receive};
+/// Makes an `async fn` that processes call preemptible.
+///
+/// The entry and each turn of each loop cost a reduction, so `loop {}` starves no one and can be
+/// killed. The attribute doesn't reach closures or the functions that are called.
+///
+/// `#[no_preempt]` on a loop or a block leaves it alone. That keeps a tight loop fast, and lets it
+/// use values that aren't `Send`. **It is required while a blocking lock is held.** The compiler
+/// catches most guards, but dashmap's are `Send`:
+///
+/// ```
+/// #[trapline::preemptible]
+/// async fn total(scores: &dashmap::DashMap<String, u64>) -> u64 {
+///     let mut total = 0;
+///     #[no_preempt] // the iterator holds a shard's lock
+///     for score in scores.iter() {
+///         total += *score;
+///     }
+///     trapline::bump_reductions(scores.len()).await;
+///     total
+/// }
+/// ```
+pub use trapline_macros::preemptible;
+/// Makes an `async fn` a process: preemptible, and spawnable by name from any node.
+///
+/// ```
+/// use trapline::Process;
+///
+/// #[trapline::process(name = "shop:till")]
+/// async fn till(p: Process<u64>, goal: u64) -> Result<u64, String> {
+///     let mut takings = 0_u64;
+///     while takings < goal {
+///         takings = takings.checked_add(p.receive().await).ok_or("too much money")?;
+///     }
+///     Ok(takings)
+/// }
+///
+/// # fn open(node: &trapline::Node) {
+/// let addr = node.spawn(till(100));
+/// # }
+/// ```
+///
+/// - The first parameter may be the [`Process`]. Callers give only the others, and get a
+///   [`Function`] to spawn.
+/// - The function is [`macro@preemptible`].
+/// - Its name is `module:function`, with the last part of its Rust module path, unless `name` gives
+///   one. It can be spawned by that name if it isn't generic and its arguments have serde.
+/// - Returning ends the process with `normal`, and an `Err` with `{error, Text}`, or with the error
+///   itself if that is a [`Reason`]. [`Node::apply`] and the `call` command get the value instead.
+pub use trapline_macros::process;
+/// A selective receive with patterns, guards and a timeout.
+///
+/// It takes the first message that matches an arm, and leaves the others in their order. Patterns
+/// bind as in a `match`. A guard must not await, or use the mailbox.
+///
+/// ```
+/// use std::time::Duration;
+/// use trapline::{Process, receive};
+///
+/// enum Job { Done(u32, String), Cancel }
+///
+/// async fn result_of(p: &Process<Job>, wanted: u32) -> Option<String> {
+///     receive!(p, {
+///         Job::Done(id, result) if id == wanted => Some(result),
+///         Job::Cancel => None,
+///         after Duration::from_secs(5) => None,
+///     })
+/// }
+/// ```
+pub use trapline_macros::receive;
 #[doc(hidden)]
 pub use trapline_runtime::expand as __private;
 pub use trapline_runtime::{
@@ -39,4 +152,17 @@ pub mod term {
 /// Built-in functions that work in slices, so that a large input starves no one.
 pub mod builtins {
     pub use trapline_builtins::md5;
+}
+
+/// The manual's examples are tests too.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../../README.md")]
+    mod readme {}
+    #[doc = include_str!("../../../docs/command-line.md")]
+    mod command_line {}
+    #[doc = include_str!("../../../docs/configuration.md")]
+    mod configuration {}
+    #[doc = include_str!("../../../docs/processes.md")]
+    mod processes {}
 }

@@ -1,12 +1,13 @@
 //! The logger of `start` and `run`. An embedded node never installs it.
 
-mod panics;
 mod queue;
 
+use std::backtrace::{Backtrace, BacktraceStatus};
 use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
+use std::panic::{self, PanicHookInfo};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -59,7 +60,6 @@ pub(crate) struct Logger(Queue);
 
 impl Drop for Logger {
     fn drop(&mut self) {
-        panics::report_unclaimed();
         self.0.flush();
     }
 }
@@ -80,11 +80,22 @@ pub(crate) fn install(options: Options, default_level: Level) -> io::Result<Logg
         Format::Text => lines.boxed(),
         Format::Json => lines.json().flatten_event(true).boxed(),
     };
-    let subscriber = tracing_subscriber::registry().with(lines).with(panics::Locator).with(levels);
-    if tracing::subscriber::set_global_default(subscriber).is_ok() {
-        panics::install_hook()?;
+    let subscriber = tracing_subscriber::registry().with(lines).with(levels);
+    // An abort leaves the queue no time to be written, so then the standard hook must speak.
+    if tracing::subscriber::set_global_default(subscriber).is_ok() && cfg!(panic = "unwind") {
+        panic::set_hook(Box::new(log_panic));
     }
     Ok(Logger(queue))
+}
+
+/// Says where a panic happened. If it ends a process, the runtime goes on to say which.
+fn log_panic(panic: &PanicHookInfo<'_>) {
+    let text = format_args!("{:.1000}", panic.payload_as_str().unwrap_or_default());
+    let location = panic.location().map(ToString::to_string);
+    let backtrace = Backtrace::capture();
+    let backtrace =
+        (backtrace.status() == BacktraceStatus::Captured).then(|| backtrace.to_string());
+    tracing::error!(target: "trapline", %text, location, backtrace, "panicked");
 }
 
 /// Opens a log file to append to. A new one is private, since crash reports quote users' data.
