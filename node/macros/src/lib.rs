@@ -27,3 +27,56 @@ pub fn receive(input: TokenStream) -> TokenStream {
 fn emit(expansion: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
     expansion.unwrap_or_else(syn::Error::into_compile_error).into()
 }
+
+#[cfg(test)]
+mod tests {
+    use proc_macro2::TokenStream;
+    use quote::quote;
+
+    use super::{preempt, process, receive};
+
+    #[track_caller]
+    fn assert_refused(expansion: syn::Result<TokenStream>, advice: &str) {
+        let error = expansion.expect_err("this should not compile").to_string();
+        assert!(error.contains(advice), "{error}");
+    }
+
+    #[test]
+    fn r8_the_attributes_apply_to_async_functions() {
+        for expand in [process::expand, preempt::expand] {
+            assert_refused(expand(quote!(), quote! { fn f() {} }), "add `async`");
+            assert_refused(expand(quote!(), quote! { struct S; }), "expected `fn`");
+        }
+    }
+
+    #[test]
+    fn a_signature_that_no_process_can_have_is_refused_with_advice() {
+        for (function, advice) in [
+            (quote! { async fn f(self) {} }, "without `self`"),
+            (quote! { async fn f(n: u8, p: Process<u8>) {} }, "must be the first parameter"),
+            (quote! { async fn f(n: impl Send) {} }, "use a type parameter"),
+            (quote! { async fn f(text: &str) {} }, "takes this by value"),
+            (quote! { async fn f() -> ! { loop {} } }, "leave out `-> !`"),
+        ] {
+            assert_refused(process::expand(quote!(), function), advice);
+        }
+    }
+
+    #[test]
+    fn a_bad_option_is_refused_with_advice() {
+        let function = || quote! { async fn f() {} };
+        assert_refused(process::expand(quote!(link), function()), "the only option is");
+        for name in ["f", ":f", "m:", "a::b", "a:b:c"] {
+            let expansion = process::expand(quote!(name = #name), function());
+            assert_refused(expansion, "write the name as \"module:function\"");
+        }
+        assert_refused(preempt::expand(quote!(name = "m:f"), function()), "unexpected token");
+    }
+
+    #[test]
+    fn a_malformed_receive_is_refused_with_advice() {
+        assert_refused(receive::expand(quote!(p, {})), "needs a pattern or an `after` arm");
+        let late_arm = quote!(p, { after TIME => {}, message => {} });
+        assert_refused(receive::expand(late_arm), "`after` must be the last arm");
+    }
+}

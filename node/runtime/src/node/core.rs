@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::runtime::{self, Handle};
 use trapline_term::{Atom, Pid, Ref, etf};
 
-use super::stop::Lifecycle;
+use super::stop::{Lifecycle, halt_with_runtime};
 use super::{Node, NodeName, Settings};
 use crate::process::Pcb;
 use crate::process::table::Table;
@@ -89,6 +89,7 @@ pub fn start(name: NodeName, settings: Settings, tokio: Option<Handle>) -> io::R
     for index in 0..core.settings.schedulers.get() {
         core.lifecycle.own(core.tokio.spawn(scheduler::run::run(node.clone(), index)));
     }
+    core.lifecycle.own(core.tokio.spawn(halt_with_runtime(node.clone())));
     scheduler::watchdog::start(node.clone()).inspect_err(|_| core.halt())?;
     Ok(node)
 }

@@ -24,6 +24,7 @@ enum Stage {
     Stopping,
     /// No process or connection starts any more.
     Closed,
+    Halted,
 }
 
 pub(super) struct Lifecycle {
@@ -109,6 +110,24 @@ async fn stop(node: Node, deadline: Duration) {
     core.halt();
 }
 
+/// A task that halts the node if its tokio runtime shuts down first, which would otherwise leave the
+/// watchdog running and every waiter waiting.
+pub(super) fn halt_with_runtime(node: Node) -> impl Future<Output = ()> {
+    struct Halt(Node);
+
+    impl Drop for Halt {
+        fn drop(&mut self) {
+            self.0.core.halt();
+        }
+    }
+
+    let halt = Halt(node);
+    async move {
+        let _halt = halt;
+        std::future::pending::<()>().await;
+    }
+}
+
 async fn wait_until(deadline: Instant, mut done: impl FnMut() -> bool) {
     while !done() && Instant::now() < deadline {
         sleep(POLL).await;
@@ -128,7 +147,9 @@ impl Core {
 
     /// Lets go of sockets, tasks and threads, without waiting for any.
     pub(super) fn halt(&self) {
-        self.lifecycle.reach(Stage::Closed);
+        if !self.lifecycle.reach(Stage::Halted) {
+            return;
+        }
         self.peers.all().iter().for_each(|peer| peer.down(Cause::Stopped));
         if let Some(network) = self.peers.take_network() {
             network.close();

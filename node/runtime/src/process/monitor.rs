@@ -227,7 +227,9 @@ impl Pcb {
     ) {
         // In the order in which each watcher made its monitors.
         let mut local: Vec<_> = local.into_iter().collect();
+        let mut remote: Vec<_> = remote.into_iter().collect();
         local.sort_unstable_by_key(|(key, _)| *key);
+        remote.sort_unstable_by_key(|(reference, _)| *reference);
         for ((_, serial), watcher) in local {
             watcher.fire(serial, Ending::Exited(reason.clone()));
         }

@@ -63,14 +63,14 @@ fn s2_a_wake_that_finds_the_process_queued_is_seen_by_its_slice() {
 fn s2_a_slice_on_another_thread_follows_the_last_one() {
     loom::model(|| {
         // loom fails the model if two accesses to the cell aren't ordered.
-        let shared = Arc::new((State::woken(), UnsafeCell::new(())));
+        let shared = loom::sync::Arc::new((State::woken(), UnsafeCell::new(())));
         let slice = |(state, memory): &(State, UnsafeCell<()>)| {
             state.begin();
             memory.with_mut(|_| ());
             state.end()
         };
         let other = thread::spawn({
-            let shared = Arc::clone(&shared);
+            let shared = shared.clone();
             move || (shared.0.wake() == AfterWake::Enqueue).then(|| slice(&shared))
         });
         let first = slice(&shared);

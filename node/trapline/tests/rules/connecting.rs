@@ -44,7 +44,7 @@ async fn signal(p: Process<Mail>, kind: Signal, target: Addr<Request>, done: Tra
         Signal::Exit => p.send_exit(&target, Reason::SHUTDOWN).await,
     }
     done.push(());
-    std::future::pending().await
+    std::future::pending::<()>().await;
 }
 
 #[tokio::test]

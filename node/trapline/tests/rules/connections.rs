@@ -99,7 +99,7 @@ async fn n2_a_committed_message_outlives_its_sender_and_only_others_pass_it() {
         p.link(&to).await.unwrap();
         to.send(bulk(1 << 20)).await;
         to.force_send(Mail::Number(2)).unwrap();
-        p.exit(reason("done")).await
+        p.exit(reason("done")).await;
     };
     assert_eq!(exit_of(&a, send_and_die).await, reason("done"));
     run(&a, |_| async move { other.send(Mail::Number(1)).await }).await;
@@ -126,7 +126,7 @@ async fn n2_what_cannot_wait_passes_the_bound_in_order() {
         assert_eq!(to.try_send(Mail::Number(1)).unwrap_err().failure, SendFailure::Full);
         p.unlink(other);
         p.demonitor(monitor);
-        p.exit(reason("done")).await
+        p.exit(reason("done")).await;
     };
     assert_eq!(exit_of(&a, fill_and_die).await, reason("done"));
 

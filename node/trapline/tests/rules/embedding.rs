@@ -62,6 +62,17 @@ async fn r6_two_nodes_run_on_the_callers_only_thread() {
 }
 
 #[tokio::test]
+async fn r6_a_node_stops_with_the_runtime_that_it_was_given() {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let node = Host::start(named("a").runtime(runtime.handle().clone())).await;
+    let (mailbox, server) = (node.mailbox::<()>(), node.spawn(server()));
+    echo(&server).await;
+    runtime.shutdown_background();
+    soon(node.stopped()).await;
+    assert_eq!(mailbox.receive().await, Err(ReceiveError::Exited(Reason::KILLED)));
+}
+
+#[tokio::test]
 #[cfg(target_os = "linux")]
 async fn r6_a_node_installs_no_signal_handler() {
     Pair::apart().await.settle().await;

@@ -40,7 +40,7 @@ async fn a_process_that_signals_itself_goes_no_further_even_with_normal() {
     for (sent, expected) in [(Reason::NORMAL, Reason::NORMAL), (Reason::KILL, Reason::KILLED)] {
         let quit = |p: Process<()>| async move {
             p.send_exit(&p, sent).await;
-            p.exit(reason("went_on")).await
+            p.exit(reason("went_on")).await;
         };
         assert_eq!(exit_of(&*solo().await, quit).await, expected);
     }
@@ -84,7 +84,7 @@ async fn a_panic_in_drop_does_not_stop_an_exit_halfway() {
         let [for_one, for_nodes] = for_monitors;
         p.monitor(watched, |_| for_one).await;
         p.monitor_nodes(move |_| Box::new(size_of_val(&for_nodes)));
-        std::future::pending().await
+        std::future::pending::<()>().await;
     });
     let (victim, _) = me.spawn_monitor(hoard, Mail::Down);
     waits_for(&node, &victim, "future").await;

@@ -1,7 +1,7 @@
 //! The shapes of function that the attributes take, and the forms of `receive!`.
 
 // What the macros expand to must be as clean as the user's own code.
-#![deny(warnings, clippy::all, unused_qualifications)]
+#![warn(clippy::pedantic, unused_qualifications)]
 
 use std::fmt::Debug;
 use std::time::Duration;

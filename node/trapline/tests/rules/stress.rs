@@ -39,8 +39,7 @@ async fn worker(p: Process<Mail>, nodes: [NodeName; 2]) {
 
 #[tokio::test]
 async fn every_link_and_monitor_fires_once_and_the_tables_end_empty() {
-    // An attempt that a disconnect has crossed may be left without an answer.
-    let start = |name| Host::start(named(name).schedulers(2).connect_timeout(100 * MOMENT));
+    let start = |name| Host::start(named(name).schedulers(2));
     let (a, b) = (start("a").await, start("b").await);
     let watchers = [a.mailbox(), b.mailbox()];
     for watcher in watchers.iter().cycle().take(WORKERS) {
@@ -80,10 +79,10 @@ async fn every_call_ends_while_its_server_is_killed_and_replaced() {
             match if number % 3 == 0 { call.timeout(Duration::ZERO) } else { call }.await {
                 Ok(answer) => assert_eq!(answer, number),
                 Err(CallError::Exited(why)) => {
-                    assert!([Reason::KILLED, Reason::NOPROC].contains(&why))
+                    assert!([Reason::KILLED, Reason::NOPROC].contains(&why));
                 }
                 Err(error) => {
-                    assert!(error.is_timeout() || !error.may_have_been_handled(), "{error}")
+                    assert!(error.is_timeout() || !error.may_have_been_handled(), "{error}");
                 }
             }
         }

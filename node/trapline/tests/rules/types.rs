@@ -46,10 +46,10 @@ async fn r4_two_builds_talk_by_name_and_a_call_of_no_known_type_fails_at_once(pa
     let error = shop.call(old::Shop::Retired).await.unwrap_err();
     assert!(matches!(&error, CallError::Rejected(why) if why.contains("retired")), "{error}");
     assert!(!error.may_have_been_handled());
-    assert_eq!((pair.b.status().corrupt_dropped, logged(&shop, "unreadable")), (1, 1));
 
     let price = |reply| old::Shop::Price { item: "nail".into(), count: 3, reply };
     assert_eq!(shop.call(price).await, Ok(15));
+    assert_eq!((pair.b.status().corrupt_dropped, logged(&shop, "unreadable")), (1, 1));
 }
 
 async fn r4_rust_values_and_terms_read_as_each_other(Pair { a, b }: Pair) {
