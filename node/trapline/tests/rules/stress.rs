@@ -7,7 +7,7 @@ use trapline::{Addr, CallError, NodeName, Process, Reason, yield_now};
 use crate::support::*;
 
 const WORKERS: usize = 8;
-const ROUNDS: u32 = 100;
+const ROUNDS: u32 = 200;
 
 /// Ties itself to one short-lived server after another, and checks that each tie fires just once.
 #[trapline::process]
@@ -51,22 +51,29 @@ async fn every_link_and_monitor_fires_once_and_the_tables_end_empty() {
         }
     };
     let disrupt = async {
-        for (from, to) in [(&a, &b), (&b, &a), (&a, &b)].repeat(10) {
-            tokio::time::sleep(2 * MOMENT).await;
+        for (pause, (from, to)) in (0..20).zip([(&a, &b), (&b, &a)].repeat(10)).cycle() {
+            tokio::time::sleep(Duration::from_millis(pause)).await;
             from.disconnect(to.name());
         }
     };
-    tokio::join!(finish, disrupt);
+    tokio::select! {
+        () = finish => {}
+        () = disrupt => {}
+    }
 
     // What is left are servers whose spawn reply or kill was lost with a connection.
     drop(watchers);
     for node in [&a, &b] {
         let untied = |p: &trapline::ProcessInfo| p.links.is_empty() && p.monitored_by.is_empty();
         until(|| node.processes().iter().all(untied)).await;
-        for orphan in node.processes() {
-            node.kill(orphan.pid).await;
-        }
-        until(|| node.status().processes == 0).await;
+        // A request that its sender has given up for lost may still be arriving.
+        soon(async {
+            while let Some(orphan) = node.processes().pop() {
+                node.kill(orphan.pid).await;
+                until(|| node.process_info(orphan.pid).is_none()).await;
+            }
+        })
+        .await;
     }
 }
 
@@ -74,7 +81,7 @@ async fn every_link_and_monitor_fires_once_and_the_tables_end_empty() {
 async fn every_call_ends_while_its_server_is_killed_and_replaced() {
     #[trapline::process]
     async fn caller(p: Process<()>, service: Addr<Request>) {
-        for number in 0..10 * ROUNDS {
+        for number in 0..5 * ROUNDS {
             let call = service.call(|reply| Request::Echo(number, reply));
             match if number % 3 == 0 { call.timeout(Duration::ZERO) } else { call }.await {
                 Ok(answer) => assert_eq!(answer, number),
