@@ -159,6 +159,8 @@ pub mod builtins {
 mod manual {
     #[doc = include_str!("../../../README.md")]
     mod readme {}
+    #[doc = include_str!("../tests/compile_fail.md")]
+    mod compile_fail {}
     #[doc = include_str!("../../../docs/command-line.md")]
     mod command_line {}
     #[doc = include_str!("../../../docs/configuration.md")]
