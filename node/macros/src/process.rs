@@ -62,22 +62,18 @@ pub(crate) fn expand(options: TokenStream, function: TokenStream) -> Result<Toke
 
     let (returns, export) = if generics.params.is_empty() {
         let export = quote! {
-            // `inventory` names operating systems that the user's compiler may not know.
-            #[allow(unexpected_cfgs)]
-            const _: () = {
-                #private::inventory::submit!(#private::Export {
-                    name: &__NAME,
-                    prepare: |launch| launch.with(
-                        #private::Codecs {
-                            message: #message_decoder,
-                            args: #arguments_decoder,
-                            result: #of_result.result(),
-                            failure: #of_result.failure(),
-                        },
-                        |#process, (#(#names,)*)| #call,
-                    ),
-                });
-            };
+            #private::inventory::submit!(#private::Export {
+                name: &__NAME,
+                prepare: |launch| launch.with(
+                    #private::Codecs {
+                        message: #message_decoder,
+                        args: #arguments_decoder,
+                        result: #of_result.result(),
+                        failure: #of_result.failure(),
+                    },
+                    |#process, (#(#names,)*)| #call,
+                ),
+            });
         };
         (quote!(::trapline::Function<#message, #arguments, #result>), export)
     } else {

@@ -1,6 +1,62 @@
 //! The primitives of the modules that loom checks. `tests/loom` compiles those modules against a
 //! `sync` of its own.
+//!
+//! The mutex is for locks that are held for a few instructions, or are hardly ever contended. It
+//! keeps no list of waiters, so unlocking is a plain store where other mutexes need a second atomic
+//! exchange. Those exchanges are most of what passing a message costs.
+#![expect(unsafe_code)]
 
 pub(crate) use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering};
+use std::time::Duration;
 
-pub(crate) use parking_lot::{Mutex, MutexGuard};
+use parking_lot::lock_api::{self, RawMutex};
+
+pub(crate) type Mutex<T> = lock_api::Mutex<Flag, T>;
+pub(crate) type MutexGuard<'a, T> = lock_api::MutexGuard<'a, Flag, T>;
+
+pub(crate) struct Flag(AtomicBool);
+
+// SAFETY: only the thread whose swap turns the flag on holds the lock, until it turns it off. The
+// acquire and the release order each holder's accesses after the last holder's.
+unsafe impl RawMutex for Flag {
+    const INIT: Self = Self(AtomicBool::new(false));
+    type Guard = ();
+
+    #[inline]
+    fn lock(&self) {
+        if self.try_lock().is_none() {
+            self.wait();
+        }
+    }
+
+    #[inline]
+    fn try_lock(&self) -> Option<()> {
+        (!self.0.swap(true, Ordering::Acquire)).then_some(())
+    }
+
+    #[inline]
+    unsafe fn unlock(&self, (): ()) {
+        self.0.store(false, Ordering::Release);
+    }
+
+    fn is_locked(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+impl Flag {
+    /// Spins, then yields, then sleeps, so that a holder which has lost its core gets it back.
+    #[cold]
+    fn wait(&self) {
+        for attempt in 0_u64.. {
+            match attempt {
+                0..6 => (0..4 << attempt).for_each(|_| std::hint::spin_loop()),
+                6..16 => std::thread::yield_now(),
+                _ => std::thread::sleep(Duration::from_micros(50)),
+            }
+            if !self.is_locked() && self.try_lock().is_some() {
+                return;
+            }
+        }
+    }
+}

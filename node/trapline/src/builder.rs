@@ -139,6 +139,14 @@ impl NodeBuilder {
         self
     }
 
+    /// Sets how long a scheduler that has just sent to another node, and has nothing else to run,
+    /// polls for the answer before it sleeps. That trades CPU time for latency, and it backs off by
+    /// itself when answers take longer. The default is 100 µs, and zero turns it off.
+    pub fn busy_wait(mut self, duration: Duration) -> Self {
+        self.settings.busy_wait = duration;
+        self
+    }
+
     /// Sets the size of the largest encoded message. The default is 128 MiB.
     pub fn max_message_size(mut self, bytes: usize) -> Self {
         self.settings.limits.max_size = bytes;
@@ -231,6 +239,7 @@ impl NodeBuilder {
             "max_message_size",
             "from 64 KiB to 2 GiB",
         )?;
+        require(settings.busy_wait <= Duration::from_millis(10), "busy_wait", "at most 10 ms")?;
         require(settings.outbound_buffer > 0, "outbound_buffer", "at least 1 byte")?;
         require(!settings.connect_timeout.is_zero(), "connect_timeout", "more than zero")?;
         let silences = Duration::from_millis(100)..=Duration::from_secs(24 * 60 * 60);

@@ -16,6 +16,8 @@ pub struct Settings {
     pub reductions: NonZeroU32,
     /// How low-priority processes share a scheduler.
     pub low_priority: LowPriority,
+    /// How long a scheduler that has just sent to another node polls for the answer before it sleeps.
+    pub busy_wait: Duration,
     /// How long a slice may last before its process is logged as a hog.
     pub hog_warning: Duration,
     /// The size of a message, and how deep one may nest in a Rust type.
@@ -36,6 +38,7 @@ impl Default for Settings {
             schedulers: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             reductions: const { NonZeroU32::new(2000).unwrap() },
             low_priority: LowPriority::Classic,
+            busy_wait: Duration::from_micros(100),
             hog_warning: Duration::from_millis(100),
             limits: etf::Limits::default(),
             connect_trap: Duration::from_millis(100),

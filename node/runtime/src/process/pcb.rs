@@ -43,8 +43,8 @@ pub(crate) struct Pcb {
     priority: AtomicU8,
     pub(super) reductions: AtomicU64,
     /// These two are held while the process's own code runs.
-    pub(super) run: parking_lot::Mutex<Run>,
-    pub(crate) queue: parking_lot::Mutex<Queue>,
+    pub(super) run: Mutex<Run>,
+    pub(crate) queue: Mutex<Queue>,
     pub(crate) held: Held,
 }
 
@@ -102,8 +102,8 @@ impl Pcb {
             },
             priority: AtomicU8::new(Priority::Normal as u8),
             reductions: AtomicU64::new(0),
-            run: parking_lot::Mutex::new(Run { body: None, wait: Wait::Scheduler }),
-            queue: parking_lot::Mutex::default(),
+            run: Mutex::new(Run { body: None, wait: Wait::Scheduler }),
+            queue: Mutex::default(),
             held: Held::default(),
         }
     }

@@ -4,6 +4,7 @@
 //! by another joins its waker's queue, where the message is still in cache. Other schedulers are
 //! called in only between slices, when work remains, and they steal it.
 
+mod idle;
 mod queue;
 pub(crate) mod reductions;
 pub(crate) mod run;
@@ -40,9 +41,12 @@ pub(crate) struct Scheduler {
 }
 
 impl Scheduler {
-    fn run_errands(&self) {
+    /// Returns how many there were.
+    fn run_errands(&self) -> usize {
         let errands = std::mem::take(&mut *self.errands.lock());
+        let count = errands.len();
         errands.into_iter().for_each(|errand| errand());
+        count
     }
 }
 

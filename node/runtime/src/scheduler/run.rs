@@ -3,15 +3,15 @@
 //! A *slice* is one run of one process. A *turn* is the slices between two visits to tokio, which
 //! polls sockets and timers only when the scheduler lets it.
 
-use std::future::poll_fn;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::task::Poll;
+use std::time::Duration;
 
 use tokio::task::coop;
 
+use super::idle::Idler;
 use super::slice::Slice;
-use super::station::{Parking, Ran};
+use super::station::Ran;
 use super::{Scheduler, Schedulers};
 use crate::Node;
 use crate::address::duty;
@@ -32,14 +32,17 @@ enum AfterTurn {
 pub(crate) async fn run(node: Node, index: usize) {
     let schedulers = &node.core.schedulers;
     let scheduler = &schedulers.all[index];
+    let mut idler = Idler::default();
     loop {
         let after = turn(schedulers, index);
         // A task that an errand wakes runs next on this thread, since the scheduler steps aside.
-        scheduler.run_errands();
+        let expects_news = scheduler.run_errands() > 0;
         match after {
             AfterTurn::Yield => tokio::task::yield_now().await,
             AfterTurn::Park => {
-                park(scheduler).await;
+                let patience =
+                    if expects_news { node.core.settings.busy_wait } else { Duration::ZERO };
+                idler.wait(scheduler, patience).await;
                 schedulers.watchdog.rouse();
             }
         }
@@ -86,24 +89,6 @@ fn slice(scheduler: &Scheduler, index: usize, process: Arc<Pcb>) -> Ran<Arc<Pcb>
     add(&scheduler.reductions, reductions);
     let priority = slice.process.priority();
     Ran { priority, reductions, again: (after == AfterSlice::Requeue).then_some(slice.process) }
-}
-
-async fn park(scheduler: &Scheduler) {
-    let mut woken = false;
-    poll_fn(|cx| {
-        if std::mem::replace(&mut woken, true) {
-            // A wake-up may be spurious, and then nobody has taken the waker.
-            if scheduler.station.is_parked() {
-                drop(scheduler.station.unpark());
-            }
-            return Poll::Ready(());
-        }
-        match scheduler.station.park(cx.waker()) {
-            Parking::Parked => Poll::Pending,
-            Parking::HasWork => Poll::Ready(()),
-        }
-    })
-    .await;
 }
 
 /// Adds to a counter that only this thread writes.

@@ -19,6 +19,7 @@ pub(super) const KEYS: &[Key] = &[
     node("reductions", |node, value| Ok(node.reductions(value.count()?))),
     node("low_priority", |node, value| Ok(node.low_priority(value.one_of(POLICIES)?))),
     node("hog_warning", |node, value| Ok(node.hog_warning(value.duration()?))),
+    node("busy_wait", |node, value| Ok(node.busy_wait(value.duration()?))),
     node("connect_trap", |node, value| Ok(node.connect_trap(value.duration()?))),
     node("connect_timeout", |node, value| Ok(node.connect_timeout(value.duration()?))),
     node("silence_timeout", |node, value| Ok(node.silence_timeout(value.duration()?))),
