@@ -44,7 +44,7 @@ fn n4_the_command_line_is_no_peer_and_pitfall_12_it_makes_no_atoms() {
         a.run("ps", &[]);
         a.status()
     };
-    let (first, later) = (look(), (0..5).map(|_| look()).last().unwrap());
+    let [first, .., later] = [(); 6].map(|()| look());
     assert!(first["atoms"].is_u64());
     assert_eq!((&later["atoms"], &later["connections"]), (&first["atoms"], &json!(0)));
 }
