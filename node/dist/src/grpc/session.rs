@@ -96,6 +96,11 @@ impl Session {
             cause = receive(&peer, codec, local.max_message_size, inbound) => cause,
             cause = wire.silence(local.silence_timeout) => cause,
         };
+        // That hang-up is the last step of an orderly stop, and no fault.
+        let cause = match cause {
+            Cause::Closed(_) if self.carrier.core().is_stopping() => Cause::Stopped,
+            cause => cause,
+        };
         match cause {
             Cause::Protocol(_) | Cause::Silent(_) => warn!(%node, epoch, %cause, "disconnected"),
             _ => info!(%node, epoch, %cause, "disconnected"),
