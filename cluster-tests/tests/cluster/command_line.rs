@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use crate::harness::{Cluster, STOCK, silent_port};
+use crate::harness::{Cluster, SHOP, STOCK, silent_port};
 
 #[track_caller]
 fn assert_names(error: &str, causes: &[&str]) {
@@ -34,7 +34,14 @@ fn a_wrong_cookie_a_wrong_name_and_an_absent_node_are_told_apart() {
     let mut a = cluster.start("a", "");
     let mut stranger = cluster.command(&["status", &a.name]);
     stranger.env("TRAPLINE_COOKIE", "not the one");
-    assert_names(&cluster.fails(1, stranger), &["wrong cookie"]);
+    assert_names(&cluster.fails(1, stranger), &["wrong cookie", "TRAPLINE_COOKIE"]);
+    let file = cluster.file("other-cookie", "not the one");
+    let stranger = cluster.command(&["status", &a.name, "--cookie-file", &file]);
+    assert_names(&cluster.fails(1, stranger), &["wrong cookie", &file]);
+    let elsewhere = Cluster::of(STOCK);
+    elsewhere.ok(&["init", ".trapline"]);
+    let error = elsewhere.fails(1, elsewhere.command(&["status", &a.name]));
+    assert_names(&error, &["wrong cookie", ".trapline/cookie"]);
 
     let other = a.name.replacen('a', "other", 1);
     assert_names(&cluster.fails(1, cluster.command(&["status", &other])), &[&a.name]);
@@ -57,10 +64,63 @@ fn bad_requests_name_their_cause_and_the_node_goes_on() {
         (1, &["send", &a.name, "nobody", "hello"], "nobody"),
         (2, &["send", &a.name, "printer", "{1,"], "term"),
         (2, &["call", &a.name, "erlang"], "MOD:FUN"),
+        (2, &["call", &a.name, "erlang:node/0"], "arity"),
+        (2, &["spawn", &a.name, "demo:print", "--register", ""], "empty"),
+        (2, &["send", &a.name, "{printer,a@127.0.0.1}", "hello"], "single quotes"),
     ] {
         assert_names(&cluster.fails(code, cluster.command(args)), &[cause]);
     }
     assert_eq!(a.run("call", &["erlang:registered"]), "[printer]");
+}
+
+#[test]
+fn a_name_that_can_be_registered_can_be_sent_to() {
+    let cluster = Cluster::of(STOCK);
+    let a = cluster.start("a", "");
+    a.run("spawn", &["demo:print", "--register", "my-printer"]);
+    a.run("spawn", &["demo:print", "--register", "'Other'"]);
+    for dest in ["my-printer", "'my-printer'", "Other", "'Other'"] {
+        a.run("send", &[dest, "hi"]);
+    }
+    assert_eq!(a.lines(4), ["hi"; 4]);
+}
+
+#[test]
+fn a_command_dials_the_address_that_its_config_has_for_the_node() {
+    let cluster = Cluster::of(STOCK);
+    // The port in the name is taken, and never answers.
+    let (_listener, port) = silent_port();
+    let listen = format!("127.0.0.1:{}", silent_port().1);
+    let a = cluster.start_as(&format!("a@127.0.0.1:{port}"), &format!("listen = '{listen}'"));
+    let config = cluster.file("client.toml", format!("[addresses]\n'{}' = '{listen}'", a.name));
+    assert_eq!(a.run("call", &["erlang:node", "--config", &config]), a.atom());
+}
+
+#[test]
+fn a_new_cookie_is_a_warning_only_at_a_path_that_was_given() {
+    let cluster = Cluster::of(STOCK);
+    let warnings = |flags: &[&str]| {
+        let args = [&["run", "erlang:node", "--name", "a@127.0.0.1:0"], flags].concat();
+        let mut run = cluster.launch(cluster.command(&args));
+        assert!(run.wait().success(), "{}", run.stderr());
+        run.stderr()
+    };
+    assert_eq!(warnings(&[]), "");
+    assert_names(&warnings(&["--cookie-file", "typo"]), &["WARN", "new cookie", "typo"]);
+    assert_eq!(warnings(&["--cookie-file", "typo"]), "");
+}
+
+#[test]
+fn a_programs_defaults_serve_every_command_and_give_way_to_the_file() {
+    let cluster = Cluster::of(SHOP);
+    let shop = cluster.start_with(cluster.command(&["start", "--log-format", "json"]));
+    assert_names(&shop.name, &["shop@"]);
+    assert_eq!(shop.run("call", &["shop:price", "3"]), "21");
+    assert!(!cluster.home().join(".trapline").exists());
+
+    let config = cluster.file("node.toml", "name = 'file@127.0.0.1:0'\nlog_format = 'json'");
+    let other = cluster.start_with(cluster.command(&["start", "--config", &config]));
+    assert_names(&other.name, &["file@"]);
 }
 
 #[test]

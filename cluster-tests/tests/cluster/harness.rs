@@ -12,6 +12,7 @@ use tempfile::TempDir;
 
 pub(crate) const STOCK: &str = env!("CARGO_BIN_EXE_stock");
 pub(crate) const SCENARIOS: &str = env!("CARGO_BIN_EXE_scenarios");
+pub(crate) const SHOP: &str = env!("CARGO_BIN_EXE_shop");
 
 /// Far longer than anything should take, even on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -100,7 +101,12 @@ impl Cluster {
     pub(crate) fn start_as(&self, name: &str, config: &str) -> Daemon<'_> {
         let config = self.file(&format!("{name}.toml"), config);
         let args = ["start", "--name", name, "--config", &config, "--log-format", "json"];
-        let mut process = self.launch(self.command(&args));
+        self.start_with(self.command(&args))
+    }
+
+    /// Starts a daemon with a command that has it log in JSON.
+    pub(crate) fn start_with(&self, command: Command) -> Daemon<'_> {
+        let mut process = self.launch(command);
         let name = eventually("a daemon to be ready", || {
             assert_eq!(process.child.try_wait().unwrap(), None, "{}", process.stderr());
             let ready = process.logs().into_iter().find(|line| line["message"] == "ready")?;

@@ -17,6 +17,40 @@ fn sigterm_lets_processes_finish_and_flushes_what_they_send() {
 }
 
 #[test]
+fn a_stopping_node_gives_the_stop_as_the_cause_of_a_disconnection() {
+    let cluster = Cluster::of(SCENARIOS);
+    let (mut a, b) = (cluster.start("a", "stop_timeout = '50s'"), cluster.start("b", ""));
+    a.run("send", &[&b.printer(), "hello"]);
+    a.run("stop", &[]);
+    assert!(a.process.wait().success());
+    let ended = a.process.logs().into_iter().find(|line| line["message"] == "disconnected");
+    assert_eq!(ended.unwrap()["cause"], "this node has stopped");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn sighup_begins_an_orderly_stop_unless_it_is_ignored() {
+    let cluster = Cluster::of(SCENARIOS);
+    let stopped_by = |disposition: &str, signals: &[Signal]| {
+        // `env` sets the disposition as `nohup` does, whatever this test inherited.
+        let mut command = std::process::Command::new("env");
+        command.args(["-i", disposition, "TRAPLINE_COOKIE=secret", SCENARIOS]);
+        command.args(["start", "--name", "a@127.0.0.1:0", "--log-format", "json"]);
+        let mut a = cluster.start_with(command);
+        for &signal in signals {
+            let mut status = cluster.command(&["status", &a.name]);
+            assert!(status.env("TRAPLINE_COOKIE", "secret").output().unwrap().status.success());
+            a.process.signal(signal);
+        }
+        assert_eq!(a.process.wait().code(), Some(0));
+        let stopping = a.process.logs().into_iter().find(|line| line["message"] == "stopping");
+        stopping.unwrap()["signal"].clone()
+    };
+    assert_eq!(stopped_by("--default-signal=HUP", &[Signal::HUP]), "SIGHUP");
+    assert_eq!(stopped_by("--ignore-signal=HUP", &[Signal::HUP, Signal::TERM]), "SIGTERM");
+}
+
+#[test]
 fn pitfall_07_a_stop_ends_despite_a_stubborn_process_a_hog_and_a_frozen_peer() {
     let cluster = Cluster::of(SCENARIOS);
     let config = "stop_timeout = '1s'\nsilence_timeout = '1h'";

@@ -5,7 +5,7 @@ use std::fmt;
 use std::pin::Pin;
 use std::process::ExitCode;
 
-use crate::{Node, cli};
+use crate::{Node, NodeBuilder, cli};
 
 type Started = Result<(), Box<dyn Error + Send + Sync>>;
 pub(crate) type StartHook =
@@ -42,6 +42,9 @@ pub fn main() -> ExitCode {
 ///
 /// fn main() -> std::process::ExitCode {
 ///     App::new()
+///         .version(env!("CARGO_PKG_VERSION"))
+///         .about("Greets whoever writes")
+///         .configure(|node| node.name("greeter@127.0.0.1:7400"))
 ///         .on_start(|node| async move {
 ///             node.spawner().register("greeter").spawn(greeter())?;
 ///             Ok(())
@@ -52,7 +55,10 @@ pub fn main() -> ExitCode {
 #[derive(Default)]
 #[must_use = "an app does nothing until its `main` is called"]
 pub struct App {
-    on_start: Vec<StartHook>,
+    pub(crate) version: Option<&'static str>,
+    pub(crate) about: Option<&'static str>,
+    pub(crate) defaults: NodeBuilder,
+    pub(crate) on_start: Vec<StartHook>,
 }
 
 impl App {
@@ -61,11 +67,34 @@ impl App {
         Self::default()
     }
 
+    /// Has `--version` print the program's file name and this, instead of Trapline's version.
+    pub fn version(mut self, version: &'static str) -> Self {
+        self.version = Some(version);
+        self
+    }
+
+    /// Sets the description at the top of the help.
+    pub fn about(mut self, about: &'static str) -> Self {
+        self.about = Some(about);
+        self
+    }
+
+    /// Sets the program's own defaults, which the config file, variables and flags override.
+    ///
+    /// They hold for `start` and `run`. The commands that talk to a node take the cookie and the
+    /// addresses from them.
+    pub fn configure(mut self, defaults: impl FnOnce(NodeBuilder) -> NodeBuilder) -> Self {
+        self.defaults = defaults(self.defaults);
+        self
+    }
+
     /// Has the `start` command run `hook` once the node is up, and before it is reported ready.
     /// An error or a panic stops the node and fails the command.
     ///
     /// Hooks run one after another, as tasks on the node's tokio runtime. No other command runs
-    /// them, so `run` can do a one-off job beside a live service.
+    /// them, so `run` can do a one-off job beside a live service. If they share a config, give
+    /// the job a name and a port of its own: `--name job@host:0`, and `--listen host:0` too if the
+    /// config sets `listen`.
     pub fn on_start<F, Fut>(mut self, hook: F) -> Self
     where
         F: FnOnce(Node) -> Fut + Send + 'static,
@@ -81,12 +110,11 @@ impl App {
     /// has one. `start --detach` and `demo` run the program again, so whatever comes before this
     /// call must bear repeating.
     ///
-    /// # Panics
-    ///
-    /// Inside a tokio runtime. Call it from a plain `fn main`.
+    /// Call it from a plain `fn main`. Inside a tokio runtime, as under `#[tokio::main]`, it prints
+    /// an error and fails.
     #[must_use = "return this from `main`"]
     pub fn main(self) -> ExitCode {
-        cli::main(self.on_start)
+        cli::main(self)
     }
 }
 

@@ -209,7 +209,7 @@ impl NodeBuilder {
             None => Listener::bind(format!("{}:{}", name.host(), name.port())),
         }?;
         // This may make a cookie file, so it comes after the likeliest failure.
-        let config = self.network_config()?;
+        let config = self.network_config(self.cookie.read_or_make()?)?;
         let name = match name.port() {
             0 => name.with_port(listener.local_addr().port())?,
             _ => name,
@@ -251,8 +251,11 @@ impl NodeBuilder {
         Ok(settings)
     }
 
-    fn network_config(&self) -> Result<trapline_dist::Config, StartError> {
-        let mut config = trapline_dist::Config::new(self.cookie.read_or_make()?);
+    pub(crate) fn network_config(
+        &self,
+        cookie: Cookie,
+    ) -> Result<trapline_dist::Config, StartError> {
+        let mut config = trapline_dist::Config::new(cookie);
         require(!config.cookie.expose().is_empty(), "the cookie", "at least one character long")?;
         config.silence_timeout = self.silence_timeout.unwrap_or(config.silence_timeout);
         for (node, address) in &self.addresses {

@@ -53,7 +53,7 @@ impl Source {
         Ok(self.find(|path| match read_file(path) {
             Err(Problem::Missing(_)) => {
                 if make_file(path).map_err(|error| Problem::Make(path.into(), error))? {
-                    tracing::info!(file = ?path, "made a new cookie");
+                    self.log_made(path);
                 }
                 read_file(path)
             }
@@ -61,14 +61,32 @@ impl Source {
         })?)
     }
 
-    fn find(&self, read: fn(&Path) -> Result<Cookie, Problem>) -> Result<Cookie, Problem> {
+    /// Where the cookie is read from, in words for an error.
+    pub(crate) fn origin(&self) -> String {
+        match self {
+            Self::Given(_) => "the program's own defaults".to_owned(),
+            Self::File(path) => format!("the file {path:?}"),
+            Self::Usual if is_in_environment() => format!("the variable {VARIABLE}"),
+            Self::Usual => format!("the file {:?}", usual_file().unwrap_or_default()),
+        }
+    }
+
+    /// A path that was given may be mistyped, and then the node would quietly shut its peers out.
+    fn log_made(&self, file: &Path) {
+        match self {
+            Self::File(_) => tracing::warn!(?file, "made a new cookie, which no other node has"),
+            _ => tracing::info!(?file, "made a new cookie"),
+        }
+    }
+
+    fn find(&self, read: impl Fn(&Path) -> Result<Cookie, Problem>) -> Result<Cookie, Problem> {
         match self {
             Self::Given(cookie) => Ok(cookie.clone()),
             Self::File(path) => read(path),
             Self::Usual => match env::var(VARIABLE) {
                 Ok(secret) => trimmed(&secret).ok_or(Problem::Variable("is empty")),
                 Err(VarError::NotUnicode(_)) => Err(Problem::Variable("is not UTF-8")),
-                Err(VarError::NotPresent) => read(&home().ok_or(Problem::NoHome)?.join("cookie")),
+                Err(VarError::NotPresent) => read(&usual_file().ok_or(Problem::NoHome)?),
             },
         }
     }
@@ -82,6 +100,10 @@ pub(crate) fn is_in_environment() -> bool {
 /// Trapline's folder in the home directory.
 pub(crate) fn home() -> Option<PathBuf> {
     Some(env::home_dir()?.join(".trapline"))
+}
+
+fn usual_file() -> Option<PathBuf> {
+    Some(home()?.join("cookie"))
 }
 
 /// Makes a file with a new cookie unless there is one, and returns whether it did.

@@ -26,7 +26,7 @@ use crate::grpc::wire::Wire;
 use crate::machine::{Greeting, Profile, Role, Service, violation};
 use crate::text::{one_line, root_cause};
 use crate::transport::Connector;
-use crate::{Cookie, Tcp};
+use crate::{Config, Cookie, Tcp};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Pings go out several times within either end's patience.
@@ -67,6 +67,16 @@ impl Client {
         Self::connect_with(&Tcp, target, cookie, DEFAULT_TIMEOUT).await
     }
 
+    /// Like [`connect`](Self::connect), with the cookie and the addresses of a node's `config`.
+    pub async fn connect_by(target: &str, config: &Config) -> Result<Self, Error> {
+        let (name, address) = locate(target)?;
+        let (target, address) = match name.and_then(|name| config.addresses.get(&name)) {
+            Some(listed) => (format!("{target} at {listed}"), listed),
+            None => (target.to_owned(), &address),
+        };
+        Self::dial(&Tcp, &target, name, address, &config.cookie, DEFAULT_TIMEOUT).await
+    }
+
     /// Like [`connect`](Self::connect), with a connector and a timeout of the caller's choice.
     pub async fn connect_with(
         connector: &impl Connector,
@@ -75,8 +85,20 @@ impl Client {
         timeout: Duration,
     ) -> Result<Self, Error> {
         let (name, address) = locate(target)?;
+        Self::dial(connector, target, name, &address, cookie, timeout).await
+    }
+
+    /// `target` is what errors call the node.
+    async fn dial(
+        connector: &impl Connector,
+        target: &str,
+        name: Option<NodeName>,
+        address: &str,
+        cookie: &Cookie,
+        timeout: Duration,
+    ) -> Result<Self, Error> {
         let connect = async {
-            let socket = connector.connect(&address).await;
+            let socket = connector.connect(address).await;
             let socket = socket.map_err(|error| Cause::Unreachable(error.to_string()))?;
             let (socket, channel) = Socket::run(Wire::dialled(socket), timeout).await?;
             let rpc = AdminClient::with_origin(channel, Channel::origin());

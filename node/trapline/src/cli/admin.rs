@@ -11,68 +11,94 @@ use std::path::Path;
 use serde_json::Value;
 use trapline_dist::admin::{Client, Error};
 
-use super::args::{self, Application, Message, Target};
-use super::{Failure, output, tables};
-use crate::Dest;
+use super::args::{Application, Message, Target};
+use super::{Failure, output, syntax, tables};
+use crate::{Cause, NodeBuilder};
 
 /// No node's `max_message_size` is larger.
 const LARGEST_MESSAGE: u64 = 1 << 31;
 
 pub(super) async fn spawn(
     target: &Target,
+    defaults: &NodeBuilder,
     application: &Application,
     register: Option<&str>,
 ) -> Result<(), Failure> {
     let (module, function, _) = application.parse()?;
-    let client = connect(target).await?;
+    let register = register.map(syntax::name).transpose()?.map(|name| name.as_str());
+    let client = connect(target, defaults).await?;
     output::lines([client.spawn(module, function, &application.args, register).await?])
 }
 
-pub(super) async fn call(target: &Target, application: &Application) -> Result<(), Failure> {
+pub(super) async fn call(
+    target: &Target,
+    defaults: &NodeBuilder,
+    application: &Application,
+) -> Result<(), Failure> {
     let (module, function, _) = application.parse()?;
-    output::lines([connect(target).await?.call(module, function, &application.args).await?])
+    output::lines([connect(target, defaults)
+        .await?
+        .call(module, function, &application.args)
+        .await?])
 }
 
-pub(super) async fn send(target: &Target, dest: &str, message: Message) -> Result<(), Failure> {
-    Dest::try_from(&args::term(dest, "the destination")?).map_err(Failure::usage)?;
+pub(super) async fn send(
+    target: &Target,
+    defaults: &NodeBuilder,
+    dest: &str,
+    message: Message,
+) -> Result<(), Failure> {
+    let dest = &syntax::dest(dest)?.to_string();
     if let Some(path) = message.etf {
         let bytes = read_message(&path)?;
-        return Ok(connect(target).await?.send_encoded(dest, bytes).await?);
+        return Ok(connect(target, defaults).await?.send_encoded(dest, bytes).await?);
     }
     let term = message.term.unwrap_or_default();
-    args::term(&term, "the message")?;
-    Ok(connect(target).await?.send(dest, &term).await?)
+    syntax::term(&term, "the message")?;
+    Ok(connect(target, defaults).await?.send(dest, &term).await?)
 }
 
-pub(super) async fn status(target: &Target, json: bool) -> Result<(), Failure> {
-    let status = connect(target).await?.status().await?;
+pub(super) async fn status(
+    target: &Target,
+    defaults: &NodeBuilder,
+    json: bool,
+) -> Result<(), Failure> {
+    let status = connect(target, defaults).await?.status().await?;
     if json { output::lines([status.to_string()]) } else { output::lines(tables::status(&status)) }
 }
 
-pub(super) async fn ps(target: &Target, json: bool) -> Result<(), Failure> {
+pub(super) async fn ps(target: &Target, defaults: &NodeBuilder, json: bool) -> Result<(), Failure> {
     if json {
-        let objects = list(target, Value::to_string).await?;
+        let objects = list(target, defaults, Value::to_string).await?;
         output::lines([format!("[{}]", objects.join(","))])
     } else {
-        output::lines(tables::processes(list(target, tables::process_row).await?))
+        output::lines(tables::processes(list(target, defaults, tables::process_row).await?))
     }
 }
 
-pub(super) async fn stop(target: &Target) -> Result<(), Failure> {
-    Ok(connect(target).await?.stop().await?)
+pub(super) async fn stop(target: &Target, defaults: &NodeBuilder) -> Result<(), Failure> {
+    Ok(connect(target, defaults).await?.stop().await?)
 }
 
-async fn connect(target: &Target) -> Result<Client, Failure> {
-    let cookie = target.config.load()?.node.cookie.read()?;
-    Client::connect(&target.node, &cookie).await.map_err(|error| match error {
+async fn connect(target: &Target, defaults: &NodeBuilder) -> Result<Client, Failure> {
+    let settings = target.config.load(defaults)?.node;
+    let config = settings.network_config(settings.cookie.read()?)?;
+    Client::connect_by(&target.node, &config).await.map_err(|error| match error {
         Error::BadTarget(_) => Failure::usage(error),
+        Error::Connect { cause: Cause::WrongCookie, .. } => {
+            Failure::new(format!("{error}; this command's came from {}", settings.cookie.origin()))
+        }
         _ => error.into(),
     })
 }
 
 /// Keeps only what `shorten` makes of each process, since there may be millions.
-async fn list<T>(target: &Target, shorten: fn(&Value) -> T) -> Result<Vec<T>, Failure> {
-    let client = connect(target).await?;
+async fn list<T>(
+    target: &Target,
+    defaults: &NodeBuilder,
+    shorten: fn(&Value) -> T,
+) -> Result<Vec<T>, Failure> {
+    let client = connect(target, defaults).await?;
     let (mut pages, mut processes) = (client.ps().await?, Vec::new());
     while let Some(page) = pages.next_page().await? {
         processes.extend(page.iter().map(shorten));

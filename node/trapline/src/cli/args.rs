@@ -1,13 +1,13 @@
 //! The commands and their flags. The doc comments here are the help text.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use clap::{Args, Parser};
+use clap::{Args, CommandFactory, FromArgMatches, Parser};
 
-use super::Failure;
-use crate::Term;
+use super::{Failure, syntax};
 use crate::config::Config;
+use crate::{App, NodeBuilder, Term};
 
 const TERMS: &str = "\
 NODE is a node's name, or any host:port that reaches it. ARG, TERM and results are in Erlang's
@@ -29,16 +29,17 @@ pub(super) enum Command {
         #[arg(long, conflicts_with = "top")]
         all: bool,
     },
-    /// Run a node until SIGTERM, SIGINT or `stop`
+    /// Run a node until SIGTERM, SIGINT, SIGHUP or `stop`
     Start {
         #[command(flatten)]
         node: NodeFlags,
         /// Run it in the background, and print its name once it is ready
         #[arg(long)]
         detach: bool,
-        /// Marks the background half of `--detach`
+        /// Marks the background half of `--detach`. clap suggests even hidden flags for a typo, so
+        /// its name is like no other.
         #[arg(long, hide = true)]
-        detached: bool,
+        i_am_the_daemon: bool,
     },
     /// Start a node, apply a function in a process, and exit when it returns
     Run {
@@ -168,7 +169,10 @@ pub(super) struct Message {
 ///
 /// clap takes `-1_000` and `-16#FF` for flags, and its way to allow that would also swallow real
 /// flags after the first term. A leading space hides the minus, and means nothing in a term.
-pub(super) fn parse(args: impl IntoIterator<Item = OsString>) -> Result<Command, clap::Error> {
+pub(super) fn parse(
+    args: impl IntoIterator<Item = OsString>,
+    app: &App,
+) -> Result<Command, clap::Error> {
     let mut args: Vec<_> = args.into_iter().collect();
     if args.get(1).is_some_and(|name| ["run", "spawn", "call", "send"].iter().any(|c| name == c)) {
         for arg in &mut args {
@@ -177,15 +181,25 @@ pub(super) fn parse(args: impl IntoIterator<Item = OsString>) -> Result<Command,
             }
         }
     }
-    Command::try_parse_from(args)
+    let mut parser = Command::command();
+    if let Some(version) = app.version {
+        let program = args.first().and_then(|path| Path::new(path).file_name());
+        parser =
+            parser.version(version).display_name(program.unwrap_or_default().to_string_lossy());
+    }
+    if let Some(about) = app.about {
+        parser = parser.about(about);
+    }
+    Command::from_arg_matches(&parser.try_get_matches_from(args)?)
 }
 
 impl ConfigFlags {
-    pub(super) fn load(&self) -> Result<Config, Failure> {
+    pub(super) fn load(&self, defaults: &NodeBuilder) -> Result<Config, Failure> {
         let variable = std::env::var_os("TRAPLINE_CONFIG").filter(|path| !path.is_empty());
+        let config = Config::from(defaults.clone());
         let config = match self.config.clone().or(variable.map(PathBuf::from)) {
-            Some(path) => Config::default().with_file(&path)?,
-            None => Config::default(),
+            Some(path) => config.with_file(&path)?,
+            None => config,
         };
         let config = config.with_environment()?;
         config.with_flag("cookie_file", self.cookie_file.as_deref()).map_err(Failure::usage)
@@ -193,7 +207,7 @@ impl ConfigFlags {
 }
 
 impl NodeFlags {
-    pub(super) fn load(&self) -> Result<Config, Failure> {
+    pub(super) fn load(&self, defaults: &NodeBuilder) -> Result<Config, Failure> {
         let flags = [
             ("name", &self.name),
             ("listen", &self.listen),
@@ -202,7 +216,7 @@ impl NodeFlags {
             ("log_format", &self.log_format),
             ("log_file", &self.log_file),
         ];
-        flags.into_iter().try_fold(self.config.load()?, |config, (key, value)| {
+        flags.into_iter().try_fold(self.config.load(defaults)?, |config, (key, value)| {
             config.with_flag(key, value.as_deref()).map_err(Failure::usage)
         })
     }
@@ -211,25 +225,41 @@ impl NodeFlags {
 impl Application {
     /// The module, the function and the arguments.
     pub(super) fn parse(&self) -> Result<(&str, &str, Vec<Term>), Failure> {
-        let parts = self.function.split_once(':').filter(|(m, f)| !m.is_empty() && !f.is_empty());
-        let (module, function) = parts.ok_or_else(|| {
-            Failure::usage(format!("{:?} is not MOD:FUN, such as erlang:node", self.function))
-        })?;
-        let args = self.args.iter().zip(1..).map(|(arg, n)| term(arg, &format!("argument {n}")));
+        let (module, function) = syntax::function(&self.function)?;
+        let args =
+            self.args.iter().zip(1..).map(|(arg, n)| syntax::term(arg, &format!("argument {n}")));
         Ok((module, function, args.collect::<Result<_, _>>()?))
     }
 }
 
-pub(super) fn term(text: &str, what: &str) -> Result<Term, Failure> {
-    let unreadable = |error| Failure::usage(format!("cannot read {what} as a term: {error}"));
-    text.trim_start().parse().map_err(unreadable)
-}
-
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
+
+    fn parse_line(line: &str, app: &App) -> Result<Command, clap::Error> {
+        parse(line.split(' ').map(OsString::from), app)
+    }
+
+    fn printed(line: &str, app: &App) -> String {
+        parse_line(line, app).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn a_typo_is_not_pointed_to_the_hidden_flag() {
+        let complaint = |flag| printed(&format!("trapline start --{flag}"), &App::new());
+        assert!(complaint("detache").contains("'--detach'"));
+        for flag in ["detache", "detached", "daemon", "background"] {
+            assert!(!complaint(flag).contains("i-am"), "{flag}");
+        }
+    }
+
+    #[test]
+    fn a_program_has_its_own_version_and_description() {
+        let app = App::new().version("2.5").about("Sells things");
+        assert_eq!(printed("bin/shop --version", &app), "shop 2.5\n");
+        assert!(printed("bin/shop --help", &app).starts_with("Sells things\n"));
+        assert!(printed("bin/shop --version", &App::new()).starts_with("trapline "));
+    }
 
     #[test]
     fn the_commands_are_well_formed() {
@@ -239,7 +269,7 @@ mod tests {
     #[test]
     fn negative_numbers_are_terms_and_flags_may_follow_them() {
         let line = "trapline spawn a@h m:f -1 -1_000 -16#FF -2.5e-3 --register x";
-        let command = parse(line.split(' ').map(OsString::from)).unwrap();
+        let command = parse_line(line, &App::new()).unwrap();
         let Command::Spawn { function, register, .. } = command else { panic!("{command:?}") };
         let (_, _, args) = function.parse().unwrap();
         assert_eq!(Term::list(args).to_string(), "[-1,-1000,-255,-0.0025]");

@@ -14,20 +14,19 @@ use std::process::Command;
 
 use super::args::NodeFlags;
 use super::{Failure, node, output};
-use crate::app::StartHook;
 use crate::config::Config;
-use crate::{cookie, logging};
+use crate::{App, NodeBuilder, cookie, logging};
 
 /// The node's name, or the error. It travels as a line of JSON.
 type Report = Result<String, String>;
 
 /// The foreground half: starts the daemon, and waits for its report.
-pub(super) fn launch(flags: &NodeFlags) -> Result<(), Failure> {
-    let log_path = log_path(flags.load()?)?;
+pub(super) fn launch(flags: &NodeFlags, defaults: &NodeBuilder) -> Result<(), Failure> {
+    let log_path = log_path(flags.load(defaults)?)?;
     let log = logging::open(&log_path)?;
     let (ours, theirs) = UnixStream::pair()?;
     let mut daemon = Command::new(env::current_exe()?)
-        .args(["start", "--detached"])
+        .args(["start", "--i-am-the-daemon"])
         .args(env::args_os().skip(2))
         .stdin(OwnedFd::from(theirs))
         .stdout(log.try_clone()?)
@@ -60,12 +59,12 @@ pub(super) fn launch(flags: &NodeFlags) -> Result<(), Failure> {
 }
 
 /// The background half. If nobody is left to hear that it is ready, it stops.
-pub(super) async fn daemon(flags: &NodeFlags, on_start: Vec<StartHook>) -> Result<(), Failure> {
+pub(super) async fn daemon(flags: &NodeFlags, app: App) -> Result<(), Failure> {
     rustix::process::setsid()?;
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let report =
         |report: Report| (&socket).write_all((serde_json::to_string(&report)? + "\n").as_bytes());
-    let outcome = node::start(flags, on_start, |name| report(Ok(name.to_string()))).await;
+    let outcome = node::start(flags, app, |name| report(Ok(name.to_string()))).await;
     outcome.inspect_err(|failure| drop(report(Err(failure.message.clone()))))
 }
 

@@ -9,24 +9,31 @@ mod init;
 mod node;
 mod output;
 mod signals;
+mod syntax;
 mod tables;
 
 use std::process::ExitCode;
 
 use self::args::Command;
 use self::failure::Failure;
-use crate::app::StartHook;
+use crate::App;
 
-pub(crate) fn main(on_start: Vec<StartHook>) -> ExitCode {
-    let command = match args::parse(std::env::args_os()) {
+pub(crate) fn main(app: App) -> ExitCode {
+    let command = match args::parse(std::env::args_os(), &app) {
         Ok(command) => command,
         Err(error) => return failure::report_clap(&error),
     };
-    block_on(carry_out(command, on_start)).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    block_on(carry_out(command, app)).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }
 
 /// A node has threads of its own, so this one stays free for signals however busy the node is.
 fn block_on(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
+    if tokio::runtime::Handle::try_current().is_ok() {
+        return Err(Failure::new(
+            "Trapline's command line can't run inside a tokio runtime; call it from a plain \
+             `fn main` without #[tokio::main], or embed a node with NodeBuilder",
+        ));
+    }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(command);
     // A read from a pipe or a name lookup may never return.
@@ -34,21 +41,35 @@ fn block_on(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Fa
     outcome
 }
 
-async fn carry_out(command: Command, on_start: Vec<StartHook>) -> Result<(), Failure> {
+async fn carry_out(command: Command, app: App) -> Result<(), Failure> {
+    let defaults = &app.defaults;
     match command {
         Command::Demo { files, top, all } => demo::demo(&files, (!all).then_some(top)).await,
-        Command::Start { node, detached: true, .. } => detach::daemon(&node, on_start).await,
-        Command::Start { node, detach: true, .. } => detach::launch(&node),
-        Command::Start { node, .. } => node::start(&node, on_start, |_| Ok(())).await,
-        Command::Run { node, function } => node::run(&node, &function).await,
+        Command::Start { node, i_am_the_daemon: true, .. } => detach::daemon(&node, app).await,
+        Command::Start { node, detach: true, .. } => detach::launch(&node, defaults),
+        Command::Start { node, .. } => node::start(&node, app, |_| Ok(())).await,
+        Command::Run { node, function } => node::run(&node, defaults, &function).await,
         Command::Spawn { target, function, register } => {
-            admin::spawn(&target, &function, register.as_deref()).await
+            admin::spawn(&target, defaults, &function, register.as_deref()).await
         }
-        Command::Call { target, function } => admin::call(&target, &function).await,
-        Command::Send { target, dest, message } => admin::send(&target, &dest, message).await,
-        Command::Status { target, json } => admin::status(&target, json).await,
-        Command::Ps { target, json } => admin::ps(&target, json).await,
-        Command::Stop { target } => admin::stop(&target).await,
+        Command::Call { target, function } => admin::call(&target, defaults, &function).await,
+        Command::Send { target, dest, message } => {
+            admin::send(&target, defaults, &dest, message).await
+        }
+        Command::Status { target, json } => admin::status(&target, defaults, json).await,
+        Command::Ps { target, json } => admin::ps(&target, defaults, json).await,
+        Command::Stop { target } => admin::stop(&target, defaults).await,
         Command::Init { dir } => init::init(&dir),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn inside_a_runtime_a_command_fails_and_says_why() {
+        let failure = block_on(async { Ok(()) }).unwrap_err();
+        assert!(failure.message.contains("#[tokio::main]"), "{failure:?}");
     }
 }

@@ -12,7 +12,9 @@ use super::args::{Application, NodeFlags};
 use super::{Failure, signals};
 use crate::app::StartHook;
 use crate::config::Config;
-use crate::{Mfa, Node, NodeName, Process, Reason, SpawnError, local, logging, receive};
+use crate::{
+    App, Mfa, Node, NodeBuilder, NodeName, Process, Reason, SpawnError, local, logging, receive,
+};
 
 /// The name of a node that `start` was given none for. Only this machine can reach it.
 pub(super) const DEFAULT_NAME: &str = "trapline@127.0.0.1";
@@ -20,17 +22,17 @@ pub(super) const DEFAULT_NAME: &str = "trapline@127.0.0.1";
 /// Runs a node until it is stopped. `announce` hears when it is ready.
 pub(super) async fn start(
     flags: &NodeFlags,
-    on_start: Vec<StartHook>,
+    app: App,
     announce: impl FnOnce(NodeName) -> io::Result<()>,
 ) -> Result<(), Failure> {
-    let Config { node: mut builder, log } = flags.load()?;
+    let Config { node: mut builder, log } = flags.load(&app.defaults)?;
     builder.name.get_or_insert_with(|| DEFAULT_NAME.to_owned());
     let _logger = logging::install(log, Level::INFO)?;
     let signal = signals::first()?;
     let node = builder.start().await?;
 
     let serve = async {
-        for hook in on_start {
+        for hook in app.on_start {
             run_hook(&node, hook).await?;
         }
         log_ready(&node);
@@ -41,9 +43,13 @@ pub(super) async fn start(
 }
 
 /// Runs a node until one function's process has ended.
-pub(super) async fn run(flags: &NodeFlags, application: &Application) -> Result<(), Failure> {
+pub(super) async fn run(
+    flags: &NodeFlags,
+    defaults: &NodeBuilder,
+    application: &Application,
+) -> Result<(), Failure> {
     let (module, function, args) = application.parse()?;
-    let Config { node: builder, log } = flags.load()?;
+    let Config { node: builder, log } = flags.load(defaults)?;
     let _logger = logging::install(log, Level::WARN)?;
     let signal = signals::first()?;
     let node = builder.start().await?;

@@ -38,6 +38,7 @@ impl Daemon {
         let child = Command::new(env::current_exe()?)
             .args(["run", "demo:daemon", "--schedulers", "1", "--log", "error"])
             .args(["--name", &format!("{name}@127.0.0.1:0")])
+            .args(["--listen", "127.0.0.1:0"]) // the program may have a default of its own
             .env_clear()
             .envs(env::vars_os().filter(|(variable, _)| !ours(variable.as_encoded_bytes())))
             .env("TRAPLINE_COOKIE", cookie.expose())
