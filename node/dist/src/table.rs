@@ -25,7 +25,7 @@ impl NodeTable for Table {
 /// The name of a node that has proved itself. A new one is charged to the peers' atom quota, and a
 /// known one costs nothing, so it gets in even when that quota is spent.
 fn node_name(text: &str) -> Result<NodeName, Cause> {
-    match text.parse::<NodeName>() {
+    match trapline_runtime::internal::name_from_peer(text) {
         Ok(name) if name.as_str() == text => Ok(name),
         Ok(name) => Err(violation(format!("the name {name} is spelled in another way"))),
         Err(error) => Err(violation(one_line(&error.to_string()))),

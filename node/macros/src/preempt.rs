@@ -1,10 +1,12 @@
 //! Putting preemption points at the entry of a function and at the top of each of its loops.
 
-use proc_macro2::{Group, TokenStream, TokenTree};
+use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::parse::{Nothing, ParseStream, Parser};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Block, Error, Expr, Item, ItemFn, Macro, Result, Token, Type, parse_quote};
+use syn::{
+    Attribute, Block, Error, Expr, Item, ItemFn, Macro, Result, Token, Type, parse_quote_spanned,
+};
 
 pub(crate) fn expand(options: TokenStream, function: TokenStream) -> Result<TokenStream> {
     syn::parse2::<Nothing>(options)?;
@@ -24,7 +26,10 @@ pub(crate) fn make_preemptible(function: &mut ItemFn) -> Result<()> {
 }
 
 fn add_checkpoint(block: &mut Block) {
-    block.stmts.insert(0, parse_quote!(::trapline::__private::Checkpoint::new().await;));
+    // So that an error about a value held across it points at the loop.
+    let span = Span::call_site().located_at(block.brace_token.span.open());
+    let checkpoint = parse_quote_spanned!(span=> ::trapline::__private::Checkpoint::new().await;);
+    block.stmts.insert(0, checkpoint);
 }
 
 /// Removes `#[no_preempt]`, and returns whether it was there.

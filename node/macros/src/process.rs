@@ -84,7 +84,6 @@ pub(crate) fn expand(options: TokenStream, function: TokenStream) -> Result<Toke
     Ok(quote! {
         #(#attributes)*
         #visibility fn #name #generics(#(#names: #types),*) -> #returns #where_clause {
-            #[allow(unused_imports)]
             use #private::{ProbeArguments as _, ProbeFailure as _, ProbeMessage as _, ProbeResult as _};
 
             static __NAME: #private::FunctionName =

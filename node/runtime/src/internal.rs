@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 pub use crate::function::list_functions;
-pub use crate::node::{Core, Settings, start};
+pub use crate::node::{Core, Settings, name_from_peer, start};
 pub use crate::remote::signal::{
     Payload, Piece, Refusal, Signal, SpawnRefusal, SpawnRequest, Target,
 };

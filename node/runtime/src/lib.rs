@@ -34,9 +34,9 @@ pub use mailbox::receive::{MailboxReceive, Mark, Receive, ReceiveError, TimedRec
 pub use node::{ConnectError, NameError, Node, NodeName, Status};
 pub use process::{
     Down, Exit, LinkError, Mailbox, Monitor, Process, ProcessInfo, ProcessStatus, Reason,
-    SpawnError, Spawner,
+    SpawnError, Spawner, Spawning,
 };
-pub use remote::{Cause, NodeDown, NodeEvent};
+pub use remote::{Cause, NodeDown, NodeEvent, NodeUp};
 pub use scheduler::reductions::bump_reductions;
 pub use scheduler::{LowPriority, Priority};
 pub use timer::Timer;

@@ -137,9 +137,9 @@ pub use trapline_runtime::expand as __private;
 pub use trapline_runtime::{
     Addr, Arguments, ByName, Call, CallError, Cause, CheckedSend, ConnectError, Dest, Down, Exit,
     Function, LinkError, Local, LowPriority, Mailbox, MailboxReceive, Mark, Mfa, Monitor,
-    NameError, Node, NodeDown, NodeEvent, NodeName, Priority, Process, ProcessInfo, ProcessStatus,
+    NameError, Node, NodeDown, NodeEvent, NodeName, NodeUp, Priority, Process, ProcessInfo, ProcessStatus,
     Reason, Receive, ReceiveError, Reply, SendError, SendFailure, Sending, SpawnError, Spawnable,
-    Spawner, Status, TimedReceive, Timeout, Timer, blocking, bump_reductions, local, yield_now,
+    Spawner, Spawning, Status, TimedReceive, Timeout, Timer, blocking, bump_reductions, local, yield_now,
 };
 pub use trapline_term::{Atom, Binary, Pid, Ref, Term, atom};
 
@@ -147,6 +147,25 @@ pub use trapline_term::{Atom, Binary, Pid, Ref, Term, atom};
 pub mod term {
     pub use trapline_term::view::*;
     pub use trapline_term::{AtomError, DecodeError, EncodeError, ParseError, Port, TermRef};
+
+    /// Writes a value or a term in Erlang's external term format, as `term_to_binary` does.
+    pub fn to_bytes(value: &impl serde::Serialize) -> Result<Vec<u8>, EncodeError> {
+        trapline_term::etf::to_vec(value, Default::default())
+    }
+
+    /// Reads a value or a term from Erlang's external term format, as `binary_to_term` does.
+    ///
+    /// ```
+    /// use trapline::Term;
+    /// use trapline::term::{from_bytes, to_bytes};
+    ///
+    /// let bytes = to_bytes(&(1, "two"))?;
+    /// assert_eq!(from_bytes::<Term>(&bytes)?.to_string(), r#"{1,<<"two">>}"#);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn from_bytes<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T, DecodeError> {
+        trapline_term::etf::from_slice(bytes, Default::default())
+    }
 }
 
 /// Built-in functions that work in slices, so that a large input starves no one.

@@ -58,6 +58,10 @@ impl Admin for Commands {
     async fn spawn(&self, request: Request<pb::SpawnRequest>) -> Answer<pb::SpawnResponse> {
         let pb::SpawnRequest { application, register } = request.into_inner();
         let (module, mfa) = read_application(application).await?;
+        if let Some(name) = &register {
+            trapline_term::atom_from_peer(name)
+                .map_err(|error| failure(Code::InvalidArgument, error))?;
+        }
         let spawner = register.into_iter().fold(self.node.spawner(), |s, name| s.register(name));
         let child = spawner.spawn_on(self.node.name(), mfa).await;
         let child = child.map_err(|error| not_started(&module, &error))?;

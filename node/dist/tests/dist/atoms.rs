@@ -54,4 +54,8 @@ async fn pitfall_12_a_spent_quota_keeps_out_only_nodes_with_new_names() {
     let answer = Puppet::open(a.address).await.introduce("newcomer@host", PATIENCE).await;
     assert!(matches!(answer, Step::Reject(reject) if reject.detail.contains("quota")));
     assert_reaches(&b, &a).await;
+
+    let own = Host::start("a_new_name_of_the_programs_own");
+    let idle = |_: trapline_runtime::Process<()>| std::future::pending::<()>();
+    own.spawner().register("another_such_name").spawn(idle).unwrap();
 }

@@ -39,7 +39,9 @@ async fn assert_replaced_before_mail_from(newcomer: &Host, observer: &Mailbox<Ma
     assert!(matches!(next(observer).await, Mail::Exit(exit) if exit.reason == lost));
     let Mail::Node(NodeEvent::Down(down)) = next(observer).await else { panic!("no nodedown") };
     assert_eq!(down.cause, Cause::Replaced);
-    assert_eq!(next(observer).await, Mail::Node(NodeEvent::Up(newcomer.name())));
+    assert!(
+        matches!(next(observer).await, Mail::Node(NodeEvent::Up(up)) if up.node == newcomer.name())
+    );
     assert_eq!(next(observer).await, Mail::Number(1));
 }
 

@@ -40,6 +40,8 @@ struct SlotState<T> {
     outcome: Option<Outcome<T>>,
     settled: bool,
     waker: Option<Waker>,
+    /// Whether that wakes a plain tokio task rather than a process.
+    wakes_task: bool,
     decoder: Option<Decoder<T>>,
 }
 
@@ -56,9 +58,13 @@ impl<T> Slot<T> {
             return drop(state);
         }
         state.outcome = Some(outcome);
-        let waker = state.waker.take();
+        let (waker, wakes_task) = (state.waker.take(), state.wakes_task);
         drop(state);
-        waker.into_iter().for_each(Waker::wake);
+        match waker {
+            Some(waker) if wakes_task => slice::defer(|| waker.wake()),
+            Some(waker) => waker.wake(),
+            None => {}
+        }
     }
 
     /// Prepares for an answer in bytes, `{Tag, Value}`. A call doesn't ask `T` for serde, but the
@@ -76,6 +82,7 @@ impl<T> Slot<T> {
         let mut state = self.state.lock();
         let Some(outcome) = state.outcome.take() else {
             state.waker = Some(cx.waker().clone());
+            state.wakes_task = !slice::is_active();
             slice::note(Wait::Reply);
             return Poll::Pending;
         };
@@ -120,7 +127,13 @@ impl Asker {
     }
 
     pub(crate) fn slot<T>(&self, serial: u64) -> Arc<Slot<T>> {
-        let state = SlotState { outcome: None, settled: false, waker: None, decoder: None };
+        let state = SlotState {
+            outcome: None,
+            settled: false,
+            waker: None,
+            wakes_task: false,
+            decoder: None,
+        };
         let (caller, alias) = (self.process.pid(), self.process.reference(serial));
         Arc::new(Slot { caller, alias, state: Mutex::new(state) })
     }
@@ -144,6 +157,9 @@ pub(super) struct Caller<'a> {
 
 impl Caller<'_> {
     pub(super) fn watch_local(&self, server: &Arc<Pcb>) -> Result<(), SendFailure> {
+        if Arc::ptr_eq(self.process, server) {
+            return Err(SendFailure::CallingSelf);
+        }
         let watched = self.process.watch_local(self.serial, server, (self.notice)());
         watched.map_err(|_| SendFailure::NoProcess)
     }

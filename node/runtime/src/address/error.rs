@@ -36,6 +36,9 @@ pub enum SendFailure {
     /// A [local address](crate::Node::local_addr) found a process of another message type.
     #[error("the receiver takes another type of message")]
     WrongType,
+    /// A process called itself, and would have waited for ever.
+    #[error("a process can't call itself")]
+    CallingSelf,
     /// There is no room, and the sender would not wait.
     #[error("the buffer is full")]
     Full,
@@ -105,11 +108,7 @@ pub enum CallError {
 impl CallError {
     /// `false` if it is certain that no process has seen the request, or ever will.
     pub fn may_have_been_handled(&self) -> bool {
-        match self {
-            Self::NotDelivered(_) | Self::Rejected(_) => false,
-            Self::NotStarted(error) => matches!(error, SpawnError::ConnectionLost { .. }),
-            _ => true,
-        }
+        !matches!(self, Self::NotDelivered(_) | Self::Rejected(_) | Self::NotStarted(_))
     }
 
     /// Whether the call ran out of time, before or after the request left.
@@ -123,6 +122,18 @@ impl From<Loss> for CallError {
         match loss {
             Loss { node, cause, was_up: true } => Self::ConnectionLost { node, cause },
             unsent => Self::NotDelivered(unsent.into()),
+        }
+    }
+}
+
+impl CallError {
+    /// Only a spawn that certainly didn't happen is `NotStarted`.
+    pub(crate) fn of_spawn(error: SpawnError) -> Self {
+        match error {
+            SpawnError::ConnectionLost { node, cause } => Self::ConnectionLost { node, cause },
+            SpawnError::Timeout => Self::Timeout,
+            SpawnError::ParentExited => Self::Stopped,
+            error => Self::NotStarted(error),
         }
     }
 }

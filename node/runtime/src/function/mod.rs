@@ -3,6 +3,7 @@
 mod arguments;
 pub(crate) mod probe;
 mod registry;
+mod sealed;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -18,21 +19,23 @@ pub use self::arguments::Arguments;
 pub(crate) use self::arguments::encode_arguments;
 pub(crate) use self::registry::prepare;
 pub use self::registry::{Codecs, Export, FunctionName, Launch, Start, list_functions};
+use self::sealed::Outcome;
+use crate::Process;
 use crate::mailbox::form::Decoder;
 use crate::process::{Body, Origin};
-use crate::{Process, Reason};
 
 /// Code that can run as a process with messages of type `M`. Only this crate implements it, for:
 ///
 /// - a call of a function with the `process` attribute, such as `counter(0)`;
-/// - a closure or function from a [`Process<M>`] to a future, if `M` has serde;
+/// - a closure or function from a [`Process<M>`] to a future of `()` or of a `Result<(), E>`, if
+///   `M` has serde;
 /// - [`local(closure)`](local), for any `M`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` can't be spawned",
     note = "pass a call of a #[trapline::process] function, or `|p: Process<M>| async move {{ .. }}`",
     note = "if the message type has no serde, wrap the closure in `trapline::local`"
 )]
-pub trait Spawnable<M>: Sized {
+pub trait Spawnable<M>: sealed::Code<M> + Sized {
     #[doc(hidden)]
     fn origin(&self) -> Origin;
     #[doc(hidden)]
@@ -60,7 +63,7 @@ impl<M, F, Fut> Spawnable<M> for Local<F>
 where
     M: Send + 'static,
     F: FnOnce(Process<M>) -> Fut + Send + 'static,
-    Fut: Future<Output = ()> + Send + 'static,
+    Fut: Future<Output: Outcome> + Send + 'static,
 {
     fn origin(&self) -> Origin {
         Origin::Closure(std::any::type_name::<F>)
@@ -72,7 +75,7 @@ where
 
     /// The closure is called in the new process. An `async` block would keep room for it for good.
     fn into_body(self, process: Process<M>) -> Body {
-        Box::pin(lazy(|_| (self.0)(process)).flatten().map(|()| Reason::NORMAL))
+        Box::pin(lazy(|_| (self.0)(process)).flatten().map(Outcome::into_reason))
     }
 }
 
@@ -80,7 +83,7 @@ impl<M, F, Fut> Spawnable<M> for F
 where
     M: DeserializeOwned + Send + 'static,
     F: FnOnce(Process<M>) -> Fut + Send + 'static,
-    Fut: Future<Output = ()> + Send + 'static,
+    Fut: Future<Output: Outcome> + Send + 'static,
 {
     fn origin(&self) -> Origin {
         Origin::Closure(std::any::type_name::<F>)
@@ -182,25 +185,30 @@ impl<M, A: Arguments, R> fmt::Debug for Mfa<M, A, R> {
 }
 
 /// A function that another node can be asked to run: a [`Function`] whose messages and arguments
-/// have serde, or an [`Mfa`].
+/// have serde, or an [`Mfa`]. Only this crate implements it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` can't be spawned on another node",
     note = "that takes a #[trapline::process] function without generics, whose message type and \
             arguments implement Serialize and Deserialize"
 )]
-pub trait ByName {
+pub trait ByName: sealed::Named + Send + 'static {
     /// What the process receives.
     type Message: Serialize + Send + 'static;
     /// The function's arguments.
-    type Args: Arguments;
+    type Args: Arguments + Send;
     /// What the function returns.
-    type Output;
+    type Output: 'static;
 
     /// The function's name, with the arguments.
     fn into_mfa(self) -> Mfa<Self::Message, Self::Args, Self::Output>;
 }
 
-impl<M: Serialize + Send + 'static, A: Arguments, R> ByName for Mfa<M, A, R> {
+impl<M, A, R> ByName for Mfa<M, A, R>
+where
+    M: Serialize + Send + 'static,
+    A: Arguments + Send + 'static,
+    R: 'static,
+{
     type Message = M;
     type Args = A;
     type Output = R;
@@ -213,7 +221,8 @@ impl<M: Serialize + Send + 'static, A: Arguments, R> ByName for Mfa<M, A, R> {
 impl<M, A, R> ByName for Function<M, A, R>
 where
     M: Serialize + DeserializeOwned + Send + 'static,
-    A: Arguments + DeserializeOwned,
+    A: Arguments + DeserializeOwned + Send + 'static,
+    R: 'static,
 {
     type Message = M;
     type Args = A;

@@ -64,6 +64,11 @@ pub(crate) struct Sleepers {
 
 impl Sleepers {
     #[inline]
+    pub(crate) fn has_others(&self) -> bool {
+        self.others.is_some()
+    }
+
+    #[inline]
     pub(crate) fn wake_others(self) {
         if let Some(others) = self.others {
             others.into_iter().for_each(|(_, waker)| waker.wake());

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use self::inbox::{Pushed, Sleepers};
 use self::list::Message;
 use crate::process::Pcb;
-use crate::scheduler::reductions;
+use crate::scheduler::{reductions, slice};
 use crate::{Mark, Reason};
 
 /// A sender pays a reduction for this many messages in the receiver's backlog, up to a cap. So the
@@ -58,7 +58,11 @@ impl Pcb {
         if sleepers.owner {
             self.wake();
         }
-        sleepers.wake_others();
+        if sleepers.has_others() && self.is_mailbox() {
+            slice::defer(|| sleepers.wake_others());
+        } else {
+            sleepers.wake_others();
+        }
     }
 
     pub(crate) fn enforce_memory_limit(self: &Arc<Self>) {

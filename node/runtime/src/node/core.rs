@@ -16,6 +16,7 @@ use super::{Node, NodeName, Settings};
 use crate::process::Pcb;
 use crate::process::table::Table;
 use crate::remote::table::Peers;
+use crate::remote::{Cause, Loss};
 use crate::scheduler::{self, Schedulers};
 use crate::timer::{self, Timers};
 
@@ -34,8 +35,23 @@ pub struct Core {
     pub(crate) timers: Timers,
     pub(crate) counters: Counters,
     pub(super) lifecycle: Lifecycle,
-    /// When a dropped message was last logged.
-    last_complaint: Mutex<Option<Instant>>,
+    corruption_log: Throttle,
+    failure_log: Throttle,
+}
+
+/// Lets one log line through each second.
+#[derive(Default)]
+struct Throttle(Mutex<Option<Instant>>);
+
+impl Throttle {
+    fn allows(&self) -> bool {
+        let mut last = self.0.lock();
+        let due = last.is_none_or(|last| last.elapsed() >= Duration::from_secs(1));
+        if due {
+            *last = Some(Instant::now());
+        }
+        due
+    }
 }
 
 #[derive(Default)]
@@ -43,6 +59,7 @@ pub(crate) struct Counters {
     pub(crate) connect_traps: AtomicU64,
     pub(crate) busy_traps: AtomicU64,
     pub(crate) connections: AtomicU64,
+    pub(super) connect_failures: AtomicU64,
     pub(crate) corrupt_dropped: AtomicU64,
     pub(crate) hogs: AtomicU64,
     pub(super) references: AtomicU64,
@@ -81,7 +98,8 @@ pub fn start(name: NodeName, settings: Settings, tokio: Option<Handle>) -> io::R
         timers: Timers::default(),
         counters: Counters::default(),
         lifecycle: Lifecycle::new(own_runtime),
-        last_complaint: Mutex::new(None),
+        corruption_log: Throttle::default(),
+        failure_log: Throttle::default(),
     });
     let node = Node { core };
     let core = &node.core;
@@ -157,11 +175,20 @@ impl Core {
         why: impl fmt::Display,
     ) {
         let total = self.counters.corrupt_dropped.fetch_add(1, Relaxed) + 1;
-        let mut last = self.last_complaint.lock();
-        if last.is_none_or(|last| last.elapsed() >= Duration::from_secs(1)) {
-            *last = Some(Instant::now());
-            drop(last);
+        if self.corruption_log.allows() {
             tracing::warn!(%to, r#type = type_name, %why, total, "dropped an unreadable message");
+        }
+    }
+
+    /// Counts an attempt to connect that has failed, and logs at most one a second. A plain send
+    /// has no other way to tell of it.
+    pub(crate) fn note_failed_attempt(&self, Loss { node, cause, .. }: &Loss) {
+        if matches!(cause, Cause::Stopped | Cause::Disconnected) {
+            return;
+        }
+        let total = self.counters.connect_failures.fetch_add(1, Relaxed) + 1;
+        if self.failure_log.allows() {
+            tracing::warn!(%node, %cause, total, "could not connect, so what was sent is dropped");
         }
     }
 }

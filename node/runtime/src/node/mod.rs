@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use trapline_term::{DecodeError, Ref, Term, etf};
 
 pub use self::core::{Core, start};
-pub use self::name::{NameError, NodeName};
+pub use self::name::{NameError, NodeName, name_from_peer};
 pub use self::settings::Settings;
 pub use self::status::Status;
 use crate::address::duty;
@@ -98,7 +98,8 @@ impl Node {
     pub async fn connect(&self, node: impl AsRef<str>) -> Result<(), ConnectError> {
         Checkpoint::new().await;
         let node: NodeName = node.as_ref().parse()?;
-        if node == self.name() {
+        if node == self.name() || self.core.peers.get(node.atom()).is_some_and(|peer| peer.is_up())
+        {
             return Ok(());
         }
         let connected = match self.core.room(node.atom(), 0, 0).await {

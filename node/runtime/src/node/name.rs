@@ -53,6 +53,9 @@ pub enum NameError {
     NoProcess,
 }
 
+/// Makes an atom, on the program's account or on its peers'.
+type Intern = fn(&str) -> Result<Atom, AtomError>;
+
 struct Parts<'a> {
     alive: &'a str,
     /// With its brackets, if it has any.
@@ -84,13 +87,13 @@ impl<'a> Parts<'a> {
         }
     }
 
-    fn name(&self) -> Result<NodeName, NameError> {
+    fn name(&self, intern: Intern) -> Result<NodeName, NameError> {
         let Self { alive, host, port } = *self;
         let text = match port {
             NodeName::DEFAULT_PORT => format!("{alive}@{host}"),
             port => format!("{alive}@{host}:{port}"),
         };
-        Ok(NodeName(atom_from_peer(&text)?))
+        Ok(NodeName(intern(&text)?))
     }
 }
 
@@ -127,7 +130,7 @@ impl NodeName {
 
     /// The same name at another port.
     pub fn with_port(&self, port: u16) -> Result<Self, NameError> {
-        Parts { port, ..self.parts() }.name()
+        Parts { port, ..self.parts() }.name(Atom::new)
     }
 
     fn parts(&self) -> Parts<'static> {
@@ -135,12 +138,21 @@ impl NodeName {
     }
 }
 
+fn parse(text: &str, intern: Intern) -> Result<NodeName, NameError> {
+    let bad = |problem| NameError::NotANode { name: text.chars().take(100).collect(), problem };
+    Parts::of(text).map_err(bad)?.name(intern)
+}
+
+/// Reads a name that came from outside, whose atom counts against the peers' quota.
+pub fn name_from_peer(text: &str) -> Result<NodeName, NameError> {
+    parse(text, atom_from_peer)
+}
+
 impl FromStr for NodeName {
     type Err = NameError;
 
     fn from_str(text: &str) -> Result<Self, NameError> {
-        let bad = |problem| NameError::NotANode { name: text.chars().take(100).collect(), problem };
-        Parts::of(text).map_err(bad)?.name()
+        parse(text, Atom::new)
     }
 }
 
@@ -148,7 +160,7 @@ impl TryFrom<Atom> for NodeName {
     type Error = NameError;
 
     fn try_from(atom: Atom) -> Result<Self, NameError> {
-        atom.as_str().parse()
+        name_from_peer(atom.as_str())
     }
 }
 

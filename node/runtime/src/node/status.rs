@@ -33,6 +33,8 @@ pub struct Status {
     pub connecting: Vec<NodeName>,
     /// Connections made, in either direction.
     pub connections: u64,
+    /// Attempts to connect that failed.
+    pub connect_failures: u64,
     /// Times that a process trapped because a node was not connected.
     pub connect_traps: u64,
     /// Times that a process trapped because a connection's buffer was full.
@@ -59,6 +61,7 @@ impl Node {
             peers: self.peers(),
             connecting: self.peer_names(false),
             connections: counters.connections.load(Relaxed),
+            connect_failures: counters.connect_failures.load(Relaxed),
             connect_traps: counters.connect_traps.load(Relaxed),
             busy_traps: counters.busy_traps.load(Relaxed),
             corrupt_dropped: counters.corrupt_dropped.load(Relaxed),

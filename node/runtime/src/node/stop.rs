@@ -62,8 +62,8 @@ impl Node {
 
     /// Stops the node, and returns when it has stopped.
     ///
-    /// Every process gets the exit signal `shutdown`. Those that trap exits have three fifths of
-    /// `deadline` to finish, and are then killed. What remains goes to sending what is buffered for
+    /// Processes get the exit signal `shutdown`, in no promised order. Those that trap exits have
+    /// three fifths of `deadline` to finish, and are then killed. What remains goes to sending what is buffered for
     /// other nodes. The stop goes on if this future is dropped, and a second call joins the first.
     pub async fn stop_within(&self, deadline: Duration) {
         if self.core.lifecycle.reach(Stage::Stopping) {
@@ -71,6 +71,11 @@ impl Node {
             crate::scheduler::slice::defer(move || drop(tokio.spawn(stop(node, deadline))));
         }
         self.stopped().await;
+    }
+
+    /// Whether a stop has begun.
+    pub fn is_stopping(&self) -> bool {
+        self.core.is_stopping()
     }
 
     /// Waits until the node has stopped, whoever stops it.
@@ -94,10 +99,14 @@ async fn stop(node: Node, deadline: Duration) {
     })
     .await;
 
-    core.lifecycle.reach(Stage::Closed);
-    for process in core.processes.all() {
-        process.kill(if process.is_mailbox() { Reason::SHUTDOWN } else { Reason::KILLED });
+    if let Some(first) = processes.first() {
+        tracing::warn!(
+            count = processes.len(), first = %first.pid(), function = %first.origin,
+            "killing processes that did not stop in time"
+        );
     }
+    core.lifecycle.reach(Stage::Closed);
+    core.kill_all();
     wait_until(fifths(4), || core.processes.len() == 0).await;
 
     let peers = core.peers.all();
@@ -145,6 +154,12 @@ impl Core {
         self.lifecycle.stage.load(SeqCst) >= Stage::Closed as u8
     }
 
+    fn kill_all(&self) {
+        for process in self.processes.all() {
+            process.kill(if process.is_mailbox() { Reason::SHUTDOWN } else { Reason::KILLED });
+        }
+    }
+
     /// Lets go of sockets, tasks and threads, without waiting for any.
     pub(super) fn halt(&self) {
         if !self.lifecycle.reach(Stage::Halted) {
@@ -155,9 +170,10 @@ impl Core {
             network.close();
         }
         self.lifecycle.tasks.lock().drain(..).for_each(|task| task.abort());
-        self.schedulers.close();
-        // Whatever waited behind a hog never got the slice in which to exit.
+        // One that is in a slice exits at the end of it. The others will get no slice to exit in.
+        self.kill_all();
         self.processes.all().iter().for_each(|process| process.finish_unless_running());
+        self.schedulers.close();
         self.timers.clear();
         self.lifecycle.stopped.send_replace(true);
         if let Some(runtime) = self.lifecycle.own_runtime.lock().take() {

@@ -54,7 +54,8 @@ impl<M: Send + 'static> Process<M> {
         Receive::new(self, matches)
     }
 
-    /// Takes the next message if there is one.
+    /// Takes the next message if there is one. Like every call that isn't awaited, it is charged
+    /// for but is no preemption point.
     pub fn try_receive(&self) -> Option<M> {
         Scan::new(self, AnyMessage).now()
     }

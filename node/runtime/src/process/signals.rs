@@ -97,6 +97,8 @@ impl<M: Send + 'static> Process<M> {
                 None => pcb.fire_now(serial, notice, Ending::Exited(Reason::NOPROC)),
             },
             Place::On(node, to) => match core.room(node, pcb.lane(), 0).await {
+                // A mailbox's task goes on after its exit, and nobody would undo this monitor.
+                Ok(_) if pcb.is_exiting() => {}
                 Ok(peer) => {
                     pcb.watch(serial, Watch { target: Watched::Remote(peer.clone(), to), notice });
                     let signal = Signal::Monitor { from: pcb.pid(), to, reference: monitor.0 };

@@ -6,7 +6,7 @@
 use std::any::TypeId;
 use std::sync::Arc;
 
-use trapline_term::{EncodeError, atom_from_peer};
+use trapline_term::{Atom, EncodeError};
 
 use super::{Origin, Pcb};
 use crate::remote::Loss;
@@ -52,6 +52,12 @@ pub enum SpawnError {
         /// How it ended.
         cause: Cause,
     },
+    /// No reply came in time. The process may have started.
+    #[error("no reply came in time")]
+    Timeout,
+    /// The mailbox that asked has exited, as when its node stops. The process may have started.
+    #[error("the parent exited before a reply came")]
+    ParentExited,
     /// The node is stopping.
     #[error("the node is stopping")]
     Stopping,
@@ -130,7 +136,7 @@ impl Node {
         process.set_priority(options.priority);
         process.inbox.set_memory_limit(options.memory_limit);
         if let Some(name) = &options.register {
-            atom_from_peer(name)
+            Atom::new(name)
                 .map_err(NameError::from)
                 .and_then(|name| process.register(name))
                 .inspect_err(|_| process.finish(None, Reason::NORMAL))?;

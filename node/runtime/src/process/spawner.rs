@@ -8,10 +8,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use trapline_term::{EncodeError, Pid};
 
-use super::Pcb;
 use super::monitor::Notice;
 use super::spawn::Options;
 use super::ties::mapper;
+use super::{Pcb, Spawning};
 use crate::address::call::Asker;
 use crate::address::duty;
 use crate::entrusted::Entrusted;
@@ -21,7 +21,8 @@ use crate::remote::signal::SpawnRequest;
 use crate::remote::spawn::{NoticeFor, Request};
 use crate::scheduler::reductions::Checkpoint;
 use crate::{
-    Addr, CallError, Dest, Down, Monitor, Node, NodeName, Priority, Process, Reason, SpawnError,
+    Addr, CallError, Dest, Down, Monitor, NameError, Node, NodeName, Priority, Process, Reason,
+    SpawnError,
 };
 
 /// A spawn with options. `P` is what spawns: a [`Node`], or a [`Process`], which can also link to
@@ -45,7 +46,10 @@ struct Watching<'a> {
 }
 
 impl Node {
-    /// Starts a process on this node. If the node has stopped, the process never runs.
+    /// Starts a process on this node.
+    ///
+    /// If the node can't start it, as when it has stopped, the address is that of a process which
+    /// has exited already. [`Spawner::spawn`] returns an error instead.
     #[inline]
     pub fn spawn<M: Send + 'static>(&self, code: impl Spawnable<M>) -> Addr<M> {
         launch(self.create(code.origin(), TypeId::of::<M>), code)
@@ -53,12 +57,12 @@ impl Node {
 
     /// Starts a process on any node, by its function's name. The other node is connected if need
     /// be, and must have the function in its own binary.
-    pub async fn spawn_on<F: ByName>(
+    pub fn spawn_on<F: ByName>(
         &self,
         node: impl AsRef<str>,
         function: F,
-    ) -> Result<Addr<F::Message>, SpawnError> {
-        self.spawner().spawn_on(node, function).await
+    ) -> Spawning<'_, Addr<F::Message>> {
+        self.spawner().spawn_on(node, function)
     }
 
     /// Starts a spawn with options.
@@ -69,9 +73,20 @@ impl Node {
     /// Runs a function in a new process on any node, and returns its result: Erlang's `erpc:call`.
     ///
     /// If this future is dropped, or the connection is lost, the process gets an exit signal.
-    pub async fn apply<F: ByName<Output: DeserializeOwned + Send + 'static>>(
+    ///
+    /// The result needs serde. If only its error lacks that, the error travels as its text: apply
+    /// `function.into_mfa().typed::<(), Result<T, String>>()`.
+    pub fn apply<F: ByName<Output: DeserializeOwned + Send>>(
         &self,
         node: impl AsRef<str>,
+        function: F,
+    ) -> Spawning<'_, F::Output, CallError> {
+        Spawning::new(|| CallError::Timeout, self.apply_on(node.as_ref().parse(), function))
+    }
+
+    async fn apply_on<F: ByName<Output: DeserializeOwned + Send>>(
+        &self,
+        node: Result<NodeName, NameError>,
         function: F,
     ) -> Result<F::Output, CallError> {
         let asker = Asker::temporary(self);
@@ -84,8 +99,8 @@ impl Node {
         let notice = Box::new(move |_| Notice::Call(pending));
         let watching = Watching { holder, serial, notice, answer: true };
         let spawner = Spawner { link: Some(holder), ..self.spawner() };
-        let started = spawner.by_name(node.as_ref(), function.into_mfa(), Some(watching)).await;
-        started.map_err(CallError::NotStarted)?;
+        let started = spawner.by_name(node, function.into_mfa(), Some(watching)).await;
+        started.map_err(CallError::of_spawn)?;
         let result = std::future::poll_fn(|cx| slot.poll(cx, self)).await;
         // The answer comes just before the exit, whose reason a signal from here would replace.
         holder.finish(None, Reason::NORMAL);
@@ -120,12 +135,12 @@ impl<M: Send + 'static> Process<M> {
     }
 
     /// Starts a process on any node. See [`Node::spawn_on`].
-    pub async fn spawn_on<F: ByName>(
+    pub fn spawn_on<F: ByName>(
         &self,
         node: impl AsRef<str>,
         function: F,
-    ) -> Result<Addr<F::Message>, SpawnError> {
-        self.spawner().spawn_on(node, function).await
+    ) -> Spawning<'_, Addr<F::Message>> {
+        self.spawner().spawn_on(node, function)
     }
 
     /// Starts a spawn with options.
@@ -143,7 +158,7 @@ impl<M: Send + 'static> Process<M> {
     }
 }
 
-impl<P> Spawner<'_, P> {
+impl<'a, P: Sync> Spawner<'a, P> {
     /// Sets the new process's priority.
     pub fn priority(mut self, priority: Priority) -> Self {
         self.options.priority = priority;
@@ -168,13 +183,15 @@ impl<P> Spawner<'_, P> {
     }
 
     /// Starts the process on any node. See [`Node::spawn_on`].
-    pub async fn spawn_on<F: ByName>(
+    pub fn spawn_on<F: ByName>(
         self,
         node: impl AsRef<str>,
         function: F,
-    ) -> Result<Addr<F::Message>, SpawnError> {
-        let child = self.by_name(node.as_ref(), function.into_mfa(), None).await?;
-        Ok(self.node.addr(child))
+    ) -> Spawning<'a, Addr<F::Message>> {
+        let node = node.as_ref().parse();
+        Spawning::new(|| SpawnError::Timeout, async move {
+            Ok(self.node.addr(self.by_name(node, function.into_mfa(), None).await?))
+        })
     }
 
     fn here<N: Send + 'static>(
@@ -189,12 +206,12 @@ impl<P> Spawner<'_, P> {
 
     async fn by_name<N: Serialize, A: Arguments, R>(
         &self,
-        node: &str,
+        node: Result<NodeName, NameError>,
         mfa: Mfa<N, A, R>,
         watching: Option<Watching<'_>>,
     ) -> Result<Pid, SpawnError> {
         Checkpoint::new().await;
-        let (core, node) = (&self.node.core, node.parse::<NodeName>()?);
+        let (core, node) = (&self.node.core, node?);
         let asker = Asker::on(self.node);
         let parent = self.link.or(watching.as_ref().map(|w| w.holder)).unwrap_or(&asker.process);
         let serial = watching.as_ref().map_or_else(|| parent.next_serial(), |w| w.serial);
@@ -229,6 +246,9 @@ impl<P> Spawner<'_, P> {
         if size > peer.limit() {
             return Err(SpawnError::Unsendable(EncodeError::TooLarge { limit: peer.limit() }));
         }
+        if parent.is_exiting() {
+            return Err(SpawnError::ParentExited);
+        }
         let notice = watching.map(|watching| watching.notice);
         let request = Request::post(parent, peer, current_lane(), serial, request, notice);
         duty::discard(mfa.args, calls);
@@ -236,7 +256,7 @@ impl<P> Spawner<'_, P> {
     }
 }
 
-impl<M: Send + 'static> Spawner<'_, Process<M>> {
+impl<'a, M: Send + 'static> Spawner<'a, Process<M>> {
     /// [Links](Process::link) the new process to its parent from the start.
     pub fn link(mut self) -> Self {
         self.link = Some(&self.parent.pcb);
@@ -254,23 +274,28 @@ impl<M: Send + 'static> Spawner<'_, Process<M>> {
     }
 
     /// Starts the process on any node, [monitored](Process::monitor) from the start.
-    pub async fn spawn_monitor_on<F: ByName>(
+    pub fn spawn_monitor_on<F: ByName>(
         self,
         node: impl AsRef<str>,
         function: F,
         map: impl FnOnce(Down) -> M + Send + 'static,
-    ) -> Result<(Addr<F::Message>, Monitor), SpawnError> {
-        let (watching, monitor) = self.parent.watching(map);
-        let child = self.by_name(node.as_ref(), function.into_mfa(), Some(watching)).await?;
-        Ok((self.node.addr(child), monitor))
+    ) -> Spawning<'a, (Addr<F::Message>, Monitor)> {
+        let (node, (watching, monitor)) = (node.as_ref().parse(), self.parent.watching(map));
+        Spawning::new(|| SpawnError::Timeout, async move {
+            let child = self.by_name(node, function.into_mfa(), Some(watching)).await?;
+            Ok((self.node.addr(child), monitor))
+        })
     }
 }
 
 fn tie(child: &Arc<Pcb>, link: Option<&Arc<Pcb>>, watching: Option<Watching>) {
-    if let Some(parent) = link
-        && parent.link_local(child).is_err()
-    {
-        parent.link_failed(child.pid(), child.exit_reason());
+    if let Some(parent) = link {
+        if parent.link_local(child).is_err() {
+            parent.link_failed(child.pid(), child.exit_reason());
+        } else if parent.ties().is_none() {
+            // A mailbox's task goes on after its exit.
+            child.link_failed(parent.pid(), parent.exit_reason());
+        }
     }
     if let Some(Watching { holder, serial, notice, .. }) = watching {
         holder.monitor_local(serial, child, notice(child.pid()));

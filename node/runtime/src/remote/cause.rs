@@ -45,6 +45,14 @@ pub enum Cause {
     NotDistributed,
 }
 
+/// The news that a node has been connected.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct NodeUp {
+    /// The other node.
+    pub node: NodeName,
+}
+
 /// The news that the connection to a node has ended, or could not be made.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -60,7 +68,7 @@ pub struct NodeDown {
 #[non_exhaustive]
 pub enum NodeEvent {
     /// A connection was made. This comes before any message over it.
-    Up(NodeName),
+    Up(NodeUp),
     /// It has ended. This comes after every message over it, and its links' and monitors' news.
     Down(NodeDown),
 }

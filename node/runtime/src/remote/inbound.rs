@@ -36,12 +36,17 @@ impl Peer {
             Signal::Link { from, to } => {
                 if core.process(to).ok_or(Gone).and_then(|to| to.accept_link(self, from)).is_err() {
                     let reason = Reason::NOPROC.encode();
-                    self.post(to.id(), Signal::LinkExit { from: to, to: from, reason });
+                    self.post_for_the_dead(
+                        to.id(),
+                        Signal::LinkExit { from: to, to: from, reason },
+                    );
                 }
             }
             Signal::Unlink { from, to, id } => match core.process(to) {
                 Some(to) => to.accept_unlink(self, from, id),
-                None => self.post(to.id(), Signal::UnlinkAck { from: to, to: from, id }),
+                None => {
+                    self.post_for_the_dead(to.id(), Signal::UnlinkAck { from: to, to: from, id });
+                }
             },
             Signal::UnlinkAck { from, to, id } => {
                 if let Some(to) = core.process(to) {
@@ -61,7 +66,8 @@ impl Peer {
             Signal::Monitor { from, to, reference } => {
                 if self.take_monitor(from, to, reference).is_err() {
                     let reason = Reason::NOPROC.encode();
-                    self.post(lane_of(to), Signal::Down { to: from, reference, reason });
+                    let id = if let Target::Pid(pid) = to { pid.id() } else { OUTSIDE };
+                    self.post_for_the_dead(id, Signal::Down { to: from, reference, reason });
                 }
             }
             Signal::Demonitor { to, reference, .. } => {
@@ -117,13 +123,5 @@ impl Peer {
             }
             Err(Gone) => request.refuse(Refusal::NoProcess),
         }
-    }
-}
-
-/// The news that a process is gone must not overtake what it sent while it lived.
-fn lane_of(target: Target) -> u64 {
-    match target {
-        Target::Pid(pid) => pid.id(),
-        _ => OUTSIDE,
     }
 }

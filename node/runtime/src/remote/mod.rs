@@ -16,7 +16,7 @@ pub(crate) mod table;
 use std::sync::Arc;
 
 pub(crate) use self::cause::Loss;
-pub use self::cause::{Cause, NodeDown, NodeEvent};
+pub use self::cause::{Cause, NodeDown, NodeEvent, NodeUp};
 pub use self::outbox::Flow;
 pub(crate) use self::peer::Admission;
 pub use self::peer::Peer;

@@ -26,7 +26,7 @@ pub(super) struct Outbox {
     bound: usize,
     small: Vec<Piece>,
     small_bytes: usize,
-    /// Only the first [`Piece::STREAMS`] take turns.
+    /// Only the first [`Piece::STREAMS`] take turns. A lane goes to the back after each body.
     lanes: VecDeque<Lane>,
     streams: u64,
 }
@@ -58,11 +58,22 @@ impl Outbox {
 
     /// Whether `sender` may add a signal whose body has `size` bytes.
     pub(super) fn has_room(&self, sender: u64, size: usize) -> bool {
-        match self.lanes.iter().find(|lane| lane.sender == sender) {
-            Some(lane) => lane.bytes < self.bound,
-            None if size > Piece::CHUNK => self.lanes.len() < Piece::STREAMS,
-            None => self.small_bytes < self.bound,
+        // That goes for a sender with a lane too, or it could keep the lane from others for ever.
+        if size > Piece::CHUNK && self.lanes.len() >= Piece::STREAMS {
+            return false;
         }
+        match self.lane(sender) {
+            Some(lane) => lane.bytes < self.bound,
+            None => size > Piece::CHUNK || self.small_bytes < self.bound,
+        }
+    }
+
+    pub(super) fn has_lane(&self, sender: u64) -> bool {
+        self.lane(sender).is_some()
+    }
+
+    fn lane(&self, sender: u64) -> Option<&Lane> {
+        self.lanes.iter().find(|lane| lane.sender == sender)
     }
 
     /// Adds a signal, whether or not there is room.
@@ -93,8 +104,10 @@ impl Outbox {
         let mut lane = self.lanes.pop_front()?;
         self.streams += 1;
         let oversized = lane.take(out, self.streams, limit);
-        if lane.sending.is_some() || !lane.queue.is_empty() {
+        if lane.sending.is_some() {
             self.lanes.insert(self.lanes.len().min(Piece::STREAMS - 1), lane);
+        } else if !lane.queue.is_empty() {
+            self.lanes.push_back(lane);
         }
         oversized
     }

@@ -11,9 +11,10 @@ use foldhash::{HashMap, HashSet};
 use tokio::sync::watch;
 use trapline_term::Ref;
 
+use super::connect::OUTSIDE;
 use super::outbox::{Flow, Outbox};
 use super::signal::{Piece, Signal};
-use super::{Cause, Loss, NodeEvent};
+use super::{Cause, Loss, NodeEvent, NodeUp};
 use crate::node::Core;
 use crate::process::Pcb;
 use crate::process::ties::Ties;
@@ -58,13 +59,19 @@ struct State {
     phase: Phase,
     outbox: Outbox,
     /// Trapped senders, by a ticket that gives their order.
-    trapped: BTreeMap<u64, Waker>,
+    trapped: BTreeMap<u64, Trapped>,
     tickets: u64,
     writer: Option<Waker>,
     /// The processes that have had a link or a monitor over this connection.
     dependents: HashSet<u64>,
     /// The process that each of the peer's monitors by name found, since the name may move.
     named_monitors: HashMap<Ref, u64>,
+}
+
+struct Trapped {
+    waker: Waker,
+    sender: u64,
+    size: usize,
 }
 
 /// Whether a signal may go into the buffer.
@@ -136,7 +143,7 @@ impl Peer {
         self.core().counters.connections.fetch_add(1, Relaxed);
         // Whoever hears of the connection must find it up, so this goes first.
         self.enter(|_| Some(Phase::Up));
-        peers.announce(&NodeEvent::Up(self.name));
+        peers.announce(&NodeEvent::Up(NodeUp { node: self.name }));
         self.progress.send_replace(Progress::Up);
         Ok(())
     }
@@ -151,6 +158,9 @@ impl Peer {
         // Whoever hears of the loss and sends again must get a new epoch, so this goes first.
         peers.remove(self);
         let loss = Loss { node: self.name, cause: cause.clone(), was_up: self.is_up() };
+        if !loss.was_up {
+            self.core().note_failed_attempt(&loss);
+        }
         self.enter(|_| Some(Phase::Down(loss.clone())));
         let (dependents, unsent) = {
             let mut state = self.state.lock();
@@ -182,7 +192,7 @@ impl Peer {
         state.phase = phase;
         let (trapped, writer) = (std::mem::take(&mut state.trapped), state.writer.take());
         drop(state);
-        trapped.into_values().chain(writer).for_each(Waker::wake);
+        trapped.into_values().map(|trapped| trapped.waker).chain(writer).for_each(Waker::wake);
     }
 
     /// Waits for the attempt's outcome.
@@ -225,7 +235,7 @@ impl Peer {
         if let Some((waker, ticket)) = trap {
             state.tickets += 1;
             let ticket = *ticket.get_or_insert(state.tickets);
-            state.trapped.insert(ticket, waker.clone());
+            state.trapped.insert(ticket, Trapped { waker: waker.clone(), sender, size });
         }
         refusal
     }
@@ -265,6 +275,13 @@ impl Peer {
         self.try_post(sender, signal);
     }
 
+    /// Commits the news that a process is gone, behind all that it sent while it lived. If it has no
+    /// lane of its own, it may have been a mailbox, whose task sends as outside code.
+    pub(super) fn post_for_the_dead(&self, id: u64, signal: Signal) {
+        let has_lane = self.state.lock().outbox.has_lane(id);
+        self.post(if has_lane { id } else { OUTSIDE }, signal);
+    }
+
     /// Appends the next batch to `out`: every small signal that waits, then at most one chunk.
     pub fn poll_outgoing(&self, cx: &Context<'_>, out: &mut Vec<Piece>) -> Poll<Flow> {
         let mut state = self.state.lock();
@@ -278,9 +295,12 @@ impl Peer {
             }
         }
         let oversized = state.outbox.take(out, self.limit());
-        let trapped = std::mem::take(&mut state.trapped);
+        let State { trapped, outbox, .. } = &mut *state;
+        let with_room =
+            trapped.extract_if(.., |_, trapped| outbox.has_room(trapped.sender, trapped.size));
+        let wakers: Vec<_> = with_room.map(|(_, trapped)| trapped.waker).collect();
         drop(state);
-        trapped.into_values().for_each(Waker::wake);
+        wakers.into_iter().for_each(Waker::wake);
         if let Some(signal) = oversized {
             self.core().drop_oversized(self, &signal);
         }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use tokio::sync::oneshot;
-use trapline_term::{Pid, Ref};
+use trapline_term::{Pid, Ref, atom_from_peer};
 
 use super::Peer;
 use super::connect::OUTSIDE;
@@ -64,7 +64,7 @@ impl<'a> Request<'a> {
     }
 
     pub(crate) async fn reply(mut self) -> Result<Pid, SpawnError> {
-        let Some(receiver) = &mut self.reply else { return Err(SpawnError::Stopping) };
+        let Some(receiver) = &mut self.reply else { return Err(SpawnError::ParentExited) };
         let reply = poll_fn(|cx| {
             let reply = receiver.poll_unpin(cx);
             if reply.is_pending() {
@@ -72,7 +72,7 @@ impl<'a> Request<'a> {
             }
             reply
         });
-        let reply = reply.await.unwrap_or(Err(SpawnError::Stopping));
+        let reply = reply.await.unwrap_or(Err(SpawnError::ParentExited));
         self.reply = None;
         reply
     }
@@ -128,6 +128,9 @@ impl Peer {
         let start = function::prepare(&self.node, request)?;
         if self.core().is_stopping() {
             return Err(SpawnRefusal::Stopping);
+        }
+        if let Some(name) = &options.register {
+            atom_from_peer(name).map_err(|error| SpawnRefusal::BadName(error.to_string()))?;
         }
         match self.node.create_with(start.origin, start.takes, &options) {
             Ok(child) => Ok((child, start)),

@@ -87,7 +87,10 @@ impl Core {
     /// The current epoch for a node. If there is none, an attempt starts on a later schedule.
     #[inline]
     pub(crate) fn route(&self, node: Atom) -> Result<Arc<Peer>, Loss> {
-        self.peers.get(node).map_or_else(|| self.begin_route(node), Ok)
+        match self.peers.get(node) {
+            Some(peer) => Ok(peer),
+            None => self.begin_route(node).inspect_err(|loss| self.note_failed_attempt(loss)),
+        }
     }
 
     #[cold]

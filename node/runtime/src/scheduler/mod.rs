@@ -147,12 +147,12 @@ impl Schedulers {
         self.all.iter().map(|scheduler| scheduler.reductions.load(Relaxed)).sum()
     }
 
-    /// Ends the watchdog, and lets go of whatever is still queued.
+    /// Ends the watchdog, runs the last errands, and lets go of whatever is still queued.
     pub(crate) fn close(&self) {
         self.watchdog.dismiss();
         for scheduler in &self.all {
+            scheduler.run_errands();
             while scheduler.station.next(None).is_some() {}
-            drop(std::mem::take(&mut *scheduler.errands.lock()));
         }
     }
 }

@@ -78,7 +78,7 @@ pub(crate) fn note(wait: Wait) {
 
 /// Runs `errand` when the scheduler's turn ends, or now outside a process.
 ///
-/// This is how a process wakes one of the node's own tasks. Woken at once, the task would sit in
+/// This is how a process wakes a tokio task. Woken at once, the task would sit in
 /// tokio's LIFO slot, and stay there for as long as the process hogged the thread. An errand can be
 /// rescued by the watchdog, and a whole turn's sends share one.
 pub(crate) fn defer(errand: impl FnOnce() + Send + 'static) {

@@ -50,7 +50,7 @@ async fn r2_a_call_whose_server_exits_gets_the_reason(pair: Pair) {
     assert_perhaps_handled(pair.server().call(Request::Panic).await, panicked);
 
     // The first holds the reply in its state, and the second in its mailbox.
-    let deaf = pair.a.addr(pair.b.spawn(|_: Process<Request>| std::future::pending()));
+    let deaf = pair.a.addr(pair.b.spawn(|_: Process<Request>| std::future::pending::<()>()));
     for server in [pair.server(), deaf] {
         let kill = async {
             until(|| info(&pair.b, &server).monitored_by.len() == 1).await;
@@ -196,3 +196,14 @@ locally_and_remotely!(
     r2_a_reply_forwarded_to_nobody_fails_its_call,
     r2_a_reply_can_be_a_spawned_functions_argument,
 );
+
+#[tokio::test]
+async fn a_call_to_oneself_fails_at_once() {
+    let node = solo().await;
+    let outcome = Trace::new();
+    let trace = outcome.clone();
+    node.spawn(trapline::local(|p: Process<Reply<()>>| async move {
+        trace.push(p.addr().call(|reply| reply).await);
+    }));
+    assert_eq!(outcome.first(1).await, [Err(CallError::NotDelivered(SendFailure::CallingSelf))]);
+}

@@ -20,7 +20,7 @@ async fn n1_the_old_connections_news_comes_before_anything_over_the_new_one() {
     me.monitor_nodes(Mail::Node);
     soon(b.addr(&me).send(Mail::Number(0))).await;
     for round in 0..10 {
-        assert_eq!(next(&me).await, Mail::Node(NodeEvent::Up(b.name())));
+        assert!(matches!(next(&me).await, Mail::Node(NodeEvent::Up(up)) if up.node == b.name()));
         assert_eq!(next(&me).await, Mail::Number(round));
         let target = pair.server();
         me.monitor(&target, Mail::Down).await;
@@ -160,11 +160,52 @@ async fn a_monitor_of_all_nodes_lasts_until_it_is_removed() {
     let me = a.mailbox();
     let monitor = me.monitor_nodes(Mail::Node);
     soon(b.connect(a.name())).await.unwrap();
-    assert_eq!(next(&me).await, Mail::Node(NodeEvent::Up(b.name())));
+    assert!(matches!(next(&me).await, Mail::Node(NodeEvent::Up(up)) if up.node == b.name()));
     assert_eq!(a.peers(), [b.name()]);
     assert!(a.disconnect(b.name()));
     assert_eq!(me.info().queue_len, 1);
     assert!(me.demonitor(monitor));
     soon(a.connect(b.name())).await.unwrap();
     assert_eq!(me.try_receive(), None);
+}
+
+#[tokio::test]
+async fn n2_senders_that_never_pause_keep_no_one_from_sending_a_large_message() {
+    let Pair { a, b } = Pair::apart().await;
+    let mailbox = b.mailbox::<Mail>();
+    for _ in 0..12 {
+        let to = a.addr(&mailbox);
+        a.spawn(|_: Process<()>| async move {
+            loop {
+                to.send(bulk(100_000)).await;
+            }
+        });
+    }
+    next(&mailbox).await;
+    let to = a.addr(&mailbox);
+    a.spawn(|_: Process<()>| async move { to.send(bulk(100_001)).await });
+    let latecomer = bulk(100_001);
+    soon(async { while next(&mailbox).await != latecomer {} }).await;
+}
+
+#[tokio::test]
+async fn m8_the_news_that_a_mailbox_is_gone_follows_what_its_task_sent() {
+    let Pair { a, b } = Pair::apart().await;
+    let (sender, receiver) = (a.mailbox::<()>(), b.mailbox());
+    let pid = sender.pid();
+    soon(a.addr(&receiver).send(bulk(32 << 20))).await;
+    drop(sender);
+    soon(receiver.monitor(pid, Mail::Down)).await;
+    assert!(matches!(next(&receiver).await, Mail::Bulk(_)));
+    assert_eq!(down(&receiver).await.reason, Reason::NOPROC);
+}
+
+#[tokio::test]
+async fn a_send_that_cannot_connect_is_counted_and_logged() {
+    let absent = Absent::new();
+    for (node, cause) in [(Host::start(named("a")).await, "refused"), (solo().await, "no name")] {
+        soon(node.addr(absent.pid()).send(())).await;
+        until(|| logged(absent.name, cause) > 0).await;
+        assert_eq!(node.status().connect_failures, 1);
+    }
 }

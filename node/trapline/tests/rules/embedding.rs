@@ -69,7 +69,7 @@ async fn r6_a_node_stops_with_the_runtime_that_it_was_given() {
     echo(&server).await;
     runtime.shutdown_background();
     soon(node.stopped()).await;
-    assert_eq!(mailbox.receive().await, Err(ReceiveError::Exited(Reason::KILLED)));
+    assert_eq!(mailbox.receive().await, Err(ReceiveError::Exited(Reason::SHUTDOWN)));
 }
 
 #[tokio::test]
@@ -156,4 +156,22 @@ async fn r6_nothing_hangs_on_a_node_that_has_stopped() {
     assert!(soon(a.connect(pair.b.name())).await.is_err());
     assert_eq!(a.mailbox::<()>().receive().await, Err(ReceiveError::Exited(Reason::SHUTDOWN)));
     soon(a.stop()).await;
+}
+
+#[test]
+fn r6_a_busy_process_is_dropped_with_the_runtime_that_its_node_was_given() {
+    for _ in 0..10 {
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        let node = runtime.block_on(unnamed().runtime(runtime.handle().clone()).start()).unwrap();
+        let (tell, told) = mpsc::channel();
+        node.spawn(|_: Process<()>| async move {
+            tell.send(()).unwrap();
+            loop {
+                trapline::bump_reductions(1).await;
+            }
+        });
+        told.recv_timeout(PATIENCE).unwrap();
+        drop(runtime);
+        assert_eq!(told.recv_timeout(PATIENCE), Err(mpsc::RecvTimeoutError::Disconnected));
+    }
 }

@@ -184,7 +184,10 @@ async fn m4_a_remote_messages_bytes_count_toward_the_limit_from_arrival() {
 }
 
 fn idler_with_limit(node: &trapline::Node, bytes: u64) -> Addr<Term> {
-    node.spawner().memory_limit(bytes).spawn(|_: Process<Term>| std::future::pending()).unwrap()
+    node.spawner()
+        .memory_limit(bytes)
+        .spawn(|_: Process<Term>| std::future::pending::<()>())
+        .unwrap()
 }
 
 #[tokio::test]

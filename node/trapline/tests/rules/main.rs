@@ -10,6 +10,7 @@ mod calls;
 mod connecting;
 mod connections;
 mod embedding;
+mod errands;
 mod exits;
 mod futures;
 mod links;

@@ -138,3 +138,42 @@ locally_and_remotely!(
     an_applied_function_exits_normally_once_it_has_answered,
     dropping_an_apply_ends_its_process,
 );
+
+#[tokio::test]
+async fn r2_an_apply_whose_request_has_left_never_claims_that_it_did_not_run() {
+    let (Pair { a, b }, _door) = Pair::with_door(named("a").connect_trap(MOMENT)).await;
+    let late = a.apply(b.name(), divide(1, 1)).timeout(MOMENT * 3).await;
+    assert_eq!(late, Err(CallError::Timeout));
+    let spawned = a.spawn_on(b.name(), divide(1, 1)).timeout(MOMENT).await;
+    assert_eq!(spawned, Err(SpawnError::Timeout));
+
+    let (stopped, ()) = tokio::join!(a.apply(b.name(), divide(1, 1)), a.stop_within(MOMENT * 50));
+    assert!(stopped.unwrap_err().may_have_been_handled());
+}
+
+#[tokio::test]
+async fn a_closure_that_returns_an_error_exits_with_it() {
+    let node = solo().await;
+    let me = node.mailbox();
+    me.spawn_monitor(|_: Process<()>| async { "x".parse::<u8>().map(drop) }, Mail::Down);
+    assert_eq!(down(&me).await.reason, Reason::error("invalid digit found in string"));
+    me.spawn_monitor(|_: Process<()>| async { Err(Reason::SHUTDOWN) }, Mail::Down);
+    assert_eq!(down(&me).await.reason, Reason::SHUTDOWN);
+}
+
+#[tokio::test]
+async fn a_mailbox_that_has_exited_leaves_no_orphan_and_no_monitor() {
+    let Pair { a, b } = Pair::apart().await;
+    let (me, target) = (a.mailbox(), idler(&b));
+    a.kill(&me).await;
+    until(|| a.process_info(&me).is_none()).await;
+
+    let child = me.spawn_link(|_: Process<()>| std::future::pending::<()>());
+    assert!(!a.is_alive(&child));
+    soon(me.monitor(&target, Mail::Down)).await;
+    let remote = soon(me.spawner().link().spawn_on(b.name(), divide(1, 1))).await;
+    assert_eq!(remote, Err(SpawnError::ParentExited));
+    let pair = Pair { a, b };
+    pair.settle().await;
+    assert!(info(&pair.b, &target).monitored_by.is_empty());
+}

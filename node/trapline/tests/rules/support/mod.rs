@@ -133,7 +133,7 @@ pub(crate) async fn exit_of<M: Send + 'static>(
 
 /// A process that never receives.
 pub(crate) fn idler(node: &Node) -> Addr<Mail> {
-    node.spawn(|_: Process<Mail>| std::future::pending())
+    node.spawn(|_: Process<Mail>| std::future::pending::<()>())
 }
 
 pub(crate) fn info(node: &Node, process: impl Into<Dest>) -> ProcessInfo {
