@@ -137,9 +137,10 @@ pub use trapline_runtime::expand as __private;
 pub use trapline_runtime::{
     Addr, Arguments, ByName, Call, CallError, Cause, CheckedSend, ConnectError, Dest, Down, Exit,
     Function, LinkError, Local, LowPriority, Mailbox, MailboxReceive, Mark, Mfa, Monitor,
-    NameError, Node, NodeDown, NodeEvent, NodeName, NodeUp, Priority, Process, ProcessInfo, ProcessStatus,
-    Reason, Receive, ReceiveError, Reply, SendError, SendFailure, Sending, SpawnError, Spawnable,
-    Spawner, Spawning, Status, TimedReceive, Timeout, Timer, blocking, bump_reductions, local, yield_now,
+    NameError, Node, NodeDown, NodeEvent, NodeName, NodeUp, Priority, Process, ProcessInfo,
+    ProcessStatus, Reason, Receive, ReceiveError, Reply, SendError, SendFailure, Sending,
+    SpawnError, Spawnable, Spawner, Spawning, Status, TimedReceive, Timeout, Timer, blocking,
+    bump_reductions, local, yield_now,
 };
 pub use trapline_term::{Atom, Binary, Pid, Ref, Term, atom};
 

@@ -1,57 +1,50 @@
 //! What a process sets in motion goes on, even if its scheduler is hogged right afterwards.
 
-use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::sync::{Arc, mpsc};
+use std::task::{Context, Wake, Waker};
 
+use futures_util::FutureExt;
 use tokio::runtime::Handle;
 use trapline::{Addr, Process, Reply, local};
 
 use crate::support::*;
 
-/// The sender is woken again within microseconds of its send, at a different moment each time, so
-/// that some wake-ups fall between its scheduler's errands and its parking.
-async fn a_send_leaves_though_a_hog_follows_it_at_once(busy_wait: Duration) {
-    let (a, b) =
-        (Host::start(named("a").busy_wait(busy_wait)).await, Host::start(named("b")).await);
-    soon(a.connect(b.name())).await.unwrap();
-    let ((arrive, arrivals), (tell, told)) = (mpsc::channel(), mpsc::channel());
-    let sink: Addr<()> = a.addr(b.spawn(|p: Process<()>| async move {
-        loop {
-            p.receive().await;
-            arrive.send(()).unwrap();
-        }
-    }));
-    let sender = a.spawn(|p: Process<()>| async move {
-        loop {
-            p.receive().await;
-            sink.send(()).await;
-            tell.send(true).unwrap();
-            p.receive().await;
-            tell.send(arrivals.recv_timeout(PATIENCE).is_ok()).unwrap();
-        }
-    });
-    for trial in 0..200 {
-        sender.try_send(()).unwrap();
-        let start = Instant::now();
-        while told.try_recv().is_err() {
-            assert!(start.elapsed() < PATIENCE);
-            std::thread::yield_now();
-        }
-        let sent = Instant::now();
-        while sent.elapsed() < Duration::from_nanos(trial * 700 % 30_000) {}
-        sender.try_send(()).unwrap();
-        assert!(told.recv().unwrap(), "send {trial} was stuck behind the hog");
+/// Sends a message when it is woken.
+struct Poke(Addr<()>);
+
+impl Wake for Poke {
+    fn wake(self: Arc<Self>) {
+        self.0.try_send(()).unwrap();
     }
 }
 
+/// A mailbox's waker is called among the errands, so this one gives the scheduler work at the one
+/// moment when it has woken the connection's task and is about to park.
 #[tokio::test]
 async fn n3_a_connection_is_not_stranded_by_a_scheduler_that_was_about_to_park() {
-    a_send_leaves_though_a_hog_follows_it_at_once(Duration::ZERO).await;
-}
-
-#[tokio::test]
-async fn n3_a_connection_is_not_stranded_by_a_scheduler_that_was_waiting_busily() {
-    a_send_leaves_though_a_hog_follows_it_at_once(Duration::from_micros(100)).await;
+    let Pair { a, b } = Pair::apart().await;
+    soon(a.connect(b.name())).await.unwrap();
+    for _ in 0..10 {
+        let ((arrive, arrival), outcome) = (mpsc::channel(), Trace::new());
+        let sink: Addr<()> = a.addr(b.spawn(|p: Process<()>| async move {
+            p.receive().await;
+            arrive.send(())
+        }));
+        let mailbox = a.mailbox::<()>();
+        let (to_mailbox, trace) = (mailbox.addr(), outcome.clone());
+        let sender = a.spawn(|p: Process<()>| async move {
+            p.receive().await;
+            sink.send(()).await;
+            to_mailbox.send(()).await;
+            p.receive().await;
+            trace.push(arrival.recv_timeout(PATIENCE / 2));
+        });
+        let poke = Waker::from(Arc::new(Poke(sender.clone())));
+        let mut receive = mailbox.receive();
+        assert!(receive.poll_unpin(&mut Context::from_waker(&poke)).is_pending());
+        sender.send(()).await;
+        assert_eq!(outcome.first(1).await, [Ok(())]);
+    }
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 3)]
