@@ -114,7 +114,7 @@ pub struct Launch<'a> {
     answer: Option<(trapline_term::Pid, trapline_term::Ref)>,
 }
 
-/// What a function's types can do. See [`probe`](super::probe).
+/// What a function's types can do. See the module `probe`.
 #[derive(Debug)]
 pub struct Codecs<M, A, R> {
     /// Reads a message.
