@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 pub use crate::function::list_functions;
 pub use crate::node::{Core, Settings, name_from_peer, start};
+pub use crate::process::owner::{Exiting, Notifier, Owner, Resource};
 pub use crate::remote::signal::{
     Payload, Piece, Refusal, Signal, SpawnRefusal, SpawnRequest, Target,
 };
@@ -13,7 +14,7 @@ use crate::{Addr, Dest, Node, SendFailure};
 
 /// Charging work to the running process.
 pub mod reductions {
-    pub use crate::scheduler::reductions::{Checkpoint, remain, spend};
+    pub use crate::scheduler::reductions::{BYTES_PER_REDUCTION, Checkpoint, remain, spend};
 }
 
 /// The inside of a node.

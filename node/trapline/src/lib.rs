@@ -50,18 +50,21 @@ extern crate self as trapline;
 
 mod app;
 mod builder;
+pub mod builtins;
 mod cli;
 mod config;
 mod cookie;
 mod demo;
 mod functions;
 mod logging;
+pub mod testing;
 mod text;
 
 pub use app::{App, main};
 pub use builder::{NodeBuilder, StartError};
 pub use config::ConfigError;
 pub use cookie::CookieError;
+pub use trapline_builtins::{ets, tcp};
 pub use trapline_dist::Cookie;
 /// Makes an `async fn` that processes call preemptible.
 ///
@@ -167,11 +170,6 @@ pub mod term {
     pub fn from_bytes<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T, DecodeError> {
         trapline_term::etf::from_slice(bytes, Default::default())
     }
-}
-
-/// Built-in functions that work in slices, so that a large input starves no one.
-pub mod builtins {
-    pub use trapline_builtins::md5;
 }
 
 /// The manual's examples are tests too.

@@ -1,5 +1,6 @@
 //! What a node's processes share, and how a node starts.
 
+use std::any::{Any, TypeId};
 use std::fmt;
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -35,6 +36,7 @@ pub struct Core {
     pub(crate) timers: Timers,
     pub(crate) counters: Counters,
     pub(super) lifecycle: Lifecycle,
+    pub(super) extensions: DashMap<TypeId, Arc<dyn Any + Send + Sync>>,
     corruption_log: Throttle,
     failure_log: Throttle,
 }
@@ -98,6 +100,7 @@ pub fn start(name: NodeName, settings: Settings, tokio: Option<Handle>) -> io::R
         timers: Timers::default(),
         counters: Counters::default(),
         lifecycle: Lifecycle::new(own_runtime),
+        extensions: DashMap::default(),
         corruption_log: Throttle::default(),
         failure_log: Throttle::default(),
     });
@@ -138,6 +141,17 @@ impl Core {
     /// How the node runs.
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    /// This node's one `T`, made on first use. Other crates keep their per-node state here, until
+    /// the node stops.
+    pub fn extension<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        let key = TypeId::of::<T>();
+        let known = self.extensions.get(&key).map(|known| Arc::clone(&known));
+        let any = known.unwrap_or_else(|| {
+            Arc::clone(&self.extensions.entry(key).or_insert_with(|| Arc::new(T::default())))
+        });
+        any.downcast().expect("an extension is filed under its own type")
     }
 
     pub(crate) fn node(&self) -> Option<Node> {

@@ -175,6 +175,7 @@ impl Core {
         self.processes.all().iter().for_each(|process| process.finish_unless_running());
         self.schedulers.close();
         self.timers.clear();
+        self.extensions.clear();
         self.lifecycle.stopped.send_replace(true);
         if let Some(runtime) = self.lifecycle.own_runtime.lock().take() {
             runtime.shutdown_background();

@@ -81,8 +81,8 @@ impl Pcb {
 
     /// Ends the process, with `reason` unless an exit signal came first.
     ///
-    /// Its state is dropped and its name is free before anyone hears of the exit, so a replacement
-    /// never meets what is left of it.
+    /// Its state is dropped, and its name and resources are free, before anyone hears of the exit.
+    /// So a replacement never meets what is left of it.
     pub(crate) fn finish(self: &Arc<Self>, body: Option<Body>, reason: Reason) {
         self.state.set_exiting();
         // A caller learns more from the monitor than from its dropped `Reply`, so that goes first.
@@ -91,6 +91,7 @@ impl Pcb {
                 self.report_crash(&Reason::from_panic(&*panic));
             }
             self.empty_mailbox();
+            self.give_up_resources();
             if let Some((ties, reason)) = self.die(reason) {
                 self.cut(*ties, &reason);
             }

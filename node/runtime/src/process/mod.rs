@@ -6,6 +6,7 @@ mod handle;
 mod info;
 pub(crate) mod link;
 pub(crate) mod monitor;
+pub(crate) mod owner;
 mod pcb;
 mod reason;
 mod signals;

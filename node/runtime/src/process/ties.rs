@@ -11,6 +11,7 @@ use trapline_term::{Atom, Pid, Ref};
 use super::alias::AliasKind;
 use super::link::Link;
 use super::monitor::Watch;
+use super::owner::Resource;
 use super::{Exit, Pcb};
 use crate::Reason;
 use crate::entrusted::Entrusted;
@@ -51,6 +52,8 @@ pub(crate) struct Ties {
     pub(crate) aliases: HashMap<u64, AliasKind>,
     /// Timers whose message is for this process.
     pub(crate) timers: HashSet<TimerKey>,
+    /// What it owns, by address.
+    pub(crate) resources: HashMap<usize, Arc<dyn Resource>>,
     /// The connections that will tell this process when they end, by epoch.
     pub(crate) peers: HashMap<u64, Arc<Peer>>,
 }

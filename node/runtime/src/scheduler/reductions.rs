@@ -16,7 +16,7 @@ const INSTALMENT: i64 = 256;
 const TASK_BUDGET: i64 = 2000;
 
 /// Bytes that are encoded, decoded or copied for one reduction.
-pub(crate) const BYTES_PER_REDUCTION: usize = 64;
+pub const BYTES_PER_REDUCTION: usize = 64;
 
 thread_local! {
     static LEFT: Cell<i64> = const { Cell::new(TASK_BUDGET) };

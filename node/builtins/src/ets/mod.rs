@@ -1,0 +1,1 @@
+//! Tables in memory that processes share: Erlang's ETS.

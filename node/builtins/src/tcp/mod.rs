@@ -1,0 +1,1 @@
+//! TCP sockets that processes own.

@@ -1,0 +1,3 @@
+//! Built-in functions that work in slices, so that a large input starves no one.
+
+pub use trapline_builtins::md5;
