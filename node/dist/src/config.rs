@@ -44,7 +44,7 @@ impl Config {
 }
 
 /// The `host:port` that a node's name stands for.
-pub(crate) fn address_in(name: NodeName) -> String {
+pub fn address_in(name: NodeName) -> String {
     match (name.host(), name.port()) {
         (host, port) if host.contains(':') => format!("[{host}]:{port}"),
         (host, port) => format!("{host}:{port}"),

@@ -17,7 +17,7 @@ mod table;
 mod tcp;
 mod text;
 
-pub use config::Config;
+pub use config::{Config, address_in};
 pub use cookie::Cookie;
 pub use tcp::{ListenError, Listener, Tcp};
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 pub use crate::function::list_functions;
-pub use crate::node::{Core, Settings, name_from_peer, start};
+pub use crate::node::{Core, Settings, crash, name_from_peer, start, start_simulated};
 pub use crate::process::owner::{Exiting, Notifier, Owner, Resource};
 pub use crate::remote::signal::{
     Payload, Piece, Refusal, Signal, SpawnRefusal, SpawnRequest, Target,

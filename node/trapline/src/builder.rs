@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tokio::runtime::Handle;
-use trapline_dist::Listener;
+use trapline_dist::{Listener, address_in};
 use trapline_runtime::internal::{self, Settings};
 
 use crate::config::Config;
@@ -56,7 +56,7 @@ pub struct NodeBuilder {
     pub(crate) cookie: cookie::Source,
     addresses: Vec<(String, String)>,
     silence_timeout: Option<Duration>,
-    schedulers: Option<usize>,
+    pub(crate) schedulers: Option<usize>,
     reductions: Option<u32>,
     settings: Settings,
     tokio: Option<Handle>,
@@ -201,13 +201,7 @@ impl NodeBuilder {
                 .map_err(StartError::Threads);
         };
         let name: NodeName = name.parse()?;
-        let listener = match &self.listen {
-            Some(address) => Listener::bind(address.as_str()),
-            None if name.host().contains(':') => {
-                Listener::bind(format!("[{}]:{}", name.host(), name.port()))
-            }
-            None => Listener::bind(format!("{}:{}", name.host(), name.port())),
-        }?;
+        let listener = Listener::bind(self.listen.clone().unwrap_or_else(|| address_in(name)))?;
         // This may make a cookie file, so it comes after the likeliest failure.
         let config = self.network_config(self.cookie.read_or_make()?)?;
         let name = match name.port() {

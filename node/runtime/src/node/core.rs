@@ -5,11 +5,12 @@ use std::fmt;
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use dashmap::DashMap;
 use parking_lot::Mutex;
-use tokio::runtime::{self, Handle};
+use tokio::runtime::{self, Handle, Runtime};
+use tokio::time::Instant;
 use trapline_term::{Atom, Pid, Ref, etf};
 
 use super::stop::{Lifecycle, halt_with_runtime};
@@ -85,6 +86,19 @@ pub fn start(name: NodeName, settings: Settings, tokio: Option<Handle>) -> io::R
             (runtime.handle().clone(), Some(runtime))
         }
     };
+    let node = launch(name, creation, settings, tokio, own_runtime);
+    scheduler::watchdog::start(node.clone()).inspect_err(|_| node.core.halt())?;
+    Ok(node)
+}
+
+/// Makes a node, and spawns its tasks.
+pub(super) fn launch(
+    name: NodeName,
+    creation: u32,
+    settings: Settings,
+    tokio: Handle,
+    own_runtime: Option<Runtime>,
+) -> Node {
     trapline_term::register_local_node(name.atom(), creation);
     let core = Arc::new_cyclic(|this| Core {
         name,
@@ -111,8 +125,7 @@ pub fn start(name: NodeName, settings: Settings, tokio: Option<Handle>) -> io::R
         core.lifecycle.own(core.tokio.spawn(scheduler::run::run(node.clone(), index)));
     }
     core.lifecycle.own(core.tokio.spawn(halt_with_runtime(node.clone())));
-    scheduler::watchdog::start(node.clone()).inspect_err(|_| core.halt())?;
-    Ok(node)
+    node
 }
 
 impl Core {

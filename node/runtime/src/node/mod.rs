@@ -4,6 +4,7 @@ mod core;
 mod name;
 mod registry;
 mod settings;
+mod simulated;
 mod status;
 mod stop;
 
@@ -18,6 +19,7 @@ use trapline_term::{DecodeError, Ref, Term, etf};
 pub use self::core::{Core, start};
 pub use self::name::{NameError, NodeName, name_from_peer};
 pub use self::settings::Settings;
+pub use self::simulated::{crash, start_simulated};
 pub use self::status::Status;
 use crate::address::duty;
 use crate::mailbox::form;

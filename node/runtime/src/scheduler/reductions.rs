@@ -70,6 +70,13 @@ fn next_instalment() -> bool {
     })
 }
 
+/// Forgets what tasks have spent on this thread, so that one test doesn't shift the next one's yields.
+pub(crate) fn renew_task_budget() {
+    if !slice::is_active() {
+        LEFT.set(TASK_BUDGET);
+    }
+}
+
 /// Takes back the rest of the instalment, so that the next preemption point checks whether the
 /// slice is cut short.
 pub(crate) fn review() {

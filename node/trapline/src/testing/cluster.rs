@@ -1,0 +1,213 @@
+//! Starting, separating and crashing a test's nodes.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::time::{Instant, sleep};
+use trapline_dist::address_in;
+use trapline_runtime::internal;
+
+use super::link::Condition;
+use super::network::Network;
+use crate::{Cookie, Node, NodeBuilder, NodeName, StartError, cookie};
+
+/// Nodes that run on the test's own tokio runtime, and reach each other in memory.
+///
+/// Wherever a method takes a node's name, a short one such as `"a"` stands for `a@a.test`. A mistake
+/// in the test, such as a malformed name, is a panic.
+///
+/// Dropping the cluster [crashes](Self::crash) its nodes, so keep it in a variable.
+#[derive(Debug)]
+#[must_use = "dropping a cluster ends its nodes"]
+pub struct TestCluster {
+    tokio: Handle,
+    network: Arc<Network>,
+    /// Every node that has been started and how, oldest first.
+    started: Mutex<Vec<(Node, NodeBuilder)>>,
+}
+
+impl TestCluster {
+    /// A cluster without nodes.
+    ///
+    /// # Panics
+    ///
+    /// Outside a tokio runtime.
+    #[track_caller]
+    #[expect(clippy::new_without_default, reason = "it needs a runtime, as a default should not")]
+    pub fn new() -> Self {
+        Self { tokio: Handle::current(), network: Arc::default(), started: Mutex::default() }
+    }
+
+    /// The full name for a short one, whether or not such a node has been started.
+    #[track_caller]
+    pub fn name(&self, node: impl AsRef<str>) -> NodeName {
+        let parsed = match node.as_ref() {
+            full if full.contains('@') => full.parse(),
+            short => format!("{short}@{short}.test").parse(),
+        };
+        match parsed {
+            Ok(name) => name,
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    /// Starts a node with one scheduler, and otherwise the default settings.
+    ///
+    /// # Panics
+    ///
+    /// If a running node has the name, or its host and port.
+    #[track_caller]
+    pub fn start(&self, node: impl AsRef<str>) -> Node {
+        self.start_with(node, NodeBuilder::new())
+    }
+
+    /// Starts a node with these settings, and one scheduler unless they say otherwise.
+    ///
+    /// Those that concern the real machine have no effect: `name`, `listen`, `address`,
+    /// `cookie_file`, `runtime`, `busy_wait` and `hog_warning`. So a production config can be used
+    /// as it is.
+    ///
+    /// # Panics
+    ///
+    /// As [`start`](Self::start) does, or if a setting has a value that can't work.
+    #[track_caller]
+    pub fn start_with(&self, node: impl AsRef<str>, settings: NodeBuilder) -> Node {
+        let name = self.name(node);
+        match self.try_start(name, settings) {
+            Ok(node) => node,
+            Err(error) => panic!("cannot start {name}: {error}"),
+        }
+    }
+
+    fn try_start(&self, name: NodeName, mut builder: NodeBuilder) -> Result<Node, StartError> {
+        // The usual default depends on the machine, and the order of events depends on that.
+        builder.schedulers.get_or_insert(1);
+        let settings = builder.checked_settings()?;
+        let mut config = builder.network_config(match &builder.cookie {
+            cookie::Source::Given(cookie) => cookie.clone(),
+            _ => Cookie::new("test"),
+        })?;
+        config.addresses.clear();
+        let address = address_in(name);
+        let joined = self.network.join(&address);
+        let (listener, dialler) = joined.map_err(|cause| StartError::Listen { address, cause })?;
+
+        let mut started = self.started.lock();
+        let creation = NonZeroU32::MIN.saturating_add(started.len() as u32);
+        let node = internal::start_simulated(name, creation, settings, self.tokio.clone());
+        trapline_dist::start_with(&node, listener, dialler, config);
+        started.push((node.clone(), builder));
+        Ok(node)
+    }
+
+    /// Ends a node as `kill -9` would. Its processes get no signal and never run again, though their
+    /// state is dropped. What it had not sent is lost, and its peers see its connections close.
+    ///
+    /// For a machine that loses power, [partition it silently](Self::partition_silently) first.
+    ///
+    /// # Panics
+    ///
+    /// If no node with the name has been started.
+    #[track_caller]
+    pub fn crash(&self, node: impl AsRef<str>) {
+        internal::crash(&self.latest(node).0);
+    }
+
+    /// Starts a node again with the same name and settings, after [crashing](Self::crash) it if it
+    /// is still running. The old one's handles stay stopped, and its pids reach nobody.
+    ///
+    /// # Panics
+    ///
+    /// If no node with the name has been started.
+    #[track_caller]
+    pub fn restart(&self, node: impl AsRef<str>) -> Node {
+        let (old, settings) = self.latest(node);
+        internal::crash(&old);
+        self.start_with(old.name(), settings)
+    }
+
+    #[track_caller]
+    fn latest(&self, node: impl AsRef<str>) -> (Node, NodeBuilder) {
+        let name = self.name(node);
+        match self.started.lock().iter().rfind(|(node, _)| node.name() == name) {
+            Some(found) => found.clone(),
+            None => panic!("this cluster has never had a node called {name}"),
+        }
+    }
+
+    /// Separates each node on one side from each on the other, until [`heal`](Self::heal). Their
+    /// connections are reset, and attempts to connect fail at once.
+    ///
+    /// A partition holds for names, so also for nodes that are started or restarted later.
+    #[track_caller]
+    pub fn partition(
+        &self,
+        one_side: impl IntoIterator<Item: AsRef<str>>,
+        other_side: impl IntoIterator<Item: AsRef<str>>,
+    ) {
+        self.separate(&self.addresses(one_side), &self.addresses(other_side), Condition::Cut);
+    }
+
+    /// Like [`partition`](Self::partition), but as if a cable were pulled: nothing passes, and
+    /// nobody is told. Connections end after `silence_timeout`, and attempts after
+    /// `connect_timeout`. If it heals before that, they go on and nothing is lost.
+    #[track_caller]
+    pub fn partition_silently(
+        &self,
+        one_side: impl IntoIterator<Item: AsRef<str>>,
+        other_side: impl IntoIterator<Item: AsRef<str>>,
+    ) {
+        self.separate(&self.addresses(one_side), &self.addresses(other_side), Condition::Silent);
+    }
+
+    #[track_caller]
+    fn addresses(&self, nodes: impl IntoIterator<Item: AsRef<str>>) -> Vec<String> {
+        let mut addresses = Vec::new();
+        // A closure would hide the caller's line from a panic.
+        for node in nodes {
+            addresses.push(address_in(self.name(node)));
+        }
+        addresses
+    }
+
+    fn separate(&self, one_side: &[String], other_side: &[String], condition: Condition) {
+        for one in one_side {
+            other_side.iter().for_each(|other| self.network.link(one, other).set(condition));
+        }
+    }
+
+    /// Ends every partition. Nodes connect again as they usually do, when they next need to.
+    pub fn heal(&self) {
+        self.network.heal();
+    }
+
+    /// Waits until all that is under way has gone as far as it can without time passing: every
+    /// process and task waits, and every signal that can arrive has.
+    ///
+    /// That takes one millisecond on the paused clock, which moves only when nothing can run. So
+    /// this never returns while a process spins.
+    ///
+    /// # Panics
+    ///
+    /// If the clock is not paused.
+    pub async fn idle(&self) {
+        assert!(is_paused(), "idle needs a paused clock: use #[tokio::test(start_paused = true)]");
+        sleep(Duration::from_millis(1)).await;
+    }
+}
+
+/// Whether tokio's clock stands still while the real one moves. tokio has no way to ask.
+fn is_paused() -> bool {
+    let (before, real) = (Instant::now(), std::time::Instant::now());
+    while real.elapsed().is_zero() {}
+    Instant::now() == before
+}
+
+impl Drop for TestCluster {
+    fn drop(&mut self) {
+        self.started.get_mut().iter().for_each(|(node, _)| internal::crash(node));
+    }
+}

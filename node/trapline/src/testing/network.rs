@@ -1,0 +1,82 @@
+//! A network in memory: who listens at each address, and the link between each pair.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use parking_lot::Mutex;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use trapline_dist::transport::{Acceptor, Connector, Socket};
+
+use super::link::{Condition, End, Link};
+
+/// Where every socket seems to come from. Only logs show it.
+const NOWHERE: (Ipv4Addr, u16) = (Ipv4Addr::UNSPECIFIED, 0);
+
+/// An address is the `host:port` in a node's name, taken as text.
+#[derive(Debug, Default)]
+pub(super) struct Network {
+    listeners: Mutex<BTreeMap<String, UnboundedSender<End>>>,
+    /// Ordered, so that they heal in the same order in every run.
+    links: Mutex<BTreeMap<[String; 2], Arc<Link>>>,
+}
+
+pub(super) struct Listener(UnboundedReceiver<End>);
+
+pub(super) struct Dialler {
+    network: Arc<Network>,
+    from: String,
+}
+
+impl Network {
+    /// Takes `address` until the listener is dropped.
+    pub(super) fn join(self: &Arc<Self>, address: &str) -> io::Result<(Listener, Dialler)> {
+        let mut listeners = self.listeners.lock();
+        if listeners.get(address).is_some_and(|listener| !listener.is_closed()) {
+            return Err(io::ErrorKind::AddrInUse.into());
+        }
+        let (sender, receiver) = unbounded_channel();
+        listeners.insert(address.to_owned(), sender);
+        Ok((Listener(receiver), Dialler { network: self.clone(), from: address.to_owned() }))
+    }
+
+    pub(super) fn link(&self, one: &str, other: &str) -> Arc<Link> {
+        let pair = [one.min(other), one.max(other)].map(str::to_owned);
+        self.links.lock().entry(pair).or_default().clone()
+    }
+
+    pub(super) fn heal(&self) {
+        self.links.lock().values().for_each(|link| link.set(Condition::Sound));
+    }
+}
+
+impl Connector for Dialler {
+    fn connect<'a>(
+        &'a self,
+        address: &'a str,
+    ) -> Pin<Box<dyn Future<Output = io::Result<Box<dyn Socket>>> + Send + 'a>> {
+        Box::pin(async move {
+            let (near, far) = self.network.link(&self.from, address).open().await?;
+            match self.network.listeners.lock().get(address).map(|listener| listener.send(far)) {
+                Some(Ok(())) => Ok(Box::new(near) as Box<dyn Socket>),
+                _ => Err(io::ErrorKind::ConnectionRefused.into()),
+            }
+        })
+    }
+}
+
+impl Acceptor for Listener {
+    fn poll_accept(
+        &mut self,
+        cx: &mut Context<'_>,
+    ) -> Poll<io::Result<(Box<dyn Socket>, SocketAddr)>> {
+        match ready!(self.0.poll_recv(cx)) {
+            Some(socket) => Poll::Ready(Ok((Box::new(socket), NOWHERE.into()))),
+            // The network is gone, so nobody will dial again.
+            None => Poll::Pending,
+        }
+    }
+}
