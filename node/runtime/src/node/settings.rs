@@ -30,6 +30,8 @@ pub struct Settings {
     pub outbound_buffer: usize,
     /// How long an orderly stop may take.
     pub stop_timeout: Duration,
+    /// Whether a message to a process on this node is encoded too, if its type has serde.
+    pub force_wire: bool,
 }
 
 impl Default for Settings {
@@ -45,6 +47,7 @@ impl Default for Settings {
             connect_timeout: Duration::from_secs(3),
             outbound_buffer: 1 << 20,
             stop_timeout: Duration::from_secs(5),
+            force_wire: false,
         }
     }
 }
