@@ -6,4 +6,5 @@ mod demo;
 mod failures;
 mod harness;
 mod messages;
+mod seeds;
 mod stopping;

@@ -1,5 +1,6 @@
 //! Starting a node inside a program.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
@@ -10,7 +11,8 @@ use trapline_dist::{Listener, address_in};
 use trapline_runtime::internal::{self, Settings};
 
 use crate::config::Config;
-use crate::{ConfigError, Cookie, CookieError, LowPriority, NameError, Node, NodeName, cookie};
+use crate::{ConfigError, Cookie, CookieError, LowPriority, NameError, Node, NodeName};
+use crate::{cookie, seeds};
 
 /// Why a node did not start.
 #[derive(Debug, thiserror::Error)]
@@ -54,6 +56,7 @@ pub struct NodeBuilder {
     pub(crate) name: Option<String>,
     listen: Option<String>,
     pub(crate) cookie: cookie::Source,
+    pub(crate) seeds: Vec<String>,
     addresses: Vec<(String, String)>,
     silence_timeout: Option<Duration>,
     pub(crate) schedulers: Option<usize>,
@@ -106,6 +109,23 @@ impl NodeBuilder {
     /// missing. Space around the cookie doesn't count.
     pub fn cookie_file(mut self, path: impl Into<PathBuf>) -> Self {
         self.cookie = cookie::Source::File(path.into());
+        self
+    }
+
+    /// Names the nodes to stay connected to, along with all their peers. So nodes that share a seed
+    /// form a full mesh, which heals by itself. Without seeds a node connects only on first use.
+    ///
+    /// They are dialled in the background, at the start and after every loss, with pauses that grow
+    /// from 100 ms to 5 s. A node skips its own name, so every node can have the same list.
+    ///
+    /// ```no_run
+    /// # async fn example() -> Result<(), trapline::StartError> {
+    /// let builder = trapline::NodeBuilder::new().name("c@db-3").seeds(["a@db-1", "b@db-2"]);
+    /// let node = builder.start().await?;
+    /// # Ok(()) }
+    /// ```
+    pub fn seeds(mut self, nodes: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        self.seeds = nodes.into_iter().map(|node| node.as_ref().to_owned()).collect();
         self
     }
 
@@ -197,10 +217,13 @@ impl NodeBuilder {
         let settings = self.checked_settings()?;
         let Some(name) = &self.name else {
             require(self.listen.is_none(), "listen", "left out unless the node has a name")?;
+            require(self.seeds.is_empty(), "seeds", "left out unless the node has a name")?;
             return internal::start(NodeName::NONE, settings, self.tokio)
                 .map_err(StartError::Threads);
         };
         let name: NodeName = name.parse()?;
+        let seeds: BTreeSet<NodeName> =
+            self.seeds.iter().map(|seed| seed.parse()).collect::<Result<_, _>>()?;
         let listener = Listener::bind(self.listen.clone().unwrap_or_else(|| address_in(name)))?;
         // This may make a cookie file, so it comes after the likeliest failure.
         let config = self.network_config(self.cookie.read_or_make()?)?;
@@ -213,6 +236,7 @@ impl NodeBuilder {
             node.stop().await;
             return Err(error.into());
         }
+        seeds::join(&node, seeds);
         Ok(node)
     }
 

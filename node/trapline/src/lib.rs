@@ -43,6 +43,7 @@
 //! | Do long work fairly | [`macro@preemptible`], [`blocking`], [`builtins`] |
 //! | Run a node inside a tokio program | [`NodeBuilder`], [`Mailbox`] |
 //! | Make a daemon with a command line | [`main()`], [`App`] |
+//! | Test timers, partitions and crashes | [`testing`] |
 //! | Handle messages of any shape | [`Term`], [`Dest`], [`Mfa`] |
 
 // The attributes expand to paths that start with `::trapline`, here too.
@@ -57,6 +58,7 @@ mod cookie;
 mod demo;
 mod functions;
 mod logging;
+mod seeds;
 pub mod testing;
 mod text;
 
@@ -185,4 +187,6 @@ mod manual {
     mod configuration {}
     #[doc = include_str!("../../../docs/processes.md")]
     mod processes {}
+    #[doc = include_str!("../../../docs/testing.md")]
+    mod testing {}
 }

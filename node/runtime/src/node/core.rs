@@ -13,6 +13,7 @@ use tokio::runtime::{self, Handle, Runtime};
 use tokio::time::Instant;
 use trapline_term::{Atom, Pid, Ref, etf};
 
+use super::standing::QuietDials;
 use super::stop::{Lifecycle, halt_with_runtime};
 use super::{Node, NodeName, Settings};
 use crate::process::Pcb;
@@ -38,6 +39,7 @@ pub struct Core {
     pub(crate) counters: Counters,
     pub(super) lifecycle: Lifecycle,
     pub(super) extensions: DashMap<TypeId, Arc<dyn Any + Send + Sync>>,
+    pub(super) quiet_dials: QuietDials,
     corruption_log: Throttle,
     failure_log: Throttle,
 }
@@ -115,6 +117,7 @@ pub(super) fn launch(
         counters: Counters::default(),
         lifecycle: Lifecycle::new(own_runtime),
         extensions: DashMap::default(),
+        quiet_dials: QuietDials::default(),
         corruption_log: Throttle::default(),
         failure_log: Throttle::default(),
     });
@@ -214,7 +217,7 @@ impl Core {
             return;
         }
         let total = self.counters.connect_failures.fetch_add(1, Relaxed) + 1;
-        if self.failure_log.allows() {
+        if !self.quiet_dials.include(*node) && self.failure_log.allows() {
             tracing::warn!(%node, %cause, total, "could not connect, so what was sent is dropped");
         }
     }

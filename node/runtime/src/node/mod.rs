@@ -5,6 +5,7 @@ mod name;
 mod registry;
 mod settings;
 mod simulated;
+mod standing;
 mod status;
 mod stop;
 

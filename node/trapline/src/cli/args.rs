@@ -121,6 +121,9 @@ pub(super) struct NodeFlags {
     /// The host:port to listen on [default: the one in the name]
     #[arg(long, value_name = "ADDR")]
     listen: Option<String>,
+    /// Nodes to stay connected to, along with all their peers: a@host,b@host
+    #[arg(long, value_name = "NAMES")]
+    seeds: Option<String>,
     /// How many processes can run at once [default: one for each core]
     #[arg(long, value_name = "N")]
     schedulers: Option<String>,
@@ -211,6 +214,7 @@ impl NodeFlags {
         let flags = [
             ("name", &self.name),
             ("listen", &self.listen),
+            ("seeds", &self.seeds),
             ("schedulers", &self.schedulers),
             ("log", &self.log),
             ("log_format", &self.log_format),

@@ -36,7 +36,7 @@ impl File<'_> {
                 ("addresses", DeValue::Table(table)) => self.apply_addresses(config, table)?,
                 ("addresses", _) => return Err(self.error(name, "must be a table")),
                 (key, value) => Key::named(key)
-                    .and_then(|key| key.set(config, &as_text(value)?, folder))
+                    .and_then(|key| key.set(config, &text_for(key, value)?, folder))
                     .map_err(|problem| self.error(name, &problem))?,
             };
         }
@@ -86,6 +86,18 @@ fn in_order<'a, 'i>(table: &'a DeTable<'i>) -> Vec<(&'a Name<'i>, &'a DeValue<'i
     let mut entries: Vec<_> = table.iter().map(|(name, value)| (name, value.get_ref())).collect();
     entries.sort_by_key(|(name, _)| name.span().start);
     entries
+}
+
+/// The value as a flag would give it, which for a list is with commas.
+fn text_for(key: &Key, value: &DeValue) -> Result<String, String> {
+    match (key.name, value) {
+        ("seeds", DeValue::Array(items)) => {
+            let names = items.iter().map(|item| item.get_ref().as_str());
+            let names: Option<Vec<_>> = names.collect();
+            Ok(names.ok_or("must be a list of strings")?.join(","))
+        }
+        _ => as_text(value),
+    }
 }
 
 fn as_text(value: &DeValue) -> Result<String, String> {

@@ -20,6 +20,7 @@ pub(super) const KEYS: &[Key] = &[
     node("low_priority", |node, value| Ok(node.low_priority(value.one_of(POLICIES)?))),
     node("hog_warning", |node, value| Ok(node.hog_warning(value.duration()?))),
     node("busy_wait", |node, value| Ok(node.busy_wait(value.duration()?))),
+    node("seeds", |node, value| Ok(node.seeds(value.node_names()?))),
     node("connect_trap", |node, value| Ok(node.connect_trap(value.duration()?))),
     node("connect_timeout", |node, value| Ok(node.connect_timeout(value.duration()?))),
     node("silence_timeout", |node, value| Ok(node.silence_timeout(value.duration()?))),
@@ -117,6 +118,10 @@ impl Value<'_> {
             }
             path => Ok(self.folder.join(path)),
         }
+    }
+
+    fn node_names(self) -> Result<Vec<NodeName>, String> {
+        self.text.split(',').map(str::trim).filter(|name| !name.is_empty()).map(node_name).collect()
     }
 
     fn one_of<T>(self, choices: [(&str, T); 2]) -> Result<T, String> {

@@ -61,6 +61,7 @@ fn each_key_reaches_its_own_setting() {
         reductions = 1_000
         low_priority = "weighted"
         hog_warning = "2s"
+        seeds = ["a@h", "b@h:1"]
         connect_trap = "3s"
         connect_timeout = "4 s"
         silence_timeout = "5s"
@@ -77,6 +78,7 @@ fn each_key_reaches_its_own_setting() {
         .reductions(1000)
         .low_priority(LowPriority::Weighted)
         .hog_warning(Duration::from_secs(2))
+        .seeds(["a@h", "b@h:1"])
         .connect_trap(Duration::from_secs(3))
         .connect_timeout(Duration::from_secs(4))
         .silence_timeout(Duration::from_secs(5))
@@ -85,6 +87,14 @@ fn each_key_reaches_its_own_setting() {
         .address("b@h", "nat:2");
     for text in [text, &text.replace('\n', "\r\n")] {
         assert_eq!(format!("{:?}", parse(text).unwrap().node), format!("{expected:?}"));
+    }
+}
+
+#[test]
+fn a_flag_replaces_the_seeds_of_the_file() {
+    for (flag, seeds) in [("b@h, c@h:1,", &["b@h", "c@h:1"][..]), ("", &[])] {
+        let config = parse("seeds = ['a@h']").unwrap().with_flag("seeds", Some(flag)).unwrap();
+        assert_eq!(config.node.seeds, seeds);
     }
 }
 
@@ -98,6 +108,9 @@ fn an_error_names_the_file_the_line_and_the_key() {
         ("stop_timeout = 5s", "1: stop_timeout: "),
         ("log = 'inof'", "1: log: must be a level"),
         ("listen = true", "1: listen: must be a string or an integer"),
+        ("seeds = ['a@h', 'h:1']", r#"1: seeds: "h:1" is not a node name"#),
+        ("seeds = [1]", "1: seeds: must be a list of strings"),
+        ("name = ['a@h']", "1: name: must be a string or an integer"),
         ("[addresses]\nlog = 'info'", "2: log: must come before [addresses]"),
         ("[addresses]\n'b@h' = 'h'", "2: b@h: must be host:port"),
         (r#""a\u001b\n" = 1"#, r"1: a\u001b\n: unknown key"),

@@ -12,7 +12,7 @@ use trapline_runtime::internal;
 
 use super::link::Condition;
 use super::network::Network;
-use crate::{Cookie, Node, NodeBuilder, NodeName, StartError, cookie};
+use crate::{Cookie, Node, NodeBuilder, NodeName, StartError, cookie, seeds};
 
 /// Nodes that run on the test's own tokio runtime, and reach each other in memory.
 ///
@@ -68,7 +68,7 @@ impl TestCluster {
     ///
     /// Those that concern the real machine have no effect: `name`, `listen`, `address`,
     /// `cookie_file`, `runtime`, `busy_wait` and `hog_warning`. So a production config can be used
-    /// as it is.
+    /// as it is. [Seeds](NodeBuilder::seeds) are looked for in this cluster, and may have short names.
     ///
     /// # Panics
     ///
@@ -91,6 +91,7 @@ impl TestCluster {
             _ => Cookie::new("test"),
         })?;
         config.addresses.clear();
+        let seeds = builder.seeds.iter().map(|seed| self.name(seed)).collect();
         let address = address_in(name);
         let joined = self.network.join(&address);
         let (listener, dialler) = joined.map_err(|cause| StartError::Listen { address, cause })?;
@@ -99,6 +100,7 @@ impl TestCluster {
         let creation = NonZeroU32::MIN.saturating_add(started.len() as u32);
         let node = internal::start_simulated(name, creation, settings, self.tokio.clone());
         trapline_dist::start_with(&node, listener, dialler, config);
+        seeds::join(&node, seeds);
         started.push((node.clone(), builder));
         Ok(node)
     }

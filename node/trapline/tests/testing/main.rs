@@ -4,4 +4,5 @@ mod clock;
 mod faults;
 mod nodes;
 mod repeating;
+mod seeds;
 mod support;
