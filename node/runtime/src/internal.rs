@@ -17,6 +17,12 @@ pub mod reductions {
     pub use crate::scheduler::reductions::{BYTES_PER_REDUCTION, Checkpoint, remain, spend};
 }
 
+/// Runs `errand` when the scheduler's turn ends, or now outside a process. This is how a process
+/// wakes or spawns a tokio task.
+pub fn defer(errand: impl FnOnce() + Send + 'static) {
+    crate::scheduler::slice::defer(errand);
+}
+
 /// The inside of a node.
 pub fn core(node: &Node) -> &Arc<Core> {
     &node.core

@@ -1,1 +1,46 @@
 //! TCP sockets that processes own.
+//!
+//! A [`Socket`] closes when its owner exits, and its bytes are charged to the owner as reductions.
+//! It is passive at first, and [`Socket::recv`] takes its frames. An active one puts them in the
+//! owner's mailbox, as the owner's own message type.
+//!
+//! Every future here can be dropped without loss, so `tokio::time::timeout` gives any of them a
+//! deadline.
+
+mod bell;
+mod connection;
+mod delivery;
+mod driver;
+mod error;
+mod event;
+mod framing;
+mod handover;
+mod input;
+mod listener;
+mod options;
+mod output;
+mod socket;
+mod title;
+
+use std::fmt::Display;
+
+use trapline_runtime::Process;
+pub use trapline_term::Port;
+
+pub use self::error::Error;
+pub use self::event::Event;
+pub use self::framing::Framing;
+pub use self::handover::Handover;
+pub use self::listener::Listener;
+pub use self::options::Options;
+pub use self::socket::Socket;
+
+/// [`Options::connect`] with the defaults.
+pub async fn connect<M>(owner: &Process<M>, address: impl Display) -> Result<Socket, Error> {
+    Options::new().connect(owner, address).await
+}
+
+/// [`Options::listen`] with the defaults.
+pub async fn listen<M>(owner: &Process<M>, address: impl Display) -> Result<Listener, Error> {
+    Options::new().listen(owner, address).await
+}

@@ -1,0 +1,118 @@
+//! The tokio task that serves a connection while no caller does: it delivers an active socket's
+//! frames, writes what a send left queued, and sees a close through.
+//!
+//! It is no process, so it runs however busy the schedulers are, and after the owner's exit.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use tokio::time::{Sleep, sleep};
+
+use super::Error;
+use super::connection::{Connection, State};
+use super::input::Read;
+use super::title::Title;
+
+pub(super) struct Driver {
+    connection: Arc<Connection>,
+    title: Arc<Title>,
+    linger: Duration,
+    /// Runs while a shutdown or a close is under way.
+    deadline: Option<Pin<Box<Sleep>>>,
+}
+
+#[must_use]
+#[derive(PartialEq)]
+enum After {
+    Continue,
+    Finish,
+}
+
+impl Driver {
+    pub(super) fn new(connection: Arc<Connection>, title: Arc<Title>, linger: Duration) -> Self {
+        Self { connection, title, linger, deadline: None }
+    }
+
+    pub(super) async fn run(mut self) {
+        let connection = Arc::clone(&self.connection);
+        while connection.driver.until(|cx| self.poll_step(cx)).await == After::Continue {
+            // A frame from the buffer takes no system call, which is all that tokio counts.
+            tokio::task::coop::consume_budget().await;
+        }
+    }
+
+    fn poll_step(&mut self, cx: &mut Context<'_>) -> Poll<After> {
+        let state = &mut *self.connection.state.lock();
+        if !state.closed && !state.output.is_ending() {
+            self.deadline = None;
+        } else {
+            let deadline = self.deadline.get_or_insert_with(|| Box::pin(sleep(self.linger)));
+            if deadline.is_elapsed() || deadline.as_mut().poll(cx).is_ready() {
+                // What the kernel takes at once is in time, even with no linger at all.
+                while write(&self.connection, state, cx).is_ready() {}
+                if state.closed || state.output.has_work() {
+                    return Poll::Ready(After::Finish);
+                }
+            }
+        }
+        let wrote = write(&self.connection, state, cx);
+        let read = if state.closed { drain(state, cx) } else { deliver(state, cx) };
+        if read.is_pending() { wrote.map(|()| After::Continue) } else { read }
+    }
+}
+
+fn write(connection: &Connection, state: &mut State, cx: &mut Context<'_>) -> Poll<()> {
+    let State { stream: Some(stream), output, .. } = state else { return Poll::Pending };
+    ready!(output.poll_step(stream, cx));
+    if connection.has_room(output) {
+        connection.callers.ring();
+    }
+    Poll::Ready(())
+}
+
+fn deliver(state: &mut State, cx: &mut Context<'_>) -> Poll<After> {
+    let framing = state.next_framing();
+    let State { stream: Some(stream), input, delivery, .. } = state else { return Poll::Pending };
+    if !delivery.is_active() {
+        return Poll::Pending;
+    }
+    match ready!(input.poll_frame(stream, None, cx)) {
+        Ok(Read::Frame(frame)) => delivery.frame(frame, framing),
+        Ok(Read::Part(_)) => {}
+        Ok(Read::End) => delivery.end(None),
+        Err(error) => delivery.end(Some(error)),
+    }
+    Poll::Ready(After::Continue)
+}
+
+/// A socket that is closed with input unread sends a reset, which can cost the peer the last of the
+/// output. So a closed one is read to its end first.
+fn drain(state: &mut State, cx: &mut Context<'_>) -> Poll<After> {
+    let State { stream: Some(stream), input, output, .. } = state else { return Poll::Pending };
+    if ready!(input.poll_discard(stream, cx)) {
+        Poll::Ready(After::Continue)
+    } else {
+        output.flushed().map(|_| After::Finish)
+    }
+}
+
+/// This also runs if tokio shuts down first, so nobody is left waiting.
+impl Drop for Driver {
+    fn drop(&mut self) {
+        let mut state = self.connection.state.lock();
+        if let Some(stream) = state.stream.take()
+            && let bytes @ 1.. = state.output.len()
+        {
+            // With a reset, the peer can't take a stream that was cut short for a whole one.
+            let _ = stream.set_zero_linger();
+            state.output.fail(Error::Unsent { bytes });
+        } else if state.output.flushed().is_pending() || !state.closed {
+            state.output.fail(Error::Closed);
+        }
+        drop(state);
+        self.title.close();
+        self.connection.callers.ring();
+    }
+}

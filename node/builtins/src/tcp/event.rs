@@ -1,0 +1,54 @@
+//! What an active socket puts in its owner's mailbox.
+
+use serde::{Deserialize, Serialize};
+use trapline_term::{Binary, Port};
+
+use super::Error;
+
+/// News from an active socket, which is named by its [port](super::Socket::port).
+///
+/// As terms, events have `gen_tcp`'s shapes, such as `{tcp, Port, Data}`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Event {
+    /// A frame.
+    #[serde(rename = "tcp")]
+    Data(#[serde(with = "as_term")] Port, Binary),
+    /// The frames that [`active_for`](super::Socket::active_for) asked for have all been delivered.
+    #[serde(rename = "tcp_passive")]
+    Passive(#[serde(with = "as_term")] Port),
+    /// There are no more frames: the peer has finished sending, or this end was closed.
+    #[serde(rename = "tcp_closed")]
+    Closed(#[serde(with = "as_term")] Port),
+    /// The next frame can't be read. The socket is now passive, so no `Closed` follows.
+    #[serde(rename = "tcp_error")]
+    Error(#[serde(with = "as_term")] Port, Error),
+}
+
+impl Event {
+    /// The socket that it comes from.
+    pub fn port(&self) -> Port {
+        let (Self::Data(port, _) | Self::Passive(port) | Self::Closed(port) | Self::Error(port, _)) =
+            self;
+        *port
+    }
+}
+
+mod as_term {
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+    use trapline_term::view::View;
+    use trapline_term::{Port, Term};
+
+    pub(super) fn serialize<S: Serializer>(port: &Port, to: S) -> Result<S::Ok, S::Error> {
+        Term::from(*port).serialize(to)
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Port, D::Error> {
+        let term = Term::deserialize(from)?;
+        match term.view() {
+            View::Port(port) => Ok(port),
+            _ => Err(D::Error::custom(format_args!("expected a port, found {term:.60}"))),
+        }
+    }
+}

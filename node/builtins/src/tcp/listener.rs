@@ -1,0 +1,138 @@
+//! Listening sockets.
+
+use std::fmt;
+use std::io::ErrorKind;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use parking_lot::Mutex;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime;
+use trapline_runtime::internal::reductions::Checkpoint;
+use trapline_runtime::internal::{Owner, core};
+use trapline_runtime::{Dest, Node, Process};
+use trapline_term::{Pid, Port};
+
+use super::bell::{Bell, trap};
+use super::title::{Device, Handle};
+use super::{Error, Handover, Options, Socket};
+
+/// A port that takes connections. It closes when its owner exits, or its last clone is dropped.
+///
+/// Any process on the node may accept, and many may wait at once.
+#[derive(Clone)]
+pub struct Listener {
+    handle: Handle,
+    acceptor: Arc<Acceptor>,
+}
+
+struct Acceptor {
+    socket: Mutex<Option<TcpListener>>,
+    bell: Bell,
+    local: SocketAddr,
+    options: Options,
+    tokio: runtime::Handle,
+}
+
+impl Acceptor {
+    fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<Result<(TcpStream, SocketAddr), Error>> {
+        let Some(socket) = &*self.socket.lock() else { return Poll::Ready(Err(Error::Closed)) };
+        let _on_node = self.tokio.enter();
+        loop {
+            match ready!(socket.poll_accept(cx)) {
+                // A client that has given up already is no fault of the listener's.
+                Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
+                accepted => return Poll::Ready(accepted.map_err(|error| self.failed(&error))),
+            }
+        }
+    }
+
+    fn failed(&self, error: &std::io::Error) -> Error {
+        Error::io(format_args!("accept on {}", self.local), error)
+    }
+}
+
+impl Device for Acceptor {
+    fn close(&self) {
+        *self.socket.lock() = None;
+        self.bell.ring();
+    }
+}
+
+impl Listener {
+    pub(super) fn open(
+        owner: &Owner,
+        socket: TcpListener,
+        local: SocketAddr,
+        options: &Options,
+    ) -> Result<Self, Error> {
+        let (handle, acceptor) = Handle::open(owner, |_| Acceptor {
+            socket: Mutex::new(Some(socket)),
+            bell: Bell::new(),
+            local,
+            options: options.clone(),
+            tokio: core(owner.node()).tokio().clone(),
+        })?;
+        Ok(Self { handle, acceptor })
+    }
+
+    /// Waits for a connection. The socket is passive, has the listener's options, and belongs to
+    /// `owner`. Dropping the future loses no connection.
+    ///
+    /// An error, such as running out of file descriptors, leaves the listener open.
+    pub async fn accept<M>(&self, owner: &Process<M>) -> Result<Socket, Error> {
+        let acceptor = &self.acceptor;
+        Checkpoint::new().await;
+        let accepted = acceptor.bell.until(|cx| acceptor.poll_accept(cx));
+        let (stream, peer) = trap(&"tcp_accept", accepted).await?;
+        let local = acceptor.options.tune(&stream).map_err(|error| acceptor.failed(&error))?;
+        Socket::open(&Owner::of(owner), stream, (local, peer), &acceptor.options)
+    }
+
+    /// Frees the address at once. Waiting accepts fail, and accepted sockets stay open.
+    pub fn close(&self) {
+        self.handle.close();
+    }
+
+    /// The address that it listens on.
+    pub fn local_addr(&self) -> SocketAddr {
+        self.acceptor.local
+    }
+
+    /// Its identity as a term.
+    pub fn port(&self) -> Port {
+        self.handle.port
+    }
+
+    /// Its owner, unless it is closed or in a [`Handover`].
+    pub fn owner(&self) -> Option<Pid> {
+        self.handle.owner().map(|owner| owner.pid())
+    }
+
+    /// Gives it up, for another process to [claim](Handover::claim).
+    pub fn release<M>(&self, owner: &Process<M>) -> Result<Handover<Self>, Error> {
+        Handover::new(self.clone(), Arc::clone(&self.handle), &Owner::of(owner))
+    }
+
+    /// Makes another process on this node the owner.
+    pub fn give_to<M>(&self, owner: &Process<M>, heir: impl Into<Dest>) -> Result<(), Error> {
+        self.handle.give(&Owner::of(owner), heir.into())
+    }
+
+    /// Leaves it open without a handle, as [`Socket::into_port`] does.
+    pub fn into_port(self) -> Port {
+        self.handle.into_port()
+    }
+
+    /// The open listener on `node` that `port` names.
+    pub fn find(node: &Node, port: Port) -> Option<Self> {
+        Handle::find(node, port).map(|(handle, acceptor)| Self { handle, acceptor })
+    }
+}
+
+impl fmt::Debug for Listener {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Listener({}, {})", self.port(), self.local_addr())
+    }
+}
