@@ -41,6 +41,7 @@
 //! | Hear of exits | [`Process::monitor`], [`Process::link`], [`Process::trap_exit`], [`Reason`] |
 //! | Spawn with options, or on another node | [`Spawner`], [`Node::spawn_on`], [`Node::apply`] |
 //! | Do long work fairly | [`macro@preemptible`], [`blocking`], [`builtins`] |
+//! | Use TCP sockets | [`tcp`] |
 //! | Run a node inside a tokio program | [`NodeBuilder`], [`Mailbox`] |
 //! | Make a daemon with a command line | [`main()`], [`App`] |
 //! | Test timers, partitions and crashes | [`testing`] |
@@ -187,6 +188,8 @@ mod manual {
     mod configuration {}
     #[doc = include_str!("../../../docs/processes.md")]
     mod processes {}
+    #[doc = include_str!("../../../docs/sockets.md")]
+    mod sockets {}
     #[doc = include_str!("../../../docs/testing.md")]
     mod testing {}
 }

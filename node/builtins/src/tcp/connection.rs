@@ -158,6 +158,11 @@ impl Connection {
         self.ring_all();
     }
 
+    pub(super) async fn closed(&self) {
+        let closed = || if self.state.lock().closed { Poll::Ready(()) } else { Poll::Pending };
+        self.callers.until(|_| closed()).await;
+    }
+
     fn ring_all(&self) {
         self.driver.ring();
         self.callers.ring();

@@ -7,6 +7,9 @@
 //! Every future here can be dropped without loss, so `tokio::time::timeout` gives any of them a
 //! deadline.
 
+// A `Socket` is a `title`, which says who owns it, and a `connection`, which is an `input`, an
+// `output` and the `delivery` of events. Callers work on the connection themselves, and its `driver`
+// does what is left.
 mod bell;
 mod connection;
 mod delivery;

@@ -171,7 +171,14 @@ impl Socket {
     ) -> Result<(), Error> {
         self.passive(owner)?;
         let ours = |message: &M| unmap(message).is_some_and(|event| event.port() == self.port());
-        while let Ok(message) = owner.receive_if(ours).timeout(Duration::ZERO).await {
+        loop {
+            let found = tokio::select! {
+                biased;
+                found = owner.receive_if(ours).timeout(Duration::ZERO) => found,
+                // A task goes on when its mailbox has exited, but that receive would never end.
+                () = self.connection.closed() => return Err(Error::Closed),
+            };
+            let Ok(message) = found else { break };
             // The end of the stream and its errors stay in the input, and will be met again.
             if let Some(Event::Data(_, frame)) = unmap(&message) {
                 self.connection.state.lock().delivery.recall(frame.into());

@@ -1,0 +1,10 @@
+//! Sockets that processes own. Every peer is on loopback, and the test holds both ends.
+
+mod active;
+mod closing;
+mod connecting;
+mod fairness;
+mod framing;
+mod ownership;
+mod sending;
+mod support;
