@@ -1,16 +1,21 @@
 //! What the other crates of the workspace build on. Users of `trapline` don't see it.
 
+use std::any::TypeId;
 use std::sync::Arc;
 
+use trapline_term::Atom;
+
+use crate::address::route::Place;
 pub use crate::function::list_functions;
 pub use crate::node::{Core, Settings, crash, name_from_peer, start, start_simulated};
+use crate::process::monitor::{Notice, Watch, Watched};
 pub use crate::process::owner::{Exiting, Notifier, Owner, Resource};
 pub use crate::remote::signal::{
     Payload, Piece, Refusal, Signal, SpawnRefusal, SpawnRequest, Target,
 };
 pub use crate::remote::{Flow, Network, Peer};
 pub use crate::trap::{Step, Trap, Trapping};
-use crate::{Addr, Dest, Node, SendFailure};
+use crate::{Addr, Dest, Down, Monitor, Node, NodeName, Process, Reason, SendFailure, Spawnable};
 
 /// Charging work to the running process.
 pub mod reductions {
@@ -43,4 +48,40 @@ pub async fn send_encoded(node: &Node, to: Dest, bytes: Vec<u8>) -> Result<(), S
         }),
     );
     addr.send(Verbatim(bytes)).checked().await.map_err(|error| error.failure)
+}
+
+/// Whether `dest` would be on this node, whether or not there is such a process.
+pub fn is_here(node: &Node, dest: Dest) -> bool {
+    matches!(node.core.locate(dest), Place::Here(_))
+}
+
+/// Creates a process and shows it to `admit` before it runs. If that fails, it never does.
+pub fn spawn_if<M: Send + 'static, E>(
+    node: &Node,
+    code: impl Spawnable<M>,
+    admit: impl FnOnce(&Addr<M>) -> Result<(), E>,
+) -> Result<Addr<M>, E> {
+    let child = node.create(code.origin(), TypeId::of::<M>);
+    let process = Process { pcb: Arc::clone(&child), decoder: code.decoder() };
+    let addr = process.addr();
+    admit(&addr).inspect_err(|_| child.finish(None, Reason::NORMAL))?;
+    child.launch(code.into_body(process));
+    Ok(addr)
+}
+
+/// Monitors a name on another node, if that is connected. This neither connects nor waits.
+pub fn monitor_if_connected<M: Send + 'static>(
+    Process { pcb, .. }: &Process<M>,
+    name: Atom,
+    node: NodeName,
+    map: impl FnOnce(Down) -> M + Send + 'static,
+) -> Option<Monitor> {
+    let peer =
+        pcb.core().peers.get(node.atom()).filter(|peer| peer.is_up() && !pcb.is_exiting())?;
+    let (serial, to) = (pcb.next_serial(), Target::Name(name));
+    let monitor = Monitor(pcb.reference(serial));
+    let notice = Notice::down(monitor, Dest::NameOn(name, node), map);
+    pcb.watch(serial, Watch { target: Watched::Remote(Arc::clone(&peer), to), notice });
+    peer.post(pcb.lane(), Signal::Monitor { from: pcb.pid(), to, reference: monitor.0 });
+    Some(monitor)
 }

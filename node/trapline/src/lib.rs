@@ -40,6 +40,7 @@
 //! | Send and call | [`Addr`], [`Reply`] |
 //! | Hear of exits | [`Process::monitor`], [`Process::link`], [`Process::trap_exit`], [`Reason`] |
 //! | Spawn with options, or on another node | [`Spawner`], [`Node::spawn_on`], [`Node::apply`] |
+//! | Find processes | [`Node::register`], [`Registry`], [`Group`] |
 //! | Do long work fairly | [`macro@preemptible`], [`blocking`], [`builtins`] |
 //! | Use TCP sockets | [`tcp`] |
 //! | Run a node inside a tokio program | [`NodeBuilder`], [`Mailbox`] |
@@ -67,6 +68,9 @@ pub use app::{App, main};
 pub use builder::{NodeBuilder, StartError};
 pub use config::ConfigError;
 pub use cookie::CookieError;
+pub use trapline_behaviours::{
+    GetOrStartError, Group, GroupEvent, GroupSubscription, JoinError, RegisterError, Registry,
+};
 pub use trapline_builtins::{ets, tcp};
 pub use trapline_dist::Cookie;
 /// Makes an `async fn` that processes call preemptible.
@@ -182,10 +186,14 @@ mod manual {
     mod readme {}
     #[doc = include_str!("../tests/compile_fail.md")]
     mod compile_fail {}
+    #[doc = include_str!("../../../docs/builtins.md")]
+    mod builtins {}
     #[doc = include_str!("../../../docs/command-line.md")]
     mod command_line {}
     #[doc = include_str!("../../../docs/configuration.md")]
     mod configuration {}
+    #[doc = include_str!("../../../docs/finding.md")]
+    mod finding {}
     #[doc = include_str!("../../../docs/processes.md")]
     mod processes {}
     #[doc = include_str!("../../../docs/sockets.md")]

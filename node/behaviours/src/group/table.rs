@@ -1,0 +1,236 @@
+//! The members and subscribers of every group, as one node knows them.
+//!
+//! A change is made, journalled and told to subscribers under one lock, so all see the same order.
+//! No user's code runs under it: a subscriber's function runs when its receive reaches the event.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Weak};
+
+use parking_lot::RwLock;
+use trapline_runtime::internal::{Exiting, Notifier, Owner, Resource, reductions};
+use trapline_term::Pid;
+
+use super::wire::{Entry, Key};
+
+#[derive(Default)]
+pub(super) struct Table(RwLock<State>);
+
+#[derive(Default)]
+struct State {
+    /// Only the groups that have a member or a subscriber.
+    rosters: BTreeMap<Key, Roster>,
+    /// `None` while there is no service to read it.
+    journal: Option<Journal>,
+    subscriptions: u64,
+}
+
+/// The changes among this node's own members that the service has not taken yet.
+struct Journal {
+    entries: Vec<Entry>,
+    reader: Notifier<()>,
+}
+
+pub(super) struct Roster {
+    seat: Arc<Seat>,
+    local: BTreeSet<Pid>,
+    remote: BTreeSet<Pid>,
+    subscribers: BTreeMap<u64, Arc<Subscriber>>,
+}
+
+/// A place in a group. Each local member owns it, so as to leave as it exits.
+struct Seat {
+    table: Weak<Table>,
+    key: Key,
+}
+
+pub(super) struct Subscriber {
+    seat: Arc<Seat>,
+    id: u64,
+    notifier: Notifier<(Move, Pid)>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Move {
+    Join,
+    Leave,
+}
+
+impl Table {
+    /// Looks at a group, or gives the default for one that nobody is in.
+    pub(super) fn read<R: Default>(&self, key: &Key, look: impl FnOnce(&Roster) -> R) -> R {
+        reductions::spend(1);
+        self.0.read().rosters.get(key).map(look).unwrap_or_default()
+    }
+
+    pub(super) fn join(self: &Arc<Self>, key: &Key, member: &Owner) -> Result<(), Exiting> {
+        self.edit(key, |roster, journal| {
+            member.adopt(roster.seat.clone())?;
+            if roster.local.insert(member.pid()) {
+                roster.announce(Move::Join, member.pid());
+                record(journal, Entry::Join(key.clone(), member.pid().id()));
+            }
+            Ok(())
+        })
+    }
+
+    pub(super) fn leave(self: &Arc<Self>, key: &Key, member: &Owner) -> bool {
+        self.edit(key, |roster, journal| {
+            let was_member = roster.local.remove(&member.pid());
+            if was_member {
+                member.release(&*roster.seat);
+                roster.announce(Move::Leave, member.pid());
+                record(journal, Entry::Leave(key.clone(), member.pid().id()));
+            }
+            was_member
+        })
+    }
+
+    /// Records what a peer has said of one of its own processes.
+    pub(super) fn move_remote(self: &Arc<Self>, key: &Key, movement: Move, pid: Pid) {
+        self.edit(key, |roster, _| {
+            let is_news = match movement {
+                Move::Join => roster.remote.insert(pid),
+                Move::Leave => roster.remote.remove(&pid),
+            };
+            if is_news {
+                roster.announce(movement, pid);
+            }
+        });
+    }
+
+    pub(super) fn subscribe(
+        self: &Arc<Self>,
+        key: &Key,
+        notifier: Notifier<(Move, Pid)>,
+    ) -> Weak<Subscriber> {
+        let id = self.0.write().next_subscription();
+        // `notifier` outlives the lock, since dropping the last of it drops a user's function.
+        self.edit(key, |roster, _| {
+            let (seat, notifier) = (Arc::clone(&roster.seat), notifier.clone());
+            let subscriber = Arc::new(Subscriber { seat, id, notifier });
+            if subscriber.notifier.owner().adopt(subscriber.clone()).is_ok() {
+                roster.all().for_each(|pid| subscriber.tell(Move::Join, pid));
+                roster.subscribers.insert(id, Arc::clone(&subscriber));
+            }
+            Arc::downgrade(&subscriber)
+        })
+    }
+
+    /// Starts an empty journal, whose reader is told whenever it stops being empty, or ends it.
+    pub(super) fn set_reader(&self, reader: Option<Notifier<()>>) {
+        self.0.write().journal = reader.map(|reader| Journal { entries: Vec::new(), reader });
+    }
+
+    pub(super) fn take_journal(&self) -> Vec<Entry> {
+        self.0.write().take_journal()
+    }
+
+    /// The journal, and a join for each of this node's members as of its end.
+    pub(super) fn take_journal_and_snapshot(&self) -> (Vec<Entry>, Vec<Entry>) {
+        let mut state = self.0.write();
+        let journal = state.take_journal();
+        let snapshot = state
+            .rosters
+            .iter()
+            .flat_map(|(key, roster)| roster.local().map(|pid| Entry::Join(key.clone(), pid.id())));
+        (journal, snapshot.collect())
+    }
+
+    fn edit<R>(
+        self: &Arc<Self>,
+        key: &Key,
+        change: impl FnOnce(&mut Roster, &mut Option<Journal>) -> R,
+    ) -> R {
+        reductions::spend(1);
+        let State { rosters, journal, .. } = &mut *self.0.write();
+        let roster = rosters.entry(key.clone()).or_insert_with(|| Roster::new(self, key));
+        let result = change(roster, journal);
+        if roster.len() == 0 && roster.subscribers.is_empty() {
+            rosters.remove(key);
+        }
+        result
+    }
+}
+
+impl State {
+    fn next_subscription(&mut self) -> u64 {
+        self.subscriptions += 1;
+        self.subscriptions
+    }
+
+    fn take_journal(&mut self) -> Vec<Entry> {
+        self.journal
+            .as_mut()
+            .map(|journal| std::mem::take(&mut journal.entries))
+            .unwrap_or_default()
+    }
+}
+
+fn record(journal: &mut Option<Journal>, entry: Entry) {
+    let Some(Journal { entries, reader }) = journal else { return };
+    if entries.is_empty() {
+        // A service that has been killed is followed by one that starts from a snapshot.
+        let _ = reader.notify((), 0);
+    }
+    entries.push(entry);
+}
+
+impl Roster {
+    fn new(table: &Arc<Table>, key: &Key) -> Self {
+        Self {
+            seat: Arc::new(Seat { table: Arc::downgrade(table), key: key.clone() }),
+            local: BTreeSet::new(),
+            remote: BTreeSet::new(),
+            subscribers: BTreeMap::new(),
+        }
+    }
+
+    pub(super) fn local(&self) -> impl Iterator<Item = Pid> {
+        self.local.iter().copied()
+    }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = Pid> {
+        self.local.iter().chain(&self.remote).copied()
+    }
+
+    pub(super) fn contains(&self, pid: Pid) -> bool {
+        self.local.contains(&pid) || self.remote.contains(&pid)
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.local.len() + self.remote.len()
+    }
+
+    fn announce(&self, movement: Move, pid: Pid) {
+        self.subscribers.values().for_each(|subscriber| subscriber.tell(movement, pid));
+    }
+}
+
+impl Resource for Seat {
+    fn owner_exited(self: Arc<Self>, member: &Owner) {
+        if let Some(table) = self.table.upgrade() {
+            table.leave(&self.key, member);
+        }
+    }
+}
+
+impl Subscriber {
+    /// Returns whether it was still active.
+    pub(super) fn cancel(&self) -> bool {
+        self.notifier.owner().release(self);
+        let Some(table) = self.seat.table.upgrade() else { return false };
+        table.edit(&self.seat.key, |roster, _| roster.subscribers.remove(&self.id)).is_some()
+    }
+
+    fn tell(&self, movement: Move, pid: Pid) {
+        reductions::spend(1);
+        // One that is exiting is about to be removed.
+        let _ = self.notifier.notify((movement, pid), 0);
+    }
+}
+
+impl Resource for Subscriber {
+    fn owner_exited(self: Arc<Self>, _: &Owner) {
+        self.cancel();
+    }
+}

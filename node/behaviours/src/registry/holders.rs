@@ -1,0 +1,84 @@
+//! Who holds each key of a registry. No user's code runs under the locks here.
+
+use std::sync::{Arc, Weak};
+
+use dashmap::{DashMap, Entry};
+use trapline_runtime::Addr;
+use trapline_runtime::internal::{Exiting, Owner, Resource, reductions};
+use trapline_term::{Pid, Term};
+
+pub(super) struct Holders<M>(DashMap<Term, Arc<Claim<M>>>);
+
+/// One process's hold on one key. It counts for nothing once the process has begun to exit.
+struct Claim<M> {
+    holders: Weak<Holders<M>>,
+    key: Term,
+    owner: Owner,
+    addr: Addr<M>,
+}
+
+pub(super) enum Refusal<M> {
+    Taken(Pid, Addr<M>),
+    NoProcess,
+}
+
+impl<M: Send + 'static> Holders<M> {
+    pub(super) fn new() -> Self {
+        Self(DashMap::new())
+    }
+
+    pub(super) fn get(&self, key: &Term) -> Option<Addr<M>> {
+        reductions::spend(1);
+        self.0.get(key)?.holder()
+    }
+
+    pub(super) fn all(&self) -> Vec<(Term, Addr<M>)> {
+        self.0.iter().filter_map(|claim| Some((claim.key.clone(), claim.holder()?))).collect()
+    }
+
+    pub(super) fn claim(
+        self: &Arc<Self>,
+        key: &Term,
+        owner: Owner,
+        addr: &Addr<M>,
+    ) -> Result<(), Refusal<M>> {
+        reductions::spend(1);
+        let entry = self.0.entry(key.clone());
+        if let Entry::Occupied(entry) = &entry
+            && let Some(holder) = entry.get().holder()
+        {
+            return match &entry.get().owner {
+                same if *same == owner => Ok(()),
+                other => Err(Refusal::Taken(other.pid(), holder)),
+            };
+        }
+        let holders = Arc::downgrade(self);
+        let claim = Arc::new(Claim { holders, key: key.clone(), owner, addr: addr.clone() });
+        // The entry stays locked, so an exit that follows this finds the claim in place.
+        claim.owner.adopt(claim.clone()).map_err(|Exiting| Refusal::NoProcess)?;
+        entry.insert(claim);
+        Ok(())
+    }
+
+    pub(super) fn remove(&self, key: &Term) -> Option<Addr<M>> {
+        reductions::spend(1);
+        let (_, claim) = self.0.remove(key)?;
+        claim.owner.release(&*claim);
+        claim.holder()
+    }
+}
+
+impl<M> Claim<M> {
+    fn holder(&self) -> Option<Addr<M>> {
+        self.owner.is_alive().then(|| self.addr.clone())
+    }
+}
+
+impl<M: Send + 'static> Resource for Claim<M> {
+    fn owner_exited(self: Arc<Self>, _: &Owner) {
+        if let Some(holders) = self.holders.upgrade() {
+            // A successor may have the key by now.
+            holders.0.remove_if(&self.key, |_, current| Arc::ptr_eq(current, &self));
+        }
+    }
+}
