@@ -30,6 +30,9 @@ pub enum AtomError {
         /// How many atoms input may create.
         quota: usize,
     },
+    /// The atom doesn't exist, and the caller allowed no new ones.
+    #[error("an atom doesn't exist yet, and new ones are not allowed")]
+    Unknown,
 }
 
 /// Why a Rust value couldn't be turned into bytes or a term.

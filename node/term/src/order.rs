@@ -6,14 +6,16 @@
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::hash::{Hash, Hasher};
+use std::task::Poll;
 
 use num_bigint::{BigInt as Integer, Sign};
 use smallvec::SmallVec;
 
+use crate::etf::BYTES_PER_FUEL;
 use crate::view::{BigInt, Fun, Record};
 use crate::{Atom, Term, TermRef, View};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Mode {
     Exact,
     Arithmetic,
@@ -22,7 +24,7 @@ enum Mode {
 type Terms<'h> = &'h [TermRef<'h>];
 
 /// Runs of terms still to be compared pairwise, the most significant last. None is empty.
-#[derive(Default)]
+#[derive(Debug, Default)]
 struct Pending<'h>(SmallVec<[(Terms<'h>, Terms<'h>, Mode); 8]>);
 
 pub(crate) fn exact(a: TermRef<'_>, b: TermRef<'_>) -> Ordering {
@@ -49,6 +51,48 @@ fn compare<'h>(mut a: TermRef<'h>, mut b: TermRef<'h>, mut mode: Mode) -> Orderi
         (a, b, mode) = (left[0], right[0], run_mode);
         pending.defer(&left[1..], &right[1..], mode);
     }
+}
+
+/// A test for equality that can be paused.
+#[derive(Debug)]
+pub struct Equality<'h> {
+    next: (TermRef<'h>, TermRef<'h>, Mode),
+    pending: Pending<'h>,
+}
+
+impl<'h> Equality<'h> {
+    /// Erlang's `=:=`.
+    #[inline]
+    pub fn exact(a: TermRef<'h>, b: TermRef<'h>) -> Self {
+        Self { next: (a, b, Mode::Exact), pending: Pending::default() }
+    }
+
+    /// Erlang's `==`.
+    #[inline]
+    pub fn arithmetic(a: TermRef<'h>, b: TermRef<'h>) -> Self {
+        Self { next: (a, b, Mode::Arithmetic), pending: Pending::default() }
+    }
+
+    /// Compares until the answer is known or the fuel is spent.
+    pub fn step(&mut self, fuel: &mut usize) -> Poll<bool> {
+        while *fuel > 0 {
+            let (a, b, mode) = self.next;
+            *fuel = fuel.saturating_sub(outermost_cost(a).min(outermost_cost(b)));
+            if !a.is(b) && self.pending.compare_outermost(a, b, mode) != Equal {
+                return Poll::Ready(false);
+            }
+            let Some((left, right, mode)) = self.pending.0.pop() else { return Poll::Ready(true) };
+            self.next = (left[0], right[0], mode);
+            self.pending.defer(&left[1..], &right[1..], mode);
+        }
+        Poll::Pending
+    }
+}
+
+/// The fuel for looking at a term, but not at the terms inside it.
+#[inline]
+fn outermost_cost(term: TermRef<'_>) -> usize {
+    1 + term.shared_bytes().map_or(0, |bytes| bytes.len() / BYTES_PER_FUEL)
 }
 
 impl<'h> Pending<'h> {
@@ -179,37 +223,67 @@ fn big_to_float(big: BigInt<'_>, float: f64) -> Ordering {
     Integer::from_bytes_le(big_sign, &big.to_bytes()).cmp(&float)
 }
 
+/// A term's [`Hash`] that can be paused.
+#[derive(Debug)]
+pub struct Hashing<'h> {
+    pending: SmallVec<[TermRef<'h>; 16]>,
+}
+
+impl<'h> Hashing<'h> {
+    /// Prepares to hash a term.
+    #[inline]
+    pub fn new(term: TermRef<'h>) -> Self {
+        Self { pending: SmallVec::from_slice(&[term]) }
+    }
+
+    /// Feeds `state` until the term is hashed or the fuel is spent.
+    pub fn step(&mut self, state: &mut impl Hasher, fuel: &mut usize) -> Poll<()> {
+        while *fuel > 0
+            && let Some(term) = self.pending.pop()
+        {
+            *fuel = fuel.saturating_sub(outermost_cost(term));
+            self.hash_outermost(term, state);
+        }
+        if self.pending.is_empty() { Poll::Ready(()) } else { Poll::Pending }
+    }
+
+    #[inline]
+    fn hash_outermost(&mut self, term: TermRef<'h>, state: &mut impl Hasher) {
+        let view = term.view();
+        state.write_u8(rank(&view));
+        let mut runs: [Terms<'_>; 2] = [&[], &[]];
+        match view {
+            View::Int(value) => (0u8, value).hash(state),
+            View::BigInt(big) => (1u8, big.is_negative(), big.digits()).hash(state),
+            View::Float(value) => value.to_bits().hash(state),
+            View::Atom(atom) => atom.hash(state),
+            View::Ref(reference) => reference.hash(state),
+            View::Export(export) => export.hash(state),
+            View::Port(port) => port.hash(state),
+            View::Pid(pid) => pid.hash(state),
+            View::Binary(_) | View::Bitstring(_) => bits(&view).hash(state),
+            View::Tuple(elements) => runs[0] = elements,
+            View::List(_) => runs[0] = cell(term),
+            View::Map(map) => runs = [map.keys, map.values],
+            View::Fun(fun) => {
+                fun_key(fun).hash(state);
+                runs[0] = fun.captured();
+            }
+            View::Record(record) => {
+                record_key(record).hash(state);
+                runs = [record.names(), record.values()];
+            }
+        }
+        state.write_usize(runs[0].len());
+        self.pending.extend(runs.into_iter().flatten().rev().copied());
+    }
+}
+
 impl Hash for TermRef<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        let mut pending = SmallVec::<[TermRef<'_>; 16]>::from_slice(&[*self]);
-        while let Some(term) = pending.pop() {
-            let view = term.view();
-            state.write_u8(rank(&view));
-            let mut runs: [Terms<'_>; 2] = [&[], &[]];
-            match view {
-                View::Int(value) => (0u8, value).hash(state),
-                View::BigInt(big) => (1u8, big.is_negative(), big.digits()).hash(state),
-                View::Float(value) => value.to_bits().hash(state),
-                View::Atom(atom) => atom.hash(state),
-                View::Ref(reference) => reference.hash(state),
-                View::Export(export) => export.hash(state),
-                View::Port(port) => port.hash(state),
-                View::Pid(pid) => pid.hash(state),
-                View::Binary(_) | View::Bitstring(_) => bits(&view).hash(state),
-                View::Tuple(elements) => runs[0] = elements,
-                View::List(_) => runs[0] = cell(term),
-                View::Map(map) => runs = [map.keys, map.values],
-                View::Fun(fun) => {
-                    fun_key(fun).hash(state);
-                    runs[0] = fun.captured();
-                }
-                View::Record(record) => {
-                    record_key(record).hash(state);
-                    runs = [record.names(), record.values()];
-                }
-            }
-            state.write_usize(runs[0].len());
-            pending.extend(runs.into_iter().flatten().rev().copied());
+        let mut hashing = Hashing::new(*self);
+        while let Some(term) = hashing.pending.pop() {
+            hashing.hash_outermost(term, state);
         }
     }
 }

@@ -13,7 +13,10 @@ use super::read::{Intern, Reader, RecordHead, Token, share};
 use super::{BYTES_PER_FUEL, Limits};
 use crate::heap::Builder;
 use crate::view::FunHead;
-use crate::{DecodeError, Term, atom_from_peer};
+use crate::{Atom, AtomError, DecodeError, Term, atom_from_peer};
+
+/// A longer list is built from its end, this many cells at a time.
+const CELLS_PER_STEP: usize = 1024;
 
 /// Does what `binary_to_term` does, except that bytes after the term are an error.
 pub fn decode(bytes: &[u8], limits: Limits) -> Result<Term, DecodeError> {
@@ -33,6 +36,10 @@ pub struct Decoder<'a> {
     inflater: Option<Box<Inflater>>,
     offset: usize,
     assembler: Assembler,
+    intern: Intern,
+    allows_rest: bool,
+    /// The length of the encoding, once its end has been found.
+    used: Option<usize>,
 }
 
 #[derive(Debug)]
@@ -65,13 +72,40 @@ impl<'a> Decoder<'a> {
         let mut reader = input.reader();
         let inflater = Inflater::open(reader.rest, limits)?;
         reader.version()?;
-        Ok(Self { offset: reader.offset(), input, inflater, assembler: Assembler::default() })
+        Ok(Self {
+            offset: reader.offset(),
+            input,
+            inflater,
+            assembler: Assembler::default(),
+            intern: atom_from_peer,
+            allows_rest: false,
+            used: None,
+        })
+    }
+
+    /// Lets bytes follow the term, as `binary_to_term` does.
+    pub fn allow_rest(&mut self) {
+        match &mut self.inflater {
+            Some(inflater) => inflater.allows_rest = true,
+            None => self.allows_rest = true,
+        }
+    }
+
+    /// Fails rather than create an atom.
+    pub fn refuse_new_atoms(&mut self) {
+        self.intern = |text| Atom::existing(text).ok_or(AtomError::Unknown);
+    }
+
+    /// How many bytes of the input the term took, once it has been decoded.
+    pub fn used(&self) -> usize {
+        self.used.unwrap_or(0)
     }
 
     /// Decodes until the term is complete or the fuel is spent. Once ready, the decoder is used up.
     pub fn step(&mut self, fuel: &mut usize) -> Poll<Result<Term, DecodeError>> {
         let result = self.advance(fuel);
         if result.is_ready() {
+            self.used = self.used.or(Some(self.offset));
             (self.input, self.inflater, self.offset) = (Input::Borrowed(&[]), None, 0);
         }
         result
@@ -80,12 +114,13 @@ impl<'a> Decoder<'a> {
     fn advance(&mut self, fuel: &mut usize) -> Poll<Result<Term, DecodeError>> {
         if let Some(inflater) = &mut self.inflater {
             let plain = std::task::ready!(inflater.step(self.input.reader().rest, fuel)?);
+            self.used = Some(inflater.used());
             (self.input, self.inflater) = (Input::Shared(plain), None);
         }
         let mut reader = self.input.reader().at(self.offset);
-        let progress = self.assembler.step(&mut reader, atom_from_peer, fuel)?;
+        let progress = self.assembler.step(&mut reader, self.intern, fuel)?;
         self.offset = reader.offset();
-        progress.map(|term| reader.end().map(|()| term))
+        progress.map(|term| if self.allows_rest { Ok(term) } else { reader.end().map(|()| term) })
     }
 }
 
@@ -126,7 +161,7 @@ impl Assembler {
         while *fuel > 0 {
             let before = reader.offset();
             let complete = match self.open.last() {
-                Some((_, 0)) => self.close(reader, fuel).map(|()| true)?,
+                Some((_, 0)) => self.close(reader, fuel)?,
                 _ => self.accept(reader.token(intern)?, intern)?,
             };
             *fuel = fuel.saturating_sub(1 + (reader.offset() - before) / BYTES_PER_FUEL);
@@ -168,9 +203,15 @@ impl Assembler {
         Ok(self.open.len() == depth)
     }
 
-    /// Builds the innermost open term, which has all its parts.
-    fn close(&mut self, reader: &Reader<'_>, fuel: &mut usize) -> Result<(), DecodeError> {
+    /// Builds the innermost open term, which has all its parts. Returns whether that is finished.
+    fn close(&mut self, reader: &Reader<'_>, fuel: &mut usize) -> Result<bool, DecodeError> {
         match self.open.pop().map(|(open, _)| open) {
+            Some(Open::List(len)) if len > CELLS_PER_STEP => {
+                *fuel = fuel.saturating_sub(CELLS_PER_STEP / 8);
+                self.builder.list_with_tail(CELLS_PER_STEP);
+                self.open.push((Open::List(len - CELLS_PER_STEP), 0));
+                return Ok(false);
+            }
             Some(Open::Tuple(len)) => self.builder.tuple(len),
             Some(Open::List(len)) => self.builder.list_with_tail(len),
             Some(Open::Fun(head, captured)) => self.builder.fun(&head, captured as usize),
@@ -181,6 +222,6 @@ impl Assembler {
             }
             None => {}
         }
-        Ok(())
+        Ok(true)
     }
 }

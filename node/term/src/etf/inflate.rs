@@ -19,6 +19,8 @@ pub(crate) struct Inflater {
     zlib: Decompress,
     plain: Vec<u8>,
     claimed: usize,
+    /// Whether bytes may follow the compressed data.
+    pub(super) allows_rest: bool,
 }
 
 impl Inflater {
@@ -38,7 +40,13 @@ impl Inflater {
     }
 
     fn new(claimed: usize) -> Box<Self> {
-        Box::new(Self { zlib: Decompress::new(true), plain: vec![tag::VERSION], claimed })
+        let (zlib, plain) = (Decompress::new(true), vec![tag::VERSION]);
+        Box::new(Self { zlib, plain, claimed, allows_rest: false })
+    }
+
+    /// How many bytes of the input have been read.
+    pub(super) fn used(&self) -> usize {
+        HEADER_LEN + self.zlib.total_in() as usize
     }
 
     pub(crate) fn finish(&mut self, input: &[u8]) -> Result<Bytes, DecodeError> {
@@ -55,7 +63,7 @@ impl Inflater {
         fuel: &mut usize,
     ) -> Result<Poll<Bytes>, DecodeError> {
         while *fuel > 0 {
-            let (read, len) = (HEADER_LEN + self.zlib.total_in() as usize, self.plain.len());
+            let (read, len) = (self.used(), self.plain.len());
             let malformed = |cause| Err(DecodeError::Malformed { offset: len, cause });
             let affordable = fuel.saturating_mul(BYTES_PER_FUEL);
             let chunk = &input[read..][..affordable.min(input.len() - read)];
@@ -65,7 +73,7 @@ impl Inflater {
             let status = self.zlib.decompress(chunk, &mut self.plain[len..], FlushDecompress::None);
             self.plain.truncate(1 + self.zlib.total_out() as usize);
 
-            let consumed = HEADER_LEN + self.zlib.total_in() as usize - read;
+            let consumed = self.used() - read;
             let progress = consumed.max(self.plain.len() - len);
             *fuel = fuel.saturating_sub(progress.div_ceil(BYTES_PER_FUEL));
             match status {
@@ -73,7 +81,7 @@ impl Inflater {
                 Ok(_) if self.plain.len() > self.claimed => {
                     return malformed("the compressed data is longer than its header says");
                 }
-                Ok(Status::StreamEnd) if read + consumed < input.len() => {
+                Ok(Status::StreamEnd) if self.used() < input.len() && !self.allows_rest => {
                     return malformed("bytes follow the compressed data");
                 }
                 Ok(Status::StreamEnd) if self.plain.len() == self.claimed => {

@@ -1,9 +1,9 @@
 //! Building terms without recursion.
 //!
 //! Every word on the builder's stack is an immediate or points into the builder's own fragment, at
-//! an object whose term slots came off that stack. No method takes a word from outside without
-//! copying what it points at or taking over its memory. So the stack's words are valid for as long
-//! as the fragment lives.
+//! an object whose term slots came off that stack. No safe method takes a word from outside
+//! without copying what it points at or taking over its memory. So the stack's words are valid for
+//! as long as the fragment lives.
 #![expect(unsafe_code)]
 
 use bytes::Bytes;
@@ -94,8 +94,9 @@ impl Builder {
         }
     }
 
-    /// Pushes the integer with this sign and little-endian magnitude.
-    pub(crate) fn big_int(&mut self, negative: bool, magnitude: &[u8]) {
+    /// Pushes the integer with this sign and little-endian magnitude, of at most
+    /// [`MAX_INT_DIGITS`](super::MAX_INT_DIGITS) digits.
+    pub fn big_int(&mut self, negative: bool, magnitude: &[u8]) {
         let mut digits: SmallVec<[Word; 4]> = words_of(magnitude, u64::from_le_bytes).collect();
         while digits.last() == Some(&Word(0)) {
             digits.pop();
@@ -236,6 +237,27 @@ impl Builder {
         let names = header.iter().chain(fields).copied().map(Word::atom);
         self.stack.insert_many(self.start_of(fields.len()), names);
         self.gather(Kind::Record, header.len() + 2 * fields.len());
+    }
+
+    /// Pushes a term without copying it.
+    ///
+    /// # Safety
+    /// Unless the term is an immediate, the builder must not outlive it, or be finished.
+    #[inline]
+    pub(super) unsafe fn lend(&mut self, term: TermRef<'_>) {
+        self.stack.push(term.word());
+    }
+
+    /// Exchanges the top two terms.
+    #[inline]
+    pub(super) fn swap(&mut self) {
+        let start = self.start_of(2);
+        self.stack.swap(start, start + 1);
+    }
+
+    pub(super) fn top(&self) -> TermRef<'_> {
+        // SAFETY: the word is on the stack, and the borrow keeps the fragment alive.
+        unsafe { TermRef::from_word(self.stack[self.start_of(1)]) }
     }
 
     fn bits(&mut self, bytes: Bytes, unused: u8) {

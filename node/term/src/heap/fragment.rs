@@ -7,6 +7,7 @@
 
 use std::mem;
 use std::sync::Arc;
+use std::task::Poll;
 
 use bytes::Bytes;
 use smallvec::SmallVec;
@@ -110,23 +111,43 @@ impl Fragment {
         if term.word().is_immediate() {
             return term.word();
         }
-        self.reserve(flat_size(term));
-        let mut scan = self.open.len();
-        let root = self.copy_outermost(term);
-        while let Some(&word) = self.open.get(scan) {
+        let (mut measure, mut fuel) = (Measure::new(term), usize::MAX);
+        while measure.step(&mut fuel).is_pending() {}
+        let (root, mut scan) = self.begin_copy(term, measure.words);
+        // SAFETY: the copy has just begun, and `term` is still borrowed.
+        while unsafe { self.continue_copy(&mut scan, &mut fuel) }.is_pending() {}
+        root
+    }
+
+    /// Makes room for a term of `size` words. Returns its root, and where the scan starts.
+    #[inline]
+    pub(super) fn begin_copy(&mut self, term: TermRef<'_>, size: usize) -> (Word, usize) {
+        self.reserve(size);
+        let scan = self.open.len();
+        (self.copy_outermost(term), scan)
+    }
+
+    /// # Safety
+    /// `scan` must be as `begin_copy` or the last call left it, with the original still alive and
+    /// nothing else added to the fragment since.
+    #[inline]
+    pub(super) unsafe fn continue_copy(&mut self, scan: &mut usize, fuel: &mut usize) -> Poll<()> {
+        while let Some(&word) = self.open.get(*scan) {
+            let Some(left) = fuel.checked_sub(1) else { return Poll::Pending };
+            *fuel = left;
             match word.as_header() {
-                Some((kind, len)) if !kind.holds_terms() => scan += len,
+                Some((kind, len)) if !kind.holds_terms() => *scan += len,
                 Some(_) => {}
                 None => {
                     // SAFETY: raw payloads are skipped and no slot is scanned twice, so this word
-                    // is a term slot copied out of `term`, which is still borrowed.
+                    // is a term slot copied out of the original.
                     let part = unsafe { TermRef::from_word(word) };
-                    self.open[scan] = self.copy_outermost(part);
+                    self.open[*scan] = self.copy_outermost(part);
                 }
             }
-            scan += 1;
+            *scan += 1;
         }
-        root
+        Poll::Ready(())
     }
 
     /// Copies one cell or object into reserved room, leaving its slots pointing at the original.
@@ -149,18 +170,34 @@ impl Fragment {
     }
 }
 
-/// How many words a copy of the term takes.
-fn flat_size(term: TermRef<'_>) -> usize {
-    let mut size = 0;
-    let mut pending = SmallVec::<[TermRef<'_>; 16]>::from_slice(&[term]);
-    while let Some(term) = pending.pop() {
-        let (words, parts) = match (term.cell(), term.object()) {
-            (Some(cell), _) => (cell.len(), &cell[..]),
-            (_, Some(object)) => (object.words().len(), object.terms()),
-            _ => continue,
-        };
-        size += words;
-        pending.extend(parts.iter().rev().copied().filter(|part| !part.word().is_immediate()));
+/// Counts the words that a copy of a term takes.
+#[derive(Debug)]
+pub(super) struct Measure<'h> {
+    words: usize,
+    pending: SmallVec<[TermRef<'h>; 16]>,
+}
+
+impl<'h> Measure<'h> {
+    #[inline]
+    pub(super) fn new(term: TermRef<'h>) -> Self {
+        Self { words: 0, pending: SmallVec::from_slice(&[term]) }
     }
-    size
+
+    #[inline]
+    pub(super) fn step(&mut self, fuel: &mut usize) -> Poll<usize> {
+        while *fuel > 0
+            && let Some(term) = self.pending.pop()
+        {
+            let (words, parts) = match (term.cell(), term.object()) {
+                (Some(cell), _) => (cell.len(), &cell[..]),
+                (_, Some(object)) => (object.words().len(), object.terms()),
+                _ => continue,
+            };
+            self.words += words;
+            *fuel = fuel.saturating_sub(words / 2 + 1);
+            let boxed = parts.iter().rev().copied().filter(|part| !part.word().is_immediate());
+            self.pending.extend(boxed);
+        }
+        if self.pending.is_empty() { Poll::Ready(self.words) } else { Poll::Pending }
+    }
 }

@@ -10,6 +10,8 @@
 //! it names, and whose term slots are valid for that lifetime too.
 
 mod builder;
+mod copier;
+mod draft;
 mod fragment;
 mod local;
 mod object;
@@ -17,6 +19,8 @@ mod owned;
 mod word;
 
 pub use builder::{Builder, DuplicateKey};
+pub use copier::Copier;
+pub use draft::Draft;
 pub use local::register_local_node;
 pub(crate) use object::Object;
 pub use object::TermRef;
@@ -26,4 +30,4 @@ pub use owned::Term;
 pub(crate) const MAX_INLINE_BYTES: usize = 64;
 
 /// The most 64-bit digits that an integer may have, as in OTP.
-pub(crate) const MAX_INT_DIGITS: usize = 65_535;
+pub const MAX_INT_DIGITS: usize = 65_535;

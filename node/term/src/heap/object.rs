@@ -64,6 +64,13 @@ impl<'h> TermRef<'h> {
         self.word
     }
 
+    /// The empty list, `[]`.
+    #[inline]
+    pub const fn nil() -> Self {
+        // SAFETY: an immediate is valid for any lifetime.
+        unsafe { TermRef::from_word(Word::NIL) }
+    }
+
     /// Whether the two are the same word, and so certainly equal.
     #[inline]
     pub(crate) fn is(self, other: TermRef<'_>) -> bool {
@@ -225,3 +232,18 @@ impl From<Atom> for TermRef<'_> {
         unsafe { TermRef::from_word(Word::atom(atom)) }
     }
 }
+
+macro_rules! from_small_integers {
+    ($($source:ty),*) => {$(
+        impl From<$source> for TermRef<'_> {
+            #[inline]
+            fn from(value: $source) -> Self {
+                let word = Word::small(value.into()).expect("32 bits fit in a word");
+                // SAFETY: an immediate is valid for any lifetime.
+                unsafe { TermRef::from_word(word) }
+            }
+        }
+    )*};
+}
+
+from_small_integers!(i8, i16, i32, u8, u16, u32);
