@@ -3,8 +3,23 @@
 //! Each one's cost grows with its input, so it works in slices and is charged for the work done.
 //! Other processes run in between, and killing the caller frees what it had saved.
 
+mod bag;
+pub mod bif;
+mod checksum;
+mod error;
 pub mod ets;
-mod md5;
+mod external;
+mod feed;
+pub mod guards;
+pub mod iodata;
+mod items;
+mod leaves;
+pub mod lists;
+pub mod re;
+mod slices;
 pub mod tcp;
+pub mod unicode;
 
-pub use self::md5::md5;
+pub use self::checksum::{adler32, crc32, md5};
+pub use self::error::Error;
+pub use self::external::{binary_to_term, term_to_binary};

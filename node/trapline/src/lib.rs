@@ -42,6 +42,7 @@
 //! | Spawn with options, or on another node | [`Spawner`], [`Node::spawn_on`], [`Node::apply`] |
 //! | Find processes | [`Node::register`], [`Registry`], [`Group`] |
 //! | Do long work fairly | [`macro@preemptible`], [`blocking`], [`builtins`] |
+//! | Share data in tables | [`ets`] |
 //! | Use TCP sockets | [`tcp`] |
 //! | Run a node inside a tokio program | [`NodeBuilder`], [`Mailbox`] |
 //! | Make a daemon with a command line | [`main()`], [`App`] |
@@ -58,6 +59,7 @@ mod cli;
 mod config;
 mod cookie;
 mod demo;
+pub mod ets;
 mod functions;
 mod logging;
 mod seeds;
@@ -71,7 +73,7 @@ pub use cookie::CookieError;
 pub use trapline_behaviours::{
     GetOrStartError, Group, GroupEvent, GroupSubscription, JoinError, RegisterError, Registry,
 };
-pub use trapline_builtins::{ets, tcp};
+pub use trapline_builtins::tcp;
 pub use trapline_dist::Cookie;
 /// Makes an `async fn` that processes call preemptible.
 ///

@@ -1,10 +1,7 @@
 //! The module `erlang`: nodes and processes.
 
 use super::badarg;
-use crate::term::View;
-use crate::{
-    Atom, Binary, Dest, NodeName, Pid, Process, Term, atom, builtins, preemptible, process,
-};
+use crate::{Atom, Dest, NodeName, Pid, Process, Term, atom, process};
 
 #[process(name = "erlang:node")]
 pub(super) async fn node(p: Process<()>) -> NodeName {
@@ -49,41 +46,4 @@ async fn disconnect_node(p: Process<()>, node: Atom) -> Atom {
         NodeName::NONE => atom!("ignored"),
         _ => p.node().disconnect(node.as_str()).into(),
     }
-}
-
-#[process(name = "erlang:md5")]
-async fn md5(p: Process<()>, iodata: Term) -> Binary {
-    let Some(bytes) = flatten(&iodata).await else { return badarg(&p).await };
-    Binary::copy_from_slice(&builtins::md5(bytes).await)
-}
-
-/// The bytes of a binary, or of a list of bytes, binaries and such lists.
-#[preemptible]
-async fn flatten(iodata: &Term) -> Option<Binary> {
-    const BYTES_PER_STEP: usize = 256;
-
-    if let Some(binary) = iodata.to_binary() {
-        return Some(binary);
-    }
-    let mut bytes = Vec::new();
-    let mut rest = vec![iodata.as_ref()];
-    while let Some(part) = rest.pop() {
-        match part.view() {
-            View::Binary(binary) => {
-                for piece in binary.chunks(BYTES_PER_STEP) {
-                    bytes.extend_from_slice(piece);
-                }
-            }
-            View::List(mut list) => {
-                let Some(head) = list.next() else { continue };
-                rest.push(list.rest());
-                match head.as_int() {
-                    Some(byte) => bytes.push(byte.try_into().ok()?),
-                    None => rest.push(head),
-                }
-            }
-            _ => return None,
-        }
-    }
-    Some(bytes.into())
 }

@@ -4,6 +4,7 @@ mod demo;
 mod erlang;
 mod net_adm;
 mod timer;
+mod trapping;
 
 use crate::{Process, atom};
 

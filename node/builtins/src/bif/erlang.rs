@@ -1,0 +1,137 @@
+//! The module `erlang`.
+
+use flate2::Compression;
+use trapline_term::{Binary, Term, TermRef, View};
+
+use super::{Outcome, bad_option, integer, tagged, value};
+use crate::error::{Error, Result};
+use crate::external::{self, Atoms};
+use crate::items::Items;
+use crate::{checksum, iodata, lists};
+
+const NO_CHECKSUM: &str = "a checksum is an unsigned integer of 32 bits";
+
+/// `md5(IoData)`
+pub async fn md5(data: TermRef<'_>) -> Outcome<'_> {
+    value(Binary::copy_from_slice(&iodata::md5(data).await?))
+}
+
+/// `crc32(IoData)`
+pub async fn crc32_1(data: TermRef<'_>) -> Outcome<'_> {
+    value(iodata::crc32(data).await?)
+}
+
+/// `crc32(SoFar, IoData)`
+pub async fn crc32_2<'h>(so_far: TermRef<'h>, data: TermRef<'h>) -> Outcome<'h> {
+    value(checksum::continue_crc32(integer(so_far, NO_CHECKSUM)?, data).await?)
+}
+
+/// `adler32(IoData)`
+pub async fn adler32_1(data: TermRef<'_>) -> Outcome<'_> {
+    value(iodata::adler32(data).await?)
+}
+
+/// `adler32(SoFar, IoData)`
+pub async fn adler32_2<'h>(so_far: TermRef<'h>, data: TermRef<'h>) -> Outcome<'h> {
+    value(checksum::continue_adler32(integer(so_far, NO_CHECKSUM)?, data).await?)
+}
+
+/// `length(List)`
+pub async fn length(list: TermRef<'_>) -> Outcome<'_> {
+    value(lists::length(list).await?)
+}
+
+/// `List ++ Tail`
+pub async fn append<'h>(list: TermRef<'h>, tail: TermRef<'h>) -> Outcome<'h> {
+    lists::appended(list, tail).await
+}
+
+/// `List -- Unwanted`
+pub async fn subtract<'h>(list: TermRef<'h>, unwanted: TermRef<'h>) -> Outcome<'h> {
+    lists::subtracted(list, unwanted).await
+}
+
+/// `iolist_size(IoData)`
+pub async fn iolist_size(data: TermRef<'_>) -> Outcome<'_> {
+    value(iodata::size(data).await?)
+}
+
+/// `iolist_to_binary(IoData)`
+pub async fn iolist_to_binary(data: TermRef<'_>) -> Outcome<'_> {
+    value(iodata::to_binary(data).await?)
+}
+
+/// `list_to_binary(IoList)`
+pub async fn list_to_binary(list: TermRef<'_>) -> Outcome<'_> {
+    let View::List(_) = list.view() else { return Err(Error::badarg("expected a list")) };
+    iolist_to_binary(list).await
+}
+
+/// `binary_to_list(Binary)`
+pub async fn binary_to_list_1(bytes: TermRef<'_>) -> Outcome<'_> {
+    value(iodata::byte_list(binary(bytes)?).await)
+}
+
+/// `binary_to_list(Binary, First, Last)`, which counts from 1.
+pub async fn binary_to_list_3<'h>(
+    bytes: TermRef<'h>,
+    first: TermRef<'h>,
+    last: TermRef<'h>,
+) -> Outcome<'h> {
+    const OUTSIDE: &str = "the positions are not a range within the binary";
+
+    let (bytes, first, last) = (binary(bytes)?, integer(first, OUTSIDE)?, integer(last, OUTSIDE)?);
+    if !(1..=last).contains(&first) || last > bytes.len() {
+        return Err(Error::badarg(OUTSIDE));
+    }
+    value(iodata::byte_list(&bytes[first - 1..last]).await)
+}
+
+/// `term_to_binary(Term)`
+pub async fn term_to_binary_1(term: TermRef<'_>) -> Outcome<'_> {
+    value(external::term_to_binary(term).await?)
+}
+
+/// `term_to_binary(Term, Options)`
+pub async fn term_to_binary_2<'h>(term: TermRef<'h>, options: TermRef<'h>) -> Outcome<'h> {
+    let mut level = Compression::none();
+    let read = |option| {
+        let (tag, values) = tagged(option).ok_or_else(|| bad_option(option))?;
+        match (tag, values.len(), values.first().and_then(|value| value.as_int())) {
+            ("compressed", 0, _) => level = Compression::default(),
+            ("compressed", 1, Some(n @ 0..=9)) => level = Compression::new(n as u32),
+            // The one encoding that there is meets all of these.
+            ("deterministic" | "local", 0, _) | ("minor_version", 1, Some(2)) => {}
+            _ => return Err(bad_option(option)),
+        }
+        Ok(())
+    };
+    Items(options).try_for_each(&"term_to_binary", read).await?;
+    let plain = external::term_to_binary(term).await?;
+    value(if level == Compression::none() { plain } else { external::compress(plain, level).await })
+}
+
+/// `binary_to_term(Binary)`
+pub async fn binary_to_term_1(bytes: TermRef<'_>) -> Outcome<'_> {
+    value(external::binary_to_term(binary(bytes)?).await?)
+}
+
+/// `binary_to_term(Binary, Options)`
+pub async fn binary_to_term_2<'h>(bytes: TermRef<'h>, options: TermRef<'h>) -> Outcome<'h> {
+    let (mut atoms, mut wants_used) = (Atoms::Any, false);
+    let read = |option| {
+        match tagged(option) {
+            Some(("safe", [])) => atoms = Atoms::Existing,
+            Some(("used", [])) => wants_used = true,
+            _ => return Err(bad_option(option)),
+        }
+        Ok(())
+    };
+    Items(options).try_for_each(&"binary_to_term", read).await?;
+    let (term, used) = external::decode(binary(bytes)?, atoms).await?;
+    value(if wants_used { Term::tuple([term, used.into()]) } else { term })
+}
+
+fn binary(term: TermRef<'_>) -> Result<Binary> {
+    term.to_binary().ok_or(Error::badarg("expected a binary"))
+}

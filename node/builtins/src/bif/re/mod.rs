@@ -1,0 +1,151 @@
+//! The module `re`.
+
+mod options;
+
+use std::ops::Range;
+
+use trapline_runtime::internal::reductions::Checkpoint;
+use trapline_term::heap::Draft;
+use trapline_term::{Atom, Binary, Term, TermRef, atom, atoms};
+
+use self::options::{Form, Group, Options, Selection};
+use super::{Outcome, value};
+use crate::error::{Error, Result};
+use crate::iodata;
+use crate::re::{CompileError, Match, Matches, Regex, SearchError, Wanted};
+use crate::unicode::{self, Encoding, End};
+
+/// `run(Subject, Pattern)`
+pub async fn run_2<'h>(subject: TermRef<'h>, pattern: TermRef<'h>) -> Outcome<'h> {
+    run_3(subject, pattern, TermRef::nil()).await
+}
+
+/// `run(Subject, Pattern, Options)`
+pub async fn run_3<'h>(
+    subject: TermRef<'h>,
+    pattern: TermRef<'h>,
+    options: TermRef<'h>,
+) -> Outcome<'h> {
+    let options = Options::read(options).await?;
+    let regex = match Regex::with_flags(text(pattern, &options).await?, &options.flags).await {
+        Ok(regex) => regex,
+        Err(error) if options.report_errors => return reported(compile_error(&error)),
+        Err(error) => return Err(Error::badarg(error.to_string())),
+    };
+    let (subject, selection) = (text(subject, &options).await?, options.selection(&regex).await?);
+    if options.wanted == Wanted::All && options.offset > subject.len() {
+        return value(atom!("nomatch"));
+    }
+    let (matches, outcome) = options.apply(regex.search(subject.clone())).run(options.wanted).await;
+    if let Err(error) = outcome {
+        // Unless it is asked to report these limits, OTP takes them for the end of the matches.
+        let limit = limit_reached(error)?;
+        if options.report_errors {
+            return reported(limit.into());
+        }
+    }
+    Report { subject, selection, options }.of(matches).await
+}
+
+/// A subject or a pattern as bytes. A binary is taken as it is.
+async fn text(data: TermRef<'_>, options: &Options<'_>) -> Result<Binary> {
+    if !options.is_unicode() || data.as_bytes().is_some() {
+        return iodata::to_binary(data).await;
+    }
+    match unicode::to_binary(data, Encoding::Utf8, Encoding::Utf8).await? {
+        (text, End::Complete) => Ok(text),
+        _ => Err(Error::badarg("the text has something that is no Unicode character")),
+    }
+}
+
+fn compile_error(error: &CompileError) -> Term {
+    let detail = Term::tuple([Term::charlist(error.message()), error.offset().into()]);
+    Term::tuple([atom!("compile").into(), detail])
+}
+
+fn reported<'h>(error: Term) -> Outcome<'h> {
+    value(Term::tuple([atoms::ERROR.into(), error]))
+}
+
+/// The name of the limit, if it is one that OTP has.
+fn limit_reached(error: SearchError) -> Result<Atom> {
+    match error {
+        SearchError::MatchLimit => Ok(atom!("match_limit")),
+        SearchError::DepthLimit => Ok(atom!("match_limit_recursion")),
+        SearchError::WorkLimit | SearchError::MemoryLimit => {
+            Err(Error::system_limit(error.to_string()))
+        }
+        _ => Err(Error::badarg(error.to_string())),
+    }
+}
+
+/// Turns matches into the result. Lists are built from their ends.
+struct Report<'h> {
+    subject: Binary,
+    selection: Selection,
+    options: Options<'h>,
+}
+
+impl<'h> Report<'h> {
+    async fn of(&self, matches: Matches) -> Outcome<'h> {
+        if matches.len() == 0 {
+            return value(atom!("nomatch"));
+        }
+        if matches!(&self.selection, Selection::Listed(groups) if groups.is_empty()) {
+            return value(atom!("match"));
+        }
+        let mut result = Draft::from(TermRef::from(atom!("match")));
+        let global = self.options.wanted == Wanted::All;
+        if global {
+            result.push(TermRef::nil());
+        }
+        for found in matches.rev() {
+            Checkpoint::new().await;
+            self.push_groups(&found, &mut result).await?;
+            if global {
+                result.prepend();
+            }
+        }
+        result.tuple(2);
+        Ok(result)
+    }
+
+    async fn push_groups(&self, found: &Match, result: &mut Draft<'h>) -> Result<()> {
+        let (numbered, listed) = match &self.selection {
+            Selection::From(first) => (*first..found.group_count(), &[][..]),
+            Selection::Listed(groups) => (0..0, &groups[..]),
+        };
+        result.push(TermRef::nil());
+        for number in numbered.rev() {
+            self.prepend(found.group_range(number), result).await?;
+        }
+        for group in listed.iter().rev() {
+            let range = match group {
+                Group::Number(number) => found.group_range(*number),
+                Group::Name(name) => found.named_range(name),
+            };
+            self.prepend(range, result).await?;
+        }
+        Ok(())
+    }
+
+    async fn prepend(&self, group: Option<Range<usize>>, list: &mut Draft<'h>) -> Result<()> {
+        Checkpoint::new().await;
+        let bytes = || self.subject.clone().into_bytes().slice(group.clone().unwrap_or_default());
+        match self.options.form {
+            Form::Index => {
+                list.push_new(group.as_ref().map_or(-1, |range| range.start as i64));
+                list.push_new(group.as_ref().map_or(0, Range::len));
+                list.tuple(2);
+            }
+            Form::Binary => list.push_new(bytes()),
+            Form::List if self.options.is_unicode() => {
+                let text = Term::binary(bytes());
+                list.push_new(unicode::to_list(text.as_ref(), Encoding::Utf8).await?.0);
+            }
+            Form::List => list.push_new(iodata::byte_list(bytes()).await),
+        }
+        list.prepend();
+        Ok(())
+    }
+}

@@ -1,0 +1,169 @@
+//! The options of `re:run/3`.
+
+use trapline_runtime::internal::reductions::Checkpoint;
+use trapline_term::{Binary, TermRef, View};
+
+use crate::bif::{bad_option, tagged};
+use crate::error::Result;
+use crate::iodata;
+use crate::items::Items;
+use crate::re::{Flag, Newline, Regex, Search, Wanted};
+
+pub(super) struct Options<'h> {
+    /// Each at most once, in the order of its last mention.
+    pub(super) flags: Vec<Flag>,
+    /// The options without a value that apply to the search.
+    switches: [Option<fn(Search) -> Search>; 4],
+    pub(super) offset: usize,
+    match_limit: Option<u32>,
+    depth_limit: Option<u32>,
+    pub(super) wanted: Wanted,
+    pub(super) report_errors: bool,
+    capture: Option<TermRef<'h>>,
+    pub(super) form: Form,
+}
+
+/// Which groups the result holds.
+pub(super) enum Selection {
+    /// Those from this number up to the last that took part.
+    From(usize),
+    Listed(Vec<Group>),
+}
+
+pub(super) enum Group {
+    Number(usize),
+    Name(Binary),
+}
+
+/// How the result shows a group.
+#[derive(Clone, Copy)]
+pub(super) enum Form {
+    Index,
+    List,
+    Binary,
+}
+
+impl<'h> Options<'h> {
+    pub(super) async fn read(list: TermRef<'h>) -> Result<Self> {
+        let mut options = Self {
+            flags: Vec::new(),
+            switches: [None; 4],
+            offset: 0,
+            match_limit: None,
+            depth_limit: None,
+            wanted: Wanted::First,
+            report_errors: false,
+            capture: None,
+            form: Form::Index,
+        };
+        let set = |option| options.set(option).ok_or_else(|| bad_option(option));
+        Items(list).try_for_each(&"re", set).await?;
+        Ok(options)
+    }
+
+    fn set(&mut self, option: TermRef<'h>) -> Option<()> {
+        match tagged(option)? {
+            ("notbol", []) => self.switches[0] = Some(Search::not_line_start),
+            ("noteol", []) => self.switches[1] = Some(Search::not_line_end),
+            ("notempty", []) => self.switches[2] = Some(Search::not_empty),
+            ("notempty_atstart", []) => self.switches[3] = Some(Search::not_empty_at_start),
+            ("global", []) => self.wanted = Wanted::All,
+            ("report_errors", []) => self.report_errors = true,
+            ("offset", &[offset]) => self.offset = number(offset)? as usize,
+            ("match_limit", &[limit]) => self.match_limit = Some(number(limit)?),
+            ("match_limit_recursion", &[limit]) => self.depth_limit = Some(number(limit)?),
+            ("capture", &[groups]) => (self.capture, self.form) = (Some(groups), Form::Index),
+            ("capture", &[groups, name]) => (self.capture, self.form) = (Some(groups), form(name)?),
+            (name, values) => {
+                let flag = flag(name, values)?;
+                self.flags.retain(|other| *other != flag);
+                self.flags.push(flag);
+            }
+        }
+        Some(())
+    }
+
+    pub(super) fn is_unicode(&self) -> bool {
+        self.flags.contains(&Flag::Unicode)
+    }
+
+    pub(super) fn apply(&self, search: Search) -> Search {
+        let search = self.switches.iter().flatten().fold(search, |search, switch| switch(search));
+        let search = self.match_limit.into_iter().fold(search, Search::match_limit);
+        self.depth_limit.into_iter().fold(search, Search::depth_limit).offset(self.offset)
+    }
+
+    pub(super) async fn selection(&self, regex: &Regex) -> Result<Selection> {
+        let Some(capture) = self.capture else { return Ok(Selection::From(0)) };
+        Ok(match capture.as_atom().map(|atom| atom.as_str()) {
+            Some("all") => Selection::From(0),
+            Some("all_but_first") => Selection::From(1),
+            Some("all_names") => Selection::Listed(
+                regex.names().map(Binary::copy_from_slice).map(Group::Name).collect(),
+            ),
+            Some("first") => Selection::Listed(vec![Group::Number(0)]),
+            Some("none") => Selection::Listed(Vec::new()),
+            Some(_) => return Err(bad_option(capture)),
+            None => Selection::Listed(groups(capture).await?),
+        })
+    }
+}
+
+async fn groups(list: TermRef<'_>) -> Result<Vec<Group>> {
+    let (mut items, mut groups) = (Vec::new(), Vec::new());
+    Items(list).for_each(&"re", |item| items.push(item)).await?;
+    for item in items {
+        Checkpoint::new().await;
+        groups.push(match (item.view(), number(item)) {
+            (_, Some(number)) => Group::Number(number as usize),
+            (View::Atom(name), _) => Group::Name(name.as_str().into()),
+            _ => Group::Name(iodata::to_binary(item).await?),
+        });
+    }
+    Ok(groups)
+}
+
+/// OTP takes the numbers that a C `int` holds, if they aren't negative.
+fn number(term: TermRef<'_>) -> Option<u32> {
+    i32::try_from(term.as_int()?).ok()?.try_into().ok()
+}
+
+fn form(name: TermRef<'_>) -> Option<Form> {
+    Some(match name.as_atom()?.as_str() {
+        "index" => Form::Index,
+        "list" => Form::List,
+        "binary" => Form::Binary,
+        _ => return None,
+    })
+}
+
+fn flag(name: &str, values: &[TermRef<'_>]) -> Option<Flag> {
+    Some(match (name, values) {
+        ("unicode", []) => Flag::Unicode,
+        ("ucp", []) => Flag::Ucp,
+        ("never_utf", []) => Flag::NeverUtf,
+        ("anchored", []) => Flag::Anchored,
+        ("firstline", []) => Flag::FirstLine,
+        ("caseless", []) => Flag::Caseless,
+        ("dotall", []) => Flag::DotAll,
+        ("extended", []) => Flag::Extended,
+        ("multiline", []) => Flag::Multiline,
+        ("no_auto_capture", []) => Flag::NoAutoCapture,
+        ("dupnames", []) => Flag::DupNames,
+        ("ungreedy", []) => Flag::Ungreedy,
+        ("dollar_endonly", []) => Flag::DollarEndOnly,
+        ("no_start_optimize", []) => Flag::NoStartOptimize,
+        ("bsr_anycrlf", []) => Flag::BsrAnyCrlf,
+        ("bsr_unicode", []) => Flag::BsrUnicode,
+        ("newline", [newline]) => Flag::Newline(match newline.as_atom()?.as_str() {
+            "cr" => Newline::Cr,
+            "lf" => Newline::Lf,
+            "crlf" => Newline::Crlf,
+            "anycrlf" => Newline::AnyCrlf,
+            "any" => Newline::Any,
+            "nul" => Newline::Nul,
+            _ => return None,
+        }),
+        _ => return None,
+    })
+}

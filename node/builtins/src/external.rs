@@ -1,0 +1,86 @@
+//! Erlang's external term format.
+
+use std::io::Write;
+use std::task::Poll;
+
+use flate2::Compression;
+use flate2::write::ZlibEncoder;
+use trapline_term::etf::{Decoder, Encoder, Limits};
+use trapline_term::{AtomError, Binary, DecodeError, Term, TermRef};
+
+use crate::error::{Error, Result};
+use crate::feed::{Sink, feed};
+use crate::slices::{Name, in_slices};
+
+const ENCODE: Name = &"term_to_binary";
+/// The format's lengths have 32 bits.
+const MAX_ENCODING: usize = u32::MAX as usize;
+/// The version byte, and the tag of a compressed term.
+const COMPRESSED: [u8; 2] = [131, 80];
+
+/// Encodes a term as Erlang's `term_to_binary/1` does. Fails only for an encoding of 4 GiB or more.
+pub async fn term_to_binary<'h>(term: impl Into<TermRef<'h>>) -> Result<Binary, Error> {
+    let (mut encoder, mut bytes) = (Encoder::new(term.into()), Vec::new());
+    in_slices(ENCODE, |fuel| match encoder.step(&mut bytes, fuel) {
+        _ if bytes.len() > MAX_ENCODING => {
+            Poll::Ready(Err(Error::system_limit("the encoding is over 4 GiB")))
+        }
+        progress => progress.map(Ok),
+    })
+    .await?;
+    Ok(bytes.into())
+}
+
+/// Decodes a term as Erlang's `binary_to_term/1` does, so bytes may follow it. Its large binaries
+/// share the buffer.
+pub async fn binary_to_term(bytes: impl Into<Binary>) -> Result<Term, Error> {
+    Ok(decode(bytes.into(), Atoms::Any).await?.0)
+}
+
+/// Which atoms a decoded term may hold.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Atoms {
+    Any,
+    Existing,
+}
+
+/// The term, and how many bytes it took.
+pub(crate) async fn decode(bytes: Binary, atoms: Atoms) -> Result<(Term, usize)> {
+    // The limit is for what inflating adds. The caller holds the input already.
+    let limits = Limits::default();
+    let limits = Limits { max_size: limits.max_size.max(bytes.len()), ..limits };
+    let mut decoder = Decoder::sharing(bytes.into_bytes(), limits).map_err(refusal)?;
+    decoder.allow_rest();
+    if atoms == Atoms::Existing {
+        decoder.refuse_new_atoms();
+    }
+    let term = in_slices(&"binary_to_term", |fuel| decoder.step(fuel)).await.map_err(refusal)?;
+    Ok((term, decoder.used()))
+}
+
+fn refusal(error: DecodeError) -> Error {
+    match error {
+        DecodeError::TooLarge { .. }
+        | DecodeError::Atom(AtomError::TableFull { .. } | AtomError::QuotaSpent { .. }) => {
+            Error::system_limit(error.to_string())
+        }
+        _ => Error::badarg(error.to_string()),
+    }
+}
+
+impl Sink for ZlibEncoder<Vec<u8>> {
+    const BYTES_PER_FUEL: usize = 1;
+
+    fn put(&mut self, bytes: &[u8]) {
+        self.write_all(bytes).expect("a Vec takes any bytes");
+    }
+}
+
+/// The compressed form of what [`term_to_binary`] gave, if that is shorter.
+pub(crate) async fn compress(plain: Binary, level: Compression) -> Binary {
+    let term = &plain[1..];
+    let header = [&COMPRESSED[..], &(term.len() as u32).to_be_bytes()].concat();
+    let zlib = feed(ENCODE, term, ZlibEncoder::new(header, level)).await;
+    let packed = zlib.finish().expect("a Vec takes any bytes");
+    if packed.len() < plain.len() { packed.into() } else { plain }
+}

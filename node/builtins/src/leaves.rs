@@ -1,0 +1,63 @@
+//! Walking iodata and chardata: a binary, or a list of integers, binaries and such lists, whose
+//! tail may be a binary.
+
+use std::task::{Poll, ready};
+
+use trapline_term::heap::Draft;
+use trapline_term::{TermRef, View};
+
+use crate::error::{Error, Result};
+use crate::slices::{Name, burn, for_each};
+
+pub(crate) enum Leaf<'h> {
+    Integer(TermRef<'h>),
+    Binary(TermRef<'h>, &'h [u8]),
+}
+
+#[derive(Clone)]
+pub(crate) struct Leaves<'h> {
+    /// What follows the last leaf in its own list, or `None` if that leaf was the tail.
+    rest: Option<TermRef<'h>>,
+    /// The same for each list around that one, outermost first.
+    outer: Vec<TermRef<'h>>,
+}
+
+impl<'h> Leaves<'h> {
+    pub(crate) fn of(data: TermRef<'h>) -> Self {
+        Self { rest: Some(data), outer: Vec::new() }
+    }
+
+    pub(crate) fn next(&mut self, fuel: &mut usize) -> Poll<Result<Option<Leaf<'h>>>> {
+        loop {
+            ready!(burn(fuel));
+            let Some(rest) = self.rest.take().or_else(|| self.outer.pop()) else {
+                return Poll::Ready(Ok(None));
+            };
+            let mut list = match rest.view() {
+                View::List(list) => list,
+                View::Binary(bytes) => return Poll::Ready(Ok(Some(Leaf::Binary(rest, bytes)))),
+                _ => return Poll::Ready(Err(Error::badarg("expected a list or a binary"))),
+            };
+            let Some(head) = list.next() else { continue };
+            self.rest = Some(list.rest());
+            return Poll::Ready(match head.view() {
+                View::Int(_) | View::BigInt(_) => Ok(Some(Leaf::Integer(head))),
+                View::Binary(bytes) => Ok(Some(Leaf::Binary(head, bytes))),
+                View::List(_) => {
+                    self.outer.extend(self.rest.replace(head));
+                    continue;
+                }
+                _ => Err(Error::badarg("an element is no integer, binary or list")),
+            });
+        }
+    }
+
+    /// Takes the top of `draft` for the last leaf, and replaces it with all the data from there on.
+    pub(crate) async fn append_rest(self, name: Name, draft: &mut Draft<'h>) {
+        for_each(name, self.rest.into_iter().chain(self.outer.into_iter().rev()), |tail| {
+            draft.push(tail);
+            draft.list_with_tail(1);
+        })
+        .await;
+    }
+}

@@ -1,0 +1,141 @@
+//! Erlang's lists.
+//!
+//! An argument is a `&Term`, a [`TermRef`], an atom or a small integer. A list that doesn't end in
+//! `[]` is a `badarg` once a function gets to its end. A function that makes a list copies the
+//! elements into it.
+
+use std::task::{Poll, ready};
+
+use trapline_term::heap::Draft;
+use trapline_term::{Equality, Term, TermRef};
+
+use crate::bag::{Bag, Lookup};
+use crate::error::{Error, Result};
+use crate::items::Items;
+use crate::slices::{Name, detach, in_slices, list_of};
+
+/// The number of elements: Erlang's `length/1`.
+pub async fn length<'h>(list: impl Into<TermRef<'h>>) -> Result<usize, Error> {
+    Items(list.into()).count(&"length").await
+}
+
+/// Whether an element is exactly `wanted`, so that `1` is not `1.0`: Erlang's `lists:member/2`.
+pub async fn member<'h>(
+    wanted: impl Into<TermRef<'h>>,
+    list: impl Into<TermRef<'h>>,
+) -> Result<bool, Error> {
+    let wanted = wanted.into();
+    Ok(find(&"member", list.into(), |item| Some(Equality::exact(item, wanted))).await?.is_some())
+}
+
+/// The first tuple whose element at `position` compares equal to `key`, so that `1` is `1.0`:
+/// Erlang's `lists:keyfind/3` and `lists:keysearch/3`. Positions count from 1, as they do there.
+pub async fn keyfind<'h: 'k, 'k>(
+    key: impl Into<TermRef<'k>>,
+    position: usize,
+    list: impl Into<TermRef<'h>>,
+) -> Result<Option<TermRef<'h>>, Error> {
+    let index = position.checked_sub(1).ok_or(Error::badarg("positions count from 1"))?;
+    let key = key.into();
+    let test = |item: TermRef<'h>| Some(Equality::arithmetic(*item.as_tuple()?.get(index)?, key));
+    find(&"keyfind", list.into(), test).await
+}
+
+/// Whether [`keyfind`] finds a tuple: Erlang's `lists:keymember/3`.
+pub async fn keymember<'h>(
+    key: impl Into<TermRef<'h>>,
+    position: usize,
+    list: impl Into<TermRef<'h>>,
+) -> Result<bool, Error> {
+    Ok(keyfind(key.into(), position, list.into()).await?.is_some())
+}
+
+/// The elements from last to first: Erlang's `lists:reverse/1`.
+pub async fn reverse<'h>(list: impl Into<TermRef<'h>>) -> Result<Term, Error> {
+    Ok(detach(reversed(list.into(), TermRef::nil()).await?).await)
+}
+
+/// The elements of `list`, followed by `tail`: Erlang's `++`.
+pub async fn append<'h>(
+    list: impl Into<TermRef<'h>>,
+    tail: impl Into<TermRef<'h>>,
+) -> Result<Term, Error> {
+    Ok(detach(appended(list.into(), tail.into()).await?).await)
+}
+
+/// `list` without the first occurrence of each element of `unwanted`: Erlang's `--`. The cost is
+/// linear in the size of both.
+pub async fn subtract<'h>(
+    list: impl Into<TermRef<'h>>,
+    unwanted: impl Into<TermRef<'h>>,
+) -> Result<Term, Error> {
+    Ok(detach(subtracted(list.into(), unwanted.into()).await?).await)
+}
+
+/// The first item that passes the test which `test` makes for it.
+async fn find<'h, 'k>(
+    name: Name,
+    list: TermRef<'h>,
+    test: impl Fn(TermRef<'h>) -> Option<Equality<'k>> + Unpin,
+) -> Result<Option<TermRef<'h>>> {
+    let (mut items, mut candidate) = (Items(list), None::<(_, Equality<'k>)>);
+    let step = move |fuel: &mut usize| loop {
+        if let Some((item, equality)) = &mut candidate
+            && ready!(equality.step(fuel))
+        {
+            return Poll::Ready(Ok(Some(*item)));
+        }
+        candidate = None;
+        let Some(item) = ready!(items.next(fuel))? else { return Poll::Ready(Ok(None)) };
+        candidate = test(item).map(|equality| (item, equality));
+    };
+    in_slices(name, step).await
+}
+
+pub(crate) async fn reversed<'h>(list: TermRef<'h>, tail: TermRef<'h>) -> Result<Draft<'h>> {
+    let mut result = Draft::from(tail);
+    let prepend = |item| {
+        result.push(item);
+        result.prepend();
+    };
+    Items(list).for_each(&"reverse", prepend).await?;
+    Ok(result)
+}
+
+pub(crate) async fn appended<'h>(list: TermRef<'h>, tail: TermRef<'h>) -> Result<Draft<'h>> {
+    const NAME: Name = &"append";
+
+    let mut items = Vec::new();
+    Items(list).for_each(NAME, |item| items.push(item)).await?;
+    Ok(list_of(NAME, items.into_iter(), tail).await)
+}
+
+pub(crate) async fn subtracted<'h>(list: TermRef<'h>, unwanted: TermRef<'h>) -> Result<Draft<'h>> {
+    const NAME: Name = &"subtract";
+
+    /// Looks each item up in the bag, and calls `visit` until it is done with that item.
+    async fn look_up_all<'h>(
+        list: TermRef<'h>,
+        bag: &mut Bag<'h>,
+        mut visit: impl FnMut(&mut Bag<'h>, &mut Lookup<'h>, &mut usize) -> Poll<()>,
+    ) -> Result<()> {
+        let (mut items, mut current) = (Items(list), None);
+        let step = |fuel: &mut usize| loop {
+            if let Some(lookup) = &mut current {
+                ready!(visit(bag, lookup, fuel));
+                current = None;
+            }
+            let Some(item) = ready!(items.next(fuel))? else { return Poll::Ready(Ok(())) };
+            current = Some(bag.look_up(item));
+        };
+        in_slices(NAME, step).await
+    }
+
+    let (mut bag, mut kept) = (Bag::with_capacity(Items(unwanted).count(NAME).await?), Vec::new());
+    look_up_all(unwanted, &mut bag, Bag::add).await?;
+    look_up_all(list, &mut bag, |bag, lookup, fuel| {
+        bag.take(lookup, fuel).map(|taken| kept.extend((!taken).then_some(lookup.term)))
+    })
+    .await?;
+    Ok(list_of(NAME, kept.into_iter(), TermRef::nil()).await)
+}

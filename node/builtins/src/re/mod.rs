@@ -1,0 +1,18 @@
+//! Regular expressions with the syntax and results of PCRE2, as Erlang's `re` has them.
+//!
+//! Compile a [`Regex`] once, and [`search`](Regex::search) with it any number of times. No pattern
+//! or subject holds up a scheduler: a long search goes to the blocking pool, and stops there if its
+//! caller is killed or stops waiting.
+
+mod error;
+mod matches;
+mod meter;
+mod pcre;
+mod regex;
+mod search;
+
+pub use error::{CompileError, SearchError};
+pub use matches::{Match, Matches};
+pub use regex::{Flag, Newline, Regex};
+pub use search::Search;
+pub(crate) use search::Wanted;

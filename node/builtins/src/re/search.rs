@@ -1,0 +1,200 @@
+//! Running a search without holding up a scheduler.
+//!
+//! PCRE2 can't be paused. So a small search is tried in place under a small limit, and one that
+//! passes that limit, or isn't small, starts again in the blocking pool.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use pcre2_sys::{
+    PCRE2_ANCHORED, PCRE2_NOTBOL, PCRE2_NOTEMPTY, PCRE2_NOTEMPTY_ATSTART, PCRE2_NOTEOL,
+};
+use trapline_runtime::blocking;
+use trapline_runtime::internal::reductions;
+use trapline_term::Binary;
+
+use super::matches::Found;
+use super::meter::Meter;
+use super::pcre::{Limits, Matcher};
+use super::{Match, Matches, Regex, SearchError};
+
+const MAX_SMALL_SUBJECT: usize = 2048;
+const STEPS_PER_REDUCTION: u64 = 8;
+/// Half of a default budget.
+const MAX_STEPS_IN_PLACE: u64 = 1000 * STEPS_PER_REDUCTION;
+const BASE_WORK_LIMIT: u64 = 1_000_000_000;
+const WORK_LIMIT_PER_BYTE: u64 = 100;
+/// The first two are OTP's.
+const LIMITS: Limits = Limits { calls: 10_000_000, depth: 10_000_000, memory: 1 << 30 };
+
+/// A search that has not begun. Set its options, then ask for the [`first`](Self::first) match or
+/// for [`all`](Self::all).
+#[derive(Clone, Debug)]
+#[must_use = "a search does nothing until its matches are asked for"]
+pub struct Search {
+    regex: Regex,
+    subject: Binary,
+    offset: usize,
+    options: u32,
+    limits: Limits,
+    work_limit: u64,
+}
+
+/// How many matches are wanted.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Wanted {
+    First,
+    All,
+}
+
+impl Search {
+    pub(super) fn new(regex: Regex, subject: Binary) -> Self {
+        let work_limit = BASE_WORK_LIMIT + WORK_LIMIT_PER_BYTE * subject.len() as u64;
+        Self { regex, subject, offset: 0, options: 0, limits: LIMITS, work_limit }
+    }
+
+    /// Starts this many bytes into the subject. Look-behind still sees what comes before.
+    pub fn offset(self, offset: usize) -> Self {
+        Self { offset, ..self }
+    }
+
+    /// Takes only a match that starts where the search does.
+    pub fn anchored(self) -> Self {
+        self.with(PCRE2_ANCHORED)
+    }
+
+    /// Says that the subject doesn't begin a line, so `^` doesn't match at its start.
+    pub fn not_line_start(self) -> Self {
+        self.with(PCRE2_NOTBOL)
+    }
+
+    /// Says that the subject doesn't end a line, so `$` doesn't match at its end.
+    pub fn not_line_end(self) -> Self {
+        self.with(PCRE2_NOTEOL)
+    }
+
+    /// Takes no empty match.
+    pub fn not_empty(self) -> Self {
+        self.with(PCRE2_NOTEMPTY)
+    }
+
+    /// Takes no empty match where the search starts.
+    pub fn not_empty_at_start(self) -> Self {
+        self.with(PCRE2_NOTEMPTY_ATSTART)
+    }
+
+    /// Bounds the backtracking from any one position. The default is 10,000,000, as in OTP.
+    pub fn match_limit(self, calls: u32) -> Self {
+        Self { limits: Limits { calls, ..self.limits }, ..self }
+    }
+
+    /// Bounds how many places to backtrack to are kept at once: Erlang's `match_limit_recursion`.
+    /// The default is 10,000,000, as in OTP.
+    pub fn depth_limit(self, depth: u32) -> Self {
+        Self { limits: Limits { depth, ..self.limits }, ..self }
+    }
+
+    /// Bounds the whole search. A step tries one item of the pattern, or passes 8 bytes of the
+    /// subject. The default is a billion, and 100 more for each byte of the subject.
+    pub fn work_limit(self, steps: u64) -> Self {
+        Self { work_limit: steps, ..self }
+    }
+
+    /// The first match: Erlang's `re:run/3`.
+    pub async fn first(self) -> Result<Option<Match>, SearchError> {
+        let (mut matches, outcome) = self.run(Wanted::First).await;
+        outcome.map(|()| matches.next())
+    }
+
+    /// Every match, each starting where the last one ended: Erlang's `re:run/3` with `global`.
+    pub async fn all(self) -> Result<Matches, SearchError> {
+        let (matches, outcome) = self.run(Wanted::All).await;
+        outcome.map(|()| matches)
+    }
+
+    fn with(self, option: u32) -> Self {
+        Self { options: self.options | option, ..self }
+    }
+
+    /// The matches that were found, and whether the search got to its end.
+    pub(crate) async fn run(self, wanted: Wanted) -> (Matches, Result<(), SearchError>) {
+        reductions::Checkpoint::new().await;
+        if self.regex.is_small() && self.subject.len() <= MAX_SMALL_SUBJECT {
+            let limit = self.work_limit.min(MAX_STEPS_IN_PLACE);
+            let attempt = self.attempt(wanted, limit, &AtomicBool::new(false)).charge();
+            if attempt.1 != Err(SearchError::WorkLimit) || limit == self.work_limit {
+                return attempt;
+            }
+        }
+        let waiting = Waiting::default();
+        let abandoned = waiting.0.clone();
+        blocking(move || self.attempt(wanted, self.work_limit, &abandoned)).await.charge()
+    }
+
+    fn attempt(&self, wanted: Wanted, limit: u64, abandoned: &AtomicBool) -> Attempt {
+        let mut found = Found::new(self.regex.clone(), self.subject.clone());
+        let mut meter = Meter::new(self.offset, limit, abandoned);
+        let outcome = self.scan(wanted, &mut found, &mut meter);
+        Attempt { found, outcome, steps: meter.steps() }
+    }
+
+    fn scan(
+        &self,
+        wanted: Wanted,
+        found: &mut Found,
+        meter: &mut Meter<'_>,
+    ) -> Result<(), SearchError> {
+        let mut matcher = Matcher::new(self.regex.code(), &self.subject, self.limits)?;
+        // After an empty match, the same place is tried for a longer one before the search moves on.
+        let (mut offset, mut retrying) = (self.offset, false);
+        loop {
+            let retry = if retrying { PCRE2_ANCHORED | PCRE2_NOTEMPTY_ATSTART } else { 0 };
+            let groups = matcher.find(offset, self.options | retry, meter)?;
+            groups.inspect(|groups| found.push(groups));
+            if found.memory() > self.limits.memory {
+                return Err(SearchError::MemoryLimit);
+            }
+            (offset, retrying) = match groups.map(|groups| groups[0]) {
+                Some(_) if wanted == Wanted::First => return Ok(()),
+                Some([start, end]) if start == end && !retrying => (end, true),
+                Some([_, end]) if end > offset => (end, false),
+                None if !retrying => return Ok(()),
+                _ => match self.after_character(&matcher, offset) {
+                    Some(next) => (next, false),
+                    None => return Ok(()),
+                },
+            };
+        }
+    }
+
+    /// The end of the character or newline at `offset`.
+    fn after_character(&self, matcher: &Matcher<'_>, offset: usize) -> Option<usize> {
+        if self.subject[offset..].starts_with(b"\r\n") && self.regex.code().joins_crlf() {
+            return Some(offset + 2);
+        }
+        (offset + 1..=self.subject.len()).find(|&next| matcher.is_boundary(next))
+    }
+}
+
+struct Attempt {
+    found: Found,
+    outcome: Result<(), SearchError>,
+    steps: u64,
+}
+
+impl Attempt {
+    fn charge(self) -> (Matches, Result<(), SearchError>) {
+        reductions::spend((self.steps / STEPS_PER_REDUCTION).try_into().unwrap_or(usize::MAX));
+        (self.found.into(), self.outcome)
+    }
+}
+
+/// Held while a search is in the pool. Dropping it, as a kill does, stops the search.
+#[derive(Default)]
+struct Waiting(Arc<AtomicBool>);
+
+impl Drop for Waiting {
+    fn drop(&mut self) {
+        self.0.store(true, Relaxed);
+    }
+}

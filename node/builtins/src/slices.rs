@@ -1,0 +1,93 @@
+//! The trap that every long built-in runs in.
+//!
+//! A built-in is a step function that works until it is done or out of *fuel*, as the term crate's
+//! encoder and decoder are. One unit pays for about one term, or for copying 64 bytes.
+
+use std::task::{Context, Poll};
+
+use trapline_runtime::internal::{Step, Trap, reductions};
+use trapline_term::heap::{Copier, Draft};
+use trapline_term::{Term, TermRef};
+
+const FUEL_PER_REDUCTION: usize = 8;
+const FUEL_PER_STEP: usize = 64 * FUEL_PER_REDUCTION;
+
+/// What `ps` shows while a process is in a built-in.
+pub(crate) type Name = &'static &'static str;
+
+/// Calls `step` until it is ready, charging for the fuel that it takes and for the call.
+pub(crate) async fn in_slices<T>(name: Name, step: impl FnMut(&mut usize) -> Poll<T> + Unpin) -> T {
+    reductions::Checkpoint::new().await;
+    Sliced { name, step }.run().await
+}
+
+struct Sliced<F> {
+    name: Name,
+    step: F,
+}
+
+impl<T, F: FnMut(&mut usize) -> Poll<T> + Unpin> Trap for Sliced<F> {
+    type Output = T;
+
+    fn name(&self) -> Name {
+        self.name
+    }
+
+    fn resume(&mut self, _: &mut Context<'_>) -> Step<T> {
+        let mut fuel = FUEL_PER_STEP;
+        let progress = (self.step)(&mut fuel);
+        reductions::spend((FUEL_PER_STEP - fuel) / FUEL_PER_REDUCTION);
+        match progress {
+            Poll::Ready(result) => Step::Done(result),
+            Poll::Pending => Step::Continue,
+        }
+    }
+}
+
+/// Takes one unit of fuel, if there is any.
+#[inline]
+pub(crate) fn burn(fuel: &mut usize) -> Poll<()> {
+    let Some(left) = fuel.checked_sub(1) else { return Poll::Pending };
+    *fuel = left;
+    Poll::Ready(())
+}
+
+/// Calls `each` on every item, for a unit of fuel apiece.
+pub(crate) async fn for_each<T>(
+    name: Name,
+    mut items: impl Iterator<Item = T> + Unpin,
+    mut each: impl FnMut(T) + Unpin,
+) {
+    in_slices(name, |fuel| {
+        items.by_ref().take(*fuel).for_each(|item| {
+            *fuel -= 1;
+            each(item);
+        });
+        if *fuel == 0 { Poll::Pending } else { Poll::Ready(()) }
+    })
+    .await;
+}
+
+/// `[Items... | Tail]`, which shares the items and the tail.
+pub(crate) async fn list_of<'h>(
+    name: Name,
+    items: impl DoubleEndedIterator<Item: Into<TermRef<'h>>> + Unpin,
+    tail: TermRef<'h>,
+) -> Draft<'h> {
+    let mut list = Draft::from(tail);
+    for_each(name, items.rev(), |item| {
+        list.push(item.into());
+        list.prepend();
+    })
+    .await;
+    list
+}
+
+/// Makes a result independent of the arguments that it came from.
+pub async fn detach(mut result: Draft<'_>) -> Term {
+    if let Some(term) = result.take() {
+        return term;
+    }
+    let mut copier = Copier::new(result.top());
+    in_slices(&"copy", |fuel| copier.step(fuel)).await
+}
