@@ -93,7 +93,9 @@ impl<'h> Reader<'h> {
             self.partial.iter().chain(self.bytes).copied().take(MAX_LEN).collect();
         match self.from.decode(&joined) {
             // OTP waits for the whole of a code unit that is split between binaries.
-            Decoded::Invalid if joined.len() % self.from.unit_len() != 0 => Decoded::Incomplete,
+            Decoded::Invalid if !joined.len().is_multiple_of(self.from.unit_len()) => {
+                Decoded::Incomplete
+            }
             decoded => decoded,
         }
     }

@@ -15,8 +15,8 @@ use crate::heap::Builder;
 use crate::view::FunHead;
 use crate::{Atom, AtomError, DecodeError, Term, atom_from_peer};
 
-/// A longer list is built from its end, this many cells at a time.
-const CELLS_PER_STEP: usize = 1024;
+/// A longer list is built from its end, this many cells for each unit of fuel.
+const CELLS_PER_FUEL: usize = 32;
 
 /// Does what `binary_to_term` does, except that bytes after the term are an error.
 pub fn decode(bytes: &[u8], limits: Limits) -> Result<Term, DecodeError> {
@@ -206,10 +206,9 @@ impl Assembler {
     /// Builds the innermost open term, which has all its parts. Returns whether that is finished.
     fn close(&mut self, reader: &Reader<'_>, fuel: &mut usize) -> Result<bool, DecodeError> {
         match self.open.pop().map(|(open, _)| open) {
-            Some(Open::List(len)) if len > CELLS_PER_STEP => {
-                *fuel = fuel.saturating_sub(CELLS_PER_STEP / 8);
-                self.builder.list_with_tail(CELLS_PER_STEP);
-                self.open.push((Open::List(len - CELLS_PER_STEP), 0));
+            Some(Open::List(len)) if len > CELLS_PER_FUEL => {
+                self.builder.list_with_tail(CELLS_PER_FUEL);
+                self.open.push((Open::List(len - CELLS_PER_FUEL), 0));
                 return Ok(false);
             }
             Some(Open::Tuple(len)) => self.builder.tuple(len),

@@ -12,8 +12,7 @@ use crate::re::{Flag, Newline, Regex, Search, Wanted};
 pub(super) struct Options<'h> {
     /// Each at most once, in the order of its last mention.
     pub(super) flags: Vec<Flag>,
-    /// The options without a value that apply to the search.
-    switches: [Option<fn(Search) -> Search>; 4],
+    switches: [Option<Switch>; 4],
     pub(super) offset: usize,
     match_limit: Option<u32>,
     depth_limit: Option<u32>,
@@ -22,6 +21,9 @@ pub(super) struct Options<'h> {
     capture: Option<TermRef<'h>>,
     pub(super) form: Form,
 }
+
+/// An option of the search that has no value.
+type Switch = fn(Search) -> Search;
 
 /// Which groups the result holds.
 pub(super) enum Selection {
