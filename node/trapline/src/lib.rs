@@ -200,6 +200,8 @@ mod manual {
     mod processes {}
     #[doc = include_str!("../../../docs/sockets.md")]
     mod sockets {}
+    #[doc = include_str!("../../../docs/tables.md")]
+    mod tables {}
     #[doc = include_str!("../../../docs/testing.md")]
     mod testing {}
 }

@@ -1,0 +1,203 @@
+//! Tables of terms, as both [`Table`](super::Table) and bytecode use them.
+//!
+//! One lock covers a table's rows and its owner. It is held for one step of a trap at most, so an
+//! operation on a key is atomic, and a scan sees others' changes between its steps.
+//!
+//! Every operation on rows is a [`Trap`], as it may first have to help a long insert to its end (see
+//! `batch.rs`). [`RawTable::read`] and [`RawTable::write`] have done nothing until they are done, so
+//! a caller that can't keep them may drop them and start again.
+
+mod batch;
+mod owner;
+mod registry;
+mod scan;
+mod sweep;
+
+use std::fmt;
+use std::task::{Poll, ready};
+
+use parking_lot::RwLock;
+use trapline_runtime::Node;
+use trapline_runtime::internal::{Owner, Trap};
+use trapline_term::{Atom, Ref, atoms};
+
+use self::batch::Batch;
+pub use self::batch::Clash;
+pub use self::owner::Recipient;
+pub use self::scan::{Page, Scan};
+use super::pace::{Pace, in_steps};
+pub use super::spec::{Caller, run_spec};
+use super::store::Layout;
+pub use super::store::{Direction, Place, Store};
+use super::{Access, Kind, Result, TableError, TableInfo};
+
+/// The options of `ets:new/2`.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// In Erlang every table has a name, even one that can't be found by it.
+    pub name: Atom,
+    /// Whether the table can be found by its name.
+    pub named: bool,
+    /// Its kind.
+    pub kind: Kind,
+    /// Which element of a row is the key, from 1.
+    pub key_position: usize,
+    /// Who may use it.
+    pub access: Access,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let (kind, access) = Default::default();
+        Self { name: atoms::UNDEFINED, named: false, kind, key_position: 1, access }
+    }
+}
+
+/// A table.
+pub struct RawTable {
+    id: Ref,
+    node: Node,
+    layout: Layout,
+    named: bool,
+    /// `None` once the table is deleted.
+    state: RwLock<Option<State>>,
+}
+
+struct State {
+    name: Atom,
+    access: Access,
+    owner: Owner,
+    heir: Option<Recipient>,
+    store: Store,
+    batch: Option<Batch>,
+}
+
+/// What an operation must be allowed.
+#[derive(Clone, Copy)]
+enum Right {
+    Inspect,
+    Read,
+    Write,
+    Own,
+}
+
+impl State {
+    fn check(&self, caller: Caller, right: Right) -> Result<()> {
+        match (right, self.access) {
+            (Right::Inspect, _) | (Right::Read, Access::Protected) => Ok(()),
+            (Right::Read | Right::Write, Access::Public) => Ok(()),
+            _ if caller.pid == Some(self.owner.pid()) => Ok(()),
+            (Right::Own, _) => Err(TableError::NotOwner),
+            (_, access) => Err(TableError::Denied(access)),
+        }
+    }
+}
+
+impl RawTable {
+    /// What identifies the table as a term.
+    pub fn id(&self) -> Ref {
+        self.id
+    }
+
+    /// Its node.
+    pub fn node(&self) -> &Node {
+        &self.node
+    }
+
+    /// Its kind.
+    pub fn kind(&self) -> Kind {
+        self.layout.kind
+    }
+
+    /// Its name, whether or not it can be found by that.
+    pub fn name(&self) -> Result<Atom> {
+        self.state.read().as_ref().map(|state| state.name).ok_or(TableError::Deleted)
+    }
+
+    /// Looks at the rows, with no writer in between.
+    pub fn read<T>(
+        &self,
+        caller: Caller,
+        look: impl Fn(&Store) -> Result<T>,
+    ) -> impl Trap<Output = Result<T>> {
+        in_steps(&"ets:lookup", move |pace| {
+            self.reading(caller, Right::Read, pace, |state, _| look(&state.store).into())
+        })
+    }
+
+    /// Changes the rows, with no one else in between. `change` is called once at most.
+    pub fn write<T>(
+        &self,
+        caller: Caller,
+        mut change: impl FnMut(&mut Store) -> Result<T>,
+    ) -> impl Trap<Output = Result<T>> {
+        in_steps(&"ets:update", move |pace| {
+            self.writing(caller, Right::Write, pace, |state, _| change(&mut state.store).into())
+        })
+    }
+
+    /// A snapshot, which anyone may take.
+    pub fn info(&self, caller: Caller) -> impl Trap<Output = Result<TableInfo>> {
+        let snapshot = |state: &State| TableInfo {
+            id: self.id,
+            name: self.named.then_some(state.name),
+            kind: self.layout.kind,
+            key_position: self.layout.key_position,
+            access: state.access,
+            owner: state.owner.pid(),
+            heir: state.heir.as_ref().map(Recipient::pid),
+            len: state.store.len(),
+            memory: state.store.memory(),
+        };
+        in_steps(&"ets:info", move |pace| {
+            self.reading(caller, Right::Inspect, pace, |state, _| Ok(snapshot(state)).into())
+        })
+    }
+
+    /// Takes a step that others may take at the same time.
+    fn reading<T>(
+        &self,
+        caller: Caller,
+        right: Right,
+        pace: &mut Pace,
+        step: impl FnOnce(&State, &mut Pace) -> Poll<Result<T>>,
+    ) -> Poll<Result<T>> {
+        if let Some(state) = self.state.read().as_ref().filter(|state| state.batch.is_none()) {
+            state.check(caller, right)?;
+            return step(state, pace);
+        }
+        self.writing(caller, right, pace, |state, pace| step(state, pace))
+    }
+
+    /// Takes a step alone, once no insert is half done.
+    fn writing<T>(
+        &self,
+        caller: Caller,
+        right: Right,
+        pace: &mut Pace,
+        step: impl FnOnce(&mut State, &mut Pace) -> Poll<Result<T>>,
+    ) -> Poll<Result<T>> {
+        self.locked(caller, right, |state| {
+            ready!(state.finish_batch(self.layout, pace));
+            step(state, pace)
+        })?
+    }
+
+    fn locked<T>(
+        &self,
+        caller: Caller,
+        right: Right,
+        change: impl FnOnce(&mut State) -> T,
+    ) -> Result<T> {
+        let mut state = self.state.write();
+        let state = state.as_mut().ok_or(TableError::Deleted)?;
+        state.check(caller, right)?;
+        Ok(change(state))
+    }
+}
+
+impl fmt::Debug for RawTable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Table({})", self.id)
+    }
+}

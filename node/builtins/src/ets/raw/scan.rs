@@ -1,0 +1,151 @@
+//! Running a match spec over a table, in slices.
+//!
+//! Between steps a scan holds only a [`Place`]. Keys keep their order whatever happens to the table,
+//! so a row that is there from the scan's start to its end is visited exactly once.
+
+use std::mem;
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::sync::Arc;
+use std::task::{Poll, ready};
+
+use trapline_runtime::internal::Trap;
+use trapline_term::Term;
+
+use super::{Caller, Direction, Place, RawTable, Right, Store};
+use crate::ets::pace::{Pace, in_steps};
+use crate::ets::store::Route;
+use crate::ets::{Kind, MatchSpec, Result, TableError};
+
+/// A way through a table. One that has begun is what Erlang calls a continuation.
+#[derive(Clone, Debug)]
+pub struct Scan {
+    table: Arc<RawTable>,
+    spec: MatchSpec,
+    direction: Direction,
+    route: Arc<Route>,
+    /// `None` at the start. With the table, the spec and the direction, this is all of a scan, so
+    /// a continuation can be kept as a term.
+    pub place: Option<Place>,
+}
+
+/// Some results of a select.
+#[derive(Debug)]
+pub struct Page {
+    /// In the scan's order.
+    pub results: Vec<Term>,
+    /// `None` if the scan has reached its end.
+    pub rest: Option<Scan>,
+}
+
+impl Scan {
+    /// A scan that is at its start.
+    pub fn new(table: Arc<RawTable>, spec: MatchSpec, direction: Direction) -> Self {
+        let route = Arc::new(Route::plan(&spec, table.layout, direction));
+        Self { table, spec, direction, route, place: None }
+    }
+
+    /// `ets:select` and `ets:select_reverse`, with or without a limit.
+    pub fn select(
+        mut self,
+        caller: Caller,
+        limit: Option<NonZeroUsize>,
+    ) -> impl Trap<Output = Result<Page>> {
+        let name = match self.direction {
+            Direction::Forward => &"ets:select",
+            Direction::Backward => &"ets:select_reverse",
+        };
+        let limit = limit.map_or(usize::MAX, NonZeroUsize::get);
+        let (table, spec, mut results) = (Arc::clone(&self.table), self.spec.clone(), Vec::new());
+        in_steps(name, move |pace| {
+            let end = ready!(table.reading(caller, Right::Read, pace, |state, pace| {
+                let visited = self.visit(&state.store, pace, |row, _| {
+                    results.extend(spec.result(row, caller));
+                    if results.len() < limit { Continue(()) } else { Break(()) }
+                });
+                visited.map(Ok)
+            }))?;
+            let rest = end.is_break().then(|| self.clone());
+            Poll::Ready(Ok(Page { results: mem::take(&mut results), rest }))
+        })
+    }
+
+    /// `ets:select_count/2`.
+    pub fn count(mut self, caller: Caller) -> impl Trap<Output = Result<usize>> {
+        let (table, spec, mut count) = (Arc::clone(&self.table), self.spec.clone(), 0);
+        in_steps(&"ets:select_count", move |pace| {
+            table.reading(caller, Right::Read, pace, |state, pace| {
+                let visited = self.visit(&state.store, pace, |row, _| {
+                    count += usize::from(spec.accepts(row, caller));
+                    Continue(())
+                });
+                visited.map(|_| Ok(count))
+            })
+        })
+    }
+
+    /// `ets:select_delete/2`.
+    pub fn delete(self, caller: Caller) -> impl Trap<Output = Result<usize>> {
+        let spec = self.spec.clone();
+        let pick = move |row: &Term| spec.accepts(row, caller).then(|| row.clone());
+        self.change(&"ets:select_delete", caller, pick, |store, row, serial| {
+            store.remove(&row, serial)
+        })
+    }
+
+    /// `ets:select_replace/2`.
+    pub fn replace(self, caller: Caller) -> Result<impl Trap<Output = Result<usize>>> {
+        let (spec, layout) = (self.spec.clone(), self.table.layout);
+        // Two of a key's rows could become the same.
+        if layout.kind == Kind::Bag {
+            return Err(TableError::WrongKind(Kind::Bag));
+        }
+        if !spec.keeps_key(layout.key_position) {
+            return Err(TableError::KeyChange);
+        }
+        let pick = move |row: &Term| spec.result(row, caller);
+        Ok(self.change(&"ets:select_replace", caller, pick, Store::replace))
+    }
+
+    /// A row is picked and changed within one step, so no other write comes in between.
+    fn change(
+        mut self,
+        name: &'static &'static str,
+        caller: Caller,
+        pick: impl Fn(&Term) -> Option<Term>,
+        apply: fn(&mut Store, Term, u64),
+    ) -> impl Trap<Output = Result<usize>> {
+        let (table, mut picked, mut count) = (Arc::clone(&self.table), Vec::new(), 0);
+        in_steps(name, move |pace| {
+            table.writing(caller, Right::Write, pace, |state, pace| {
+                let visited = self.visit(&state.store, pace, |row, serial| {
+                    picked.extend(pick(row).map(|row| (row, serial)));
+                    Continue(())
+                });
+                count += picked.len();
+                picked.drain(..).for_each(|(row, serial)| apply(&mut state.store, row, serial));
+                visited.map(|_| Ok(count))
+            })
+        })
+    }
+
+    /// Goes on until the rows run out, `see` breaks, or the step must end.
+    fn visit(
+        &mut self,
+        store: &Store,
+        pace: &mut Pace,
+        mut see: impl FnMut(&Term, u64) -> ControlFlow<()>,
+    ) -> Poll<ControlFlow<()>> {
+        let stop = store.rows(&self.route, self.place.as_ref()).find_map(|(serial, row)| {
+            let why = match (see(row, serial), pace.row()) {
+                (Break(()), _) => Poll::Ready(Break(())),
+                (_, Poll::Pending) => Poll::Pending,
+                _ => return None,
+            };
+            Some((store.place_after(row, serial), why))
+        });
+        let Some((place, why)) = stop else { return Poll::Ready(Continue(())) };
+        self.place = Some(place);
+        why
+    }
+}

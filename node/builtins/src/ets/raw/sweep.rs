@@ -1,0 +1,104 @@
+//! Deleting a table or all its rows: they are gone in one step, and freed in slices afterwards.
+
+use std::mem;
+use std::sync::Arc;
+use std::task::{Poll, ready};
+
+use parking_lot::RwLockWriteGuard;
+use trapline_runtime::internal::{Trap, reductions};
+use trapline_runtime::{Node, Process};
+use trapline_term::Term;
+
+use super::{Caller, RawTable, Right, State};
+use crate::ets::pace::{Pace, in_steps};
+use crate::ets::store::Store;
+use crate::ets::{Result, TableError};
+
+/// So few rows are freed on the spot, rather than by a new process.
+const FEW: usize = 256;
+
+struct Rows {
+    rest: Box<dyn Iterator<Item = Term> + Send>,
+    len: usize,
+}
+
+impl Rows {
+    fn none() -> Self {
+        Self { rest: Box::new(std::iter::empty()), len: 0 }
+    }
+
+    fn free(&mut self, pace: &mut Pace) -> Poll<()> {
+        while self.rest.next().is_some() {
+            self.len -= 1;
+            ready!(pace.row());
+        }
+        Poll::Ready(())
+    }
+}
+
+/// Rows that no one can reach. If many are left when this is dropped, as when their owner exits or
+/// the process that was freeing them is killed, a new process takes over.
+pub(super) struct Garbage {
+    node: Node,
+    rows: Rows,
+}
+
+impl Drop for Garbage {
+    fn drop(&mut self) {
+        if self.rows.len <= FEW {
+            return reductions::spend(self.rows.len);
+        }
+        let mut rows = mem::replace(&mut self.rows, Rows::none());
+        self.node.spawn(|_: Process<()>| in_steps(&"ets:free", move |pace| rows.free(pace)).run());
+    }
+}
+
+impl RawTable {
+    /// `ets:delete/1`. The table and its name are gone when this returns, and the trap frees its rows.
+    pub fn delete(&self, caller: Caller) -> Result<impl Trap<Output = ()> + use<>> {
+        let state = self.state.write();
+        state.as_ref().ok_or(TableError::Deleted)?.check(caller, Right::Write)?;
+        let mut garbage = self.dissolve(state).ok_or(TableError::Deleted)?;
+        Ok(in_steps(&"ets:delete", move |pace| garbage.free(pace)))
+    }
+
+    /// `ets:delete_all_objects/1`.
+    pub fn clear(self: Arc<Self>, caller: Caller) -> impl Trap<Output = Result<()>> {
+        let mut taken = None;
+        in_steps(&"ets:delete_all_objects", move |pace| {
+            let garbage = match &mut taken {
+                Some(garbage) => garbage,
+                None => {
+                    let store = ready!(self.writing(caller, Right::Write, pace, |state, _| {
+                        Ok(mem::replace(&mut state.store, Store::new(self.layout))).into()
+                    }))?;
+                    taken.insert(self.garbage(store, Default::default()))
+                }
+            };
+            garbage.free(pace).map(Ok)
+        })
+    }
+
+    pub(super) fn dissolve(
+        &self,
+        mut guard: RwLockWriteGuard<'_, Option<State>>,
+    ) -> Option<Garbage> {
+        let state = guard.take()?;
+        self.unregister(state.name);
+        drop(guard);
+        state.owner.release(self);
+        Some(self.garbage(state.store, state.batch.map(|batch| batch.rows).unwrap_or_default()))
+    }
+
+    fn garbage(&self, store: Store, more: std::vec::IntoIter<Term>) -> Garbage {
+        let len = store.len() + more.len();
+        let rows = Rows { rest: Box::new(store.into_rows().chain(more)), len };
+        Garbage { node: self.node.clone(), rows }
+    }
+}
+
+impl Garbage {
+    fn free(&mut self, pace: &mut Pace) -> Poll<()> {
+        self.rows.free(pace)
+    }
+}

@@ -1,0 +1,132 @@
+//! A hash table whose order never changes, and that resizes one bucket at a time.
+//!
+//! Keys are ordered by their hash, and each bucket holds one sorted run of that order. Growing cuts
+//! a run in two, and shrinking joins two, so neither reorders anything. A scan can therefore go on
+//! from any key, even a deleted one, whatever has happened to the table since.
+//!
+//! This is linear hashing on the hash's leading bits. A bucket's index is those bits reversed, which
+//! puts the upper half of a cut run at the end of the array.
+
+use std::hash::BuildHasher;
+use std::iter::successors;
+
+use foldhash::quality::FixedState;
+use trapline_term::TermRef;
+
+use super::Layout;
+use super::group::Group;
+
+/// The table grows above this many keys a bucket, and shrinks below one.
+const MAX_LOAD: usize = 4;
+
+pub(super) struct Hashed {
+    layout: Layout,
+    /// Never empty.
+    buckets: Vec<Vec<Entry>>,
+    keys: usize,
+}
+
+struct Entry {
+    hash: u64,
+    group: Group,
+}
+
+/// Where a key is, or would go.
+struct Spot {
+    hash: u64,
+    bucket: usize,
+    at: Result<usize, usize>,
+}
+
+impl Hashed {
+    pub(super) fn new(layout: Layout) -> Self {
+        Self { layout, buckets: vec![Vec::new()], keys: 0 }
+    }
+
+    pub(super) fn get(&self, key: TermRef<'_>) -> Option<&Group> {
+        let Spot { bucket, at, .. } = self.find(key);
+        Some(&self.buckets[bucket][at.ok()?].group)
+    }
+
+    pub(super) fn get_mut(&mut self, key: TermRef<'_>) -> Option<&mut Group> {
+        let Spot { bucket, at, .. } = self.find(key);
+        Some(&mut self.buckets[bucket][at.ok()?].group)
+    }
+
+    /// Adds a group whose key is new.
+    pub(super) fn add(&mut self, group: Group) {
+        let Spot { hash, bucket, at: Ok(at) | Err(at) } = self.find(self.layout.key(group.first()));
+        self.buckets[bucket].insert(at, Entry { hash, group });
+        self.keys += 1;
+        if self.keys > MAX_LOAD * self.buckets.len() {
+            self.grow();
+        }
+    }
+
+    pub(super) fn remove(&mut self, key: TermRef<'_>) -> Option<Group> {
+        let Spot { bucket, at, .. } = self.find(key);
+        let entry = self.buckets[bucket].remove(at.ok()?);
+        self.keys -= 1;
+        if self.buckets.len() > self.keys.max(1) {
+            self.shrink();
+        }
+        Some(entry.group)
+    }
+
+    /// The groups in order, from `key` on.
+    pub(super) fn groups_from<'a>(
+        &'a self,
+        key: Option<TermRef<'_>>,
+    ) -> impl Iterator<Item = &'a Group> + use<'a> {
+        let start = Spot { hash: 0, bucket: 0, at: Err(0) };
+        let Spot { hash, at: Ok(at) | Err(at), .. } = key.map_or(start, |key| self.find(key));
+        successors(Some(hash), |&hash| self.run_of(hash).1.checked_add(1))
+            .flat_map(|hash| &self.buckets[self.run_of(hash).0])
+            .skip(at)
+            .map(|entry| &entry.group)
+    }
+
+    pub(super) fn into_groups(self) -> impl Iterator<Item = Group> {
+        self.buckets.into_iter().flatten().map(|entry| entry.group)
+    }
+
+    fn find(&self, key: TermRef<'_>) -> Spot {
+        let hash = FixedState::default().hash_one(key);
+        let (bucket, _) = self.run_of(hash);
+        let at = self.buckets[bucket].binary_search_by(|entry| {
+            entry.hash.cmp(&hash).then_with(|| self.layout.key(entry.group.first()).cmp(&key))
+        });
+        Spot { hash, bucket, at }
+    }
+
+    /// The bucket for a hash, and the last hash that it is for.
+    fn run_of(&self, hash: u64) -> (usize, u64) {
+        let width = self.buckets.len().next_power_of_two();
+        let index = hash.reverse_bits() as usize & (width - 1);
+        let is_cut = (index | (width / 2)) < self.buckets.len();
+        let width = if is_cut { width } else { width / 2 };
+        (index & (width - 1), hash | (u64::MAX >> width.ilog2()))
+    }
+
+    /// The bucket that the one at `index` is cut from.
+    fn lower_half(&mut self, index: usize) -> &mut Vec<Entry> {
+        &mut self.buckets[index - (1 << index.ilog2())]
+    }
+
+    fn grow(&mut self) {
+        let index = self.buckets.len();
+        let first_hash = (index as u64).reverse_bits();
+        let lower = self.lower_half(index);
+        let upper = lower.split_off(lower.partition_point(|entry| entry.hash < first_hash));
+        lower.shrink_to_fit();
+        self.buckets.push(upper);
+    }
+
+    fn shrink(&mut self) {
+        let upper = self.buckets.pop().unwrap_or_default();
+        self.lower_half(self.buckets.len()).extend(upper);
+        if self.buckets.len() < self.buckets.capacity() / 4 {
+            self.buckets.shrink_to(2 * self.buckets.len());
+        }
+    }
+}

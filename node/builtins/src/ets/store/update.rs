@@ -1,0 +1,141 @@
+//! Changing elements of a set's row, all or none.
+
+use trapline_term::heap::Builder;
+use trapline_term::{Term, TermRef};
+
+use super::Store;
+use crate::ets::{Result, TableError};
+use crate::guards::{Value, cost, number};
+
+/// A change to an integer in a row. A plain `i64` converts to one.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[must_use]
+pub struct Counter {
+    amount: Term,
+    position: Option<usize>,
+    limit: Option<(Term, Term)>,
+}
+
+impl Counter {
+    /// Adds an integer, which may be negative, to the element that follows the key.
+    pub fn by(amount: impl Into<Term>) -> Self {
+        Self { amount: amount.into(), position: None, limit: None }
+    }
+
+    /// Changes the element at this position instead. Positions count from 1.
+    pub fn at(mut self, position: usize) -> Self {
+        self.position = Some(position);
+        self
+    }
+
+    /// Sets the counter to `reset` if it ends above `limit`, or below it when counting down.
+    pub fn limit(mut self, limit: impl Into<Term>, reset: impl Into<Term>) -> Self {
+        self.limit = Some((limit.into(), reset.into()));
+        self
+    }
+
+    fn apply(&self, old: TermRef<'_>) -> Result<Term> {
+        let amount = integer(self.amount.as_ref())?;
+        let new = number::add(integer(old)?, amount).or(Err(TableError::Overflow))?;
+        let Some((limit, reset)) = &self.limit else { return Ok(new) };
+        let order = new.as_ref().cmp(&integer(limit.as_ref())?);
+        let is_past = if self.amount < Term::from(0) { order.is_lt() } else { order.is_gt() };
+        integer(reset.as_ref())?;
+        Ok(if is_past { reset.clone() } else { new })
+    }
+}
+
+impl From<i64> for Counter {
+    fn from(amount: i64) -> Self {
+        Self::by(amount)
+    }
+}
+
+fn integer(term: TermRef<'_>) -> Result<TermRef<'_>> {
+    number::is_integer(term).then_some(term).ok_or_else(|| TableError::NotInteger(cost::copy(term)))
+}
+
+/// A row while it is being changed.
+struct Draft<'h> {
+    elements: Vec<Value<'h>>,
+    key_position: usize,
+}
+
+impl<'h> Draft<'h> {
+    fn element(&mut self, position: usize) -> Result<&mut Value<'h>> {
+        if position == self.key_position {
+            return Err(TableError::KeyChange);
+        }
+        let element = position.checked_sub(1).and_then(|index| self.elements.get_mut(index));
+        element.ok_or(TableError::BadPosition(position))
+    }
+
+    fn finish(self) -> Term {
+        let row = Builder::build(|builder| {
+            self.elements.iter().for_each(|element| builder.copy(element.get()));
+            builder.tuple(self.elements.len());
+        });
+        cost::walk(row.as_ref());
+        row
+    }
+}
+
+impl Store {
+    /// Applies the counters in turn, and gives the value after each. A key with no row starts from
+    /// `default`.
+    pub fn update_counters(
+        &mut self,
+        key: TermRef<'_>,
+        counters: &[Counter],
+        default: Option<&Term>,
+    ) -> Result<Vec<Term>> {
+        let values = self.update(key, default, |draft| {
+            let apply = |counter: &Counter| {
+                let element = draft.element(counter.position.unwrap_or(draft.key_position + 1))?;
+                let new = counter.apply(element.get())?;
+                *element = new.clone().into();
+                Ok(new)
+            };
+            counters.iter().map(apply).collect()
+        });
+        values?.ok_or_else(|| TableError::NoRow(cost::copy(key)))
+    }
+
+    /// Sets the elements at these positions, and returns whether there was a row or a `default`.
+    pub fn update_elements(
+        &mut self,
+        key: TermRef<'_>,
+        changes: &[(usize, Term)],
+        default: Option<&Term>,
+    ) -> Result<bool> {
+        let updated = self.update(key, default, |draft| {
+            changes.iter().try_for_each(|(position, value)| {
+                draft.element(*position).map(|element| *element = value.clone().into())
+            })
+        });
+        Ok(updated?.is_some())
+    }
+
+    fn update<T>(
+        &mut self,
+        key: TermRef<'_>,
+        default: Option<&Term>,
+        change: impl FnOnce(&mut Draft<'_>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let super::Layout { kind, key_position } = self.layout;
+        if !kind.is_set() {
+            return Err(TableError::WrongKind(kind));
+        }
+        default.map(|default| self.layout.checked_key(default)).transpose()?;
+        let stored = self.index.get(key).map(|group| group.first());
+        let Some(elements) = stored.or(default).and_then(Term::as_tuple) else { return Ok(None) };
+        let elements = elements.iter().copied().map(Value::from).collect();
+        let mut draft = Draft { elements, key_position };
+        if stored.is_none() {
+            draft.elements[key_position - 1] = key.into();
+        }
+        let result = change(&mut draft)?;
+        let row = draft.finish();
+        self.insert(row).map(|()| Some(result))
+    }
+}
