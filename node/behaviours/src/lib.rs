@@ -4,6 +4,13 @@
 
 mod group;
 mod registry;
+mod server;
+mod supervisor;
 
 pub use group::{Group, GroupEvent, GroupSubscription, JoinError};
 pub use registry::{GetOrStartError, RegisterError, Registry};
+pub use server::{Handled, Server, Stop, To, Urgency};
+pub use supervisor::{
+    Child, ChildInfo, ChildStatus, Restart, Shutdown, Supervisor, SupervisorError,
+    SupervisorHandle, ToSupervisor,
+};

@@ -8,6 +8,7 @@ pub use crate::function::probe::{
 };
 pub use crate::function::{Codecs, Export, FunctionName, Launch, Start, function};
 pub use crate::mailbox::form::Decoder;
+pub use crate::mailbox::reader::Codec;
 use crate::mailbox::scan::Filter;
 pub use crate::process::{Body, Origin};
 pub use crate::scheduler::reductions::Checkpoint;

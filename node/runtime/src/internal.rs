@@ -1,6 +1,6 @@
 //! What the other crates of the workspace build on. Users of `trapline` don't see it.
 
-use std::any::TypeId;
+use std::any::{Any, TypeId};
 use std::sync::Arc;
 
 use trapline_term::Atom;
@@ -10,10 +10,12 @@ pub use crate::function::list_functions;
 pub use crate::node::{Core, Settings, crash, name_from_peer, start, start_simulated};
 use crate::process::monitor::{Notice, Watch, Watched};
 pub use crate::process::owner::{Exiting, Notifier, Owner, Resource};
+pub use crate::process::task::reading_mailbox;
 pub use crate::remote::signal::{
-    Payload, Piece, Refusal, Signal, SpawnRefusal, SpawnRequest, Target,
+    Payload, Piece, Refusal, Room, Signal, SpawnRefusal, SpawnRequest, Target,
 };
 pub use crate::remote::{Flow, Network, Peer};
+pub use crate::server::{Desk, Envelope, Fault, System, Weight, ask_unencoded, guard};
 pub use crate::trap::{Step, Trap, Trapping};
 use crate::{Addr, Dest, Down, Monitor, Node, NodeName, Process, Reason, SendFailure, Spawnable};
 
@@ -31,6 +33,23 @@ pub fn defer(errand: impl FnOnce() + Send + 'static) {
 /// The inside of a node.
 pub fn core(node: &Node) -> &Arc<Core> {
     &node.core
+}
+
+/// The node that an address sends through.
+pub fn node_of<M>(addr: &Addr<M>) -> &Node {
+    addr.node()
+}
+
+/// The exit reason of a process that has panicked with `panic`.
+pub fn panic_reason(panic: &(dyn Any + Send)) -> Reason {
+    Reason::from_panic(panic)
+}
+
+/// Has a stop of the node begin with this process, unless its parent is a supervisor too.
+pub fn mark_as_supervisor<M>(process: &Process<M>) {
+    if let Some(mut ties) = process.pcb.ties() {
+        ties.get().supervises = true;
+    }
 }
 
 /// Sends bytes that are meant to be in the external term format. Nobody looks at them until the
@@ -62,7 +81,7 @@ pub fn spawn_if<M: Send + 'static, E>(
     admit: impl FnOnce(&Addr<M>) -> Result<(), E>,
 ) -> Result<Addr<M>, E> {
     let child = node.create(code.origin(), TypeId::of::<M>);
-    let process = Process { pcb: Arc::clone(&child), decoder: code.decoder() };
+    let process = Process::new(Arc::clone(&child), code.codec());
     let addr = process.addr();
     admit(&addr).inspect_err(|_| child.finish(None, Reason::NORMAL))?;
     child.launch(code.into_body(process));

@@ -6,9 +6,10 @@
 //! |---|---|
 //! | `scheduler` | Run queues, slices, reductions and the watchdog |
 //! | `trap` | Operations that stop in the middle and go on later |
-//! | `mailbox` | The two queues, selective receive, and decoding on demand |
+//! | `mailbox` | The two queues, selective receive, decoding on demand, and bounds |
 //! | `process` | A process's state, its links and monitors, its birth and its exit |
 //! | `address` | Sends, calls and replies |
+//! | `server` | What servers receive, and how their clients say it |
 //! | `remote` | Connections as processes see them, and the trait that a network plugs in through |
 
 mod address;
@@ -22,6 +23,7 @@ mod node;
 mod process;
 mod remote;
 mod scheduler;
+mod server;
 mod sync;
 mod timer;
 mod trap;
@@ -30,6 +32,7 @@ pub use address::{
     Addr, Call, CallError, CheckedSend, Dest, Reply, SendError, SendFailure, Sending,
 };
 pub use function::{Arguments, ByName, Function, Local, Mfa, Spawnable, local};
+pub use mailbox::bound::{Bound, Overflow};
 pub use mailbox::receive::{MailboxReceive, Mark, Receive, ReceiveError, TimedReceive, Timeout};
 pub use node::{ConnectError, NameError, Node, NodeName, Status};
 pub use process::{
@@ -39,5 +42,6 @@ pub use process::{
 pub use remote::{Cause, NodeDown, NodeEvent, NodeUp};
 pub use scheduler::reductions::bump_reductions;
 pub use scheduler::{LowPriority, Priority};
+pub use server::{Never, ServerMessage};
 pub use timer::Timer;
 pub use trap::{blocking, yield_now};

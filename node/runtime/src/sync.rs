@@ -6,7 +6,9 @@
 //! exchange. Those exchanges are most of what passing a message costs.
 #![expect(unsafe_code)]
 
-pub(crate) use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering};
+pub(crate) use std::sync::atomic::{
+    AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering,
+};
 use std::time::Duration;
 
 use parking_lot::lock_api::{self, RawMutex};

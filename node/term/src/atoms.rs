@@ -24,6 +24,7 @@ predefined! {
     INFINITY = "infinity",
     KILL = "kill",
     KILLED = "killed",
+    MAILBOX_OVERFLOW = "mailbox_overflow",
     NIL = "nil",
     NOCONNECTION = "noconnection",
     NODEDOWN = "nodedown",

@@ -5,11 +5,17 @@ use std::fmt;
 use std::pin::Pin;
 use std::process::ExitCode;
 
-use crate::{Node, NodeBuilder, cli};
+use crate::{Node, NodeBuilder, Supervisor, cli};
 
 type Started = Result<(), Box<dyn Error + Send + Sync>>;
 pub(crate) type StartHook =
     Box<dyn FnOnce(Node) -> Pin<Box<dyn Future<Output = Started> + Send>> + Send>;
+
+/// One of the things that `start` does before it reports the node ready.
+pub(crate) enum Startup {
+    Hook(StartHook),
+    Tree(Supervisor),
+}
 
 /// Runs Trapline's whole command line, with this program's [`process`](crate::process) functions
 /// in it. This is [`App::main`] for a program that starts no processes of its own.
@@ -58,7 +64,7 @@ pub struct App {
     pub(crate) version: Option<&'static str>,
     pub(crate) about: Option<&'static str>,
     pub(crate) defaults: NodeBuilder,
-    pub(crate) on_start: Vec<StartHook>,
+    pub(crate) on_start: Vec<Startup>,
 }
 
 impl App {
@@ -100,7 +106,15 @@ impl App {
         F: FnOnce(Node) -> Fut + Send + 'static,
         Fut: Future<Output = Result<(), Box<dyn Error + Send + Sync>>> + Send + 'static,
     {
-        self.on_start.push(Box::new(|node| Box::pin(hook(node))));
+        self.on_start.push(Startup::Hook(Box::new(|node| Box::pin(hook(node)))));
+        self
+    }
+
+    /// Has the `start` command start a supervision tree, in its turn among the
+    /// [hooks](Self::on_start). If the tree fails to start, or later gives up, the node stops and the
+    /// command fails, so that a service manager can start it again.
+    pub fn supervisor(mut self, tree: Supervisor) -> Self {
+        self.on_start.push(Startup::Tree(tree));
         self
     }
 

@@ -39,6 +39,8 @@
 //! | Write a process | [`macro@process`], [`Process`], [`receive!`] |
 //! | Send and call | [`Addr`], [`Reply`] |
 //! | Hear of exits | [`Process::monitor`], [`Process::link`], [`Process::trap_exit`], [`Reason`] |
+//! | Write a server, and supervise it | [`Server`], [`Supervisor`], [`Child`] |
+//! | Slow fast senders down | [`Bound`] |
 //! | Spawn with options, or on another node | [`Spawner`], [`Node::spawn_on`], [`Node::apply`] |
 //! | Find processes | [`Node::register`], [`Registry`], [`Group`] |
 //! | Do long work fairly | [`macro@preemptible`], [`blocking`], [`builtins`] |
@@ -71,7 +73,9 @@ pub use builder::{NodeBuilder, StartError};
 pub use config::ConfigError;
 pub use cookie::CookieError;
 pub use trapline_behaviours::{
-    GetOrStartError, Group, GroupEvent, GroupSubscription, JoinError, RegisterError, Registry,
+    Child, ChildInfo, ChildStatus, GetOrStartError, Group, GroupEvent, GroupSubscription, Handled,
+    JoinError, RegisterError, Registry, Restart, Server, Shutdown, Stop, Supervisor,
+    SupervisorError, SupervisorHandle, To, ToSupervisor, Urgency,
 };
 pub use trapline_builtins::tcp;
 pub use trapline_dist::Cookie;
@@ -147,12 +151,12 @@ pub use trapline_macros::receive;
 #[doc(hidden)]
 pub use trapline_runtime::expand as __private;
 pub use trapline_runtime::{
-    Addr, Arguments, ByName, Call, CallError, Cause, CheckedSend, ConnectError, Dest, Down, Exit,
-    Function, LinkError, Local, LowPriority, Mailbox, MailboxReceive, Mark, Mfa, Monitor,
-    NameError, Node, NodeDown, NodeEvent, NodeName, NodeUp, Priority, Process, ProcessInfo,
-    ProcessStatus, Reason, Receive, ReceiveError, Reply, SendError, SendFailure, Sending,
-    SpawnError, Spawnable, Spawner, Spawning, Status, TimedReceive, Timeout, Timer, blocking,
-    bump_reductions, local, yield_now,
+    Addr, Arguments, Bound, ByName, Call, CallError, Cause, CheckedSend, ConnectError, Dest, Down,
+    Exit, Function, LinkError, Local, LowPriority, Mailbox, MailboxReceive, Mark, Mfa, Monitor,
+    NameError, Never, Node, NodeDown, NodeEvent, NodeName, NodeUp, Overflow, Priority, Process,
+    ProcessInfo, ProcessStatus, Reason, Receive, ReceiveError, Reply, SendError, SendFailure,
+    Sending, ServerMessage, SpawnError, Spawnable, Spawner, Spawning, Status, TimedReceive,
+    Timeout, Timer, blocking, bump_reductions, local, yield_now,
 };
 pub use trapline_term::{Atom, Binary, Pid, Ref, Term, atom};
 

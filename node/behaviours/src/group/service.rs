@@ -99,7 +99,7 @@ impl Groups {
 
 impl Service {
     fn new(node: &Node, table: &Arc<Table>) -> Self {
-        let mailbox = node.mailbox();
+        let mailbox = internal::reading_mailbox(node);
         // Before the name, so that no message comes without the news of its connection.
         mailbox.monitor_nodes(Mail::Node);
         if let Err(error) = mailbox.register(service_name().as_str()) {

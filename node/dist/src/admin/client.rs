@@ -141,7 +141,27 @@ impl Client {
         args: &[String],
     ) -> Result<String, Error> {
         let request = pb::CallRequest { application: application(module, function, args) };
-        match self.answer(self.rpc.clone().call(self.request(request)).await)?.outcome {
+        self.outcome(self.rpc.clone().call(self.request(request)).await)
+    }
+
+    /// Makes a server call to `destination`, and gives the answer.
+    pub async fn ask(
+        &self,
+        destination: &str,
+        request: &str,
+        timeout: Duration,
+    ) -> Result<String, Error> {
+        let (destination, request) = (destination.to_owned(), request.to_owned());
+        let timeout_ms = timeout.as_millis().try_into().ok();
+        let request = pb::AskRequest { destination, request, timeout_ms };
+        self.outcome(self.rpc.clone().ask(self.request(request)).await)
+    }
+
+    fn outcome(
+        &self,
+        response: Result<Response<pb::CallResponse>, Status>,
+    ) -> Result<String, Error> {
+        match self.answer(response)?.outcome {
             Some(Outcome::Result(result)) => Ok(result),
             Some(Outcome::ExitReason(reason)) => Err(Error::Crashed(reason)),
             None => Err(self.lost(violation("a call's answer is empty"))),

@@ -4,6 +4,7 @@
 //! thread that they would otherwise hold may be the only one left to serve sockets.
 
 use std::fmt::Display;
+use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, future};
@@ -16,7 +17,9 @@ use trapline_proto::v1::call_response::Outcome;
 use trapline_proto::v1::send_request::Message;
 use trapline_proto::v1::{self as pb, Application, Handshake};
 use trapline_runtime::internal::{core, list_functions, send_encoded};
-use trapline_runtime::{CallError, Dest, Mfa, Node, SendFailure, SpawnError};
+use trapline_runtime::{
+    CallError, Dest, Mfa, Never, Node, Reply, SendFailure, ServerMessage, SpawnError,
+};
 use trapline_term::{Term, atom_count, atom_limit};
 
 use super::gate::Login;
@@ -71,22 +74,19 @@ impl Admin for Commands {
     async fn call(&self, request: Request<pb::CallRequest>) -> Answer<pb::CallResponse> {
         let (module, mfa) = read_application(request.into_inner().application).await?;
         // hyper drops this future when the client goes, and that ends the process.
-        let outcome = match self.node.apply(self.node.name(), mfa).await {
-            Ok(result) => aside(move || Outcome::Result(result.to_string())).await?,
+        match self.node.apply(self.node.name(), mfa).await {
+            Ok(result) => respond(move || Outcome::Result(result.to_string())).await,
             Err(CallError::Exited(why)) => {
-                aside(move || Outcome::ExitReason(why.to_string())).await?
+                respond(move || Outcome::ExitReason(why.to_string())).await
             }
-            Err(CallError::NotStarted(error)) => return Err(not_started(&module, &error)),
-            Err(error) => return Err(failure(Code::Unavailable, error)),
-        };
-        Ok(Response::new(pb::CallResponse { outcome: Some(outcome) }))
+            Err(CallError::NotStarted(error)) => Err(not_started(&module, &error)),
+            Err(error) => Err(failure(Code::Unavailable, error)),
+        }
     }
 
     async fn send(&self, request: Request<pb::SendRequest>) -> Answer<pb::SendResponse> {
         let pb::SendRequest { destination, message } = request.into_inner();
-        let to = aside(move || read_term(&destination, "the destination")).await??;
-        let to = Dest::try_from(&to).map_err(|error| failure(Code::InvalidArgument, error))?;
-        self.reach(to).await?;
+        let to = self.reach(destination).await?;
         let sent = match required(message, "message")? {
             Message::Encoded(bytes) => send_encoded(&self.node, to, bytes).await,
             Message::Text(text) => {
@@ -101,6 +101,29 @@ impl Admin for Commands {
             };
             failure(code, format_args!("cannot send to {to}: {why}"))
         })
+    }
+
+    async fn ask(&self, request: Request<pb::AskRequest>) -> Answer<pb::CallResponse> {
+        let pb::AskRequest { destination, request, timeout_ms } = request.into_inner();
+        let to = self.reach(destination).await?;
+        let request = aside(move || read_term(&request, "the request")).await??;
+        let server = self.node.addr::<ServerMessage<(Term, Reply<Term>), Never, Never>>(to);
+        let timeout = timeout_ms.map_or(Duration::MAX, Duration::from_millis);
+        match server.ask(|reply| (request, reply)).timeout(timeout).await {
+            Ok(answer) => respond(move || Outcome::Result(answer.to_string())).await,
+            Err(CallError::Exited(why)) => {
+                respond(move || Outcome::ExitReason(why.to_string())).await
+            }
+            Err(error) => {
+                let code = match error {
+                    _ if error.is_timeout() => Code::DeadlineExceeded,
+                    CallError::Rejected(_) => Code::InvalidArgument,
+                    CallError::NotDelivered(SendFailure::NoProcess) => Code::FailedPrecondition,
+                    _ => Code::Unavailable,
+                };
+                Err(failure(code, format_args!("cannot ask {to}: {error}")))
+            }
+        }
     }
 
     async fn status(&self, _: Request<pb::StatusRequest>) -> Answer<pb::StatusResponse> {
@@ -139,16 +162,22 @@ impl Admin for Commands {
 }
 
 impl Commands {
-    /// Connects to the node that `to` is on. A send alone could end in the buffer of an attempt
-    /// that then fails, and the client would never hear.
-    async fn reach(&self, to: Dest) -> Result<(), Status> {
+    /// Reads a destination, and connects to its node. A send alone could end in the buffer of an
+    /// attempt that then fails, and the client would never hear.
+    async fn reach(&self, destination: String) -> Result<Dest, Status> {
+        let to = aside(move || read_term(&destination, "the destination")).await??;
+        let to = Dest::try_from(&to).map_err(|error| failure(Code::InvalidArgument, error))?;
         let node = match to {
             Dest::Pid(pid) => pid.node(),
             Dest::NameOn(_, node) => node.atom(),
             Dest::Alias(alias) => alias.node(),
-            _ => return Ok(()),
+            _ => return Ok(to),
         };
-        self.node.connect(node.as_str()).await.map_err(|error| failure(Code::Unavailable, error))
+        self.node
+            .connect(node.as_str())
+            .await
+            .map_err(|error| failure(Code::Unavailable, error))?;
+        Ok(to)
     }
 }
 
@@ -187,6 +216,10 @@ fn not_started(module: &str, error: &SpawnError) -> Status {
         SpawnError::Name(_) | SpawnError::RemoteName(_) => failure(Code::AlreadyExists, error),
         _ => failure(Code::Unavailable, error),
     }
+}
+
+async fn respond(print: impl FnOnce() -> Outcome + Send + 'static) -> Answer<pb::CallResponse> {
+    Ok(Response::new(pb::CallResponse { outcome: Some(aside(print).await?) }))
 }
 
 async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Status> {

@@ -34,7 +34,7 @@ pub enum Error {
     /// The name to register is taken or not allowed.
     #[error("{0}")]
     BadName(String),
-    /// The called function's process exited, with this reason, instead of returning.
+    /// The called function's process or the server exited, with this reason, instead of answering.
     #[error("the call crashed: {0}")]
     Crashed(String),
     /// The node couldn't do it for another reason, as when it is stopping.

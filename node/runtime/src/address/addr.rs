@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use trapline_term::Pid;
 
-use super::transfer::{Patience, Transfer};
+use super::transfer::{Class, Patience, Transfer};
 use super::{Call, Sending, duty};
 use crate::entrusted::Entrusted;
 use crate::mailbox::form::{self, Encoder};
@@ -35,8 +35,8 @@ pub(super) struct Routed<M> {
 }
 
 impl<M: Send + 'static> Addr<M> {
-    /// Sends a message. If the receiver's node is not connected, or the connection's buffer is
-    /// full, the sender traps and the send goes on by itself.
+    /// Sends a message. If the receiver's node is not connected, or the connection's buffer or a
+    /// [bounded](crate::Bound) mailbox is full, the sender traps and the send goes on by itself.
     ///
     /// As in Erlang, a message for a process that doesn't exist or can't be reached is dropped. Use
     /// a monitor to find out, or [`Sending::checked`] for what is known on this side.
@@ -76,7 +76,9 @@ impl<M: Send + 'static> Addr<M> {
         };
         let (addr, message) = (self.clone(), Entrusted::new(message));
         Timer::start(self.node(), owner, delay, move || {
-            if let Err(error) = addr.force_send(message.into_inner()) {
+            let mut transfer = Transfer::new(&addr, message.into_inner());
+            transfer.class = Class::Internal;
+            if let Err(error) = transfer.now(Patience::Force) {
                 super::send::report_unsendable(&addr, &error.failure);
             }
         })
@@ -112,7 +114,7 @@ impl<M> Addr<M> {
 
     /// The node that sends go through.
     #[inline]
-    pub(super) fn node(&self) -> &Node {
+    pub(crate) fn node(&self) -> &Node {
         match &self.0 {
             Route::Direct(process) => &process.node,
             Route::Routed(routed) => &routed.node,

@@ -12,7 +12,7 @@ use std::time::Duration;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use trapline_term::{Pid, Ref, etf};
 
-use super::transfer::Transfer;
+use super::transfer::{Class, Transfer};
 use super::{Addr, CallError, Reply, SendFailure};
 use crate::deadline::Deadline;
 use crate::mailbox::form::{Decoder, Encoded};
@@ -205,6 +205,11 @@ impl<'a, M: Send + 'static, T: Send + 'static> Call<'a, M, T> {
         self
     }
 
+    pub(crate) fn of_class(mut self, class: Class) -> Self {
+        self.request.iter_mut().for_each(|request| request.class = class);
+        self
+    }
+
     fn poll_answer(&mut self, cx: &mut Context<'_>) -> Poll<Result<T, CallError>> {
         let Some(Asker { process, .. }) = &self.asker else { return Poll::Pending };
         if let Some(request) = &mut self.request {
@@ -213,7 +218,10 @@ impl<'a, M: Send + 'static, T: Send + 'static> Call<'a, M, T> {
             let sent = match request.poll(cx, Some(&caller)) {
                 Poll::Ready(sent) => sent,
                 Poll::Pending if !request.is_trapped() => return Poll::Pending,
-                Poll::Pending => ready!(self.deadline.poll(cx).map(|()| Err(SendFailure::Timeout))),
+                Poll::Pending => {
+                    ready!(self.deadline.poll(cx));
+                    request.give_up(SendFailure::Timeout)
+                }
             };
             self.request = None;
             sent.map_err(CallError::NotDelivered)?;

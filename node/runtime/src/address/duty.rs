@@ -27,8 +27,10 @@ scoped_tls::scoped_thread_local!(static DISCARDED: Vec<Ref>);
 scoped_tls::scoped_thread_local!(static DECODING: Node);
 scoped_tls::scoped_thread_local!(static HOLDING: ());
 
+type Failing = Box<dyn FnOnce() + Send>;
+
 thread_local! {
-    static HELD: RefCell<Vec<Box<dyn FnOnce()>>> = const { RefCell::new(Vec::new()) };
+    static HELD: RefCell<Vec<Failing>> = const { RefCell::new(Vec::new()) };
     static ANY_HELD: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -58,7 +60,7 @@ pub(crate) fn decoding<R>(node: &Node, decode: impl FnOnce() -> R) -> R {
 }
 
 /// The node that an address being deserialised belongs to.
-pub(super) fn decoding_node<E: serde::de::Error>() -> Result<Node, E> {
+pub(crate) fn decoding_node<E: serde::de::Error>() -> Result<Node, E> {
     let node = DECODING.is_set().then(|| DECODING.with(Node::clone));
     node.or_else(|| slice::with(|slice| slice.process.node.clone())).ok_or_else(|| {
         E::custom("an address needs a node: outside a process, decode it with Node::decode")
@@ -66,7 +68,7 @@ pub(super) fn decoding_node<E: serde::de::Error>() -> Result<Node, E> {
 }
 
 /// Does what a dropped `Reply` for `alias` must: `fail` now, a little later, or not at all.
-pub(super) fn on_drop(alias: Ref, fail: impl FnOnce() + 'static) {
+pub(super) fn on_drop(alias: Ref, fail: impl FnOnce() + Send + 'static) {
     if DECODING.is_set() || DISCARDED.is_set() && DISCARDED.with(|calls| calls.contains(&alias)) {
         return;
     }
@@ -74,7 +76,7 @@ pub(super) fn on_drop(alias: Ref, fail: impl FnOnce() + 'static) {
 }
 
 /// A process that is going down fails its calls last, after its monitors have given the reason.
-fn fail_or_hold(fail: impl FnOnce() + 'static) {
+fn fail_or_hold(fail: impl FnOnce() + Send + 'static) {
     if HOLDING.is_set() || std::thread::panicking() && slice::is_active() {
         HELD.with_borrow_mut(|held| held.push(Box::new(fail)));
         ANY_HELD.set(true);
@@ -86,14 +88,41 @@ fn fail_or_hold(fail: impl FnOnce() + 'static) {
 /// Runs the end of a process, and then fails the calls that it dropped.
 #[inline]
 pub(crate) fn holding(finish: impl FnOnce()) {
-    HOLDING.set(&(), finish);
+    withholding(finish);
     release_held();
+}
+
+/// Runs `work`, and holds the calls that it drops for [`release_held`] or [`postpone`].
+#[inline]
+pub(crate) fn withholding<R>(work: impl FnOnce() -> R) -> R {
+    HOLDING.set(&(), work)
+}
+
+/// Calls that fail when this is dropped.
+pub(crate) struct Postponed(Vec<Failing>);
+
+/// Takes the calls that are held, to keep them beyond this slice.
+pub(crate) fn postpone() -> Postponed {
+    Postponed(HELD.take())
+}
+
+impl Drop for Postponed {
+    fn drop(&mut self) {
+        self.0.drain(..).for_each(fail_or_hold);
+    }
 }
 
 #[inline]
 pub(crate) fn release_held() {
     if ANY_HELD.get() && !HOLDING.is_set() {
-        ANY_HELD.set(false);
+        fail_held();
+    }
+}
+
+/// Fails the calls that are held, even while more will be.
+#[inline]
+pub(crate) fn fail_held() {
+    if ANY_HELD.replace(false) {
         HELD.take().into_iter().for_each(|fail| fail());
     }
 }

@@ -39,8 +39,9 @@ pub enum SendFailure {
     /// A process called itself, and would have waited for ever.
     #[error("a process can't call itself")]
     CallingSelf,
-    /// There is no room, and the sender would not wait.
-    #[error("the buffer is full")]
+    /// There is no room in the connection's buffer or the mailbox, and the sender would not wait or
+    /// the mailbox would not have it.
+    #[error("the mailbox or the connection's buffer is full")]
     Full,
     /// There was no room in time.
     #[error("timed out")]
@@ -142,6 +143,7 @@ impl From<Refusal> for CallError {
     fn from(refusal: Refusal) -> Self {
         match refusal {
             Refusal::NoProcess => Self::NotDelivered(SendFailure::NoProcess),
+            Refusal::Full => Self::NotDelivered(SendFailure::Full),
             Refusal::Rejected(why) => Self::Rejected(why),
             Refusal::Unanswered => Self::Unanswered,
             Refusal::BadAnswer(why) => Self::BadAnswer(why),

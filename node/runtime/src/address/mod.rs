@@ -9,6 +9,7 @@ pub(crate) mod reply;
 pub(crate) mod route;
 mod send;
 mod transfer;
+mod waiting;
 
 pub use self::addr::Addr;
 pub use self::call::Call;
@@ -16,3 +17,4 @@ pub use self::dest::Dest;
 pub use self::error::{CallError, SendError, SendFailure};
 pub use self::reply::Reply;
 pub use self::send::{CheckedSend, Sending};
+pub(crate) use self::transfer::Class;

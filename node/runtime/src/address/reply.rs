@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use trapline_term::{Pid, Ref, Term, TermRef, View, atoms};
 
 use super::call::{Outcome, PendingCall, Slot};
-use super::{Addr, SendFailure, duty};
+use super::{Addr, Class, SendFailure, duty};
 use crate::mailbox::form;
 use crate::remote::signal::Refusal;
 use crate::scheduler::reductions::Checkpoint;
@@ -47,7 +47,8 @@ impl<T: Send + 'static> Reply<T> {
             return self.force_send(value);
         };
         // Boxed, so that a server pays for a remote send's state only while it makes one.
-        let sent = Box::pin(far.addr.send((far.tag.clone(), value)).checked()).await;
+        let answer = (far.tag.clone(), value);
+        let sent = Box::pin(far.addr.send(answer).of_class(Class::Exempt).checked()).await;
         far.conclude(sent.map_err(|error| error.failure));
         self.0 = None;
     }

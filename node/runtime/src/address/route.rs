@@ -5,11 +5,10 @@ use std::sync::Arc;
 use trapline_term::{Atom, Pid};
 
 use crate::Dest;
-use crate::mailbox::form::Encoded;
 use crate::node::Core;
 use crate::process::Pcb;
 use crate::process::alias::Recipient;
-use crate::remote::signal::{Refusal, Target};
+use crate::remote::signal::Target;
 
 pub(crate) enum Place {
     Here(Target),
@@ -56,24 +55,6 @@ impl Core {
         match target {
             Target::Alias(alias) => self.use_alias(alias),
             _ => self.find(target).map(Recipient::Mailbox),
-        }
-    }
-
-    pub(crate) fn deliver_encoded(&self, to: Target, message: Encoded) {
-        match self.recipient(to) {
-            Some(Recipient::Mailbox(process)) => process.deliver_encoded(message),
-            Some(Recipient::Call(call)) => call.answer(message),
-            None => message.refuse(Refusal::NoProcess),
-        }
-    }
-}
-
-impl Pcb {
-    pub(crate) fn deliver_encoded(self: &Arc<Self>, message: Encoded) {
-        if let Err(mut returned) = self.deliver(message.into_message())
-            && let Some(message) = returned.take::<Encoded>()
-        {
-            message.refuse(Refusal::NoProcess);
         }
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use trapline_term::{EncodeError, atoms};
 
-use super::transfer::{Patience, Transfer};
+use super::transfer::{Class, Patience, Transfer};
 use super::{Addr, SendError, SendFailure};
 use crate::Reason;
 use crate::deadline::Deadline;
@@ -35,6 +35,11 @@ impl<'a, M: Send + 'static> Sending<'a, M> {
     #[inline]
     pub(super) fn new(addr: &'a Addr<M>, message: M) -> Self {
         Self(Transfer::new(addr, message))
+    }
+
+    pub(super) fn of_class(mut self, class: Class) -> Self {
+        self.0.class = class;
+        self
     }
 
     /// Reports a failure, with the message.
@@ -122,7 +127,7 @@ impl<M: Send + 'static> Future for CheckedSend<'_, M> {
             Poll::Pending if !self.transfer.is_trapped() => return Poll::Pending,
             Poll::Pending => {
                 ready!(self.deadline.poll(cx));
-                Err(SendFailure::Timeout)
+                self.transfer.give_up(SendFailure::Timeout)
             }
         };
         Poll::Ready(self.transfer.hand_back(outcome))

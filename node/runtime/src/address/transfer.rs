@@ -1,10 +1,10 @@
 //! One message on its way from a sender into a mailbox or a connection's buffer.
 //!
-//! The message stays with the transfer until a single step commits it. So a send that is dropped
-//! has happened whole or not at all, and one that fails can hand the message back.
+//! The message can be had back until a single step commits it. So a send that is dropped has
+//! happened whole or not at all, and one that fails can hand the message back.
 
-use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 
 use trapline_term::{Atom, EncodeError};
@@ -12,15 +12,21 @@ use trapline_term::{Atom, EncodeError};
 use super::addr::{Route, Routed};
 use super::call::Caller;
 use super::route::Place;
+use super::waiting::{Departure, Deposit, Kept, Waiting};
 use super::{Addr, SendError, SendFailure, duty};
-use crate::mailbox::form::{self, Encoded};
+use crate::mailbox::admission::KeptOut;
+use crate::mailbox::form::{self, Encoded, Encoder};
+use crate::mailbox::gate::Entry;
+use crate::mailbox::list::Message;
 use crate::process::Pcb;
 use crate::process::alias::Recipient;
 use crate::remote::connect::{AwaitRoom, current_lane};
 use crate::remote::signal::{Payload, Signal, Target};
+use crate::remote::window::Seat;
 use crate::remote::{Admission, Peer};
 use crate::scheduler::reductions::{self, BYTES_PER_REDUCTION, Checkpoint};
-use crate::trap::{Trap, Trapping};
+use crate::scheduler::slice;
+use crate::trap::Trap;
 
 /// What a sender does when the message can't be committed at once.
 #[derive(Clone, Copy, PartialEq)]
@@ -30,19 +36,24 @@ pub(super) enum Patience {
     Force,
 }
 
-pub(super) struct Transfer<'a, M> {
-    pub(super) addr: &'a Addr<M>,
-    /// `None` once it is committed.
-    message: Option<M>,
-    trapped: Option<Box<Trapped>>,
-    checkpoint: Checkpoint,
-    pub(super) may_connect: bool,
+/// What sort of message it is.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Class {
+    Ordinary,
+    /// It passes the receiver's bound.
+    Exempt,
+    /// It does that too, and stays a moved value on a node that forces the wire format.
+    Internal,
 }
 
-struct Trapped {
-    room: Trapping<AwaitRoom>,
-    to: Target,
-    payload: Payload,
+pub(super) struct Transfer<'a, M> {
+    pub(super) addr: &'a Addr<M>,
+    /// `None` once it is committed, and while a mailbox's line has it.
+    message: Option<M>,
+    trapped: Option<Box<Waiting<M>>>,
+    checkpoint: Checkpoint,
+    pub(super) may_connect: bool,
+    pub(super) class: Class,
 }
 
 type Outcome = Result<(), SendFailure>;
@@ -53,8 +64,14 @@ impl<M> Unpin for Transfer<'_, M> {}
 impl<'a, M: Send + 'static> Transfer<'a, M> {
     #[inline]
     pub(super) fn new(addr: &'a Addr<M>, message: M) -> Self {
-        let checkpoint = Checkpoint::new();
-        Self { addr, message: Some(message), trapped: None, checkpoint, may_connect: true }
+        Self {
+            addr,
+            message: Some(message),
+            trapped: None,
+            checkpoint: Checkpoint::new(),
+            may_connect: true,
+            class: Class::Ordinary,
+        }
     }
 
     /// `caller` is given if the message is a call's request.
@@ -80,8 +97,15 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
         self.hand_back(outcome)
     }
 
+    /// Ends a wait with `failure`, unless the message has just been committed after all.
+    pub(super) fn give_up(&mut self, failure: SendFailure) -> Outcome {
+        if let Some(Waiting::Here(deposit)) = self.trapped.take().map(|waiting| *waiting) {
+            self.message = deposit.end();
+        }
+        if self.message.is_some() { Err(failure) } else { Ok(()) }
+    }
+
     pub(super) fn hand_back(&mut self, outcome: Outcome) -> Result<(), SendError<M>> {
-        self.trapped = None;
         match (outcome, self.message.take()) {
             (Err(failure), Some(message)) => Err(SendError { message, failure }),
             _ => Ok(()),
@@ -92,46 +116,107 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
     #[inline]
     fn start(&mut self, patience: Patience, caller: Option<&Caller>) -> Outcome {
         match &self.addr.0 {
-            Route::Direct(process) => self.move_to(process, caller),
-            Route::Routed(routed) => match routed.node.core.locate(routed.dest) {
-                Place::Here(target) => self.start_here(routed, target, caller),
-                Place::On(node, target) => {
-                    self.start_remote(routed, node, target, patience, caller)
-                }
-            },
+            Route::Direct(process) => self.move_to(process, patience, caller),
+            Route::Routed(routed) => self.start_routed(routed, patience, caller),
+        }
+    }
+
+    fn start_routed(
+        &mut self,
+        routed: &Routed<M>,
+        patience: Patience,
+        caller: Option<&Caller>,
+    ) -> Outcome {
+        let place = routed.node.core.locate(routed.dest);
+        if let (Place::Here(Target::Alias(_)) | Place::On(_, Target::Alias(_)), Class::Ordinary) =
+            (&place, self.class)
+        {
+            self.class = Class::Exempt;
+        }
+        let to = match place {
+            Place::Here(to) => to,
+            Place::On(node, to) => return self.start_remote(routed, node, to, patience, caller),
+        };
+        match routed.node.core.recipient(to).ok_or(SendFailure::NoProcess)? {
+            Recipient::Mailbox(process) if process.takes::<M>() => {
+                self.move_to(&process, patience, caller)
+            }
+            Recipient::Mailbox(process) => self.copy_to(&process, routed.encoder, patience, caller),
+            Recipient::Call(call) => {
+                let (answer, kept) = self.copy(routed.encoder, caller)?;
+                kept.commit();
+                call.answer(answer);
+                Ok(())
+            }
         }
     }
 
     #[inline]
-    fn move_to(&mut self, process: &Arc<Pcb>, caller: Option<&Caller>) -> Outcome {
+    fn move_to(&mut self, to: &Arc<Pcb>, patience: Patience, caller: Option<&Caller>) -> Outcome {
+        if to.core().settings.force_wire
+            && self.class != Class::Internal
+            && !is_running(to)
+            && let Some(encoder) = to.wire_encoder()
+        {
+            return self.copy_to(to, Some(encoder), patience, caller);
+        }
         if let Some(caller) = caller {
-            caller.watch_local(process)?;
+            caller.watch_local(to)?;
         }
         let Some(message) = self.message.take() else { return Ok(()) };
-        process.deliver(form::moved(message)).map_err(|mut returned| {
-            self.message = returned.take();
-            SendFailure::NoProcess
-        })
+        self.enter(to, form::moved(message), Kept::Nothing, patience)
     }
 
     /// A receiver of another type gets the message encoded, as it would from another node.
-    fn start_here(&mut self, routed: &Routed<M>, to: Target, caller: Option<&Caller>) -> Outcome {
-        let recipient = routed.node.core.recipient(to).ok_or(SendFailure::NoProcess)?;
-        if let Recipient::Mailbox(process) = &recipient {
-            if process.takes::<M>() {
-                return self.move_to(process, caller);
-            }
-            if let Some(caller) = caller {
-                caller.watch_local(process)?;
-            }
+    fn copy_to(
+        &mut self,
+        to: &Arc<Pcb>,
+        encoder: Option<Encoder<M>>,
+        patience: Patience,
+        caller: Option<&Caller>,
+    ) -> Outcome {
+        if let Some(caller) = caller {
+            caller.watch_local(to)?;
         }
-        let mut payload = self.encode(routed)?;
-        duty::discard(self.message.take(), payload.calls.clone());
+        let (encoded, kept) = self.copy(encoder, caller)?;
+        self.enter(to, encoded.into_message(), kept, patience)
+    }
+
+    fn copy(
+        &mut self,
+        encoder: Option<Encoder<M>>,
+        caller: Option<&Caller>,
+    ) -> Result<(Encoded, Kept<M>), SendFailure> {
+        let mut payload = self.encode(encoder)?;
+        let original = self.message.take().ok_or(SendFailure::WrongType)?;
+        let kept = Kept::Original(original, payload.calls.clone());
         let request = caller.map(|caller| caller.claim(&mut payload));
-        let encoded = Encoded::new(&routed.node, payload, request);
-        match recipient {
-            Recipient::Mailbox(process) => process.deliver_encoded(encoded),
-            Recipient::Call(call) => call.answer(encoded),
+        Ok((Encoded::new(self.addr.node(), payload, request), kept))
+    }
+
+    #[inline]
+    fn enter(
+        &mut self,
+        to: &Arc<Pcb>,
+        message: Message,
+        kept: Kept<M>,
+        patience: Patience,
+    ) -> Outcome {
+        let entry = || match patience {
+            _ if self.class != Class::Ordinary || is_running(to) => Entry::Exempt,
+            Patience::Force => Entry::Exempt,
+            Patience::Wait => Entry::Patient,
+            Patience::Refuse => Entry::Impatient,
+        };
+        match to.enter(message, entry) {
+            Ok(()) => kept.commit(),
+            Err(KeptOut::Waiting(turn)) => {
+                self.trapped = Some(Box::new(Waiting::Here(Deposit { turn, kept })));
+            }
+            Err(KeptOut::Refused(returned, failure)) => {
+                self.message = kept.take_back(returned);
+                return Err(failure);
+            }
         }
         Ok(())
     }
@@ -145,24 +230,30 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
         caller: Option<&Caller>,
     ) -> Outcome {
         let core = &routed.node.core;
-        let payload = self.encode(routed)?;
+        let mut payload = self.encode(routed.encoder)?;
+        payload.passes_bound = self.class != Class::Ordinary || patience == Patience::Force;
         let peer = match self.may_connect {
             true => core.route(node)?,
             false => core.peers.get(node).filter(|p| p.is_up()).ok_or(SendFailure::NotConnected)?,
         };
+        let seat = if payload.passes_bound { None } else { peer.seat(to) };
+        let window_is_shut = seat.as_ref().is_some_and(|seat| !seat.is_cleared());
         let (sender, size) = (current_lane(), payload.bytes.len());
         let admission = match patience {
+            _ if window_is_shut => Admission::Full,
             Patience::Wait => peer.admit(sender, size, None),
             Patience::Refuse => peer.admit_now(sender, size),
             Patience::Force => Admission::Granted,
         };
         match admission {
-            Admission::Granted => self.commit(&peer, to, payload, caller),
+            Admission::Granted => self.commit(&peer, to, payload, seat, caller),
             Admission::Lost(loss) => Err(loss.into()),
             _ if patience == Patience::Refuse => Err(SendFailure::Full),
             Admission::Connecting | Admission::Full => {
+                core.counters.mailbox_traps.fetch_add(window_is_shut.into(), Relaxed);
                 let room = AwaitRoom::new(peer, sender, size).run();
-                self.trapped = Some(Box::new(Trapped { room, to, payload }));
+                self.trapped =
+                    Some(Box::new(Waiting::Remote(Departure { seat, room, to, payload })));
                 Ok(())
             }
         }
@@ -170,21 +261,29 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
 
     #[cold]
     fn resume(&mut self, cx: &mut Context<'_>, caller: Option<&Caller>) -> Poll<Outcome> {
-        let Some(trapped) = &mut self.trapped else { return Poll::Ready(Ok(())) };
-        let room = ready!(Pin::new(&mut trapped.room).poll(cx));
-        let (to, payload) = (trapped.to, std::mem::take(&mut trapped.payload));
+        let Some(waiting) = &mut self.trapped else { return Poll::Ready(Ok(())) };
+        let departure = match &mut **waiting {
+            Waiting::Remote(departure) => departure,
+            Waiting::Here(deposit) => {
+                ready!(deposit.poll(cx));
+                return Poll::Ready(self.give_up(SendFailure::NoProcess));
+            }
+        };
+        let room = ready!(departure.poll(cx));
+        let (to, seat) = (departure.to, departure.seat.take());
+        let payload = std::mem::take(&mut departure.payload);
         self.trapped = None;
-        Poll::Ready(self.commit(&room?, to, payload, caller))
+        Poll::Ready(self.commit(&room?, to, payload, seat, caller))
     }
 
-    fn encode(&self, routed: &Routed<M>) -> Result<Payload, SendFailure> {
-        let (Some(encoder), Some(message)) = (routed.encoder, &self.message) else {
+    fn encode(&self, encoder: Option<Encoder<M>>) -> Result<Payload, SendFailure> {
+        let (Some(encoder), Some(message)) = (encoder, &self.message) else {
             return Err(SendFailure::WrongType);
         };
-        let (bytes, calls) = duty::encoding(|| encoder(message, routed.node.core.limits()));
+        let (bytes, calls) = duty::encoding(|| encoder(message, self.addr.node().core.limits()));
         let bytes = bytes.map_err(SendFailure::Unsendable)?;
         reductions::spend(bytes.len() / BYTES_PER_REDUCTION);
-        Ok(Payload { bytes, calls })
+        Ok(Payload { bytes, calls, passes_bound: false })
     }
 
     fn commit(
@@ -192,6 +291,7 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
         peer: &Arc<Peer>,
         to: Target,
         mut payload: Payload,
+        seat: Option<Seat>,
         caller: Option<&Caller>,
     ) -> Outcome {
         if payload.bytes.len() > peer.limit() {
@@ -208,7 +308,13 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
         if let Some((_, loss)) = peer.try_post(current_lane(), signal) {
             return Err(loss.into());
         }
+        seat.into_iter().for_each(Seat::use_up);
         duty::discard(self.message.take(), calls);
         Ok(())
     }
+}
+
+/// Whether `process` is the one that this code runs in.
+fn is_running(process: &Arc<Pcb>) -> bool {
+    slice::with(|slice| Arc::ptr_eq(&slice.process, process)) == Some(true)
 }

@@ -124,7 +124,7 @@ pub(crate) fn encode_arguments(args: &impl Arguments, core: &Core) -> Result<Pay
     let (bytes, calls) = duty::encoding(|| etf::to_vec(&AsList(args), core.limits()));
     let bytes = bytes?;
     reductions::spend(bytes.len() / BYTES_PER_REDUCTION);
-    Ok(Payload { bytes, calls })
+    Ok(Payload { bytes, calls, passes_bound: false })
 }
 
 pub(super) fn decode_arguments<A: FromList>(

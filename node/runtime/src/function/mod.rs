@@ -13,7 +13,7 @@ use futures_util::FutureExt;
 use futures_util::future::lazy;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use trapline_term::{Term, etf};
+use trapline_term::Term;
 
 pub use self::arguments::Arguments;
 pub(crate) use self::arguments::encode_arguments;
@@ -21,7 +21,7 @@ pub(crate) use self::registry::prepare;
 pub use self::registry::{Codecs, Export, FunctionName, Launch, Start, list_functions};
 use self::sealed::Outcome;
 use crate::Process;
-use crate::mailbox::form::Decoder;
+use crate::mailbox::reader::Codec;
 use crate::process::{Body, Origin};
 
 /// Code that can run as a process with messages of type `M`. Only this crate implements it, for:
@@ -39,7 +39,7 @@ pub trait Spawnable<M>: sealed::Code<M> + Sized {
     #[doc(hidden)]
     fn origin(&self) -> Origin;
     #[doc(hidden)]
-    fn decoder(&self) -> Option<Decoder<M>>;
+    fn codec(&self) -> Option<Codec<M>>;
     #[doc(hidden)]
     fn into_body(self, process: Process<M>) -> Body;
 }
@@ -69,7 +69,7 @@ where
         Origin::Closure(std::any::type_name::<F>)
     }
 
-    fn decoder(&self) -> Option<Decoder<M>> {
+    fn codec(&self) -> Option<Codec<M>> {
         None
     }
 
@@ -81,7 +81,7 @@ where
 
 impl<M, F, Fut> Spawnable<M> for F
 where
-    M: DeserializeOwned + Send + 'static,
+    M: Serialize + DeserializeOwned + Send + 'static,
     F: FnOnce(Process<M>) -> Fut + Send + 'static,
     Fut: Future<Output: Outcome> + Send + 'static,
 {
@@ -89,8 +89,8 @@ where
         Origin::Closure(std::any::type_name::<F>)
     }
 
-    fn decoder(&self) -> Option<Decoder<M>> {
-        Some(etf::from_vec::<M>)
+    fn codec(&self) -> Option<Codec<M>> {
+        Some(Codec::both_ways())
     }
 
     fn into_body(self, process: Process<M>) -> Body {
@@ -104,7 +104,7 @@ where
 pub struct Function<M, A, R = ()> {
     name: &'static FunctionName,
     args: A,
-    decoder: Option<Decoder<M>>,
+    codec: Option<Codec<M>>,
     start: fn(Process<M>, A) -> Body,
     result: PhantomData<fn() -> R>,
 }
@@ -114,10 +114,10 @@ pub struct Function<M, A, R = ()> {
 pub fn function<M, A, R>(
     name: &'static FunctionName,
     args: A,
-    decoder: Option<Decoder<M>>,
+    codec: Option<Codec<M>>,
     start: fn(Process<M>, A) -> Body,
 ) -> Function<M, A, R> {
-    Function { name, args, decoder, start, result: PhantomData }
+    Function { name, args, codec, start, result: PhantomData }
 }
 
 impl<M, A, R> Spawnable<M> for Function<M, A, R> {
@@ -125,8 +125,8 @@ impl<M, A, R> Spawnable<M> for Function<M, A, R> {
         Origin::Function(self.name)
     }
 
-    fn decoder(&self) -> Option<Decoder<M>> {
-        self.decoder
+    fn codec(&self) -> Option<Codec<M>> {
+        self.codec
     }
 
     #[inline]

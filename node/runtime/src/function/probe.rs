@@ -13,6 +13,7 @@ use trapline_term::{EncodeError, Term, atoms, etf};
 use super::arguments::{FromList, decode_arguments};
 use crate::Reason;
 use crate::mailbox::form::Decoder;
+use crate::mailbox::reader::Codec;
 
 /// Writes a function's result for a caller.
 pub type ToTerm<R> = fn(&R, etf::Limits) -> Result<Term, EncodeError>;
@@ -25,15 +26,21 @@ pub struct Probe<T>(pub PhantomData<T>);
 
 /// Probes a message type.
 pub trait ProbeMessage<M> {
-    /// Its decoder, if it has serde.
-    fn message(&self) -> Option<Decoder<M>> {
+    /// What serde can do with it.
+    fn message(&self) -> Option<Codec<M>> {
         None
     }
 }
 
+impl<M: Serialize + DeserializeOwned> ProbeMessage<M> for &&Probe<M> {
+    fn message(&self) -> Option<Codec<M>> {
+        Some(Codec::both_ways())
+    }
+}
+
 impl<M: DeserializeOwned> ProbeMessage<M> for &Probe<M> {
-    fn message(&self) -> Option<Decoder<M>> {
-        Some(etf::from_vec::<M>)
+    fn message(&self) -> Option<Codec<M>> {
+        Some(Codec::reading())
     }
 }
 

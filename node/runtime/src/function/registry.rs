@@ -12,6 +12,7 @@ use trapline_term::Term;
 use super::probe::{Failure, ToTerm};
 use crate::address::reply::tag_for;
 use crate::mailbox::form::{Decoder, Encoded};
+use crate::mailbox::reader::Codec;
 use crate::process::{Body, Origin, Pcb};
 use crate::remote::signal::{SpawnRefusal, SpawnRequest};
 use crate::{Node, Process, Reason, Reply};
@@ -118,7 +119,7 @@ pub struct Launch<'a> {
 #[derive(Debug)]
 pub struct Codecs<M, A, R> {
     /// Reads a message.
-    pub message: Option<Decoder<M>>,
+    pub message: Option<Codec<M>>,
     /// Reads the arguments.
     pub args: Option<Decoder<A>>,
     /// Writes the result.
@@ -140,7 +141,7 @@ impl Launch<'_> {
         R: 'static,
         Fut: Future<Output = R> + Send + 'static,
     {
-        let Codecs { message: decoder, args, result, failure } = codecs;
+        let Codecs { message: codec, args, result, failure } = codecs;
         let args = args.ok_or("its arguments don't use serde, so it can't be spawned by name")?;
         let args = self.args.decode(self.node, Some(args))?;
         let answer = self.answer;
@@ -154,7 +155,7 @@ impl Launch<'_> {
                 }
                 Reason::NORMAL
             };
-            Box::pin(code(Process { pcb, decoder }, args).map(finish))
+            Box::pin(code(Process::new(pcb, codec), args).map(finish))
         };
         let origin = Origin::Function(self.name);
         Ok(Start { origin, takes: TypeId::of::<M>, body: Box::new(body) })

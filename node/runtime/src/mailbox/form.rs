@@ -55,6 +55,15 @@ impl Encoded {
         Message::new(self, size)
     }
 
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Drops a copy that was never committed, and whose original still has its replies.
+    pub(crate) fn cancel(self) {
+        self.duty.pass_on();
+    }
+
     pub(crate) fn refuse(self, why: Refusal) {
         self.duty.refuse(why);
     }
@@ -83,19 +92,24 @@ pub(crate) fn event(make: impl FnOnce() -> Message + Send + 'static) -> Message 
     Message::new(Event(Box::new(make)), size)
 }
 
+/// Makes the message that `message` stands for, if it is an event.
+pub(crate) fn make_event(message: &mut Message) -> Option<Message> {
+    message.take().map(|Event(make)| make())
+}
+
 /// What marks a message as coming from the monitor `id`.
 pub(crate) fn monitor_stamp(id: u64) -> u32 {
     (id % u64::from(u32::MAX)) as u32 + 1
 }
 
 /// Turns a message of another form into an `M`. One that can't be is counted, logged and dropped.
-pub(super) fn convert<M: Send + 'static>(
+pub(crate) fn convert<M: Send + 'static>(
     message: &mut Message,
     receiver: &Pcb,
     decoder: Option<Decoder<M>>,
 ) -> Option<M> {
     let Some(encoded) = message.take::<Encoded>() else {
-        return message.take::<Event>().and_then(|Event(make)| make().take());
+        return make_event(message)?.take();
     };
     let value = encoded
         .decode(&receiver.node, decoder)

@@ -7,8 +7,12 @@
 use std::num::NonZeroU64;
 use std::task::Waker;
 
+use super::bound::Bound;
+use super::gate::{Admitted, Entry, Gate, Ticket};
 use super::list::{List, Message, Queue};
-use crate::sync::{AtomicUsize, Mutex, Ordering::Relaxed};
+use crate::sync::{
+    AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Mutex, MutexGuard, Ordering::Relaxed,
+};
 
 /// How often a sender rereads the private queue's length, which is on the receiver's cache line.
 const RECOUNT_EVERY: usize = 32;
@@ -17,13 +21,13 @@ const RECOUNT_EVERY: usize = 32;
 pub(crate) struct Inbox(Mutex<Inner>);
 
 #[derive(Default)]
-struct Inner {
+pub(super) struct Inner {
     list: List,
     /// The number of the next message.
     next: u64,
     /// The private queue's length when it was last read.
-    private_len: usize,
-    memory_limit: Option<NonZeroU64>,
+    private_len: u32,
+    limits: Option<Box<Limits>>,
     /// The process itself is parked here. It needs no `Waker`, since the sender has it in hand.
     owner_waits: bool,
     closed: bool,
@@ -31,18 +35,51 @@ struct Inner {
     others: Option<Box<Vec<(u32, Waker)>>>,
 }
 
-/// The size of the private queue, for those who don't hold its lock.
+/// What only a mailbox with a limit pays for.
+#[derive(Default)]
+pub(super) struct Limits {
+    memory: Option<NonZeroU64>,
+    pub(super) gate: Option<Gate>,
+    /// Whether the owner looks through what finds the mailbox full.
+    reviews: bool,
+    dropped: u64,
+}
+
+/// The receiver's side of a mailbox, for those who don't hold the private queue's lock.
 #[derive(Default)]
 pub(crate) struct Held {
-    len: AtomicUsize,
+    len: AtomicU32,
+    /// Whether there is a bound, so that other receivers never lock the inbox to look.
+    gated: AtomicBool,
     bytes: AtomicUsize,
+    scanned: AtomicU64,
 }
 
 impl Held {
     #[inline]
     pub(crate) fn update(&self, queue: &Queue) {
-        self.len.store(queue.list().len(), Relaxed);
+        self.len.store(queue.list().len().try_into().unwrap_or(u32::MAX), Relaxed);
         self.bytes.store(queue.list().bytes(), Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn is_gated(&self) -> bool {
+        self.gated.load(Relaxed)
+    }
+
+    pub(super) fn set_gated(&self, gated: bool) {
+        self.gated.store(gated, Relaxed);
+    }
+
+    /// Counts a message that a receive has tried. The private queue is locked.
+    #[inline]
+    pub(crate) fn count_scan(&self) {
+        self.scanned.store(self.scanned() + 1, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn scanned(&self) -> u64 {
+        self.scanned.load(Relaxed)
     }
 }
 
@@ -84,6 +121,14 @@ pub(crate) enum Pushed {
     OverLimit(Message),
     /// The process is exiting.
     Closed(Message),
+    /// The message waits at the bound.
+    Waiting(Ticket),
+    /// It would have to, and its sender won't.
+    Full(Message),
+    /// The bound says to drop it.
+    Dropped(Message),
+    /// The bound says to kill the process.
+    Overflow(Message),
 }
 
 #[must_use]
@@ -99,7 +144,7 @@ pub(crate) enum Fetched {
 
 impl Inner {
     #[inline]
-    fn sleepers(&mut self) -> Sleepers {
+    pub(super) fn sleepers(&mut self) -> Sleepers {
         Sleepers { owner: std::mem::take(&mut self.owner_waits), others: self.others.take() }
     }
 
@@ -110,30 +155,87 @@ impl Inner {
     }
 
     fn exceeds_limit(&self, held: &Held, more: usize) -> bool {
-        self.memory_limit.is_some_and(|limit| {
+        self.limits.as_ref().and_then(|limits| limits.memory).is_some_and(|limit| {
             (self.list.bytes() + held.bytes.load(Relaxed) + more) as u64 > limit.get()
         })
+    }
+
+    /// The messages in both queues.
+    pub(super) fn len(&self, held: &Held) -> usize {
+        self.list.len() + held.len.load(Relaxed) as usize
+    }
+
+    pub(super) fn has_arrivals(&self) -> bool {
+        self.list.len() > 0
+    }
+
+    pub(super) fn limits(&mut self) -> &mut Limits {
+        self.limits.get_or_insert_default()
+    }
+
+    /// The gate, if there is a bound and messages can still get in.
+    pub(super) fn gate(&mut self) -> Option<&mut Gate> {
+        self.limits.as_mut().filter(|_| !self.closed)?.gate.as_mut()
+    }
+
+    /// Appends a message, and returns about how many it is behind.
+    #[inline]
+    pub(super) fn enqueue(&mut self, mut message: Message, held: &Held) -> usize {
+        if self.list.len().is_multiple_of(RECOUNT_EVERY) {
+            self.private_len = held.len.load(Relaxed);
+        }
+        let backlog = self.list.len() + self.private_len as usize;
+        message.stamp().number = self.next;
+        self.next += 1;
+        self.list.push(message);
+        backlog
+    }
+
+    /// Lets a message past the limits, or says what has become of it.
+    #[inline(never)]
+    fn check(
+        &mut self,
+        message: Message,
+        held: &Held,
+        entry: Option<Entry>,
+    ) -> Result<Message, Pushed> {
+        let (len, limits) = (self.len(held), self.limits());
+        let mut message = match limits.gate.as_mut().zip(entry) {
+            Some((gate, entry)) => gate.pass(message, entry, len, limits.reviews)?,
+            None => message,
+        };
+        match self.exceeds_limit(held, message.stamp().size as usize) {
+            true => Err(Pushed::OverLimit(message)),
+            false => Ok(message),
+        }
     }
 }
 
 impl Inbox {
+    pub(super) fn lock(&self) -> MutexGuard<'_, Inner> {
+        self.0.lock()
+    }
+
+    /// `entry` is asked only if there is a bound.
     #[inline]
-    pub(crate) fn push(&self, mut message: Message, held: &Held) -> Pushed {
+    pub(crate) fn push(
+        &self,
+        mut message: Message,
+        held: &Held,
+        entry: impl FnOnce() -> Entry,
+    ) -> Pushed {
         let mut inner = self.0.lock();
         if inner.closed {
             return Pushed::Closed(message);
         }
-        if inner.exceeds_limit(held, message.stamp().size as usize) {
-            return Pushed::OverLimit(message);
+        if let Some(limits) = &inner.limits {
+            let entry = limits.gate.is_some().then(entry);
+            message = match inner.check(message, held, entry) {
+                Ok(message) => message,
+                Err(stopped) => return stopped,
+            };
         }
-        if inner.list.len().is_multiple_of(RECOUNT_EVERY) {
-            inner.private_len = held.len.load(Relaxed);
-        }
-        let backlog = inner.list.len() + inner.private_len;
-        message.stamp().number = inner.next;
-        inner.next += 1;
-        inner.list.push(message);
-        Pushed::Queued { backlog, wake: inner.sleepers() }
+        Pushed::Queued { backlog: inner.enqueue(message, held), wake: inner.sleepers() }
     }
 
     /// Splices what has arrived onto `queue`, or parks `sleeper` if nothing has.
@@ -182,20 +284,46 @@ impl Inbox {
         inner.sleepers()
     }
 
-    /// Closes the inbox and empties it.
-    pub(crate) fn drain(&self) -> (List, Sleepers) {
+    /// Closes the inbox and empties it, and the line in front of it.
+    pub(crate) fn drain(&self) -> (List, Sleepers, Option<Admitted>) {
         let mut inner = self.0.lock();
         inner.closed = true;
-        (std::mem::take(&mut inner.list), inner.sleepers())
+        let gate = inner.limits.as_mut().and_then(|limits| limits.gate.take());
+        (std::mem::take(&mut inner.list), inner.sleepers(), gate.map(Gate::close))
+    }
+
+    fn look<T: Default>(&self, look: impl FnOnce(&Limits) -> T) -> T {
+        self.0.lock().limits.as_deref().map(look).unwrap_or_default()
     }
 
     pub(crate) fn memory_limit(&self) -> Option<u64> {
-        self.0.lock().memory_limit.map(NonZeroU64::get)
+        self.look(|limits| limits.memory.map(NonZeroU64::get))
     }
 
     pub(crate) fn set_memory_limit(&self, bytes: Option<u64>) {
         let at_least_one = |bytes| NonZeroU64::new(bytes).unwrap_or(NonZeroU64::MIN);
-        self.0.lock().memory_limit = bytes.map(at_least_one);
+        self.0.lock().limits().memory = bytes.map(at_least_one);
+    }
+
+    pub(crate) fn bound(&self) -> Option<Bound> {
+        self.look(|limits| limits.gate.as_ref().map(|gate| gate.bound))
+    }
+
+    pub(crate) fn reviews(&self) -> bool {
+        self.look(|limits| limits.reviews)
+    }
+
+    pub(crate) fn start_reviewing(&self) {
+        self.0.lock().limits().reviews = true;
+    }
+
+    /// How many messages the bound has dropped.
+    pub(crate) fn dropped(&self) -> u64 {
+        self.look(|limits| limits.dropped)
+    }
+
+    pub(crate) fn count_drop(&self) {
+        self.0.lock().limits().dropped += 1;
     }
 
     pub(crate) fn exceeds_limit(&self, held: &Held) -> bool {
@@ -205,7 +333,7 @@ impl Inbox {
     /// The count and the bytes of the messages in both queues.
     pub(crate) fn size(&self, held: &Held) -> (usize, usize) {
         let inner = self.0.lock();
-        (inner.list.len() + held.len.load(Relaxed), inner.list.bytes() + held.bytes.load(Relaxed))
+        (inner.len(held), inner.list.bytes() + held.bytes.load(Relaxed))
     }
 }
 

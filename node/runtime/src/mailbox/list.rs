@@ -60,6 +60,11 @@ impl Message {
         &mut self.0.header.stamp
     }
 
+    /// The value, if it is a `T`.
+    pub(crate) fn peek<T: 'static>(&self) -> Option<&T> {
+        self.0.slot.downcast_ref::<Option<T>>()?.as_ref()
+    }
+
     /// Moves the value out, if it is a `T`.
     #[inline]
     pub(crate) fn take<T: 'static>(&mut self) -> Option<T> {
@@ -242,6 +247,18 @@ impl Queue {
         self.list.len -= 1;
         self.list.bytes -= cell.header.stamp.size as usize;
         Some(Message(cell))
+    }
+
+    /// Counts a message of `size` bytes that its receiver keeps elsewhere.
+    pub(crate) fn keep_counting(&mut self, size: u32) {
+        self.list.len += 1;
+        self.list.bytes += size as usize;
+    }
+
+    /// Undoes [`Queue::keep_counting`], unless the queue has been emptied since.
+    pub(crate) fn stop_counting(&mut self, size: u32) {
+        self.list.len = self.list.len.saturating_sub(1);
+        self.list.bytes = self.list.bytes.saturating_sub(size as usize);
     }
 
     /// Puts a message at the save pointer.

@@ -2,16 +2,22 @@
 //!
 //! Senders append to the [inbox](inbox::Inbox). The owner splices that onto its
 //! [private queue](list::Queue) when it runs out, and [scans](scan) the queue with a save pointer.
-//! A message keeps the [form](form) that it came in until the scan reaches it.
+//! A message keeps the [form](form) that it came in until the scan reaches it. If the mailbox has a
+//! [bound](bound), senders line up at its [gate](gate).
 
+pub(crate) mod admission;
+pub(crate) mod bound;
 pub(crate) mod form;
+pub(crate) mod gate;
 pub(crate) mod inbox;
 pub(crate) mod list;
+pub(crate) mod reader;
 pub(crate) mod receive;
 pub(crate) mod scan;
 
 use std::sync::Arc;
 
+use self::gate::Entry;
 use self::inbox::{Pushed, Sleepers};
 use self::list::Message;
 use crate::process::Pcb;
@@ -24,7 +30,8 @@ const BACKLOG_PER_REDUCTION: usize = 8;
 const MOST_FOR_BACKLOG: usize = 200;
 
 impl Pcb {
-    /// Appends a message and wakes the process, or gives the message back if it is exiting.
+    /// Appends a message past any bound and wakes the process, or gives the message back if it is
+    /// exiting.
     #[inline]
     pub(crate) fn deliver(self: &Arc<Self>, message: Message) -> Result<(), Message> {
         self.follow_up(self.push(message))
@@ -33,7 +40,7 @@ impl Pcb {
     /// The half of a delivery that may be done under a lock.
     #[inline]
     pub(crate) fn push(&self, message: Message) -> Pushed {
-        self.inbox.push(message, &self.held)
+        self.inbox.push(message, &self.held, || Entry::Exempt)
     }
 
     /// The half that may not.
@@ -41,8 +48,7 @@ impl Pcb {
     pub(crate) fn follow_up(self: &Arc<Self>, pushed: Pushed) -> Result<(), Message> {
         match pushed {
             Pushed::Queued { backlog, wake } => {
-                reductions::spend((backlog / BACKLOG_PER_REDUCTION).min(MOST_FOR_BACKLOG));
-                self.wake_sleepers(wake);
+                self.queued(backlog, wake);
                 Ok(())
             }
             Pushed::OverLimit(message) => {
@@ -50,7 +56,14 @@ impl Pcb {
                 Err(message)
             }
             Pushed::Closed(message) => Err(message),
+            _ => unreachable!("the bound stops no message that is exempt from it"),
         }
+    }
+
+    #[inline]
+    fn queued(self: &Arc<Self>, backlog: usize, sleepers: Sleepers) {
+        reductions::spend((backlog / BACKLOG_PER_REDUCTION).min(MOST_FOR_BACKLOG));
+        self.wake_sleepers(sleepers);
     }
 
     #[inline]
@@ -87,7 +100,7 @@ impl Pcb {
     }
 
     /// Removes the messages that the monitor `id` sent.
-    pub(crate) fn flush_monitor(&self, id: u64) {
+    pub(crate) fn flush_monitor(self: &Arc<Self>, id: u64) {
         let mut queue = self.queue.lock();
         let _ = self.inbox.fetch(&mut queue, &self.held, None);
         queue.seek(0);
@@ -100,16 +113,17 @@ impl Pcb {
                 queue.advance();
             }
         }
-        self.held.update(&queue);
+        self.make_room(&queue);
         drop(queue);
         drop(flushed);
     }
 
     /// Closes the mailbox and drops all that is in it.
     pub(crate) fn empty_mailbox(self: &Arc<Self>) {
-        let (arrivals, sleepers) = self.inbox.drain();
+        let (arrivals, sleepers, line) = self.inbox.drain();
         let queue = std::mem::take(&mut *self.queue.lock());
         sleepers.wake_others();
+        line.into_iter().for_each(|line| self.let_go(line));
         drop((queue, arrivals));
     }
 }

@@ -65,6 +65,15 @@ impl<'a, M: Send + 'static, F: Filter<M>> Receive<'a, M, F> {
         self
     }
 
+    /// Lets no sender past the mailbox's [`Bound`](crate::Bound) while this waits.
+    ///
+    /// Use it to wait for something that passes the bound anyway, such as socket data or a
+    /// monitor's news. Waiting for anything else in a full mailbox then waits for ever.
+    pub fn within_bound(mut self) -> Self {
+        self.0.stretches_bound = false;
+        self
+    }
+
     pub(crate) fn in_mailbox(self) -> MailboxReceive<'a, M, F> {
         MailboxReceive { scan: self.0, deadline: Deadline::Never, too_late: None }
     }
@@ -81,6 +90,12 @@ impl<M: Send + 'static, F: Filter<M>> MailboxReceive<'_, M, F> {
     /// Tries only the messages that came after `mark`, at no cost for those before it.
     pub fn since(mut self, mark: Mark) -> Self {
         self.scan.from = mark.0;
+        self
+    }
+
+    /// See [`Receive::within_bound`].
+    pub fn within_bound(mut self) -> Self {
+        self.scan.stretches_bound = false;
         self
     }
 

@@ -5,9 +5,9 @@
 
 use std::task::{Context, Poll, ready};
 
-use super::form;
 use super::inbox::{Fetched, Sleeper};
 use super::list::{Message, Queue};
+use super::reader::Read;
 use crate::Process;
 use crate::process::Wait;
 use crate::scheduler::reductions::{self, Checkpoint};
@@ -17,6 +17,12 @@ use crate::scheduler::slice;
 pub trait Filter<M> {
     /// The slot is full, and must be left so. It is lent whole, so that patterns can bind by value.
     fn accepts(&mut self, slot: &mut Option<M>) -> bool;
+
+    /// Whether the accepted message, of `size` bytes, goes on counting as in the mailbox.
+    #[inline]
+    fn sets_aside(&mut self, _size: u32) -> bool {
+        false
+    }
 }
 
 /// The filter of a receive that takes any message.
@@ -49,6 +55,8 @@ pub(crate) struct Scan<'a, M, F> {
     filter: F,
     /// The number of the first message not tried yet.
     pub(crate) from: u64,
+    /// Whether waiting lets senders past the bound.
+    pub(crate) stretches_bound: bool,
     parked_as: Option<u32>,
     checkpoint: Checkpoint,
 }
@@ -56,7 +64,8 @@ pub(crate) struct Scan<'a, M, F> {
 impl<'a, M: Send + 'static, F: Filter<M>> Scan<'a, M, F> {
     #[inline]
     pub(crate) fn new(process: &'a Process<M>, filter: F) -> Self {
-        Self { process, filter, from: 0, parked_as: None, checkpoint: Checkpoint::new() }
+        let checkpoint = Checkpoint::new();
+        Self { process, filter, from: 0, stretches_bound: true, parked_as: None, checkpoint }
     }
 
     /// Looks for a match, waiting for one unless `until` gives a number to stop before.
@@ -70,6 +79,9 @@ impl<'a, M: Send + 'static, F: Filter<M>> Scan<'a, M, F> {
                 return Poll::Ready(Err(Missed::Exiting));
             }
             let Some(number) = queue.current().map(|cell| cell.stamp().number) else {
+                if until.is_none() && self.stretches_bound && pcb.held.is_gated() {
+                    pcb.admit_one();
+                }
                 let sleeper = until.is_none().then(|| match pcb.is_woken_by(cx.waker()) {
                     true => Sleeper::Owner,
                     false => Sleeper::Other(cx.waker(), &mut self.parked_as),
@@ -125,7 +137,10 @@ impl<'a, M: Send + 'static, F: Filter<M>> Scan<'a, M, F> {
     /// Takes the message at the save pointer if it matches, and moves past it if not.
     #[inline]
     fn try_current(&mut self, queue: &mut Queue) -> Option<M> {
-        let Some(slot) = queue.current()?.slot::<M>() else {
+        self.process.pcb.held.count_scan();
+        let cell = queue.current()?;
+        let size = cell.stamp().size;
+        let Some(slot) = cell.slot::<M>() else {
             return self.convert_current(queue);
         };
         if !self.filter.accepts(slot) {
@@ -134,26 +149,47 @@ impl<'a, M: Send + 'static, F: Filter<M>> Scan<'a, M, F> {
         }
         let value = slot.take();
         queue.unlink();
-        self.process.pcb.held.update(queue);
+        self.taken(queue, size);
         value
+    }
+
+    #[inline]
+    fn taken(&mut self, queue: &mut Queue, size: u32) {
+        match self.filter.sets_aside(size) {
+            true => queue.keep_counting(size),
+            false => self.process.pcb.make_room(queue),
+        }
     }
 
     /// The same for a message in another form. If it stays, it stays converted.
     fn convert_current(&mut self, queue: &mut Queue) -> Option<M> {
-        let pcb = &self.process.pcb;
-        let mut original = queue.unlink()?;
-        pcb.held.update(queue);
-        let size_on_arrival = original.stamp().size;
-        let mut slot = Some(form::convert(&mut original, pcb, self.process.decoder)?);
-        if self.filter.accepts(&mut slot) {
-            return slot;
+        let Process { pcb, reader } = self.process;
+        if reader.skips(queue.current()?) {
+            queue.advance();
+            return None;
         }
-        let mut converted = Message::new(slot?, 0);
+        let mut original = queue.unlink()?;
+        let size_on_arrival = original.stamp().size;
+        let mut converted = match reader.read(&mut original, pcb) {
+            Read::Value(value) => {
+                let mut slot = Some(value);
+                if self.filter.accepts(&mut slot) {
+                    self.taken(queue, size_on_arrival);
+                    return slot;
+                }
+                Message::new(slot?, 0)
+            }
+            Read::Foreign(message) => message,
+            Read::Unreadable => {
+                pcb.make_room(queue);
+                return None;
+            }
+        };
         *converted.stamp() = *original.stamp();
         queue.insert(converted);
         queue.advance();
-        pcb.held.update(queue);
         if original.stamp().size > size_on_arrival {
+            pcb.held.update(queue);
             pcb.enforce_memory_limit();
         }
         None

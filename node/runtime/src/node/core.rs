@@ -63,6 +63,8 @@ impl Throttle {
 pub(crate) struct Counters {
     pub(crate) connect_traps: AtomicU64,
     pub(crate) busy_traps: AtomicU64,
+    pub(crate) mailbox_traps: AtomicU64,
+    pub(crate) mailbox_dropped: AtomicU64,
     pub(crate) connections: AtomicU64,
     pub(super) connect_failures: AtomicU64,
     pub(crate) corrupt_dropped: AtomicU64,

@@ -39,6 +39,10 @@ pub struct Status {
     pub connect_traps: u64,
     /// Times that a process trapped because a connection's buffer was full.
     pub busy_traps: u64,
+    /// Times that a process trapped because a bounded mailbox was full.
+    pub mailbox_traps: u64,
+    /// Messages dropped because a bounded mailbox was full.
+    pub mailbox_dropped: u64,
     /// Messages dropped because they were corrupt, or not of their receiver's type.
     pub corrupt_dropped: u64,
     /// Slices in which a process hogged its scheduler.
@@ -64,6 +68,8 @@ impl Node {
             connect_failures: counters.connect_failures.load(Relaxed),
             connect_traps: counters.connect_traps.load(Relaxed),
             busy_traps: counters.busy_traps.load(Relaxed),
+            mailbox_traps: counters.mailbox_traps.load(Relaxed),
+            mailbox_dropped: counters.mailbox_dropped.load(Relaxed),
             corrupt_dropped: counters.corrupt_dropped.load(Relaxed),
             hogs: counters.hogs.load(Relaxed),
         }

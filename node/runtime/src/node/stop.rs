@@ -1,5 +1,6 @@
 //! Stopping a node by a deadline.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{Core, Node};
+use crate::process::Pcb;
 use crate::{Cause, Reason};
 
 /// How often a stop looks at whether the processes have ended.
@@ -62,9 +64,10 @@ impl Node {
 
     /// Stops the node, and returns when it has stopped.
     ///
-    /// Processes get the exit signal `shutdown`, in no promised order. Those that trap exits have
-    /// three fifths of `deadline` to finish, and are then killed. What remains goes to sending what is buffered for
-    /// other nodes. The stop goes on if this future is dropped, and a second call joins the first.
+    /// Supervision trees are shut down first, the newest first, for up to half of `deadline`. The
+    /// other processes then get the exit signal `shutdown`, in no promised order. Those that are
+    /// still there after three fifths of it are killed. What remains goes to sending what is buffered
+    /// for other nodes. The stop goes on if this future is dropped, and a second call joins the first.
     pub async fn stop_within(&self, deadline: Duration) {
         if self.core.lifecycle.reach(Stage::Stopping) {
             let (node, tokio) = (self.clone(), self.core.tokio().clone());
@@ -88,6 +91,12 @@ async fn stop(node: Node, deadline: Duration) {
     let core = &node.core;
     let start = Instant::now();
     let fifths = |n| start + deadline.min(LONGEST) * n / 5;
+
+    for root in core.tree_roots() {
+        root.signal_exit(core.pid(0), Reason::SHUTDOWN);
+        let half = start + deadline.min(LONGEST) / 2;
+        wait_until(half, || core.processes.get(root.id).is_none()).await;
+    }
 
     // Tasks' mailboxes outlive the processes, which may still be answering their calls.
     let mut processes = core.processes.all();
@@ -152,6 +161,21 @@ impl Core {
     #[inline]
     pub(crate) fn is_closed(&self) -> bool {
         self.lifecycle.stage.load(SeqCst) >= Stage::Closed as u8
+    }
+
+    /// The supervisors that have none above them on this node, newest first.
+    fn tree_roots(&self) -> Vec<Arc<Pcb>> {
+        let parent_if_supervisor = |process: &Pcb| {
+            process.ties()?.peek().filter(|ties| ties.supervises).map(|ties| ties.parent)
+        };
+        let is_supervisor =
+            |pid| self.process(pid).is_some_and(|parent| parent_if_supervisor(&parent).is_some());
+        let mut roots = self.processes.all();
+        roots.retain(|process| {
+            parent_if_supervisor(process).is_some_and(|parent| !parent.is_some_and(is_supervisor))
+        });
+        roots.reverse();
+        roots
     }
 
     fn kill_all(&self) {

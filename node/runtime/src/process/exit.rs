@@ -10,6 +10,8 @@ use super::{Body, Pcb};
 use crate::Reason;
 use crate::address::duty;
 use crate::mailbox::form;
+use crate::remote::credit;
+use crate::remote::signal::Room;
 use crate::scheduler::reductions;
 
 /// An exit signal, as a process that [traps exits](crate::Process::trap_exit) receives it.
@@ -44,13 +46,25 @@ impl Pcb {
     /// Traps, ignores or obeys an exit signal. The lock is held until the signal has had its
     /// effect, so that none from a link comes after `unlink` has returned.
     pub(super) fn take_exit(self: &Arc<Self>, ties: TiesGuard<'_>, exit: Exit) {
-        if let Some(map) = ties.peek().and_then(|ties| ties.trap_exit.clone()) {
+        if let Some(map) = ties.peek().and_then(|ties| self.trap_for(ties, &exit)).cloned() {
             let pushed = self.push(form::event(move || map(exit)));
             drop(ties);
             let _ = self.follow_up(pushed);
         } else if !exit.reason.is_normal() || exit.from == self.pid() {
             self.doom(ties, exit.reason);
         }
+    }
+
+    /// A server takes its parent's `shutdown` as a request to stop, and if it traps exits, any other
+    /// reason too.
+    fn trap_for<'a>(&self, ties: &'a Ties, exit: &Exit) -> Option<&'a Mapper<Exit>> {
+        let from_parent = ties.parent == Some(exit.from) || exit.from == self.core().pid(0);
+        let stops = from_parent && (exit.reason.is_shutdown() || ties.trap_exit.is_some());
+        ties.parent_exit.as_ref().filter(|_| stops).or(ties.trap_exit.as_ref())
+    }
+
+    pub(crate) fn set_parent(&self, parent: Pid) {
+        self.ties().map(|mut ties| ties.get().parent.replace(parent));
     }
 
     /// Makes the process exit at its next preemption point. The first reason stands.
@@ -129,6 +143,7 @@ impl Pcb {
         }
         self.tell_watchers(ties.watchers, ties.remote_watchers, reason);
         self.tell_links(ties.links, reason);
+        credit::tell(&ties.windows, Room::Unbounded);
         ties.peers.values().for_each(|peer| peer.remove_dependent(self.id));
     }
 

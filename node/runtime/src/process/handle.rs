@@ -8,9 +8,9 @@ use trapline_term::{Atom, Pid};
 
 use super::Pcb;
 use super::alias::AliasKind;
-use crate::mailbox::form::Decoder;
+use crate::mailbox::reader::{Codec, Reader};
 use crate::mailbox::scan::{AnyMessage, Scan};
-use crate::{Addr, Dest, Mark, NameError, Node, Priority, ProcessInfo, Receive, Timer};
+use crate::{Addr, Bound, Dest, Mark, NameError, Node, Priority, ProcessInfo, Receive, Timer};
 
 /// What a process uses to receive messages of type `M`, and to spawn, link and monitor.
 ///
@@ -18,10 +18,15 @@ use crate::{Addr, Dest, Mark, NameError, Node, Priority, ProcessInfo, Receive, T
 /// the process gives for each. That is usually one of `M`'s own variants.
 pub struct Process<M> {
     pub(crate) pcb: Arc<Pcb>,
-    pub(crate) decoder: Option<Decoder<M>>,
+    pub(crate) reader: Reader<M>,
 }
 
 impl<M: Send + 'static> Process<M> {
+    #[inline]
+    pub(crate) fn new(pcb: Arc<Pcb>, codec: Option<Codec<M>>) -> Self {
+        Self { reader: Reader::new(&pcb, codec), pcb }
+    }
+
     /// This process's pid.
     pub fn pid(&self) -> Pid {
         self.pcb.pid()
@@ -107,6 +112,12 @@ impl<M: Send + 'static> Process<M> {
     pub fn set_memory_limit(&self, bytes: Option<u64>) {
         self.pcb.inbox.set_memory_limit(bytes);
         self.pcb.enforce_memory_limit();
+    }
+
+    /// Bounds the number of messages in this process's mailbox, or lifts the bound. Senders that
+    /// wait under the old one get in.
+    pub fn set_bound(&self, bound: Option<Bound>) {
+        self.pcb.set_bound(bound);
     }
 
     /// A snapshot of this process.

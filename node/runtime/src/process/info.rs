@@ -29,12 +29,18 @@ pub struct ProcessInfo {
     pub priority: Priority,
     /// The work that it has done.
     pub reductions: u64,
-    /// Messages in its mailbox.
+    /// Messages in its mailbox, and in its own queue if it is a priority server.
     pub queue_len: usize,
     /// Bytes in its mailbox, which is what the limit counts.
     pub memory: usize,
     /// Its memory limit in bytes.
     pub memory_limit: Option<u64>,
+    /// The limit of its mailbox's [`Bound`](crate::Bound).
+    pub bound: Option<u32>,
+    /// Messages that the bound has dropped.
+    pub dropped: u64,
+    /// Messages that its receives have tried, each time they were tried.
+    pub scanned: u64,
     /// Whether it traps exits.
     pub trap_exit: bool,
     /// The processes that it is linked to.
@@ -89,6 +95,9 @@ impl Pcb {
             queue_len,
             memory,
             memory_limit: self.inbox.memory_limit(),
+            bound: self.inbox.bound().map(|bound| bound.limit()),
+            dropped: self.inbox.dropped(),
+            scanned: self.held.scanned(),
             trap_exit: false,
             links: Vec::new(),
             monitors: 0,

@@ -15,7 +15,7 @@ mod spawner;
 mod spawning;
 mod state;
 pub(crate) mod table;
-mod task;
+pub(crate) mod task;
 pub(crate) mod ties;
 
 pub use self::exit::Exit;

@@ -204,6 +204,7 @@ impl Pcb {
             .unwrap_or_else(|panic| Poll::Ready(Reason::from_panic(&*panic)));
         if let Poll::Ready(reason) = &polled
             && !reason.is_normal()
+            && !reason.is_shutdown()
         {
             self.report_crash(reason);
         }

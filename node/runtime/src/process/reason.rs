@@ -14,6 +14,7 @@ use trapline_term::{Atom, Term, atoms, etf};
 /// | returned an `Err` | `{error, Text}` |
 /// | panicked | `{panic, Text}` |
 /// | was killed, or passed its memory limit | `killed` |
+/// | passed its mailbox's [bound](crate::Bound::kill) | `mailbox_overflow` |
 /// | was told by its node to stop | `shutdown` |
 /// | did not exist | `noproc` |
 /// | is on a node that can't be reached | `noconnection` |
@@ -36,6 +37,8 @@ impl Reason {
     pub const NOCONNECTION: Self = Self(Term::atom(atoms::NOCONNECTION));
     /// The real reason was corrupt when it arrived from another node.
     pub const UNDECODABLE: Self = Self(Term::atom(atoms::UNDECODABLE));
+    /// The process's mailbox passed its [`Bound`](crate::Bound).
+    pub const MAILBOX_OVERFLOW: Self = Self(Term::atom(atoms::MAILBOX_OVERFLOW));
     pub(crate) const SYSTEM_LIMIT: Self = Self(Term::atom(atoms::SYSTEM_LIMIT));
 
     /// `{error, Text}`, as when a process returns an `Err`.
@@ -47,6 +50,15 @@ impl Reason {
     #[inline]
     pub fn is_normal(&self) -> bool {
         self.0.as_atom() == Some(atoms::NORMAL)
+    }
+
+    /// Whether this is `shutdown` or `{shutdown, _}`, which end linked processes and are no crash.
+    pub fn is_shutdown(&self) -> bool {
+        let tag = match self.0.as_tuple() {
+            Some([tag, _]) => tag.as_atom(),
+            _ => self.0.as_atom(),
+        };
+        tag == Some(atoms::SHUTDOWN)
     }
 
     /// The reason as a term.

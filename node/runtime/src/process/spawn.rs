@@ -12,7 +12,7 @@ use super::{Origin, Pcb};
 use crate::remote::Loss;
 use crate::remote::signal::{SpawnRefusal, SpawnRequest};
 use crate::scheduler::reductions;
-use crate::{Cause, NameError, Node, NodeName, Priority, Reason};
+use crate::{Bound, Cause, NameError, Node, NodeName, Priority, Reason};
 
 /// What a spawn costs its parent, so that a loop of spawns lets the children run.
 const SPAWN_COST: usize = 20;
@@ -100,13 +100,14 @@ impl From<SpawnRefusal> for SpawnError {
 pub(crate) struct Options {
     pub(crate) priority: Priority,
     pub(crate) memory_limit: Option<u64>,
+    pub(crate) bound: Option<Bound>,
     pub(crate) register: Option<String>,
 }
 
 impl Options {
     pub(crate) fn of(request: &SpawnRequest) -> Self {
-        let SpawnRequest { priority, memory_limit, ref register, .. } = *request;
-        Self { priority, memory_limit, register: register.clone() }
+        let SpawnRequest { priority, memory_limit, bound, ref register, .. } = *request;
+        Self { priority, memory_limit, bound, register: register.clone() }
     }
 }
 
@@ -134,7 +135,12 @@ impl Node {
             return Err(SpawnError::Stopping);
         }
         process.set_priority(options.priority);
-        process.inbox.set_memory_limit(options.memory_limit);
+        if options.memory_limit.is_some() {
+            process.inbox.set_memory_limit(options.memory_limit);
+        }
+        if options.bound.is_some() {
+            process.set_bound(options.bound);
+        }
         if let Some(name) = &options.register {
             Atom::new(name)
                 .map_err(NameError::from)

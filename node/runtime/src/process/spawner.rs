@@ -21,8 +21,8 @@ use crate::remote::signal::SpawnRequest;
 use crate::remote::spawn::{NoticeFor, Request};
 use crate::scheduler::reductions::Checkpoint;
 use crate::{
-    Addr, CallError, Dest, Down, Monitor, NameError, Node, NodeName, Priority, Process, Reason,
-    SpawnError,
+    Addr, Bound, CallError, Dest, Down, Monitor, NameError, Node, NodeName, Priority, Process,
+    Reason, SpawnError,
 };
 
 /// A spawn with options. `P` is what spawns: a [`Node`], or a [`Process`], which can also link to
@@ -171,6 +171,12 @@ impl<'a, P: Sync> Spawner<'a, P> {
         self
     }
 
+    /// Bounds the number of messages in the new process's mailbox.
+    pub fn bound(mut self, bound: Bound) -> Self {
+        self.options.bound = Some(bound);
+        self
+    }
+
     /// Registers the new process on its node before it runs. If the name is taken, it never does.
     pub fn register(mut self, name: impl AsRef<str>) -> Self {
         self.options.register = Some(name.as_ref().to_owned());
@@ -227,6 +233,7 @@ impl<'a, P: Sync> Spawner<'a, P> {
             answer: watching.as_ref().is_some_and(|watching| watching.answer),
             priority: self.options.priority,
             memory_limit: self.options.memory_limit,
+            bound: self.options.bound,
             register: self.options.register.clone(),
         };
         let calls = request.args.calls.clone();
@@ -290,6 +297,7 @@ impl<'a, M: Send + 'static> Spawner<'a, Process<M>> {
 
 fn tie(child: &Arc<Pcb>, link: Option<&Arc<Pcb>>, watching: Option<Watching>) {
     if let Some(parent) = link {
+        child.set_parent(parent.pid());
         if parent.link_local(child).is_err() {
             parent.link_failed(child.pid(), child.exit_reason());
         } else if parent.ties().is_none() {
@@ -304,7 +312,7 @@ fn tie(child: &Arc<Pcb>, link: Option<&Arc<Pcb>>, watching: Option<Watching>) {
 
 #[inline]
 fn launch<M: Send + 'static>(child: Arc<Pcb>, code: impl Spawnable<M>) -> Addr<M> {
-    let process = Process { pcb: Arc::clone(&child), decoder: code.decoder() };
+    let process = Process::new(Arc::clone(&child), code.codec());
     child.launch(code.into_body(process));
     Addr::direct(child)
 }

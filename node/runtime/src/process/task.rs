@@ -3,9 +3,10 @@
 use std::fmt;
 use std::ops::Deref;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use trapline_term::etf;
 
+use crate::mailbox::reader::Codec;
 use crate::{Dest, MailboxReceive, Node, Process, Reason};
 
 /// A process without code of its own, for a tokio task to receive with.
@@ -17,14 +18,19 @@ pub struct Mailbox<M>(Process<M>);
 
 impl Node {
     /// A mailbox for the current task.
-    pub fn mailbox<M: DeserializeOwned + Send + 'static>(&self) -> Mailbox<M> {
-        Mailbox(Process { pcb: self.create_mailbox::<M>(), decoder: Some(etf::from_vec::<M>) })
+    pub fn mailbox<M: Serialize + DeserializeOwned + Send + 'static>(&self) -> Mailbox<M> {
+        Mailbox(Process::new(self.create_mailbox::<M>(), Some(Codec::both_ways())))
     }
 
     /// A mailbox for a message type without serde. Other nodes can't send to it.
     pub fn local_mailbox<M: Send + 'static>(&self) -> Mailbox<M> {
-        Mailbox(Process { pcb: self.create_mailbox::<M>(), decoder: None })
+        Mailbox(Process::new(self.create_mailbox::<M>(), None))
     }
+}
+
+/// A mailbox for a type that can be read from other nodes, and not written.
+pub fn reading_mailbox<M: DeserializeOwned + Send + 'static>(node: &Node) -> Mailbox<M> {
+    Mailbox(Process::new(node.create_mailbox::<M>(), Some(Codec::reading())))
 }
 
 impl<M: Send + 'static> Mailbox<M> {

@@ -3,6 +3,7 @@
 //! A signal takes effect in the sender, under the receiver's `life` lock, and a message is in the
 //! mailbox when its send returns. So there is no signal queue, and nothing can be reordered.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -18,6 +19,7 @@ use crate::entrusted::Entrusted;
 use crate::mailbox::form;
 use crate::mailbox::list::Message;
 use crate::remote::Peer;
+use crate::remote::credit::Announced;
 use crate::sync::MutexGuard;
 use crate::timer::TimerKey;
 
@@ -30,7 +32,7 @@ pub(super) enum Life {
 /// Makes the process's own kind of message out of an event.
 pub(crate) type Mapper<E> = Arc<dyn Fn(E) -> Message + Send + Sync>;
 
-pub(super) fn mapper<E, M: Send + 'static>(
+pub(crate) fn mapper<E, M: Send + 'static>(
     map: impl Fn(E) -> M + Send + Sync + 'static,
 ) -> Mapper<E> {
     let map = Entrusted::new(map);
@@ -43,6 +45,12 @@ pub(crate) struct Ties {
     pub(crate) exit: Option<Reason>,
     pub(crate) name: Option<Atom>,
     pub(crate) trap_exit: Option<Mapper<Exit>>,
+    /// The process that spawned this one with a link.
+    pub(crate) parent: Option<Pid>,
+    /// How a server takes an exit signal from its parent or its node.
+    pub(crate) parent_exit: Option<Mapper<Exit>>,
+    /// Whether it stops its children in order, and so must be stopped before them.
+    pub(crate) supervises: bool,
     pub(crate) links: HashMap<Pid, Link>,
     /// The monitors that this process holds, by serial.
     pub(crate) watches: HashMap<u64, Watch>,
@@ -56,6 +64,10 @@ pub(crate) struct Ties {
     pub(crate) resources: HashMap<usize, Arc<dyn Resource>>,
     /// The connections that will tell this process when they end, by epoch.
     pub(crate) peers: HashMap<u64, Arc<Peer>>,
+    /// The nodes that know of its bound.
+    pub(crate) windows: Announced,
+    /// Its type's `Encoder`, on a node that forces the wire format.
+    pub(crate) wire_encoder: Option<Box<dyn Any + Send>>,
 }
 
 /// The locked ties of a process that has not finished exiting.

@@ -15,6 +15,8 @@ use crate::trap::{Step, Trap};
 
 /// The lane of all code outside processes, which counts as one sender.
 pub(crate) const OUTSIDE: u64 = 0;
+/// The lane of the signals that pace senders, which wait behind no large message.
+pub(crate) const CONTROL: u64 = u64::MAX;
 
 impl Pcb {
     /// The sender that this process's signals keep their order under. A mailbox's task also sends

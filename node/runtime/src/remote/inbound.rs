@@ -10,6 +10,7 @@ use super::signal::{Payload, Refusal, Signal, Target};
 use crate::Reason;
 use crate::mailbox::form::Encoded;
 use crate::process::Pcb;
+use crate::process::alias::Recipient;
 use crate::process::link::Gone;
 use crate::process::monitor::Ending;
 
@@ -26,9 +27,11 @@ impl Peer {
         let core = self.core();
         let decode = |reason: Vec<u8>| Reason::decode(&reason, core.limits());
         match signal {
-            Signal::Send { to, payload } => {
-                core.deliver_encoded(to, Encoded::new(&self.node, payload, None));
-            }
+            Signal::Send { to, payload } => match core.recipient(to) {
+                Some(Recipient::Mailbox(process)) => self.take_message(&process, to, payload, None),
+                Some(Recipient::Call(call)) => call.answer(Encoded::new(&self.node, payload, None)),
+                None => Encoded::new(&self.node, payload, None).refuse(Refusal::NoProcess),
+            },
             Signal::Call { from, to, reference, payload } => {
                 self.take_call(from, to, reference, payload);
             }
@@ -90,6 +93,9 @@ impl Peer {
             Signal::Spawned { to, request, link, monitor, result } => {
                 self.take_spawned(to, request, link, monitor, result);
             }
+            Signal::Room { of, room } => self.take_room(of, room),
+            Signal::Knock { to } => self.take_knock(to),
+            Signal::Preview { to, ticket, bytes } => self.take_preview(to, ticket, bytes),
         }
     }
 
@@ -113,15 +119,16 @@ impl Peer {
     }
 
     fn take_call(self: &Arc<Self>, from: Pid, to: Target, reference: Ref, payload: Payload) {
-        let request = Encoded::new(&self.node, payload, Some(reference));
         match self.take_monitor(from, to, reference) {
             Ok(server) => {
                 if let Target::Alias(alias) = to {
                     self.core().use_alias(alias);
                 }
-                server.deliver_encoded(request);
+                self.take_message(&server, to, payload, Some(reference));
             }
-            Err(Gone) => request.refuse(Refusal::NoProcess),
+            Err(Gone) => {
+                Encoded::new(&self.node, payload, Some(reference)).refuse(Refusal::NoProcess)
+            }
         }
     }
 }

@@ -18,6 +18,7 @@ impl Pcb {
         let Some(mut guard) = self.ties() else { return };
         let ties = guard.get();
         ties.peers.remove(&peer.epoch());
+        ties.windows.retain(|(epoch, _), _| *epoch != peer.epoch());
         ties.remote_watchers.retain(|_, (_, over)| !crosses(Some(over)));
         let links = ties.links.iter().filter(|(_, link)| crosses(link.peer.as_ref()));
         let mut links: Vec<_> = links.map(|(pid, _)| *pid).collect();

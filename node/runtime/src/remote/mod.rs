@@ -5,6 +5,7 @@
 
 mod cause;
 pub(crate) mod connect;
+pub(crate) mod credit;
 mod inbound;
 mod loss;
 mod outbox;
@@ -12,6 +13,7 @@ mod peer;
 pub(crate) mod signal;
 pub(crate) mod spawn;
 pub(crate) mod table;
+pub(crate) mod window;
 
 use std::sync::Arc;
 

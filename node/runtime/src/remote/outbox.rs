@@ -163,7 +163,7 @@ mod tests {
     use crate::remote::signal::{Payload, Target};
 
     fn message(size: usize) -> Signal {
-        let payload = Payload { bytes: vec![0; size], calls: vec![] };
+        let payload = Payload { bytes: vec![0; size], ..Payload::default() };
         Signal::Send { to: Target::Name(atoms::OK), payload }
     }
 

@@ -14,6 +14,7 @@ use trapline_term::Ref;
 use super::connect::OUTSIDE;
 use super::outbox::{Flow, Outbox};
 use super::signal::{Piece, Signal};
+use super::window::Windows;
 use super::{Cause, Loss, NodeEvent, NodeUp};
 use crate::node::Core;
 use crate::process::Pcb;
@@ -29,6 +30,7 @@ pub struct Peer {
     name: NodeName,
     epoch: u64,
     state: Mutex<State>,
+    pub(super) windows: Windows,
     /// The largest message that the other side takes.
     limit: AtomicUsize,
     /// Held while signals are delivered. `false` once the epoch has ended.
@@ -101,6 +103,7 @@ impl Peer {
             name,
             epoch,
             state: Mutex::new(state),
+            windows: Windows::default(),
             inbound: parking_lot::Mutex::new(true),
             progress: watch::Sender::new(Progress::Pending),
         }
@@ -162,6 +165,7 @@ impl Peer {
             self.core().note_failed_attempt(&loss);
         }
         self.enter(|_| Some(Phase::Down(loss.clone())));
+        self.close_windows();
         let (dependents, unsent) = {
             let mut state = self.state.lock();
             (std::mem::take(&mut state.dependents), state.outbox.clear())

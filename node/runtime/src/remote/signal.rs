@@ -6,7 +6,7 @@
 use bytes::Bytes;
 use trapline_term::{Atom, Pid, Ref};
 
-use crate::Priority;
+use crate::{Bound, Priority};
 
 /// One signal between two nodes.
 #[derive(Debug, Clone, PartialEq)]
@@ -40,10 +40,34 @@ pub enum Signal {
     /// The answer to [`Signal::Spawn`]. `link` and `monitor` repeat the request's, so that a parent
     /// which has stopped waiting can undo them.
     Spawned { to: Pid, request: Ref, link: bool, monitor: bool, result: Result<Pid, SpawnRefusal> },
+    /// How many messages the mailbox `of`, on the sending node, takes from the receiving one.
+    Room { of: Target, room: Room },
+    /// Half of the window for `to` is used. A [`Signal::Room`] answers when there is room.
+    Knock { to: Target },
+    /// A copy of a message that waits for the window, for a receiver that reviews them.
+    Preview { to: Target, ticket: u64, bytes: Vec<u8> },
+}
+
+/// What a node says of a bounded mailbox.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Room {
+    /// Senders are to wait for it. The first such news is also a credit of `size`.
+    Window {
+        /// How much credit there is at most.
+        size: u32,
+        /// Whether to [preview](Signal::Preview) the messages that wait.
+        reviews: bool,
+    },
+    /// This many more messages may be sent.
+    Credit(u32),
+    /// The message that was previewed under this ticket may be sent without credit.
+    Ticket(u64),
+    /// Senders need not wait any more, as when the process has exited.
+    Unbounded,
 }
 
 /// A receiver on the node that a signal goes to.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Target {
     /// A process.
     Pid(Pid),
@@ -62,6 +86,8 @@ pub struct Payload {
     /// The aliases of the calls whose `Reply` is inside. They are refused if the message is never
     /// decoded. They may belong to any node.
     pub calls: Vec<Ref>,
+    /// Whether the message passes its receiver's bound, and has taken no credit.
+    pub passes_bound: bool,
 }
 
 /// Why a call gets no answer.
@@ -69,6 +95,8 @@ pub struct Payload {
 pub enum Refusal {
     /// Nobody was there to take the request.
     NoProcess,
+    /// The receiver's bound dropped the request.
+    Full,
     /// The request was corrupt or not of the receiver's type.
     Rejected(String),
     /// The `Reply` was dropped.
@@ -102,6 +130,8 @@ pub struct SpawnRequest {
     pub priority: Priority,
     /// The child's memory limit in bytes.
     pub memory_limit: Option<u64>,
+    /// The bound of the child's mailbox.
+    pub bound: Option<Bound>,
     /// A name to register the child under.
     pub register: Option<String>,
 }

@@ -114,10 +114,14 @@ impl Peer {
             Err(refusal) => return self.post(OUTSIDE, reply(Err(refusal))),
         };
         if link {
+            child.set_parent(from);
             let _ = child.accept_link(self, from);
         }
         if monitor {
             let _ = child.accept_monitor(self, from, reference);
+        }
+        if child.held.is_gated() {
+            child.announce(self, Target::Pid(child.pid()), false);
         }
         self.post(child.lane(), reply(Ok(child.pid())));
         child.launch((start.body)(Arc::clone(&child)));

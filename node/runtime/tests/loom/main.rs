@@ -6,6 +6,10 @@
 #![expect(dead_code, reason = "the models use only part of each module")]
 #![expect(unreachable_pub, reason = "the modules export types from the runtime's crate")]
 
+#[path = "../../src/mailbox/bound.rs"]
+mod bound;
+#[path = "../../src/mailbox/gate.rs"]
+mod gate;
 #[path = "../../src/mailbox/inbox.rs"]
 mod inbox;
 #[path = "../../src/mailbox/list.rs"]
@@ -17,6 +21,7 @@ mod state;
 #[path = "../../src/scheduler/station.rs"]
 mod station;
 
+mod admitting;
 mod receiving;
 mod scheduling;
 mod sync;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use loom::thread::{self, JoinHandle};
 
 use crate::bounded_model;
+use crate::gate::Entry;
 use crate::inbox::{Fetched, Held, Inbox, Pushed, Sleeper};
 use crate::list::{Message, Queue};
 use crate::state::{AfterSlice, AfterWake, State};
@@ -30,7 +31,8 @@ impl Process {
 
     /// Returns whether the sender is to queue the process.
     fn send(&self, number: u8) -> bool {
-        let Pushed::Queued { wake, .. } = self.inbox.push(Message::new(number, 0), &self.held)
+        let Pushed::Queued { wake, .. } =
+            self.inbox.push(Message::new(number, 0), &self.held, || Entry::Exempt)
         else {
             return false;
         };

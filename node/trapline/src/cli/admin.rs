@@ -7,6 +7,7 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::time::Duration;
 
 use serde_json::Value;
 use trapline_dist::admin::{Client, Error};
@@ -56,6 +57,18 @@ pub(super) async fn send(
     let term = message.term.unwrap_or_default();
     syntax::term(&term, "the message")?;
     Ok(connect(target, defaults).await?.send(dest, &term).await?)
+}
+
+pub(super) async fn ask(
+    target: &Target,
+    defaults: &NodeBuilder,
+    dest: &str,
+    request: &str,
+    timeout: Duration,
+) -> Result<(), Failure> {
+    let dest = &syntax::dest(dest)?.to_string();
+    syntax::term(request, "the request")?;
+    output::lines([connect(target, defaults).await?.ask(dest, request, timeout).await?])
 }
 
 pub(super) async fn status(

@@ -74,6 +74,18 @@ pub(super) enum Command {
         #[command(flatten)]
         message: Message,
     },
+    /// Make a server call from a node, and print the answer
+    Ask {
+        #[command(flatten)]
+        target: Target,
+        /// A registered name, {Name,Node}, or a pid as `spawn` printed it
+        dest: String,
+        /// The request, in Erlang's term syntax
+        term: String,
+        /// How long to wait for the answer
+        #[arg(long, default_value = "5s", value_parser = humantime::parse_duration)]
+        timeout: std::time::Duration,
+    },
     /// Show a node's peers and counters
     Status {
         #[command(flatten)]
@@ -177,7 +189,10 @@ pub(super) fn parse(
     app: &App,
 ) -> Result<Command, clap::Error> {
     let mut args: Vec<_> = args.into_iter().collect();
-    if args.get(1).is_some_and(|name| ["run", "spawn", "call", "send"].iter().any(|c| name == c)) {
+    if args
+        .get(1)
+        .is_some_and(|name| ["run", "spawn", "call", "send", "ask"].iter().any(|c| name == c))
+    {
         for arg in &mut args {
             if let [b'-', b'0'..=b'9' | b'$', ..] = arg.as_encoded_bytes() {
                 *arg = format!(" {}", arg.display()).into();

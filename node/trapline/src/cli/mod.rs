@@ -56,6 +56,9 @@ async fn carry_out(command: Command, app: App) -> Result<(), Failure> {
         Command::Send { target, dest, message } => {
             admin::send(&target, defaults, &dest, message).await
         }
+        Command::Ask { target, dest, term, timeout } => {
+            admin::ask(&target, defaults, &dest, &term, timeout).await
+        }
         Command::Status { target, json } => admin::status(&target, defaults, json).await,
         Command::Ps { target, json } => admin::ps(&target, defaults, json).await,
         Command::Stop { target } => admin::stop(&target, defaults).await,

@@ -1,7 +1,7 @@
 //! The commands that run a node: `start` and `run`.
 
 use std::error::Error;
-use std::future::pending;
+use std::fmt::Display;
 use std::{io, iter};
 
 use tokio::sync::oneshot;
@@ -10,7 +10,7 @@ use trapline_runtime::internal::core;
 
 use super::args::{Application, NodeFlags};
 use super::{Failure, signals};
-use crate::app::StartHook;
+use crate::app::{StartHook, Startup};
 use crate::config::Config;
 use crate::{
     App, Mfa, Node, NodeBuilder, NodeName, Process, Reason, SpawnError, local, logging, receive,
@@ -32,12 +32,24 @@ pub(super) async fn start(
     let node = builder.start().await?;
 
     let serve = async {
-        for hook in app.on_start {
-            run_hook(&node, hook).await?;
+        let trees = node.local_mailbox();
+        for step in app.on_start {
+            match step {
+                Startup::Hook(hook) => run_hook(&node, hook).await?,
+                Startup::Tree(plan) => {
+                    let tree = plan.start(&node).await.map_err(failed_to_start)?;
+                    trees.monitor(&tree, |down| down.reason).await;
+                }
+            }
         }
         log_ready(&node);
         announce(node.name())?;
-        pending().await
+        match trees.receive().await {
+            Ok(reason) if !reason.is_normal() && !node.is_stopping() => {
+                Err(Failure::new(format!("the program's supervisor exited: {reason:.1000}")))
+            }
+            _ => Ok(()),
+        }
     };
     until_stopped(&node, signal, serve).await
 }
@@ -118,7 +130,11 @@ async fn run_hook(node: &Node, hook: StartHook) -> Result<(), Failure> {
         Ok(Err(error)) => with_causes(&*error),
         Err(_) => "it panicked; the log says where".to_owned(),
     };
-    Err(Failure::new(format!("the program failed to start: {why}")))
+    Err(failed_to_start(why))
+}
+
+fn failed_to_start(why: impl Display) -> Failure {
+    Failure::new(format!("the program failed to start: {why}"))
 }
 
 fn with_causes(error: &dyn Error) -> String {

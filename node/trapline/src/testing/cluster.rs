@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep};
 use trapline_dist::address_in;
-use trapline_runtime::internal;
+use trapline_runtime::internal::{self, Settings};
 
 use super::link::Condition;
 use super::network::Network;
@@ -25,6 +25,7 @@ use crate::{Cookie, Node, NodeBuilder, NodeName, StartError, cookie, seeds};
 pub struct TestCluster {
     tokio: Handle,
     network: Arc<Network>,
+    force_wire: bool,
     /// Every node that has been started and how, oldest first.
     started: Mutex<Vec<(Node, NodeBuilder)>>,
 }
@@ -38,7 +39,22 @@ impl TestCluster {
     #[track_caller]
     #[expect(clippy::new_without_default, reason = "it needs a runtime, as a default should not")]
     pub fn new() -> Self {
-        Self { tokio: Handle::current(), network: Arc::default(), started: Mutex::default() }
+        Self {
+            tokio: Handle::current(),
+            network: Arc::default(),
+            force_wire: false,
+            started: Mutex::default(),
+        }
+    }
+
+    /// Has the nodes that start from now on encode and decode each message between their own
+    /// processes too, as if it went to another node.
+    ///
+    /// So a test on one node finds a type that doesn't survive the trip, or a message that is too
+    /// large for it. A type without serde is still moved.
+    pub fn force_wire(mut self) -> Self {
+        self.force_wire = true;
+        self
     }
 
     /// The full name for a short one, whether or not such a node has been started.
@@ -85,7 +101,7 @@ impl TestCluster {
     fn try_start(&self, name: NodeName, mut builder: NodeBuilder) -> Result<Node, StartError> {
         // The usual default depends on the machine, and the order of events depends on that.
         builder.schedulers.get_or_insert(1);
-        let settings = builder.checked_settings()?;
+        let settings = Settings { force_wire: self.force_wire, ..builder.checked_settings()? };
         let mut config = builder.network_config(match &builder.cookie {
             cookie::Source::Given(cookie) => cookie.clone(),
             _ => Cookie::new("test"),

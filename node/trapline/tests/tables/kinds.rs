@@ -163,7 +163,8 @@ async fn agrees_with_otp(kind: Kind) {
         Term::from_value(&(kind, key_position, calls)).unwrap()
     };
     let Some(answers) = ask(ON_OTP, &scripts.iter().map(case).collect::<Vec<_>>()) else { return };
-    let refused = answers.iter().flat_map(items).filter(|answer| *answer == atom!("badarg")).count();
+    let refused =
+        answers.iter().flat_map(items).filter(|answer| *answer == atom!("badarg")).count();
     assert!((1500..7500).contains(&refused), "OTP refused {refused} of 15,100 calls");
     solo(move |p| async move {
         let mut differences = Vec::new();

@@ -10,7 +10,7 @@ async fn t2_nodes_connect_on_first_use() {
     let cluster = TestCluster::new();
     let (a, b) = (cluster.start("a"), cluster.start("shop@[::1]:80"));
     assert_eq!((a.name().as_str(), cluster.name(b.name())), ("a@a.test", b.name()));
-    let store = a.addr(&b.spawn(store()));
+    let store = a.addr(b.spawn(store()));
     cluster.idle().await;
     assert!(a.peers().is_empty());
     store.send(Store::Put(1)).await;

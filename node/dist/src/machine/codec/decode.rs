@@ -3,9 +3,9 @@
 use trapline_proto::v1::signal::Kind;
 use trapline_proto::v1::{self as pb, Home};
 use trapline_runtime::internal::{
-    Payload, Piece, Refusal, Signal, SpawnRefusal, SpawnRequest, Target,
+    Payload, Piece, Refusal, Room, Signal, SpawnRefusal, SpawnRequest, Target,
 };
-use trapline_runtime::{Cause, Priority};
+use trapline_runtime::{Bound, Cause, Overflow, Priority};
 use trapline_term::{Atom, Pid, Ref, atom_from_peer, atoms};
 
 use super::{Codec, Incarnation};
@@ -28,14 +28,15 @@ impl Codec {
 
     fn signal(&self, kind: Kind) -> Result<Signal, Cause> {
         Ok(match kind {
-            Kind::Message(pb::Message { to, term, calls }) => {
-                Signal::Send { to: self.addressee(to)?, payload: self.payload(term, calls)? }
-            }
+            Kind::Message(pb::Message { to, term, calls, passes_bound }) => Signal::Send {
+                to: self.addressee(to)?,
+                payload: self.payload(term, calls, passes_bound)?,
+            },
             Kind::Call(call) => Signal::Call {
                 from: self.sender(call.from)?,
                 to: self.addressee(call.to)?,
                 reference: self.required_ref(call.reference)?,
-                payload: self.payload(call.term, call.calls)?,
+                payload: self.payload(call.term, call.calls, call.passes_bound)?,
             },
             Kind::Refuse(refuse) => {
                 Signal::Refuse { why: refusal(&refuse), alias: self.required_ref(refuse.alias)? }
@@ -82,6 +83,19 @@ impl Codec {
                     pb::spawned::Result::Refusal(why) => Err(spawn_refusal(&why)),
                 },
             },
+            Kind::Room(pb::Room { of, news }) => {
+                let of = match of.as_ref().and_then(|of| of.kind.as_ref()) {
+                    Some(pb::target::Kind::Pid(pid)) => {
+                        Target::Pid(self.sender(Some(pid.clone()))?)
+                    }
+                    _ => self.addressee(of)?,
+                };
+                Signal::Room { of, room: room(news) }
+            }
+            Kind::Knock(pb::Knock { to }) => Signal::Knock { to: self.addressee(to)? },
+            Kind::Preview(pb::Preview { to, ticket, term }) => {
+                Signal::Preview { to: self.addressee(to)?, ticket, bytes: term }
+            }
             Kind::Chunk(_) => return Err(violation("a chunk is marked as large")),
         })
     }
@@ -99,11 +113,12 @@ impl Codec {
             module: spawn.module,
             function: spawn.function,
             arity: spawn.arity,
-            args: self.payload(spawn.args, spawn.calls)?,
+            args: self.payload(spawn.args, spawn.calls, false)?,
             link: spawn.link,
             monitor: spawn.monitor,
             answer: spawn.answer,
             memory_limit: spawn.memory_limit,
+            bound: spawn.bound.map(bound),
             register: spawn.register,
         })
     }
@@ -128,11 +143,16 @@ impl Codec {
         })
     }
 
-    fn payload(&self, bytes: Vec<u8>, calls: Vec<pb::Ref>) -> Result<Payload, Cause> {
+    fn payload(
+        &self,
+        bytes: Vec<u8>,
+        calls: Vec<pb::Ref>,
+        passes_bound: bool,
+    ) -> Result<Payload, Cause> {
         // A full atom table is no fault of the peer's. It only costs a third node its refusal.
         let calls = calls.into_iter().map(|call| self.any_ref(call, |n| atom_from_peer(n).ok()));
         let calls = calls.filter_map(Result::transpose).collect::<Result<_, _>>()?;
-        Ok(Payload { bytes, calls })
+        Ok(Payload { bytes, calls, passes_bound })
     }
 
     /// A monitor, an alias or a request. These belong to one of the two nodes, and one that claims
@@ -169,11 +189,31 @@ fn pid_at(home: Home, node: Incarnation, pid: pb::Pid) -> Option<Pid> {
         .then(|| Pid::new(node.name, pid.id, pid.creation.unwrap_or(node.creation)))
 }
 
+fn room(news: Option<pb::room::News>) -> Room {
+    use pb::room::{News, Window};
+    match news {
+        Some(News::Window(Window { size, reviews })) => Room::Window { size, reviews },
+        Some(News::Credit(credit)) => Room::Credit(credit),
+        Some(News::Ticket(ticket)) => Room::Ticket(ticket),
+        None => Room::Unbounded,
+    }
+}
+
+fn bound(bound: pb::Bound) -> Bound {
+    let overflow = match bound.overflow() {
+        pb::bound::Overflow::Wait => Overflow::Wait,
+        pb::bound::Overflow::Drop => Overflow::Drop,
+        pb::bound::Overflow::Kill => Overflow::Kill,
+    };
+    Bound::new(bound.limit, overflow).with_hard_cap(bound.hard_cap)
+}
+
 fn refusal(refuse: &pb::Refuse) -> Refusal {
     use pb::refuse::Reason;
     match refuse.reason() {
         Reason::Unanswered => Refusal::Unanswered,
         Reason::NoProcess => Refusal::NoProcess,
+        Reason::Full => Refusal::Full,
         Reason::Rejected => Refusal::Rejected(one_line(&refuse.detail)),
         Reason::BadAnswer => Refusal::BadAnswer(one_line(&refuse.detail)),
     }

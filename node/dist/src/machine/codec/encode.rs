@@ -8,8 +8,10 @@ use std::collections::VecDeque;
 use prost::Message;
 use trapline_proto::v1::signal::Kind;
 use trapline_proto::v1::{self as pb, Frame, Home};
-use trapline_runtime::Priority;
-use trapline_runtime::internal::{Piece, Refusal, Signal, SpawnRefusal, SpawnRequest, Target};
+use trapline_runtime::internal::{
+    Piece, Refusal, Room, Signal, SpawnRefusal, SpawnRequest, Target,
+};
+use trapline_runtime::{Bound, Overflow, Priority};
 use trapline_term::{Atom, Pid, Ref};
 
 use super::{Codec, Incarnation};
@@ -63,6 +65,7 @@ impl Codec {
                 to: target(to),
                 calls: self.calls(payload.calls),
                 term: payload.bytes,
+                passes_bound: payload.passes_bound,
             }),
             Signal::Call { from, to, reference, payload } => Kind::Call(Box::new(pb::Call {
                 from: sender(from),
@@ -70,6 +73,7 @@ impl Codec {
                 reference: any(reference),
                 calls: self.calls(payload.calls),
                 term: payload.bytes,
+                passes_bound: payload.passes_bound,
             })),
             Signal::Refuse { alias, why } => {
                 let (reason, detail) = refusal(why);
@@ -114,6 +118,17 @@ impl Codec {
                 let (to, request) = (receiver(to), any(request));
                 Kind::Spawned(Box::new(pb::Spawned { to, request, link, monitor, result }))
             }
+            Signal::Room { of, room } => {
+                let of = match of {
+                    Target::Pid(pid) => sender(pid).map(pb::target::Kind::Pid),
+                    of => self.target(of).kind,
+                };
+                Kind::Room(pb::Room { of: Some(pb::Target { kind: of }), news: news(room) })
+            }
+            Signal::Knock { to } => Kind::Knock(pb::Knock { to: target(to) }),
+            Signal::Preview { to, ticket, bytes } => {
+                Kind::Preview(pb::Preview { to: target(to), ticket, term: bytes })
+            }
         }
     }
 
@@ -137,6 +152,7 @@ impl Codec {
             answer: request.answer,
             priority: priority.into(),
             memory_limit: request.memory_limit,
+            bound: request.bound.map(bound),
             register: request.register.map(cut),
         }
     }
@@ -186,10 +202,30 @@ fn unless_current(creation: u32, node: Incarnation) -> Option<u32> {
     (creation != node.creation).then_some(creation)
 }
 
+fn news(room: Room) -> Option<pb::room::News> {
+    use pb::room::{News, Window};
+    match room {
+        Room::Window { size, reviews } => Some(News::Window(Window { size, reviews })),
+        Room::Credit(credit) => Some(News::Credit(credit)),
+        Room::Ticket(ticket) => Some(News::Ticket(ticket)),
+        Room::Unbounded => None,
+    }
+}
+
+fn bound(bound: Bound) -> pb::Bound {
+    let overflow = match bound.overflow() {
+        Overflow::Drop => pb::bound::Overflow::Drop,
+        Overflow::Kill => pb::bound::Overflow::Kill,
+        _ => pb::bound::Overflow::Wait,
+    };
+    pb::Bound { limit: bound.limit(), overflow: overflow.into(), hard_cap: bound.hard_cap() }
+}
+
 fn refusal(why: Refusal) -> (pb::refuse::Reason, String) {
     use pb::refuse::Reason;
     match why {
         Refusal::NoProcess => (Reason::NoProcess, String::new()),
+        Refusal::Full => (Reason::Full, String::new()),
         Refusal::Rejected(detail) => (Reason::Rejected, cut(detail)),
         Refusal::Unanswered => (Reason::Unanswered, String::new()),
         Refusal::BadAnswer(detail) => (Reason::BadAnswer, cut(detail)),

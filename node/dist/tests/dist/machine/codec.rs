@@ -4,10 +4,10 @@ use bytes::Bytes;
 use prost::Message;
 use trapline_dist::machine::{Codec, Incarnation};
 use trapline_proto::v1::{Frame, MAX_FRAME_SIZE};
-use trapline_runtime::Priority;
 use trapline_runtime::internal::{
-    Payload, Piece, Refusal, Signal, SpawnRefusal, SpawnRequest, Target,
+    Payload, Piece, Refusal, Room, Signal, SpawnRefusal, SpawnRequest, Target,
 };
+use trapline_runtime::{Bound, Priority};
 use trapline_term::{Pid, Ref, atom};
 
 /// The codecs of the sender and the receiver.
@@ -36,7 +36,11 @@ fn every_piece() -> Vec<Piece> {
     let reference = Ref::new(atom!("sender@host"), 11, &[1, 2, 3]).unwrap();
     let alias = Ref::new(atom!("receiver@host"), 21, &[1, 2, 3, 4, 5]).unwrap();
     let third = Ref::new(atom!("third@host"), 33, &[9]).unwrap();
-    let payload = || Payload { bytes: vec![131, 106], calls: vec![reference, alias, third] };
+    let payload = || Payload {
+        bytes: vec![131, 106],
+        calls: vec![reference, alias, third],
+        passes_bound: true,
+    };
     let reason = || b"never looked at".to_vec();
     let text = || "why".to_owned();
     let spawned =
@@ -49,6 +53,13 @@ fn every_piece() -> Vec<Piece> {
         Signal::Refuse { alias, why: Refusal::Rejected(text()) },
         Signal::Refuse { alias, why: Refusal::Unanswered },
         Signal::Refuse { alias, why: Refusal::BadAnswer(text()) },
+        Signal::Refuse { alias, why: Refusal::Full },
+        Signal::Room { of: Target::Pid(from), room: Room::Window { size: 16, reviews: true } },
+        Signal::Room { of: Target::Name(atom!("server")), room: Room::Credit(0) },
+        Signal::Room { of: Target::Pid(from), room: Room::Ticket(4) },
+        Signal::Room { of: Target::Pid(from), room: Room::Unbounded },
+        Signal::Knock { to: Target::Pid(to) },
+        Signal::Preview { to: Target::Pid(to), ticket: 4, bytes: reason() },
         Signal::Link { from, to },
         Signal::Unlink { from, to, id: 5 },
         Signal::UnlinkAck { from, to, id: 6 },
@@ -69,6 +80,7 @@ fn every_piece() -> Vec<Piece> {
             answer: true,
             priority: Priority::Low,
             memory_limit: Some(0),
+            bound: Some(Bound::kill(3).with_hard_cap(9)),
             register: Some(text()),
         })),
         spawned(Ok(from)),
@@ -101,7 +113,8 @@ fn only_a_third_node_is_named_on_the_wire() {
 fn pitfall_09_no_batch_makes_a_frame_too_large() {
     let alias = Ref::new(atom!("a_third_node@a.rather.long.host.name"), 1, &[1, 2, 3]).unwrap();
     let message = |size, calls| {
-        let payload = Payload { bytes: vec![0; size], calls: vec![alias; calls] };
+        let payload =
+            Payload { bytes: vec![0; size], calls: vec![alias; calls], passes_bound: false };
         Piece::Whole(Signal::Send { to: Target::Alias(alias), payload })
     };
     let mut batch = vec![message(Piece::CHUNK, 0); 40];

@@ -7,7 +7,7 @@ use trapline_term::{Pid, atoms};
 const LIMIT: usize = 64 << 20;
 
 fn message(bytes: &[u8]) -> Signal {
-    let payload = Payload { bytes: bytes.to_vec(), calls: Vec::new() };
+    let payload = Payload { bytes: bytes.to_vec(), ..Payload::default() };
     Signal::Send { to: Target::Name(atoms::UNDEFINED), payload }
 }
 

@@ -1,0 +1,236 @@
+//! A supervisor at work, as a server.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use trapline_runtime::internal::mark_as_supervisor;
+use trapline_runtime::{Never, Process, Reason};
+use trapline_term::{Pid, Term};
+
+use super::child::Spec;
+use super::children::{Children, Key};
+use super::protocol::{Answer, Event, Refusal, Request};
+use super::stopping::{self, Leaving};
+use super::{ChildStatus, Restart, Strategy, Supervisor};
+use crate::{Handled, Server, Stop};
+
+const ALL: RangeInclusive<Key> = 0..=Key::MAX;
+
+pub(super) struct Supervising {
+    /// Its children are moved out as they start.
+    plan: Supervisor,
+    children: Children,
+}
+
+impl Server for Supervising {
+    type Call = Request;
+    type Cast = Never;
+    type Info = Event;
+
+    async fn init(&mut self, p: &Process<Event>) -> Handled {
+        p.trap_exit(Event::Exit);
+        mark_as_supervisor(p);
+        for spec in std::mem::take(&mut self.plan.children) {
+            let id = spec.id.clone().or_else(|| spec.register.as_deref().map(Term::from));
+            let refusal = match (self.add(p, spec).await, id) {
+                (Ok(_), _) => continue,
+                (Err(Refusal::AlreadyStarted(_)), Some(id)) => {
+                    Refusal::FailedToStartChild(id, Reason::error("an earlier child has that id"))
+                }
+                (Err(refusal), _) => refusal,
+            };
+            self.stop(p, ALL).await;
+            return Err(Stop::because(refusal.into_reason()));
+        }
+        Ok(())
+    }
+
+    async fn handle_call(&mut self, request: Request, p: &Process<Event>) -> Handled {
+        match request {
+            Request::WhichChildren(reply) => reply.send(self.children.describe()).await,
+            Request::StartChild(spec, reply) => reply.send(self.add(p, *spec).await).await,
+            Request::RestartChild(id, reply) => reply.send(self.revive(p, &id).await).await,
+            Request::TerminateChild(child, reply) => {
+                let stopped = self.stop_one(p, &child).await;
+                reply.send(stopped.map(|key| self.retire(key))).await;
+            }
+            Request::DeleteChild(child, reply) => {
+                let stopped = self.stop_one(p, &child).await;
+                reply.send(stopped.map(|key| self.children.remove(key))).await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn handle_info(&mut self, event: Event, p: &Process<Event>) -> Handled {
+        match event {
+            Event::Exit(exit) => {
+                if let Some(key) = self.children.running_as(exit.from)
+                    && self.exited(p, key, &exit.reason).await?
+                {
+                    match self.plan.backoff {
+                        Some(_) => self.schedule(p, key),
+                        None => self.restart(p, key).await?,
+                    }
+                }
+            }
+            Event::Due(key) if self.is_restarting(key) => self.restart(p, key).await?,
+            Event::Due(_) | Event::Down(_) | Event::Overdue(_) => {}
+        }
+        Ok(())
+    }
+
+    async fn terminate(&mut self, _: &Reason, p: &Process<Event>) {
+        self.stop(p, ALL).await;
+    }
+
+    fn state(&self) -> Term {
+        Term::from_value(&self.children.describe()).unwrap_or_else(|error| error.to_string().into())
+    }
+}
+
+impl Supervising {
+    pub(super) fn new(plan: Supervisor) -> Self {
+        Self { plan, children: Children::default() }
+    }
+
+    /// The children that stop and restart together with `key`.
+    fn group_of(&self, key: Key) -> RangeInclusive<Key> {
+        match self.plan.strategy {
+            Strategy::OneForOne | Strategy::Dynamic => key..=key,
+            Strategy::RestForOne => key..=Key::MAX,
+            Strategy::OneForAll => ALL,
+        }
+    }
+
+    fn is_restarting(&self, key: Key) -> bool {
+        self.children.get(key).is_some_and(|child| child.status() == ChildStatus::Restarting)
+    }
+
+    async fn add(&mut self, p: &Process<Event>, spec: Spec) -> Answer<Pid> {
+        let key = self.children.add(spec)?;
+        self.start_on_request(p, key).await.inspect_err(|_| self.children.remove(key))
+    }
+
+    async fn revive(&mut self, p: &Process<Event>, id: &Term) -> Answer<Pid> {
+        let key = self.children.find(id)?;
+        match self.children[key].status() {
+            ChildStatus::Stopped => self.start_on_request(p, key).await,
+            _ => Err(self.children[key].in_the_way()),
+        }
+    }
+
+    async fn start_on_request(&mut self, p: &Process<Event>, key: Key) -> Answer<Pid> {
+        let started = self.start(p, key).await;
+        started.map_err(|reason| Refusal::FailedToStartChild(self.children[key].id.clone(), reason))
+    }
+
+    async fn start(&mut self, p: &Process<Event>, key: Key) -> Result<Pid, Reason> {
+        let pid = self.children[key].spec.start(p).await?;
+        self.children.set(key, ChildStatus::Running(pid));
+        Ok(pid)
+    }
+
+    /// Acts on a child's exit, or on its failure to start again, and returns whether it is to be
+    /// restarted. If so, its group has been stopped and waits with it.
+    async fn exited(
+        &mut self,
+        p: &Process<Event>,
+        key: Key,
+        reason: &Reason,
+    ) -> Result<bool, Stop> {
+        let child = &mut self.children[key];
+        let lasted = child.status().pid().map_or(Duration::ZERO, |_| child.since.elapsed());
+        if !child.spec.restart.follows(reason) || p.node().is_stopping() {
+            self.retire(key);
+            return Ok(false);
+        }
+        child.waited = self.plan.backoff.map(|backoff| backoff.next(child.waited, lasted));
+        let (supervisor, id) = (p.pid(), format!("{:.200}", child.id));
+        let reason = format!("{reason:.1000}");
+        self.children.set(key, ChildStatus::Restarting);
+
+        let intensity = &mut self.plan.intensity;
+        if !intensity.allows_another() {
+            tracing::error!(
+                %supervisor, child = %id, %reason, restarts = intensity.restarts,
+                within = ?intensity.period, "a supervisor gave up after too many restarts"
+            );
+            return Err(Stop::SHUTDOWN);
+        }
+        tracing::warn!(%supervisor, child = %id, %reason, "restarting a child");
+        for sibling in self.stop(p, self.group_of(key)).await {
+            match self.children[sibling].spec.restart {
+                Restart::Temporary => self.children.remove(sibling),
+                _ => self.children.set(sibling, ChildStatus::Restarting),
+            }
+        }
+        Ok(true)
+    }
+
+    /// Has the child restarted after its back-off, and after the requests that are queued.
+    fn schedule(&mut self, p: &Process<Event>, key: Key) {
+        let child = &mut self.children[key];
+        child.timer = Some(p.send_after(child.waited.unwrap_or_default(), Event::Due(key)));
+    }
+
+    /// Starts those in the group of `key` that wait for it, in order.
+    async fn restart(&mut self, p: &Process<Event>, key: Key) -> Handled {
+        for key in self.children.keys(self.group_of(key)) {
+            if !self.is_restarting(key) {
+                continue;
+            }
+            match self.start(p, key).await {
+                Ok(_) => self.children[key].restarts += 1,
+                Err(reason) if self.exited(p, key, &reason).await? => {
+                    self.schedule(p, key);
+                    break;
+                }
+                Err(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes that a child has stopped for good.
+    fn retire(&mut self, key: Key) {
+        let forgotten = self.plan.strategy == Strategy::Dynamic
+            || self.children[key].spec.restart == Restart::Temporary;
+        match forgotten {
+            true => self.children.remove(key),
+            false => self.children.set(key, ChildStatus::Stopped),
+        }
+    }
+
+    async fn stop_one(&mut self, p: &Process<Event>, child: &Term) -> Answer<Key> {
+        let key = self.children.find(child)?;
+        // Those that wait with it must not wait for ever.
+        if self.children[key].timer.is_some() {
+            let mut group = self.children.keys(self.group_of(key)).into_iter();
+            if let Some(heir) = group.find(|&other| other != key && self.is_restarting(other)) {
+                self.children[heir].waited = self.children[key].waited;
+                self.schedule(p, heir);
+            }
+        }
+        self.stop(p, key..=key).await;
+        Ok(key)
+    }
+
+    /// Stops the children in `range` that run, the last first, and returns them.
+    async fn stop(&mut self, p: &Process<Event>, range: RangeInclusive<Key>) -> Vec<Key> {
+        let (mut stopped, mut together) = (Vec::new(), Vec::new());
+        for key in self.children.keys(range).into_iter().rev() {
+            let child = &self.children[key];
+            let Some(pid) = child.status().pid() else { continue };
+            let leaving = Leaving { id: child.id.clone(), pid, shutdown: child.spec.shutdown };
+            match self.plan.strategy {
+                Strategy::Dynamic => together.push(leaving),
+                _ => stopping::stop(p, vec![leaving]).await,
+            }
+            self.children.set(key, ChildStatus::Stopped);
+            stopped.push(key);
+        }
+        stopping::stop(p, together).await;
+        stopped
+    }
+}

@@ -1,0 +1,127 @@
+//! How a bounded mailbox paces senders on other nodes. Their side is the [window](super::window).
+//!
+//! A process remembers each node that it has announced a window to, so that it can lift the window
+//! when it exits. Announcements are posted under the lock of its ties, so none follows that.
+
+use std::collections::hash_map::Entry as Slot;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use trapline_term::Ref;
+
+use super::Peer;
+use super::connect::CONTROL;
+use super::signal::{Payload, Refusal, Room, Signal, Target};
+use crate::mailbox::admission::{KeptOut, turn_down};
+use crate::mailbox::form::Encoded;
+use crate::mailbox::gate::{Entry, Preview};
+use crate::process::Pcb;
+use crate::{Overflow, SendFailure};
+
+/// After this many messages without a knock, the other node has lost the window: a name that has
+/// changed hands may have been lifted by its last holder. It is more than any window holds.
+const REMIND_AFTER: u32 = 2048;
+
+/// The windows that a process has announced, by the connection's epoch and the address used.
+pub(crate) type Announced = HashMap<(u64, Target), Announcement>;
+
+pub(crate) struct Announcement {
+    peer: Arc<Peer>,
+    since_knock: u32,
+}
+
+impl Pcb {
+    /// What other nodes are to know of the bound.
+    fn room(&self) -> Room {
+        match self.inbox.bound().filter(|bound| bound.overflow() == Overflow::Wait) {
+            Some(bound) => Room::Window { size: bound.window(), reviews: self.inbox.reviews() },
+            None => Room::Unbounded,
+        }
+    }
+
+    /// Makes sure that `peer` knows of the window for `to`, and returns whether there is one.
+    pub(super) fn announce(&self, peer: &Arc<Peer>, to: Target, knocked: bool) -> bool {
+        let Some(mut ties) = self.ties() else { return false };
+        let room = self.room();
+        if room == Room::Unbounded || peer.add_dependent(self, ties.get()).is_err() {
+            return false;
+        }
+        let due = match ties.get().windows.entry((peer.epoch(), to)) {
+            Slot::Vacant(slot) => {
+                slot.insert(Announcement { peer: Arc::clone(peer), since_knock: 0 });
+                true
+            }
+            Slot::Occupied(slot) => {
+                let count = &mut slot.into_mut().since_knock;
+                *count = if knocked { 0 } else { (*count + 1) % REMIND_AFTER };
+                !knocked && *count == 0
+            }
+        };
+        if due {
+            peer.post(CONTROL, Signal::Room { of: to, room });
+        }
+        true
+    }
+
+    /// Tells the nodes that have a window that the bound has changed.
+    pub(crate) fn restate_windows(&self) {
+        let Some(mut ties) = self.ties().filter(|ties| ties.peek().is_some()) else { return };
+        let (windows, room) = (&mut ties.get().windows, self.room());
+        tell(windows, room);
+        if room == Room::Unbounded {
+            windows.clear();
+        }
+    }
+}
+
+pub(crate) fn tell(windows: &Announced, room: Room) {
+    for (&(_, of), Announcement { peer, .. }) in windows {
+        peer.post(CONTROL, Signal::Room { of, room });
+    }
+}
+
+impl Peer {
+    /// Delivers a message that came addressed as `to`. `call` is the call that it is the request of.
+    #[inline]
+    pub(super) fn take_message(
+        self: &Arc<Self>,
+        process: &Arc<Pcb>,
+        to: Target,
+        payload: Payload,
+        call: Option<Ref>,
+    ) {
+        let exempt = payload.passes_bound || matches!(to, Target::Alias(_));
+        let message = Encoded::new(&self.node, payload, call);
+        let mut bounded = false;
+        let entered = process.enter(message.into_message(), || {
+            bounded = !exempt;
+            if exempt { Entry::Exempt } else { Entry::Committed }
+        });
+        match entered {
+            Err(KeptOut::Refused(message, SendFailure::Full)) => turn_down(message, Refusal::Full),
+            Err(KeptOut::Refused(message, _)) => turn_down(message, Refusal::NoProcess),
+            _ if bounded => _ = process.announce(self, to, false),
+            _ => {}
+        }
+    }
+
+    pub(super) fn take_knock(self: &Arc<Self>, to: Target) {
+        let peer = Arc::clone(self);
+        let answer = move |room| peer.post(CONTROL, Signal::Room { of: to, room });
+        match self.core().find(to).filter(|process| process.announce(self, to, true)) {
+            Some(process) => {
+                let grant = Box::new(move |credit| answer(Room::Credit(credit)));
+                process.let_go(process.inbox.knock(grant, &process.held));
+            }
+            None => answer(Room::Unbounded),
+        }
+    }
+
+    pub(super) fn take_preview(self: &Arc<Self>, to: Target, ticket: u64, bytes: Vec<u8>) {
+        let Some(process) = self.core().find(to) else { return };
+        let peer = Arc::clone(self);
+        let accept =
+            move || peer.post(CONTROL, Signal::Room { of: to, room: Room::Ticket(ticket) });
+        process.inbox.preview(Preview { bytes, accept: Box::new(accept) });
+    }
+}

@@ -1,0 +1,13 @@
+//! The protocol of servers: what they receive, how clients say it, and how a server's loop gets at
+//! its mailbox. The loop itself is in `trapline-behaviours`.
+
+mod client;
+mod desk;
+mod guard;
+mod message;
+mod wire;
+
+pub use self::client::ask_unencoded;
+pub use self::desk::{Desk, Weight};
+pub use self::guard::{Fault, guard};
+pub use self::message::{Envelope, Never, ServerMessage, System};

@@ -1,0 +1,122 @@
+//! A sender reaches the bound just as the owner makes room, starts to wait or exits.
+
+use std::sync::Arc;
+
+use loom::thread;
+
+use crate::bound::Bound;
+use crate::gate::{Admitted, Bell, Entry, Ticket};
+use crate::inbox::{Fetched, Held, Inbox, Pushed, Sleeper};
+use crate::list::{Message, Queue};
+use crate::sync::Alarm;
+
+struct Mailbox {
+    inbox: Inbox,
+    held: Held,
+}
+
+impl Mailbox {
+    /// A mailbox that is at its bound, with its private queue.
+    fn full() -> (Arc<Self>, Queue) {
+        let (mailbox, mut queue) =
+            (Self { inbox: Inbox::default(), held: Held::default() }, Queue::default());
+        ring(mailbox.inbox.set_bound(Some(Bound::wait(1)), &mailbox.held));
+        assert!(mailbox.offer().is_none());
+        assert_eq!(mailbox.inbox.fetch(&mut queue, &mailbox.held, None), Fetched::More);
+        (Arc::new(mailbox), queue)
+    }
+
+    /// Returns a ticket if the message has to wait.
+    fn offer(&self) -> Option<Ticket> {
+        match self.inbox.push(Message::new((), 0), &self.held, || Entry::Patient) {
+            Pushed::Waiting(ticket) => return Some(ticket),
+            Pushed::Queued { wake, .. } => wake.wake_others(),
+            _ => {}
+        }
+        None
+    }
+
+    /// Returns when the message has left the line.
+    fn send(&self) {
+        let Some(ticket) = self.offer() else { return };
+        let (alarm, waker) = Alarm::new();
+        while self.inbox.wait(&ticket, Bell { waker: waker.clone(), is_task: true }) {
+            alarm.sleep();
+        }
+    }
+
+    fn take(&self, queue: &mut Queue) {
+        queue.unlink();
+        self.held.update(queue);
+        ring(self.inbox.admit(&self.held));
+    }
+
+    fn len(&self) -> usize {
+        self.inbox.size(&self.held).0
+    }
+}
+
+fn ring(admitted: Admitted) {
+    admitted.bells.into_iter().for_each(|bell| bell.waker.wake());
+    admitted.sleepers.into_iter().for_each(|sleepers| sleepers.wake_others());
+}
+
+fn beside<T: 'static>(mailbox: &Arc<Mailbox>, code: fn(&Mailbox) -> T) -> thread::JoinHandle<T> {
+    let mailbox = Arc::clone(mailbox);
+    thread::spawn(move || code(&mailbox))
+}
+
+#[test]
+fn m7_room_that_is_made_as_a_sender_comes_is_used() {
+    loom::model(|| {
+        let (mailbox, mut queue) = Mailbox::full();
+        let sender = beside(&mailbox, Mailbox::send);
+        mailbox.take(&mut queue);
+        sender.join().unwrap();
+        assert_eq!(mailbox.len(), 1);
+    });
+}
+
+#[test]
+fn m7_an_owner_that_waits_with_no_match_gets_the_next_message() {
+    loom::model(|| {
+        let (mailbox, mut queue) = Mailbox::full();
+        let sender = beside(&mailbox, Mailbox::send);
+        let ((alarm, waker), mut key) = (Alarm::new(), None);
+        loop {
+            ring(mailbox.inbox.admit_one(&mailbox.held));
+            let sleeper = Some(Sleeper::Other(&waker, &mut key));
+            match mailbox.inbox.fetch(&mut queue, &mailbox.held, sleeper) {
+                Fetched::Nothing => alarm.sleep(),
+                _ => break,
+            }
+        }
+        sender.join().unwrap();
+        assert_eq!(mailbox.len(), 2);
+    });
+}
+
+#[test]
+fn m7_a_send_that_is_given_up_has_happened_whole_or_not_at_all() {
+    loom::model(|| {
+        let (mailbox, mut queue) = Mailbox::full();
+        let sender = beside(&mailbox, |mailbox| {
+            mailbox.offer().is_some_and(|ticket| mailbox.inbox.withdraw(&ticket).is_some())
+        });
+        mailbox.take(&mut queue);
+        let returned = sender.join().unwrap();
+        assert_eq!(mailbox.len() + usize::from(returned), 1);
+    });
+}
+
+#[test]
+fn m7_a_waiting_send_ends_with_its_receiver() {
+    loom::model(|| {
+        let (mailbox, _queue) = Mailbox::full();
+        let sender = beside(&mailbox, Mailbox::send);
+        let (arrivals, _, line) = mailbox.inbox.drain();
+        line.into_iter().for_each(ring);
+        sender.join().unwrap();
+        assert_eq!(arrivals.len(), 0);
+    });
+}
