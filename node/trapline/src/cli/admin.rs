@@ -93,7 +93,7 @@ pub(super) async fn stop(target: &Target, defaults: &NodeBuilder) -> Result<(), 
     Ok(connect(target, defaults).await?.stop().await?)
 }
 
-async fn connect(target: &Target, defaults: &NodeBuilder) -> Result<Client, Failure> {
+pub(super) async fn connect(target: &Target, defaults: &NodeBuilder) -> Result<Client, Failure> {
     let settings = target.config.load(defaults)?.node;
     let config = settings.network_config(settings.cookie.read()?)?;
     Client::connect_by(&target.node, &config).await.map_err(|error| match error {

@@ -108,11 +108,7 @@ pub(super) enum Command {
         target: Target,
     },
     /// Write a commented config and a new cookie
-    Init {
-        /// The folder to write node.toml and cookie in
-        #[arg(default_value = ".")]
-        dir: PathBuf,
-    },
+    Init(super::init::Init),
 }
 
 #[derive(Debug, Args)]

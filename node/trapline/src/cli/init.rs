@@ -2,12 +2,19 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Failure, output};
 use crate::{config, cookie};
 
-pub(super) fn init(folder: &Path) -> Result<(), Failure> {
+#[derive(Debug, clap::Args)]
+pub(super) struct Init {
+    /// The folder to write node.toml and cookie in
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+}
+
+pub(super) fn init(Init { dir: folder }: &Init) -> Result<(), Failure> {
     let (config, cookie) = (folder.join("node.toml"), folder.join("cookie"));
     fs::create_dir_all(folder).map_err(|error| cannot_make(folder, &error))?;
     let written =

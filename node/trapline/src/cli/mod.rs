@@ -62,7 +62,7 @@ async fn carry_out(command: Command, app: App) -> Result<(), Failure> {
         Command::Status { target, json } => admin::status(&target, defaults, json).await,
         Command::Ps { target, json } => admin::ps(&target, defaults, json).await,
         Command::Stop { target } => admin::stop(&target, defaults).await,
-        Command::Init { dir } => init::init(&dir),
+        Command::Init(flags) => init::init(&flags),
     }
 }
 

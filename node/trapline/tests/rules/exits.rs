@@ -99,6 +99,7 @@ async fn a_panic_in_drop_does_not_stop_an_exit_halfway() {
 
 #[tokio::test]
 async fn a_panic_in_a_mapper_a_filter_or_a_decoder_is_the_receivers() {
+    #[derive(serde::Serialize)]
     struct Touchy;
 
     impl<'de> Deserialize<'de> for Touchy {

@@ -140,6 +140,7 @@ async fn m3_a_call_costs_the_same_with_a_million_messages_queued() {
 #[tokio::test]
 async fn m4_a_remote_message_is_decoded_once_by_its_receiver_when_that_reaches_it() {
     static DECODED: AtomicUsize = AtomicUsize::new(0);
+    #[derive(serde::Serialize)]
     struct Counted(Binary);
 
     impl<'de> Deserialize<'de> for Counted {
