@@ -148,5 +148,5 @@ pub(crate) fn target(pid: pb::Pid) -> Option<pb::Target> {
 }
 
 pub(crate) fn message(to: Pid, term: Vec<u8>) -> Kind {
-    Kind::Message(pb::Message { to: target(nodes_pid(to)), term, calls: vec![] })
+    Kind::Message(pb::Message { to: target(nodes_pid(to)), term, ..Default::default() })
 }
