@@ -8,15 +8,18 @@ use trapline_term::Atom;
 use crate::address::route::Place;
 pub use crate::function::list_functions;
 pub use crate::node::{Core, Settings, crash, name_from_peer, start, start_simulated};
+pub use crate::node::{Vitals, vitals};
 use crate::process::monitor::{Notice, Watch, Watched};
 pub use crate::process::owner::{Exiting, Notifier, Owner, Resource};
+pub use crate::process::ranking::{Measure, Summary, Surveyor, rank};
 pub use crate::process::task::reading_mailbox;
 pub use crate::remote::signal::{
     Payload, Piece, Refusal, Room, Signal, SpawnRefusal, SpawnRequest, Target,
 };
-pub use crate::remote::{Flow, Network, Peer};
+pub use crate::remote::{Flow, Network, Peer, PeerVitals, Traffic};
+pub use crate::scheduler::SchedulerVitals;
 pub use crate::server::{Desk, Envelope, Fault, System, Weight, ask_unencoded, guard};
-pub use crate::trap::{Step, Trap, Trapping};
+pub use crate::trap::{Step, Trap, Trapping, as_trap};
 use crate::{Addr, Dest, Down, Monitor, Node, NodeName, Process, Reason, SendFailure, Spawnable};
 
 /// Charging work to the running process.
@@ -43,13 +46,6 @@ pub fn node_of<M>(addr: &Addr<M>) -> &Node {
 /// The exit reason of a process that has panicked with `panic`.
 pub fn panic_reason(panic: &(dyn Any + Send)) -> Reason {
     Reason::from_panic(panic)
-}
-
-/// Has a stop of the node begin with this process, unless its parent is a supervisor too.
-pub fn mark_as_supervisor<M>(process: &Process<M>) {
-    if let Some(mut ties) = process.pcb.ties() {
-        ties.get().supervises = true;
-    }
 }
 
 /// Sends bytes that are meant to be in the external term format. Nobody looks at them until the

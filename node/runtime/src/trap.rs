@@ -4,7 +4,7 @@
 //! way ([`yield_now`]). The saved state is the [`Trap`] value itself. It lives inside the process's
 //! future, so killing the process drops it.
 
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 
 use tokio::task::JoinHandle;
@@ -22,6 +22,20 @@ pub trait Trap: Unpin + Sized {
 
     /// Does a bounded amount of work, and [charges](reductions::spend) for it.
     fn resume(&mut self, cx: &mut Context<'_>) -> Step<Self::Output>;
+
+    /// Resumes for as long as this slice allows, for a caller that is a future itself.
+    fn drive(&mut self, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        loop {
+            match self.resume(cx) {
+                Step::Done(result) => return Poll::Ready(result),
+                Step::Continue if reductions::remain() => continue,
+                Step::Continue | Step::GiveWay => cx.waker().wake_by_ref(),
+                Step::Park => {}
+            }
+            slice::note(Wait::Trap(self.name()));
+            return Poll::Pending;
+        }
+    }
 
     /// Runs to the end, over as many slices as that takes.
     fn run(self) -> Trapping<Self> {
@@ -52,17 +66,43 @@ impl<T: Trap> Future for Trapping<T> {
     type Output = T::Output;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T::Output> {
-        loop {
-            match self.0.resume(cx) {
-                Step::Done(result) => return Poll::Ready(result),
-                Step::Continue if reductions::remain() => continue,
-                Step::Continue | Step::GiveWay => cx.waker().wake_by_ref(),
-                Step::Park => {}
+        self.0.drive(cx)
+    }
+}
+
+/// Has `ps` no longer show a trap that was dropped before it was done.
+#[inline]
+pub(crate) fn leave() {
+    slice::retract(Wait::Trap(&""));
+}
+
+impl<T> Drop for Trapping<T> {
+    #[inline]
+    fn drop(&mut self) {
+        leave();
+    }
+}
+
+/// Awaits `future` as a trap, which `ps` shows by `name`.
+pub async fn as_trap<F: Future>(name: &'static &'static str, future: F) -> F::Output {
+    struct Named<'a, F>(&'static &'static str, Pin<&'a mut F>);
+
+    impl<F: Future> Trap for Named<'_, F> {
+        type Output = F::Output;
+
+        fn name(&self) -> &'static &'static str {
+            self.0
+        }
+
+        fn resume(&mut self, cx: &mut Context<'_>) -> Step<F::Output> {
+            match self.1.as_mut().poll(cx) {
+                Poll::Ready(output) => Step::Done(output),
+                Poll::Pending => Step::Park,
             }
-            slice::note(Wait::Trap(self.0.name()));
-            return Poll::Pending;
         }
     }
+
+    Named(name, pin!(future)).run().await
 }
 
 /// Gives up the rest of the slice. The process joins the back of its priority's queue.

@@ -1,12 +1,11 @@
 //! Waiting for a socket. tokio keeps one waker for each direction, and a bell lets many share it.
 
-use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 
 use tokio::sync::Notify;
 use tokio::task::coop;
-use trapline_runtime::internal::{Step, Trap, defer};
+use trapline_runtime::internal::defer;
 
 pub(super) struct Bell {
     listeners: Arc<Listeners>,
@@ -51,26 +50,4 @@ impl Bell {
             coop::consume_budget().await;
         }
     }
-}
-
-/// Awaits `future` as a trap, which `ps` shows by `name`.
-pub(super) async fn trap<F: Future>(name: &'static &'static str, future: F) -> F::Output {
-    struct Named<'a, F>(&'static &'static str, Pin<&'a mut F>);
-
-    impl<F: Future> Trap for Named<'_, F> {
-        type Output = F::Output;
-
-        fn name(&self) -> &'static &'static str {
-            self.0
-        }
-
-        fn resume(&mut self, cx: &mut Context<'_>) -> Step<F::Output> {
-            match self.1.as_mut().poll(cx) {
-                Poll::Ready(output) => Step::Done(output),
-                Poll::Pending => Step::Park,
-            }
-        }
-    }
-
-    Named(name, pin!(future)).run().await
 }

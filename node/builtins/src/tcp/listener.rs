@@ -9,12 +9,13 @@ use std::task::{Context, Poll, ready};
 use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime;
+use trapline_runtime::internal::as_trap;
 use trapline_runtime::internal::reductions::Checkpoint;
 use trapline_runtime::internal::{Owner, core};
 use trapline_runtime::{Dest, Node, Process};
 use trapline_term::{Pid, Port};
 
-use super::bell::{Bell, trap};
+use super::bell::Bell;
 use super::title::{Device, Handle};
 use super::{Error, Handover, Options, Socket};
 
@@ -85,7 +86,7 @@ impl Listener {
         let acceptor = &self.acceptor;
         Checkpoint::new().await;
         let accepted = acceptor.bell.until(|cx| acceptor.poll_accept(cx));
-        let (stream, peer) = trap(&"tcp_accept", accepted).await?;
+        let (stream, peer) = as_trap(&"tcp_accept", accepted).await?;
         let local = acceptor.options.tune(&stream).map_err(|error| acceptor.failed(&error))?;
         Socket::open(&Owner::of(owner), stream, (local, peer), &acceptor.options)
     }

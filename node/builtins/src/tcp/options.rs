@@ -8,10 +8,10 @@ use std::time::Duration;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpSocket, TcpStream, lookup_host};
 use trapline_runtime::Process;
+use trapline_runtime::internal::as_trap;
 use trapline_runtime::internal::reductions::Checkpoint;
 use trapline_runtime::internal::{Owner, core};
 
-use super::bell::trap;
 use super::{Error, Framing, Listener, Socket};
 
 /// The settings of a socket, or of every socket that a listener accepts.
@@ -101,7 +101,7 @@ impl Options {
         let (owner, address) = (Owner::of(owner), address.to_string());
         let failed = |error| Error::io(format_args!("connect to {address:?}"), &error);
         Checkpoint::new().await;
-        let stream = trap(&"tcp_connect", TcpStream::connect(&address)).await.map_err(failed)?;
+        let stream = as_trap(&"tcp_connect", TcpStream::connect(&address)).await.map_err(failed)?;
         let peer = stream.peer_addr().map_err(failed)?;
         // A task may be on another runtime than its node's.
         let stream = stream.into_std().and_then(|stream| {
@@ -122,7 +122,7 @@ impl Options {
         let (owner, address) = (Owner::of(owner), address.to_string());
         let failed = |error| Error::io(format_args!("listen on {address:?}"), &error);
         Checkpoint::new().await;
-        let candidates = trap(&"tcp_listen", lookup_host(&address)).await.map_err(failed)?;
+        let candidates = as_trap(&"tcp_listen", lookup_host(&address)).await.map_err(failed)?;
         let _on_node = core(owner.node()).tokio().enter();
         let mut failure = io::Error::other("the host has no address");
         for candidate in candidates {

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::net::TcpStream;
+use trapline_runtime::internal::as_trap;
 use trapline_runtime::internal::reductions::{self, Checkpoint};
 use trapline_runtime::internal::{Notifier, Owner, core, defer};
 use trapline_runtime::{Dest, Node, Process};
 use trapline_term::{Binary, Pid, Port};
 
-use super::bell::trap;
 use super::connection::Connection;
 use super::delivery::Demand;
 use super::driver::Driver;
@@ -43,7 +43,7 @@ impl Socket {
             let _turn = connection.turnstile.lock().await;
             connection.callers.until(|_| connection.poll_send(&mut frame)).await
         };
-        self.handle.charge(trap(&"tcp_send", committed).await?);
+        self.handle.charge(as_trap(&"tcp_send", committed).await?);
         Ok(())
     }
 
@@ -52,7 +52,7 @@ impl Socket {
         let connection = &self.connection;
         Checkpoint::new().await;
         let flushed = connection.callers.until(|_| connection.state.lock().output.flushed());
-        trap(&"tcp_flush", flushed).await
+        as_trap(&"tcp_flush", flushed).await
     }
 
     /// Ends the output after what is queued, and waits for that. The socket can still receive.
@@ -91,7 +91,7 @@ impl Socket {
         loop {
             Checkpoint::new().await;
             let read = connection.callers.until(|cx| connection.poll_recv(exact, cx));
-            match trap(&"tcp_recv", read).await? {
+            match as_trap(&"tcp_recv", read).await? {
                 Read::Part(size) => {
                     self.handle.charge(size);
                     paid += size;

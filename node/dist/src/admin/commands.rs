@@ -16,7 +16,9 @@ use trapline_proto::v1::admin_server::Admin;
 use trapline_proto::v1::call_response::Outcome;
 use trapline_proto::v1::send_request::Message;
 use trapline_proto::v1::{self as pb, Application, Handshake};
-use trapline_runtime::internal::{core, list_functions, send_encoded};
+use trapline_runtime::internal::{
+    Measure, Summary, Surveyor, Vitals, core, list_functions, rank, send_encoded, vitals,
+};
 use trapline_runtime::{
     CallError, Dest, Mfa, Never, Node, Reply, SendFailure, ServerMessage, SpawnError,
 };
@@ -27,6 +29,10 @@ use crate::text::one_line;
 
 /// Processes in one page of a listing.
 const PAGE: usize = 500;
+/// The most processes that a survey gives for each order.
+const MOST_LEADERS: usize = 10_000;
+/// The longest text of a term, or of a function's arguments. Parsed, it can be fifty times as large.
+const LONGEST_TEXT: usize = 4 << 20;
 /// An undefined function's error lists those of its module, if there are no more than this.
 const MOST_SUGGESTIONS: usize = 12;
 
@@ -48,9 +54,16 @@ struct Report {
     version: &'static str,
 }
 
+#[derive(Serialize)]
+struct Survey {
+    vitals: Vitals,
+    processes: Vec<Summary>,
+}
+
 #[tonic::async_trait]
 impl Admin for Commands {
     type ProcessesStream = BoxStream<'static, Result<pb::ProcessesResponse, Status>>;
+    type SurveyStream = BoxStream<'static, Result<pb::SurveyResponse, Status>>;
     type StopStream = BoxStream<'static, Result<pb::StopResponse, Status>>;
 
     async fn login(&self, request: Request<Handshake>) -> Answer<Handshake> {
@@ -137,13 +150,43 @@ impl Admin for Commands {
         Ok(Response::new(pb::StatusResponse { json: json(&report)? }))
     }
 
-    async fn processes(&self, _: Request<pb::ProcessesRequest>) -> Answer<Self::ProcessesStream> {
+    async fn processes(
+        &self,
+        request: Request<pb::ProcessesRequest>,
+    ) -> Answer<Self::ProcessesStream> {
+        let pb::ProcessesRequest { order, limit } = request.into_inner();
+        let measure = match order.try_into() {
+            Ok(pb::Order::Unspecified) => Measure::Age,
+            Ok(pb::Order::Reductions) => Measure::Reductions,
+            Ok(pb::Order::Queue) => Measure::Queue,
+            Ok(pb::Order::Memory) => Measure::Memory,
+            Err(_) => return Err(Status::invalid_argument("this node can't sort by that")),
+        };
+        let limit = limit.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX);
         let node = self.node.clone();
-        let processes = aside(move || node.processes()).await?;
+        let processes = aside(move || rank(&node, measure, limit)).await?;
         let pages = stream::iter(processes).chunks(PAGE).then(|page| async {
             Ok(pb::ProcessesResponse { json: aside(move || json(&page)).await?? })
         });
         Ok(Response::new(pages.boxed()))
+    }
+
+    async fn survey(
+        &self,
+        request: Request<Streaming<pb::SurveyRequest>>,
+    ) -> Answer<Self::SurveyStream> {
+        let series = (request.into_inner(), self.node.clone(), Surveyor::default());
+        let answers = stream::try_unfold(series, |(mut requests, node, mut surveyor)| async {
+            let Some(request) = requests.message().await? else { return Ok(None) };
+            let limit = MOST_LEADERS.min(request.limit as usize);
+            let next = move || {
+                let survey =
+                    Survey { vitals: vitals(&node), processes: surveyor.survey(&node, limit) };
+                Ok(Some((pb::SurveyResponse { json: json(&survey)? }, (requests, node, surveyor))))
+            };
+            aside(next).await?
+        });
+        Ok(Response::new(answers.boxed()))
     }
 
     async fn stop(&self, request: Request<Streaming<pb::StopRequest>>) -> Answer<Self::StopStream> {
@@ -184,6 +227,7 @@ impl Commands {
 /// Gives the module's name as well, for errors.
 async fn read_application(application: Option<Application>) -> Result<(String, Mfa), Status> {
     let Application { module, function, args } = required(application, "application")?;
+    check_length(args.iter().map(String::len).sum(), "the arguments")?;
     let read = |(arg, number): (&String, usize)| read_term(arg, format_args!("argument {number}"));
     let args =
         aside(move || args.iter().zip(1..).map(read).collect::<Result<Vec<_>, _>>()).await??;
@@ -191,9 +235,18 @@ async fn read_application(application: Option<Application>) -> Result<(String, M
 }
 
 fn read_term(text: &str, what: impl Display) -> Result<Term, Status> {
+    check_length(text.len(), &what)?;
     let unreadable =
         |error| failure(Code::InvalidArgument, format_args!("cannot read {what}: {error}"));
     text.parse().map_err(unreadable)
+}
+
+fn check_length(length: usize, what: impl Display) -> Result<(), Status> {
+    if length <= LONGEST_TEXT {
+        return Ok(());
+    }
+    let why = "the text is over the limit of 4 MiB; send it encoded";
+    Err(failure(Code::InvalidArgument, format_args!("cannot read {what}: {why}")))
 }
 
 fn not_started(module: &str, error: &SpawnError) -> Status {
@@ -213,6 +266,7 @@ fn not_started(module: &str, error: &SpawnError) -> Status {
         SpawnError::BadArguments(_) | SpawnError::Unsendable(_) => {
             failure(Code::InvalidArgument, error)
         }
+        SpawnError::SystemLimit { .. } => failure(Code::ResourceExhausted, error),
         SpawnError::Name(_) | SpawnError::RemoteName(_) => failure(Code::AlreadyExists, error),
         _ => failure(Code::Unavailable, error),
     }

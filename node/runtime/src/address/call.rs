@@ -253,6 +253,7 @@ impl<M: Send + 'static, T: Send + 'static> Future for Call<'_, M, T> {
 
 impl<M, T> Drop for Call<'_, M, T> {
     fn drop(&mut self) {
+        slice::retract(Wait::Reply);
         self.hang_up();
     }
 }

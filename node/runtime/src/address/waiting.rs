@@ -14,7 +14,7 @@ use crate::remote::connect::AwaitRoom;
 use crate::remote::signal::{Payload, Target};
 use crate::remote::window::Seat;
 use crate::remote::{Loss, Peer};
-use crate::trap::{Trap, Trapping};
+use crate::trap::{self, Trap, Trapping};
 
 pub(super) enum Waiting<M> {
     Here(Deposit<M>),
@@ -60,7 +60,7 @@ pub(super) struct Deposit<M> {
 
 impl<M: 'static> Deposit<M> {
     pub(super) fn poll(&self, cx: &mut Context<'_>) -> Poll<()> {
-        Pin::new(&mut (&self.turn).run()).poll(cx)
+        (&self.turn).drive(cx)
     }
 
     /// Returns the message, unless it has been committed.
@@ -72,6 +72,7 @@ impl<M: 'static> Deposit<M> {
 
 impl<M> Drop for Deposit<M> {
     fn drop(&mut self) {
+        trap::leave();
         let kept = std::mem::replace(&mut self.kept, Kept::Nothing);
         match self.turn.withdraw() {
             Some(mut returned) => drop(kept.recover(&mut returned)),
@@ -92,7 +93,7 @@ pub(super) struct Departure {
 impl Departure {
     pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<Arc<Peer>, Loss>> {
         if let Some(seat) = self.seat.as_mut().filter(|seat| !seat.is_cleared()) {
-            ready!(Pin::new(&mut seat.wait(&self.payload.bytes).run()).poll(cx));
+            ready!(seat.wait(&self.payload.bytes).drive(cx));
         }
         Pin::new(&mut self.room).poll(cx)
     }

@@ -199,6 +199,7 @@ impl<'a, M: Send + 'static, F: Filter<M>> Scan<'a, M, F> {
 impl<M, F> Drop for Scan<'_, M, F> {
     #[inline]
     fn drop(&mut self) {
+        slice::retract(Wait::Message);
         if let Some(key) = self.parked_as {
             self.process.pcb.inbox.unpark(key);
         }

@@ -8,6 +8,7 @@ mod simulated;
 mod standing;
 mod status;
 mod stop;
+mod vitals;
 
 use std::fmt;
 use std::sync::Arc;
@@ -22,9 +23,11 @@ pub use self::name::{NameError, NodeName, name_from_peer};
 pub use self::settings::Settings;
 pub use self::simulated::{crash, start_simulated};
 pub use self::status::Status;
+pub use self::vitals::{Vitals, vitals};
 use crate::address::duty;
 use crate::mailbox::form;
 use crate::scheduler::reductions::Checkpoint;
+use crate::trap::as_trap;
 use crate::{Addr, Cause, Dest, Reason};
 
 /// A running node: schedulers, the processes on them, and connections to other nodes.
@@ -106,7 +109,7 @@ impl Node {
             return Ok(());
         }
         let connected = match self.core.room(node.atom(), 0, 0).await {
-            Ok(peer) => peer.settled().await,
+            Ok(peer) => as_trap(&"connect", peer.settled()).await,
             Err(loss) => Err(loss.cause),
         };
         connected.map_err(|cause| ConnectError::Unreachable { node, cause })

@@ -118,7 +118,7 @@ impl Pcb {
         info
     }
 
-    fn status(&self) -> (ProcessStatus, Option<&'static str>) {
+    pub(super) fn status(&self) -> (ProcessStatus, Option<&'static str>) {
         if self.is_exiting() {
             return (ProcessStatus::Exiting, None);
         }

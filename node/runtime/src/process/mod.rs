@@ -8,6 +8,7 @@ pub(crate) mod link;
 pub(crate) mod monitor;
 pub(crate) mod owner;
 mod pcb;
+pub(crate) mod ranking;
 mod reason;
 mod signals;
 pub(crate) mod spawn;

@@ -5,6 +5,7 @@
 //! called in only between slices, when work remains, and they steal it.
 
 mod idle;
+mod load;
 mod queue;
 pub(crate) mod reductions;
 pub(crate) mod run;
@@ -18,13 +19,16 @@ use std::task::Waker;
 
 use parking_lot::Mutex;
 pub use queue::{LowPriority, Priority};
+use serde::Serialize;
 use tokio::runtime::Handle;
 
+use self::load::Load;
 use self::queue::RunQueue;
 use self::station::Station;
 use self::watchdog::Watchdog;
 use crate::node::Settings;
 use crate::process::Pcb;
+use crate::process::table::Table;
 
 /// Work that a process leaves for the end of its scheduler's turn.
 type Errand = Box<dyn FnOnce() + Send>;
@@ -38,6 +42,20 @@ pub(crate) struct Scheduler {
     /// The id of the process in its slice, or zero.
     running: AtomicU64,
     reductions: AtomicU64,
+    load: Load,
+}
+
+/// A snapshot of one scheduler.
+#[derive(Debug, Clone, Serialize)]
+pub struct SchedulerVitals {
+    /// Microseconds for which it has had work to do.
+    pub busy_us: u64,
+    /// The work that processes have done on it.
+    pub reductions: u64,
+    /// Processes that wait for it.
+    pub run_queue: usize,
+    /// The function of the process that is in its slice.
+    pub running: Option<String>,
 }
 
 impl Scheduler {
@@ -67,6 +85,7 @@ impl Schedulers {
             slices: AtomicU64::new(0),
             running: AtomicU64::new(0),
             reductions: AtomicU64::new(0),
+            load: Load::new(),
         };
         Self {
             all: (0..settings.schedulers.get()).map(scheduler).collect(),
@@ -145,6 +164,16 @@ impl Schedulers {
 
     pub(crate) fn reductions(&self) -> u64 {
         self.all.iter().map(|scheduler| scheduler.reductions.load(Relaxed)).sum()
+    }
+
+    pub(crate) fn vitals(&self, processes: &Table) -> Vec<SchedulerVitals> {
+        let vitals = |scheduler: &Scheduler| SchedulerVitals {
+            busy_us: scheduler.load.busy_time().as_micros() as u64,
+            reductions: scheduler.reductions.load(Relaxed),
+            run_queue: scheduler.station.len(),
+            running: processes.get(scheduler.running.load(Relaxed)).map(|p| p.origin.to_string()),
+        };
+        self.all.iter().map(vitals).collect()
     }
 
     /// Ends the watchdog, runs the last errands, and lets go of whatever is still queued.

@@ -33,6 +33,7 @@ pub(crate) async fn run(node: Node, index: usize) {
     let schedulers = &node.core.schedulers;
     let scheduler = &schedulers.all[index];
     let mut idler = Idler::default();
+    scheduler.load.begin_work();
     loop {
         let after = turn(schedulers, index);
         // A task that an errand wakes runs next on this thread, since the scheduler steps aside.
@@ -42,7 +43,9 @@ pub(crate) async fn run(node: Node, index: usize) {
             AfterTurn::Park => {
                 let patience =
                     if expects_news { node.core.settings.busy_wait } else { Duration::ZERO };
+                scheduler.load.end_work();
                 idler.wait(scheduler, patience).await;
+                scheduler.load.begin_work();
                 schedulers.watchdog.rouse();
             }
         }

@@ -1,6 +1,7 @@
 //! The slice in progress on this thread, through which a runtime call finds its process.
 
 use std::cell::Cell;
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use super::{Priority, Scheduler, Schedulers, reductions};
@@ -74,6 +75,17 @@ pub(super) fn scheduler_among(schedulers: &Schedulers) -> Option<&Scheduler> {
 #[inline]
 pub(crate) fn note(wait: Wait) {
     with(|slice| slice.wait.set(wait));
+}
+
+/// Takes back a [`note`] of this kind, when its future is dropped. The process may go on to await
+/// something that leaves none.
+#[inline]
+pub(crate) fn retract(wait: Wait) {
+    with(|slice| {
+        if discriminant(&slice.wait.get()) == discriminant(&wait) {
+            slice.wait.set(Wait::Future);
+        }
+    });
 }
 
 /// Runs `errand` when the scheduler's turn ends, or now outside a process.

@@ -95,13 +95,9 @@ pub(super) enum Command {
         json: bool,
     },
     /// List a node's processes, and what each waits for
-    Ps {
-        #[command(flatten)]
-        target: Target,
-        /// Print a JSON array
-        #[arg(long)]
-        json: bool,
-    },
+    Ps(super::ps::Ps),
+    /// Watch a node's schedulers, peers and busiest processes
+    Top(super::top::Top),
     /// Stop a node in order, and wait until it has stopped
     Stop {
         #[command(flatten)]
@@ -109,6 +105,8 @@ pub(super) enum Command {
     },
     /// Write a commented config and a new cookie
     Init(super::init::Init),
+    /// Print a shell's script for completing these commands
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Debug, Args)]
@@ -132,6 +130,9 @@ pub(super) struct NodeFlags {
     /// Nodes to stay connected to, along with all their peers: a@host,b@host
     #[arg(long, value_name = "NAMES")]
     seeds: Option<String>,
+    /// The host:port to serve Prometheus metrics on [default: none]
+    #[arg(long, value_name = "ADDR")]
+    metrics: Option<String>,
     /// How many processes can run at once [default: one for each core]
     #[arg(long, value_name = "N")]
     schedulers: Option<String>,
@@ -197,14 +198,18 @@ pub(super) fn parse(
     }
     let mut parser = Command::command();
     if let Some(version) = app.version {
-        let program = args.first().and_then(|path| Path::new(path).file_name());
-        parser =
-            parser.version(version).display_name(program.unwrap_or_default().to_string_lossy());
+        parser = parser.version(version).display_name(program(args.first()));
     }
     if let Some(about) = app.about {
         parser = parser.about(about);
     }
     Command::from_arg_matches(&parser.try_get_matches_from(args)?)
+}
+
+/// The name that the program was run by, from its first argument.
+pub(super) fn program(path: Option<&OsString>) -> String {
+    let name = path.and_then(|path| Path::new(path).file_name());
+    name.map_or_else(|| "trapline".to_owned(), |name| name.to_string_lossy().into_owned())
 }
 
 impl ConfigFlags {
@@ -226,6 +231,7 @@ impl NodeFlags {
             ("name", &self.name),
             ("listen", &self.listen),
             ("seeds", &self.seeds),
+            ("metrics", &self.metrics),
             ("schedulers", &self.schedulers),
             ("log", &self.log),
             ("log_format", &self.log_format),

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::process::ExitCode;
 
 use super::output;
+use crate::logging::Logger;
 
 const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;
@@ -13,20 +14,28 @@ const WRONG_USAGE: u8 = 2;
 pub(super) struct Failure {
     pub(super) message: String,
     status: u8,
+    is_logged: bool,
 }
 
 impl Failure {
     pub(super) fn new(message: impl Display) -> Self {
-        Self { message: message.to_string(), status: FAILED }
+        Self { message: message.to_string(), status: FAILED, is_logged: false }
     }
 
     /// The command line itself is wrong.
     pub(super) fn usage(message: impl Display) -> Self {
-        Self { message: message.to_string(), status: WRONG_USAGE }
+        Self { status: WRONG_USAGE, ..Self::new(message) }
+    }
+
+    /// Leaves the telling to `logger`, if that has stderr to itself.
+    pub(super) fn through(self, logger: &Logger) -> Self {
+        Self { is_logged: logger.takes_failure(&self.message), ..self }
     }
 
     pub(super) fn report(self) -> ExitCode {
-        output::note(format_args!("error: {}", self.message));
+        if !self.is_logged {
+            output::note(format_args!("error: {}", self.message));
+        }
         self.status.into()
     }
 }

@@ -2,15 +2,19 @@
 
 mod admin;
 mod args;
+mod completions;
 mod demo;
 mod detach;
 mod failure;
 mod init;
 mod node;
 mod output;
+mod ps;
 mod signals;
 mod syntax;
+mod systemd;
 mod tables;
+mod top;
 
 use std::process::ExitCode;
 
@@ -60,8 +64,10 @@ async fn carry_out(command: Command, app: App) -> Result<(), Failure> {
             admin::ask(&target, defaults, &dest, &term, timeout).await
         }
         Command::Status { target, json } => admin::status(&target, defaults, json).await,
-        Command::Ps { target, json } => admin::ps(&target, defaults, json).await,
+        Command::Ps(flags) => ps::ps(&flags, defaults).await,
+        Command::Top(flags) => top::top(&flags, defaults).await,
         Command::Stop { target } => admin::stop(&target, defaults).await,
+        Command::Completions { shell } => completions::print(shell),
         Command::Init(flags) => init::init(&flags),
     }
 }

@@ -9,7 +9,7 @@ use tracing::{Level, info};
 use trapline_runtime::internal::core;
 
 use super::args::{Application, NodeFlags};
-use super::{Failure, signals};
+use super::{Failure, signals, systemd};
 use crate::app::{StartHook, Startup};
 use crate::config::Config;
 use crate::{
@@ -27,13 +27,21 @@ pub(super) async fn start(
 ) -> Result<(), Failure> {
     let Config { node: mut builder, log } = flags.load(&app.defaults)?;
     builder.name.get_or_insert_with(|| DEFAULT_NAME.to_owned());
-    let _logger = logging::install(log, Level::INFO)?;
+    let logger = logging::install(log, Level::INFO)?;
+    serve(builder, app.on_start, announce).await.map_err(|failure| failure.through(&logger))
+}
+
+async fn serve(
+    builder: NodeBuilder,
+    startup: Vec<Startup>,
+    announce: impl FnOnce(NodeName) -> io::Result<()>,
+) -> Result<(), Failure> {
     let signal = signals::first()?;
     let node = builder.start().await?;
 
-    let serve = async {
+    let work = async {
         let trees = node.local_mailbox();
-        for step in app.on_start {
+        for step in startup {
             match step {
                 Startup::Hook(hook) => run_hook(&node, hook).await?,
                 Startup::Tree(plan) => {
@@ -42,7 +50,7 @@ pub(super) async fn start(
                 }
             }
         }
-        log_ready(&node);
+        report_ready(&node);
         announce(node.name())?;
         match trees.receive().await {
             Ok(reason) if !reason.is_normal() && !node.is_stopping() => {
@@ -51,7 +59,7 @@ pub(super) async fn start(
             _ => Ok(()),
         }
     };
-    until_stopped(&node, signal, serve).await
+    until_stopped(&node, signal, work).await
 }
 
 /// Runs a node until one function's process has ended.
@@ -62,12 +70,16 @@ pub(super) async fn run(
 ) -> Result<(), Failure> {
     let (module, function, args) = application.parse()?;
     let Config { node: builder, log } = flags.load(defaults)?;
-    let _logger = logging::install(log, Level::WARN)?;
+    let logger = logging::install(log, Level::WARN)?;
+    let applied = apply(builder, Mfa::new(module, function, args), &application.function);
+    applied.await.map_err(|failure| failure.through(&logger))
+}
+
+async fn apply(builder: NodeBuilder, mfa: Mfa, name: &str) -> Result<(), Failure> {
     let signal = signals::first()?;
     let node = builder.start().await?;
-    log_ready(&node);
+    report_ready(&node);
 
-    let mfa = Mfa::new(module, function, args);
     let (tell, mut told) = oneshot::channel();
     let watcher = node.spawn(local(|p| watch(p, mfa, tell)));
     let ended = async {
@@ -78,7 +90,6 @@ pub(super) async fn run(
     };
     until_stopped(&node, signal, ended).await?;
 
-    let name = &application.function;
     match told.try_recv() {
         Ok(Ok(reason)) if reason.is_normal() => Ok(()),
         Ok(Ok(reason)) => Err(Failure::new(format!("{name} exited: {reason:.1000}"))),
@@ -118,6 +129,7 @@ async fn until_stopped(
         }
         outcome = work => outcome,
     };
+    systemd::stopping();
     node.stop().await;
     info!(target: "trapline", "stopped");
     outcome
@@ -143,6 +155,7 @@ fn with_causes(error: &dyn Error) -> String {
 }
 
 /// Scripts read the node's name from this line, so its message and its fields' names are fixed.
-fn log_ready(node: &Node) {
+fn report_ready(node: &Node) {
     info!(target: "trapline", name = %node.name(), os_pid = std::process::id(), "ready");
+    systemd::ready(node.name());
 }

@@ -11,7 +11,17 @@ pub(super) fn lines(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Result<
     let mut stdout = BufWriter::new(io::stdout().lock());
     let written =
         lines.into_iter().try_for_each(|line| writeln!(stdout, "{}", one_line(line.as_ref())));
-    match written.and_then(|()| stdout.flush()) {
+    outcome(written.and_then(|()| stdout.flush()))
+}
+
+/// Prints a file of the program's own making, with nothing escaped.
+pub(super) fn verbatim(bytes: &[u8]) -> Result<(), Failure> {
+    let mut stdout = io::stdout().lock();
+    outcome(stdout.write_all(bytes).and_then(|()| stdout.flush()))
+}
+
+fn outcome(written: io::Result<()>) -> Result<(), Failure> {
+    match written {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Failure::new(format!("cannot write to stdout: {error}")))
         }

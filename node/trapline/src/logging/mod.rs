@@ -1,12 +1,13 @@
 //! The logger of `start` and `run`. An embedded node never installs it.
 
+mod json;
 mod queue;
 
 use std::backtrace::{Backtrace, BacktraceStatus};
 use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::panic::{self, PanicHookInfo};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -16,6 +17,7 @@ use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::{Layer, fmt};
 
+use self::json::Json;
 use self::queue::Queue;
 
 #[derive(Debug, Clone, Default)]
@@ -56,21 +58,38 @@ fn level(text: &str) -> Option<LevelFilter> {
 }
 
 /// Writes what is still queued when it is dropped.
-pub(crate) struct Logger(Queue);
+pub(crate) struct Logger {
+    queue: Queue,
+    /// Whether the log is JSON on stderr, where a line of plain text would trip its reader.
+    owns_stderr: bool,
+}
+
+impl Logger {
+    /// Logs the error that ends the program, if stderr is no place for plain text. Returns whether
+    /// it did.
+    pub(crate) fn takes_failure(&self, message: &str) -> bool {
+        let takes = self.owns_stderr && tracing::enabled!(target: "trapline", Level::ERROR);
+        if takes {
+            tracing::error!(target: "trapline", error = message, "failed");
+        }
+        takes
+    }
+}
 
 impl Drop for Logger {
     fn drop(&mut self) {
-        self.0.flush();
+        self.queue.flush();
     }
 }
 
 /// Installs the logger and the panic hook, unless the program has a logger of its own.
 pub(crate) fn install(options: Options, default_level: Level) -> io::Result<Logger> {
-    let queue = Queue::start(match &options.file {
-        Some(path) => open(path)?,
-        // A handle of its own, so that a blocked write doesn't hold the lock of `eprintln!`.
-        None => io::stderr().as_fd().try_clone_to_owned()?.into(),
-    })?;
+    // A handle of its own, so that a blocked write doesn't hold the lock of `eprintln!`.
+    let stderr = File::from(io::stderr().as_fd().try_clone_to_owned()?);
+    let errors = identity(&stderr)?;
+    let output = options.file.as_deref().map_or(Ok(stderr), open)?;
+    let is_json_on_stderr = options.format == Format::Json && identity(&output)? == errors;
+    let queue = Queue::start(output)?;
     let mut levels = options.levels.map_or_else(Targets::new, |levels| levels.0);
     if levels.default_level().is_none() {
         levels = levels.with_default(default_level);
@@ -78,14 +97,20 @@ pub(crate) fn install(options: Options, default_level: Level) -> io::Result<Logg
     let lines = fmt::layer().with_ansi(false).with_writer(queue.clone());
     let lines = match options.format {
         Format::Text => lines.boxed(),
-        Format::Json => lines.json().flatten_event(true).boxed(),
+        Format::Json => lines.json().event_format(Json::new()).boxed(),
     };
     let subscriber = tracing_subscriber::registry().with(lines).with(levels);
+    let installed = tracing::subscriber::set_global_default(subscriber).is_ok();
     // An abort leaves the queue no time to be written, so then the standard hook must speak.
-    if tracing::subscriber::set_global_default(subscriber).is_ok() && cfg!(panic = "unwind") {
+    if installed && cfg!(panic = "unwind") {
         panic::set_hook(Box::new(log_panic));
     }
-    Ok(Logger(queue))
+    Ok(Logger { queue, owns_stderr: installed && is_json_on_stderr })
+}
+
+/// A detached node's stderr is its log file, under another handle.
+fn identity(file: &File) -> io::Result<(u64, u64)> {
+    file.metadata().map(|metadata| (metadata.dev(), metadata.ino()))
 }
 
 /// Says where a panic happened. If it ends a process, the runtime goes on to say which.

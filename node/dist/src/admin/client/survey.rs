@@ -1,0 +1,60 @@
+//! The commands that rank a node's processes.
+
+use futures_util::stream;
+use serde::de::DeserializeOwned;
+use tokio::sync::mpsc;
+use tonic::Streaming;
+use trapline_proto::v1 as pb;
+use trapline_runtime::Cause;
+use trapline_runtime::internal::Measure;
+
+use super::{Client, Error, Processes};
+use crate::machine::violation;
+
+/// A series of surveys, in which the node remembers the last one.
+#[derive(Debug)]
+pub struct Surveys<'a> {
+    client: &'a Client,
+    requests: mpsc::Sender<pb::SurveyRequest>,
+    answers: Streaming<pb::SurveyResponse>,
+}
+
+impl Client {
+    /// Lists the node's first `limit` processes by `measure`, or all of them.
+    pub async fn ps_by(
+        &self,
+        measure: Measure,
+        limit: Option<u64>,
+    ) -> Result<Processes<'_>, Error> {
+        let order = match measure {
+            Measure::Age => pb::Order::Unspecified,
+            Measure::Reductions => pb::Order::Reductions,
+            Measure::Queue => pb::Order::Queue,
+            Measure::Memory => pb::Order::Memory,
+        };
+        let request = self.request(pb::ProcessesRequest { order: order.into(), limit });
+        let pages = self.answer(self.rpc.clone().processes(request).await)?;
+        Ok(Processes { client: self, pages })
+    }
+
+    /// Begins a series of surveys.
+    pub async fn surveys(&self) -> Result<Surveys<'_>, Error> {
+        let (requests, mut queued) = mpsc::channel(1);
+        let request = self.request(stream::poll_fn(move |cx| queued.poll_recv(cx)));
+        let answers = self.answer(self.rpc.clone().survey(request).await)?;
+        Ok(Surveys { client: self, requests, answers })
+    }
+}
+
+impl Surveys<'_> {
+    /// Takes a survey with the first `limit` processes in each order, and reads its JSON as a `T`.
+    pub async fn next<T: DeserializeOwned>(&mut self, limit: u32) -> Result<T, Error> {
+        let client = self.client;
+        // If the call has ended, its answers say why.
+        let _ = self.requests.send(pb::SurveyRequest { limit }).await;
+        let answer = self.answers.message().await.map_err(|status| client.error(&status))?;
+        let answer = answer.ok_or_else(|| client.lost(Cause::Closed("no answer".into())))?;
+        serde_json::from_str(&answer.json)
+            .map_err(|error| client.lost(violation(error.to_string())))
+    }
+}

@@ -1,0 +1,22 @@
+//! `completions`: a shell's script for completing this program's commands and flags.
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use super::args::{self, Command};
+use super::{Failure, output};
+
+pub(super) fn print(shell: Shell) -> Result<(), Failure> {
+    let program = args::program(std::env::args_os().next().as_ref()).leak();
+    let mut script = Vec::new();
+    let mut commands = Command::command().name(&*program).mut_subcommands(without_hidden);
+    clap_complete::generate(shell, &mut commands, &*program, &mut script);
+    output::verbatim(&script)
+}
+
+/// The generators offer hidden flags too.
+fn without_hidden(command: clap::Command) -> clap::Command {
+    let shown = command.get_arguments().filter(|arg| !arg.is_hide_set()).cloned();
+    let about = command.get_about().cloned().unwrap_or_default();
+    clap::Command::new(&*command.get_name().to_owned().leak()).about(about).args(shown)
+}

@@ -1,0 +1,125 @@
+//! A table that fits itself to the screen: first its text gets shorter, and then columns go.
+
+use std::ops::Range;
+
+use ratatui::Frame;
+use ratatui::layout::{Alignment, Constraint, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{self, Row};
+
+use crate::text::one_line;
+
+const GAP: usize = 2;
+/// Text is cut shorter than this only when no column is left to drop.
+const READABLE: usize = 18;
+
+pub(super) struct Column {
+    heading: String,
+    /// A figure's column has one width, so that the table holds still.
+    fixed_width: Option<usize>,
+    /// The highest goes first when there is no room. Zero stays.
+    spare: u8,
+}
+
+impl Column {
+    pub(super) fn text(heading: &str, spare: u8) -> Self {
+        Self { heading: heading.to_owned(), fixed_width: None, spare }
+    }
+
+    pub(super) fn figure(heading: &str, width: usize, spare: u8) -> Self {
+        let width = width.max(Span::raw(heading).width());
+        Self { fixed_width: Some(width), ..Self::text(heading, spare) }
+    }
+}
+
+pub(super) struct Table {
+    columns: Vec<Column>,
+    rows: Vec<Vec<Span<'static>>>,
+    /// What stands in for the rows when there are none.
+    empty: &'static str,
+}
+
+impl Table {
+    pub(super) fn new<const N: usize>(
+        columns: [Column; N],
+        rows: impl Iterator<Item = [Span<'static>; N]>,
+        empty: &'static str,
+    ) -> Self {
+        let harmless = |cell: Span<'_>| Span::styled(one_line(&cell.content), cell.style);
+        let rows = rows.map(|row| row.map(harmless).into()).collect();
+        Self { columns: columns.into(), rows, empty }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// Draws the headings and `rows`, and then `remark`.
+    pub(super) fn draw(
+        &self,
+        frame: &mut Frame<'_>,
+        area: Rect,
+        headings: Style,
+        rows: Range<usize>,
+        remark: &str,
+    ) {
+        let shown = self.fit(area.width.into());
+        let row = |cells: &[Span<'_>]| {
+            Row::new(shown.iter().map(|&(index, width)| {
+                let is_figure = self.columns[index].fixed_width.is_some();
+                let side = if is_figure { Alignment::Right } else { Alignment::Left };
+                Line::from(clip(&cells[index], width)).alignment(side)
+            }))
+        };
+        let header: Vec<_> = self.columns.iter().map(|c| Span::raw(c.heading.as_str())).collect();
+        let widths = shown.iter().map(|&(_, width)| Constraint::Length(width as u16));
+        let below = area.rows().nth(1 + rows.len());
+        let table = widgets::Table::new(self.rows[rows].iter().map(|cells| row(cells)), widths);
+        frame.render_widget(
+            table.header(row(&header).style(headings)).column_spacing(GAP as u16),
+            area,
+        );
+        if let Some(below) = below {
+            let remark = if self.rows.is_empty() { self.empty } else { remark };
+            frame.render_widget(Line::styled(remark, Style::new().dim()), below);
+        }
+    }
+
+    /// The index and the width of each column that there is room for.
+    fn fit(&self, room: usize) -> Vec<(usize, usize)> {
+        let natural = |(index, column): (usize, &Column)| {
+            let cells = self.rows.iter().map(|row| row[index].width());
+            let widest = || cells.fold(column.heading.len(), usize::max).min(room);
+            (index, column.fixed_width.unwrap_or_else(widest))
+        };
+        let mut shown: Vec<_> = self.columns.iter().enumerate().map(natural).collect();
+        let cut = |(index, width): (usize, usize), most: usize| {
+            (index, self.columns[index].fixed_width.unwrap_or(width.min(most)))
+        };
+        let fits = |shown: &[(usize, usize)], most| {
+            shown.iter().map(|&column| cut(column, most).1 + GAP).sum::<usize>() <= room + GAP
+        };
+        while !fits(&shown, READABLE)
+            && let Some(spare @ 1..) = shown.iter().map(|&(at, _)| self.columns[at].spare).max()
+        {
+            shown.retain(|&(index, _)| self.columns[index].spare < spare);
+        }
+        let most = (1..=room).rfind(|&most| fits(&shown, most)).unwrap_or(1);
+        shown.into_iter().map(|column| cut(column, most)).collect()
+    }
+}
+
+/// Ends text that is too wide with an ellipsis.
+fn clip(cell: &Span<'_>, width: usize) -> Span<'static> {
+    if cell.width() <= width {
+        return Span::styled(cell.content.to_string(), cell.style);
+    }
+    let mut used = 0;
+    let kept = cell.styled_graphemes(Style::new()).map(|grapheme| grapheme.symbol);
+    let kept = kept.take_while(|symbol| {
+        used += Span::raw(*symbol).width();
+        used < width
+    });
+    Span::styled(kept.chain(["…"]).collect::<String>(), cell.style)
+}

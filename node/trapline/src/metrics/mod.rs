@@ -1,0 +1,42 @@
+//! A node's metrics, for Prometheus.
+//!
+//! [`NodeBuilder::metrics`](crate::NodeBuilder::metrics) serves them on a port of their own. A
+//! program that has an HTTP server already can serve [`text`] from that:
+//!
+//! ```
+//! use axum::{Router, extract::State, response::IntoResponse, routing::get};
+//! use trapline::{Node, metrics};
+//!
+//! async fn scrape(State(node): State<Node>) -> impl IntoResponse {
+//!     ([("content-type", metrics::CONTENT_TYPE)], metrics::text(&node))
+//! }
+//!
+//! fn routes(node: Node) -> Router {
+//!     Router::new().route("/metrics", get(scrape)).with_state(node)
+//! }
+//! ```
+
+mod endpoint;
+mod families;
+
+use prometheus_client::encoding::prometheus_text;
+use prometheus_client::registry::Registry;
+use trapline_runtime::internal::vitals;
+
+pub(crate) use self::endpoint::Endpoint;
+use crate::Node;
+
+/// The media type of [`text`].
+pub const CONTENT_TYPE: &str = prometheus_text::CONTENT_TYPE;
+
+/// The node's metrics at this moment, in Prometheus's text format.
+///
+/// Every name starts with `trapline_`, so a program can append metrics of its own. The cost doesn't
+/// depend on the number of processes.
+pub fn text(node: &Node) -> String {
+    let mut registry = Registry::with_prefix("trapline");
+    registry.register_collector(Box::new(families::Snapshot(vitals(node))));
+    let mut text = String::new();
+    prometheus_text::encode(&mut text, &registry).expect("a string takes all that is written");
+    text
+}
