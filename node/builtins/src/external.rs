@@ -46,9 +46,12 @@ pub(crate) enum Atoms {
 
 /// The term, and how many bytes it took.
 pub(crate) async fn decode(bytes: Binary, atoms: Atoms) -> Result<(Term, usize)> {
-    // The limit is for what inflating adds. The caller holds the input already.
-    let limits = Limits::default();
-    let limits = Limits { max_size: limits.max_size.max(bytes.len()), ..limits };
+    // The limits are for what inflating adds. The caller holds the input already.
+    let mut limits = Limits::default();
+    if !bytes.starts_with(&COMPRESSED) {
+        (limits.max_size, limits.max_decoded_size) = (usize::MAX, usize::MAX);
+    }
+    limits.max_size = limits.max_size.max(bytes.len());
     let mut decoder = Decoder::sharing(bytes.into_bytes(), limits).map_err(refusal)?;
     decoder.allow_rest();
     if atoms == Atoms::Existing {
@@ -61,6 +64,7 @@ pub(crate) async fn decode(bytes: Binary, atoms: Atoms) -> Result<(Term, usize)>
 fn refusal(error: DecodeError) -> Error {
     match error {
         DecodeError::TooLarge { .. }
+        | DecodeError::TooLargeDecoded { .. }
         | DecodeError::Atom(AtomError::TableFull { .. } | AtomError::QuotaSpent { .. }) => {
             Error::system_limit(error.to_string())
         }

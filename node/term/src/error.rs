@@ -78,6 +78,12 @@ pub enum DecodeError {
         /// The limit, in bytes.
         limit: usize,
     },
+    /// The term would take more memory than allowed.
+    #[error("the decoded term would be over the limit of {limit} bytes")]
+    TooLargeDecoded {
+        /// The limit, in bytes.
+        limit: usize,
+    },
     /// The term nests more deeply than a Rust value may.
     #[error("the term nests more than {limit} levels deep")]
     TooDeep {

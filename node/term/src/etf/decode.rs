@@ -8,6 +8,7 @@ use std::task::Poll;
 use bytes::Bytes;
 use smallvec::SmallVec;
 
+use super::budget::Budget;
 use super::inflate::Inflater;
 use super::read::{Intern, Reader, RecordHead, Token, share};
 use super::{BYTES_PER_FUEL, Limits};
@@ -36,6 +37,7 @@ pub struct Decoder<'a> {
     inflater: Option<Box<Inflater>>,
     offset: usize,
     assembler: Assembler,
+    budget: Budget,
     intern: Intern,
     allows_rest: bool,
     /// The length of the encoding, once its end has been found.
@@ -77,6 +79,7 @@ impl<'a> Decoder<'a> {
             input,
             inflater,
             assembler: Assembler::default(),
+            budget: Budget::new(limits),
             intern: atom_from_peer,
             allows_rest: false,
             used: None,
@@ -118,17 +121,21 @@ impl<'a> Decoder<'a> {
             (self.input, self.inflater) = (Input::Shared(plain), None);
         }
         let mut reader = self.input.reader().at(self.offset);
-        let progress = self.assembler.step(&mut reader, self.intern, fuel)?;
+        let progress = self.assembler.step(&mut reader, self.intern, &mut self.budget, fuel)?;
         self.offset = reader.offset();
         progress.map(|term| if self.allows_rest { Ok(term) } else { reader.end().map(|()| term) })
     }
 }
 
 /// Reads one whole term, which may be part of another.
-pub(crate) fn read_term(reader: &mut Reader<'_>, intern: Intern) -> Result<Term, DecodeError> {
+pub(crate) fn read_term(
+    reader: &mut Reader<'_>,
+    intern: Intern,
+    budget: &mut Budget,
+) -> Result<Term, DecodeError> {
     let mut assembler = Assembler::default();
     loop {
-        if let Poll::Ready(term) = assembler.step(reader, intern, &mut { usize::MAX })? {
+        if let Poll::Ready(term) = assembler.step(reader, intern, budget, &mut { usize::MAX })? {
             return Ok(term);
         }
     }
@@ -156,13 +163,18 @@ impl Assembler {
         &mut self,
         reader: &mut Reader<'_>,
         intern: Intern,
+        budget: &mut Budget,
         fuel: &mut usize,
     ) -> Result<Poll<Term>, DecodeError> {
         while *fuel > 0 {
             let before = reader.offset();
             let complete = match self.open.last() {
                 Some((_, 0)) => self.close(reader, fuel)?,
-                _ => self.accept(reader.token(intern)?, intern)?,
+                _ => {
+                    let token = reader.token(intern)?;
+                    budget.spend(&token, self.open.len())?;
+                    self.accept(token, intern)?
+                }
             };
             *fuel = fuel.saturating_sub(1 + (reader.offset() - before) / BYTES_PER_FUEL);
             match self.open.last_mut() {

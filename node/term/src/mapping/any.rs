@@ -22,13 +22,16 @@ use super::de::{Deserializer, Result, magnitude};
 use super::depth::Layer;
 use super::name;
 use crate::DecodeError;
+use crate::etf::Limits;
 use crate::etf::read::Token;
 
 impl<'de> Deserializer<'de, '_> {
     pub(super) fn present<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
         let (start, is_key) = (self.reader, self.at_key());
         let token = self.token()?;
-        self.presentation.open(&start, self.depth.limit);
+        self.budget.spend_on_copy(&token)?;
+        let (max_depth, max_decoded_size) = (self.depth.limit, self.budget.limit);
+        self.presentation.open(&start, Limits { max_depth, max_decoded_size, ..Limits::IN_MEMORY });
         // An integer needs no record, and in a compact list has no position of its own.
         if let Token::Int(value) = token {
             return match u64::try_from(value) {

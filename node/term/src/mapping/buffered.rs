@@ -27,6 +27,7 @@ use super::de::{Deserializer, Result};
 use super::fingerprint::{Fingerprinter, Seen};
 use super::name;
 use crate::etf::Limits;
+use crate::etf::budget::Budget;
 use crate::etf::decode::read_term;
 use crate::etf::read::Reader;
 use crate::{DecodeError, Term, atom_from_peer};
@@ -165,9 +166,9 @@ impl<'p> Presentation<'p> {
     }
 
     /// Opens a session, unless this is part of one already.
-    pub(super) fn open(&mut self, input: &Reader<'_>, max_depth: usize) {
+    pub(super) fn open(&mut self, input: &Reader<'_>, limits: Limits) {
         if self.session.is_none() && self.observer.is_none() {
-            self.session = Some(Session::open(input, max_depth, self.hints));
+            self.session = Some(Session::open(input, limits, self.hints));
         }
     }
 
@@ -237,12 +238,12 @@ impl Drop for OpenSession {
 }
 
 impl Session {
-    fn open(reader: &Reader<'_>, max_depth: usize, hints: &Hints) -> OpenSession {
+    fn open(reader: &Reader<'_>, limits: Limits, hints: &Hints) -> OpenSession {
         let (input, attached) = reader.detach();
         let session = Rc::new(Session {
             input,
             attached,
-            limits: Limits { max_depth, ..Limits::IN_MEMORY },
+            limits,
             hints: hints.clone(),
             keys: RandomState::new(),
             unindexed: RefCell::default(),
@@ -300,7 +301,7 @@ impl Session {
     }
 
     fn decode(&self, offset: usize) -> Result<Term> {
-        read_term(&mut self.reader(offset), atom_from_peer)
+        read_term(&mut self.reader(offset), atom_from_peer, &mut Budget::new(self.limits))
     }
 
     /// Fails rather than guess between terms that serde can't tell apart, such as `{1}` and `[1]`.

@@ -12,6 +12,7 @@ use super::depth::{Depth, Layer};
 use super::mismatch::{found, mismatch};
 use super::name;
 use super::parcel::{self, Parcel};
+use crate::etf::budget::Budget;
 use crate::etf::decode::read_term;
 use crate::etf::read::{DISCARD, Reader, Token, share};
 use crate::etf::{Limits, tag};
@@ -22,6 +23,8 @@ pub(super) type Result<T> = std::result::Result<T, DecodeError>;
 pub(super) struct Deserializer<'de, 'p> {
     pub(super) reader: Reader<'de>,
     pub(super) depth: Depth,
+    /// For the `Term`s in the value.
+    pub(super) budget: Budget,
     /// How many more elements size hints may promise. Honest lengths add up to less than the input,
     /// and nested false ones must not each get an allocation of that size.
     promises: usize,
@@ -32,7 +35,7 @@ impl<'de, 'p> Deserializer<'de, 'p> {
     #[inline]
     pub(super) fn new(reader: Reader<'de>, limits: Limits, presentation: Presentation<'p>) -> Self {
         let (depth, promises) = (Depth::new(limits.max_depth), reader.rest.len());
-        Self { reader, depth, promises, presentation }
+        Self { reader, depth, budget: Budget::new(limits), promises, presentation }
     }
 
     pub(super) fn token(&mut self) -> Result<Token<'de>> {
@@ -149,7 +152,7 @@ impl<'de, 'p> Deserializer<'de, 'p> {
 
     fn special(&mut self, name: &str, expected: &dyn Expected) -> Result<Parcel> {
         if name == parcel::TERM {
-            return read_term(&mut self.reader, atom_from_peer).map(Parcel::Term);
+            return read_term(&mut self.reader, atom_from_peer, &mut self.budget).map(Parcel::Term);
         }
         match (name, self.reader.token(atom_from_peer)?) {
             (parcel::ATOM, Token::Atom(name)) => Ok(Parcel::Atom(atom_from_peer(&name.text())?)),

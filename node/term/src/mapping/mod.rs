@@ -21,6 +21,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use self::ser::Serializer;
+use crate::etf::budget::Budget;
 use crate::etf::decode::read_term;
 use crate::etf::inflate::Inflater;
 use crate::etf::read::{MIN_SHARED_BYTES, Reader};
@@ -55,7 +56,8 @@ pub fn to_term<T: Serialize + ?Sized>(value: &T, limits: Limits) -> Result<Term,
     let mut attached = Vec::new();
     let bytes = Bytes::from(Serializer::run(value, limits, Some(&mut attached))?);
     let mut reader = Reader::sharing(&bytes, &attached).at(1);
-    let term = read_term(&mut reader, Atom::new).and_then(|term| reader.end().map(|()| term));
+    let term = read_term(&mut reader, Atom::new, &mut Budget::new(Limits::IN_MEMORY))
+        .and_then(|term| reader.end().map(|()| term));
     term.map_err(|error| match error {
         DecodeError::Atom(error) => error.into(),
         DecodeError::Malformed { cause, .. } => EncodeError::Invalid(cause.into()),
@@ -70,7 +72,8 @@ pub fn from_term<T: DeserializeOwned>(term: TermRef<'_>, limits: Limits) -> Resu
     while encoder.step_attaching(&mut bytes, Some(&mut attached), &mut { usize::MAX }).is_pending()
     {
     }
-    from_buffer(&bytes.into(), &attached, limits)
+    // The term is in memory already, and its copy is no larger.
+    from_buffer(&bytes.into(), &attached, Limits { max_decoded_size: usize::MAX, ..limits })
 }
 
 #[inline(always)]
