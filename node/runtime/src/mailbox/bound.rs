@@ -77,7 +77,8 @@ impl Bound {
     /// from 16 to 1,024.
     ///
     /// A node learns of the bound when it spawns the process, or else in answer to its first
-    /// message. What it has sent until then is on top of the window.
+    /// message. What it has sent until then is on top of the window, and so is what waits in its
+    /// connection's bounded buffer behind a message of over 64 KiB.
     pub fn window(&self) -> u32 {
         self.limit.clamp(16, 1024)
     }

@@ -5,7 +5,10 @@
 
 #[macro_use]
 mod support;
+#[macro_use]
+mod paused;
 
+mod bounds;
 mod calls;
 mod connecting;
 mod connections;
@@ -18,6 +21,7 @@ mod macros;
 mod mailboxes;
 mod monitors;
 mod names;
+mod overflow;
 mod preemption;
 mod scheduling;
 mod spawning;
@@ -25,3 +29,4 @@ mod stress;
 mod timers;
 mod traps;
 mod types;
+mod windows;

@@ -24,6 +24,18 @@ async fn r3_active_once_delivers_one_frame_as_the_owners_type() {
 }
 
 #[tokio::test]
+async fn m7_frames_that_the_owner_asked_for_pass_its_bound() {
+    run(|p| async move {
+        p.set_bound(Some(trapline::Bound::kill(1)));
+        let socket = fed(&p, framed(Framing::Line), b"1\n2\n3\n4\n").await;
+        socket.active_for(&p, 3, Mail::Socket).unwrap();
+        until(|| p.info().queue_len == 4).await;
+        assert_eq!(p.receive().await, data(&socket, "1\n"));
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn a_count_adds_up_and_ends_with_a_notice() {
     run(|p| async move {
         let (socket, mut peer) = pair(&p, framed(Framing::Line)).await;
