@@ -1,13 +1,19 @@
 //! A daemon with the processes that the cluster tests need. They report by printing lines.
 
+mod load;
+
 use std::future::pending;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use trapline::{
-    Addr, Dest, Down, Exit, NodeDown, NodeName, Process, Reply, SpawnError, process, receive,
+    Addr, Dest, Down, Exit, Mfa, NodeDown, NodeName, Process, Reply, SpawnError, Term, process,
+    receive,
 };
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Starts `count` processes that each send `{Number, 1}`, `{Number, 2}` and `{Number, 3}`.
 #[process(name = "test:race")]
@@ -22,6 +28,12 @@ async fn racer(to: Addr<(u32, u32)>, number: u32) {
     for turn in 1..=3 {
         to.send((number, turn)).await;
     }
+}
+
+#[process(name = "test:spawn_printer")]
+async fn spawn_printer(p: Process<()>, node: NodeName) -> Addr<Term> {
+    let print = Mfa::new("demo", "print", Vec::<Term>::new());
+    p.spawn_on(node, print).await.expect("a node that can be reached")
 }
 
 #[process(name = "test:spin")]

@@ -1,5 +1,6 @@
 //! Starting daemons, running commands against them, and cleaning up.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ pub(crate) const SHOP: &str = env!("CARGO_BIN_EXE_shop");
 
 /// Far longer than anything should take, even on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(60);
+const BRIEFLY: Duration = Duration::from_millis(10);
 
 #[track_caller]
 pub(crate) fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
@@ -25,7 +27,8 @@ pub(crate) fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> 
             return found;
         }
         assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(10));
+        // Looking often takes a command, which would slow down what it waits for.
+        std::thread::sleep((start.elapsed() / 8).clamp(BRIEFLY, 25 * BRIEFLY));
     }
 }
 
@@ -44,11 +47,18 @@ pub(crate) fn silent_port() -> (TcpListener, u16) {
 pub(crate) struct Cluster {
     program: &'static str,
     home: TempDir,
+    variables: Vec<(&'static str, OsString)>,
 }
 
 impl Cluster {
     pub(crate) fn of(program: &'static str) -> Self {
-        Self { program, home: TempDir::new().unwrap() }
+        Self { program, home: TempDir::new().unwrap(), variables: Vec::new() }
+    }
+
+    /// Gives every later command an environment variable.
+    #[allow(dead_code, reason = "not every test target that shares this file needs it")]
+    pub(crate) fn set_variable(&mut self, name: &'static str, value: impl Into<OsString>) {
+        self.variables.push((name, value.into()));
     }
 
     pub(crate) fn home(&self) -> &Path {
@@ -64,6 +74,7 @@ impl Cluster {
     pub(crate) fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(self.program);
         command.args(args).env_clear().env("HOME", self.home()).current_dir(self.home());
+        command.envs(self.variables.iter().cloned());
         command
     }
 
@@ -112,7 +123,7 @@ impl Cluster {
             let ready = process.logs().into_iter().find(|line| line["message"] == "ready")?;
             Some(ready["name"].as_str().unwrap().to_owned())
         });
-        Daemon { cluster: self, name, process }
+        Daemon { cluster: self, address: name.clone(), name, process }
     }
 }
 
@@ -160,6 +171,8 @@ impl Drop for Running {
 pub(crate) struct Daemon<'a> {
     cluster: &'a Cluster,
     pub(crate) name: String,
+    /// The `NODE` by which commands reach it.
+    pub(crate) address: String,
     pub(crate) process: Running,
 }
 
@@ -167,7 +180,7 @@ impl Daemon<'_> {
     /// Runs `command NODE args...`.
     #[track_caller]
     pub(crate) fn run(&self, command: &str, args: &[&str]) -> String {
-        self.cluster.ok(&[&[command, &self.name], args].concat())
+        self.cluster.ok(&[&[command, &self.address], args].concat())
     }
 
     pub(crate) fn status(&self) -> Value {

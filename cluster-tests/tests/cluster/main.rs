@@ -8,3 +8,4 @@ mod harness;
 mod messages;
 mod seeds;
 mod stopping;
+mod watching;
