@@ -22,8 +22,9 @@ pub(super) async fn serve<S: Server>(mut server: S, p: Process<To<S>>, mut intak
     let fault = match started {
         Err(fault) => fault,
         Ok(()) => {
+            // This and `terminate` are boxed, so that a server pays for their state only briefly.
+            Box::pin(desk.announce_start()).await;
             let Err(fault) = guard(pin!(run(&mut server, &desk, &mut intake, &mut doing))).await;
-            // Boxed, so that a server pays for this state only as it ends.
             Box::pin(terminate(&mut server, p, fault, &mut doing)).await
         }
     };

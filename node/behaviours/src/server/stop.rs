@@ -1,6 +1,7 @@
 //! How a handler ends its server.
 
-use std::error::Error;
+use std::any::Any;
+use std::fmt::Display;
 
 use trapline_runtime::Reason;
 
@@ -9,9 +10,9 @@ pub type Handled = Result<(), Stop>;
 
 /// The end of a server, with its exit reason.
 ///
-/// `?` turns any error into one, with the reason `{error, Text}`. Unless the reason is `normal`,
-/// `shutdown` or `{shutdown, _}`, the server has crashed, and that is logged. A caller whose `Reply`
-/// the failing handler held is told the reason.
+/// `?` turns any error into one, with the reason `{error, Text}`, or with the error itself if that is
+/// a [`Reason`]. Unless the reason is `normal`, `shutdown` or `{shutdown, _}`, the server has crashed,
+/// and that is logged. A caller whose `Reply` the failing handler held is told the reason.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Stop(Reason);
 
@@ -27,9 +28,9 @@ impl Stop {
     }
 }
 
-impl<E: Into<Box<dyn Error>>> From<E> for Stop {
+impl<E: Display + 'static> From<E> for Stop {
     fn from(error: E) -> Self {
-        Self(Reason::error(error.into()))
+        Self((&error as &dyn Any).downcast_ref().cloned().unwrap_or_else(|| Reason::error(error)))
     }
 }
 

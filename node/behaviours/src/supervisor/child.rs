@@ -7,8 +7,8 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, ready};
 use trapline_runtime::{
-    Addr, Bound, ByName, CallError, Monitor, Node, Priority, Process, Reason, ServerMessage,
-    SpawnError, Spawnable, Spawner,
+    Addr, Bound, ByName, Monitor, Node, Priority, Process, Reason, ServerMessage, SpawnError,
+    Spawnable, Spawner,
 };
 use trapline_term::{Pid, Term};
 
@@ -58,15 +58,13 @@ pub struct Child<M> {
     pub(super) addr: fn(&Node, Pid) -> Addr<M>,
 }
 
-/// Spawns and monitors a child with its supervisor's options, on the named node or else on its own.
+/// Spawns and monitors a child on the named node, with its supervisor's options.
 type Launcher = dyn for<'a> Fn(
         Spawner<'a, Process<Event>>,
-        Option<&str>,
+        &str,
     ) -> BoxFuture<'a, Result<(Pid, Monitor), SpawnError>>
     + Send
     + Sync;
-/// Waits for a server's `init`.
-type Readiness = fn(&Node, Pid) -> BoxFuture<'static, Result<(), CallError>>;
 
 /// A child without its message type.
 #[derive(Clone)]
@@ -82,7 +80,8 @@ pub struct Spec {
     /// The nodes to try, in order. With none, it runs beside its supervisor.
     pub(super) nodes: Vec<String>,
     pub(super) launcher: Arc<Launcher>,
-    pub(super) readiness: Option<Readiness>,
+    /// Whether it says when it has started.
+    pub(super) is_server: bool,
 }
 
 impl<M: Send + 'static> Child<M> {
@@ -94,8 +93,8 @@ impl<M: Send + 'static> Child<M> {
         Self::new(launcher, Vec::new(), |node, pid| node.local_addr(pid))
     }
 
-    /// A process on the first of `nodes` that can start it. It is lost with the connection, and then
-    /// restarted like a child that has crashed.
+    /// A process on the first of `nodes` that can start it, or beside its supervisor if there are
+    /// none. It is lost with the connection, and then restarted like a child that has crashed.
     pub fn process_on<C: ByName<Message = M>>(
         nodes: impl IntoIterator<Item: AsRef<str>>,
         code: impl Fn() -> C + Send + Sync + 'static,
@@ -104,7 +103,7 @@ impl<M: Send + 'static> Child<M> {
         M: serde::Serialize,
     {
         let launcher: Arc<Launcher> = Arc::new(move |spawner, node| {
-            let spawning = spawner.spawn_monitor_on(node.unwrap_or_default(), code(), Event::Down);
+            let spawning = spawner.spawn_monitor_on(node, code(), Event::Down);
             spawning.map(|spawned| spawned.map(untyped)).boxed()
         });
         let nodes = nodes.into_iter().map(|node| node.as_ref().to_owned()).collect();
@@ -123,7 +122,7 @@ impl<M: Send + 'static> Child<M> {
             bound: None,
             nodes,
             launcher,
-            readiness: None,
+            is_server: false,
         };
         Self { spec, addr }
     }
@@ -186,7 +185,7 @@ impl<C: Send + 'static, K: Send + 'static, I: Send + 'static> Child<ServerMessag
         code: impl Fn() -> S + Send + Sync + 'static,
     ) -> Self {
         let mut child = Self::process(code);
-        child.spec.readiness = Some(|node, pid| is_ready::<C, K, I>(node.local_addr(pid)));
+        child.spec.is_server = true;
         child
     }
 
@@ -199,7 +198,7 @@ impl<C: Send + 'static, K: Send + 'static, I: Send + 'static> Child<ServerMessag
         ServerMessage<C, K, I>: serde::Serialize,
     {
         let mut child = Self::process_on(nodes, code);
-        child.spec.readiness = Some(|node, pid| is_ready::<C, K, I>(node.addr(pid)));
+        child.spec.is_server = true;
         child
     }
 }
@@ -209,12 +208,6 @@ impl Child<ToSupervisor> {
     pub fn supervisor(plan: Supervisor) -> Self {
         Self::server(move || super::handle::supervisor(plan.clone())).shutdown(Shutdown::Unhurried)
     }
-}
-
-fn is_ready<C: Send + 'static, K: Send + 'static, I: Send + 'static>(
-    server: Addr<ServerMessage<C, K, I>>,
-) -> BoxFuture<'static, Result<(), CallError>> {
-    async move { server.ready().await }.boxed()
 }
 
 fn untyped<M>((child, monitor): (Addr<M>, Monitor)) -> (Pid, Monitor) {

@@ -41,6 +41,11 @@ impl Record {
         self.status
     }
 
+    /// Whether its wait is over. The news of an earlier timer may still be on its way.
+    pub(super) fn is_due(&self) -> bool {
+        self.timer.as_ref().is_some_and(|timer| timer.remaining().is_none())
+    }
+
     /// The refusal for a request that needs the child not to be there, or not to run.
     pub(super) fn in_the_way(&self) -> Refusal {
         self.status.pid().map_or(Refusal::AlreadyPresent, Refusal::AlreadyStarted)

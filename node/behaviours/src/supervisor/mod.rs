@@ -11,6 +11,7 @@ mod stopping;
 
 use std::time::Duration;
 
+use trapline_runtime::internal::Desk;
 use trapline_runtime::{Node, Process};
 
 use self::child::Spec;
@@ -127,7 +128,8 @@ impl Supervisor {
 
     /// Runs the supervisor in the process `p`. This is how to start one with a link, with a name, or
     /// on another node.
-    pub async fn run(self, p: Process<ToSupervisor>) {
+    pub async fn run(self, mut p: Process<ToSupervisor>) {
+        Desk::supervise_in(&mut p);
         Supervising::new(self).serve(p).await;
     }
 }

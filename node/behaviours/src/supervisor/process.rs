@@ -3,12 +3,11 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use trapline_runtime::internal::mark_as_supervisor;
 use trapline_runtime::{Never, Process, Reason};
 use trapline_term::{Pid, Term};
 
 use super::child::Spec;
-use super::children::{Children, Key};
+use super::children::{Children, Key, Record};
 use super::protocol::{Answer, Event, Refusal, Request};
 use super::stopping::{self, Leaving};
 use super::{ChildStatus, Restart, Strategy, Supervisor};
@@ -29,7 +28,6 @@ impl Server for Supervising {
 
     async fn init(&mut self, p: &Process<Event>) -> Handled {
         p.trap_exit(Event::Exit);
-        mark_as_supervisor(p);
         for spec in std::mem::take(&mut self.plan.children) {
             let id = spec.id.clone().or_else(|| spec.register.as_deref().map(Term::from));
             let refusal = match (self.add(p, spec).await, id) {
@@ -74,8 +72,10 @@ impl Server for Supervising {
                     }
                 }
             }
-            Event::Due(key) if self.is_restarting(key) => self.restart(p, key).await?,
-            Event::Due(_) | Event::Down(_) | Event::Overdue(_) => {}
+            Event::Due(key) if self.children.get(key).is_some_and(Record::is_due) => {
+                self.restart(p, key).await?
+            }
+            Event::Started(_) | Event::Due(_) | Event::Down(_) | Event::Overdue(_) => {}
         }
         Ok(())
     }
@@ -140,8 +140,12 @@ impl Supervising {
         reason: &Reason,
     ) -> Result<bool, Stop> {
         let child = &mut self.children[key];
-        let lasted = child.status().pid().map_or(Duration::ZERO, |_| child.since.elapsed());
-        if !child.spec.restart.follows(reason) || p.node().is_stopping() {
+        let (lasted, again) = match child.status() {
+            ChildStatus::Running(_) => (child.since.elapsed(), child.spec.restart.follows(reason)),
+            // A supervisor that can't start says `{shutdown, _}`, which is no sign that it is done.
+            _ => (Duration::ZERO, !reason.is_normal() || child.spec.restart.follows(reason)),
+        };
+        if !again || p.node().is_stopping() {
             self.retire(key);
             return Ok(false);
         }
@@ -159,7 +163,10 @@ impl Supervising {
             return Err(Stop::SHUTDOWN);
         }
         tracing::warn!(%supervisor, child = %id, %reason, "restarting a child");
-        for sibling in self.stop(p, self.group_of(key)).await {
+        self.stop(p, self.group_of(key)).await;
+        // As in OTP, that includes those that weren't running. One that had a wait of its own now
+        // waits for this child instead, or it could start first.
+        for sibling in self.children.keys(self.group_of(key)) {
             match self.children[sibling].spec.restart {
                 Restart::Temporary => self.children.remove(sibling),
                 _ => self.children.set(sibling, ChildStatus::Restarting),
@@ -216,9 +223,9 @@ impl Supervising {
         Ok(key)
     }
 
-    /// Stops the children in `range` that run, the last first, and returns them.
-    async fn stop(&mut self, p: &Process<Event>, range: RangeInclusive<Key>) -> Vec<Key> {
-        let (mut stopped, mut together) = (Vec::new(), Vec::new());
+    /// Stops the children in `range` that run, the last first.
+    async fn stop(&mut self, p: &Process<Event>, range: RangeInclusive<Key>) {
+        let mut together = Vec::new();
         for key in self.children.keys(range).into_iter().rev() {
             let child = &self.children[key];
             let Some(pid) = child.status().pid() else { continue };
@@ -228,9 +235,7 @@ impl Supervising {
                 _ => stopping::stop(p, vec![leaving]).await,
             }
             self.children.set(key, ChildStatus::Stopped);
-            stopped.push(key);
         }
         stopping::stop(p, together).await;
-        stopped
     }
 }

@@ -22,9 +22,11 @@ pub enum Request {
     DeleteChild(Term, Reply<Answer<()>>),
 }
 
-/// What a supervisor tells itself. None of it can come from outside.
+/// A supervisor's news. Only a start can come from outside.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Event {
+    /// This server's `init` has finished.
+    Started(Pid),
     #[serde(skip)]
     Exit(Exit),
     #[serde(skip)]

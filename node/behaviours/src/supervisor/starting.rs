@@ -3,9 +3,8 @@
 use std::panic::AssertUnwindSafe;
 
 use futures_util::FutureExt;
-use tokio::time::timeout;
 use trapline_runtime::internal::panic_reason;
-use trapline_runtime::{CallError, Monitor, Process, Reason, SendFailure};
+use trapline_runtime::{Monitor, Process, Reason, Timeout};
 use trapline_term::{Pid, atoms};
 
 use super::child::Spec;
@@ -14,50 +13,46 @@ use super::protocol::Event;
 impl Spec {
     /// Starts the child, linked to `p`. If that fails, no process of it is left.
     pub(super) async fn start(&self, p: &Process<Event>) -> Result<Pid, Reason> {
-        let mut nodes = self.nodes.iter().map(String::as_str);
-        let mut started = self.start_on(p, nodes.next()).await;
-        while started.is_err()
-            && let Some(node) = nodes.next()
-        {
-            started = self.start_on(p, Some(node)).await;
+        let Some((last, preferred)) = self.nodes.split_last() else {
+            return self.start_on(p, p.node().name().as_ref()).await;
+        };
+        for node in preferred {
+            match self.start_on(p, node).await {
+                Ok(pid) => return Ok(pid),
+                Err(reason) => tracing::warn!(
+                    supervisor = %p.pid(), node, reason = %format_args!("{reason:.1000}"),
+                    "a child did not start, so the next node is tried"
+                ),
+            }
         }
-        started
+        self.start_on(p, last).await
     }
 
-    async fn start_on(&self, p: &Process<Event>, node: Option<&str>) -> Result<Pid, Reason> {
+    async fn start_on(&self, p: &Process<Event>, node: &str) -> Result<Pid, Reason> {
         let mark = p.mark();
         // The function that makes the child's code is the user's, and its panic is the child's.
         let spawned = AssertUnwindSafe(self.spawn(p, node)).catch_unwind().await;
         let (pid, monitor) = spawned.unwrap_or_else(|panic| Err(panic_reason(&*panic)))?;
-        let ready = match self.readiness {
-            Some(readiness) => timeout(self.start_timeout, readiness(p.node(), pid)).await,
-            None => Ok(Ok(())),
-        };
-        let verdict = match ready {
-            Ok(Ok(())) => {
-                p.demonitor(monitor);
-                return Ok(pid);
+        if self.is_server {
+            let is_its_end =
+                |event: &_| matches!(event, Event::Down(down) if down.monitor == monitor);
+            let is_its_start = |event: &_| matches!(event, Event::Started(who) if *who == pid);
+            let outcome = p.receive_if(|event| is_its_start(event) || is_its_end(event));
+            match outcome.since(mark).within_bound().timeout(self.start_timeout).await {
+                Ok(Event::Down(down)) => return Err(down.reason),
+                Ok(_) => {}
+                Err(Timeout) => {
+                    p.send_exit(pid, Reason::KILL).await;
+                    p.receive_if(is_its_end).since(mark).within_bound().await;
+                    return Err(atoms::TIMEOUT.into());
+                }
             }
-            Ok(Err(CallError::Exited(_) | CallError::NotDelivered(SendFailure::NoProcess))) => None,
-            Ok(Err(CallError::ConnectionLost { .. })) => None,
-            Ok(Err(error)) => Some(Reason::error(error)),
-            Err(_) => Some(atoms::TIMEOUT.into()),
-        };
-        if verdict.is_some() {
-            p.send_exit(pid, Reason::KILL).await;
         }
-        let is_its_end = |event: &_| matches!(event, Event::Down(down) if down.monitor == monitor);
-        match p.receive_if(is_its_end).since(mark).within_bound().await {
-            Event::Down(down) => Err(verdict.unwrap_or(down.reason)),
-            _ => unreachable!("the receive takes only a down"),
-        }
+        p.demonitor(monitor);
+        Ok(pid)
     }
 
-    async fn spawn(
-        &self,
-        p: &Process<Event>,
-        node: Option<&str>,
-    ) -> Result<(Pid, Monitor), Reason> {
+    async fn spawn(&self, p: &Process<Event>, node: &str) -> Result<(Pid, Monitor), Reason> {
         let mut spawner = p.spawner().link().priority(self.priority);
         if let Some(name) = &self.register {
             spawner = spawner.register(name);

@@ -181,11 +181,17 @@ impl Core {
         Pid::new(self.name.atom(), id, self.creation)
     }
 
-    /// A reference is the id of the process that made it, and a serial number.
     #[inline]
     pub(crate) fn reference(&self, owner: u64, serial: u64) -> Ref {
-        let words = [serial as u32, (serial >> 32) as u32, owner as u32, (owner >> 32) as u32];
-        Ref::new(self.name.atom(), self.creation, &words).expect("a reference holds five words")
+        Self::reference_by(self.pid(owner), serial)
+    }
+
+    /// A reference is the id of the process that made it, and a serial number.
+    #[inline]
+    pub(crate) fn reference_by(owner: Pid, serial: u64) -> Ref {
+        let id = owner.id();
+        let words = [serial as u32, (serial >> 32) as u32, id as u32, (id >> 32) as u32];
+        Ref::new(owner.node(), owner.creation(), &words).expect("a reference holds five words")
     }
 
     /// The owner and the serial of a reference, if this incarnation made it.

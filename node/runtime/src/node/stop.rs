@@ -1,5 +1,6 @@
 //! Stopping a node by a deadline.
 
+use std::iter::successors;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 use std::time::Duration;
@@ -7,7 +8,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::runtime::Runtime;
-use tokio::sync::watch;
+use tokio::sync::SetOnce;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -31,7 +32,8 @@ enum Stage {
 
 pub(super) struct Lifecycle {
     stage: AtomicU8,
-    stopped: watch::Sender<bool>,
+    stopping: SetOnce<()>,
+    stopped: SetOnce<()>,
     tasks: Mutex<Vec<JoinHandle<()>>>,
     own_runtime: Mutex<Option<Runtime>>,
 }
@@ -40,7 +42,8 @@ impl Lifecycle {
     pub(super) fn new(own_runtime: Option<Runtime>) -> Self {
         Self {
             stage: AtomicU8::new(Stage::Running as u8),
-            stopped: watch::Sender::new(false),
+            stopping: SetOnce::new(),
+            stopped: SetOnce::new(),
             tasks: Mutex::default(),
             own_runtime: Mutex::new(own_runtime),
         }
@@ -83,12 +86,13 @@ impl Node {
 
     /// Waits until the node has stopped, whoever stops it.
     pub async fn stopped(&self) {
-        let _ = self.core.lifecycle.stopped.subscribe().wait_for(|stopped| *stopped).await;
+        self.core.lifecycle.stopped.wait().await;
     }
 }
 
 async fn stop(node: Node, deadline: Duration) {
     let core = &node.core;
+    let _ = core.lifecycle.stopping.set(());
     let start = Instant::now();
     let fifths = |n| start + deadline.min(LONGEST) * n / 5;
 
@@ -158,23 +162,35 @@ impl Core {
         self.lifecycle.stage.load(SeqCst) >= Stage::Stopping as u8
     }
 
+    /// Waits until a stop has begun, whoever begins it.
+    pub async fn stopping(&self) {
+        self.lifecycle.stopping.wait().await;
+    }
+
     #[inline]
     pub(crate) fn is_closed(&self) -> bool {
         self.lifecycle.stage.load(SeqCst) >= Stage::Closed as u8
     }
 
-    /// The supervisors that have none above them on this node, newest first.
+    /// The supervisors that no supervisor on this node stops, newest first. One that was started by
+    /// a worker in some tree comes last, since it is to end with that worker.
     fn tree_roots(&self) -> Vec<Arc<Pcb>> {
-        let parent_if_supervisor = |process: &Pcb| {
-            process.ties()?.peek().filter(|ties| ties.supervises).map(|ties| ties.parent)
+        let supervises = |process: &Arc<Pcb>| {
+            process.ties().is_some_and(|ties| ties.peek().is_some_and(|ties| ties.supervises))
         };
-        let is_supervisor =
-            |pid| self.process(pid).is_some_and(|parent| parent_if_supervisor(&parent).is_some());
+        let parent_of = |process: &Arc<Pcb>| {
+            let parent = process.ties()?.peek()?.parent?;
+            // A parent is older, so the line of ancestors ends whatever a peer has claimed.
+            self.process(parent).filter(|parent| parent.id < process.id)
+        };
         let mut roots = self.processes.all();
         roots.retain(|process| {
-            parent_if_supervisor(process).is_some_and(|parent| !parent.is_some_and(is_supervisor))
+            supervises(process) && !parent_of(process).is_some_and(|p| supervises(&p))
         });
         roots.reverse();
+        roots.sort_by_cached_key(|root| {
+            successors(parent_of(root), parent_of).any(|p| supervises(&p))
+        });
         roots
     }
 
@@ -200,7 +216,8 @@ impl Core {
         self.schedulers.close();
         self.timers.clear();
         self.extensions.clear();
-        self.lifecycle.stopped.send_replace(true);
+        let _ = self.lifecycle.stopping.set(());
+        let _ = self.lifecycle.stopped.set(());
         if let Some(runtime) = self.lifecycle.own_runtime.lock().take() {
             runtime.shutdown_background();
         }

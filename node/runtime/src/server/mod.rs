@@ -5,6 +5,7 @@ mod client;
 mod desk;
 mod guard;
 mod message;
+mod parent;
 mod wire;
 
 pub use self::client::ask_unencoded;

@@ -76,7 +76,10 @@ fn joined<'a>(from: TermRef<'a>, request: TermRef<'a>) -> impl Iterator<Item = T
     (0..3).filter_map(move |shape| match (shape, request.as_tuple()) {
         (0, Some(&[tag, fields])) => Some(Term::tuple([tag.to_term(), with_reply(fields)?])),
         (0, None) => with_reply(request),
-        (1, Some(fields)) => Some(Term::tuple(fields.iter().chain([&from]).map(|f| f.to_term()))),
+        // One field stands alone, so `{X}` is a request in its own right.
+        (1, Some(fields)) if fields.len() != 1 => {
+            Some(Term::tuple(fields.iter().chain([&from]).map(|field| field.to_term())))
+        }
         (2, _) => Some(Term::tuple([request.to_term(), from.to_term()])),
         _ => None,
     })
