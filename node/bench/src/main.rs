@@ -1,11 +1,20 @@
 //! Trapline's benchmark. It runs the same workloads as Rust processes and on Erlang/OTP, in turns.
 
+mod backlog;
 mod otp;
 mod report;
 mod rust;
 mod subject;
 mod workload;
 mod workloads;
+
+// The backlog experiment measures the memcached example itself.
+#[path = "../../trapline/examples/memcached/cache.rs"]
+mod cache;
+#[path = "../../trapline/examples/memcached/client.rs"]
+mod client;
+#[path = "../../trapline/examples/memcached/daemon.rs"]
+mod daemon;
 
 use std::num::NonZeroU32;
 
@@ -40,6 +49,12 @@ struct Options {
 
 #[derive(Subcommand)]
 enum Role {
+    /// Compares the plain and the priority server under a backlog. Needs `memcached` on PATH
+    Backlog {
+        /// Runs of each server at each backlog
+        #[arg(long, default_value = "5")]
+        runs: NonZeroU32,
+    },
     /// Runs one workload once in this OS process, as for a profiler
     Once { workload: Workload, peer: Option<String> },
     /// Runs the far node of a remote workload, until its input closes
@@ -48,7 +63,11 @@ enum Role {
 
 fn main() -> Result<()> {
     let options = Options::parse();
+    if cfg!(debug_assertions) && matches!(options.role, None | Some(Role::Backlog { .. })) {
+        eprintln!("This is a debug build, so its figures mean little. Add --release.");
+    }
     match options.role {
+        Some(Role::Backlog { runs }) => backlog::compare(runs),
         Some(Role::Once { workload, peer }) => rust::once(workload, peer),
         Some(Role::Peer) => rust::peer(),
         None => compare(&options),
@@ -56,9 +75,6 @@ fn main() -> Result<()> {
 }
 
 fn compare(options: &Options) -> Result<()> {
-    if cfg!(debug_assertions) {
-        eprintln!("This is a debug build, so its figures mean little. Add --release.");
-    }
     let release = Otp::release();
     if release.is_none() {
         eprintln!("There is no erl on PATH, so OTP is left out. scripts/bench installs it.");
