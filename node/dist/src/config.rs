@@ -5,15 +5,17 @@ use std::time::Duration;
 
 use trapline_runtime::NodeName;
 
-use crate::Cookie;
+use crate::{Cookie, Tls};
 
 /// The settings of a node's connections. Nodes with different settings can talk, if the cookie is
-/// the same.
+/// the same and both or neither have TLS.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Config {
     /// What peers and admin clients must prove that they know.
     pub cookie: Cookie,
+    /// With this, every socket has mutual TLS. None by default.
+    pub tls: Option<Tls>,
     /// How long a peer may send nothing before it is down. 15 s by default.
     pub silence_timeout: Duration,
     /// The `host:port` to dial for a node that its name doesn't reach, as behind NAT.
@@ -23,6 +25,10 @@ pub struct Config {
     /// How many sockets may be waiting to prove themselves. One more closes the oldest. 256 by
     /// default.
     pub max_pending_handshakes: usize,
+    /// How many nodes may be connected. 4,096 by default.
+    pub max_peers: usize,
+    /// How many admin clients may be logged in. 256 by default.
+    pub max_admin_clients: usize,
 }
 
 impl Config {
@@ -30,10 +36,13 @@ impl Config {
     pub fn new(cookie: Cookie) -> Self {
         Self {
             cookie,
+            tls: None,
             silence_timeout: Duration::from_secs(15),
             addresses: HashMap::new(),
             handshake_timeout: Duration::from_secs(5),
             max_pending_handshakes: 256,
+            max_peers: 4096,
+            max_admin_clients: 256,
         }
     }
 

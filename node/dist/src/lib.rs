@@ -16,10 +16,12 @@ mod grpc;
 mod table;
 mod tcp;
 mod text;
+mod tls;
 
 pub use config::{Config, address_in};
 pub use cookie::Cookie;
 pub use tcp::{ListenError, Listener, Tcp};
+pub use tls::{Tls, Unusable};
 
 use trapline_runtime::Node;
 use trapline_runtime::internal::core;

@@ -1,4 +1,5 @@
-//! Where sockets come from. TCP is the default, and TLS or a simulated network can take its place.
+//! Where sockets come from. TCP is the default, and a simulated network can take its place. TLS
+//! runs on top of either.
 
 use std::any::Any;
 use std::io;

@@ -110,7 +110,7 @@ fn usual_file() -> Option<PathBuf> {
 ///
 /// The file gets its name only when it is whole, and only if the name is free. So nodes that start
 /// together all read the same cookie. A temporary file has mode 0600 from the start.
-pub(crate) fn make_file(path: &Path) -> io::Result<bool> {
+fn make_file(path: &Path) -> io::Result<bool> {
     let folder = path.parent().unwrap_or(path);
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let mut file = NamedTempFile::new_in(folder)?;

@@ -64,14 +64,17 @@ mod demo;
 pub mod ets;
 mod functions;
 mod logging;
+pub mod metrics;
 mod seeds;
 pub mod testing;
 mod text;
+mod tls;
 
 pub use app::{App, main};
 pub use builder::{NodeBuilder, StartError};
 pub use config::ConfigError;
 pub use cookie::CookieError;
+pub use tls::TlsError;
 pub use trapline_behaviours::{
     Child, ChildInfo, ChildStatus, GetOrStartError, Group, GroupEvent, GroupSubscription, Handled,
     JoinError, RegisterError, Registry, Restart, Server, Shutdown, Stop, Supervisor,
@@ -200,10 +203,18 @@ mod manual {
     mod configuration {}
     #[doc = include_str!("../../../docs/finding.md")]
     mod finding {}
+    #[doc = include_str!("../../../docs/guide.md")]
+    mod guide {}
+    #[doc = include_str!("../../../docs/monitoring.md")]
+    mod monitoring {}
     #[doc = include_str!("../../../docs/processes.md")]
     mod processes {}
+    #[doc = include_str!("../../../docs/servers.md")]
+    mod servers {}
     #[doc = include_str!("../../../docs/sockets.md")]
     mod sockets {}
+    #[doc = include_str!("../../../docs/supervisors.md")]
+    mod supervisors {}
     #[doc = include_str!("../../../docs/tables.md")]
     mod tables {}
     #[doc = include_str!("../../../docs/testing.md")]

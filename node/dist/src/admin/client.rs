@@ -1,5 +1,7 @@
 //! The command line's end of the admin service.
 
+mod survey;
+
 use std::error::Error as _;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -17,11 +19,13 @@ use trapline_proto::v1::send_request::Message;
 use trapline_proto::v1::{self as pb, Application, Handshake, PROOF_KEY};
 use trapline_runtime::{Cause, NodeName};
 
+pub use self::survey::Surveys;
 use super::{Error, LOGIN_SIZE};
 use crate::config::address_in;
 use crate::cookie::random;
 use crate::grpc::http2::{Channel, cause_of};
 use crate::grpc::strand::Strand;
+use crate::grpc::stream::Stream;
 use crate::grpc::wire::Wire;
 use crate::machine::{Greeting, Profile, Role, Service, violation};
 use crate::text::{one_line, root_cause};
@@ -67,14 +71,14 @@ impl Client {
         Self::connect_with(&Tcp, target, cookie, DEFAULT_TIMEOUT).await
     }
 
-    /// Like [`connect`](Self::connect), with the cookie and the addresses of a node's `config`.
+    /// Like [`connect`](Self::connect), with the cookie, the TLS and the addresses of a node's `config`.
     pub async fn connect_by(target: &str, config: &Config) -> Result<Self, Error> {
         let (name, address) = locate(target)?;
         let (target, address) = match name.and_then(|name| config.addresses.get(&name)) {
             Some(listed) => (format!("{target} at {listed}"), listed),
             None => (target.to_owned(), &address),
         };
-        Self::dial(&Tcp, &target, name, address, &config.cookie, DEFAULT_TIMEOUT).await
+        Self::dial(&Tcp, &target, name, address, config, DEFAULT_TIMEOUT).await
     }
 
     /// Like [`connect`](Self::connect), with a connector and a timeout of the caller's choice.
@@ -85,7 +89,7 @@ impl Client {
         timeout: Duration,
     ) -> Result<Self, Error> {
         let (name, address) = locate(target)?;
-        Self::dial(connector, target, name, &address, cookie, timeout).await
+        Self::dial(connector, target, name, &address, &Config::new(cookie.clone()), timeout).await
     }
 
     /// `target` is what errors call the node.
@@ -94,17 +98,19 @@ impl Client {
         target: &str,
         name: Option<NodeName>,
         address: &str,
-        cookie: &Cookie,
+        config: &Config,
         timeout: Duration,
     ) -> Result<Self, Error> {
         let connect = async {
             let socket = connector.connect(address).await;
             let socket = socket.map_err(|error| Cause::Unreachable(error.to_string()))?;
-            let (socket, channel) = Socket::run(Wire::dialled(socket), timeout).await?;
+            let wire = Wire::dialled(socket);
+            let stream = Stream::dial(wire.clone(), config.tls.as_ref()).await?;
+            let (socket, channel) = Socket::run(wire.clone(), stream, timeout).await?;
             let rpc = AdminClient::with_origin(channel, Channel::origin());
-            let (node, proof) = log_in(rpc.clone(), name, cookie, timeout)
+            let (node, proof) = log_in(rpc.clone(), name, &config.cookie, wire.binding(), timeout)
                 .await
-                .map_err(|cause| socket.verdict.get().cloned().unwrap_or(cause))?;
+                .map_err(|cause| wire.fault().or(socket.verdict.get().cloned()).unwrap_or(cause))?;
             let rpc = rpc.max_decoding_message_size(usize::MAX);
             Ok(Self { target: target.to_owned(), node, rpc, proof, socket })
         };
@@ -193,7 +199,7 @@ impl Client {
 
     /// Lists the node's processes.
     pub async fn ps(&self) -> Result<Processes<'_>, Error> {
-        let request = self.request(pb::ProcessesRequest {});
+        let request = self.request(pb::ProcessesRequest::default());
         Ok(Processes {
             client: self,
             pages: self.answer(self.rpc.clone().processes(request).await)?,
@@ -256,14 +262,14 @@ impl Processes<'_> {
 }
 
 impl Socket {
-    async fn run(wire: Wire, timeout: Duration) -> Result<(Self, Channel), Cause> {
+    async fn run(wire: Wire, stream: Stream, timeout: Duration) -> Result<(Self, Channel), Cause> {
         let (sender, opened) = oneshot::channel();
         let verdict = Arc::new(OnceLock::new());
         let pronounce = verdict.clone();
         let ping_interval = timeout.min(super::SILENCE_TIMEOUT) / PINGS_PER_TIMEOUT;
         let mut task = JoinSet::new();
         task.spawn(Strand::run(move |strand| async move {
-            let _ = sender.send(Channel::open(&strand, wire.clone(), Some(ping_interval)).await);
+            let _ = sender.send(Channel::open(&strand, stream, Some(ping_interval)).await);
             let _ = pronounce.set(wire.silence(timeout).await);
         }));
         let channel = opened.await.unwrap_or(Err(Cause::Stopped))?;
@@ -291,12 +297,15 @@ async fn log_in(
     rpc: AdminClient<Channel>,
     name: Option<NodeName>,
     cookie: &Cookie,
+    binding: Option<[u8; 32]>,
     silence_timeout: Duration,
 ) -> Result<(Profile, BinaryMetadataValue), Cause> {
     let mut rpc = rpc.max_decoding_message_size(LOGIN_SIZE);
     let nobody =
         Profile { name: String::new(), creation: 0, silence_timeout, max_message_size: usize::MAX };
-    let greeting = Greeting::new(cookie.clone(), Service::Admin, Role::Dialler, &nobody, random());
+    let mut greeting =
+        Greeting::new(cookie.clone(), Service::Admin, Role::Dialler, &nobody, random());
+    greeting.bind(binding);
     let hello = exchange(&mut rpc, greeting.hello()).await?;
     let challenge = greeting.handle_hello(hello)?;
     let node = challenge.claimed().clone();

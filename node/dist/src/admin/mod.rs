@@ -19,10 +19,10 @@ mod gate;
 
 use std::time::Duration;
 
-pub use client::{Client, Processes};
+pub use client::{Client, Processes, Surveys};
 pub use error::Error;
 
-pub(crate) use gate::Gate;
+pub(crate) use gate::{Gate, Shared};
 
 /// How long a node keeps a client that sends nothing, not even pings.
 pub(crate) const SILENCE_TIMEOUT: Duration = Duration::from_secs(15);

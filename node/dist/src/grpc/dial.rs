@@ -15,6 +15,7 @@ use super::http2::{Channel, cause_of};
 use super::outbound::{self, Outbound};
 use super::session::Session;
 use super::strand::Strand;
+use super::stream::Stream;
 use super::wire::Wire;
 
 /// Dials for the pending epoch `peer`, and carries it if this socket becomes its connection.
@@ -26,15 +27,18 @@ pub(super) async fn run(carrier: Arc<Carrier>, strand: Strand, peer: Arc<Peer>) 
     let (outbox, outbound) = outbound::channel();
     let mut session = Session::dial(carrier.clone(), peer.clone(), outbox);
     let open = async {
+        carrier.census.has_room_for(peer.name().as_str())?;
         let socket = carrier.connector.connect(&address).await;
         let socket = socket.map_err(|error| Cause::Unreachable(format!("{address}: {error}")))?;
         let wire = Wire::dialled(socket);
-        let (client, mut inbound) = join(&strand, wire.clone(), outbound).await?;
+        let stream = Stream::dial(wire.clone(), carrier.config.tls.as_ref()).await?;
+        let joined = join(&strand, stream, outbound).await;
+        let (client, mut inbound) = joined.map_err(|cause| wire.fault().unwrap_or(cause))?;
         Ok((session.open(&wire, &mut inbound).await?, wire, inbound, client))
     };
     let opened = tokio::select! {
         biased;
-        cause = peer.closed() => Err(cause),
+        cause = given_up(&carrier, &peer) => Err(cause),
         opened = open => opened,
         () = overtaken(&carrier, &peer) => Err(Cause::Replaced),
     };
@@ -45,7 +49,8 @@ pub(super) async fn run(carrier: Arc<Carrier>, strand: Strand, peer: Arc<Peer>) 
         Err(cause) => {
             let node = peer.name();
             // Absent nodes are a fact of life. The other causes are mistakes that someone must fix.
-            if matches!(cause, Cause::WrongCookie | Cause::WrongName(_) | Cause::Protocol(_))
+            use Cause::{Limit, Protocol, Tls, WrongCookie, WrongName};
+            if matches!(cause, WrongCookie | WrongName(_) | Protocol(_) | Tls(_) | Limit(_))
                 && let Some(suppressed) = carrier.log_limit.allow()
             {
                 warn!(%node, address, %cause, suppressed, "cannot connect");
@@ -60,14 +65,24 @@ pub(super) async fn run(carrier: Arc<Carrier>, strand: Strand, peer: Arc<Peer>) 
 /// Opens the stream. The client is kept, since hyper winds down a connection that has none.
 async fn join(
     strand: &Strand,
-    wire: Wire,
+    stream: Stream,
     outbound: Outbound,
 ) -> Result<(DistributionClient<Channel>, Streaming<Frame>), Cause> {
-    let channel = Channel::open(strand, wire, None).await?;
+    let channel = Channel::open(strand, stream, None).await?;
     let mut client = DistributionClient::with_origin(channel, Channel::origin())
         .max_decoding_message_size(MAX_FRAME_SIZE);
     let response = client.join(outbound).await.map_err(|status| cause_of(&status))?;
     Ok((client, response.into_inner()))
+}
+
+/// Resolves when the dial's epoch has ended. If another socket carried it and the peer has ended
+/// that, the arbiter may be about to choose this one next, so it has the time to finish.
+async fn given_up(carrier: &Carrier, peer: &Peer) -> Cause {
+    let cause = peer.closed().await;
+    if matches!(cause, Cause::Closed(_) | Cause::Replaced) {
+        sleep(carrier.config.handshake_timeout).await;
+    }
+    cause
 }
 
 /// The runtime ends a dial that takes too long, but not if an inbound socket has brought its epoch

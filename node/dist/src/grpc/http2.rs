@@ -15,7 +15,7 @@ use tonic::body::Body;
 use trapline_runtime::Cause;
 
 use super::strand::Strand;
-use super::wire::Wire;
+use super::stream::Stream;
 use crate::text::root_cause;
 
 /// The most bytes in flight, kernel buffers included, and so the most that a small signal can find
@@ -31,6 +31,8 @@ const FRAME_SIZE: u32 = 128 * 1024;
 const SEND_BUFFER: usize = 64 * 1024;
 /// A node needs one, and an admin client one for each command at a time.
 const STREAMS: u32 = 16;
+/// A request's headers once inflated. Compression lets a stranger repeat one for a byte.
+const HEADERS_SIZE: u32 = 4096;
 
 /// The settings for a socket that was accepted.
 pub(super) fn server(strand: &Strand) -> server::conn::http2::Builder<Strand> {
@@ -41,6 +43,7 @@ pub(super) fn server(strand: &Strand) -> server::conn::http2::Builder<Strand> {
         .max_frame_size(FRAME_SIZE)
         .max_send_buf_size(SEND_BUFFER)
         .max_concurrent_streams(STREAMS)
+        .max_header_list_size(HEADERS_SIZE)
         .auto_date_header(false);
     builder
 }
@@ -50,10 +53,10 @@ pub(super) fn server(strand: &Strand) -> server::conn::http2::Builder<Strand> {
 pub(crate) struct Channel(client::conn::http2::SendRequest<Body>);
 
 impl Channel {
-    /// Starts HTTP/2 on `wire`, as parts of `strand`. It pings when idle for `ping_interval`.
+    /// Starts HTTP/2 on `stream`, as parts of `strand`. It pings when idle for `ping_interval`.
     pub(crate) async fn open(
         strand: &Strand,
-        wire: Wire,
+        stream: Stream,
         ping_interval: Option<Duration>,
     ) -> Result<Self, Cause> {
         let (requests, connection) = client::conn::http2::Builder::new(strand.clone())
@@ -66,7 +69,7 @@ impl Channel {
             .keep_alive_while_idle(true)
             // The wire judges silence, by bytes. A pong may be stuck behind a lot of them.
             .keep_alive_timeout(super::LONGEST_SILENCE)
-            .handshake(TokioIo::new(wire))
+            .handshake(TokioIo::new(stream))
             .await
             .map_err(|error| Cause::Closed(root_cause(&error)))?;
         // Whatever ends the connection also fails its streams, which is where it is reported.

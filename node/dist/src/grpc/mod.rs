@@ -5,29 +5,36 @@
 //! channels.
 
 pub(crate) mod http2;
+pub(crate) mod intake;
+pub(crate) mod prefix;
 pub(crate) mod strand;
+pub(crate) mod stream;
 pub(crate) mod wire;
 
 mod accept;
+mod census;
 mod dial;
+mod health;
 mod lobby;
 mod outbound;
+mod router;
 mod session;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::SetOnce;
 use trapline_runtime::Node;
 use trapline_runtime::internal::{Core, Network, Peer, core};
 
+use self::census::Census;
+use self::intake::Intake;
 use self::lobby::{Lobby, LogLimit};
 use self::strand::Strand;
-use crate::Config;
 use crate::machine::{Profile, Roster};
-use crate::table::Table;
 use crate::transport::{Acceptor, Connector};
+use crate::{Config, admin};
 
 /// The most that a hello can state, about 49 days.
 const LONGEST_SILENCE: Duration = Duration::from_millis(u32::MAX as u64);
@@ -37,13 +44,16 @@ struct Carrier {
     node: Node,
     config: Config,
     profile: Profile,
-    roster: Mutex<Roster<Table>>,
+    roster: Mutex<Roster<Census>>,
     connector: Box<dyn Connector>,
     /// Not owned by its task, so that the port is free by the time `close` returns.
     acceptor: Mutex<Option<Box<dyn Acceptor>>>,
     lobby: Lobby,
     log_limit: LogLimit,
-    closed: watch::Sender<bool>,
+    census: Census,
+    intake: Intake,
+    admin: admin::Shared,
+    closed: SetOnce<()>,
 }
 
 struct Grpc(Arc<Carrier>);
@@ -55,20 +65,26 @@ pub(crate) fn start(
     config: Config,
 ) {
     let core = core(node);
+    let profile = Profile {
+        name: core.name().to_string(),
+        creation: core.creation(),
+        silence_timeout: config.silence_timeout.min(LONGEST_SILENCE),
+        max_message_size: core.limits().max_size,
+    };
+    let intake = Intake::new(profile.max_message_size, profile.silence_timeout);
+    let census = Census { node: node.clone(), max_peers: config.max_peers };
     let carrier = Arc::new(Carrier {
         node: node.clone(),
-        profile: Profile {
-            name: core.name().to_string(),
-            creation: core.creation(),
-            silence_timeout: config.silence_timeout.min(LONGEST_SILENCE),
-            max_message_size: core.limits().max_size,
-        },
-        roster: Mutex::new(Roster::new(Table(core.clone()))),
+        roster: Mutex::new(Roster::new(census.clone())),
         connector,
         acceptor: Mutex::new(Some(acceptor)),
         lobby: Lobby::new(config.max_pending_handshakes),
         log_limit: LogLimit::default(),
-        closed: watch::Sender::new(false),
+        admin: admin::Shared::new(node, &config, &profile, intake.clone()),
+        closed: SetOnce::new(),
+        census,
+        intake,
+        profile,
         config,
     });
     core.attach(Arc::new(Grpc(carrier.clone())));
@@ -85,12 +101,12 @@ impl Carrier {
     where
         F: Future<Output = ()> + Send,
     {
-        let (carrier, mut closed) = (self.clone(), self.closed.subscribe());
+        let carrier = self.clone();
         self.core().tokio().spawn(Strand::run(move |strand| async move {
             tokio::select! {
                 biased;
-                _ = closed.wait_for(|closed| *closed) => {}
-                () = work(carrier, strand) => {}
+                _ = carrier.closed.wait() => {}
+                () = work(carrier.clone(), strand) => {}
             }
         }));
     }
@@ -104,6 +120,6 @@ impl Network for Grpc {
 
     fn close(&self) {
         self.0.acceptor.lock().take();
-        self.0.closed.send_replace(true);
+        let _ = self.0.closed.set(());
     }
 }

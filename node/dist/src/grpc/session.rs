@@ -10,10 +10,11 @@ use trapline_runtime::internal::Peer;
 
 use super::Carrier;
 use super::http2::cause_of;
+use super::intake::Turn;
 use super::outbound::Outbox;
 use super::wire::Wire;
 use crate::cookie::random;
-use crate::machine::{Codec, Established, Incarnation, Opening, Reassembly, violation};
+use crate::machine::{Codec, Established, Incarnation, Opening, Reassembly, signals_in, step_in};
 
 /// Holds a socket's place in the roster, and gives it up on drop at the latest.
 pub(super) struct Session {
@@ -54,11 +55,9 @@ impl Session {
         wire: &Wire,
         inbound: &mut Streaming<Frame>,
     ) -> Result<Established<Arc<Peer>>, Cause> {
+        self.opening.bind(wire.binding());
         loop {
-            let Frame { signals, handshake } = next_frame(inbound).await?;
-            let step =
-                handshake.and_then(|handshake| handshake.step).filter(|_| signals.is_empty());
-            let step = step.ok_or_else(|| violation("expected a step of the handshake"))?;
+            let step = step_in(next_frame(inbound).await?)?;
             let outcome = self.opening.handle(step, &mut self.carrier.roster.lock());
             self.transmit();
             if let Some(established) = outcome? {
@@ -89,11 +88,12 @@ impl Session {
             remote: Incarnation { name: node.atom(), creation: profile.creation },
         };
         self.outbox.send_signals(peer.clone(), codec, profile.silence_timeout);
+        let turn = self.carrier.intake.turn();
         // When this node has sent its last signal, the peer hangs up once it has read them all.
         let cause = tokio::select! {
             biased;
             cause = peer.closed() => cause,
-            cause = receive(&peer, codec, local.max_message_size, inbound) => cause,
+            cause = receive(&peer, codec, local.max_message_size, turn, inbound) => cause,
             cause = wire.silence(local.silence_timeout) => cause,
         };
         // That hang-up is the last step of an orderly stop, and no fault.
@@ -126,22 +126,21 @@ impl Drop for Session {
     }
 }
 
-/// Delivers what arrives. It never waits for a receiver, so the socket is always being read.
+/// Delivers what arrives. It never waits for a receiver, and only briefly for a huge body's turn.
 async fn receive(
     peer: &Arc<Peer>,
     codec: Codec,
     max_message_size: usize,
+    mut turn: Turn,
     mut inbound: Streaming<Frame>,
 ) -> Cause {
     let mut reassembly = Reassembly::new(max_message_size);
     loop {
-        let delivered = next_frame(&mut inbound).await.and_then(|frame| match frame.handshake {
-            None => deliver(peer, codec, &mut reassembly, frame.signals),
-            Some(_) => Err(violation("the handshake is over")),
-        });
-        if let Err(cause) = delivered {
+        let batch = next_frame(&mut inbound).await.and_then(signals_in);
+        if let Err(cause) = batch.and_then(|batch| deliver(peer, codec, &mut reassembly, batch)) {
             return cause;
         }
+        turn.keep_for(reassembly.huge()).await;
     }
 }
 

@@ -1,4 +1,4 @@
-//! A socket under HTTP/2, watched from outside.
+//! A socket under TLS and HTTP/2, watched from outside.
 //!
 //! Both things that are measured here are counted in bytes, below all framing. Any byte is a sign
 //! of life, however long its frame takes to finish. And a stranger may send only so many, which
@@ -11,15 +11,16 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::time::{Instant, sleep_until};
 use trapline_runtime::Cause;
 
 use crate::machine::{Verdict, Watch};
 use crate::transport::Socket;
 
-/// What a stranger may send before it has proved itself. A handshake takes a few hundred bytes.
-const STRANGERS_ALLOWANCE: usize = 16 * 1024;
+/// What a stranger may send before it has proved itself. A handshake takes a few hundred bytes, and
+/// TLS adds a few thousand.
+pub(super) const STRANGERS_ALLOWANCE: usize = 16 * 1024;
 /// HTTP/2 reads until the socket is empty before it hands anything over. A pause after this many
 /// bytes lets them be used while they are in the cache, and their window be returned in good time.
 const BURST: usize = 128 * 1024;
@@ -35,6 +36,9 @@ struct State {
     allowance: Option<usize>,
     /// How much has been read since the last pause.
     burst: usize,
+    /// The two that TLS leaves here, since the layers above it pass on nothing of the kind.
+    binding: Option<[u8; 32]>,
+    fault: Option<Cause>,
 }
 
 impl Wire {
@@ -49,12 +53,42 @@ impl Wire {
     }
 
     fn new(socket: Box<dyn Socket>, allowance: Option<usize>) -> Self {
-        Self(Arc::new(Mutex::new(State { socket, heard: Instant::now(), allowance, burst: 0 })))
+        let heard = Instant::now();
+        let state = State { socket, heard, allowance, burst: 0, binding: None, fault: None };
+        Self(Arc::new(Mutex::new(state)))
     }
 
     /// Lifts the limit on a stranger, who has now proved itself.
     pub(crate) fn trust(&self) {
         self.0.lock().allowance = None;
+    }
+
+    pub(super) fn is_trusted(&self) -> bool {
+        self.0.lock().allowance.is_none()
+    }
+
+    pub(super) fn bind(&self, binding: [u8; 32]) {
+        self.0.lock().binding = Some(binding);
+    }
+
+    /// What only the two ends of the socket's TLS session know, if it has one.
+    pub(crate) fn binding(&self) -> Option<[u8; 32]> {
+        self.0.lock().binding
+    }
+
+    pub(super) fn blame(&self, cause: Cause) {
+        self.0.lock().fault.get_or_insert(cause);
+    }
+
+    /// Why the socket has failed, if that is better known here than above HTTP/2.
+    pub(crate) fn fault(&self) -> Option<Cause> {
+        self.0.lock().fault.clone()
+    }
+
+    /// Ends this direction, and discards what comes until the other end has done the same.
+    pub(super) async fn close(mut self) {
+        let _ = self.shutdown().await;
+        let _ = tokio::io::copy(&mut self, &mut tokio::io::sink()).await;
     }
 
     /// Resolves when no byte has come for `timeout`.

@@ -60,6 +60,7 @@ pub struct Greeting {
     service: Service,
     role: Role,
     hello: Vec<u8>,
+    binding: Option<[u8; 32]>,
 }
 
 /// A handshake in which both hellos are known, so that proofs can be made and checked.
@@ -89,7 +90,13 @@ impl Greeting {
             silence_timeout_ms: profile.silence_timeout.as_millis().try_into().unwrap_or(u32::MAX),
             max_message_size: profile.max_message_size as u64,
         };
-        Self { cookie, service, role, hello: hello.encode_to_vec() }
+        Self { cookie, service, role, hello: hello.encode_to_vec(), binding: None }
+    }
+
+    /// Has the proofs cover a value that only the two ends of this TLS session share, so that nobody
+    /// in between can pass them on in another.
+    pub fn bind(&mut self, binding: Option<[u8; 32]>) {
+        self.binding = binding;
     }
 
     /// This end's hello.
@@ -162,7 +169,9 @@ impl Challenge {
         };
         let mut mac = Hmac::<Sha256>::new_from_slice(self.ours.cookie.expose().as_bytes())
             .expect("HMAC takes a key of any length");
-        for part in [service.as_bytes(), prover.as_bytes(), dialler, acceptor] {
+        let binding = self.ours.binding.as_ref().map(|binding| &binding[..]);
+        let parts = [service.as_bytes(), prover.as_bytes(), dialler, acceptor];
+        for part in parts.into_iter().chain(binding) {
             mac.update(&(part.len() as u64).to_be_bytes());
             mac.update(part);
         }

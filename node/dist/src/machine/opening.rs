@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::mem;
 
 use trapline_proto::v1::handshake::Step;
-use trapline_proto::v1::{Accept, Offer};
 use trapline_runtime::Cause;
 
 use super::handshake::unexpected;
@@ -32,9 +31,9 @@ pub struct Opening {
 #[derive(Debug)]
 enum Awaiting {
     Hello(Greeting),
-    /// With the offer that this end has made, if it dialled and isn't the arbiter.
-    Proof(Challenge, Option<Offer>),
-    Accept(Profile, Offer),
+    /// With the number of the offer that this end has made, if it dialled and isn't the arbiter.
+    Proof(Challenge, Option<u64>),
+    Accept(Profile, u64),
     Nothing,
 }
 
@@ -78,6 +77,13 @@ impl Opening {
             ticket: None,
             transmit: VecDeque::new(),
             awaiting: Awaiting::Hello(greeting),
+        }
+    }
+
+    /// [Binds](Greeting::bind) the proofs to a TLS session. Call it before the first step.
+    pub fn bind(&mut self, binding: Option<[u8; 32]>) {
+        if let Awaiting::Hello(greeting) = &mut self.awaiting {
+            greeting.bind(binding);
         }
     }
 
@@ -150,7 +156,7 @@ impl Opening {
     fn handle_proof<T: NodeTable>(
         &mut self,
         challenge: Challenge,
-        mut our_offer: Option<Offer>,
+        mut our_offer: Option<u64>,
         step: Step,
         roster: &mut Roster<T>,
     ) -> Result<Option<Established<T::Epoch>>, Cause> {
@@ -168,32 +174,35 @@ impl Opening {
             return Ok(None);
         }
         let offer = their_offer.ok_or_else(|| violation("a proof lacks its offer"))?;
-        let epoch = roster.judge(self.ticket()?, &peer, offer)?;
-        self.transmit.push_back(Step::Accept(Accept {}));
+        let (epoch, accept) = roster.judge(self.ticket()?, &peer, &offer)?;
+        self.transmit.push_back(Step::Accept(accept));
         Ok(Some(Established { epoch, peer }))
     }
 
     fn handle_accept<T: NodeTable>(
         &self,
         peer: Profile,
-        offer: Offer,
+        offer: u64,
         step: Step,
         roster: &mut Roster<T>,
     ) -> Result<Established<T::Epoch>, Cause> {
-        let Step::Accept(_) = step else { return Err(unexpected(step, "the arbiter's answer")) };
-        Ok(Established { epoch: roster.choose(self.ticket()?, &peer, offer.number)?, peer })
+        let Step::Accept(accept) = step else {
+            return Err(unexpected(step, "the arbiter's answer"));
+        };
+        Ok(Established { epoch: roster.follow(self.ticket()?, &peer, offer, accept)?, peer })
     }
 
-    /// Sends this end's proof, with an offer unless this end is the arbiter.
+    /// Sends this end's proof, with an offer unless this end is the arbiter. Gives its number.
     fn prove<T: NodeTable>(
         &mut self,
         challenge: &Challenge,
         roster: &mut Roster<T>,
-    ) -> Result<Option<Offer>, Cause> {
+    ) -> Result<Option<u64>, Cause> {
         let is_arbiter = self.local < challenge.claimed().name;
         let offer = if is_arbiter { None } else { Some(roster.offer(self.ticket()?)?) };
+        let number = offer.as_ref().map(|offer| offer.number);
         self.transmit.push_back(Step::Proof(challenge.proof(offer)));
-        Ok(offer)
+        Ok(number)
     }
 
     fn ticket(&self) -> Result<&Ticket, Cause> {

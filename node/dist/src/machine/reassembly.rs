@@ -1,7 +1,8 @@
 //! Puts large signals back together.
 //!
-//! At most [`Piece::STREAMS`] bodies are under way, each within the message size limit, and a
-//! body's buffer follows the bytes that have come rather than the size that was announced.
+//! At most [`Piece::STREAMS`] bodies are under way, each within the message size limit and only
+//! one of them [huge](Piece::HUGE). A body's buffer follows the bytes that have come rather than the
+//! size that was announced.
 
 use trapline_runtime::Cause;
 use trapline_runtime::internal::{Piece, Signal};
@@ -37,6 +38,12 @@ impl Reassembly {
         self.partial.iter().map(|partial| partial.body.capacity()).sum()
     }
 
+    /// The stream and the size of the huge body that is under way.
+    pub fn huge(&self) -> Option<(u64, usize)> {
+        let huge = self.partial.iter().find(|partial| partial.size > Piece::HUGE)?;
+        Some((huge.stream, huge.size))
+    }
+
     /// Takes the next piece, and gives the signal that it completes.
     pub fn handle(&mut self, piece: Piece) -> Result<Option<Signal>, Cause> {
         match piece {
@@ -59,7 +66,7 @@ impl Reassembly {
         if self.partial.iter().any(|partial| partial.stream == stream) {
             return Err(violation("two large signals share a stream"));
         }
-        if self.partial.len() == Piece::STREAMS {
+        if self.partial.len() == Piece::STREAMS || (size > Piece::HUGE && self.huge().is_some()) {
             return Err(violation("too many large signals are under way"));
         }
         self.partial.push(Partial { stream, signal, size, body: Vec::new() });
@@ -75,7 +82,12 @@ impl Reassembly {
         }
         let length = body.len() + bytes.len();
         if length > body.capacity() {
-            body.reserve_exact(length.saturating_mul(GROWTH).min(*size) - body.len());
+            // The steps are counted back from the end, so that the last one copies little.
+            let mut capacity = *size;
+            while capacity.div_ceil(GROWTH) >= length.max(2) {
+                capacity = capacity.div_ceil(GROWTH);
+            }
+            body.reserve_exact(capacity - body.len());
         }
         body.extend_from_slice(bytes);
         if length < *size {

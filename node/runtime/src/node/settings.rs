@@ -20,8 +20,10 @@ pub struct Settings {
     pub busy_wait: Duration,
     /// How long a slice may last before its process is logged as a hog.
     pub hog_warning: Duration,
-    /// The size of a message, and how deep one may nest in a Rust type.
+    /// The size of a message, encoded and decoded, and how deep one may nest in a Rust type.
     pub limits: etf::Limits,
+    /// How many processes there may be at once.
+    pub max_processes: usize,
     /// How long an attempt to connect holds its senders, before their signals wait in its buffer.
     pub connect_trap: Duration,
     /// How long an attempt to connect may take.
@@ -43,6 +45,7 @@ impl Default for Settings {
             busy_wait: Duration::from_micros(100),
             hog_warning: Duration::from_millis(100),
             limits: etf::Limits::default(),
+            max_processes: 1 << 22,
             connect_trap: Duration::from_millis(100),
             connect_timeout: Duration::from_secs(3),
             outbound_buffer: 1 << 20,

@@ -61,6 +61,9 @@ pub enum SpawnError {
     /// The node is stopping.
     #[error("the node is stopping")]
     Stopping,
+    /// The node has as many processes as its `max_processes` allows.
+    #[error("the node has as many processes as its max_processes allows")]
+    SystemLimit,
 }
 
 /// Text from another node, shown with its control characters escaped.
@@ -92,6 +95,7 @@ impl From<SpawnRefusal> for SpawnError {
             SpawnRefusal::BadArguments(why) => Self::BadArguments(why),
             SpawnRefusal::BadName(why) => Self::RemoteName(why),
             SpawnRefusal::Stopping => Self::Stopping,
+            SpawnRefusal::SystemLimit => Self::SystemLimit,
         }
     }
 }
@@ -112,7 +116,7 @@ impl Options {
 }
 
 impl Node {
-    /// Adds a process to the table. On a node that has closed, it has exited already.
+    /// Adds a process to the table. On a node that has closed or is full, it has exited already.
     #[inline]
     pub(crate) fn create(&self, origin: Origin, takes: fn() -> TypeId) -> Arc<Pcb> {
         reductions::spend(SPAWN_COST);
@@ -120,8 +124,27 @@ impl Node {
         // Checked after the insert, so that a stop finds every process that gets past this.
         if self.core.is_closed() {
             process.finish(None, Reason::SHUTDOWN);
+        } else if self.core.processes.overflows(process.id, self.core.settings.max_processes) {
+            self.turn_away(&process);
         }
         process
+    }
+
+    /// A task's mailbox is let in, or nobody could reach a full node's processes to end some.
+    #[cold]
+    fn turn_away(&self, process: &Arc<Pcb>) {
+        if process.is_mailbox() {
+            return;
+        }
+        process.finish(None, Reason::SYSTEM_LIMIT);
+        // A plain spawn has no other way to tell of it.
+        let total = self.core.processes.count_refusal();
+        if total.is_power_of_two() {
+            tracing::error!(
+                function = %process.origin, max_processes = self.core.settings.max_processes, total,
+                "refused to spawn, since the node has too many processes"
+            );
+        }
     }
 
     pub(crate) fn create_with(
@@ -132,7 +155,8 @@ impl Node {
     ) -> Result<Arc<Pcb>, SpawnError> {
         let process = self.create(origin, takes);
         if process.is_exiting() {
-            return Err(SpawnError::Stopping);
+            let is_full = process.exit_reason() == Reason::SYSTEM_LIMIT;
+            return Err(if is_full { SpawnError::SystemLimit } else { SpawnError::Stopping });
         }
         process.set_priority(options.priority);
         if options.memory_limit.is_some() {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use trapline_term::{EncodeError, Pid};
 
-use super::monitor::Notice;
+use super::monitor::{Ending, Notice};
 use super::spawn::Options;
 use super::ties::mapper;
 use super::{Pcb, Spawning};
@@ -48,8 +48,9 @@ struct Watching<'a> {
 impl Node {
     /// Starts a process on this node.
     ///
-    /// If the node can't start it, as when it has stopped, the address is that of a process which
-    /// has exited already. [`Spawner::spawn`] returns an error instead.
+    /// If the node has stopped or has its `max_processes`, the address is that of a process which
+    /// has exited already, with `shutdown` or `system_limit`. A link or a monitor that comes with
+    /// the spawn reports that reason. [`Spawner::spawn`] returns an error instead.
     #[inline]
     pub fn spawn<M: Send + 'static>(&self, code: impl Spawnable<M>) -> Addr<M> {
         launch(self.create(code.origin(), TypeId::of::<M>), code)
@@ -305,8 +306,10 @@ fn tie(child: &Arc<Pcb>, link: Option<&Arc<Pcb>>, watching: Option<Watching>) {
             child.link_failed(parent.pid(), parent.exit_reason());
         }
     }
-    if let Some(Watching { holder, serial, notice, .. }) = watching {
-        holder.monitor_local(serial, child, notice(child.pid()));
+    if let Some(Watching { holder, serial, notice, .. }) = watching
+        && holder.watch_local(serial, child, notice(child.pid())).is_err()
+    {
+        holder.fire(serial, Ending::Exited(child.exit_reason()));
     }
 }
 

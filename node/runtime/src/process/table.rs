@@ -13,6 +13,10 @@ use super::Pcb;
 pub(crate) struct Table {
     by_id: DashMap<u64, Arc<Pcb>, FixedState>,
     last_id: AtomicU64,
+    /// No id up to this one can be past the limit, even if nobody has exited since it was set. So
+    /// the table is counted only now and then, and neither a spawn nor an exit keeps a count.
+    safe_id: AtomicU64,
+    refusals: AtomicU64,
 }
 
 impl Table {
@@ -21,6 +25,25 @@ impl Table {
         let process = Arc::new(make(id));
         self.by_id.insert(id, Arc::clone(&process));
         process
+    }
+
+    /// Whether the table has more than `limit` processes, now that `id` is in it. Spawns that race
+    /// may pass the limit by one for each thread.
+    #[inline]
+    pub(super) fn overflows(&self, id: u64, limit: usize) -> bool {
+        id > self.safe_id.load(Relaxed) && self.recount(id, limit)
+    }
+
+    #[cold]
+    fn recount(&self, id: u64, limit: usize) -> bool {
+        let Some(room) = limit.checked_sub(self.len()) else { return true };
+        self.safe_id.store(id.saturating_add(room as u64), Relaxed);
+        false
+    }
+
+    /// Counts a spawn that the limit has refused, and gives the total.
+    pub(super) fn count_refusal(&self) -> u64 {
+        self.refusals.fetch_add(1, Relaxed) + 1
     }
 
     pub(crate) fn get(&self, id: u64) -> Option<Arc<Pcb>> {

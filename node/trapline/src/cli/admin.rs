@@ -9,7 +9,6 @@ use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
-use serde_json::Value;
 use trapline_dist::admin::{Client, Error};
 
 use super::args::{Application, Message, Target};
@@ -80,15 +79,6 @@ pub(super) async fn status(
     if json { output::lines([status.to_string()]) } else { output::lines(tables::status(&status)) }
 }
 
-pub(super) async fn ps(target: &Target, defaults: &NodeBuilder, json: bool) -> Result<(), Failure> {
-    if json {
-        let objects = list(target, defaults, Value::to_string).await?;
-        output::lines([format!("[{}]", objects.join(","))])
-    } else {
-        output::lines(tables::processes(list(target, defaults, tables::process_row).await?))
-    }
-}
-
 pub(super) async fn stop(target: &Target, defaults: &NodeBuilder) -> Result<(), Failure> {
     Ok(connect(target, defaults).await?.stop().await?)
 }
@@ -101,22 +91,11 @@ pub(super) async fn connect(target: &Target, defaults: &NodeBuilder) -> Result<C
         Error::Connect { cause: Cause::WrongCookie, .. } => {
             Failure::new(format!("{error}; this command's came from {}", settings.cookie.origin()))
         }
+        Error::Connect { cause: Cause::Tls(_), .. } if config.tls.is_none() => {
+            Failure::new(format!("{error}; give --config, with the tls_* keys"))
+        }
         _ => error.into(),
     })
-}
-
-/// Keeps only what `shorten` makes of each process, since there may be millions.
-async fn list<T>(
-    target: &Target,
-    defaults: &NodeBuilder,
-    shorten: fn(&Value) -> T,
-) -> Result<Vec<T>, Failure> {
-    let client = connect(target, defaults).await?;
-    let (mut pages, mut processes) = (client.ps().await?, Vec::new());
-    while let Some(page) = pages.next_page().await? {
-        processes.extend(page.iter().map(shorten));
-    }
-    Ok(processes)
 }
 
 fn read_message(path: &Path) -> Result<Vec<u8>, Failure> {

@@ -1,36 +1,109 @@
 //! `init`: the files that a new node needs.
 
-use std::fs::{self, File};
+use std::fs::{self, Permissions};
 use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use tempfile::NamedTempFile;
+use trapline_dist::Tls;
+
 use super::{Failure, output};
-use crate::{config, cookie};
+use crate::tls::authority::{self, Pair};
+use crate::{Cookie, config, cookie, text};
+
+const CONFIG: &str = "node.toml";
+const COOKIE: &str = "cookie";
+const CA: &str = "ca.pem";
+const CA_KEY: &str = "ca.key";
+const CERTIFICATE: &str = "node.pem";
+const KEY: &str = "node.key";
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Init {
-    /// The folder to write node.toml and cookie in
+    /// The folder to write the config, the cookie and the certificates in
     #[arg(default_value = ".")]
     dir: PathBuf,
+    /// Join the cluster that `init` made in this folder: take its cookie, and have its CA sign
+    #[arg(long, value_name = "DIR")]
+    from: Option<PathBuf>,
 }
 
-pub(super) fn init(Init { dir: folder }: &Init) -> Result<(), Failure> {
-    let (config, cookie) = (folder.join("node.toml"), folder.join("cookie"));
-    fs::create_dir_all(folder).map_err(|error| cannot_make(folder, &error))?;
-    let written =
-        File::create_new(&config).and_then(|mut file| file.write_all(config::REFERENCE.as_bytes()));
-    written.map_err(|error| match error.kind() {
-        io::ErrorKind::AlreadyExists => {
-            Failure::new(format!("{config:?} already exists, and init never overwrites"))
-        }
-        _ => cannot_make(&config, &error),
-    })?;
+pub(super) fn init(Init { dir: folder, from }: &Init) -> Result<(), Failure> {
+    refuse_existing(folder, &[CONFIG])?;
+    let mut files = match from {
+        Some(cluster) => joining(cluster)?,
+        None => founding()?,
+    };
+    files.push((CONFIG, config::with_tls()));
     // A cookie that is there already is most likely the cluster's, copied in.
-    let is_new = cookie::make_file(&cookie).map_err(|error| cannot_make(&cookie, &error))?;
-    output::lines([
-        format!("wrote {}", config.display()),
-        format!("{} {}", if is_new { "wrote" } else { "kept" }, cookie.display()),
-    ])
+    let keeps_cookie = from.is_none() && folder.join(COOKIE).exists();
+    files.retain(|&(name, _)| !(keeps_cookie && name == COOKIE));
+    refuse_existing(folder, &files.iter().map(|&(name, _)| name).collect::<Vec<_>>())?;
+
+    fs::create_dir_all(folder).map_err(|error| cannot_make(folder, &error))?;
+    let mut lines = Vec::from_iter(keeps_cookie.then(|| report("kept", &folder.join(COOKIE))));
+    for (name, content) in files {
+        let mode = if [COOKIE, CA_KEY, KEY].contains(&name) { 0o600 } else { 0o644 };
+        let path = folder.join(name);
+        write_new(folder, &path, &content, mode).map_err(|error| cannot_make(&path, &error))?;
+        lines.push(report("wrote", &path));
+    }
+    output::lines(lines)
+}
+
+/// Each file's name and content.
+type Files = Vec<(&'static str, String)>;
+
+fn founding() -> Result<Files, Failure> {
+    let ca = authority::found()?;
+    let node = authority::issue(&ca)?;
+    let mut files = member(&Cookie::generate(), ca.certificate, node);
+    files.push((CA_KEY, ca.key));
+    Ok(files)
+}
+
+fn joining(cluster: &Path) -> Result<Files, Failure> {
+    let read = |name| {
+        let path = cluster.join(name);
+        text::read(&path).map_err(|error| Failure::new(format!("cannot read {path:?}: {error}")))
+    };
+    let ca = Pair { certificate: read(CA)?, key: read(CA_KEY)? };
+    let cookie = cookie::Source::File(cluster.join(COOKIE)).read()?;
+    // What the libraries would say of a damaged key could quote it.
+    let works = |node: &Pair| Tls::from_pem(&ca.certificate, &node.certificate, &node.key).is_ok();
+    let node = authority::issue(&ca).ok().filter(works).ok_or_else(|| {
+        let (key, ca) = (cluster.join(CA_KEY), cluster.join(CA));
+        Failure::new(format!("{key:?} is not the key, in PKCS #8, of the first CA in {ca:?}"))
+    })?;
+    Ok(member(&cookie, ca.certificate, node))
+}
+
+fn member(cookie: &Cookie, ca: String, node: Pair) -> Files {
+    let cookie = format!("{}\n", cookie.expose());
+    vec![(COOKIE, cookie), (CA, ca), (CERTIFICATE, node.certificate), (KEY, node.key)]
+}
+
+fn refuse_existing(folder: &Path, names: &[&str]) -> Result<(), Failure> {
+    match names.iter().map(|name| folder.join(name)).find(|path| path.symlink_metadata().is_ok()) {
+        Some(path) => {
+            Err(Failure::new(format!("{path:?} already exists, and init never overwrites")))
+        }
+        None => Ok(()),
+    }
+}
+
+/// The file gets its name only when it is whole, and only if the name is free.
+fn write_new(folder: &Path, path: &Path, content: &str, mode: u32) -> io::Result<()> {
+    let mut file = NamedTempFile::new_in(folder)?;
+    file.write_all(content.as_bytes())?;
+    file.as_file().set_permissions(Permissions::from_mode(mode))?;
+    file.as_file().sync_all()?;
+    file.persist_noclobber(path).map(drop).map_err(|failed| failed.error)
+}
+
+fn report(verb: &str, path: &Path) -> String {
+    format!("{verb} {}", path.display())
 }
 
 fn cannot_make(path: &Path, error: &io::Error) -> Failure {

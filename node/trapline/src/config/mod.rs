@@ -14,8 +14,13 @@ use std::path::Path;
 use self::keys::{KEYS, Key};
 use crate::{NodeBuilder, cookie, logging, text};
 
-/// The commented config that `init` writes.
-pub(crate) const REFERENCE: &str = include_str!("node.toml");
+/// The commented config.
+const REFERENCE: &str = include_str!("node.toml");
+
+/// The config that `init` writes, beside the certificates that it names.
+pub(crate) fn with_tls() -> String {
+    REFERENCE.replace("\n#   tls_", "\ntls_")
+}
 
 /// A config that can't be used. It prints as one line, with the file, the line and the key.
 #[derive(Debug, thiserror::Error)]

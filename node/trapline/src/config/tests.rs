@@ -18,7 +18,7 @@ fn uncommented(prefix: &str) -> String {
 }
 
 #[test]
-fn the_repository_has_the_config_that_init_writes() {
+fn the_repository_has_the_reference_config() {
     let crate_folder = Path::new(env!("CARGO_MANIFEST_DIR"));
     // A packaged crate has left its repository behind.
     if !crate_folder.join("Cargo.toml.orig").exists() {
@@ -30,8 +30,15 @@ fn the_repository_has_the_config_that_init_writes() {
 #[test]
 fn the_reference_shows_the_real_defaults() {
     let shown = parse(&uncommented("#")).unwrap();
-    let silence = trapline_dist::Config::new(Cookie::new("-")).silence_timeout;
-    let defaults = NodeBuilder::new().reductions(2000).silence_timeout(silence);
+    let network = trapline_dist::Config::new(Cookie::new("-"));
+    let defaults = NodeBuilder::new()
+        .reductions(2000)
+        .silence_timeout(network.silence_timeout)
+        .max_atoms(trapline_term::atom_limit())
+        .max_peers(network.max_peers)
+        .max_admin_clients(network.max_admin_clients)
+        .max_pending_handshakes(network.max_pending_handshakes)
+        .handshake_timeout(network.handshake_timeout);
     assert_eq!(format!("{:?}", shown.node), format!("{defaults:?}"));
     assert_eq!(
         format!("{:?}", shown.node.checked_settings()),
@@ -67,6 +74,18 @@ fn each_key_reaches_its_own_setting() {
         silence_timeout = "5s"
         outbound_buffer = 0x100
         max_message_size = "1.5 MiB"
+        max_decoded_size = "2 MiB"
+        max_nesting = 20
+        max_atoms = 10_000
+        max_processes = 100
+        max_peers = 6
+        max_admin_clients = 7
+        max_pending_handshakes = 8
+        handshake_timeout = "9s"
+        metrics = "h:9"
+        tls_ca_file = "a"
+        tls_cert_file = "b"
+        tls_key_file = "/c"
         addresses = { "b@h" = "nat:2" }
     "#;
     let expected = NodeBuilder::new()
@@ -84,6 +103,18 @@ fn each_key_reaches_its_own_setting() {
         .silence_timeout(Duration::from_secs(5))
         .outbound_buffer(256)
         .max_message_size(3 << 19)
+        .max_decoded_size(2 << 20)
+        .max_nesting(20)
+        .max_atoms(10_000)
+        .max_processes(100)
+        .max_peers(6)
+        .max_admin_clients(7)
+        .max_pending_handshakes(8)
+        .handshake_timeout(Duration::from_secs(9))
+        .metrics("h:9")
+        .tls_ca_file("etc/a")
+        .tls_cert_file("etc/b")
+        .tls_key_file("/c")
         .address("b@h", "nat:2");
     for text in [text, &text.replace('\n', "\r\n")] {
         assert_eq!(format!("{:?}", parse(text).unwrap().node), format!("{expected:?}"));
@@ -104,6 +135,7 @@ fn an_error_names_the_file_the_line_and_the_key() {
         ("\nshedulers = 2", "2: shedulers: unknown key; did you mean schedulers?"),
         ("zebra = 1\nant = 1", "1: zebra: unknown key"),
         ("schedulers = 0", r#"1: schedulers: must be from 1 to 1024, not "0""#),
+        ("max_nesting = 100000", r#"1: max_nesting: must be from 16 to 256, not "100000""#),
         ("stop_timeout = 5", "1: stop_timeout: must be a duration with a unit"),
         ("stop_timeout = 5s", "1: stop_timeout: "),
         ("log = 'inof'", "1: log: must be a level"),

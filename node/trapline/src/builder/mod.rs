@@ -1,18 +1,19 @@
 //! Starting a node inside a program.
 
-use std::collections::BTreeSet;
+mod limits;
+mod start;
+
 use std::io;
-use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tokio::runtime::Handle;
-use trapline_dist::{Listener, address_in};
-use trapline_runtime::internal::{self, Settings};
+use trapline_runtime::internal::Settings;
 
+use self::limits::Limits;
 use crate::config::Config;
-use crate::{ConfigError, Cookie, CookieError, LowPriority, NameError, Node, NodeName};
-use crate::{cookie, seeds};
+use crate::{ConfigError, Cookie, CookieError, LowPriority, NameError, TlsError};
+use crate::{cookie, tls};
 
 /// Why a node did not start.
 #[derive(Debug, thiserror::Error)]
@@ -42,6 +43,9 @@ pub enum StartError {
     /// The cookie could not be read or made.
     #[error(transparent)]
     Cookie(#[from] CookieError),
+    /// The certificates or the key could not be read, or don't go together.
+    #[error(transparent)]
+    Tls(#[from] TlsError),
     /// The operating system would not start the node's threads.
     #[error("cannot start the node's threads: {0}")]
     Threads(io::Error),
@@ -56,12 +60,15 @@ pub struct NodeBuilder {
     pub(crate) name: Option<String>,
     listen: Option<String>,
     pub(crate) cookie: cookie::Source,
+    tls: tls::Files,
+    metrics: Option<String>,
     pub(crate) seeds: Vec<String>,
     addresses: Vec<(String, String)>,
     silence_timeout: Option<Duration>,
     pub(crate) schedulers: Option<usize>,
     reductions: Option<u32>,
     settings: Settings,
+    limits: Limits,
     tokio: Option<Handle>,
 }
 
@@ -109,6 +116,40 @@ impl NodeBuilder {
     /// missing. Space around the cookie doesn't count.
     pub fn cookie_file(mut self, path: impl Into<PathBuf>) -> Self {
         self.cookie = cookie::Source::File(path.into());
+        self
+    }
+
+    /// Names the PEM file of the certificate authorities to trust. With this, a certificate and a
+    /// key, the node uses mutual TLS on every connection. `trapline init` makes all three.
+    ///
+    /// ```no_run
+    /// # async fn example() -> Result<(), trapline::StartError> {
+    /// let builder = trapline::NodeBuilder::new().name("a@db-1").tls_ca_file("ca.pem");
+    /// let node = builder.tls_cert_file("node.pem").tls_key_file("node.key").start().await?;
+    /// # Ok(()) }
+    /// ```
+    pub fn tls_ca_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.tls.ca = Some(path.into());
+        self
+    }
+
+    /// Names the PEM file of the node's certificate, with any intermediates after it. It must have
+    /// the DNS name `trapline`, whatever the node's host, and be for both servers and clients.
+    pub fn tls_cert_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.tls.cert = Some(path.into());
+        self
+    }
+
+    /// Names the PEM file of that certificate's private key.
+    pub fn tls_key_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.tls.key = Some(path.into());
+        self
+    }
+
+    /// Serves Prometheus metrics on this `host:port`, over plain HTTP and to whoever asks. By
+    /// default none are served.
+    pub fn metrics(mut self, address: impl ToString) -> Self {
+        self.metrics = Some(address.to_string());
         self
     }
 
@@ -167,12 +208,6 @@ impl NodeBuilder {
         self
     }
 
-    /// Sets the size of the largest encoded message. The default is 128 MiB.
-    pub fn max_message_size(mut self, bytes: usize) -> Self {
-        self.settings.limits.max_size = bytes;
-        self
-    }
-
     /// Sets how long an attempt to connect holds its senders. After that they run on, and their
     /// signals wait in its buffer. The default is 100 ms.
     pub fn connect_trap(mut self, duration: Duration) -> Self {
@@ -198,7 +233,7 @@ impl NodeBuilder {
         self
     }
 
-    /// Sets how long [`Node::stop`] may take. The default is 5 s.
+    /// Sets how long [`Node::stop`](crate::Node::stop) may take. The default is 5 s.
     pub fn stop_timeout(mut self, duration: Duration) -> Self {
         self.settings.stop_timeout = duration;
         self
@@ -210,76 +245,6 @@ impl NodeBuilder {
     pub fn runtime(mut self, tokio: Handle) -> Self {
         self.tokio = Some(tokio);
         self
-    }
-
-    /// Starts the node. When this returns, other nodes can connect to it.
-    pub async fn start(self) -> Result<Node, StartError> {
-        let settings = self.checked_settings()?;
-        let Some(name) = &self.name else {
-            require(self.listen.is_none(), "listen", "left out unless the node has a name")?;
-            require(self.seeds.is_empty(), "seeds", "left out unless the node has a name")?;
-            return internal::start(NodeName::NONE, settings, self.tokio)
-                .map_err(StartError::Threads);
-        };
-        let name: NodeName = name.parse()?;
-        let seeds: BTreeSet<NodeName> =
-            self.seeds.iter().map(|seed| seed.parse()).collect::<Result<_, _>>()?;
-        let listener = Listener::bind(self.listen.clone().unwrap_or_else(|| address_in(name)))?;
-        // This may make a cookie file, so it comes after the likeliest failure.
-        let config = self.network_config(self.cookie.read_or_make()?)?;
-        let name = match name.port() {
-            0 => name.with_port(listener.local_addr().port())?,
-            _ => name,
-        };
-        let node = internal::start(name, settings, self.tokio).map_err(StartError::Threads)?;
-        if let Err(error) = trapline_dist::start(&node, listener, config) {
-            node.stop().await;
-            return Err(error.into());
-        }
-        seeds::join(&node, seeds);
-        Ok(node)
-    }
-
-    pub(crate) fn checked_settings(&self) -> Result<Settings, StartError> {
-        let mut settings = self.settings.clone();
-        if let Some(count) = self.schedulers {
-            settings.schedulers = NonZeroUsize::new(count)
-                .filter(|count| count.get() <= 1024)
-                .ok_or(StartError::Setting { setting: "schedulers", expected: "from 1 to 1024" })?;
-        }
-        if let Some(budget) = self.reductions {
-            settings.reductions = NonZeroU32::new(budget)
-                .ok_or(StartError::Setting { setting: "reductions", expected: "at least 1" })?;
-        }
-        let sizes = (64 << 10)..=(1 << 31);
-        require(
-            sizes.contains(&settings.limits.max_size),
-            "max_message_size",
-            "from 64 KiB to 2 GiB",
-        )?;
-        require(settings.busy_wait <= Duration::from_millis(10), "busy_wait", "at most 10 ms")?;
-        require(settings.outbound_buffer > 0, "outbound_buffer", "at least 1 byte")?;
-        require(!settings.connect_timeout.is_zero(), "connect_timeout", "more than zero")?;
-        let silences = Duration::from_millis(100)..=Duration::from_secs(24 * 60 * 60);
-        require(
-            self.silence_timeout.is_none_or(|timeout| silences.contains(&timeout)),
-            "silence_timeout",
-            "from 100 ms to a day",
-        )?;
-        Ok(settings)
-    }
-
-    pub(crate) fn network_config(
-        &self,
-        cookie: Cookie,
-    ) -> Result<trapline_dist::Config, StartError> {
-        let mut config = trapline_dist::Config::new(cookie);
-        require(!config.cookie.expose().is_empty(), "the cookie", "at least one character long")?;
-        config.silence_timeout = self.silence_timeout.unwrap_or(config.silence_timeout);
-        for (node, address) in &self.addresses {
-            config.addresses.insert(node.parse()?, address.clone());
-        }
-        Ok(config)
     }
 }
 

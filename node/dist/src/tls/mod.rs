@@ -1,0 +1,144 @@
+//! Mutual TLS.
+//!
+//! A certificate shows that its holder belongs to the cluster, and not which node it is. So it
+//! names the cluster rather than a host, and is good at whatever address its holder is reached.
+
+mod explain;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use rustls::client::danger::ServerCertVerifier;
+use rustls::client::{Resumption, WebPkiServerVerifier, verify_server_name};
+use rustls::crypto::ring;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::server::danger::ClientCertVerifier;
+use rustls::server::{ParsedCertificate, WebPkiClientVerifier};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::version::TLS13;
+use rustls::{ClientConfig, RootCertStore, ServerConfig};
+
+pub(crate) use self::explain::cause_of;
+
+/// What one end of a socket shows, and whom it trusts. `Debug` shows none of it.
+#[derive(Clone)]
+pub struct Tls {
+    pub(crate) client: Arc<ClientConfig>,
+    pub(crate) server: Arc<ServerConfig>,
+    own: Arc<CertifiedKey>,
+    of_servers: Arc<dyn ServerCertVerifier>,
+    of_clients: Arc<dyn ClientCertVerifier>,
+}
+
+/// Which of the three texts can't be used, and why. The reason never quotes a key.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Unusable {
+    /// The certificates of the authorities.
+    Ca(String),
+    /// This end's certificate.
+    Certificate(String),
+    /// This end's key.
+    Key(String),
+}
+
+impl Tls {
+    /// The DNS name that every certificate must have.
+    pub const NAME: &str = "trapline";
+
+    /// Takes, in PEM, the authorities to trust, a certificate with any intermediates after it, and
+    /// its key. The certificate must be one that this end would accept from another.
+    pub fn from_pem(ca: &str, certificate: &str, key: &str) -> Result<Self, Unusable> {
+        #[expect(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, and is light to build"
+        )]
+        let provider = Arc::new(ring::default_provider());
+        let roots = Arc::new(roots(ca).map_err(Unusable::Ca)?);
+        let chain = certificates(certificate).map_err(Unusable::Certificate)?;
+        let key = private_key(key).map_err(Unusable::Key)?;
+        let own = Arc::new(CertifiedKey::from_der(chain, key, &provider).map_err(explain::pair)?);
+
+        let bad_ca = |error| Unusable::Ca(format!("can't be used: {error}"));
+        let of_servers =
+            WebPkiServerVerifier::builder_with_provider(roots.clone(), provider.clone());
+        let of_servers = of_servers.build().map_err(bad_ca)?;
+        let of_clients = WebPkiClientVerifier::builder_with_provider(roots, provider.clone());
+        let of_clients = of_clients.build().map_err(bad_ca)?;
+
+        // No session is resumed, so every socket's certificate is checked anew.
+        let shown = Arc::new(SingleCertAndKey::from(own.clone()));
+        let mut client = ClientConfig::builder_with_provider(provider.clone())
+            .with_protocol_versions(&[&TLS13])
+            .expect("ring has TLS 1.3")
+            .with_webpki_verifier(of_servers.clone())
+            .with_client_cert_resolver(shown.clone());
+        (client.resumption, client.alpn_protocols) = (Resumption::disabled(), vec![b"h2".into()]);
+        let mut server = ServerConfig::builder_with_provider(provider)
+            .with_protocol_versions(&[&TLS13])
+            .expect("ring has TLS 1.3")
+            .with_client_cert_verifier(of_clients.clone())
+            .with_cert_resolver(shown);
+        (server.send_tls13_tickets, server.alpn_protocols) = (0, vec![b"h2".into()]);
+
+        let tls =
+            Self { client: client.into(), server: server.into(), own, of_servers, of_clients };
+        let checked = tls.check_own(SystemTime::now());
+        checked.map_err(|error| Unusable::Certificate(explain::certificate(&error)))?;
+        Ok(tls)
+    }
+
+    /// Whether this end's certificate will have expired after `time`.
+    pub fn expires_within(&self, time: Duration) -> bool {
+        self.check_own(SystemTime::now() + time).is_err()
+    }
+
+    fn check_own(&self, at: SystemTime) -> Result<(), rustls::Error> {
+        let at = UnixTime::since_unix_epoch(at.duration_since(UNIX_EPOCH).unwrap_or_default());
+        let (first, rest) = (self.own.end_entity_cert()?, &self.own.cert[1..]);
+        self.of_servers.verify_server_cert(first, rest, &name(), &[], at)?;
+        self.of_clients.verify_client_cert(first, rest, at).map(drop)
+    }
+}
+
+impl fmt::Debug for Tls {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tls").finish_non_exhaustive()
+    }
+}
+
+pub(crate) fn name() -> ServerName<'static> {
+    ServerName::try_from(Tls::NAME).expect("it is a DNS name")
+}
+
+/// Checks the name in a client's certificate, which TLS itself does only for a server's. An
+/// authority may well sign for more than this cluster.
+pub(crate) fn check_name(chain: Option<&[CertificateDer<'_>]>) -> Result<(), rustls::Error> {
+    let first = chain.and_then(<[_]>::first).ok_or(rustls::Error::NoCertificatesPresented)?;
+    verify_server_name(&ParsedCertificate::try_from(first)?, &name())
+}
+
+fn roots(pem: &str) -> Result<RootCertStore, String> {
+    let mut roots = RootCertStore::empty();
+    for certificate in certificates(pem)? {
+        roots.add(certificate).map_err(|error| explain::certificate(&error))?;
+    }
+    Ok(roots)
+}
+
+// The parser's own errors quote the text, which may be a key.
+fn certificates(pem: &str) -> Result<Vec<CertificateDer<'static>>, String> {
+    match CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>() {
+        Ok(none) if none.is_empty() => Err("has no certificate in PEM".to_owned()),
+        Ok(some) => Ok(some),
+        Err(_) => Err("has a PEM section that is damaged or cut short".to_owned()),
+    }
+}
+
+fn private_key(pem: &str) -> Result<PrivateKeyDer<'static>, String> {
+    PrivateKeyDer::from_pem_slice(pem.as_bytes()).map_err(|_| match pem.contains("ENCRYPTED") {
+        true => "is encrypted; decrypt it with `openssl pkey`".to_owned(),
+        false => "has no whole private key in PEM".to_owned(),
+    })
+}

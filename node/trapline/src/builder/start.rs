@@ -1,0 +1,112 @@
+//! From a builder to a running node.
+
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::time::Duration;
+
+use tracing::warn;
+use trapline_dist::{Listener, Tls, address_in};
+use trapline_runtime::internal::{self, Settings};
+
+use super::{NodeBuilder, StartError, require};
+use crate::metrics::Endpoint;
+use crate::{Cookie, Node, NodeName, seeds, tls};
+
+impl NodeBuilder {
+    /// Starts the node. When this returns, other nodes can connect to it.
+    pub async fn start(self) -> Result<Node, StartError> {
+        let settings = self.checked_settings()?;
+        let metrics = self.metrics.as_deref().map(Endpoint::bind).transpose()?;
+        if let Some(limit) = self.limits.atoms {
+            trapline_term::set_atom_limit(limit);
+        }
+        let node = match &self.name {
+            Some(name) => self.start_as(name.parse()?, settings).await?,
+            None => self.start_alone(settings)?,
+        };
+        if let Some(endpoint) = metrics {
+            endpoint.serve(&node);
+        }
+        Ok(node)
+    }
+
+    fn start_alone(&self, settings: Settings) -> Result<Node, StartError> {
+        require(self.listen.is_none(), "listen", "left out unless the node has a name")?;
+        require(self.seeds.is_empty(), "seeds", "left out unless the node has a name")?;
+        internal::start(NodeName::NONE, settings, self.tokio.clone()).map_err(StartError::Threads)
+    }
+
+    async fn start_as(&self, name: NodeName, settings: Settings) -> Result<Node, StartError> {
+        let seeds: BTreeSet<NodeName> =
+            self.seeds.iter().map(|seed| seed.parse()).collect::<Result<_, _>>()?;
+        let listener = Listener::bind(self.listen.clone().unwrap_or_else(|| address_in(name)))?;
+        // This may make a cookie file, so it comes after the likeliest failure.
+        let config = self.network_config(self.cookie.read_or_make()?)?;
+        warn_of_exposure(listener.local_addr(), config.tls.as_ref());
+        let name = match name.port() {
+            0 => name.with_port(listener.local_addr().port())?,
+            _ => name,
+        };
+        let node =
+            internal::start(name, settings, self.tokio.clone()).map_err(StartError::Threads)?;
+        if let Err(error) = trapline_dist::start(&node, listener, config) {
+            node.stop().await;
+            return Err(error.into());
+        }
+        seeds::join(&node, seeds);
+        Ok(node)
+    }
+
+    pub(crate) fn checked_settings(&self) -> Result<Settings, StartError> {
+        let mut settings = self.settings.clone();
+        if let Some(count) = self.schedulers {
+            settings.schedulers = NonZeroUsize::new(count)
+                .filter(|count| count.get() <= 1024)
+                .ok_or(StartError::Setting { setting: "schedulers", expected: "from 1 to 1024" })?;
+        }
+        if let Some(budget) = self.reductions {
+            settings.reductions = NonZeroU32::new(budget)
+                .ok_or(StartError::Setting { setting: "reductions", expected: "at least 1" })?;
+        }
+        self.check_limits()?;
+        require(settings.busy_wait <= Duration::from_millis(10), "busy_wait", "at most 10 ms")?;
+        require(settings.outbound_buffer > 0, "outbound_buffer", "at least 1 byte")?;
+        require(!settings.connect_timeout.is_zero(), "connect_timeout", "more than zero")?;
+        let silences = Duration::from_millis(100)..=Duration::from_secs(24 * 60 * 60);
+        require(
+            self.silence_timeout.is_none_or(|timeout| silences.contains(&timeout)),
+            "silence_timeout",
+            "from 100 ms to a day",
+        )?;
+        Ok(settings)
+    }
+
+    pub(crate) fn network_config(
+        &self,
+        cookie: Cookie,
+    ) -> Result<trapline_dist::Config, StartError> {
+        let mut config = trapline_dist::Config::new(cookie);
+        require(!config.cookie.expose().is_empty(), "the cookie", "at least one character long")?;
+        config.silence_timeout = self.silence_timeout.unwrap_or(config.silence_timeout);
+        config.tls = self.tls.load()?;
+        self.limits.apply(&mut config);
+        for (node, address) in &self.addresses {
+            config.addresses.insert(node.parse()?, address.clone());
+        }
+        Ok(config)
+    }
+}
+
+fn warn_of_exposure(address: SocketAddr, tls: Option<&Tls>) {
+    match tls {
+        None if !address.ip().to_canonical().is_loopback() => warn!(
+            %address,
+            "listening off loopback without TLS, so the network can read and alter what nodes send"
+        ),
+        Some(tls) if tls.expires_within(tls::NOTICE) => {
+            warn!("the certificate in tls_cert_file expires within 30 days");
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,53 @@
+//! A cluster's own certificate authority, as `init` makes it.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use rcgen::{
+    BasicConstraints, CertificateParams, DnType, Error, ExtendedKeyUsagePurpose, IsCa, Issuer,
+    KeyPair, KeyUsagePurpose,
+};
+use trapline_dist::Tls;
+
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+const LIFETIME_IN_DAYS: u32 = 3653;
+
+/// A certificate and its key, in PEM. It has no `Debug`, so that nothing prints the key.
+pub(crate) struct Pair {
+    pub(crate) certificate: String,
+    pub(crate) key: String,
+}
+
+/// Makes a new authority.
+pub(crate) fn found() -> Result<Pair, Error> {
+    // Authorities that share a name are hard to tell apart while one replaces the other.
+    let mut params = params(&format!("Trapline CA {:08x}", fastrand::u32(..)));
+    params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+    params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
+    let key = KeyPair::generate()?;
+    Ok(Pair { certificate: params.self_signed(&key)?.pem(), key: key.serialize_pem() })
+}
+
+/// Makes a key for a node or the command line, and has `authority` certify it.
+pub(crate) fn issue(authority: &Pair) -> Result<Pair, Error> {
+    let signer = KeyPair::from_pem(&authority.key)?;
+    let issuer = Issuer::from_ca_cert_pem(&authority.certificate, signer)?;
+    let mut params = params(Tls::NAME);
+    params.subject_alt_names = vec![rcgen::SanType::DnsName(Tls::NAME.try_into()?)];
+    params.is_ca = IsCa::ExplicitNoCa;
+    params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+    params.extended_key_usages =
+        vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
+    params.use_authority_key_identifier_extension = true;
+    let key = KeyPair::generate()?;
+    Ok(Pair { certificate: params.signed_by(&key, &issuer)?.pem(), key: key.serialize_pem() })
+}
+
+/// Valid from yesterday, for the sake of a machine whose clock is behind.
+fn params(common_name: &str) -> CertificateParams {
+    let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    let now = rcgen::date_time_ymd(1970, 1, 1) + since_epoch;
+    let mut params = CertificateParams::default();
+    params.distinguished_name.push(DnType::CommonName, common_name);
+    (params.not_before, params.not_after) = (now - DAY, now + DAY * LIFETIME_IN_DAYS);
+    params
+}

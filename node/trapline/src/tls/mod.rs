@@ -1,0 +1,75 @@
+//! Where the certificates come from.
+
+pub(crate) mod authority;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use trapline_dist::{Tls, Unusable};
+
+use crate::text;
+
+/// How long before its certificate expires a node begins to warn when it starts.
+pub(crate) const NOTICE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+/// Why TLS can't be set up. It prints as one line, which names the file and never quotes a key.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct TlsError(#[from] Problem);
+
+#[derive(Debug, thiserror::Error)]
+enum Problem {
+    #[error("TLS needs tls_ca_file, tls_cert_file and tls_key_file, and {0} is not set")]
+    Unset(&'static str),
+    #[error("{0} must be the path of a file, and not the PEM itself")]
+    Pasted(&'static str),
+    #[error("cannot read {0} {1:?}: {2}")]
+    Read(&'static str, PathBuf, std::io::Error),
+    #[error("{0} {1:?} {2}")]
+    Unusable(&'static str, PathBuf, String),
+}
+
+/// All three, or none for no TLS.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Files {
+    pub(crate) ca: Option<PathBuf>,
+    pub(crate) cert: Option<PathBuf>,
+    pub(crate) key: Option<PathBuf>,
+}
+
+/// A file that has been read, with the key that names it.
+struct Pem<'a> {
+    setting: &'static str,
+    path: &'a Path,
+    text: String,
+}
+
+impl Files {
+    pub(crate) fn load(&self) -> Result<Option<Tls>, TlsError> {
+        if let Self { ca: None, cert: None, key: None } = self {
+            return Ok(None);
+        }
+        let ca = Pem::read("tls_ca_file", self.ca.as_deref())?;
+        let cert = Pem::read("tls_cert_file", self.cert.as_deref())?;
+        let key = Pem::read("tls_key_file", self.key.as_deref())?;
+        let (pem, why) = match Tls::from_pem(&ca.text, &cert.text, &key.text) {
+            Ok(tls) => return Ok(Some(tls)),
+            Err(Unusable::Ca(why)) => (ca, why),
+            Err(Unusable::Certificate(why)) => (cert, why),
+            Err(Unusable::Key(why)) => (key, why),
+        };
+        Err(Problem::Unusable(pem.setting, pem.path.into(), why).into())
+    }
+}
+
+impl<'a> Pem<'a> {
+    fn read(setting: &'static str, path: Option<&'a Path>) -> Result<Self, Problem> {
+        let path = path.ok_or(Problem::Unset(setting))?;
+        // The error for a missing file would print it.
+        if path.to_string_lossy().contains("-----BEGIN") {
+            return Err(Problem::Pasted(setting));
+        }
+        let text = text::read(path).map_err(|error| Problem::Read(setting, path.into(), error))?;
+        Ok(Self { setting, path, text })
+    }
+}
