@@ -12,9 +12,6 @@ use trapline::{
     receive,
 };
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Starts `count` processes that each send `{Number, 1}`, `{Number, 2}` and `{Number, 3}`.
 #[process(name = "test:race")]
 async fn race(p: Process<()>, to: Addr<(u32, u32)>, count: u32) {

@@ -5,10 +5,10 @@
 //! many arrived. By N1 the answer comes after the news of any connection that was lost before it, so
 //! a round that is short must have its `noconnection` by then.
 
+mod footprint;
 mod report;
 
 use std::collections::{HashMap, HashSet};
-use std::fs;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -126,13 +126,4 @@ async fn sink(p: Process<Sink>) -> Result<(), NameError> {
             Sink::Node(_) => {}
         }
     }
-}
-
-/// The node's resident memory in KiB, without mapped files, and its open descriptors.
-#[process(name = "load:footprint")]
-async fn footprint() -> Option<(u64, usize)> {
-    let status = fs::read_to_string("/proc/self/status").ok()?;
-    let memory = status.lines().find_map(|line| line.strip_prefix("RssAnon:"))?;
-    let memory = memory.trim().strip_suffix(" kB")?.parse().ok()?;
-    Some((memory, fs::read_dir("/proc/self/fd").ok()?.count()))
 }
