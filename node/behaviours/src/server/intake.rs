@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use trapline_runtime::internal::reductions::Checkpoint;
 use trapline_runtime::internal::{Desk, Envelope, System, Weight};
 
 use super::backlog::Backlog;
@@ -102,6 +103,8 @@ impl<S: Server> Intake<S> for ByPriority<S> {
             }
             let (this, server) = (&mut *self, &mut *server);
             desk.drain(move |message, weight| this.keep(server, desk, message, weight)).await;
+            // A drain that finds nothing passes no preemption point, and neither need a handler.
+            Checkpoint::new().await;
             if let Some((message, weight)) = self.backlog.pop() {
                 desk.release(weight);
                 return Some(message);

@@ -122,7 +122,9 @@ async fn stop(node: Node, deadline: Duration) {
     core.kill_all();
     wait_until(fifths(4), || core.processes.len() == 0).await;
 
-    let peers = core.peers.all();
+    let mut peers = core.peers.all();
+    // An attempt with nothing to deliver, such as a seed's, is not worth waiting for.
+    peers.retain(|peer| peer.is_up() || peer.vitals().buffered > 0);
     let flushed = peers.iter().map(|peer| async {
         let _ = peer.settled().await;
         peer.drain();

@@ -1,0 +1,131 @@
+//! Shutting trees down.
+
+use trapline::{Child, Process, Reason, Shutdown, Supervisor};
+
+use crate::clerk::Kind;
+use crate::support::{NOTHING, SECOND, Scene};
+use crate::tree::listing;
+
+everywhere!(
+    children_stop_in_reverse_each_after_the_last_has_exited,
+    a_child_gets_the_time_that_its_shutdown_gives_it,
+    dynamic_children_stop_at_the_same_time,
+    a_killed_supervisor_takes_its_tree_with_it,
+);
+
+async fn children_stop_in_reverse_each_after_the_last_has_exited(s: Scene) {
+    let slow = |name, seconds| s.child_with(name, |worker| worker.stops_in = seconds * SECOND);
+    let inner = Supervisor::one_for_one().child(slow("x", 3)).child(slow("y", 4));
+    let plan = Supervisor::one_for_one().child(s.child("first")).child(Child::supervisor(inner));
+    let tree = plan.child(slow("last", 2)).start(&s.a).await.unwrap();
+    s.news().await;
+    tree.stop().await.unwrap();
+    assert_eq!(s.news().await, ["-last", "-y", "-x", "-first"]);
+    assert_eq!(tree.exited().await, Reason::NOPROC);
+}
+
+async fn a_child_gets_the_time_that_its_shutdown_gives_it(s: Scene) {
+    for (shutdown, takes, reason) in [
+        (Shutdown::Within(30 * SECOND), 20, Reason::SHUTDOWN),
+        (Shutdown::Within(3 * SECOND), 3, Reason::KILLED),
+        (Shutdown::Unhurried, 20, Reason::SHUTDOWN),
+        (Shutdown::Kill, 0, Reason::KILLED),
+    ] {
+        let child = s.child_with("x", |worker| worker.stops_in = 20 * SECOND).shutdown(shutdown);
+        let tree = Supervisor::one_for_one().child(child).start(&s.a).await.unwrap();
+        let (end, start) = (s.watch(s.pid("x")).await, tokio::time::Instant::now());
+        tree.stop().await.unwrap();
+        assert_eq!((start.elapsed().as_secs(), end.receive().await), (takes, Ok(reason)));
+    }
+}
+
+async fn dynamic_children_stop_at_the_same_time(s: Scene) {
+    let tree = Supervisor::dynamic().start(&s.a).await.unwrap();
+    for (name, seconds) in [("x", 1), ("stubborn", 100), ("y", 3), ("z", 2)] {
+        let child = s.child_with(name, |worker| worker.stops_in = seconds * SECOND);
+        tree.start_child(child).await.unwrap();
+    }
+    s.news().await;
+    let start = tokio::time::Instant::now();
+    tree.stop().await.unwrap();
+    assert_eq!((start.elapsed().as_secs(), s.b.whereis("stubborn")), (5, None));
+    assert_eq!(s.news().await, ["-x", "-z", "-y"]);
+}
+
+async fn a_killed_supervisor_takes_its_tree_with_it(s: Scene) {
+    let inner = Child::supervisor(Supervisor::one_for_one().child(s.child("deep")));
+    let tree = Supervisor::one_for_one().child(s.child("x")).child(inner);
+    let tree = tree.start(&s.a).await.unwrap();
+    s.a.kill(&tree).await;
+    assert_eq!(s.news().await, ["+x", "+deep", "-deep"]);
+    assert_eq!((s.b.whereis("x"), s.b.whereis("deep")), (None, None));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_child_that_has_unlinked_itself_is_still_stopped() {
+    let s = Scene::locally();
+    let loner = Child::process(|| {
+        |p: Process<()>| async move {
+            p.unlink(p.info().links[0]);
+            p.receive().await;
+        }
+    });
+    let tree = Supervisor::one_for_one().child(loner.register("loner")).start(&s.a).await.unwrap();
+    assert!(s.info(s.pid("loner")).await.links.is_empty());
+    tree.remove_child("loner").await.unwrap();
+    assert_eq!(s.a.whereis("loner"), None);
+    assert_eq!(listing(&tree).await, NOTHING);
+}
+
+/// A plan of workers on `b` that take a second each to stop, and write to the journal on `a`.
+fn slow_to_stop(s: &Scene, names: &[&str]) -> Supervisor {
+    let child = |name| s.child_with(name, |worker| worker.stops_in = SECOND);
+    names.iter().fold(Supervisor::one_for_one(), |plan, name| plan.child(child(name)))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_node_stops_its_trees_first_the_newest_first() {
+    let s = Scene::remotely();
+    let _before = s.clerk(Kind::Plain).await;
+    let inner = Child::supervisor(slow_to_stop(&s, &["y", "z"]));
+    slow_to_stop(&s, &["x"]).child(inner).start(&s.b).await.unwrap();
+    slow_to_stop(&s, &["newer"]).start(&s.b).await.unwrap();
+    let _after = s.clerk(Kind::Priority).await;
+    s.news().await;
+    s.b.stop_within(60 * SECOND).await;
+    let others = "terminate shutdown";
+    assert_eq!(s.news().await, ["-newer", "-z", "-y", "-x", others, others]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_workers_own_supervisor_does_not_end_it_out_of_turn() {
+    let s = Scene::remotely();
+    let own = slow_to_stop(&s, &["helper"]);
+    let employer = Child::process(move || {
+        let own = own.clone();
+        |p: Process<()>| async move {
+            p.spawn_link(|p| own.run(p));
+            p.receive().await;
+        }
+    });
+    let plan = Supervisor::one_for_one()
+        .child(employer)
+        .child(Child::supervisor(slow_to_stop(&s, &["later"])));
+    plan.start(&s.b).await.unwrap();
+    s.news().await;
+    s.b.stop_within(60 * SECOND).await;
+    assert_eq!(s.news().await, ["-later", "-helper"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn r6_a_tree_that_hangs_does_not_hold_its_node_past_the_deadline() {
+    let s = Scene::remotely();
+    let stuck = s.child_with("stuck", |worker| worker.stops_in = 500 * SECOND);
+    let plan =
+        Supervisor::one_for_one().child(s.child("x")).child(stuck.shutdown(Shutdown::Unhurried));
+    plan.start(&s.b).await.unwrap();
+    let start = tokio::time::Instant::now();
+    s.b.stop_within(10 * SECOND).await;
+    assert!(start.elapsed() <= 10 * SECOND);
+    assert_eq!(s.news().await, ["+x", "+stuck", "-x"]);
+}

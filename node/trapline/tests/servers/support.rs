@@ -1,0 +1,120 @@
+//! The settings that a test runs in.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use trapline::testing::TestCluster;
+use trapline::{Addr, Dest, Mailbox, Node, ProcessInfo, Reason, Term};
+
+pub(crate) const SECOND: Duration = Duration::from_secs(1);
+
+/// Runs each function on one node, on one that forces the wire format, and on two.
+macro_rules! everywhere {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            everywhere!(@places super::$test);
+        }
+    )*};
+    (@places $test:path $(, $kind:expr)?) => {
+        everywhere!(@place locally, $test $(, $kind)?);
+        everywhere!(@place encoded, $test $(, $kind)?);
+        everywhere!(@place remotely, $test $(, $kind)?);
+    };
+    (@place $place:ident, $test:path $(, $kind:expr)?) => {
+        #[tokio::test(start_paused = true)]
+        async fn $place() {
+            let run = $test(crate::support::Scene::$place() $(, $kind)?);
+            tokio::time::timeout(600 * crate::support::SECOND, run).await.expect("it is stuck");
+        }
+    };
+}
+
+/// Runs each function [`everywhere`], for both kinds of server.
+macro_rules! for_both_kinds {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            mod plain {
+                everywhere!(@places super::super::$test, crate::clerk::Kind::Plain);
+            }
+            mod priority {
+                everywhere!(@places super::super::$test, crate::clerk::Kind::Priority);
+            }
+        }
+    )*};
+}
+
+/// The test acts from `a` on processes of `b`, which write to its journal.
+pub(crate) struct Scene {
+    pub(crate) cluster: TestCluster,
+    pub(crate) a: Node,
+    pub(crate) b: Node,
+    journal: Mailbox<String>,
+}
+
+impl Scene {
+    pub(crate) fn locally() -> Self {
+        Self::new(TestCluster::new(), None)
+    }
+
+    pub(crate) fn encoded() -> Self {
+        Self::new(TestCluster::new().force_wire(), None)
+    }
+
+    pub(crate) fn remotely() -> Self {
+        Self::new(TestCluster::new(), Some("b"))
+    }
+
+    fn new(cluster: TestCluster, other: Option<&str>) -> Self {
+        crate::log::record();
+        let a = cluster.start("a");
+        let b = other.map_or_else(|| a.clone(), |name| cluster.start(name));
+        Self { journal: a.mailbox(), cluster, a, b }
+    }
+
+    pub(crate) fn journal(&self) -> Journal {
+        Journal(self.journal.addr())
+    }
+
+    /// What has been written since the last look, once nothing more happens.
+    pub(crate) async fn news(&self) -> Vec<String> {
+        self.cluster.idle().await;
+        std::iter::from_fn(|| self.journal.try_receive()).collect()
+    }
+
+    pub(crate) async fn news_after(&self, wait: Duration) -> Vec<String> {
+        tokio::time::sleep(wait).await;
+        self.news().await
+    }
+
+    /// A process on `b`, once nothing more happens.
+    pub(crate) async fn info(&self, process: impl Into<Dest>) -> ProcessInfo {
+        self.cluster.idle().await;
+        self.b.process_info(process).expect("the process should be alive")
+    }
+
+    /// A mailbox that gets the exit reason of `process`.
+    pub(crate) async fn watch(&self, process: impl Into<Dest>) -> Mailbox<Reason> {
+        let watcher = self.a.mailbox();
+        watcher.monitor(process, |down| down.reason).await;
+        watcher
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Journal(Addr<String>);
+
+impl Journal {
+    pub(crate) fn write(&self, line: impl ToString) {
+        let _ = self.0.force_send(line.to_string());
+    }
+}
+
+pub(crate) const NOTHING: [&str; 0] = [];
+
+pub(crate) fn term(text: &str) -> Term {
+    text.parse().unwrap()
+}
+
+pub(crate) fn reason(text: &str) -> Reason {
+    term(text).into()
+}
