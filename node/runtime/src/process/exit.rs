@@ -138,7 +138,10 @@ impl Pcb {
         for key in ties.timers {
             self.core().timers.remove(key);
         }
-        for (serial, watch) in ties.watches {
+        // Here and below, hash order would keep a test from repeating.
+        let mut watches = Vec::from_iter(ties.watches);
+        watches.sort_unstable_by_key(|(serial, _)| *serial);
+        for (serial, watch) in watches {
             self.abandon(serial, watch);
         }
         self.tell_watchers(ties.watchers, ties.remote_watchers, reason);

@@ -156,7 +156,9 @@ impl Pcb {
 
     pub(super) fn tell_links(&self, links: HashMap<Pid, Link>, reason: &Reason) {
         let from = self.pid();
-        for (to, link) in links.into_iter().filter(|(_, link)| link.is_active()) {
+        let mut links: Vec<_> = links.into_iter().filter(|(_, link)| link.is_active()).collect();
+        links.sort_unstable_by_key(|(to, _)| *to);
+        for (to, link) in links {
             if let Some(peer) = link.peer {
                 peer.post(self.lane(), Signal::LinkExit { from, to, reason: reason.encode() });
             } else if let Some(other) = self.core().process(to) {

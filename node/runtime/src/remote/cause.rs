@@ -16,6 +16,12 @@ pub enum Cause {
     /// The two nodes have different cookies.
     #[error("wrong cookie: the two sides don't have the same one")]
     WrongCookie,
+    /// Only one end uses TLS, or one of them doesn't accept the other's certificate.
+    #[error("TLS: {0}")]
+    Tls(String),
+    /// The node has as many connections of this kind as it may.
+    #[error("{0}")]
+    Limit(String),
     /// Another node, with this name, is at that address.
     #[error("the node at that address is called {}", .0.escape_debug())]
     WrongName(String),

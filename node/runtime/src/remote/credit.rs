@@ -3,10 +3,9 @@
 //! A process remembers each node that it has announced a window to, so that it can lift the window
 //! when it exits. Announcements are posted under the lock of its ties, so none follows that.
 
-use std::collections::hash_map::Entry as Slot;
+use std::collections::btree_map::{BTreeMap, Entry as Slot};
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use trapline_term::Ref;
 
 use super::Peer;
@@ -23,7 +22,7 @@ use crate::{Overflow, SendFailure};
 const REMIND_AFTER: u32 = 2048;
 
 /// The windows that a process has announced, by the connection's epoch and the address used.
-pub(crate) type Announced = HashMap<(u64, Target), Announcement>;
+pub(crate) type Announced = BTreeMap<(u64, Target), Announcement>;
 
 pub(crate) struct Announcement {
     peer: Arc<Peer>,

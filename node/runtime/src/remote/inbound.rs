@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use trapline_term::{Pid, Ref};
 
-use super::Peer;
 use super::connect::OUTSIDE;
 use super::signal::{Payload, Refusal, Signal, Target};
+use super::{Peer, Traffic};
 use crate::Reason;
 use crate::mailbox::form::Encoded;
 use crate::process::Pcb;
@@ -19,7 +19,12 @@ impl Peer {
     pub fn deliver(self: &Arc<Self>, signals: impl IntoIterator<Item = Signal>) {
         let open = self.inbound.lock();
         if *open {
-            signals.into_iter().for_each(|signal| self.take(signal));
+            let mut batch = Traffic::default();
+            for mut signal in signals {
+                batch.add_signal(&mut signal);
+                self.take(signal);
+            }
+            self.count_received(batch);
         }
     }
 

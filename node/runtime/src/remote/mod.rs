@@ -13,6 +13,7 @@ mod peer;
 pub(crate) mod signal;
 pub(crate) mod spawn;
 pub(crate) mod table;
+mod traffic;
 pub(crate) mod window;
 
 use std::sync::Arc;
@@ -22,6 +23,7 @@ pub use self::cause::{Cause, NodeDown, NodeEvent, NodeUp};
 pub use self::outbox::Flow;
 pub(crate) use self::peer::Admission;
 pub use self::peer::Peer;
+pub use self::traffic::{PeerVitals, Traffic};
 
 /// What connects a node to others.
 pub trait Network: Send + Sync + 'static {

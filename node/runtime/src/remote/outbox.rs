@@ -37,6 +37,8 @@ struct Lane {
     bytes: usize,
     /// The rest of the body that is under way.
     sending: Option<(u64, Bytes)>,
+    /// Whether that body, when there is one, is [huge](Piece::HUGE).
+    huge: bool,
 }
 
 fn body_size(signal: &mut Signal) -> usize {
@@ -54,6 +56,10 @@ impl Outbox {
 
     pub(super) fn is_empty(&self) -> bool {
         self.small.is_empty() && self.lanes.is_empty()
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.small_bytes + self.lanes.iter().map(|lane| lane.bytes).sum::<usize>()
     }
 
     /// Whether `sender` may add a signal whose body has `size` bytes.
@@ -83,8 +89,8 @@ impl Outbox {
             lane.bytes += weight(size);
             lane.queue.push_back(signal);
         } else if size > Piece::CHUNK {
-            let queue = VecDeque::from([signal]);
-            self.lanes.push_back(Lane { sender, queue, bytes: weight(size), sending: None });
+            let (queue, bytes) = (VecDeque::from([signal]), weight(size));
+            self.lanes.push_back(Lane { sender, queue, bytes, sending: None, huge: false });
         } else {
             self.small_bytes += weight(size);
             self.small.push(Piece::Whole(signal));
@@ -103,7 +109,8 @@ impl Outbox {
 
         let mut lane = self.lanes.pop_front()?;
         self.streams += 1;
-        let oversized = lane.take(out, self.streams, limit);
+        let huge_waits = self.lanes.iter().any(|other| other.huge && other.sending.is_some());
+        let oversized = lane.take(out, self.streams, limit, huge_waits);
         if lane.sending.is_some() {
             self.lanes.insert(self.lanes.len().min(Piece::STREAMS - 1), lane);
         } else if !lane.queue.is_empty() {
@@ -125,7 +132,13 @@ impl Outbox {
 
 impl Lane {
     /// Emits signals up to the next large one, and then one chunk of that.
-    fn take(&mut self, out: &mut Vec<Piece>, fresh_stream: u64, limit: usize) -> Option<Signal> {
+    fn take(
+        &mut self,
+        out: &mut Vec<Piece>,
+        fresh_stream: u64,
+        limit: usize,
+        huge_waits: bool,
+    ) -> Option<Signal> {
         loop {
             if let Some((stream, rest)) = &mut self.sending {
                 let bytes = rest.split_to(rest.len().min(Piece::CHUNK));
@@ -134,7 +147,8 @@ impl Lane {
                 self.sending.take_if(|(_, rest)| rest.is_empty());
                 return None;
             }
-            let mut signal = self.queue.pop_front()?;
+            let may_start = |next: &mut Signal| !huge_waits || body_size(next) <= Piece::HUGE;
+            let mut signal = self.queue.pop_front_if(may_start)?;
             let size = body_size(&mut signal);
             self.bytes -= weight(size);
             if size <= Piece::CHUNK {
@@ -142,6 +156,7 @@ impl Lane {
             } else if size <= limit {
                 let body = signal.body_mut().map(std::mem::take).unwrap_or_default();
                 self.bytes += size;
+                self.huge = size > Piece::HUGE;
                 self.sending = Some((fresh_stream, body.into()));
                 out.push(Piece::Start { stream: fresh_stream, signal, size });
             } else if let Some(reason) = signal.reason_mut() {

@@ -1,21 +1,21 @@
 //! One epoch of the connection to another node.
 
-use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
 
-use foldhash::{HashMap, HashSet};
-use tokio::sync::watch;
+use foldhash::HashMap;
+use tokio::sync::SetOnce;
 use trapline_term::Ref;
 
 use super::connect::OUTSIDE;
 use super::outbox::{Flow, Outbox};
 use super::signal::{Piece, Signal};
 use super::window::Windows;
-use super::{Cause, Loss, NodeEvent, NodeUp};
+use super::{Cause, Loss, NodeEvent, NodeUp, PeerVitals, Traffic};
 use crate::node::Core;
 use crate::process::Pcb;
 use crate::process::ties::Ties;
@@ -35,15 +35,9 @@ pub struct Peer {
     limit: AtomicUsize,
     /// Held while signals are delivered. `false` once the epoch has ended.
     pub(super) inbound: parking_lot::Mutex<bool>,
-    /// Follows `State::phase`, for the tasks that await it.
-    progress: watch::Sender<Progress>,
-}
-
-#[derive(Clone, PartialEq)]
-enum Progress {
-    Pending,
-    Up,
-    Down(Cause),
+    /// Set when the attempt has an outcome. Unlike a `watch`, it wakes its waiters in order.
+    settled: SetOnce<()>,
+    closed: SetOnce<Cause>,
 }
 
 enum Phase {
@@ -60,12 +54,15 @@ enum Phase {
 struct State {
     phase: Phase,
     outbox: Outbox,
+    sent: Traffic,
+    received: Traffic,
     /// Trapped senders, by a ticket that gives their order.
     trapped: BTreeMap<u64, Trapped>,
     tickets: u64,
     writer: Option<Waker>,
-    /// The processes that have had a link or a monitor over this connection.
-    dependents: HashSet<u64>,
+    /// The processes that have had a link or a monitor over this connection. Ordered, so that
+    /// they hear of its end in the same order in every run.
+    dependents: BTreeSet<u64>,
     /// The process that each of the peer's monitors by name found, since the name may move.
     named_monitors: HashMap<Ref, u64>,
 }
@@ -91,10 +88,12 @@ impl Peer {
         let state = State {
             phase: Phase::Dialling,
             outbox: Outbox::new(node.core.settings.outbound_buffer),
+            sent: Traffic::default(),
+            received: Traffic::default(),
             trapped: BTreeMap::new(),
             tickets: 0,
             writer: None,
-            dependents: HashSet::default(),
+            dependents: BTreeSet::new(),
             named_monitors: HashMap::default(),
         };
         Self {
@@ -105,7 +104,8 @@ impl Peer {
             state: Mutex::new(state),
             windows: Windows::default(),
             inbound: parking_lot::Mutex::new(true),
-            progress: watch::Sender::new(Progress::Pending),
+            settled: SetOnce::new(),
+            closed: SetOnce::new(),
         }
     }
 
@@ -122,6 +122,23 @@ impl Peer {
     /// Whether the handshake is done and the connection has not ended.
     pub fn is_up(&self) -> bool {
         matches!(self.state.lock().phase, Phase::Up | Phase::Draining)
+    }
+
+    pub(crate) fn vitals(&self) -> PeerVitals {
+        let state = self.state.lock();
+        PeerVitals {
+            name: self.name,
+            epoch: self.epoch,
+            up: matches!(state.phase, Phase::Up | Phase::Draining),
+            sent: state.sent,
+            received: state.received,
+            buffered: state.outbox.bytes(),
+            trapped: state.trapped.len(),
+        }
+    }
+
+    pub(super) fn count_received(&self, batch: Traffic) {
+        self.state.lock().received.add(batch);
     }
 
     pub(crate) fn core(&self) -> &Core {
@@ -147,7 +164,7 @@ impl Peer {
         // Whoever hears of the connection must find it up, so this goes first.
         self.enter(|_| Some(Phase::Up));
         peers.announce(&NodeEvent::Up(NodeUp { node: self.name }));
-        self.progress.send_replace(Progress::Up);
+        let _ = self.settled.set(());
         Ok(())
     }
 
@@ -177,7 +194,8 @@ impl Peer {
         if loss.was_up {
             peers.announce(&NodeEvent::Down(loss.into()));
         }
-        self.progress.send_replace(Progress::Down(cause));
+        let _ = self.closed.set(cause);
+        let _ = self.settled.set(());
     }
 
     /// Lets senders leave their signals in the buffer while the attempt goes on.
@@ -201,24 +219,13 @@ impl Peer {
 
     /// Waits for the attempt's outcome.
     pub(crate) async fn settled(&self) -> Result<(), Cause> {
-        match self.reaches(|progress| *progress != Progress::Pending).await {
-            Progress::Down(cause) => Err(cause),
-            _ => Ok(()),
-        }
+        self.settled.wait().await;
+        self.closed.get().cloned().map_or(Ok(()), Err)
     }
 
     /// Waits for the end of the epoch, whoever brings it about.
     pub async fn closed(&self) -> Cause {
-        match self.reaches(|progress| matches!(progress, Progress::Down(_))).await {
-            Progress::Down(cause) => cause,
-            _ => Cause::Stopped,
-        }
-    }
-
-    async fn reaches(&self, wanted: impl FnMut(&Progress) -> bool) -> Progress {
-        let mut progress = self.progress.subscribe();
-        let reached = progress.wait_for(wanted).await;
-        reached.map_or(Progress::Down(Cause::Stopped), |progress| progress.clone())
+        self.closed.wait().await.clone()
     }
 
     /// Asks whether `sender` may post a body of `size` bytes. If not yet, `trap` is woken when that
@@ -298,7 +305,9 @@ impl Peer {
                 return Poll::Pending;
             }
         }
+        let earlier = out.len();
         let oversized = state.outbox.take(out, self.limit());
+        out[earlier..].iter_mut().for_each(|piece| state.sent.add_piece(piece));
         let State { trapped, outbox, .. } = &mut *state;
         let with_room =
             trapped.extract_if(.., |_, trapped| outbox.has_room(trapped.sender, trapped.size));

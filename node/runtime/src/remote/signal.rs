@@ -67,7 +67,7 @@ pub enum Room {
 }
 
 /// A receiver on the node that a signal goes to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Target {
     /// A process.
     Pid(Pid),
@@ -147,6 +147,8 @@ pub enum SpawnRefusal {
     BadName(String),
     /// The node is stopping.
     Stopping,
+    /// The node has as many processes as it may.
+    SystemLimit,
 }
 
 /// What a carrier writes next. The pieces of one connection must reach the peer in order.
@@ -167,6 +169,9 @@ impl Piece {
     pub const CHUNK: usize = 64 * 1024;
     /// How many large signals a connection has under way at most, which bounds reassembly.
     pub const STREAMS: usize = 8;
+    /// Only one of the bodies under way may be larger than this, so a connection can make its
+    /// receiver hold little more than one message of the largest size.
+    pub const HUGE: usize = 4 << 20;
 }
 
 impl Signal {

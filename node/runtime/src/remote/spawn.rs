@@ -139,6 +139,7 @@ impl Peer {
         match self.node.create_with(start.origin, start.takes, &options) {
             Ok(child) => Ok((child, start)),
             Err(SpawnError::Name(error)) => Err(SpawnRefusal::BadName(error.to_string())),
+            Err(SpawnError::SystemLimit) => Err(SpawnRefusal::SystemLimit),
             Err(_) => Err(SpawnRefusal::Stopping),
         }
     }

@@ -42,8 +42,11 @@ impl Peers {
         self.by_name.get(&name).map(|entry| Arc::clone(&entry))
     }
 
+    /// In order of name.
     pub(crate) fn all(&self) -> Vec<Arc<Peer>> {
-        self.by_name.iter().map(|entry| Arc::clone(&entry)).collect()
+        let mut all: Vec<_> = self.by_name.iter().map(|entry| Arc::clone(&entry)).collect();
+        all.sort_unstable_by_key(|peer| peer.name());
+        all
     }
 
     pub(crate) fn take_network(&self) -> Option<Arc<dyn Network>> {

@@ -133,8 +133,9 @@ impl Peer {
 
     /// Lets every sender go on, to find that the connection has ended.
     pub(super) fn close_windows(&self) {
-        let windows = std::mem::take(&mut self.windows.state.lock().by_target);
-        windows.into_values().flat_map(|mut window| window.wakers()).for_each(Waker::wake);
+        let mut windows = Vec::from_iter(std::mem::take(&mut self.windows.state.lock().by_target));
+        windows.sort_unstable_by_key(|(to, _)| *to);
+        windows.into_iter().flat_map(|(_, mut window)| window.wakers()).for_each(Waker::wake);
     }
 }
 
