@@ -8,7 +8,9 @@ use trapline_runtime::{Cause, NodeName};
 use crate::machine::{Epoch, NodeTable, violation};
 use crate::text::one_line;
 
-pub(crate) struct Table(pub(crate) Arc<Core>);
+/// The [`NodeTable`] of a running node.
+#[derive(Debug)]
+pub struct Table(pub Arc<Core>);
 
 impl NodeTable for Table {
     type Epoch = Arc<Peer>;

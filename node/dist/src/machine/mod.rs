@@ -14,13 +14,16 @@
 //! | [`Codec`] | how signals look in a frame |
 
 mod codec;
+mod frame;
 mod handshake;
 mod liveness;
 mod opening;
 mod reassembly;
 mod roster;
 
+pub use crate::table::Table;
 pub use codec::{Codec, Incarnation};
+pub use frame::{signals_in, step_in};
 pub use handshake::{Challenge, Greeting, Profile, Role, Service};
 pub use liveness::{Pulse, Verdict, Watch};
 pub use opening::{Established, Opening};

@@ -6,15 +6,18 @@
 //! lose, and nobody waits for a dial that can't get through.
 //!
 //! An offer that reaches a connected arbiter has either lost the race or comes from a node whose
-//! end of the connection is gone. No timing tells the two apart, so the offer does: it names the
-//! oldest offer that its maker still stands by. If that is newer than the one in use, or the maker
-//! has restarted, the connection is dead and is replaced.
+//! end of the connection is gone. No timing tells the two apart, so the offer does: it lists the
+//! earlier offers that its maker still stands by. If it leaves out the one in use, or the maker has
+//! restarted, the connection is dead and is replaced.
+//!
+//! An arbiter whose connection has ended accepts the next offer, even one that was made before. So
+//! the other node stands by each offer until it is answered, and follows the latest `Accept`.
 //!
 //! A socket that has lost learns so at its next step, so sockets never have to signal each other.
 
 use std::collections::HashMap;
 
-use trapline_proto::v1::Offer;
+use trapline_proto::v1::{Accept, Offer};
 use trapline_runtime::Cause;
 
 use super::Profile;
@@ -48,7 +51,7 @@ pub struct Roster<T: NodeTable> {
     table: T,
     /// An entry lives only as long as one of its sockets.
     nodes: HashMap<String, Sockets<T::Epoch>>,
-    /// The last number given to a ticket or an offer.
+    /// The last number given to a ticket, an offer or an accept.
     counter: u64,
 }
 
@@ -70,7 +73,7 @@ struct Sockets<E> {
 #[derive(Debug)]
 struct Candidate<E> {
     id: u64,
-    /// The epoch that it was dialled for, unless it is inbound.
+    /// The epoch that it was dialled for, unless it is inbound or another socket has taken that.
     dialled: Option<E>,
     /// The number of the offer that this node made on it.
     offer: Option<u64>,
@@ -80,9 +83,16 @@ struct Candidate<E> {
 struct Chosen<E> {
     id: u64,
     epoch: E,
+    deal: Deal,
+}
+
+/// An offer and its acceptance, whichever node made which.
+#[derive(Debug, Clone, Copy)]
+struct Deal {
+    /// Of the other node.
     creation: u32,
-    /// The number of the offer that was accepted, whichever node made it.
     offer: u64,
+    sequence: u64,
 }
 
 impl<T: NodeTable> Roster<T> {
@@ -119,10 +129,10 @@ impl<T: NodeTable> Roster<T> {
         self.counter += 1;
         let number = self.counter;
         let (sockets, index) = candidate(&mut self.nodes, ticket)?;
+        let unanswered = sockets.candidates.iter().filter_map(|candidate| candidate.offer);
+        let open = unanswered.chain(sockets.live().map(|live| live.offer)).collect();
         sockets.candidates[index].offer = Some(number);
-        let in_use = sockets.live().map(|chosen| chosen.offer);
-        let open = sockets.candidates.iter().filter_map(|candidate| candidate.offer).chain(in_use);
-        Ok(Offer { number, oldest_open: open.fold(number, u64::min) })
+        Ok(Offer { number, open })
     }
 
     /// As the arbiter, makes a candidate the connection, unless it has lost to another.
@@ -130,24 +140,42 @@ impl<T: NodeTable> Roster<T> {
         &mut self,
         ticket: &Ticket,
         peer: &Profile,
-        offer: Offer,
-    ) -> Result<T::Epoch, Cause> {
+        offer: &Offer,
+    ) -> Result<(T::Epoch, Accept), Cause> {
         let (sockets, _) = candidate(&mut self.nodes, ticket)?;
-        match sockets.live() {
-            Some(live) if live.creation == peer.creation && offer.oldest_open <= live.offer => {
-                Err(Cause::Replaced)
-            }
-            _ => self.choose(ticket, peer, offer.number),
+        if let Some(live) = sockets.live()
+            && live.creation == peer.creation
+            && (offer.number <= live.offer || offer.open.contains(&live.offer))
+        {
+            return Err(Cause::Replaced);
         }
+        self.counter += 1;
+        let deal = Deal { creation: peer.creation, offer: offer.number, sequence: self.counter };
+        Ok((self.choose(ticket, peer, deal)?, Accept { sequence: deal.sequence }))
     }
 
-    /// Makes a candidate the connection, in place of any other.
-    pub(super) fn choose(
+    /// Makes a candidate the connection on the arbiter's word, unless a later word has come first.
+    pub(super) fn follow(
         &mut self,
         ticket: &Ticket,
         peer: &Profile,
         offer: u64,
+        Accept { sequence }: Accept,
     ) -> Result<T::Epoch, Cause> {
+        let (sockets, _) = candidate(&mut self.nodes, ticket)?;
+        let is_later = |other: Deal| match other.creation == peer.creation {
+            true => other.sequence > sequence,
+            // An offer that one run of the arbiter accepted was made before any to its next run.
+            false => other.offer > offer,
+        };
+        if sockets.chosen.as_ref().is_some_and(|chosen| is_later(chosen.deal)) {
+            return Err(Cause::Replaced);
+        }
+        self.choose(ticket, peer, Deal { creation: peer.creation, offer, sequence })
+    }
+
+    /// Makes a candidate the connection, in place of any other.
+    fn choose(&mut self, ticket: &Ticket, peer: &Profile, deal: Deal) -> Result<T::Epoch, Cause> {
         let (sockets, index) = candidate(&mut self.nodes, ticket)?;
         let epoch = match &sockets.candidates[index].dialled {
             // Either it is the current epoch, so that any older one is down, or `up` fails.
@@ -160,15 +188,13 @@ impl<T: NodeTable> Roster<T> {
             }
         };
         epoch.up(peer.max_message_size)?;
-        // This node's own dial has lost. So have its other offers: an `Accept` for one of them
-        // could only be older than this one, and held up on the way.
-        sockets.candidates.retain(|other| {
-            let rival = other.dialled.as_ref().is_some_and(|dialled| dialled.id() == epoch.id());
-            other.id != ticket.id && !rival && other.offer.is_none()
+        // This node's own dial has lost the epoch. If it has made its offer, it may yet win the next.
+        sockets.candidates.retain_mut(|other| {
+            let was_rival = other.dialled.take_if(|dialled| dialled.id() == epoch.id()).is_some();
+            other.id != ticket.id && (!was_rival || other.offer.is_some())
         });
         sockets.failed_dial.take_if(|(failed, _)| failed.id() == epoch.id());
-        sockets.chosen =
-            Some(Chosen { id: ticket.id, epoch: epoch.clone(), creation: peer.creation, offer });
+        sockets.chosen = Some(Chosen { id: ticket.id, epoch: epoch.clone(), deal });
         Ok(epoch)
     }
 
@@ -198,9 +224,9 @@ impl<T: NodeTable> Roster<T> {
 }
 
 impl<E: Epoch> Sockets<E> {
-    /// The connection, unless the runtime has brought it down and its socket has yet to notice.
-    fn live(&self) -> Option<&Chosen<E>> {
-        self.chosen.as_ref().filter(|chosen| chosen.epoch.is_up())
+    /// The connection's deal, unless the runtime has brought it down and its socket has yet to notice.
+    fn live(&self) -> Option<Deal> {
+        self.chosen.as_ref().filter(|chosen| chosen.epoch.is_up()).map(|chosen| chosen.deal)
     }
 
     fn position(&self, ticket: &Ticket) -> Option<usize> {

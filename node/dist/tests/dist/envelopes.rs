@@ -28,7 +28,7 @@ fn bad_frames(victim: Pid) -> Vec<(&'static str, Frame)> {
     let huge = Some(pb::Large { stream: 1, size: u64::MAX });
     let monitor =
         pb::Monitor { from: own.clone(), to: target(nodes_pid(victim)), reference: reference(6) };
-    let accept = Some(Handshake { step: Some(Step::Accept(pb::Accept {})) });
+    let accept = Some(Handshake { step: Some(Step::Accept(pb::Accept::default())) });
     vec![
         ("no known kind", one(None, None)),
         ("lacks its sender", link(None, theirs.clone())),

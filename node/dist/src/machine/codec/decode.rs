@@ -227,5 +227,6 @@ fn spawn_refusal(refusal: &pb::spawned::Refusal) -> SpawnRefusal {
         Reason::BadArguments | Reason::Unspecified => SpawnRefusal::BadArguments(detail),
         Reason::BadName => SpawnRefusal::BadName(detail),
         Reason::Stopping => SpawnRefusal::Stopping,
+        Reason::SystemLimit => SpawnRefusal::SystemLimit,
     }
 }

@@ -239,6 +239,7 @@ fn spawn_refusal(why: SpawnRefusal) -> pb::spawned::Refusal {
         SpawnRefusal::BadArguments(detail) => (Reason::BadArguments, detail),
         SpawnRefusal::BadName(detail) => (Reason::BadName, detail),
         SpawnRefusal::Stopping => (Reason::Stopping, String::new()),
+        SpawnRefusal::SystemLimit => (Reason::SystemLimit, String::new()),
     };
     pb::spawned::Refusal { reason: reason.into(), detail: cut(detail) }
 }

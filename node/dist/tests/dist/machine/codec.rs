@@ -74,7 +74,7 @@ fn every_piece() -> Vec<Piece> {
             module: "m".to_owned(),
             function: "f".to_owned(),
             arity: 2,
-            args: payload(),
+            args: Payload { passes_bound: false, ..payload() },
             link: false,
             monitor: true,
             answer: true,
@@ -88,6 +88,7 @@ fn every_piece() -> Vec<Piece> {
         spawned(Err(SpawnRefusal::BadArguments(text()))),
         spawned(Err(SpawnRefusal::BadName(text()))),
         spawned(Err(SpawnRefusal::Stopping)),
+        spawned(Err(SpawnRefusal::SystemLimit)),
     ];
     let signal = Signal::Down { to, reference: alias, reason: Vec::new() };
     let large = [

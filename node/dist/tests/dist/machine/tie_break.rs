@@ -1,3 +1,7 @@
+use trapline_dist::machine::signals_in;
+use trapline_proto::v1::handshake::Step;
+use trapline_proto::v1::reject::Reason;
+use trapline_proto::v1::{Frame, Handshake, Reject};
 use trapline_runtime::Cause;
 
 use super::world::Phase::{Down, Pending, Up};
@@ -19,6 +23,25 @@ fn race(world: &mut World, first: usize, choose: &mut dyn FnMut(usize) -> usize)
             None => drop(world.need(second.take().unwrap())),
         }
     }
+}
+
+/// Lets all that is on its way arrive, in the chosen order.
+fn finish(world: &mut World, choose: &mut dyn FnMut(usize) -> usize) {
+    while let busy @ [_, ..] = &world.busy()[..] {
+        world.step(busy[choose(busy.len())]);
+    }
+}
+
+/// Dials, and goes as far as the offer, which has yet to reach the arbiter. Gives the arbiter's end.
+fn offered(world: &mut World, dialler: usize) -> usize {
+    let end = world.need(dialler).unwrap();
+    world.step(end + 1);
+    world.step(end);
+    if dialler == OTHER {
+        return end + 1;
+    }
+    world.step(end + 1);
+    end
 }
 
 fn connected_by(dialler: usize) -> World {
@@ -111,6 +134,66 @@ fn n1_a_node_that_never_got_its_accept_is_not_locked_out() {
     world.settle(end);
     assert!(matches!(world.epochs(ARBITER)[..], [Down(Cause::Replaced), Up]));
     assert!(matches!(world.epochs(OTHER)[..], [Down(_), Up]));
+}
+
+#[test]
+fn an_arbiter_that_connects_again_at_once_keeps_the_new_connection() {
+    explore(|choose| {
+        let mut world = World::new();
+        let first = offered(&mut world, ARBITER);
+        world.step(first);
+        world.hang_up(first, Cause::Disconnected);
+        world.need(ARBITER);
+        finish(&mut world, choose);
+        assert_eq!(world.connected(), [2, 3]);
+        assert!(matches!(world.epochs(ARBITER)[..], [Down(Cause::Disconnected), Up]));
+    });
+}
+
+#[test]
+fn a_dial_that_lost_one_epoch_can_carry_the_next() {
+    explore(|choose| {
+        let mut world = World::new();
+        let [first, second] = [ARBITER, OTHER].map(|dialler| offered(&mut world, dialler));
+        world.step(first);
+        world.hang_up(first, Cause::Disconnected);
+        world.step(second);
+        finish(&mut world, choose);
+        assert_eq!(world.connected(), [2, 3]);
+        assert!(matches!(world.epochs(OTHER)[..], [.., Up]));
+    });
+}
+
+#[test]
+fn n1_a_late_accept_from_before_a_restart_replaces_nothing() {
+    explore(|choose| {
+        let mut world = World::new();
+        let first = offered(&mut world, ARBITER);
+        world.step(first);
+        world.restart(ARBITER);
+        world.need(ARBITER);
+        finish(&mut world, choose);
+        assert!(world.connected().ends_with(&[2, 3]));
+        assert!(matches!(world.epochs(OTHER)[..], [Up] | [Down(Cause::Replaced), Up]));
+    });
+}
+
+#[test]
+fn n1_an_older_offer_that_is_still_open_does_not_keep_a_dead_connection() {
+    let mut world = World::new();
+    let [_, winner] = [ARBITER, OTHER].map(|dialler| offered(&mut world, dialler));
+    world.settle(winner);
+    world.cut(winner ^ 1, Cause::Disconnected);
+    let end = world.need(OTHER).unwrap();
+    world.settle(end);
+    assert!(matches!(world.epochs(ARBITER)[..], [Down(Cause::Replaced), Up]));
+}
+
+#[test]
+fn an_accept_that_is_turned_down_is_no_protocol_error() {
+    let reject = Reject { reason: Reason::Duplicate.into(), detail: String::new() };
+    let handshake = Some(Handshake { step: Some(Step::Reject(reject)) });
+    assert_eq!(signals_in(Frame { signals: Vec::new(), handshake }), Err(Cause::Replaced));
 }
 
 #[test]

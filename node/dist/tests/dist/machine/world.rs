@@ -147,9 +147,14 @@ impl World {
         *established |= matches!(outcome, Ok(Some(_)));
         self.transmit(end);
         if let Err(cause) = outcome {
-            self.cut(end, cause);
-            self.ends[end ^ 1].inbox.push_back(None);
+            self.hang_up(end, cause);
         }
+    }
+
+    /// Closes `end`, behind all that it has sent.
+    pub(super) fn hang_up(&mut self, end: usize, cause: Cause) {
+        self.cut(end, cause);
+        self.ends[end ^ 1].inbox.push_back(None);
     }
 
     fn transmit(&mut self, end: usize) {
