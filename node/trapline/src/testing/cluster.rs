@@ -1,6 +1,7 @@
 //! Starting, separating and crashing a test's nodes.
 
 use std::num::NonZeroU32;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use tokio::time::{Instant, sleep};
 use trapline_dist::address_in;
 use trapline_runtime::internal::{self, Settings};
 
-use super::link::Condition;
+use super::link::{Condition, Link};
 use super::network::Network;
 use crate::{Cookie, Node, NodeBuilder, NodeName, StartError, cookie, seeds};
 
@@ -181,6 +182,46 @@ impl TestCluster {
         self.separate(&self.addresses(one_side), &self.addresses(other_side), Condition::Silent);
     }
 
+    /// Like [`partition_silently`](Self::partition_silently), but only for what goes from the first
+    /// nodes to the second. So one side goes on hearing the other, and is the last to find out.
+    #[track_caller]
+    pub fn partition_one_way(
+        &self,
+        from: impl IntoIterator<Item: AsRef<str>>,
+        to: impl IntoIterator<Item: AsRef<str>>,
+    ) {
+        let links = self.links(&self.addresses(from), &self.addresses(to));
+        links.iter().for_each(|link| link.set(Condition::Silent));
+    }
+
+    /// Refuses the first nodes' attempts to connect to the second until [`heal`](Self::heal), as a
+    /// firewall would. Open connections go on, and so do attempts in the other direction.
+    #[track_caller]
+    pub fn refuse_dials(
+        &self,
+        from: impl IntoIterator<Item: AsRef<str>>,
+        to: impl IntoIterator<Item: AsRef<str>>,
+    ) {
+        let links = self.links(&self.addresses(from), &self.addresses(to));
+        links.iter().for_each(|link| link.set(Condition::NoDials));
+    }
+
+    /// Has what the first nodes send to the second take this long, from now on. By default it takes
+    /// no time.
+    ///
+    /// Most packets take little more than the range's start, and a few nearly its end. A connection
+    /// keeps its order, and the times are the same in every run.
+    #[track_caller]
+    pub fn delay(
+        &self,
+        from: impl IntoIterator<Item: AsRef<str>>,
+        to: impl IntoIterator<Item: AsRef<str>>,
+        latency: RangeInclusive<Duration>,
+    ) {
+        let links = self.links(&self.addresses(from), &self.addresses(to));
+        links.iter().for_each(|link| link.set_latency(latency.clone()));
+    }
+
     #[track_caller]
     fn addresses(&self, nodes: impl IntoIterator<Item: AsRef<str>>) -> Vec<String> {
         let mut addresses = Vec::new();
@@ -191,13 +232,17 @@ impl TestCluster {
         addresses
     }
 
-    fn separate(&self, one_side: &[String], other_side: &[String], condition: Condition) {
-        for one in one_side {
-            other_side.iter().for_each(|other| self.network.link(one, other).set(condition));
-        }
+    fn links(&self, from: &[String], to: &[String]) -> Vec<Arc<Link>> {
+        from.iter().flat_map(|from| to.iter().map(|to| self.network.link(from, to))).collect()
     }
 
-    /// Ends every partition. Nodes connect again as they usually do, when they next need to.
+    fn separate(&self, one_side: &[String], other_side: &[String], condition: Condition) {
+        let links = [self.links(one_side, other_side), self.links(other_side, one_side)];
+        links.iter().flatten().for_each(|link| link.set(condition));
+    }
+
+    /// Ends every partition, but no [delay](Self::delay). Nodes connect again as they usually do, when
+    /// they next need to.
     pub fn heal(&self) {
         self.network.heal();
     }

@@ -1,128 +1,97 @@
-//! The way between two nodes, which a test can break, and the sockets that run over it.
+//! The way from one node to another, which a test can slow down or break.
 
 use std::io;
+use std::ops::RangeInclusive;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
-use parking_lot::Mutex;
-use tokio::io::{AsyncRead, AsyncWrite, DuplexStream, ReadBuf, duplex};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 use tokio::sync::futures::OwnedNotified;
-use trapline_dist::transport::Socket;
-
-/// The bytes in flight each way, as in a kernel's socket buffers.
-const CAPACITY: usize = 256 * 1024;
+use tokio::time::sleep;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(super) enum Condition {
     #[default]
     Sound,
+    /// Dials fail, and the sockets that are open go on.
+    NoDials,
     /// Sockets are reset, and dials fail.
     Cut,
-    /// Nothing passes, not even the news that a socket has closed. Nothing is lost either, since TCP
-    /// would send it again.
+    /// Nothing passes, not even the news that a socket has closed. No bytes are lost either, since
+    /// TCP would send them again.
     Silent,
 }
 
+/// One direction between two nodes. All their sockets share it.
 #[derive(Debug, Default)]
 pub(super) struct Link {
     state: Mutex<State>,
     changed: Arc<Notify>,
 }
 
-#[derive(Debug, Clone, Copy, Default)]
-struct State {
-    condition: Condition,
+#[derive(Debug)]
+pub(super) struct State {
+    pub(super) condition: Condition,
     /// A socket dies with the first cut after its opening, even if it isn't polled until that heals.
-    cuts: u64,
+    pub(super) cuts: u64,
+    latency: RangeInclusive<Duration>,
+    /// Its seed is fixed, so that a test repeats.
+    chance: fastrand::Rng,
+}
+
+impl Default for State {
+    fn default() -> Self {
+        let (latency, chance) = (Duration::ZERO..=Duration::ZERO, fastrand::Rng::with_seed(1));
+        Self { condition: Condition::Sound, cuts: 0, latency, chance }
+    }
 }
 
 impl Link {
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock()
+    }
+
     pub(super) fn set(&self, condition: Condition) {
-        let mut state = self.state.lock();
-        *state = State { condition, cuts: state.cuts + u64::from(condition == Condition::Cut) };
+        let mut state = self.state();
+        state.condition = condition;
+        state.cuts += u64::from(condition == Condition::Cut);
         drop(state);
         self.changed.notify_waiters();
     }
 
-    /// Opens a socket, and returns both of its ends.
-    pub(super) async fn open(self: &Arc<Self>) -> io::Result<(End, End)> {
+    pub(super) fn set_latency(&self, latency: RangeInclusive<Duration>) {
+        self.state().latency = latency;
+    }
+
+    /// How long the next packet takes. Most are quick and a few are very late, as when one is lost
+    /// and sent again.
+    pub(super) fn trip(&self) -> Duration {
+        let State { latency, chance, .. } = &mut *self.state();
+        let (least, share) = (*latency.start(), chance.f64());
+        least + latency.end().saturating_sub(least).mul_f64(share * share * share * share)
+    }
+
+    /// Takes one packet of a dial across.
+    pub(super) async fn cross(&self) -> io::Result<()> {
+        let trip = self.trip();
+        if !trip.is_zero() {
+            sleep(trip).await;
+        }
         loop {
             let changed = self.changed.notified();
-            let State { condition, cuts } = *self.state.lock();
-            let end = |stream| End { stream, link: self.clone(), cuts, changed: self.watch() };
+            let condition = self.state().condition;
             match condition {
-                Condition::Sound => {
-                    let (near, far) = duplex(CAPACITY);
-                    return Ok((end(near), end(far)));
-                }
+                Condition::Sound | Condition::NoDials => return Ok(()),
                 Condition::Cut => return Err(io::ErrorKind::HostUnreachable.into()),
                 Condition::Silent => changed.await,
             }
         }
     }
 
-    fn watch(&self) -> Pin<Box<OwnedNotified>> {
+    /// Resolves when the condition is next set.
+    pub(super) fn watch(&self) -> Pin<Box<OwnedNotified>> {
         Box::pin(self.changed.clone().notified_owned())
-    }
-}
-
-/// One end of a socket. A single task both reads and writes it, so one waker is enough.
-pub(super) struct End {
-    stream: DuplexStream,
-    link: Arc<Link>,
-    cuts: u64,
-    changed: Pin<Box<OwnedNotified>>,
-}
-
-impl End {
-    /// The stream, once the link lets bytes pass. The task is woken whenever the link changes.
-    fn poll_stream(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Pin<&mut DuplexStream>>> {
-        while self.changed.as_mut().poll(cx).is_ready() {
-            self.changed = self.link.watch();
-        }
-        match *self.link.state.lock() {
-            State { cuts, .. } if cuts != self.cuts => {
-                Poll::Ready(Err(io::ErrorKind::ConnectionReset.into()))
-            }
-            State { condition: Condition::Silent, .. } => Poll::Pending,
-            State { .. } => Poll::Ready(Ok(Pin::new(&mut self.stream))),
-        }
-    }
-}
-
-impl Socket for End {
-    /// There is no reactor to lag behind: a write wakes the reader itself.
-    fn has_input(&self) -> bool {
-        false
-    }
-}
-
-impl AsyncRead for End {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        ready!(self.poll_stream(cx))?.poll_read(cx, buf)
-    }
-}
-
-impl AsyncWrite for End {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        ready!(self.poll_stream(cx))?.poll_write(cx, buf)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        ready!(self.poll_stream(cx))?.poll_shutdown(cx)
     }
 }

@@ -36,5 +36,6 @@
 mod cluster;
 mod link;
 mod network;
+mod socket;
 
 pub use cluster::TestCluster;

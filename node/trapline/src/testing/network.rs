@@ -1,4 +1,4 @@
-//! A network in memory: who listens at each address, and the link between each pair.
+//! A network in memory: who listens at each address, and the links between each pair.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -11,7 +11,8 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use trapline_dist::transport::{Acceptor, Connector, Socket};
 
-use super::link::{Condition, End, Link};
+use super::link::{Condition, Link};
+use super::socket::{self, End};
 
 /// Where every socket seems to come from. Only logs show it.
 const NOWHERE: (Ipv4Addr, u16) = (Ipv4Addr::UNSPECIFIED, 0);
@@ -20,7 +21,7 @@ const NOWHERE: (Ipv4Addr, u16) = (Ipv4Addr::UNSPECIFIED, 0);
 #[derive(Debug, Default)]
 pub(super) struct Network {
     listeners: Mutex<BTreeMap<String, UnboundedSender<End>>>,
-    /// Ordered, so that they heal in the same order in every run.
+    /// By where they start and end. Ordered, so that they heal in the same order in every run.
     links: Mutex<BTreeMap<[String; 2], Arc<Link>>>,
 }
 
@@ -43,9 +44,8 @@ impl Network {
         Ok((Listener(receiver), Dialler { network: self.clone(), from: address.to_owned() }))
     }
 
-    pub(super) fn link(&self, one: &str, other: &str) -> Arc<Link> {
-        let pair = [one.min(other), one.max(other)].map(str::to_owned);
-        self.links.lock().entry(pair).or_default().clone()
+    pub(super) fn link(&self, from: &str, to: &str) -> Arc<Link> {
+        self.links.lock().entry([from, to].map(str::to_owned)).or_default().clone()
     }
 
     pub(super) fn heal(&self) {
@@ -59,8 +59,15 @@ impl Connector for Dialler {
         address: &'a str,
     ) -> Pin<Box<dyn Future<Output = io::Result<Box<dyn Socket>>> + Send + 'a>> {
         Box::pin(async move {
-            let (near, far) = self.network.link(&self.from, address).open().await?;
-            match self.network.listeners.lock().get(address).map(|listener| listener.send(far)) {
+            let (network, from) = (&self.network, &self.from);
+            let (there, back) = (network.link(from, address), network.link(address, from));
+            there.cross().await?;
+            if there.state().condition == Condition::NoDials {
+                return Err(io::ErrorKind::ConnectionRefused.into());
+            }
+            back.cross().await?;
+            let (near, far) = socket::pair(there, back);
+            match network.listeners.lock().get(address).map(|listener| listener.send(far)) {
                 Some(Ok(())) => Ok(Box::new(near) as Box<dyn Socket>),
                 _ => Err(io::ErrorKind::ConnectionRefused.into()),
             }

@@ -222,7 +222,8 @@ async fn a_stopping_node_dials_no_more() {
 async fn an_absent_seed_is_logged_once_a_minute_and_a_dropped_send_as_ever() {
     // A logger for one thread would miss an event that another test's thread had reached first.
     let log = tempfile::NamedTempFile::new().unwrap();
-    tracing_subscriber::fmt().with_writer(Mutex::new(log.reopen().unwrap())).init();
+    let writer = Mutex::new(log.reopen().unwrap());
+    tracing_subscriber::fmt().with_ansi(false).with_writer(writer).init();
     let count = |text| std::fs::read_to_string(log.path()).unwrap().matches(text).count();
 
     let cluster = TestCluster::new();

@@ -1,0 +1,136 @@
+//! The processes that give orders. Each works in rounds, with one server on another node at a time.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use tokio::time::{Instant, sleep};
+use trapline::{Down, NodeName, Pid, Process};
+
+use crate::actor::{Actor, CHUNK, Note, Order, Patience};
+use crate::dice::{SECOND, duration, pick};
+use crate::history::{Receiver, Tie};
+use crate::server::{NAMES, any_bound, child};
+
+struct Client {
+    actor: Actor,
+    rng: Rng,
+}
+
+/// Works with servers on `nodes`, and begins no round after `end`.
+pub(crate) async fn run(p: Process<Note>, nodes: Vec<NodeName>, end: Instant, seed: u64) {
+    let mut client = Client { actor: Actor::new(p), rng: Rng::with_seed(seed) };
+    while Instant::now() < end && !client.actor.p.node().is_stopping() {
+        let node = pick(&mut client.rng, &nodes);
+        if client.rng.bool() {
+            client.use_resident(node).await;
+        } else {
+            client.use_child(node).await;
+        }
+        client.actor.backlog.clear();
+        client.pause(8 * SECOND).await;
+    }
+}
+
+impl Client {
+    async fn use_resident(&mut self, node: NodeName) {
+        let mut server = Receiver::Name(pick(&mut self.rng, &NAMES), node);
+        let (mut monitors, mut link) = (Vec::new(), None);
+        if self.rng.bool()
+            && let Some(pid) = self.actor.call(server, 0, Patience::Endless).await
+        {
+            server = Receiver::Pid(pid);
+            // By now the connection may be gone, and even the process.
+            self.pause(SECOND).await;
+            self.actor.link(pid).await;
+            link = Some(pid);
+        }
+        if self.rng.bool() {
+            monitors.push(self.actor.monitor(server).await);
+        }
+        if self.rng.bool() {
+            monitors.push(self.actor.monitor_node(node).await);
+        }
+        self.talk(server, |_| false).await;
+        // Its answer shows that no message is missing from the end.
+        self.actor.call(server, 0, Patience::Endless).await;
+        monitors.into_iter().for_each(|monitor| self.actor.demonitor(monitor, node));
+        link.into_iter().for_each(|pid| self.actor.unlink(pid));
+    }
+
+    async fn use_child(&mut self, node: NodeName) {
+        let Some((child, watch)) = self.spawn(node).await else { return };
+        // After a loss, a new connection would not know of the child's bound.
+        self.talk(Receiver::Pid(child), |actor| actor.has_fired(watch)).await;
+        let last_words = Order::Finish(self.size());
+        self.actor.send(Receiver::Pid(child), 0, last_words, Patience::Endless).await;
+        while !self.actor.has_fired(watch) {
+            self.actor.receive().await;
+        }
+    }
+
+    async fn spawn(&mut self, node: NodeName) -> Option<(Pid, Tie)> {
+        let (watch, links) = (Tie::Monitor(self.actor.next_number()), self.rng.bool());
+        let mut spawner = self.actor.p.spawner();
+        if links {
+            spawner = spawner.link();
+        }
+        if self.rng.bool() {
+            spawner = spawner.bound(any_bound(&mut self.rng));
+        }
+        let fired = move |down: Down| Note::Fired(watch, node, down.source.pid(), down.reason);
+        let function = child(self.actor.p.pid(), self.rng.u64(..));
+        let spawning = spawner.spawn_monitor_on(node, function, fired);
+        let spawned = spawning.timeout(duration(&mut self.rng, 60 * SECOND)).await;
+        let child = spawned.ok()?.0.pid()?;
+        self.actor.tied(watch, node);
+        if links {
+            self.actor.tied(Tie::Link(child), node);
+        }
+        Some((child, watch))
+    }
+
+    async fn talk(&mut self, to: Receiver, is_over: impl Fn(&Actor) -> bool) {
+        for _ in 0..self.rng.u8(1..5) {
+            let (size, patience) = (self.size(), self.patience());
+            let (count, size) = match self.rng.u8(..8) {
+                0 if !is_over(&self.actor) => {
+                    self.actor.call(to, size, patience).await;
+                    continue;
+                }
+                // Enough to use up a window.
+                1 => (self.rng.u8(20..50), 0),
+                _ => (1, size),
+            };
+            for _ in 0..count {
+                if is_over(&self.actor) {
+                    return;
+                }
+                let echoes = count == 1 && self.rng.bool();
+                let order = if echoes { Order::Echo(self.size()) } else { Order::Nothing };
+                self.actor.send(to, size, order, patience).await;
+            }
+            if self.rng.bool() {
+                self.pause(2 * SECOND).await;
+            }
+        }
+    }
+
+    fn size(&mut self) -> usize {
+        match self.rng.u8(..6) {
+            0 => self.rng.usize(CHUNK..6 * CHUNK),
+            _ => self.rng.usize(..200),
+        }
+    }
+
+    fn patience(&mut self) -> Patience {
+        match self.rng.u8(..6) {
+            0 => Patience::None,
+            1 => Patience::Until(duration(&mut self.rng, SECOND / 2)),
+            _ => Patience::Endless,
+        }
+    }
+
+    async fn pause(&mut self, longest: Duration) {
+        sleep(duration(&mut self.rng, longest)).await;
+    }
+}
