@@ -11,7 +11,11 @@ pub(super) fn print(shell: Shell) -> Result<(), Failure> {
     let mut script = Vec::new();
     let mut commands = Command::command().name(&*program).mut_subcommands(without_hidden);
     clap_complete::generate(shell, &mut commands, &*program, &mut script);
-    output::verbatim(&script)
+    let script = String::from_utf8_lossy(&script);
+    // For bash the library spells a hyphen in the program's name in two ways, which never match.
+    output::verbatim(
+        &script.replace(&program.replace('-', "__subcmd__"), &program.replace('-', "__")),
+    )
 }
 
 /// The generators offer hidden flags too.

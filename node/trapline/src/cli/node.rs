@@ -122,7 +122,7 @@ async fn until_stopped(
 ) -> Result<(), Failure> {
     let outcome = tokio::select! {
         biased;
-        () = node.stopped() => Ok(()),
+        () = core(node).stopping() => Ok(()),
         signal = signal => {
             info!(target: "trapline", %signal, "stopping");
             Ok(())

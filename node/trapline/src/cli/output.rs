@@ -15,9 +15,9 @@ pub(super) fn lines(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Result<
 }
 
 /// Prints a file of the program's own making, with nothing escaped.
-pub(super) fn verbatim(bytes: &[u8]) -> Result<(), Failure> {
+pub(super) fn verbatim(text: &str) -> Result<(), Failure> {
     let mut stdout = io::stdout().lock();
-    outcome(stdout.write_all(bytes).and_then(|()| stdout.flush()))
+    outcome(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
 }
 
 fn outcome(written: io::Result<()>) -> Result<(), Failure> {

@@ -55,11 +55,7 @@ impl Collector for Snapshot {
             ("processes", "Live processes", status.processes),
             ("timers", "Messages that wait for their time", status.timers),
             ("atoms", "Atoms in the OS process", trapline_term::atom_count()),
-            (
-                "atom_limit",
-                "The most atoms that peers can bring about",
-                trapline_term::atom_limit(),
-            ),
+            ("atom_limit", "How many atoms may exist", trapline_term::atom_limit()),
             ("peers", "Connected nodes", status.peers.len()),
             ("peers_connecting", "Attempts to connect under way", status.connecting.len()),
         ] {

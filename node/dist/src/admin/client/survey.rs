@@ -1,6 +1,6 @@
 //! The commands that rank a node's processes.
 
-use futures_util::stream;
+use futures_util::{StreamExt, stream};
 use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 use tonic::Streaming;
@@ -15,6 +15,9 @@ use crate::machine::violation;
 #[derive(Debug)]
 pub struct Surveys<'a> {
     client: &'a Client,
+    request: pb::SurveyRequest,
+    /// Whether the request for the next answer has been sent.
+    asked: bool,
     requests: mpsc::Sender<pb::SurveyRequest>,
     answers: Streaming<pb::SurveyResponse>,
 }
@@ -37,21 +40,25 @@ impl Client {
         Ok(Processes { client: self, pages })
     }
 
-    /// Begins a series of surveys.
-    pub async fn surveys(&self) -> Result<Surveys<'_>, Error> {
+    /// Begins a series of surveys, each with the first `limit` processes in each order.
+    pub async fn surveys(&self, limit: u32) -> Result<Surveys<'_>, Error> {
+        let request = pb::SurveyRequest { limit };
         let (requests, mut queued) = mpsc::channel(1);
-        let request = self.request(stream::poll_fn(move |cx| queued.poll_recv(cx)));
-        let answers = self.answer(self.rpc.clone().survey(request).await)?;
-        Ok(Surveys { client: self, requests, answers })
+        // The node takes up a call only when its first message comes.
+        let all = stream::iter([request]).chain(stream::poll_fn(move |cx| queued.poll_recv(cx)));
+        let answers = self.answer(self.rpc.clone().survey(self.request(all)).await)?;
+        Ok(Surveys { client: self, request, asked: true, requests, answers })
     }
 }
 
 impl Surveys<'_> {
-    /// Takes a survey with the first `limit` processes in each order, and reads its JSON as a `T`.
-    pub async fn next<T: DeserializeOwned>(&mut self, limit: u32) -> Result<T, Error> {
+    /// Takes the next survey, and reads its JSON as a `T`.
+    pub async fn next<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
         let client = self.client;
-        // If the call has ended, its answers say why.
-        let _ = self.requests.send(pb::SurveyRequest { limit }).await;
+        if !std::mem::take(&mut self.asked) {
+            // If the call has ended, its answers say why.
+            let _ = self.requests.send(self.request).await;
+        }
         let answer = self.answers.message().await.map_err(|status| client.error(&status))?;
         let answer = answer.ok_or_else(|| client.lost(Cause::Closed("no answer".into())))?;
         serde_json::from_str(&answer.json)

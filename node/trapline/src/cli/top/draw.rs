@@ -100,13 +100,13 @@ fn draw_panes(frame: &mut Frame<'_>, area: Rect, view: &mut View) -> Option<Stri
         [panes::schedulers(picture), panes::peers(picture), panes::processes(picture, view.sort)];
     let heights = heights(&tables, view.focus, area.height);
     let mut position = None;
-    let mut rest = area;
+    let mut next_line = area.y;
     for ((pane, table), height) in Pane::ALL.into_iter().zip(&tables).zip(heights) {
         if height == 0 {
             continue;
         }
-        let [area, _, below] = Layout::vertical([Length(height), Length(1), Fill(1)]).areas(rest);
-        rest = below;
+        let area = Rect { y: next_line, height, ..area };
+        next_line += height + 1;
         let (room, len) = (usize::from(height - 1), table.len());
         if pane == view.focus {
             view.page = room;

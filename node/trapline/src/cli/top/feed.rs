@@ -52,11 +52,11 @@ impl Feed<'_> {
     }
 
     async fn follow(&mut self, client: &Client) -> Result<Infallible, Error> {
-        let mut surveys = client.surveys().await?;
+        let mut surveys = client.surveys(LEADERS).await?;
         let mut last = None;
         loop {
             let start = Instant::now();
-            let survey: Survey = surveys.next(LEADERS).await?;
+            let survey: Survey = surveys.next().await?;
             let pause = match last {
                 None => FIRST_PAUSE,
                 Some(_) => self.flags.interval.max(REST * start.elapsed()),

@@ -86,8 +86,24 @@ fn press(view: &mut View, key: KeyCode) -> String {
 
 #[test]
 fn a_classic_terminal_shows_every_pane_with_rates_per_second() {
-    let expected = ["EXPECTED"];
-    let shown = screen(&mut view(report(1, &shop())), 80, 16);
+    let expected = [
+        "a@db  processes 250k  memory 64.0 MiB  up 1m 2s  interval 2.0s",
+        "SCHEDULER                        LOAD  RUN QUEUE  REDS/s  RUNNING",
+        "0          ■■■■■■■■■■■■■■■■■■■■  100%          4    100k",
+        "1          ■■■■■···············   25%          1   25.0k",
+        "",
+        "PEER   STATE  OUT/s   IN/s  BYTES OUT/s  BYTES IN/s      BUFFER  TRAPPED",
+        "b0@db  up        30      7      4.0 KiB       100 B       512 B        0",
+        "",
+        "ID  NAME  FUNCTION     STATE      PRIORITY  ▼REDS/s   REDS   QUEUE      MEMORY",
+        " 3  hot   shop:till/1  trap busy  normal      25.0k   950k       0         0 B",
+        " 2  fat   shop:till/1  trap busy  normal          5  1.00M       1     3.0 MiB",
+        " 1  deep  shop:till/1  trap busy  normal          0  1.00M     700     2.0 KiB",
+        "",
+        "",
+        "q quit  r reductions  u queue  m memory  p pause  tab pane",
+    ];
+    let shown = screen(&mut view(report(1, &shop())), 80, 15);
     assert_eq!(shown, expected, "{}", shown.join("\n"));
 }
 
@@ -191,7 +207,10 @@ fn names_stay_text_and_within_their_column() {
 fn a_small_screen_keeps_the_function_and_the_figure_that_is_sorted_by() {
     let mut view = view(report(1, &shop()));
     press(&mut view, KeyCode::Char('u'));
-    assert_eq!(screen(&mut view, 20, 3), ["a@db", "FUNCTION     ▼QUEUE", "shop:till/1     700"]);
+    assert_eq!(
+        screen(&mut view, 20, 3),
+        ["a@db  processes 250k", "FUNCTION     ▼QUEUE", "shop:till/1     700"]
+    );
 }
 
 #[test]
