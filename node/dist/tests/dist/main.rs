@@ -5,10 +5,13 @@ mod atoms;
 mod connecting;
 mod envelopes;
 mod failures;
+mod health;
+mod limits;
 mod machine;
 mod sockets;
 mod strangers;
 mod support;
+mod tls;
 mod traffic;
 
 // The `process` attribute expands to paths in `trapline`, which depends on this crate.

@@ -2,14 +2,19 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use http_body_util::{BodyExt, StreamBody};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
-use tonic::Code;
+use tonic::body::Body;
+use tonic::{Code, Status};
+use tower_service::Service as _;
 use trapline_dist::machine::Service;
 use trapline_proto::v1::admin_client::AdminClient;
 use trapline_proto::v1::handshake::Step;
 use trapline_proto::v1::reject::Reason;
-use trapline_proto::v1::{Handshake, Offer, Proof, StatusRequest};
+use trapline_proto::v1::{Handshake, Offer, PROOF_KEY, Proof, StatusRequest};
 use trapline_term::Atom;
 
 use crate::support::puppet::{Http, Puppet, greeting, message};
@@ -79,7 +84,7 @@ async fn pitfall_12_a_false_proof_creates_no_atom_and_touches_no_connection() {
         let mut puppet = Puppet::open(a.address).await;
         puppet.send_step(greeting(Service::Distribution, claimed, PATIENCE).hello());
         assert!(matches!(puppet.step().await, Step::Hello(_)));
-        let offer = Some(Offer { number: 99, oldest_open: 99 });
+        let offer = Some(Offer { number: 99, ..Offer::default() });
         puppet.send_step(Step::Proof(Proof { mac: vec![0; 32], offer }));
         let Step::Reject(reject) = puppet.step().await else { panic!("it was let in") };
         assert_eq!(reject.reason(), Reason::WrongCookie);
@@ -112,4 +117,55 @@ async fn an_admin_command_needs_the_proof_of_a_login() {
     let challenge = greeting.handle_hello(hello).unwrap();
     challenge.handle_proof(login(Step::Proof(challenge.proof(None))).await).unwrap();
     assert_eq!(rpc.status(StatusRequest {}).await.unwrap_err().code(), Code::Unauthenticated);
+}
+
+#[tokio::test]
+async fn no_admin_method_serves_a_stranger() {
+    let a = Host::start("a");
+    let service = include_str!("../../../../proto/trapline/v1/admin.proto");
+    let methods =
+        service.lines().filter_map(|line| line.trim().strip_prefix("rpc ")?.split('(').next());
+    let methods: Vec<_> = methods.filter(|method| *method != "Login").collect();
+    assert!(methods.contains(&"Stop"), "{methods:?}");
+    for method in methods {
+        let mut request = request(&format!("/trapline.v1.Admin/{method}"), &[0; 5]);
+        request.headers_mut().insert(PROOF_KEY, "AAAA".parse().unwrap());
+        let response = soon(Http::connect(a.address).await.call(request)).await.unwrap();
+        let status = Status::from_header_map(response.headers()).unwrap();
+        assert_eq!(status.code(), Code::Unauthenticated, "{method}");
+    }
+    assert!(!a.is_stopping());
+}
+
+#[tokio::test]
+async fn a_stranger_cannot_have_room_made_for_a_long_message() {
+    let a = Host::start("a");
+    for path in [
+        "/trapline.v1.Distribution/Join",
+        "/trapline.v1.Admin/Login",
+        "/grpc.health.v1.Health/Check",
+    ] {
+        // 64 KiB are announced, and never come.
+        let response = soon(Http::connect(a.address).await.call(request(path, &[0, 0, 1, 0, 0])));
+        if let Ok(response) = response.await {
+            let _ = soon(response.into_body().collect()).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_strangers_headers_are_bounded() {
+    let a = Host::start("a");
+    let mut request = request("/grpc.health.v1.Health/Check", &[0; 5]);
+    request.headers_mut().insert("padding", "x".repeat(5000).parse().unwrap());
+    let response = soon(Http::connect(a.address).await.call(request)).await;
+    assert!(response.ok().is_none_or(|response| response.status() == 431));
+}
+
+/// A request whose body begins with `bytes`, and never ends.
+fn request(path: &str, bytes: &'static [u8]) -> http::Request<Body> {
+    let first = Ok::<_, Status>(hyper::body::Frame::data(Bytes::from_static(bytes)));
+    let body = StreamBody::new(stream::iter([first]).chain(stream::pending()));
+    let request = http::Request::post(format!("http://localhost{path}"));
+    request.header("content-type", "application/grpc").body(Body::new(body)).unwrap()
 }

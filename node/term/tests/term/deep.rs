@@ -79,3 +79,17 @@ fn rust_values_stop_at_the_depth_limit_within_a_small_stack() {
     };
     std::thread::Builder::new().stack_size(1 << 20).spawn(check).unwrap().join().unwrap();
 }
+
+#[test]
+fn the_deepest_nesting_that_a_node_allows_fits_a_threads_stack() {
+    const DEEPEST: usize = 256;
+    let check = || {
+        let limits = Limits { max_depth: DEEPEST, ..Limits::default() };
+        let link = |next, _| Some(Box::new(Node { name: "n".into(), next }));
+        let bytes = etf::to_vec(&(0..DEEPEST).fold(None, link), limits).unwrap();
+        assert!(etf::from_slice::<Node>(&bytes, limits).is_ok());
+        assert!(etf::from_slice::<serde_json::Value>(&bytes, limits).is_ok());
+    };
+    // tokio's threads have 2 MiB.
+    std::thread::Builder::new().stack_size(3 << 19).spawn(check).unwrap().join().unwrap();
+}

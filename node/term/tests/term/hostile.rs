@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use trapline_term::etf::{self, Limits};
-use trapline_term::{Atom, Binary, Pid, Term};
+use trapline_term::{Atom, Binary, DecodeError, Pid, Term};
 
 use crate::allocation::measure;
 use crate::generate::{encoding, mutated, noise};
@@ -137,4 +137,26 @@ fn the_densest_terms_stay_in_proportion() {
         check_every_path(&compress(&bytes));
         assert!(decode(&bytes).is_ok());
     }
+}
+
+#[test]
+fn a_term_past_the_decoded_limit_is_refused_before_it_is_built() {
+    const LIMIT: usize = 1 << 20;
+    let limits = Limits { max_decoded_size: LIMIT, ..Limits::default() };
+    let list = |len: u32, element: &[u8]| {
+        [&b"\x83l"[..], &len.to_be_bytes(), &element.repeat(len as usize), b"j"].concat()
+    };
+    let nested = [&[131][..], &b"h\x01".repeat(LIMIT), b"j"].concat();
+    let strings = list(1000, &[&b"k\x04\0"[..], &[1; 1024]].concat());
+    let refused = Some(DecodeError::TooLargeDecoded { limit: LIMIT });
+    for bytes in [list(1 << 20, b"j"), nested, strings.clone()] {
+        let (error, allocated) = measure(|| etf::decode(&bytes, limits).err());
+        assert!(error == refused && allocated < 4 * LIMIT, "{error:?} after {allocated} bytes");
+        assert_eq!(etf::from_slice::<Term>(&compress(&bytes), limits).err(), refused);
+    }
+    // The terms in one value share the limit, and so does serde's copy for an untagged type.
+    assert_eq!(etf::from_slice::<Vec<Term>>(&strings, limits).err(), refused);
+    assert_eq!(etf::from_slice::<Loose>(&strings, limits).err(), refused);
+    assert!(etf::from_slice::<Vec<Vec<u8>>>(&strings, limits).is_ok());
+    assert!(etf::decode(&list(1 << 15, b"j"), limits).is_ok());
 }

@@ -65,9 +65,16 @@ impl File<'_> {
     fn syntax_error(&self, error: &toml::de::Error) -> ConfigError {
         let span = error.span().unwrap_or_default();
         let line = self.text.lines().nth(self.line(span.start) - 1).unwrap_or_default();
-        let problem = match line.split_once('=') {
-            Some((key, _)) => format!("{:.100}: {}", key.trim(), error.message()),
+        let line = line.split('\r').next().unwrap_or_default();
+        // What a web page or a word processor puts for a space or a quote looks just like one.
+        let is_lookalike = |c: &char| c.is_whitespace() && !c.is_ascii() || "“”‘’".contains(*c);
+        let message = match line.chars().find(is_lookalike).map(u32::from) {
+            Some(code) => format!("{}; retype the line's U+{code:04X} in ASCII", error.message()),
             None => error.message().to_owned(),
+        };
+        let problem = match line.split_once('=') {
+            Some((key, _)) => format!("{:.100}: {message}", key.trim()),
+            None => message,
         };
         ConfigError { place: self.place(span), problem }
     }

@@ -138,6 +138,7 @@ fn an_error_names_the_file_the_line_and_the_key() {
         ("max_nesting = 100000", r#"1: max_nesting: must be from 16 to 256, not "100000""#),
         ("stop_timeout = 5", "1: stop_timeout: must be a duration with a unit"),
         ("stop_timeout = 5s", "1: stop_timeout: "),
+        ("# a\rlog = 'info'", "1: carriage return must be followed by newline"),
         ("log = 'inof'", "1: log: must be a level"),
         ("listen = true", "1: listen: must be a string or an integer"),
         ("seeds = ['a@h', 'h:1']", r#"1: seeds: "h:1" is not a node name"#),
@@ -149,5 +150,13 @@ fn an_error_names_the_file_the_line_and_the_key() {
     ] {
         let error = parse(text).unwrap_err().to_string();
         assert!(error.starts_with(&format!("etc/node.toml:{start}")), "{error}");
+    }
+}
+
+#[test]
+fn a_character_that_only_looks_like_a_space_or_a_quote_is_named() {
+    for (text, code) in [("log =\u{a0}'info'", "U+00A0"), ("log = “info”", "U+201C")] {
+        let error = parse(text).unwrap_err().to_string();
+        assert!(error.contains(code), "{error}");
     }
 }

@@ -1,5 +1,6 @@
 //! Nodes on loopback, and what the tests need around them.
 
+pub(crate) mod authority;
 pub(crate) mod functions;
 pub(crate) mod proxy;
 pub(crate) mod puppet;

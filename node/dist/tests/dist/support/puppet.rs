@@ -84,7 +84,7 @@ impl Puppet {
         let greeting = greeting(Service::Distribution, name, silence_timeout);
         self.send_step(greeting.hello());
         let challenge = greeting.handle_hello(self.step().await).unwrap();
-        self.send_step(Step::Proof(challenge.proof(Some(Offer { number: 1, oldest_open: 1 }))));
+        self.send_step(Step::Proof(challenge.proof(Some(Offer { number: 1, ..Offer::default() }))));
         match self.step().await {
             rejection @ Step::Reject(_) => rejection,
             proof => {

@@ -1,0 +1,132 @@
+//! What happens past the limits on peers, admin clients, processes and large messages.
+
+use std::future::pending;
+
+use bytes::Bytes;
+use trapline_dist::Tcp;
+use trapline_dist::admin::{Client, Error};
+use trapline_proto::v1::signal::Kind;
+use trapline_proto::v1::{self as pb, Frame};
+use trapline_runtime::internal::Piece;
+use trapline_runtime::{Cause, Mailbox, Process, Reason, SpawnError};
+use trapline_term::{atom, etf};
+
+use crate::support::puppet::{Puppet, message};
+use crate::support::*;
+
+async fn log_in(host: &Host) -> Result<Client, Error> {
+    Client::connect_with(&Tcp, host.name().as_str(), &cookie(), PATIENCE).await
+}
+
+async fn idle(_: Process<()>) {
+    pending::<()>().await;
+}
+
+#[tokio::test]
+async fn a_peer_too_many_is_refused_whoever_dials() {
+    let mut a = Plan::new("a");
+    a.config.max_peers = 1;
+    let (a, b, c) = (a.start(), Host::start("b"), Host::start("c"));
+    assert_reaches(&b, &a).await;
+    let why = format!("{} has reached its max_peers of 1", a.name());
+    assert_eq!(c.fails_to_reach(a.name()).await, Cause::Closed(format!("refused: {why}")));
+    assert_eq!(a.fails_to_reach(c.name()).await, Cause::Limit(why));
+    assert_reaches(&a, &b).await;
+    a.disconnect(b.name());
+    assert_reaches(&c, &a).await;
+}
+
+#[tokio::test]
+async fn an_admin_client_too_many_is_refused_until_another_has_left() {
+    let mut a = Plan::new("a");
+    a.config.max_admin_clients = 1;
+    let a = a.start();
+    let first = log_in(&a).await.unwrap();
+    let refusal = log_in(&a).await.unwrap_err().to_string();
+    assert!(refusal.ends_with("has reached its max_admin_clients of 1"), "{refusal}");
+    first.status().await.unwrap();
+    drop(first);
+    soon(async { while log_in(&a).await.is_err() {} }).await;
+}
+
+#[tokio::test]
+async fn every_way_to_spawn_reports_a_full_node_which_goes_on() {
+    let mut a = Plan::new("a");
+    a.settings.max_processes = 100;
+    let (a, b) = (a.start(), Host::start("b"));
+    let parent = a.observer();
+    parent.trap_exit(Mail::Exit);
+    let children: Vec<_> = (0..200).map_while(|_| a.spawner().spawn(idle).ok()).collect();
+    assert_eq!((children.len(), a.status().processes), (99, 100));
+
+    let system_limit = Reason::from(atom!("system_limit"));
+    assert_eq!(a.spawner().spawn(idle), Err(SpawnError::SystemLimit));
+    assert!(!a.is_alive(&a.spawn(idle)));
+    parent.spawn_link(idle);
+    assert!(matches!(next(&parent).await, Mail::Exit(exit) if exit.reason == system_limit));
+    parent.spawn_monitor(idle, Mail::Down);
+    assert!(matches!(next(&parent).await, Mail::Down(down) if down.reason == system_limit));
+    let from_afar = async || soon(b.spawn_on(a.name(), functions::doubler())).await;
+    assert_eq!(from_afar().await.unwrap_err(), SpawnError::SystemLimit);
+    assert_eq!(log_in(&a).await.unwrap().status().await.unwrap()["processes"], 100);
+    assert_reaches(&b, &a).await;
+
+    parent.send_exit(&children[0], Reason::KILL).await;
+    until(|| !a.is_alive(&children[0])).await;
+    from_afar().await.unwrap();
+    assert_eq!(from_afar().await.unwrap_err(), SpawnError::SystemLimit);
+}
+
+const HUGE: usize = Piece::HUGE + 100;
+
+fn announce(puppet: &Puppet, to: &Mailbox<Mail>, stream: u64, size: usize) {
+    let large = Some(pb::Large { stream, size: size as u64 });
+    let signal = pb::Signal { kind: Some(message(to.pid(), Vec::new())), large };
+    puppet.send_frame(Frame { signals: vec![signal], handshake: None });
+}
+
+#[tokio::test]
+async fn n2_huge_messages_on_one_connection_go_one_after_another() {
+    let (a, b) = (Host::start("a"), Host::start("b"));
+    let mailbox = b.mailbox();
+    for _ in 0..3 {
+        let to = a.addr(mailbox.pid());
+        a.spawn(move |_: Process<()>| async move { to.send(bulk(HUGE)).await });
+    }
+    for _ in 0..3 {
+        assert!(next(&mailbox).await == bulk(HUGE));
+    }
+    assert_eq!(b.status().connections, 1);
+
+    let mut puppet = Puppet::join(b.address, "puppet@host").await;
+    (1..=2).for_each(|stream| announce(&puppet, &mailbox, stream, HUGE));
+    assert_eq!(puppet.frame().await, None);
+}
+
+#[tokio::test]
+async fn n2_a_third_huge_message_waits_for_its_turn_and_small_ones_do_not() {
+    let body = etf::to_vec(&bulk(HUGE), etf::Limits::default()).unwrap();
+    let small = etf::to_vec(&Mail::Number(1), etf::Limits::default()).unwrap();
+    let mut a = Plan::new("a");
+    (a.settings.limits.max_size, a.config.silence_timeout) = (body.len(), 10 * PATIENCE);
+    let a = a.start();
+    let mailbox = a.mailbox();
+    let mut holders = Vec::new();
+    for name in ["x@host", "y@host"] {
+        let puppet = Puppet::join(a.address, name).await;
+        announce(&puppet, &mailbox, 1, body.len());
+        puppet.send([message(mailbox.pid(), small.clone())]);
+        assert_eq!(next(&mailbox).await, Mail::Number(1));
+        holders.push(puppet);
+    }
+    let third = Puppet::join(a.address, "z@host").await;
+    announce(&third, &mailbox, 1, body.len());
+    for data in body.chunks(Piece::CHUNK).map(Bytes::copy_from_slice) {
+        third.send([Kind::Chunk(pb::Chunk { stream: 1, data })]);
+    }
+    assert_reaches(&Host::start("b"), &a).await;
+    tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+    assert_eq!(mailbox.info().queue_len, 0);
+    a.disconnect("x@host");
+    assert!(next(&mailbox).await == bulk(HUGE));
+}

@@ -1,0 +1,212 @@
+//! Mutual TLS: who gets in, what the others are told, and what it leaves as it was.
+
+use std::time::Duration;
+
+use rcgen::{CertificateParams, ExtendedKeyUsagePurpose, date_time_ymd};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::Builder;
+use tokio::time::sleep;
+use trapline_dist::{Tls, Unusable};
+use trapline_runtime::Cause;
+
+use crate::support::authority::Authority;
+use crate::support::proxy::Cable;
+use crate::support::*;
+
+/// Long enough that a loaded machine doesn't pass for a silent peer.
+const SILENCE: Duration = Duration::from_secs(2);
+
+fn expired(params: &mut CertificateParams) {
+    params.not_after = date_time_ymd(2020, 2, 3);
+}
+
+fn nameless(params: &mut CertificateParams) {
+    params.subject_alt_names.clear();
+}
+
+fn tls(why: &str) -> Cause {
+    Cause::Tls(why.to_owned())
+}
+
+#[tokio::test]
+async fn tls_carries_signals_at_any_address_and_shows_the_network_nothing() {
+    let ca = Authority::new("ours");
+    let (mut a, b) = (ca.plan("alice"), ca.plan("b"));
+    let proxy = a.proxy_to(&b).await;
+    let (a, b) = (a.start(), b.start());
+    let observer = b.observer();
+    a.addr(observer.pid()).send(Mail::Bulk(b"a private matter".to_vec().into())).await;
+    a.addr(observer.pid()).send(bulk(5 << 20)).await;
+    soon(a.stop_within(2 * PATIENCE)).await;
+    assert!(matches!(next(&observer).await, Mail::Node(_)));
+    assert!(matches!(next(&observer).await, Mail::Bulk(_)));
+    assert!(next(&observer).await == bulk(5 << 20));
+    assert!(matches!(nodedown(&observer).await, Cause::Closed(_)));
+    let captured = &proxy.captured()[..20_000];
+    assert!(!contains(captured, "private matter") && !contains(captured, "alice"));
+}
+
+#[tokio::test]
+async fn tls_against_plain_is_named_at_either_end() {
+    let (secure, plain) = (Authority::new("ours").plan("a").start(), Host::start("b"));
+    let cause = secure.fails_to_reach(plain.name()).await;
+    assert_eq!(cause, tls("this end uses it, and the other doesn't"));
+    let cause = plain.fails_to_reach(secure.name()).await;
+    assert_eq!(cause, tls("the other end uses it, and this one doesn't"));
+}
+
+#[tokio::test]
+async fn a_foreign_ca_is_named_whichever_end_notices() {
+    let (old, new) = (Authority::new("old"), Authority::new("new"));
+    let trusting_both = |alive, issuer: &Authority| {
+        let mut plan = Plan::new(alive);
+        plan.config.tls = Some(issuer.issue(|_| ()).trusting(&(old.pem() + &new.pem())).unwrap());
+        plan.start()
+    };
+    let (behind, ahead) = (old.plan("a").start(), trusting_both("b", &new));
+    let cause = behind.fails_to_reach(ahead.name()).await;
+    assert_eq!(cause, tls("the other end's certificate is not from a CA in tls_ca_file"));
+    let cause = ahead.fails_to_reach(behind.name()).await;
+    assert_eq!(cause, tls("the other end doesn't trust the CA of this end's certificate"));
+
+    // The step between the two, in a change of CA, talks to both.
+    let between = trusting_both("c", &old);
+    assert_reaches(&between, &behind).await;
+    assert_reaches(&between, &ahead).await;
+}
+
+#[tokio::test]
+async fn a_dialler_names_the_flaw_in_a_certificate() {
+    let ca = Authority::new("ours");
+    let a = ca.plan("a").start();
+    for (identity, flaw) in [
+        (ca.issue(expired), "expired at 2020-02-03T00:00:00Z"),
+        (ca.issue(nameless), "lacks the subject alternative name DNS:trapline"),
+    ] {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let name = format!("b@{}", listener.local_addr().unwrap());
+        let serve = async { identity.acceptor().accept(listener.accept().await.unwrap().0).await };
+        let (cause, served) = tokio::join!(a.fails_to_reach(name), serve);
+        assert_eq!(cause, tls(&format!("the other end's certificate {flaw}")));
+        assert!(served.is_err());
+    }
+}
+
+#[tokio::test]
+async fn only_a_good_certificate_gets_as_far_as_http2() {
+    let ca = Authority::new("ours");
+    let a = ca.plan("a").start();
+    let is_greeted =
+        async |identity| soon(ca.dial(a.address, identity).await.read_u8()).await.is_ok();
+    assert!(is_greeted(Some(ca.issue(|_| ()))).await);
+    let impostor = Authority::new("ours").issue(|_| ());
+    for identity in [None, Some(impostor), Some(ca.issue(expired)), Some(ca.issue(nameless))] {
+        assert!(!is_greeted(identity).await);
+    }
+}
+
+#[tokio::test]
+async fn a_certificate_without_the_cookie_cannot_stand_between_two_nodes() {
+    let ca = Authority::new("ours");
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (mut a, b) = (ca.plan("a"), ca.plan("b").start());
+    a.route(b.name(), listener.local_addr().unwrap());
+    let relay = async {
+        let near = ca.issue(|_| ()).acceptor().accept(listener.accept().await.unwrap().0);
+        let (mut near, mut far) =
+            (near.await.unwrap(), ca.dial(b.address, Some(ca.issue(|_| ()))).await);
+        let _ = copy_bidirectional(&mut near, &mut far).await;
+    };
+    let a = a.start();
+    assert_eq!(tokio::join!(a.fails_to_reach(b.name()), soon(relay)).0, Cause::WrongCookie);
+}
+
+#[test]
+fn a_node_refuses_a_certificate_of_its_own_that_others_would() {
+    let ca = Authority::new("ours");
+    let for_servers = |params: &mut CertificateParams| {
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+    };
+    for (identity, flaw) in [
+        (ca.issue(expired), "expired at 2020-02-03T00:00:00Z"),
+        (ca.issue(nameless), "lacks the subject alternative name DNS:trapline"),
+        (ca.issue(for_servers), "is not for both serverAuth and clientAuth"),
+        (Authority::new("ours").issue(|_| ()), "is not from a CA in tls_ca_file"),
+    ] {
+        assert_eq!(identity.trusting(&ca.pem()).unwrap_err(), Unusable::Certificate(flaw.into()));
+    }
+    let (one, other) = (ca.issue(|_| ()), ca.issue(|_| ()));
+    let crossed = Tls::from_pem(&ca.pem(), &one.certificate.pem(), &other.key.serialize_pem());
+    assert_eq!(crossed.unwrap_err(), Unusable::Key("is not the certificate's key".into()));
+}
+
+#[test]
+fn the_end_of_a_certificate_is_seen_coming() {
+    let ca = Authority::new("ours");
+    let identity = ca.issue(|params| params.not_after = date_time_ymd(2200, 1, 1));
+    let (tls, century) = (identity.trusting(&ca.pem()).unwrap(), Duration::from_hours(876_600));
+    assert_eq!([Duration::ZERO, 2 * century].map(|time| tls.expires_within(time)), [false, true]);
+}
+
+#[tokio::test]
+async fn a_tls_handshake_has_only_a_strangers_time_bytes_and_seat() {
+    let ca = Authority::new("ours");
+    // A record of 16 KiB that begins a hello of 64,000 bytes.
+    let hello = [&[22, 3, 1, 64, 0, 1, 0, 250, 0][..], &[0; 16_380]].concat();
+    let stranger = async |host: &Host, bytes: &[u8]| {
+        let mut socket = TcpStream::connect(host.address).await.unwrap();
+        socket.write_all(bytes).await.unwrap();
+        socket
+    };
+    let mut brief = ca.plan("a");
+    brief.config.handshake_timeout = Duration::from_millis(100);
+    closes(stranger(&brief.start(), &hello[..100]).await).await;
+
+    let mut narrow = ca.plan("b");
+    narrow.config.max_pending_handshakes = 1;
+    let narrow = narrow.start();
+    closes(stranger(&narrow, &hello).await).await;
+    let idle = stranger(&narrow, &hello[..100]).await;
+    assert_reaches(&ca.plan("c").start(), &narrow).await;
+    closes(idle).await;
+}
+
+#[tokio::test]
+async fn n3_over_tls_a_byte_of_a_record_is_a_sign_of_life_and_silence_is_not() {
+    let ca = Authority::new("ours");
+    let (mut a, mut b) = (ca.plan("a"), ca.plan("b"));
+    b.config.silence_timeout = SILENCE;
+    let proxy = a.proxy_to(&b).await;
+    let (a, b) = (a.start(), b.start());
+    assert_reaches(&a, &b).await;
+    let observer = b.observer();
+    // A record of 16 KiB then takes ten seconds.
+    proxy.set(Cable::Slow(16));
+    a.addr(observer.pid()).send(bulk(60_000)).await;
+    sleep(SILENCE * 3 / 2).await;
+    assert_eq!((b.peers(), observer.info().queue_len), (vec![a.name()], 0));
+    proxy.set(Cable::Whole);
+    assert_eq!(next(&observer).await, bulk(60_000));
+    proxy.set(Cable::Pulled);
+    assert_eq!(nodedown(&observer).await, Cause::Silent(SILENCE));
+}
+
+#[tokio::test]
+async fn n3_over_tls_a_node_that_was_suspended_keeps_its_peers() {
+    let ca = Authority::new("ours");
+    let (mut a, b) = (ca.plan("a"), ca.plan("b").start());
+    a.config.silence_timeout = SILENCE;
+    let name = b.name();
+    let suspended = tokio::task::spawn_blocking(move || {
+        Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+            let a = a.start();
+            soon(a.connect(name)).await.unwrap();
+            // This is the node's only thread.
+            std::thread::sleep(SILENCE * 5 / 4);
+            sleep(Duration::from_millis(100)).await;
+            a.peers()
+        })
+    });
+    assert_eq!(suspended.await.unwrap(), [name]);
+}
