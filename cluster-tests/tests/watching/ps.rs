@@ -11,7 +11,7 @@ fn ps_sorts_and_cuts_on_the_node() {
     let a = cluster.start("a", "");
     a.run("call", &["test:crowd", "2000"]);
     a.run("spawn", &["test:hoard", "0", "0", "--register", "fat"]);
-    a.run("send", &["fat", "<<0:800000>>"]);
+    a.run("send", &["fat", &format!("<<\"{}\">>", "x".repeat(50_000))]);
     a.run("spawn", &["test:hoard", "50", "1", "--register", "deep"]);
     a.run("spawn", &["test:spin", "--register", "hot"]);
     let list = |flags: &[&str]| -> Vec<Value> {

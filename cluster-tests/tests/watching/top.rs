@@ -69,18 +69,21 @@ fn top_finds_the_few_in_a_crowd_and_follows_its_node_through_a_restart() {
     let cluster = Cluster::of(WATCHED);
     let a = cluster.start("a", "");
     a.run("call", &["test:crowd", "2000"]);
-    // Only the cells that change are drawn, so each name shares no letter with what it replaces.
+    // Only the cells that change are drawn, so no name shares a letter with what it replaces.
     a.run("spawn", &["test:hoard", "5", "1", "--register", "ZZZZ"]);
     let mut top = Terminal::watching(&cluster, &a);
-    top.shows("test:sink/0");
+    top.shows("ZZZZ");
     a.run("spawn", &["test:spin", "--register", "WWWW\x1b[5m"]);
     top.shows("WWWW");
     top.press("u");
-    top.shows("ZZZZ");
+    top.shows("▼");
 
     let name = a.name.clone();
+    top.press("p");
+    top.shows("PAUSED");
     drop(a);
     top.shows("contact");
+    top.press("p");
     let a = cluster.start_as(&name, "");
     a.run("spawn", &["test:sink", "--register", "XXXX"]);
     top.shows("XXXX");

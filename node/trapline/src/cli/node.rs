@@ -2,7 +2,7 @@
 
 use std::error::Error;
 use std::fmt::Display;
-use std::{io, iter};
+use std::{future, io, iter};
 
 use tokio::sync::oneshot;
 use tracing::{Level, info};
@@ -40,18 +40,20 @@ async fn serve(
     let node = builder.start().await?;
 
     let work = async {
-        let trees = node.local_mailbox();
+        let mut trees = None;
         for step in startup {
             match step {
                 Startup::Hook(hook) => run_hook(&node, hook).await?,
                 Startup::Tree(plan) => {
                     let tree = plan.start(&node).await.map_err(failed_to_start)?;
+                    let trees = trees.get_or_insert_with(|| node.local_mailbox());
                     trees.monitor(&tree, |down| down.reason).await;
                 }
             }
         }
         report_ready(&node);
         announce(node.name())?;
+        let Some(trees) = trees else { return future::pending().await };
         match trees.receive().await {
             Ok(reason) if !reason.is_normal() && !node.is_stopping() => {
                 Err(Failure::new(format!("the program's supervisor exited: {reason:.1000}")))

@@ -54,14 +54,24 @@ impl Client {
 impl Surveys<'_> {
     /// Takes the next survey, and reads its JSON as a `T`.
     pub async fn next<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
-        let client = self.client;
         if !std::mem::take(&mut self.asked) {
             // If the call has ended, its answers say why.
             let _ = self.requests.send(self.request).await;
         }
-        let answer = self.answers.message().await.map_err(|status| client.error(&status))?;
-        let answer = answer.ok_or_else(|| client.lost(Cause::Closed("no answer".into())))?;
-        serde_json::from_str(&answer.json)
-            .map_err(|error| client.lost(violation(error.to_string())))
+        let json = self.answer().await?.json;
+        serde_json::from_str(&json).map_err(|error| self.client.lost(violation(error.to_string())))
+    }
+
+    /// Waits, between two surveys, for the node to go away.
+    pub async fn lost(&mut self) -> Error {
+        match self.answer().await {
+            Ok(_) => self.client.lost(violation("it sent a survey that was not asked for")),
+            Err(error) => error,
+        }
+    }
+
+    async fn answer(&mut self) -> Result<pb::SurveyResponse, Error> {
+        let answer = self.answers.message().await.map_err(|status| self.client.error(&status))?;
+        answer.ok_or_else(|| self.client.lost(Cause::Closed("the node ended the call".into())))
     }
 }

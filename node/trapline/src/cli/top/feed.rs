@@ -14,7 +14,8 @@ use crate::cli::admin;
 
 /// How many processes the node sends for each order.
 pub(super) const LEADERS: u32 = 200;
-/// The pause after a survey is at least this many times its length, to spare a huge node.
+/// The pause is at least this many times the length of a survey, to spare a huge node. The shorter
+/// of the last two counts, so that one hiccup doesn't freeze the view.
 const REST: u32 = 10;
 /// Rates need two surveys, so the second comes early.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -53,18 +54,26 @@ impl Feed<'_> {
 
     async fn follow(&mut self, client: &Client) -> Result<Infallible, Error> {
         let mut surveys = client.surveys(LEADERS).await?;
-        let mut last = None;
+        let (mut last_vitals, mut last_length) = (None, None);
         loop {
             let start = Instant::now();
             let survey: Survey = surveys.next().await?;
-            let pause = match last {
+            let length = start.elapsed();
+            let pause = match last_length.replace(length) {
                 None => FIRST_PAUSE,
-                Some(_) => self.flags.interval.max(REST * start.elapsed()),
+                Some(last) => self.flags.interval.max(REST * length.min(last)),
             };
-            let before = last.replace(survey.vitals.clone());
+            let before = last_vitals.replace(survey.vitals.clone());
             let _ = self.reports.send(Report::Picture(Box::new(Picture { survey, before })));
-            sleep(pause).await;
-            let _ = self.paused.wait_for(|paused| !paused).await;
+            tokio::select! {
+                error = surveys.lost() => return Err(error),
+                () = self.rest(pause) => {}
+            }
         }
+    }
+
+    async fn rest(&mut self, pause: Duration) {
+        sleep(pause).await;
+        let _ = self.paused.wait_for(|paused| !paused).await;
     }
 }

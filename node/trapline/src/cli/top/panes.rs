@@ -18,12 +18,12 @@ const BAR: u64 = 20;
 
 pub(super) fn schedulers(picture: &Picture) -> Table {
     let columns = [
-        Column::text("SCHEDULER", 0),
+        Column::text("SCHEDULER", 0, 0),
         Column::figure("", BAR as usize, 2),
         Column::figure("LOAD", 4, 0),
         Column::figure("RUN QUEUE", COUNT, 0),
         Column::figure("REDS/s", COUNT, 1),
-        Column::text("RUNNING", 3),
+        Column::text("RUNNING", 0, 3),
     ];
     let row = |(index, scheduler): (usize, &Scheduler)| {
         let busy_us = picture.scheduler_rate(index, |scheduler| scheduler.busy_us);
@@ -52,8 +52,8 @@ fn bar(percent: u64) -> Span<'static> {
 
 pub(super) fn peers(picture: &Picture) -> Table {
     let columns = [
-        Column::text("PEER", 0),
-        Column::text("STATE", 0),
+        Column::text("PEER", 0, 0),
+        Column::text("STATE", "connecting".len(), 0),
         Column::figure("OUT/s", COUNT, 1),
         Column::figure("IN/s", COUNT, 1),
         Column::figure("BYTES OUT/s", SIZE, 3),
@@ -82,13 +82,16 @@ pub(super) fn peers(picture: &Picture) -> Table {
 }
 
 pub(super) fn processes(picture: &Picture, sort: Sort) -> Table {
+    let score = |process: &Process| match sort {
+        Sort::Reductions => process.recent_reductions,
+        Sort::Queue => process.queue_len,
+        Sort::Memory => process.memory,
+    };
     let mut processes: Vec<_> = picture.survey.processes.iter().collect();
+    // Among the many with a score of zero, those that stand out in another way come first.
     processes.sort_by_key(|process| {
-        Reverse(match sort {
-            Sort::Reductions => process.recent_reductions,
-            Sort::Queue => process.queue_len,
-            Sort::Memory => process.memory,
-        })
+        let Process { queue_len, recent_reductions, name, .. } = process;
+        Reverse((score(process), queue_len, recent_reductions, name.is_some()))
     });
     // The rest came for another order, and in this one others would stand between them.
     processes.truncate(LEADERS as usize);
@@ -97,19 +100,20 @@ pub(super) fn processes(picture: &Picture, sort: Sort) -> Table {
         true => Column::figure(&format!("▼{heading}"), width, 0),
         false => Column::figure(&format!(" {heading}"), width, spare),
     };
-    let id_width = processes.iter().map(|process| process.id.to_string().len()).max();
     let columns = [
-        Column::figure("ID", id_width.unwrap_or(0), 1),
-        Column::text("NAME", 4),
-        Column::text("FUNCTION", 0),
-        Column::text("STATE", 2),
-        Column::text("PRIORITY", 6),
-        sortable("REDS/s", COUNT, Sort::Reductions, 3),
+        Column::figure("ID", 0, 1),
+        Column::text("NAME", 0, 2),
+        Column::text("FUNCTION", 0, 0),
+        Column::text("STATE", "wait message".len(), 3),
+        Column::text("PRIORITY", 0, 6),
+        sortable("REDS/s", COUNT, Sort::Reductions, 4),
         Column::figure("REDS", COUNT, 7),
-        sortable("QUEUE", COUNT, Sort::Queue, 3),
+        sortable("QUEUE", COUNT, Sort::Queue, 4),
         sortable("MEMORY", SIZE, Sort::Memory, 5),
     ];
     let row = |process: &Process| {
+        let is_idle =
+            process.status == "waiting" && process.recent_reductions == 0 && process.queue_len == 0;
         [
             process.id.to_string().into(),
             process.name.clone().unwrap_or_default().bold(),
@@ -121,6 +125,7 @@ pub(super) fn processes(picture: &Picture, sort: Sort) -> Table {
             count(process.queue_len).into(),
             size(process.memory).into(),
         ]
+        .map(|cell| if is_idle { cell.dim() } else { cell })
     };
     Table::new(columns, processes.into_iter().map(row), "no processes")
 }

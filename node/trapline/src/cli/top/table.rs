@@ -12,24 +12,25 @@ use crate::text::one_line;
 
 const GAP: usize = 2;
 /// Text is cut shorter than this only when no column is left to drop.
-const READABLE: usize = 18;
+const READABLE: usize = 14;
 
 pub(super) struct Column {
     heading: String,
-    /// A figure's column has one width, so that the table holds still.
-    fixed_width: Option<usize>,
+    /// It has this width whatever is in it, so that the table holds still. Text may widen it.
+    width: usize,
+    is_figure: bool,
     /// The highest goes first when there is no room. Zero stays.
     spare: u8,
 }
 
 impl Column {
-    pub(super) fn text(heading: &str, spare: u8) -> Self {
-        Self { heading: heading.to_owned(), fixed_width: None, spare }
+    pub(super) fn text(heading: &str, width: usize, spare: u8) -> Self {
+        let width = width.max(Span::raw(heading).width());
+        Self { heading: heading.to_owned(), width, is_figure: false, spare }
     }
 
     pub(super) fn figure(heading: &str, width: usize, spare: u8) -> Self {
-        let width = width.max(Span::raw(heading).width());
-        Self { fixed_width: Some(width), ..Self::text(heading, spare) }
+        Self { is_figure: true, ..Self::text(heading, width, spare) }
     }
 }
 
@@ -67,7 +68,7 @@ impl Table {
         let shown = self.fit(area.width.into());
         let row = |cells: &[Span<'_>]| {
             Row::new(shown.iter().map(|&(index, width)| {
-                let is_figure = self.columns[index].fixed_width.is_some();
+                let is_figure = self.columns[index].is_figure;
                 let side = if is_figure { Alignment::Right } else { Alignment::Left };
                 Line::from(clip(&cells[index], width)).alignment(side)
             }))
@@ -89,13 +90,11 @@ impl Table {
     /// The index and the width of each column that there is room for.
     fn fit(&self, room: usize) -> Vec<(usize, usize)> {
         let natural = |(index, column): (usize, &Column)| {
-            let cells = self.rows.iter().map(|row| row[index].width());
-            let widest = || cells.fold(column.heading.len(), usize::max).min(room);
-            (index, column.fixed_width.unwrap_or_else(widest))
+            (index, self.rows.iter().map(|row| row[index].width()).fold(column.width, usize::max))
         };
         let mut shown: Vec<_> = self.columns.iter().enumerate().map(natural).collect();
         let cut = |(index, width): (usize, usize), most: usize| {
-            (index, self.columns[index].fixed_width.unwrap_or(width.min(most)))
+            (index, if self.columns[index].is_figure { width } else { width.min(most) })
         };
         let fits = |shown: &[(usize, usize)], most| {
             shown.iter().map(|&column| cut(column, most).1 + GAP).sum::<usize>() <= room + GAP

@@ -85,25 +85,25 @@ fn press(view: &mut View, key: KeyCode) -> String {
 }
 
 #[test]
-fn a_classic_terminal_shows_every_pane_with_rates_per_second() {
+fn every_pane_is_shown_with_rates_per_second() {
     let expected = [
         "a@db  processes 250k  memory 64.0 MiB  up 1m 2s  interval 2.0s",
         "SCHEDULER                        LOAD  RUN QUEUE  REDS/s  RUNNING",
         "0          ■■■■■■■■■■■■■■■■■■■■  100%          4    100k",
         "1          ■■■■■···············   25%          1   25.0k",
         "",
-        "PEER   STATE  OUT/s   IN/s  BYTES OUT/s  BYTES IN/s      BUFFER  TRAPPED",
-        "b0@db  up        30      7      4.0 KiB       100 B       512 B        0",
+        "PEER   STATE       OUT/s   IN/s  BYTES OUT/s  BYTES IN/s      BUFFER  TRAPPED",
+        "b0@db  up             30      7      4.0 KiB       100 B       512 B        0",
         "",
-        "ID  NAME  FUNCTION     STATE      PRIORITY  ▼REDS/s   REDS   QUEUE      MEMORY",
-        " 3  hot   shop:till/1  trap busy  normal      25.0k   950k       0         0 B",
-        " 2  fat   shop:till/1  trap busy  normal          5  1.00M       1     3.0 MiB",
-        " 1  deep  shop:till/1  trap busy  normal          0  1.00M     700     2.0 KiB",
+        "ID  NAME  FUNCTION     STATE         PRIORITY  ▼REDS/s   REDS   QUEUE      MEMORY",
+        " 3  hot   shop:till/1  trap busy     normal      25.0k   950k       0         0 B",
+        " 2  fat   shop:till/1  trap busy     normal          5  1.00M       1     3.0 MiB",
+        " 1  deep  shop:till/1  trap busy     normal          0  1.00M     700     2.0 KiB",
         "",
         "",
         "q quit  r reductions  u queue  m memory  p pause  tab pane",
     ];
-    let shown = screen(&mut view(report(1, &shop())), 80, 15);
+    let shown = screen(&mut view(report(1, &shop())), 81, 15);
     assert_eq!(shown, expected, "{}", shown.join("\n"));
 }
 
@@ -130,6 +130,13 @@ fn keys_sort_the_processes() {
         assert!(shown.contains(heading), "{shown}");
         assert!(order.map(|name| shown.find(name).unwrap()).is_sorted(), "{shown}");
     }
+}
+
+#[test]
+fn a_backlog_comes_before_the_idle_whatever_the_order() {
+    let processes = [process(1, "idle", 0, 0, 0), process(2, "stuck", 0, 9, 900)];
+    let shown = text(&mut view(report(0, &processes)));
+    assert!(shown.find("stuck").unwrap() < shown.find("idle").unwrap(), "{shown}");
 }
 
 #[test]
