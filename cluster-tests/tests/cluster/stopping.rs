@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::harness::{Cluster, SCENARIOS};
+use crate::harness::{Cluster, SCENARIOS, eventually, silent_port};
 
 #[test]
 fn sigterm_lets_processes_finish_and_flushes_what_they_send() {
@@ -14,6 +14,17 @@ fn sigterm_lets_processes_finish_and_flushes_what_they_send() {
     a.process.signal(Signal::TERM);
     assert_eq!(a.process.wait().code(), Some(0));
     assert_eq!(b.lines(1), [r#"<<"goodbye: shutdown">>"#]);
+}
+
+#[test]
+fn a_stop_does_not_wait_for_a_silent_seed() {
+    let cluster = Cluster::of(SCENARIOS);
+    let (_listener, port) = silent_port();
+    let patient = "stop_timeout = '1h'\nconnect_timeout = '1h'";
+    let mut a = cluster.start("a", &format!("seeds = ['mute@127.0.0.1:{port}']\n{patient}"));
+    eventually("the attempt to begin", || a.status()["connecting"].get(0).cloned());
+    a.process.signal(Signal::TERM);
+    assert!(a.process.wait().success());
 }
 
 #[test]
