@@ -40,7 +40,7 @@ fn ask_says_why_it_got_no_answer() {
     for (name, request, timeout, cause) in [
         ("nobody", "{get,1}", "1m", "no such process"),
         ("kv", "{delete,1}", "1m", "none of the variants"),
-        ("kv", "{put,1}", "1m", "rejected the request"),
+        ("kv", "{put,1}", "1m", "one more field, expected a tuple of size 4"),
         ("printer", "hello", "200ms", "time"),
     ] {
         for node in [&a, &b] {

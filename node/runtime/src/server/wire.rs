@@ -108,7 +108,11 @@ fn open<C: DeserializeOwned, K: DeserializeOwned, I: DeserializeOwned>(
             let mut attempts =
                 joined(from, request).map(|call| etf::from_term(call.as_ref(), limits));
             let first = attempts.next().expect("any request can stand beside its `From`");
-            first.or_else(|error| attempts.find_map(Result::ok).ok_or(error)).map(Envelope::Call)
+            let call = first.or_else(|error| attempts.find_map(Result::ok).ok_or(error));
+            // The error counts `From` among the fields, which the caller doesn't.
+            call.map(Envelope::Call).map_err(|error| {
+                de::Error::custom(format_args!("with the caller added as one more field, {error}"))
+            })
         }
         Some(&[tag, request]) if tag == atom!("$gen_cast") => {
             etf::from_term(request, limits).map(Envelope::Cast)
