@@ -56,7 +56,7 @@ async fn start(node: &Node, address: &str) -> Result<Cache, SupervisorError> {
 async fn run(node: &Node, args: &[&str], out: &mut impl Write) -> Result<(), Box<dyn Error>> {
     match *args {
         [address, "set", key, value] => {
-            start(node, address).await?.set(key, value.to_owned()).await?
+            start(node, address).await?.set(key, value.to_owned()).await?;
         }
         [address, "get", key] => {
             let value = start(node, address).await?.get(key).await?.ok_or("no such key")?;

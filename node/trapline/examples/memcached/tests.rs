@@ -18,7 +18,7 @@ fn memcached() -> Option<Memcached> {
     match Memcached::start(None) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             assert_ne!(env::var("CI").as_deref(), Ok("true"), "CI needs `memcached` on PATH");
-            #[expect(clippy::explicit_write, reason = "the harness hides what `eprintln!` writes")]
+            // The test harness would hide what `eprintln!` writes.
             writeln!(io::stderr(), "SKIPPED a test of the client: no `memcached` on PATH").unwrap();
             None
         }
