@@ -1,0 +1,207 @@
+//! All that a peer can say on one socket, through the handshake, the codec and reassembly, and into
+//! a running node.
+//!
+//! An input is one byte that picks the [`Scene`], and then frames, each after its length as a varint.
+
+mod accomplice;
+mod residents;
+
+use std::collections::{HashMap, VecDeque};
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::sync::Arc;
+use std::task::{Context, Waker};
+use std::time::Duration;
+
+use prost::Message;
+use tokio::runtime::{Builder, Handle};
+use tokio::task::yield_now;
+use trapline_dist::Cookie;
+use trapline_dist::machine::{
+    Codec, Established, Incarnation, Opening, Profile, Reassembly, Role, Roster, Table, signals_in,
+    step_in,
+};
+use trapline_proto::v1::{Frame, MAX_FRAME_SIZE};
+use trapline_runtime::internal::{self, Peer, Piece, Settings, Signal, core};
+use trapline_runtime::{Cause, Node, NodeName};
+
+use self::accomplice::{Accomplice, COOKIE};
+use crate::{Verdict, refused};
+
+/// The name that the node dials, if it does.
+const PEER: &str = "m@fuzz";
+const MAX_MESSAGE_SIZE: usize = 4 * Piece::CHUNK;
+
+/// The node's part in the handshake.
+struct Scene {
+    role: Role,
+    /// It sorts before [`PEER`] if the node is the arbiter, and else after.
+    name: &'static str,
+}
+
+/// Plays `input` to a node, as one of its peers.
+///
+/// Nobody gets in without the cookie, each signal means the same when it is encoded again, a body is
+/// its chunks, and the node says nothing that a peer would hang up on. Afterwards it has forgotten
+/// the connection.
+pub fn frames(input: &[u8]) -> Verdict {
+    let [scene, frames @ ..] = input else { return Verdict::Refused };
+    let scene = Scene {
+        role: if scene & 1 == 0 { Role::Acceptor } else { Role::Dialler },
+        name: if scene & 2 == 0 { "a@fuzz" } else { "z@fuzz" },
+    };
+    let tokio = Builder::new_current_thread().enable_time().build().unwrap();
+    tokio.block_on(play(scene, frames)).map_or_else(refused, |()| Verdict::Accepted)
+}
+
+async fn play(Scene { role, name }: Scene, mut input: &[u8]) -> Result<(), Cause> {
+    let mut settings = Settings { schedulers: NonZeroUsize::MIN, ..Settings::default() };
+    settings.limits.max_size = MAX_MESSAGE_SIZE;
+    // The clock is real, and an input must replay however slow the machine is.
+    (settings.connect_trap, settings.connect_timeout) = (Duration::MAX, Duration::MAX);
+    let node = internal::start_simulated(named(name), NonZeroU32::MIN, settings, Handle::current());
+    let local = Profile {
+        name: name.to_owned(),
+        creation: core(&node).creation(),
+        silence_timeout: Duration::from_secs(15),
+        max_message_size: MAX_MESSAGE_SIZE,
+    };
+    let (cookie, mut roster) = (Cookie::new(COOKIE), Roster::new(Table(core(&node).clone())));
+    let mut opening = match role {
+        Role::Acceptor => Opening::accept(cookie, &local, [0; 32]),
+        Role::Dialler => {
+            let epoch = core(&node).peer(named(PEER)).unwrap();
+            Opening::dial(cookie, &local, [0; 32], &mut roster, PEER, epoch)
+        }
+    };
+    let outcome = match open(&node, role, &mut opening, &mut roster, &mut input) {
+        Ok(established) => carry(&node, established, input).await,
+        Err(cause) => Err(cause),
+    };
+
+    opening.close(&mut roster, Cause::Disconnected);
+    settle(&node).await;
+    let status = node.status();
+    assert!(roster.is_empty() && status.peers.is_empty() && status.connecting.is_empty());
+    for process in node.processes() {
+        let mut tied = process.links.iter().chain(&process.monitored_by);
+        assert!(tied.all(|pid| pid.node() == node.name().atom()), "{process:?}");
+    }
+    outcome
+}
+
+fn open(
+    node: &Node,
+    role: Role,
+    opening: &mut Opening,
+    roster: &mut Roster<Table>,
+    input: &mut &[u8],
+) -> Result<Established<Arc<Peer>>, Cause> {
+    let mut accomplice = Accomplice::new(role);
+    loop {
+        std::iter::from_fn(|| opening.poll_transmit()).for_each(|step| accomplice.hear(step));
+        let step = accomplice.sign(step_in(next_frame(input)?)?);
+        let outcome = opening.handle(step, roster);
+        assert!(accomplice.has_signed() || node.status().connections == 0);
+        if let Some(established) = outcome? {
+            assert_eq!(established.epoch.name().as_str(), established.peer.name);
+            assert!(role == Role::Acceptor || established.peer.name == PEER);
+            return Ok(established);
+        }
+    }
+}
+
+async fn carry(
+    node: &Node,
+    Established { epoch: peer, peer: profile }: Established<Arc<Peer>>,
+    mut input: &[u8],
+) -> Result<(), Cause> {
+    let local = Incarnation { name: node.name().atom(), creation: core(node).creation() };
+    let remote = Incarnation { name: peer.name().atom(), creation: profile.creation };
+    let (ours, theirs) = (Codec { local, remote }, Codec { local: remote, remote: local });
+    let (mut inbound, mut outbound) = (Bodies::new(), Bodies::new());
+    residents::spawn(node, remote);
+    loop {
+        settle(node).await;
+        let mut sent = Vec::new();
+        while peer.poll_outgoing(&Context::from_waker(Waker::noop()), &mut sent).is_ready() {}
+        for piece in over_the_wire(ours, theirs, sent) {
+            outbound.handle(piece).expect("the node's own pieces fit together");
+        }
+        if input.is_empty() {
+            return Ok(());
+        }
+        for signal in signals_in(next_frame(&mut input)?)? {
+            let piece = ours.decode(signal)?;
+            // Text is escaped and cut on its way in, so a second trip may cut it further.
+            let again = over_the_wire(theirs, ours, vec![piece.clone()]);
+            assert!(again == [piece.clone()] || format!("{piece:?}").len() > 1000, "{piece:?}");
+            peer.deliver(inbound.handle(piece)?);
+        }
+    }
+}
+
+fn over_the_wire(sender: Codec, receiver: Codec, pieces: Vec<Piece>) -> Vec<Piece> {
+    let (mut pieces, mut arrived) = (VecDeque::from(pieces), Vec::new());
+    while !pieces.is_empty() {
+        let bytes = sender.encode_frame(&mut pieces).encode_to_vec();
+        assert!(bytes.len() <= MAX_FRAME_SIZE);
+        let signals = Frame::decode(&*bytes).unwrap().signals.into_iter();
+        arrived.extend(signals.map(|signal| receiver.decode(signal).expect("a good envelope")));
+    }
+    arrived
+}
+
+/// A [`Reassembly`], checked against a plain record of the chunks that it has taken.
+struct Bodies {
+    reassembly: Reassembly,
+    /// The announced size and the bytes so far, by stream.
+    partial: HashMap<u64, (usize, Vec<u8>)>,
+}
+
+impl Bodies {
+    fn new() -> Self {
+        Self { reassembly: Reassembly::new(MAX_MESSAGE_SIZE), partial: HashMap::new() }
+    }
+
+    fn handle(&mut self, piece: Piece) -> Result<Option<Signal>, Cause> {
+        let mut whole = self.reassembly.handle(piece.clone())?;
+        match piece {
+            Piece::Whole(signal) => assert_eq!(whole, Some(signal)),
+            Piece::Start { stream, size, .. } => {
+                assert!(self.partial.insert(stream, (size, Vec::new())).is_none());
+                assert!(whole.is_none() && size <= MAX_MESSAGE_SIZE);
+            }
+            Piece::Chunk { stream, bytes } => {
+                let (size, body) = self.partial.get_mut(&stream).expect("an announced stream");
+                body.extend(bytes);
+                let complete = (body.len() == *size).then_some(body);
+                assert_eq!(whole.as_mut().and_then(Signal::body_mut), complete);
+                self.partial.retain(|_, (size, body)| body.len() != *size);
+            }
+        }
+        let received: usize = self.partial.values().map(|(_, body)| body.len()).sum();
+        assert!(
+            self.partial.len() <= Piece::STREAMS
+                && self.reassembly.held() <= 4 * (received + self.partial.len())
+        );
+        Ok(whole)
+    }
+}
+
+fn next_frame(input: &mut &[u8]) -> Result<Frame, Cause> {
+    Frame::decode_length_delimited(input).map_err(|error| Cause::Protocol(error.to_string()))
+}
+
+/// Lets the node's processes run until they all wait.
+async fn settle(node: &Node) {
+    loop {
+        yield_now().await;
+        if node.status().run_queue == 0 {
+            return;
+        }
+    }
+}
+
+fn named(name: &str) -> NodeName {
+    name.parse().unwrap()
+}
