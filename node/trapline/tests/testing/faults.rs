@@ -149,3 +149,45 @@ async fn a_crash_behind_a_silent_partition_is_not_noticed_until_it_heals() {
     cluster.idle().await;
     assert!(a.peers().is_empty());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_one_way_partition_is_noticed_first_by_the_node_that_hears_nothing() {
+    let cluster = TestCluster::new();
+    let [a, b] = ["a", "b"].map(|name| cluster.start(name));
+    a.connect(b.name()).await.unwrap();
+    cluster.idle().await;
+    let (at_a, at_b) = (node_events(&a), node_events(&b));
+    cluster.partition_one_way(["a"], ["b"]);
+    assert_eq!(cause(at_b.receive().await.unwrap()), Cause::Silent(15 * SECOND));
+    assert!(matches!(cause(at_a.receive().await.unwrap()), Cause::Closed(_)));
+    assert_eq!(why_not(&b, &a).await, Cause::Timeout(3 * SECOND));
+}
+
+#[tokio::test(start_paused = true)]
+async fn refused_dials_leave_the_other_direction_and_open_connections_alone() {
+    let cluster = TestCluster::new();
+    let [a, b] = ["a", "b"].map(|name| cluster.start(name));
+    cluster.refuse_dials(["a"], ["b"]);
+    assert!(matches!(why_not(&a, &b).await, Cause::Unreachable(_)));
+    b.connect(a.name()).await.unwrap();
+    cluster.refuse_dials(["b"], ["a"]);
+    assert_eq!(a.addr(b.spawn(store())).call(Store::All).await, Ok(Vec::new()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_delay_holds_for_its_direction_and_keeps_the_order() {
+    let cluster = TestCluster::new();
+    let [a, b] = ["a", "b"].map(|name| cluster.start(name));
+    let store = a.spawn_on(b.name(), store()).await.unwrap();
+    cluster.delay(["a"], ["b"], SECOND..=SECOND);
+    let start = Instant::now();
+    store.call(Store::All).await.unwrap();
+    assert_eq!(start.elapsed(), SECOND);
+
+    cluster.delay(["a"], ["b"], Duration::ZERO..=SECOND);
+    for number in 0..50 {
+        store.send(Store::Put(number)).await;
+        cluster.idle().await;
+    }
+    assert_eq!(store.call(Store::All).await, Ok(Vec::from_iter(0..50)));
+}
