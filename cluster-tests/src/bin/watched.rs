@@ -30,7 +30,7 @@ async fn spin() {
 #[process(name = "test:hoard")]
 async fn hoard(p: Process<Binary>, count: u32, size: usize) {
     send_many(&p.addr(), count, size).await;
-    pending().await
+    pending::<()>().await;
 }
 
 /// Sends `count` messages of `size` bytes to a new process on `node`.

@@ -266,7 +266,7 @@ fn not_started(module: &str, error: &SpawnError) -> Status {
         SpawnError::BadArguments(_) | SpawnError::Unsendable(_) => {
             failure(Code::InvalidArgument, error)
         }
-        SpawnError::SystemLimit { .. } => failure(Code::ResourceExhausted, error),
+        SpawnError::SystemLimit => failure(Code::ResourceExhausted, error),
         SpawnError::Name(_) | SpawnError::RemoteName(_) => failure(Code::AlreadyExists, error),
         _ => failure(Code::Unavailable, error),
     }

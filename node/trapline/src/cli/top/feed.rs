@@ -17,6 +17,8 @@ pub(super) const LEADERS: u32 = 200;
 /// The pause is at least this many times the length of a survey, to spare a huge node. The shorter
 /// of the last two counts, so that one hiccup doesn't freeze the view.
 const REST: u32 = 10;
+/// A node is also slow when it is overloaded, which is when someone wants to watch it.
+const LONGEST_REST: Duration = Duration::from_secs(5);
 /// Rates need two surveys, so the second comes early.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const RETRY: Duration = Duration::from_secs(1);
@@ -61,7 +63,7 @@ impl Feed<'_> {
             let length = start.elapsed();
             let pause = match last_length.replace(length) {
                 None => FIRST_PAUSE,
-                Some(last) => self.flags.interval.max(REST * length.min(last)),
+                Some(last) => self.flags.interval.max(LONGEST_REST.min(REST * length.min(last))),
             };
             let before = last_vitals.replace(survey.vitals.clone());
             let _ = self.reports.send(Report::Picture(Box::new(Picture { survey, before })));
