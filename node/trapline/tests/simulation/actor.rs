@@ -3,18 +3,20 @@
 //! After each step an actor empties its mailbox, and only then records the step. Nothing else runs
 //! in between, so the record shows exactly what it could have known when the step took effect.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use trapline::{
-    Addr, Binary, Dest, Exit, Monitor, NodeDown, NodeEvent, NodeName, Pid, Process, Reason, Reply,
-    SendError,
+    Addr, Binary, Dest, Down, Exit, Monitor, NodeDown, NodeEvent, NodeName, Pid, Process, Reason,
+    Reply, SendError,
 };
+use trapline_runtime::internal::Piece;
 
 use crate::history::{Event, Fate, Receiver, Tie, node_of, record};
 
 /// A longer message goes in chunks.
-pub(crate) const CHUNK: usize = 64 * 1024;
+pub(crate) const CHUNK: usize = Piece::CHUNK;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Note {
@@ -58,10 +60,10 @@ pub(crate) struct Actor {
     pub(crate) p: Process<Note>,
     /// Counts its signals and its monitors.
     counter: u32,
-    /// The ties that have fired, since a link's last making.
+    /// The ties that have fired. A link leaves the list when it is made again.
     fired: Vec<Tie>,
     /// What it has recorded and not yet acted on.
-    pub(crate) backlog: std::collections::VecDeque<Numbered>,
+    pub(crate) backlog: VecDeque<Numbered>,
     /// How many messages it has had from the runtime, which pass any bound.
     pub(crate) notices: usize,
 }
@@ -73,7 +75,7 @@ impl Actor {
         });
         p.monitor_nodes(Note::Node);
         p.node().peers().into_iter().for_each(|peer| record(Some(p.pid()), Event::Up(peer)));
-        Self { p, counter: 0, fired: Vec::new(), backlog: Default::default(), notices: 0 }
+        Self { p, counter: 0, fired: Vec::new(), backlog: VecDeque::new(), notices: 0 }
     }
 
     pub(crate) fn record(&self, event: Event) {
@@ -158,8 +160,7 @@ impl Actor {
 
     pub(crate) async fn monitor(&mut self, target: Receiver) -> (Tie, Monitor) {
         let (tie, node) = (Tie::Monitor(self.next_number()), target.node());
-        let fired =
-            move |down: trapline::Down| Note::Fired(tie, node, down.source.pid(), down.reason);
+        let fired = move |down: Down| Note::Fired(tie, node, down.source.pid(), down.reason);
         let monitor = self.p.monitor(self.addr(target), fired).await;
         self.tied(tie, node);
         (tie, monitor)

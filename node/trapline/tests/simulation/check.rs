@@ -7,7 +7,7 @@ use trapline::{CallError, Cause, NodeName, Pid, Reason, SendFailure};
 use crate::faults::Fault;
 use crate::history::{Entry, Event, Fate, Receiver, Tie, node_of};
 
-/// The first entry that breaks a rule, and the rule.
+/// An entry that breaks a rule, and the rule.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Violation {
     pub(crate) index: usize,
@@ -54,7 +54,12 @@ pub(crate) fn check(history: &[Entry]) -> Result<(), Violation> {
     check_fates(&sent, &arrived)?;
     check_gaps(history, &sent, &arrived)?;
     check_epochs(&sent, &arrived)?;
-    check_windows(history, &sent)
+    check_windows(history, &sent)?;
+    // These come last, since a broken rule is often their cause.
+    history.iter().enumerate().try_for_each(|(index, Entry { event, .. })| {
+        require(!blames_the_peer(event), index, "no fault is taken for a peer's mistake")?;
+        require(!matches!(event, Event::Wrong(_)), index, "nothing else goes wrong")
+    })
 }
 
 fn require(holds: bool, index: usize, rule: &'static str) -> Result<(), Violation> {
@@ -68,8 +73,6 @@ fn follow(history: &[Entry]) -> Result<(Signals<Sent>, Signals<Arrival>), Violat
     let mut latest = BTreeMap::new();
     for (index, Entry { who, event, .. }) in history.iter().enumerate() {
         let require = |holds, rule| require(holds, index, rule);
-        require(!matches!(event, Event::Wrong(_)), "nothing else goes wrong")?;
-        require(!blames_the_peer(event), "no fault is taken for a peer's mistake")?;
         let (Some(who), Some(node)) = (*who, node_in(event)) else { continue };
         let view = views.entry((who, node)).or_default();
         view.follow(event).or_else(|rule| require(false, rule))?;

@@ -14,11 +14,22 @@ use crate::server::{NAMES, any_bound, child};
 struct Client {
     actor: Actor,
     rng: Rng,
+    large: usize,
 }
 
-/// Works with servers on `nodes`, and begins no round after `end`.
-pub(crate) async fn run(p: Process<Note>, nodes: Vec<NodeName>, end: Instant, seed: u64) {
-    let mut client = Client { actor: Actor::new(p), rng: Rng::with_seed(seed) };
+/// What a client is to do.
+pub(crate) struct Brief {
+    /// Where its servers are.
+    pub(crate) nodes: Vec<NodeName>,
+    /// The least size of its large messages.
+    pub(crate) large: usize,
+    /// It begins no round after this.
+    pub(crate) end: Instant,
+    pub(crate) seed: u64,
+}
+
+pub(crate) async fn run(p: Process<Note>, Brief { nodes, large, end, seed }: Brief) {
+    let mut client = Client { actor: Actor::new(p), rng: Rng::with_seed(seed), large };
     while Instant::now() < end && !client.actor.p.node().is_stopping() {
         let node = pick(&mut client.rng, &nodes);
         if client.rng.bool() {
@@ -117,7 +128,7 @@ impl Client {
 
     fn size(&mut self) -> usize {
         match self.rng.u8(..6) {
-            0 => self.rng.usize(CHUNK..6 * CHUNK),
+            0 => self.large + self.rng.usize(..5 * CHUNK),
             _ => self.rng.usize(..200),
         }
     }

@@ -17,6 +17,8 @@ pub(crate) enum Fault {
     SilenceOneWay(NodeName, NodeName),
     RefuseDials(NodeName, NodeName),
     Disconnect(NodeName, NodeName),
+    /// It disconnects and dials again, and the other never hears that the old socket has closed.
+    Forget(NodeName, NodeName),
     /// Both disconnect, and dial at once.
     DialBoth(NodeName, NodeName),
     /// It connects and disconnects this many times, as fast as it can.
@@ -28,11 +30,13 @@ pub(crate) enum Fault {
     LosePower(NodeName),
     /// The name passes to a new process, and the old one's messages die with it.
     KillServer(&'static str, NodeName),
+    /// A client or a child dies, perhaps in the middle of a send.
+    KillWorker(NodeName),
     Heal,
 }
 
 impl Fault {
-    pub(crate) const KINDS: u8 = 13;
+    pub(crate) const KINDS: u8 = 15;
 
     pub(crate) fn of_kind(kind: u8, nodes: &[NodeName], rng: &mut Rng) -> Self {
         let mut nodes = nodes.to_vec();
@@ -51,6 +55,8 @@ impl Fault {
             9 => Self::Stop(one, duration(rng, 4 * SECOND)),
             10 => Self::LosePower(one),
             11 => Self::KillServer(pick(rng, &NAMES), one),
+            12 => Self::KillWorker(one),
+            13 => Self::Forget(one, other),
             _ => Self::Heal,
         }
     }

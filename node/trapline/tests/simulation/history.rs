@@ -55,6 +55,12 @@ pub(crate) enum Event {
     Ended {
         excess: usize,
     },
+    /// How often a node's processes have trapped, at the end.
+    Trapped {
+        connect: u64,
+        busy: u64,
+        mailbox: u64,
+    },
     /// Something that no fault excuses.
     Wrong(String),
 }

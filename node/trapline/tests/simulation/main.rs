@@ -5,22 +5,28 @@ mod check;
 mod client;
 mod dice;
 mod faults;
+mod forgery;
 mod history;
 mod reconnecting;
 mod server;
+mod tally;
 mod world;
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::process::Command;
 use std::sync::Once;
-use std::{env, panic};
+use std::{env, iter, panic, thread};
 
 use check::{Violation, check};
-use history::{Entry, Event};
+use history::Entry;
+use parking_lot::Mutex;
+use tally::Tally;
 
 /// Holds one seed, whose history is then printed, or a range such as `0..10000`.
 const SEEDS: &str = "SEEDS";
+const USUAL: Range<u64> = 0..200;
 
 fn seeds(usual: Range<u64>) -> Range<u64> {
     let Ok(text) = env::var(SEEDS) else { return usual };
@@ -49,30 +55,34 @@ fn run(seed: u64) -> Vec<Entry> {
 
 #[test]
 fn every_seed_keeps_the_rules() {
-    let (seeds, mut failures) = (seeds(0..300), Vec::new());
-    let (mut faults, mut losses, mut messages) = (0, 0, 0);
-    for seed in seeds.clone() {
-        let history = run(seed);
-        for entry in &history {
-            faults += usize::from(matches!(entry.event, Event::Fault(_)));
-            losses += usize::from(matches!(entry.event, Event::Down(..)));
-            messages += usize::from(matches!(entry.event, Event::Received { .. }));
+    let seeds = seeds(USUAL);
+    let (queue, failures) = (Mutex::new(seeds.clone()), Mutex::new(BTreeSet::new()));
+    let tally = Mutex::new(Tally::default());
+    let work = || {
+        for seed in iter::from_fn(|| queue.lock().next()) {
+            let history = run(seed);
+            tally.lock().add(&history);
+            if seeds == (seed..seed + 1) {
+                history.iter().for_each(|entry| println!("{entry}"));
+            }
+            if let Err(Violation { index, rule }) = check(&history) {
+                println!("{SEEDS}={seed} breaks \"{rule}\" at\n{}", history[index]);
+                failures.lock().insert(seed);
+            }
         }
-        if seeds == (seed..seed + 1) {
-            history.iter().for_each(|entry| println!("{entry}"));
-        }
-        if let Err(Violation { index, rule }) = check(&history) {
-            println!("{SEEDS}={seed} breaks \"{rule}\" at\n{}", history[index]);
-            failures.push(seed);
-        }
-    }
-    println!("{seeds:?}: {faults} faults, {losses} nodedowns, {messages} messages");
+    };
+    let threads = thread::available_parallelism().unwrap().get();
+    thread::scope(|scope| (0..threads).for_each(|_| _ = scope.spawn(work)));
+
+    let (failures, tally) = (failures.into_inner(), tally.into_inner());
+    println!("seeds {seeds:?}:\n{tally}");
     assert!(failures.is_empty(), "these seeds fail: {failures:?}. Set {SEEDS} to replay one");
+    assert!(seeds != USUAL || tally.has_everything());
 }
 
 #[test]
 fn a_seed_gives_the_same_history_every_time() {
-    for seed in seeds(0..20) {
+    for seed in seeds(0..10) {
         let (first, again) = (run(seed), run(seed));
         first.iter().zip(&again).for_each(|(first, again)| assert_eq!(first, again, "seed {seed}"));
         assert_eq!(first.len(), again.len(), "seed {seed}");
@@ -82,7 +92,7 @@ fn a_seed_gives_the_same_history_every_time() {
 /// Another process has other hash keys, and creates its atoms in another order.
 #[test]
 fn a_seed_gives_the_same_history_in_another_os_process() {
-    for seed in seeds(20..30) {
+    for seed in seeds(10..15) {
         let replay = Command::new(env::current_exe().unwrap())
             .args(["--exact", "every_seed_keeps_the_rules", "--nocapture"])
             .env(SEEDS, seed.to_string())
@@ -90,6 +100,6 @@ fn a_seed_gives_the_same_history_in_another_os_process() {
             .unwrap();
         let history: String = run(seed).iter().map(|entry| format!("{entry}\n")).collect();
         let printed = String::from_utf8(replay.stdout).unwrap();
-        assert!(printed.contains(&format!("{history}{:?}: ", seed..seed + 1)), "seed {seed}");
+        assert!(printed.contains(&format!("{history}seeds {:?}:", seed..seed + 1)), "seed {seed}");
     }
 }

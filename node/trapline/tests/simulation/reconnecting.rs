@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use tokio::time::sleep;
+use trapline::NodeEvent;
 use trapline::testing::TestCluster;
-use trapline::{NodeEvent, NodeName};
 
 use crate::dice::{SECOND, duration};
 
@@ -16,7 +16,7 @@ async fn flap(seed: u64) -> Result<(), String> {
     let mut nodes = ["a", "b"].map(|name| cluster.start(name));
     rng.shuffle(&mut nodes);
     let [fickle, steady] = nodes;
-    let (name, other): (NodeName, NodeName) = (fickle.name(), steady.name());
+    let (name, other) = (fickle.name(), steady.name());
     cluster.delay([name], [other], Duration::ZERO..=duration(&mut rng, SECOND / 5));
     cluster.delay([other], [name], Duration::ZERO..=duration(&mut rng, SECOND / 5));
     if rng.bool() {

@@ -8,15 +8,15 @@ use fastrand::Rng;
 use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep, timeout};
 use trapline::testing::TestCluster;
-use trapline::{Dest, Node, NodeBuilder, NodeName};
-use trapline_runtime::internal::{Core, core};
+use trapline::{Dest, Node, NodeBuilder, NodeName, Status};
+use trapline_runtime::internal::{Core, Piece, core};
 
 use crate::actor::{Actor, CHUNK, Patience};
+use crate::client::{self, Brief};
 use crate::dice::{SECOND, duration, pick};
 use crate::faults::Fault;
 use crate::history::{self, Entry, Event, Receiver, record};
-use crate::server::NAMES;
-use crate::{client, server};
+use crate::server::{self, NAMES};
 
 /// How long faults go on.
 const STORM: Duration = Duration::from_secs(6);
@@ -34,6 +34,8 @@ struct World {
     /// The nodes that are down or stopping, and when they are to start again.
     absent: BTreeMap<NodeName, Instant>,
     storm_ends: Instant,
+    /// The least size of a large message.
+    large: usize,
     /// Of every run of every node.
     cores: Vec<Weak<Core>>,
 }
@@ -67,7 +69,9 @@ impl World {
         cluster.delay(&names, &names, least..=least + duration(&mut rng, SECOND));
         let (nodes, absent, cores) = Default::default();
         let storm_ends = Instant::now() + STORM;
-        let mut world = Self { cluster, rng, names, nodes, absent, storm_ends, cores };
+        // Huge messages have rules of their own, but take too long to be in every run.
+        let large = if rng.u8(..50) == 0 { Piece::HUGE } else { CHUNK };
+        let mut world = Self { cluster, rng, names, nodes, absent, storm_ends, large, cores };
         for name in world.names.clone() {
             let settings = world.any_settings();
             let node = world.cluster.start_with(name, settings);
@@ -82,6 +86,7 @@ impl World {
             .schedulers(rng.usize(1..=2))
             .reductions(pick(rng, &[10, 200, 2000]))
             .outbound_buffer(pick(rng, &[1024, CHUNK, 1 << 20]))
+            .max_message_size(self.large + 6 * CHUNK)
             .connect_trap(pick(rng, &[SECOND / 1000, SECOND / 10]))
             .connect_timeout(pick(rng, &[SECOND, 3 * SECOND]))
             .silence_timeout(pick(rng, &[3 * SECOND, 15 * SECOND]))
@@ -90,8 +95,9 @@ impl World {
     fn populate(&mut self, node: Node) {
         NAMES.into_iter().for_each(|name| server::start(&node, name, self.rng.u64(..)));
         for _ in 0..self.rng.u8(1..=2) {
-            let (others, end, seed) = (self.others(node.name()), self.storm_ends, self.rng.u64(..));
-            node.spawn(move |p| client::run(p, others, end, seed));
+            let (nodes, seed) = (self.others(node.name()), self.rng.u64(..));
+            let brief = Brief { nodes, large: self.large, end: self.storm_ends, seed };
+            node.spawn(move |p| client::run(p, brief));
         }
         self.cores.push(Arc::downgrade(core(&node)));
         self.nodes.insert(node.name(), node);
@@ -123,6 +129,12 @@ impl World {
             Fault::SilenceOneWay(from, to) => cluster.partition_one_way([from], [to]),
             Fault::RefuseDials(from, to) => cluster.refuse_dials([from], [to]),
             Fault::Disconnect(from, to) => _ = self.nodes[&from].disconnect(to),
+            Fault::Forget(from, to) => {
+                cluster.partition_one_way([from], [to]);
+                self.flap(from, to, 1);
+                cluster.idle().await;
+                cluster.heal();
+            }
             Fault::DialBoth(one, other) => {
                 self.flap(one, other, 1);
                 self.flap(other, one, 1);
@@ -151,6 +163,13 @@ impl World {
                 // What reaches the name until now is lost too.
                 record(None, Event::Fault(fault));
                 server::start(&self.nodes[&name], server, self.rng.u64(..));
+            }
+            Fault::KillWorker(name) => {
+                let workers =
+                    self.nodes[&name].processes().into_iter().filter(|p| p.name.is_none());
+                if let Some(worker) = self.rng.choice(workers.collect::<Vec<_>>()) {
+                    self.nodes[&name].kill(worker.pid).await;
+                }
             }
             Fault::Heal => cluster.heal(),
         }
@@ -216,6 +235,9 @@ impl World {
         sleep(SECOND).await;
         for node in self.nodes.values() {
             let (status, servers) = (node.status(), node.processes());
+            let Status { connect_traps: connect, busy_traps: busy, mailbox_traps: mailbox, .. } =
+                status;
+            record(None, Event::Trapped { connect, busy, mailbox });
             let is_clean = status.peers == self.others(node.name())
                 && (status.timers, status.corrupt_dropped, servers.len()) == (0, 0, NAMES.len())
                 && servers.iter().all(|p| p.links.is_empty() && p.monitored_by.is_empty());
