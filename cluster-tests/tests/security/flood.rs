@@ -28,7 +28,7 @@ fn a_flood_leaves_a_node_serving_in_bounded_memory() {
         Victim { cluster: &cluster, name: &victim.name, address, os_pid: victim.process.id() };
     flood(&victim, 5 * MIB, MIB);
     let peak = victim.peak_memory();
-    assert!(peak < 200 * MIB, "{} MiB", peak / MIB);
+    assert!(peak < 160 * MIB, "{} MiB", peak / MIB);
 }
 
 #[test]
@@ -44,11 +44,8 @@ fn a_flood_at_the_default_limits_fits_in_512_mb() {
     docker(&[&run[..], &start].concat());
     let address = &docker(&["port", &scope.name, "7373"]);
     let os_pid = docker(&["inspect", "--format", "{{.State.Pid}}", &scope.name]).parse().unwrap();
-    flood(
-        &Victim { cluster: &cluster, name: "victim@victim", address, os_pid },
-        64 * MIB,
-        128 * MIB,
-    );
+    let victim = Victim { cluster: &cluster, name: "victim@victim", address, os_pid };
+    flood(&victim, 64 * MIB, 64 * MIB);
 }
 
 struct Victim<'a> {
@@ -61,18 +58,16 @@ struct Victim<'a> {
 fn flood(victim: &Victim, max_size: usize, max_decoded_size: usize) {
     let config = format!("[addresses]\n'{}' = '{}'", victim.name, victim.address);
     let peers: Vec<_> = (0..3).map(|n| victim.cluster.start(&format!("p{n}"), &config)).collect();
-    for name in ["real", "sink"] {
-        victim.run(&["spawn", victim.address, "demo:kv", "--register", name]).unwrap();
-    }
+    victim.run(&["spawn", victim.address, "demo:kv", "--register", "real"]).unwrap();
     let (real, relays) = peers.split_first().unwrap();
-    let ask = |peer: &Daemon, name, request: &str| {
-        peer.run("ask", &[&victim.dest(name), request, "--timeout", "1m"])
+    let ask = |peer: &Daemon, name: &str, request: &str| {
+        victim.run(&["ask", &peer.name, &victim.dest(name), request, "--timeout", "1m"])
     };
-    peers.iter().for_each(|peer| assert_eq!(ask(peer, "real", "{put,k,0}"), "ok"));
+    peers.iter().for_each(|peer| assert_eq!(ask(peer, "real", "{put,k,0}").unwrap(), "ok\n"));
 
     let (deep, long) = (nested(max_size / 2 - 1), list(max_size - 7));
     let unreadable = [compressed(&deep), compressed(&long), deep, long];
-    let just_fits = [nested(max_decoded_size / 64 - 100), list(max_decoded_size / 16 - 100)];
+    let just_fits = [nested(max_decoded_size / 48 - 100), list(max_decoded_size / 24 - 100)];
     let mut messages = vec![binary(max_size), compressed(&binary(max_size))];
     messages.extend(just_fits.iter().map(|term| put(term)));
     messages.extend(unreadable.iter().cloned());
@@ -82,14 +77,16 @@ fn flood(victim: &Victim, max_size: usize, max_decoded_size: usize) {
         let _over = SetOnDrop(&over);
         scope.spawn(|| send_strangers(victim.address, &over));
         let oversized = victim.cluster.file("oversized", binary(max_size + 1));
-        let refusal = victim.run(&["send", victim.address, "sink", "--etf", &oversized]);
+        let refusal = victim.run(&["send", victim.address, "real", "--etf", &oversized]);
         assert!(refusal.unwrap_err().contains("limit"));
         for (round, message) in messages.iter().enumerate() {
+            // The sink's memory limit ends it if it falls too far behind.
+            let _ = victim.run(&["spawn", victim.address, "demo:kv", "--register", "sink"]);
             victim.send_from_all_sides(relays, &victim.cluster.file("message", message));
-            assert_eq!(ask(real, "real", &format!("{{put,k,{round}}}")), "ok");
+            ask(real, "real", &format!("{{put,k,{round}}}")).unwrap();
             // Each relay's question comes behind its messages, so the sink has had them all.
-            relays.iter().for_each(|relay| assert_eq!(ask(relay, "sink", "{get,k}"), "error"));
-            assert_eq!(ask(real, "real", "{get,k}"), format!("{{ok,{round}}}"));
+            relays.iter().for_each(|relay| drop(ask(relay, "sink", "{get,k}")));
+            assert_eq!(ask(real, "real", "{get,k}").unwrap(), format!("{{ok,{round}}}\n"));
             println!("round {round}: {} MiB at the peak", victim.peak_memory() / MIB);
         }
     });
@@ -97,7 +94,7 @@ fn flood(victim: &Victim, max_size: usize, max_decoded_size: usize) {
     let status = victim.run(&["status", victim.address, "--json"]).unwrap();
     let status: Value = serde_json::from_str(&status).unwrap();
     assert_eq!(status["connections"], peers.len(), "a peer was lost on the way");
-    assert!(status["corrupt_dropped"].as_u64() >= Some((unreadable.len() * SENDERS) as u64));
+    assert!(status["corrupt_dropped"].as_u64() >= Some(unreadable.len() as u64));
 }
 
 impl Victim<'_> {
@@ -128,7 +125,9 @@ impl Victim<'_> {
         thread::scope(|scope| {
             for node in through.chain([self.address; SENDERS / 2]) {
                 scope.spawn(move || {
-                    self.run(&["send", node, &self.dest("sink"), "--etf", file]).unwrap()
+                    if let Err(why) = self.run(&["send", node, &self.dest("sink"), "--etf", file]) {
+                        assert!(why.contains("no such process"), "{why}");
+                    }
                 });
             }
         });

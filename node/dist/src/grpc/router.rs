@@ -1,10 +1,12 @@
 //! The services on a socket that another has opened.
 
+use std::future::ready;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use futures_util::StreamExt;
 use futures_util::stream::Map;
+use futures_util::{FutureExt, StreamExt};
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
@@ -23,6 +25,9 @@ use super::stream::Stream;
 use super::wire::Wire;
 use super::{Carrier, http2, prefix};
 use crate::admin::Gate;
+
+/// A login takes two. Each open request holds buffers of many times its own size.
+const STRANGERS_REQUESTS: usize = 4;
 
 /// Both halves of a node's stream.
 type Joined = (Outbox, Streaming<Frame>);
@@ -48,17 +53,24 @@ pub(super) fn route(
     let (admins, logged_in) = Gate::new(&carrier.admin, wire.clone());
     let probed = Arc::new(SetOnce::new());
     let (node, probe) = (carrier.node.clone(), probed.clone());
-    let router =
-        service_fn(move |request: http::Request<_>| match request.uri().path().split('/').nth(1) {
+    let asked = AtomicUsize::new(0);
+    let router = service_fn(move |request: http::Request<_>| {
+        let is_stranger = !wire.is_trusted();
+        if is_stranger && asked.fetch_add(1, Relaxed) >= STRANGERS_REQUESTS {
+            let refusal = Status::resource_exhausted("too many requests without a login");
+            return ready(Ok(refusal.into_http())).boxed();
+        }
+        match request.uri().path().split('/').nth(1) {
             Some("trapline.v1.Admin") => admins.handle(request),
             Some("grpc.health.v1.Health") => {
-                if !wire.is_trusted() {
+                if is_stranger {
                     let _ = probe.set(());
                 }
                 Health::server(node.clone(), watch_ends).call(request)
             }
             _ => nodes.clone().call(request.map(|body| prefix::vetted(body, wire.clone()))),
-        });
+        }
+    });
 
     let (hang_up, hung_up) = oneshot::channel::<()>();
     let connection = http2::server(strand).serve_connection(TokioIo::new(stream), router);

@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rustls::client::danger::ServerCertVerifier;
 use rustls::client::{Resumption, WebPkiServerVerifier, verify_server_name};
-use rustls::crypto::ring;
+use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::danger::ClientCertVerifier;
@@ -50,11 +50,7 @@ impl Tls {
     /// Takes, in PEM, the authorities to trust, a certificate with any intermediates after it, and
     /// its key. The certificate must be one that this end would accept from another.
     pub fn from_pem(ca: &str, certificate: &str, key: &str) -> Result<Self, Unusable> {
-        #[expect(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, and is light to build"
-        )]
-        let provider = Arc::new(ring::default_provider());
+        let provider = Arc::new(provider());
         let roots = Arc::new(roots(ca).map_err(Unusable::Ca)?);
         let chain = certificates(certificate).map_err(Unusable::Certificate)?;
         let key = private_key(key).map_err(Unusable::Key)?;
@@ -106,6 +102,13 @@ impl fmt::Debug for Tls {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Tls").finish_non_exhaustive()
     }
+}
+
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, and is light to build")]
+fn provider() -> CryptoProvider {
+    // P-384 would come first. It is many times slower, and any stranger could ask for it.
+    let kx_groups = vec![ring::kx_group::X25519, ring::kx_group::SECP256R1];
+    CryptoProvider { kx_groups, ..ring::default_provider() }
 }
 
 pub(crate) fn name() -> ServerName<'static> {

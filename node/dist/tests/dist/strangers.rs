@@ -154,6 +154,15 @@ async fn a_stranger_cannot_have_room_made_for_a_long_message() {
 }
 
 #[tokio::test]
+async fn a_stranger_may_make_only_a_few_requests() {
+    let a = Host::start("a");
+    let mut rpc = AdminClient::with_origin(Http::connect(a.address).await, Http::origin());
+    for code in [[Code::Unauthenticated; 4], [Code::ResourceExhausted; 4]].concat() {
+        assert_eq!(rpc.status(StatusRequest {}).await.unwrap_err().code(), code);
+    }
+}
+
+#[tokio::test]
 async fn a_strangers_headers_are_bounded() {
     let a = Host::start("a");
     let mut request = request("/grpc.health.v1.Health/Check", &[0; 5]);

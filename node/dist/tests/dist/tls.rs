@@ -107,6 +107,14 @@ async fn only_a_good_certificate_gets_as_far_as_http2() {
 }
 
 #[tokio::test]
+async fn a_stranger_cannot_ask_for_the_slow_key_exchange() {
+    let ca = Authority::new("ours");
+    let stream = ca.dial(ca.plan("a").start().address, None).await;
+    let group = stream.get_ref().1.negotiated_key_exchange_group().unwrap();
+    assert_eq!(group.name(), rustls::NamedGroup::X25519);
+}
+
+#[tokio::test]
 async fn a_certificate_without_the_cookie_cannot_stand_between_two_nodes() {
     let ca = Authority::new("ours");
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();

@@ -8,8 +8,8 @@ use super::read::{MIN_SHARED_BYTES, Token};
 use crate::DecodeError;
 
 const WORD: usize = size_of::<u64>();
-/// What the decoder holds for each level of nesting, with the slack of a growing vector.
-const LEVEL: usize = 6 * WORD;
+/// What the decoder holds for each level of nesting, with some slack for a growing vector.
+const LEVEL: usize = 4 * WORD;
 /// The size of a node in serde's tree.
 const COPIED_PART: usize = 4 * WORD;
 
@@ -48,7 +48,8 @@ impl Budget {
     }
 }
 
-/// The words that a token takes in a heap, rounded up where that keeps this simple.
+/// The words that a token takes in a heap, rounded up where that keeps this simple. A part that waits
+/// for the last of its term also takes one on the builder's stack.
 #[inline]
 fn words(token: &Token<'_>) -> usize {
     match token {
@@ -62,8 +63,8 @@ fn words(token: &Token<'_>) -> usize {
             2 + bytes.len().min(MIN_SHARED_BYTES).div_ceil(WORD)
         }
         Token::String(bytes) => 2 * bytes.len(),
-        Token::List(len) => len.saturating_mul(2),
-        Token::Tuple(_) | Token::Map(_) => 1 + token.parts(),
+        Token::List(len) => len.saturating_mul(3).saturating_sub(1),
+        Token::Tuple(_) | Token::Map(_) => token.parts().saturating_mul(2).max(1),
         Token::Fun(_, captured) => 20 + captured,
         Token::Record(head) => 12 + 2 * head.fields.len(),
     }

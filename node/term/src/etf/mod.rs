@@ -24,7 +24,7 @@ pub struct Limits {
     /// The most bytes in an encoding, once inflated. The default is 64 MiB.
     pub max_size: usize,
     /// The most bytes of memory for the terms that are decoded from one encoding, apart from the
-    /// contents of large binaries. A byte of input can stand for 16 of a term. The default is 128 MiB.
+    /// contents of large binaries. A byte of input can stand for 16 of a term. The default is 64 MiB.
     pub max_decoded_size: usize,
     /// How deeply a Rust value may nest, since serde recurses. The default is 128. Terms may nest
     /// to any depth, inside a Rust value too.
@@ -33,7 +33,7 @@ pub struct Limits {
 
 impl Limits {
     const DEFAULT: Limits =
-        Limits { max_size: 64 << 20, max_decoded_size: 128 << 20, max_depth: 128 };
+        Limits { max_size: 64 << 20, max_decoded_size: 64 << 20, max_depth: 128 };
 
     /// For values that never leave this OS process.
     pub(crate) const IN_MEMORY: Limits =

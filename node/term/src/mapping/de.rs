@@ -178,7 +178,6 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de, '_> {
     forward! {
         deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128 => integer;
         deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128 => integer;
-        deserialize_f32 => deserialize_f64;
         deserialize_string => deserialize_str;
         deserialize_byte_buf => deserialize_bytes;
         deserialize_any => present;
@@ -194,6 +193,18 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de, '_> {
         match self.atom_if(|text| matches!(text, b"true" | b"false").then_some(text == b"true"))? {
             Some(value) => visitor.visit_bool(value),
             None => Err(self.refuse(&visitor)),
+        }
+    }
+
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.token()? {
+            // serde would make it infinite, and the value could then never be sent on.
+            Token::Float(value) if (value as f32).is_infinite() => {
+                Err(found(format_args!("the float {value:e}"), &visitor))
+            }
+            Token::Float(value) => visitor.visit_f64(value),
+            Token::Int(value) => visitor.visit_i64(value),
+            other => Err(mismatch(&other, &visitor)),
         }
     }
 

@@ -142,6 +142,7 @@ fn a_mismatch_names_its_cause_in_one_short_line() {
     );
     assert_eq!(refusal::<String>("<<255>>"), "expected a string, found a binary that isn't UTF-8");
     assert_eq!(refusal::<Config>("#{}"), "missing field `name`");
+    assert_eq!(refusal::<f32>("-3.5e38"), "expected f32, found the float -3.5e38");
     assert!(refusal::<u8>("256").contains("256"));
     assert!(refusal::<u8>(&"a".repeat(255)).len() < 210);
     assert_eq!(Term::from_value(&f64::NAN).unwrap_err().to_string(), "Erlang has no float for NaN");

@@ -25,7 +25,7 @@ impl NodeBuilder {
     }
 
     /// Sets how much memory the terms in one message may take once it is decoded, apart from large
-    /// binaries. A list takes 16 bytes for each element. The default is 128 MiB.
+    /// binaries. A list counts 24 bytes for each element. The default is 64 MiB.
     pub fn max_decoded_size(mut self, bytes: usize) -> Self {
         self.settings.limits.max_decoded_size = bytes;
         self

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, Error, ExtendedKeyUsagePurpose, IsCa, Issuer,
-    KeyPair, KeyUsagePurpose,
+    KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 use trapline_dist::Tls;
 
@@ -23,7 +23,7 @@ pub(crate) fn found() -> Result<Pair, Error> {
     let mut params = params(&format!("Trapline CA {:08x}", fastrand::u32(..)));
     params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
-    let key = KeyPair::generate()?;
+    let key = new_key()?;
     Ok(Pair { certificate: params.self_signed(&key)?.pem(), key: key.serialize_pem() })
 }
 
@@ -38,8 +38,13 @@ pub(crate) fn issue(authority: &Pair) -> Result<Pair, Error> {
     params.extended_key_usages =
         vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
     params.use_authority_key_identifier_extension = true;
-    let key = KeyPair::generate()?;
+    let key = new_key()?;
     Ok(Pair { certificate: params.signed_by(&key, &issuer)?.pem(), key: key.serialize_pem() })
+}
+
+/// rcgen's default is P-384, which ring is many times slower at.
+fn new_key() -> Result<KeyPair, Error> {
+    KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)
 }
 
 /// Valid from yesterday, for the sake of a machine whose clock is behind.
@@ -50,4 +55,17 @@ fn params(common_name: &str) -> CertificateParams {
     params.distinguished_name.push(DnType::CommonName, common_name);
     (params.not_before, params.not_after) = (now - DAY, now + DAY * LIFETIME_IN_DAYS);
     params
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_keys_that_init_makes_are_p256() {
+        let ca = found().unwrap();
+        for key in [issue(&ca).unwrap().key, ca.key] {
+            assert_eq!(KeyPair::from_pem(&key).unwrap().algorithm(), &PKCS_ECDSA_P256_SHA256);
+        }
+    }
 }
