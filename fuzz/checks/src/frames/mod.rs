@@ -1,7 +1,8 @@
 //! All that a peer can say on one socket, through the handshake, the codec and reassembly, and into
 //! a running node.
 //!
-//! An input is one byte that picks the [`Scene`], and then frames, each after its length as a varint.
+//! An input is one byte that picks the [`Scene`], and then frames, each after its length as a
+//! varint.
 
 mod accomplice;
 mod residents;

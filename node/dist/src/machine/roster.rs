@@ -188,7 +188,7 @@ impl<T: NodeTable> Roster<T> {
             }
         };
         epoch.up(peer.max_message_size)?;
-        // This node's own dial has lost the epoch. If it has made its offer, it may yet win the next.
+        // This node's own dial has lost the epoch. If it has made an offer, it may win the next.
         sockets.candidates.retain_mut(|other| {
             let was_rival = other.dialled.take_if(|dialled| dialled.id() == epoch.id()).is_some();
             other.id != ticket.id && (!was_rival || other.offer.is_some())
@@ -224,7 +224,8 @@ impl<T: NodeTable> Roster<T> {
 }
 
 impl<E: Epoch> Sockets<E> {
-    /// The connection's deal, unless the runtime has brought it down and its socket has yet to notice.
+    /// The connection's deal, unless the runtime has brought it down and its socket has yet to
+    /// notice.
     fn live(&self) -> Option<Deal> {
         self.chosen.as_ref().filter(|chosen| chosen.epoch.is_up()).map(|chosen| chosen.deal)
     }

@@ -132,7 +132,7 @@ impl Peer {
                 self.take_message(&server, to, payload, Some(reference));
             }
             Err(Gone) => {
-                Encoded::new(&self.node, payload, Some(reference)).refuse(Refusal::NoProcess)
+                Encoded::new(&self.node, payload, Some(reference)).refuse(Refusal::NoProcess);
             }
         }
     }

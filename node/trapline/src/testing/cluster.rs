@@ -241,8 +241,8 @@ impl TestCluster {
         links.iter().flatten().for_each(|link| link.set(condition));
     }
 
-    /// Ends every partition, but no [delay](Self::delay). Nodes connect again as they usually do, when
-    /// they next need to.
+    /// Ends every partition, but no [delay](Self::delay). Nodes connect again as they usually do,
+    /// when they next need to.
     pub fn heal(&self) {
         self.network.heal();
     }
