@@ -99,8 +99,13 @@ impl Container<'_> {
         self.daemon = self.site.boot(&self.id);
     }
 
+    /// On a busy machine the engine may give up with "unable to freeze", and let the container run.
     pub(crate) fn pause(&self) {
-        docker(&["pause", &self.id]);
+        eventually("the engine to pause a container", || {
+            let output = Command::new("docker").args(["pause", &self.id]).output().unwrap();
+            eprint!("{}", String::from_utf8_lossy(&output.stderr));
+            output.status.success().then_some(())
+        });
     }
 
     pub(crate) fn unpause(&self) {
