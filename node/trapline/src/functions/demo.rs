@@ -9,7 +9,7 @@ use crate::{Handled, Never, Process, Reply, Server, Term, To, blocking, process}
 
 /// A sender that outruns one of these ends that process, and not the node. A message of the default
 /// `max_message_size` fits.
-const MAILBOX_BYTES: u64 = 192 << 20;
+const MAILBOX_BYTES: u64 = 96 << 20;
 
 /// Prints each message as a line on stdout. The write is made off the schedulers, so a reader that
 /// stalls holds up this process only.
