@@ -61,7 +61,7 @@ async fn every_way_to_spawn_reports_a_full_node_which_goes_on() {
 
     let system_limit = Reason::from(atom!("system_limit"));
     assert_eq!(a.spawner().spawn(idle), Err(SpawnError::SystemLimit));
-    assert!(!a.is_alive(&a.spawn(idle)));
+    assert!(!a.is_alive(a.spawn(idle)));
     parent.spawn_link(idle);
     assert!(matches!(next(&parent).await, Mail::Exit(exit) if exit.reason == system_limit));
     parent.spawn_monitor(idle, Mail::Down);
