@@ -73,7 +73,7 @@ impl Server for Supervising {
                 }
             }
             Event::Due(key) if self.children.get(key).is_some_and(Record::is_due) => {
-                self.restart(p, key).await?
+                self.restart(p, key).await?;
             }
             Event::Started(_) | Event::Due(_) | Event::Down(_) | Event::Overdue(_) => {}
         }

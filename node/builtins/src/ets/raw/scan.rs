@@ -89,7 +89,7 @@ impl Scan {
         let spec = self.spec.clone();
         let pick = move |row: &Term| spec.accepts(row, caller).then(|| row.clone());
         self.change(&"ets:select_delete", caller, pick, |store, row, serial| {
-            store.remove(&row, serial)
+            store.remove(&row, serial);
         })
     }
 

@@ -94,7 +94,7 @@ impl<'h> Compiler<'h> {
             }
             Form::Build(shape, parts) => self.apply(Op::Build(shape, parts.len()), &parts),
             Form::Call(call) => {
-                self.call(call).ok_or_else(|| SpecError::BadCall(term.to_term()))?
+                self.call(call).ok_or_else(|| SpecError::BadCall(term.to_term()))?;
             }
         }
         Ok(())
