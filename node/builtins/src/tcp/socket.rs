@@ -163,7 +163,7 @@ impl Socket {
     /// bytes are read again. `unmap` finds the event in a message, if it has one.
     ///
     /// If the future is dropped halfway, reading fails with [`Error::Active`] until another recall
-    /// has finished.
+    /// has finished. Events that a priority server has moved to its own queue are not taken back.
     pub async fn recall<M: Send + 'static>(
         &self,
         owner: &Process<M>,
