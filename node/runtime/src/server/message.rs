@@ -22,7 +22,7 @@ use crate::{Reason, Reply};
 ///
 /// `From` is the call's [`Reply`], which is the last field of a tuple or tuple variant, or a field
 /// named `reply`. `Request` is the rest: `Put(k, v, reply)` is `{put, K, V}`, `Size(reply)` is
-/// `size`, and `(request, reply)` is `Request`.
+/// `size`, `(request, reply)` is `Request`, and a `Reply` alone is `{}`.
 pub struct ServerMessage<C, K, I>(pub(super) Envelope<C, K, I>);
 
 /// A type without values, for the kinds of message that a server doesn't take.

@@ -16,7 +16,9 @@ impl<C: Serialize, K: Serialize, I: Serialize> Serialize for ServerMessage<C, K,
             Envelope::Call(call) => {
                 let call = Term::from_value(call).map_err(ser::Error::custom)?;
                 let (from, request) = split(call.as_ref()).ok_or_else(|| {
-                    ser::Error::custom("a call's Reply must be its last field, or be named `reply`")
+                    ser::Error::custom(
+                        "a call's Reply must be its last field, or `reply` if its fields have names",
+                    )
                 })?;
                 (atom!("$gen_call"), from, request).serialize(serializer)
             }
@@ -59,7 +61,8 @@ fn split(call: TermRef<'_>) -> Option<(Term, Term)> {
         [tag, fields] if fields.as_map().is_some() => {
             split(fields).map(|(from, fields)| (from, Term::tuple([tag.to_term(), fields])))
         }
-        _ => None,
+        // A `Reply` alone, or a newtype around one, which leaves no trace in the term.
+        _ => is_from(call).then(|| (call.to_term(), Term::tuple([]))),
     }
 }
 
@@ -73,7 +76,7 @@ fn joined<'a>(from: TermRef<'a>, request: TermRef<'a>) -> impl Iterator<Item = T
         let fields = fields.as_map()?.iter().map(|(key, value)| (key.to_term(), value.to_term()));
         Some(Term::map(fields.chain([(atom!("reply").into(), from.to_term())])))
     };
-    (0..3).filter_map(move |shape| match (shape, request.as_tuple()) {
+    (0..4).filter_map(move |shape| match (shape, request.as_tuple()) {
         (0, Some(&[tag, fields])) => Some(Term::tuple([tag.to_term(), with_reply(fields)?])),
         (0, None) => with_reply(request),
         // One field stands alone, so `{X}` is a request in its own right.
@@ -81,6 +84,7 @@ fn joined<'a>(from: TermRef<'a>, request: TermRef<'a>) -> impl Iterator<Item = T
             Some(Term::tuple(fields.iter().chain([&from]).map(|field| field.to_term())))
         }
         (2, _) => Some(Term::tuple([request.to_term(), from.to_term()])),
+        (3, Some([])) => Some(from.to_term()),
         _ => None,
     })
 }

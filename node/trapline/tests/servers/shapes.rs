@@ -15,6 +15,7 @@ everywhere!(
     a_server_answers_system_messages_as_sys_does,
     a_client_sends_what_gen_server_and_sys_expect,
     an_untyped_request_arrives_unchanged,
+    a_call_may_be_nothing_but_its_reply,
     a_reply_in_the_wrong_place_is_an_error_for_the_caller,
     malformed_messages_are_dropped_and_the_server_goes_on,
 );
@@ -192,6 +193,29 @@ async fn an_untyped_request_arrives_unchanged(s: Scene) {
     for request in ["a", "{}", "{a}", "{a,b}", "{a,b,c}", "[a]", "#{reply => 1}", "{a,#{b => 1}}"] {
         assert_eq!(mirror.ask(|reply| (term(request), reply)).await, Ok(term(request)));
     }
+}
+
+async fn a_call_may_be_nothing_but_its_reply(s: Scene) {
+    #[derive(Serialize, Deserialize)]
+    struct Next(Reply<u32>);
+    struct Counter(u32);
+
+    impl Server for Counter {
+        type Call = Next;
+        type Cast = Never;
+        type Info = Never;
+
+        async fn handle_call(&mut self, Next(reply): Next, _: &Process<Never>) -> Handled {
+            self.0 += 1;
+            reply.send(self.0).await;
+            Ok(())
+        }
+    }
+
+    let counter = s.b.spawn(|p| Counter(0).serve(p));
+    assert_eq!(s.a.addr::<To<Counter>>(&counter).ask(Next).await, Ok(1));
+    let raw = Raw { mailbox: s.a.mailbox(), server: s.a.addr(&counter) };
+    raw.assert_answers("'$gen_call'", &term("tag"), "{}", "2").await;
 }
 
 async fn a_reply_in_the_wrong_place_is_an_error_for_the_caller(s: Scene) {
