@@ -51,6 +51,13 @@ pub(super) fn certificate(error: &Error) -> String {
         Flaw::InvalidPurpose | Flaw::InvalidPurposeContext { .. } => {
             "is not for both serverAuth and clientAuth".to_owned()
         }
+        // rustls passes these two on from webpki, whose type it doesn't export.
+        Flaw::Other(other) if other.to_string() == "CaUsedAsEndEntity" => {
+            "is a CA's, and not one that a CA has issued with CA:FALSE".to_owned()
+        }
+        Flaw::Other(other) if other.to_string() == "UnsupportedCertVersion" => {
+            format!("is not X.509 version 3; issue it with subjectAltName=DNS:{}", Tls::NAME)
+        }
         other => format!("can't be used: {}", one_line(&other.to_string())),
     }
 }

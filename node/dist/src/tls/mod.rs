@@ -130,9 +130,16 @@ fn roots(pem: &str) -> Result<RootCertStore, String> {
     Ok(roots)
 }
 
+/// The parser silently skips a section whose first line has anything before it. That is so for an
+/// indented one, and for a file appended with its byte-order mark or to one with no final newline.
+fn tidied(pem: &str) -> String {
+    let pem = pem.replace('\u{feff}', "").replace("----------BEGIN", "-----\n-----BEGIN");
+    pem.lines().flat_map(|line| [line.trim(), "\n"]).collect()
+}
+
 // The parser's own errors quote the text, which may be a key.
 fn certificates(pem: &str) -> Result<Vec<CertificateDer<'static>>, String> {
-    match CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>() {
+    match CertificateDer::pem_slice_iter(tidied(pem).as_bytes()).collect::<Result<Vec<_>, _>>() {
         Ok(none) if none.is_empty() => Err("has no certificate in PEM".to_owned()),
         Ok(some) => Ok(some),
         Err(_) => Err("has a PEM section that is damaged or cut short".to_owned()),
@@ -140,7 +147,8 @@ fn certificates(pem: &str) -> Result<Vec<CertificateDer<'static>>, String> {
 }
 
 fn private_key(pem: &str) -> Result<PrivateKeyDer<'static>, String> {
-    PrivateKeyDer::from_pem_slice(pem.as_bytes()).map_err(|_| match pem.contains("ENCRYPTED") {
+    let key = PrivateKeyDer::from_pem_slice(tidied(pem).as_bytes());
+    key.map_err(|_| match pem.contains("ENCRYPTED") {
         true => "is encrypted; decrypt it with `openssl pkey`".to_owned(),
         false => "has no whole private key in PEM".to_owned(),
     })

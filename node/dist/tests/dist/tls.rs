@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rcgen::{CertificateParams, ExtendedKeyUsagePurpose, date_time_ymd};
+use rcgen::{BasicConstraints, CertificateParams, ExtendedKeyUsagePurpose, IsCa, date_time_ymd};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Builder;
@@ -23,6 +23,10 @@ fn expired(params: &mut CertificateParams) {
 
 fn nameless(params: &mut CertificateParams) {
     params.subject_alt_names.clear();
+}
+
+fn a_ca(params: &mut CertificateParams) {
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
 }
 
 fn tls(why: &str) -> Cause {
@@ -139,6 +143,7 @@ fn a_node_refuses_a_certificate_of_its_own_that_others_would() {
     for (identity, flaw) in [
         (ca.issue(expired), "expired at 2020-02-03T00:00:00Z"),
         (ca.issue(nameless), "lacks the subject alternative name DNS:trapline"),
+        (ca.issue(a_ca), "is a CA's, and not one that a CA has issued with CA:FALSE"),
         (ca.issue(for_servers), "is not for both serverAuth and clientAuth"),
         (Authority::new("ours").issue(|_| ()), "is not from a CA in tls_ca_file"),
     ] {
@@ -147,6 +152,38 @@ fn a_node_refuses_a_certificate_of_its_own_that_others_would() {
     let (one, other) = (ca.issue(|_| ()), ca.issue(|_| ()));
     let crossed = Tls::from_pem(&ca.pem(), &one.certificate.pem(), &other.key.serialize_pem());
     assert_eq!(crossed.unwrap_err(), Unusable::Key("is not the certificate's key".into()));
+}
+
+#[test]
+fn a_certificate_without_extensions_is_refused_with_what_to_add() {
+    // What `openssl x509 -req` makes by default, in OpenSSL 3.0.
+    let version_1 = "-----BEGIN CERTIFICATE-----
+        MIIBGjCBwAIBATAKBggqhkjOPQQDAjAfMR0wGwYDVQQDDBRUcmFwbGluZSBDQSBi
+        NGYzNzc3MTAeFw0yNjEyMjYwODIxNTJaFw0yNzAxMjUwODIxNTJaMBMxETAPBgNV
+        BAMMCHRyYXBsaW5lMFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEiANwRWOkAm5b
+        ew4kLQNa/xqNjXCdo+yK/4MNvGYJffmr9bFcxslhMvvEkKOZhiWU9k2ltKLAFa+k
+        kHiyhlDGYDAKBggqhkjOPQQDAgNJADBGAiEA0K7w6uCjb5+iHbUPZZ80kIJsvPo2
+        OUHgd+y/U1R3XbYCIQCVpk1GLXfW2/70VFqS8A84F/uw8WNC7lImuYysX3P7TQ==
+        -----END CERTIFICATE-----";
+    let ca = Authority::new("ours");
+    let refused = Tls::from_pem(&ca.pem(), version_1, &ca.issue(|_| ()).key.serialize_pem());
+    let flaw = "is not X.509 version 3; issue it with subjectAltName=DNS:trapline";
+    assert_eq!(refused.unwrap_err(), Unusable::Certificate(flaw.into()));
+}
+
+#[test]
+fn an_appended_authority_counts_however_the_two_were_saved() {
+    let (old, new) = (Authority::new("old").pem(), Authority::new("new"));
+    let identity = new.issue(|_| ());
+    let indented: String = new.pem().lines().map(|line| format!("  {line}\n")).collect();
+    for both in [
+        format!("{}{}", old.trim_end(), new.pem()),
+        format!("{old}\u{feff}{}", new.pem().replace('\n', "\r\n")),
+        format!("{old}{indented}"),
+    ] {
+        assert!(identity.trusting(&both).is_ok(), "{both}");
+    }
+    assert!(identity.trusting(&format!("{old}# {}", new.pem())).is_err());
 }
 
 #[test]
