@@ -241,7 +241,12 @@ impl Client {
             (Some(cause), _) => self.lost(cause.clone()),
             _ if status.source().is_some() => self.lost(Cause::Closed(message)),
             (_, Code::NotFound) => Error::Undefined(message),
-            (_, Code::InvalidArgument | Code::OutOfRange) => Error::BadArgument(message),
+            (_, Code::InvalidArgument) => Error::BadArgument(message),
+            // Only tonic gives this one, in words that name no setting.
+            (_, Code::OutOfRange) => Error::BadArgument(format!(
+                "the request is over the node's max_message_size of {} bytes",
+                self.node.max_message_size
+            )),
             (_, Code::AlreadyExists) => Error::BadName(message),
             _ => Error::Failed(message),
         }

@@ -69,6 +69,8 @@ async fn encoded_bytes_reach_the_mailbox_undecoded_up_to_the_nodes_limit() {
     assert_eq!(client.status().await.unwrap()["corrupt_dropped"], 1);
     let too_large = client.send_encoded("inbox", vec![0; 7 << 20]).await;
     assert!(matches!(too_large, Err(Error::BadArgument(_))));
+    let too_long = client.send("inbox", &" ".repeat(7 << 20)).await.unwrap_err();
+    assert!(too_long.to_string().contains("max_message_size of 6291456"), "{too_long}");
 }
 
 #[tokio::test]
