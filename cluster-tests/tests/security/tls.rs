@@ -66,6 +66,8 @@ fn init_writes_nothing_unless_it_can_write_everything() {
     assert_eq!(fs::read_dir(cluster.home().join("c")).unwrap().count(), 1);
 
     assert_has(&fails(&["init", "d", "--from", "c"]), &["cannot read", "c/ca.pem"]);
+    cluster.ok(&["init", "member", "--from", "a"]);
+    assert_has(&fails(&["init", "d", "--from", "member"]), &["member/ca.key", "founded"]);
     fs::copy(cluster.home().join("b/ca.key"), cluster.home().join("a/ca.key")).unwrap();
     assert_has(&fails(&["init", "d", "--from", "a"]), &["a/ca.key", "is not the key"]);
     assert!(!cluster.home().join("d").exists());
@@ -127,6 +129,23 @@ fn files_as_editors_save_them_work_like_clean_ones() {
             assert_eq!(a.run("call", &["erlang:node", "--config", config]), a.atom());
         }
     }
+}
+
+#[test]
+fn a_cookie_in_utf16_without_its_mark_is_refused_and_not_misread() {
+    let cluster = Cluster::of(STOCK);
+    let file = cluster.file("wide", b"a\0b\0\r\0\n\0");
+    let status = cluster.command(&["status", "a@127.0.0.1:0", "--cookie-file", &file]);
+    assert_has(&cluster.fails(1, status), &["wide", "save it as UTF-8"]);
+}
+
+/// It would start without its TLS and its cookie.
+#[test]
+fn a_config_from_a_pipe_is_not_lost_on_the_way_to_a_daemon() {
+    let cluster = Cluster::of(STOCK);
+    docker::run(Command::new("mkfifo").arg(cluster.home().join("piped")));
+    let start = cluster.command(&["start", "--config", "piped", "--detach"]);
+    assert_has(&cluster.fails(1, start), &["piped", "is a pipe"]);
 }
 
 #[test]

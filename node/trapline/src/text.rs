@@ -15,8 +15,9 @@ pub(crate) fn read(path: &Path) -> io::Result<String> {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
     match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        (_, _, true) => Err(io::Error::other("it is not valid text; save it as UTF-8")),
+        // UTF-16 without its mark would pass for UTF-8 with NULs, and so for another cookie.
+        (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
+        _ => Err(io::Error::other("it is not valid text; save it as UTF-8")),
     }
 }
 

@@ -103,7 +103,7 @@ pub(super) enum Command {
         #[command(flatten)]
         target: Target,
     },
-    /// Write a commented config and a new cookie
+    /// Write a commented config, a cookie and certificates for TLS
     Init(super::init::Init),
     /// Print a shell's script for completing these commands
     Completions { shell: clap_complete::Shell },
@@ -137,7 +137,7 @@ pub(super) struct NodeFlags {
     #[arg(long, value_name = "N")]
     schedulers: Option<String>,
     #[command(flatten)]
-    config: ConfigFlags,
+    pub(super) config: ConfigFlags,
     /// What to log: off, error, warn, info, debug or trace, or a list such as warn,my_app=debug
     #[arg(long, value_name = "LEVELS")]
     log: Option<String>,
@@ -213,10 +213,14 @@ pub(super) fn program(path: Option<&OsString>) -> String {
 }
 
 impl ConfigFlags {
-    pub(super) fn load(&self, defaults: &NodeBuilder) -> Result<Config, Failure> {
+    pub(super) fn path(&self) -> Option<PathBuf> {
         let variable = std::env::var_os("TRAPLINE_CONFIG").filter(|path| !path.is_empty());
+        self.config.clone().or(variable.map(PathBuf::from))
+    }
+
+    pub(super) fn load(&self, defaults: &NodeBuilder) -> Result<Config, Failure> {
         let config = Config::from(defaults.clone());
-        let config = match self.config.clone().or(variable.map(PathBuf::from)) {
+        let config = match self.path() {
             Some(path) => config.with_file(&path)?,
             None => config,
         };

@@ -7,9 +7,9 @@ use std::env;
 use std::fs::DirBuilder;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::args::NodeFlags;
@@ -22,6 +22,7 @@ type Report = Result<String, String>;
 
 /// The foreground half: starts the daemon, and waits for its report.
 pub(super) fn launch(flags: &NodeFlags, defaults: &NodeBuilder) -> Result<(), Failure> {
+    flags.config.path().as_deref().map(refuse_pipe).transpose()?;
     let log_path = log_path(flags.load(defaults)?)?;
     let log = logging::open(&log_path)?;
     let (ours, theirs) = UnixStream::pair()?;
@@ -66,6 +67,15 @@ pub(super) async fn daemon(flags: &NodeFlags, app: App) -> Result<(), Failure> {
         |report: Report| (&socket).write_all((serde_json::to_string(&report)? + "\n").as_bytes());
     let outcome = node::start(flags, app, |name| report(Ok(name.to_string()))).await;
     outcome.inspect_err(|failure| drop(report(Err(failure.message.clone()))))
+}
+
+/// Both halves read the config. The daemon would find a pipe empty, and run with the defaults.
+fn refuse_pipe(config: &Path) -> Result<(), Failure> {
+    if config.metadata().is_ok_and(|metadata| metadata.file_type().is_fifo()) {
+        let why = "is a pipe, which --detach would have to read twice; give a file";
+        return Err(Failure::new(format!("the config {config:?} {why}")));
+    }
+    Ok(())
 }
 
 fn log_path(config: Config) -> Result<PathBuf, Failure> {

@@ -68,7 +68,11 @@ fn joining(cluster: &Path) -> Result<Files, Failure> {
         let path = cluster.join(name);
         text::read(&path).map_err(|error| Failure::new(format!("cannot read {path:?}: {error}")))
     };
-    let ca = Pair { certificate: read(CA)?, key: read(CA_KEY)? };
+    let certificate = read(CA)?;
+    let key = read(CA_KEY).map_err(|Failure { message, .. }| {
+        Failure::new(format!("{message}; --from takes the folder that founded the cluster"))
+    })?;
+    let ca = Pair { certificate, key };
     let cookie = cookie::Source::File(cluster.join(COOKIE)).read()?;
     // What the libraries would say of a damaged key could quote it.
     let works = |node: &Pair| Tls::from_pem(&ca.certificate, &node.certificate, &node.key).is_ok();
