@@ -18,7 +18,7 @@ const SETTINGS: [&str; 2] = ["TRAPLINE_SILENCE_TIMEOUT=2s", "TRAPLINE_OUTBOUND_B
 const FRUGAL: [&str; 2] = ["MIMALLOC_ALLOW_THP=0", "MIMALLOC_PURGE_DELAY=0"];
 const LONGEST_FAULT_MS: u64 = 4000;
 /// A connection's buffers grow with the largest batch that it has carried.
-const BUFFERS_KIB: u64 = 512;
+const BUFFERS_KIB: u64 = 1024;
 /// What the allocator may keep in pages that are partly free.
 const SPARE_KIB: u64 = 8192;
 
