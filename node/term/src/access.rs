@@ -2,7 +2,6 @@
 
 use std::cmp::Ordering;
 
-use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
 use crate::heap::Builder;
@@ -23,13 +22,7 @@ impl<'h> TermRef<'h> {
     /// The value, if this is an integer that fits.
     #[inline]
     pub fn as_int(self) -> Option<i64> {
-        if let View::Int(value) = self.view() { Some(value) } else { None }
-    }
-
-    /// The value, if this is a float.
-    #[inline]
-    pub fn as_float(self) -> Option<f64> {
-        if let View::Float(value) = self.view() { Some(value) } else { None }
+        self.small().or_else(|| if let View::Int(value) = self.view() { Some(value) } else { None })
     }
 
     /// The pid, if this is one.
@@ -56,12 +49,6 @@ impl<'h> TermRef<'h> {
         str::from_utf8(self.as_bytes()?).ok()
     }
 
-    /// The elements, if this is a tuple.
-    #[inline]
-    pub fn as_tuple(self) -> Option<&'h [TermRef<'h>]> {
-        if let View::Tuple(value) = self.view() { Some(value) } else { None }
-    }
-
     /// The elements, if this is a proper list. Walks the list to find out.
     #[inline]
     pub fn as_list(self) -> Option<List<'h>> {
@@ -71,20 +58,11 @@ impl<'h> TermRef<'h> {
         }
     }
 
-    /// The entries, if this is a map.
-    #[inline]
-    pub fn as_map(self) -> Option<Map<'h>> {
-        if let View::Map(value) = self.view() { Some(value) } else { None }
-    }
-
     /// The bytes, if this is a binary. A large one is shared, not copied.
     #[inline]
     pub fn to_binary(self) -> Option<Binary> {
         let bytes = self.as_bytes()?;
-        Some(
-            self.shared_bytes()
-                .map_or_else(|| Binary::copy_from_slice(bytes), |shared| shared.clone().into()),
-        )
+        Some(self.shared_bytes().map_or_else(|| Binary::copy_from_slice(bytes), Binary::from))
     }
 
     /// An owned copy. Large binaries are shared.
@@ -100,10 +78,6 @@ impl<'h> TermRef<'h> {
     /// Compares as Erlang's `<` and `==` do. See [`Term::compare`].
     pub fn compare(self, other: TermRef<'_>) -> Ordering {
         order::arithmetic(self, other)
-    }
-
-    pub(crate) fn shared_bytes(self) -> Option<&'h Bytes> {
-        self.object()?.shared()
     }
 }
 

@@ -118,10 +118,16 @@ impl AtomLiteral {
 
     #[inline]
     pub fn get(&self) -> Atom {
-        *self.atom.get_or_init(|| {
-            TABLE.intern(self.text, Source::Literal).expect("a literal that compiles is accepted")
-        })
+        *self.atom.get_or_init(|| atom_from_literal(self.text))
     }
+}
+
+/// What [`atom!`] does, for text in a table of the program's own.
+///
+/// # Panics
+/// If the text is too long for an atom.
+pub fn atom_from_literal(text: &'static str) -> Atom {
+    TABLE.intern(text, Source::Literal).expect("a literal is short enough")
 }
 
 /// Whether the text is short enough for an atom.

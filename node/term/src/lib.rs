@@ -27,12 +27,15 @@ mod error;
 pub mod etf;
 pub mod heap;
 mod id;
+mod map;
 mod mapping;
 mod order;
 mod text;
 pub mod view;
 
-pub use atom::{Atom, AtomLiteral, atom_count, atom_from_peer, atom_limit, set_atom_limit};
+pub use atom::{
+    Atom, AtomLiteral, atom_count, atom_from_literal, atom_from_peer, atom_limit, set_atom_limit,
+};
 pub use binary::Binary;
 pub use error::{AtomError, DecodeError, EncodeError, ParseError};
 pub use heap::{Term, TermRef, register_local_node};

@@ -12,7 +12,8 @@ use num_bigint::{BigInt as Integer, Sign};
 use smallvec::SmallVec;
 
 use crate::etf::BYTES_PER_FUEL;
-use crate::view::{BigInt, Fun, Record};
+use crate::heap::Raw;
+use crate::view::{BigInt, Fun, Map, Record};
 use crate::{Atom, Term, TermRef, View};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,18 +28,39 @@ type Terms<'h> = &'h [TermRef<'h>];
 #[derive(Debug, Default)]
 struct Pending<'h>(SmallVec<[(Terms<'h>, Terms<'h>, Mode); 8]>);
 
+#[inline]
 pub(crate) fn exact(a: TermRef<'_>, b: TermRef<'_>) -> Ordering {
     compare(a, b, Mode::Exact)
 }
 
+#[inline]
 pub(crate) fn arithmetic(a: TermRef<'_>, b: TermRef<'_>) -> Ordering {
     compare(a, b, Mode::Arithmetic)
 }
 
-fn compare<'h>(mut a: TermRef<'h>, mut b: TermRef<'h>, mut mode: Mode) -> Ordering {
-    if let (Some(a), Some(b)) = (a.small(), b.small()) {
-        return a.cmp(&b);
+#[inline]
+fn compare(a: TermRef<'_>, b: TermRef<'_>, mode: Mode) -> Ordering {
+    match (a.small(), b.small()) {
+        (Some(a), Some(b)) => a.cmp(&b),
+        _ => compare_shallow(a, b).unwrap_or_else(|| compare_deep(a, b, mode)),
     }
+}
+
+/// The order of two simple terms of one type, or of tuples that differ first in such terms. Most
+/// keys are like that.
+fn compare_shallow(a: TermRef<'_>, b: TermRef<'_>) -> Option<Ordering> {
+    let simple = |a: TermRef<'_>, b: TermRef<'_>| match (a.small(), b.small()) {
+        (Some(a), Some(b)) => Some(a.cmp(&b)),
+        _ => Some(a.as_atom()?.cmp(&b.as_atom()?)),
+    };
+    let Some((a, b)) = a.as_tuple().zip(b.as_tuple()) else { return simple(a, b) };
+    if a.len() != b.len() {
+        return Some(a.len().cmp(&b.len()));
+    }
+    a.iter().zip(b).find(|(a, b)| !a.is(**b)).map_or(Some(Equal), |(a, b)| simple(*a, *b))
+}
+
+fn compare_deep<'h>(mut a: TermRef<'h>, mut b: TermRef<'h>, mut mode: Mode) -> Ordering {
     let mut pending = Pending::default();
     loop {
         if !a.is(b) {
@@ -92,7 +114,7 @@ impl<'h> Equality<'h> {
 /// The fuel for looking at a term, but not at the terms inside it.
 #[inline]
 fn outermost_cost(term: TermRef<'_>) -> usize {
-    1 + term.shared_bytes().map_or(0, |bytes| bytes.len() / BYTES_PER_FUEL)
+    1 + term.as_bits().map_or(0, |bits| bits.bytes.len() / BYTES_PER_FUEL)
 }
 
 impl<'h> Pending<'h> {
@@ -101,6 +123,20 @@ impl<'h> Pending<'h> {
         if a.len() == b.len() && !a.is_empty() {
             self.0.push((a, b, mode));
         }
+        a.len().cmp(&b.len())
+    }
+
+    /// The same for maps, whose keys all count before any value. Their leaves needn't line up.
+    fn defer_maps(&mut self, a: Map<'h>, b: Map<'h>, mode: Mode) -> Ordering {
+        let (mut runs, mut index) = (SmallVec::<[_; 1]>::new(), 0);
+        while a.len() == b.len() && index < a.len() {
+            let (a, b) = (a.run_from(index), b.run_from(index));
+            let len = a.0.len().min(b.0.len());
+            runs.push([a.0, b.0, a.1, b.1].map(|run| &run[..len]));
+            index += len;
+        }
+        self.0.extend(runs.iter().rev().map(|&[_, _, a, b]| (a, b, mode)));
+        self.0.extend(runs.iter().rev().map(|&[a, b, _, _]| (a, b, Mode::Exact)));
         a.len().cmp(&b.len())
     }
 
@@ -134,10 +170,7 @@ impl<'h> Pending<'h> {
                 self.defer(a.values(), b.values(), mode);
                 record_key(a).cmp(&record_key(b)).then(self.defer(a.names(), b.names(), mode))
             }
-            (View::Map(a), View::Map(b)) => {
-                self.defer(a.values, b.values, mode);
-                self.defer(a.keys, b.keys, Mode::Exact)
-            }
+            (View::Map(a), View::Map(b)) => self.defer_maps(a, b, mode),
             (View::List(_), View::List(_)) => self.defer(cell(a), cell(b), mode),
             (a, b) => rank(&a).cmp(&rank(&b)).then_with(|| bits(&a).cmp(&bits(&b))),
         }
@@ -264,7 +297,10 @@ impl<'h> Hashing<'h> {
             View::Binary(_) | View::Bitstring(_) => bits(&view).hash(state),
             View::Tuple(elements) => runs[0] = elements,
             View::List(_) => runs[0] = cell(term),
-            View::Map(map) => runs = [map.keys, map.values],
+            View::Map(map) => {
+                state.write_usize(map.len());
+                self.pending.extend(map.iter().flat_map(<[_; 2]>::from));
+            }
             View::Fun(fun) => {
                 fun_key(fun).hash(state);
                 runs[0] = fun.captured();
@@ -297,7 +333,8 @@ impl Hash for Term {
 impl PartialEq for TermRef<'_> {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        self.is(*other) || (self.as_atom().is_none() && exact(*self, *other) == Equal)
+        self.is(*other)
+            || (!self.is_simple() && !other.is_simple() && exact(*self, *other) == Equal)
     }
 }
 

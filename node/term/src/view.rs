@@ -3,7 +3,8 @@
 use std::fmt;
 use std::iter::FusedIterator;
 
-use crate::heap::Object;
+use crate::heap::{FunHead, Object};
+pub use crate::map::Map;
 use crate::{Atom, Pid, Port, Ref, TermRef, atoms};
 
 /// The outermost layer of a term.
@@ -150,58 +151,6 @@ impl<'h> Iterator for List<'h> {
 
 impl FusedIterator for List<'_> {}
 
-/// A map's entries.
-#[derive(Clone, Copy)]
-pub struct Map<'h> {
-    /// In ascending order.
-    pub(crate) keys: &'h [TermRef<'h>],
-    pub(crate) values: &'h [TermRef<'h>],
-}
-
-impl<'h> Map<'h> {
-    pub(crate) fn new(terms: &'h [TermRef<'h>]) -> Self {
-        let (keys, values) = terms.split_at(terms.len() / 2);
-        Self { keys, values }
-    }
-
-    /// The number of entries.
-    pub fn len(&self) -> usize {
-        self.keys.len()
-    }
-
-    /// Whether there are no entries.
-    pub fn is_empty(&self) -> bool {
-        self.keys.is_empty()
-    }
-
-    /// The value of a key: an [`Atom`], a `&Term` or a [`TermRef`].
-    ///
-    /// ```
-    /// use trapline_term::{Term, atom};
-    ///
-    /// let term: Term = "#{port => 7373}".parse()?;
-    /// let port = term.as_map().and_then(|map| map.get(atom!("port"))?.as_int());
-    /// assert_eq!(port, Some(7373));
-    /// # Ok::<(), trapline_term::ParseError>(())
-    /// ```
-    pub fn get<'k>(&self, key: impl Into<TermRef<'k>>) -> Option<TermRef<'h>> {
-        let key = key.into();
-        let at = self.keys.binary_search_by(|candidate| crate::order::exact(*candidate, key));
-        Some(self.values[at.ok()?])
-    }
-
-    /// The keys with their values, in no promised order.
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (TermRef<'h>, TermRef<'h>)> + use<'h> {
-        self.keys.iter().copied().zip(self.values.iter().copied())
-    }
-}
-
-impl fmt::Debug for Map<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_map().entries(self.iter()).finish()
-    }
-}
-
 /// Bits that don't fill a whole number of bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct Bitstring<'h> {
@@ -265,19 +214,6 @@ impl Export {
 /// A fun made by a `fun ... end` expression in Erlang code.
 #[derive(Clone, Copy)]
 pub struct Fun<'h>(Object<'h>);
-
-/// All that the external format says of a fun, but for its captured values.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct FunHead {
-    pub(crate) module: Atom,
-    pub(crate) arity: u8,
-    pub(crate) index: u32,
-    /// The MD5 of the module's code.
-    pub(crate) uniq: u128,
-    pub(crate) old_index: i32,
-    pub(crate) old_uniq: i32,
-    pub(crate) creator: Pid,
-}
 
 impl<'h> Fun<'h> {
     pub(crate) fn new(object: Object<'h>) -> Self {

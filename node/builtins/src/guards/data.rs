@@ -1,6 +1,7 @@
 //! The guard functions that look inside tuples, lists, maps, binaries and funs.
 
 use trapline_runtime::internal::reductions;
+use trapline_term::heap::Raw;
 use trapline_term::{Atom, Term, TermRef, View};
 
 use super::Fault::{self, Badarg, Badmap};
@@ -44,12 +45,7 @@ pub fn size(term: TermRef<'_>) -> Result<usize, Fault> {
 
 /// `bit_size/1`.
 pub fn bit_size(bits: TermRef<'_>) -> Result<usize, Fault> {
-    match bits.view() {
-        View::Binary(bytes) => bytes.len().checked_mul(8),
-        View::Bitstring(bits) => bits.bit_len().try_into().ok(),
-        _ => return Err(Badarg),
-    }
-    .ok_or(Fault::SystemLimit)
+    bits.bit_size().ok_or(Badarg)?.try_into().or(Err(Fault::SystemLimit))
 }
 
 /// `binary_part/3`. A negative length counts back from `start`. A large part is shared.

@@ -89,18 +89,20 @@ pub type Function = for<'h> fn(&[TermRef<'h>]) -> Result<Value<'h>, Fault>;
 
 macro_rules! functions {
     ($($name:literal($($argument:ident),+) => $result:expr,)*) => {
-        /// The function with this name and arity. `self/0` and `node/0` are left to the caller, who
+        /// Each function with its name and arity. `self/0` and `node/0` are left to the caller, who
         /// knows where the code runs.
-        pub fn find(name: &str, arity: usize) -> Option<Function> {
-            $(if name == $name && arity == [$(stringify!($argument)),+].len() {
-                return Some(|arguments| match *arguments {
-                    [$($argument),+] => Ok($result.into()),
-                    _ => Err(Fault::Badarg),
-                });
-            })*
-            None
-        }
+        pub const ALL: &[(&str, u8, Function)] = &[$(
+            ($name, [$(stringify!($argument)),+].len() as u8, |arguments| match *arguments {
+                [$($argument),+] => Ok($result.into()),
+                _ => Err(Fault::Badarg),
+            })
+        ),*];
     };
+}
+
+/// The function with this name and arity.
+pub fn find(name: &str, arity: usize) -> Option<Function> {
+    ALL.iter().find(|other| other.0 == name && usize::from(other.1) == arity).map(|found| found.2)
 }
 
 functions! {

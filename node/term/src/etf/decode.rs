@@ -13,7 +13,7 @@ use super::inflate::Inflater;
 use super::read::{Intern, Reader, RecordHead, Token, share};
 use super::{BYTES_PER_FUEL, Limits};
 use crate::heap::Builder;
-use crate::view::FunHead;
+use crate::heap::FunHead;
 use crate::{Atom, AtomError, DecodeError, Term, atom_from_peer};
 
 /// A longer list is built from its end, this many cells for each unit of fuel.
@@ -225,7 +225,7 @@ impl Assembler {
             }
             Some(Open::Tuple(len)) => self.builder.tuple(len),
             Some(Open::List(len)) => self.builder.list_with_tail(len),
-            Some(Open::Fun(head, captured)) => self.builder.fun(&head, captured as usize),
+            Some(Open::Fun(head, captured)) => self.builder.fun(&head, 0, captured as usize),
             Some(Open::Record(head)) => self.builder.record(head.header, &head.fields),
             Some(Open::Map(len)) => {
                 *fuel = fuel.saturating_sub(len);

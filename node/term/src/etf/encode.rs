@@ -7,7 +7,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::write::{Put, header};
 use super::{BYTES_PER_FUEL, tag};
-use crate::view::{Fun, List, Record};
+use crate::view::{Fun, List, Map, Record};
 use crate::{TermRef, View};
 
 /// Appends what `term_to_binary` gives for the term. Map keys go in ascending order.
@@ -34,6 +34,8 @@ enum Work<'h> {
         keys: &'h [TermRef<'h>],
         values: &'h [TermRef<'h>],
     },
+    /// A map's entries from this one on.
+    Map(Map<'h>, usize),
     /// The rest of a list whose header, at `start`, waits for the length.
     List {
         rest: TermRef<'h>,
@@ -76,11 +78,11 @@ impl<'h> Encoder<'h> {
             let Some(work) = self.work.pop() else { break };
             let before = out.len();
             if let Some(term) = self.advance(work, out, *fuel) {
-                match (attached.as_deref_mut(), term.shared_bytes(), term.view()) {
-                    (Some(attached), Some(bytes), View::Binary(_)) => {
-                        out.attach(bytes.clone(), attached);
+                match (attached.as_deref_mut(), term.view()) {
+                    (Some(attached), View::Binary(_)) if let Some(bytes) = term.shared_bytes() => {
+                        out.attach(bytes, attached);
                     }
-                    (_, _, view) => self.outermost(view, out),
+                    (_, view) => self.outermost(view, out),
                 }
             }
             *fuel = fuel.saturating_sub(((out.len() - before) / BYTES_PER_FUEL).max(1));
@@ -105,6 +107,14 @@ impl<'h> Encoder<'h> {
                 self.work.push(Work::Entries { keys, values });
                 self.work.push(Work::Term(*value));
                 Some(*key)
+            }
+            Work::Map(map, index) => {
+                let (keys, values) = map.run_from(index);
+                if !keys.is_empty() {
+                    self.work.push(Work::Map(map, index + keys.len()));
+                    self.work.push(Work::Entries { keys, values });
+                }
+                None
             }
             Work::List { rest, start, len } => match rest.cell() {
                 Some(&[head, rest]) => {
@@ -157,7 +167,7 @@ impl<'h> Encoder<'h> {
             }
             View::Map(map) => {
                 out.header(tag::MAP, map.len());
-                self.work.push(Work::Entries { keys: map.keys, values: map.values });
+                self.work.push(Work::Map(map, 0));
             }
             View::Binary(bytes) => {
                 out.header(tag::BINARY, bytes.len());

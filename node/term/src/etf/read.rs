@@ -6,8 +6,9 @@ use std::borrow::Cow;
 use bytes::Bytes;
 
 use super::tag;
+use crate::heap::FunHead;
 use crate::heap::MAX_INT_DIGITS;
-use crate::view::{Export, FunHead};
+use crate::view::Export;
 use crate::{Atom, AtomError, DecodeError, Pid, Port, Ref, atom, atoms};
 
 /// A shorter binary is copied out of its buffer: that is as fast, and doesn't keep the buffer alive.

@@ -6,13 +6,16 @@
 //! as long as the fragment lives.
 #![expect(unsafe_code)]
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use smallvec::SmallVec;
 
+use super::buffer::Buffer;
 use super::fragment::Fragment;
 use super::word::{Kind, Word};
-use super::{MAX_INLINE_BYTES, Term, TermRef, local};
-use crate::view::{Export, FunHead};
+use super::{FunHead, MAX_INLINE_BYTES, Term, TermRef, local, tree};
+use crate::view::Export;
 use crate::{Atom, Pid, Port, Ref};
 
 /// Copying a term this small is cheaper than keeping its chunks.
@@ -123,26 +126,18 @@ impl Builder {
     pub fn pid(&mut self, pid: Pid) {
         match local::pack(pid) {
             Some(word) => self.stack.push(word),
-            None => self.raw(Kind::Pid, &[origin(pid.node(), pid.creation()), Word(pid.id())]),
+            None => self.raw(Kind::Pid, &Word::of_id(pid.node(), pid.creation(), pid.id())),
         }
     }
 
     /// Pushes a port.
     pub fn port(&mut self, port: Port) {
-        self.raw(Kind::Port, &[origin(port.node(), port.creation()), Word(port.id())]);
+        self.raw(Kind::Port, &Word::of_id(port.node(), port.creation(), port.id()));
     }
 
     /// Pushes a reference.
     pub fn reference(&mut self, reference: Ref) {
-        let words = reference.words();
-        let word = |at: usize| words.get(at).copied().unwrap_or(0);
-        let payload = [
-            origin(reference.node(), reference.creation()),
-            Word::pair(words.len() as u32, word(0)),
-            Word::pair(word(1), word(2)),
-            Word::pair(word(3), word(4)),
-        ];
-        self.raw(Kind::Ref, &payload);
+        self.raw(Kind::Ref, &Word::of_reference(reference));
     }
 
     /// Pushes `fun Module:Function/Arity`.
@@ -199,32 +194,25 @@ impl Builder {
         let start = self.start_of(len.saturating_mul(2));
         let (pairs, _) = self.stack[start..].as_chunks_mut::<2>();
         // SAFETY: these words are on the stack, and the fragment outlives each comparison.
-        let key = |pair: &[Word; 2]| unsafe { TermRef::from_word(pair[0]) };
-        pairs.sort_by(|a, b| key(a).cmp(&key(b)));
-
-        let mut payload = SmallVec::<[Word; 16]>::with_capacity(2 * len);
-        let mut values = SmallVec::<[Word; 8]>::with_capacity(len);
-        for same_key in pairs.chunk_by(|a, b| key(a) == key(b)) {
-            let [key, value] = same_key[same_key.len() - 1];
-            payload.push(key);
-            values.push(value);
-        }
-        payload.extend_from_slice(&values);
-        let map = self.fragment.object(Kind::Map, &payload);
+        let entries = tree::normalize(pairs, |key| unsafe { TermRef::from_word(key) });
+        let count = |len| Word::small(len as i64).expect("a map fits in memory");
+        let map = tree::build(entries, count, |kind, parts| self.fragment.object(kind, parts));
+        let outcome = if entries.len() == len { Ok(()) } else { Err(DuplicateKey) };
         self.replace(start, map);
-        if values.len() == len { Ok(()) } else { Err(DuplicateKey) }
+        outcome
     }
 
     /// Replaces the top `captured` terms with a fun that holds them.
-    pub(crate) fn fun(&mut self, head: &FunHead, captured: usize) {
+    pub(crate) fn fun(&mut self, head: &FunHead, code: usize, captured: usize) {
         let raw = [
             Word::pair(head.module.index(), head.arity.into()),
             Word::pair(head.index, head.old_index as u32),
             Word::pair(head.old_uniq as u32, 0),
-            origin(head.creator.node(), head.creator.creation()),
+            Word::pair(head.creator.node().index(), head.creator.creation()),
             Word(head.creator.id()),
             Word(head.uniq as u64),
             Word((head.uniq >> 64) as u64),
+            Word(code as u64),
         ];
         let head = self.fragment.object(Kind::FunHead, &raw);
         self.stack.insert(self.start_of(captured), head);
@@ -255,6 +243,10 @@ impl Builder {
         self.stack.swap(start, start + 1);
     }
 
+    pub(super) fn into_parts(mut self) -> (Word, Fragment) {
+        (self.pop(), self.fragment)
+    }
+
     pub(super) fn top(&self) -> TermRef<'_> {
         // SAFETY: the word is on the stack, and the borrow keeps the fragment alive.
         unsafe { TermRef::from_word(self.stack[self.start_of(1)]) }
@@ -264,7 +256,10 @@ impl Builder {
         if bytes.len() <= MAX_INLINE_BYTES {
             self.inline_bits(&bytes, unused);
         } else {
-            let payload = [bit_len(&bytes, unused), self.fragment.keep(bytes)];
+            let (len, size) = (bit_len(&bytes, unused), bytes.len());
+            let buffer = Arc::new(Buffer::Fixed(bytes));
+            let payload = [len, Word(buffer.address() as u64), Word::of_buffer(&buffer)];
+            self.fragment.keep(buffer, size);
             self.raw(Kind::SharedBits, &payload);
         }
     }
@@ -299,10 +294,6 @@ impl Builder {
         self.stack.truncate(start);
         self.stack.push(word);
     }
-}
-
-fn origin(node: Atom, creation: u32) -> Word {
-    Word::pair(node.index(), creation)
 }
 
 fn bit_len(bytes: &[u8], unused: u8) -> Word {

@@ -6,6 +6,8 @@
 
 use std::marker::PhantomData;
 
+use super::fragment::Fragment;
+use super::word::Word;
 use super::{Builder, Term, TermRef};
 
 /// A term under construction that may point into the heap `'h`, as the result of `reverse` or `++`
@@ -67,6 +69,11 @@ impl<'h> Draft<'h> {
     /// The term on top of the stack.
     pub fn top(&self) -> TermRef<'_> {
         self.builder.top()
+    }
+
+    /// The top word, which is valid while `'h` and the fragment last.
+    pub(super) fn into_parts(self) -> (Word, Fragment) {
+        self.builder.into_parts()
     }
 
     /// Takes the term on top of the stack, unless it may point into the old heap. A

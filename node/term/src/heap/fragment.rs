@@ -6,13 +6,14 @@
 #![expect(unsafe_code)]
 
 use std::mem;
+use std::ops::Range;
 use std::sync::Arc;
 use std::task::Poll;
 
-use bytes::Bytes;
 use smallvec::SmallVec;
 
 use super::TermRef;
+use super::buffer::Buffer;
 use super::word::{Kind, Word};
 
 const MIN_CHUNK_WORDS: usize = 8;
@@ -23,8 +24,7 @@ const MAX_CHUNK_WORDS: usize = 1 << 16;
 pub(super) struct Fragment {
     open: Vec<Word>,
     closed: Vec<Vec<Word>>,
-    /// Each behind a pointer of its own, as objects hold its address.
-    binaries: Vec<Arc<Bytes>>,
+    binaries: Vec<Arc<Buffer>>,
     /// The capacity of all chunks.
     words: usize,
     binary_bytes: usize,
@@ -84,13 +84,31 @@ impl Fragment {
         Word::cell(first)
     }
 
-    /// Keeps a binary alive, and returns the raw word by which an object names it.
-    pub(super) fn keep(&mut self, bytes: Bytes) -> Word {
-        self.binary_bytes = self.binary_bytes.saturating_add(bytes.len());
-        let bytes = Arc::new(bytes);
-        let address = Arc::as_ptr(&bytes).expose_provenance();
-        self.binaries.push(bytes);
-        Word(address as u64)
+    /// Keeps a buffer alive, for a binary of `len` bytes in it.
+    pub(super) fn keep(&mut self, buffer: Arc<Buffer>, len: usize) {
+        self.binary_bytes = self.binary_bytes.saturating_add(len);
+        self.binaries.push(buffer);
+    }
+
+    pub(super) fn binary_bytes(&self) -> usize {
+        self.binary_bytes
+    }
+
+    /// Where a fragment lies that holds a single copy.
+    pub(super) fn addresses(&self) -> Range<usize> {
+        self.open.as_ptr().addr()..self.end()
+    }
+
+    /// Marks every pointer in such a fragment as frozen.
+    pub(super) fn freeze(&mut self) {
+        let mut scan = 0;
+        while let Some(word) = self.open.get_mut(scan) {
+            match word.as_header() {
+                Some((kind, len)) if !kind.holds_terms() => scan += len,
+                _ => *word = word.frozen(),
+            }
+            scan += 1;
+        }
     }
 
     /// Takes over another fragment's memory. Words that pointed into either stay valid.
@@ -157,12 +175,10 @@ impl Fragment {
             self.open.extend_from_slice(&cell.map(TermRef::word));
             Word::cell(address)
         } else if let Some(object) = term.object() {
-            if let Some(bytes) = object.shared() {
-                let kept = self.keep(bytes.clone());
-                self.open.extend_from_slice(&[object.words()[0], object.words()[1], kept]);
-            } else {
-                self.open.extend_from_slice(object.words());
+            if let Some((buffer, bytes)) = object.shared() {
+                self.keep(Arc::clone(&buffer), bytes.len());
             }
+            self.open.extend_from_slice(object.words());
             Word::boxed(address)
         } else {
             term.word()

@@ -1,30 +1,44 @@
 //! How terms lie in memory, and how to build them.
 //!
 //! A term is one tagged word. A word that isn't the whole term points into a *fragment*: memory
-//! that only grows, never moves, and is freed all at once. Objects describe themselves, so a heap
-//! can be scanned from end to end, as a copying collector does.
+//! that only grows, never moves, and is freed all at once. Or it points into a process's [`Heap`],
+//! where it stays until that is collected. Objects describe themselves, so a copy can be scanned from
+//! end to end.
 //!
 //! All of the crate's `unsafe` is in this module, and rests on one invariant. A word is **valid**
 //! for a lifetime if it is an immediate, or points at a complete, aligned object, laid out as
 //! `word.rs` says, which stays in place and unchanged for that lifetime, as does any shared binary
 //! it names, and whose term slots are valid for that lifetime too.
 
+mod alloc;
+mod buffer;
 mod builder;
+mod collector;
 mod copier;
 mod draft;
 mod fragment;
+mod frozen;
 mod local;
 mod object;
 mod owned;
+mod private;
+mod raw;
+mod space;
+mod tree;
 mod word;
 
+pub use alloc::Alloc;
 pub use builder::{Builder, DuplicateKey};
 pub use copier::Copier;
 pub use draft::Draft;
+pub use frozen::Frozen;
 pub use local::register_local_node;
 pub(crate) use object::Object;
 pub use object::TermRef;
-pub use owned::Term;
+pub use owned::{Term, unshare};
+pub use private::{Heap, Sweep};
+pub use raw::{Bits, FunHead, Raw, Slot, export};
+pub use word::Kind;
 
 /// A binary of up to this many bytes lies in the heap. A longer one is shared.
 pub(crate) const MAX_INLINE_BYTES: usize = 64;

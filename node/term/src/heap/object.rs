@@ -6,13 +6,16 @@
 #![expect(unsafe_code)]
 
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
 use std::{ptr, slice};
 
 use bytes::Bytes;
 
-use super::local;
+use super::buffer::Buffer;
 use super::word::{Kind, Word};
-use crate::view::{BigInt, Bitstring, Export, Fun, FunHead, List, Map, Record};
+use super::{Bits, FunHead, local};
+use crate::view::{BigInt, Bitstring, Export, Fun, List, Map, Record};
 use crate::{Atom, Pid, Port, Ref, View};
 
 /// A borrowed term: one word, which can't outlive the heap it points into.
@@ -71,6 +74,13 @@ impl<'h> TermRef<'h> {
         unsafe { TermRef::from_word(Word::NIL) }
     }
 
+    /// An atom.
+    #[inline]
+    pub const fn atom(atom: Atom) -> Self {
+        // SAFETY: an immediate is valid for any lifetime.
+        unsafe { TermRef::from_word(Word::atom(atom)) }
+    }
+
     /// Whether the two are the same word, and so certainly equal.
     #[inline]
     pub(crate) fn is(self, other: TermRef<'_>) -> bool {
@@ -99,6 +109,42 @@ impl<'h> TermRef<'h> {
         Some(Object { kind, words: unsafe { slice::from_raw_parts(start, 1 + len) } })
     }
 
+    /// A quicker [`TermRef::object`], for one kind.
+    #[inline(always)]
+    pub(super) fn object_of(self, kind: Kind) -> Option<Object<'h>> {
+        let start = ptr::with_exposed_provenance::<Word>(self.word.as_boxed()?);
+        // SAFETY: a valid boxed word points at a header.
+        let len = unsafe { *start }.len_if(kind)?;
+        // SAFETY: the header is followed by `len` words that stay unchanged for `'h`.
+        Some(Object { kind, words: unsafe { slice::from_raw_parts(start, 1 + len) } })
+    }
+
+    /// The elements, if this is a tuple.
+    #[inline(always)]
+    pub fn as_tuple(self) -> Option<&'h [TermRef<'h>]> {
+        Some(self.object_of(Kind::Tuple)?.terms())
+    }
+
+    /// The entries, if this is a map.
+    #[inline]
+    pub fn as_map(self) -> Option<Map<'h>> {
+        let object = self.object_of(Kind::Map).or_else(|| self.object_of(Kind::Tree))?;
+        Some(Map::new(self, object.terms()))
+    }
+
+    /// The value, if this is a float.
+    #[inline]
+    pub fn as_float(self) -> Option<f64> {
+        Some(f64::from_bits(self.object_of(Kind::Float)?.words[1].0))
+    }
+
+    /// The bytes of a large binary or bitstring, without a copy.
+    pub(crate) fn shared_bytes(self) -> Option<Bytes> {
+        let (buffer, bytes) = self.object()?.shared()?;
+        // SAFETY: these are the binary's bytes in that buffer.
+        Some(unsafe { Arc::clone(&buffer).share(bytes) })
+    }
+
     /// The atom, if this is one.
     #[inline]
     pub fn as_atom(self) -> Option<Atom> {
@@ -115,7 +161,7 @@ impl<'h> TermRef<'h> {
     #[inline]
     pub fn view(self) -> View<'h> {
         if let Some(object) = self.object() {
-            object.view()
+            object.view(self)
         } else if let Some(value) = self.word.as_small() {
             View::Int(value)
         } else if let Some(atom) = self.word.as_atom() {
@@ -129,6 +175,12 @@ impl<'h> TermRef<'h> {
 }
 
 impl<'h> Object<'h> {
+    #[inline(always)]
+    pub(super) fn kind(self) -> Kind {
+        self.kind
+    }
+
+    #[inline(always)]
     pub(super) fn words(self) -> &'h [Word] {
         self.words
     }
@@ -141,16 +193,20 @@ impl<'h> Object<'h> {
         unsafe { slice::from_raw_parts(payload.as_ptr().cast(), payload.len()) }
     }
 
-    /// The buffer behind a large binary or bitstring.
-    pub(crate) fn shared(self) -> Option<&'h Bytes> {
-        (self.kind == Kind::SharedBits).then(|| {
-            // SAFETY: this kind holds the address of a `Bytes` that lives as long as the object.
-            unsafe { &*ptr::with_exposed_provenance::<Bytes>(self.words[2].0 as usize) }
-        })
+    /// The buffer behind a large binary or bitstring, and its bytes there.
+    pub(super) fn shared(self) -> Option<(ManuallyDrop<Arc<Buffer>>, &'h [u8])> {
+        let buffer = ptr::with_exposed_provenance(self.buffer_word()?.0 as usize);
+        // SAFETY: the word came from an `Arc` that lives as long as the object. This one is not
+        // dropped, and callers keep only clones of it.
+        Some((ManuallyDrop::new(unsafe { Arc::from_raw(buffer) }), self.bits()?.bytes))
+    }
+
+    pub(super) fn buffer_word(self) -> Option<Word> {
+        (self.kind == Kind::SharedBits).then(|| self.words[3])
     }
 
     #[inline]
-    fn view(self) -> View<'h> {
+    fn view(self, term: TermRef<'h>) -> View<'h> {
         let payload = &self.words[1..];
         let origin = || {
             let [node, creation] = payload[0].halves();
@@ -158,7 +214,8 @@ impl<'h> Object<'h> {
         };
         match self.kind {
             Kind::Tuple => View::Tuple(self.terms()),
-            Kind::Map => View::Map(Map::new(self.terms())),
+            Kind::Map | Kind::Tree => View::Map(Map::new(term, self.terms())),
+            Kind::Cursor => view_of_binary(self.terms()[0]),
             Kind::Fun => View::Fun(Fun::new(self)),
             Kind::Record => View::Record(Record::new(self.terms())),
             Kind::Positive | Kind::Negative => {
@@ -168,7 +225,7 @@ impl<'h> Object<'h> {
                 BigInt::view(self.kind == Kind::Negative, digits)
             }
             Kind::Float => View::Float(f64::from_bits(payload[0].0)),
-            Kind::InlineBits | Kind::SharedBits => self.bits(),
+            Kind::InlineBits | Kind::SharedBits => view_of_binary(term),
             Kind::Pid => {
                 let (node, creation) = origin();
                 View::Pid(Pid::new(node, payload[1].0, creation))
@@ -191,18 +248,19 @@ impl<'h> Object<'h> {
         }
     }
 
-    fn bits(self) -> View<'h> {
-        let bit_len = self.words[1].0;
-        let bytes = self.shared().map(|bytes| &bytes[..]).unwrap_or_else(|| {
-            let data = &self.words[2..];
-            // SAFETY: any initialised words can be read as bytes.
-            let padded = unsafe { slice::from_raw_parts(data.as_ptr().cast(), size_of_val(data)) };
-            &padded[..bit_len.div_ceil(8) as usize]
-        });
-        if bit_len.is_multiple_of(8) {
-            View::Binary(bytes)
-        } else {
-            View::Bitstring(Bitstring::new(bytes, bit_len))
+    #[inline(always)]
+    pub(super) fn bits(self) -> Option<Bits<'h>> {
+        let payload = self.words.as_ptr().wrapping_add(1);
+        // SAFETY: both kinds hold a length in bits, and then that many bits or their address. They
+        // stay unchanged for `'h`.
+        unsafe {
+            let data = match self.kind {
+                Kind::InlineBits => payload.add(1).cast::<u8>(),
+                Kind::SharedBits => ptr::with_exposed_provenance((*payload.add(1)).0 as usize),
+                _ => return None,
+            };
+            let len = (*payload).0;
+            Some(Bits { bytes: slice::from_raw_parts(data, ((len + 7) >> 3) as usize), len })
         }
     }
 
@@ -225,11 +283,18 @@ impl<'h> Object<'h> {
     }
 }
 
+#[inline]
+fn view_of_binary(term: TermRef<'_>) -> View<'_> {
+    match term.object().and_then(Object::bits).expect("this is a bitstring") {
+        Bits { bytes, len } if len.is_multiple_of(8) => View::Binary(bytes),
+        Bits { bytes, len } => View::Bitstring(Bitstring::new(bytes, len)),
+    }
+}
+
 impl From<Atom> for TermRef<'_> {
     #[inline]
     fn from(atom: Atom) -> Self {
-        // SAFETY: an immediate is valid for any lifetime.
-        unsafe { TermRef::from_word(Word::atom(atom)) }
+        Self::atom(atom)
     }
 }
 

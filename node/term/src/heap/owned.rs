@@ -5,6 +5,7 @@
 #![expect(unsafe_code)]
 
 use std::sync::Arc;
+use std::sync::atomic::{self, Ordering::Acquire};
 
 use super::fragment::Fragment;
 use super::word::Word;
@@ -50,6 +51,18 @@ impl Term {
         }
     }
 
+    pub(super) fn into_shared_parts(self) -> (Word, Option<Arc<Fragment>>) {
+        (self.root, self.fragment)
+    }
+
+    /// Makes sure that no clone has this term's memory.
+    #[inline]
+    pub(super) fn unshare(&mut self) {
+        if self.fragment.as_mut().is_some_and(|fragment| !is_unique(fragment)) {
+            *self = self.as_ref().to_term();
+        }
+    }
+
     /// An atom.
     pub const fn atom(atom: Atom) -> Term {
         Term { root: Word::atom(atom), fragment: None }
@@ -72,6 +85,22 @@ impl Term {
     pub fn memory(&self) -> usize {
         self.fragment.as_ref().map_or(0, |fragment| fragment.memory())
     }
+}
+
+/// Fragments have no weak references, so a count of one can't rise behind the owner's back.
+#[inline]
+fn is_unique(fragment: &Arc<Fragment>) -> bool {
+    let is_unique = Arc::strong_count(fragment) == 1;
+    // The reads of a clone that was just dropped must come before the owner's writes.
+    atomic::fence(Acquire);
+    is_unique
+}
+
+/// Gives a term memory of its own. Unless it is cloned again, it then stays where it is when a heap
+/// [adopts](super::Alloc::adopt) it.
+#[inline]
+pub fn unshare(term: &mut Term) {
+    term.unshare();
 }
 
 impl From<i64> for Term {

@@ -9,7 +9,8 @@ use super::number::{Number, starts_number};
 use super::quote::{continues_atom, continues_node, starts_atom};
 use super::scan::{Result, Scanner};
 use crate::heap::Builder;
-use crate::view::{Export, FunHead};
+use crate::heap::FunHead;
+use crate::view::Export;
 use crate::{Atom, ParseError, Pid, Port, Ref, Term};
 
 /// Reads one term in Erlang's syntax, with an optional dot after it.
@@ -121,7 +122,7 @@ impl Parser<'_, '_> {
             Open::Tuple => self.builder.tuple(parts),
             Open::List => self.builder.list(parts),
             Open::Tail => self.builder.list_with_tail(parts - 1),
-            Open::Fun(head) => self.builder.fun(&head, parts),
+            Open::Fun(head) => self.builder.fun(&head, 0, parts),
             Open::Record(record) => self.builder.record(record.0, &record.1),
             Open::Map => {
                 let _last_wins = self.builder.map(parts / 2);

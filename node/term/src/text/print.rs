@@ -7,7 +7,8 @@ use num_bigint::BigUint;
 use super::quote::{
     is_printable, write_atom, write_binary, write_node, write_quoted, write_separated,
 };
-use crate::view::{BigInt, Bitstring, Fun, FunHead, List, Record};
+use crate::heap::FunHead;
+use crate::view::{BigInt, Bitstring, Fun, List, Map, Record};
 use crate::{Atom, Binary, Pid, Port, Ref, Term, TermRef, View};
 
 /// Past this many 64-bit digits, clipped text shows an integer in hexadecimal, whose first digits
@@ -89,6 +90,8 @@ enum Work<'h> {
         between: &'static str,
         values: &'h [TermRef<'h>],
     },
+    /// A map's entries from this one on.
+    Map(Map<'h>, usize),
     /// A list after its first element.
     Tail(TermRef<'h>),
 }
@@ -122,6 +125,14 @@ impl<'h, W: Write> Printer<'h, '_, W> {
                     )?;
                 }
                 Work::Terms([]) | Work::Pairs { .. } => {}
+                Work::Map(map, index) => match map.run_from(index) {
+                    ([], _) => self.out.write_str("}")?,
+                    (keys, values) => {
+                        let before = if index == 0 { "" } else { "," };
+                        let pairs = Work::Pairs { before, keys, between: " => ", values };
+                        self.open("", [pairs, Work::Map(map, index + keys.len())])?;
+                    }
+                },
                 Work::Tail(tail) => match tail.cell() {
                     Some(&[head, tail]) => self.open(",", [Work::Term(head), Work::Tail(tail)])?,
                     None if tail.is_nil() => self.out.write_str("]")?,
@@ -157,11 +168,7 @@ impl<'h, W: Write> Printer<'h, '_, W> {
                 self.open("{", [Work::Term(*first), Work::Terms(rest), Work::Text("}")])
             }
             View::Record(record) => self.record(record),
-            View::Map(map) => {
-                let pairs =
-                    Work::Pairs { before: "", keys: map.keys, between: " => ", values: map.values };
-                self.open("#{", [pairs, Work::Text("}")])
-            }
+            View::Map(map) => self.open("#{", [Work::Map(map, 0)]),
             View::List(list) => self.list(list),
             View::Binary(bytes) => write_binary(out, bytes, out.visible()),
             View::Bitstring(bits) => write_bitstring(out, bits),

@@ -5,6 +5,7 @@ mod buffered;
 mod deep;
 mod external;
 mod generate;
+mod heaps;
 mod hostile;
 mod mapping;
 mod otp;

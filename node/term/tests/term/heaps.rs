@@ -1,0 +1,90 @@
+//! A process's heap: maps, binaries and sharing, across collections.
+#![expect(unsafe_code)]
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
+
+use proptest::prelude::*;
+use trapline_term::heap::{Frozen, Heap, Raw, Slot, Sweep};
+use trapline_term::{Term, TermRef, etf};
+
+/// Collects a heap whose only root is `root`.
+fn collect(heap: &mut Heap, sweep: Sweep, root: &mut Slot) {
+    // SAFETY: each test keeps one term on its heap, and this is it.
+    unsafe { heap.collect(sweep, 0, [std::slice::from_mut(root), &mut [], &mut []]) };
+}
+
+fn term(root: &Slot) -> TermRef<'_> {
+    // SAFETY: a collection needs the root itself, so none happens while this is in use.
+    unsafe { root.term() }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(24))]
+
+    #[test]
+    fn a_map_that_was_changed_step_by_step_is_like_one_made_at_once(
+        steps in prop::collection::vec((0..700_i32, prop::option::weighted(0.7, any::<i32>())), 0..1500),
+    ) {
+        let (mut heap, mut model) = (Heap::default(), BTreeMap::new());
+        let mut root = Slot::from(heap.alloc().map(&mut []));
+        for (number, value) in steps {
+            let (mut alloc, map) = (heap.alloc(), term(&root).as_map().unwrap());
+            let key = if number % 2 == 0 { number.into() } else { alloc.tuple(&[number.into()]) };
+            let before = match value {
+                Some(value) => model.insert(key.to_term(), Term::from(value)),
+                None => model.remove(&key.to_term()),
+            };
+            prop_assert_eq!(map.get(key).map(TermRef::to_term), before);
+            root = match value {
+                Some(value) => alloc.put(map, key, value.into()),
+                None => alloc.remove(map, key).map_or(map.term(), |(rest, _)| rest),
+            }
+            .into();
+            if !heap.has_room(0) {
+                collect(&mut heap, Sweep::AsNeeded, &mut root);
+            }
+        }
+        let (map, whole, hasher) = (term(&root).to_term(), Term::map(model), RandomState::new());
+        let encoded = |term: &Term| etf::to_vec(term, etf::Limits::default()).unwrap();
+        prop_assert_eq!(&map, &whole);
+        prop_assert_eq!(hasher.hash_one(&map), hasher.hash_one(&whole));
+        prop_assert_eq!((map.to_string(), encoded(&map)), (whole.to_string(), encoded(&whole)));
+    }
+}
+
+#[test]
+fn what_was_shared_stays_shared_and_the_rest_is_freed() {
+    let mut heap = Heap::default();
+    let mut alloc = heap.alloc();
+    alloc.adopt(Term::charlist("garbage"));
+    let mut root = (0..100).fold(TermRef::nil(), |half, _| alloc.tuple(&[half, half])).into();
+    collect(&mut heap, Sweep::Tight, &mut root);
+    assert_eq!(heap.words(), (0, 300));
+}
+
+#[test]
+fn a_pinned_term_is_not_copied_and_outlives_its_owner() {
+    let (mut heap, original) = (Heap::default(), Term::charlist("frozen"));
+    let pinned = heap.alloc().pin(&Frozen::new(original.as_ref())).into();
+    let mut root = pinned;
+    collect(&mut heap, Sweep::Full, &mut root);
+    assert_eq!((root, term(&root)), (pinned, original.as_ref()));
+}
+
+#[test]
+fn appending_reuses_a_buffer_without_changing_an_older_binary() {
+    let mut heap = Heap::default();
+    let mut alloc = heap.alloc();
+    let start = alloc.bytes(&[0; 100]);
+    // SAFETY: it is told that the binary is used again.
+    let mut append = |to: TermRef<'static>, byte| unsafe {
+        Slot::from(alloc.append(to, &[byte], to.bit_size().unwrap() + 8, false)).term()
+    };
+    // SAFETY: the heap is not collected in this test.
+    let base = append(unsafe { Slot::from(start).term() }, 1);
+    let [base, left, right] =
+        [base, append(base, 2), append(base, 3)].map(|b| b.as_bytes().unwrap());
+    assert_eq!([&base[100..], &left[100..], &right[100..]], [&[1][..], &[1, 2], &[1, 3]]);
+    assert_eq!(base.as_ptr(), left.as_ptr());
+}
