@@ -7,8 +7,12 @@ use trapline_term::Atom;
 
 use crate::address::route::Place;
 pub use crate::function::list_functions;
+pub use crate::guest::{
+    Application, Bytecode, Guest, Interpreter, Question, SavePointer, ask, plug_in,
+};
 pub use crate::node::{Core, Settings, crash, name_from_peer, start, start_simulated};
 pub use crate::node::{Vitals, vitals};
+pub use crate::process::Body;
 use crate::process::monitor::{Notice, Watch, Watched};
 pub use crate::process::owner::{Exiting, Notifier, Owner, Resource};
 pub use crate::process::ranking::{Measure, Summary, Surveyor, rank};
@@ -24,7 +28,9 @@ use crate::{Addr, Dest, Down, Monitor, Node, NodeName, Process, Reason, SendFail
 
 /// Charging work to the running process.
 pub mod reductions {
-    pub use crate::scheduler::reductions::{BYTES_PER_REDUCTION, Checkpoint, remain, spend};
+    pub use crate::scheduler::reductions::{
+        BYTES_PER_REDUCTION, Checkpoint, preempt, remain, spend, tick,
+    };
 }
 
 /// Runs `errand` when the scheduler's turn ends, or now outside a process. This is how a process

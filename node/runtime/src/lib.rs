@@ -10,6 +10,7 @@
 //! | `process` | A process's state, its links and monitors, its birth and its exit |
 //! | `address` | Sends, calls and replies |
 //! | `server` | What servers receive, and how their clients say it |
+//! | `guest` | What bytecode needs beyond that, and the trait that an interpreter plugs in through |
 //! | `remote` | Connections as processes see them, and the trait that a network plugs in through |
 
 mod address;
@@ -17,6 +18,7 @@ mod deadline;
 mod entrusted;
 pub mod expand;
 mod function;
+mod guest;
 pub mod internal;
 mod mailbox;
 mod node;

@@ -7,10 +7,11 @@ use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
 use futures_util::FutureExt;
-use trapline_term::Term;
+use trapline_term::{Pid, Ref, Term, atom_from_peer};
 
 use super::probe::{Failure, ToTerm};
 use crate::address::reply::tag_for;
+use crate::guest::{self, Application, Guest, Interpreter};
 use crate::mailbox::form::{Decoder, Encoded};
 use crate::mailbox::reader::Codec;
 use crate::process::{Body, Origin, Pcb};
@@ -96,14 +97,59 @@ pub struct Start {
 /// Finds the function that `request` names, and decodes its arguments.
 pub(crate) fn prepare(node: &Node, request: SpawnRequest) -> Result<Start, SpawnRefusal> {
     let args = Encoded::new(node, request.args, None);
-    let export =
-        find(&request.module, &request.function, request.arity).map_err(SpawnRefusal::Undefined)?;
     let answer = request.answer.then_some((request.from, request.request));
+    let export = match find(&request.module, &request.function, request.arity) {
+        Ok(export) => export,
+        Err(missing) => {
+            let interpreter = guest::interpreter(node).filter(|it| it.has_module(&request.module));
+            let name = (&*request.module, &*request.function, request.arity);
+            return interpret(
+                node,
+                interpreter.ok_or(SpawnRefusal::Undefined(missing))?,
+                name,
+                args,
+                answer,
+            );
+        }
+    };
     let launch = Launch { node, name: export.name, args, answer };
     // This runs users' `Deserialize`, and for a remote spawn it runs on the connection's task.
     catch_unwind(AssertUnwindSafe(|| (export.prepare)(launch)))
         .unwrap_or_else(|panic| Err(Reason::from_panic(&*panic).to_string()))
         .map_err(|why| SpawnRefusal::BadArguments(format!("{}: {why}", export.name)))
+}
+
+/// Prepares a function in bytecode. If its module doesn't have it, the process exits with `undef`.
+fn interpret(
+    node: &Node,
+    interpreter: Arc<dyn Interpreter>,
+    (module, function, arity): (&str, &str, u32),
+    args: Encoded,
+    answer: Option<(Pid, Ref)>,
+) -> Result<Start, SpawnRefusal> {
+    let bad = |why: &dyn fmt::Display| {
+        SpawnRefusal::BadArguments(format!("{module:.255}:{function:.255}/{arity}: {why}"))
+    };
+    let [module, function] = [module, function].map(atom_from_peer);
+    let (module, function) = (module.map_err(|why| bad(&why))?, function.map_err(|why| bad(&why))?);
+    let origin =
+        Origin::Bytecode(module, function, arity.try_into().map_err(|_| bad(&"too many"))?);
+    let args = args.decode(node, Some(Codec::reading().decoder)).map_err(|why| bad(&why))?;
+    let application =
+        Application { module, function, args, group_leader: None, wants_result: answer.is_some() };
+    let body = move |pcb: Arc<Pcb>| -> Body {
+        let reply = answer.map(|(caller, alias)| (pcb.node.clone(), caller, alias));
+        let guest = Guest(Process::new(pcb, Some(Codec::both_ways())));
+        Box::pin(interpreter.apply(guest, application).map(|result| match (result, reply) {
+            (Err(reason), _) => reason,
+            (Ok(_), None) => Reason::NORMAL,
+            (Ok(term), Some((node, caller, alias))) => {
+                Reply::far(&node, caller, tag_for(alias)).force_send(term);
+                Reason::NORMAL
+            }
+        }))
+    };
+    Ok(Start { origin, takes: TypeId::of::<Term>, body: Box::new(body) })
 }
 
 /// A request for one function, before its types are known.
@@ -112,7 +158,7 @@ pub struct Launch<'a> {
     name: &'static FunctionName,
     args: Encoded,
     /// The caller and the alias that want the result.
-    answer: Option<(trapline_term::Pid, trapline_term::Ref)>,
+    answer: Option<(Pid, Ref)>,
 }
 
 /// What a function's types can do. See the module `probe`.

@@ -4,12 +4,14 @@ use std::any::Any;
 use std::fmt::Display;
 
 use super::{Function, Local, Mfa};
+use crate::guest::Bytecode;
 use crate::{Process, Reason};
 
 pub trait Code<M> {}
 
 impl<M, F> Code<M> for Local<F> {}
 impl<M, A, R> Code<M> for Function<M, A, R> {}
+impl<M, F> Code<M> for Bytecode<F> {}
 impl<M, F: FnOnce(Process<M>) -> Fut, Fut> Code<M> for F {}
 
 pub trait Named {}

@@ -99,7 +99,7 @@ impl Pcb {
 
     /// Keeps a receive that is about to wait from waiting for a sender that waits for it.
     #[inline(never)]
-    pub(super) fn admit_one(self: &Arc<Self>) {
+    pub(crate) fn admit_one(self: &Arc<Self>) {
         self.let_go(self.inbox.admit_one(&self.held));
     }
 

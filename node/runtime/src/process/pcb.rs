@@ -5,11 +5,11 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
 
 use futures_util::task::{ArcWake, waker_ref};
-use trapline_term::{Pid, Ref};
+use trapline_term::{Atom, Pid, Ref};
 
 use super::state::{AfterSlice, AfterWake, State};
 use super::ties::Life;
@@ -41,6 +41,8 @@ pub(crate) struct Pcb {
     serial: AtomicU64,
     pub(super) state: State,
     priority: AtomicU8,
+    /// Whether there may be questions in its ties.
+    pub(crate) is_asked: AtomicBool,
     pub(super) reductions: AtomicU64,
     /// These two are held while the process's own code runs.
     pub(super) run: Mutex<Run>,
@@ -72,6 +74,8 @@ pub enum Origin {
     Function(&'static FunctionName),
     /// A closure or a plain function, by its type's name.
     Closure(fn() -> &'static str),
+    /// A function in bytecode: its module, name and arity.
+    Bytecode(Atom, Atom, u8),
     /// Nothing: it is the mailbox of a tokio task.
     Mailbox,
 }
@@ -81,6 +85,7 @@ impl fmt::Display for Origin {
         match self {
             Self::Function(name) => name.fmt(f),
             Self::Closure(name) => f.write_str(name()),
+            Self::Bytecode(module, name, arity) => write!(f, "{module:?}:{name:?}/{arity}"),
             Self::Mailbox => f.write_str("mailbox"),
         }
     }
@@ -101,6 +106,7 @@ impl Pcb {
                 _ => State::woken(),
             },
             priority: AtomicU8::new(Priority::Normal as u8),
+            is_asked: AtomicBool::new(false),
             reductions: AtomicU64::new(0),
             run: Mutex::new(Run { body: None, wait: Wait::Scheduler }),
             queue: Mutex::default(),

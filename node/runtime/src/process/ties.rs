@@ -64,6 +64,8 @@ pub(crate) struct Ties {
     pub(crate) resources: HashMap<usize, Arc<dyn Resource>>,
     /// The connections that will tell this process when they end, by epoch.
     pub(crate) peers: HashMap<u64, Arc<Peer>>,
+    /// What others want to know of a bytecode process.
+    pub(crate) questions: Vec<crate::guest::Question>,
     /// The nodes that know of its bound.
     pub(crate) windows: Announced,
     /// Its type's `Encoder`, on a node that forces the wire format.

@@ -52,6 +52,13 @@ pub fn remain() -> bool {
     LEFT.get() > 0 || next_instalment()
 }
 
+/// Spends one reduction, and returns whether the running process may go on.
+#[inline(always)]
+pub fn tick() -> bool {
+    LEFT.set(LEFT.get().wrapping_sub(1));
+    remain()
+}
+
 #[cold]
 fn next_instalment() -> bool {
     let grant = |slice: &Slice| {
@@ -85,7 +92,7 @@ pub(crate) fn review() {
 
 /// Sends the running process to the back of its queue.
 #[cold]
-pub(crate) fn preempt<T>(cx: &Context<'_>) -> Poll<T> {
+pub fn preempt<T>(cx: &Context<'_>) -> Poll<T> {
     slice::note(Wait::Scheduler);
     cx.waker().wake_by_ref();
     Poll::Pending

@@ -1,0 +1,104 @@
+//! What an interpreter needs of the runtime, which itself knows nothing of bytecode.
+//!
+//! A bytecode process is a process whose messages are terms. Its [`Guest`] adds what Erlang can do
+//! and the Rust API has no use for, such as looking at a message before deciding to take it.
+
+mod questions;
+mod receiving;
+
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
+
+use futures_util::future::BoxFuture;
+use trapline_term::{Atom, Pid, Term};
+
+pub use self::questions::{Question, ask};
+pub use self::receiving::SavePointer;
+use crate::mailbox::reader::Codec;
+use crate::process::{Body, Origin};
+use crate::{Node, Process, Reason, Spawnable};
+
+/// Runs the functions that a node's binary doesn't have.
+pub trait Interpreter: Send + Sync + 'static {
+    /// Whether there is a module of this name, loaded or not.
+    fn has_module(&self, module: &str) -> bool;
+
+    /// Applies a function to the list `args`, in `process`. The result is a copy of the function's
+    /// only if `wants_result`.
+    fn apply(
+        self: Arc<Self>,
+        process: Guest,
+        application: Application,
+    ) -> BoxFuture<'static, Result<Term, Reason>>;
+}
+
+/// What a process is started with, when that is by name.
+#[derive(Debug)]
+pub struct Application {
+    /// The module.
+    pub module: Atom,
+    /// The function.
+    pub function: Atom,
+    /// The list of arguments.
+    pub args: Term,
+    /// Where its output goes, unless that is this node's own.
+    pub group_leader: Option<Pid>,
+    /// Whether anybody will look at the result.
+    pub wants_result: bool,
+}
+
+#[derive(Default)]
+struct Plugged(OnceLock<Arc<dyn Interpreter>>);
+
+/// Gives a node its interpreter, unless it has one.
+pub fn plug_in(node: &Node, interpreter: Arc<dyn Interpreter>) {
+    let _ = node.core.extension::<Plugged>().0.set(interpreter);
+}
+
+pub(crate) fn interpreter(node: &Node) -> Option<Arc<dyn Interpreter>> {
+    node.core.extension::<Plugged>().0.get().cloned()
+}
+
+/// A bytecode process's handle on itself.
+#[derive(Debug)]
+pub struct Guest(pub(crate) Process<Term>);
+
+impl Guest {
+    /// Has the process exit at its next preemption point.
+    pub fn kill(&self, reason: Reason) {
+        self.pcb.kill(reason);
+    }
+}
+
+impl Deref for Guest {
+    type Target = Process<Term>;
+
+    #[inline]
+    fn deref(&self) -> &Process<Term> {
+        &self.0
+    }
+}
+
+/// A bytecode process to spawn.
+#[derive(Debug)]
+pub struct Bytecode<F> {
+    /// What `ps` shows: a module, a function and an arity.
+    pub initial_call: (Atom, Atom, u8),
+    /// Makes its code. This runs in the parent.
+    pub body: F,
+}
+
+impl<F: FnOnce(Guest) -> Body> Spawnable<Term> for Bytecode<F> {
+    fn origin(&self) -> Origin {
+        let (module, function, arity) = self.initial_call;
+        Origin::Bytecode(module, function, arity)
+    }
+
+    fn codec(&self) -> Option<Codec<Term>> {
+        Some(Codec::both_ways())
+    }
+
+    fn into_body(self, process: Process<Term>) -> Body {
+        (self.body)(Guest(process))
+    }
+}

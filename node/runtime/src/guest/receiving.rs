@@ -1,0 +1,163 @@
+//! A selective receive in the steps that bytecode takes: look, skip, remove and wait.
+
+use std::fmt;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use trapline_term::Term;
+use trapline_term::heap::{Slot, unshare};
+
+use super::Guest;
+use crate::deadline::Deadline;
+use crate::mailbox::form;
+use crate::mailbox::inbox::{Fetched, Sleeper};
+use crate::mailbox::list::{Message, Queue};
+use crate::process::Wait;
+use crate::scheduler::slice;
+
+/// How far a receive has come, and its timer.
+pub struct SavePointer {
+    /// The number of the first message not skipped.
+    from: u64,
+    deadline: Deadline,
+}
+
+impl Default for SavePointer {
+    fn default() -> Self {
+        Self { from: 0, deadline: Deadline::Never }
+    }
+}
+
+impl SavePointer {
+    /// Moves past the message that was last [looked at](Guest::peek).
+    #[inline]
+    pub fn skip(&mut self) {
+        self.from += 1;
+    }
+
+    /// Has the next receive start where the mailbox [once ended](Guest::end_of_mailbox).
+    #[inline]
+    pub fn seek(&mut self, number: u64) {
+        self.from = number;
+    }
+
+    /// Ends a receive: back to the front, with no timer.
+    #[inline]
+    pub fn reset(&mut self) {
+        *self = Self::default();
+    }
+
+    /// Gives this receive a timeout, unless it has one.
+    #[inline]
+    pub fn limit_to(&mut self, timeout: Duration) {
+        if matches!(self.deadline, Deadline::Never) {
+            self.deadline = Deadline::After(timeout);
+        }
+    }
+
+    /// Is ready if the timeout has expired. Otherwise the process is woken by that, or by a message
+    /// if its last [look](Guest::peek) found none.
+    #[inline]
+    pub fn poll_timeout(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        let expired = self.deadline.poll(cx);
+        if expired.is_pending() {
+            slice::note(Wait::Message);
+        }
+        expired
+    }
+}
+
+impl Guest {
+    /// The message at the save pointer, if there is one. If not, the next to come wakes the process.
+    ///
+    /// The term stays where it is until the process ends, and a heap that
+    /// [adopts](trapline_term::heap::Alloc::adopt) it after [`Guest::remove`] won't copy it.
+    #[inline]
+    pub fn peek(&self, pointer: &mut SavePointer) -> Option<Slot> {
+        let pcb = &self.pcb;
+        let mut queue = pcb.queue.lock();
+        queue.seek(pointer.from);
+        loop {
+            let Some(cell) = queue.current() else {
+                if pcb.held.is_gated() {
+                    pcb.admit_one();
+                }
+                match pcb.inbox.fetch(&mut queue, &pcb.held, Some(Sleeper::Owner)) {
+                    Fetched::More => continue,
+                    Fetched::Closed | Fetched::Nothing => return None,
+                }
+            };
+            pointer.from = cell.stamp().number;
+            match cell.slot::<Term>() {
+                Some(Some(term)) => {
+                    pcb.held.count_scan();
+                    unshare(term);
+                    return Some(term.as_ref().into());
+                }
+                _ => self.convert(&mut queue),
+            }
+        }
+    }
+
+    /// Takes the message that was last looked at, which ends the receive.
+    #[inline]
+    pub fn remove(&self, pointer: &mut SavePointer) -> Option<Term> {
+        let mut queue = self.pcb.queue.lock();
+        queue.seek(pointer.from);
+        let term = queue.unlink().and_then(|mut message| message.take());
+        self.pcb.make_room(&queue);
+        pointer.reset();
+        term
+    }
+
+    /// Stands for the place behind all the messages that are there now.
+    pub fn end_of_mailbox(&self) -> u64 {
+        self.pcb.mark().0
+    }
+
+    /// Is ready when the mailbox isn't empty.
+    pub fn poll_message(&self, cx: &mut Context<'_>) -> Poll<()> {
+        let mut pointer = SavePointer::default();
+        if self.peek(&mut pointer).is_some() { Poll::Ready(()) } else { pointer.poll_timeout(cx) }
+    }
+
+    /// Copies of all the messages in the mailbox.
+    pub fn messages(&self) -> Vec<Term> {
+        let (mut queue, mut all) = (self.pcb.queue.lock(), Vec::new());
+        let _ = self.pcb.inbox.fetch(&mut queue, &self.pcb.held, None);
+        queue.seek(0);
+        while let Some(cell) = queue.current() {
+            match cell.slot::<Term>() {
+                Some(Some(term)) => {
+                    all.push(term.as_ref().to_term());
+                    queue.advance();
+                }
+                _ => self.convert(&mut queue),
+            }
+        }
+        all
+    }
+
+    /// Makes a term of the message at the save pointer, or drops it if it is corrupt.
+    #[inline(never)]
+    fn convert(&self, queue: &mut Queue) {
+        let Some(mut original) = queue.unlink() else { return };
+        let size_on_arrival = original.stamp().size;
+        let Some(term) = form::convert(&mut original, &self.pcb, self.reader.decoder()) else {
+            return self.pcb.make_room(queue);
+        };
+        let mut converted = Message::new(term, 0);
+        *converted.stamp() = *original.stamp();
+        queue.insert(converted);
+        if original.stamp().size > size_on_arrival {
+            self.pcb.held.update(queue);
+            self.pcb.enforce_memory_limit();
+        }
+    }
+}
+
+impl fmt::Debug for SavePointer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("SavePointer").field(&self.from).finish()
+    }
+}
