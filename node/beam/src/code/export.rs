@@ -1,0 +1,87 @@
+//! The functions that modules call each other by. A call goes through its export's entry, so it
+//! reaches whichever version is current.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use dashmap::DashMap;
+use trapline_term::Atom;
+
+use super::Module;
+use crate::instruction::Label;
+use crate::native;
+
+/// A function's name.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Mfa {
+    pub(crate) module: Atom,
+    pub(crate) function: Atom,
+    pub(crate) arity: u8,
+}
+
+pub(crate) struct Export {
+    pub(crate) name: Mfa,
+    code: AtomicUsize,
+}
+
+impl Export {
+    /// Where its code is, or [`Label::NONE`].
+    #[inline(always)]
+    pub(crate) fn code(&self) -> Label {
+        Label(self.code.load(Acquire))
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Exports(DashMap<Mfa, Arc<Export>, foldhash::fast::FixedState>);
+
+/// What a function is without its module.
+fn bare(name: Mfa) -> Label {
+    native::entry(name).unwrap_or(Label::NONE)
+}
+
+impl Exports {
+    /// The entry for a function, which is made if need be.
+    pub(crate) fn entry(&self, name: Mfa) -> Arc<Export> {
+        let fresh = || Arc::new(Export { name, code: bare(name).0.into() });
+        Arc::clone(&self.0.entry(name).or_insert_with(fresh))
+    }
+
+    /// Where a function's code is, if it is loaded or native.
+    pub(crate) fn code(&self, name: Mfa) -> Option<Label> {
+        let code = self.0.get(&name).map_or_else(|| bare(name), |export| export.code());
+        (code != Label::NONE).then_some(code)
+    }
+
+    /// A function that both versions have is never undefined on the way.
+    pub(super) fn replace(&self, old: Option<&Module>, new: Option<&Module>) {
+        for (&name, code) in new.iter().flat_map(|module| &module.exports) {
+            self.entry(name).code.store(code.0, Release);
+        }
+        for &name in old.iter().flat_map(|module| module.exports.keys()) {
+            if new.is_none_or(|module| !module.exports.contains_key(&name)) {
+                self.entry(name).code.store(bare(name).0, Release);
+            }
+        }
+    }
+}
+
+impl fmt::Display for Mfa {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}:{:?}/{}", self.module, self.function, self.arity)
+    }
+}
+
+impl fmt::Debug for Mfa {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl fmt::Debug for Export {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.name.fmt(f)
+    }
+}

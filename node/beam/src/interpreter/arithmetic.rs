@@ -1,0 +1,128 @@
+//! The operators: here on small integers and on floats, and by the guard functions on all else.
+
+use trapline_builtins::guards::number;
+use trapline_term::TermRef;
+use trapline_term::heap::Raw;
+
+use super::{Fallible, calls};
+use crate::instruction::{Label, Operator};
+use crate::native::Context;
+
+const NAMES: [(Operator, &str); 11] = [
+    (Operator::Add, "+"),
+    (Operator::Subtract, "-"),
+    (Operator::Multiply, "*"),
+    (Operator::Divide, "/"),
+    (Operator::Div, "div"),
+    (Operator::Rem, "rem"),
+    (Operator::And, "band"),
+    (Operator::Or, "bor"),
+    (Operator::Xor, "bxor"),
+    (Operator::ShiftLeft, "bsl"),
+    (Operator::ShiftRight, "bsr"),
+];
+
+impl Operator {
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        NAMES.iter().find(|(_, other)| *other == name).map(|(operator, _)| *operator)
+    }
+
+    /// Both have at most 60 bits.
+    #[inline(always)]
+    fn on_small(self, a: i64, b: i64) -> Option<i64> {
+        match self {
+            Self::Add => Some(a + b),
+            Self::Subtract => Some(a - b),
+            Self::Multiply => a.checked_mul(b),
+            Self::Divide => None,
+            Self::Div => a.checked_div(b),
+            Self::Rem => a.checked_rem(b),
+            Self::And => Some(a & b),
+            Self::Or => Some(a | b),
+            Self::Xor => Some(a ^ b),
+            Self::ShiftLeft => a.checked_mul((0..63).contains(&b).then(|| 1 << b)?),
+            Self::ShiftRight => (b >= 0).then(|| a >> b.min(63)),
+        }
+    }
+
+    /// The result, if this operator takes floats and that is finite.
+    #[inline(always)]
+    pub(super) fn on_floats(self, a: f64, b: f64) -> Option<f64> {
+        let result = match self {
+            Self::Add => a + b,
+            Self::Subtract => a - b,
+            Self::Multiply => a * b,
+            Self::Divide => a / b,
+            _ => return None,
+        };
+        result.is_finite().then_some(result)
+    }
+}
+
+#[inline(always)]
+pub(super) fn apply<'h>(
+    cx: &mut Context<'h>,
+    operator: Operator,
+    a: TermRef<'h>,
+    b: TermRef<'h>,
+    fail: Label,
+) -> Fallible<'h> {
+    let quick = || TermRef::from_small(operator.on_small(a.as_small()?, b.as_small()?)?);
+    quick().map_or_else(|| slowly(cx, operator, a, b, fail), Ok)
+}
+
+#[inline(always)]
+pub(super) fn increment<'h>(
+    cx: &mut Context<'h>,
+    a: TermRef<'h>,
+    by: i64,
+    is_subtraction: bool,
+    fail: Label,
+) -> Fallible<'h> {
+    let Some(sum) = a.as_small().and_then(|a| TermRef::from_small(a + by)) else {
+        let (operator, b) =
+            if is_subtraction { (Operator::Subtract, -by) } else { (Operator::Add, by) };
+        let b = cx.heap.int(b);
+        return slowly(cx, operator, a, b, fail);
+    };
+    Ok(sum)
+}
+
+#[inline(never)]
+fn slowly<'h>(
+    cx: &mut Context<'h>,
+    operator: Operator,
+    a: TermRef<'h>,
+    b: TermRef<'h>,
+    fail: Label,
+) -> Fallible<'h> {
+    let is_float = operator == Operator::Divide || a.as_float().or(b.as_float()).is_some();
+    let mut on_floats = || cx.heap.float(operator.on_floats(to_float(a)?, to_float(b)?)?);
+    if let Some(result) = is_float.then(&mut on_floats).flatten() {
+        return Ok(result);
+    }
+    let function = match operator {
+        Operator::Add => number::add,
+        Operator::Subtract => number::subtract,
+        Operator::Multiply => number::multiply,
+        Operator::Divide => number::divide,
+        Operator::Div => number::div,
+        Operator::Rem => number::rem,
+        Operator::And => number::band,
+        Operator::Or => number::bor,
+        Operator::Xor => number::bxor,
+        Operator::ShiftLeft => number::bsl,
+        Operator::ShiftRight => number::bsr,
+    };
+    match function(a, b) {
+        Ok(result) => Ok(cx.heap.adopt(result)),
+        Err(_) => calls::by_name(cx, NAMES[operator as usize].1, &[a, b], fail),
+    }
+}
+
+/// A number as a float, unless it is too large.
+#[inline(always)]
+pub(super) fn to_float(term: TermRef<'_>) -> Option<f64> {
+    let small = || term.as_small().map(|value| value as f64);
+    term.as_float().or_else(small).or_else(|| number::float(term).ok()?.as_float())
+}

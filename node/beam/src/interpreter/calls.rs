@@ -1,0 +1,177 @@
+//! Finding the code that a call goes to.
+//!
+//! A function that isn't there yet is a call to a [resolver](native::resolver), which loads its module
+//! and applies it, or raises `undef`.
+
+use trapline_term::heap::Raw;
+use trapline_term::{Atom, TermRef, View, atom};
+
+use super::{Fallible, Frame, failure};
+use crate::code::{Export, Lambda, Mfa};
+use crate::instruction::{Label, Reg};
+use crate::native::{self, Context, Fault, Native};
+use crate::process::Exception;
+
+/// The code to go to, and how many registers it takes.
+type Target = (Label, u8);
+type Found<'h> = Result<Target, Box<Exception<'h>>>;
+
+#[inline(always)]
+pub(super) fn export<'h>(cx: &mut Context<'h>, f: Frame<'h>, export: &Export) -> Target {
+    match export.code() {
+        Label::NONE => resolve(cx, f, export.name),
+        code => (code, export.name.arity),
+    }
+}
+
+fn named<'h>(cx: &mut Context<'h>, f: Frame<'h>, name: Mfa) -> Target {
+    let code = cx.state.beam.code.exports.code(name);
+    code.map_or_else(|| resolve(cx, f, name), |code| (code, name.arity))
+}
+
+#[cold]
+fn resolve<'h>(cx: &mut Context<'h>, f: Frame<'h>, name: Mfa) -> Target {
+    let args = arguments(cx, f, name.arity);
+    load(f, 0, &[name.module.into(), name.function.into(), args]);
+    (native::resolver(3), 3)
+}
+
+#[inline(always)]
+pub(super) fn fun<'h>(
+    cx: &mut Context<'h>,
+    f: Frame<'h>,
+    fun: TermRef<'h>,
+    arity: u8,
+) -> Found<'h> {
+    match f.lambda(fun).and_then(|(lambda, captured)| enter(f, lambda, captured, arity)) {
+        Some(target) => Ok(target),
+        None => other_fun(cx, f, fun, arity),
+    }
+}
+
+#[inline(always)]
+fn enter<'h>(f: Frame<'h>, lambda: &Lambda, captured: &[TermRef<'h>], arity: u8) -> Option<Target> {
+    let code = lambda.code();
+    (lambda.arity() == arity && code != Label::NONE).then(|| {
+        load(f, arity, captured);
+        (code, lambda.function.arity)
+    })
+}
+
+/// An external fun, one that has come from another node, or a mistake.
+#[inline(never)]
+fn other_fun<'h>(cx: &mut Context<'h>, f: Frame<'h>, fun: TermRef<'h>, arity: u8) -> Found<'h> {
+    match fun.view() {
+        View::Export(export) if export.arity() == arity.into() => {
+            Ok(named(cx, f, Mfa { module: export.module(), function: export.function(), arity }))
+        }
+        View::Fun(closure) if closure.arity() == arity.into() => {
+            let lambda = cx.state.beam.code.lambda_of(fun);
+            let target = lambda.and_then(|lambda| enter(f, lambda, closure.captured(), arity));
+            Ok(target.unwrap_or_else(|| {
+                let args = arguments(cx, f, arity);
+                load(f, 0, &[fun, args]);
+                (native::resolver(2), 2)
+            }))
+        }
+        View::Export(_) | View::Fun(_) => {
+            let args = arguments(cx, f, arity);
+            Err(Exception::error(cx.make((atom!("badarity"), (fun, args)))))
+        }
+        _ => Err(Exception::error(cx.make((atom!("badfun"), fun)))),
+    }
+}
+
+pub(super) fn dynamic<'h>(cx: &mut Context<'h>, f: Frame<'h>, arity: u8) -> Found<'h> {
+    let [module, function] = [0, 1].map(|at| f.get(Reg::x(u16::from(arity) + at)));
+    let Some((module, function)) = module.as_atom().zip(function.as_atom()) else {
+        let args = arguments(cx, f, arity);
+        return Err(bad_apply(cx, &[module, function, args], Fault::Badarg));
+    };
+    Ok(named(cx, f, Mfa { module, function, arity }))
+}
+
+pub(super) fn apply<'h>(cx: &mut Context<'h>, f: Frame<'h>) -> Found<'h> {
+    let all @ [module, function, args] = [0, 1, 2].map(|at| f.get(Reg::x(at)));
+    let name = module.as_atom().zip(function.as_atom()).ok_or(Fault::Badarg);
+    match name.and_then(|name| Ok((name, spread(f, args)?))) {
+        Ok(((module, function), arity)) => Ok(named(cx, f, Mfa { module, function, arity })),
+        Err(fault) => Err(bad_apply(cx, &all, fault)),
+    }
+}
+
+pub(super) fn apply_fun<'h>(cx: &mut Context<'h>, f: Frame<'h>) -> Found<'h> {
+    let all @ [callee, args] = [0, 1].map(|at| f.get(Reg::x(at)));
+    let arity = spread(f, args).map_err(|fault| bad_apply(cx, &all, fault))?;
+    fun(cx, f, callee, arity)
+}
+
+#[cold]
+fn bad_apply<'h>(
+    cx: &mut Context<'h>,
+    args: &[TermRef<'h>],
+    fault: Fault<'h>,
+) -> Box<Exception<'h>> {
+    native::blame(cx, atom!("erlang"), atom!("apply"), args, fault)
+}
+
+/// Puts a list's items in the registers, and returns how many they are.
+fn spread<'h>(f: Frame<'h>, mut args: TermRef<'h>) -> Result<u8, Fault<'h>> {
+    let mut arity = 0_u8;
+    while let Some(&[arg, rest]) = args.as_cell() {
+        f.set(Reg::x(arity.into()), arg);
+        (args, arity) = (rest, arity.checked_add(1).ok_or(Fault::SYSTEM_LIMIT)?);
+    }
+    if args.is_nil() { Ok(arity) } else { Err(Fault::Badarg) }
+}
+
+#[inline(always)]
+fn load<'h>(f: Frame<'h>, first: u8, values: &[TermRef<'h>]) {
+    (u16::from(first)..).zip(values).for_each(|(at, value)| f.set(Reg::x(at), *value));
+}
+
+fn arguments<'h>(cx: &mut Context<'h>, f: Frame<'h>, arity: u8) -> TermRef<'h> {
+    f.with_arguments(0, arity, |args| cx.make(args))
+}
+
+#[inline(always)]
+pub(super) fn element<'h>(
+    cx: &mut Context<'h>,
+    position: TermRef<'h>,
+    tuple: TermRef<'h>,
+    fail: Label,
+) -> Fallible<'h> {
+    let found = || tuple.as_tuple()?.get((position.as_small()? as usize).wrapping_sub(1)).copied();
+    found().map_or_else(|| by_name(cx, "element", &[position, tuple], fail), Ok)
+}
+
+#[inline(never)]
+pub(super) fn guard<'h>(
+    cx: &mut Context<'h>,
+    f: Frame<'h>,
+    native: &Native,
+    args: &[Reg; 3],
+    fail: Label,
+) -> Fallible<'h> {
+    let (mut values, arity) = ([TermRef::nil(); 3], usize::from(native.arity));
+    values.iter_mut().zip(&args[..arity]).for_each(|(value, arg)| *value = f.get(*arg));
+    let args = &values[..arity];
+    native.call(cx, args).or_else(|fault| failure(fail, || native.blame(cx, args, fault)))
+}
+
+/// Fails as a guard function does, whose quick form has found that it does.
+#[inline(never)]
+pub(super) fn by_name<'h>(
+    cx: &mut Context<'h>,
+    name: &str,
+    args: &[TermRef<'h>],
+    fail: Label,
+) -> Fallible<'h> {
+    failure(fail, || {
+        let function = Atom::existing(name).expect("natives' names are atoms");
+        let native =
+            native::find(Mfa { module: atom!("erlang"), function, arity: args.len() as u8 });
+        let fault = native.and_then(|native| native.call(cx, args).err()).unwrap_or(Fault::Badarg);
+        native::blame(cx, atom!("erlang"), function, args, fault)
+    })
+}

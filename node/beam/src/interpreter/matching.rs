@@ -1,0 +1,194 @@
+//! Matching bitstrings. A step that fails leaves the cursor where it was.
+
+use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
+use trapline_term::heap::{Bits, Raw};
+use trapline_term::{TermRef, atom};
+
+use super::Frame;
+use super::bits::{Writer, from_half, small_at};
+use crate::instruction::{Layout, Reg, Segment, Src};
+use crate::native::Context;
+
+/// What is left to match.
+#[derive(Clone, Copy)]
+struct Rest<'h> {
+    binary: TermRef<'h>,
+    bytes: &'h [u8],
+    start: u64,
+    len: u64,
+}
+
+impl<'h> Rest<'h> {
+    #[inline(always)]
+    fn of(f: Frame<'h>, cursor: Reg) -> Self {
+        let (binary, start) = f.cursor(cursor);
+        let Bits { bytes, len } = binary.as_bits().unwrap_or(Bits { bytes: &[], len: start });
+        Self { binary, bytes, start, len: len - start }
+    }
+
+    /// The number in the `len` bits that follow `skipped` others, if there are as many.
+    #[inline(always)]
+    fn small(self, skipped: u64, len: u8) -> Option<u64> {
+        (skipped + u64::from(len) <= self.len)
+            .then(|| small_at(self.bytes, self.start + skipped, len))
+    }
+
+    /// The same for whole bytes in either order.
+    fn unit(self, skipped: u64, len: u8, little: bool) -> Option<u64> {
+        let value = match len {
+            64 => self.small(skipped, 32)? << 32 | self.small(skipped + 32, 32)?,
+            _ => self.small(skipped, len)?,
+        };
+        Some(if little { value.swap_bytes() >> (64 - len) } else { value })
+    }
+
+    fn copy(self, len: u64) -> Writer {
+        reductions::spend((len / 8) as usize / BYTES_PER_REDUCTION);
+        Writer::part(self.bytes, self.start, len)
+    }
+
+    fn binary(self, cx: &mut Context<'h>, len: u64) -> TermRef<'h> {
+        match self.start % 8 {
+            0 => cx.heap.slice(self.binary, (self.start / 8) as usize, len),
+            _ => cx.heap.owned_bits(self.copy(len).bytes, len),
+        }
+    }
+
+    fn integer(self, cx: &mut Context<'h>, len: u64, layout: Layout) -> Option<TermRef<'h>> {
+        let value = match (len, layout.little) {
+            (1..=56, false) | (8 | 16 | 24 | 32 | 40 | 48 | 56 | 64, _) => {
+                self.unit(0, len as u8, layout.little)?
+            }
+            _ => {
+                return Some(
+                    cx.heap.adopt(self.copy(len).into_integer(layout.little, layout.signed)?),
+                );
+            }
+        };
+        Some(match layout.signed {
+            true => cx.heap.int((value << (64 - len)).cast_signed() >> (64 - len)),
+            false => cx.make(value),
+        })
+    }
+
+    fn float(self, len: u64, little: bool) -> Option<f64> {
+        Some(match len {
+            0 => 0.0,
+            16 => from_half(self.unit(0, 16, little)? as u16),
+            32 => f32::from_bits(self.unit(0, 32, little)? as u32).into(),
+            64 => f64::from_bits(self.unit(0, 64, little)?),
+            _ => return None,
+        })
+    }
+
+    /// A character, and its length in bits.
+    fn character(self, layout: Layout) -> Option<(char, u64)> {
+        let character = match layout.kind {
+            Segment::Utf8 => {
+                let len = (self.small(0, 8)? as u8).leading_ones().clamp(1, 4) as u8;
+                let bytes = self.small(0, 8 * len)?.to_be_bytes();
+                str::from_utf8(&bytes[usize::from(8 - len)..]).ok()?.chars().next()?
+            }
+            Segment::Utf16 => {
+                let units = [0, 16].into_iter().map_while(|at| self.unit(at, 16, layout.little));
+                char::decode_utf16(units.map(|unit| unit as u16)).next()?.ok()?
+            }
+            _ => char::from_u32(self.unit(0, 32, layout.little)? as u32)?,
+        };
+        let bytes = match layout.kind {
+            Segment::Utf8 => character.len_utf8(),
+            Segment::Utf16 => 2 * character.len_utf16(),
+            _ => 4,
+        };
+        Some((character, 8 * bytes as u64))
+    }
+
+    /// The bits that `size` stands for, if there are as many.
+    fn measure(self, size: TermRef<'_>, unit: u16) -> Option<u64> {
+        match size.as_small() {
+            Some(size) => {
+                u64::try_from(size).ok()?.checked_mul(unit.into()).filter(|len| *len <= self.len)
+            }
+            None => {
+                (size == atom!("all") && self.len.is_multiple_of(unit.into())).then_some(self.len)
+            }
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn ensure(f: Frame<'_>, cursor: Reg, bits: u64, unit: u16) -> bool {
+    Rest::of(f, cursor).len.checked_sub(bits).is_some_and(|rest| match unit {
+        1 => true,
+        8 => rest.is_multiple_of(8),
+        _ => rest.is_multiple_of(unit.into()),
+    })
+}
+
+#[inline(always)]
+pub(super) fn take_small<'h>(f: Frame<'h>, cursor: Reg, bits: u8) -> Option<TermRef<'h>> {
+    let rest = Rest::of(f, cursor);
+    let value = rest.small(0, bits)?;
+    f.seek(cursor, rest.start + u64::from(bits));
+    TermRef::from_small(value as i64)
+}
+
+#[inline(always)]
+pub(super) fn match_small(f: Frame<'_>, cursor: Reg, bits: u8, value: u64) -> bool {
+    let rest = Rest::of(f, cursor);
+    let matches = bits == 0 || rest.small(0, bits) == Some(value);
+    if matches {
+        f.seek(cursor, rest.start + u64::from(bits));
+    }
+    matches
+}
+
+pub(super) fn match_bits(f: Frame<'_>, cursor: Reg, bits: Src) -> Option<()> {
+    let rest = Rest::of(f, cursor);
+    let Bits { bytes, len } = f.constant(bits).as_bits().filter(|bits| bits.len <= rest.len)?;
+    let matches = match (rest.start | len) % 8 {
+        0 => rest.bytes[(rest.start / 8) as usize..].starts_with(bytes),
+        _ => rest.copy(len).bytes == bytes,
+    };
+    matches.then(|| f.seek(cursor, rest.start + len))
+}
+
+pub(super) fn skip(f: Frame<'_>, cursor: Reg, unit: u16, size: Src) -> Option<()> {
+    let rest = Rest::of(f, cursor);
+    rest.measure(f.read(size), unit).map(|len| f.seek(cursor, rest.start + len))
+}
+
+#[inline(never)]
+pub(super) fn take<'h>(
+    cx: &mut Context<'h>,
+    f: Frame<'h>,
+    cursor: Reg,
+    layout: Layout,
+    size: Src,
+) -> Option<TermRef<'h>> {
+    let rest = Rest::of(f, cursor);
+    let (value, len) = match layout.kind {
+        Segment::Utf8 | Segment::Utf16 | Segment::Utf32 => {
+            rest.character(layout).map(|(character, len)| (u32::from(character).into(), len))?
+        }
+        // Only the compiler may say `all`, and not a variable.
+        kind if kind != Segment::Rest && f.read(size).as_small().is_none() => return None,
+        kind => {
+            let len = rest.measure(f.read(size), layout.unit)?;
+            let value = match kind {
+                Segment::Integer => rest.integer(cx, len, layout)?,
+                Segment::Float => cx.heap.float(rest.float(len, layout.little)?)?,
+                _ => rest.binary(cx, len),
+            };
+            (value, len)
+        }
+    };
+    f.seek(cursor, rest.start + len);
+    Some(value)
+}
+
+#[inline(never)]
+pub(super) fn tail<'h>(cx: &mut Context<'h>, f: Frame<'h>, cursor: Reg) -> TermRef<'h> {
+    let rest = Rest::of(f, cursor);
+    rest.binary(cx, rest.len)
+}

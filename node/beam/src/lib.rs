@@ -1,0 +1,73 @@
+//! Runs unmodified BEAM modules as processes of a Trapline node.
+//!
+//! | Module | What it does |
+//! |---|---|
+//! | `file` | Reads a `.beam` file into tables and generic operations |
+//! | `translate` | Turns those into the instructions of `instruction` |
+//! | `code` | The loaded modules, their versions, and the path that more come from |
+//! | `interpreter` | Runs instructions until something needs the process as a whole |
+//! | `process` | A process's heap, stack and life: collecting, raising, waiting and trapping |
+//! | `native` | The functions that are written in Rust |
+//!
+//! Loaded code is trusted, as it is in OTP. The loader refuses a malformed file, but it doesn't check
+//! that instructions make sense together, and the interpreter relies on that.
+
+mod code;
+mod error;
+mod file;
+mod instruction;
+mod interpreter;
+mod native;
+mod process;
+mod translate;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use trapline_runtime::internal::{Application, Guest, Interpreter, plug_in};
+use trapline_runtime::{Node, Reason};
+use trapline_term::Term;
+
+use self::code::Code;
+pub use self::error::LoadError;
+
+/// How a node runs bytecode.
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    /// The folders that modules are looked for in, before OTP's.
+    pub path: Vec<PathBuf>,
+    /// The folder that holds OTP's `lib`. By default it is found through `erl` on `PATH`.
+    pub otp_root: Option<PathBuf>,
+    /// Whether to collect at every safe point, which shows the collector's faults at once.
+    pub collect_always: bool,
+}
+
+/// What the bytecode processes of a node share.
+struct Beam {
+    code: Code,
+}
+
+/// Lets `node` run bytecode.
+pub fn start(node: &Node, settings: Settings) {
+    plug_in(node, Arc::new(Beam { code: Code::new(settings) }));
+}
+
+/// Translates a `.beam` file without loading it anywhere, and returns its module's MD5.
+pub fn check(file: &[u8]) -> Result<[u8; 16], LoadError> {
+    Ok(Code::new(Settings::default()).prepare(file)?.md5)
+}
+
+impl Interpreter for Beam {
+    fn has_module(&self, module: &str) -> bool {
+        self.code.has_module(module)
+    }
+
+    fn apply(
+        self: Arc<Self>,
+        guest: Guest,
+        application: Application,
+    ) -> BoxFuture<'static, Result<Term, Reason>> {
+        Box::pin(process::apply(self, guest, application))
+    }
+}

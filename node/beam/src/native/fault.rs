@@ -1,0 +1,90 @@
+//! How a native fails.
+
+use trapline_builtins::guards;
+use trapline_term::{Atom, TermRef, atom, atoms};
+
+use super::{Context, Entries};
+use crate::process::Exception;
+
+pub(crate) enum Fault<'h> {
+    Badarg,
+    /// An error with this reason. The native is at the top of its trace, as for a `Badarg`.
+    Error(TermRef<'h>),
+    /// An exception just as it is.
+    Raise(Box<Exception<'h>>),
+    /// No failure: this call is for the native's other function.
+    Trap,
+}
+
+impl<'h> Fault<'h> {
+    pub(crate) const SYSTEM_LIMIT: Self = Self::Error(TermRef::atom(atoms::SYSTEM_LIMIT));
+
+    /// A guard function's map is its last argument, and a key is its first.
+    #[cold]
+    pub(super) fn of_guard(
+        cx: &mut Context<'h>,
+        fault: guards::Fault,
+        args: &[TermRef<'h>],
+    ) -> Self {
+        match fault {
+            guards::Fault::Badarg => Self::Badarg,
+            guards::Fault::Badarith => atom!("badarith").into(),
+            guards::Fault::SystemLimit => Self::SYSTEM_LIMIT,
+            // A guard may be in the middle of room that was reserved, which this must not take.
+            guards::Fault::Badmap => Self::tagged(cx, atom!("badmap"), args[args.len() - 1]),
+            guards::Fault::Badkey => Self::tagged(cx, atom!("badkey"), args[0]),
+        }
+    }
+
+    /// The error `{Tag, Culprit}`.
+    pub(crate) fn tagged(cx: &mut Context<'h>, tag: Atom, culprit: TermRef<'h>) -> Self {
+        let mut draft = trapline_term::heap::Draft::from(TermRef::from(tag));
+        draft.push(culprit);
+        draft.tuple(2);
+        Self::Error(cx.heap.adopt_draft(draft))
+    }
+}
+
+/// The exception for a call that has failed.
+pub(crate) fn blame<'h>(
+    cx: &mut Context<'h>,
+    module: Atom,
+    function: Atom,
+    args: &[TermRef<'h>],
+    fault: Fault<'h>,
+) -> Box<Exception<'h>> {
+    let reason = match fault {
+        Fault::Raise(exception) => return exception,
+        Fault::Error(reason) => reason,
+        Fault::Badarg | Fault::Trap => atoms::BADARG.into(),
+    };
+    // The module that can explain the error to a person.
+    let explainer = match module.as_str() {
+        "erlang" | "atomics" | "counters" | "persistent_term" => Some(atom!("erl_erts_errors")),
+        "binary" | "ets" | "lists" | "maps" | "math" | "re" | "unicode" => {
+            Some(atom!("erl_stdlib_errors"))
+        }
+        _ => None,
+    };
+    let info =
+        explainer.map(|explainer| (atom!("error_info"), Entries([(atom!("module"), explainer)])));
+    Exception::error(reason).under(cx.make([(module, function, args, super::Items(info))]))
+}
+
+impl From<Atom> for Fault<'_> {
+    fn from(reason: Atom) -> Self {
+        Self::Error(reason.into())
+    }
+}
+
+impl<'h> From<Box<Exception<'h>>> for Fault<'h> {
+    fn from(exception: Box<Exception<'h>>) -> Self {
+        Self::Raise(exception)
+    }
+}
+
+impl From<trapline_builtins::Error> for Fault<'_> {
+    fn from(error: trapline_builtins::Error) -> Self {
+        error.reason().into()
+    }
+}

@@ -1,0 +1,52 @@
+//! What others can see of a process, and ask of it. It answers whenever it is polled, even in a trap.
+
+use tokio::sync::oneshot;
+use trapline_runtime::Node;
+use trapline_runtime::internal::{self, Guest};
+use trapline_term::{Pid, TermRef};
+
+use super::Stack;
+use crate::instruction::Label;
+
+/// A process that isn't running.
+pub(crate) struct Glance<'a> {
+    pub(crate) guest: &'a Guest,
+    /// The instruction that it goes on with.
+    pub(crate) pc: Label,
+    pub(crate) stack: &'a Stack,
+    /// A map, or `[]`.
+    pub(crate) dictionary: TermRef<'a>,
+    /// The words in its young and its old generation.
+    pub(crate) heap_words: (usize, usize),
+    pub(crate) wishes: Wishes,
+}
+
+/// What the process is to do as soon as it can.
+#[derive(Default)]
+pub(crate) struct Wishes {
+    pub(crate) collect: bool,
+}
+
+type Question = Box<dyn FnOnce(&mut Glance<'_>) + Send>;
+
+/// Has a process on this node run `look`, if it is a bytecode process and is alive until then.
+pub(crate) fn glance<T: Send + 'static>(
+    node: &Node,
+    pid: Pid,
+    look: impl FnOnce(&mut Glance<'_>) -> T + Send + 'static,
+) -> impl Future<Output = Option<T>> {
+    let (tell, told) = oneshot::channel();
+    let question: Question = Box::new(|glance| drop(tell.send(look(glance))));
+    internal::ask(node, pid, Box::new(question));
+    async { told.await.ok() }
+}
+
+impl Glance<'_> {
+    #[inline]
+    pub(super) fn answer(&mut self) {
+        if self.guest.is_asked() {
+            let questions = self.guest.questions().into_iter();
+            questions.filter_map(|any| any.downcast::<Question>().ok()).for_each(|ask| ask(self));
+        }
+    }
+}

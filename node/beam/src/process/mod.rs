@@ -1,0 +1,311 @@
+//! A bytecode process: its heap, its stack, and what happens when the interpreter stops.
+//!
+//! Whenever the interpreter isn't running, the stack and the dictionary are all the roots there are.
+//! Each holds only terms that lie in the heap or are frozen, except during a [peek](receive).
+#![expect(unsafe_code)]
+
+mod exception;
+mod glance;
+mod receive;
+mod stack;
+mod start;
+pub(crate) mod trace;
+
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::{self, Poll, ready};
+
+use smallvec::SmallVec;
+use trapline_runtime::Reason;
+use trapline_runtime::internal::{Guest, SavePointer, reductions};
+use trapline_term::heap::{Heap, Slot, Sweep};
+use trapline_term::{Pid, Term, TermRef, atom, atoms};
+
+pub(crate) use self::exception::{Class, Exception, Origin};
+use self::glance::Wishes;
+pub(crate) use self::glance::{Glance, glance};
+use self::receive::Receive;
+pub(crate) use self::stack::Stack;
+pub(crate) use self::start::{Entry, apply, spawnable};
+use crate::Beam;
+use crate::instruction::Label;
+use crate::interpreter::{self, Registers, Stop};
+use crate::native::{Context, Native};
+
+/// How many words a collection looks at for one reduction.
+const WORDS_PER_REDUCTION: usize = 64;
+
+struct Machine {
+    guest: Guest,
+    heap: Heap,
+    stack: Stack,
+    pc: Label,
+    state: State,
+    is_hibernating: bool,
+}
+
+/// What natives can reach of their process, besides its heap.
+pub(crate) struct State {
+    pub(crate) beam: Arc<Beam>,
+    pub(crate) traits: Traits,
+    pub(crate) receive: Receive,
+    /// A map, or `[]`.
+    dictionary: Slot,
+}
+
+/// What a process is given at its spawn, and may change.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Traits {
+    /// `None` stands for the node's own output.
+    pub(crate) group_leader: Option<Pid>,
+    pub(crate) heap_limit: HeapLimit,
+}
+
+/// Erlang's `max_heap_size`.
+#[derive(Clone, Copy)]
+pub(crate) struct HeapLimit {
+    /// 0 stands for no limit.
+    pub(crate) words: u64,
+    pub(crate) kill: bool,
+    pub(crate) log: bool,
+}
+
+impl Default for HeapLimit {
+    fn default() -> Self {
+        Self { words: 0, kill: true, log: true }
+    }
+}
+
+/// Why the process can't just be polled again.
+enum Pause {
+    Trap { native: &'static Native, fail: Label },
+    Returned,
+    Raised(Class, Reason),
+}
+
+impl<'h> Context<'h> {
+    /// The process dictionary: a map, or `[]`.
+    pub(crate) fn dictionary(&self) -> TermRef<'h> {
+        // SAFETY: it is a root, so it is valid until the next collection.
+        unsafe { self.state.dictionary.term() }
+    }
+
+    pub(crate) fn set_dictionary(&mut self, dictionary: TermRef<'h>) {
+        self.state.dictionary = dictionary.into();
+    }
+}
+
+impl Machine {
+    /// Runs until the first function ends. Its result is copied out if it `is_wanted`.
+    async fn run(&mut self, is_wanted: bool) -> Result<Term, Reason> {
+        loop {
+            let mut pause = poll_fn(|task| self.poll(task)).await;
+            if let Pause::Trap { native, fail } = pause {
+                let Some(end) = Box::pin(self.trap(native, fail)).await else { continue };
+                pause = end;
+            }
+            return match pause {
+                // The runtime logs the reason that a process returns, and an exit is no crash.
+                Pause::Raised(Class::Exit, reason) => Box::pin(self.guest.exit(reason)).await,
+                Pause::Raised(_, reason) => Err(reason),
+                _ if is_wanted => Ok(saved(&self.stack)[0].to_term()),
+                _ => Ok(Term::nil()),
+            };
+        }
+    }
+
+    fn poll(&mut self, task: &mut task::Context<'_>) -> Poll<Pause> {
+        if self.guest.is_asked() {
+            let mut glance = view(&self.guest, &self.heap, &self.stack, self.pc, &self.state);
+            glance.answer();
+            let wishes = glance.wishes;
+            self.grant(wishes);
+        }
+        let mut registers = Registers::new();
+        loop {
+            if self.is_hibernating {
+                ready!(self.guest.poll_message(task));
+                self.is_hibernating = false;
+            }
+            let mut cx =
+                Context { heap: self.heap.alloc(), guest: &self.guest, state: &mut self.state };
+            match interpreter::run(&mut cx, &mut registers, &mut self.stack, &mut self.pc) {
+                Stop::Preempted => {
+                    self.collect_if_due();
+                    return reductions::preempt(task);
+                }
+                Stop::Collect { sweep, words } => self.collect(sweep, words),
+                Stop::Grow(slots) => {
+                    self.stack.reserve(slots.into());
+                    self.enforce_limit();
+                }
+                Stop::Raise(exception) => {
+                    if let Some(end) = raise(&mut cx, &mut self.stack, &mut self.pc, exception) {
+                        return Poll::Ready(end);
+                    }
+                }
+                Stop::Trap { native, fail } => return Poll::Ready(Pause::Trap { native, fail }),
+                Stop::Wait(again) => {
+                    if self.state.receive.pointer.poll_timeout(task).is_pending() {
+                        self.pc = again;
+                        self.collect_if_due();
+                        return Poll::Pending;
+                    }
+                }
+                Stop::Hibernate { dropped } => {
+                    if dropped {
+                        self.stack.drop_frames();
+                    }
+                    self.collect(Sweep::Tight, 0);
+                    self.is_hibernating = true;
+                }
+                Stop::Finish => return Poll::Ready(Pause::Returned),
+            }
+        }
+    }
+
+    /// Awaits a native. It borrows the heap, so nothing is collected until it has ended.
+    async fn trap(&mut self, native: &'static Native, fail: Label) -> Option<Pause> {
+        let first = self.stack.saved().len() - usize::from(native.arity);
+        let mut glance = view(&self.guest, &self.heap, &self.stack, self.pc, &self.state);
+        let mut live: SmallVec<[_; 8]> = saved(&self.stack);
+        let mut cx =
+            Context { heap: self.heap.alloc(), guest: &self.guest, state: &mut self.state };
+        let result = {
+            let mut running = native.start(&mut cx, &live[first..]);
+            poll_fn(|task| {
+                glance.answer();
+                running.as_mut().poll(task)
+            })
+            .await
+        };
+        let wishes = glance.wishes;
+        match result {
+            Err(fault) if fail == Label::NONE => {
+                let exception = native.blame(&mut cx, &live[first..], fault);
+                if let Some(end) = raise(&mut cx, &mut self.stack, &mut self.pc, exception) {
+                    return Some(end);
+                }
+            }
+            result => {
+                live.truncate(first);
+                live.extend(result.inspect_err(|_| self.pc = fail));
+                save(&mut self.stack, &live);
+            }
+        }
+        drop(live);
+        self.grant(wishes);
+        self.collect_if_due();
+        None
+    }
+
+    fn grant(&mut self, Wishes { collect }: Wishes) {
+        if collect {
+            self.collect(Sweep::Full, 0);
+        }
+    }
+
+    #[inline]
+    fn collect_if_due(&mut self) {
+        if !self.heap.has_room(0) {
+            self.collect(Sweep::AsNeeded, 0);
+        }
+    }
+
+    /// Makes room for `words`.
+    fn collect(&mut self, sweep: Sweep, words: usize) {
+        if self.state.receive.is_peeking {
+            return self.heap.reserve(words);
+        }
+        let (changed, unchanged) = self.stack.roots();
+        let dictionary = std::slice::from_mut(&mut self.state.dictionary);
+        // SAFETY: these are all the roots, as the module's header says. Those that are unchanged
+        // were roots of the last collection too.
+        let work = unsafe { self.heap.collect(sweep, words, [changed, dictionary, unchanged]) };
+        reductions::spend(work / WORDS_PER_REDUCTION);
+        self.stack.trim(if sweep == Sweep::Tight { 1 } else { 16 });
+        self.enforce_limit();
+    }
+
+    #[inline]
+    fn enforce_limit(&self) {
+        let (HeapLimit { words: limit, kill, log }, (young, old)) =
+            (self.state.traits.heap_limit, self.heap.words());
+        let words = (young + old + self.stack.capacity()) as u64;
+        if limit > 0 && words > limit {
+            if log {
+                tracing::error!(pid = %self.guest.pid(), words, limit, kill, "a process is past its max_heap_size");
+            }
+            if kill {
+                self.guest.kill(Reason::KILLED);
+            }
+        }
+    }
+}
+
+/// Only the stack and the guest stay borrowed, so a native can have the rest meanwhile.
+fn view<'a>(
+    guest: &'a Guest,
+    heap: &Heap,
+    stack: &'a Stack,
+    pc: Label,
+    state: &State,
+) -> Glance<'a> {
+    // SAFETY: it is a root, and no collection can happen while the stack is borrowed.
+    let dictionary = unsafe { state.dictionary.term() };
+    Glance { guest, pc, stack, dictionary, heap_words: heap.words(), wishes: Wishes::default() }
+}
+
+/// The live registers. They must not be used after a collection.
+fn saved<'h>(stack: &Stack) -> SmallVec<[TermRef<'h>; 8]> {
+    // SAFETY: they are roots, and each caller is done with them before it collects.
+    stack.saved().iter().map(|slot| unsafe { slot.term() }).collect()
+}
+
+/// Replaces the live registers.
+fn save(stack: &mut Stack, registers: &[TermRef<'_>]) {
+    stack.take_saved();
+    stack.save(&registers.iter().map(|&term| term.into()).collect::<SmallVec<[Slot; 8]>>());
+}
+
+/// Goes to the innermost handler. If there is none, that is the end of the process.
+fn raise<'h>(
+    cx: &mut Context<'h>,
+    stack: &mut Stack,
+    pc: &mut Label,
+    exception: Box<Exception<'h>>,
+) -> Option<Pause> {
+    let Exception { class, mut reason, .. } = *exception;
+    let mut raw = trace::raw(cx, &exception, *pc, stack);
+    cx.state.receive.pointer = SavePointer::default();
+    if std::mem::take(&mut cx.state.receive.is_peeking) {
+        // They may point into the message, which stays in the mailbox.
+        [reason, raw] = [reason, raw].map(|term| cx.heap.adopt(term.to_term()));
+    }
+    let handler = stack.unwind();
+    let mut with_trace = |reason| {
+        let trace = trace::build(cx, raw);
+        cx.make((reason, trace))
+    };
+    let Some(handler) = handler else {
+        let reason = match class {
+            Class::Exit => reason.to_term(),
+            Class::Error => with_trace(reason).to_term(),
+            Class::Throw => {
+                let (reason, trace) = (cx.make((atom!("nocatch"), reason)), trace::build(cx, raw));
+                cx.make((reason, trace)).to_term()
+            }
+        };
+        return Some(Pause::Raised(class, reason.into()));
+    };
+    *pc = handler.code;
+    match (handler.is_catch, class) {
+        (false, _) => save(stack, &[class.name().into(), reason, raw]),
+        (true, Class::Throw) => save(stack, &[reason]),
+        (true, _) => {
+            let reason = if class == Class::Error { with_trace(reason) } else { reason };
+            save(stack, &[cx.make((atoms::EXIT, reason))]);
+        }
+    }
+    None
+}

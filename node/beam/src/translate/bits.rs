@@ -1,0 +1,211 @@
+//! The bit syntax.
+
+use trapline_term::heap::{Heap, Slot};
+use trapline_term::{Term, TermRef, atom};
+
+use super::operands::groups;
+use super::{Translated, Translator};
+use crate::error::{Result, malformed};
+use crate::file::Opcode::{self, *};
+use crate::file::Operand::{self, Atom, List};
+use crate::instruction::Instruction::{self, *};
+use crate::instruction::{Label, Layout, Piece, Reg, Segment, Src};
+
+/// The widest integer that one load of eight bytes holds, wherever in a byte it starts.
+const SMALL_BITS: u64 = 56;
+
+impl Translator<'_> {
+    pub(super) fn bits(&mut self, opcode: Opcode, operands: &[Operand]) -> Result<Translated> {
+        let utf = match opcode {
+            bs_get_utf8 | bs_skip_utf8 => Some(Segment::Utf8),
+            bs_get_utf16 | bs_skip_utf16 => Some(Segment::Utf16),
+            bs_get_utf32 | bs_skip_utf32 => Some(Segment::Utf32),
+            _ => None,
+        };
+        Ok(Translated::One(match (opcode, operands) {
+            (bs_start_match3, [fail, src, live, dst])
+            | (bs_start_match4, [fail, live, src, dst]) => {
+                self.safe_point(self.count(live)?);
+                let fail = if matches!(fail, Atom(_)) { Label::NONE } else { self.fail(fail)? };
+                StartMatch { src: self.held(src)?, dst: self.register(dst)?, fail }
+            }
+            (bs_get_position, [cursor, dst, _]) => {
+                GetPosition { cursor: self.register(cursor)?, dst: self.register(dst)? }
+            }
+            (bs_set_position, [cursor, position]) => {
+                SetPosition { cursor: self.register(cursor)?, position: self.held(position)? }
+            }
+            (bs_get_tail, [cursor, dst, _]) => {
+                GetTail { cursor: self.register(cursor)?, dst: self.register(dst)? }
+            }
+            (bs_test_tail2, [fail, cursor, bits]) => Ensure {
+                cursor: self.register(cursor)?,
+                bits: self.unsigned(bits)?,
+                unit: 0,
+                fail: self.label(fail)?,
+            },
+            (bs_test_unit, [fail, cursor, unit]) => Ensure {
+                cursor: self.register(cursor)?,
+                bits: 0,
+                unit: self.unsigned(unit)?,
+                fail: self.label(fail)?,
+            },
+            (bs_match_string, [fail, cursor, len, offset]) => {
+                let bits = self.string(offset, self.unsigned(len)?)?;
+                MatchBits { cursor: self.register(cursor)?, bits, fail: self.label(fail)? }
+            }
+            (bs_skip_bits2, [fail, cursor, size, unit, _]) => {
+                let (unit, size) = (self.unsigned(unit)?, self.source(size)?);
+                SkipBits { cursor: self.register(cursor)?, unit, size, fail: self.label(fail)? }
+            }
+            (
+                bs_get_integer2 | bs_get_float2 | bs_get_binary2,
+                [fail, cursor, _, size, unit, flags, dst],
+            ) => {
+                let kind = match (opcode, size) {
+                    (bs_get_integer2, _) => Segment::Integer,
+                    (bs_get_float2, _) => Segment::Float,
+                    (_, Atom(all)) if *all == atom!("all") => Segment::Rest,
+                    _ => Segment::Binary,
+                };
+                let (layout, size) =
+                    (self.layout(kind, self.unsigned(unit)?, flags), self.source(size)?);
+                Take {
+                    cursor: self.register(cursor)?,
+                    layout,
+                    size,
+                    dst: self.register(dst)?,
+                    fail: self.label(fail)?,
+                }
+            }
+            (_, [fail, cursor, _, flags, dst @ ..]) if let Some(kind) = utf => {
+                let dst = dst.first().map_or(Ok(Self::DISCARD), |dst| self.register(dst))?;
+                let (layout, size) = (self.layout(kind, 1, flags), Src(Slot::NIL));
+                Take { cursor: self.register(cursor)?, layout, size, dst, fail: self.label(fail)? }
+            }
+            (bs_match, [fail, cursor, List(commands)]) => {
+                let (cursor, fail, mut rest) =
+                    (self.register(cursor)?, self.fail(fail)?, &commands[..]);
+                while !rest.is_empty() {
+                    let instruction = self.command(cursor, fail, &mut rest)?;
+                    self.emit(instruction);
+                }
+                return Ok(Translated::Done);
+            }
+
+            (bs_init_writable, []) => Load { value: self.constant(Term::from("")), dst: Reg::x(0) },
+            (bs_create_bin, [fail, words, live, _, dst, List(segments)]) => {
+                self.safe_point(self.count(live)?);
+                let pieces = groups(segments)?.iter().map(|segment| self.piece(segment));
+                let pieces = pieces.collect::<Result<_>>()?;
+                let construction =
+                    PutBits { pieces, dst: self.register(dst)?, fail: self.fail(fail)? };
+                match self.unsigned(words)? {
+                    0 => construction,
+                    words => {
+                        self.emit(construction);
+                        Reserve { words }
+                    }
+                }
+            }
+            _ => return Ok(Translated::Other),
+        }))
+    }
+
+    /// Takes the first command of a `bs_match` from `rest`.
+    fn command(&mut self, cursor: Reg, fail: Label, rest: &mut &[Operand]) -> Result<Instruction> {
+        let [Atom(name), operands @ ..] = *rest else {
+            return Err(malformed("a command has no name"));
+        };
+        let instruction;
+        (instruction, *rest) = match (name.as_str(), operands) {
+            ("ensure_at_least", [bits, unit, rest @ ..]) => (
+                Ensure {
+                    cursor,
+                    bits: self.unsigned(bits)?,
+                    unit: self.unsigned::<u16>(unit)?.max(1),
+                    fail,
+                },
+                rest,
+            ),
+            ("ensure_exactly", [bits, rest @ ..]) => {
+                (Ensure { cursor, bits: self.unsigned(bits)?, unit: 0, fail }, rest)
+            }
+            ("skip", [bits, rest @ ..]) => (Advance { cursor, bits: self.unsigned(bits)? }, rest),
+            ("get_tail", [_, _, dst, rest @ ..]) => {
+                (GetTail { cursor, dst: self.register(dst)? }, rest)
+            }
+            ("=:=", [_, bits, value, rest @ ..]) if self.unsigned::<u64>(bits)? <= SMALL_BITS => (
+                MatchSmall {
+                    cursor,
+                    bits: self.unsigned(bits)?,
+                    value: self.unsigned(value)?,
+                    fail,
+                },
+                rest,
+            ),
+            (name @ ("integer" | "binary"), [_, flags, size, unit, dst, rest @ ..]) => {
+                let kind = if name == "integer" { Segment::Integer } else { Segment::Binary };
+                let (layout, dst) = (self.layout(kind, 1, flags), self.register(dst)?);
+                let bits = self.unsigned::<u64>(size)?.saturating_mul(self.unsigned(unit)?);
+                let is_plain =
+                    kind == Segment::Integer && !layout.signed && (!layout.little || bits <= 8);
+                match is_plain && (1..=SMALL_BITS).contains(&bits) {
+                    true => (TakeSmall { cursor, bits: bits as u8, dst, fail }, rest),
+                    false => {
+                        (Take { cursor, layout, size: self.constant(bits.into()), dst, fail }, rest)
+                    }
+                }
+            }
+            _ => return Err(malformed(format!("the command {name} is unknown, or incomplete"))),
+        };
+        Ok(instruction)
+    }
+
+    fn piece(&mut self, [name, number, unit, flags, value, size]: &[Operand; 6]) -> Result<Piece> {
+        let name = self.value(name).and_then(TermRef::as_atom).map_or("", |name| name.as_str());
+        let (number, unit) = (self.unsigned(number)?, self.unsigned(unit)?);
+        let kind = match name {
+            "integer" => Segment::Integer,
+            "float" => Segment::Float,
+            "binary" if self.value(size).is_some_and(|size| size == atom!("all")) => Segment::Rest,
+            "binary" => Segment::Binary,
+            "append" => Segment::Append,
+            "private_append" => Segment::PrivateAppend,
+            "utf8" => Segment::Utf8,
+            "utf16" => Segment::Utf16,
+            "utf32" => Segment::Utf32,
+            "string" => {
+                let value = self.string(value, self.unsigned::<u64>(size)?.saturating_mul(8))?;
+                let layout = self.layout(Segment::Rest, 8, flags);
+                return Ok(Piece { layout, value, size: Src(Slot::NIL), number });
+            }
+            _ => return Err(malformed(format!("a segment is of the unknown type {name:?}"))),
+        };
+        let layout = self.layout(kind, unit, flags);
+        Ok(Piece { layout, value: self.source(value)?, size: self.source(size)?, number })
+    }
+
+    /// Flags are bits in the older operations, and a list of atoms in the newer ones.
+    fn layout(&self, kind: Segment, unit: u16, flags: &Operand) -> Layout {
+        let has = |bit: u32, name| match flags {
+            Operand::Unsigned(bits) => bits & bit != 0,
+            _ => self
+                .value(flags)
+                .and_then(TermRef::as_list)
+                .is_some_and(|mut all| all.any(|flag| flag == name)),
+        };
+        let little =
+            has(2, atom!("little")) || has(16, atom!("native")) && cfg!(target_endian = "little");
+        Layout { kind, unit, little, signed: has(4, atom!("signed")) }
+    }
+
+    /// `len` bits from the module's table of strings.
+    fn string(&mut self, offset: &Operand, len: u64) -> Result<Src> {
+        let bytes = self.file.strings.get(self.unsigned::<usize>(offset)?..);
+        let bytes = bytes.filter(|bytes| len <= 8 * bytes.len() as u64);
+        let bytes = bytes.ok_or_else(|| malformed("a string is not in the table"))?;
+        let bits = Heap::default().alloc().bits(bytes, len).to_term();
+        Ok(self.constant(bits))
+    }
+}

@@ -1,0 +1,210 @@
+//! From the compiler's generic operations to the interpreter's instructions.
+//!
+//! A module is translated twice. The first pass finds where each label is, and the second, which
+//! knows where the code will lie, makes the instructions that are kept.
+
+mod bits;
+mod calls;
+mod data;
+mod flow;
+mod fuse;
+mod guards;
+mod operands;
+
+use foldhash::HashMap;
+use trapline_term::Term;
+use trapline_term::heap::Frozen;
+
+use crate::code::{Exports, Lambda, Mfa, Module};
+use crate::error::{LoadError, Result, malformed};
+use crate::file::{File, Opcode, Operand, Operation, Place};
+use crate::instruction::{Instruction, Label};
+use crate::native;
+
+/// Links a file to the functions in `exports`, whether or not they are defined yet.
+pub(crate) fn module(file: File, exports: &Exports, collect_always: bool) -> Result<Module> {
+    let lambdas: Box<[_]> = file.funs.iter().map(Lambda::new).collect();
+    let templates = lambdas.iter().map(|lambda| Frozen::new(lambda.template(file.md5).as_ref()));
+    let mut translator = Translator {
+        file: &file,
+        exports,
+        collect_always,
+        literals: file.literals.iter().map(|literal| Frozen::new(literal.as_ref())).collect(),
+        templates: templates.collect(),
+        constants: HashMap::default(),
+        labels: HashMap::default(),
+        fusions: Vec::new(),
+        is_final: false,
+        out: Output::default(),
+    };
+    translator.pass()?;
+    let code = Vec::with_capacity(translator.out.code.len());
+    (translator.is_final, translator.out) = (true, Output { code, ..Output::default() });
+    translator.pass()?;
+
+    for (lambda, entry) in lambdas.iter().zip(&file.funs) {
+        lambda.define(translator.address(entry.label)?);
+    }
+    let entries = file.exports.iter().map(|&(mfa, label)| Ok((mfa, translator.address(label)?)));
+    let exports = entries.collect::<Result<_>>()?;
+    let Translator { literals, templates, constants, out, .. } = translator;
+    Ok(Module {
+        name: file.name,
+        md5: file.md5,
+        code: out.code,
+        exports,
+        lambdas,
+        functions: out.functions,
+        places: out.places,
+        sources: file.sources,
+        attributes: file.attributes,
+        compile_info: file.compile_info,
+        _constants: literals.into_iter().chain(templates).chain(constants.into_values()).collect(),
+    })
+}
+
+struct Translator<'a> {
+    file: &'a File,
+    exports: &'a Exports,
+    collect_always: bool,
+    literals: Vec<Frozen>,
+    /// A fun for each entry in the file's table, with nothing captured.
+    templates: Vec<Frozen>,
+    /// The constants that aren't in the file's table of literals.
+    constants: HashMap<Term, Frozen>,
+    /// The index of the instruction at each label.
+    labels: HashMap<u32, usize>,
+    /// For each instruction that the first pass emitted, whether it was fused.
+    fusions: Vec<bool>,
+    is_final: bool,
+    out: Output,
+}
+
+#[derive(Default)]
+struct Output {
+    code: Vec<Instruction>,
+    functions: Vec<(usize, Mfa)>,
+    places: Vec<(usize, Place)>,
+    /// The first instruction that the next one may be fused with, since nothing jumps in after it.
+    fusible_from: usize,
+    emitted: usize,
+    /// How many scratch registers the current operation has taken.
+    scratch: u16,
+}
+
+impl Translator<'_> {
+    fn pass(&mut self) -> Result<()> {
+        let mut rest = &self.file.operations[..];
+        while let Some(operation) = rest.split_off_first() {
+            self.out.scratch = 0;
+            let used = self.tail_call(operation, rest).and_then(|used| match used {
+                Some(used) => Ok(used),
+                None => self.operation(operation).map(|()| 0),
+            });
+            rest = &rest[used.map_err(|error| self.place(error, operation))?..];
+            if operation.opcode == Opcode::label {
+                self.override_with_native();
+            }
+        }
+        // No label may point past the end, and nothing may run off it.
+        self.out.fusible_from = self.out.code.len();
+        self.emit(Instruction::Fail { tag: trapline_term::atoms::UNDEF, value: None });
+        Ok(())
+    }
+
+    /// Says where an error is.
+    fn place(&self, error: LoadError, operation: &Operation) -> LoadError {
+        let (LoadError::Malformed(what), Some((_, function))) = (&error, self.out.functions.last())
+        else {
+            return error;
+        };
+        malformed(format!("{what}, in {} in {function}", operation.opcode.name()))
+    }
+
+    fn operation(&mut self, Operation { opcode, operands }: &Operation) -> Result<()> {
+        let here = self.out.code.len();
+        match (opcode, &operands[..]) {
+            (Opcode::label, [number]) => {
+                let number = self.unsigned(number)?;
+                if self.labels.insert(number, here).is_some() && !self.is_final {
+                    return Err(malformed(format!("label {number} is defined twice")));
+                }
+                self.out.fusible_from = here;
+            }
+            (Opcode::func_info, [Operand::Atom(module), Operand::Atom(function), arity]) => {
+                let function =
+                    Mfa { module: *module, function: *function, arity: self.unsigned(arity)? };
+                self.out.functions.push((here, function));
+                self.emit(Instruction::FunctionClause { function });
+            }
+            (Opcode::line, [index]) => {
+                let place = self.file.places.get(self.unsigned::<usize>(index)?);
+                self.out.places.push((here, place.copied().unwrap_or_default()));
+            }
+            (Opcode::on_load, []) => return Err(LoadError::Unsupported("on_load")),
+            (Opcode::nif_start | Opcode::executable_line | Opcode::debug_line, _) => {}
+            (&opcode, operands) => {
+                for group in [Self::data, Self::flow, Self::calls, Self::guards, Self::bits] {
+                    if let Some(instruction) = group(self, opcode, operands)?.into_option() {
+                        instruction.into_iter().for_each(|instruction| self.emit(instruction));
+                        return Ok(());
+                    }
+                }
+                return Err(match opcode.name() {
+                    name if name.contains("record") && opcode != Opcode::update_record => {
+                        LoadError::Unsupported(name)
+                    }
+                    _ => malformed("an operand is of the wrong kind"),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// A function that has a native starts with that. What the file has is a stub, or can't work here.
+    fn override_with_native(&mut self) {
+        let Some(&Instruction::FunctionClause { function }) = self.out.code.last() else { return };
+        if let Some(entry) = native::entry(function) {
+            self.emit(Instruction::Jump { to: entry });
+        }
+    }
+
+    fn address(&self, label: u32) -> Result<Label> {
+        match self.labels.get(&label) {
+            // Never run, and only compared.
+            _ if !self.is_final => Ok(Label(label as usize)),
+            Some(&index) => Ok(self.address_of(index)),
+            None => Err(malformed(format!("there is no label {label}"))),
+        }
+    }
+
+    fn address_of(&self, index: usize) -> Label {
+        Label::of(self.out.code.as_ptr().wrapping_add(index))
+    }
+
+    /// Marks a point where a collection can happen, with `live` registers.
+    fn safe_point(&mut self, live: u16) {
+        if self.collect_always {
+            self.emit(Instruction::Collect { live, full: false });
+        }
+    }
+}
+
+/// What one of the groups of operations makes of an operation.
+enum Translated {
+    One(Instruction),
+    /// It has emitted all there is.
+    Done,
+    /// It is not one of this group's.
+    Other,
+}
+
+impl Translated {
+    fn into_option(self) -> Option<Option<Instruction>> {
+        match self {
+            Self::One(instruction) => Some(Some(instruction)),
+            Self::Done => Some(None),
+            Self::Other => None,
+        }
+    }
+}

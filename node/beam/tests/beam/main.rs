@@ -1,0 +1,5 @@
+//! Bytecode on a node, against what OTP does with the same files.
+
+mod language;
+mod loading;
+mod support;

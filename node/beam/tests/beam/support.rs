@@ -1,0 +1,43 @@
+//! OTP, and a node beside it.
+
+use std::path::Path;
+use std::process::Command;
+
+use trapline_beam::Settings;
+use trapline_runtime::{CallError, Mfa, Node, NodeName, internal};
+use trapline_term::{Term, etf};
+
+/// What `expression` gives on OTP, with `folder` as its current one. Without OTP that is `None`.
+pub(crate) fn on_otp(folder: &Path, expression: &str) -> Option<Term> {
+    let script =
+        format!(r#"ok = file:write_file("out", term_to_binary(begin {expression} end)), halt()."#);
+    let Ok(output) =
+        Command::new("erl").args(["-noshell", "-eval", &script]).current_dir(folder).output()
+    else {
+        assert!(std::env::var("CI").as_deref() != Ok("true"), "there is no erl on PATH");
+        eprintln!("skipped: there is no erl on PATH");
+        return None;
+    };
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    Some(etf::decode(&std::fs::read(folder.join("out")).unwrap(), etf::Limits::default()).unwrap())
+}
+
+pub(crate) fn node(folder: &Path, collect_always: bool) -> Node {
+    let settings = internal::Settings { schedulers: 1.try_into().unwrap(), ..Default::default() };
+    let node = internal::start(NodeName::NONE, settings, None).unwrap();
+    trapline_beam::start(
+        &node,
+        Settings { path: vec![folder.to_owned()], otp_root: None, collect_always },
+    );
+    node
+}
+
+pub(crate) async fn apply(
+    node: &Node,
+    module: &str,
+    function: &str,
+    args: Vec<Term>,
+) -> Result<Term, CallError> {
+    let patience = std::time::Duration::from_secs(120);
+    node.apply(node.name(), Mfa::new(module, function, args)).timeout(patience).await
+}
