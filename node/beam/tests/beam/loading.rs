@@ -17,7 +17,7 @@ fn the_modules_of_stdlib_kernel_and_the_compiler_load_and_have_otps_md5() {
             Ok(ours) => assert_eq!(ours[..], md5[..], "{path}"),
             // These load a library in C.
             Err(error) => {
-                assert!(matches!(error, LoadError::Unsupported("on_load")), "{path}: {error}")
+                assert!(matches!(error, LoadError::Unsupported("on_load")), "{path}: {error}");
             }
         }
     }
