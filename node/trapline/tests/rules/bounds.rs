@@ -134,7 +134,7 @@ async fn m7_exits_downs_timers_and_answers_pass_the_bound(nodes: Paused) {
     drop(other);
     mailbox.send_after(MOMENT, Mail::Number(1000));
     addr.send_after(MOMENT, Mail::Number(1001));
-    nodes.a.addr(&mailbox.alias()).send(Mail::Number(1002)).await;
+    nodes.a.addr(mailbox.alias()).send(Mail::Number(1002)).await;
     addr.force_send(Mail::Number(1003)).unwrap();
     tokio::time::sleep(2 * MOMENT).await;
     assert_eq!(mailbox.info().queue_len, full + 6);
