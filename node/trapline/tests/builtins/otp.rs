@@ -4,8 +4,9 @@ use std::io::{self, Write};
 use std::process::Command;
 use std::{env, fs};
 
-use trapline::term::{from_bytes, to_bytes};
+use trapline::term::to_bytes;
 use trapline::{Node, Term, blocking};
+use trapline_term::etf;
 
 use crate::support::Call;
 
@@ -40,7 +41,9 @@ pub(crate) async fn ask(calls: &[Call]) -> Option<Vec<Term>> {
                 let run = run.unwrap();
                 let output = [run.stdout, run.stderr].concat();
                 assert!(run.status.success(), "erl: {:.2000}", String::from_utf8_lossy(&output));
-                let outcomes: Vec<Term> = from_bytes(&fs::read(&file).unwrap()).unwrap();
+                let (max_size, max_decoded_size) = (usize::MAX, usize::MAX);
+                let limits = etf::Limits { max_size, max_decoded_size, ..Default::default() };
+                let outcomes: Vec<Term> = etf::from_vec(fs::read(&file).unwrap(), limits).unwrap();
                 assert_eq!(outcomes.len(), calls.len());
                 Some(outcomes)
             }
