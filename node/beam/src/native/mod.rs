@@ -7,12 +7,17 @@
 #[macro_use]
 mod table;
 
+mod cluster;
+mod code;
 mod convert;
-mod erlang;
+mod data;
 mod fault;
+mod process;
 mod resolve;
-mod sliced;
+mod services;
+mod sockets;
 mod stubs;
+mod tables;
 
 use std::fmt;
 

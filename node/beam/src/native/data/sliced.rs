@@ -9,7 +9,7 @@ use trapline_runtime::internal::reductions;
 use trapline_term::heap::Raw;
 use trapline_term::{TermRef, atoms};
 
-use super::{Context, Fault, Result};
+use crate::native::{Context, Fault, Result};
 
 const SHORT: usize = 512;
 const CELLS_PER_REDUCTION: usize = 16;

@@ -1,0 +1,3 @@
+//! Built-ins of modules and funs.
+
+mod modules;

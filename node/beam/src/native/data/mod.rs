@@ -1,0 +1,5 @@
+//! Built-ins that compute on terms.
+
+mod atoms;
+mod sliced;
+mod tuples;

@@ -1,0 +1,1 @@
+//! What OTP's kernel does for programs: output, logs, applications and files.

@@ -1,0 +1,1 @@
+//! `gen_tcp` and `inet`, on the sockets of the node.

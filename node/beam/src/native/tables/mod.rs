@@ -1,0 +1,1 @@
+//! Data that processes share: tables, persistent terms and counters.
