@@ -44,6 +44,8 @@ pub(crate) enum Stop<'h> {
         native: &'static native::Native,
         fail: Label,
     },
+    /// A native has left its result to this call.
+    Apply(TermRef<'h>),
     /// If the time is up, go on. If not, wait, and go to this label.
     Wait(Label),
     Hibernate {
@@ -287,6 +289,7 @@ pub(crate) fn run<'h>(
                     Err(Fault::Trap) => {
                         break (Stop::Trap { native, fail }, first + u16::from(native.arity));
                     }
+                    Err(Fault::Apply(call)) => break (Stop::Apply(call), 0),
                     Err(_) if fail != Label::NONE => pc = fail,
                     Err(fault) => {
                         raise!(f.with_arguments(first, native.arity, |args| {

@@ -14,6 +14,8 @@ pub(crate) enum Fault<'h> {
     Raise(Box<Exception<'h>>),
     /// No failure: this call is for the native's other function.
     Trap,
+    /// No failure: the result is that of the call `{Module, Function, Args}`.
+    Apply(TermRef<'h>),
 }
 
 impl<'h> Fault<'h> {
@@ -56,7 +58,7 @@ pub(crate) fn blame<'h>(
     let reason = match fault {
         Fault::Raise(exception) => return exception,
         Fault::Error(reason) => reason,
-        Fault::Badarg | Fault::Trap => atoms::BADARG.into(),
+        Fault::Badarg | Fault::Trap | Fault::Apply(_) => atoms::BADARG.into(),
     };
     // The module that can explain the error to a person.
     let explainer = match module.as_str() {

@@ -29,7 +29,7 @@ use trapline_term::{Atom, TermRef};
 
 pub(crate) use self::convert::{Chars, Entries, FromTerm, IntoTerm, Items, Outcome};
 pub(crate) use self::fault::{Fault, blame};
-pub(crate) use self::stubs::{entry, find, finish, has_module, resolver};
+pub(crate) use self::stubs::{applier, entry, find, finish, has_module, resolver};
 use crate::process::{Exception, State};
 
 pub(crate) type Result<'h, T = TermRef<'h>> = std::result::Result<T, Fault<'h>>;
@@ -46,6 +46,16 @@ impl<'h> Context<'h> {
     #[inline]
     pub(crate) fn make(&mut self, value: impl IntoTerm<'h>) -> TermRef<'h> {
         value.into_term(&mut self.heap)
+    }
+
+    /// What a native returns to leave its result to another function. `args` is a list.
+    pub(crate) fn apply(
+        &mut self,
+        module: Atom,
+        function: Atom,
+        args: impl IntoTerm<'h>,
+    ) -> Fault<'h> {
+        Fault::Apply(self.make((module, function, args)))
     }
 
     /// This never takes the room that instructions have reserved.

@@ -81,6 +81,12 @@ pub(crate) fn has_module(name: Atom) -> bool {
     REGISTRY.modules.contains(&name)
 }
 
+/// The code that applies the tuple `{Module, Function, Args}`.
+pub(crate) fn applier() -> Label {
+    // What is left of the resolver after its native.
+    resolver(3).offset(1)
+}
+
 /// Where a process's first function returns to.
 pub(crate) fn finish() -> Label {
     static FINISH: Instruction = Finish;

@@ -30,7 +30,7 @@ pub(crate) use self::start::{Entry, apply, spawnable};
 use crate::Beam;
 use crate::instruction::Label;
 use crate::interpreter::{self, Registers, Stop};
-use crate::native::{Context, Native};
+use crate::native::{self, Context, Fault, Native};
 
 /// How many words a collection looks at for one reduction.
 const WORDS_PER_REDUCTION: usize = 64;
@@ -145,6 +145,7 @@ impl Machine {
                     }
                 }
                 Stop::Trap { native, fail } => return Poll::Ready(Pause::Trap { native, fail }),
+                Stop::Apply(call) => hand_over(&mut self.stack, &mut self.pc, call),
                 Stop::Wait(again) => {
                     if self.state.receive.pointer.poll_timeout(task).is_pending() {
                         self.pc = again;
@@ -181,6 +182,7 @@ impl Machine {
         };
         let wishes = glance.wishes;
         match result {
+            Err(Fault::Apply(call)) => hand_over(&mut self.stack, &mut self.pc, call),
             Err(fault) if fail == Label::NONE => {
                 let exception = native.blame(&mut cx, &live[first..], fault);
                 if let Some(end) = raise(&mut cx, &mut self.stack, &mut self.pc, exception) {
@@ -266,6 +268,12 @@ fn saved<'h>(stack: &Stack) -> SmallVec<[TermRef<'h>; 8]> {
 fn save(stack: &mut Stack, registers: &[TermRef<'_>]) {
     stack.take_saved();
     stack.save(&registers.iter().map(|&term| term.into()).collect::<SmallVec<[Slot; 8]>>());
+}
+
+/// Makes the call that a native has left its result to.
+fn hand_over(stack: &mut Stack, pc: &mut Label, call: TermRef<'_>) {
+    stack.push_return(std::mem::replace(pc, native::applier()));
+    save(stack, &[call]);
 }
 
 /// Goes to the innermost handler. If there is none, that is the end of the process.

@@ -97,6 +97,14 @@ impl Stack {
         (self.slots, self.top) = (slots.into(), top);
     }
 
+    /// Drops the live registers, and starts a call that returns to `address`.
+    pub(super) fn push_return(&mut self, address: Label) {
+        self.take_saved();
+        self.reserve(1);
+        self.top -= 1;
+        self.slots[self.top] = Self::return_slot(address);
+    }
+
     /// Puts the live registers on top.
     #[inline]
     pub(crate) fn save(&mut self, registers: &[Slot]) {

@@ -1,5 +1,6 @@
 //! Starting a node inside a program.
 
+mod bytecode;
 mod limits;
 mod start;
 
@@ -10,6 +11,7 @@ use std::time::Duration;
 use tokio::runtime::Handle;
 use trapline_runtime::internal::Settings;
 
+use self::bytecode::Bytecode;
 use self::limits::Limits;
 use crate::config::Config;
 use crate::{ConfigError, Cookie, CookieError, LowPriority, NameError, TlsError};
@@ -37,6 +39,17 @@ pub enum StartError {
     Listen {
         /// The address, as it was given.
         address: String,
+        /// What the operating system said.
+        cause: io::Error,
+    },
+    /// A folder that bytecode is to be loaded from could not be read.
+    #[error("{setting}: cannot read the folder {folder:?}: {cause}")]
+    #[non_exhaustive]
+    Folder {
+        /// The setting's name.
+        setting: &'static str,
+        /// The folder.
+        folder: PathBuf,
         /// What the operating system said.
         cause: io::Error,
     },
@@ -69,6 +82,7 @@ pub struct NodeBuilder {
     reductions: Option<u32>,
     settings: Settings,
     limits: Limits,
+    bytecode: Bytecode,
     tokio: Option<Handle>,
 }
 

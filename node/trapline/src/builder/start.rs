@@ -17,6 +17,7 @@ impl NodeBuilder {
     /// Starts the node. When this returns, other nodes can connect to it.
     pub async fn start(self) -> Result<Node, StartError> {
         let settings = self.checked_settings()?;
+        self.bytecode.check()?;
         let metrics = self.metrics.as_deref().map(Endpoint::bind).transpose()?;
         if let Some(limit) = self.limits.atoms {
             trapline_term::set_atom_limit(limit);
@@ -34,7 +35,14 @@ impl NodeBuilder {
     fn start_alone(&self, settings: Settings) -> Result<Node, StartError> {
         require(self.listen.is_none(), "listen", "left out unless the node has a name")?;
         require(self.seeds.is_empty(), "seeds", "left out unless the node has a name")?;
-        internal::start(NodeName::NONE, settings, self.tokio.clone()).map_err(StartError::Threads)
+        self.start_runtime(NodeName::NONE, settings)
+    }
+
+    fn start_runtime(&self, name: NodeName, settings: Settings) -> Result<Node, StartError> {
+        let node =
+            internal::start(name, settings, self.tokio.clone()).map_err(StartError::Threads)?;
+        self.bytecode.start(&node);
+        Ok(node)
     }
 
     async fn start_as(&self, name: NodeName, settings: Settings) -> Result<Node, StartError> {
@@ -48,8 +56,7 @@ impl NodeBuilder {
             0 => name.with_port(listener.local_addr().port())?,
             _ => name,
         };
-        let node =
-            internal::start(name, settings, self.tokio.clone()).map_err(StartError::Threads)?;
+        let node = self.start_runtime(name, settings)?;
         if let Err(error) = trapline_dist::start(&node, listener, config) {
             node.stop().await;
             return Err(error.into());

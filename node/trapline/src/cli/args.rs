@@ -136,6 +136,12 @@ pub(super) struct NodeFlags {
     /// How many processes can run at once [default: one for each core]
     #[arg(long, value_name = "N")]
     schedulers: Option<String>,
+    /// A folder to load .beam files from; give it once for each
+    #[arg(long, value_name = "DIR")]
+    path: Vec<PathBuf>,
+    /// The OTP installation whose libraries bytecode uses [default: that of erl on PATH]
+    #[arg(long, value_name = "DIR")]
+    otp_root: Option<String>,
     #[command(flatten)]
     pub(super) config: ConfigFlags,
     /// What to log: off, error, warn, info, debug or trace, or a list such as warn,my_app=debug
@@ -237,11 +243,16 @@ impl NodeFlags {
             ("seeds", &self.seeds),
             ("metrics", &self.metrics),
             ("schedulers", &self.schedulers),
+            ("otp_root", &self.otp_root),
             ("log", &self.log),
             ("log_format", &self.log_format),
             ("log_file", &self.log_file),
         ];
-        flags.into_iter().try_fold(self.config.load(defaults)?, |config, (key, value)| {
+        let mut config = self.config.load(defaults)?;
+        if !self.path.is_empty() {
+            config.node = config.node.path(&self.path);
+        }
+        flags.into_iter().try_fold(config, |config, (key, value)| {
             config.with_flag(key, value.as_deref()).map_err(Failure::usage)
         })
     }

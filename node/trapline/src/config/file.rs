@@ -10,6 +10,9 @@ use super::keys::{self, Key};
 use super::{Config, ConfigError};
 use crate::text;
 
+const LISTS_OF_NAMES: &[&str] = &["seeds"];
+const SWITCHES: &[&str] = &["collect_always"];
+
 type Name<'a> = Spanned<DeString<'a>>;
 
 impl Config {
@@ -95,15 +98,22 @@ fn in_order<'a, 'i>(table: &'a DeTable<'i>) -> Vec<(&'a Name<'i>, &'a DeValue<'i
     entries
 }
 
-/// The value as a flag would give it, which for a list is with commas.
+/// The value as a variable would give it.
 fn text_for(key: &Key, value: &DeValue) -> Result<String, String> {
     match (key.name, value) {
-        ("seeds", DeValue::Array(items)) => {
-            let names = items.iter().map(|item| item.get_ref().as_str());
-            let names: Option<Vec<_>> = names.collect();
-            Ok(names.ok_or("must be a list of strings")?.join(","))
-        }
+        ("path", DeValue::Array(items)) => joined(items, ":"),
+        (_, DeValue::Array(items)) if LISTS_OF_NAMES.contains(&key.name) => joined(items, ","),
+        (_, DeValue::Boolean(is_on)) if SWITCHES.contains(&key.name) => Ok(is_on.to_string()),
         _ => as_text(value),
+    }
+}
+
+fn joined(items: &[Spanned<DeValue>], separator: &str) -> Result<String, String> {
+    let items: Option<Vec<_>> = items.iter().map(|item| item.get_ref().as_str()).collect();
+    let items = items.ok_or("must be a list of strings")?;
+    match items.iter().find(|item| item.contains(separator)) {
+        Some(item) => Err(format!("an item can't have a {separator:?}, as {item:?} has")),
+        None => Ok(items.join(separator)),
     }
 }
 

@@ -24,6 +24,9 @@ pub(super) const KEYS: &[Key] = &[
     node("low_priority", |node, value| Ok(node.low_priority(value.one_of(POLICIES)?))),
     node("hog_warning", |node, value| Ok(node.hog_warning(value.duration()?))),
     node("busy_wait", |node, value| Ok(node.busy_wait(value.duration()?))),
+    node("path", |node, value| Ok(node.path(value.paths()?))),
+    node("otp_root", |node, value| Ok(node.otp_root(value.path()?))),
+    node("collect_always", |node, value| Ok(node.collect_always(value.one_of(SWITCH)?))),
     node("seeds", |node, value| Ok(node.seeds(value.node_names()?))),
     node("connect_trap", |node, value| Ok(node.connect_trap(value.duration()?))),
     node("connect_timeout", |node, value| Ok(node.connect_timeout(value.duration()?))),
@@ -45,6 +48,7 @@ pub(super) const KEYS: &[Key] = &[
 
 const POLICIES: [(&str, LowPriority); 2] =
     [("classic", LowPriority::Classic), ("weighted", LowPriority::Weighted)];
+const SWITCH: [(&str, bool); 2] = [("true", true), ("false", false)];
 const FORMATS: [(&str, Format); 2] = [("text", Format::Text), ("json", Format::Json)];
 
 /// Keeps every deadline within what a clock can count.
@@ -130,6 +134,12 @@ impl Value<'_> {
             }
             path => Ok(self.folder.join(path)),
         }
+    }
+
+    /// They have colons between them, as in `PATH`.
+    fn paths(self) -> Result<Vec<PathBuf>, String> {
+        let texts = self.text.split(':').filter(|text| !text.is_empty());
+        texts.map(|text| Self { text, ..self }.path()).collect()
     }
 
     fn node_names(self) -> Result<Vec<NodeName>, String> {

@@ -1,0 +1,8 @@
+//! Erlang, Elixir and Gleam programs on real daemons.
+
+#[expect(dead_code, reason = "this target uses only part of it")]
+#[path = "../cluster/harness.rs"]
+mod harness;
+
+mod cases;
+mod otp;

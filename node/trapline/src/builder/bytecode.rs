@@ -1,0 +1,68 @@
+//! The settings for Erlang, Elixir and Gleam code.
+
+use std::fs;
+use std::path::PathBuf;
+
+use super::{NodeBuilder, StartError};
+use crate::Node;
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Bytecode {
+    path: Vec<PathBuf>,
+    otp_root: Option<PathBuf>,
+    collect_always: bool,
+}
+
+impl NodeBuilder {
+    /// Names the folders that `.beam` files are loaded from when they are first called. They come
+    /// in this order, and before OTP's libraries.
+    ///
+    /// ```no_run
+    /// # async fn example() -> Result<(), trapline::StartError> {
+    /// let node = trapline::NodeBuilder::new().path(["ebin", "deps/ebin"]).start().await?;
+    /// # Ok(()) }
+    /// ```
+    pub fn path(mut self, folders: impl IntoIterator<Item: Into<PathBuf>>) -> Self {
+        self.bytecode.path = folders.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Names the OTP installation whose libraries bytecode uses, as `code:root_dir()` gives it. By
+    /// default it is that of `erl` on `PATH`.
+    pub fn otp_root(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.bytecode.otp_root = Some(folder.into());
+        self
+    }
+
+    /// Has bytecode collect its heap at every point where it may. That is very slow, and shows a
+    /// fault in the collector or in a built-in at once.
+    pub fn collect_always(mut self, is_on: bool) -> Self {
+        self.bytecode.collect_always = is_on;
+        self
+    }
+}
+
+impl Bytecode {
+    /// A mistyped folder would otherwise show only later, as an `undef`.
+    pub(super) fn check(&self) -> Result<(), StartError> {
+        let own = self.path.iter().map(|folder| ("path", folder.clone()));
+        let otp = self.otp_root.iter().map(|root| ("otp_root", root.join("lib")));
+        own.chain(otp).try_for_each(|(setting, folder)| match fs::read_dir(&folder) {
+            Ok(_) => Ok(()),
+            Err(cause) => Err(StartError::Folder { setting, folder, cause }),
+        })
+    }
+
+    #[cfg(feature = "beam")]
+    pub(super) fn start(&self, node: &Node) {
+        let Self { path, otp_root, collect_always } = self.clone();
+        trapline_beam::start(node, trapline_beam::Settings { path, otp_root, collect_always });
+    }
+
+    #[cfg(not(feature = "beam"))]
+    pub(super) fn start(&self, _: &Node) {
+        if !self.path.is_empty() || self.otp_root.is_some() || self.collect_always {
+            tracing::warn!("this binary runs no bytecode: it was built without the feature `beam`");
+        }
+    }
+}
