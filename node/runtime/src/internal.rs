@@ -17,6 +17,7 @@ use crate::process::monitor::{Notice, Watch, Watched};
 pub use crate::process::owner::{Exiting, Notifier, Owner, Resource};
 pub use crate::process::ranking::{Measure, Summary, Surveyor, rank};
 pub use crate::process::task::reading_mailbox;
+pub use crate::remote::leader::{NewLeader, send_group_leader};
 pub use crate::remote::signal::{
     Payload, Piece, Refusal, Room, Signal, SpawnRefusal, SpawnRequest, Target,
 };

@@ -33,6 +33,9 @@ pub enum SpawnError {
     /// The arguments don't fit the function. The text says how.
     #[error("bad arguments for {}", OneLine(.0))]
     BadArguments(String),
+    /// The node can't do what an option asks. An Erlang node takes only a priority and a link.
+    #[error("the node doesn't support one of the spawn's options")]
+    BadOption,
     /// The arguments are too large, or their `Serialize` failed.
     #[error("the arguments can't be sent: {0}")]
     Unsendable(EncodeError),
@@ -94,6 +97,7 @@ impl From<SpawnRefusal> for SpawnError {
             SpawnRefusal::Undefined(function) => Self::Undefined(function),
             SpawnRefusal::BadArguments(why) => Self::BadArguments(why),
             SpawnRefusal::BadName(why) => Self::RemoteName(why),
+            SpawnRefusal::BadOption => Self::BadOption,
             SpawnRefusal::Stopping => Self::Stopping,
             SpawnRefusal::SystemLimit => Self::SystemLimit,
         }

@@ -236,6 +236,9 @@ impl<'a, P: Sync> Spawner<'a, P> {
             memory_limit: self.options.memory_limit,
             bound: self.options.bound,
             register: self.options.register.clone(),
+            group_leader: None,
+            options: Vec::new(),
+            unchecked: false,
         };
         let calls = request.args.calls.clone();
 

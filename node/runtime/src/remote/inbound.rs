@@ -5,9 +5,11 @@ use std::sync::Arc;
 use trapline_term::{Pid, Ref};
 
 use super::connect::OUTSIDE;
+use super::leader::NewLeader;
 use super::signal::{Payload, Refusal, Signal, Target};
 use super::{Peer, Traffic};
 use crate::Reason;
+use crate::guest;
 use crate::mailbox::form::Encoded;
 use crate::process::Pcb;
 use crate::process::alias::Recipient;
@@ -93,6 +95,9 @@ impl Peer {
                 {
                     holder.fire(serial, Ending::Exited(decode(reason)));
                 }
+            }
+            Signal::GroupLeader { leader, to } => {
+                guest::ask(&self.node, to, Box::new(NewLeader(leader)));
             }
             Signal::Spawn(request) => self.take_spawn(*request),
             Signal::Spawned { to, request, link, monitor, result } => {

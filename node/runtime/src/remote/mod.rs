@@ -7,6 +7,7 @@ mod cause;
 pub(crate) mod connect;
 pub(crate) mod credit;
 mod inbound;
+pub(crate) mod leader;
 mod loss;
 mod outbox;
 mod peer;
@@ -17,6 +18,7 @@ mod traffic;
 pub(crate) mod window;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 pub(crate) use self::cause::Loss;
 pub use self::cause::{Cause, NodeDown, NodeEvent, NodeUp};
@@ -34,4 +36,14 @@ pub trait Network: Send + Sync + 'static {
 
     /// Aborts the listener and every socket.
     fn close(&self);
+
+    /// The secret that peers must know, for `erlang:get_cookie`.
+    fn cookie(&self) -> Option<String> {
+        None
+    }
+
+    /// How long a peer may be silent before it is down: Erlang's `net_ticktime`.
+    fn silence_limit(&self) -> Option<Duration> {
+        None
+    }
 }

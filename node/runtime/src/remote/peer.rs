@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
 
 use foldhash::HashMap;
@@ -33,6 +33,7 @@ pub struct Peer {
     pub(super) windows: Windows,
     /// The largest message that the other side takes.
     limit: AtomicUsize,
+    is_erlang: AtomicBool,
     /// Held while signals are delivered. `false` once the epoch has ended.
     pub(super) inbound: parking_lot::Mutex<bool>,
     /// Set when the attempt has an outcome. Unlike a `watch`, it wakes its waiters in order.
@@ -98,6 +99,7 @@ impl Peer {
         };
         Self {
             limit: AtomicUsize::new(node.core.limits().max_size),
+            is_erlang: AtomicBool::new(false),
             node,
             name,
             epoch,
@@ -122,6 +124,16 @@ impl Peer {
     /// Whether the handshake is done and the connection has not ended.
     pub fn is_up(&self) -> bool {
         matches!(self.state.lock().phase, Phase::Up | Phase::Draining)
+    }
+
+    /// Says that the connection speaks Erlang's protocol. This comes before [`Peer::up`].
+    pub fn mark_erlang(&self) {
+        self.is_erlang.store(true, Relaxed);
+    }
+
+    /// Whether the connection speaks Erlang's protocol, and so is hidden. That is known once it is up.
+    pub fn is_erlang(&self) -> bool {
+        self.is_erlang.load(Relaxed)
     }
 
     pub(crate) fn vitals(&self) -> PeerVitals {

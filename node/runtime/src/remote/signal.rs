@@ -4,7 +4,7 @@
 //! until their receiver needs them.
 
 use bytes::Bytes;
-use trapline_term::{Atom, Pid, Ref};
+use trapline_term::{Atom, Pid, Ref, atom, atoms};
 
 use crate::{Bound, Priority};
 
@@ -35,6 +35,8 @@ pub enum Signal {
     Demonitor { from: Pid, to: Target, reference: Ref },
     /// The process that `to` monitored under `reference` has exited.
     Down { to: Pid, reference: Ref, reason: Vec<u8> },
+    /// The output of `to` goes to `leader` from now on, which may be on any node.
+    GroupLeader { leader: Pid, to: Pid },
     /// A request to start a process.
     Spawn(Box<SpawnRequest>),
     /// The answer to [`Signal::Spawn`]. `link` and `monitor` repeat the request's, so that a parent
@@ -134,6 +136,18 @@ pub struct SpawnRequest {
     pub bound: Option<Bound>,
     /// A name to register the child under.
     pub register: Option<String>,
+    /// Where the child's output goes, on any node. `None` stands for its own node's output.
+    pub group_leader: Option<Pid>,
+    /// A list of Erlang's spawn options besides `link` and `monitor`, or else empty.
+    pub options: Vec<u8>,
+    /// Whether a missing function or unfit arguments end the child, as in Erlang. Otherwise they
+    /// refuse the request.
+    pub unchecked: bool,
+}
+
+impl SpawnRequest {
+    /// How long `options` may be. They are part of the envelope, which is never sent in chunks.
+    pub const LONGEST_OPTIONS: usize = 4096;
 }
 
 /// Why a process was not started.
@@ -149,6 +163,31 @@ pub enum SpawnRefusal {
     Stopping,
     /// The node has as many processes as it may.
     SystemLimit,
+    /// The node doesn't know an option, or its value.
+    BadOption,
+}
+
+impl SpawnRefusal {
+    /// The error in a reply to Erlang's `spawn_request`.
+    pub fn reason(&self) -> Atom {
+        match self {
+            Self::Undefined(_) => atoms::UNDEF,
+            Self::BadArguments(_) | Self::BadName(_) => atoms::BADARG,
+            Self::Stopping => atoms::NOCONNECTION,
+            Self::SystemLimit => atoms::SYSTEM_LIMIT,
+            Self::BadOption => atom!("badopt"),
+        }
+    }
+
+    /// What an Erlang node means by that error.
+    pub fn from_reason(reason: &str) -> Self {
+        match reason {
+            "badopt" => Self::BadOption,
+            "noconnection" => Self::Stopping,
+            "system_limit" => Self::SystemLimit,
+            other => Self::BadArguments(format!("a spawn, which the node refused with {other}")),
+        }
+    }
 }
 
 /// What a carrier writes next. The pieces of one connection must reach the peer in order.

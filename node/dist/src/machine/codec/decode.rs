@@ -72,6 +72,10 @@ impl Codec {
                 reference: self.required_ref(reference)?,
                 reason,
             },
+            Kind::GroupLeader(pb::GroupLeader { leader, to }) => Signal::GroupLeader {
+                leader: self.leader(required(leader, "leader")?)?,
+                to: self.receiver(to)?,
+            },
             Kind::Spawn(spawn) => Signal::Spawn(Box::new(self.spawn_request(*spawn)?)),
             Kind::Spawned(spawned) => Signal::Spawned {
                 to: self.receiver(spawned.to)?,
@@ -120,7 +124,24 @@ impl Codec {
             memory_limit: spawn.memory_limit,
             bound: spawn.bound.map(bound),
             register: spawn.register,
+            group_leader: spawn.group_leader.map(|pid| self.leader(pid)).transpose()?,
+            options: spawn.options,
+            unchecked: spawn.unchecked,
         })
+    }
+
+    /// A full atom table is no fault of the peer's. It only cuts off a leader on a third node.
+    fn leader(&self, pid: pb::Pid) -> Result<Pid, Cause> {
+        let at = |node: Incarnation| (node.name, pid.creation.unwrap_or(node.creation));
+        let (node, creation) = match Home::try_from(pid.home) {
+            Ok(Home::Receiver) => at(self.local),
+            Ok(Home::Sender) => at(self.remote),
+            Ok(Home::Elsewhere) => {
+                (atom_from_peer(&pid.node).unwrap_or(atoms::UNDEFINED), pid.creation())
+            }
+            Err(_) => return Err(violation("a pid has no known home")),
+        };
+        Ok(Pid::new(node, pid.id, creation))
     }
 
     fn sender(&self, pid: Option<pb::Pid>) -> Result<Pid, Cause> {
@@ -226,6 +247,7 @@ fn spawn_refusal(refusal: &pb::spawned::Refusal) -> SpawnRefusal {
         Reason::Undefined => SpawnRefusal::Undefined(detail),
         Reason::BadArguments | Reason::Unspecified => SpawnRefusal::BadArguments(detail),
         Reason::BadName => SpawnRefusal::BadName(detail),
+        Reason::BadOption => SpawnRefusal::BadOption,
         Reason::Stopping => SpawnRefusal::Stopping,
         Reason::SystemLimit => SpawnRefusal::SystemLimit,
     }

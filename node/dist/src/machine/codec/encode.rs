@@ -107,6 +107,10 @@ impl Codec {
             Signal::Down { to, reference, reason } => {
                 Kind::Down(pb::Down { to: receiver(to), reference: any(reference), reason })
             }
+            Signal::GroupLeader { leader, to } => Kind::GroupLeader(pb::GroupLeader {
+                leader: Some(self.any_pid(leader)),
+                to: receiver(to),
+            }),
             Signal::Spawn(request) => Kind::Spawn(Box::new(self.spawn(*request))),
             Signal::Spawned { to, request, link, monitor, result } => {
                 let result = Some(match result {
@@ -154,6 +158,9 @@ impl Codec {
             memory_limit: request.memory_limit,
             bound: request.bound.map(bound),
             register: request.register.map(cut),
+            group_leader: request.group_leader.map(|leader| self.any_pid(leader)),
+            options: request.options,
+            unchecked: request.unchecked,
         }
     }
 
@@ -173,6 +180,11 @@ impl Codec {
             size <= MOST_CALL_BYTES
         };
         calls.into_iter().map(|call| self.reference(call)).take_while(fits).collect()
+    }
+
+    fn any_pid(&self, pid: Pid) -> pb::Pid {
+        let (home, creation, node) = self.place(pid.node(), pid.creation());
+        pb::Pid { id: pid.id(), home: home.into(), creation, node }
     }
 
     fn reference(&self, reference: Ref) -> pb::Ref {
@@ -238,6 +250,7 @@ fn spawn_refusal(why: SpawnRefusal) -> pb::spawned::Refusal {
         SpawnRefusal::Undefined(detail) => (Reason::Undefined, detail),
         SpawnRefusal::BadArguments(detail) => (Reason::BadArguments, detail),
         SpawnRefusal::BadName(detail) => (Reason::BadName, detail),
+        SpawnRefusal::BadOption => (Reason::BadOption, String::new()),
         SpawnRefusal::Stopping => (Reason::Stopping, String::new()),
         SpawnRefusal::SystemLimit => (Reason::SystemLimit, String::new()),
     };
