@@ -68,6 +68,7 @@ impl Interpreter for Beam {
         guest: Guest,
         application: Application,
     ) -> BoxFuture<'static, Result<Term, Reason>> {
+        native::services::user(&self, guest.node());
         Box::pin(process::apply(self, guest, application))
     }
 }

@@ -14,7 +14,7 @@ mod data;
 mod fault;
 mod process;
 mod resolve;
-mod services;
+pub(crate) mod services;
 mod sockets;
 mod stubs;
 mod tables;

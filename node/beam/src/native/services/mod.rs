@@ -1,1 +1,7 @@
-//! What OTP's kernel does for programs: output, logs, applications and files.
+//! What OTP's kernel does for programs. No kernel is booted.
+
+mod caller;
+mod io;
+
+use self::caller::Caller;
+pub(crate) use self::io::user;

@@ -1,0 +1,45 @@
+//! How a service calls bytecode: in a process of its own, for each call.
+
+use std::sync::Arc;
+
+use tokio::sync::oneshot;
+use trapline_runtime::internal::{Application, Body, Bytecode};
+use trapline_runtime::{Node, Reason};
+use trapline_term::{Atom, Pid, Term};
+
+use crate::{Beam, process};
+
+#[derive(Clone)]
+pub(super) struct Caller {
+    pub(super) beam: Arc<Beam>,
+    pub(super) node: Node,
+    pub(super) group_leader: Option<Pid>,
+}
+
+impl Caller {
+    pub(super) fn new(beam: &Arc<Beam>, node: &Node) -> Self {
+        Self { beam: Arc::clone(beam), node: node.clone(), group_leader: None }
+    }
+
+    /// The function's result, or why there is none. The call starts at once. It is for the caller to
+    /// report a failure, so nothing is logged.
+    pub(super) fn call(
+        &self,
+        module: Atom,
+        function: Atom,
+        args: Term,
+    ) -> impl Future<Output = Result<Term, Reason>> + use<> {
+        let arity = args.as_list().map_or(0, Iterator::count).try_into().unwrap_or(u8::MAX);
+        let (beam, group_leader) = (Arc::clone(&self.beam), self.group_leader);
+        let application = Application { module, function, args, group_leader, wants_result: true };
+        let (answer, answered) = oneshot::channel();
+        let body = move |guest| -> Body {
+            Box::pin(async move {
+                let _ = answer.send(process::apply(beam, guest, application).await);
+                Reason::NORMAL
+            })
+        };
+        self.node.spawn(Bytecode { initial_call: (module, function, arity), body });
+        async { answered.await.unwrap_or(Err(Reason::KILLED)) }
+    }
+}
