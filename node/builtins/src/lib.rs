@@ -16,7 +16,7 @@ mod items;
 mod leaves;
 pub mod lists;
 pub mod re;
-mod slices;
+pub mod slices;
 pub mod tcp;
 pub mod unicode;
 

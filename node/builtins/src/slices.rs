@@ -13,10 +13,10 @@ const FUEL_PER_REDUCTION: usize = 8;
 const FUEL_PER_STEP: usize = 64 * FUEL_PER_REDUCTION;
 
 /// What `ps` shows while a process is in a built-in.
-pub(crate) type Name = &'static &'static str;
+pub type Name = &'static &'static str;
 
 /// Calls `step` until it is ready, charging for the fuel that it takes and for the call.
-pub(crate) async fn in_slices<T>(name: Name, step: impl FnMut(&mut usize) -> Poll<T> + Unpin) -> T {
+pub async fn in_slices<T>(name: Name, step: impl FnMut(&mut usize) -> Poll<T> + Unpin) -> T {
     reductions::Checkpoint::new().await;
     Sliced { name, step }.run().await
 }
@@ -46,14 +46,14 @@ impl<T, F: FnMut(&mut usize) -> Poll<T> + Unpin> Trap for Sliced<F> {
 
 /// Takes one unit of fuel, if there is any.
 #[inline]
-pub(crate) fn burn(fuel: &mut usize) -> Poll<()> {
+pub fn burn(fuel: &mut usize) -> Poll<()> {
     let Some(left) = fuel.checked_sub(1) else { return Poll::Pending };
     *fuel = left;
     Poll::Ready(())
 }
 
 /// Calls `each` on every item, for a unit of fuel apiece.
-pub(crate) async fn for_each<T>(
+pub async fn for_each<T>(
     name: Name,
     mut items: impl Iterator<Item = T> + Unpin,
     mut each: impl FnMut(T) + Unpin,

@@ -15,6 +15,10 @@ inventory::collect!(Table);
 /// | `plain` | takes the [`Context`](super::Context) first |
 /// | `sliced` | is `async`, and takes just the arguments |
 /// | `traps` | is `async`, and takes the context first |
+/// | `computes` | is as for `sliced`, and has no effect but its result |
+/// | `builds` | is as for `traps`, and has no effect but its result |
+///
+/// The last two cost no trap if they end within the process's slice. Otherwise they start again.
 ///
 /// It returns an [`Outcome`](super::Outcome). In `plain short | traps long`, the first function
 /// returns [`Fault::Trap`](super::Fault::Trap) for the cases that it leaves to the second.
@@ -32,11 +36,22 @@ macro_rules! natives {
 
     (@body $n:tt pure $f:tt) => { $crate::native::Body::Quick(natives!(@quick $n pure $f)) };
     (@body $n:tt plain $f:tt) => { $crate::native::Body::Quick(natives!(@quick $n plain $f)) };
+    (@body $n:tt computes $f:tt) => { natives!(@eager $n sliced $f) };
+    (@body $n:tt builds $f:tt) => { natives!(@eager $n traps $f) };
     (@body $n:tt $kind:ident $f:tt) => { $crate::native::Body::Slow(natives!(@slow $n $kind $f)) };
     (@body $n:tt $first:ident $f:tt $second:ident $g:tt) => {
         $crate::native::Body::Either(natives!(@quick $n $first $f), natives!(@slow $n $second $g))
     };
 
+    (@eager $n:tt $kind:ident $f:tt) => {
+        $crate::native::Body::Either(
+            |cx, _args| {
+                let early = futures_util::FutureExt::now_or_never(natives!(@call $n $kind $f cx _args));
+                $crate::native::Outcome::settle(early.ok_or($crate::native::Fault::Trap)?, cx)
+            },
+            natives!(@slow $n $kind $f),
+        )
+    };
     (@quick $n:tt $kind:ident $f:tt) => {
         |cx, _args| $crate::native::Outcome::settle(natives!(@call $n $kind $f cx _args), cx)
     };

@@ -216,7 +216,9 @@ fn from_big(value: &BigInt) -> Outcome {
     Ok(Builder::build(|builder| builder.big_int(sign == Sign::Minus, &bytes)))
 }
 
-fn to_float(term: TermRef<'_>) -> Result<f64, Fault> {
+/// A number as a float, unless it is too large.
+#[inline]
+pub fn to_float(term: TermRef<'_>) -> Result<f64, Fault> {
     const BASE: f64 = (1_u128 << 64) as f64;
 
     match term.view() {

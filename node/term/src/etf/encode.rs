@@ -5,7 +5,7 @@ use std::task::Poll;
 use bytes::Bytes;
 use smallvec::{SmallVec, smallvec};
 
-use super::write::{Put, header};
+use super::write::{Put, Versioned, header};
 use super::{BYTES_PER_FUEL, tag};
 use crate::view::{Fun, List, Map, Record};
 use crate::{TermRef, View};
@@ -24,6 +24,7 @@ pub fn encode(term: TermRef<'_>, out: &mut Vec<u8>) {
 pub struct Encoder<'h> {
     /// The next thing to write is last.
     work: SmallVec<[Work<'h>; 8]>,
+    minor_version: u8,
 }
 
 #[derive(Debug)]
@@ -52,12 +53,17 @@ enum Work<'h> {
 impl<'h> Encoder<'h> {
     /// Prepares to encode a term, with the version byte.
     pub fn new(term: TermRef<'h>) -> Self {
-        Self { work: smallvec![Work::Term(term), Work::Bytes(&[tag::VERSION])] }
+        Self { work: smallvec![Work::Term(term), Work::Bytes(&[tag::VERSION])], minor_version: 2 }
     }
 
     /// Prepares to encode a term that is part of another.
     pub(crate) fn part(term: TermRef<'h>) -> Self {
-        Self { work: smallvec![Work::Term(term)] }
+        Self { work: smallvec![Work::Term(term)], minor_version: 2 }
+    }
+
+    /// Writes an older form: below 2, atoms are in Latin-1 where they can be, and at 0, floats are text.
+    pub fn set_minor_version(&mut self, minor_version: u8) {
+        self.minor_version = minor_version;
     }
 
     /// Appends to `out` until the term is written or the fuel is spent.
@@ -82,7 +88,9 @@ impl<'h> Encoder<'h> {
                     (Some(attached), View::Binary(_)) if let Some(bytes) = term.shared_bytes() => {
                         out.attach(bytes, attached);
                     }
-                    (_, view) => self.outermost(view, out),
+                    (_, view) => {
+                        self.outermost(view, &mut Versioned(out, self.minor_version));
+                    }
                 }
             }
             *fuel = fuel.saturating_sub(((out.len() - before) / BYTES_PER_FUEL).max(1));
@@ -143,7 +151,7 @@ impl<'h> Encoder<'h> {
         }
     }
 
-    fn outermost(&mut self, view: View<'h>, out: &mut Vec<u8>) {
+    fn outermost(&mut self, view: View<'h>, out: &mut Versioned<'_>) {
         match view {
             View::Int(value) => out.int(value),
             View::BigInt(big) => out.big_int(big.is_negative(), &big.to_bytes()),
@@ -154,9 +162,9 @@ impl<'h> Encoder<'h> {
             View::Pid(pid) => out.pid(pid),
             View::Fun(fun) => self.fun(fun, out),
             View::Record(record) => self.record(record, out),
-            View::List(list) => self.list(list, out),
+            View::List(list) => self.list(list, out.0),
             View::Export(export) => {
-                out.push(tag::EXPORT);
+                out.0.push(tag::EXPORT);
                 out.atom(export.module().as_str());
                 out.atom(export.function().as_str());
                 out.int(export.arity().into());
@@ -175,7 +183,7 @@ impl<'h> Encoder<'h> {
             }
             View::Bitstring(bits) => {
                 out.header(tag::BITSTRING, bits.bytes.len());
-                out.push(bits.last_bits());
+                out.0.push(bits.last_bits());
                 self.work.push(Work::Bytes(bits.bytes));
             }
         }
@@ -194,12 +202,12 @@ impl<'h> Encoder<'h> {
         }
     }
 
-    fn fun(&mut self, fun: Fun<'h>, out: &mut Vec<u8>) {
+    fn fun(&mut self, fun: Fun<'h>, out: &mut Versioned<'_>) {
         let head = fun.head();
-        self.work.push(Work::FunEnd { start: out.len() });
+        self.work.push(Work::FunEnd { start: out.0.len() });
         self.work.push(Work::Terms(fun.captured()));
         out.header(tag::FUN, 0);
-        out.push(head.arity);
+        out.0.push(head.arity);
         out.bytes(&head.uniq.to_be_bytes());
         out.u32(head.index);
         out.u32(fun.captured().len() as u32);
@@ -209,9 +217,9 @@ impl<'h> Encoder<'h> {
         out.pid(head.creator);
     }
 
-    fn record(&mut self, record: Record<'h>, out: &mut Vec<u8>) {
+    fn record(&mut self, record: Record<'h>, out: &mut Versioned<'_>) {
         out.header(tag::RECORD, record.names().len());
-        out.push(record.is_exported().into());
+        out.0.push(record.is_exported().into());
         out.atom(record.module().as_str());
         out.atom(record.name().as_str());
         self.work.push(Work::Terms(record.values()));

@@ -108,6 +108,37 @@ impl Put for Vec<u8> {
     }
 }
 
+/// A buffer, and the minor version of the format that goes into it.
+pub(super) struct Versioned<'o>(pub(super) &'o mut Vec<u8>, pub(super) u8);
+
+impl Put for Versioned<'_> {
+    #[inline]
+    fn bytes(&mut self, bytes: &[u8]) {
+        self.0.bytes(bytes);
+    }
+
+    #[inline]
+    fn float(&mut self, value: f64) {
+        if self.1 > 0 {
+            return self.0.float(value);
+        }
+        let text = format!("{value:.20e}");
+        let (mantissa, exponent) = text.split_once('e').unwrap_or_default();
+        let text = format!("{mantissa}e{:+03}", exponent.parse::<i32>().unwrap_or_default());
+        self.bytes(&[tag::TEXT_FLOAT]);
+        self.bytes(format!("{text:\0<31}").as_bytes());
+    }
+
+    #[inline]
+    fn atom(&mut self, text: &str) {
+        if self.1 > 1 || text.chars().any(|c| c > '\u{FF}') {
+            return self.0.atom(text);
+        }
+        self.bytes(&[tag::LATIN1_ATOM, 0, text.chars().count() as u8]);
+        self.0.extend(text.chars().map(|c| c as u8));
+    }
+}
+
 /// A length that wrapped would turn the rest of a payload into terms, so it spoils the tag instead.
 #[inline]
 pub(crate) fn header(tag: u8, len: usize) -> [u8; 5] {

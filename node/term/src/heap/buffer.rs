@@ -51,6 +51,13 @@ impl Buffer {
         }
     }
 
+    pub(super) fn capacity(&self) -> usize {
+        match self {
+            Self::Fixed(bytes) => bytes.len(),
+            Self::Growing(growing) => growing.capacity,
+        }
+    }
+
     /// Writes `tail` over the last `overlap` bytes of `seen` and on, if `seen` ends where the
     /// buffer's bytes do and there is room.
     ///

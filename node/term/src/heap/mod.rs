@@ -38,6 +38,7 @@ pub use object::TermRef;
 pub use owned::{Term, unshare};
 pub use private::{Heap, Sweep};
 pub use raw::{Bits, FunHead, Raw, Slot, export};
+pub use tree::LARGEST_LEAF;
 pub use word::Kind;
 
 /// A binary of up to this many bytes lies in the heap. A longer one is shared.

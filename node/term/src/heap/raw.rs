@@ -119,6 +119,8 @@ pub trait Raw<'h>: Copy {
     fn as_bits(self) -> Option<Bits<'h>>;
     /// The length of a bitstring, or what a [cursor](super::Alloc::cursor) has left of one.
     fn bit_size(self) -> Option<u64>;
+    /// The size of the buffer that this keeps alive, if it is a large bitstring, or else 0.
+    fn buffer_len(self) -> usize;
     /// Whether this is a pid.
     fn is_pid(self) -> bool;
     /// The head, if this is a fun from a `fun ... end` expression.
@@ -180,6 +182,10 @@ impl<'h> Raw<'h> for TermRef<'h> {
     fn bit_size(self) -> Option<u64> {
         let (binary, position) = self.as_cursor().unwrap_or((self, 0));
         Some(binary.as_bits()?.len - position)
+    }
+
+    fn buffer_len(self) -> usize {
+        self.object().and_then(|object| object.shared()).map_or(0, |(buffer, _)| buffer.capacity())
     }
 
     #[inline(always)]

@@ -13,7 +13,8 @@ use super::word::Kind;
 use super::{Alloc, Raw, TermRef};
 use crate::map::{Map, Node, child_for, position_in};
 
-const LARGEST_LEAF: usize = 32;
+/// The most entries that an [`Alloc::leaf`] has.
+pub const LARGEST_LEAF: usize = 32;
 const MOST_CHILDREN: usize = 16;
 
 type Terms<'h> = SmallVec<[TermRef<'h>; 36]>;
@@ -32,7 +33,15 @@ pub(super) fn build<T: Copy>(
         return leaf(entries);
     }
     let leaves = entries.chunks(LARGEST_LEAF).map(|chunk| (chunk[0][0], leaf(chunk), chunk.len()));
-    let mut level: Vec<_> = leaves.collect();
+    stack(leaves.collect(), count, object)
+}
+
+/// Puts branches over nodes, of which each comes with its least key and its size.
+fn stack<T: Copy>(
+    mut level: Vec<(T, T, usize)>,
+    count: impl Fn(usize) -> T,
+    mut object: impl FnMut(Kind, &[T]) -> T,
+) -> T {
     while level.len() > 1 {
         let parent = |nodes: &[(T, T, usize)]| {
             let len = nodes.iter().map(|node| node.2).sum();
@@ -82,6 +91,25 @@ impl<'h> Alloc<'h> {
     pub fn map(&mut self, entries: &mut [[TermRef<'h>; 2]]) -> TermRef<'h> {
         let entries = normalize(entries, |key| key);
         build(entries, count, |kind, parts| self.object(kind, &[parts]))
+    }
+
+    /// A map of up to [`LARGEST_LEAF`] entries, which are in order and all different.
+    pub fn leaf(&mut self, entries: &[[TermRef<'h>; 2]]) -> TermRef<'h> {
+        build(entries, count, |kind, parts| self.object(kind, &[parts]))
+    }
+
+    /// One map of [leaves](Alloc::leaf) that are in order. With these two, a large map can be made
+    /// a piece at a time.
+    ///
+    /// # Panics
+    /// If there are none, or one is an empty map or no map.
+    pub fn join(&mut self, leaves: &[TermRef<'h>]) -> TermRef<'h> {
+        if let [only] = *leaves {
+            return only;
+        }
+        let leaves =
+            leaves.iter().map(|&leaf| (node(leaf).run_from(0).0[0], leaf, node(leaf).len()));
+        stack(leaves.collect(), count, |kind, parts| self.object(kind, &[parts]))
     }
 
     /// `map` with `value` for `key`.

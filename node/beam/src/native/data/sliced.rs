@@ -4,7 +4,7 @@
 //! short list themselves, and leave every other case, errors included, to the built-in.
 
 use smallvec::SmallVec;
-use trapline_builtins::bif::{erlang, lists, re, unicode};
+use trapline_builtins::bif::{erlang, lists, re};
 use trapline_runtime::internal::reductions;
 use trapline_term::heap::Raw;
 use trapline_term::{TermRef, atoms};
@@ -16,42 +16,33 @@ const CELLS_PER_REDUCTION: usize = 16;
 
 natives! { "erlang":
     "++" / 2 => plain append | sliced erlang::append,
-    "--" / 2 => sliced erlang::subtract,
-    "adler32" / 1 => sliced erlang::adler32_1,
-    "adler32" / 2 => sliced erlang::adler32_2,
+    "--" / 2 => computes erlang::subtract,
+    "adler32" / 1 => computes erlang::adler32_1,
+    "adler32" / 2 => computes erlang::adler32_2,
     "append" / 2 => plain append | sliced erlang::append,
-    "binary_to_list" / 1 => sliced erlang::binary_to_list_1,
-    "binary_to_list" / 3 => sliced erlang::binary_to_list_3,
-    "binary_to_term" / 1 => sliced erlang::binary_to_term_1,
-    "binary_to_term" / 2 => sliced erlang::binary_to_term_2,
-    "crc32" / 1 => sliced erlang::crc32_1,
-    "crc32" / 2 => sliced erlang::crc32_2,
-    "iolist_size" / 1 => sliced erlang::iolist_size,
-    "iolist_to_binary" / 1 => sliced erlang::iolist_to_binary,
+    "binary_to_list" / 3 => computes erlang::binary_to_list_3,
+    "binary_to_term" / 1 => computes erlang::binary_to_term_1,
+    "binary_to_term" / 2 => computes erlang::binary_to_term_2,
+    "crc32" / 1 => computes erlang::crc32_1,
+    "crc32" / 2 => computes erlang::crc32_2,
     "length" / 1 => sliced erlang::length,
-    "list_to_binary" / 1 => sliced erlang::list_to_binary,
-    "md5" / 1 => sliced erlang::md5,
-    "subtract" / 2 => sliced erlang::subtract,
-    "term_to_binary" / 1 => sliced erlang::term_to_binary_1,
-    "term_to_binary" / 2 => sliced erlang::term_to_binary_2,
+    "md5" / 1 => computes erlang::md5,
+    "subtract" / 2 => computes erlang::subtract,
+    "term_to_binary" / 1 => computes erlang::term_to_binary_1,
+    "term_to_binary" / 2 => computes erlang::term_to_binary_2,
 }
 
 natives! { "lists":
     "keyfind" / 3 => pure keyfind | sliced lists::keyfind,
     "keymember" / 3 => pure keymember | sliced lists::keymember,
-    "keysearch" / 3 => sliced lists::keysearch,
+    "keysearch" / 3 => computes lists::keysearch,
     "member" / 2 => pure member | sliced lists::member,
     "reverse" / 2 => plain reverse | sliced lists::reverse_2,
 }
 
 natives! { "re":
-    "run" / 2 => sliced re::run_2,
-    "run" / 3 => sliced re::run_3,
-}
-
-natives! { "unicode":
-    "characters_to_binary" / 2 => sliced unicode::characters_to_binary_2,
-    "characters_to_list" / 2 => sliced unicode::characters_to_list_2,
+    "run" / 2 => computes re::run_2,
+    "run" / 3 => computes re::run_3,
 }
 
 /// The first item that `is_wanted`, if that or the list's proper end comes soon.

@@ -4,7 +4,7 @@ use trapline_runtime::internal::reductions;
 use trapline_term::view::List;
 use trapline_term::{Atom, TermRef, View};
 
-use crate::native::Context;
+use crate::native::{Context, FromTerm};
 
 type Tuple<'h> = &'h [TermRef<'h>];
 
@@ -19,6 +19,8 @@ natives! { "erlang":
     "is_record" / 1 => pure is_native_record,
     "is_record" / 2 => pure is_record,
     "list_to_tuple" / 1 => plain list_to_tuple,
+    "make_tuple" / 2 => plain make_tuple,
+    "make_tuple" / 3 => plain make_tuple_with,
     "setelement" / 3 => plain setelement,
     "tuple_to_list" / 1 => pure tuple_to_list,
 }
@@ -63,6 +65,24 @@ fn append_element<'h>(
     value: TermRef<'h>,
 ) -> Option<TermRef<'h>> {
     join(cx, &[tuple, &[value]])
+}
+
+fn make_tuple<'h>(cx: &mut Context<'h>, len: usize, filler: TermRef<'h>) -> Option<TermRef<'h>> {
+    make_tuple_with(cx, len, filler, TermRef::nil().as_list()?)
+}
+
+fn make_tuple_with<'h>(
+    cx: &mut Context<'h>,
+    len: usize,
+    filler: TermRef<'h>,
+    exceptions: List<'h>,
+) -> Option<TermRef<'h>> {
+    let mut elements = (len <= LARGEST).then(|| vec![filler; len])?;
+    for exception in exceptions {
+        let (position, value) = <(usize, TermRef<'h>)>::from_term(exception)?;
+        *elements.get_mut(position.checked_sub(1)?)? = value;
+    }
+    join(cx, &[&elements])
 }
 
 fn is_native_record(term: TermRef<'_>) -> bool {
