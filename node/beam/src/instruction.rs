@@ -170,6 +170,8 @@ pub(crate) enum Instruction {
     Swap { a: Reg, b: Reg },
     Clear { registers: Box<[Reg]> },
     Allocate { frame: u16 },
+    /// `Allocate`, and then `Move`.
+    AllocateMove { frame: u16, src: Reg, dst: Reg },
     Deallocate { frame: u16 },
     /// Makes room for the `Put`s that follow, by a collection if need be.
     TestHeap { words: u32, live: u16 },
@@ -200,6 +202,8 @@ pub(crate) enum Instruction {
     /// `IsCons`, and then `GetList`.
     MatchCons { list: Reg, head: Reg, tail: Reg, fail: Label },
     IsTupleOf { src: Reg, size: u32, fail: Label },
+    /// `IsTupleOf`, and then `GetElement`.
+    MatchTuple { tuple: Reg, size: u32, index: u32, dst: Reg, fail: Label },
     IsRecord { src: Reg, size: u32, tag: Atom, fail: Label },
     IsFunctionOf { src: Reg, arity: Src, fail: Label },
     /// `=:=` with a simple term.
@@ -207,13 +211,15 @@ pub(crate) enum Instruction {
     IsNotSame { src: Reg, value: Src, fail: Label },
     /// `=:=` if `exact`, and otherwise `==`. It fails unless the answer is `wanted`.
     IsEqual { a: Src, b: Src, exact: bool, wanted: bool, fail: Label },
-    IsLess { a: Src, b: Src, fail: Label },
-    IsNotLess { a: Src, b: Src, fail: Label },
+    IsLess { a: Reg, b: Reg, wanted: bool, fail: Label },
+    /// `src < limit`, for a constant.
+    IsBelow { src: Reg, limit: Src, wanted: bool, fail: Label },
+    IsAbove { src: Reg, limit: Src, wanted: bool, fail: Label },
     Select { src: Reg, choices: Box<Choices>, fail: Label },
     SelectSize { tuple: Reg, choices: Box<Choices>, fail: Label },
 
     // Guard functions.
-    Add { a: Src, b: Src, dst: Reg, fail: Label },
+    Add { a: Reg, b: Reg, dst: Reg, fail: Label },
     /// Adds a small integer. If it `is_subtraction`, the source had that number's negative.
     Increment { src: Reg, by: i64, is_subtraction: bool, dst: Reg, fail: Label },
     Arithmetic { operator: Operator, a: Src, b: Src, dst: Reg, fail: Label },
@@ -233,6 +239,10 @@ pub(crate) enum Instruction {
     // Calls. Each is a point where the process may be preempted, with `arity` live registers.
     Call { to: Label, arity: u8 },
     TailCall { to: Label, arity: u8, frame: u16 },
+    /// `Move`, and then `Call`.
+    MoveCall { src: Reg, dst: Reg, to: Label, arity: u8 },
+    MoveTailCall { src: Reg, dst: Reg, to: Label, arity: u8, frame: u16 },
+    Move2TailCall { src: [Reg; 2], dst: [Reg; 2], to: Label, arity: u8, frame: u16 },
     CallExport { export: Arc<Export>, call: Call },
     CallFun { fun: Reg, arity: u8, call: Call },
     /// The module and the function follow the arguments.
@@ -244,6 +254,7 @@ pub(crate) enum Instruction {
     /// The arguments start at the `x` register `first`, which gets the result. Those below it are live.
     Native { native: &'static Native, first: u16, fail: Label },
     Return { frame: u16 },
+    ReturnValue { value: Src, frame: u16 },
     /// `erlang:hibernate/3` if the stack is to be `dropped`, and otherwise `hibernate/0`.
     Hibernate { dropped: bool },
     /// The process's first function has returned.

@@ -4,7 +4,8 @@ use trapline_builtins::guards::number;
 use trapline_term::TermRef;
 use trapline_term::heap::Raw;
 
-use super::{Fallible, calls};
+use super::{Fallible, Frame, calls};
+use crate::instruction::Instruction::{self, Add, Arithmetic, Increment};
 use crate::instruction::{Label, Operator};
 use crate::native::Context;
 
@@ -59,37 +60,35 @@ impl Operator {
     }
 }
 
+/// The result, if it and both operands are small integers.
 #[inline(always)]
-pub(super) fn apply<'h>(
-    cx: &mut Context<'h>,
-    operator: Operator,
-    a: TermRef<'h>,
-    b: TermRef<'h>,
-    fail: Label,
-) -> Fallible<'h> {
-    let quick = || TermRef::from_small(operator.on_small(a.as_small()?, b.as_small()?)?);
-    quick().map_or_else(|| slowly(cx, operator, a, b, fail), Ok)
+pub(super) fn quickly(operator: Operator, a: TermRef<'_>, b: Option<i64>) -> Option<TermRef<'_>> {
+    TermRef::from_small(operator.on_small(a.as_small()?, b?)?)
 }
 
-#[inline(always)]
-pub(super) fn increment<'h>(
-    cx: &mut Context<'h>,
-    a: TermRef<'h>,
-    by: i64,
-    is_subtraction: bool,
-    fail: Label,
-) -> Fallible<'h> {
-    let Some(sum) = a.as_small().and_then(|a| TermRef::from_small(a + by)) else {
-        let (operator, b) =
-            if is_subtraction { (Operator::Subtract, -by) } else { (Operator::Add, by) };
-        let b = cx.heap.int(b);
-        return slowly(cx, operator, a, b, fail);
-    };
-    Ok(sum)
-}
-
+/// The result of an instruction, and its `fail`. Reading the operands again here keeps them out of
+/// the processor's registers in the quick case.
 #[inline(never)]
-fn slowly<'h>(
+pub(super) fn slowly<'h>(
+    cx: &mut Context<'h>,
+    f: Frame<'h>,
+    instruction: &Instruction,
+) -> (Fallible<'h>, Label) {
+    let (operator, a, b, fail) = match *instruction {
+        Add { a, b, fail, .. } => (Operator::Add, f.get(a), f.get(b), fail),
+        Increment { src, by, is_subtraction: false, fail, .. } => {
+            (Operator::Add, f.get(src), cx.heap.int(by), fail)
+        }
+        Increment { src, by, is_subtraction: true, fail, .. } => {
+            (Operator::Subtract, f.get(src), cx.heap.int(-by), fail)
+        }
+        Arithmetic { operator, a, b, fail, .. } => (operator, f.read(a), f.read(b), fail),
+        _ => unreachable!("{instruction:?} is no operator"),
+    };
+    (in_full(cx, operator, a, b, fail), fail)
+}
+
+fn in_full<'h>(
     cx: &mut Context<'h>,
     operator: Operator,
     a: TermRef<'h>,

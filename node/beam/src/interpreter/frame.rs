@@ -103,6 +103,13 @@ impl<'h> Frame<'h> {
         unsafe { self.place(register).write(value) }
     }
 
+    /// The first, and then the second.
+    #[inline(always)]
+    pub(super) fn move_both(self, src: &[Reg; 2], dst: &[Reg; 2]) {
+        self.set(dst[0], self.get(src[0]));
+        self.set(dst[1], self.get(src[1]));
+    }
+
     /// Calls `look` with the `len` `x` registers from `first`.
     #[inline(always)]
     pub(super) fn with_arguments<R>(

@@ -12,6 +12,7 @@ mod maps;
 mod matching;
 mod predicates;
 
+use std::hint::cold_path;
 use std::time::Duration;
 
 use trapline_runtime::internal::reductions;
@@ -66,10 +67,15 @@ pub(crate) fn run<'h>(
     let (mut f, mut pc) = (Frame::enter(registers, stack), *next);
 
     let (stop, live) = 'run: loop {
-        /// Goes to `fail` unless the test holds.
+        let instruction = pc.fetch();
+        pc = pc.offset(1);
+
+        /// Goes to `fail` unless the test holds. The hint keeps that a branch, which the processor
+        /// can run ahead of.
         macro_rules! test {
             ($holds:expr, $fail:expr) => {
                 if !$holds {
+                    cold_path();
                     pc = $fail;
                 }
             };
@@ -94,6 +100,7 @@ pub(crate) fn run<'h>(
             ($code:expr, $arity:expr) => {{
                 pc = $code;
                 if !reductions::tick() {
+                    cold_path();
                     break 'run (Stop::Preempted, u16::from($arity));
                 }
             }};
@@ -111,15 +118,30 @@ pub(crate) fn run<'h>(
                 }
             };
         }
+        /// Stores what an operator gives on small integers, or else runs it in full.
+        macro_rules! operate {
+            ($operator:expr, $a:expr, $b:expr, $dst:expr) => {
+                if let Some(value) = arithmetic::quickly($operator, $a, $b) {
+                    f.set(*$dst, value);
+                } else {
+                    cold_path();
+                    let (result, fail) = arithmetic::slowly(cx, f, instruction);
+                    store!(result, *$dst, fail);
+                }
+            };
+        }
+        macro_rules! allocate {
+            ($frame:expr) => {
+                if f.grow($frame, floor).is_none() {
+                    pc = pc.offset(-1);
+                    break 'run (Stop::Grow($frame), 0);
+                }
+            };
+        }
 
-        let instruction = pc.fetch();
-        pc = pc.offset(1);
         match *instruction {
             Move { src, dst } => f.set(dst, f.get(src)),
-            Move2 { ref src, ref dst } => {
-                f.set(dst[0], f.get(src[0]));
-                f.set(dst[1], f.get(src[1]));
-            }
+            Move2 { ref src, ref dst } => f.move_both(src, dst),
             Load { value, dst } => f.set_slot(dst, value.0),
             Swap { a, b } => {
                 let (first, second) = (f.get(a), f.get(b));
@@ -127,11 +149,10 @@ pub(crate) fn run<'h>(
                 f.set(b, first);
             }
             Clear { ref registers } => registers.iter().for_each(|&y| f.set_slot(y, Slot::NIL)),
-            Allocate { frame } => {
-                if f.grow(frame, floor).is_none() {
-                    pc = pc.offset(-1);
-                    break (Stop::Grow(frame), 0);
-                }
+            Allocate { frame } => allocate!(frame),
+            AllocateMove { frame, src, dst } => {
+                allocate!(frame);
+                f.set(dst, f.get(src));
             }
             Deallocate { frame } => f.shrink(frame),
             TestHeap { words, live } => {
@@ -200,6 +221,12 @@ pub(crate) fn run<'h>(
             IsTupleOf { src, size, fail } => {
                 test!(f.get(src).as_tuple().is_some_and(|all| all.len() == size as usize), fail);
             }
+            MatchTuple { tuple, size, index, dst, fail } => {
+                match f.get(tuple).as_tuple().is_some_and(|all| all.len() == size as usize) {
+                    true => f.set(dst, f.element(tuple, index)),
+                    false => pc = fail,
+                }
+            }
             IsRecord { src, size, tag, fail } => {
                 let fits = |all: &[TermRef<'_>]| {
                     all.len() == size as usize
@@ -212,11 +239,18 @@ pub(crate) fn run<'h>(
             }
             IsSame { src, value, fail } => test!(f.get(src).is_same(f.constant(value)), fail),
             IsNotSame { src, value, fail } => test!(!f.get(src).is_same(f.constant(value)), fail),
-            IsEqual { a, b, exact, wanted, fail } => {
-                test!(predicates::is_equal(f.read(a), f.read(b), exact) == wanted, fail);
+            IsEqual { a, b, exact, ref wanted, ref fail } => {
+                test!(predicates::is_equal(f.read(a), f.read(b), exact) == *wanted, *fail);
             }
-            IsLess { a, b, fail } => test!(predicates::is_less(f.read(a), f.read(b)), fail),
-            IsNotLess { a, b, fail } => test!(!predicates::is_less(f.read(a), f.read(b)), fail),
+            IsLess { a, b, ref wanted, ref fail } => {
+                test!(predicates::is_less(f.get(a), f.get(b)) == *wanted, *fail);
+            }
+            IsBelow { src, limit, ref wanted, ref fail } => {
+                test!(predicates::is_less(f.get(src), f.constant(limit)) == *wanted, *fail);
+            }
+            IsAbove { src, limit, ref wanted, ref fail } => {
+                test!(predicates::is_less(f.constant(limit), f.get(src)) == *wanted, *fail);
+            }
             Select { src, ref choices, fail } => {
                 pc = predicates::select(f, choices, f.get(src)).unwrap_or(fail);
             }
@@ -225,14 +259,14 @@ pub(crate) fn run<'h>(
                 pc = size.and_then(|size| predicates::choose(choices, size)).unwrap_or(fail);
             }
 
-            Add { a, b, dst, fail } => {
-                store!(arithmetic::apply(cx, Operator::Add, f.read(a), f.read(b), fail), dst, fail);
+            Add { a, b, ref dst, .. } => {
+                operate!(Operator::Add, f.get(a), f.get(b).as_small(), dst);
             }
-            Increment { src, by, is_subtraction, dst, fail } => {
-                store!(arithmetic::increment(cx, f.get(src), by, is_subtraction, fail), dst, fail);
+            Increment { src, by, ref dst, .. } => {
+                operate!(Operator::Add, f.get(src), Some(by), dst)
             }
-            Arithmetic { operator, a, b, dst, fail } => {
-                store!(arithmetic::apply(cx, operator, f.read(a), f.read(b), fail), dst, fail);
+            Arithmetic { operator, a, b, ref dst, .. } => {
+                operate!(operator, f.read(a), f.read(b).as_small(), dst);
             }
             Element { index, tuple, dst, fail } => {
                 store!(calls::element(cx, f.read(index), f.get(tuple), fail), dst, fail);
@@ -269,13 +303,28 @@ pub(crate) fn run<'h>(
             }
             NegateFloat { src, dst } => f.set_float(dst, -f.float(src)),
 
-            Call { to, arity } => {
+            Call { to, ref arity } => {
                 f.push_return(pc);
-                enter!(to, arity);
+                enter!(to, *arity);
             }
-            TailCall { to, arity, frame } => {
+            TailCall { to, ref arity, frame } => {
                 f.shrink(frame);
-                enter!(to, arity);
+                enter!(to, *arity);
+            }
+            MoveCall { src, dst, to, ref arity } => {
+                f.set(dst, f.get(src));
+                f.push_return(pc);
+                enter!(to, *arity);
+            }
+            MoveTailCall { src, dst, to, ref arity, frame } => {
+                f.set(dst, f.get(src));
+                f.shrink(frame);
+                enter!(to, *arity);
+            }
+            Move2TailCall { ref src, ref dst, to, ref arity, frame } => {
+                f.move_both(src, dst);
+                f.shrink(frame);
+                enter!(to, *arity);
             }
             CallExport { ref export, call } => call!(Ok(calls::export(cx, f, export)), call),
             CallFun { fun, arity, call } => call!(calls::fun(cx, f, f.get(fun), arity), call),
@@ -299,6 +348,11 @@ pub(crate) fn run<'h>(
                 }
             }
             Return { frame } => {
+                f.shrink(frame);
+                pc = f.pop_return();
+            }
+            ReturnValue { value, frame } => {
+                f.set(X0, f.read(value));
                 f.shrink(frame);
                 pc = f.pop_return();
             }

@@ -45,10 +45,11 @@ pub(super) fn is_equal<'h>(a: TermRef<'h>, b: TermRef<'h>, exact: bool) -> bool 
 
 #[inline(always)]
 pub(super) fn is_less(a: TermRef<'_>, b: TermRef<'_>) -> bool {
-    match (a.as_small(), b.as_small()) {
-        (Some(a), Some(b)) => a < b,
-        _ => a.compare(b).is_lt(),
+    if let Some((a, b)) = a.as_small().zip(b.as_small()) {
+        return a < b;
     }
+    std::hint::cold_path();
+    a.compare(b).is_lt()
 }
 
 #[inline(always)]

@@ -26,6 +26,12 @@ impl Translator<'_> {
             (bs_start_match3, [fail, src, live, dst])
             | (bs_start_match4, [fail, live, src, dst]) => {
                 self.safe_point(self.count(live)?);
+                if matches!(fail, Atom(how) if *how == atom!("resume")) {
+                    return Ok(match (self.held(src)?, self.register(dst)?) {
+                        (src, dst) if src == dst => Translated::Done,
+                        (src, dst) => Translated::One(Move { src, dst }),
+                    });
+                }
                 let fail = if matches!(fail, Atom(_)) { Label::NONE } else { self.fail(fail)? };
                 StartMatch { src: self.held(src)?, dst: self.register(dst)?, fail }
             }

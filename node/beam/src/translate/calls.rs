@@ -44,13 +44,19 @@ impl Translator<'_> {
         }))
     }
 
-    /// The compiler has no tail call of a fun: it leaves the loader to see one in a call that is
-    /// followed by a return. If `operation` is that, this says how many of `rest` were part of it.
+    /// If `operation` starts a function's end, this says how many of `rest` were part of that. The
+    /// compiler has no tail call of a fun: it leaves the loader to see one in a call before a return.
     pub(super) fn tail_call(
         &mut self,
         operation: &Operation,
         rest: &[Operation],
     ) -> Result<Option<usize>> {
+        if let (deallocate, [frame], [Operation { opcode: r#return, .. }, ..]) =
+            (operation.opcode, &operation.operands[..], rest)
+        {
+            self.emit(Return { frame: self.count(frame)? });
+            return Ok(Some(1));
+        }
         let (call_fun | call_fun2, [drop, end, ..]) = (operation.opcode, rest) else {
             return Ok(None);
         };

@@ -60,11 +60,14 @@ impl Translator<'_> {
                 arity: self.source(arity)?,
                 fail: self.label(fail)?,
             },
-            (is_lt, [fail, a, b]) => {
-                IsLess { a: self.source(a)?, b: self.source(b)?, fail: self.label(fail)? }
-            }
-            (is_ge, [fail, a, b]) => {
-                IsNotLess { a: self.source(a)?, b: self.source(b)?, fail: self.label(fail)? }
+            (is_lt | is_ge, [fail, a, b]) => {
+                let (wanted, fail) = (opcode == is_lt, self.label(fail)?);
+                let (a, b) = (self.source(a)?, self.source(b)?);
+                match (a.register(), b.register()) {
+                    (Some(a), Some(b)) => IsLess { a, b, wanted, fail },
+                    (None, Some(src)) => IsAbove { src, limit: a, wanted, fail },
+                    (_, None) => IsBelow { src: self.hold(a), limit: b, wanted, fail },
+                }
             }
             (is_eq | is_ne | is_eq_exact | is_ne_exact, [fail, a, b]) => {
                 self.equality(opcode, fail, a, b)?

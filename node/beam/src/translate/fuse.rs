@@ -1,7 +1,10 @@
-//! Joining an instruction with the one before it. None of these raises, so their lines don't matter.
+//! Joining an instruction with the one before it, which is never one that raises.
 
 use super::Translator;
 use crate::instruction::Instruction::{self, *};
+use crate::instruction::Reg;
+
+const RESULT: Reg = Reg::x(0);
 
 impl Translator<'_> {
     pub(super) fn emit(&mut self, next: Instruction) {
@@ -14,7 +17,12 @@ impl Translator<'_> {
         }
         self.out.emitted += 1;
         match fusion.filter(|_| self.fusions[self.out.emitted - 1]) {
-            Some((both, last)) => *last = both,
+            Some((both, last)) => {
+                *last = both;
+                // The line of the second is that of both.
+                let lines = self.out.places.iter_mut().rev();
+                lines.take_while(|(at, _)| *at == code.len()).for_each(|(at, _)| *at -= 1);
+            }
             None => code.push(next),
         }
     }
@@ -23,7 +31,19 @@ impl Translator<'_> {
 fn fused(first: &Instruction, second: &Instruction) -> Option<Instruction> {
     Some(match (first, second) {
         (&Move { src: a, dst: b }, &Move { src, dst }) => Move2 { src: [a, src], dst: [b, dst] },
-        (&Deallocate { frame }, &Return { frame: 0 }) => Return { frame },
+        (&Allocate { frame }, &Move { src, dst }) => AllocateMove { frame, src, dst },
+        (&Move { src, dst }, &Call { to, arity }) => MoveCall { src, dst, to, arity },
+        (&Move { src, dst }, &TailCall { to, arity, frame }) => {
+            MoveTailCall { src, dst, to, arity, frame }
+        }
+        (&Move2 { src, dst }, &TailCall { to, arity, frame }) => {
+            Move2TailCall { src, dst, to, arity, frame }
+        }
+        (&Move { src, dst: RESULT }, &Return { frame }) => ReturnValue { value: src.into(), frame },
+        (&Load { value, dst: RESULT }, &Return { frame }) => ReturnValue { value, frame },
+        (&IsTupleOf { src, size, fail }, &GetElement { tuple, index, dst }) if src == tuple => {
+            MatchTuple { tuple, size, index, dst, fail }
+        }
         (&IsCons { src, fail }, &GetList { list, head, tail }) if src == list => {
             MatchCons { list, head, tail, fail }
         }

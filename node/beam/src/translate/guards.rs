@@ -87,9 +87,7 @@ impl Translator<'_> {
                     (Operator::Subtract, Some(by)) => {
                         Increment { src: self.held(a)?, by: -by, is_subtraction: true, dst, fail }
                     }
-                    (Operator::Add, None) => {
-                        Add { a: self.source(a)?, b: self.source(b)?, dst, fail }
-                    }
+                    (Operator::Add, None) => Add { a: self.held(a)?, b: self.held(b)?, dst, fail },
                     _ => Arithmetic { operator, a: self.source(a)?, b: self.source(b)?, dst, fail },
                 }
             }

@@ -85,12 +85,15 @@ impl Translator<'_> {
 
     /// A register that holds the operand. A constant, which is rare here, is loaded into one first.
     pub(super) fn held(&mut self, operand: &Operand) -> Result<Reg> {
-        let value = self.source(operand)?;
-        Ok(value.register().unwrap_or_else(|| {
+        self.source(operand).map(|value| self.hold(value))
+    }
+
+    pub(super) fn hold(&mut self, value: Src) -> Reg {
+        value.register().unwrap_or_else(|| {
             let dst = self.scratch();
             self.emit(Instruction::Load { value, dst });
             dst
-        }))
+        })
     }
 
     /// A register that the compiler doesn't use. An operation has six, and one more to discard into.
