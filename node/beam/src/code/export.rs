@@ -55,6 +55,12 @@ impl Exports {
         (code != Label::NONE).then_some(code)
     }
 
+    /// Drops the entries that only a module that was never loaded had a use for.
+    pub(super) fn forget_unused(&self) {
+        self.0
+            .retain(|&name, export| Arc::get_mut(export).is_none_or(|it| it.code() != bare(name)));
+    }
+
     /// A function that both versions have is never undefined on the way.
     pub(super) fn replace(&self, old: Option<&Module>, new: Option<&Module>) {
         for (&name, code) in new.iter().flat_map(|module| &module.exports) {

@@ -5,28 +5,37 @@
 //! point at what is gone. A purge only makes a version unreachable.
 
 mod export;
+mod load;
 mod module;
+mod on_load;
 mod path;
+mod purge;
+mod turns;
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use parking_lot::RwLock;
-use trapline_runtime::blocking;
 use trapline_term::heap::Raw;
 use trapline_term::{Atom, TermRef};
 
 pub(crate) use self::export::{Export, Exports, Mfa};
+pub(crate) use self::load::{Failures, Loader, Source};
 pub(crate) use self::module::{Lambda, Location, Module, locate};
-use self::path::CodePath;
-use crate::error::{LoadError, Result};
+pub(crate) use self::path::{CodePath, application_of};
+pub(crate) use self::purge::{Purge, runs};
+use self::turns::{Turn, Turns};
+use crate::error::Result;
 use crate::file::File;
-use crate::{Beam, Settings, native, translate};
+use crate::{Settings, native, translate};
 
 pub(crate) struct Code {
     pub(crate) exports: Exports,
     pub(crate) path: CodePath,
     modules: RwLock<HashMap<Atom, Versions>>,
+    turns: Arc<Turns>,
+    /// What has been asked for, in place of the default.
+    stickiness: RwLock<HashMap<Atom, bool>>,
     collect_always: bool,
 }
 
@@ -38,17 +47,29 @@ pub(crate) struct Versions {
 
 impl Code {
     pub(crate) fn new(Settings { path, otp_root, collect_always }: Settings) -> Self {
-        let (exports, modules) = Default::default();
-        Self { exports, path: CodePath::new(path, otp_root), modules, collect_always }
+        let (exports, modules, turns, stickiness) = Default::default();
+        Self {
+            exports,
+            path: CodePath::new(path, otp_root),
+            modules,
+            turns,
+            stickiness,
+            collect_always,
+        }
     }
 
     pub(crate) fn versions(&self, name: Atom) -> Versions {
         self.modules.read().get(&name).copied().unwrap_or_default()
     }
 
+    /// A module with natives counts from the start, though its file is read only when that is needed.
+    pub(crate) fn is_loaded(&self, name: Atom) -> bool {
+        native::has_module(name) || self.versions(name).current.is_some()
+    }
+
     pub(crate) fn has_module(&self, name: &str) -> bool {
-        let is_known = |name| native::has_module(name) || self.versions(name).current.is_some();
-        Atom::existing(name).is_some_and(is_known) || self.path.find(name).is_some()
+        Atom::existing(name).is_some_and(|name| self.is_loaded(name))
+            || self.path.find(name).is_some()
     }
 
     /// The code of a fun that has come from elsewhere, if its version of its module is here.
@@ -66,33 +87,26 @@ impl Code {
         translate::module(File::parse(bytes)?, &self.exports, self.collect_always)
     }
 
-    fn make_current(&self, versions: &mut Versions, module: Module) -> &'static Module {
-        let module = module.keep();
-        self.exports.replace(versions.current, Some(module));
-        *versions = Versions { old: versions.current.or(versions.old), current: Some(module) };
-        module
+    /// The current version of each module.
+    pub(crate) fn all_loaded(&self) -> Vec<&'static Module> {
+        self.modules.read().values().filter_map(|versions| versions.current).collect()
     }
-}
 
-impl Beam {
-    /// The current version of a module, which is loaded from the code path if there is none.
-    pub(crate) async fn ensure_loaded(self: &Arc<Self>, name: Atom) -> Result<&'static Module> {
-        if let Some(module) = self.code.versions(name).current {
-            return Ok(module);
-        }
-        let beam = Arc::clone(self);
-        let module = blocking(move || {
-            let path = beam.code.path.find(name.as_str()).ok_or(LoadError::NotFound(name))?;
-            let bytes = std::fs::read(&path).map_err(|error| LoadError::Unreadable(path, error))?;
-            beam.code.prepare(&bytes)
-        });
-        let module = module.await?;
-        if module.name != name {
-            return Err(LoadError::WrongModule { wanted: name, found: module.name });
-        }
-        // Another process may have loaded it meanwhile.
-        let mut modules = self.code.modules.write();
-        let versions = modules.entry(name).or_default();
-        Ok(versions.current.unwrap_or_else(|| self.code.make_current(versions, module)))
+    /// Whether a module may not be replaced. This looks at files.
+    pub(crate) fn is_sticky(&self, name: Atom) -> bool {
+        let choice = self.stickiness.read().get(&name).copied();
+        self.is_loaded(name) && choice.unwrap_or_else(|| self.path.is_basic(name.as_str()))
+    }
+
+    pub(crate) fn set_sticky(&self, name: Atom, is_sticky: bool) {
+        self.stickiness.write().insert(name, is_sticky);
+    }
+
+    /// Makes the current version of a module old, and `new` current. It takes the module's turn.
+    fn replace(&self, turn: &Turn, new: Option<&'static Module>) {
+        let mut modules = self.modules.write();
+        let versions = modules.entry(turn.module).or_default();
+        self.exports.replace(versions.current, new);
+        *versions = Versions { old: versions.current.or(versions.old), current: new };
     }
 }

@@ -23,6 +23,10 @@ pub(crate) struct Module {
     pub(crate) code: Vec<Instruction>,
     pub(crate) exports: HashMap<Mfa, Label>,
     pub(crate) lambdas: Box<[Lambda]>,
+    /// The function that decides whether it becomes current.
+    pub(crate) on_load: Option<Lambda>,
+    /// Where it came from, as `code:which` says.
+    pub(crate) file: Term,
     /// Each with the index of its first instruction.
     pub(crate) functions: Vec<(usize, Mfa)>,
     /// Each with the index of the first instruction that comes from there.
@@ -86,6 +90,11 @@ pub(crate) fn locate(address: Label) -> Option<Location> {
 impl Lambda {
     pub(crate) fn new(&FunEntry { function, index, captured, old_uniq, .. }: &FunEntry) -> Self {
         Self { function, index, captured, old_uniq, code: Label::NONE.0.into() }
+    }
+
+    /// The way into a function that isn't exported, and that no fun in the module stands for.
+    pub(crate) fn of_function(function: Mfa, code: Label) -> Self {
+        Self { function, index: u32::MAX, captured: 0, old_uniq: 0, code: code.0.into() }
     }
 
     /// The number of arguments that its funs are called with.

@@ -54,9 +54,12 @@ impl<'a> Chunks<'a> {
         Ok(Self(chunks))
     }
 
+    pub(super) fn named(&self, name: &[u8]) -> Option<&'a [u8]> {
+        self.0.iter().find(|(other, _)| other == name).map(|(_, bytes)| *bytes)
+    }
+
     pub(super) fn optional(&self, name: &'static str) -> Option<Reader<'a>> {
-        let (_, bytes) = self.0.iter().find(|(other, _)| other == name.as_bytes())?;
-        Some(Reader::new(bytes, name))
+        Some(Reader::new(self.named(name.as_bytes())?, name))
     }
 
     pub(super) fn required(&self, name: &'static str) -> Result<Reader<'a>> {

@@ -96,6 +96,16 @@ impl File {
     }
 }
 
+/// The MD5 of the module in a file.
+pub(crate) fn md5(file: &[u8]) -> Result<[u8; 16]> {
+    Ok(Chunks::split(&chunks::uncompressed(file)?)?.md5())
+}
+
+/// One of a file's chunks, if it has that.
+pub(crate) fn chunk(file: &[u8], name: [u8; 4]) -> Option<Vec<u8>> {
+    Chunks::split(&chunks::uncompressed(file).ok()?).ok()?.named(&name).map(<[u8]>::to_vec)
+}
+
 struct Atoms(Vec<Atom>);
 
 impl Atoms {

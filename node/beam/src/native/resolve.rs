@@ -1,15 +1,12 @@
 //! Calling what isn't loaded: the work of OTP's `error_handler`.
 
-use std::sync::Arc;
-
 use trapline_term::heap::Raw;
 use trapline_term::view::List;
 use trapline_term::{Atom, TermRef, atom, atoms};
 
-use super::{Context, Result};
+use super::{Chars, Context, Fault, IntoTerm, Items, Result};
 use crate::LoadError;
 use crate::code::Mfa;
-use crate::instruction::Label;
 use crate::process::Exception;
 
 natives! { "trapline":
@@ -23,7 +20,7 @@ async fn function<'h>(
     function: Atom,
     args: List<'h>,
 ) -> Result<'h> {
-    load(cx, module).await;
+    let loaded = cx.loader().ensure_loaded(module).await;
     let arity = args.clone().count() as u8;
     let is_there = |function, arity| {
         cx.state.beam.code.exports.code(Mfa { module, function, arity }).is_some()
@@ -34,25 +31,33 @@ async fn function<'h>(
     } else if is_there(fallback, 2) {
         Ok(cx.make((module, fallback, [function.into(), args])))
     } else {
-        let entries = cx.make([(module, function, args, TermRef::nil())]);
-        Err(Exception::error(atoms::UNDEF.into()).under(entries).into())
+        let info = explain(cx, module, loaded.err());
+        Err(undefined(cx, (module, function, args, info)))
     }
 }
 
 async fn fun<'h>(cx: &mut Context<'h>, fun: TermRef<'h>, args: TermRef<'h>) -> Result<'h> {
-    if let Some(head) = fun.fun_head() {
-        load(cx, head.module).await;
-    }
-    match cx.state.beam.code.lambda_of(fun).filter(|lambda| lambda.code() != Label::NONE) {
-        Some(_) => Ok(cx.make((fun, args))),
-        None => Err(Exception::error(cx.make((atom!("badfun"), fun))).into()),
+    let module = fun.fun_head().ok_or(Fault::Badarg)?.module;
+    let loader = cx.loader();
+    let loaded = loader.ensure_loaded(module).await;
+    match (loader.settled_lambda(fun).await, loaded) {
+        (Some(_), _) => Ok(cx.make((fun, args))),
+        (None, Ok(_)) => Err(Exception::error(cx.make((atom!("badfun"), fun))).into()),
+        (None, Err(error)) => {
+            let info = explain(cx, module, Some(error));
+            Err(undefined(cx, (fun, args, info)))
+        }
     }
 }
 
-/// The caller gets `undef` whatever is wrong, so only the log can say what.
-async fn load(cx: &mut Context<'_>, module: Atom) {
-    match Arc::clone(&cx.state.beam).ensure_loaded(module).await {
-        Ok(_) | Err(LoadError::NotFound(_)) => {}
-        Err(error) => tracing::error!(?module, %error, "cannot load a module"),
-    }
+fn undefined<'h>(cx: &mut Context<'h>, entry: impl IntoTerm<'h>) -> Fault<'h> {
+    Exception::error(atoms::UNDEF.into()).under(cx.make([entry])).into()
+}
+
+/// The caller gets `undef` whatever is wrong. If the module is there and didn't load, the first
+/// entry of the trace says why, with `{load_error, Text}` where it would have a line.
+fn explain<'h>(cx: &mut Context<'h>, module: Atom, error: Option<LoadError>) -> TermRef<'h> {
+    let error = error.filter(|error| !matches!(error, LoadError::NotFound(_)));
+    let error = error.inspect(|error| error.log(module));
+    cx.make(Items(error.map(|error| (atom!("load_error"), Chars(error.to_string())))))
 }

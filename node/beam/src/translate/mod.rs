@@ -54,6 +54,8 @@ pub(crate) fn module(file: File, exports: &Exports, collect_always: bool) -> Res
         code: out.code,
         exports,
         lambdas,
+        on_load: out.on_load,
+        file: Term::nil(),
         functions: out.functions,
         places: out.places,
         sources: file.sources,
@@ -85,6 +87,7 @@ struct Output {
     code: Vec<Instruction>,
     functions: Vec<(usize, Mfa)>,
     places: Vec<(usize, Place)>,
+    on_load: Option<Lambda>,
     /// The first instruction that the next one may be fused with, since nothing jumps in after it.
     fusible_from: usize,
     emitted: usize,
@@ -141,7 +144,12 @@ impl Translator<'_> {
                 let place = self.file.places.get(self.unsigned::<usize>(index)?);
                 self.out.places.push((here, place.copied().unwrap_or_default()));
             }
-            (Opcode::on_load, []) => return Err(LoadError::Unsupported("on_load")),
+            (Opcode::on_load, []) => match self.out.functions.last() {
+                Some(&(_, function)) if function.arity == 0 => {
+                    self.out.on_load = Some(Lambda::of_function(function, self.address_of(here)));
+                }
+                _ => return Err(malformed("the on_load function takes arguments")),
+            },
             (Opcode::nif_start | Opcode::executable_line | Opcode::debug_line, _) => {}
             (&opcode, operands) => {
                 for group in [Self::data, Self::flow, Self::calls, Self::guards, Self::bits] {

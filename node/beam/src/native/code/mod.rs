@@ -1,3 +1,100 @@
-//! Built-ins of modules and funs.
+//! Built-ins of modules and funs, and the module `code`.
+//!
+//! What `code` has no native for, such as `module_status` and `get_doc`, is OTP's own, on top of these.
 
+mod funs;
+mod loading;
 mod modules;
+mod paths;
+mod together;
+mod versions;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use trapline_runtime::blocking;
+use trapline_term::heap::{Alloc, Raw};
+use trapline_term::view::List;
+use trapline_term::{Atom, TermRef, atoms};
+
+use super::{Chars, Context, FromTerm, IntoTerm};
+use crate::code::{Code, Loader};
+
+/// No system has longer paths.
+const LONGEST_NAME: usize = 4096;
+
+impl Context<'_> {
+    pub(crate) fn loader(&self) -> Loader {
+        let (beam, node) = (Arc::clone(&self.state.beam), self.guest.node().clone());
+        Loader { beam, node, caller: Some(self.guest.pid()) }
+    }
+}
+
+/// Does work that looks at files.
+async fn with_files<T: Send + 'static>(
+    cx: &mut Context<'_>,
+    work: impl FnOnce(&Code) -> T + Send + 'static,
+) -> T {
+    let beam = Arc::clone(&cx.state.beam);
+    blocking(move || work(&beam.code)).await
+}
+
+/// The name of a file or an application: an atom, or a list of characters and names.
+struct Name(String);
+
+impl<'h> FromTerm<'h> for Name {
+    fn from_term(term: TermRef<'h>) -> Option<Self> {
+        let (mut name, mut rest) = (String::new(), vec![term]);
+        // Each character takes a cell and itself.
+        for _ in 0..4 * LONGEST_NAME {
+            let Some(part) = rest.pop() else { return Some(Self(name)) };
+            match (part.as_cell(), part.as_atom()) {
+                (Some(&[head, tail]), _) => rest.extend([tail, head]),
+                (_, Some(atom)) => name.push_str(atom.as_str()),
+                _ if part.is_nil() => {}
+                _ if part.is_simple() && term.as_cell().is_some() => {
+                    name.push(char::from_u32(u32::from_term(part)?)?);
+                }
+                _ => return None,
+            }
+        }
+        None
+    }
+}
+
+impl Name {
+    /// Without `.` in the middle, or a slash at the end.
+    fn path(&self) -> PathBuf {
+        Path::new(&self.0).components().collect()
+    }
+}
+
+/// A path as a string.
+struct Shown<P>(P);
+
+impl<'h, P: AsRef<Path>> IntoTerm<'h> for Shown<P> {
+    fn into_term(self, heap: &mut Alloc<'h>) -> TermRef<'h> {
+        Chars(self.0.as_ref().to_string_lossy()).into_term(heap)
+    }
+}
+
+/// The value as it is, or `{error, Reason}`.
+fn or_error<'h>(
+    cx: &mut Context<'h>,
+    result: Result<impl IntoTerm<'h>, impl IntoTerm<'h>>,
+) -> TermRef<'h> {
+    match result {
+        Ok(value) => cx.make(value),
+        Err(reason) => cx.make((atoms::ERROR, reason)),
+    }
+}
+
+/// The value, or else another.
+fn or<'h>(cx: &mut Context<'h>, value: Option<impl IntoTerm<'h>>, otherwise: Atom) -> TermRef<'h> {
+    value.map_or(otherwise.into(), |value| cx.make(value))
+}
+
+/// The items of a proper list, if each is a `T`.
+fn each<'h, T: FromTerm<'h>>(list: List<'h>) -> Option<Vec<T>> {
+    list.map(T::from_term).collect()
+}

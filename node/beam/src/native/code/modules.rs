@@ -1,14 +1,102 @@
-//! What `Module:module_info` shows, and funs that name a module's function.
+//! Which modules are loaded, and what they hold.
 
-use trapline_term::{Atom, TermRef};
+use trapline_term::{Atom, Binary, Term, TermRef, atom, atoms};
 
-use crate::code::Mfa;
-use crate::native::{Context, Items};
+use super::{Name, or, with_files};
+use crate::code::{Mfa, Module};
+use crate::file;
+use crate::native::{self, Chars, Context, Fault, Items, Result};
 
 natives! { "erlang":
+    "function_exported" / 3 => plain is_exported_now | traps is_exported,
     "get_module_info" / 1 => plain all,
     "get_module_info" / 2 => plain item,
-    "make_fun" / 3 => pure trapline_term::heap::export,
+    "is_builtin" / 3 => pure is_builtin,
+    "load_nif" / 2 => plain load_nif,
+    "loaded" / 0 => plain loaded,
+    "module_loaded" / 1 => plain is_loaded,
+}
+
+natives! { "code":
+    "all_loaded" / 0 => plain all_loaded,
+    "get_chunk" / 2 => traps chunk,
+    "is_loaded" / 1 => plain file_now | traps file,
+    "module_md5" / 1 => traps md5,
+}
+
+/// A module's current version. This traps for one that counts as loaded, but whose file is unread.
+fn current<'h>(cx: &Context<'h>, name: Atom) -> Result<'h, Option<&'static Module>> {
+    match cx.state.beam.code.versions(name).current {
+        None if native::has_module(name) => Err(Fault::Trap),
+        current => Ok(current),
+    }
+}
+
+fn has_code(cx: &Context<'_>, module: Atom, function: Atom, arity: i64) -> bool {
+    let code = |arity| cx.state.beam.code.exports.code(Mfa { module, function, arity });
+    arity.try_into().ok().and_then(code).is_some()
+}
+
+fn is_exported_now<'h>(
+    cx: &mut Context<'h>,
+    module: Atom,
+    function: Atom,
+    arity: i64,
+) -> Result<'h, bool> {
+    if has_code(cx, module, function, arity) {
+        Ok(true)
+    } else {
+        current(cx, module).map(|_| false)
+    }
+}
+
+async fn is_exported(cx: &mut Context<'_>, module: Atom, function: Atom, arity: i64) -> bool {
+    let is_loaded = cx.loader().ensure_loaded(module).await.is_ok();
+    is_loaded && has_code(cx, module, function, arity)
+}
+
+fn is_builtin(module: Atom, function: Atom, arity: i64) -> bool {
+    arity.try_into().is_ok_and(|arity| native::entry(Mfa { module, function, arity }).is_some())
+}
+
+fn is_loaded(cx: &mut Context<'_>, module: Atom) -> bool {
+    cx.state.beam.code.is_loaded(module)
+}
+
+fn file_now<'h>(cx: &mut Context<'h>, name: Atom) -> Result<'h> {
+    let file = current(cx, name)?.map(|module| (atom!("file"), module.file.clone()));
+    Ok(or(cx, file, atoms::FALSE))
+}
+
+async fn file(cx: &mut Context<'_>, name: Atom) -> (Atom, Term) {
+    let module = cx.loader().ensure_loaded(name).await;
+    (atom!("file"), module.map_or(atom!("preloaded").into(), |module| module.file.clone()))
+}
+
+fn loaded<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
+    let modules = cx.state.beam.code.all_loaded();
+    cx.make(Items(modules.iter().map(|module| module.name)))
+}
+
+fn all_loaded<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
+    let modules = cx.state.beam.code.all_loaded();
+    cx.make(Items(modules.iter().map(|module| (module.name, module.file.clone()))))
+}
+
+fn load_nif<'h>(cx: &mut Context<'h>, _path: TermRef<'h>, _info: TermRef<'h>) -> TermRef<'h> {
+    let why = "Trapline loads no NIF libraries; export Rust functions with #[trapline::export]";
+    cx.make((atoms::ERROR, (atom!("load_failed"), Chars(why))))
+}
+
+async fn md5<'h>(cx: &mut Context<'h>, file: Binary) -> TermRef<'h> {
+    let md5 = with_files(cx, move |_| file::md5(&file).ok()).await;
+    or(cx, md5.as_ref().map(|md5| &md5[..]), atoms::UNDEFINED)
+}
+
+async fn chunk<'h>(cx: &mut Context<'h>, file: Binary, name: Name) -> Option<TermRef<'h>> {
+    let name = name.0.as_bytes().try_into().ok()?;
+    let chunk = with_files(cx, move |_| file::chunk(&file, name)).await;
+    Some(or(cx, chunk.map(Binary::from), atoms::UNDEFINED))
 }
 
 fn all<'h>(cx: &mut Context<'h>, module: Atom) -> Option<TermRef<'h>> {
@@ -31,6 +119,7 @@ fn item<'h>(cx: &mut Context<'h>, module: Atom, key: Atom) -> Option<TermRef<'h>
         "attributes" => cx.make(module.attributes.clone()),
         "compile" => cx.make(module.compile_info.clone()),
         "md5" => cx.make(&module.md5[..]),
+        "native" => atoms::FALSE.into(),
         "nifs" => TermRef::nil(),
         _ => return None,
     })

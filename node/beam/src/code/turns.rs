@@ -1,0 +1,62 @@
+//! One change of a module at a time.
+//!
+//! Whatever loads, purges or deletes a module has its turn throughout. So a thousand processes that
+//! call a module at once load it once, and they wait for its `on_load` function.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use trapline_term::{Atom, Pid};
+
+use crate::error::{LoadError, Result};
+
+#[derive(Default)]
+pub(super) struct Turns {
+    /// Each with the process that runs its `on_load` function, if one does.
+    taken: Mutex<HashMap<Atom, Option<Pid>>>,
+    ended: Notify,
+}
+
+pub(super) struct Turn {
+    turns: Arc<Turns>,
+    pub(super) module: Atom,
+}
+
+impl Turns {
+    /// Waits for a module's turn on behalf of `caller`, unless the turn itself waits for that.
+    pub(super) async fn take(self: &Arc<Self>, module: Atom, caller: Option<Pid>) -> Result<Turn> {
+        loop {
+            let ended = self.ended.notified();
+            {
+                let mut taken = self.taken.lock();
+                match taken.get(&module) {
+                    None => {
+                        taken.insert(module, None);
+                        return Ok(Turn { turns: Arc::clone(self), module });
+                    }
+                    Some(&awaited) if awaited.is_some() && awaited == caller => {
+                        return Err(LoadError::OnLoadPending(module));
+                    }
+                    Some(_) => {}
+                }
+            }
+            ended.await;
+        }
+    }
+}
+
+impl Turn {
+    /// Notes that the turn won't end before `process` does.
+    pub(super) fn awaits(&self, process: Pid) {
+        self.turns.taken.lock().insert(self.module, Some(process));
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        self.turns.taken.lock().remove(&self.module);
+        self.turns.ended.notify_waiters();
+    }
+}
