@@ -10,14 +10,15 @@ pub use crate::function::list_functions;
 pub use crate::guest::{
     Application, Bytecode, Guest, Interpreter, Question, SavePointer, ask, plug_in,
 };
+pub use crate::guest::{Birth, MonitorOptions, Resident, Unalias};
 pub use crate::node::{Core, Settings, crash, name_from_peer, start, start_simulated};
-pub use crate::node::{Vitals, vitals};
+pub use crate::node::{Vitals, exit_status, halt, set_exit_status, vitals};
 pub use crate::process::Body;
 use crate::process::monitor::{Notice, Watch, Watched};
 pub use crate::process::owner::{Exiting, Notifier, Owner, Resource};
 pub use crate::process::ranking::{Measure, Summary, Surveyor, rank};
 pub use crate::process::task::reading_mailbox;
-pub use crate::remote::leader::{NewLeader, send_group_leader};
+pub use crate::remote::leader::send_group_leader;
 pub use crate::remote::signal::{
     Payload, Piece, Refusal, Room, Signal, SpawnRefusal, SpawnRequest, Target,
 };

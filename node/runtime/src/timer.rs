@@ -23,7 +23,7 @@ pub(crate) type TimerKey = (Instant, u64);
 pub(crate) struct Entry {
     /// The process that the message is for, whose exit cancels the timer.
     owner: Option<Arc<Pcb>>,
-    send: Box<dyn FnOnce() + Send>,
+    send: Box<dyn FnOnce(TimerKey) + Send>,
 }
 
 #[derive(Default)]
@@ -66,7 +66,7 @@ impl Timers {
         let (key, entry) = due.ok_or(alarm)?.remove_entry();
         drop(state);
         entry.disown(key);
-        if let Err(panic) = catch_unwind(AssertUnwindSafe(entry.send)) {
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| (entry.send)(key))) {
             let reason = Reason::from_panic(&*panic);
             tracing::error!(%reason, "a timer's message could not be sent");
         }
@@ -110,8 +110,16 @@ impl Timer {
         delay: Duration,
         send: impl FnOnce() + Send + 'static,
     ) -> Self {
+        Self::start_at(node, owner, Instant::now() + delay.min(LONGEST), |_| send())
+    }
+
+    pub(crate) fn start_at(
+        node: &Node,
+        owner: Option<Arc<Pcb>>,
+        deadline: Instant,
+        send: impl FnOnce(TimerKey) + Send + 'static,
+    ) -> Self {
         reductions::spend(1);
-        let deadline = Instant::now() + delay.min(LONGEST);
         let entry = Entry { owner: owner.clone(), send: Box::new(send) };
         let mut ties = owner.as_ref().map(|owner| owner.ties());
         let mut state = node.core.timers.state.lock();
@@ -130,6 +138,14 @@ impl Timer {
             slice::defer(move || node.core.timers.earlier.notify_one());
         }
         timer
+    }
+
+    pub(crate) fn with_key(node: &Node, key: TimerKey) -> Self {
+        Self { node: node.clone(), key }
+    }
+
+    pub(crate) fn key(&self) -> TimerKey {
+        self.key
     }
 
     /// Stops the timer, and returns whether that was in time. If it fired first, its message has

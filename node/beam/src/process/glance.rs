@@ -5,7 +5,7 @@ use trapline_runtime::Node;
 use trapline_runtime::internal::{self, Guest};
 use trapline_term::{Pid, TermRef};
 
-use super::Stack;
+use super::{Machine, Stack, Traits};
 use crate::instruction::Label;
 
 /// A process that isn't running.
@@ -18,6 +18,8 @@ pub(crate) struct Glance<'a> {
     pub(crate) dictionary: TermRef<'a>,
     /// The words in its young and its old generation.
     pub(crate) heap_words: (usize, usize),
+    pub(crate) traits: Traits,
+    pub(crate) is_hibernating: bool,
     pub(crate) wishes: Wishes,
 }
 
@@ -25,6 +27,7 @@ pub(crate) struct Glance<'a> {
 #[derive(Default)]
 pub(crate) struct Wishes {
     pub(crate) collect: bool,
+    pub(crate) save_calls: Option<u16>,
 }
 
 type Question = Box<dyn FnOnce(&mut Glance<'_>) + Send>;
@@ -42,6 +45,9 @@ pub(crate) fn glance<T: Send + 'static>(
 }
 
 impl Glance<'_> {
+    /// What any bytecode process takes besides its heap and its stack.
+    pub(crate) const MACHINE_BYTES: usize = size_of::<Machine>();
+
     #[inline]
     pub(super) fn answer(&mut self) {
         if self.guest.is_asked() {

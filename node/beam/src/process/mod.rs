@@ -5,6 +5,7 @@
 #![expect(unsafe_code)]
 
 mod exception;
+mod flags;
 mod glance;
 mod receive;
 mod stack;
@@ -19,9 +20,10 @@ use smallvec::SmallVec;
 use trapline_runtime::Reason;
 use trapline_runtime::internal::{Guest, SavePointer, reductions};
 use trapline_term::heap::{Heap, Slot, Sweep};
-use trapline_term::{Pid, Term, TermRef, atom, atoms};
+use trapline_term::{Term, TermRef, atom, atoms};
 
 pub(crate) use self::exception::{Class, Exception, Origin};
+pub(crate) use self::flags::{Flags, HeapLimit, Traits};
 use self::glance::Wishes;
 pub(crate) use self::glance::{Glance, glance};
 use self::receive::Receive;
@@ -51,29 +53,6 @@ pub(crate) struct State {
     pub(crate) receive: Receive,
     /// A map, or `[]`.
     dictionary: Slot,
-}
-
-/// What a process is given at its spawn, and may change.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Traits {
-    /// `None` stands for the node's own output.
-    pub(crate) group_leader: Option<Pid>,
-    pub(crate) heap_limit: HeapLimit,
-}
-
-/// Erlang's `max_heap_size`.
-#[derive(Clone, Copy)]
-pub(crate) struct HeapLimit {
-    /// 0 stands for no limit.
-    pub(crate) words: u64,
-    pub(crate) kill: bool,
-    pub(crate) log: bool,
-}
-
-impl Default for HeapLimit {
-    fn default() -> Self {
-        Self { words: 0, kill: true, log: true }
-    }
 }
 
 /// Why the process can't just be polled again.
@@ -117,9 +96,13 @@ impl Machine {
     fn poll(&mut self, task: &mut task::Context<'_>) -> Poll<Pause> {
         if self.guest.is_asked() {
             let mut glance = view(&self.guest, &self.heap, &self.stack, self.pc, &self.state);
+            glance.is_hibernating = self.is_hibernating;
             glance.answer();
             let wishes = glance.wishes;
             self.grant(wishes);
+            if self.guest.is_suspended() {
+                return Poll::Pending;
+            }
         }
         let mut registers = Registers::new();
         loop {
@@ -167,6 +150,9 @@ impl Machine {
 
     /// Awaits a native. It borrows the heap, so nothing is collected until it has ended.
     async fn trap(&mut self, native: &'static Native, fail: Label) -> Option<Pause> {
+        if self.guest.is_exiting() {
+            std::future::pending::<()>().await;
+        }
         let first = self.stack.saved().len() - usize::from(native.arity);
         let mut glance = view(&self.guest, &self.heap, &self.stack, self.pc, &self.state);
         let mut live: SmallVec<[_; 8]> = saved(&self.stack);
@@ -201,7 +187,11 @@ impl Machine {
         None
     }
 
-    fn grant(&mut self, Wishes { collect }: Wishes) {
+    fn grant(&mut self, Wishes { collect, save_calls }: Wishes) {
+        if let Some(save_calls) = save_calls {
+            let traits = &mut self.state.traits;
+            traits.set_flags(Flags { save_calls, ..traits.flags().clone() });
+        }
         if collect {
             self.collect(Sweep::Full, 0);
         }
@@ -231,8 +221,8 @@ impl Machine {
 
     #[inline]
     fn enforce_limit(&self) {
-        let (HeapLimit { words: limit, kill, log }, (young, old)) =
-            (self.state.traits.heap_limit, self.heap.words());
+        let (HeapLimit { words: limit, kill, log, .. }, (young, old)) =
+            (self.state.traits.flags().heap_limit, self.heap.words());
         let words = (young + old + self.stack.capacity()) as u64;
         if limit > 0 && words > limit {
             if log {
@@ -255,7 +245,16 @@ fn view<'a>(
 ) -> Glance<'a> {
     // SAFETY: it is a root, and no collection can happen while the stack is borrowed.
     let dictionary = unsafe { state.dictionary.term() };
-    Glance { guest, pc, stack, dictionary, heap_words: heap.words(), wishes: Wishes::default() }
+    Glance {
+        guest,
+        pc,
+        stack,
+        dictionary,
+        traits: state.traits.clone(),
+        is_hibernating: false,
+        heap_words: heap.words(),
+        wishes: Wishes::default(),
+    }
 }
 
 /// The live registers. They must not be used after a collection.

@@ -133,6 +133,11 @@ impl Stack {
         slots.filter(|slot| slot.is_address()).map(|slot| Self::return_address(*slot))
     }
 
+    /// How many `try` and `catch` expressions the process is in.
+    pub(crate) fn handlers(&self) -> usize {
+        self.slots[self.top..].iter().filter(|slot| slot.as_marker().is_some()).count()
+    }
+
     /// Drops the frames above the innermost handler, and returns that.
     pub(super) fn unwind(&mut self) -> Option<Handler> {
         self.take_saved();

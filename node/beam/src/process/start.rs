@@ -68,7 +68,8 @@ pub(crate) fn apply(
     guest: Guest,
     Application { module, function, args, group_leader, wants_result }: Application,
 ) -> impl Future<Output = Result<Term, Reason>> {
-    let traits = Traits { group_leader, ..Traits::default() };
+    guest.set_group_leader(group_leader);
+    let traits = Traits::default();
     let mut machine = Machine::new(beam, guest, traits, Entry::Function(module, function, args));
     async move { machine.run(wants_result).await }
 }

@@ -4,14 +4,14 @@
 //! one, `{Class, Above, Args, Info, Address...}`, whose parts are those of [`Origin::Here`].
 
 use smallvec::SmallVec;
-use trapline_term::heap::Raw;
+use trapline_term::heap::{Alloc, Raw};
 use trapline_term::{TermRef, atom, atoms};
 
 use super::Stack;
 use super::exception::{Exception, Origin};
 use crate::code::{Location, locate};
 use crate::instruction::Label;
-use crate::native::{Chars, Context};
+use crate::native::{Chars, Context, IntoTerm};
 
 /// The most entries that a trace has, as in OTP.
 pub(crate) const DEPTH: usize = 8;
@@ -61,7 +61,7 @@ pub(crate) fn build<'h>(cx: &mut Context<'h>, raw: TermRef<'h>) -> TermRef<'h> {
         addresses.iter().filter_map(|address| locate(Label(address.as_small()? as usize)))
     {
         let (args, info) = details.take().unwrap_or((None, TermRef::nil()));
-        entries.push(entry(cx, &location, args, info));
+        entries.push(entry(&mut cx.heap, &location, args, info));
     }
     entries.truncate(DEPTH);
     cx.make(&entries[..])
@@ -69,14 +69,16 @@ pub(crate) fn build<'h>(cx: &mut Context<'h>, raw: TermRef<'h>) -> TermRef<'h> {
 
 /// `{Module, Function, ArityOrArgs, [{file, _}, {line, _} | Info]}`.
 pub(crate) fn entry<'h>(
-    cx: &mut Context<'h>,
+    heap: &mut Alloc<'h>,
     Location { function, line }: &Location,
     args: Option<TermRef<'h>>,
     info: TermRef<'h>,
 ) -> TermRef<'h> {
     let place = line.map_or(info, |(source, line)| {
-        let place = [cx.make((atom!("file"), Chars(source))), cx.make((atom!("line"), line))];
-        cx.heap.list(place, info)
+        let place =
+            [(atom!("file"), Chars(source)).into_term(heap), (atom!("line"), line).into_term(heap)];
+        heap.list(place, info)
     });
-    cx.make((function.module, function.function, args.unwrap_or(function.arity.into()), place))
+    (function.module, function.function, args.unwrap_or(function.arity.into()), place)
+        .into_term(heap)
 }

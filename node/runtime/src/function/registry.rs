@@ -30,7 +30,7 @@ pub struct FunctionName {
 }
 
 impl FunctionName {
-    pub(super) fn module(&self) -> &'static str {
+    pub(crate) fn module(&self) -> &'static str {
         self.path.rsplit("::").next().unwrap_or(self.path)
     }
 }

@@ -3,8 +3,14 @@
 //! A bytecode process is a process whose messages are terms. Its [`Guest`] adds what Erlang can do
 //! and the Rust API has no use for, such as looking at a message before deciding to take it.
 
+mod children;
+mod monitors;
 mod questions;
 mod receiving;
+mod resident;
+mod signals;
+mod suspension;
+mod timers;
 
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
@@ -12,8 +18,13 @@ use std::sync::{Arc, OnceLock};
 use futures_util::future::BoxFuture;
 use trapline_term::{Atom, Pid, Term};
 
+pub use self::children::Birth;
+pub(crate) use self::monitors::DownNotice;
+pub use self::monitors::{MonitorOptions, Unalias};
 pub use self::questions::{Question, ask};
 pub use self::receiving::SavePointer;
+pub use self::resident::Resident;
+pub(crate) use self::suspension::Suspension;
 use crate::mailbox::reader::Codec;
 use crate::process::{Body, Origin};
 use crate::{Node, Process, Reason, Spawnable};

@@ -28,7 +28,7 @@ pub fn ask(node: &Node, pid: Pid, question: Question) -> bool {
 }
 
 impl Guest {
-    /// Whether there may be questions.
+    /// Whether there may be questions, or the process may be suspended.
     #[inline]
     pub fn is_asked(&self) -> bool {
         self.pcb.is_asked.load(Acquire)
@@ -37,7 +37,7 @@ impl Guest {
     /// Takes the questions that are waiting.
     pub fn questions(&self) -> Vec<Question> {
         let Some(mut ties) = self.pcb.ties() else { return Vec::new() };
-        self.pcb.is_asked.store(false, Release);
+        self.pcb.is_asked.store(ties.get().suspensions > 0, Release);
         std::mem::take(&mut ties.get().questions)
     }
 }

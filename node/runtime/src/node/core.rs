@@ -5,7 +5,7 @@ use std::fmt;
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use dashmap::DashMap;
 use parking_lot::Mutex;
@@ -30,7 +30,8 @@ pub struct Core {
     pub(crate) settings: Settings,
     tokio: Handle,
     this: Weak<Core>,
-    pub(super) started: Instant,
+    pub(crate) started: Instant,
+    pub(crate) started_at: SystemTime,
     pub(crate) schedulers: Schedulers,
     pub(crate) processes: Table,
     pub(crate) names: DashMap<Atom, Arc<Pcb>, foldhash::fast::FixedState>,
@@ -112,6 +113,7 @@ pub(super) fn launch(
         tokio,
         this: Weak::clone(this),
         started: Instant::now(),
+        started_at: SystemTime::now(),
         processes: Table::default(),
         names: DashMap::default(),
         peers: Peers::default(),

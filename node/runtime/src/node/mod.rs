@@ -23,6 +23,7 @@ pub use self::name::{NameError, NodeName, name_from_peer};
 pub use self::settings::Settings;
 pub use self::simulated::{crash, start_simulated};
 pub use self::status::Status;
+pub use self::stop::{exit_status, halt, set_exit_status};
 pub use self::vitals::{Vitals, vitals};
 use crate::address::duty;
 use crate::mailbox::form;

@@ -27,6 +27,13 @@ impl Pcb {
             }
         }
     }
+
+    /// Returns whether this process had the name.
+    pub(crate) fn unregister(&self, name: Atom) -> bool {
+        let Some(mut ties) = self.ties() else { return false };
+        ties.get().name.take_if(|held| *held == name).is_some()
+            && self.core().names.remove(&name).is_some()
+    }
 }
 
 impl Node {
@@ -42,13 +49,9 @@ impl Node {
 
     /// Frees a name, and returns whether it was registered.
     pub fn unregister(&self, name: impl AsRef<str>) -> bool {
-        let freed = Atom::existing(name.as_ref()).and_then(|name| {
-            let holder = self.core.local(Dest::Name(name))?;
-            let mut ties = holder.ties()?;
-            ties.get().name.take_if(|held| *held == name)?;
-            self.core.names.remove(&name)
-        });
-        freed.is_some()
+        Atom::existing(name.as_ref()).is_some_and(|name| {
+            self.core.local(Dest::Name(name)).is_some_and(|holder| holder.unregister(name))
+        })
     }
 
     /// The process that has this name now.

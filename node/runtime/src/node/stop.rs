@@ -1,8 +1,8 @@
 //! Stopping a node by a deadline.
 
 use std::iter::successors;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -34,6 +34,7 @@ pub(super) struct Lifecycle {
     stage: AtomicU8,
     stopping: SetOnce<()>,
     stopped: SetOnce<()>,
+    exit_status: OnceLock<u8>,
     tasks: Mutex<Vec<JoinHandle<()>>>,
     own_runtime: Mutex<Option<Runtime>>,
 }
@@ -44,6 +45,7 @@ impl Lifecycle {
             stage: AtomicU8::new(Stage::Running as u8),
             stopping: SetOnce::new(),
             stopped: SetOnce::new(),
+            exit_status: OnceLock::new(),
             tasks: Mutex::default(),
             own_runtime: Mutex::new(own_runtime),
         }
@@ -90,6 +92,28 @@ impl Node {
     }
 }
 
+/// Says what a program that runs nothing but `node` should exit with. The first status stands.
+pub fn set_exit_status(node: &Node, status: u8) {
+    let _ = node.core.lifecycle.exit_status.set(status);
+}
+
+/// What [`set_exit_status`] was given.
+pub fn exit_status(node: &Node) -> Option<u8> {
+    node.core.lifecycle.exit_status.get().copied()
+}
+
+/// Stops a node without telling its processes, as Erlang's `halt` does. What is buffered for other
+/// nodes is sent for up to `patience`, and they then see the connection end.
+pub fn halt(node: &Node, patience: Duration) {
+    let (node, tokio) = (node.clone(), node.core.tokio().clone());
+    node.core.lifecycle.reach(Stage::Stopping);
+    let halting = async move {
+        node.core.lifecycle.reach(Stage::Closed);
+        flush_and_halt(&node.core, Instant::now() + patience.min(LONGEST)).await;
+    };
+    crate::scheduler::slice::defer(move || drop(tokio.spawn(halting)));
+}
+
 async fn stop(node: Node, deadline: Duration) {
     let core = &node.core;
     let _ = core.lifecycle.stopping.set(());
@@ -122,6 +146,11 @@ async fn stop(node: Node, deadline: Duration) {
     core.kill_all();
     wait_until(fifths(4), || core.processes.len() == 0).await;
 
+    flush_and_halt(core, fifths(5)).await;
+}
+
+/// Sends what is buffered for other nodes, until `deadline`.
+async fn flush_and_halt(core: &Core, deadline: Instant) {
     let mut peers = core.peers.all();
     // An attempt with nothing to deliver, such as a seed's, is not worth waiting for.
     peers.retain(|peer| peer.is_up() || peer.vitals().buffered > 0);
@@ -130,7 +159,7 @@ async fn stop(node: Node, deadline: Duration) {
         peer.drain();
         peer.closed().await
     });
-    let _ = timeout_at(fifths(5), join_all(flushed)).await;
+    let _ = timeout_at(deadline, join_all(flushed)).await;
     core.halt();
 }
 

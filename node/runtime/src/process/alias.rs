@@ -4,12 +4,14 @@
 
 use std::sync::Arc;
 
-use trapline_term::Ref;
+use trapline_term::{Ref, Term};
 
 use super::Pcb;
-use super::monitor::Notice;
+use super::monitor::{Notice, Watch};
 use super::ties::Ties;
 use crate::address::call::PendingCall;
+use crate::guest::Unalias;
+use crate::mailbox::form;
 use crate::node::Core;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,9 +34,8 @@ impl Pcb {
     }
 
     pub(crate) fn unalias(&self, alias: Ref) -> bool {
-        self.serial_of(alias)
-            .and_then(|serial| self.ties()?.get().aliases.remove(&serial))
-            .is_some()
+        let serial = self.serial_of(alias);
+        serial.zip(self.ties()).is_some_and(|(serial, mut ties)| ties.get().remove_alias(serial))
     }
 
     /// The serial of a reference that this process made.
@@ -45,43 +46,104 @@ impl Pcb {
 }
 
 impl Core {
-    /// Looks at the ties of the process that made `alias`.
-    fn with_alias<R>(
-        &self,
-        alias: Ref,
-        look: impl FnOnce(&Arc<Pcb>, &mut Ties, u64) -> Option<R>,
-    ) -> Option<R> {
+    /// The process that made `alias`, and its serial.
+    #[inline]
+    fn maker_of(&self, alias: Ref) -> Option<(Arc<Pcb>, u64)> {
         let (owner, serial) = self.open_reference(alias)?;
-        let owner = self.processes.get(owner)?;
-        let mut ties = owner.ties()?;
-        look(&owner, ties.get(), serial)
+        Some((self.processes.get(owner)?, serial))
     }
 
     pub(crate) fn alias_owner(&self, alias: Ref) -> Option<Arc<Pcb>> {
-        self.with_alias(alias, |owner, ties, serial| {
-            ties.aliases.contains_key(&serial).then(|| Arc::clone(owner))
-        })
+        let (owner, serial) = self.maker_of(alias)?;
+        let is_active = owner.ties()?.peek()?.has_alias(serial);
+        is_active.then_some(owner)
     }
 
     pub(crate) fn pending_call(&self, alias: Ref) -> Option<Arc<dyn PendingCall>> {
-        self.with_alias(alias, |_, ties, serial| ties.call(serial))
+        let (owner, serial) = self.maker_of(alias)?;
+        owner.ties()?.peek()?.call(serial)
     }
 
     /// Looks up an alias for one message, which uses up an alias that takes only one.
     pub(crate) fn use_alias(&self, alias: Ref) -> Option<Recipient> {
-        self.with_alias(alias, |owner, ties, serial| {
-            if let Some(call) = ties.call(serial) {
-                return Some(Recipient::Call(call));
-            }
-            if *ties.aliases.get(&serial)? == AliasKind::OneMessage {
-                ties.aliases.remove(&serial);
-            }
-            Some(Recipient::Mailbox(Arc::clone(owner)))
-        })
+        let (owner, serial) = self.maker_of(alias)?;
+        let mut ties = owner.ties()?;
+        if let Some(call) = ties.get().call(serial) {
+            return Some(Recipient::Call(call));
+        }
+        let passage = ties.get().let_through(serial)?;
+        drop(ties);
+        passage.conclude(&owner, serial);
+        Some(Recipient::Mailbox(owner))
+    }
+
+    /// Delivers or drops a term, or gives it back if its receiver needs it encoded. It is queued
+    /// under the lock, so none comes after the alias has ended.
+    #[inline]
+    pub(crate) fn send_to_alias(&self, alias: Ref, message: Term) -> Result<(), Term> {
+        let Some((owner, serial)) = self.maker_of(alias) else { return Ok(()) };
+        let Some(mut ties) = owner.ties() else { return Ok(()) };
+        if !owner.takes::<Term>() || self.settings.force_wire || ties.get().call(serial).is_some() {
+            return Err(message);
+        }
+        let Some(passage) = ties.get().let_through(serial) else { return Ok(()) };
+        let pushed = owner.push(form::moved(message));
+        drop(ties);
+        passage.conclude(&owner, serial);
+        let _ = owner.follow_up(pushed);
+        Ok(())
+    }
+}
+
+/// A message has passed an alias, and may have ended this monitor.
+#[must_use]
+struct Passage(Option<Watch>);
+
+impl Passage {
+    /// The owner's ties must not be locked.
+    #[inline]
+    fn conclude(self, owner: &Pcb, serial: u64) {
+        if let Some(watch) = self.0 {
+            owner.release(serial, watch);
+        }
     }
 }
 
 impl Ties {
+    fn has_alias(&self, serial: u64) -> bool {
+        self.aliases.contains_key(&serial) || self.monitor_alias(serial).is_some()
+    }
+
+    #[inline]
+    fn monitor_alias(&self, serial: u64) -> Option<Unalias> {
+        match &self.watches.get(&serial)?.notice {
+            Notice::Erlang(notice) => notice.alias,
+            _ => None,
+        }
+    }
+
+    fn remove_alias(&mut self, serial: u64) -> bool {
+        let of_monitor = match self.watches.get_mut(&serial) {
+            Some(Watch { notice: Notice::Erlang(notice), .. }) => notice.alias.take(),
+            _ => None,
+        };
+        of_monitor.is_some() || self.aliases.remove(&serial).is_some()
+    }
+
+    /// Counts one message against an alias, if that is active.
+    #[inline]
+    fn let_through(&mut self, serial: u64) -> Option<Passage> {
+        match self.monitor_alias(serial) {
+            Some(Unalias::ReplyDemonitor) => return Some(Passage(self.watches.remove(&serial))),
+            Some(Unalias::Demonitor | Unalias::Explicit) => {}
+            None if *self.aliases.get(&serial)? == AliasKind::OneMessage => {
+                self.aliases.remove(&serial);
+            }
+            None => {}
+        }
+        Some(Passage(None))
+    }
+
     /// A call's monitor is its alias too, so the two expire together.
     fn call(&self, serial: u64) -> Option<Arc<dyn PendingCall>> {
         match &self.watches.get(&serial)?.notice {

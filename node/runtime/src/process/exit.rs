@@ -25,7 +25,7 @@ pub struct Exit {
 }
 
 impl Pcb {
-    pub(super) fn traps_exits(&self) -> bool {
+    pub(crate) fn traps_exits(&self) -> bool {
         self.ties().is_some_and(|ties| ties.peek().is_some_and(|ties| ties.trap_exit.is_some()))
     }
 
@@ -87,7 +87,7 @@ impl Pcb {
     pub(crate) fn exit_reason(&self) -> Reason {
         match &*self.life.lock() {
             Life::Dead(reason) => reason.clone(),
-            Life::Alive(ties) => {
+            Life::Alive { ties, .. } => {
                 ties.as_ref().and_then(|ties| ties.exit.clone()).unwrap_or(Reason::NORMAL)
             }
         }
@@ -122,7 +122,7 @@ impl Pcb {
 
     fn die(&self, reason: Reason) -> Option<(Box<Ties>, Reason)> {
         let mut life = self.life.lock();
-        let Life::Alive(ties) = &mut *life else { return None };
+        let Life::Alive { ties, .. } = &mut *life else { return None };
         let mut ties = ties.take();
         let reason = ties.as_mut().and_then(|ties| ties.exit.take()).unwrap_or(reason);
         if let Some(name) = ties.as_ref().and_then(|ties| ties.name) {
@@ -135,6 +135,7 @@ impl Pcb {
 
     fn cut(self: &Arc<Self>, ties: Ties, reason: &Reason) {
         reductions::spend(ties.links.len() + ties.watchers.len() + ties.remote_watchers.len());
+        drop(ties.suspending);
         for key in ties.timers {
             self.core().timers.remove(key);
         }

@@ -80,10 +80,6 @@ impl Pcb {
     pub(super) fn snapshot(&self) -> ProcessInfo {
         let (status, waiting_for) = self.status();
         let (queue_len, memory) = self.inbox.size(&self.held);
-        let this_slice = slice::with(|slice| match std::ptr::eq(&*slice.process, self) {
-            true => reductions::spent_in(slice),
-            false => 0,
-        });
         let mut info = ProcessInfo {
             pid: self.pid(),
             name: None,
@@ -91,7 +87,7 @@ impl Pcb {
             status,
             waiting_for: waiting_for.map(str::to_owned),
             priority: self.priority(),
-            reductions: self.reductions.load(Relaxed) + this_slice.unwrap_or(0),
+            reductions: self.reductions(),
             queue_len,
             memory,
             memory_limit: self.inbox.memory_limit(),
@@ -107,15 +103,32 @@ impl Pcb {
         if let Some(ties) = self.ties().as_ref().and_then(|ties| ties.peek()) {
             info.name = ties.name;
             info.trap_exit = ties.trap_exit.is_some();
-            info.links.extend(ties.links.iter().filter(|(_, l)| l.is_active()).map(|(pid, _)| pid));
+            info.links.extend(ties.linked());
             info.monitors = ties.watches.len();
-            info.monitored_by.extend(ties.watchers.values().map(|watcher| watcher.pid()));
-            info.monitored_by.extend(ties.remote_watchers.values().map(|(pid, _)| pid));
+            info.monitored_by.extend(ties.monitored_by());
             info.aliases = ties.aliases.len();
         }
         info.links.sort_unstable();
         info.monitored_by.sort_unstable();
         info
+    }
+
+    pub(crate) fn reductions(&self) -> u64 {
+        let this_slice = slice::with(|slice| match std::ptr::eq(&*slice.process, self) {
+            true => reductions::spent_in(slice),
+            false => 0,
+        });
+        self.reductions.load(Relaxed) + this_slice.unwrap_or(0)
+    }
+
+    /// The status, whether or not the process is in a trap.
+    pub(crate) fn scheduling_status(&self) -> ProcessStatus {
+        match self.state.phase() {
+            _ if self.is_exiting() => ProcessStatus::Exiting,
+            Phase::Running => ProcessStatus::Running,
+            Phase::Queued => ProcessStatus::Runnable,
+            Phase::Waiting => ProcessStatus::Waiting,
+        }
     }
 
     pub(super) fn status(&self) -> (ProcessStatus, Option<&'static str>) {

@@ -4,6 +4,7 @@ pub(crate) mod alias;
 mod exit;
 mod handle;
 mod info;
+mod leader;
 pub(crate) mod link;
 pub(crate) mod monitor;
 pub(crate) mod owner;

@@ -1,5 +1,6 @@
 //! Monitors. A call and a remote spawn are monitors too, with their own way of taking the news.
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -10,6 +11,7 @@ use super::Pcb;
 use super::link::Gone;
 use crate::address::call::PendingCall;
 use crate::entrusted::Entrusted;
+use crate::guest::DownNotice;
 use crate::mailbox::form;
 use crate::mailbox::list::Message;
 use crate::remote::signal::{Signal, Target};
@@ -54,13 +56,15 @@ pub(crate) enum Watched {
     Node(Arc<Peer>),
     /// Every connection: the process is among the node's subscribers.
     Nodes,
+    /// Something that never ends.
+    Nobody,
 }
 
 impl Watched {
     pub(crate) fn peer(&self) -> Option<&Arc<Peer>> {
         match self {
             Self::Remote(peer, _) | Self::Node(peer) => Some(peer),
-            Self::Local(_) | Self::Nodes => None,
+            Self::Local(_) | Self::Nodes | Self::Nobody => None,
         }
     }
 }
@@ -69,6 +73,8 @@ impl Watched {
 pub(crate) enum Notice {
     Down(Box<dyn FnOnce(Reason) -> Message + Send>),
     NodeDown(Box<dyn FnOnce(NodeDown) -> Message + Send>),
+    /// A bytecode process's monitor.
+    Erlang(DownNotice),
     Call(Arc<dyn PendingCall>),
     Spawn(Box<PendingSpawn>),
     Nothing,
@@ -142,8 +148,22 @@ impl Pcb {
         Some(self.release(serial, watch))
     }
 
+    /// Removes such a monitor only if it `is_meant`.
+    #[inline]
+    pub(crate) fn unwatch_if(
+        &self,
+        serial: u64,
+        is_meant: impl FnOnce(&Watch) -> bool,
+    ) -> Option<Notice> {
+        let watch = match self.ties()?.get().watches.entry(serial) {
+            Entry::Occupied(watch) if is_meant(watch.get()) => watch.remove(),
+            _ => return None,
+        };
+        Some(self.release(serial, watch))
+    }
+
     /// Removes the far half of a monitor.
-    fn release(&self, serial: u64, Watch { target, notice }: Watch) -> Notice {
+    pub(super) fn release(&self, serial: u64, Watch { target, notice }: Watch) -> Notice {
         match target {
             Watched::Local(target) => {
                 target.ties().map(|mut ties| ties.get().watchers.remove(&(self.id, serial)));
@@ -153,7 +173,7 @@ impl Pcb {
                 peer.post(self.lane(), Signal::Demonitor { from, to, reference });
             }
             Watched::Nodes => self.core().peers.unsubscribe(self.id, serial),
-            Watched::Node(_) => {}
+            Watched::Node(_) | Watched::Nobody => {}
         }
         notice
     }
@@ -171,7 +191,7 @@ impl Pcb {
         let Some(mut ties) = self.ties() else { return };
         let Some(Watch { target, notice }) = ties.get().watches.remove(&serial) else { return };
         // Queued under the lock, so that `demonitor` finds either the monitor or its message.
-        let pushed = match Self::news(serial, notice, ending) {
+        let pushed = match self.news(serial, notice, ending) {
             Ok(message) => self.push(message),
             Err(waiter) => {
                 drop(ties);
@@ -184,16 +204,24 @@ impl Pcb {
 
     /// Fires a monitor that could not be set up.
     pub(crate) fn fire_now(self: &Arc<Self>, serial: u64, notice: Notice, ending: Ending) {
-        match Self::news(serial, notice, ending) {
+        match self.news(serial, notice, ending) {
             Ok(message) => drop(self.deliver(message)),
             Err(waiter) => waiter.tell(),
         }
     }
 
-    fn news(serial: u64, notice: Notice, ending: Ending) -> Result<Message, Waiter> {
+    fn news(&self, serial: u64, notice: Notice, ending: Ending) -> Result<Message, Waiter> {
         let mut message = match (notice, ending) {
             (Notice::Down(map), Ending::Exited(reason)) => form::event(|| map(reason)),
             (Notice::Down(map), Ending::Lost(_)) => form::event(|| map(Reason::NOCONNECTION)),
+            (Notice::Erlang(notice), ending) => {
+                let reason = match ending {
+                    Ending::Exited(reason) => reason,
+                    Ending::Lost(_) => Reason::NOCONNECTION,
+                };
+                let monitor = self.reference(serial);
+                form::event(move || form::moved(notice.into_term(monitor, reason)))
+            }
             (Notice::NodeDown(map), Ending::Lost(loss)) => form::event(|| map(loss.into())),
             (notice, ending) => return Err(Waiter(notice, ending)),
         };

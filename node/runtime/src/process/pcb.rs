@@ -95,7 +95,7 @@ impl Pcb {
     pub(super) fn new(node: Node, id: u64, origin: Origin, message_type: fn() -> TypeId) -> Self {
         Self {
             inbox: Inbox::default(),
-            life: Mutex::new(Life::Alive(None)),
+            life: Mutex::new(Life::Alive { ties: None, group_leader: None }),
             origin,
             message_type,
             id,

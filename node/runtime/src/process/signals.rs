@@ -1,7 +1,10 @@
 //! What a process can do to others besides sending: link, monitor and signal an exit.
 
+use std::sync::Arc;
+
 use trapline_term::Pid;
 
+use super::Pcb;
 use super::link::Gone;
 use super::monitor::{Ending, Notice, Watch, Watched};
 use super::ties::mapper;
@@ -91,22 +94,7 @@ impl<M: Send + 'static> Process<M> {
         let monitor = Monitor(pcb.reference(serial));
         let notice = Notice::down(monitor, source, map);
         Checkpoint::new().await;
-        match core.locate(source) {
-            Place::Here(target) => match core.find(target) {
-                Some(target) => pcb.monitor_local(serial, &target, notice),
-                None => pcb.fire_now(serial, notice, Ending::Exited(Reason::NOPROC)),
-            },
-            Place::On(node, to) => match core.room(node, pcb.lane(), 0).await {
-                // A mailbox's task goes on after its exit, and nobody would undo this monitor.
-                Ok(_) if pcb.is_exiting() => {}
-                Ok(peer) => {
-                    pcb.watch(serial, Watch { target: Watched::Remote(peer.clone(), to), notice });
-                    let signal = Signal::Monitor { from: pcb.pid(), to, reference: monitor.0 };
-                    peer.post(pcb.lane(), signal);
-                }
-                Err(loss) => pcb.fire_now(serial, notice, Ending::Lost(loss)),
-            },
-        }
+        pcb.monitor(serial, source, notice).await;
         monitor
     }
 
@@ -162,6 +150,29 @@ impl<M: Send + 'static> Process<M> {
     pub async fn exit(&self, reason: impl Into<Reason>) -> ! {
         self.pcb.kill(reason.into());
         std::future::pending().await
+    }
+}
+
+impl Pcb {
+    /// Sets up the monitor `serial` on a process on any node.
+    pub(crate) async fn monitor(self: &Arc<Self>, serial: u64, target: Dest, notice: Notice) {
+        let core = self.core();
+        match core.locate(target) {
+            Place::Here(target) => match core.find(target) {
+                Some(target) => self.monitor_local(serial, &target, notice),
+                None => self.fire_now(serial, notice, Ending::Exited(Reason::NOPROC)),
+            },
+            Place::On(node, to) => match core.room(node, self.lane(), 0).await {
+                // A mailbox's task goes on after its exit, and nobody would undo this monitor.
+                Ok(_) if self.is_exiting() => {}
+                Ok(peer) => {
+                    self.watch(serial, Watch { target: Watched::Remote(peer.clone(), to), notice });
+                    let (from, reference) = (self.pid(), self.reference(serial));
+                    peer.post(self.lane(), Signal::Monitor { from, to, reference });
+                }
+                Err(loss) => self.fire_now(serial, notice, Ending::Lost(loss)),
+            },
+        }
     }
 }
 

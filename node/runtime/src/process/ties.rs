@@ -25,7 +25,10 @@ use crate::timer::TimerKey;
 
 pub(super) enum Life {
     /// Most processes have no ties, and pay one word for them.
-    Alive(Option<Box<Ties>>),
+    Alive {
+        ties: Option<Box<Ties>>,
+        group_leader: Option<Arc<Pid>>,
+    },
     Dead(Reason),
 }
 
@@ -66,10 +69,25 @@ pub(crate) struct Ties {
     pub(crate) peers: HashMap<u64, Arc<Peer>>,
     /// What others want to know of a bytecode process.
     pub(crate) questions: Vec<crate::guest::Question>,
+    /// How often it has been suspended and not resumed.
+    pub(crate) suspensions: usize,
+    pub(crate) suspending: Vec<crate::guest::Suspension>,
     /// The nodes that know of its bound.
     pub(crate) windows: Announced,
     /// Its type's `Encoder`, on a node that forces the wire format.
     pub(crate) wire_encoder: Option<Box<dyn Any + Send>>,
+}
+
+impl Ties {
+    pub(crate) fn linked(&self) -> impl Iterator<Item = Pid> {
+        self.links.iter().filter(|(_, link)| link.is_active()).map(|(pid, _)| *pid)
+    }
+
+    /// The holder of each monitor on this process.
+    pub(crate) fn monitored_by(&self) -> impl Iterator<Item = Pid> {
+        let local = self.watchers.values().map(|watcher| watcher.pid());
+        local.chain(self.remote_watchers.values().map(|(pid, _)| *pid))
+    }
 }
 
 /// The locked ties of a process that has not finished exiting.
@@ -79,7 +97,7 @@ impl Pcb {
     #[inline]
     pub(crate) fn ties(&self) -> Option<TiesGuard<'_>> {
         let life = self.life.lock();
-        matches!(*life, Life::Alive(_)).then(|| TiesGuard(life))
+        matches!(*life, Life::Alive { .. }).then(|| TiesGuard(life))
     }
 }
 
@@ -87,7 +105,7 @@ impl TiesGuard<'_> {
     #[inline]
     pub(crate) fn get(&mut self) -> &mut Ties {
         match &mut *self.0 {
-            Life::Alive(ties) => ties.get_or_insert_default(),
+            Life::Alive { ties, .. } => ties.get_or_insert_default(),
             Life::Dead(_) => unreachable!("the guard was made for a live process"),
         }
     }
@@ -95,7 +113,7 @@ impl TiesGuard<'_> {
     /// The ties, if the process has ever had any.
     pub(crate) fn peek(&self) -> Option<&Ties> {
         match &*self.0 {
-            Life::Alive(ties) => ties.as_deref(),
+            Life::Alive { ties, .. } => ties.as_deref(),
             Life::Dead(_) => None,
         }
     }

@@ -5,11 +5,9 @@ use std::sync::Arc;
 use trapline_term::{Pid, Ref};
 
 use super::connect::OUTSIDE;
-use super::leader::NewLeader;
 use super::signal::{Payload, Refusal, Signal, Target};
 use super::{Peer, Traffic};
 use crate::Reason;
-use crate::guest;
 use crate::mailbox::form::Encoded;
 use crate::process::Pcb;
 use crate::process::alias::Recipient;
@@ -97,7 +95,9 @@ impl Peer {
                 }
             }
             Signal::GroupLeader { leader, to } => {
-                guest::ask(&self.node, to, Box::new(NewLeader(leader)));
+                if let Some(to) = core.process(to) {
+                    to.set_group_leader(Some(leader));
+                }
             }
             Signal::Spawn(request) => self.take_spawn(*request),
             Signal::Spawned { to, request, link, monitor, result } => {

@@ -5,10 +5,6 @@ use trapline_term::Pid;
 use super::signal::Signal;
 use crate::guest::Guest;
 
-/// The [question](crate::guest::Question) by which a process learns its group leader from another node.
-#[derive(Debug)]
-pub struct NewLeader(pub Pid);
-
 /// Gives a process on another node a group leader. The signal is lost if that can't be reached.
 pub async fn send_group_leader(from: &Guest, leader: Pid, to: Pid) {
     let lane = from.pcb.lane();

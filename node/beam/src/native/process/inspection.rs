@@ -1,44 +1,169 @@
-//! Looking at what only a bytecode process itself can see.
+//! `process_info`.
+//!
+//! The runtime knows some of any process. The rest only a bytecode process itself can see, so it is
+//! asked. For a Rust process that rest is empty.
 
-use trapline_term::heap::Heap;
-use trapline_term::{Atom, Pid, Term, TermRef, atoms};
+use smallvec::SmallVec;
+use trapline_runtime::ProcessStatus;
+use trapline_runtime::internal::{Resident, reductions};
+use trapline_term::{Atom, Pid, Term, TermRef, atom, atoms};
 
-use crate::code::locate;
-use crate::native::{Context, Fault, IntoTerm, Items, Result};
-use crate::process::{Glance, glance, trace};
+use super::control::local;
+use super::insides::{self, Inside};
+use super::sending::copy;
+use crate::native::{Context, Fault, FromTerm, Items, Result};
+use crate::process::{Glance, glance};
 
 natives! { "erlang":
-    "garbage_collect" / 1 => traps garbage_collect,
-    "process_info" / 2 => traps process_info,
+    "process_info" / 1 => traps summary,
+    "process_info" / 2 => plain process_info_now | traps process_info,
 }
 
-async fn garbage_collect(cx: &mut Context<'_>, pid: Pid) -> bool {
-    glance(cx.guest.node(), pid, |process| process.wishes.collect = true).await.is_some()
+const OUTER: [&str; 12] = [
+    "group_leader",
+    "initial_call",
+    "links",
+    "message_queue_len",
+    "monitored_by",
+    "monitors",
+    "priority",
+    "reductions",
+    "registered_name",
+    "status",
+    "suspending",
+    "trap_exit",
+];
+
+/// What `process_info/1` gives after the name.
+const SUMMARY: [&str; 16] = [
+    "current_function",
+    "initial_call",
+    "status",
+    "message_queue_len",
+    "links",
+    "dictionary",
+    "trap_exit",
+    "error_handler",
+    "priority",
+    "group_leader",
+    "total_heap_size",
+    "heap_size",
+    "stack_size",
+    "reductions",
+    "garbage_collection",
+    "suspending",
+];
+
+/// One item, or a list of them.
+struct Wanted<'h> {
+    items: SmallVec<[TermRef<'h>; 4]>,
+    is_list: bool,
 }
 
-async fn process_info<'h>(cx: &mut Context<'h>, pid: Pid, item: Atom) -> Result<'h> {
-    match glance(cx.guest.node(), pid, move |process| describe(process, item)).await {
-        Some(value) => Ok(cx.make((item, value.ok_or(Fault::Badarg)?))),
-        None => Ok(atoms::UNDEFINED.into()),
+fn process_info_now<'h>(cx: &mut Context<'h>, pid: Pid, wanted: Wanted<'h>) -> Result<'h> {
+    let Some(process) = local(cx, pid)? else { return Ok(atoms::UNDEFINED.into()) };
+    let sees_dictionary = pid == cx.guest.pid() && !cx.state.traits.flags().sensitive;
+    let mut values = SmallVec::<[_; 4]>::new();
+    for &item in &wanted.items {
+        let value = outer(cx, &process, item).or_else(|| {
+            sees_dictionary.then(|| insides::in_dictionary(cx.dictionary(), item, &mut cx.heap))?
+        });
+        values.push(value.ok_or(Fault::Trap)?);
+    }
+    Ok(wanted.answer(cx, &values))
+}
+
+async fn process_info<'h>(cx: &mut Context<'h>, pid: Pid, wanted: Wanted<'h>) -> Result<'h> {
+    let values = values(cx, pid, &wanted.items).await?;
+    Ok(values.map_or(atoms::UNDEFINED.into(), |values| wanted.answer(cx, &values)))
+}
+
+async fn summary<'h>(cx: &mut Context<'h>, pid: Pid) -> Result<'h> {
+    let is_named = local(cx, pid)?.is_some_and(|process| process.name().is_some());
+    let names = is_named.then_some("registered_name").into_iter().chain(SUMMARY);
+    let items = names.map(|name| trapline_term::atom_from_literal(name).into()).collect();
+    process_info(cx, pid, Wanted { items, is_list: true }).await
+}
+
+async fn values<'h>(
+    cx: &mut Context<'h>,
+    pid: Pid,
+    items: &[TermRef<'h>],
+) -> Result<'h, Option<Vec<TermRef<'h>>>> {
+    let Some(process) = local(cx, pid)? else { return Ok(None) };
+    // These come first, since asking the process wakes it.
+    let known: Vec<_> = items.iter().map(|&item| outer(cx, &process, item)).collect();
+    let unknown = items.iter().zip(&known).filter(|(_, value)| value.is_none());
+    let unknown: Vec<Term> = unknown.map(|(&item, _)| copy(item)).collect();
+    let answers = if process.is_bytecode() {
+        let look = move |glance: &mut Glance<'_>| {
+            Inside { process: &process, glance: Some(glance) }.describe(&unknown)
+        };
+        glance(cx.guest.node(), pid, look).await
+    } else {
+        Some(Inside { process: &process, glance: None }.describe(&unknown))
+    };
+    let Some(mut answers) = answers.map(Vec::into_iter) else { return Ok(None) };
+    Ok(known.into_iter().map(|value| value.or_else(|| Some(cx.make(answers.next()?)))).collect())
+}
+
+/// An item that the runtime knows.
+fn outer<'h>(cx: &mut Context<'h>, process: &Resident, item: TermRef<'h>) -> Option<TermRef<'h>> {
+    fn charged<T>(all: Vec<T>) -> Items<Vec<T>> {
+        reductions::spend(all.len());
+        Items(all)
+    }
+    Some(match item.as_atom()?.as_str() {
+        "group_leader" => cx.make(cx.or_own_output(process.group_leader())),
+        "initial_call" => cx.make(process.initial_call()),
+        "links" => cx.make(charged(process.links())),
+        "message_queue_len" => cx.make(process.queue_len()),
+        "monitored_by" => cx.make(charged(process.monitored_by())),
+        "monitors" => cx.make(charged(process.monitors())),
+        "priority" => cx.make(process.priority()),
+        "reductions" => cx.make(process.reductions()),
+        "registered_name" => process.name().map_or(TermRef::nil(), TermRef::from),
+        "status" => status(process).into(),
+        "suspending" => {
+            let all = process.suspending();
+            cx.make(Items(all.chunk_by(Pid::eq).map(|same| (same[0], same.len(), 0_u8))))
+        }
+        "trap_exit" => cx.make(process.traps_exits()),
+        _ => return None,
+    })
+}
+
+fn status(process: &Resident) -> Atom {
+    match process.status() {
+        ProcessStatus::Exiting => atom!("exiting"),
+        _ if process.is_suspended() => atom!("suspended"),
+        ProcessStatus::Running => atom!("running"),
+        ProcessStatus::Runnable => atom!("runnable"),
+        _ => atom!("waiting"),
     }
 }
 
-fn describe(process: &Glance<'_>, item: Atom) -> Option<Term> {
-    let ((young, old), stack) = (process.heap_words, process.stack.capacity());
-    let mut calls = trace::addresses(process.pc, process.stack).filter_map(locate);
-    let mut scratch = Heap::default();
-    let heap = &mut scratch.alloc();
-    let value: TermRef<'_> = match item.as_str() {
-        "current_function" => calls.next().map_or(atoms::UNDEFINED.into(), |call| {
-            (call.function.module, call.function.function, call.function.arity).into_term(heap)
-        }),
-        "dictionary" => Items(process.dictionary.as_map().into_iter().flat_map(|map| map.iter()))
-            .into_term(heap),
-        "heap_size" => (young + stack).into_term(heap),
-        "messages" => Items(process.guest.messages()).into_term(heap),
-        "stack_size" => process.stack.len().into_term(heap),
-        "total_heap_size" => (young + old + stack).into_term(heap),
-        _ => return None,
-    };
-    Some(value.to_term())
+impl<'h> Wanted<'h> {
+    fn answer(&self, cx: &mut Context<'h>, values: &[TermRef<'h>]) -> TermRef<'h> {
+        match (&self.items[..], values) {
+            _ if self.is_list => {
+                cx.make(Items(self.items.iter().copied().zip(values.iter().copied())))
+            }
+            (&[item], &[name]) if item == atom!("registered_name") && name.is_nil() => name,
+            _ => cx.make((self.items[0], values[0])),
+        }
+    }
+}
+
+impl<'h> FromTerm<'h> for Wanted<'h> {
+    fn from_term(term: TermRef<'h>) -> Option<Self> {
+        let wanted = match term.as_list() {
+            Some(items) => Self { items: items.collect(), is_list: true },
+            None => Self { items: SmallVec::from_slice(&[term]), is_list: false },
+        };
+        reductions::spend(wanted.items.len());
+        let is_outer =
+            |item: TermRef<'_>| item.as_atom().is_some_and(|it| OUTER.contains(&it.as_str()));
+        wanted.items.iter().all(|&item| is_outer(item) || insides::has(item)).then_some(wanted)
+    }
 }

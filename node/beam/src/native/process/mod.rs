@@ -1,6 +1,23 @@
-//! Built-ins of processes: starting them, signalling to them and looking at them.
+//! Built-ins of processes and of the system that they run in.
+//!
+//! A signal to a process on this node needs no trap. A native that may have ended its own process
+//! returns [`Fault::Trap`](super::Fault::Trap), since an exiting process never enters one.
 
+mod control;
 mod dictionary;
 mod exceptions;
+mod flags;
+mod halt;
+mod insides;
 mod inspection;
-mod processes;
+mod leaders;
+mod links;
+mod monitors;
+mod names;
+mod options;
+mod sending;
+mod spawning;
+mod time;
+mod timers;
+
+pub(crate) use self::options::{BadOptions, SpawnOptions};

@@ -1,0 +1,142 @@
+//! Which processes there are, and when they run and collect.
+
+use trapline_runtime::internal::{Resident, is_here, reductions};
+use trapline_term::{Atom, Pid, Term, TermRef, atom};
+
+use super::options;
+use super::sending::copy;
+use crate::native::{Context, Fault, Items, Result};
+use crate::process::glance;
+
+const PIDS_PER_REDUCTION: usize = 4;
+
+natives! { "erlang":
+    "bump_reductions" / 1 => plain bump_reductions,
+    "garbage_collect" / 1 => traps garbage_collect,
+    "garbage_collect" / 2 => traps garbage_collect_with,
+    "is_process_alive" / 1 => plain is_process_alive,
+    "processes" / 0 => plain processes,
+    "resume_process" / 1 => plain resume_process,
+    "suspend_process" / 1 => traps suspend_process,
+    "suspend_process" / 2 => traps suspend_process_with,
+    "yield" / 0 => sliced give_way,
+}
+
+natives! { "erts_internal":
+    "processes_next" / 1 => plain processes_next,
+}
+
+/// The process, unless it has exited. One on another node is a `badarg`.
+pub(super) fn local<'h>(cx: &Context<'h>, pid: Pid) -> Result<'h, Option<Resident>> {
+    is_here(cx.guest.node(), pid.into()).then(|| cx.guest.resident(pid)).ok_or(Fault::Badarg)
+}
+
+fn is_process_alive<'h>(cx: &mut Context<'h>, pid: Pid) -> Result<'h, bool> {
+    Ok(local(cx, pid)?.is_some())
+}
+
+fn processes(cx: &mut Context<'_>) -> Items<Vec<Pid>> {
+    let all = cx.guest.residents();
+    reductions::spend(all.len() / PIDS_PER_REDUCTION);
+    Items(all)
+}
+
+/// An iterator's first batch has them all.
+fn processes_next<'h>(cx: &mut Context<'h>, batch: u8) -> Option<TermRef<'h>> {
+    match batch {
+        0 => {
+            let all = processes(cx);
+            Some(cx.make((1_u8, all)))
+        }
+        1 => Some(atom!("none").into()),
+        _ => None,
+    }
+}
+
+async fn give_way() -> bool {
+    trapline_runtime::yield_now().await;
+    true
+}
+
+/// No more than a slice can be used up.
+fn bump_reductions(cx: &mut Context<'_>, count: usize) -> bool {
+    let slice = trapline_runtime::internal::core(cx.guest.node()).settings().reductions;
+    reductions::spend(count.min(slice.get() as usize));
+    true
+}
+
+/// A Rust process has no garbage.
+async fn garbage_collect<'h>(cx: &mut Context<'h>, pid: Pid) -> Result<'h, bool> {
+    Ok(match local(cx, pid)? {
+        Some(process) if process.is_bytecode() => {
+            glance(cx.guest.node(), pid, |process| process.wishes.collect = true).await.is_some()
+        }
+        process => process.is_some(),
+    })
+}
+
+async fn garbage_collect_with<'h>(
+    cx: &mut Context<'h>,
+    pid: Pid,
+    list: TermRef<'h>,
+) -> Result<'h, Atom> {
+    let mut request = None;
+    options::each(list, |option| {
+        match option {
+            ("async", id @ Some(_)) => request = id,
+            ("type", Some(sweep)) if sweep == atom!("major") || sweep == atom!("minor") => {}
+            _ => return None,
+        }
+        Some(())
+    })
+    .ok_or(Fault::Badarg)?;
+    let result = Atom::from(garbage_collect(cx, pid).await?);
+    let Some(id) = request else { return Ok(result) };
+    cx.guest.tell_self(Term::tuple([atom!("garbage_collect").into(), copy(id), result.into()]));
+    Ok(atom!("async"))
+}
+
+async fn suspend_process<'h>(cx: &mut Context<'h>, pid: Pid) -> Result<'h, bool> {
+    suspend_process_with(cx, pid, TermRef::nil()).await
+}
+
+/// Only a bytecode process can be suspended.
+async fn suspend_process_with<'h>(
+    cx: &mut Context<'h>,
+    pid: Pid,
+    list: TermRef<'h>,
+) -> Result<'h, bool> {
+    let (mut is_async, mut reply_tag, mut only_once) = (false, None, false);
+    options::each(list, |option| {
+        match option {
+            ("asynchronous", tag) => (is_async, reply_tag) = (true, tag),
+            ("unless_suspending", None) => only_once = true,
+            _ => return None,
+        }
+        Some(())
+    })
+    .ok_or(Fault::Badarg)?;
+    let other = local(cx, pid)?;
+    if pid == cx.guest.pid() || other.as_ref().map_or(!is_async, |other| !other.is_bytecode()) {
+        return Err(Fault::Badarg);
+    }
+    let own = cx.guest.resident(cx.guest.pid()).ok_or(Fault::Badarg)?;
+    let is_skipped = only_once && own.suspending().contains(&pid);
+    if let Some(other) = other.filter(|_| !is_skipped) {
+        cx.guest.suspend(&other);
+    }
+    // It answers between slices, and begins no other.
+    let outcome = match glance(cx.guest.node(), pid, |_| ()).await {
+        None if !is_async => return Err(atom!("exited").into()),
+        None => atom!("exited"),
+        Some(()) => atom!("suspended"),
+    };
+    if let Some(tag) = reply_tag {
+        cx.guest.tell_self(Term::tuple([copy(tag), outcome.into()]));
+    }
+    Ok(!is_skipped)
+}
+
+fn resume_process(cx: &mut Context<'_>, pid: Pid) -> Option<bool> {
+    cx.guest.resume(&cx.guest.resident(pid)?).then_some(true)
+}

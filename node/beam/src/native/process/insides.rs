@@ -1,0 +1,178 @@
+//! The items of `process_info` that only a bytecode process itself can see.
+
+use std::fmt::Write;
+
+use trapline_runtime::internal::Resident;
+use trapline_term::heap::{Alloc, Heap};
+use trapline_term::{Atom, Term, TermRef, atom, atoms};
+
+use super::sending::copy;
+use crate::code::{Location, locate};
+use crate::native::{FromTerm, IntoTerm, Items};
+use crate::process::{Flags, Glance, trace};
+
+const ITEMS: [&str; 27] = [
+    "async_dist",
+    "backtrace",
+    "binary",
+    "catchlevel",
+    "current_function",
+    "current_location",
+    "current_stacktrace",
+    "dictionary",
+    "error_handler",
+    "fullsweep_after",
+    "garbage_collection",
+    "garbage_collection_info",
+    "heap_size",
+    "label",
+    "last_calls",
+    "max_heap_size",
+    "memory",
+    "message_queue_data",
+    "messages",
+    "min_bin_vheap_size",
+    "min_heap_size",
+    "parent",
+    "priority_messages",
+    "sequential_trace_token",
+    "stack_size",
+    "total_heap_size",
+    "trace",
+];
+
+/// Whether `item` is one of these.
+pub(super) fn has(item: TermRef<'_>) -> bool {
+    key_in(item).is_some() || item.as_atom().is_some_and(|name| ITEMS.contains(&name.as_str()))
+}
+
+/// The `Key` of `{dictionary, Key}`.
+fn key_in(item: TermRef<'_>) -> Option<TermRef<'_>> {
+    let (tag, key) = <(Atom, TermRef<'_>)>::from_term(item)?;
+    (tag == atom!("dictionary")).then_some(key)
+}
+
+/// An item that is read from `dictionary`, which is a map or `[]`.
+pub(super) fn in_dictionary<'h>(
+    dictionary: TermRef<'h>,
+    item: TermRef<'h>,
+    heap: &mut Alloc<'h>,
+) -> Option<TermRef<'h>> {
+    let map = dictionary.as_map();
+    if item == atom!("dictionary") {
+        return Some(Items(map.into_iter().flat_map(|map| map.iter())).into_term(heap));
+    }
+    let key = if item == atom!("label") { atom!("$process_label").into() } else { key_in(item)? };
+    Some(map.and_then(|map| map.get(key)).unwrap_or(atoms::UNDEFINED.into()))
+}
+
+/// A process, with a glance at it unless it is in Rust.
+pub(super) struct Inside<'a, 'g> {
+    pub(super) process: &'a Resident,
+    pub(super) glance: Option<&'a Glance<'g>>,
+}
+
+impl<'a> Inside<'a, '_> {
+    /// The value of each item.
+    pub(super) fn describe(&self, items: &[Term]) -> Vec<Term> {
+        let mut scratch = Heap::default();
+        let heap = &mut scratch.alloc();
+        let dictionary = self.unless_sensitive().map_or(TermRef::nil(), |glance| glance.dictionary);
+        let value = |item: &'_ Term| {
+            let item = heap.adopt(item.clone());
+            let found = in_dictionary(dictionary, item, heap);
+            copy(found.or_else(|| self.item(item.as_atom()?, heap)).unwrap_or(TermRef::nil()))
+        };
+        items.iter().map(value).collect()
+    }
+
+    fn unless_sensitive(&self) -> Option<&'a Glance<'a>> {
+        self.glance.filter(|glance| !glance.traits.flags().sensitive)
+    }
+
+    fn item<'h>(&self, name: Atom, heap: &mut Alloc<'h>) -> Option<TermRef<'h>> {
+        let flags = self.glance.map_or_else(Flags::default, |it| it.traits.flags().clone());
+        let (young, old) = self.glance.map_or((0, 0), |glance| glance.heap_words);
+        let (stack, frames) =
+            self.glance.map_or((0, 0), |it| (it.stack.capacity(), it.stack.len()));
+        Some(match name.as_str() {
+            "backtrace" => self.backtrace().as_bytes().into_term(heap),
+            "binary" | "sequential_trace_token" => TermRef::nil(),
+            "catchlevel" => self.glance.map_or(0, |it| it.stack.handlers()).into_term(heap),
+            "current_function" => self.current_function().into_term(heap),
+            "current_location" => match self.calls().next() {
+                Some(call) => trace::entry(heap, &call, None, TermRef::nil()),
+                None => {
+                    let (module, function, arity) = self.current_function();
+                    (module, function, arity, TermRef::nil()).into_term(heap)
+                }
+            },
+            "current_stacktrace" => {
+                let calls = self.calls().filter(|_| !flags.sensitive);
+                let entries: Vec<_> =
+                    calls.map(|call| trace::entry(heap, &call, None, TermRef::nil())).collect();
+                Items(entries).into_term(heap)
+            }
+            "garbage_collection" => {
+                let mut all = flags.of_collector(heap);
+                all.push((atom!("minor_gcs"), 0_u8.into()));
+                Items(all).into_term(heap)
+            }
+            "garbage_collection_info" => [
+                (atom!("old_heap_block_size"), old),
+                (atom!("heap_block_size"), young + stack),
+                (atom!("stack_size"), frames),
+                (atom!("old_heap_size"), old),
+                (atom!("heap_size"), young),
+            ]
+            .into_term(heap),
+            "heap_size" => (young + stack).into_term(heap),
+            "last_calls" if flags.save_calls > 0 => TermRef::nil(),
+            "last_calls" | "priority_messages" => atoms::FALSE.into(),
+            "memory" => {
+                let machine = self.glance.map_or(0, |_| Glance::MACHINE_BYTES);
+                let words = (young + old + stack) * size_of::<usize>();
+                (self.process.memory() + machine + words).into_term(heap)
+            }
+            "messages" => {
+                let messages = self.unless_sensitive().map(|glance| glance.guest.messages());
+                Items(messages.unwrap_or_default()).into_term(heap)
+            }
+            "parent" => {
+                let parent = self.glance.and_then(|it| it.traits.parent(self.process.pid()));
+                let parent = parent.or_else(|| self.process.linked_parent());
+                parent.map_or(atoms::UNDEFINED.into(), |parent| parent.into_term(heap))
+            }
+            "stack_size" => frames.into_term(heap),
+            "total_heap_size" => (young + old + stack).into_term(heap),
+            "trace" => 0_u8.into(),
+            flag => flags.get(flag, heap)?,
+        })
+    }
+
+    /// The running function, and then its callers.
+    fn calls(&self) -> impl Iterator<Item = Location> {
+        let addresses = self.glance.map(|glance| trace::addresses(glance.pc, glance.stack));
+        addresses.into_iter().flatten().filter_map(locate)
+    }
+
+    fn current_function(&self) -> (Atom, Atom, u32) {
+        match self.calls().next() {
+            Some(Location { function, .. }) => {
+                (function.module, function.function, function.arity.into())
+            }
+            None if self.glance.is_some_and(|glance| glance.is_hibernating) => {
+                (atom!("erlang"), atom!("hibernate"), 3)
+            }
+            None => self.process.initial_call(),
+        }
+    }
+
+    fn backtrace(&self) -> String {
+        let calls = self.calls().filter(|_| self.unless_sensitive().is_some());
+        calls.fold(String::new(), |mut text, Location { function: call, .. }| {
+            let _ = writeln!(text, "{:?}:{:?}/{}", call.module, call.function, call.arity);
+            text
+        })
+    }
+}

@@ -1,0 +1,116 @@
+//! Links and exit signals.
+
+use trapline_runtime::internal::is_here;
+use trapline_runtime::{Dest, Reason};
+use trapline_term::{Pid, Port, TermRef, atoms};
+
+use super::options::only_priority;
+use super::sending::{Receiver, copy};
+use crate::native::{Context, Fault, FromTerm, Result};
+
+natives! { "erlang":
+    "exit" / 2 => plain exit | traps exit_far,
+    "exit" / 3 => plain exit_with | traps exit_far_with,
+    "exit_signal" / 2 => plain exit_signal | traps exit_far,
+    "exit_signal" / 3 => plain exit_signal_with | traps exit_far_with,
+    "link" / 1 => plain link | traps link_far,
+    "link" / 2 => plain link_with | traps link_far_with,
+    "unlink" / 1 => plain unlink,
+}
+
+/// Options that change nothing.
+struct InOrder;
+
+/// Goes on, unless the signal has ended this process itself.
+fn survive<'h>(cx: &Context<'h>) -> Result<'h, bool> {
+    if cx.guest.is_exiting() { Err(Fault::Trap) } else { Ok(true) }
+}
+
+fn link<'h>(cx: &mut Context<'h>, other: TermRef<'h>) -> Result<'h, bool> {
+    match other.as_pid() {
+        Some(other) if !is_here(cx.guest.node(), other.into()) => Err(Fault::Trap),
+        Some(other) => cx.guest.link_here(other).map(|()| true).or(Err(atoms::NOPROC.into())),
+        None if Port::from_term(other).is_some() => Err(atoms::NOPROC.into()),
+        None => Err(Fault::Badarg),
+    }
+}
+
+async fn link_far<'h>(cx: &mut Context<'h>, other: Pid) -> Result<'h, bool> {
+    cx.guest.link(other).await.map(|()| true).or(Err(atoms::NOPROC.into()))
+}
+
+fn link_with<'h>(cx: &mut Context<'h>, other: TermRef<'h>, _: InOrder) -> Result<'h, bool> {
+    link(cx, other)
+}
+
+async fn link_far_with<'h>(cx: &mut Context<'h>, other: Pid, _: InOrder) -> Result<'h, bool> {
+    link_far(cx, other).await
+}
+
+fn unlink(cx: &mut Context<'_>, other: TermRef<'_>) -> Option<bool> {
+    match other.as_pid() {
+        Some(other) => cx.guest.unlink(other),
+        None => Port::from_term(other).map(drop)?,
+    }
+    Some(true)
+}
+
+fn exit<'h>(cx: &mut Context<'h>, to: TermRef<'h>, reason: TermRef<'h>) -> Result<'h, bool> {
+    match Receiver::from_term(to).filter(|_| to.as_tuple().is_none()) {
+        None | Some(Receiver::Process(Dest::Name(_))) => return Err(Fault::Badarg),
+        Some(Receiver::Process(to)) if !is_here(cx.guest.node(), to) => return Err(Fault::Trap),
+        Some(Receiver::Process(to)) => cx.guest.exit_here(to, copy(reason).into()),
+        Some(Receiver::Nobody) => {}
+    }
+    survive(cx)
+}
+
+/// Unlike with `exit/2`, a process that doesn't trap exits ignores `normal` from itself too.
+fn exit_signal<'h>(cx: &mut Context<'h>, to: TermRef<'h>, reason: TermRef<'h>) -> Result<'h, bool> {
+    let dest = to.as_pid().map(Dest::Pid).or_else(|| to.as_reference().map(Dest::Alias));
+    let receiver = dest.filter(|_| reason == atoms::NORMAL).and_then(|to| cx.guest.resident(to));
+    if receiver.is_some_and(|it| it.pid() == cx.guest.pid() && !it.traps_exits()) {
+        return Ok(true);
+    }
+    exit(cx, to, reason)
+}
+
+async fn exit_far<'h>(cx: &mut Context<'h>, to: Receiver, reason: TermRef<'h>) -> bool {
+    if let Receiver::Process(to) = to {
+        cx.guest.send_exit(to, Reason::from(copy(reason))).await;
+    }
+    true
+}
+
+fn exit_with<'h>(
+    cx: &mut Context<'h>,
+    to: TermRef<'h>,
+    reason: TermRef<'h>,
+    _: InOrder,
+) -> Result<'h, bool> {
+    exit(cx, to, reason)
+}
+
+fn exit_signal_with<'h>(
+    cx: &mut Context<'h>,
+    to: TermRef<'h>,
+    reason: TermRef<'h>,
+    _: InOrder,
+) -> Result<'h, bool> {
+    exit_signal(cx, to, reason)
+}
+
+async fn exit_far_with<'h>(
+    cx: &mut Context<'h>,
+    to: Receiver,
+    reason: TermRef<'h>,
+    _: InOrder,
+) -> bool {
+    exit_far(cx, to, reason).await
+}
+
+impl<'h> FromTerm<'h> for InOrder {
+    fn from_term(list: TermRef<'h>) -> Option<Self> {
+        only_priority(list).map(|()| Self)
+    }
+}

@@ -1,0 +1,40 @@
+//! Who a process is, and registered names.
+
+use trapline_runtime::Dest;
+use trapline_runtime::internal::reductions;
+use trapline_term::{Atom, Pid, TermRef, atoms};
+
+use crate::native::{Context, Items};
+
+natives! { "erlang":
+    "node" / 0 => plain node,
+    "register" / 2 => plain register,
+    "registered" / 0 => plain registered,
+    "self" / 0 => plain Context::own_pid,
+    "unregister" / 1 => plain unregister,
+    "whereis" / 1 => plain whereis,
+}
+
+fn node(cx: &mut Context<'_>) -> Atom {
+    cx.guest.pid().node()
+}
+
+fn register(cx: &mut Context<'_>, name: Atom, pid: Pid) -> Option<bool> {
+    cx.guest.resident(pid)?.register(name).ok().map(|()| true)
+}
+
+fn unregister(cx: &mut Context<'_>, name: Atom) -> Option<bool> {
+    cx.guest.resident(Dest::Name(name))?.unregister(name).then_some(true)
+}
+
+fn whereis<'h>(cx: &mut Context<'h>, name: Atom) -> TermRef<'h> {
+    let holder = cx.guest.resident(Dest::Name(name));
+    holder.map_or(atoms::UNDEFINED.into(), |holder| cx.make(holder.pid()))
+}
+
+fn registered(cx: &mut Context<'_>) -> Items<Vec<Atom>> {
+    let mut names = cx.guest.node().registered();
+    reductions::spend(names.len());
+    names.retain(|name| cx.guest.resident(Dest::Name(*name)).is_some());
+    Items(names)
+}

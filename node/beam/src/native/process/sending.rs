@@ -1,0 +1,132 @@
+//! Sending messages.
+
+use std::task::Poll;
+
+use trapline_runtime::internal::reductions;
+use trapline_runtime::{Dest, SendFailure};
+use trapline_term::heap::{Copier, Raw};
+use trapline_term::{Atom, Port, Term, TermRef, atom, atoms};
+
+use super::options;
+use crate::native::{Context, Fault, FromTerm, Result};
+
+/// A message that takes more fuel than this to copy is copied in slices.
+const QUICK_COPY: usize = 1 << 13;
+const FUEL_PER_REDUCTION: usize = 16;
+
+natives! { "erlang":
+    "!" / 2 => plain send_now | traps send,
+    "send" / 2 => plain send_now | traps send,
+    "send" / 3 => plain send_now_with | traps send_with,
+}
+
+/// What `!` takes.
+pub(super) enum Receiver {
+    Process(Dest),
+    /// A port, or a name on what can't be a node. Nothing arrives there.
+    Nobody,
+}
+
+#[derive(Default)]
+struct SendOptions {
+    no_connect: bool,
+    no_suspend: bool,
+}
+
+#[inline]
+fn copy_within(term: TermRef<'_>, allowance: usize) -> Option<Term> {
+    if term.is_simple() {
+        return Some(term.to_term());
+    }
+    let mut fuel = allowance;
+    let copy = Copier::new(term).step(&mut fuel);
+    reductions::spend((allowance - fuel) / FUEL_PER_REDUCTION);
+    if let Poll::Ready(copy) = copy { Some(copy) } else { None }
+}
+
+/// A copy for another process, which is charged for.
+#[inline]
+pub(super) fn copy(term: TermRef<'_>) -> Term {
+    copy_within(term, usize::MAX).unwrap_or_else(|| term.to_term())
+}
+
+/// Whatever would wait, and every failure that the sender hears of, is left to the trap.
+#[inline]
+fn send_now<'h>(cx: &mut Context<'h>, to: Receiver, message: TermRef<'h>) -> Result<'h> {
+    let Receiver::Process(to) = to else { return Ok(message) };
+    match cx.guest.send_now(to, copy_within(message, QUICK_COPY).ok_or(Fault::Trap)?) {
+        Ok(()) => Ok(message),
+        Err(SendFailure::NoProcess) if matches!(to, Dest::Pid(_) | Dest::Alias(_)) => Ok(message),
+        Err(_) => Err(Fault::Trap),
+    }
+}
+
+fn send_now_with<'h>(
+    cx: &mut Context<'h>,
+    to: Receiver,
+    message: TermRef<'h>,
+    options: SendOptions,
+) -> Result<'h, Atom> {
+    match to {
+        Receiver::Nobody if options.no_connect => Err(Fault::Trap),
+        to => send_now(cx, to, message).map(|_| atoms::OK),
+    }
+}
+
+async fn send<'h>(cx: &mut Context<'h>, to: Receiver, message: TermRef<'h>) -> Result<'h> {
+    send_with(cx, to, message, SendOptions::default()).await.map(|_| message)
+}
+
+async fn send_with<'h>(
+    cx: &mut Context<'h>,
+    to: Receiver,
+    message: TermRef<'h>,
+    SendOptions { no_connect, no_suspend }: SendOptions,
+) -> Result<'h, Atom> {
+    let Receiver::Process(to) = to else {
+        return Ok(if no_connect { atom!("noconnect") } else { atoms::OK });
+    };
+    let copy = trapline_builtins::bif::detach(message.into()).await;
+    let addr = cx.guest.node().addr(to);
+    let sending = if no_connect { addr.send(copy).no_connect() } else { addr.send(copy).checked() };
+    let sent = if no_suspend { sending.now() } else { sending.await };
+    match sent.map_err(|error| error.failure) {
+        Err(SendFailure::NoProcess) if matches!(to, Dest::Name(_)) => Err(Fault::Badarg),
+        Err(SendFailure::Unsendable(_)) => Err(Fault::SYSTEM_LIMIT),
+        Err(SendFailure::NotConnected) if no_connect => Ok(atom!("noconnect")),
+        Err(SendFailure::Full) if no_suspend => Ok(atom!("nosuspend")),
+        _ => Ok(atoms::OK),
+    }
+}
+
+impl<'h> FromTerm<'h> for Receiver {
+    #[inline]
+    fn from_term(term: TermRef<'h>) -> Option<Self> {
+        let simple = (term.as_pid().map(Dest::Pid))
+            .or_else(|| term.as_reference().map(Dest::Alias))
+            .or_else(|| term.as_atom().map(Dest::Name));
+        if let Some(dest) = simple {
+            return Some(Self::Process(dest));
+        }
+        let Some((name, node)) = <(Atom, Atom)>::from_term(term) else {
+            return Port::from_term(term).map(|_| Self::Nobody);
+        };
+        Some(node.try_into().map_or(Self::Nobody, |node| Self::Process(Dest::NameOn(name, node))))
+    }
+}
+
+impl<'h> FromTerm<'h> for SendOptions {
+    fn from_term(list: TermRef<'h>) -> Option<Self> {
+        let mut options = Self::default();
+        options::each(list, |option| {
+            match option {
+                ("noconnect", None) => options.no_connect = true,
+                ("nosuspend", None) => options.no_suspend = true,
+                ("priority", None) => {}
+                _ => return None,
+            }
+            Some(())
+        })?;
+        Some(options)
+    }
+}

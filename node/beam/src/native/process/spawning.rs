@@ -1,0 +1,181 @@
+//! Starting processes on this node.
+
+use std::sync::Arc;
+
+use trapline_runtime::internal::{Birth, MonitorOptions};
+use trapline_term::heap::{Kind, Raw};
+use trapline_term::view::List;
+use trapline_term::{Atom, Pid, Term, TermRef, View, atom, atoms};
+
+use super::sending::copy;
+use super::{BadOptions, SpawnOptions};
+use crate::native::{Context, Fault, FromTerm, Result};
+use crate::process::{self, Entry, Traits};
+
+natives! { "erlang":
+    "spawn" / 1 => plain spawn_fun,
+    "spawn" / 3 => plain spawn,
+    "spawn_link" / 1 => plain spawn_link_fun,
+    "spawn_link" / 3 => plain spawn_link,
+    "spawn_monitor" / 1 => plain spawn_monitor_fun,
+    "spawn_monitor" / 3 => plain spawn_monitor,
+    "spawn_opt" / 2 => plain spawn_opt_fun,
+    "spawn_opt" / 4 => plain spawn_opt,
+}
+
+natives! { "erts_internal":
+    "spawn_request" / 4 => plain spawn_request,
+}
+
+/// A fun of the wrong arity crashes the child.
+fn any_fun(fun: TermRef<'_>) -> Result<'_, Entry> {
+    match fun.kind() {
+        Some(Kind::Fun | Kind::Export) => Ok(Entry::Fun(copy(fun))),
+        _ => Err(Fault::Badarg),
+    }
+}
+
+fn nullary_fun(fun: TermRef<'_>) -> Result<'_, Entry> {
+    match fun.view() {
+        View::Fun(closure) if closure.arity() == 0 => any_fun(fun),
+        View::Export(export) if export.arity() == 0 => any_fun(fun),
+        _ => Err(Fault::Badarg),
+    }
+}
+
+fn call(module: Atom, function: Atom, args: &List<'_>) -> Entry {
+    Entry::Function(module, function, copy(args.rest()))
+}
+
+fn spawn_fun<'h>(cx: &mut Context<'h>, fun: TermRef<'h>) -> Result<'h, Pid> {
+    start_plain(cx, any_fun(fun)?, false)
+}
+
+fn spawn<'h>(
+    cx: &mut Context<'h>,
+    module: Atom,
+    function: Atom,
+    args: List<'h>,
+) -> Result<'h, Pid> {
+    start_plain(cx, call(module, function, &args), false)
+}
+
+fn spawn_link_fun<'h>(cx: &mut Context<'h>, fun: TermRef<'h>) -> Result<'h, Pid> {
+    start_plain(cx, nullary_fun(fun)?, true)
+}
+
+fn spawn_link<'h>(
+    cx: &mut Context<'h>,
+    module: Atom,
+    function: Atom,
+    args: List<'h>,
+) -> Result<'h, Pid> {
+    start_plain(cx, call(module, function, &args), true)
+}
+
+fn spawn_monitor_fun<'h>(cx: &mut Context<'h>, fun: TermRef<'h>) -> Result<'h> {
+    start_with(cx, nullary_fun(fun)?, monitored())
+}
+
+fn spawn_monitor<'h>(
+    cx: &mut Context<'h>,
+    module: Atom,
+    function: Atom,
+    args: List<'h>,
+) -> Result<'h> {
+    start_with(cx, call(module, function, &args), monitored())
+}
+
+fn spawn_opt_fun<'h>(cx: &mut Context<'h>, fun: TermRef<'h>, options: SpawnOptions) -> Result<'h> {
+    start_with(cx, any_fun(fun)?, options)
+}
+
+fn spawn_opt<'h>(
+    cx: &mut Context<'h>,
+    module: Atom,
+    function: Atom,
+    args: List<'h>,
+    options: SpawnOptions,
+) -> Result<'h> {
+    start_with(cx, call(module, function, &args), options)
+}
+
+/// The reply is in the mailbox before anything from the child. What is wrong with the arguments is
+/// returned, for `erlang` to raise.
+fn spawn_request<'h>(
+    cx: &mut Context<'h>,
+    module: TermRef<'h>,
+    function: TermRef<'h>,
+    args: TermRef<'h>,
+    options: TermRef<'h>,
+) -> TermRef<'h> {
+    let (Some(module), Some(function), Some(args)) =
+        (module.as_atom(), function.as_atom(), args.as_list())
+    else {
+        return atoms::BADARG.into();
+    };
+    let (options, are_good) = match SpawnOptions::parse(options, true) {
+        Ok(options) => (options, true),
+        Err(BadOptions::Badopt(options)) => (*options, false),
+        Err(BadOptions::NotAList) => return atom!("badopt").into(),
+    };
+    let SpawnOptions { link, monitor, priority, flags, reply_tag, reply_ok, reply_error } = options;
+    let (guest, request) = (cx.guest, cx.guest.make_ref());
+    let tag = reply_tag.unwrap_or_else(|| atom!("spawn_reply").into());
+    let reply = |is_wanted: bool, outcome: Atom, value: Term| {
+        if is_wanted {
+            guest.tell_self(Term::tuple([tag.clone(), request.into(), outcome.into(), value]));
+        }
+    };
+    let birth = Birth { link, monitor: monitor.map(|options| (request, options)), priority };
+    let mut traits = Traits::child_of(guest.pid());
+    traits.set_flags(flags);
+    let announce = |child: Pid| reply(reply_ok, atoms::OK, child.into());
+    if !are_good {
+        reply(reply_error, atoms::ERROR, atom!("badopt").into());
+    } else if start(cx, call(module, function, &args), traits, birth, announce).is_err() {
+        reply(reply_error, atoms::ERROR, atoms::SYSTEM_LIMIT.into());
+    }
+    cx.make(request)
+}
+
+fn monitored() -> SpawnOptions {
+    SpawnOptions { monitor: Some(MonitorOptions::default()), ..SpawnOptions::default() }
+}
+
+#[inline]
+fn start_plain<'h>(cx: &Context<'h>, entry: Entry, link: bool) -> Result<'h, Pid> {
+    start(cx, entry, Traits::child_of(cx.guest.pid()), Birth { link, ..Birth::default() }, drop)
+}
+
+/// Gives the pid, and beside it the monitor if there is one.
+fn start_with<'h>(cx: &mut Context<'h>, entry: Entry, options: SpawnOptions) -> Result<'h> {
+    let SpawnOptions { link, monitor, priority, flags, .. } = options;
+    let monitor = monitor.map(|options| (cx.guest.make_ref(), options));
+    let reference = monitor.as_ref().map(|(reference, _)| *reference);
+    let mut traits = Traits::child_of(cx.guest.pid());
+    traits.set_flags(flags);
+    let child = start(cx, entry, traits, Birth { link, monitor, priority }, drop)?;
+    Ok(match reference {
+        Some(reference) => cx.make((child, reference)),
+        None => cx.make(child),
+    })
+}
+
+#[inline]
+fn start<'h>(
+    cx: &Context<'h>,
+    entry: Entry,
+    traits: Traits,
+    birth: Birth,
+    announce: impl FnOnce(Pid),
+) -> Result<'h, Pid> {
+    let code = process::spawnable(Arc::clone(&cx.state.beam), traits, entry);
+    cx.guest.spawn_child(code, birth, announce).ok_or(Fault::SYSTEM_LIMIT)
+}
+
+impl<'h> FromTerm<'h> for SpawnOptions {
+    fn from_term(list: TermRef<'h>) -> Option<Self> {
+        Self::parse(list, false).ok()
+    }
+}

@@ -1,0 +1,158 @@
+//! Clocks and unique integers.
+//!
+//! Monotonic time is the node's uptime, in nanoseconds. The time offset is fixed when the node
+//! starts, as in OTP's `no_time_warp` mode.
+
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use trapline_term::heap::Alloc;
+use trapline_term::{Term, TermRef};
+
+use super::options;
+use crate::native::{Context, FromTerm, IntoTerm};
+
+pub(super) const PER_SECOND: i64 = 1_000_000_000;
+const MILLION: i64 = 1_000_000;
+
+natives! { "erlang":
+    "monotonic_time" / 0 => plain monotonic_time,
+    "monotonic_time" / 1 => plain monotonic_time_in,
+    "now" / 0 => plain now,
+    "system_time" / 0 => plain system_time,
+    "system_time" / 1 => plain system_time_in,
+    "time_offset" / 0 => plain time_offset,
+    "time_offset" / 1 => plain time_offset_in,
+    "timestamp" / 0 => plain timestamp,
+    "unique_integer" / 0 => pure unique_integer,
+    "unique_integer" / 1 => pure unique_integer_with,
+}
+
+natives! { "erts_internal":
+    "perf_counter_unit" / 0 => pure unit,
+    "time_unit" / 0 => pure unit,
+}
+
+natives! { "os":
+    "perf_counter" / 0 => plain monotonic_time,
+    "perf_counter" / 1 => plain monotonic_time_in,
+    "system_time" / 0 => pure os_time,
+    "system_time" / 1 => pure os_time_in,
+    "timestamp" / 0 => pure os_timestamp,
+}
+
+/// Parts per second.
+struct Unit(i64);
+
+/// A time in some unit. A very fine one takes it past 64 bits.
+struct Count(i128);
+
+/// Mega-, whole and microseconds.
+type Timestamp = (i64, i64, i64);
+
+fn unit() -> i64 {
+    PER_SECOND
+}
+
+fn monotonic_time(cx: &mut Context<'_>) -> i64 {
+    cx.guest.uptime().as_nanos() as i64
+}
+
+fn time_offset(cx: &mut Context<'_>) -> i64 {
+    since_epoch(cx.guest.started_at())
+}
+
+fn system_time(cx: &mut Context<'_>) -> i64 {
+    monotonic_time(cx).saturating_add(time_offset(cx))
+}
+
+pub(super) fn os_time() -> i64 {
+    since_epoch(SystemTime::now())
+}
+
+fn since_epoch(time: SystemTime) -> i64 {
+    match time.duration_since(UNIX_EPOCH) {
+        Ok(after) => after.as_nanos() as i64,
+        Err(before) => -(before.duration().as_nanos() as i64),
+    }
+}
+
+fn monotonic_time_in(cx: &mut Context<'_>, unit: Unit) -> Count {
+    unit.count(monotonic_time(cx))
+}
+
+fn time_offset_in(cx: &mut Context<'_>, unit: Unit) -> Count {
+    unit.count(time_offset(cx))
+}
+
+fn system_time_in(cx: &mut Context<'_>, unit: Unit) -> Count {
+    unit.count(system_time(cx))
+}
+
+fn os_time_in(unit: Unit) -> Count {
+    unit.count(os_time())
+}
+
+fn timestamp(cx: &mut Context<'_>) -> Timestamp {
+    split(system_time(cx) / 1000)
+}
+
+fn os_timestamp() -> Timestamp {
+    split(os_time() / 1000)
+}
+
+/// No two calls give the same.
+fn now(cx: &mut Context<'_>) -> Timestamp {
+    static NEXT: AtomicI64 = AtomicI64::new(0);
+    NEXT.fetch_max(system_time(cx) / 1000, Relaxed);
+    split(NEXT.fetch_add(1, Relaxed))
+}
+
+fn split(microseconds: i64) -> Timestamp {
+    let seconds = microseconds / MILLION;
+    (seconds / MILLION, seconds % MILLION, microseconds % MILLION)
+}
+
+/// These are positive and monotonic, whether or not that is asked for.
+fn unique_integer() -> i64 {
+    static NEXT: AtomicI64 = AtomicI64::new(1);
+    NEXT.fetch_add(1, Relaxed)
+}
+
+fn unique_integer_with(list: TermRef<'_>) -> Option<i64> {
+    options::each(list, |option| matches!(option, ("positive" | "monotonic", None)).then_some(()))?;
+    Some(unique_integer())
+}
+
+impl Unit {
+    fn count(&self, nanoseconds: i64) -> Count {
+        Count(match PER_SECOND % self.0 {
+            0 => nanoseconds.div_euclid(PER_SECOND / self.0).into(),
+            _ => (i128::from(nanoseconds) * i128::from(self.0)).div_euclid(PER_SECOND.into()),
+        })
+    }
+}
+
+impl<'h> FromTerm<'h> for Unit {
+    fn from_term(term: TermRef<'h>) -> Option<Self> {
+        let Some(name) = term.as_atom() else {
+            return term.as_int().filter(|parts| *parts > 0).map(Self);
+        };
+        Some(Self(match name.as_str() {
+            "second" | "seconds" => 1,
+            "millisecond" | "milli_seconds" => 1000,
+            "microsecond" | "micro_seconds" => MILLION,
+            "nanosecond" | "nano_seconds" | "native" | "perf_counter" => PER_SECOND,
+            _ => return None,
+        }))
+    }
+}
+
+impl<'h> IntoTerm<'h> for Count {
+    fn into_term(self, heap: &mut Alloc<'h>) -> TermRef<'h> {
+        match i64::try_from(self.0) {
+            Ok(count) => heap.int(count),
+            Err(_) => heap.adopt(Term::from(self.0)),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! What a process is given at its spawn, and may change.
+
+use std::sync::{Arc, LazyLock};
+
+use trapline_term::{Atom, Pid, atom};
+
+/// Most processes have the default flags, and pay one word for them.
+#[derive(Clone, Default)]
+pub(crate) struct Traits {
+    /// The id of the process on this node that spawned it, or 0.
+    parent: u64,
+    flags: Option<Arc<Flags>>,
+}
+
+/// Erlang's process flags, apart from those that the runtime keeps.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Flags {
+    pub(crate) heap_limit: HeapLimit,
+    /// The module that is asked about an undefined function.
+    pub(crate) error_handler: Atom,
+    /// Whether `process_info` hides its data.
+    pub(crate) sensitive: bool,
+    // The rest tune OTP's own machinery. They are kept only to be read back.
+    pub(crate) min_heap_size: usize,
+    pub(crate) min_bin_vheap_size: usize,
+    pub(crate) fullsweep_after: usize,
+    pub(crate) off_heap: bool,
+    pub(crate) async_dist: bool,
+    pub(crate) save_calls: u16,
+}
+
+/// Erlang's `max_heap_size`.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct HeapLimit {
+    /// 0 stands for no limit.
+    pub(crate) words: u64,
+    pub(crate) kill: bool,
+    pub(crate) log: bool,
+    pub(crate) counts_binaries: bool,
+}
+
+impl Traits {
+    pub(crate) fn child_of(parent: Pid) -> Self {
+        Self { parent: parent.id(), flags: None }
+    }
+
+    /// The parent of the process `own`.
+    pub(crate) fn parent(&self, own: Pid) -> Option<Pid> {
+        (self.parent != 0).then(|| Pid::new(own.node(), self.parent, own.creation()))
+    }
+
+    #[inline]
+    pub(crate) fn flags(&self) -> &Flags {
+        static DEFAULT: LazyLock<Flags> = LazyLock::new(Flags::default);
+        self.flags.as_deref().unwrap_or_else(|| &DEFAULT)
+    }
+
+    pub(crate) fn set_flags(&mut self, flags: Flags) {
+        if flags != *self.flags() {
+            self.flags = Some(Arc::new(flags));
+        }
+    }
+}
+
+impl Default for Flags {
+    fn default() -> Self {
+        Self {
+            heap_limit: HeapLimit::default(),
+            error_handler: atom!("error_handler"),
+            sensitive: false,
+            min_heap_size: 233,
+            min_bin_vheap_size: 46_422,
+            fullsweep_after: 65_535,
+            off_heap: false,
+            async_dist: false,
+            save_calls: 0,
+        }
+    }
+}
+
+impl Default for HeapLimit {
+    fn default() -> Self {
+        Self { words: 0, kill: true, log: true, counts_binaries: false }
+    }
+}

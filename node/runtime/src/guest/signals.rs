@@ -1,0 +1,84 @@
+//! Sends, links and exit signals that need no trap.
+
+use trapline_term::{Pid, Term, atoms};
+
+use super::Guest;
+use crate::address::route::Place;
+use crate::mailbox::form;
+use crate::process::ties::mapper;
+use crate::remote::signal::Target;
+use crate::{Dest, Exit, LinkError, Reason, SendFailure};
+
+impl Guest {
+    /// Sends a message if that takes no waiting. After any failure but `NoProcess` it can be sent
+    /// again in the ordinary way, as nothing has happened.
+    #[inline]
+    pub fn send_now(&self, to: Dest, mut message: Term) -> Result<(), SendFailure> {
+        let core = self.pcb.core();
+        match core.locate(to) {
+            Place::Here(Target::Alias(alias)) => match core.send_to_alias(alias, message) {
+                Ok(()) => return Ok(()),
+                Err(returned) => message = returned,
+            },
+            Place::Here(target) => {
+                let receiver = core.find(target).ok_or(SendFailure::NoProcess)?;
+                if receiver.held.is_gated() {
+                    return Err(SendFailure::Full);
+                }
+                if receiver.takes::<Term>() && !core.settings.force_wire {
+                    return receiver.deliver(form::moved(message)).or(Err(SendFailure::NoProcess));
+                }
+            }
+            Place::On(..) => {}
+        }
+        self.send_encoded(to, message)
+    }
+
+    #[inline(never)]
+    fn send_encoded(&self, to: Dest, message: Term) -> Result<(), SendFailure> {
+        self.node().addr(to).send(message).no_connect().now().map_err(|error| error.failure)
+    }
+
+    /// Puts a message in this process's own mailbox.
+    pub fn tell_self(&self, message: Term) {
+        drop(self.pcb.deliver(form::moved(message)));
+    }
+
+    /// [Links](crate::Process::link) to a process on this node.
+    pub fn link_here(&self, other: Pid) -> Result<(), LinkError> {
+        let pcb = &self.pcb;
+        let alive = pcb.core().process(other).filter(|other| !other.is_exiting());
+        if alive.is_none_or(|other| pcb.link_local(&other).is_err()) {
+            if !pcb.traps_exits() {
+                return Err(LinkError::NoProcess);
+            }
+            pcb.link_failed(other, Reason::NOPROC);
+        }
+        Ok(())
+    }
+
+    /// Sends an exit signal to a process on this node.
+    pub fn exit_here(&self, to: Dest, reason: Reason) {
+        if let Some(receiver) = self.pcb.core().local(to) {
+            receiver.signal_exit(self.pid(), reason);
+        }
+    }
+
+    /// Says whether exit signals arrive as `{'EXIT', From, Reason}`, and returns whether they did.
+    pub fn set_trap_exit(&self, traps: bool) -> bool {
+        let did = self.pcb.traps_exits();
+        if traps != did {
+            let message = |Exit { from, reason }| {
+                Term::tuple([atoms::EXIT.into(), from.into(), reason.into()])
+            };
+            self.pcb.set_trap_exit(traps.then(|| mapper(message)));
+        }
+        did
+    }
+
+    /// Whether an exit signal has ended this process, which must then do nothing more.
+    #[inline]
+    pub fn is_exiting(&self) -> bool {
+        self.pcb.is_exiting()
+    }
+}
