@@ -2,11 +2,14 @@
 
 use adler2::Adler32;
 use crc32fast::Hasher as Crc32;
+use md5::digest::common::hazmat::SerializableState;
 use md5::{Digest, Md5};
-use trapline_term::TermRef;
+use trapline_term::{Binary, TermRef};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::feed::{Sink, feed, feed_iodata};
+
+const ADLER_MODULUS: u32 = 65_521;
 
 impl Sink for Md5 {
     /// A block for each reduction, so a budget of 2,000 is about 150 µs of hashing.
@@ -56,7 +59,44 @@ pub(crate) async fn continue_crc32(so_far: u32, data: TermRef<'_>) -> Result<u32
 
 pub(crate) async fn continue_adler32(so_far: u32, data: TermRef<'_>) -> Result<u32> {
     // The library counts on both sums being reduced, which a made-up checksum's need not be.
-    const MODULUS: u32 = 65_521;
-    let [high, low] = [so_far >> 16, so_far & 0xFFFF].map(|sum| sum % MODULUS);
+    let [high, low] = [so_far >> 16, so_far & 0xFFFF].map(|sum| sum % ADLER_MODULUS);
     Ok(feed_iodata(&"adler32", data, Adler32::from_checksum(high << 16 | low)).await?.checksum())
+}
+
+/// The state of a digest of no bytes.
+pub(crate) fn md5_context() -> Binary {
+    Binary::copy_from_slice(&Md5::new().serialize())
+}
+
+fn resume_md5(context: &[u8]) -> Result<Md5> {
+    let state = context.try_into().ok().and_then(|state| Md5::deserialize(state).ok());
+    state.ok_or(Error::badarg("this is no MD5 context"))
+}
+
+pub(crate) async fn continue_md5(context: &[u8], data: TermRef<'_>) -> Result<Binary> {
+    Ok(Binary::copy_from_slice(&feed_iodata(&"md5", data, resume_md5(context)?).await?.serialize()))
+}
+
+pub(crate) fn finish_md5(context: &[u8]) -> Result<[u8; 16]> {
+    Ok(resume_md5(context)?.finalize().into())
+}
+
+pub(crate) fn combine_crc32(first: u32, second: u32, size: u32) -> u32 {
+    // The library would ignore a second checksum of no bytes, which OTP doesn't.
+    let mut shifted = Crc32::new_with_initial(first);
+    shifted.combine(&Crc32::new_with_initial_len(0, size.into()));
+    shifted.finalize() ^ second
+}
+
+pub(crate) fn combine_adler32(first: u32, second: u32, size: u32) -> u32 {
+    if size == 0 {
+        return first;
+    }
+    let halves = |checksum: u32| [checksum >> 16, checksum & 0xFFFF].map(i64::from);
+    let ([first_high, first_low], [second_high, second_low]) = (halves(first), halves(second));
+    // The second's low sum started from 1, and should have started from the first's.
+    let lacking = first_low - 1;
+    let sums = [first_high + second_high + lacking * i64::from(size), second_low + lacking];
+    let [high, low] = sums.map(|sum| sum.rem_euclid(ADLER_MODULUS.into()) as u32);
+    high << 16 | low
 }

@@ -13,6 +13,7 @@ use crate::feed::{Sink, feed};
 use crate::slices::{Name, in_slices};
 
 const ENCODE: Name = &"term_to_binary";
+pub(crate) const MINOR_VERSION: u8 = 2;
 /// The format's lengths have 32 bits.
 const MAX_ENCODING: usize = u32::MAX as usize;
 /// The version byte, and the tag of a compressed term.
@@ -20,7 +21,12 @@ const COMPRESSED: [u8; 2] = [131, 80];
 
 /// Encodes a term as Erlang's `term_to_binary/1` does. Fails only for an encoding of 4 GiB or more.
 pub async fn term_to_binary<'h>(term: impl Into<TermRef<'h>>) -> Result<Binary, Error> {
-    let (mut encoder, mut bytes) = (Encoder::new(term.into()), Vec::new());
+    encode(term.into(), MINOR_VERSION).await
+}
+
+pub(crate) async fn encode(term: TermRef<'_>, minor_version: u8) -> Result<Binary> {
+    let (mut encoder, mut bytes) = (Encoder::new(term), Vec::new());
+    encoder.set_minor_version(minor_version);
     in_slices(ENCODE, |fuel| match encoder.step(&mut bytes, fuel) {
         _ if bytes.len() > MAX_ENCODING => {
             Poll::Ready(Err(Error::system_limit("the encoding is over 4 GiB")))

@@ -16,6 +16,31 @@ pub async fn md5(data: TermRef<'_>) -> Outcome<'_> {
     value(Binary::copy_from_slice(&iodata::md5(data).await?))
 }
 
+/// `md5_init()`
+pub fn md5_init<'h>() -> Outcome<'h> {
+    value(checksum::md5_context())
+}
+
+/// `md5_update(Context, IoData)`
+pub async fn md5_update<'h>(context: TermRef<'h>, data: TermRef<'h>) -> Outcome<'h> {
+    value(checksum::continue_md5(&binary(context)?, data).await?)
+}
+
+/// `md5_final(Context)`
+pub fn md5_final(context: TermRef<'_>) -> Outcome<'_> {
+    value(Binary::copy_from_slice(&checksum::finish_md5(&binary(context)?)?))
+}
+
+/// `crc32_combine(First, Second, SizeOfSecond)`
+pub fn crc32_combine(first: u32, second: u32, size: u32) -> u32 {
+    checksum::combine_crc32(first, second, size)
+}
+
+/// `adler32_combine(First, Second, SizeOfSecond)`
+pub fn adler32_combine(first: u32, second: u32, size: u32) -> u32 {
+    checksum::combine_adler32(first, second, size)
+}
+
 /// `crc32(IoData)`
 pub async fn crc32_1(data: TermRef<'_>) -> Outcome<'_> {
     value(iodata::crc32(data).await?)
@@ -94,21 +119,66 @@ pub async fn term_to_binary_1(term: TermRef<'_>) -> Outcome<'_> {
 
 /// `term_to_binary(Term, Options)`
 pub async fn term_to_binary_2<'h>(term: TermRef<'h>, options: TermRef<'h>) -> Outcome<'h> {
-    let mut level = Compression::none();
-    let read = |option| {
-        let (tag, values) = tagged(option).ok_or_else(|| bad_option(option))?;
-        match (tag, values.len(), values.first().and_then(|value| value.as_int())) {
-            ("compressed", 0, _) => level = Compression::default(),
-            ("compressed", 1, Some(n @ 0..=9)) => level = Compression::new(n as u32),
-            // The one encoding that there is meets all of these.
-            ("deterministic" | "local", 0, _) | ("minor_version", 1, Some(2)) => {}
-            _ => return Err(bad_option(option)),
+    value(Encoding::read(options).await?.apply(term).await?)
+}
+
+/// `term_to_iovec(Term)`
+pub async fn term_to_iovec_1(term: TermRef<'_>) -> Outcome<'_> {
+    term_to_iovec_2(term, TermRef::nil()).await
+}
+
+/// `term_to_iovec(Term, Options)`
+pub async fn term_to_iovec_2<'h>(term: TermRef<'h>, options: TermRef<'h>) -> Outcome<'h> {
+    value(Term::list([Encoding::read(options).await?.apply(term).await?.into()]))
+}
+
+/// `external_size(Term)`
+pub async fn external_size_1(term: TermRef<'_>) -> Outcome<'_> {
+    external_size_2(term, TermRef::nil()).await
+}
+
+/// `external_size(Term, Options)`, which takes no account of compression.
+pub async fn external_size_2<'h>(term: TermRef<'h>, options: TermRef<'h>) -> Outcome<'h> {
+    value(external::encode(term, Encoding::read(options).await?.minor_version).await?.len())
+}
+
+/// The options of `term_to_binary/2`.
+struct Encoding {
+    level: Compression,
+    minor_version: u8,
+}
+
+impl Encoding {
+    async fn read(options: TermRef<'_>) -> Result<Self> {
+        let (mut level, mut minor_version) = (Compression::none(), external::MINOR_VERSION);
+        let (mut is_deterministic, mut is_local) = (false, false);
+        let read = |option| {
+            let (tag, values) = tagged(option).ok_or_else(|| bad_option(option))?;
+            match (tag, values.len(), values.first().and_then(|value| value.as_int())) {
+                ("compressed", 0, _) => level = Compression::default(),
+                ("compressed", 1, Some(n @ 0..=9)) => level = Compression::new(n as u32),
+                ("minor_version", 1, Some(n @ 0..=2)) => minor_version = n as u8,
+                // The usual encoding meets both of these.
+                ("deterministic", 0, _) => is_deterministic = true,
+                ("local", 0, _) => is_local = true,
+                _ => return Err(bad_option(option)),
+            }
+            Ok(())
+        };
+        Items(options).try_for_each(&"term_to_binary", read).await?;
+        if is_deterministic && is_local {
+            return Err(Error::badarg("`deterministic` and `local` exclude each other"));
         }
-        Ok(())
-    };
-    Items(options).try_for_each(&"term_to_binary", read).await?;
-    let plain = external::term_to_binary(term).await?;
-    value(if level == Compression::none() { plain } else { external::compress(plain, level).await })
+        Ok(Self { level, minor_version })
+    }
+
+    async fn apply(self, term: TermRef<'_>) -> Result<Binary> {
+        let plain = external::encode(term, self.minor_version).await?;
+        Ok(match self.level.level() {
+            0 => plain,
+            _ => external::compress(plain, self.level).await,
+        })
+    }
 }
 
 /// `binary_to_term(Binary)`

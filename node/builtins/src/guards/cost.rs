@@ -43,8 +43,8 @@ pub fn walk(term: TermRef<'_>) {
     }
 }
 
-/// A comparison ends with the smaller term at the latest.
-fn walk_both(a: TermRef<'_>, b: TermRef<'_>) {
+/// Charges for a comparison, which ends with the smaller term at the latest.
+pub fn walk_both(a: TermRef<'_>, b: TermRef<'_>) {
     if !is_tiny(a) && !is_tiny(b) {
         let shared: usize = weights(a).zip(weights(b)).map(|(a, b)| a.min(b)).sum();
         reductions::spend(shared / PARTS_PER_REDUCTION);

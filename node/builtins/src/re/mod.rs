@@ -13,6 +13,7 @@ mod search;
 
 pub use error::{CompileError, SearchError};
 pub use matches::{Match, Matches};
+pub(crate) use pcre::version;
 pub use regex::{Flag, Newline, Regex};
 pub use search::Search;
 pub(crate) use search::Wanted;

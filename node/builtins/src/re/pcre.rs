@@ -108,6 +108,10 @@ impl Code {
         self.number(PCRE2_INFO_ALLOPTIONS) & PCRE2_UTF != 0
     }
 
+    pub(super) fn group_count(&self) -> u32 {
+        self.number(PCRE2_INFO_CAPTURECOUNT)
+    }
+
     /// Whether a carriage return and a line feed make one newline.
     pub(super) fn joins_crlf(&self) -> bool {
         [PCRE2_NEWLINE_CRLF, PCRE2_NEWLINE_ANY, PCRE2_NEWLINE_ANYCRLF]
@@ -240,6 +244,14 @@ unsafe extern "C" fn count_step(callout: *const Callout, meter: *mut c_void) -> 
     // SAFETY: the caller's promise.
     let (callout, meter) = unsafe { (&*callout, &mut *meter.cast::<Meter<'_>>()) };
     if meter.step(callout.current_position).is_continue() { 0 } else { PCRE2_ERROR_CALLOUT }
+}
+
+/// The library's version and its date.
+pub(crate) fn version() -> Vec<u8> {
+    let mut buffer = [0_u8; 64];
+    // SAFETY: this request writes a string, for which the library's manual asks for 24 bytes.
+    unsafe { pcre2_config_8(PCRE2_CONFIG_VERSION, buffer.as_mut_ptr().cast()) };
+    buffer.into_iter().take_while(|&byte| byte != 0).collect()
 }
 
 fn message(error: c_int) -> String {

@@ -121,6 +121,14 @@ impl Regex {
         self.0.pattern.len() <= MAX_SMALL_PATTERN
     }
 
+    pub(crate) fn group_count(&self) -> u32 {
+        self.0.code.group_count()
+    }
+
+    pub(crate) fn joins_crlf(&self) -> bool {
+        self.0.code.joins_crlf()
+    }
+
     /// The groups' names in order, each once.
     pub(crate) fn names(&self) -> impl Iterator<Item = &[u8]> {
         self.0.names.chunk_by(|a, b| a.0 == b.0).map(|same| &*same[0].0)

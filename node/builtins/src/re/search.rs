@@ -169,7 +169,7 @@ impl Search {
 
     /// The end of the character or newline at `offset`.
     fn after_character(&self, matcher: &Matcher<'_>, offset: usize) -> Option<usize> {
-        if self.subject[offset..].starts_with(b"\r\n") && self.regex.code().joins_crlf() {
+        if self.subject[offset..].starts_with(b"\r\n") && self.regex.joins_crlf() {
             return Some(offset + 2);
         }
         (offset + 1..=self.subject.len()).find(|&next| matcher.is_boundary(next))

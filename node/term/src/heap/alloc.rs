@@ -12,7 +12,7 @@ use bytes::Bytes;
 use super::buffer::Buffer;
 use super::word::{Kind, Word};
 use super::{Bits, Draft, Frozen, Heap, MAX_INLINE_BYTES, Raw, Term, TermRef, local};
-use crate::{Pid, Ref};
+use crate::{Atom, Pid, Ref};
 
 /// The right to make terms on a [`Heap`]. Their parts are shared, not copied.
 #[derive(Debug)]
@@ -123,6 +123,19 @@ impl<'h> Alloc<'h> {
     #[inline]
     pub fn cursor(&mut self, binary: TermRef<'h>, position: u32) -> TermRef<'h> {
         self.object(Kind::Cursor, &[&[binary, position.into()]])
+    }
+
+    /// A native record, with its fields in the order of their definition.
+    pub fn record(
+        &mut self,
+        [module, name]: [Atom; 2],
+        is_exported: bool,
+        fields: &[(Atom, TermRef<'h>)],
+    ) -> TermRef<'h> {
+        let names = [module, name, is_exported.into()].into_iter();
+        let names = names.chain(fields.iter().map(|field| field.0)).map(TermRef::from);
+        let parts = Vec::from_iter(names.chain(fields.iter().map(|field| field.1)));
+        self.object(Kind::Record, &[&parts])
     }
 
     /// An integer.

@@ -121,6 +121,8 @@ pub trait Raw<'h>: Copy {
     fn bit_size(self) -> Option<u64>;
     /// The size of the buffer that this keeps alive, if it is a large bitstring, or else 0.
     fn buffer_len(self) -> usize;
+    /// The words that this takes on a heap without the terms that it holds, and those terms.
+    fn layout(self) -> (usize, &'h [TermRef<'h>]);
     /// Whether this is a pid.
     fn is_pid(self) -> bool;
     /// The head, if this is a fun from a `fun ... end` expression.
@@ -186,6 +188,13 @@ impl<'h> Raw<'h> for TermRef<'h> {
 
     fn buffer_len(self) -> usize {
         self.object().and_then(|object| object.shared()).map_or(0, |(buffer, _)| buffer.capacity())
+    }
+
+    fn layout(self) -> (usize, &'h [TermRef<'h>]) {
+        match self.cell() {
+            Some(cell) => (cell.len(), cell),
+            None => self.object().map_or((0, &[]), |object| (object.words().len(), object.terms())),
+        }
     }
 
     #[inline(always)]

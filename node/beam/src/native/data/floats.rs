@@ -100,7 +100,7 @@ fn fixed(value: f64, places: usize) -> String {
 }
 
 /// The fewest digits that read back as the same float, in whichever notation is shorter.
-pub(super) fn short(value: f64) -> String {
+fn short(value: f64) -> String {
     let (sign, mut buffer) = (sign_of(value), ryu::Buffer::new());
     if value == 0.0 {
         return format!("{sign}0.0");

@@ -37,16 +37,16 @@ fn number_of(cx: &Context<'_>, node: Atom, creation: u32) -> usize {
     at + 1
 }
 
-pub(super) fn pid_to_list(cx: &mut Context<'_>, pid: Pid) -> Chars<String> {
+fn pid_to_list(cx: &mut Context<'_>, pid: Pid) -> Chars<String> {
     let node = number_of(cx, pid.node(), pid.creation());
     Chars(format!("<{node}.{}.{}>", pid.id() as u32, pid.id() >> 32))
 }
 
-pub(super) fn port_to_list(cx: &mut Context<'_>, port: Port) -> Chars<String> {
+fn port_to_list(cx: &mut Context<'_>, port: Port) -> Chars<String> {
     Chars(format!("#Port<{}.{}>", number_of(cx, port.node(), port.creation()), port.id()))
 }
 
-pub(super) fn ref_to_list(cx: &mut Context<'_>, reference: Ref) -> Chars<String> {
+fn ref_to_list(cx: &mut Context<'_>, reference: Ref) -> Chars<String> {
     let mut text = format!("#Ref<{}", number_of(cx, reference.node(), reference.creation()));
     reference.words().iter().rev().for_each(|word| _ = write!(text, ".{word}"));
     Chars(text + ">")

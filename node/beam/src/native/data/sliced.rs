@@ -19,17 +19,26 @@ natives! { "erlang":
     "--" / 2 => computes erlang::subtract,
     "adler32" / 1 => computes erlang::adler32_1,
     "adler32" / 2 => computes erlang::adler32_2,
+    "adler32_combine" / 3 => pure erlang::adler32_combine,
     "append" / 2 => plain append | sliced erlang::append,
     "binary_to_list" / 3 => computes erlang::binary_to_list_3,
     "binary_to_term" / 1 => computes erlang::binary_to_term_1,
     "binary_to_term" / 2 => computes erlang::binary_to_term_2,
     "crc32" / 1 => computes erlang::crc32_1,
     "crc32" / 2 => computes erlang::crc32_2,
+    "crc32_combine" / 3 => pure erlang::crc32_combine,
+    "external_size" / 1 => computes erlang::external_size_1,
+    "external_size" / 2 => computes erlang::external_size_2,
     "length" / 1 => sliced erlang::length,
     "md5" / 1 => computes erlang::md5,
+    "md5_final" / 1 => pure erlang::md5_final,
+    "md5_init" / 0 => pure erlang::md5_init,
+    "md5_update" / 2 => computes erlang::md5_update,
     "subtract" / 2 => computes erlang::subtract,
     "term_to_binary" / 1 => computes erlang::term_to_binary_1,
     "term_to_binary" / 2 => computes erlang::term_to_binary_2,
+    "term_to_iovec" / 1 => computes erlang::term_to_iovec_1,
+    "term_to_iovec" / 2 => computes erlang::term_to_iovec_2,
 }
 
 natives! { "lists":
@@ -41,8 +50,13 @@ natives! { "lists":
 }
 
 natives! { "re":
-    "run" / 2 => computes re::run_2,
-    "run" / 3 => computes re::run_3,
+    "compile" / 1 => sliced re::compile_1,
+    "compile" / 2 => sliced re::compile_2,
+    "import" / 1 => sliced re::import,
+    "inspect" / 2 => sliced re::inspect,
+    "run" / 2 => sliced re::run_2,
+    "run" / 3 => sliced re::run_3,
+    "version" / 0 => pure re::version,
 }
 
 /// The first item that `is_wanted`, if that or the list's proper end comes soon.

@@ -1,5 +1,6 @@
 //! The module `re`.
 
+mod compiled;
 mod options;
 
 use std::ops::Range;
@@ -8,12 +9,19 @@ use trapline_runtime::internal::reductions::Checkpoint;
 use trapline_term::heap::Draft;
 use trapline_term::{Atom, Binary, Term, TermRef, atom, atoms};
 
+use self::compiled::Source;
+pub use self::compiled::{compile_1, compile_2, import, inspect};
 use self::options::{Form, Group, Options, Selection};
 use super::{Outcome, value};
 use crate::error::{Error, Result};
 use crate::iodata;
-use crate::re::{CompileError, Match, Matches, Regex, SearchError, Wanted};
+use crate::re::{CompileError, Flag, Match, Matches, SearchError, Wanted};
 use crate::unicode::{self, Encoding, End};
+
+/// `version()`
+pub fn version<'h>() -> Outcome<'h> {
+    value(Binary::from(crate::re::version()))
+}
 
 /// `run(Subject, Pattern)`
 pub async fn run_2<'h>(subject: TermRef<'h>, pattern: TermRef<'h>) -> Outcome<'h> {
@@ -27,12 +35,20 @@ pub async fn run_3<'h>(
     options: TermRef<'h>,
 ) -> Outcome<'h> {
     let options = Options::read(options).await?;
-    let regex = match Regex::with_flags(text(pattern, &options).await?, &options.flags).await {
+    let source = match Source::of_compiled(pattern).await? {
+        Some(source) if options.flags.iter().all(|flag| *flag == Flag::Anchored) => source,
+        Some(_) => return Err(Error::badarg("the pattern has been compiled already")),
+        None => Source::new(pattern, options.flags.clone()).await?,
+    };
+    let regex = match source.compile().await {
         Ok(regex) => regex,
-        Err(error) if options.report_errors => return reported(compile_error(&error)),
+        Err(error) if options.report_errors => {
+            return reported(Term::tuple([atom!("compile").into(), detail(&error)]));
+        }
         Err(error) => return Err(Error::badarg(error.to_string())),
     };
-    let (subject, selection) = (text(subject, &options).await?, options.selection(&regex).await?);
+    let is_unicode = source.is_unicode();
+    let (subject, selection) = (text(subject, is_unicode).await?, options.selection(&regex).await?);
     if options.wanted == Wanted::All && options.offset > subject.len() {
         return value(atom!("nomatch"));
     }
@@ -44,12 +60,12 @@ pub async fn run_3<'h>(
             return reported(limit.into());
         }
     }
-    Report { subject, selection, options }.of(matches).await
+    Report { subject, is_unicode, selection, options }.of(matches).await
 }
 
 /// A subject or a pattern as bytes. A binary is taken as it is.
-async fn text(data: TermRef<'_>, options: &Options<'_>) -> Result<Binary> {
-    if !options.is_unicode() || data.as_bytes().is_some() {
+async fn text(data: TermRef<'_>, is_unicode: bool) -> Result<Binary> {
+    if !is_unicode || data.as_bytes().is_some() {
         return iodata::to_binary(data).await;
     }
     match unicode::to_binary(data, Encoding::Utf8, Encoding::Utf8).await? {
@@ -58,9 +74,8 @@ async fn text(data: TermRef<'_>, options: &Options<'_>) -> Result<Binary> {
     }
 }
 
-fn compile_error(error: &CompileError) -> Term {
-    let detail = Term::tuple([Term::charlist(error.message()), error.offset().into()]);
-    Term::tuple([atom!("compile").into(), detail])
+fn detail(error: &CompileError) -> Term {
+    Term::tuple([Term::charlist(error.message()), error.offset().into()])
 }
 
 fn reported<'h>(error: Term) -> Outcome<'h> {
@@ -82,6 +97,7 @@ fn limit_reached(error: SearchError) -> Result<Atom> {
 /// Turns matches into the result. Lists are built from their ends.
 struct Report<'h> {
     subject: Binary,
+    is_unicode: bool,
     selection: Selection,
     options: Options<'h>,
 }
@@ -139,7 +155,7 @@ impl<'h> Report<'h> {
                 list.tuple(2);
             }
             Form::Binary => list.push_new(bytes()),
-            Form::List if self.options.is_unicode() => {
+            Form::List if self.is_unicode => {
                 let text = Term::binary(bytes());
                 list.push_new(unicode::to_list(text.as_ref(), Encoding::Utf8).await?.0);
             }

@@ -76,21 +76,14 @@ impl<'h> Options<'h> {
             ("match_limit_recursion", &[limit]) => self.depth_limit = Some(number(limit)?),
             ("capture", &[groups]) => (self.capture, self.form) = (Some(groups), Form::Index),
             ("capture", &[groups, name]) => (self.capture, self.form) = (Some(groups), form(name)?),
-            (name, values) => {
-                let flag = flag(name, values)?;
-                self.flags.retain(|other| *other != flag);
-                self.flags.push(flag);
-            }
+            _ => add_flag(&mut self.flags, option)?,
         }
         Some(())
     }
 
-    pub(super) fn is_unicode(&self) -> bool {
-        self.flags.contains(&Flag::Unicode)
-    }
-
     pub(super) fn apply(&self, search: Search) -> Search {
         let search = self.switches.iter().flatten().fold(search, |search, switch| switch(search));
+        let search = if self.flags.contains(&Flag::Anchored) { search.anchored() } else { search };
         let search = self.match_limit.into_iter().fold(search, Search::match_limit);
         self.depth_limit.into_iter().fold(search, Search::depth_limit).offset(self.offset)
     }
@@ -137,6 +130,13 @@ fn form(name: TermRef<'_>) -> Option<Form> {
         "binary" => Form::Binary,
         _ => return None,
     })
+}
+
+pub(super) fn add_flag(flags: &mut Vec<Flag>, option: TermRef<'_>) -> Option<()> {
+    let flag = tagged(option).and_then(|(name, values)| flag(name, values))?;
+    flags.retain(|other| *other != flag);
+    flags.push(flag);
+    Some(())
 }
 
 fn flag(name: &str, values: &[TermRef<'_>]) -> Option<Flag> {
