@@ -54,8 +54,13 @@ impl Config {
 
 /// The `host:port` that a node's name stands for.
 pub fn address_in(name: NodeName) -> String {
-    match (name.host(), name.port()) {
-        (host, port) if host.contains(':') => format!("[{host}]:{port}"),
-        (host, port) => format!("{host}:{port}"),
+    address_at(name, name.port())
+}
+
+/// The `host:port` of another port on a node's host.
+pub(crate) fn address_at(name: NodeName, port: u16) -> String {
+    match name.host() {
+        host if host.contains(':') => format!("[{host}]:{port}"),
+        host => format!("{host}:{port}"),
     }
 }

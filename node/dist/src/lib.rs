@@ -2,17 +2,21 @@
 //!
 //! The runtime decides when a connection is needed and what goes into it. This crate finds the
 //! other node, checks who it is, carries the signals and notices when it dies. The logic is in
-//! [`machine`], which does no I/O, and a thin carrier runs it over gRPC.
+//! [`machine`], which does no I/O, and thin carriers run it: over gRPC, and with the feature `erlang`
+//! over Erlang's distribution protocol too.
 //!
 //! A node takes its port first, since the port is part of its name, and then calls [`start`].
 
 pub mod admin;
+#[cfg(feature = "erlang")]
+pub mod erlang;
 pub mod machine;
 pub mod transport;
 
 mod config;
 mod cookie;
 mod grpc;
+mod hub;
 mod table;
 mod tcp;
 mod text;
@@ -20,8 +24,11 @@ mod tls;
 
 pub use config::{Config, address_in};
 pub use cookie::Cookie;
+pub use hub::Hub;
 pub use tcp::{ListenError, Listener, Tcp};
 pub use tls::{Tls, Unusable};
+
+use std::sync::Arc;
 
 use trapline_runtime::Node;
 use trapline_runtime::internal::core;
@@ -30,13 +37,19 @@ use crate::transport::{Acceptor, Connector};
 
 /// Puts `node` on the network until it stops. It then serves other nodes and admin clients on
 /// `listener`, and dials whichever node its processes need.
-pub fn start(node: &Node, listener: Listener, config: Config) -> Result<(), ListenError> {
+pub fn start(node: &Node, listener: Listener, config: Config) -> Result<Arc<Hub>, ListenError> {
     let _runtime = core(node).tokio().enter();
-    start_with(node, listener.into_acceptor()?, Tcp, config);
-    Ok(())
+    Ok(start_with(node, listener.into_acceptor()?, Tcp, config))
 }
 
 /// Like [`start`], over sockets of the caller's choice.
-pub fn start_with(node: &Node, acceptor: impl Acceptor, connector: impl Connector, config: Config) {
-    grpc::start(node, Box::new(acceptor), Box::new(connector), config);
+pub fn start_with(
+    node: &Node,
+    acceptor: impl Acceptor,
+    connector: impl Connector,
+    config: Config,
+) -> Arc<Hub> {
+    let hub = Hub::new(node, Box::new(connector), config);
+    grpc::start(&hub, Box::new(acceptor));
+    hub
 }

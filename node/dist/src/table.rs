@@ -43,6 +43,10 @@ impl Epoch for Arc<Peer> {
         Peer::is_up(self)
     }
 
+    fn mark_erlang(&self) {
+        Peer::mark_erlang(self);
+    }
+
     fn up(&self, max_message_size: usize) -> Result<(), Cause> {
         Peer::up(self, max_message_size)
     }

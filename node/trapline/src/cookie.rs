@@ -50,7 +50,24 @@ impl Source {
 
     /// The cookie for a node.
     pub(crate) fn read_or_make(&self) -> Result<Cookie, CookieError> {
-        Ok(self.find(|path| match read_file(path) {
+        Ok(self.find(|path| self.read_or_make_file(path))?)
+    }
+
+    /// The cookie for Erlang nodes: the one in `file`, or else this one if it was chosen, or else
+    /// the one that `erl` would take. That is made if it is missing, as `erl` would.
+    #[cfg(feature = "erlang")]
+    pub(crate) fn read_for_erlang(&self, file: Option<&Path>) -> Result<Cookie, CookieError> {
+        match (file, self) {
+            (Some(file), _) => Self::File(file.into()).read_or_make(),
+            (None, Self::Usual) if !is_in_environment() => {
+                Ok(self.read_or_make_file(&erlang_file().ok_or(Problem::NoHome)?)?)
+            }
+            (None, _) => self.read_or_make(),
+        }
+    }
+
+    fn read_or_make_file(&self, path: &Path) -> Result<Cookie, Problem> {
+        match read_file(path) {
             Err(Problem::Missing(_)) => {
                 if make_file(path).map_err(|error| Problem::Make(path.into(), error))? {
                     self.log_made(path);
@@ -58,7 +75,7 @@ impl Source {
                 read_file(path)
             }
             found => found,
-        })?)
+        }
     }
 
     /// Where the cookie is read from, in words for an error.
@@ -104,6 +121,15 @@ pub(crate) fn home() -> Option<PathBuf> {
 
 fn usual_file() -> Option<PathBuf> {
     Some(home()?.join("cookie"))
+}
+
+/// `erl` looks in the home directory and then in its config folder, and makes the first.
+#[cfg(feature = "erlang")]
+fn erlang_file() -> Option<PathBuf> {
+    let home = env::home_dir()?;
+    let config = env::var_os("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), PathBuf::from);
+    let [first, second] = [home, config.join("erlang")].map(|folder| folder.join(".erlang.cookie"));
+    Some(if !first.exists() && second.exists() { second } else { first })
 }
 
 /// Makes a file with a new cookie unless there is one, and returns whether it did.

@@ -24,9 +24,9 @@ use trapline_runtime::{Cause, Node};
 use super::commands::Commands;
 use super::{LOGIN_SIZE, SILENCE_TIMEOUT};
 use crate::cookie::random;
-use crate::grpc::intake::Intake;
 use crate::grpc::prefix;
-use crate::grpc::wire::Wire;
+use crate::hub::intake::Intake;
+use crate::hub::wire::Wire;
 use crate::machine::{Challenge, Greeting, Profile, Role, Service, rejection, violation};
 use crate::{Config, Cookie};
 

@@ -14,8 +14,8 @@ use tonic::Status;
 use tonic::body::Body;
 use trapline_runtime::Cause;
 
-use super::strand::Strand;
 use super::stream::Stream;
+use crate::hub::strand::Strand;
 use crate::text::root_cause;
 
 /// The most bytes in flight, kernel buffers included, and so the most that a small signal can find
@@ -68,7 +68,7 @@ impl Channel {
             .keep_alive_interval(ping_interval)
             .keep_alive_while_idle(true)
             // The wire judges silence, by bytes. A pong may be stuck behind a lot of them.
-            .keep_alive_timeout(super::LONGEST_SILENCE)
+            .keep_alive_timeout(crate::hub::LONGEST_SILENCE)
             .handshake(TokioIo::new(stream))
             .await
             .map_err(|error| Cause::Closed(root_cause(&error)))?;

@@ -7,7 +7,7 @@ use hyper::body::Incoming;
 use tonic::Status;
 use tonic::body::Body;
 
-use super::wire::{STRANGERS_ALLOWANCE, Wire};
+use crate::hub::wire::{STRANGERS_ALLOWANCE, Wire};
 
 /// Finds the prefixes in a body, however its frames cut it.
 #[derive(Default)]

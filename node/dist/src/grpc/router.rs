@@ -20,11 +20,12 @@ use trapline_runtime::Cause;
 
 use super::health::Health;
 use super::outbound::{self, Outbound, Outbox};
-use super::strand::Strand;
 use super::stream::Stream;
-use super::wire::Wire;
-use super::{Carrier, http2, prefix};
+use super::{http2, prefix};
 use crate::admin::Gate;
+use crate::hub::Hub;
+use crate::hub::strand::Strand;
+use crate::hub::wire::Wire;
 
 /// A login takes two. Each open request holds buffers of many times its own size.
 const STRANGERS_REQUESTS: usize = 4;
@@ -42,7 +43,7 @@ pub(super) struct Requests {
 
 /// Serves HTTP/2 on `stream`, as parts of `strand`. A health watch lasts until `watch_ends`.
 pub(super) fn route(
-    carrier: &Carrier,
+    hub: &Hub,
     strand: &Strand,
     (wire, stream): (Wire, Stream),
     watch_ends: Instant,
@@ -50,9 +51,9 @@ pub(super) fn route(
     let (join, joined) = oneshot::channel();
     let nodes = DistributionServer::new(Door(Mutex::new(Some(join))))
         .max_decoding_message_size(MAX_FRAME_SIZE);
-    let (admins, logged_in) = Gate::new(&carrier.admin, wire.clone());
+    let (admins, logged_in) = Gate::new(&hub.admin, wire.clone());
     let probed = Arc::new(SetOnce::new());
-    let (node, probe) = (carrier.node.clone(), probed.clone());
+    let (node, probe) = (hub.node.clone(), probed.clone());
     let asked = AtomicUsize::new(0);
     let router = service_fn(move |request: http::Request<_>| {
         let is_stranger = !wire.is_trusted();

@@ -3,45 +3,45 @@
 use std::sync::Arc;
 
 use tonic::Streaming;
-use tracing::{info, warn};
+use tracing::info;
 use trapline_proto::v1::{self as pb, Frame};
 use trapline_runtime::Cause;
 use trapline_runtime::internal::Peer;
 
-use super::Carrier;
 use super::http2::cause_of;
-use super::intake::Turn;
 use super::outbound::Outbox;
-use super::wire::Wire;
 use crate::cookie::random;
+use crate::hub::Hub;
+use crate::hub::intake::Turn;
+use crate::hub::wire::Wire;
 use crate::machine::{Codec, Established, Incarnation, Opening, Reassembly, signals_in, step_in};
 
 /// Holds a socket's place in the roster, and gives it up on drop at the latest.
 pub(super) struct Session {
-    carrier: Arc<Carrier>,
+    hub: Arc<Hub>,
     opening: Opening,
     outbox: Outbox,
 }
 
 impl Session {
     /// The hello is queued at once: a server may well hold back its headers until it has that.
-    pub(super) fn dial(carrier: Arc<Carrier>, peer: Arc<Peer>, outbox: Outbox) -> Self {
+    pub(super) fn dial(hub: Arc<Hub>, peer: Arc<Peer>, outbox: Outbox) -> Self {
         let opening = Opening::dial(
-            carrier.config.cookie.clone(),
-            &carrier.profile,
+            hub.config.cookie.clone(),
+            &hub.profile,
             random(),
-            &mut carrier.roster.lock(),
+            &mut hub.roster.lock(),
             peer.name().as_str(),
             peer,
         );
-        let mut session = Self { carrier, opening, outbox };
+        let mut session = Self { hub, opening, outbox };
         session.transmit();
         session
     }
 
-    pub(super) fn accept(carrier: Arc<Carrier>, outbox: Outbox) -> Self {
-        let opening = Opening::accept(carrier.config.cookie.clone(), &carrier.profile, random());
-        Self { carrier, opening, outbox }
+    pub(super) fn accept(hub: Arc<Hub>, outbox: Outbox) -> Self {
+        let opening = Opening::accept(hub.config.cookie.clone(), &hub.profile, random());
+        Self { hub, opening, outbox }
     }
 
     /// The name that was dialled or claimed.
@@ -58,7 +58,7 @@ impl Session {
         self.opening.bind(wire.binding());
         loop {
             let step = step_in(next_frame(inbound).await?)?;
-            let outcome = self.opening.handle(step, &mut self.carrier.roster.lock());
+            let outcome = self.opening.handle(step, &mut self.hub.roster.lock());
             self.transmit();
             if let Some(established) = outcome? {
                 wire.trust();
@@ -79,16 +79,13 @@ impl Session {
     ) {
         let (node, epoch) = (peer.name(), peer.epoch());
         info!(%node, epoch, "connected");
-        let local = &self.carrier.profile;
+        let local = &self.hub.profile;
         let codec = Codec {
-            local: Incarnation {
-                name: self.carrier.core().name().atom(),
-                creation: local.creation,
-            },
+            local: Incarnation { name: self.hub.core().name().atom(), creation: local.creation },
             remote: Incarnation { name: node.atom(), creation: profile.creation },
         };
         self.outbox.send_signals(peer.clone(), codec, profile.silence_timeout);
-        let turn = self.carrier.intake.turn();
+        let turn = self.hub.intake.turn();
         // When this node has sent its last signal, the peer hangs up once it has read them all.
         let cause = tokio::select! {
             biased;
@@ -96,21 +93,13 @@ impl Session {
             cause = receive(&peer, codec, local.max_message_size, turn, inbound) => cause,
             cause = wire.silence(local.silence_timeout) => cause,
         };
-        // That hang-up is the last step of an orderly stop, and no fault.
-        let cause = match cause {
-            Cause::Closed(_) if self.carrier.core().is_stopping() => Cause::Stopped,
-            cause => cause,
-        };
-        match cause {
-            Cause::Protocol(_) | Cause::Silent(_) => warn!(%node, epoch, %cause, "disconnected"),
-            _ => info!(%node, epoch, %cause, "disconnected"),
-        }
+        let cause = self.hub.report_end(&peer, cause);
         self.close(cause);
     }
 
     /// Leaves the roster, bringing down the epoch that depended on this socket.
     pub(super) fn close(&mut self, cause: Cause) {
-        self.opening.close(&mut self.carrier.roster.lock(), cause);
+        self.opening.close(&mut self.hub.roster.lock(), cause);
     }
 
     fn transmit(&mut self) {

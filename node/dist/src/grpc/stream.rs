@@ -12,7 +12,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio_rustls::{TlsAcceptor, TlsConnector, TlsStream};
 use trapline_runtime::Cause;
 
-use super::wire::Wire;
+use crate::hub::wire::Wire;
 use crate::tls::{self, Tls};
 
 /// RFC 9266's label for a channel binding.

@@ -28,7 +28,7 @@ pub use handshake::{Challenge, Greeting, Profile, Role, Service};
 pub use liveness::{Pulse, Verdict, Watch};
 pub use opening::{Established, Opening};
 pub use reassembly::Reassembly;
-pub use roster::{Epoch, NodeTable, Roster};
+pub use roster::{Epoch, NodeTable, Roster, Ticket};
 
 pub(crate) use handshake::rejection;
 

@@ -14,6 +14,9 @@
 //! the other node stands by each offer until it is answered, and follows the latest `Accept`.
 //!
 //! A socket that has lost learns so at its next step, so sockets never have to signal each other.
+//!
+//! Erlang's protocol settles simultaneous dials before its proofs, by what the roster says of the
+//! other sockets. The one that gets through is then [seated](Roster::seat) here like any other.
 
 use std::collections::HashMap;
 
@@ -29,6 +32,8 @@ pub trait Epoch: Clone {
     fn id(&self) -> u64;
     /// Whether it has gone up and not yet down.
     fn is_up(&self) -> bool;
+    /// Notes, before it goes up, that Erlang's protocol will carry it.
+    fn mark_erlang(&self) {}
     /// Lets signals flow. Fails if the epoch is already down.
     fn up(&self, max_message_size: usize) -> Result<(), Cause>;
     /// Ends the epoch, unless it has ended. Links and monitors have fired when this returns.
@@ -57,7 +62,7 @@ pub struct Roster<T: NodeTable> {
 
 /// A socket's place in the roster.
 #[derive(Debug)]
-pub(super) struct Ticket {
+pub struct Ticket {
     name: String,
     id: u64,
 }
@@ -106,13 +111,38 @@ impl<T: NodeTable> Roster<T> {
         self.nodes.is_empty()
     }
 
-    pub(super) fn table(&self) -> &T {
+    /// The table that it brings epochs up in.
+    pub fn table(&self) -> &T {
         &self.table
+    }
+
+    /// Whether a socket is the connection to `name`.
+    pub fn is_connected(&self, name: &str) -> bool {
+        self.nodes.get(name).is_some_and(|sockets| sockets.live().is_some())
+    }
+
+    /// Whether this node's own dial to `name` is a candidate.
+    pub fn is_dialling(&self, name: &str) -> bool {
+        self.candidates(name).any(|candidate| candidate.dialled.is_some())
+    }
+
+    /// Whether a candidate claims to come from `name`.
+    pub fn is_dialled_by(&self, name: &str) -> bool {
+        self.candidates(name).any(|candidate| candidate.dialled.is_none())
+    }
+
+    /// Whether a socket may yet become the connection.
+    pub fn is_candidate(&self, ticket: &Ticket) -> bool {
+        self.candidates(&ticket.name).any(|candidate| candidate.id == ticket.id)
+    }
+
+    fn candidates(&self, name: &str) -> impl Iterator<Item = &Candidate<T::Epoch>> + use<'_, T> {
+        self.nodes.get(name).into_iter().flat_map(|sockets| &sockets.candidates)
     }
 
     /// Enters a socket as a candidate. Its claim to `name` may be false, so this changes nothing
     /// for the others, except that a failed dial waits for its outcome.
-    pub(super) fn enter(&mut self, name: &str, dialled: Option<T::Epoch>) -> Ticket {
+    pub fn enter(&mut self, name: &str, dialled: Option<T::Epoch>) -> Ticket {
         self.counter += 1;
         let ticket = Ticket { name: name.to_owned(), id: self.counter };
         // A dial can start after an inbound socket has taken its epoch, and has then lost already.
@@ -151,7 +181,8 @@ impl<T: NodeTable> Roster<T> {
         }
         self.counter += 1;
         let deal = Deal { creation: peer.creation, offer: offer.number, sequence: self.counter };
-        Ok((self.choose(ticket, peer, deal)?, Accept { sequence: deal.sequence }))
+        let epoch = self.choose(ticket, deal, |epoch| epoch.up(peer.max_message_size))?;
+        Ok((epoch, Accept { sequence: deal.sequence }))
     }
 
     /// Makes a candidate the connection on the arbiter's word, unless a later word has come first.
@@ -171,11 +202,26 @@ impl<T: NodeTable> Roster<T> {
         if sockets.chosen.as_ref().is_some_and(|chosen| is_later(chosen.deal)) {
             return Err(Cause::Replaced);
         }
-        self.choose(ticket, peer, Deal { creation: peer.creation, offer, sequence })
+        let deal = Deal { creation: peer.creation, offer, sequence };
+        self.choose(ticket, deal, |epoch| epoch.up(peer.max_message_size))
+    }
+
+    /// Makes a candidate that has finished Erlang's handshake the connection. An Erlang node states
+    /// no limit on a message's size, and makes no offers.
+    pub fn seat(&mut self, ticket: &Ticket, creation: u32) -> Result<T::Epoch, Cause> {
+        self.choose(ticket, Deal { creation, offer: 0, sequence: 0 }, |epoch| {
+            epoch.mark_erlang();
+            epoch.up(usize::MAX)
+        })
     }
 
     /// Makes a candidate the connection, in place of any other.
-    fn choose(&mut self, ticket: &Ticket, peer: &Profile, deal: Deal) -> Result<T::Epoch, Cause> {
+    fn choose(
+        &mut self,
+        ticket: &Ticket,
+        deal: Deal,
+        bring_up: impl FnOnce(&T::Epoch) -> Result<(), Cause>,
+    ) -> Result<T::Epoch, Cause> {
         let (sockets, index) = candidate(&mut self.nodes, ticket)?;
         let epoch = match &sockets.candidates[index].dialled {
             // Either it is the current epoch, so that any older one is down, or `up` fails.
@@ -187,7 +233,7 @@ impl<T: NodeTable> Roster<T> {
                 self.table.current(&ticket.name)?
             }
         };
-        epoch.up(peer.max_message_size)?;
+        bring_up(&epoch)?;
         // This node's own dial has lost the epoch. If it has made an offer, it may win the next.
         sockets.candidates.retain_mut(|other| {
             let was_rival = other.dialled.take_if(|dialled| dialled.id() == epoch.id()).is_some();
@@ -199,7 +245,7 @@ impl<T: NodeTable> Roster<T> {
     }
 
     /// Forgets a socket, and brings down the epoch that depended on it.
-    pub(super) fn leave(&mut self, ticket: Ticket, cause: Cause) {
+    pub fn leave(&mut self, ticket: Ticket, cause: Cause) {
         let Some(sockets) = self.nodes.get_mut(&ticket.name) else { return };
         if let Some(chosen) = sockets.chosen.take_if(|chosen| chosen.id == ticket.id) {
             chosen.epoch.down(cause);

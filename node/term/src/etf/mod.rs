@@ -6,6 +6,7 @@
 pub(crate) mod budget;
 pub(crate) mod decode;
 pub(crate) mod encode;
+pub mod envelope;
 pub(crate) mod inflate;
 pub(crate) mod read;
 pub(crate) mod tag;

@@ -1,6 +1,7 @@
 //! Starting a node inside a program.
 
 mod bytecode;
+mod erlang;
 mod limits;
 mod start;
 
@@ -12,6 +13,7 @@ use tokio::runtime::Handle;
 use trapline_runtime::internal::Settings;
 
 use self::bytecode::Bytecode;
+use self::erlang::Erlang;
 use self::limits::Limits;
 use crate::config::Config;
 use crate::{ConfigError, Cookie, CookieError, LowPriority, NameError, TlsError};
@@ -59,6 +61,9 @@ pub enum StartError {
     /// The certificates or the key could not be read, or don't go together.
     #[error(transparent)]
     Tls(#[from] TlsError),
+    /// The node could not be registered with epmd, for Erlang nodes to find.
+    #[error(transparent)]
+    Epmd(Box<dyn std::error::Error + Send + Sync>),
     /// The operating system would not start the node's threads.
     #[error("cannot start the node's threads: {0}")]
     Threads(io::Error),
@@ -83,6 +88,7 @@ pub struct NodeBuilder {
     settings: Settings,
     limits: Limits,
     bytecode: Bytecode,
+    erlang: Erlang,
     tokio: Option<Handle>,
 }
 

@@ -35,6 +35,7 @@ impl NodeBuilder {
     fn start_alone(&self, settings: Settings) -> Result<Node, StartError> {
         require(self.listen.is_none(), "listen", "left out unless the node has a name")?;
         require(self.seeds.is_empty(), "seeds", "left out unless the node has a name")?;
+        require(!self.erlang.is_on, "erlang", "left out unless the node has a name")?;
         self.start_runtime(NodeName::NONE, settings)
     }
 
@@ -57,12 +58,26 @@ impl NodeBuilder {
             _ => name,
         };
         let node = self.start_runtime(name, settings)?;
-        if let Err(error) = trapline_dist::start(&node, listener, config) {
+        if let Err(error) = self.connect(&node, listener, config).await {
             node.stop().await;
-            return Err(error.into());
+            return Err(error);
         }
         seeds::join(&node, seeds);
         Ok(node)
+    }
+
+    async fn connect(
+        &self,
+        node: &Node,
+        listener: Listener,
+        config: trapline_dist::Config,
+    ) -> Result<(), StartError> {
+        let interface = listener.local_addr().ip();
+        let hub = trapline_dist::start(node, listener, config)?;
+        if self.erlang.is_on {
+            self.start_erlang(node, hub, interface).await?;
+        }
+        Ok(())
     }
 
     pub(crate) fn checked_settings(&self) -> Result<Settings, StartError> {
@@ -77,6 +92,7 @@ impl NodeBuilder {
                 .ok_or(StartError::Setting { setting: "reductions", expected: "at least 1" })?;
         }
         self.check_limits()?;
+        self.erlang.check()?;
         require(settings.busy_wait <= Duration::from_millis(10), "busy_wait", "at most 10 ms")?;
         require(settings.outbound_buffer > 0, "outbound_buffer", "at least 1 byte")?;
         require(!settings.connect_timeout.is_zero(), "connect_timeout", "more than zero")?;

@@ -130,6 +130,9 @@ pub(super) struct NodeFlags {
     /// Nodes to stay connected to, along with all their peers: a@host,b@host
     #[arg(long, value_name = "NAMES")]
     seeds: Option<String>,
+    /// Also connect to Erlang and Elixir nodes, over Erlang's distribution protocol
+    #[arg(long)]
+    erlang: bool,
     /// The host:port to serve Prometheus metrics on [default: none]
     #[arg(long, value_name = "ADDR")]
     metrics: Option<String>,
@@ -251,6 +254,9 @@ impl NodeFlags {
         let mut config = self.config.load(defaults)?;
         if !self.path.is_empty() {
             config.node = config.node.path(&self.path);
+        }
+        if self.erlang {
+            config.node = config.node.erlang(true);
         }
         flags.into_iter().try_fold(config, |config, (key, value)| {
             config.with_flag(key, value.as_deref()).map_err(Failure::usage)

@@ -10,8 +10,8 @@ use super::keys::{self, Key};
 use super::{Config, ConfigError};
 use crate::text;
 
-const LISTS_OF_NAMES: &[&str] = &["seeds"];
-const SWITCHES: &[&str] = &["collect_always"];
+const LISTS_OF_NAMES: &[&str] = &["seeds", "erlang_nodes"];
+const SWITCHES: &[&str] = &["collect_always", "erlang"];
 
 type Name<'a> = Spanned<DeString<'a>>;
 

@@ -28,12 +28,15 @@ fn the_repository_has_the_reference_config() {
 }
 
 #[test]
+#[cfg(feature = "erlang")]
 fn the_reference_shows_the_real_defaults() {
     let shown = parse(&uncommented("#")).unwrap();
     let network = trapline_dist::Config::new(Cookie::new("-"));
     let defaults = NodeBuilder::new()
         .reductions(2000)
         .silence_timeout(network.silence_timeout)
+        .net_ticktime(trapline_dist::erlang::Config::NET_TICKTIME)
+        .max_reassembly(trapline_dist::erlang::Config::MAX_REASSEMBLY)
         .max_atoms(trapline_term::atom_limit())
         .max_peers(network.max_peers)
         .max_admin_clients(network.max_admin_clients)

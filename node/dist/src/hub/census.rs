@@ -10,14 +10,14 @@ use crate::table::Table;
 
 /// A node table that takes no new peer once it has enough.
 #[derive(Clone)]
-pub(super) struct Census {
-    pub(super) node: Node,
-    pub(super) max_peers: usize,
+pub(crate) struct Census {
+    pub(crate) node: Node,
+    pub(crate) max_peers: usize,
 }
 
 impl Census {
     /// A node that is a peer already may always come back, as after a restart.
-    pub(super) fn has_room_for(&self, name: &str) -> Result<(), Cause> {
+    pub(crate) fn has_room_for(&self, name: &str) -> Result<(), Cause> {
         let peers = self.node.peers();
         if peers.len() >= self.max_peers && !peers.iter().any(|peer| peer.as_str() == name) {
             let (node, limit) = (self.node.name(), self.max_peers);

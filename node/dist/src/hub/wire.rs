@@ -1,4 +1,4 @@
-//! A socket under TLS and HTTP/2, watched from outside.
+//! A socket under TLS and a carrier's framing, watched from outside.
 //!
 //! Both things that are measured here are counted in bytes, below all framing. Any byte is a sign
 //! of life, however long its frame takes to finish. And a stranger may send only so many, which
@@ -20,7 +20,7 @@ use crate::transport::Socket;
 
 /// What a stranger may send before it has proved itself. A handshake takes a few hundred bytes, and
 /// TLS adds a few thousand.
-pub(super) const STRANGERS_ALLOWANCE: usize = 16 * 1024;
+pub(crate) const STRANGERS_ALLOWANCE: usize = 16 * 1024;
 /// HTTP/2 reads until the socket is empty before it hands anything over. A pause after this many
 /// bytes lets them be used while they are in the cache, and their window be returned in good time.
 const BURST: usize = 128 * 1024;
@@ -63,11 +63,11 @@ impl Wire {
         self.0.lock().allowance = None;
     }
 
-    pub(super) fn is_trusted(&self) -> bool {
+    pub(crate) fn is_trusted(&self) -> bool {
         self.0.lock().allowance.is_none()
     }
 
-    pub(super) fn bind(&self, binding: [u8; 32]) {
+    pub(crate) fn bind(&self, binding: [u8; 32]) {
         self.0.lock().binding = Some(binding);
     }
 
@@ -76,7 +76,7 @@ impl Wire {
         self.0.lock().binding
     }
 
-    pub(super) fn blame(&self, cause: Cause) {
+    pub(crate) fn blame(&self, cause: Cause) {
         self.0.lock().fault.get_or_insert(cause);
     }
 
@@ -86,7 +86,7 @@ impl Wire {
     }
 
     /// Ends this direction, and discards what comes until the other end has done the same.
-    pub(super) async fn close(mut self) {
+    pub(crate) async fn close(mut self) {
         let _ = self.shutdown().await;
         let _ = tokio::io::copy(&mut self, &mut tokio::io::sink()).await;
     }

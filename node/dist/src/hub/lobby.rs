@@ -14,7 +14,7 @@ const LOG_INTERVAL: Duration = Duration::from_secs(1);
 ///
 /// When it is full the oldest must go, not the newest. A real peer needs its seat for two round
 /// trips, so idle sockets can't keep it out by holding all the seats.
-pub(super) struct Lobby {
+pub(crate) struct Lobby {
     capacity: usize,
     seats: Arc<Mutex<Seats>>,
 }
@@ -27,18 +27,18 @@ struct Seats {
 }
 
 /// A place in the lobby, given up on drop.
-pub(super) struct Seat {
+pub(crate) struct Seat {
     number: u64,
     seats: Arc<Mutex<Seats>>,
     eviction: oneshot::Receiver<()>,
 }
 
 impl Lobby {
-    pub(super) fn new(capacity: usize) -> Self {
+    pub(crate) fn new(capacity: usize) -> Self {
         Self { capacity, seats: Arc::default() }
     }
 
-    pub(super) fn enter(&self) -> Seat {
+    pub(crate) fn enter(&self) -> Seat {
         let seats = &mut *self.seats.lock();
         if seats.taken.len() >= self.capacity {
             seats.taken.pop_first();
@@ -52,7 +52,7 @@ impl Lobby {
 
 impl Seat {
     /// Holds the seat until a newer socket needs it.
-    pub(super) async fn evicted(mut self) {
+    pub(crate) async fn evicted(mut self) {
         let _ = (&mut self.eviction).await;
     }
 }
@@ -65,11 +65,11 @@ impl Drop for Seat {
 
 /// Lets one line a second into the log.
 #[derive(Default)]
-pub(super) struct LogLimit(Mutex<(Option<Instant>, u64)>);
+pub(crate) struct LogLimit(Mutex<(Option<Instant>, u64)>);
 
 impl LogLimit {
     /// If a line may be logged now, how many were held back since the last.
-    pub(super) fn allow(&self) -> Option<u64> {
+    pub(crate) fn allow(&self) -> Option<u64> {
         self.allow_at(Instant::now())
     }
 

@@ -1,6 +1,6 @@
 //! Has huge messages take turns, so that many senders at once need no more memory than two.
 //!
-//! A message that waits is held back by HTTP/2's flow control, and so stays with its sender.
+//! A message that waits is held back by flow control, and so stays with its sender.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +20,7 @@ pub(crate) struct Intake {
 }
 
 /// One connection's claim on the intake.
-pub(super) struct Turn {
+pub(crate) struct Turn {
     intake: Intake,
     stream: Option<u64>,
     room: Option<OwnedSemaphorePermit>,
@@ -28,7 +28,7 @@ pub(super) struct Turn {
 
 impl Intake {
     /// There is room for two of the largest, so one sender that is cut off holds up nobody.
-    pub(super) fn new(max_message_size: usize, silence_timeout: Duration) -> Self {
+    pub(crate) fn new(max_message_size: usize, silence_timeout: Duration) -> Self {
         let units = units(max_message_size).saturating_mul(2);
         let room = Arc::new(Semaphore::new(units as usize));
         Self { room, units, patience: silence_timeout / 3 }
@@ -39,7 +39,7 @@ impl Intake {
         self.room.clone().acquire_many_owned(units(size).min(self.units)).await.ok()
     }
 
-    pub(super) fn turn(&self) -> Turn {
+    pub(crate) fn turn(&self) -> Turn {
         Turn { intake: self.clone(), stream: None, room: None }
     }
 }
@@ -48,7 +48,7 @@ impl Turn {
     /// Holds room for the connection's huge body, given by stream and size, and for no other.
     ///
     /// The peer's heartbeats and small signals wait too, so in the end it goes on without room.
-    pub(super) async fn keep_for(&mut self, huge: Option<(u64, usize)>) {
+    pub(crate) async fn keep_for(&mut self, huge: Option<(u64, usize)>) {
         let stream = huge.map(|(stream, _)| stream);
         if stream == self.stream {
             return;

@@ -1,0 +1,26 @@
+//! The sockets that Erlang nodes open.
+
+use super::Carrier;
+use super::session::Session;
+use crate::hub::door::{Stranger, see_off};
+
+pub(super) async fn serve(carrier: Carrier, Stranger { mut wire, from, mut expired }: Stranger) {
+    let hub = carrier.hub.clone();
+    let mut session = Session::accept(carrier);
+    let (cause, in_time) = tokio::select! {
+        biased;
+        opened = session.open(&mut wire) => match opened {
+            Ok(established) => {
+                drop(expired);
+                return session.carry(established, wire).await;
+            }
+            Err(cause) => (cause, true),
+        },
+        cause = &mut expired => (cause, false),
+    };
+    hub.report_refusal(from, session.remote(), &cause);
+    session.close(cause);
+    if in_time {
+        see_off(&wire, expired).await;
+    }
+}

@@ -1,0 +1,170 @@
+//! Control messages on their way out.
+
+use trapline_runtime::Priority;
+use trapline_runtime::internal::{Signal, SpawnRequest, Target};
+use trapline_term::Pid;
+use trapline_term::etf::envelope::Writer;
+
+use super::{Codec, IS_EXIT, LINKED, MONITORED, TO_ALIAS, op};
+use crate::erlang::protocol::Flags;
+use crate::erlang::protocol::frame::Layout;
+
+impl Codec {
+    /// Appends the control message for `signal`, and says where its body goes. `None` if the peer
+    /// has no such signal. `watched` is what a [`Signal::Down`] is the news of, if that is known.
+    pub(in crate::erlang::protocol) fn encode(
+        &self,
+        signal: &Signal,
+        watched: Option<Target>,
+        out: &mut Vec<u8>,
+    ) -> Option<Layout> {
+        let out = &mut Writer(out);
+        match *signal {
+            Signal::Send { to, .. } | Signal::Call { to, .. } => return self.send(to, out),
+            Signal::Spawn(ref request) => return self.spawn_request(request, out),
+            Signal::LinkExit { from, to, .. } => {
+                let layout = self.begin_exit([op::PAYLOAD_EXIT, op::EXIT], 2, out);
+                out.pid(from).pid(to);
+                return Some(layout);
+            }
+            Signal::Exit { from, to, .. } => return self.exit(from, to, out),
+            Signal::Down { to, reference, .. } => {
+                let layout = self.begin_exit([op::PAYLOAD_DOWN, op::DOWN], 3, out);
+                target(out, watched.unwrap_or(Target::Pid(self.nobody())))
+                    .pid(to)
+                    .reference(reference);
+                return Some(layout);
+            }
+            Signal::Link { from, to } => begin(out, op::LINK, 2).pid(from).pid(to),
+            Signal::Unlink { from, to, id } => {
+                begin(out, op::UNLINK, 3).count(id).pid(from).pid(to)
+            }
+            Signal::UnlinkAck { from, to, id } => {
+                begin(out, op::UNLINK_ACK, 3).count(id).pid(from).pid(to)
+            }
+            Signal::Monitor { from, to, reference } if self.can_monitor(to) => {
+                target(begin(out, op::MONITOR, 3).pid(from), to).reference(reference)
+            }
+            Signal::Demonitor { from, to, reference } if self.can_monitor(to) => {
+                target(begin(out, op::DEMONITOR, 3).pid(from), to).reference(reference)
+            }
+            Signal::GroupLeader { leader, to } => {
+                begin(out, op::GROUP_LEADER, 2).pid(leader).pid(to)
+            }
+            Signal::Spawned { to, request, link, monitor, ref result } => {
+                begin(out, op::SPAWNED, 4).reference(request).pid(to);
+                let ties = u64::from(link) * LINKED + u64::from(monitor) * MONITORED;
+                match result {
+                    Ok(child) => out.count(ties).pid(*child),
+                    Err(refusal) => out.count(0).atom(refusal.reason().as_str()),
+                }
+            }
+            Signal::Monitor { .. }
+            | Signal::Demonitor { .. }
+            | Signal::Refuse { .. }
+            | Signal::Room { .. }
+            | Signal::Knock { .. }
+            | Signal::Preview { .. } => return None,
+        };
+        Some(Layout::Bare)
+    }
+
+    /// Stands where the protocol wants a sender that a signal here doesn't have. No receiver sees it.
+    fn nobody(&self) -> Pid {
+        Pid::new(self.local.name, 0, self.local.creation)
+    }
+
+    fn can_monitor(&self, target: Target) -> bool {
+        match target {
+            Target::Pid(_) => self.flags.has(Flags::MONITOR),
+            Target::Name(_) => self.flags.has(Flags::MONITOR_NAME),
+            Target::Alias(_) => false,
+        }
+    }
+
+    fn send(&self, to: Target, out: &mut Writer<'_>) -> Option<Layout> {
+        let out = match to {
+            Target::Pid(_) => begin(out, op::SEND, 2).atom(""),
+            Target::Name(_) => begin(out, op::NAME_SEND, 3).pid(self.nobody()).atom(""),
+            Target::Alias(_) if self.flags.has(Flags::ALIAS) => {
+                begin(out, op::ALIAS_SEND, 2).pid(self.nobody())
+            }
+            Target::Alias(_) => return None,
+        };
+        target(out, to);
+        Some(Layout::After)
+    }
+
+    fn exit(&self, from: Pid, to: Target, out: &mut Writer<'_>) -> Option<Layout> {
+        let layout = match to {
+            Target::Pid(_) => self.begin_exit([op::PAYLOAD_EXIT2, op::EXIT2], 2, out),
+            Target::Alias(_) if self.flags.has(Flags::ALTACT) => {
+                begin(out, op::ALTACT, 3).count(IS_EXIT | TO_ALIAS);
+                Layout::After
+            }
+            Target::Alias(_) | Target::Name(_) => return None,
+        };
+        target(out.pid(from), to);
+        Some(layout)
+    }
+
+    /// Begins one of two forms of a signal that has a reason, besides `elements` others.
+    fn begin_exit(
+        &self,
+        [after, inside]: [u64; 2],
+        elements: usize,
+        out: &mut Writer<'_>,
+    ) -> Layout {
+        if self.flags.has(Flags::EXIT_PAYLOAD) {
+            begin(out, after, elements);
+            Layout::After
+        } else {
+            begin(out, inside, elements + 1);
+            Layout::Inside
+        }
+    }
+
+    fn spawn_request(&self, request: &SpawnRequest, out: &mut Writer<'_>) -> Option<Layout> {
+        let SpawnRequest { module, function, link, monitor, .. } = request;
+        let is_atom = |text: &String| text.chars().count() <= 255;
+        if !(self.flags.has(Flags::SPAWN) && is_atom(module) && is_atom(function)) {
+            return None;
+        }
+        // An Erlang node's first process is `init`, which passes output on to that node's console.
+        let init = Pid::new(self.remote.name, 0, self.remote.creation);
+        let leader = request.group_leader.unwrap_or(init);
+        begin(out, op::SPAWN, 5).reference(request.request).pid(request.from).pid(leader);
+        out.tuple(3).atom(module).atom(function).count(request.arity.into());
+
+        let priority = match request.priority {
+            Priority::Low => Some("low"),
+            Priority::Normal => None,
+            Priority::High => Some("high"),
+            Priority::Max => Some("max"),
+        };
+        let ties = [link.then_some("link"), monitor.then_some("monitor")];
+        out.list(ties.iter().chain([&priority]).flatten().count());
+        ties.into_iter().flatten().for_each(|tie| _ = out.atom(tie));
+        if let Some(priority) = priority {
+            out.tuple(2).atom("priority").atom(priority);
+        }
+        match request.options.split_first() {
+            Some((_version, others)) => out.encoded(others),
+            None => out.nil(),
+        };
+        Some(Layout::After)
+    }
+}
+
+/// `elements` more must follow.
+fn begin<'w, 'b>(out: &'w mut Writer<'b>, op: u64, elements: usize) -> &'w mut Writer<'b> {
+    out.tuple(1 + elements).count(op)
+}
+
+fn target<'w, 'b>(out: &'w mut Writer<'b>, target: Target) -> &'w mut Writer<'b> {
+    match target {
+        Target::Pid(pid) => out.pid(pid),
+        Target::Name(name) => out.atom(name.as_str()),
+        Target::Alias(alias) => out.reference(alias),
+    }
+}

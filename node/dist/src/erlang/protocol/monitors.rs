@@ -1,0 +1,81 @@
+//! The monitors that the peer's processes hold on this node's.
+//!
+//! Erlang has no signal for a call, nor for its refusal. But `gen_server:call` monitors its server,
+//! and uses that monitor as the alias for the answer. So a request whose alias is such a monitor is
+//! a call, and the monitor's firing is how its caller can be told that no answer will come.
+
+use foldhash::HashMap;
+use trapline_runtime::internal::{Refusal, Signal, Target};
+use trapline_term::etf::envelope::{Item, Scanner, Writer};
+use trapline_term::{Pid, Ref};
+
+use super::VERSION;
+
+/// How `{'$gen_call', {Pid, Tag}, Request}` begins, as every supported release writes it.
+const CALL: &[u8] = b"\x83h\x03w\x09$gen_callh\x02";
+/// How `[alias | Ref]` does.
+const ALIAS_TAG: &[u8] = b"l\0\0\0\x01w\x05alias";
+
+#[derive(Debug, Default)]
+pub(super) struct Monitors(HashMap<Ref, Monitor>);
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Monitor {
+    pub(super) holder: Pid,
+    pub(super) target: Target,
+}
+
+impl Monitors {
+    pub(super) fn add(&mut self, reference: Ref, holder: Pid, target: Target) {
+        self.0.insert(reference, Monitor { holder, target });
+    }
+
+    pub(super) fn get(&self, reference: Ref) -> Option<Monitor> {
+        self.0.get(&reference).copied()
+    }
+
+    pub(super) fn remove(&mut self, reference: Ref) -> Option<Monitor> {
+        self.0.remove(&reference)
+    }
+
+    /// Notes what a signal from the peer does to its monitors, and tells calls from other messages.
+    pub(super) fn handle(&mut self, signal: Signal) -> Signal {
+        match signal {
+            Signal::Monitor { from, to, reference } => self.add(reference, from, to),
+            Signal::Demonitor { reference, .. } => _ = self.remove(reference),
+            Signal::Send { to, payload } => {
+                return match self.call_in(&payload.bytes, to) {
+                    Some((from, reference)) => Signal::Call { from, to, reference, payload },
+                    None => Signal::Send { to, payload },
+                };
+            }
+            _ => {}
+        }
+        signal
+    }
+
+    /// The caller and its monitor, if `message` is a request that it has sent straight to `server`.
+    fn call_in(&self, message: &[u8], server: Target) -> Option<(Pid, Ref)> {
+        let mut from = Scanner::new(message.strip_prefix(CALL)?);
+        from.term().ok()?;
+        let Ok(Item::Ref(alias)) = Scanner::new(from.rest().strip_prefix(ALIAS_TAG)?).item() else {
+            return None;
+        };
+        let monitor = self.get(alias).filter(|monitor| monitor.target == server)?;
+        Some((monitor.holder, alias))
+    }
+}
+
+/// The reason that a refused call's monitor fires with.
+pub(super) fn reason_for(refusal: &Refusal) -> Vec<u8> {
+    let mut reason = vec![VERSION];
+    let mut term = Writer(&mut reason);
+    match refusal {
+        Refusal::NoProcess => term.atom("noproc"),
+        Refusal::Full => term.atom("mailbox_full"),
+        Refusal::Unanswered => term.atom("unanswered"),
+        Refusal::Rejected(why) => term.tuple(2).atom("rejected").binary(why.as_bytes()),
+        Refusal::BadAnswer(why) => term.tuple(2).atom("bad_answer").binary(why.as_bytes()),
+    };
+    reason
+}

@@ -1,0 +1,105 @@
+//! The two directions of a connection. Neither ever waits for the other.
+
+use std::future::{pending, poll_fn};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::time::{Instant, MissedTickBehavior, interval_at};
+use trapline_runtime::Cause;
+use trapline_runtime::internal::{Flow, Peer};
+
+use super::protocol::{Connection, Output};
+use crate::hub::intake::Turn;
+use crate::hub::wire::Wire;
+
+/// The input buffer of a quiet connection.
+const QUIET_BUFFER: usize = 8 * 1024;
+/// That of a busy one, unless a frame needs more. It holds several fragments, and fits in a cache.
+const BUSY_BUFFER: usize = 256 * 1024;
+/// A peer doesn't say how much silence it bears, so ticks are frequent enough for almost any.
+const LONGEST_TICK_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Delivers what arrives. It never waits for a receiver, and only briefly for a huge body's turn.
+pub(super) async fn receive(
+    peer: &Arc<Peer>,
+    connection: &Mutex<Connection>,
+    mut wire: Wire,
+    mut turn: Turn,
+) -> Cause {
+    let (mut input, mut signals) = (Vec::with_capacity(QUIET_BUFFER), Vec::new());
+    loop {
+        match wire.read_buf(&mut input).await {
+            Ok(0) => return Cause::Closed("the other node hung up".to_owned()),
+            Ok(_) => {}
+            Err(error) => return Cause::Closed(error.to_string()),
+        }
+        let (used, huge) = {
+            let mut connection = connection.lock();
+            (connection.handle_input(&input, &mut signals), connection.huge())
+        };
+        peer.deliver(signals.drain(..));
+        match used {
+            // The peer ticks when it is idle, so what its last burst needed can be given back.
+            Ok(_) if input == [0; 4] => {
+                (input, signals) = (Vec::with_capacity(QUIET_BUFFER), Vec::new());
+            }
+            Ok(used) => make_room(&mut input, used),
+            Err(cause) => return cause,
+        }
+        turn.keep_for(huge).await;
+    }
+}
+
+/// Drops the bytes that were used. The buffer follows what has come, never what was announced.
+fn make_room(input: &mut Vec<u8>, used: usize) {
+    let (was_full, capacity) = (input.len() == input.capacity(), input.capacity());
+    input.drain(..used);
+    if was_full && (capacity < BUSY_BUFFER || input.len() > capacity / 2) {
+        input.reserve_exact(2 * capacity - input.len());
+    } else if used > 0 && input.len() <= BUSY_BUFFER / 2 {
+        input.shrink_to(BUSY_BUFFER);
+    }
+}
+
+/// Writes whatever has gathered in the runtime's buffer since the last write, and ticks.
+pub(super) async fn transmit(
+    peer: &Arc<Peer>,
+    connection: &Mutex<Connection>,
+    mut wire: Wire,
+    net_ticktime: Duration,
+) -> Cause {
+    let (mut pieces, mut output, mut answers) = (Vec::new(), Output::default(), Vec::new());
+    // Signals don't put a tick off: a node written in C or Java ticks only in answer to one.
+    let period = (net_ticktime / 4).clamp(Duration::from_millis(10), LONGEST_TICK_INTERVAL);
+    let mut ticks = interval_at(Instant::now() + period, period);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        let flow = tokio::select! {
+            biased;
+            _ = ticks.tick() => {
+                // What the last burst needed is given back too.
+                (pieces, output) = Default::default();
+                output.tick();
+                Flow::Open
+            }
+            flow = poll_fn(|cx| peer.poll_outgoing(cx, &mut pieces)) => flow,
+        };
+        {
+            let mut connection = connection.lock();
+            pieces
+                .drain(..)
+                .for_each(|piece| connection.handle_piece(piece, &mut output, &mut answers));
+        }
+        if !answers.is_empty() {
+            peer.deliver(answers.drain(..));
+        }
+        // Reading finds the same fault, after the signals that came before it.
+        if wire.write_all_buf(&mut output).await.is_err() || flow == Flow::Finished {
+            // When this node has sent its last signal, the peer hangs up once it has read them all.
+            let _ = wire.shutdown().await;
+            return pending().await;
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! The settings for joining Erlang and Elixir nodes.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::{NodeBuilder, StartError, require};
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Erlang {
+    pub(super) is_on: bool,
+    port: u16,
+    nodes: Vec<String>,
+    cookie_file: Option<PathBuf>,
+    net_ticktime: Option<Duration>,
+    max_reassembly: Option<usize>,
+}
+
+impl NodeBuilder {
+    /// Has the node speak Erlang's distribution protocol too, as a hidden node. It registers with
+    /// epmd, and uses that protocol for the names without a port that epmd knows. `ERL_EPMD_PORT`
+    /// and `ERL_EPMD_ADDRESS` mean what they do to `erl`.
+    ///
+    /// The protocol is weakly authenticated and not encrypted. With TLS it is therefore used only
+    /// for the [`erlang_nodes`](Self::erlang_nodes).
+    ///
+    /// ```no_run
+    /// # async fn example() -> Result<(), trapline::StartError> {
+    /// let node = trapline::NodeBuilder::new().name("rust@127.0.0.1").erlang(true).start().await?;
+    /// # Ok(()) }
+    /// ```
+    pub fn erlang(mut self, is_on: bool) -> Self {
+        self.erlang.is_on = is_on;
+        self
+    }
+
+    /// Sets the port that Erlang nodes connect to, as for a firewall. The default is any free one.
+    pub fn erlang_port(mut self, port: u16) -> Self {
+        self.erlang.port = port;
+        self
+    }
+
+    /// Names the only nodes to speak Erlang's protocol with, whichever side dials. By default any
+    /// node will do without TLS, and none with it.
+    pub fn erlang_nodes(mut self, nodes: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        self.erlang.nodes = nodes.into_iter().map(|node| node.as_ref().to_owned()).collect();
+        self
+    }
+
+    /// Reads the cookie for Erlang nodes from this file. By default it is the node's
+    /// [cookie](Self::cookie) if that was set, and otherwise the one in `~/.erlang.cookie`.
+    pub fn erlang_cookie_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.erlang.cookie_file = Some(path.into());
+        self
+    }
+
+    /// Sets how long an Erlang peer may send nothing before it is down. It should be that of the
+    /// Erlang nodes. The default is theirs, 60 s.
+    pub fn net_ticktime(mut self, duration: Duration) -> Self {
+        self.erlang.net_ticktime = Some(duration);
+        self
+    }
+
+    /// Sets how many bytes of unfinished messages an Erlang peer may have the node hold before it
+    /// is disconnected. The default is 256 MiB, and there is always room for two of the largest.
+    pub fn max_reassembly(mut self, bytes: usize) -> Self {
+        self.erlang.max_reassembly = Some(bytes);
+        self
+    }
+}
+
+impl Erlang {
+    pub(super) fn check(&self) -> Result<(), StartError> {
+        let times = Duration::from_millis(100)..=Duration::from_secs(24 * 60 * 60);
+        let is_fit = self.net_ticktime.is_none_or(|time| times.contains(&time));
+        require(is_fit, "net_ticktime", "from 100 ms to a day")
+    }
+}
+
+#[cfg(feature = "erlang")]
+mod carrier {
+    use std::net::{IpAddr, SocketAddr};
+    use std::sync::Arc;
+
+    use tracing::warn;
+    use trapline_dist::Hub;
+    use trapline_dist::erlang::{self, Config, Epmd, EpmdError};
+    use trapline_runtime::internal::core;
+
+    use crate::{Node, NodeBuilder, NodeName, StartError};
+
+    impl NodeBuilder {
+        /// `interface` is the one that the node listens on.
+        pub(in crate::builder) async fn start_erlang(
+            &self,
+            node: &Node,
+            hub: Arc<Hub>,
+            interface: IpAddr,
+        ) -> Result<(), StartError> {
+            let own = &self.erlang;
+            let epmd = Epmd::from_environment().map_err(epmd_failed)?;
+            let cookie = self.cookie.read_for_erlang(own.cookie_file.as_deref())?;
+            let mut config = Config::new(cookie, SocketAddr::new(interface, own.port), epmd);
+            config.nodes = own.nodes.iter().map(|node| node.parse()).collect::<Result<_, _>>()?;
+            config.net_ticktime = own.net_ticktime.unwrap_or(config.net_ticktime);
+            config.max_reassembly = own.max_reassembly.unwrap_or(config.max_reassembly);
+            self.warn_of_erlang(node.name(), interface);
+            let started = core(node).tokio().spawn(erlang::start(hub, config)).await;
+            started.map_err(|error| StartError::Threads(error.into()))?.map_err(|error| match error
+            {
+                erlang::StartError::Listen(error) => error.into(),
+                erlang::StartError::Epmd(error) => epmd_failed(error),
+            })
+        }
+
+        fn warn_of_erlang(&self, name: NodeName, interface: IpAddr) {
+            if self.tls.ca.is_some() && self.erlang.nodes.is_empty() {
+                warn!("no Erlang node can connect: with TLS, each must be listed in erlang_nodes");
+            } else if !interface.to_canonical().is_loopback() {
+                warn!(%interface, "Erlang's protocol is on off loopback, and it is not encrypted");
+            }
+            if name.port() != NodeName::DEFAULT_PORT {
+                warn!(%name, "Erlang nodes can't dial a name with a port; put the port in `listen`");
+            }
+        }
+    }
+
+    fn epmd_failed(error: EpmdError) -> StartError {
+        StartError::Epmd(Box::new(error))
+    }
+}
+
+#[cfg(not(feature = "erlang"))]
+impl NodeBuilder {
+    pub(super) async fn start_erlang(
+        &self,
+        _: &crate::Node,
+        _: std::sync::Arc<trapline_dist::Hub>,
+        _: std::net::IpAddr,
+    ) -> Result<(), StartError> {
+        require(false, "erlang", "off in a binary that was built without the feature `erlang`")
+    }
+}
