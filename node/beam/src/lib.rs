@@ -27,10 +27,11 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use trapline_runtime::internal::{Application, Guest, Interpreter, plug_in};
 use trapline_runtime::{Node, Reason};
-use trapline_term::Term;
+use trapline_term::{Atom, Term};
 
 use self::code::Code;
 pub use self::error::LoadError;
+use self::native::services::Kernel;
 
 /// How a node runs bytecode.
 #[derive(Debug, Clone, Default)]
@@ -46,11 +47,12 @@ pub struct Settings {
 /// What the bytecode processes of a node share.
 struct Beam {
     code: Code,
+    kernel: Kernel,
 }
 
 /// Lets `node` run bytecode.
 pub fn start(node: &Node, settings: Settings) {
-    plug_in(node, Arc::new(Beam { code: Code::new(settings) }));
+    plug_in(node, Arc::new(Beam { code: Code::new(settings), kernel: Kernel::default() }));
 }
 
 /// Translates a `.beam` file without loading it anywhere, and returns its module's MD5.
@@ -70,5 +72,13 @@ impl Interpreter for Beam {
     ) -> BoxFuture<'static, Result<Term, Reason>> {
         native::services::user(&self, guest.node());
         Box::pin(process::apply(self, guest, application))
+    }
+
+    fn start_named(self: Arc<Self>, node: &Node, name: Atom) {
+        native::services::start_named(&self, node, name);
+    }
+
+    fn stop(self: Arc<Self>, node: Node) -> BoxFuture<'static, ()> {
+        Box::pin(native::services::stop(self, node))
     }
 }

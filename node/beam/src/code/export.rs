@@ -61,14 +61,14 @@ impl Exports {
             .retain(|&name, export| Arc::get_mut(export).is_none_or(|it| it.code() != bare(name)));
     }
 
-    /// A function that both versions have is never undefined on the way.
-    pub(super) fn replace(&self, old: Option<&Module>, new: Option<&Module>) {
+    /// Binds functions as those of `module`. One that both versions have is never undefined on the way.
+    pub(super) fn replace(&self, module: Atom, old: Option<&Module>, new: Option<&Module>) {
         for (&name, code) in new.iter().flat_map(|module| &module.exports) {
-            self.entry(name).code.store(code.0, Release);
+            self.entry(Mfa { module, ..name }).code.store(code.0, Release);
         }
         for &name in old.iter().flat_map(|module| module.exports.keys()) {
             if new.is_none_or(|module| !module.exports.contains_key(&name)) {
-                self.entry(name).code.store(bare(name).0, Release);
+                self.entry(Mfa { module, ..name }).code.store(bare(name).0, Release);
             }
         }
     }

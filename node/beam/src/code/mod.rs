@@ -5,6 +5,7 @@
 //! point at what is gone. A purge only makes a version unreachable.
 
 mod export;
+mod held;
 mod load;
 mod module;
 mod on_load;
@@ -15,7 +16,7 @@ mod turns;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use trapline_term::heap::Raw;
 use trapline_term::{Atom, TermRef};
 
@@ -27,6 +28,7 @@ pub(crate) use self::purge::{Purge, runs};
 use self::turns::{Turn, Turns};
 use crate::error::Result;
 use crate::file::File;
+use crate::native::services::Service;
 use crate::{Settings, native, translate};
 
 pub(crate) struct Code {
@@ -36,6 +38,8 @@ pub(crate) struct Code {
     turns: Arc<Turns>,
     /// What has been asked for, in place of the default.
     stickiness: RwLock<HashMap<Atom, bool>>,
+    /// The services whose modules are [held] no longer.
+    released: Mutex<Vec<Service>>,
     collect_always: bool,
 }
 
@@ -47,13 +51,14 @@ pub(crate) struct Versions {
 
 impl Code {
     pub(crate) fn new(Settings { path, otp_root, collect_always }: Settings) -> Self {
-        let (exports, modules, turns, stickiness) = Default::default();
+        let (exports, modules, turns, stickiness, released) = Default::default();
         Self {
             exports,
             path: CodePath::new(path, otp_root),
             modules,
             turns,
             stickiness,
+            released,
             collect_always,
         }
     }
@@ -106,7 +111,7 @@ impl Code {
     fn replace(&self, turn: &Turn, new: Option<&'static Module>) {
         let mut modules = self.modules.write();
         let versions = modules.entry(turn.module).or_default();
-        self.exports.replace(versions.current, new);
+        self.exports.replace(self.bound_name(turn.module), versions.current, new);
         *versions = Versions { old: versions.current.or(versions.old), current: new };
     }
 }

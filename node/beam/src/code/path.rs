@@ -1,4 +1,5 @@
-//! Where modules are looked for: at first the node's own folders, and then OTP's libraries.
+//! Where modules are looked for: at first the node's own folders, then OTP's libraries, and then
+//! Elixir's.
 //!
 //! Almost everything here looks at files, so a process calls it through `blocking`.
 
@@ -77,11 +78,13 @@ impl CodePath {
 
     fn found(&self) -> &Found {
         self.found.get_or_init(|| {
-            let root = self.otp_root.clone().or_else(root_of_erl);
+            let root = self.otp_root.clone().or_else(|| root_of("erl"));
             let otp = root.as_deref().map(libraries).unwrap_or_default();
             let is_basic = |folder: &&PathBuf| rank(folder) < BASIC.len();
             let basic = otp.iter().filter(is_basic).cloned().collect();
-            Found { root, basic, folders: RwLock::new(Arc::new([&self.own[..], &otp].concat())) }
+            let elixir = root_of("elixir").as_deref().map(libraries).unwrap_or_default();
+            let folders = [&self.own[..], &otp, &elixir].concat();
+            Found { root, basic, folders: RwLock::new(Arc::new(folders)) }
         })
     }
 }
@@ -115,11 +118,12 @@ fn rank(folder: &Path) -> usize {
     BASIC.iter().position(|&basic| application_of(folder) == Some(basic)).unwrap_or(BASIC.len())
 }
 
-/// `erl` is `bin/erl` under OTP's root, or a link to that.
-fn root_of_erl() -> Option<PathBuf> {
+/// `erl` is `bin/erl` under OTP's root, or a link to that, and so is `elixir` under Elixir's.
+fn root_of(program: &str) -> Option<PathBuf> {
     let path = env::var_os("PATH")?;
-    let erl = env::split_paths(&path).find_map(|folder| folder.join("erl").canonicalize().ok())?;
-    Some(erl.parent()?.parent()?.to_owned())
+    let file =
+        env::split_paths(&path).find_map(|folder| folder.join(program).canonicalize().ok())?;
+    Some(file.parent()?.parent()?.to_owned())
 }
 
 /// The `ebin` of the newest version of each library.

@@ -4,7 +4,7 @@ use trapline_term::heap::Raw;
 use trapline_term::view::List;
 use trapline_term::{Atom, TermRef, atom, atoms};
 
-use super::{Chars, Context, Fault, IntoTerm, Items, Result};
+use super::{Chars, Context, Fault, IntoTerm, Items, Result, services};
 use crate::LoadError;
 use crate::code::Mfa;
 use crate::process::Exception;
@@ -21,15 +21,19 @@ async fn function<'h>(
     args: List<'h>,
 ) -> Result<'h> {
     let loaded = cx.loader().ensure_loaded(module).await;
+    if loaded.is_ok() {
+        services::admit(cx, module).await;
+    }
+    let bound = cx.state.beam.code.bound_name(module);
     let arity = args.clone().count() as u8;
     let is_there = |function, arity| {
-        cx.state.beam.code.exports.code(Mfa { module, function, arity }).is_some()
+        cx.state.beam.code.exports.code(Mfa { module: bound, function, arity }).is_some()
     };
     let (args, fallback) = (args.rest(), atom!("$handle_undefined_function"));
     if is_there(function, arity) {
-        Ok(cx.make((module, function, args)))
+        Ok(cx.make((bound, function, args)))
     } else if is_there(fallback, 2) {
-        Ok(cx.make((module, fallback, [function.into(), args])))
+        Ok(cx.make((bound, fallback, [function.into(), args])))
     } else {
         let info = explain(cx, module, loaded.err());
         Err(undefined(cx, (module, function, args, info)))

@@ -36,9 +36,22 @@ impl Core {
     pub(crate) fn find(&self, target: Target) -> Option<Arc<Pcb>> {
         match target {
             Target::Pid(pid) => self.process(pid),
-            Target::Name(name) => self.names.get(&name).map(|entry| Arc::clone(&entry)),
+            Target::Name(name) => self.holder(name).or_else(|| self.start_named(name)),
             Target::Alias(alias) => self.alias_owner(alias),
         }
+    }
+
+    #[inline]
+    fn holder(&self, name: Atom) -> Option<Arc<Pcb>> {
+        self.names.get(&name).map(|entry| Arc::clone(&entry))
+    }
+
+    /// The interpreter has servers that start only when somebody asks for them.
+    #[cold]
+    fn start_named(&self, name: Atom) -> Option<Arc<Pcb>> {
+        let node = self.node()?;
+        crate::guest::interpreter(&node)?.start_named(&node, name);
+        self.holder(name)
     }
 
     /// The process that `dest` names, if it is on this node.

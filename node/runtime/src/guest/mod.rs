@@ -41,6 +41,12 @@ pub trait Interpreter: Send + Sync + 'static {
         process: Guest,
         application: Application,
     ) -> BoxFuture<'static, Result<Term, Reason>>;
+
+    /// Spawns and registers the server of this name, if there is such a server.
+    fn start_named(self: Arc<Self>, node: &Node, name: Atom);
+
+    /// Stops the applications and the servers that it has started, in their order.
+    fn stop(self: Arc<Self>, node: Node) -> BoxFuture<'static, ()>;
 }
 
 /// What a process is started with, when that is by name.

@@ -70,9 +70,10 @@ impl Node {
     /// Stops the node, and returns when it has stopped.
     ///
     /// Supervision trees are shut down first, the newest first, for up to half of `deadline`. The
-    /// other processes then get the exit signal `shutdown`, in no promised order. Those that are
-    /// still there after three fifths of it are killed. What remains goes to sending what is buffered
-    /// for other nodes. The stop goes on if this future is dropped, and a second call joins the first.
+    /// other processes then get the exit signal `shutdown`, in no promised order, but that Erlang's
+    /// applications and services come last. Those that are still there after three fifths of it are
+    /// killed. What remains goes to sending what is buffered for other nodes. The stop goes on if this
+    /// future is dropped, and a second call joins the first.
     pub async fn stop_within(&self, deadline: Duration) {
         if self.core.lifecycle.reach(Stage::Stopping) {
             let (node, tokio) = (self.clone(), self.core.tokio().clone());
@@ -120,21 +121,36 @@ async fn stop(node: Node, deadline: Duration) {
     let start = Instant::now();
     let fifths = |n| start + deadline.min(LONGEST) * n / 5;
 
+    let half = start + deadline.min(LONGEST) / 2;
     for root in core.tree_roots() {
         root.signal_exit(core.pid(0), Reason::SHUTDOWN);
-        let half = start + deadline.min(LONGEST) / 2;
         wait_until(half, || core.processes.get(root.id).is_none()).await;
     }
 
     // Tasks' mailboxes outlive the processes, which may still be answering their calls.
     let mut processes = core.processes.all();
     processes.retain(|process| !process.is_mailbox());
-    processes.iter().for_each(|process| process.signal_exit(core.pid(0), Reason::SHUTDOWN));
-    wait_until(fifths(3), || {
-        processes.retain(|process| core.processes.get(process.id).is_some());
-        processes.is_empty()
-    })
-    .await;
+
+    // Erlang's applications and its kernel's servers have group leaders of their own, and the other
+    // processes may need them to the last.
+    let is_led =
+        |process: &Arc<Pcb>| process.group_leader().and_then(|it| core.process(it)).is_some();
+    let (mut led, mut processes): (Vec<_>, Vec<_>) = processes.into_iter().partition(is_led);
+    let shut_down = |all: &[Arc<Pcb>]| {
+        all.iter().for_each(|process| process.signal_exit(core.pid(0), Reason::SHUTDOWN));
+    };
+    let have_ended = |all: &mut Vec<Arc<Pcb>>| {
+        all.retain(|process| core.processes.get(process.id).is_some());
+        all.is_empty()
+    };
+    shut_down(&processes);
+    wait_until(half, || have_ended(&mut processes)).await;
+    if let Some(interpreter) = crate::guest::interpreter(&node) {
+        let _ = timeout_at(fifths(3), interpreter.stop(node.clone())).await;
+    }
+    shut_down(&led);
+    processes.append(&mut led);
+    wait_until(fifths(3), || have_ended(&mut processes)).await;
 
     if let Some(first) = processes.first() {
         tracing::warn!(

@@ -92,7 +92,10 @@ pub(crate) fn install(options: Options, default_level: Level) -> io::Result<Logg
     let queue = Queue::start(output)?;
     let mut levels = options.levels.map_or_else(Targets::new, |levels| levels.0);
     if levels.default_level().is_none() {
+        // Erlang's logger has levels of its own, and what gets past them is wanted.
+        let is_named = levels.iter().any(|(target, _)| target == "logger");
         levels = levels.with_default(default_level);
+        levels.extend((!is_named).then_some(("logger", Level::TRACE)));
     }
     let lines = fmt::layer().with_ansi(false).with_writer(queue.clone());
     let lines = match options.format {

@@ -33,6 +33,7 @@ fn current<'h>(cx: &Context<'h>, name: Atom) -> Result<'h, Option<&'static Modul
 }
 
 fn has_code(cx: &Context<'_>, module: Atom, function: Atom, arity: i64) -> bool {
+    let module = cx.state.beam.code.bound_name(module);
     let code = |arity| cx.state.beam.code.exports.code(Mfa { module, function, arity });
     arity.try_into().ok().and_then(code).is_some()
 }

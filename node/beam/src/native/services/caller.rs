@@ -21,6 +21,18 @@ impl Caller {
         Self { beam: Arc::clone(beam), node: node.clone(), group_leader: None }
     }
 
+    /// Starts a process that has `name` from its birth, unless another has that.
+    pub(super) fn spawn_named(&self, name: Atom, module: Atom, function: Atom, args: Term) {
+        let (beam, application) =
+            (Arc::clone(&self.beam), self.application(module, function, args));
+        let initial_call = initial_call(&application);
+        let body = move |guest| -> Body {
+            let running = process::apply(beam, guest, application);
+            Box::pin(async { running.await.err().unwrap_or(Reason::NORMAL) })
+        };
+        let _ = self.node.spawner().register(name).spawn(Bytecode { initial_call, body });
+    }
+
     /// The function's result, or why there is none. The call starts at once. It is for the caller to
     /// report a failure, so nothing is logged.
     pub(super) fn call(
@@ -29,9 +41,9 @@ impl Caller {
         function: Atom,
         args: Term,
     ) -> impl Future<Output = Result<Term, Reason>> + use<> {
-        let arity = args.as_list().map_or(0, Iterator::count).try_into().unwrap_or(u8::MAX);
-        let (beam, group_leader) = (Arc::clone(&self.beam), self.group_leader);
-        let application = Application { module, function, args, group_leader, wants_result: true };
+        let (beam, application) =
+            (Arc::clone(&self.beam), self.application(module, function, args));
+        let initial_call = initial_call(&application);
         let (answer, answered) = oneshot::channel();
         let body = move |guest| -> Body {
             Box::pin(async move {
@@ -39,7 +51,16 @@ impl Caller {
                 Reason::NORMAL
             })
         };
-        self.node.spawn(Bytecode { initial_call: (module, function, arity), body });
+        self.node.spawn(Bytecode { initial_call, body });
         async { answered.await.unwrap_or(Err(Reason::KILLED)) }
     }
+
+    fn application(&self, module: Atom, function: Atom, args: Term) -> Application {
+        Application { module, function, args, group_leader: self.group_leader, wants_result: true }
+    }
+}
+
+fn initial_call(Application { module, function, args, .. }: &Application) -> (Atom, Atom, u8) {
+    let arity = args.as_list().map_or(0, Iterator::count);
+    (*module, *function, arity.try_into().unwrap_or(u8::MAX))
 }

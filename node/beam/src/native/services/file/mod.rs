@@ -1,0 +1,56 @@
+//! The module `prim_file`, which OTP's own `file` and `filelib` run on. Each call that touches the
+//! disk goes to the blocking pool.
+
+mod handle;
+mod names;
+mod open;
+mod paths;
+mod posix;
+
+use std::io;
+
+use trapline_runtime::blocking;
+use trapline_term::heap::Alloc;
+use trapline_term::{TermRef, atoms};
+
+use self::names::{Name, Named};
+pub(crate) use self::posix::posix;
+use crate::native::IntoTerm;
+
+/// Becomes `ok` or `{error, Posix}`.
+struct Done(io::Result<()>);
+
+/// Becomes `{ok, Value}` or `{error, Posix}`.
+struct Found<T>(io::Result<T>);
+
+impl<'h> IntoTerm<'h> for Done {
+    fn into_term(self, heap: &mut Alloc<'h>) -> TermRef<'h> {
+        match self.0 {
+            Ok(()) => atoms::OK.into(),
+            Err(error) => (atoms::ERROR, posix(&error)).into_term(heap),
+        }
+    }
+}
+
+impl<'h, T: IntoTerm<'h>> IntoTerm<'h> for Found<T> {
+    fn into_term(self, heap: &mut Alloc<'h>) -> TermRef<'h> {
+        match self.0 {
+            Ok(value) => (atoms::OK, value).into_term(heap),
+            Err(error) => Done(Err(error)).into_term(heap),
+        }
+    }
+}
+
+/// This module returns `{error, badarg}` where others raise it.
+fn badarg() -> io::Error {
+    io::ErrorKind::InvalidInput.into()
+}
+
+/// Works on a file by its name.
+async fn at<T: Send + 'static>(
+    name: Name,
+    work: impl FnOnce(std::path::PathBuf) -> io::Result<T> + Send + 'static,
+) -> io::Result<T> {
+    let path = name.0?;
+    blocking(move || work(path)).await
+}

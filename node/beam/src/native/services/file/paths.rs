@@ -1,0 +1,128 @@
+//! Whole files, folders and links.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::{env, fs, io};
+
+use rustix::io::Errno;
+use trapline_builtins::iodata;
+use trapline_runtime::blocking;
+use trapline_term::{Binary, Term, TermRef, atoms};
+
+use super::{Done, Found, Name, Named, at, badarg};
+use crate::native::Context;
+
+natives! { "prim_file":
+    "altname" / 1 => pure unsupported,
+    "del_dir" / 1 => sliced delete_folder,
+    "delete" / 1 => sliced delete,
+    "get_cwd" / 0 => sliced current_folder,
+    "get_cwd" / 1 => pure unsupported,
+    "list_dir" / 1 => sliced list,
+    "list_dir_all" / 1 => sliced list_all,
+    "make_dir" / 1 => sliced make_folder,
+    "make_link" / 2 => sliced link,
+    "make_symlink" / 2 => sliced symlink,
+    "read_file" / 1 => sliced read,
+    "read_link" / 1 => sliced read_link,
+    "read_link_all" / 1 => sliced read_link,
+    "rename" / 2 => sliced rename,
+    "set_cwd" / 1 => sliced change_folder,
+    "write_file" / 2 => sliced write,
+}
+
+natives! { "erl_prim_loader":
+    "get_file" / 1 => traps fetch_with_name,
+    "list_dir" / 1 => traps fetch_list,
+    "read_file" / 1 => traps fetch,
+}
+
+/// Drives and short names are Windows's.
+fn unsupported(_: Name) -> Done {
+    Done(Err(Errno::NOTSUP.into()))
+}
+
+async fn read(name: Name) -> Found<Binary> {
+    Found(at(name, fs::read).await.map(Binary::from))
+}
+
+async fn write(name: Name, data: TermRef<'_>) -> Done {
+    let bytes = iodata::to_binary(data).await;
+    Done(at(name, |path| fs::write(path, bytes.map_err(|_| badarg())?)).await)
+}
+
+/// Erlang's errors for these are the same on every system.
+fn renamed(error: io::Error, from: Errno, to: Errno) -> io::Error {
+    if Errno::from_io_error(&error) == Some(from) { to.into() } else { error }
+}
+
+async fn delete(name: Name) -> Done {
+    Done(at(name, fs::remove_file).await.map_err(|e| renamed(e, Errno::ISDIR, Errno::PERM)))
+}
+
+async fn delete_folder(name: Name) -> Done {
+    Done(at(name, fs::remove_dir).await.map_err(|e| renamed(e, Errno::NOTEMPTY, Errno::EXIST)))
+}
+
+async fn rename(from: Name, to: Name) -> Done {
+    let moved = at(from, |from| fs::rename(from, to.0?)).await;
+    Done(moved.map_err(|error| renamed(error, Errno::NOTEMPTY, Errno::EXIST)))
+}
+
+async fn make_folder(name: Name) -> Done {
+    Done(at(name, fs::create_dir).await)
+}
+
+async fn link(existing: Name, new: Name) -> Done {
+    Done(at(existing, |existing| fs::hard_link(existing, new.0?)).await)
+}
+
+async fn symlink(existing: Name, new: Name) -> Done {
+    Done(at(existing, |existing| std::os::unix::fs::symlink(existing, new.0?)).await)
+}
+
+async fn read_link(name: Name) -> Found<Named> {
+    Found(at(name, fs::read_link).await.map(|target| Named(target.into())))
+}
+
+async fn current_folder() -> Found<Named> {
+    Found(blocking(env::current_dir).await.map(|path| Named(path.into())))
+}
+
+async fn change_folder(name: Name) -> Done {
+    Done(at(name, env::set_current_dir).await)
+}
+
+async fn list(name: Name) -> Found<Term> {
+    Found(entries(name, |name| name.to_str().map(Term::charlist)).await)
+}
+
+async fn list_all(name: Name) -> Found<Term> {
+    let any = |name: OsString| {
+        name.to_str().map(Term::charlist).or_else(|| Some(Term::binary(name.into_vec())))
+    };
+    Found(entries(name, any).await)
+}
+
+async fn entries(name: Name, convert: fn(OsString) -> Option<Term>) -> io::Result<Term> {
+    at(name, move |path| {
+        let names = fs::read_dir(path)?.map(|entry| Ok(entry?.file_name()));
+        Ok(Term::list(names.collect::<io::Result<Vec<_>>>()?.into_iter().filter_map(convert)))
+    })
+    .await
+}
+
+async fn fetch<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
+    read(name).await.0.map_or(atoms::ERROR.into(), |bytes| cx.make((atoms::OK, bytes)))
+}
+
+async fn fetch_with_name<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
+    match at(name, |path| Ok((Binary::from(fs::read(&path)?), Named(path.into())))).await {
+        Ok((bytes, name)) => cx.make((atoms::OK, bytes, name)),
+        Err(_) => atoms::ERROR.into(),
+    }
+}
+
+async fn fetch_list<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
+    list(name).await.0.map_or(atoms::ERROR.into(), |names| cx.make((atoms::OK, names)))
+}

@@ -1,0 +1,66 @@
+//! The kernel's servers that programs know by name.
+//!
+//! One is registered before it has run at all, so whoever asks for it needn't wait: requests queue
+//! while it starts. Its parent is the node itself, whose stop it therefore obeys.
+
+use std::sync::Arc;
+
+use trapline_runtime::Node;
+use trapline_term::{Atom, Pid, Term, TermRef, atom, atoms};
+
+use super::{Service, leader};
+use crate::Beam;
+use crate::native::services::Caller;
+use crate::native::{Context, Entries};
+
+natives! { "trapline_kernel":
+    "init" / 1 => plain supervise_nothing,
+}
+
+/// Each name, with its `gen_server`'s module.
+const SERVERS: [(&str, &str); 5] = [
+    ("kernel_safe_sup", "supervisor"),
+    ("kernel_sup", "supervisor"),
+    ("rex", "rpc"),
+    ("global_name_server", "global"),
+    ("file_server_2", "file_server"),
+];
+
+pub(super) fn names() -> impl Iterator<Item = &'static str> {
+    SERVERS.into_iter().map(|(name, _)| name)
+}
+
+/// Starts the server of this name, if it is one of these and there is an OTP to run it.
+pub(crate) fn start_named(beam: &Arc<Beam>, node: &Node, name: Atom) {
+    let server = SERVERS.into_iter().find(|&(known, _)| known == name.as_str());
+    let Some((_, module)) = server.filter(|(_, module)| beam.code.has_module(module)) else {
+        return;
+    };
+    let (module, mut caller) = (trapline_term::atom_from_literal(module), Caller::new(beam, node));
+    let leader = match Service::of(module) {
+        Some(service) => &beam.kernel.progress(service).leader,
+        None => &beam.kernel.leader,
+    };
+    caller.group_leader = Some(*leader.get_or_init(|| leader::start(&caller)));
+
+    let argument = match module.as_str() {
+        "supervisor" => {
+            let name = Term::tuple([atom!("local").into(), name.into()]);
+            Term::tuple([name, atom!("trapline_kernel").into(), Term::nil()])
+        }
+        _ => Term::nil(),
+    };
+    let creation = trapline_runtime::internal::core(node).creation();
+    let parent = || Term::from(Pid::new(node.name().atom(), 0, creation));
+    let server =
+        [atom!("gen_server").into(), parent(), parent(), module.into(), argument, Term::nil()];
+    let process =
+        [parent(), Term::nil(), atom!("gen").into(), atom!("init_it").into(), Term::list(server)];
+    caller.spawn_named(name, atom!("proc_lib"), atom!("init_p"), Term::list(process));
+}
+
+/// The two supervisors start empty. Modules such as `timer` add their own servers.
+fn supervise_nothing<'h>(cx: &mut Context<'h>, _: TermRef<'h>) -> TermRef<'h> {
+    let flags = Entries([(atom!("intensity"), 4), (atom!("period"), 3600)]);
+    cx.make((atoms::OK, (flags, TermRef::nil())))
+}
