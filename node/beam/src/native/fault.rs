@@ -8,6 +8,8 @@ use crate::process::Exception;
 
 pub(crate) enum Fault<'h> {
     Badarg,
+    /// A `badarg` whose cause OTP's explainer can't tell from the arguments.
+    Cause(Atom),
     /// An error with this reason. The native is at the top of its trace, as for a `Badarg`.
     Error(TermRef<'h>),
     /// An exception just as it is.
@@ -55,10 +57,11 @@ pub(crate) fn blame<'h>(
     args: &[TermRef<'h>],
     fault: Fault<'h>,
 ) -> Box<Exception<'h>> {
+    let cause = if let Fault::Cause(cause) = fault { Some((atom!("cause"), cause)) } else { None };
     let reason = match fault {
         Fault::Raise(exception) => return exception,
         Fault::Error(reason) => reason,
-        Fault::Badarg | Fault::Trap | Fault::Apply(_) => atoms::BADARG.into(),
+        Fault::Badarg | Fault::Cause(_) | Fault::Trap | Fault::Apply(_) => atoms::BADARG.into(),
     };
     // The module that can explain the error to a person.
     let explainer = match module.as_str() {
@@ -68,8 +71,9 @@ pub(crate) fn blame<'h>(
         }
         _ => None,
     };
-    let info =
-        explainer.map(|explainer| (atom!("error_info"), Entries([(atom!("module"), explainer)])));
+    let info = explainer.map(|explainer| {
+        (atom!("error_info"), Entries(cause.into_iter().chain([(atom!("module"), explainer)])))
+    });
     Exception::error(reason).under(cx.make([(module, function, args, super::Items(info))]))
 }
 

@@ -58,28 +58,40 @@ pub struct TableInfo {
 }
 
 impl Kind {
+    /// What Erlang calls it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Set => "set",
+            Self::OrderedSet => "ordered_set",
+            Self::Bag => "bag",
+            Self::DuplicateBag => "duplicate_bag",
+        }
+    }
+
     pub(super) fn is_set(self) -> bool {
         matches!(self, Self::Set | Self::OrderedSet)
     }
 }
 
+impl Access {
+    /// What Erlang calls it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Public => "public",
+            Self::Protected => "protected",
+            Self::Private => "private",
+        }
+    }
+}
+
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Set => "set",
-            Self::OrderedSet => "ordered_set",
-            Self::Bag => "bag",
-            Self::DuplicateBag => "duplicate_bag",
-        })
+        f.pad(self.name())
     }
 }
 
 impl fmt::Display for Access {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Public => "public",
-            Self::Protected => "protected",
-            Self::Private => "private",
-        })
+        f.pad(self.name())
     }
 }

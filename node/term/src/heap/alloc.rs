@@ -10,8 +10,9 @@ use std::{ptr, slice};
 use bytes::Bytes;
 
 use super::buffer::Buffer;
+use super::resource::Resource;
 use super::word::{Kind, Word};
-use super::{Bits, Draft, Frozen, Heap, MAX_INLINE_BYTES, Raw, Term, TermRef, local};
+use super::{Bits, Draft, Frozen, Heap, Held, MAX_INLINE_BYTES, Raw, Term, TermRef, local};
 use crate::{Atom, Pid, Ref};
 
 /// The right to make terms on a [`Heap`]. Their parts are shared, not copied.
@@ -168,6 +169,14 @@ impl<'h> Alloc<'h> {
         self.raw(Kind::Ref, Word::of_reference(reference))
     }
 
+    /// A reference that keeps `value`, which takes about `bytes`, alive. So does each copy of it.
+    pub fn resource(&mut self, reference: Ref, value: Held, bytes: usize) -> TermRef<'h> {
+        let buffer = Arc::new(Buffer::Resource(Resource::new(value, bytes)));
+        let ([a, b, c, d], address) = (Word::of_reference(reference), Word::of_buffer(&buffer));
+        self.0.keep(buffer, bytes);
+        self.raw(Kind::Ref, [a, b, c, d, address])
+    }
+
     /// A binary with a copy of the bytes.
     pub fn bytes(&mut self, bytes: &[u8]) -> TermRef<'h> {
         self.bits(bytes, 8 * bytes.len() as u64)
@@ -265,6 +274,14 @@ impl<'h> Alloc<'h> {
         fragment.into_iter().for_each(|fragment| self.0.take_over(fragment));
         // SAFETY: the heap now keeps the root's fragment until its next collection.
         unsafe { TermRef::from_word(root) }
+    }
+
+    /// A copy of a term that lies elsewhere, and its size in words.
+    #[inline]
+    pub fn copy(&mut self, term: TermRef<'_>) -> (TermRef<'h>, usize) {
+        let (root, words) = self.0.import(term);
+        // SAFETY: the copy is complete, and lies in the heap.
+        (unsafe { TermRef::from_word(root) }, words)
     }
 
     /// Brings a draft's top term onto the heap.

@@ -12,10 +12,14 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use bytes::Bytes;
 
+use super::resource::Resource;
+
 #[derive(Debug)]
 pub(super) enum Buffer {
     Fixed(Bytes),
     Growing(Growing),
+    /// A reference names this kind, and no binary does.
+    Resource(Resource),
 }
 
 #[derive(Debug)]
@@ -48,6 +52,7 @@ impl Buffer {
         match self {
             Self::Fixed(bytes) => bytes.as_ptr().expose_provenance(),
             Self::Growing(growing) => growing.start.as_ptr().expose_provenance(),
+            Self::Resource(_) => 0,
         }
     }
 
@@ -55,6 +60,7 @@ impl Buffer {
         match self {
             Self::Fixed(bytes) => bytes.len(),
             Self::Growing(growing) => growing.capacity,
+            Self::Resource(resource) => resource.bytes,
         }
     }
 
@@ -86,7 +92,7 @@ impl Buffer {
     pub(super) unsafe fn share(self: Arc<Self>, part: &[u8]) -> Bytes {
         match &*self {
             Self::Fixed(bytes) => bytes.slice_ref(part),
-            Self::Growing(_) => {
+            _ => {
                 let (address, len) = (part.as_ptr().expose_provenance(), part.len());
                 Bytes::from_owner(Part { _buffer: self, address, len })
             }

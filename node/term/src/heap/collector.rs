@@ -96,7 +96,7 @@ impl<'a> Collector<'a> {
                 return *from.add(1);
             }
             if let Some((kind, len)) = (*from).as_header() {
-                if kind == Kind::SharedBits {
+                if matches!(kind, Kind::SharedBits | Kind::Ref) {
                     self.keep(TermRef::from_word(word));
                 }
                 copy_words(from, to, 1 + len);
@@ -107,13 +107,13 @@ impl<'a> Collector<'a> {
         }
     }
 
-    fn keep(&mut self, binary: TermRef<'_>) {
-        let Some((buffer, bytes)) = binary.object().and_then(|object| object.shared()) else {
+    fn keep(&mut self, term: TermRef<'_>) {
+        let Some((buffer, bytes)) = term.object().and_then(|object| object.kept()) else {
             return;
         };
         if self.buffers.all.last().is_none_or(|last| !Arc::ptr_eq(last, &buffer)) {
             self.buffers.all.push(Arc::clone(&buffer));
-            self.buffers.bytes += bytes.len();
+            self.buffers.bytes += bytes;
         }
     }
 

@@ -129,9 +129,8 @@ impl Fragment {
         if term.word().is_immediate() {
             return term.word();
         }
-        let (mut measure, mut fuel) = (Measure::new(term), usize::MAX);
-        while measure.step(&mut fuel).is_pending() {}
-        let (root, mut scan) = self.begin_copy(term, measure.words);
+        let (root, mut scan) = self.begin_copy(term, Measure::whole(term));
+        let mut fuel = usize::MAX;
         // SAFETY: the copy has just begun, and `term` is still borrowed.
         while unsafe { self.continue_copy(&mut scan, &mut fuel) }.is_pending() {}
         root
@@ -175,8 +174,8 @@ impl Fragment {
             self.open.extend_from_slice(&cell.map(TermRef::word));
             Word::cell(address)
         } else if let Some(object) = term.object() {
-            if let Some((buffer, bytes)) = object.shared() {
-                self.keep(Arc::clone(&buffer), bytes.len());
+            if let Some((buffer, bytes)) = object.kept() {
+                self.keep(Arc::clone(&buffer), bytes);
             }
             self.open.extend_from_slice(object.words());
             Word::boxed(address)
@@ -197,6 +196,14 @@ impl<'h> Measure<'h> {
     #[inline]
     pub(super) fn new(term: TermRef<'h>) -> Self {
         Self { words: 0, pending: SmallVec::from_slice(&[term]) }
+    }
+
+    /// Counts without a pause.
+    #[inline]
+    pub(super) fn whole(term: TermRef<'h>) -> usize {
+        let (mut measure, mut fuel) = (Self::new(term), usize::MAX);
+        while measure.step(&mut fuel).is_pending() {}
+        measure.words
     }
 
     #[inline]

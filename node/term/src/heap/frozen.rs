@@ -6,10 +6,18 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::TermRef;
 use super::fragment::Fragment;
 use super::word::Word;
+
+/// The bytes of all the terms that were retired while a heap had them pinned. It wraps around.
+static RETIRED: AtomicUsize = AtomicUsize::new(0);
+
+pub(super) fn retired_bytes() -> usize {
+    RETIRED.load(Relaxed)
+}
 
 /// A term that a [`Heap`](super::Heap) can point into without owning it.
 #[derive(Debug, Clone)]
@@ -41,6 +49,13 @@ impl Frozen {
         }
         // SAFETY: what the root points at is never freed now.
         unsafe { TermRef::from_word(root) }
+    }
+
+    /// Gives the term up. Only a full sweep unpins it, so this brings that nearer for heaps with pins.
+    pub fn retire(self) {
+        if Arc::strong_count(&self.fragment) > 1 {
+            RETIRED.fetch_add(self.memory(), Relaxed);
+        }
     }
 
     /// How many bytes the term keeps allocated.

@@ -13,6 +13,7 @@ use std::{ptr, slice};
 use bytes::Bytes;
 
 use super::buffer::Buffer;
+use super::resource::Resource;
 use super::word::{Kind, Word};
 use super::{Bits, FunHead, local};
 use crate::view::{BigInt, Bitstring, Export, Fun, List, Map, Record};
@@ -199,6 +200,26 @@ impl<'h> Object<'h> {
         // SAFETY: the word came from an `Arc` that lives as long as the object. This one is not
         // dropped, and callers keep only clones of it.
         Some((ManuallyDrop::new(unsafe { Arc::from_raw(buffer) }), self.bits()?.bytes))
+    }
+
+    /// The buffer that must outlive the object, and how many bytes the object has in it.
+    #[inline]
+    pub(super) fn kept(self) -> Option<(ManuallyDrop<Arc<Buffer>>, usize)> {
+        let Some((address, resource)) = self.resource() else {
+            return self.shared().map(|(buffer, bytes)| (buffer, bytes.len()));
+        };
+        // SAFETY: as in `shared`.
+        Some((ManuallyDrop::new(unsafe { Arc::from_raw(address) }), resource.bytes))
+    }
+
+    /// The address of a reference's buffer, and what that holds.
+    #[inline]
+    pub(super) fn resource(self) -> Option<(*const Buffer, &'h Resource)> {
+        let (Kind::Ref, [_, _, _, _, _, word]) = (self.kind, self.words) else { return None };
+        let address = ptr::with_exposed_provenance::<Buffer>(word.0 as usize);
+        // SAFETY: the word came from an `Arc` that lives as long as the object.
+        let Buffer::Resource(resource) = (unsafe { &*address }) else { return None };
+        Some((address, resource))
     }
 
     pub(super) fn buffer_word(self) -> Option<Word> {

@@ -15,6 +15,7 @@ use std::sync::Arc;
 use super::buffer::Buffer;
 use super::collector::{Buffers, Collector};
 use super::fragment::Fragment;
+use super::frozen::retired_bytes;
 use super::space::{Space, WORD};
 use super::word::Word;
 use super::{Frozen, Slot};
@@ -70,6 +71,8 @@ struct Old {
     buffers: Buffers,
     /// The frozen terms that the heap may point into.
     pinned: Vec<Frozen>,
+    /// What `retired_bytes` gave when all of those were last known to be needed.
+    retired: usize,
 }
 
 impl Heap {
@@ -142,10 +145,19 @@ impl Heap {
     }
 
     pub(super) fn pin(&mut self, term: &Frozen) {
-        let pinned = &mut self.old.get_or_insert_default().pinned;
+        let old = self.old.get_or_insert_default();
         let start = term.addresses().start;
-        if let Err(at) = pinned.binary_search_by_key(&start, |term| term.addresses().start) {
-            pinned.insert(at, term.clone());
+        let Err(at) = old.pinned.binary_search_by_key(&start, |term| term.addresses().start) else {
+            return;
+        };
+        if old.pinned.is_empty() {
+            old.retired = retired_bytes();
+        }
+        old.pinned.insert(at, term.clone());
+        if old.may_pin_much_garbage() {
+            // A heap with no nursery would skip the collection.
+            self.charge(0, 0);
+            self.limit = 0;
         }
     }
 
@@ -176,7 +188,8 @@ impl Heap {
         let is_minor = sweep == Sweep::AsNeeded
             && old.used + young <= old.space.words()
             && old.used <= old.limit
-            && old.buffers.bytes <= old.binary_limit;
+            && old.buffers.bytes <= old.binary_limit
+            && !old.may_pin_much_garbage();
         let roots = &mut roots[..if is_minor { 2 } else { 3 }];
         let root_count = roots.iter().map(|roots| roots.len()).sum::<usize>();
         // SAFETY: the caller vouches for the roots, and the room is enough for all to survive.
@@ -218,6 +231,12 @@ impl Heap {
 }
 
 impl Old {
+    /// The bound grows with the heap, so that the terms that were retired pay for its full sweep.
+    fn may_pin_much_garbage(&self) -> bool {
+        let allowance = OLD_BINARY_ALLOWANCE + self.used * WORD;
+        !self.pinned.is_empty() && retired_bytes().wrapping_sub(self.retired) > allowance
+    }
+
     /// Moves the young survivors here, and returns their size.
     ///
     /// # Safety
@@ -244,7 +263,7 @@ impl Old {
         let (live, reached) = unsafe { collector.run(roots) };
         let mut reached = reached.into_iter();
         self.pinned.retain(|_| reached.next() == Some(true));
-        self.used = live;
+        (self.used, self.retired) = (live, retired_bytes());
         self.binary_limit = 2 * self.buffers.bytes + OLD_BINARY_ALLOWANCE;
         live
     }

@@ -5,7 +5,7 @@
 use std::ptr;
 
 use super::word::{Kind, Word};
-use super::{Builder, Term, TermRef};
+use super::{Builder, Held, Term, TermRef};
 use crate::view::Export;
 use crate::{Atom, Pid};
 
@@ -131,6 +131,8 @@ pub trait Raw<'h>: Copy {
     fn fun_code(self) -> Option<(usize, &'h [TermRef<'h>])>;
     /// The binary and the position in bits, if this is a [cursor](super::Alloc::cursor).
     fn as_cursor(self) -> Option<(TermRef<'h>, u64)>;
+    /// What this holds, if it is a reference from [`Alloc::resource`](super::Alloc::resource).
+    fn held(self) -> Option<&'h Held>;
     /// What kind of object this is, unless it is a list or fits in a word.
     fn kind(self) -> Option<Kind>;
     /// Whether this is equal only to the same word: an atom, `[]` or a small integer.
@@ -218,6 +220,11 @@ impl<'h> Raw<'h> for TermRef<'h> {
         // SAFETY: a cursor has these two parts. They are copied, since the second one changes.
         let (binary, position) = unsafe { (self.part_unchecked(0), self.part_unchecked(1)) };
         Some((binary, position.word().0 >> 4))
+    }
+
+    #[inline]
+    fn held(self) -> Option<&'h Held> {
+        self.object_of(Kind::Ref)?.resource()?.1.value()
     }
 
     #[inline(always)]

@@ -63,7 +63,8 @@ pub enum Kind {
     Pid,
     /// As `Pid`.
     Port,
-    /// Node and creation, then 32-bit halves: the count of words, and the words.
+    /// Node and creation, then 32-bit halves: the count of words, and the words. If it holds a
+    /// resource, the address of that buffer follows.
     Ref,
     /// Module and function, then the arity.
     Export,

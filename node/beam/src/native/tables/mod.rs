@@ -1,1 +1,6 @@
 //! Data that processes share: tables, persistent terms and counters.
+
+mod atomics;
+mod ets;
+mod persistent;
+mod resource;

@@ -8,6 +8,7 @@
 //! a caller that can't keep them may drop them and start again.
 
 mod batch;
+mod fixation;
 mod owner;
 mod registry;
 mod scan;
@@ -23,6 +24,7 @@ use trapline_term::{Atom, Ref, atoms};
 
 use self::batch::Batch;
 pub use self::batch::Clash;
+pub use self::fixation::Fixation;
 pub use self::owner::Recipient;
 pub use self::scan::{Page, Scan};
 use super::pace::{Pace, in_steps};
@@ -44,12 +46,29 @@ pub struct Options {
     pub key_position: usize,
     /// Who may use it.
     pub access: Access,
+    /// What it is asked to be good at.
+    pub hints: Hints,
+}
+
+/// The options that tune a table in OTP. Here they change nothing but what `ets:info` says.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Hints {
+    /// Erlang's `compressed`.
+    pub compressed: bool,
+    /// Erlang's `read_concurrency`.
+    pub read_concurrency: bool,
+    /// Whether Erlang's `write_concurrency` is `true` or `auto`.
+    pub write_concurrency: bool,
+    /// Whether it is `auto`.
+    pub is_automatic: bool,
+    /// Erlang's `decentralized_counters`.
+    pub decentralized_counters: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        let (kind, access) = Default::default();
-        Self { name: atoms::UNDEFINED, named: false, kind, key_position: 1, access }
+        let (kind, access, hints) = Default::default();
+        Self { name: atoms::UNDEFINED, named: false, kind, key_position: 1, access, hints }
     }
 }
 
@@ -59,6 +78,7 @@ pub struct RawTable {
     node: Node,
     layout: Layout,
     named: bool,
+    hints: Hints,
     /// `None` once the table is deleted.
     state: RwLock<Option<State>>,
 }
@@ -70,6 +90,7 @@ struct State {
     heir: Option<Recipient>,
     store: Store,
     batch: Option<Batch>,
+    fixation: Option<Fixation>,
 }
 
 /// What an operation must be allowed.
@@ -109,6 +130,16 @@ impl RawTable {
         self.layout.kind
     }
 
+    /// Whether it can be found by its name.
+    pub fn is_named(&self) -> bool {
+        self.named
+    }
+
+    /// What it was asked to be good at.
+    pub fn hints(&self) -> Hints {
+        self.hints
+    }
+
     /// Its name, whether or not it can be found by that.
     pub fn name(&self) -> Result<Atom> {
         self.state.read().as_ref().map(|state| state.name).ok_or(TableError::Deleted)
@@ -133,6 +164,34 @@ impl RawTable {
     ) -> impl Trap<Output = Result<T>> {
         in_steps(&"ets:update", move |pace| {
             self.writing(caller, Right::Write, pace, |state, _| change(&mut state.store).into())
+        })
+    }
+
+    /// [`RawTable::read`] without a trap. It is pending until [`RawTable::settle`] has ended.
+    #[inline]
+    pub fn try_read<T>(&self, caller: Caller, look: impl FnOnce(&Store) -> T) -> Poll<Result<T>> {
+        let state = self.state.read();
+        let state = state.as_ref().ok_or(TableError::Deleted)?;
+        state.check(caller, Right::Read)?;
+        if state.batch.is_some() { Poll::Pending } else { Ok(look(&state.store)).into() }
+    }
+
+    /// The same for [`RawTable::write`].
+    #[inline]
+    pub fn try_write<T>(
+        &self,
+        caller: Caller,
+        change: impl FnOnce(&mut Store) -> T,
+    ) -> Poll<Result<T>> {
+        self.locked(caller, Right::Write, |state| {
+            if state.batch.is_some() { Poll::Pending } else { Ok(change(&mut state.store)).into() }
+        })?
+    }
+
+    /// Helps an insert that is half done to its end.
+    pub fn settle(&self, caller: Caller) -> impl Trap<Output = Result<()>> {
+        in_steps(&"ets:insert", move |pace| {
+            self.reading(caller, Right::Inspect, pace, |_, _| Ok(()).into())
         })
     }
 

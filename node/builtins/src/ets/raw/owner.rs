@@ -45,6 +45,11 @@ impl RawTable {
         Ok(())
     }
 
+    /// Fails unless the caller owns the table.
+    pub fn check_owner(&self, caller: Caller) -> Result<()> {
+        self.locked(caller, Right::Own, |_| ())
+    }
+
     /// Sets who gets the table when its owner exits.
     pub fn set_heir(&self, caller: Caller, mut heir: Option<Recipient>) -> Result<()> {
         // The old heir is dropped here, after the lock.

@@ -42,7 +42,7 @@ impl Registry {
 impl RawTable {
     /// `ets:new/2`.
     pub fn create(owner: &Owner, options: Options) -> Result<Arc<Self>> {
-        let Options { name, named, kind, key_position, access } = options;
+        let Options { name, named, kind, key_position, access, hints } = options;
         if key_position == 0 {
             return Err(TableError::BadPosition(0));
         }
@@ -50,7 +50,7 @@ impl RawTable {
         let (node, layout) = (owner.node(), Layout { kind, key_position });
         let state = RwLock::new(None);
         let table =
-            Arc::new(Self { id: node.make_ref(), node: node.clone(), layout, named, state });
+            Arc::new(Self { id: node.make_ref(), node: node.clone(), layout, named, hints, state });
 
         // Whoever finds the table meanwhile, as its owner's exit may, waits until it is whole.
         let mut state = table.state.write();
@@ -61,7 +61,8 @@ impl RawTable {
         }
         registry.by_id.insert(table.id, Arc::clone(&table));
         let (owner, store) = (owner.clone(), Store::new(layout));
-        *state = Some(State { name, access, owner, heir: None, store, batch: None });
+        *state =
+            Some(State { name, access, owner, heir: None, store, batch: None, fixation: None });
         drop(state);
         Ok(table)
     }

@@ -62,9 +62,9 @@ impl RawTable {
         Ok(in_steps(&"ets:delete", move |pace| garbage.free(pace)))
     }
 
-    /// `ets:delete_all_objects/1`.
-    pub fn clear(self: Arc<Self>, caller: Caller) -> impl Trap<Output = Result<()>> {
-        let mut taken = None;
+    /// `ets:delete_all_objects/1`. Gives the number of rows.
+    pub fn clear(self: Arc<Self>, caller: Caller) -> impl Trap<Output = Result<usize>> {
+        let (mut taken, mut count) = (None, 0);
         in_steps(&"ets:delete_all_objects", move |pace| {
             let garbage = match &mut taken {
                 Some(garbage) => garbage,
@@ -72,10 +72,11 @@ impl RawTable {
                     let store = ready!(self.writing(caller, Right::Write, pace, |state, _| {
                         Ok(mem::replace(&mut state.store, Store::new(self.layout))).into()
                     }))?;
+                    count = store.len();
                     taken.insert(self.garbage(store, Default::default()))
                 }
             };
-            garbage.free(pace).map(Ok)
+            garbage.free(pace).map(|()| Ok(count))
         })
     }
 

@@ -86,6 +86,11 @@ impl Hashed {
             .map(|entry| &entry.group)
     }
 
+    /// The groups in a bucket, or else the number of buckets.
+    pub(super) fn bucket(&self, index: usize) -> Result<impl Iterator<Item = &Group>, usize> {
+        Ok(self.buckets.get(index).ok_or(self.buckets.len())?.iter().map(|entry| &entry.group))
+    }
+
     pub(super) fn into_groups(self) -> impl Iterator<Item = Group> {
         self.buckets.into_iter().flatten().map(|entry| entry.group)
     }

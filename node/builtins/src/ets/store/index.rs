@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{Included, Unbounded};
 
+use trapline_runtime::internal::reductions;
 use trapline_term::TermRef;
 
 use super::group::Group;
@@ -86,6 +87,18 @@ impl Index {
                     .take_while(move |&(key, _)| low.is_none_or(|low| key > low))
                     .map(|(_, group)| group),
             ),
+        }
+    }
+
+    /// See [`Store::slot`](super::Store::slot).
+    pub(super) fn slot(&self, index: usize) -> Result<Groups<'_>, usize> {
+        match self {
+            Self::Hashed(table) => Ok(Box::new(table.bucket(index)?)),
+            Self::Ordered(tree) if index < tree.len() => {
+                reductions::spend(index / cost::PARTS_PER_REDUCTION);
+                Ok(Box::new(tree.values().skip(index).take(1)))
+            }
+            Self::Ordered(tree) => Err(tree.len()),
         }
     }
 

@@ -95,7 +95,18 @@ impl Store {
 
     /// The key's rows, oldest first.
     pub fn lookup(&self, key: TermRef<'_>) -> Vec<Term> {
-        self.rows_of(key).map(|(_, row)| row.clone()).collect()
+        self.rows_with(key).cloned().collect()
+    }
+
+    /// The same rows, borrowed.
+    pub fn rows_with<'a>(&'a self, key: TermRef<'_>) -> impl Iterator<Item = &'a Term> + use<'a> {
+        self.rows_of(key).map(|(_, row)| row)
+    }
+
+    /// The rows in one of the table's slots, which are its buckets, or an ordered set's rows. Past
+    /// the last slot, the error is how many there are.
+    pub fn slot(&self, index: usize) -> Result<impl Iterator<Item = &Term>, usize> {
+        Ok(self.index.slot(index)?.flat_map(|group| group.rows_from(0)).map(|(_, row)| row))
     }
 
     /// One element of each of the key's rows.

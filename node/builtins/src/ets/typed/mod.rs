@@ -98,7 +98,7 @@ impl<K: 'static, R: 'static> Table<K, R> {
     #[doc(alias = "delete_all_objects")]
     pub async fn clear(&self) -> Result<()> {
         let caller = self.enter().await;
-        Arc::clone(&self.raw).clear(caller).run().await
+        Arc::clone(&self.raw).clear(caller).run().await.map(drop)
     }
 
     /// Deletes the table and frees its name at once, and then frees its rows in slices.

@@ -1,0 +1,121 @@
+//! Changing elements of a set's row.
+
+use smallvec::SmallVec;
+use trapline_builtins::ets::Counter;
+use trapline_builtins::guards::{cost, number};
+use trapline_term::{Term, TermRef};
+
+use super::Table;
+use crate::native::{Context, Fault, FromTerm, Items, Result};
+
+at_once! {
+    "update_counter" / 3 => update_counter,
+    "update_counter" / 4 => update_counter_or,
+    "update_element" / 3 => update_element,
+    "update_element" / 4 => update_element_or,
+}
+
+fn update_counter<'h>(
+    cx: &mut Context<'h>,
+    table: TermRef<'h>,
+    key: TermRef<'h>,
+    changes: TermRef<'h>,
+) -> Result<'h> {
+    count(cx, table, key, changes, None)
+}
+
+fn update_counter_or<'h>(
+    cx: &mut Context<'h>,
+    table: TermRef<'h>,
+    key: TermRef<'h>,
+    changes: TermRef<'h>,
+    default: Term,
+) -> Result<'h> {
+    count(cx, table, key, changes, Some(&default))
+}
+
+fn count<'h>(
+    cx: &mut Context<'h>,
+    table: TermRef<'h>,
+    key: TermRef<'h>,
+    changes: TermRef<'h>,
+    default: Option<&Term>,
+) -> Result<'h> {
+    let counters = match number::is_integer(changes) {
+        true => Some([Counter::by(cost::copy(changes))].into()),
+        false => one_or_many(changes, counter),
+    };
+    let mut values = Table::open(cx, table)?.write(|store| {
+        Ok(store.update_counters(key, &counters.ok_or(Fault::Badarg)?, default)?)
+    })?;
+    Ok(if changes.as_list().is_some() { cx.make(Items(values)) } else { cx.make(values.remove(0)) })
+}
+
+/// `{Position, Step}` or `{Position, Step, Limit, Reset}`.
+fn counter(change: TermRef<'_>) -> Option<Counter> {
+    let (position, step, limit) = match *change.as_tuple()? {
+        [position, step] => (position, step, None),
+        [position, step, limit, reset] => (position, step, Some((limit, reset))),
+        _ => return None,
+    };
+    let counter = Counter::by(cost::copy(step)).at(self::position(position)?);
+    Some(match limit {
+        Some((limit, reset)) => counter.limit(cost::copy(limit), cost::copy(reset)),
+        None => counter,
+    })
+}
+
+fn update_element<'h>(
+    cx: &mut Context<'h>,
+    table: TermRef<'h>,
+    key: TermRef<'h>,
+    changes: TermRef<'h>,
+) -> Result<'h, bool> {
+    set(cx, table, key, changes, None)
+}
+
+fn update_element_or<'h>(
+    cx: &mut Context<'h>,
+    table: TermRef<'h>,
+    key: TermRef<'h>,
+    changes: TermRef<'h>,
+    default: Term,
+) -> Result<'h, bool> {
+    set(cx, table, key, changes, Some(&default))
+}
+
+fn set<'h>(
+    cx: &mut Context<'h>,
+    table: TermRef<'h>,
+    key: TermRef<'h>,
+    changes: TermRef<'h>,
+    default: Option<&Term>,
+) -> Result<'h, bool> {
+    let changes = one_or_many(changes, |change| {
+        let (at, value) = FromTerm::from_term(change)?;
+        Some((position(at)?, value))
+    });
+    Table::open(cx, table)?.write(|store| match changes {
+        Some(changes) => Ok(store.update_elements(key, &changes, default)?),
+        // OTP doesn't look at the changes unless there is a row to make them in.
+        None if default.is_none() && !store.member(key) => {
+            Ok(store.update_elements(key, &[], None)?)
+        }
+        None => Err(Fault::Badarg),
+    })
+}
+
+/// No row has a position 0, so that stands for the negative ones too.
+fn position(position: TermRef<'_>) -> Option<usize> {
+    Some(position.as_int()?.try_into().unwrap_or(0))
+}
+
+fn one_or_many<'h, T>(
+    changes: TermRef<'h>,
+    decode: impl Fn(TermRef<'h>) -> Option<T>,
+) -> Option<SmallVec<[T; 1]>> {
+    match changes.as_list() {
+        Some(list) => list.map(decode).collect(),
+        None => Some([decode(changes)?].into()),
+    }
+}

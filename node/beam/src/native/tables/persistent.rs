@@ -1,0 +1,121 @@
+//! `persistent_term`: terms that any process reads without a copy.
+//!
+//! A value is frozen, and a heap that gets it pins it. One that has been replaced or erased is freed
+//! when the last heap has found, in a full sweep, that it no longer points into it.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use dashmap::DashMap;
+use foldhash::fast::RandomState;
+use smallvec::SmallVec;
+use trapline_builtins::guards::cost;
+use trapline_runtime::internal::core;
+use trapline_runtime::internal::reductions::{self, Checkpoint};
+use trapline_term::heap::Frozen;
+use trapline_term::{Term, TermRef, atom};
+
+use crate::native::{Context, Entries};
+
+natives! { "persistent_term":
+    "erase" / 1 => plain erase,
+    "get" / 0 => traps all,
+    "get" / 1 => plain get,
+    "get" / 2 => plain get_or,
+    "info" / 0 => plain info,
+    "put" / 2 => plain put,
+    "put_new" / 2 => plain put_new,
+}
+
+/// The pairs are filed by their keys' hashes, so that a key is found without being copied.
+#[derive(Default)]
+struct Terms {
+    by_hash: DashMap<u64, SmallVec<[Pair; 1]>, RandomState>,
+}
+
+#[derive(Clone)]
+struct Pair {
+    key: Term,
+    value: Frozen,
+}
+
+impl Terms {
+    fn of(cx: &Context<'_>) -> Arc<Self> {
+        core(cx.guest.node()).extension()
+    }
+
+    fn hash(&self, key: TermRef<'_>) -> u64 {
+        cost::walk(key);
+        self.by_hash.hasher().hash_one(key)
+    }
+
+    fn with<T>(&self, key: TermRef<'_>, look: impl FnOnce(&Frozen) -> T) -> Option<T> {
+        let pairs = self.by_hash.get(&self.hash(key))?;
+        pairs.iter().find(|pair| pair.key.as_ref() == key).map(|pair| look(&pair.value))
+    }
+
+    /// Returns whether the key has this value afterwards.
+    fn store(&self, key: TermRef<'_>, value: TermRef<'_>, may_replace: bool) -> bool {
+        // Long work is done outside the lock, so that it holds up no reader.
+        if self.with(key, Frozen::clone).is_some_and(|old| cost::equal(old.get(), value)) {
+            return true;
+        }
+        cost::walk(value);
+        let new = Pair { key: cost::copy(key), value: Frozen::new(value) };
+        let mut pairs = self.by_hash.entry(self.hash(key)).or_default();
+        match pairs.iter_mut().find(|pair| pair.key == new.key) {
+            Some(old) if may_replace => std::mem::replace(old, new).value.retire(),
+            Some(old) => return old.value.get() == value,
+            None => pairs.push(new),
+        }
+        true
+    }
+
+    fn pairs(&self) -> Vec<Pair> {
+        let pairs: Vec<_> = self.by_hash.iter().flat_map(|pairs| pairs.clone()).collect();
+        reductions::spend(pairs.len());
+        pairs
+    }
+}
+
+fn get<'h>(cx: &mut Context<'h>, key: TermRef<'h>) -> Option<TermRef<'h>> {
+    Terms::of(cx).with(key, |value| cx.heap.pin(value))
+}
+
+fn get_or<'h>(cx: &mut Context<'h>, key: TermRef<'h>, default: TermRef<'h>) -> TermRef<'h> {
+    get(cx, key).unwrap_or(default)
+}
+
+async fn all<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
+    let mut list = TermRef::nil();
+    for Pair { key, value } in Terms::of(cx).pairs() {
+        Checkpoint::new().await;
+        let value = cx.heap.pin(&value);
+        let pair = cx.make((key, value));
+        list = cx.heap.cons(pair, list);
+    }
+    list
+}
+
+fn put<'h>(cx: &mut Context<'h>, key: TermRef<'h>, value: TermRef<'h>) {
+    Terms::of(cx).store(key, value, true);
+}
+
+fn put_new<'h>(cx: &mut Context<'h>, key: TermRef<'h>, value: TermRef<'h>) -> Option<()> {
+    Terms::of(cx).store(key, value, false).then_some(())
+}
+
+fn erase<'h>(cx: &mut Context<'h>, key: TermRef<'h>) -> bool {
+    let (terms, mut erased) = (Terms::of(cx), None);
+    terms.by_hash.remove_if_mut(&terms.hash(key), |_, pairs| {
+        erased = pairs.iter().position(|pair| pair.key.as_ref() == key).map(|at| pairs.remove(at));
+        pairs.is_empty()
+    });
+    erased.map(|pair| pair.value.retire()).is_some()
+}
+
+fn info<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
+    let pairs = Terms::of(cx).pairs();
+    let memory = pairs.iter().map(|pair| pair.key.memory() + pair.value.memory()).sum();
+    cx.make(Entries([(atom!("count"), pairs.len()), (atom!("memory"), memory)]))
+}
