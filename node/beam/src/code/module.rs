@@ -10,7 +10,7 @@ use trapline_term::heap::{Frozen, FunHead};
 use trapline_term::{Atom, Pid, Term, atoms};
 
 use super::Mfa;
-use crate::file::{FunEntry, Place};
+use crate::file::{Definition, FunEntry, Place};
 use crate::instruction::{Instruction, Label};
 
 /// Every module that has been current on any node of this OS process, by the address of its code.
@@ -32,6 +32,7 @@ pub(crate) struct Module {
     /// Each with the index of the first instruction that comes from there.
     pub(crate) places: Vec<(usize, Place)>,
     pub(crate) sources: Vec<String>,
+    pub(crate) records: Vec<Definition>,
     pub(crate) attributes: Term,
     pub(crate) compile_info: Term,
     /// What the instructions' constants point into.

@@ -5,6 +5,7 @@ mod chunks;
 mod opcode;
 mod operand;
 mod reader;
+mod records;
 
 use trapline_term::{Atom, Term, etf};
 
@@ -13,6 +14,7 @@ pub(crate) use self::opcode::Opcode;
 pub(crate) use self::operand::Operand;
 use self::operand::Tag;
 use self::reader::Reader;
+pub(crate) use self::records::Definition;
 use crate::code::Mfa;
 use crate::error::{LoadError, Result, malformed};
 
@@ -26,6 +28,7 @@ pub(crate) struct File {
     pub(crate) exports: Vec<(Mfa, u32)>,
     pub(crate) funs: Vec<FunEntry>,
     pub(crate) literals: Vec<Term>,
+    pub(crate) records: Vec<Definition>,
     pub(crate) strings: Vec<u8>,
     /// By the operand of `line`. The first stands for no place at all.
     pub(crate) places: Vec<Place>,
@@ -79,6 +82,8 @@ impl File {
         };
         let info = |name| chunks.optional(name).map_or(Ok(Term::nil()), |chunk| term(chunk.rest));
         let (places, sources) = lines(name, chunks.optional("Line"))?;
+        let literals = chunks.optional("LitT").map_or(Ok(Vec::new()), literals)?;
+        let records = |chunk| records::read(chunk, &atoms, &literals);
         Ok(Self {
             name,
             md5: chunks.md5(),
@@ -86,7 +91,8 @@ impl File {
             imports: chunks.required("ImpT")?.table(import)?,
             exports: chunks.required("ExpT")?.table(export)?,
             funs: chunks.optional("FunT").map_or(Ok(Vec::new()), |chunk| chunk.table(fun))?,
-            literals: chunks.optional("LitT").map_or(Ok(Vec::new()), literals)?,
+            records: chunks.optional("Recs").map_or(Ok(Vec::new()), records)?,
+            literals,
             strings: chunks.required("StrT")?.rest.to_vec(),
             places,
             sources,

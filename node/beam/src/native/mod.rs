@@ -13,6 +13,7 @@ mod convert;
 mod data;
 mod fault;
 mod process;
+mod records;
 mod resolve;
 pub(crate) mod services;
 mod sockets;

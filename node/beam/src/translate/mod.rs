@@ -10,6 +10,7 @@ mod flow;
 mod fuse;
 mod guards;
 mod operands;
+mod records;
 
 use foldhash::HashMap;
 use trapline_term::Term;
@@ -59,6 +60,7 @@ pub(crate) fn module(file: File, exports: &Exports, collect_always: bool) -> Res
         functions: out.functions,
         places: out.places,
         sources: file.sources,
+        records: file.records,
         attributes: file.attributes,
         compile_info: file.compile_info,
         _constants: literals.into_iter().chain(templates).chain(constants.into_values()).collect(),
@@ -152,18 +154,15 @@ impl Translator<'_> {
             },
             (Opcode::nif_start | Opcode::executable_line | Opcode::debug_line, _) => {}
             (&opcode, operands) => {
-                for group in [Self::data, Self::flow, Self::calls, Self::guards, Self::bits] {
+                for group in
+                    [Self::data, Self::flow, Self::calls, Self::guards, Self::bits, Self::records]
+                {
                     if let Some(instruction) = group(self, opcode, operands)?.into_option() {
                         instruction.into_iter().for_each(|instruction| self.emit(instruction));
                         return Ok(());
                     }
                 }
-                return Err(match opcode.name() {
-                    name if name.contains("record") && opcode != Opcode::update_record => {
-                        LoadError::Unsupported(name)
-                    }
-                    _ => malformed("an operand is of the wrong kind"),
-                });
+                return Err(malformed("an operand is of the wrong kind"));
             }
         }
         Ok(())

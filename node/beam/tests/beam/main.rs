@@ -2,4 +2,5 @@
 
 mod language;
 mod loading;
+mod records;
 mod support;
