@@ -4,6 +4,8 @@ mod admin;
 mod atoms;
 mod connecting;
 mod envelopes;
+#[cfg(feature = "erlang")]
+mod erlang;
 mod failures;
 mod health;
 mod limits;

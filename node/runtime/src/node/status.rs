@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde::{Deserialize, Serialize};
 
 use super::{Node, NodeName};
+use crate::remote::Peer;
 use crate::{Dest, ProcessInfo};
 
 /// A snapshot of a node. The counters count from its start.
@@ -29,6 +30,8 @@ pub struct Status {
     pub timers: usize,
     /// The connected nodes.
     pub peers: Vec<NodeName>,
+    /// Those of them that are connected over Erlang's protocol.
+    pub erlang_peers: Vec<NodeName>,
     /// The nodes that an attempt to connect is under way with.
     pub connecting: Vec<NodeName>,
     /// Connections made, in either direction.
@@ -63,7 +66,8 @@ impl Node {
             reductions: core.schedulers.reductions(),
             timers: core.timers.len(),
             peers: self.peers(),
-            connecting: self.peer_names(false),
+            erlang_peers: self.peer_names(|peer| peer.is_up() && peer.is_erlang()),
+            connecting: self.peer_names(|peer| !peer.is_up()),
             connections: counters.connections.load(Relaxed),
             connect_failures: counters.connect_failures.load(Relaxed),
             connect_traps: counters.connect_traps.load(Relaxed),
@@ -75,13 +79,13 @@ impl Node {
         }
     }
 
-    /// The connected nodes, in order of name: Erlang's `nodes()`.
+    /// The connected nodes, in order of name: Erlang's `nodes(connected)`.
     pub fn peers(&self) -> Vec<NodeName> {
-        self.peer_names(true)
+        self.peer_names(Peer::is_up)
     }
 
-    fn peer_names(&self, up: bool) -> Vec<NodeName> {
-        let peers = self.core.peers.all().into_iter().filter(|peer| peer.is_up() == up);
+    fn peer_names(&self, is_wanted: impl Fn(&Peer) -> bool) -> Vec<NodeName> {
+        let peers = self.core.peers.all().into_iter().filter(|peer| is_wanted(peer));
         let mut names: Vec<_> = peers.map(|peer| peer.name()).collect();
         names.sort_unstable();
         names

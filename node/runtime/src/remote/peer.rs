@@ -142,6 +142,7 @@ impl Peer {
             name: self.name,
             epoch: self.epoch,
             up: matches!(state.phase, Phase::Up | Phase::Draining),
+            erlang: self.is_erlang(),
             sent: state.sent,
             received: state.received,
             buffered: state.outbox.bytes(),

@@ -41,6 +41,8 @@ pub struct PeerVitals {
     pub epoch: u64,
     /// Whether the handshake is done.
     pub up: bool,
+    /// Whether it speaks Erlang's protocol.
+    pub erlang: bool,
     /// What has left the buffer.
     pub sent: Traffic,
     /// What has arrived whole.

@@ -23,7 +23,7 @@ type ProcessRow = [String; COLUMNS.len()];
 
 pub(super) fn status(status: &Value) -> impl Iterator<Item = String> {
     let mut entries: Vec<_> = status.as_object().into_iter().flatten().collect();
-    entries.sort_by_key(|&(key, _)| (key != "name", key != "peers", key));
+    entries.sort_by_key(|&(key, _)| (key != "name", key != "peers", key != "erlang_peers", key));
     aligned(entries.into_iter().map(|(key, value)| [one_line(key), cell(value)]).collect())
 }
 

@@ -57,6 +57,7 @@ impl Collector for Snapshot {
             ("atoms", "Atoms in the OS process", trapline_term::atom_count()),
             ("atom_limit", "How many atoms may exist", trapline_term::atom_limit()),
             ("peers", "Connected nodes", status.peers.len()),
+            ("erlang_peers", "Those that speak Erlang's protocol", status.erlang_peers.len()),
             ("peers_connecting", "Attempts to connect under way", status.connecting.len()),
         ] {
             plain(&mut out, (Gauge, name, help), value as f64)?;

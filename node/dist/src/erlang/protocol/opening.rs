@@ -195,7 +195,9 @@ impl Opening {
     }
 
     fn challenge(&mut self, peer: Hello) -> Awaiting {
-        self.send(Step::Challenge(&self.local.hello(), self.nonce[0]));
+        // From an acceptor, that flag says that it gives names.
+        let hello = Hello { flags: Flags::OFFERED | Flags::NAME_ME, ..self.local.hello() };
+        self.send(Step::Challenge(&hello, self.nonce[0]));
         Awaiting::Reply(peer)
     }
 

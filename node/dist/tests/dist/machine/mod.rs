@@ -1,11 +1,12 @@
 //! The connection logic in memory, with no socket and no real clock.
 
+pub(crate) mod world;
+
 mod codec;
 mod handshake;
 mod liveness;
 mod reassembly;
 mod tie_break;
-mod world;
 
 use std::time::Duration;
 

@@ -15,7 +15,7 @@ pub(super) const ARBITER: usize = 0;
 pub(super) const OTHER: usize = 1;
 
 #[derive(Debug, Clone)]
-pub(super) enum Phase {
+pub(crate) enum Phase {
     Pending,
     Up,
     Down(Cause),
@@ -23,10 +23,10 @@ pub(super) enum Phase {
 
 /// Every epoch that a node has had for the other, oldest first.
 #[derive(Debug, Clone, Default)]
-struct Table(Rc<RefCell<Vec<Phase>>>);
+pub(crate) struct Table(pub(crate) Rc<RefCell<Vec<Phase>>>);
 
 #[derive(Debug, Clone)]
-struct Entry(Table, usize);
+pub(crate) struct Entry(Table, usize);
 
 impl NodeTable for Table {
     type Epoch = Entry;

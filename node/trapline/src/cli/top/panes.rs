@@ -67,6 +67,7 @@ pub(super) fn peers(picture: &Picture) -> Table {
             peer.name.clone().into(),
             match (peer.up, peer.trapped) {
                 (false, _) => "connecting".yellow(),
+                (true, 0) if peer.erlang => "up, Erlang".green(),
                 (true, 0) => "up".green(),
                 (true, _) => "busy".yellow(),
             },

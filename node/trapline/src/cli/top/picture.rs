@@ -38,6 +38,7 @@ pub(super) struct Peer {
     pub(super) name: String,
     pub(super) epoch: u64,
     pub(super) up: bool,
+    pub(super) erlang: bool,
     pub(super) sent: Traffic,
     pub(super) received: Traffic,
     pub(super) buffered: u64,

@@ -41,7 +41,7 @@ fn survey(seconds: u64, peers: u64, processes: &[Value]) -> Survey {
     };
     let peer = |epoch| {
         json!({
-            "name": format!("b{epoch}@db"), "epoch": epoch, "up": true,
+            "name": format!("b{epoch}@db"), "epoch": epoch, "up": true, "erlang": false,
             "sent": { "signals": seconds * 30, "bytes": seconds * 4096 },
             "received": { "signals": seconds * 7, "bytes": seconds * 100 },
             "buffered": 512, "trapped": 0,
