@@ -393,6 +393,10 @@ pub(crate) fn run<'h>(
                 enter!(to, 0_u8);
             }
             Remove => cx.remove_message(),
+            // The timeout counts only at first. It may be in a register that hasn't survived the wait.
+            Wait { again, .. } if cx.state.receive.pointer.has_waited() => {
+                break (Stop::Wait(again), 0);
+            }
             Wait { timeout, again } => match f.read(timeout).as_small() {
                 Some(0) => {}
                 Some(millis @ 1..=0xFFFF_FFFF) => {

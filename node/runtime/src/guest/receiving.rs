@@ -20,11 +20,12 @@ pub struct SavePointer {
     /// The number of the first message not skipped.
     from: u64,
     deadline: Deadline,
+    has_waited: bool,
 }
 
 impl Default for SavePointer {
     fn default() -> Self {
-        Self { from: 0, deadline: Deadline::Never }
+        Self { from: 0, deadline: Deadline::Never, has_waited: false }
     }
 }
 
@@ -55,10 +56,17 @@ impl SavePointer {
         }
     }
 
+    /// Whether this receive has [polled its timeout](Self::poll_timeout) before.
+    #[inline]
+    pub fn has_waited(&self) -> bool {
+        self.has_waited
+    }
+
     /// Is ready if the timeout has expired. Otherwise the process is woken by that, or by a message
     /// if its last [look](Guest::peek) found none.
     #[inline]
     pub fn poll_timeout(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        self.has_waited = true;
         let expired = self.deadline.poll(cx);
         if expired.is_pending() {
             slice::note(Wait::Message);
