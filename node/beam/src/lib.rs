@@ -23,6 +23,7 @@ mod translate;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use futures_util::future::BoxFuture;
 use trapline_runtime::internal::{Application, Guest, Interpreter, plug_in};
@@ -47,12 +48,21 @@ pub struct Settings {
 /// What the bytecode processes of a node share.
 struct Beam {
     code: Code,
+    /// The most entries that a stack trace has.
+    backtrace_depth: AtomicUsize,
     kernel: Kernel,
 }
 
 /// Lets `node` run bytecode.
 pub fn start(node: &Node, settings: Settings) {
-    plug_in(node, Arc::new(Beam { code: Code::new(settings), kernel: Kernel::default() }));
+    plug_in(
+        node,
+        Arc::new(Beam {
+            backtrace_depth: process::trace::DEPTH.into(),
+            code: Code::new(settings),
+            kernel: Kernel::default(),
+        }),
+    );
 }
 
 /// Translates a `.beam` file without loading it anywhere, and returns its module's MD5.

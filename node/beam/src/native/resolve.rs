@@ -32,6 +32,8 @@ async fn function<'h>(
     let (args, fallback) = (args.rest(), atom!("$handle_undefined_function"));
     if is_there(function, arity) {
         Ok(cx.make((bound, function, args)))
+    } else if let Some(handler) = cx.state.traits.own_error_handler().filter(|it| *it != module) {
+        Ok(cx.make((handler, atom!("undefined_function"), [module.into(), function.into(), args])))
     } else if is_there(fallback, 2) {
         Ok(cx.make((bound, fallback, [function.into(), args])))
     } else {

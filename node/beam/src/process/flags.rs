@@ -55,6 +55,11 @@ impl Traits {
         self.flags.as_deref().unwrap_or_else(|| &DEFAULT)
     }
 
+    /// The module that is asked about undefined functions, unless that is left to the node.
+    pub(crate) fn own_error_handler(&self) -> Option<Atom> {
+        Some(self.flags().error_handler).filter(|handler| *handler != atom!("error_handler"))
+    }
+
     pub(crate) fn set_flags(&mut self, flags: Flags) {
         if flags != *self.flags() {
             self.flags = Some(Arc::new(flags));

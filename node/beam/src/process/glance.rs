@@ -18,6 +18,9 @@ pub(crate) struct Glance<'a> {
     pub(crate) dictionary: TermRef<'a>,
     /// The words in its young and its old generation.
     pub(crate) heap_words: (usize, usize),
+    /// The bytes of the large binaries that its heap holds.
+    pub(crate) binary_bytes: usize,
+    pub(crate) collections: u32,
     pub(crate) traits: Traits,
     pub(crate) is_hibernating: bool,
     pub(crate) wishes: Wishes,
@@ -45,8 +48,11 @@ pub(crate) fn glance<T: Send + 'static>(
 }
 
 impl Glance<'_> {
-    /// What any bytecode process takes besides its heap and its stack.
-    pub(crate) const MACHINE_BYTES: usize = size_of::<Machine>();
+    /// What it takes beyond what the runtime counts, without its large binaries.
+    pub(crate) fn bytes(&self) -> usize {
+        let (young, old) = self.heap_words;
+        size_of::<Machine>() + (young + old + self.stack.capacity()) * size_of::<usize>()
+    }
 
     #[inline]
     pub(super) fn answer(&mut self) {

@@ -4,6 +4,7 @@
 //! Each holds only terms that lie in the heap or are frozen, except during a [peek](receive).
 #![expect(unsafe_code)]
 
+pub(crate) mod collections;
 mod exception;
 mod flags;
 mod glance;
@@ -53,6 +54,8 @@ pub(crate) struct State {
     pub(crate) receive: Receive,
     /// A map, or `[]`.
     dictionary: Slot,
+    /// How many there have been since the last that was asked for.
+    collections: u32,
 }
 
 /// Why the process can't just be polled again.
@@ -209,21 +212,28 @@ impl Machine {
         if self.state.receive.is_peeking {
             return self.heap.reserve(words);
         }
+        let (young, old) = self.heap.words();
         let (changed, unchanged) = self.stack.roots();
         let dictionary = std::slice::from_mut(&mut self.state.dictionary);
         // SAFETY: these are all the roots, as the module's header says. Those that are unchanged
         // were roots of the last collection too.
         let work = unsafe { self.heap.collect(sweep, words, [changed, dictionary, unchanged]) };
         reductions::spend(work / WORDS_PER_REDUCTION);
+        let was_asked_for = sweep != Sweep::AsNeeded;
+        collections::count((young + old).saturating_sub(self.heap.words().1), was_asked_for);
+        self.state.collections =
+            if was_asked_for { 0 } else { self.state.collections.saturating_add(1) };
         self.stack.trim(if sweep == Sweep::Tight { 1 } else { 16 });
         self.enforce_limit();
     }
 
     #[inline]
     fn enforce_limit(&self) {
-        let (HeapLimit { words: limit, kill, log, .. }, (young, old)) =
+        let (HeapLimit { words: limit, kill, log, counts_binaries }, (young, old)) =
             (self.state.traits.flags().heap_limit, self.heap.words());
-        let words = (young + old + self.stack.capacity()) as u64;
+        let binaries =
+            if counts_binaries { self.heap.binary_bytes() / size_of::<usize>() } else { 0 };
+        let words = (young + old + self.stack.capacity() + binaries) as u64;
         if limit > 0 && words > limit {
             if log {
                 tracing::error!(pid = %self.guest.pid(), words, limit, kill, "a process is past its max_heap_size");
@@ -251,6 +261,8 @@ fn view<'a>(
         stack,
         dictionary,
         traits: state.traits.clone(),
+        binary_bytes: heap.binary_bytes(),
+        collections: state.collections,
         is_hibernating: false,
         heap_words: heap.words(),
         wishes: Wishes::default(),

@@ -47,7 +47,13 @@ impl Machine {
             arity: stack.saved().len() as u8,
         };
         let pc = native::entry(apply).expect("apply has a stub");
-        let state = State { beam, traits, receive: Receive::default(), dictionary: Slot::NIL };
+        let state = State {
+            beam,
+            traits,
+            receive: Receive::default(),
+            dictionary: Slot::NIL,
+            collections: 0,
+        };
         Self { guest, heap, stack, pc, state, is_hibernating: false }
     }
 }

@@ -3,6 +3,8 @@
 //! Most exceptions are caught by code that never looks at the trace. So raising makes only a *raw*
 //! one, `{Class, Above, Args, Info, Address...}`, whose parts are those of [`Origin::Here`].
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use smallvec::SmallVec;
 use trapline_term::heap::{Alloc, Raw};
 use trapline_term::{TermRef, atom, atoms};
@@ -13,20 +15,27 @@ use crate::code::{Location, locate};
 use crate::instruction::Label;
 use crate::native::{Chars, Context, IntoTerm};
 
-/// The most entries that a trace has, as in OTP.
+/// The most entries that a trace has by default, and by any setting, as in OTP.
 pub(crate) const DEPTH: usize = 8;
+pub(crate) const DEEPEST: usize = 64;
 /// How many return addresses are looked at to find those.
 const SEARCHED: usize = 64;
 
+/// The most entries that a trace has on this node.
+#[inline]
+pub(crate) fn depth(cx: &Context<'_>) -> usize {
+    cx.state.beam.backtrace_depth.load(Relaxed)
+}
+
 /// The instruction before `pc`, and those of the calls that led there. A function that calls itself
 /// is there once.
-pub(crate) fn addresses(pc: Label, stack: &Stack) -> impl Iterator<Item = Label> {
+pub(crate) fn addresses(pc: Label, stack: &Stack, depth: usize) -> impl Iterator<Item = Label> {
     let mut last = Label::NONE;
     let calls = stack
         .returns()
         .take(SEARCHED)
         .filter(move |address| std::mem::replace(&mut last, *address) != *address);
-    std::iter::once(pc).chain(calls).take(DEPTH).map(|address| address.offset(-1))
+    std::iter::once(pc).chain(calls).take(depth).map(|address| address.offset(-1))
 }
 
 pub(super) fn raw<'h>(
@@ -43,8 +52,8 @@ pub(super) fn raw<'h>(
             _ => cx.heap.tuple(&[class, raw, none, TermRef::nil()]),
         },
         Origin::Here { above, args, info } => {
-            let addresses =
-                addresses(pc, stack).filter_map(|address| TermRef::from_small(address.0 as i64));
+            let addresses = addresses(pc, stack, depth(cx))
+                .filter_map(|address| TermRef::from_small(address.0 as i64));
             let addresses: SmallVec<[_; DEPTH]> = addresses.collect();
             cx.heap.tuple_of(&[&[class, above, args.unwrap_or(none), info], &addresses])
         }
@@ -63,7 +72,7 @@ pub(crate) fn build<'h>(cx: &mut Context<'h>, raw: TermRef<'h>) -> TermRef<'h> {
         let (args, info) = details.take().unwrap_or((None, TermRef::nil()));
         entries.push(entry(&mut cx.heap, &location, args, info));
     }
-    entries.truncate(DEPTH);
+    entries.truncate(depth(cx));
     cx.make(&entries[..])
 }
 

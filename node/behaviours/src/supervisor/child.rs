@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, ready};
+use trapline_runtime::internal::keep;
 use trapline_runtime::{
-    Addr, Bound, ByName, Monitor, Node, Priority, Process, Reason, ServerMessage, SpawnError,
-    Spawnable, Spawner,
+    Addr, Arguments, Bound, ByName, Mfa, Monitor, Node, Priority, Process, Reason, ServerMessage,
+    SpawnError, Spawnable, Spawner,
 };
 use trapline_term::{Pid, Term};
 
@@ -108,6 +109,23 @@ impl<M: Send + 'static> Child<M> {
         });
         let nodes = nodes.into_iter().map(|node| node.as_ref().to_owned()).collect();
         Self::new(launcher, nodes, |node, pid| node.addr(pid))
+    }
+
+    /// A child as OTP starts one: `start` is a function in bytecode, such as a `gen_server`'s
+    /// `start_link`, which returns `{ok, Pid}`. It has started when the function has returned.
+    pub fn start_link<A, R>(start: Mfa<M, A, R>) -> Self
+    where
+        M: serde::Serialize,
+        A: Arguments + Clone + Send + Sync + 'static,
+        R: 'static,
+    {
+        let launcher: Arc<Launcher> = Arc::new(move |spawner, _| {
+            let start = start.clone();
+            ready(spawner.spawn_monitor(|p| keep(p, start), Event::Down).map(untyped)).boxed()
+        });
+        let mut child = Self::new(launcher, Vec::new(), |node, pid| node.addr(pid));
+        child.spec.is_server = true;
+        child
     }
 
     fn new(launcher: Arc<Launcher>, nodes: Vec<String>, addr: fn(&Node, Pid) -> Addr<M>) -> Self {

@@ -10,6 +10,7 @@ use trapline_term::{Pid, Term};
 
 use super::child::Spec;
 use super::protocol::{Answer, Refusal};
+use super::starting::Running;
 use super::{ChildInfo, ChildStatus};
 
 /// Counts up as children are added, so it gives the order in which they start.
@@ -27,6 +28,8 @@ pub(super) struct Record {
     pub(super) id: Term,
     pub(super) spec: Spec,
     status: ChildStatus,
+    /// While it runs, the process that [stands for it](Running::handle).
+    pub(super) handle: Option<Pid>,
     /// When it came into that status.
     pub(super) since: Instant,
     pub(super) restarts: u64,
@@ -70,7 +73,16 @@ impl Children {
         }
         self.by_id.insert(id.clone(), self.added);
         let (status, since) = (ChildStatus::Stopped, Instant::now());
-        let record = Record { id, spec, status, since, restarts: 0, waited: None, timer: None };
+        let record = Record {
+            id,
+            spec,
+            status,
+            handle: None,
+            since,
+            restarts: 0,
+            waited: None,
+            timer: None,
+        };
         self.records.insert(self.added, record);
         Ok(self.added)
     }
@@ -86,7 +98,13 @@ impl Children {
         record.timer.take().map(|timer| timer.cancel());
         record.since = Instant::now();
         std::mem::replace(&mut record.status, status).pid().map(|pid| self.by_pid.remove(&pid));
-        self.by_pid.extend(status.pid().map(|pid| (pid, key)));
+        record.handle.take().map(|handle| self.by_pid.remove(&handle));
+    }
+
+    pub(super) fn set_running(&mut self, key: Key, &Running { pid, handle }: &Running) {
+        self.set(key, ChildStatus::Running(pid));
+        self[key].handle = Some(handle);
+        self.by_pid.extend([(pid, key), (handle, key)]);
     }
 
     pub(super) fn get(&self, key: Key) -> Option<&Record> {

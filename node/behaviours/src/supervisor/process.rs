@@ -75,7 +75,11 @@ impl Server for Supervising {
             Event::Due(key) if self.children.get(key).is_some_and(Record::is_due) => {
                 self.restart(p, key).await?;
             }
-            Event::Started(_) | Event::Due(_) | Event::Down(_) | Event::Overdue(_) => {}
+            Event::Started(_)
+            | Event::Adopted(..)
+            | Event::Due(_)
+            | Event::Down(_)
+            | Event::Overdue(_) => {}
         }
         Ok(())
     }
@@ -126,9 +130,9 @@ impl Supervising {
     }
 
     async fn start(&mut self, p: &Process<Event>, key: Key) -> Result<Pid, Reason> {
-        let pid = self.children[key].spec.start(p).await?;
-        self.children.set(key, ChildStatus::Running(pid));
-        Ok(pid)
+        let running = self.children[key].spec.start(p).await?;
+        self.children.set_running(key, &running);
+        Ok(running.pid)
     }
 
     /// Acts on a child's exit, or on its failure to start again, and returns whether it is to be
@@ -228,7 +232,7 @@ impl Supervising {
         let mut together = Vec::new();
         for key in self.children.keys(range).into_iter().rev() {
             let child = &self.children[key];
-            let Some(pid) = child.status().pid() else { continue };
+            let Some(pid) = child.handle else { continue };
             let leaving = Leaving { id: child.id.clone(), pid, shutdown: child.spec.shutdown };
             match self.plan.strategy {
                 Strategy::Dynamic => together.push(leaving),

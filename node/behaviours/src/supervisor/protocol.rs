@@ -27,6 +27,8 @@ pub enum Request {
 pub enum Event {
     /// This server's `init` has finished.
     Started(Pid),
+    /// This keeper has started that child.
+    Adopted(Pid, Pid),
     #[serde(skip)]
     Exit(Exit),
     #[serde(skip)]

@@ -10,15 +10,22 @@ use trapline_term::{Pid, atoms};
 use super::child::Spec;
 use super::protocol::Event;
 
+/// A child that has started.
+pub(super) struct Running {
+    pub(super) pid: Pid,
+    /// What its supervisor is linked to and signals: the child, or else its keeper.
+    pub(super) handle: Pid,
+}
+
 impl Spec {
     /// Starts the child, linked to `p`. If that fails, no process of it is left.
-    pub(super) async fn start(&self, p: &Process<Event>) -> Result<Pid, Reason> {
+    pub(super) async fn start(&self, p: &Process<Event>) -> Result<Running, Reason> {
         let Some((last, preferred)) = self.nodes.split_last() else {
             return self.start_on(p, p.node().name().as_ref()).await;
         };
         for node in preferred {
             match self.start_on(p, node).await {
-                Ok(pid) => return Ok(pid),
+                Ok(running) => return Ok(running),
                 Err(reason) => tracing::warn!(
                     supervisor = %p.pid(), node, reason = %format_args!("{reason:.1000}"),
                     "a child did not start, so the next node is tried"
@@ -28,18 +35,20 @@ impl Spec {
         self.start_on(p, last).await
     }
 
-    async fn start_on(&self, p: &Process<Event>, node: &str) -> Result<Pid, Reason> {
+    async fn start_on(&self, p: &Process<Event>, node: &str) -> Result<Running, Reason> {
         let mark = p.mark();
         // The function that makes the child's code is the user's, and its panic is the child's.
         let spawned = AssertUnwindSafe(self.spawn(p, node)).catch_unwind().await;
         let (pid, monitor) = spawned.unwrap_or_else(|panic| Err(panic_reason(&*panic)))?;
+        let mut running = Running { pid, handle: pid };
         if self.is_server {
             let is_its_end =
                 |event: &_| matches!(event, Event::Down(down) if down.monitor == monitor);
-            let is_its_start = |event: &_| matches!(event, Event::Started(who) if *who == pid);
+            let is_its_start = |event: &_| matches!(event, Event::Started(who) | Event::Adopted(who, _) if *who == pid);
             let outcome = p.receive_if(|event| is_its_start(event) || is_its_end(event));
             match outcome.since(mark).within_bound().timeout(self.start_timeout).await {
                 Ok(Event::Down(down)) => return Err(down.reason),
+                Ok(Event::Adopted(_, child)) => running.pid = child,
                 Ok(_) => {}
                 Err(Timeout) => {
                     p.send_exit(pid, Reason::KILL).await;
@@ -49,7 +58,7 @@ impl Spec {
             }
         }
         p.demonitor(monitor);
-        Ok(pid)
+        Ok(running)
     }
 
     async fn spawn(&self, p: &Process<Event>, node: &str) -> Result<(Pid, Monitor), Reason> {

@@ -43,7 +43,7 @@ pub(super) async fn stop(p: &Process<Event>, children: Vec<Leaving>) {
                 Event::Exit(exit) => Some(exit.from),
                 Event::Down(down) => down.source.pid(),
                 Event::Overdue(pid) => Some(*pid),
-                Event::Started(_) | Event::Due(_) => None,
+                Event::Started(_) | Event::Adopted(..) | Event::Due(_) => None,
             };
             pid.is_some_and(|pid| leaving.contains_key(&pid))
         };
@@ -57,7 +57,7 @@ pub(super) async fn stop(p: &Process<Event>, children: Vec<Leaving>) {
                 tracing::warn!(supervisor = %p.pid(), %child, %pid, "killing a child that did not stop in time");
                 p.send_exit(pid, Reason::KILL).await;
             }
-            Event::Exit(_) | Event::Started(_) | Event::Due(_) => {}
+            Event::Exit(_) | Event::Started(_) | Event::Adopted(..) | Event::Due(_) => {}
         }
     }
 }

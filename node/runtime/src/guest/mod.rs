@@ -10,6 +10,7 @@ mod receiving;
 mod resident;
 mod signals;
 mod suspension;
+mod system;
 mod timers;
 
 use std::ops::Deref;

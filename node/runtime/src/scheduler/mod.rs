@@ -166,6 +166,10 @@ impl Schedulers {
         self.all.iter().map(|scheduler| scheduler.reductions.load(Relaxed)).sum()
     }
 
+    pub(crate) fn slices(&self) -> u64 {
+        self.all.iter().map(|scheduler| scheduler.slices.load(Relaxed)).sum()
+    }
+
     pub(crate) fn vitals(&self, processes: &Table) -> Vec<SchedulerVitals> {
         let vitals = |scheduler: &Scheduler| SchedulerVitals {
             busy_us: scheduler.load.busy_time().as_micros() as u64,

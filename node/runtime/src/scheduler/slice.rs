@@ -11,7 +11,7 @@ scoped_tls::scoped_thread_local!(static SLICE: Slice);
 
 pub(crate) struct Slice {
     pub(crate) process: Arc<Pcb>,
-    scheduler: usize,
+    pub(crate) scheduler: usize,
     /// Reductions handed to the thread's counter so far.
     pub(super) granted: Cell<i64>,
     /// What the process will be waiting for if this slice ends now.

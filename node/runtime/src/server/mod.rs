@@ -4,6 +4,7 @@
 mod client;
 mod desk;
 mod guard;
+mod keeper;
 mod message;
 mod parent;
 mod wire;
@@ -11,4 +12,5 @@ mod wire;
 pub use self::client::ask_unencoded;
 pub use self::desk::{Desk, Weight};
 pub use self::guard::{Fault, guard};
+pub use self::keeper::keep;
 pub use self::message::{Envelope, Never, ServerMessage, System};

@@ -5,12 +5,14 @@
 //! `{started, Pid}` to an alias that follows from the parent's pid, and which only a supervisor has
 //! activated. For any other parent the message is dropped.
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use trapline_term::atom;
 
 use super::{Desk, ServerMessage};
 use crate::mailbox::reader::{Codec, Reader};
 use crate::node::Core;
+use crate::process::Pcb;
 use crate::process::alias::AliasKind;
 use crate::{Dest, Process};
 
@@ -34,9 +36,14 @@ impl<C: Send + 'static, K: Send + 'static, I: Send + 'static> Desk<C, K, I> {
     /// Tells the parent, if that is a supervisor, that this server has started.
     pub async fn announce_start(&self) {
         let p = self.process();
-        let Some(parent) = p.pcb.ties().and_then(|ties| ties.peek()?.parent) else { return };
-        let alias = p.node().addr(Dest::Alias(Core::reference_by(parent, STARTS)));
-        // If the connection has gone, the link says so.
-        let _ = alias.send((atom!("started"), p.pid())).no_connect().await;
+        tell_supervisor(&p.pcb, (atom!("started"), p.pid())).await;
     }
+}
+
+/// Sends `news` to the parent of `child`, if that is a supervisor.
+pub(super) async fn tell_supervisor(child: &Pcb, news: impl Serialize + Send + 'static) {
+    let Some(parent) = child.ties().and_then(|ties| ties.peek()?.parent) else { return };
+    let alias = child.node.addr(Dest::Alias(Core::reference_by(parent, STARTS)));
+    // If the connection has gone, the link says so.
+    let _ = alias.send(news).no_connect().await;
 }

@@ -166,6 +166,11 @@ impl Heap {
         (self.nursery.words() + self.extra_words, self.old.as_ref().map_or(0, |old| old.used))
     }
 
+    /// The bytes of the large binaries that survived the last collection.
+    pub fn binary_bytes(&self) -> usize {
+        self.old.as_ref().map_or(0, |old| old.buffers.bytes)
+    }
+
     /// Frees what `roots` don't reach, and makes room for `need` words. Returns how many words it
     /// has looked at.
     ///

@@ -63,7 +63,7 @@ fn raise<'h>(
     let Some((class, entries)) = Class::named(class).zip(entries) else {
         return Ok(atoms::BADARG.into());
     };
-    let origin = Origin::Given(cx.make(&entries[..entries.len().min(trace::DEPTH)]));
+    let origin = Origin::Given(cx.make(&entries[..entries.len().min(trace::depth(cx))]));
     Err(Box::new(Exception { class, reason, origin }).into())
 }
 

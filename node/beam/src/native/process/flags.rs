@@ -124,12 +124,11 @@ impl<'h> FromTerm<'h> for HeapLimit {
         };
         let mut limit = Self { words: words(map.get(atom!("size"))?)?, ..Self::default() };
         for (key, value) in map.iter() {
-            match key.as_atom()?.as_str() {
-                "size" => {}
+            match key.as_atom().map_or("", |key| key.as_str()) {
                 "kill" => limit.kill = value.as_bool()?,
                 "error_logger" => limit.log = value.as_bool()?,
                 "include_shared_binaries" => limit.counts_binaries = value.as_bool()?,
-                _ => return None,
+                _ => {}
             }
         }
         Some(limit)

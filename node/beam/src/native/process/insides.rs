@@ -70,6 +70,8 @@ pub(super) fn in_dictionary<'h>(
 pub(super) struct Inside<'a, 'g> {
     pub(super) process: &'a Resident,
     pub(super) glance: Option<&'a Glance<'g>>,
+    /// How many calls are looked at.
+    pub(super) depth: usize,
 }
 
 impl<'a> Inside<'a, '_> {
@@ -108,14 +110,14 @@ impl<'a> Inside<'a, '_> {
                 }
             },
             "current_stacktrace" => {
-                let calls = self.calls().filter(|_| !flags.sensitive);
+                let calls = self.calls();
                 let entries: Vec<_> =
                     calls.map(|call| trace::entry(heap, &call, None, TermRef::nil())).collect();
                 Items(entries).into_term(heap)
             }
             "garbage_collection" => {
                 let mut all = flags.of_collector(heap);
-                all.push((atom!("minor_gcs"), 0_u8.into()));
+                all.push((atom!("minor_gcs"), self.glance.map_or(0, |it| it.collections).into()));
                 Items(all).into_term(heap)
             }
             "garbage_collection_info" => [
@@ -130,9 +132,7 @@ impl<'a> Inside<'a, '_> {
             "last_calls" if flags.save_calls > 0 => TermRef::nil(),
             "last_calls" | "priority_messages" => atoms::FALSE.into(),
             "memory" => {
-                let machine = self.glance.map_or(0, |_| Glance::MACHINE_BYTES);
-                let words = (young + old + stack) * size_of::<usize>();
-                (self.process.memory() + machine + words).into_term(heap)
+                (self.process.memory() + self.glance.map_or(0, Glance::bytes)).into_term(heap)
             }
             "messages" => {
                 let messages = self.unless_sensitive().map(|glance| glance.guest.messages());
@@ -152,7 +152,8 @@ impl<'a> Inside<'a, '_> {
 
     /// The running function, and then its callers.
     fn calls(&self) -> impl Iterator<Item = Location> {
-        let addresses = self.glance.map(|glance| trace::addresses(glance.pc, glance.stack));
+        let addresses =
+            self.glance.map(|glance| trace::addresses(glance.pc, glance.stack, self.depth));
         addresses.into_iter().flatten().filter_map(locate)
     }
 

@@ -12,7 +12,7 @@ use super::control::local;
 use super::insides::{self, Inside};
 use super::sending::copy;
 use crate::native::{Context, Fault, FromTerm, Items, Result};
-use crate::process::{Glance, glance};
+use crate::process::{Glance, glance, trace};
 
 natives! { "erlang":
     "process_info" / 1 => traps summary,
@@ -95,13 +95,14 @@ async fn values<'h>(
     let known: Vec<_> = items.iter().map(|&item| outer(cx, &process, item)).collect();
     let unknown = items.iter().zip(&known).filter(|(_, value)| value.is_none());
     let unknown: Vec<Term> = unknown.map(|(&item, _)| copy(item)).collect();
+    let depth = trace::depth(cx).max(1);
     let answers = if process.is_bytecode() {
         let look = move |glance: &mut Glance<'_>| {
-            Inside { process: &process, glance: Some(glance) }.describe(&unknown)
+            Inside { process: &process, glance: Some(glance), depth }.describe(&unknown)
         };
         glance(cx.guest.node(), pid, look).await
     } else {
-        Some(Inside { process: &process, glance: None }.describe(&unknown))
+        Some(Inside { process: &process, glance: None, depth }.describe(&unknown))
     };
     let Some(mut answers) = answers.map(Vec::into_iter) else { return Ok(None) };
     Ok(known.into_iter().map(|value| value.or_else(|| Some(cx.make(answers.next()?)))).collect())

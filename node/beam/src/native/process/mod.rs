@@ -3,6 +3,7 @@
 //! A signal to a process on this node needs no trap. A native that may have ended its own process
 //! returns [`Fault::Trap`](super::Fault::Trap), since an exiting process never enters one.
 
+mod calendar;
 mod control;
 mod dictionary;
 mod exceptions;
@@ -12,11 +13,14 @@ mod insides;
 mod inspection;
 mod leaders;
 mod links;
+mod memory;
 mod monitors;
 mod names;
 mod options;
 mod sending;
 mod spawning;
+mod statistics;
+mod system;
 mod time;
 mod timers;
 

@@ -23,6 +23,10 @@ natives! { "erlang":
     "spawn_opt" / 4 => plain spawn_opt,
 }
 
+natives! { "trapline":
+    "start_link" / 3 => plain start_link,
+}
+
 natives! { "erts_internal":
     "spawn_request" / 4 => plain spawn_request,
 }
@@ -71,6 +75,16 @@ fn spawn_link<'h>(
     args: List<'h>,
 ) -> Result<'h, Pid> {
     start_plain(cx, call(module, function, &args), true)
+}
+
+/// What a child specification starts a process with that has no `start_link`, such as one in Rust.
+fn start_link<'h>(
+    cx: &mut Context<'h>,
+    module: Atom,
+    function: Atom,
+    args: List<'h>,
+) -> Result<'h, (Atom, Pid)> {
+    Ok((atoms::OK, spawn_link(cx, module, function, args)?))
 }
 
 fn spawn_monitor_fun<'h>(cx: &mut Context<'h>, fun: TermRef<'h>) -> Result<'h> {

@@ -1,0 +1,74 @@
+//! `memory`. The total is what the OS process has in RAM, and the parts are added up from their owners.
+
+use futures_util::future::join_all;
+use trapline_builtins::ets::raw::{Caller, RawTable};
+use trapline_runtime::bump_reductions;
+use trapline_runtime::internal::{Trap, vitals};
+use trapline_term::{Atom, TermRef, atom};
+
+use crate::native::{Context, Fault, Items, Result};
+use crate::process::glance;
+
+/// How many processes are asked at a time.
+const BATCH: usize = 256;
+/// About what an atom takes, with its text and its places in the table.
+const ATOM_BYTES: usize = 64;
+
+natives! { "erlang":
+    "memory" / 0 => traps all,
+    "memory" / 1 => traps some,
+}
+
+async fn all(cx: &mut Context<'_>) -> Items<[(Atom, usize); 9]> {
+    let ((processes, binary), ets) = (of_processes(cx).await, of_tables(cx).await);
+    let atoms = trapline_term::atom_count() * ATOM_BYTES;
+    let modules = cx.state.beam.code.all_loaded();
+    let code: usize = modules.iter().map(|module| size_of_val(&module.code[..])).sum();
+    let resident = vitals(cx.guest.node()).resident_memory.unwrap_or(0) as usize;
+    let total = resident.max(processes + atoms + binary + code + ets);
+    Items([
+        (atom!("total"), total),
+        (atom!("processes"), processes),
+        (atom!("processes_used"), processes),
+        (atom!("system"), total - processes),
+        (atom!("atom"), atoms),
+        (atom!("atom_used"), atoms),
+        (atom!("binary"), binary),
+        (atom!("code"), code),
+        (atom!("ets"), ets),
+    ])
+}
+
+async fn some<'h>(cx: &mut Context<'h>, wanted: TermRef<'h>) -> Result<'h> {
+    let Items(all) = all(cx).await;
+    let find =
+        |kind: TermRef<'h>| all.into_iter().find(|(other, _)| kind == *other).ok_or(Fault::Badarg);
+    match wanted.as_list() {
+        Some(kinds) => Ok(cx.make(Items(kinds.map(find).collect::<Result<'h, Vec<_>>>()?))),
+        None => Ok(cx.make(find(wanted)?.1)),
+    }
+}
+
+/// The bytes of the processes, and of the large binaries on their heaps, once for each holder.
+async fn of_processes(cx: &Context<'_>) -> (usize, usize) {
+    let (guest, mut own, mut binaries) = (cx.guest, 0, 0);
+    for batch in guest.residents().chunks(BATCH) {
+        own += batch.iter().filter_map(|&pid| Some(guest.resident(pid)?.memory())).sum::<usize>();
+        let ask =
+            |&pid| glance(guest.node(), pid, |process| (process.bytes(), process.binary_bytes));
+        for (bytes, binary_bytes) in join_all(batch.iter().map(ask)).await.into_iter().flatten() {
+            (own, binaries) = (own + bytes, binaries + binary_bytes);
+        }
+        bump_reductions(batch.len()).await;
+    }
+    (own, binaries)
+}
+
+async fn of_tables(cx: &Context<'_>) -> usize {
+    let (pid, mut bytes) = (cx.guest.pid(), 0);
+    for table in RawTable::all(cx.guest.node()) {
+        let info = table.info(Caller { pid: Some(pid), node: pid.node() }).run().await;
+        bytes += info.map_or(0, |info| size_of::<RawTable>() + info.memory);
+    }
+    bytes
+}
