@@ -93,8 +93,10 @@ fn update<'h>(
     name: TermRef<'h>,
     changes: TermRef<'h>,
 ) -> Result<'h> {
-    let is_meant = |record: &Record<'_>| module == record.module() && name == record.name();
-    let record = Record::from_term(term).filter(is_meant).ok_or_else(|| bad_record(cx, term))?;
+    let record = Record::from_term(term).ok_or_else(|| bad_record(cx, term))?;
+    if module != record.module() || name != record.name() {
+        return Err(bad_record(cx, name));
+    }
     let map = Map::from_term(changes).ok_or_else(|| Fault::tagged(cx, atom!("badmap"), changes))?;
     changed(cx, record, map.iter())
 }
