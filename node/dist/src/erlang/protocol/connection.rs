@@ -79,21 +79,22 @@ impl Connection {
             let kept = if is_cut { LONGEST_HEAD } else { length };
             let Some((frame, after)) = after.split_at_checked(kept) else { break };
             (self.surplus, rest) = (length - kept, after);
-            let signal = self.handle_frame(Frame::read(frame)?, is_cut)?;
-            signals.extend(signal.map(|signal| self.monitors.handle(signal)));
+            signals.extend(self.handle_frame(Frame::read(frame)?, is_cut)?);
         }
         Ok(input.len() - rest.len())
     }
 
     fn handle_frame(&mut self, frame: Frame<'_>, is_cut: bool) -> Result<Option<Signal>, Cause> {
-        let signal = |bytes, is_plain| {
+        let mut signal = |bytes, is_plain| {
             let (mut signal, layout, rest) = self.codec.decode(bytes)?;
             if let Some(body) = signal.body_mut() {
-                *body = match layout {
-                    _ if is_cut => too_large(),
-                    Layout::After if is_plain => rest.to_vec(),
-                    _ => [&[VERSION], rest].concat(),
-                };
+                let has_version = is_plain && layout == Layout::After;
+                *body = if has_version { rest.to_vec() } else { [&[VERSION], rest].concat() };
+            }
+            // A call shows in its first bytes, so its caller is told even if it is too large.
+            let mut signal = self.monitors.handle(signal);
+            if let Some(body) = signal.body_mut().filter(|_| is_cut) {
+                *body = too_large();
             }
             Ok(signal)
         };
