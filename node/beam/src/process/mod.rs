@@ -89,11 +89,21 @@ impl Machine {
             return match pause {
                 // The runtime logs the reason that a process returns, and an exit is no crash.
                 Pause::Raised(Class::Exit, reason) => Box::pin(self.guest.exit(reason)).await,
+                Pause::Raised(_, reason) if !is_wanted && self.is_reported(&reason) => {
+                    Box::pin(self.guest.exit(reason)).await
+                }
                 Pause::Raised(_, reason) => Err(reason),
                 _ if is_wanted => Ok(saved(&self.stack)[0].to_term()),
                 _ => Ok(Term::nil()),
             };
         }
+    }
+
+    /// Offers an uncaught error to Erlang's logger.
+    #[cold]
+    fn is_reported(&self, reason: &Reason) -> bool {
+        let beam = &self.state.beam;
+        beam.kernel.system_logger.report(beam, &self.guest, reason)
     }
 
     fn poll(&mut self, task: &mut task::Context<'_>) -> Poll<Pause> {

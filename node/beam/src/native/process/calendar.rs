@@ -32,7 +32,7 @@ static ZONE: LazyLock<TimeZone> = LazyLock::new(|| {
 
 /// What a calendar and a clock show, in whatever zone.
 #[derive(Clone, Copy)]
-struct DateTime(UtcDateTime);
+pub(in crate::native) struct DateTime(UtcDateTime);
 
 /// A zone's seconds ahead of UTC at some moment, and whether that is daylight saving time.
 #[derive(Clone, Copy)]
@@ -42,11 +42,11 @@ struct Offset {
 }
 
 impl DateTime {
-    fn at(seconds: i64) -> Option<Self> {
+    pub(in crate::native) fn at(seconds: i64) -> Option<Self> {
         UtcDateTime::from_timespec(seconds, 0).ok().map(Self)
     }
 
-    fn seconds(self) -> i64 {
+    pub(in crate::native) fn seconds(self) -> i64 {
         self.0.unix_time()
     }
 
@@ -85,12 +85,12 @@ fn time() -> Option<(u8, u8, u8)> {
     local_time().map(DateTime::time)
 }
 
-fn to_local(universal: DateTime) -> Option<DateTime> {
+pub(in crate::native) fn to_local(universal: DateTime) -> Option<DateTime> {
     let moment = universal.within_zones()?;
     DateTime::at(moment + offset_at(&ZONE, moment)?.seconds)
 }
 
-fn to_universal(local: DateTime, is_dst: Atom) -> Option<DateTime> {
+pub(in crate::native) fn to_universal(local: DateTime, is_dst: Atom) -> Option<DateTime> {
     let is_dst =
         if is_dst == atoms::UNDEFINED { None } else { Some(TermRef::from(is_dst).as_bool()?) };
     DateTime::at(moment_of(&ZONE, local.within_zones()?, is_dst)?)

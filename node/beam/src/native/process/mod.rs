@@ -3,7 +3,7 @@
 //! A signal to a process on this node needs no trap. A native that may have ended its own process
 //! returns [`Fault::Trap`](super::Fault::Trap), since an exiting process never enters one.
 
-mod calendar;
+pub(super) mod calendar;
 mod control;
 mod dictionary;
 mod exceptions;

@@ -63,6 +63,9 @@ fn system_info<'h>(cx: &mut Context<'h>, item: TermRef<'h>) -> Result<'h> {
     if let "compat_rel" | "otp_release" | "system_version" | "version" = name {
         return Err(Fault::Trap);
     }
+    if name == "system_logger" {
+        return Ok(cx.make(cx.state.beam.kernel.system_logger.get()));
+    }
     let value =
         of_node(cx, name).or_else(|| of_machine(cx, name)).or_else(|| of_processes(cx, item));
     value.or_else(|| of_design(name).map(TermRef::from)).ok_or(Fault::Badarg)
@@ -194,6 +197,7 @@ fn system_flag<'h>(cx: &mut Context<'h>, flag: Atom, value: TermRef<'h>) -> Opti
             let depth = usize::from_term(value)?.min(trace::DEEPEST);
             Some(cx.make(cx.state.beam.backtrace_depth.swap(depth, Relaxed)))
         }
+        "system_logger" => cx.state.beam.kernel.system_logger.set(value).map(|old| cx.make(old)),
         "scheduler_wall_time" => Some(Atom::from(measure_wall_time(cx, value.as_bool()?)).into()),
         // These are fixed when the node starts, and can be set only to what they are.
         "schedulers_online" | "dirty_cpu_schedulers_online" => {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::oneshot;
 use trapline_runtime::internal::{Application, Body, Bytecode};
-use trapline_runtime::{Node, Reason};
+use trapline_runtime::{Node, Reason, Spawnable};
 use trapline_term::{Atom, Pid, Term};
 
 use crate::{Beam, process};
@@ -21,8 +21,13 @@ impl Caller {
         Self { beam: Arc::clone(beam), node: node.clone(), group_leader: None }
     }
 
-    /// Starts a process that has `name` from its birth, unless another has that.
-    pub(super) fn spawn_named(&self, name: Atom, module: Atom, function: Atom, args: Term) {
+    /// A process that makes a call, and ends as one that bytecode has spawned would.
+    pub(super) fn process(
+        &self,
+        module: Atom,
+        function: Atom,
+        args: Term,
+    ) -> impl Spawnable<Term> + use<> {
         let (beam, application) =
             (Arc::clone(&self.beam), self.application(module, function, args));
         let initial_call = initial_call(&application);
@@ -30,7 +35,7 @@ impl Caller {
             let running = process::apply(beam, guest, application);
             Box::pin(async { running.await.err().unwrap_or(Reason::NORMAL) })
         };
-        let _ = self.node.spawner().register(name).spawn(Bytecode { initial_call, body });
+        Bytecode { initial_call, body }
     }
 
     /// The function's result, or why there is none. The call starts at once. It is for the caller to

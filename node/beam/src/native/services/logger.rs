@@ -1,10 +1,17 @@
-//! The default handler of OTP's `logger`, which writes to the node's log.
+//! Where OTP's `logger` meets the node: crashes go in, and its default handler writes to the node's log.
 
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use parking_lot::Mutex;
 use trapline_builtins::unicode::{Encoding, characters_to_binary};
+use trapline_runtime::Reason;
+use trapline_runtime::internal::Guest;
 use trapline_term::view::Map;
 use trapline_term::{Atom, Term, TermRef, atom, atoms};
 
-use super::{Caller, Service};
+use super::{Caller, Service, user};
+use crate::Beam;
 use crate::native::{Context, Fault, FromTerm, Result};
 
 natives! { "logger":
@@ -32,6 +39,51 @@ const ROUTINE: [&str; 10] = [
     "report_cb",
     "time",
 ];
+
+/// `system_flag(system_logger, _)`: who is told when a process crashes. The logger sets it as it starts.
+pub(crate) struct SystemLogger(Mutex<Term>);
+
+impl Default for SystemLogger {
+    fn default() -> Self {
+        Self(Mutex::new(atom!("logger").into()))
+    }
+}
+
+impl SystemLogger {
+    pub(crate) fn get(&self) -> Term {
+        self.0.lock().clone()
+    }
+
+    /// Returns the old value, if the new one is valid.
+    pub(crate) fn set(&self, to: TermRef<'_>) -> Option<Term> {
+        let is_valid = to.as_pid().is_some() || to == atom!("logger") || to == atoms::UNDEFINED;
+        is_valid.then(|| std::mem::replace(&mut *self.0.lock(), to.into()))
+    }
+
+    /// Reports an uncaught error, and returns whether that is done. If not, it is for the node's log.
+    pub(crate) fn report(&self, beam: &Arc<Beam>, guest: &Guest, reason: &Reason) -> bool {
+        let (logger, node) = (self.get(), guest.node());
+        let Some(logger) = logger.as_pid() else {
+            return logger.as_atom() == Some(atoms::UNDEFINED);
+        };
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let tag = [(atom!("tag"), atoms::ERROR), (atom!("emulator"), atoms::TRUE)];
+        let meta = [
+            (atom!("pid"), guest.pid().into()),
+            (atom!("gl"), guest.group_leader().unwrap_or_else(|| user(beam, node)).into()),
+            (atom!("time"), now.as_micros().into()),
+            (atom!("error_logger"), Term::map(tag.map(|(key, value)| (key.into(), value.into())))),
+        ];
+        let event = Term::tuple([
+            atom!("log").into(),
+            atoms::ERROR.into(),
+            Term::charlist("Error in process ~p with exit value:~n~p~n"),
+            Term::list([guest.pid().into(), reason.term().clone()]),
+            Term::map(meta.map(|(key, value)| (key.into(), value))),
+        ]);
+        node.addr(logger).try_send(event).is_ok()
+    }
+}
 
 /// Until the logger has started, nothing can have changed its level. So a supervisor's progress
 /// reports don't start it.

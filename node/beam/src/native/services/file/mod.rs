@@ -2,6 +2,7 @@
 //! disk goes to the blocking pool.
 
 mod handle;
+mod info;
 mod names;
 mod open;
 mod paths;
@@ -15,7 +16,7 @@ use trapline_term::{TermRef, atoms};
 
 use self::names::{Name, Named};
 pub(crate) use self::posix::posix;
-use crate::native::IntoTerm;
+use crate::native::{Context, IntoTerm};
 
 /// Becomes `ok` or `{error, Posix}`.
 struct Done(io::Result<()>);
@@ -38,6 +39,16 @@ impl<'h, T: IntoTerm<'h>> IntoTerm<'h> for Found<T> {
             Ok(value) => (atoms::OK, value).into_term(heap),
             Err(error) => Done(Err(error)).into_term(heap),
         }
+    }
+}
+
+impl<T> Found<T> {
+    /// `erl_prim_loader` gives no reasons.
+    fn or_just_error<'h>(self, cx: &mut Context<'h>) -> TermRef<'h>
+    where
+        T: IntoTerm<'h>,
+    {
+        self.0.map_or(atoms::ERROR.into(), |value| cx.make((atoms::OK, value)))
     }
 }
 

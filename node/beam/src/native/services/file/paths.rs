@@ -113,7 +113,7 @@ async fn entries(name: Name, convert: fn(OsString) -> Option<Term>) -> io::Resul
 }
 
 async fn fetch<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
-    read(name).await.0.map_or(atoms::ERROR.into(), |bytes| cx.make((atoms::OK, bytes)))
+    read(name).await.or_just_error(cx)
 }
 
 async fn fetch_with_name<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
@@ -124,5 +124,5 @@ async fn fetch_with_name<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
 }
 
 async fn fetch_list<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
-    list(name).await.0.map_or(atoms::ERROR.into(), |names| cx.make((atoms::OK, names)))
+    list(name).await.or_just_error(cx)
 }

@@ -7,6 +7,7 @@ mod device;
 mod input;
 mod request;
 
+use std::io::{self, IsTerminal};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
@@ -26,6 +27,20 @@ natives! { "io":
 
 natives! { "net_kernel":
     "dflag_unicode_io" / 1 => pure takes_unicode,
+}
+
+// Elixir asks this to decide about colours.
+natives! { "prim_tty":
+    "isatty" / 1 => pure is_terminal,
+}
+
+fn is_terminal(stream: Atom) -> Option<bool> {
+    match stream.as_str() {
+        "stdin" => Some(io::stdin().is_terminal()),
+        "stdout" => Some(io::stdout().is_terminal()),
+        "stderr" => Some(io::stderr().is_terminal()),
+        _ => None,
+    }
 }
 
 fn printable_range() -> Atom {

@@ -121,7 +121,10 @@ fn write(device: &Device, text: &str) -> Reply {
 /// If the call fails, the reason is the function's name.
 async fn call(device: &Device, module: TermRef<'_>, function: TermRef<'_>, args: Term) -> Reply {
     let (module, name) = module.as_atom().zip(function.as_atom()).ok_or(atom!("request"))?;
-    device.caller.call(module, name, args).await.map_err(|_| name.into())
+    device.caller.call(module, name, args).await.map_err(|reason| {
+        tracing::debug!(?module, function = ?name, %reason, "an I/O request's function has failed");
+        name.into()
+    })
 }
 
 /// Writes a prompt.

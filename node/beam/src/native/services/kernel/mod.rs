@@ -23,6 +23,7 @@ use trapline_runtime::{Dest, Node, Reason};
 use trapline_term::{Atom, Pid};
 
 pub(crate) use self::servers::start_named;
+use super::logger::SystemLogger;
 use super::{Caller, user};
 use crate::Beam;
 use crate::native::Context;
@@ -55,6 +56,7 @@ impl Service {
 /// A node's services.
 #[derive(Default)]
 pub(crate) struct Kernel {
+    pub(crate) system_logger: SystemLogger,
     services: [Progress; 5],
     /// The group leader of the servers that belong to no service.
     leader: OnceLock<Pid>,
@@ -96,7 +98,9 @@ pub(crate) async fn admit(cx: &mut Context<'_>, module: Atom) {
         }
         _ => progress.leader.get() == Some(&leader),
     });
-    if !is_part {
+    // The controller takes `user` as its group leader before it has finished starting.
+    let is_controller = || holder(node, "application_controller") == Some(cx.guest.pid());
+    if !(is_part || service == Service::Application && is_controller()) {
         progress.is_up.wait().await;
     }
 }

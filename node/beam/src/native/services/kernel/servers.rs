@@ -56,7 +56,9 @@ pub(crate) fn start_named(beam: &Arc<Beam>, node: &Node, name: Atom) {
         [atom!("gen_server").into(), parent(), parent(), module.into(), argument, Term::nil()];
     let process =
         [parent(), Term::nil(), atom!("gen").into(), atom!("init_it").into(), Term::list(server)];
-    caller.spawn_named(name, atom!("proc_lib"), atom!("init_p"), Term::list(process));
+    let process = caller.process(atom!("proc_lib"), atom!("init_p"), Term::list(process));
+    // If the name is taken by now, another caller has got there first.
+    let _ = node.spawner().register(name).spawn(process);
 }
 
 /// The two supervisors start empty. Modules such as `timer` add their own servers.

@@ -16,11 +16,18 @@ natives! { "trapline_kernel":
 }
 
 /// Ends when the last call has, which for a service with a [keeper](keep) is when that exits.
-pub(super) async fn take(caller: &Caller, service: Service) -> std::result::Result<Term, Reason> {
+pub(super) async fn take(caller: &Caller, service: Service) -> std::result::Result<(), Reason> {
     let beam = Arc::clone(&caller.beam);
     let steps = blocking(move || calls(&beam, service)).await?;
     let args = format!("[fun trapline_kernel:step/2, ok, [{steps}, {{erlang, self, []}}]]");
-    caller.call(atom!("lists"), atom!("foldl"), args.parse().map_err(Reason::error)?).await
+    let process =
+        caller.process(atom!("lists"), atom!("foldl"), args.parse().map_err(Reason::error)?);
+    let mailbox = caller.node.local_mailbox();
+    mailbox.spawn_monitor(process, |down| down.reason);
+    match mailbox.receive().await {
+        Ok(reason) if !reason.is_normal() => Err(reason),
+        _ => Ok(()),
+    }
 }
 
 /// Each call as the text of `{Module, Function, Args}`. This reads files.
@@ -38,11 +45,11 @@ fn calls(beam: &Beam, service: Service) -> std::result::Result<String, Reason> {
         Service::Logger => "
             {logger_server, start_link, []},
             {logger, set_primary_config, [level, notice]},
+            {logger, remove_handler, [simple]},
             {logger_sup, start_link, []},
             {logger, add_handler, [default, trapline_logger, #{
                 formatter => {logger_formatter, #{single_line => true, template => [msg]}}
             }]},
-            {logger, remove_handler, [simple]},
             {trapline_kernel, keep, [logger]}"
             .to_owned(),
         // It answers once it has made its tables.

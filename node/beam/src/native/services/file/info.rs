@@ -1,0 +1,212 @@
+//! The record `#file_info{}`.
+
+use std::fs::{self, Metadata, Permissions};
+use std::io;
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
+use std::path::Path;
+
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
+use trapline_term::heap::Alloc;
+use trapline_term::view::List;
+use trapline_term::{Atom, TermRef, atom, atoms};
+
+use super::handle::Handle;
+use super::{Done, Found, Name, at, badarg};
+use crate::native::process::calendar::{DateTime, to_local, to_universal};
+use crate::native::{Context, FromTerm, IntoTerm, Result};
+
+natives! { "prim_file":
+    "read_file_info" / 1 => sliced of_file,
+    "read_file_info" / 2 => sliced of_file_in,
+    "read_handle_info" / 1 => traps of_handle,
+    "read_handle_info" / 2 => traps of_handle_in,
+    "read_link_info" / 1 => sliced of_link,
+    "read_link_info" / 2 => sliced of_link_in,
+    "write_file_info" / 2 => sliced change,
+    "write_file_info" / 3 => sliced change_in,
+}
+
+natives! { "erl_prim_loader":
+    "read_file_info" / 1 => traps fetch_of_file,
+    "read_link_info" / 1 => traps fetch_of_link,
+}
+
+/// How times are given: the option `{time, Clock}`.
+#[derive(Clone, Copy)]
+enum Clock {
+    Local,
+    Universal,
+    Posix,
+}
+
+impl<'h> FromTerm<'h> for Clock {
+    fn from_term(options: TermRef<'h>) -> Option<Self> {
+        let mut options = List::from_term(options)?.filter_map(<(Atom, Atom)>::from_term);
+        match options.find(|&(name, _)| name == atom!("time")).map(|(_, clock)| clock.as_str()) {
+            None | Some("local") => Some(Self::Local),
+            Some("universal") => Some(Self::Universal),
+            Some("posix") => Some(Self::Posix),
+            Some(_) => None,
+        }
+    }
+}
+
+impl Clock {
+    fn show<'h>(self, seconds: i64, heap: &mut Alloc<'h>) -> TermRef<'h> {
+        let shown = match self {
+            Self::Local => DateTime::at(seconds).and_then(to_local),
+            Self::Universal => DateTime::at(seconds),
+            Self::Posix => return seconds.into_term(heap),
+        };
+        shown.map_or(atoms::UNDEFINED.into(), |shown| shown.into_term(heap))
+    }
+
+    fn read(self, time: TermRef<'_>) -> Option<i64> {
+        match self {
+            Self::Local => {
+                Some(to_universal(DateTime::from_term(time)?, atoms::UNDEFINED)?.seconds())
+            }
+            Self::Universal => Some(DateTime::from_term(time)?.seconds()),
+            Self::Posix => time.as_int(),
+        }
+    }
+}
+
+struct Info(Metadata, Clock);
+
+impl<'h> IntoTerm<'h> for Info {
+    fn into_term(self, heap: &mut Alloc<'h>) -> TermRef<'h> {
+        let Self(file, clock) = self;
+        let kind = match file.file_type() {
+            kind if kind.is_file() => atom!("regular"),
+            kind if kind.is_dir() => atom!("directory"),
+            kind if kind.is_symlink() => atom!("symlink"),
+            kind if kind.is_block_device() || kind.is_char_device() => atom!("device"),
+            _ => atom!("other"),
+        };
+        let mut fields = vec![atom!("file_info").into(), file.size().into_term(heap)];
+        fields.extend([kind, access(&file)].map(TermRef::from));
+        fields
+            .extend([file.atime(), file.mtime(), file.ctime()].map(|time| clock.show(time, heap)));
+        let (mode, owner, group) = (file.mode().into(), file.uid().into(), file.gid().into());
+        let numbers = [mode, file.nlink(), file.dev(), file.rdev(), file.ino(), owner, group];
+        fields.extend(numbers.map(|number| number.into_term(heap)));
+        heap.tuple(&fields)
+    }
+}
+
+/// What this program may do with a file, by its mode.
+fn access(file: &Metadata) -> Atom {
+    let user = rustix::process::geteuid();
+    let is_member = || {
+        let mut groups = rustix::process::getgroups().unwrap_or_default();
+        groups.push(rustix::process::getegid());
+        groups.iter().any(|group| group.as_raw() == file.gid())
+    };
+    let bits = match () {
+        () if user.is_root() => 0o6,
+        () if user.as_raw() == file.uid() => file.mode() >> 6,
+        () if is_member() => file.mode() >> 3,
+        () => file.mode(),
+    };
+    match bits & 0o6 {
+        0o6 => atom!("read_write"),
+        0o4 => atom!("read"),
+        0o2 => atom!("write"),
+        _ => atom!("none"),
+    }
+}
+
+async fn of_file(name: Name) -> Found<Info> {
+    of_file_in(name, Clock::Local).await
+}
+
+async fn of_file_in(name: Name, clock: Clock) -> Found<Info> {
+    Found(at(name, fs::metadata).await.map(|file| Info(file, clock)))
+}
+
+async fn of_link(name: Name) -> Found<Info> {
+    of_link_in(name, Clock::Local).await
+}
+
+async fn of_link_in(name: Name, clock: Clock) -> Found<Info> {
+    Found(at(name, fs::symlink_metadata).await.map(|file| Info(file, clock)))
+}
+
+async fn of_handle<'h>(cx: &mut Context<'h>, file: Handle) -> Result<'h, Found<Info>> {
+    of_handle_in(cx, file, Clock::Local).await
+}
+
+async fn of_handle_in<'h>(
+    cx: &mut Context<'h>,
+    file: Handle,
+    clock: Clock,
+) -> Result<'h, Found<Info>> {
+    file.with(cx, move |stream| Ok(Info(stream.file().metadata()?, clock))).await.map(Found)
+}
+
+async fn fetch_of_file<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
+    of_file(name).await.or_just_error(cx)
+}
+
+async fn fetch_of_link<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
+    of_link(name).await.or_just_error(cx)
+}
+
+/// The fields of the record that can be set.
+struct Changes {
+    accessed: Option<i64>,
+    written: Option<i64>,
+    mode: Option<u32>,
+    owner: Option<u32>,
+    group: Option<u32>,
+}
+
+impl Changes {
+    fn parse(record: TermRef<'_>, clock: Clock) -> io::Result<Self> {
+        fn field<'h, T>(
+            term: TermRef<'h>,
+            read: impl Fn(TermRef<'h>) -> Option<T>,
+        ) -> io::Result<Option<T>> {
+            (term != atoms::UNDEFINED).then(|| read(term).ok_or_else(badarg)).transpose()
+        }
+        let Some(&[_, _, _, _, accessed, written, _, mode, _, _, _, _, owner, group]) =
+            record.as_tuple()
+        else {
+            return Err(badarg());
+        };
+        Ok(Self {
+            accessed: field(accessed, |time| clock.read(time))?,
+            written: field(written, |time| clock.read(time))?,
+            mode: field(mode, u32::from_term)?,
+            owner: field(owner, u32::from_term)?,
+            group: field(group, u32::from_term)?,
+        })
+    }
+
+    /// A time of access that isn't given is now, and one of writing is that of access.
+    fn apply(self, path: &Path) -> io::Result<()> {
+        std::os::unix::fs::chown(path, self.owner, self.group)?;
+        if let Some(mode) = self.mode {
+            fs::set_permissions(path, Permissions::from_mode(mode))?;
+        }
+        let time = |seconds: Option<i64>| Timespec {
+            tv_sec: seconds.unwrap_or(0),
+            tv_nsec: if seconds.is_some() { 0 } else { UTIME_NOW },
+        };
+        let times = Timestamps {
+            last_access: time(self.accessed),
+            last_modification: time(self.written.or(self.accessed)),
+        };
+        Ok(rustix::fs::utimensat(CWD, path, &times, AtFlags::empty())?)
+    }
+}
+
+async fn change(name: Name, record: TermRef<'_>) -> Done {
+    change_in(name, record, Clock::Local).await
+}
+
+async fn change_in(name: Name, record: TermRef<'_>, clock: Clock) -> Done {
+    let changes = Changes::parse(record, clock);
+    Done(at(name, |path| changes?.apply(&path)).await)
+}
