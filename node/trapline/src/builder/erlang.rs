@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::{NodeBuilder, StartError, require};
 
 #[derive(Debug, Clone, Default)]
+#[cfg_attr(not(feature = "erlang"), allow(dead_code))]
 pub(super) struct Erlang {
     pub(super) is_on: bool,
     port: u16,
@@ -78,7 +79,7 @@ impl Erlang {
 
 #[cfg(feature = "erlang")]
 mod carrier {
-    use std::net::{IpAddr, SocketAddr};
+    use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
     use std::sync::Arc;
 
     use tracing::warn;
@@ -96,7 +97,7 @@ mod carrier {
             hub: Arc<Hub>,
             interface: IpAddr,
         ) -> Result<(), StartError> {
-            let own = &self.erlang;
+            let (own, interface) = (&self.erlang, self.over_ipv4(node.name(), interface));
             let epmd = Epmd::from_environment().map_err(epmd_failed)?;
             let cookie = self.cookie.read_for_erlang(own.cookie_file.as_deref())?;
             let mut config = Config::new(cookie, SocketAddr::new(interface, own.port), epmd);
@@ -110,6 +111,15 @@ mod carrier {
                 erlang::StartError::Listen(error) => error.into(),
                 erlang::StartError::Epmd(error) => epmd_failed(error),
             })
+        }
+
+        /// Erlang nodes dial over IPv4, and a host such as `localhost` may have given IPv6 first.
+        fn over_ipv4(&self, name: NodeName, interface: IpAddr) -> IpAddr {
+            if interface.is_ipv4() {
+                return interface;
+            }
+            let addresses = self.listen_address(name).to_socket_addrs().into_iter().flatten();
+            addresses.map(|address| address.ip()).find(IpAddr::is_ipv4).unwrap_or(interface)
         }
 
         fn warn_of_erlang(&self, name: NodeName, interface: IpAddr) {

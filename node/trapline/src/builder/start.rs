@@ -49,7 +49,7 @@ impl NodeBuilder {
     async fn start_as(&self, name: NodeName, settings: Settings) -> Result<Node, StartError> {
         let seeds: BTreeSet<NodeName> =
             self.seeds.iter().map(|seed| seed.parse()).collect::<Result<_, _>>()?;
-        let listener = Listener::bind(self.listen.clone().unwrap_or_else(|| address_in(name)))?;
+        let listener = Listener::bind(self.listen_address(name))?;
         // This may make a cookie file, so it comes after the likeliest failure.
         let config = self.network_config(self.cookie.read_or_make()?)?;
         warn_of_exposure(listener.local_addr(), config.tls.as_ref());
@@ -64,6 +64,10 @@ impl NodeBuilder {
         }
         seeds::join(&node, seeds);
         Ok(node)
+    }
+
+    pub(super) fn listen_address(&self, name: NodeName) -> String {
+        self.listen.clone().unwrap_or_else(|| address_in(name))
     }
 
     async fn connect(

@@ -182,6 +182,10 @@ fn answer_to_unsupported(signal: &Signal) -> Option<Signal> {
         Signal::Monitor { from, to: Target::Alias(_), reference } => {
             Some(Signal::Down { to: from, reference, reason: reason_for(&Refusal::NoProcess) })
         }
+        Signal::Exit { from, to, .. } => {
+            tracing::warn!(%from, ?to, "dropped an exit signal: the Erlang node takes one only for a pid");
+            None
+        }
         Signal::Call { reference, .. } => {
             Some(Signal::Refuse { alias: reference, why: Refusal::NoProcess })
         }
