@@ -75,6 +75,14 @@ impl Interpreter for Beam {
         self.code.has_module(module)
     }
 
+    fn is_native(&self, module: Atom, function: Atom, arity: u8) -> bool {
+        native::entry(code::Mfa { module, function, arity }).is_some()
+    }
+
+    fn takes_options(&self, options: trapline_term::TermRef<'_>) -> bool {
+        process::Flags::at_spawn(options).is_some()
+    }
+
     fn apply(
         self: Arc<Self>,
         guest: Guest,

@@ -19,9 +19,12 @@ pub use crate::process::owner::{Exiting, Notifier, Owner, Resource};
 pub use crate::process::ranking::{Measure, Summary, Surveyor, rank};
 pub use crate::process::task::reading_mailbox;
 pub use crate::remote::leader::send_group_leader;
+pub use crate::remote::net_kernel::ping;
+pub use crate::remote::requests::{RemoteSpawn, SpawnReplies};
 pub use crate::remote::signal::{
     Payload, Piece, Refusal, Room, Signal, SpawnRefusal, SpawnRequest, Target,
 };
+pub use crate::remote::watching::{Connection, Subscription};
 pub use crate::remote::{Flow, Network, Peer, PeerVitals, Traffic};
 pub use crate::scheduler::SchedulerVitals;
 pub use crate::server::{Desk, Envelope, Fault, System, Weight, ask_unencoded, guard, keep};

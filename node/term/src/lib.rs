@@ -40,5 +40,6 @@ pub use binary::Binary;
 pub use error::{AtomError, DecodeError, EncodeError, ParseError};
 pub use heap::{Term, TermRef, register_local_node};
 pub use id::{Pid, Port, Ref};
+pub use mapping::Nilable;
 pub use order::{Equality, Hashing};
 pub use view::View;

@@ -20,6 +20,7 @@ impl Loader {
             function: atom!("apply"),
             args: Term::list([lambda.template(module.md5), Term::nil()]),
             group_leader: None,
+            options: Term::nil(),
             wants_result: true,
         };
         let (tell, told) = oneshot::channel();

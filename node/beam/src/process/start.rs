@@ -7,7 +7,7 @@ use trapline_runtime::{Reason, Spawnable};
 use trapline_term::heap::{Heap, Slot};
 use trapline_term::{Atom, Term, atom};
 
-use super::{Machine, Receive, Stack, State, Traits, save};
+use super::{Flags, Machine, Receive, Stack, State, Traits, save};
 use crate::code::Mfa;
 use crate::{Beam, native};
 
@@ -72,10 +72,11 @@ pub(crate) fn spawnable(beam: Arc<Beam>, traits: Traits, entry: Entry) -> impl S
 pub(crate) fn apply(
     beam: Arc<Beam>,
     guest: Guest,
-    Application { module, function, args, group_leader, wants_result }: Application,
+    Application { module, function, args, group_leader, options, wants_result }: Application,
 ) -> impl Future<Output = Result<Term, Reason>> {
     guest.set_group_leader(group_leader);
-    let traits = Traits::default();
+    let mut traits = Traits::default();
+    traits.set_flags(Flags::at_spawn(options.as_ref()).unwrap_or_default());
     let mut machine = Machine::new(beam, guest, traits, Entry::Function(module, function, args));
     async move { machine.run(wants_result).await }
 }

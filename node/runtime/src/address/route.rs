@@ -8,6 +8,7 @@ use crate::Dest;
 use crate::node::Core;
 use crate::process::Pcb;
 use crate::process::alias::Recipient;
+use crate::remote::net_kernel;
 use crate::remote::signal::Target;
 
 pub(crate) enum Place {
@@ -46,11 +47,15 @@ impl Core {
         self.names.get(&name).map(|entry| Arc::clone(&entry))
     }
 
-    /// The interpreter has servers that start only when somebody asks for them.
+    /// Some servers start only when somebody asks for them.
     #[cold]
     fn start_named(&self, name: Atom) -> Option<Arc<Pcb>> {
         let node = self.node()?;
-        crate::guest::interpreter(&node)?.start_named(&node, name);
+        if name == net_kernel::name() {
+            net_kernel::start(&node);
+        } else {
+            crate::guest::interpreter(&node)?.start_named(&node, name);
+        }
         self.holder(name)
     }
 

@@ -32,6 +32,19 @@ pub trait FromList: Sized {
     fn read<'de, L: SeqAccess<'de>>(list: &mut L) -> Result<Self, L::Error>;
 }
 
+/// Lets [`AsList`] borrow what it writes.
+struct Borrowed<'a, A>(&'a A);
+
+impl<A: Arguments> Arguments for Borrowed<'_, A> {
+    fn arity(&self) -> u32 {
+        self.0.arity()
+    }
+
+    fn write<S: SerializeSeq>(&self, list: &mut S, sealed: Sealed) -> Result<(), S::Error> {
+        self.0.write(list, sealed)
+    }
+}
+
 impl Arguments for Vec<Term> {
     fn arity(&self) -> u32 {
         self.len().try_into().unwrap_or(u32::MAX)
@@ -88,9 +101,9 @@ tuples! {
     12 => (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8, J 9, K 10, L 11)
 }
 
-struct AsList<A>(A);
+pub(super) struct AsList<A>(pub(super) A);
 
-impl<A: Arguments> Serialize for AsList<&A> {
+impl<A: Arguments> Serialize for AsList<A> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut list = serializer.serialize_seq(Some(self.0.arity() as usize))?;
         self.0.write(&mut list, Sealed)?;
@@ -121,7 +134,7 @@ impl<'de, A: FromList> Visitor<'de> for AsList<PhantomData<A>> {
 }
 
 pub(crate) fn encode_arguments(args: &impl Arguments, core: &Core) -> Result<Payload, EncodeError> {
-    let (bytes, calls) = duty::encoding(|| etf::to_vec(&AsList(args), core.limits()));
+    let (bytes, calls) = duty::encoding(|| etf::to_vec(&AsList(Borrowed(args)), core.limits()));
     let bytes = bytes?;
     reductions::spend(bytes.len() / BYTES_PER_REDUCTION);
     Ok(Payload { bytes, calls, passes_bound: false })

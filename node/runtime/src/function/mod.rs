@@ -1,9 +1,13 @@
 //! What can be spawned: closures, functions with the `process` attribute, and functions by name.
 
 mod arguments;
+pub(crate) mod erpc;
+mod failure;
 pub(crate) mod probe;
 mod registry;
+mod request;
 mod sealed;
+mod tuning;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -17,8 +21,8 @@ use trapline_term::Term;
 
 pub use self::arguments::Arguments;
 pub(crate) use self::arguments::encode_arguments;
-pub(crate) use self::registry::prepare;
 pub use self::registry::{Codecs, Export, FunctionName, Launch, Start, list_functions};
+pub(crate) use self::request::{Child, prepare};
 use self::sealed::Outcome;
 use crate::Process;
 use crate::mailbox::reader::Codec;

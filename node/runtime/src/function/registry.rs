@@ -7,16 +7,14 @@ use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
 use futures_util::FutureExt;
-use trapline_term::{Pid, Ref, Term, atom_from_peer};
+use futures_util::future::BoxFuture;
+use trapline_term::Term;
 
 use super::probe::{Failure, ToTerm};
-use crate::address::reply::tag_for;
-use crate::guest::{self, Application, Guest, Interpreter};
 use crate::mailbox::form::{Decoder, Encoded};
 use crate::mailbox::reader::Codec;
-use crate::process::{Body, Origin, Pcb};
-use crate::remote::signal::{SpawnRefusal, SpawnRequest};
-use crate::{Node, Process, Reason, Reply};
+use crate::process::{Origin, Pcb};
+use crate::{Node, Process, Reason};
 
 /// `module:function/arity`.
 #[derive(Debug)]
@@ -69,7 +67,7 @@ pub fn list_functions() -> Vec<String> {
     names
 }
 
-fn find(module: &str, function: &str, arity: u32) -> Result<&'static Export, String> {
+pub(super) fn find(module: &str, function: &str, arity: u32) -> Result<&'static Export, String> {
     let named = EXPORTS.get(module).and_then(|functions| functions.get(function));
     let named = named.map_or(&[][..], Vec::as_slice);
     let mut matching = named.iter().filter(|export| export.name.arity == arity);
@@ -87,69 +85,43 @@ fn find(module: &str, function: &str, arity: u32) -> Result<&'static Export, Str
     }
 }
 
-/// A function with its arguments decoded, ready for a process to be created for it.
+/// Ends in the function's result, or else in the process's exit reason.
+type Running = BoxFuture<'static, Result<Term, Reason>>;
+
+/// A function with its arguments decoded.
 pub struct Start {
-    pub(crate) origin: Origin,
-    pub(crate) takes: fn() -> TypeId,
-    pub(crate) body: Box<dyn FnOnce(Arc<Pcb>) -> Body + Send>,
+    pub(super) origin: Origin,
+    pub(super) takes: fn() -> TypeId,
+    pub(super) run: Box<dyn FnOnce(Arc<Pcb>) -> Running + Send>,
 }
 
-/// Finds the function that `request` names, and decodes its arguments.
-pub(crate) fn prepare(node: &Node, request: SpawnRequest) -> Result<Start, SpawnRefusal> {
-    let args = Encoded::new(node, request.args, None);
-    let answer = request.answer.then_some((request.from, request.request));
-    let export = match find(&request.module, &request.function, request.arity) {
-        Ok(export) => export,
-        Err(missing) => {
-            let interpreter = guest::interpreter(node).filter(|it| it.has_module(&request.module));
-            let name = (&*request.module, &*request.function, request.arity);
-            return interpret(
-                node,
-                interpreter.ok_or(SpawnRefusal::Undefined(missing))?,
-                name,
-                args,
-                answer,
-            );
-        }
-    };
-    let launch = Launch { node, name: export.name, args, answer };
-    // This runs users' `Deserialize`, and for a remote spawn it runs on the connection's task.
-    catch_unwind(AssertUnwindSafe(|| (export.prepare)(launch)))
-        .unwrap_or_else(|panic| Err(Reason::from_panic(&*panic).to_string()))
-        .map_err(|why| SpawnRefusal::BadArguments(format!("{}: {why}", export.name)))
+impl Start {
+    /// Has the process run what `wrap` makes of the function.
+    pub(super) fn around<F>(
+        self,
+        wrap: impl FnOnce(Arc<Pcb>, Running) -> F + Send + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Term, Reason>> + Send + 'static,
+    {
+        let run = move |pcb| wrap(Arc::clone(&pcb), (self.run)(pcb)).boxed();
+        Self { run: Box::new(run), ..self }
+    }
 }
 
-/// Prepares a function in bytecode. If its module doesn't have it, the process exits with `undef`.
-fn interpret(
-    node: &Node,
-    interpreter: Arc<dyn Interpreter>,
-    (module, function, arity): (&str, &str, u32),
-    args: Encoded,
-    answer: Option<(Pid, Ref)>,
-) -> Result<Start, SpawnRefusal> {
-    let bad = |why: &dyn fmt::Display| {
-        SpawnRefusal::BadArguments(format!("{module:.255}:{function:.255}/{arity}: {why}"))
-    };
-    let [module, function] = [module, function].map(atom_from_peer);
-    let (module, function) = (module.map_err(|why| bad(&why))?, function.map_err(|why| bad(&why))?);
-    let origin =
-        Origin::Bytecode(module, function, arity.try_into().map_err(|_| bad(&"too many"))?);
-    let args = args.decode(node, Some(Codec::reading().decoder)).map_err(|why| bad(&why))?;
-    let application =
-        Application { module, function, args, group_leader: None, wants_result: answer.is_some() };
-    let body = move |pcb: Arc<Pcb>| -> Body {
-        let reply = answer.map(|(caller, alias)| (pcb.node.clone(), caller, alias));
-        let guest = Guest(Process::new(pcb, Some(Codec::both_ways())));
-        Box::pin(interpreter.apply(guest, application).map(|result| match (result, reply) {
-            (Err(reason), _) => reason,
-            (Ok(_), None) => Reason::NORMAL,
-            (Ok(term), Some((node, caller, alias))) => {
-                Reply::far(&node, caller, tag_for(alias)).force_send(term);
-                Reason::NORMAL
-            }
-        }))
-    };
-    Ok(Start { origin, takes: TypeId::of::<Term>, body: Box::new(body) })
+impl Export {
+    /// Decodes the arguments, or says why they don't fit.
+    pub(super) fn start(
+        &self,
+        node: &Node,
+        args: Encoded,
+        wants_result: bool,
+    ) -> Result<Start, String> {
+        let launch = Launch { node, name: self.name, args, wants_result };
+        // This runs users' `Deserialize`, and for a remote spawn it runs on the connection's task.
+        catch_unwind(AssertUnwindSafe(|| (self.prepare)(launch)))
+            .unwrap_or_else(|panic| Err(Reason::from_panic(&*panic).to_string()))
+    }
 }
 
 /// A request for one function, before its types are known.
@@ -157,8 +129,7 @@ pub struct Launch<'a> {
     node: &'a Node,
     name: &'static FunctionName,
     args: Encoded,
-    /// The caller and the alias that want the result.
-    answer: Option<(Pid, Ref)>,
+    wants_result: bool,
 }
 
 /// What a function's types can do. See the module `probe`.
@@ -190,21 +161,14 @@ impl Launch<'_> {
         let Codecs { message: codec, args, result, failure } = codecs;
         let args = args.ok_or("its arguments don't use serde, so it can't be spawned by name")?;
         let args = self.args.decode(self.node, Some(args))?;
-        let answer = self.answer;
-        let body = move |pcb: Arc<Pcb>| -> Body {
-            let reply = answer.map(|(caller, alias)| (pcb.node.clone(), caller, alias));
-            let finish = move |value: R| {
-                let Some((node, caller, alias)) = reply else { return failure(&value) };
-                match result(&value, node.core.limits()) {
-                    Ok(term) => Reply::<Term>::far(&node, caller, tag_for(alias)).force_send(term),
-                    Err(error) => return Reason::error(error),
-                }
-                Reason::NORMAL
-            };
-            Box::pin(code(Process::new(pcb, codec), args).map(finish))
+        let (wants_result, limits) = (self.wants_result, self.node.core.limits());
+        let finish = move |value: R| match wants_result {
+            true => result(&value, limits).map_err(Reason::error),
+            false => Err(failure(&value)),
         };
+        let run = move |pcb| code(Process::new(pcb, codec), args).map(finish).boxed();
         let origin = Origin::Function(self.name);
-        Ok(Start { origin, takes: TypeId::of::<M>, body: Box::new(body) })
+        Ok(Start { origin, takes: TypeId::of::<M>, run: Box::new(run) })
     }
 }
 

@@ -17,7 +17,7 @@ use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
 use futures_util::future::BoxFuture;
-use trapline_term::{Atom, Pid, Term};
+use trapline_term::{Atom, Pid, Term, TermRef};
 
 pub use self::children::Birth;
 pub(crate) use self::monitors::DownNotice;
@@ -34,6 +34,12 @@ use crate::{Node, Process, Reason, Spawnable};
 pub trait Interpreter: Send + Sync + 'static {
     /// Whether there is a module of this name, loaded or not.
     fn has_module(&self, module: &str) -> bool;
+
+    /// Whether this function is one of its built-ins.
+    fn is_native(&self, module: Atom, function: Atom, arity: u8) -> bool;
+
+    /// Whether a process can be started with this list of Erlang's spawn options.
+    fn takes_options(&self, options: TermRef<'_>) -> bool;
 
     /// Applies a function to the list `args`, in `process`. The result is a copy of the function's
     /// only if `wants_result`.
@@ -61,6 +67,8 @@ pub struct Application {
     pub args: Term,
     /// Where its output goes, unless that is this node's own.
     pub group_leader: Option<Pid>,
+    /// A list of Erlang's spawn options, which the interpreter [takes](Interpreter::takes_options).
+    pub options: Term,
     /// Whether anybody will look at the result.
     pub wants_result: bool,
 }

@@ -152,7 +152,7 @@ impl Pcb {
     }
 
     #[cold]
-    pub(super) fn report_crash(&self, reason: &Reason) {
+    pub(crate) fn report_crash(&self, reason: &Reason) {
         tracing::error!(
             pid = %self.pid(), function = %self.origin, reason = %format_args!("{reason:.1000}"),
             "a process crashed"

@@ -181,8 +181,10 @@ impl Pcb {
     /// Gives up a monitor whose holder has exited. A task that borrowed the holder for a call
     /// is still waiting.
     pub(super) fn abandon(&self, serial: u64, watch: Watch) {
-        if let Notice::Call(call) = self.release(serial, watch) {
-            call.fail(CallError::Stopped);
+        match self.release(serial, watch) {
+            Notice::Call(call) => call.fail(CallError::Stopped),
+            Notice::Spawn(spawn) => spawn.leave(self.exit_reason()),
+            _ => {}
         }
     }
 

@@ -16,13 +16,14 @@ use crate::address::call::Asker;
 use crate::address::duty;
 use crate::entrusted::Entrusted;
 use crate::function::{self, Arguments, ByName, Mfa, Spawnable};
+use crate::remote::Peer;
 use crate::remote::connect::current_lane;
 use crate::remote::signal::SpawnRequest;
 use crate::remote::spawn::{NoticeFor, Request};
 use crate::scheduler::reductions::Checkpoint;
 use crate::{
-    Addr, Bound, CallError, Dest, Down, Monitor, NameError, Node, NodeName, Priority, Process,
-    Reason, SpawnError,
+    Addr, Bound, CallError, ConnectError, Dest, Down, Monitor, NameError, Node, NodeName, Priority,
+    Process, Reason, SpawnError,
 };
 
 /// A spawn with options. `P` is what spawns: a [`Node`], or a [`Process`], which can also link to
@@ -75,6 +76,8 @@ impl Node {
     ///
     /// If this future is dropped, or the connection is lost, the process gets an exit signal.
     ///
+    /// On an Erlang node this goes through `erpc`. An exception there is [`CallError::Exited`].
+    ///
     /// The result needs serde. If only its error lacks that, the error travels as its text: apply
     /// `function.into_mfa().typed::<(), Result<T, String>>()`.
     pub fn apply<F: ByName<Output: DeserializeOwned + Send>>(
@@ -90,6 +93,11 @@ impl Node {
         node: Result<NodeName, NameError>,
         function: F,
     ) -> Result<F::Output, CallError> {
+        if let Ok(name) = node
+            && let Some(peer) = self.erlang_peer(name).await.map_err(CallError::NotStarted)?
+        {
+            return function::erpc::call(self, &peer, function.into_mfa()).await;
+        }
         let asker = Asker::temporary(self);
         let holder = &asker.process;
         holder.set_trap_exit(Some(mapper(drop)));
@@ -106,6 +114,15 @@ impl Node {
         // The answer comes just before the exit, whose reason a signal from here would replace.
         holder.finish(None, Reason::NORMAL);
         result
+    }
+
+    /// Which protocol a node speaks is known only once it is connected.
+    async fn erlang_peer(&self, node: NodeName) -> Result<Option<Arc<Peer>>, SpawnError> {
+        self.connect(node).await.map_err(|error| match error {
+            ConnectError::Name(error) => SpawnError::Name(error),
+            ConnectError::Unreachable { node, cause } => SpawnError::Unreachable { node, cause },
+        })?;
+        Ok(self.core.peers.get(node.atom()).filter(|peer| peer.is_erlang()))
     }
 }
 
@@ -245,7 +262,7 @@ impl<'a, P: Sync> Spawner<'a, P> {
         if node == core.name() {
             duty::discard(mfa.args, calls);
             let start = function::prepare(self.node, request)?;
-            let child = self.node.create_with(start.origin, start.takes, &self.options)?;
+            let child = self.node.create_with(start.origin, start.takes, &start.options)?;
             tie(&child, self.link, watching);
             child.launch((start.body)(Arc::clone(&child)));
             return Ok(child.pid());

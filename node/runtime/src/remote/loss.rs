@@ -9,7 +9,7 @@ use super::{Loss, Peer};
 use crate::SpawnError;
 use crate::node::Core;
 use crate::process::Pcb;
-use crate::process::monitor::{Ending, Notice};
+use crate::process::monitor::Ending;
 
 impl Pcb {
     /// Breaks every tie that crosses `peer`. Each fires once, since it is removed as it does.
@@ -50,7 +50,7 @@ impl Core {
             Signal::Spawn(request) => {
                 if let Some(parent) = self.process(request.from)
                     && let Some(serial) = parent.serial_of(request.request)
-                    && let Some(Notice::Spawn(spawn)) = parent.unwatch(serial)
+                    && let Some(spawn) = parent.take_pending_spawn(serial)
                 {
                     spawn.fail(SpawnError::Unsendable(error));
                 }

@@ -9,12 +9,15 @@ pub(crate) mod credit;
 mod inbound;
 pub(crate) mod leader;
 mod loss;
+pub(crate) mod net_kernel;
 mod outbox;
 mod peer;
+pub(crate) mod requests;
 pub(crate) mod signal;
 pub(crate) mod spawn;
 pub(crate) mod table;
 mod traffic;
+pub(crate) mod watching;
 pub(crate) mod window;
 
 use std::sync::Arc;

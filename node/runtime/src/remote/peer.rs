@@ -21,7 +21,7 @@ use crate::process::Pcb;
 use crate::process::ties::Ties;
 use crate::scheduler::slice;
 use crate::sync::Mutex;
-use crate::{Node, NodeName};
+use crate::{Node, NodeName, Reason};
 
 /// One attempt to connect to a node and, if it succeeds, the connection until it ends. The next
 /// attempt is a new `Peer`, so nothing of this one can leak into it.
@@ -31,6 +31,8 @@ pub struct Peer {
     epoch: u64,
     state: Mutex<State>,
     pub(super) windows: Windows,
+    /// Spawn requests with a link whose parent has stopped waiting, and the reason that it gave.
+    pub(super) broken_links: Mutex<HashMap<Ref, Reason>>,
     /// The largest message that the other side takes.
     limit: AtomicUsize,
     is_erlang: AtomicBool,
@@ -105,6 +107,7 @@ impl Peer {
             epoch,
             state: Mutex::new(state),
             windows: Windows::default(),
+            broken_links: Mutex::default(),
             inbound: parking_lot::Mutex::new(true),
             settled: SetOnce::new(),
             closed: SetOnce::new(),
@@ -176,7 +179,7 @@ impl Peer {
         self.core().counters.connections.fetch_add(1, Relaxed);
         // Whoever hears of the connection must find it up, so this goes first.
         self.enter(|_| Some(Phase::Up));
-        peers.announce(&NodeEvent::Up(NodeUp { node: self.name }));
+        peers.announce(self, &NodeEvent::Up(NodeUp { node: self.name }));
         let _ = self.settled.set(());
         Ok(())
     }
@@ -205,7 +208,7 @@ impl Peer {
         }
         unsent.for_each(|signal| self.core().give_up_on(&signal));
         if loss.was_up {
-            peers.announce(&NodeEvent::Down(loss.into()));
+            peers.announce(self, &NodeEvent::Down(loss.into()));
         }
         let _ = self.closed.set(cause);
         let _ = self.settled.set(());

@@ -182,7 +182,7 @@ impl SpawnRefusal {
     /// What an Erlang node means by that error.
     pub fn from_reason(reason: &str) -> Self {
         match reason {
-            "badopt" => Self::BadOption,
+            "badopt" | "notsup" => Self::BadOption,
             "noconnection" => Self::Stopping,
             "system_limit" => Self::SystemLimit,
             other => Self::BadArguments(format!("a spawn, which the node refused with {other}")),

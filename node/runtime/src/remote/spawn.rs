@@ -8,14 +8,14 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use tokio::sync::oneshot;
-use trapline_term::{Pid, Ref, atom_from_peer};
+use trapline_term::{Pid, Ref, atom_from_peer, atoms};
 
 use super::Peer;
 use super::connect::OUTSIDE;
+use super::requests::SpawnReplies;
 use super::signal::{Signal, SpawnRefusal, SpawnRequest, Target};
-use crate::function::{self, Start};
+use crate::function::{self, Child};
 use crate::process::monitor::{Notice, Watch, Watched};
-use crate::process::spawn::Options;
 use crate::process::{Pcb, Wait};
 use crate::scheduler::slice;
 use crate::{Reason, SpawnError};
@@ -25,13 +25,59 @@ pub(crate) type NoticeFor = Box<dyn FnOnce(Pid) -> Notice + Send>;
 
 /// A request that waits for its reply.
 pub(crate) struct PendingSpawn {
-    reply: oneshot::Sender<Result<Pid, SpawnError>>,
-    monitor: Option<NoticeFor>,
+    pub(super) waiter: Waiter,
+    pub(super) monitor: Option<NoticeFor>,
+}
+
+pub(super) enum Waiter {
+    Future(oneshot::Sender<Result<Pid, SpawnError>>),
+    Bytecode {
+        parent: Arc<Pcb>,
+        serial: u64,
+        replies: SpawnReplies,
+        /// The connection, if there is to be a link.
+        linked_over: Option<Arc<Peer>>,
+    },
+}
+
+impl Waiter {
+    /// Returns whether anybody took the news.
+    fn tell(self, result: Result<Pid, SpawnError>) -> bool {
+        match self {
+            Self::Future(reply) => reply.send(result).is_ok(),
+            Self::Bytecode { parent, serial, replies, .. } => {
+                let result = result.map_err(|error| match error {
+                    SpawnError::BadOption => SpawnRefusal::BadOption.reason(),
+                    SpawnError::BadArguments(_) => atoms::BADARG,
+                    SpawnError::SystemLimit | SpawnError::Unsendable(_) => atoms::SYSTEM_LIMIT,
+                    _ => atoms::NOCONNECTION,
+                });
+                replies.tell(&parent, parent.reference(serial), result);
+                true
+            }
+        }
+    }
 }
 
 impl PendingSpawn {
     pub(crate) fn fail(self, error: SpawnError) {
-        let _ = self.reply.send(Err(error));
+        self.waiter.tell(Err(error));
+    }
+
+    /// Stops waiting. A bytecode parent's link will then break with `reason`.
+    pub(crate) fn leave(self, reason: Reason) {
+        if let Waiter::Bytecode { parent, serial, linked_over: Some(peer), .. } = self.waiter {
+            peer.broken_links.lock().insert(parent.reference(serial), reason);
+        }
+    }
+}
+
+impl Pcb {
+    pub(super) fn take_pending_spawn(&self, serial: u64) -> Option<Box<PendingSpawn>> {
+        match self.unwatch_if(serial, |watch| matches!(watch.notice, Notice::Spawn(_)))? {
+            Notice::Spawn(spawn) => Some(spawn),
+            _ => None,
+        }
     }
 }
 
@@ -54,7 +100,8 @@ impl<'a> Request<'a> {
         monitor: Option<NoticeFor>,
     ) -> Self {
         let (reply, receiver) = oneshot::channel();
-        let notice = Notice::Spawn(Box::new(PendingSpawn { reply, monitor }));
+        let notice =
+            Notice::Spawn(Box::new(PendingSpawn { waiter: Waiter::Future(reply), monitor }));
         parent.watch(serial, Watch { target: Watched::Node(Arc::clone(&peer)), notice });
         let link = request.link;
         if let Some((signal, _)) = peer.try_post(sender, Signal::Spawn(Box::new(request))) {
@@ -127,16 +174,15 @@ impl Peer {
         child.launch((start.body)(Arc::clone(&child)));
     }
 
-    fn create_child(&self, request: SpawnRequest) -> Result<(Arc<Pcb>, Start), SpawnRefusal> {
-        let options = Options::of(&request);
+    fn create_child(&self, request: SpawnRequest) -> Result<(Arc<Pcb>, Child), SpawnRefusal> {
         let start = function::prepare(&self.node, request)?;
         if self.core().is_stopping() {
             return Err(SpawnRefusal::Stopping);
         }
-        if let Some(name) = &options.register {
+        if let Some(name) = &start.options.register {
             atom_from_peer(name).map_err(|error| SpawnRefusal::BadName(error.to_string()))?;
         }
-        match self.node.create_with(start.origin, start.takes, &options) {
+        match self.node.create_with(start.origin, start.takes, &start.options) {
             Ok(child) => Ok((child, start)),
             Err(SpawnError::Name(error)) => Err(SpawnRefusal::BadName(error.to_string())),
             Err(SpawnError::SystemLimit) => Err(SpawnRefusal::SystemLimit),
@@ -152,12 +198,12 @@ impl Peer {
         monitor: bool,
         result: Result<Pid, SpawnRefusal>,
     ) {
+        let _whole = self.core().peers.spawn_replies.lock();
+        let broken_with = self.broken_links.lock().remove(&request);
         let waiting = self.core().process(to).and_then(|parent| {
             let serial = parent.serial_of(request)?;
-            match parent.unwatch(serial)? {
-                Notice::Spawn(spawn) => Some((parent, serial, spawn)),
-                _ => None,
-            }
+            let spawn = parent.take_pending_spawn(serial)?;
+            Some((parent, serial, spawn))
         });
         let child = match (result, waiting) {
             (Err(refusal), Some((.., spawn))) => return spawn.fail(refusal.into()),
@@ -171,7 +217,7 @@ impl Peer {
                     let target = Watched::Remote(Arc::clone(self), Target::Pid(child));
                     parent.watch(serial, Watch { target, notice: notice_for(child) });
                 }
-                if spawn.reply.send(Ok(child)).is_ok() && !parent.is_exiting() {
+                if spawn.waiter.tell(Ok(child)) && !parent.is_exiting() {
                     return;
                 }
                 parent.unwatch(serial);
@@ -183,7 +229,9 @@ impl Peer {
                 Signal::Demonitor { from: to, to: Target::Pid(child), reference: request };
             self.post(to.id(), demonitor);
         }
-        if link {
+        if let Some(reason) = broken_with {
+            self.post(to.id(), Signal::LinkExit { from: to, to: child, reason: reason.encode() });
+        } else if link {
             disown(self, to, child);
         }
     }

@@ -10,7 +10,8 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::time::timeout;
 use trapline_term::Atom;
 
-use super::{Cause, Loss, Network, NodeEvent, Peer};
+use super::watching::Subscription;
+use super::{Cause, Loss, Network, NodeEvent, Peer, net_kernel};
 use crate::NodeName;
 use crate::mailbox::form;
 use crate::node::Core;
@@ -18,7 +19,19 @@ use crate::process::Pcb;
 use crate::process::ties::Mapper;
 use crate::scheduler::slice;
 
-type Subscriber = (Arc<Pcb>, Mapper<NodeEvent>);
+type Subscriber = (Arc<Pcb>, Interest);
+
+/// How a subscriber hears of connections.
+pub(crate) enum Interest {
+    Rust(Mapper<NodeEvent>),
+    Bytecode(Subscription),
+}
+
+impl From<Mapper<NodeEvent>> for Interest {
+    fn from(map: Mapper<NodeEvent>) -> Self {
+        Self::Rust(map)
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Peers {
@@ -26,6 +39,9 @@ pub(crate) struct Peers {
     network: Mutex<Option<Arc<dyn Network>>>,
     epochs: AtomicU64,
     transition: Mutex<()>,
+    /// Held while the reply to a spawn takes effect, so that a parent which gives up finds all of
+    /// that done or none.
+    pub(super) spawn_replies: Mutex<()>,
     /// By process id and monitor serial.
     subscribers: Mutex<BTreeMap<(u64, u64), Subscriber>>,
 }
@@ -49,6 +65,10 @@ impl Peers {
         all
     }
 
+    pub(super) fn network(&self) -> Option<Arc<dyn Network>> {
+        self.network.lock().clone()
+    }
+
     pub(crate) fn take_network(&self) -> Option<Arc<dyn Network>> {
         self.network.lock().take()
     }
@@ -57,8 +77,17 @@ impl Peers {
         self.by_name.remove_if(&peer.name().atom(), |_, current| current.epoch() == peer.epoch());
     }
 
-    pub(crate) fn subscribe(&self, process: &Arc<Pcb>, serial: u64, map: Mapper<NodeEvent>) {
-        self.subscribers.lock().insert((process.id, serial), (Arc::clone(process), map));
+    pub(crate) fn subscribe(&self, process: &Arc<Pcb>, serial: u64, interest: impl Into<Interest>) {
+        let subscriber = (Arc::clone(process), interest.into());
+        self.subscribers.lock().insert((process.id, serial), subscriber);
+    }
+
+    /// The serials under which a process has subscribed with these options.
+    pub(super) fn subscribed(&self, process: u64, wanted: Subscription) -> Vec<u64> {
+        let subscribers = self.subscribers.lock();
+        let own = subscribers.range((process, 0)..=(process, u64::MAX));
+        let same = own.filter(|(_, (_, it))| matches!(it, Interest::Bytecode(it) if *it == wanted));
+        same.map(|(&(_, serial), _)| serial).collect()
     }
 
     pub(crate) fn unsubscribe(&self, process: u64, serial: u64) {
@@ -66,10 +95,18 @@ impl Peers {
         drop(subscriber);
     }
 
-    pub(super) fn announce(&self, event: &NodeEvent) {
-        for (&(_, serial), (process, map)) in self.subscribers.lock().iter() {
-            let (map, event) = (Arc::clone(map), event.clone());
-            let mut message = form::event(move || map(event));
+    pub(super) fn announce(&self, peer: &Peer, event: &NodeEvent) {
+        for (&(_, serial), (process, interest)) in self.subscribers.lock().iter() {
+            let mut message = match interest {
+                Interest::Rust(map) => {
+                    let (map, event) = (Arc::clone(map), event.clone());
+                    form::event(move || map(event))
+                }
+                Interest::Bytecode(subscription) => {
+                    let Some(message) = subscription.message(peer, event) else { continue };
+                    form::moved(message)
+                }
+            };
             message.stamp().monitor = form::monitor_stamp(serial);
             let _ = process.deliver(message);
         }
@@ -79,6 +116,8 @@ impl Peers {
 impl Core {
     /// Plugs in the network. Until then, no other node can be reached.
     pub fn attach(&self, network: Arc<dyn Network>) {
+        // A carrier passes on only the names that are atoms already.
+        net_kernel::name();
         *self.peers.network.lock() = Some(network);
     }
 
@@ -101,7 +140,7 @@ impl Core {
         let name = NodeName::try_from(node)
             .map_err(|error| Loss::unsent(NodeName::NONE, Cause::Unreachable(error.to_string())))?;
         let absent = if self.is_closed() { Cause::Stopped } else { Cause::NotDistributed };
-        let network = self.peers.network.lock().clone().ok_or(absent);
+        let network = self.peers.network().ok_or(absent);
         network
             .and_then(|network| self.epoch_for(name, Some(network)))
             .map_err(|cause| Loss::unsent(name, cause))

@@ -47,6 +47,7 @@ fn application_of<M, A: Arguments, R>(
         function: Atom::new(&start.function).map_err(Reason::error)?,
         args: etf::decode(&args.bytes, core.limits()).map_err(Reason::error)?,
         group_leader: None,
+        options: Term::nil(),
         wants_result: true,
     })
 }

@@ -8,6 +8,7 @@ use serde::de::{self, DeserializeSeed, Deserializer as _, Expected, Visitor};
 use super::any::Opaque;
 use super::de::{Deserializer, Result};
 use super::depth::Layer;
+use super::elixir::STRUCT_KEY;
 use super::mismatch::{found, mismatch};
 use super::name;
 use crate::DecodeError;
@@ -152,6 +153,8 @@ pub(super) struct Entries<'a, 'de, 'p> {
     de: &'a mut Deserializer<'de, 'p>,
     left: usize,
     hint: usize,
+    /// The Elixir module whose struct this should be.
+    module: Option<&'static str>,
 }
 
 impl<'a, 'de, 'p> Entries<'a, 'de, 'p> {
@@ -161,9 +164,37 @@ impl<'a, 'de, 'p> Entries<'a, 'de, 'p> {
         len: usize,
         visitor: V,
     ) -> Result<V::Value> {
-        let mut entries = Entries { hint: de.promise(2 * len) / 2, de, left: len };
+        Self::visit_struct(de, len, None, visitor)
+    }
+
+    #[inline]
+    pub(super) fn visit_struct<V: Visitor<'de>>(
+        de: &'a mut Deserializer<'de, 'p>,
+        len: usize,
+        module: Option<&'static str>,
+        visitor: V,
+    ) -> Result<V::Value> {
+        let mut entries = Entries { hint: de.promise(2 * len) / 2, de, left: len, module };
         let value = visitor.visit_map(&mut entries)?;
         finished(value, entries.left > 0)
+    }
+
+    /// Checks and passes the next entry, if it is the one that names the struct's module.
+    fn pass_module(&mut self, module: &str) -> Result<()> {
+        let is_its_key = |key: &[u8]| (key == STRUCT_KEY.as_bytes()).then_some(());
+        if self.left == 0 || self.de.atom_if(is_its_key)?.is_none() {
+            return Ok(());
+        }
+        self.left -= 1;
+        let expected = || format!("a struct of {module}");
+        match self.de.atom()? {
+            Some(name) if name == module.as_bytes() => Ok(()),
+            Some(name) => {
+                let name = String::from_utf8_lossy(name);
+                Err(found(format_args!("one of {}", name.escape_debug()), &&*expected()))
+            }
+            None => Err(self.de.refuse(&&*expected())),
+        }
     }
 }
 
@@ -172,6 +203,9 @@ impl<'de> de::MapAccess<'de> for Entries<'_, 'de, '_> {
 
     #[inline]
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        if let Some(module) = self.module {
+            self.pass_module(module)?;
+        }
         let Some(left) = self.left.checked_sub(1) else { return Ok(None) };
         self.left = left;
         self.de.presentation.key_at = self.de.reader.offset();

@@ -10,8 +10,8 @@ use super::access::{Elements, Entries, Items, Variant};
 use super::buffered::Presentation;
 use super::depth::{Depth, Layer};
 use super::mismatch::{found, mismatch};
-use super::name;
 use super::parcel::{self, Parcel};
+use super::{elixir, name};
 use crate::etf::budget::Budget;
 use crate::etf::decode::read_term;
 use crate::etf::read::{DISCARD, Reader, Token, share};
@@ -96,7 +96,10 @@ impl<'de, 'p> Deserializer<'de, 'p> {
 
     /// Reads the next term if it is an atom that `accept` makes something of.
     #[inline]
-    fn atom_if<T>(&mut self, accept: impl FnOnce(&[u8]) -> Option<T>) -> Result<Option<T>> {
+    pub(super) fn atom_if<T>(
+        &mut self,
+        accept: impl FnOnce(&[u8]) -> Option<T>,
+    ) -> Result<Option<T>> {
         let start = self.reader.rest;
         let accepted = self.atom()?.and_then(accept);
         if accepted.is_none() {
@@ -346,11 +349,19 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de, '_> {
     #[inline]
     fn deserialize_struct<V: Visitor<'de>>(
         self,
-        _: &'static str,
+        name: &'static str,
         _: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        self.deserialize_map(visitor)
+        if !elixir::is_module(name) {
+            return self.deserialize_map(visitor);
+        }
+        match self.token()? {
+            Token::Map(len) => {
+                self.inside(Layer::Term, |de| Entries::visit_struct(de, len, Some(name), visitor))
+            }
+            other => Err(mismatch(&other, &visitor)),
+        }
     }
 
     #[inline]

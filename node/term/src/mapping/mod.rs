@@ -9,6 +9,7 @@ mod any;
 mod buffered;
 mod de;
 mod depth;
+mod elixir;
 mod fingerprint;
 mod mismatch;
 mod name;
@@ -20,6 +21,7 @@ use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use self::elixir::Nilable;
 use self::ser::Serializer;
 use crate::etf::budget::Budget;
 use crate::etf::decode::read_term;

@@ -1,16 +1,18 @@
 //! The module `erlang`: nodes and processes.
 
 use super::badarg;
-use crate::{Atom, Dest, NodeName, Pid, Process, Term, atom, process};
+use crate::{Atom, Dest, NodeName, Pid, Process, Status, Term, atom, process};
 
 #[process(name = "erlang:node")]
-pub(super) async fn node(p: Process<()>) -> NodeName {
+async fn node(p: Process<()>) -> NodeName {
     p.node().name()
 }
 
 #[process(name = "erlang:nodes")]
 async fn nodes(p: Process<()>) -> Vec<NodeName> {
-    p.node().peers()
+    let Status { mut peers, erlang_peers: hidden, .. } = p.node().status();
+    peers.retain(|peer| !hidden.contains(peer));
+    peers
 }
 
 #[process(name = "erlang:whereis")]

@@ -61,7 +61,14 @@ impl Caller {
     }
 
     fn application(&self, module: Atom, function: Atom, args: Term) -> Application {
-        Application { module, function, args, group_leader: self.group_leader, wants_result: true }
+        Application {
+            module,
+            function,
+            args,
+            group_leader: self.group_leader,
+            options: Term::nil(),
+            wants_result: true,
+        }
     }
 }
 

@@ -7,13 +7,14 @@ use crate::EncodeError;
 use crate::etf::tag;
 use crate::etf::write::{Put, header};
 use crate::mapping::depth::Layer;
+use crate::mapping::elixir::STRUCT_KEY;
 
 impl<'a> Serializer<'a> {
     #[inline]
     pub(super) fn tuple(&mut self, len: usize) -> Result<Compound<'_, 'a>> {
         self.enter(Layer::Term)?;
         self.out.tuple(len);
-        Ok(Compound { start: 0, len: 0, serializer: self })
+        Ok(Compound { start: 0, len: 0, ends_nil: false, serializer: self })
     }
 
     /// Starts a list or map. Its length is filled in at the end, when it is certain.
@@ -22,7 +23,7 @@ impl<'a> Serializer<'a> {
         self.enter(Layer::Term)?;
         let start = self.out.len();
         self.out.header(tag, 0);
-        Ok(Compound { start, len: 0, serializer: self })
+        Ok(Compound { start, len: 0, ends_nil: false, serializer: self })
     }
 }
 
@@ -32,6 +33,8 @@ pub(in crate::mapping) struct Compound<'s, 'a> {
     /// Where a list's or map's header is.
     start: usize,
     len: usize,
+    /// Whether this is the outermost struct of Elixir's.
+    ends_nil: bool,
 }
 
 impl Compound<'_, '_> {
@@ -39,6 +42,15 @@ impl Compound<'_, '_> {
     #[inline]
     pub(super) fn tagged(self, variant: &str) -> Result<Self> {
         self.serializer.variant(variant)?;
+        Ok(self)
+    }
+
+    /// Makes a map one of Elixir's structs.
+    pub(super) fn of_module(mut self, module: &str) -> Result<Self> {
+        self.serializer.atom(STRUCT_KEY)?;
+        self.serializer.atom(module)?;
+        self.len += 1;
+        self.ends_nil = !std::mem::replace(&mut self.serializer.none_is_nil, true);
         Ok(self)
     }
 
@@ -56,6 +68,7 @@ impl Compound<'_, '_> {
 
     #[inline]
     fn end_map(self) -> Result {
+        self.serializer.none_is_nil &= !self.ends_nil;
         self.serializer.out[self.start..][..HEADER_LEN]
             .copy_from_slice(&header(tag::MAP, self.len));
         self.end_tuple()

@@ -9,8 +9,8 @@ use serde::ser::{self, Serialize};
 
 use self::compound::Compound;
 use super::depth::{Depth, Layer};
-use super::name;
 use super::parcel::{self, Parcel};
+use super::{elixir, name};
 use crate::error::one_line;
 use crate::etf::write::Put;
 use crate::etf::{Encoder, Limits, tag};
@@ -32,6 +32,8 @@ pub(super) struct Serializer<'a> {
     depth: Depth,
     /// Where the last `()` ended.
     unit_end: usize,
+    /// Whether this is inside a type of Elixir's.
+    none_is_nil: bool,
 }
 
 impl<'a> Serializer<'a> {
@@ -48,6 +50,7 @@ impl<'a> Serializer<'a> {
             max_size: limits.max_size.min(u32::MAX as usize),
             depth: Depth::new(limits.max_depth),
             unit_end: 0,
+            none_is_nil: false,
         };
         serializer.out.push(tag::VERSION);
         serializer.part(value)?;
@@ -251,7 +254,7 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
 
     #[inline]
     fn serialize_none(self) -> Result {
-        self.atom("undefined")
+        self.atom(if self.none_is_nil { "nil" } else { "undefined" })
     }
 
     #[inline]
@@ -284,6 +287,11 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
     ) -> Result {
         if parcel::is_special(name) {
             self.special(name, value)
+        } else if elixir::is_module(name) {
+            let outer = std::mem::replace(&mut self.none_is_nil, true);
+            self.inside(Layer::Wrapper, value)?;
+            self.none_is_nil = outer;
+            Ok(())
         } else {
             self.inside(Layer::Wrapper, value)
         }
@@ -342,8 +350,9 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
     }
 
     #[inline]
-    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Compound<'s, 'a>> {
-        self.counted(tag::MAP)
+    fn serialize_struct(self, name: &'static str, _: usize) -> Result<Compound<'s, 'a>> {
+        let fields = self.counted(tag::MAP)?;
+        if elixir::is_module(name) { fields.of_module(name) } else { Ok(fields) }
     }
 
     #[inline]
