@@ -29,6 +29,11 @@ impl Found {
         self.bounds.push(self.groups.len());
     }
 
+    /// Whether the last match had just these groups.
+    pub(super) fn ends_with(&self, groups: &[[usize; 2]]) -> bool {
+        matches!(self.bounds[..], [.., start, _] if self.groups[start..] == *groups)
+    }
+
     pub(super) fn memory(&self) -> usize {
         size_of_val(&self.groups[..]) + size_of_val(&self.bounds[..])
     }

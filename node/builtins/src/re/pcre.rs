@@ -65,7 +65,7 @@ impl<T> Drop for Owned<T> {
 }
 
 /// How to compile a pattern, in the library's constants. Zero leaves a convention at its default.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Syntax {
     pub(super) options: u32,
     pub(super) newline: u32,
@@ -106,6 +106,13 @@ impl Code {
 
     pub(super) fn is_utf(&self) -> bool {
         self.number(PCRE2_INFO_ALLOPTIONS) & PCRE2_UTF != 0
+    }
+
+    /// The conventions that hold, which the pattern itself may have chosen.
+    pub(super) fn conventions(&self) -> Syntax {
+        let [newline, backslash_r] =
+            [PCRE2_INFO_NEWLINE, PCRE2_INFO_BSR].map(|what| self.number(what));
+        Syntax { options: 0, newline, backslash_r }
     }
 
     pub(super) fn group_count(&self) -> u32 {

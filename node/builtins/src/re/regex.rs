@@ -125,6 +125,12 @@ impl Regex {
         self.0.code.group_count()
     }
 
+    /// Whether `flags` only say what ends a line, and the pattern has it so already.
+    pub(crate) fn keeps_to(&self, flags: impl Iterator<Item = Flag>) -> bool {
+        let conventions = self.0.code.conventions();
+        flags.fold(conventions, with_flag) == conventions
+    }
+
     pub(crate) fn joins_crlf(&self) -> bool {
         self.0.code.joins_crlf()
     }

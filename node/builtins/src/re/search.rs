@@ -145,25 +145,39 @@ impl Search {
         meter: &mut Meter<'_>,
     ) -> Result<(), SearchError> {
         let mut matcher = Matcher::new(self.regex.code(), &self.subject, self.limits)?;
-        // After an empty match, the same place is tried for a longer one before the search moves on.
-        let (mut offset, mut retrying) = (self.offset, false);
+        let (mut offset, mut is_revisit) = (self.offset, false);
         loop {
-            let retry = if retrying { PCRE2_ANCHORED | PCRE2_NOTEMPTY_ATSTART } else { 0 };
-            let groups = matcher.find(offset, self.options | retry, meter)?;
-            groups.inspect(|groups| found.push(groups));
+            let Some(groups) = matcher.find(offset, self.options, meter)? else { return Ok(()) };
+            let [start, end] = groups[0];
+            if !(is_revisit && found.ends_with(groups)) {
+                found.push(groups);
+            }
+            if wanted == Wanted::First {
+                return Ok(());
+            }
             if found.memory() > self.limits.memory {
                 return Err(SearchError::MemoryLimit);
             }
-            (offset, retrying) = match groups.map(|groups| groups[0]) {
-                Some(_) if wanted == Wanted::First => return Ok(()),
-                Some([start, end]) if start == end && !retrying => (end, true),
-                Some([_, end]) if end > offset => (end, false),
-                None if !retrying => return Ok(()),
-                _ => match self.after_character(&matcher, offset) {
-                    Some(next) => (next, false),
-                    None => return Ok(()),
-                },
+            if start < end && offset < end {
+                (offset, is_revisit) = (end, false);
+                continue;
+            }
+            // After an empty match, a longer one is tried for before the search moves on.
+            let longer = self.options | PCRE2_ANCHORED | PCRE2_NOTEMPTY_ATSTART;
+            let other =
+                matcher.find(offset, longer, meter)?.filter(|other| !found.ends_with(other));
+            let len = other
+                .inspect(|other| found.push(other))
+                .map(|other| other[0][1].saturating_sub(other[0][0]));
+            is_revisit = len.is_none();
+            let next = match len {
+                Some(len @ 1..) => Some(start.max(offset) + len),
+                // It lay ahead, so the longer one is still to be tried for there.
+                _ if offset < start && start < self.subject.len() => Some(start),
+                _ => self.after_character(&matcher, start.max(offset)),
             };
+            let Some(next) = next.filter(|&next| next <= self.subject.len()) else { return Ok(()) };
+            offset = next;
         }
     }
 

@@ -1,7 +1,8 @@
 //! Atoms to and from text.
 
-use trapline_term::view::List;
-use trapline_term::{Atom, TermRef};
+use std::borrow::Cow;
+
+use trapline_term::{Atom, TermRef, View};
 
 use crate::native::{Chars, Context, Fault, Result};
 
@@ -45,20 +46,36 @@ fn to_binary<'h>(cx: &mut Context<'h>, atom: Atom, encoding: Atom) -> Option<Ter
     Some(cx.make(&bytes[..]))
 }
 
-/// Text that is too long for an atom stays so, but is cut short.
-fn decode(bytes: &[u8], encoding: Atom) -> Option<String> {
-    Some(match is_latin1(encoding)? {
-        true => bytes.iter().take(LONGEST + 1).map(|&byte| char::from(byte)).collect(),
-        false => str::from_utf8(bytes).ok()?.chars().take(LONGEST + 1).collect(),
-    })
+/// As in OTP, text that is too long is refused for that, whatever is wrong with its end.
+fn decode(bytes: &[u8], encoding: Atom) -> Result<'static, Cow<'_, str>> {
+    let is_latin1 = is_latin1(encoding).ok_or(Fault::Badarg)?;
+    if bytes.len() > if is_latin1 { LONGEST } else { LONGEST * char::MAX.len_utf8() } {
+        return Err(Fault::SYSTEM_LIMIT);
+    }
+    if is_latin1 {
+        return Ok(bytes.iter().copied().map(char::from).collect());
+    }
+    let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    match valid.len() == bytes.len() {
+        true => Ok(valid.into()),
+        false if valid.chars().count() >= LONGEST => Err(Fault::SYSTEM_LIMIT),
+        false => Err(Fault::Badarg),
+    }
 }
 
-fn text_of(list: List<'_>) -> Option<String> {
-    list.take(LONGEST + 1).map(|item| char::from_u32(item.as_int()?.try_into().ok()?)).collect()
+/// As for `decode`.
+fn text_of(list: TermRef<'_>) -> Result<'static, String> {
+    let View::List(mut items) = list.view() else { return Err(Fault::Badarg) };
+    let character = |item: TermRef<'_>| char::from_u32(item.as_int()?.try_into().ok()?);
+    let text = items.by_ref().take(LONGEST).map(character).collect::<Option<_>>();
+    match (text, items.next()) {
+        (Some(_), Some(_)) => Err(Fault::SYSTEM_LIMIT),
+        (text, _) => text.filter(|_| items.rest().is_nil()).ok_or(Fault::Badarg),
+    }
 }
 
-fn make(text: Option<String>) -> Result<'static, Atom> {
-    Atom::new(&text.ok_or(Fault::Badarg)?).or(Err(Fault::SYSTEM_LIMIT))
+fn make(text: &str) -> Result<'static, Atom> {
+    Atom::new(text).or(Err(Fault::SYSTEM_LIMIT))
 }
 
 fn from_utf8(bytes: &[u8]) -> Result<'static, Atom> {
@@ -66,21 +83,21 @@ fn from_utf8(bytes: &[u8]) -> Result<'static, Atom> {
 }
 
 fn from_binary(bytes: &[u8], encoding: Atom) -> Result<'static, Atom> {
-    make(decode(bytes, encoding))
+    make(&decode(bytes, encoding)?)
 }
 
-fn from_list(list: List<'_>) -> Result<'static, Atom> {
-    make(text_of(list))
+fn from_list(list: TermRef<'_>) -> Result<'static, Atom> {
+    make(&text_of(list)?)
 }
 
 fn existing_from_utf8(bytes: &[u8]) -> Option<Atom> {
-    Atom::existing(str::from_utf8(bytes).ok()?)
+    existing_from_binary(bytes, trapline_term::atom!("utf8"))
 }
 
 fn existing_from_binary(bytes: &[u8], encoding: Atom) -> Option<Atom> {
-    Atom::existing(&decode(bytes, encoding)?)
+    Atom::existing(&decode(bytes, encoding).ok()?)
 }
 
-fn existing_from_list(list: List<'_>) -> Option<Atom> {
-    Atom::existing(&text_of(list)?)
+fn existing_from_list(list: TermRef<'_>) -> Option<Atom> {
+    Atom::existing(&text_of(list).ok()?)
 }

@@ -42,7 +42,7 @@ fn last(bytes: &[u8]) -> Option<u8> {
 }
 
 fn referenced_byte_size(binary: TermRef<'_>) -> Option<usize> {
-    Some(binary.as_bytes()?.len().max(binary.buffer_len()))
+    Some(binary.as_bits()?.bytes.len().max(binary.buffer_len()))
 }
 
 /// The part of `bytes` with this start and length. A negative length counts back from the start.

@@ -5,7 +5,9 @@
 
 use num_bigint::BigUint;
 use smallvec::SmallVec;
+use trapline_builtins::slices::for_each;
 use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
+use trapline_runtime::{blocking, yield_now};
 use trapline_term::heap::{Builder, MAX_INT_DIGITS, Raw};
 use trapline_term::view::BigInt;
 use trapline_term::{Atom, Term, TermRef, View, atom, atoms};
@@ -15,12 +17,14 @@ use crate::native::{Context, Fault, FromTerm, Result};
 
 /// Printing takes about as long as multiplying each 64-bit digit with each other.
 const PRODUCTS_PER_REDUCTION: usize = 256;
+/// An integer with more such digits is printed in the blocking pool.
+const MOST_PRINTED_IN_PLACE: usize = 512;
 
 natives! { "erlang":
-    "integer_to_binary" / 1 => plain to_decimal_binary,
-    "integer_to_binary" / 2 => plain to_binary,
-    "integer_to_list" / 1 => plain to_decimal_list,
-    "integer_to_list" / 2 => plain to_list,
+    "integer_to_binary" / 1 => builds to_decimal_binary,
+    "integer_to_binary" / 2 => builds to_binary,
+    "integer_to_list" / 1 => builds to_decimal_list,
+    "integer_to_list" / 2 => builds to_list,
 }
 
 natives! { "erts_internal":
@@ -52,7 +56,7 @@ fn little_endian(big: BigInt<'_>) -> Vec<u8> {
     big.digits().iter().flat_map(|digit| digit.to_le_bytes()).collect()
 }
 
-fn text(integer: TermRef<'_>, Base(base): Base) -> Option<SmallVec<[u8; 24]>> {
+async fn text(integer: TermRef<'_>, Base(base): Base) -> Option<SmallVec<[u8; 24]>> {
     let mut text = SmallVec::new();
     let is_negative = match integer.view() {
         View::Int(value) => {
@@ -65,7 +69,14 @@ fn text(integer: TermRef<'_>, Base(base): Base) -> Option<SmallVec<[u8; 24]>> {
         }
         View::BigInt(big) => {
             reductions::spend(big.digits().len().pow(2) / PRODUCTS_PER_REDUCTION);
-            text.extend(BigUint::from_bytes_le(&little_endian(big)).to_radix_le(base));
+            let magnitude = BigUint::from_bytes_le(&little_endian(big));
+            text = SmallVec::from_vec(if big.digits().len() <= MOST_PRINTED_IN_PLACE {
+                magnitude.to_radix_le(base)
+            } else {
+                // This ends a first try, which would start the job only to drop it.
+                yield_now().await;
+                blocking(move || magnitude.to_radix_le(base)).await
+            });
             big.is_negative()
         }
         _ => return None,
@@ -76,20 +87,29 @@ fn text(integer: TermRef<'_>, Base(base): Base) -> Option<SmallVec<[u8; 24]>> {
     Some(text)
 }
 
-fn to_decimal_binary<'h>(cx: &mut Context<'h>, integer: TermRef<'h>) -> Option<TermRef<'h>> {
-    to_binary(cx, integer, Base::DECIMAL)
+async fn to_decimal_binary<'h>(cx: &mut Context<'h>, integer: TermRef<'h>) -> Option<TermRef<'h>> {
+    to_binary(cx, integer, Base::DECIMAL).await
 }
 
-fn to_binary<'h>(cx: &mut Context<'h>, integer: TermRef<'h>, base: Base) -> Option<TermRef<'h>> {
-    Some(cx.heap.bytes(&text(integer, base)?))
+async fn to_binary<'h>(
+    cx: &mut Context<'h>,
+    integer: TermRef<'h>,
+    base: Base,
+) -> Option<TermRef<'h>> {
+    text(integer, base).await.map(|text| cx.heap.bytes(&text))
 }
 
-fn to_decimal_list<'h>(cx: &mut Context<'h>, integer: TermRef<'h>) -> Option<TermRef<'h>> {
-    to_list(cx, integer, Base::DECIMAL)
+async fn to_decimal_list<'h>(cx: &mut Context<'h>, integer: TermRef<'h>) -> Option<TermRef<'h>> {
+    to_list(cx, integer, Base::DECIMAL).await
 }
 
-fn to_list<'h>(cx: &mut Context<'h>, integer: TermRef<'h>, base: Base) -> Option<TermRef<'h>> {
-    Some(cx.heap.list(text(integer, base)?.into_iter().map(TermRef::from), TermRef::nil()))
+async fn to_list<'h>(
+    cx: &mut Context<'h>,
+    integer: TermRef<'h>,
+    base: Base,
+) -> Option<TermRef<'h>> {
+    let text = text(integer, base).await?;
+    Some(walk::list(&"integer_to_list", cx, text.into_iter(), TermRef::nil()).await)
 }
 
 /// A sign, perhaps, and digits.
@@ -132,7 +152,7 @@ async fn from_binary<'h>(
     };
     let (mut reader, mut taken) = (Reader::default(), 0);
     let digits = text.iter().take_while(|&&byte| reader.take(byte, base));
-    trapline_builtins::slices::for_each(&"binary_to_integer", digits.fuse(), |_| taken += 1).await;
+    for_each(&"binary_to_integer", digits.fuse(), |_| taken += 1).await;
     match reader.value() {
         Some(value) if taken == text.len() => cx.make(value),
         None if reader.is_big => atom!("big").into(),

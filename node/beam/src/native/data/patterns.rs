@@ -10,8 +10,7 @@ use smallvec::SmallVec;
 use trapline_builtins::slices::{Name, burn, for_each, in_slices};
 use trapline_runtime::internal::reductions;
 use trapline_term::etf::BYTES_PER_FUEL;
-use trapline_term::view::List;
-use trapline_term::{Atom, TermRef, atom};
+use trapline_term::{Atom, TermRef, View, atom};
 
 use super::binaries::{cut, range};
 use super::walk;
@@ -117,7 +116,9 @@ struct Options {
 }
 
 impl Options {
-    fn read(options: List<'_>, subject: &[u8], is_split: bool) -> Result<'static, Self> {
+    /// As in OTP, the tail of an improper list is ignored.
+    fn read(options: TermRef<'_>, subject: &[u8], is_split: bool) -> Result<'static, Self> {
+        let View::List(options) = options.view() else { return Err(Fault::Badarg) };
         let mut all = Self::default();
         for option in options {
             match (option.as_atom().map(|flag| flag.as_str()), FromTerm::from_term(option)) {
@@ -162,19 +163,15 @@ async fn search<'h>(
     Ok(matches)
 }
 
-fn no_options<'h>() -> List<'h> {
-    TermRef::nil().as_list().expect("[] is a list")
-}
-
 async fn match_2<'h>(cx: &mut Context<'h>, subject: &'h [u8], pattern: TermRef<'h>) -> Result<'h> {
-    match_3(cx, subject, pattern, no_options()).await
+    match_3(cx, subject, pattern, TermRef::nil()).await
 }
 
 async fn match_3<'h>(
     cx: &mut Context<'h>,
     subject: &'h [u8],
     pattern: TermRef<'h>,
-    options: List<'h>,
+    options: TermRef<'h>,
 ) -> Result<'h> {
     let options = Options::read(options, subject, false)?;
     let found = search(&"match", subject, pattern, &options).await?.pop();
@@ -186,14 +183,14 @@ async fn matches_2<'h>(
     subject: &'h [u8],
     pattern: TermRef<'h>,
 ) -> Result<'h> {
-    matches_3(cx, subject, pattern, no_options()).await
+    matches_3(cx, subject, pattern, TermRef::nil()).await
 }
 
 async fn matches_3<'h>(
     cx: &mut Context<'h>,
     subject: &'h [u8],
     pattern: TermRef<'h>,
-    options: List<'h>,
+    options: TermRef<'h>,
 ) -> Result<'h> {
     let options = Options { is_global: true, ..Options::read(options, subject, false)? };
     let matches = search(&"matches", subject, pattern, &options).await?;
@@ -206,14 +203,14 @@ async fn split_2<'h>(
     binary: TermRef<'h>,
     pattern: TermRef<'h>,
 ) -> Result<'h> {
-    split_3(cx, binary, pattern, no_options()).await
+    split_3(cx, binary, pattern, TermRef::nil()).await
 }
 
 async fn split_3<'h>(
     cx: &mut Context<'h>,
     binary: TermRef<'h>,
     pattern: TermRef<'h>,
-    options: List<'h>,
+    options: TermRef<'h>,
 ) -> Result<'h> {
     let subject = binary.as_bytes().ok_or(Fault::Badarg)?;
     let options = Options::read(options, subject, true)?;

@@ -4,7 +4,7 @@
 //! short list themselves, and leave every other case, errors included, to the built-in.
 
 use smallvec::SmallVec;
-use trapline_builtins::bif::{erlang, lists, re};
+use trapline_builtins::bif::{self, erlang, lists, re};
 use trapline_runtime::internal::reductions;
 use trapline_term::heap::Raw;
 use trapline_term::{TermRef, atoms};
@@ -54,6 +54,7 @@ natives! { "re":
     "compile" / 2 => sliced re::compile_2,
     "import" / 1 => sliced re::import,
     "inspect" / 2 => sliced re::inspect,
+    "internal_run" / 4 => sliced run_again,
     "run" / 2 => sliced re::run_2,
     "run" / 3 => sliced re::run_3,
     "version" / 0 => pure re::version,
@@ -122,4 +123,14 @@ fn keyfind<'h>(key: TermRef<'h>, position: TermRef<'h>, list: TermRef<'h>) -> Re
 
 fn keymember<'h>(key: TermRef<'h>, position: TermRef<'h>, list: TermRef<'h>) -> Result<'h, bool> {
     Ok(keyfind(key, position, list)? != atoms::FALSE)
+}
+
+/// OTP skips the check of the subject's encoding unless `_is_first`. Here, safety rests on it.
+async fn run_again<'h>(
+    subject: TermRef<'h>,
+    pattern: TermRef<'h>,
+    options: TermRef<'h>,
+    _is_first: bool,
+) -> bif::Outcome<'h> {
+    re::run_3(subject, pattern, options).await
 }

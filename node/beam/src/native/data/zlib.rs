@@ -2,9 +2,12 @@
 
 use std::io::{self, Read, Write};
 
-use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
+use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
 use flate2::write::{DeflateEncoder, GzEncoder, ZlibEncoder};
 use flate2::{Compression, GzBuilder};
+use miniz_oxide::inflate::TINFLStatus;
+use miniz_oxide::inflate::core::inflate_flags::TINFL_FLAG_USING_NON_WRAPPING_OUTPUT_BUF;
+use miniz_oxide::inflate::core::{DecompressorOxide, decompress};
 use trapline_builtins::iodata;
 use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION, Checkpoint};
 use trapline_term::{Binary, TermRef, atom};
@@ -44,8 +47,33 @@ async fn uncompress(data: TermRef<'_>) -> Result<'_, Binary> {
     inflate(ZlibDecoder::new(io::Cursor::new(iodata::to_binary(data).await?))).await
 }
 
+/// This format has no checksum, so only the decoder can notice damage. One with a sliding window
+/// would take a reference to before the start for zeros.
 async fn unzip(data: TermRef<'_>) -> Result<'_, Binary> {
-    inflate(DeflateDecoder::new(io::Cursor::new(iodata::to_binary(data).await?))).await
+    let (packed, mut decoder) =
+        (iodata::to_binary(data).await?, Box::<DecompressorOxide>::default());
+    let (mut unread, mut plain) = (&packed[..], Vec::new());
+    loop {
+        Checkpoint::new().await;
+        let len = plain.len();
+        plain.try_reserve(CHUNK).or(Err(Fault::SYSTEM_LIMIT))?;
+        plain.resize(len + CHUNK, 0);
+        let (status, read, written) = decompress(
+            &mut decoder,
+            unread,
+            &mut plain,
+            len,
+            TINFL_FLAG_USING_NON_WRAPPING_OUTPUT_BUF,
+        );
+        unread = &unread[read..];
+        plain.truncate(len + written);
+        reductions::spend((read + written) / BYTES_PER_REDUCTION);
+        match status {
+            TINFLStatus::Done => return Ok(plain.into()),
+            TINFLStatus::HasMoreOutput => {}
+            _ => return Err(atom!("data_error").into()),
+        }
+    }
 }
 
 async fn gunzip(data: TermRef<'_>) -> Result<'_, Binary> {

@@ -35,10 +35,9 @@ pub async fn run_3<'h>(
     options: TermRef<'h>,
 ) -> Outcome<'h> {
     let options = Options::read(options).await?;
-    let source = match Source::of_compiled(pattern).await? {
-        Some(source) if options.flags.iter().all(|flag| *flag == Flag::Anchored) => source,
-        Some(_) => return Err(Error::badarg("the pattern has been compiled already")),
-        None => Source::new(pattern, options.flags.clone()).await?,
+    let (source, was_compiled) = match Source::of_compiled(pattern).await? {
+        Some(source) => (source, true),
+        None => (Source::new(pattern, options.flags.clone()).await?, false),
     };
     let regex = match source.compile().await {
         Ok(regex) => regex,
@@ -47,6 +46,10 @@ pub async fn run_3<'h>(
         }
         Err(error) => return Err(Error::badarg(error.to_string())),
     };
+    let for_compiling = options.flags.iter().copied().filter(|flag| *flag != Flag::Anchored);
+    if was_compiled && !regex.keeps_to(for_compiling) {
+        return Err(Error::badarg("the pattern has been compiled already, with other options"));
+    }
     let is_unicode = source.is_unicode();
     let (subject, selection) = (text(subject, is_unicode).await?, options.selection(&regex).await?);
     if options.wanted == Wanted::All && options.offset > subject.len() {

@@ -103,7 +103,12 @@ impl<'h> Phash<'h> {
             }
             View::Float(value) => self.add(FLOAT, halves_of(value)[0] ^ halves_of(value)[1]),
             View::Pid(pid) => self.identifier([PID, FLOAT], pid.id() as u32),
-            View::Port(port) => self.identifier([TUPLE, FUN], port.id() as u32),
+            View::Port(port) => {
+                if let high @ 1.. = (port.id() >> 32) as u32 {
+                    self.add_bytes(EXPORT, &high.to_le_bytes());
+                }
+                self.identifier([TUPLE, FUN], port.id() as u32);
+            }
             View::Ref(reference) => self.identifier([TUPLE, FUN], reference.words()[0]),
             View::List(_) if term.is_nil() => self.add(POSITIVE, 1),
             View::List(_) => self.work.push(Work::Tail(term)),

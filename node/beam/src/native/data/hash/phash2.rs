@@ -154,6 +154,7 @@ impl<'h> Phash2<'h> {
                 self.add(Salt::Plain, [head.index, head.old_uniq as u32]);
                 self.work.push(Work::Terms(fun.captured()));
             }
+            // OTP gives a native record another number.
             View::Record(record) => {
                 self.add(Salt::Plain, [of_atom(record.module()), of_atom(record.name())]);
                 self.work.extend(record.fields().map(|(_, value)| Work::Term(value)));
