@@ -15,6 +15,7 @@ pub mod iodata;
 mod items;
 mod leaves;
 pub mod lists;
+pub mod ports;
 pub mod re;
 pub mod slices;
 pub mod tcp;

@@ -10,15 +10,14 @@ use std::task::{Context, Poll};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
-use trapline_runtime::internal::Notifier;
 use trapline_term::Port;
 
 use super::bell::Bell;
-use super::delivery::{Delivery, Demand};
+use super::delivery::{Delivery, Demand, Notify};
 use super::input::{Input, Read};
 use super::output::Output;
 use super::title::Device;
-use super::{Error, Event, Framing, Options};
+use super::{Error, Framing, Options};
 
 pub(super) struct Connection {
     pub(super) state: Mutex<State>,
@@ -38,6 +37,8 @@ pub(super) struct State {
     pub(super) stream: Option<TcpStream>,
     /// Only the driver may use the stream any more.
     pub(super) closed: bool,
+    /// Whether a close drops the output and resets the connection.
+    pub(super) resets: bool,
     pub(super) input: Input,
     pub(super) output: Output,
     pub(super) delivery: Delivery,
@@ -60,6 +61,7 @@ impl Connection {
         let state = State {
             stream: Some(stream),
             closed: false,
+            resets: false,
             input: Input::new(options.framing, options.max_frame),
             output: Output::default(),
             delivery: Delivery::new(port),
@@ -119,13 +121,17 @@ impl Connection {
         output.len() <= self.send_queue
     }
 
-    pub(super) fn activate(&self, demand: Demand, notifier: Notifier<Event>) -> Result<(), Error> {
+    pub(super) fn activate(
+        &self,
+        next: impl FnOnce(Demand) -> Demand,
+        notifier: Notify,
+    ) -> Result<(), Error> {
         let mut state = self.state.lock();
         if state.closed {
             return Err(Error::Closed);
         }
         state.delivery.check_in_order()?;
-        let old = state.delivery.start(demand, notifier);
+        let old = state.delivery.start(next, notifier);
         // One read often brings several frames. The next of them needs no trip to the driver.
         let framing = state.next_framing();
         if state.delivery.is_active()
@@ -173,6 +179,10 @@ impl Device for Connection {
     fn close(&self) {
         let mut state = self.state.lock();
         state.closed = true;
+        if state.resets {
+            let _ = state.stream.take().map(|stream| stream.set_zero_linger());
+            state.output.fail(Error::Closed);
+        }
         state.output.end();
         state.delivery.end(None);
         drop(state);

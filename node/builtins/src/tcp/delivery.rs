@@ -1,7 +1,7 @@
 //! Active mode: the frames that an owner has asked for, and those that it may still hold.
 
 use bytes::Bytes;
-use trapline_runtime::internal::Notifier;
+use trapline_runtime::internal::Exiting;
 use trapline_term::Port;
 
 use super::input::Input;
@@ -9,18 +9,24 @@ use super::{Error, Event, Framing};
 
 /// How many frames the owner still wants in its mailbox.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Demand {
+pub enum Demand {
+    /// None.
     Passive,
+    /// One.
     Once,
     /// That many, and then a notice.
     Count(usize),
+    /// All.
     Unlimited,
 }
+
+/// Puts an event, which holds this many bytes, in the owner's mailbox.
+pub(super) type Notify = Box<dyn Fn(Event, usize) -> Result<(), Exiting> + Send>;
 
 pub(super) struct Delivery {
     port: Port,
     demand: Demand,
-    notifier: Option<Notifier<Event>>,
+    notifier: Option<Notify>,
     /// The framing of the last frame that was delivered since the last recall.
     delivered: Option<Framing>,
     /// What a recall has taken out of the mailbox so far.
@@ -36,6 +42,10 @@ impl Delivery {
             delivered: None,
             recalled: Vec::new(),
         }
+    }
+
+    pub(super) fn demand(&self) -> Demand {
+        self.demand
     }
 
     pub(super) fn is_active(&self) -> bool {
@@ -61,20 +71,17 @@ impl Delivery {
     #[must_use]
     pub(super) fn start(
         &mut self,
-        demand: Demand,
-        notifier: Notifier<Event>,
-    ) -> Option<Notifier<Event>> {
+        next: impl FnOnce(Demand) -> Demand,
+        notifier: Notify,
+    ) -> Option<Notify> {
         let old = self.notifier.replace(notifier);
-        self.want(match (self.demand, demand) {
-            (Demand::Count(left), Demand::Count(more)) => Demand::Count(left.saturating_add(more)),
-            _ => demand,
-        });
+        self.want(next(self.demand));
         old
     }
 
     /// Becomes passive, and returns the notifier as [`Delivery::start`] does.
     #[must_use]
-    pub(super) fn stop(&mut self) -> Option<Notifier<Event>> {
+    pub(super) fn stop(&mut self) -> Option<Notify> {
         self.demand = Demand::Passive;
         self.notifier.take()
     }
@@ -108,7 +115,7 @@ impl Delivery {
     }
 
     fn notify(&mut self, event: Event, size: usize) {
-        if self.notifier.as_ref().is_none_or(|notifier| notifier.notify(event, size).is_err()) {
+        if self.notifier.as_ref().is_none_or(|notifier| notifier(event, size).is_err()) {
             self.demand = Demand::Passive;
         }
     }

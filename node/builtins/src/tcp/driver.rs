@@ -10,15 +10,16 @@ use std::time::Duration;
 
 use tokio::time::{Sleep, sleep};
 
-use super::Error;
 use super::connection::{Connection, State};
 use super::input::Read;
 use super::title::Title;
+use super::{Error, Options};
 
 pub(super) struct Driver {
     connection: Arc<Connection>,
     title: Arc<Title>,
     linger: Duration,
+    drains: bool,
     /// Runs while a shutdown or a close is under way.
     deadline: Option<Pin<Box<Sleep>>>,
 }
@@ -31,8 +32,8 @@ enum After {
 }
 
 impl Driver {
-    pub(super) fn new(connection: Arc<Connection>, title: Arc<Title>, linger: Duration) -> Self {
-        Self { connection, title, linger, deadline: None }
+    pub(super) fn new(connection: Arc<Connection>, title: Arc<Title>, options: &Options) -> Self {
+        Self { connection, title, linger: options.linger, drains: options.drains, deadline: None }
     }
 
     pub(super) async fn run(mut self) {
@@ -45,6 +46,9 @@ impl Driver {
 
     fn poll_step(&mut self, cx: &mut Context<'_>) -> Poll<After> {
         let state = &mut *self.connection.state.lock();
+        if state.closed && !state.output.has_work() && (!self.drains || state.stream.is_none()) {
+            return Poll::Ready(After::Finish);
+        }
         if !state.closed && !state.output.is_ending() {
             self.deadline = None;
         } else {
@@ -111,8 +115,12 @@ impl Drop for Driver {
         } else if state.output.flushed().is_pending() || !state.closed {
             state.output.fail(Error::Closed);
         }
+        // Erlang's port can outlive its connection.
+        let was_closed = state.closed;
         drop(state);
-        self.title.close();
+        if !was_closed {
+            self.title.close();
+        }
         self.connection.callers.ring();
     }
 }

@@ -3,12 +3,14 @@
 use std::collections::VecDeque;
 use std::mem::{self, MaybeUninit};
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, Bytes, BytesMut};
 use tokio::io::{AsyncRead, ReadBuf};
 use tokio::net::TcpStream;
 
+use super::raw::{Attachment, Cut};
 use super::{Error, Framing};
 
 const BYTES_PER_READ: usize = 64 * 1024;
@@ -17,6 +19,8 @@ const BYTES_PER_READ: usize = 64 * 1024;
 /// no whole frame. So it never passes the frame limit by more than one read.
 pub(super) struct Input {
     framing: Framing,
+    /// Cuts frames in the place of the framing.
+    pub(super) cutter: Option<Arc<dyn Attachment>>,
     pub(super) max_frame: usize,
     /// The size of the next frame, if the framing is not to decide that.
     pub(super) exact: Option<usize>,
@@ -42,7 +46,16 @@ pub(super) enum Read {
 impl Input {
     pub(super) fn new(framing: Framing, max_frame: usize) -> Self {
         let (buffer, returned) = Default::default();
-        Self { framing, max_frame, exact: None, buffer, scanned: 0, returned, end: None }
+        Self {
+            framing,
+            cutter: None,
+            max_frame,
+            exact: None,
+            buffer,
+            scanned: 0,
+            returned,
+            end: None,
+        }
     }
 
     pub(super) fn framing(&self) -> Framing {
@@ -50,7 +63,7 @@ impl Input {
     }
 
     pub(super) fn set_framing(&mut self, framing: Framing) {
-        (self.framing, self.exact) = (framing, None);
+        (self.framing, self.cutter, self.exact) = (framing, None, None);
     }
 
     /// Takes the next frame, of `exact` bytes if that is given, and reads at most once to find it.
@@ -94,6 +107,11 @@ impl Input {
     fn locate(&mut self, exact: Option<usize>) -> Option<(usize, usize)> {
         match (exact, self.framing) {
             (Some(size), _) => Some((0, size)),
+            (None, _) if let Some(cutter) = &self.cutter => match cutter.cut(&self.buffer) {
+                Cut::At(size) => Some((0, size)),
+                Cut::Unknown => None,
+                Cut::Refused => Some((0, self.max_frame.saturating_add(1))),
+            },
             (None, Framing::Raw) => Some((0, self.buffer.len().min(self.max_frame).max(1))),
             (None, Framing::Line) => {
                 let rest = &self.buffer[self.scanned..];
@@ -145,6 +163,13 @@ impl Input {
         let read = self.poll_fill(stream, cx);
         (self.buffer, self.scanned) = Default::default();
         read.map(|read| read.is_ok_and(|count| count > 0))
+    }
+
+    /// Puts bytes in front of the buffer's.
+    pub(super) fn prepend(&mut self, bytes: &[u8]) {
+        let rest = mem::replace(&mut self.buffer, bytes.into());
+        self.buffer.extend_from_slice(&rest);
+        self.scanned = 0;
     }
 
     /// Has `pieces` read again, before anything else.

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io::ErrorKind;
 use std::net::SocketAddr;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
@@ -17,14 +18,14 @@ use trapline_term::{Pid, Port};
 
 use super::bell::Bell;
 use super::title::{Device, Handle};
-use super::{Error, Handover, Options, Socket};
+use super::{Error, Framing, Handover, Options, Socket};
 
 /// A port that takes connections. It closes when its owner exits, or its last clone is dropped.
 ///
 /// Any process on the node may accept, and many may wait at once.
 #[derive(Clone)]
 pub struct Listener {
-    handle: Handle,
+    pub(super) handle: Handle,
     acceptor: Arc<Acceptor>,
 }
 
@@ -89,6 +90,14 @@ impl Listener {
         let (stream, peer) = as_trap(&"tcp_accept", accepted).await?;
         let local = acceptor.options.tune(&stream).map_err(|error| acceptor.failed(&error))?;
         Socket::open(&Owner::of(owner), stream, (local, peer), &acceptor.options)
+    }
+
+    pub(super) fn with_descriptor<T>(&self, work: impl FnOnce(BorrowedFd<'_>) -> T) -> Option<T> {
+        self.acceptor.socket.lock().as_ref().map(|socket| work(socket.as_fd()))
+    }
+
+    pub(super) fn framing(&self) -> Framing {
+        self.acceptor.options.framing
     }
 
     /// Frees the address at once. Waiting accepts fail, and accepted sockets stay open.

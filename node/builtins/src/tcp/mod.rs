@@ -22,6 +22,7 @@ mod input;
 mod listener;
 mod options;
 mod output;
+pub(crate) mod raw;
 mod socket;
 mod title;
 

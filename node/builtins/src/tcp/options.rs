@@ -22,7 +22,10 @@ pub struct Options {
     pub(super) max_frame: usize,
     pub(super) send_queue: usize,
     pub(super) linger: Duration,
-    nodelay: bool,
+    /// Whether a closed socket is read to its end, within the linger time.
+    pub(super) drains: bool,
+    /// `None` leaves it as the socket was made or accepted.
+    pub(super) nodelay: Option<bool>,
     keepalive: Option<Duration>,
     backlog: u32,
 }
@@ -34,7 +37,8 @@ impl Default for Options {
             max_frame: 16 << 20,
             send_queue: 64 << 10,
             linger: Duration::from_secs(5),
-            nodelay: true,
+            drains: true,
+            nodelay: Some(true),
             keepalive: None,
             backlog: 1024,
         }
@@ -73,7 +77,7 @@ impl Options {
 
     /// Whether small sends leave at once (`TCP_NODELAY`). By default they do.
     pub fn nodelay(mut self, nodelay: bool) -> Self {
-        self.nodelay = nodelay;
+        self.nodelay = Some(nodelay);
         self
     }
 
@@ -145,7 +149,7 @@ impl Options {
 
     /// Applies the kernel's share of the settings, and returns the stream's own address.
     pub(super) fn tune(&self, stream: &TcpStream) -> io::Result<SocketAddr> {
-        stream.set_nodelay(self.nodelay)?;
+        self.nodelay.map(|nodelay| stream.set_nodelay(nodelay)).transpose()?;
         if let Some(idle) = self.keepalive {
             SockRef::from(stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(idle))?;
         }

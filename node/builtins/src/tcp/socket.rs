@@ -26,8 +26,8 @@ use super::{Error, Event, Framing, Handover, Options};
 /// for the owner, and fail with [`Error::NotOwner`] for another.
 #[derive(Clone)]
 pub struct Socket {
-    handle: Handle,
-    connection: Arc<Connection>,
+    pub(super) handle: Handle,
+    pub(super) connection: Arc<Connection>,
 }
 
 /// # Sending and closing
@@ -148,7 +148,12 @@ impl Socket {
             title.settle();
             map(event)
         };
-        self.connection.activate(demand, Notifier::new(owner, settle_and_map))
+        let next = |old| match (old, demand) {
+            (Demand::Count(left), Demand::Count(more)) => Demand::Count(left.saturating_add(more)),
+            _ => demand,
+        };
+        let notifier = Notifier::new(owner, settle_and_map);
+        self.connection.activate(next, Box::new(move |event, size| notifier.notify(event, size)))
     }
 
     /// Stops putting frames in the owner's mailbox. Those that are there stay.
@@ -225,7 +230,7 @@ impl Socket {
     ) -> Result<Self, Error> {
         let (handle, connection) =
             Handle::open(owner, |port| Connection::new(port, stream, ends, options))?;
-        let driver = Driver::new(Arc::clone(&connection), Arc::clone(&handle), options.linger);
+        let driver = Driver::new(Arc::clone(&connection), Arc::clone(&handle), options);
         let tokio = core(owner.node()).tokio().clone();
         defer(move || drop(tokio.spawn(driver.run())));
         Ok(Self { handle, connection })

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::mem;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use dashmap::DashMap;
 use parking_lot::Mutex;
@@ -14,6 +14,7 @@ use trapline_runtime::{Dest, Node};
 use trapline_term::Port;
 
 use super::Error;
+use super::raw::Attachment;
 
 /// What a title is to.
 pub(super) trait Device: Any + Send + Sync {
@@ -36,6 +37,7 @@ pub(super) struct Title {
     /// Reductions for what others have sent or received, which the owner has yet to pay.
     debt: AtomicUsize,
     ports: Weak<Ports>,
+    pub(super) attachment: OnceLock<Arc<dyn Attachment>>,
 }
 
 enum Holder {
@@ -114,10 +116,14 @@ impl Title {
         }
         let last = mem::replace(&mut *holder, Holder::Closed);
         drop(holder);
-        match last {
-            Holder::Process(owner) => owner.release(self),
-            Holder::Handover => {}
+        let owner = match last {
+            Holder::Process(owner) => Some(owner),
+            Holder::Handover => None,
             Holder::Closed => return,
+        };
+        owner.iter().for_each(|owner| owner.release(self));
+        if let Some(attachment) = self.attachment.get() {
+            attachment.closing(owner.as_ref());
         }
         if let Some(ports) = self.ports.upgrade() {
             ports.open.remove(&self.port);
@@ -168,6 +174,7 @@ impl Handle {
             handles: AtomicUsize::new(0),
             debt: AtomicUsize::new(0),
             ports: Arc::downgrade(&ports),
+            attachment: OnceLock::new(),
         }));
         ports.open.insert(port, Arc::clone(&handle));
         handle.pass(None, Some(owner.clone()))?;
@@ -179,6 +186,17 @@ impl Handle {
         let title = Arc::clone(&*core(node).extension::<Ports>().open.get(&port)?);
         let device = (Arc::clone(&title.device) as Arc<dyn Any + Send + Sync>).downcast().ok()?;
         Some((Self::new(title), device))
+    }
+
+    /// The ports that have an owner, oldest first.
+    pub(super) fn ports(node: &Node) -> Vec<Port> {
+        let ports = core(node).extension::<Ports>();
+        let titles: Vec<_> = ports.open.iter().map(|title| Arc::clone(&title)).collect();
+        reductions::spend(titles.len());
+        let owned = titles.iter().filter(|title| title.owner().is_some());
+        let mut ports: Vec<_> = owned.map(|title| title.port).collect();
+        ports.sort_unstable();
+        ports
     }
 
     fn new(title: Arc<Title>) -> Self {

@@ -3,14 +3,15 @@
 use std::fmt;
 use std::sync::Arc;
 
-use trapline_term::Pid;
+use trapline_term::{Pid, Ref, Term};
 
-use super::Pcb;
+use super::monitor::Ending;
 use super::ties::{Mapper, mapper};
+use super::{Origin, Pcb};
 use crate::mailbox::form;
 use crate::scheduler::reductions::{self, BYTES_PER_REDUCTION};
 use crate::scheduler::slice;
-use crate::{Dest, Node, Process};
+use crate::{Dest, Node, Process, Reason};
 
 /// Something that ends with the process that owns it, or passes to another.
 pub trait Resource: Send + Sync + 'static {
@@ -66,6 +67,21 @@ impl Owner {
         self.0.is_mailbox()
     }
 
+    /// Whether the process has this monitor, and it has not fired.
+    pub fn has_monitor(&self, monitor: Ref) -> bool {
+        let (Some(serial), Some(ties)) = (self.0.serial_of(monitor), self.0.ties()) else {
+            return false;
+        };
+        ties.peek().is_some_and(|ties| ties.watches.contains_key(&serial))
+    }
+
+    /// Fires the process's monitor on a resource, if it still has that.
+    pub fn fire(&self, monitor: Ref, reason: Reason) {
+        if let Some(serial) = self.0.serial_of(monitor) {
+            self.0.fire(serial, Ending::Exited(reason));
+        }
+    }
+
     /// Has `resource` told when this process exits.
     pub fn adopt(&self, resource: Arc<dyn Resource>) -> Result<(), Exiting> {
         let mut ties = self.0.ties().filter(|_| self.is_alive()).ok_or(Exiting)?;
@@ -119,6 +135,15 @@ impl<E: Send + 'static> Notifier<E> {
         map: impl Fn(E) -> M + Send + Sync + 'static,
     ) -> Self {
         Self { owner: Owner::of(process), map: mapper(map) }
+    }
+
+    /// The same for a process whose messages are terms. `None` unless it runs bytecode.
+    pub fn of_terms(
+        owner: &Owner,
+        map: impl Fn(E) -> Term + Send + Sync + 'static,
+    ) -> Option<Self> {
+        let is_bytecode = matches!(owner.0.origin, Origin::Bytecode(..));
+        is_bytecode.then(|| Self { owner: owner.clone(), map: mapper(map) })
     }
 
     /// The process that is told.

@@ -10,7 +10,7 @@ mod integers;
 mod iodata;
 mod maps;
 mod math;
-mod packet;
+pub(super) mod packet;
 mod patterns;
 mod sliced;
 mod sorting;

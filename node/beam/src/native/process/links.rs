@@ -2,11 +2,11 @@
 
 use trapline_runtime::internal::is_here;
 use trapline_runtime::{Dest, Reason};
-use trapline_term::{Pid, Port, TermRef, atoms};
+use trapline_term::{Pid, Port, TermRef, atom, atoms};
 
 use super::options::only_priority;
 use super::sending::{Receiver, copy};
-use crate::native::{Context, Fault, FromTerm, Result};
+use crate::native::{Context, Fault, FromTerm, Result, sockets};
 
 natives! { "erlang":
     "exit" / 2 => plain exit | traps exit_far,
@@ -30,7 +30,12 @@ fn link<'h>(cx: &mut Context<'h>, other: TermRef<'h>) -> Result<'h, bool> {
     match other.as_pid() {
         Some(other) if !is_here(cx.guest.node(), other.into()) => Err(Fault::Trap),
         Some(other) => cx.guest.link_here(other).map(|()| true).or(Err(atoms::NOPROC.into())),
-        None if Port::from_term(other).is_some() => Err(atoms::NOPROC.into()),
+        // A socket is tied to its owner, and to no other process.
+        None if let Some(port) = Port::from_term(other) => match sockets::is_owner(cx, port) {
+            Some(true) => Ok(true),
+            Some(false) => Err(atom!("notsup").into()),
+            None => Err(atoms::NOPROC.into()),
+        },
         None => Err(Fault::Badarg),
     }
 }
@@ -60,6 +65,9 @@ fn exit<'h>(cx: &mut Context<'h>, to: TermRef<'h>, reason: TermRef<'h>) -> Resul
         None | Some(Receiver::Process(Dest::Name(_))) => return Err(Fault::Badarg),
         Some(Receiver::Process(to)) if !is_here(cx.guest.node(), to) => return Err(Fault::Trap),
         Some(Receiver::Process(to)) => cx.guest.exit_here(to, copy(reason).into()),
+        Some(Receiver::Nobody) if let Some(port) = Port::from_term(to) => {
+            sockets::exit_port(cx, port, reason);
+        }
         Some(Receiver::Nobody) => {}
     }
     survive(cx)

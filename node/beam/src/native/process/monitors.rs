@@ -6,7 +6,7 @@ use trapline_term::{Atom, Port, Ref, Term, TermRef, atom};
 
 use super::options;
 use super::sending::Receiver;
-use crate::native::{Context, Fault, FromTerm, Result};
+use crate::native::{Context, Fault, FromTerm, Result, sockets};
 
 natives! { "erlang":
     "alias" / 0 => plain alias,
@@ -43,6 +43,12 @@ fn monitor_with<'h>(
             _ => cx.guest.monitor_here(dest, options).ok_or(Fault::Trap),
         };
     }
+    if kind == atom!("port")
+        && let Some(port) =
+            Port::from_term(target).filter(|port| port.node() == cx.guest.pid().node())
+    {
+        return Ok(sockets::monitor_port(cx, port, options));
+    }
     let (source, reason) = nobody(cx, kind, target).ok_or(Fault::Badarg)?;
     Ok(cx.guest.monitor_nobody((kind, source), reason, options))
 }
@@ -51,7 +57,7 @@ fn is_alone(cx: &Context<'_>) -> bool {
     cx.guest.node().name() == NodeName::NONE
 }
 
-/// The source and the reason for a monitor on what is no process. The node has no ports, and its
+/// The source and the reason for a monitor on what is no process. No port has a name, and the
 /// time offset never changes.
 #[cold]
 fn nobody(cx: &Context<'_>, kind: Atom, target: TermRef<'_>) -> Option<(Term, Option<Reason>)> {
@@ -62,9 +68,7 @@ fn nobody(cx: &Context<'_>, kind: Atom, target: TermRef<'_>) -> Option<(Term, Op
         "port" if target.as_atom().is_some() => {
             return Some((Term::tuple([target.to_term(), here.into()]), Some(Reason::NOPROC)));
         }
-        "port" if node.or(Port::from_term(target).map(|port| port.node())) == Some(here) => {
-            Some(Reason::NOPROC)
-        }
+        "port" if node == Some(here) => Some(Reason::NOPROC),
         "time_offset" if target == atom!("clock_service") => None,
         _ => return None,
     };

@@ -4,6 +4,7 @@ use std::env::consts::{ARCH, OS};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use trapline_builtins::ports::Endpoint;
 use trapline_runtime::blocking;
 use trapline_runtime::internal::core;
 use trapline_term::{Atom, Term, TermRef, atom, atom_from_literal, atoms};
@@ -18,7 +19,6 @@ const RELEASE_AHEAD_OF_ERTS: u32 = 12;
 const NEWEST_ERTS: &str = "17.0";
 
 natives! { "erlang":
-    "ports" / 0 => pure ports,
     "system_flag" / 2 => plain system_flag,
     "system_info" / 1 => plain system_info | traps version,
 }
@@ -32,11 +32,6 @@ natives! { "erlang":
     "dt_put_tag" / 1 => pure put_tag,
     "dt_restore_tag" / 1 => pure pass_tag,
     "dt_spread_tag" / 1 => pure pass_tag,
-}
-
-/// Sockets and files are no ports here.
-fn ports<'h>() -> TermRef<'h> {
-    TermRef::nil()
 }
 
 fn untagged(data: TermRef<'_>) -> TermRef<'_> {
@@ -84,7 +79,8 @@ fn of_node<'h>(cx: &mut Context<'h>, name: &str) -> Option<TermRef<'h>> {
         "ets_count" => cx.make(trapline_builtins::ets::raw::RawTable::all(node).len()),
         "multi_scheduling" if settings.schedulers.get() == 1 => atom!("disabled").into(),
         "multi_scheduling" => atom!("enabled").into(),
-        "port_count" | "start_time" | "thread_pool_size" | "trace_control_word" => 0_u8.into(),
+        "port_count" => cx.make(Endpoint::ports(node).len()),
+        "start_time" | "thread_pool_size" | "trace_control_word" => 0_u8.into(),
         "process_count" => cx.make(node.status().processes),
         "process_limit" => cx.make(settings.max_processes),
         "scheduler_id" => cx.make(cx.guest.scheduler() + 1),

@@ -45,9 +45,9 @@ impl RawTable {
         Ok(())
     }
 
-    /// Fails unless the caller owns the table.
+    /// Fails unless the caller owns the table, with [`TableError::Denied`] if it can't even write.
     pub fn check_owner(&self, caller: Caller) -> Result<()> {
-        self.locked(caller, Right::Own, |_| ())
+        self.locked(caller, Right::Write, |state| state.check(caller, Right::Own))?
     }
 
     /// Sets who gets the table when its owner exits.

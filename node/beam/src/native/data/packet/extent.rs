@@ -5,7 +5,7 @@ use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
 
 use super::Packet;
 
-pub(super) enum Extent {
+pub(crate) enum Extent {
     /// With its header. Not all of it need be there.
     Known(usize),
     Unknown,
@@ -13,12 +13,12 @@ pub(super) enum Extent {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Limits {
+pub(crate) struct Limits {
     /// A longer packet is invalid.
-    pub(super) packet_size: Option<usize>,
+    pub(crate) packet_size: Option<usize>,
     /// A longer line is cut.
-    pub(super) line_length: Option<usize>,
-    pub(super) delimiter: u8,
+    pub(crate) line_length: Option<usize>,
+    pub(crate) delimiter: u8,
 }
 
 impl Limits {
@@ -32,13 +32,9 @@ impl Limits {
             false => Extent::Known(header + body),
         }
     }
-
-    fn unfinished_line(&self, bytes: &[u8]) -> Extent {
-        self.line_length.filter(|&len| len <= bytes.len()).map_or(Extent::Unknown, Extent::Known)
-    }
 }
 
-pub(super) fn of(packet: Packet, bytes: &[u8], limits: Limits) -> Extent {
+pub(crate) fn of(packet: Packet, bytes: &[u8], limits: Limits) -> Extent {
     let header = match packet {
         Packet::Raw if bytes.is_empty() => return Extent::Unknown,
         Packet::Raw => return Extent::Known(bytes.len()),
@@ -98,15 +94,19 @@ fn line(bytes: &[u8], limits: Limits) -> Extent {
     match len {
         _ if limits.is_over(len.unwrap_or(bytes.len())) => Extent::Invalid,
         Some(len) => Extent::Known(len.min(limits.line_length.unwrap_or(len))),
-        None => limits.unfinished_line(bytes),
+        None => match limits.line_length {
+            Some(len) if len <= bytes.len() => Extent::Known(len),
+            _ => Extent::Unknown,
+        },
     }
 }
 
-/// A header goes on in the next line if that starts with white space.
+/// A header goes on in the next line if that starts with white space. No line is ever cut.
 fn http_line(bytes: &[u8], limits: Limits, is_header: bool) -> Extent {
     if let b"\n" | b"\r\n" = bytes {
         return Extent::Known(bytes.len());
     }
+    let limits = Limits { packet_size: limits.packet_size.or(limits.line_length), ..limits };
     let goes_on =
         |&len: &usize| is_header && len > 2 && matches!(bytes.get(len), Some(b' ' | b'\t'));
     let len = memchr_iter(b'\n', bytes).map(|at| at + 1).find(|len| !goes_on(len));
@@ -116,7 +116,6 @@ fn http_line(bytes: &[u8], limits: Limits, is_header: bool) -> Extent {
         Some(len) if is_header && len == bytes.len() => Extent::Unknown,
         Some(len) => Extent::Known(len),
         None if limits.is_over(bytes.len() + 1) => Extent::Invalid,
-        None if limits.packet_size.is_some() => Extent::Unknown,
-        None => limits.unfinished_line(bytes),
+        None => Extent::Unknown,
     }
 }

@@ -1,9 +1,10 @@
 //! The lines that start an HTTP message.
 
 use trapline_runtime::internal::reductions;
+use trapline_term::heap::Alloc;
 use trapline_term::{TermRef, atom, atom_from_literal};
 
-use crate::native::Context;
+use crate::native::IntoTerm;
 
 const METHODS: &str = "OPTIONS GET HEAD POST PUT DELETE TRACE";
 /// These become atoms. A field's number is its place here.
@@ -19,13 +20,13 @@ const LONGEST_CAPITALIZED: usize = 50;
 
 /// What a string in the result is.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Text {
+pub(crate) enum Text {
     List,
     Binary,
 }
 
 pub(super) struct Http<'a, 'h> {
-    pub(super) cx: &'a mut Context<'h>,
+    pub(super) heap: &'a mut Alloc<'h>,
     pub(super) text: Text,
 }
 
@@ -110,20 +111,20 @@ impl<'h> Http<'_, 'h> {
         let usual = capitalized(name);
         let (number, field) = known(FIELDS, &usual).unwrap_or_else(|| (0, self.string(&usual)));
         let (name, value) = (self.string(name), self.string(rest.0));
-        self.cx.make((atom!("http_header"), number, field, name, value))
+        (atom!("http_header"), number, field, name, value).into_term(self.heap)
     }
 
     fn string(&mut self, bytes: &[u8]) -> TermRef<'h> {
         reductions::spend(bytes.len() / 16);
         match self.text {
-            Text::List => self.cx.heap.list(bytes.iter().map(|&byte| byte.into()), TermRef::nil()),
-            Text::Binary => self.cx.heap.bytes(bytes),
+            Text::List => self.heap.list(bytes.iter().map(|&byte| byte.into()), TermRef::nil()),
+            Text::Binary => self.heap.bytes(bytes),
         }
     }
 
     fn error(&mut self, line: &[u8]) -> TermRef<'h> {
         let line = self.string(line);
-        self.cx.make((atom!("http_error"), line))
+        (atom!("http_error"), line).into_term(self.heap)
     }
 
     fn response(&mut self, mut rest: Scanner<'_>) -> Option<TermRef<'h>> {
@@ -132,7 +133,7 @@ impl<'h> Http<'_, 'h> {
         let status = rest.number().unwrap_or(0);
         rest.spaces().or(rest.0.is_empty().then_some(()))?;
         let phrase = self.string(rest.0);
-        Some(self.cx.make((atom!("http_response"), version, status, phrase)))
+        Some((atom!("http_response"), version, status, phrase).into_term(self.heap))
     }
 
     fn request(&mut self, mut rest: Scanner<'_>) -> Option<TermRef<'h>> {
@@ -143,7 +144,7 @@ impl<'h> Http<'_, 'h> {
         let version = if rest.0.is_empty() { (0, 9) } else { rest.version()? };
         let method = known(METHODS, method).map_or_else(|| self.string(method), |known| known.1);
         let uri = self.uri(uri);
-        Some(self.cx.make((atom!("http_request"), method, uri, version)))
+        Some((atom!("http_request"), method, uri, version).into_term(self.heap))
     }
 
     fn uri(&mut self, uri: &[u8]) -> TermRef<'h> {
@@ -153,7 +154,7 @@ impl<'h> Http<'_, 'h> {
             b"*" => atom!("*").into(),
             [_] | [b'/', ..] => {
                 let path = self.string(uri);
-                self.cx.make((atom!("abs_path"), path))
+                (atom!("abs_path"), path).into_term(self.heap)
             }
             _ if let Some((_, scheme)) = known("http https", &scheme.to_ascii_lowercase())
                 && rest.skip(b"://").is_some() =>
@@ -162,7 +163,7 @@ impl<'h> Http<'_, 'h> {
             }
             _ if rest.skip(b":").is_some() => {
                 let (scheme, rest) = (self.string(scheme), self.string(rest.0));
-                self.cx.make((atom!("scheme"), scheme, rest))
+                (atom!("scheme"), scheme, rest).into_term(self.heap)
             }
             _ => self.string(uri),
         }
@@ -180,6 +181,6 @@ impl<'h> Http<'_, 'h> {
         let port = rest.skip(b":").and_then(|()| rest.number());
         let port = port.filter(|&port| port != 0 && rest.0.is_empty());
         let port = port.map_or(atom!("undefined").into(), TermRef::from);
-        self.cx.make((atom!("absoluteURI"), scheme, host, port, path))
+        (atom!("absoluteURI"), scheme, host, port, path).into_term(self.heap)
     }
 }

@@ -1,22 +1,24 @@
-//! `erlang:decode_packet/3`.
+//! `erlang:decode_packet/3`, whose packets are those of sockets too.
 
-mod extent;
+pub(crate) mod extent;
 mod http;
 
+use trapline_term::heap::Alloc;
 use trapline_term::view::List;
 use trapline_term::{Atom, TermRef, atom, atoms};
 
 use self::extent::{Extent, Limits};
-use self::http::{Http, Text};
+use self::http::Http;
+pub(crate) use self::http::Text;
 use super::binaries::cut;
-use crate::native::{Context, FromTerm};
+use crate::native::{Context, FromTerm, IntoTerm};
 
 natives! { "erlang":
     "decode_packet" / 3 => plain decode_packet,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Packet {
+pub(crate) enum Packet {
     Raw,
     /// The length comes first, in so many bytes.
     Prefixed(usize),
@@ -89,17 +91,30 @@ fn decode_packet<'h>(
         Packet::Prefixed(width) => cut(cx, binary, width..len),
         // The padding is dropped.
         Packet::Fcgi => cut(cx, binary, 0..len - usize::from(bytes[6])),
-        Packet::Tls => tls_record(cx, &bytes[..len]),
-        Packet::HttpStart(text) => Http { cx, text }.start_line(&bytes[..len]),
-        Packet::HttpHeader(text) => Http { cx, text }.header(&bytes[..len]),
-        _ => cut(cx, binary, 0..len),
+        _ => parse(&mut cx.heap, packet, TermRef::nil(), &bytes[..len])
+            .unwrap_or_else(|| cut(cx, binary, 0..len)),
     };
     let rest = cut(cx, binary, len..bytes.len());
     Some(cx.make((atoms::OK, content, rest)))
 }
 
+/// The term for a whole packet, unless its type leaves it as bytes. `socket` is where it came from.
+pub(crate) fn parse<'h>(
+    heap: &mut Alloc<'h>,
+    packet: Packet,
+    socket: TermRef<'h>,
+    bytes: &[u8],
+) -> Option<TermRef<'h>> {
+    match packet {
+        Packet::Tls => Some(tls_record(heap, socket, bytes)),
+        Packet::HttpStart(text) => Some(Http { heap, text }.start_line(bytes)),
+        Packet::HttpHeader(text) => Some(Http { heap, text }.header(bytes)),
+        _ => None,
+    }
+}
+
 /// The hello of SSL 2 is given the form of a later version's handshake.
-fn tls_record<'h>(cx: &mut Context<'h>, record: &[u8]) -> TermRef<'h> {
+fn tls_record<'h>(heap: &mut Alloc<'h>, socket: TermRef<'h>, record: &[u8]) -> TermRef<'h> {
     const HANDSHAKE: u8 = 22;
 
     let (kind, version, data) = if extent::is_ssl2_hello(record) {
@@ -108,5 +123,5 @@ fn tls_record<'h>(cx: &mut Context<'h>, record: &[u8]) -> TermRef<'h> {
     } else {
         (record[0], (record[1], record[2]), record[5..].to_vec())
     };
-    cx.make((atom!("ssl_tls"), TermRef::nil(), kind, version, &data[..]))
+    (atom!("ssl_tls"), socket, kind, version, &data[..]).into_term(heap)
 }

@@ -66,7 +66,8 @@ fn read_options<'h>(
     let hints = &mut options.hints;
     for item in list {
         match option(item)? {
-            ("set", []) => {}
+            // As in OTP, naming a default undoes no earlier option.
+            ("set" | "protected", []) => {}
             ("ordered_set", []) => options.kind = Kind::OrderedSet,
             ("bag", []) => options.kind = Kind::Bag,
             ("duplicate_bag", []) => options.kind = Kind::DuplicateBag,
@@ -130,6 +131,7 @@ fn give_away<'h>(
     data: Term,
 ) -> Result<'h, bool> {
     let table = Table::open(cx, table)?;
+    table.raw.check_owner(table.caller)?;
     let to = to.as_pid().ok_or(Fault::Badarg)?;
     let recipient = recipient(cx, to, Some(data)).ok_or(Fault::Badarg)?;
     match table.raw.give_away(table.caller, &recipient) {
@@ -147,8 +149,10 @@ fn set_options<'h>(
     let (mut heir, mut protection) = (None, None);
     let mut read = |item| {
         match option(item)? {
-            ("heir", values) => heir = Some(read_heir(cx, values)?),
-            ("protection", [name]) => protection = Some(access(name.as_atom()?.as_str())?),
+            ("heir", values) if heir.is_none() => heir = Some(read_heir(cx, values)?),
+            ("protection", [name]) if protection.is_none() => {
+                protection = Some(access(name.as_atom()?.as_str())?)
+            }
             _ => return None,
         }
         Some(())
@@ -177,7 +181,10 @@ fn whereis<'h>(cx: &mut Context<'h>, name: Atom) -> TermRef<'h> {
 
 fn rename<'h>(cx: &mut Context<'h>, table: TermRef<'h>, name: Atom) -> Result<'h> {
     let Table { raw, caller } = Table::open(cx, table)?;
-    raw.rename(caller, name)?;
+    match raw.rename(caller, name) {
+        Err(TableError::NameTaken(_)) => return Err(Fault::Badarg),
+        renamed => renamed?,
+    }
     Ok(if raw.is_named() { name.into() } else { table })
 }
 

@@ -1,0 +1,152 @@
+//! What can be asked about a port.
+
+use std::net::SocketAddr;
+use std::os::fd::AsRawFd;
+
+use trapline_builtins::ports::Endpoint;
+use trapline_runtime::internal::reductions;
+use trapline_term::{Atom, Port, TermRef, atom, atom_from_literal, atoms};
+
+use super::hosts::Address;
+use super::port::{Open, Stage};
+use super::{Attempt, Reply, einval, enotconn};
+use crate::native::{Chars, Context, FromTerm, Items};
+
+natives! { "prim_inet":
+    "getfd" / 1 => plain descriptor,
+    "getstat" / 2 => plain statistics,
+    "getstatus" / 1 => plain status,
+    "peername" / 1 => plain peer_name,
+    "sockname" / 1 => plain own_name,
+}
+
+natives! { "erlang":
+    "port_info" / 1 => plain all_info,
+    "port_info" / 2 => plain info,
+    "ports" / 0 => plain ports,
+}
+
+fn ask<T>(cx: &Context<'_>, port: Port, question: impl FnOnce(Open) -> Attempt<T>) -> Reply<T> {
+    Reply(Open::find(cx, port).ok_or_else(einval).and_then(question))
+}
+
+fn pair(address: SocketAddr) -> (Address, u16) {
+    (Address(address.ip()), address.port())
+}
+
+fn is_disconnected(open: &Open) -> bool {
+    matches!(open.state().stage, Stage::Disconnected(_))
+}
+
+fn own_name(cx: &mut Context<'_>, port: Port) -> Reply<(Address, u16)> {
+    ask(cx, port, |open| match &open.endpoint {
+        _ if is_disconnected(&open) => Err(atom!("ebadf")),
+        Endpoint::Socket(socket) => Ok(pair(socket.local_addr())),
+        Endpoint::Listener(listener) => Ok(pair(listener.local_addr())),
+    })
+}
+
+fn peer_name(cx: &mut Context<'_>, port: Port) -> Reply<(Address, u16)> {
+    ask(cx, port, |open| match is_disconnected(&open) {
+        true => Err(enotconn()),
+        false => Ok(pair(open.socket()?.peer_addr())),
+    })
+}
+
+fn descriptor(cx: &mut Context<'_>, port: Port) -> Reply<i32> {
+    ask(cx, port, |open| open.endpoint.with_descriptor(|it| it.as_raw_fd()).ok_or(atom!("ebadf")))
+}
+
+fn status(cx: &mut Context<'_>, port: Port) -> Reply<Items<Vec<Atom>>> {
+    ask(cx, port, |open| {
+        Ok(Items(match open.endpoint {
+            _ if is_disconnected(&open) => Vec::new(),
+            Endpoint::Socket(_) => vec![atom!("connected"), atom!("open")],
+            Endpoint::Listener(_) => vec![atom!("listen"), atom!("open")],
+        }))
+    })
+}
+
+fn queued(open: &Open) -> u64 {
+    open.socket().map_or(0, |socket| socket.queued() as u64)
+}
+
+fn statistics<'h>(
+    cx: &mut Context<'h>,
+    port: Port,
+    names: TermRef<'h>,
+) -> Reply<Items<Vec<(Atom, u64)>>> {
+    ask(cx, port, |open| {
+        let (queued, state) = (queued(&open), open.state());
+        let pair = |name: TermRef<'_>| {
+            reductions::spend(1);
+            let name = name.as_atom()?;
+            let value = match name.as_str() {
+                "recv_oct" => state.received.bytes,
+                "recv_cnt" => state.received.packets,
+                "recv_max" => state.received.largest,
+                "recv_avg" => state.received.average(),
+                "recv_dvi" => state.received.deviation as u64,
+                "send_oct" => state.sent.bytes,
+                "send_cnt" => state.sent.packets,
+                "send_max" => state.sent.largest,
+                "send_avg" => state.sent.average(),
+                "send_pend" => queued,
+                _ => return None,
+            };
+            Some((name, value))
+        };
+        names.as_list().and_then(|names| names.map(pair).collect()).map(Items).ok_or_else(einval)
+    })
+}
+
+fn ports(cx: &mut Context<'_>) -> Items<Vec<Port>> {
+    Items(Endpoint::ports(cx.guest.node()))
+}
+
+/// A port of this node, or a name, which no port has.
+fn find(cx: &Context<'_>, port: TermRef<'_>) -> Option<Option<Open>> {
+    match Port::from_term(port) {
+        Some(port) => (port.node() == cx.guest.pid().node()).then(|| Open::find(cx, port)),
+        None => port.as_atom().map(|_| None),
+    }
+}
+
+fn all_info<'h>(cx: &mut Context<'h>, port: TermRef<'h>) -> Option<TermRef<'h>> {
+    const ITEMS: [&str; 7] = ["name", "links", "id", "connected", "input", "output", "os_pid"];
+
+    let Some(open) = find(cx, port)? else { return Some(atoms::UNDEFINED.into()) };
+    let items = ITEMS.map(|name| item(cx, &open, atom_from_literal(name)));
+    let items: Vec<_> = items.into_iter().collect::<Option<_>>()?;
+    let is_closed = items.iter().any(|&item| item == atoms::UNDEFINED);
+    Some(if is_closed { atoms::UNDEFINED.into() } else { cx.make(&items[..]) })
+}
+
+fn info<'h>(cx: &mut Context<'h>, port: TermRef<'h>, name: Atom) -> Option<TermRef<'h>> {
+    find(cx, port)?.map_or(Some(atoms::UNDEFINED.into()), |open| item(cx, &open, name))
+}
+
+fn item<'h>(cx: &mut Context<'h>, open: &Open, name: Atom) -> Option<TermRef<'h>> {
+    let Some(owner) = open.endpoint.owner() else { return Some(atoms::UNDEFINED.into()) };
+    let value = match name.as_str() {
+        "name" => cx.make(Chars("tcp_inet")),
+        "id" => cx.make(open.endpoint.port().id()),
+        "connected" => cx.make(owner.pid()),
+        "links" => cx.make([owner.pid()]),
+        "monitors" => TermRef::nil(),
+        "monitored_by" => {
+            let monitors = open.state().monitors.clone();
+            let active = monitors.iter().filter(|(watcher, monitor)| watcher.has_monitor(*monitor));
+            cx.make(Items(active.map(|(watcher, _)| watcher.pid())))
+        }
+        "input" => cx.make(open.state().received.bytes),
+        "output" => cx.make(open.state().sent.bytes),
+        "queue_size" | "memory" => cx.make(queued(open)),
+        "os_pid" => atoms::UNDEFINED.into(),
+        "locking" => atom!("port_level").into(),
+        "parallelism" => atoms::FALSE.into(),
+        "registered_name" => return Some(TermRef::nil()),
+        _ => return None,
+    };
+    Some(cx.make((name, value)))
+}

@@ -1,0 +1,167 @@
+//! What Erlang knows of a socket, beyond what Rust does.
+//!
+//! The connection calls in here with its own lock held. So no code calls the socket while it has the
+//! lock on a [`State`].
+
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
+use trapline_builtins::ports::{Attachment, Cut, Endpoint};
+use trapline_builtins::tcp::{Event, Socket};
+use trapline_runtime::Reason;
+use trapline_runtime::internal::{Exiting, Owner};
+use trapline_term::{Port, Ref, Term};
+
+use super::settings::Settings;
+use super::{Attempt, enotconn, messages};
+use crate::native::Context;
+use crate::native::data::packet::Packet;
+use crate::native::data::packet::extent::{self, Extent, Limits};
+
+/// A port, as a native has found it.
+pub(super) struct Open {
+    pub(super) endpoint: Endpoint,
+    shared: Arc<Shared>,
+}
+
+struct Shared(Mutex<State>);
+
+pub(super) struct State {
+    pub(super) port: Port,
+    pub(super) settings: Settings,
+    pub(super) stage: Stage,
+    /// Whether an HTTP message's first line has come, and the end of its headers hasn't.
+    pub(super) is_in_headers: bool,
+    pub(super) is_receiving: bool,
+    pub(super) received: Traffic,
+    pub(super) sent: Traffic,
+    /// What the owner is told as the port closes.
+    pub(super) farewell: Vec<Term>,
+    pub(super) monitors: Vec<(Owner, Ref)>,
+    pub(super) exit_reason: Reason,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stage {
+    Connected,
+    /// The owner has had a message about the end of the input.
+    Ended,
+    /// A call has failed, and only the port is left. The first call in the other direction is still
+    /// to learn of that, if there is one here.
+    Disconnected(Option<Direction>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Direction {
+    In,
+    Out,
+}
+
+/// The packets that have gone one way, and their bytes.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Traffic {
+    pub(super) packets: u64,
+    pub(super) bytes: u64,
+    pub(super) largest: u64,
+    /// A running mean of how far a packet's size is from the average.
+    pub(super) deviation: f64,
+}
+
+impl Traffic {
+    pub(super) fn count(&mut self, size: usize) {
+        self.packets += 1;
+        self.bytes += size as u64;
+        self.largest = self.largest.max(size as u64);
+        let distance = (size as u64).abs_diff(self.average()) as f64;
+        self.deviation += (distance - self.deviation) / self.packets as f64;
+    }
+
+    pub(super) fn average(&self) -> u64 {
+        self.bytes / self.packets.max(1)
+    }
+}
+
+impl Open {
+    pub(super) fn new(endpoint: Endpoint) -> Option<Self> {
+        let shared = endpoint.attachment(|| {
+            Shared(Mutex::new(State {
+                port: endpoint.port(),
+                settings: Settings::of_rust(endpoint.framing()),
+                stage: Stage::Connected,
+                is_in_headers: false,
+                is_receiving: false,
+                received: Traffic::default(),
+                sent: Traffic::default(),
+                farewell: Vec::new(),
+                monitors: Vec::new(),
+                exit_reason: Reason::NORMAL,
+            }))
+        })?;
+        Some(Self { endpoint, shared })
+    }
+
+    pub(super) fn find(cx: &Context<'_>, port: Port) -> Option<Self> {
+        Self::find_even_if_closing(cx, port).filter(|open| open.endpoint.owner().is_some())
+    }
+
+    pub(super) fn find_even_if_closing(cx: &Context<'_>, port: Port) -> Option<Self> {
+        Self::new(Endpoint::find(cx.guest.node(), port)?)
+    }
+
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        self.shared.0.lock()
+    }
+
+    /// Fails for a listener.
+    pub(super) fn socket(&self) -> Attempt<&Socket> {
+        match &self.endpoint {
+            Endpoint::Socket(socket) => Ok(socket),
+            Endpoint::Listener(_) => Err(enotconn()),
+        }
+    }
+}
+
+impl State {
+    /// The type of the next packet.
+    pub(super) fn packet(&self) -> Packet {
+        match self.settings.packet {
+            Packet::HttpStart(text) if self.is_in_headers => Packet::HttpHeader(text),
+            packet => packet,
+        }
+    }
+}
+
+impl Attachment for Shared {
+    fn cut(&self, bytes: &[u8]) -> Cut {
+        let state = self.0.lock();
+        let Settings { packet_size, buffer, delimiter, .. } = state.settings;
+        let (packet, packet_size) = (state.packet(), (packet_size > 0).then_some(packet_size));
+        // A line that fills the buffer is cut there, but one of HTTP is refused.
+        let (packet_size, line_length) = match packet {
+            Packet::HttpStart(_) | Packet::HttpHeader(_) => (packet_size.or(Some(buffer)), None),
+            _ => (packet_size, Some(buffer)),
+        };
+        let bytes = if packet == Packet::Line { &bytes[..bytes.len().min(buffer)] } else { bytes };
+        match extent::of(packet, bytes, Limits { packet_size, line_length, delimiter }) {
+            Extent::Known(len) => Cut::At(len),
+            Extent::Unknown => Cut::Unknown,
+            Extent::Invalid => Cut::Refused,
+        }
+    }
+
+    fn deliver(&self, owner: &Owner, event: Event) -> Result<(), Exiting> {
+        self.0.lock().deliver(owner, event)
+    }
+
+    /// The lock is held while the farewell is sent, so whoever withdraws that finds it here or in the
+    /// mailbox.
+    fn closing(&self, last_owner: Option<&Owner>) {
+        let state = &mut *self.0.lock();
+        for message in state.farewell.drain(..) {
+            let _ = last_owner.map(|owner| messages::tell(owner, message));
+        }
+        for (watcher, monitor) in state.monitors.drain(..) {
+            watcher.fire(monitor, state.exit_reason.clone());
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! What Erlang does with a socket that Rust's API has no use for.
+//!
+//! Erlang's own idea of a socket, such as its options and the form of its messages, is an
+//! [`Attachment`]. It is called under the connection's lock, so it must not call the socket back.
+
+use std::any::Any;
+use std::net::SocketAddr;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::{TcpListener, TcpStream};
+use trapline_runtime::Node;
+use trapline_runtime::internal::{Exiting, Owner};
+use trapline_term::{Pid, Port};
+
+pub use super::delivery::Demand;
+use super::title::{Device, Handle};
+use super::{Error, Event, Framing, Listener, Options, Socket};
+
+/// What an interpreter keeps with a port.
+pub trait Attachment: Any + Send + Sync {
+    /// Where the first frame in `bytes` ends.
+    fn cut(&self, bytes: &[u8]) -> Cut;
+
+    /// Tells the owner of an active socket of an event.
+    fn deliver(&self, owner: &Owner, event: Event) -> Result<(), Exiting>;
+
+    /// Runs once, with no lock held. The port has no owner any more, but can still be found.
+    fn closing(&self, last_owner: Option<&Owner>);
+}
+
+/// How long a frame is.
+#[derive(Debug)]
+pub enum Cut {
+    /// This many bytes, which need not all be there yet.
+    At(usize),
+    /// That takes more bytes to tell.
+    Unknown,
+    /// It is malformed or too long.
+    Refused,
+}
+
+/// What a port names.
+#[derive(Debug, Clone)]
+pub enum Endpoint {
+    /// A connection.
+    Socket(Socket),
+    /// A listener.
+    Listener(Listener),
+}
+
+/// As in OTP, a closed socket has three minutes to send its queue, and is then gone at once.
+fn options() -> Options {
+    let mut options = Options::new().linger(Duration::from_secs(180));
+    (options.drains, options.nodelay) = (false, None);
+    options
+}
+
+impl Endpoint {
+    /// A port for a socket that is listening.
+    pub fn listening(owner: &Owner, socket: TcpListener) -> Result<Self, Error> {
+        let local = socket.local_addr().map_err(|error| Error::io("listen", &error))?;
+        Listener::open(owner, socket, local, &options()).map(Self::Listener)
+    }
+
+    /// A port for a socket that has connected to `peer`.
+    pub fn connected(owner: &Owner, stream: TcpStream, peer: SocketAddr) -> Result<Self, Error> {
+        let local = stream.local_addr().map_err(|error| Error::io("connect", &error))?;
+        Socket::open(owner, stream, (local, peer), &options()).map(Self::Socket)
+    }
+
+    /// What `port` names, unless that has finished closing.
+    pub fn find(node: &Node, port: Port) -> Option<Self> {
+        let socket = Socket::find(node, port).map(Self::Socket);
+        socket.or_else(|| Listener::find(node, port).map(Self::Listener))
+    }
+
+    /// The open ports of a node, oldest first.
+    pub fn ports(node: &Node) -> Vec<Port> {
+        Handle::ports(node)
+    }
+
+    fn handle(&self) -> &Handle {
+        match self {
+            Self::Socket(socket) => &socket.handle,
+            Self::Listener(listener) => &listener.handle,
+        }
+    }
+
+    /// Its identity as a term.
+    pub fn port(&self) -> Port {
+        self.handle().port
+    }
+
+    /// Leaves it open without a handle.
+    pub fn into_port(self) -> Port {
+        self.handle().clone().into_port()
+    }
+
+    /// `None` if it is closed, or on its way to another owner.
+    pub fn owner(&self) -> Option<Owner> {
+        self.handle().owner()
+    }
+
+    /// Changes its owner, whatever is still in the old one's mailbox.
+    pub fn give(&self, from: &Owner, to: Pid) -> Result<(), Error> {
+        self.handle().give(from, to.into())
+    }
+
+    /// Its attachment, which is made on first use. `None` if that is of another type.
+    pub fn attachment<A: Attachment>(&self, make: impl FnOnce() -> A) -> Option<Arc<A>> {
+        let attachment = self.handle().attachment.get_or_init(|| Arc::new(make()));
+        (Arc::clone(attachment) as Arc<dyn Any + Send + Sync>).downcast().ok()
+    }
+
+    /// Its framing, or that of the sockets that it accepts.
+    pub fn framing(&self) -> Framing {
+        match self {
+            Self::Socket(socket) => socket.framing(),
+            Self::Listener(listener) => listener.framing(),
+        }
+    }
+
+    /// Works on the kernel's socket, unless that is closed.
+    pub fn with_descriptor<T>(&self, work: impl FnOnce(BorrowedFd<'_>) -> T) -> Option<T> {
+        match self {
+            Self::Socket(socket) => {
+                let state = socket.connection.state.lock();
+                state.stream.as_ref().filter(|_| !state.closed).map(|stream| work(stream.as_fd()))
+            }
+            Self::Listener(listener) => listener.with_descriptor(work),
+        }
+    }
+
+    /// Closes it, without waiting for its queue to be sent.
+    pub fn close(&self) {
+        self.handle().close();
+    }
+}
+
+#[doc(hidden)]
+impl Socket {
+    /// Has the attachment cut the frames if there is no `framing`. A send then adds nothing.
+    pub fn reframe(&self, framing: Option<Framing>, max_frame: usize) {
+        self.connection.reframe(|input| {
+            input.set_framing(framing.unwrap_or_default());
+            input.cutter = self.handle.attachment.get().filter(|_| framing.is_none()).cloned();
+            input.max_frame = max_frame;
+        });
+    }
+
+    /// How many frames are still to be delivered.
+    pub fn demand(&self) -> Demand {
+        self.connection.state.lock().delivery.demand()
+    }
+
+    /// Changes that. The frames go through the attachment, to whoever owns the socket then.
+    pub fn change_demand(&self, next: impl FnOnce(Demand) -> Demand) -> Result<(), Error> {
+        let title = Arc::clone(&self.handle);
+        let notify = move |event, _| {
+            let (attachment, owner) = title.attachment.get().zip(title.owner()).ok_or(Exiting)?;
+            attachment.deliver(&owner, event)
+        };
+        self.connection.activate(next, Box::new(notify))
+    }
+
+    /// Has `bytes` received next.
+    pub fn unrecv(&self, bytes: &[u8]) {
+        self.connection.reframe(|input| input.prepend(bytes));
+    }
+
+    /// The bytes in the send queue.
+    pub fn queued(&self) -> usize {
+        self.connection.state.lock().output.len()
+    }
+
+    /// Whether a close is to drop the queue and reset the connection.
+    pub fn set_resets(&self, resets: bool) {
+        self.connection.state.lock().resets = resets;
+    }
+
+    /// [`Socket::shutdown`] without the wait.
+    pub fn begin_shutdown(&self) {
+        self.connection.shut_down();
+    }
+
+    /// Closes the connection, and leaves the port open.
+    pub fn hang_up(&self) {
+        self.connection.deactivate();
+        self.connection.close();
+    }
+}
