@@ -1,6 +1,7 @@
 //! A node, as its users hold it.
 
 mod core;
+mod dismissal;
 mod name;
 mod registry;
 mod settings;

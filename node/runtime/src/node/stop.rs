@@ -12,6 +12,7 @@ use tokio::sync::SetOnce;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout_at};
 
+use super::dismissal::dismiss;
 use super::{Core, Node};
 use crate::process::Pcb;
 use crate::{Cause, Reason};
@@ -127,31 +128,7 @@ async fn stop(node: Node, deadline: Duration) {
         wait_until(half, || core.processes.get(root.id).is_none()).await;
     }
 
-    // Tasks' mailboxes outlive the processes, which may still be answering their calls.
-    let mut processes = core.processes.all();
-    processes.retain(|process| !process.is_mailbox());
-
-    // Erlang's applications and its kernel's servers have group leaders of their own, and the other
-    // processes may need them to the last.
-    let is_led =
-        |process: &Arc<Pcb>| process.group_leader().and_then(|it| core.process(it)).is_some();
-    let (mut led, mut processes): (Vec<_>, Vec<_>) = processes.into_iter().partition(is_led);
-    let shut_down = |all: &[Arc<Pcb>]| {
-        all.iter().for_each(|process| process.signal_exit(core.pid(0), Reason::SHUTDOWN));
-    };
-    let have_ended = |all: &mut Vec<Arc<Pcb>>| {
-        all.retain(|process| core.processes.get(process.id).is_some());
-        all.is_empty()
-    };
-    shut_down(&processes);
-    wait_until(half, || have_ended(&mut processes)).await;
-    if let Some(interpreter) = crate::guest::interpreter(&node) {
-        let _ = timeout_at(fifths(3), interpreter.stop(node.clone())).await;
-    }
-    shut_down(&led);
-    processes.append(&mut led);
-    wait_until(fifths(3), || have_ended(&mut processes)).await;
-
+    let processes = dismiss(&node, half, fifths(3)).await;
     if let Some(first) = processes.first() {
         tracing::warn!(
             count = processes.len(), first = %first.pid(), function = %first.origin,
@@ -197,7 +174,7 @@ pub(super) fn halt_with_runtime(node: Node) -> impl Future<Output = ()> {
     }
 }
 
-async fn wait_until(deadline: Instant, mut done: impl FnMut() -> bool) {
+pub(super) async fn wait_until(deadline: Instant, mut done: impl FnMut() -> bool) {
     while !done() && Instant::now() < deadline {
         sleep(POLL).await;
     }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use trapline_runtime::blocking;
 use trapline_runtime::internal::{core, defer, set_exit_status};
-use trapline_term::{Atom, TermRef, atom, atoms};
+use trapline_term::{Atom, Term, TermRef, atom, atoms};
 
+use super::Caller;
 use crate::native::{Chars, Context, Items};
 
 natives! { "init":
@@ -15,6 +16,7 @@ natives! { "init":
     "get_plain_arguments" / 0 => pure TermRef::nil,
     "get_status" / 0 => plain status,
     "notify_when_started" / 1 => pure has_started,
+    "script_id" / 0 => traps script_id,
     "stop" / 0 => plain stop,
     "stop" / 1 => plain stop_with,
 }
@@ -38,6 +40,13 @@ async fn arguments<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
 async fn argument<'h>(cx: &mut Context<'h>, wanted: TermRef<'h>) -> TermRef<'h> {
     let found = flags(cx).await.into_iter().find(|&(flag, _)| wanted == flag);
     found.map_or(atoms::ERROR.into(), |(_, value)| cx.make((atoms::OK, [[Chars(value)]])))
+}
+
+/// What OTP's own boot script is called. `sasl` can't start without this.
+async fn script_id(cx: &mut Context<'_>) -> Option<(Chars<&'static str>, Term)> {
+    let (caller, item) = (Caller::new(&cx.state.beam, cx.guest.node()), atom!("otp_release"));
+    let release = caller.call(atom!("erlang"), atom!("system_info"), Term::list([item.into()]));
+    Some((Chars("Erlang/OTP"), release.await.ok()?))
 }
 
 fn status(cx: &mut Context<'_>) -> (Atom, Atom) {

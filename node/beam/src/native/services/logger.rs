@@ -128,7 +128,9 @@ async fn log<'h>(cx: &mut Context<'h>, event: Map<'h>, handler: Map<'h>) -> Resu
 async fn format<'h>(cx: &mut Context<'h>, event: Map<'h>, handler: Map<'h>) -> Option<String> {
     let (formatter, config) = <(Atom, Term)>::from_term(handler.get(atom!("formatter"))?)?;
     let args = Term::list([Term::from_term(event.term())?, config]);
-    let caller = Caller::new(&cx.state.beam, cx.guest.node());
+    // With a group leader, the call outlasts the processes that a stop ends first.
+    let group_leader = Some(user(&cx.state.beam, cx.guest.node()));
+    let caller = Caller { group_leader, ..Caller::new(&cx.state.beam, cx.guest.node()) };
     let chars = caller.call(formatter, atom!("format"), args).await.ok()?;
     let bytes = characters_to_binary(&chars, Encoding::Utf8, Encoding::Utf8).await.ok()?;
     String::from_utf8(bytes.to_vec()).ok()

@@ -7,7 +7,6 @@ use std::path::Path;
 
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
 use trapline_term::heap::Alloc;
-use trapline_term::view::List;
 use trapline_term::{Atom, TermRef, atom, atoms};
 
 use super::handle::Handle;
@@ -39,19 +38,18 @@ enum Clock {
     Posix,
 }
 
-impl<'h> FromTerm<'h> for Clock {
-    fn from_term(options: TermRef<'h>) -> Option<Self> {
-        let mut options = List::from_term(options)?.filter_map(<(Atom, Atom)>::from_term);
+impl Clock {
+    fn of(options: TermRef<'_>) -> io::Result<Self> {
+        let mut options =
+            options.as_list().ok_or_else(badarg)?.filter_map(<(Atom, Atom)>::from_term);
         match options.find(|&(name, _)| name == atom!("time")).map(|(_, clock)| clock.as_str()) {
-            None | Some("local") => Some(Self::Local),
-            Some("universal") => Some(Self::Universal),
-            Some("posix") => Some(Self::Posix),
-            Some(_) => None,
+            None | Some("local") => Ok(Self::Local),
+            Some("universal") => Ok(Self::Universal),
+            Some("posix") => Ok(Self::Posix),
+            Some(_) => Err(badarg()),
         }
     }
-}
 
-impl Clock {
     fn show<'h>(self, seconds: i64, heap: &mut Alloc<'h>) -> TermRef<'h> {
         let shown = match self {
             Self::Local => DateTime::at(seconds).and_then(to_local),
@@ -118,31 +116,32 @@ fn access(file: &Metadata) -> Atom {
 }
 
 async fn of_file(name: Name) -> Found<Info> {
-    of_file_in(name, Clock::Local).await
+    of_file_in(name, TermRef::nil()).await
 }
 
-async fn of_file_in(name: Name, clock: Clock) -> Found<Info> {
-    Found(at(name, fs::metadata).await.map(|file| Info(file, clock)))
+async fn of_file_in(name: Name, options: TermRef<'_>) -> Found<Info> {
+    Found(at(name, fs::metadata).await.and_then(|file| Ok(Info(file, Clock::of(options)?))))
 }
 
 async fn of_link(name: Name) -> Found<Info> {
-    of_link_in(name, Clock::Local).await
+    of_link_in(name, TermRef::nil()).await
 }
 
-async fn of_link_in(name: Name, clock: Clock) -> Found<Info> {
-    Found(at(name, fs::symlink_metadata).await.map(|file| Info(file, clock)))
+async fn of_link_in(name: Name, options: TermRef<'_>) -> Found<Info> {
+    Found(at(name, fs::symlink_metadata).await.and_then(|file| Ok(Info(file, Clock::of(options)?))))
 }
 
 async fn of_handle<'h>(cx: &mut Context<'h>, file: Handle) -> Result<'h, Found<Info>> {
-    of_handle_in(cx, file, Clock::Local).await
+    of_handle_in(cx, file, TermRef::nil()).await
 }
 
 async fn of_handle_in<'h>(
     cx: &mut Context<'h>,
     file: Handle,
-    clock: Clock,
+    options: TermRef<'h>,
 ) -> Result<'h, Found<Info>> {
-    file.with(cx, move |stream| Ok(Info(stream.file().metadata()?, clock))).await.map(Found)
+    let clock = Clock::of(options);
+    file.with(cx, move |stream| Ok(Info(stream.file().metadata()?, clock?))).await.map(Found)
 }
 
 async fn fetch_of_file<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
@@ -203,10 +202,10 @@ impl Changes {
 }
 
 async fn change(name: Name, record: TermRef<'_>) -> Done {
-    change_in(name, record, Clock::Local).await
+    change_in(name, record, TermRef::nil()).await
 }
 
-async fn change_in(name: Name, record: TermRef<'_>, clock: Clock) -> Done {
-    let changes = Changes::parse(record, clock);
+async fn change_in(name: Name, record: TermRef<'_>, options: TermRef<'_>) -> Done {
+    let changes = Clock::of(options).and_then(|clock| Changes::parse(record, clock));
     Done(at(name, |path| changes?.apply(&path)).await)
 }

@@ -19,6 +19,7 @@ natives! { "prim_file":
     "allocate" / 3 => traps allocate,
     "copy" / 3 => plain copy,
     "datasync" / 1 => traps sync_data,
+    "ipread_s32bu_p32bu" / 3 => plain read_indirectly,
     "position" / 2 => traps position,
     "pread" / 2 => traps read_places,
     "pread" / 3 => traps read_place,
@@ -187,6 +188,16 @@ async fn advise<'h>(
 ) -> Result<'h, Done> {
     let range = count(offset).and(count(size));
     file.with(cx, |_| range.map(drop)).await.map(Done)
+}
+
+/// `dets` reads with this. The module `file` can do it in two reads.
+fn read_indirectly<'h>(
+    cx: &mut Context<'h>,
+    file: TermRef<'h>,
+    offset: TermRef<'h>,
+    most: TermRef<'h>,
+) -> Result<'h> {
+    Err(cx.apply(atom!("file"), atom!("ipread_s32bu_p32bu_int"), [file, offset, most]))
 }
 
 fn copy<'h>(

@@ -63,11 +63,13 @@ pub(crate) fn user(beam: &Arc<Beam>, node: &Node) -> Pid {
     })
 }
 
-fn start(caller: Caller, name: &'static str, stream: Stream) -> Pid {
+fn start(mut caller: Caller, name: &'static str, stream: Stream) -> Pid {
     let mailbox = caller.node.mailbox::<Term>();
     // If the program has taken the name, the server is still there under its pid.
     let _ = mailbox.register(name);
     let (pid, node) = (mailbox.pid(), caller.node.clone());
+    // So a stop doesn't end the server's calls before it ends its clients.
+    caller.group_leader = Some(pid);
     on_thread(&node, name, serve(mailbox, Arc::new(Device::new(caller, stream))));
     pid
 }

@@ -17,13 +17,15 @@ natives! { "trapline_kernel":
     "init" / 1 => plain supervise_nothing,
 }
 
-/// Each name, with its `gen_server`'s module.
-const SERVERS: [(&str, &str); 5] = [
+/// Each name, with its module. That is a `gen_server`'s, unless it is `gen_event`.
+const SERVERS: [(&str, &str); 6] = [
     ("kernel_safe_sup", "supervisor"),
     ("kernel_sup", "supervisor"),
     ("rex", "rpc"),
     ("global_name_server", "global"),
     ("file_server_2", "file_server"),
+    // It gets no signals, but Elixir's tests can't run without it.
+    ("erl_signal_server", "gen_event"),
 ];
 
 pub(super) fn names() -> impl Iterator<Item = &'static str> {
@@ -50,10 +52,10 @@ pub(crate) fn start_named(beam: &Arc<Beam>, node: &Node, name: Atom) {
         }
         _ => Term::nil(),
     };
+    let behaviour = if module == atom!("gen_event") { module } else { atom!("gen_server") };
     let creation = trapline_runtime::internal::core(node).creation();
     let parent = || Term::from(Pid::new(node.name().atom(), 0, creation));
-    let server =
-        [atom!("gen_server").into(), parent(), parent(), module.into(), argument, Term::nil()];
+    let server = [behaviour.into(), parent(), parent(), module.into(), argument, Term::nil()];
     let process =
         [parent(), Term::nil(), atom!("gen").into(), atom!("init_it").into(), Term::list(server)];
     let process = caller.process(atom!("proc_lib"), atom!("init_p"), Term::list(process));
