@@ -5,4 +5,6 @@
 mod harness;
 
 mod cases;
+mod exports;
 mod otp;
+mod upgrades;

@@ -8,10 +8,13 @@ extern crate self as trapline;
 
 mod external;
 mod frames;
+mod loader;
+mod memory;
 mod text;
 
 pub use external::external;
 pub use frames::frames;
+pub use loader::loader;
 pub use text::text;
 use trapline_runtime::{Function, expand as __private};
 
@@ -69,5 +72,10 @@ mod tests {
     #[test]
     fn the_frames_seeds_pass() {
         replay("frames", frames);
+    }
+
+    #[test]
+    fn the_loaders_seeds_pass() {
+        replay("loader", loader);
     }
 }

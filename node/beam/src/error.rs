@@ -27,9 +27,6 @@ pub enum LoadError {
     /// The code has an operation that OTP 27 to 29 don't emit.
     #[error("unknown opcode {0}; compile the module with OTP 27, 28 or 29")]
     UnknownOpcode(u8),
-    /// The code has an operation that is not implemented.
-    #[error("the instruction {0} is not supported")]
-    Unsupported(&'static str),
     /// A guard calls a function that is no guard function.
     #[error("there is no guard function {0}")]
     MissingFunction(String),

@@ -26,11 +26,12 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use futures_util::future::BoxFuture;
-use trapline_runtime::internal::{Application, Guest, Interpreter, plug_in};
+use trapline_runtime::internal::{Application, Guest, Interpreter, ModuleFile, plug_in};
 use trapline_runtime::{Node, Reason};
 use trapline_term::{Atom, Term};
 
-use self::code::Code;
+pub use self::code::Listing;
+use self::code::{Code, Loader, Purge};
 pub use self::error::LoadError;
 use self::native::services::Kernel;
 
@@ -70,6 +71,11 @@ pub fn check(file: &[u8]) -> Result<[u8; 16], LoadError> {
     Ok(Code::new(Settings::default()).prepare(file)?.md5)
 }
 
+/// Translates a `.beam` file without loading it anywhere, to be printed.
+pub fn disassemble(file: &[u8]) -> Result<Listing, LoadError> {
+    Code::new(Settings::default()).prepare(file).map(Listing::new)
+}
+
 impl Interpreter for Beam {
     fn has_module(&self, module: &str) -> bool {
         self.code.has_module(module)
@@ -90,6 +96,26 @@ impl Interpreter for Beam {
     ) -> BoxFuture<'static, Result<Term, Reason>> {
         native::services::user(&self, guest.node());
         Box::pin(process::apply(self, guest, application))
+    }
+
+    fn load(
+        self: Arc<Self>,
+        node: Node,
+        files: Vec<ModuleFile>,
+        purge: bool,
+    ) -> BoxFuture<'static, Result<Vec<Atom>, trapline_runtime::LoadError>> {
+        let purge = if purge { Purge::Hard } else { Purge::Soft };
+        Box::pin(async move { Loader::new(self, node).load_files(files, purge).await })
+    }
+
+    fn lack(
+        self: Arc<Self>,
+        node: Node,
+        module: String,
+        function: String,
+        arity: usize,
+    ) -> BoxFuture<'static, Option<String>> {
+        Box::pin(async move { Loader::new(self, node).lack(module, &function, arity).await })
     }
 
     fn start_named(self: Arc<Self>, node: &Node, name: Atom) {

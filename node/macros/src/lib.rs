@@ -1,6 +1,7 @@
 //! Trapline's attributes and macros. They are documented where `trapline` exports them.
 #![expect(missing_docs)]
 
+mod export;
 mod preempt;
 mod process;
 mod receive;
@@ -10,6 +11,11 @@ use proc_macro::TokenStream;
 #[proc_macro_attribute]
 pub fn process(options: TokenStream, function: TokenStream) -> TokenStream {
     emit(process::expand(options.into(), function.into()))
+}
+
+#[proc_macro_attribute]
+pub fn export(options: TokenStream, function: TokenStream) -> TokenStream {
+    emit(export::expand(options.into(), function.into()))
 }
 
 #[proc_macro_attribute]
@@ -31,7 +37,7 @@ mod tests {
     use proc_macro2::TokenStream;
     use quote::quote;
 
-    use super::{preempt, process, receive};
+    use super::{export, preempt, process, receive};
 
     #[track_caller]
     fn assert_refused(expansion: syn::Result<TokenStream>, advice: &str) {
@@ -58,6 +64,25 @@ mod tests {
         ] {
             assert_refused(process::expand(quote!(), function), advice);
         }
+    }
+
+    #[test]
+    fn a_signature_that_erlang_cannot_call_is_refused_with_advice() {
+        let many = (0..13).map(|_| quote!(_: u8));
+        for (function, advice) in [
+            (quote! { fn f(&self) {} }, "without `self`"),
+            (quote! { fn f<T>(n: T) {} }, "can't be generic"),
+            (quote! { fn f(n: impl Send) {} }, "name a type here"),
+            (quote! { fn f(text: &str) {} }, "take this by value"),
+            (quote! { fn f(p: Process<Term>) {} }, "take `&Process<Term>`"),
+            (quote! { fn f(n: u8, p: &Process<Term>) {} }, "must be the first parameter"),
+            (quote! { fn f() -> impl Future {} }, "write `async fn`"),
+            (quote! { unsafe fn f() {} }, "must be safe"),
+            (quote! { fn f(#(#many),*) {} }, "at most 12 arguments"),
+        ] {
+            assert_refused(export::expand(quote!(), function), advice);
+        }
+        assert_refused(export::expand(quote!(name = "m:f/0"), quote! { fn f() {} }), "the arity");
     }
 
     #[test]

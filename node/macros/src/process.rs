@@ -15,16 +15,25 @@ use syn::{
 use crate::preempt;
 
 pub(crate) fn expand(options: TokenStream, function: TokenStream) -> Result<TokenStream> {
-    let mut inner: ItemFn = syn::parse2(function)?;
+    let function = syn::parse2(function)?;
+    expand_as(name_of(options, &function)?, function)
+}
+
+/// A module's path and a function's name: those in the `name` option, or else the function's own.
+pub(crate) fn name_of(options: TokenStream, function: &ItemFn) -> Result<(TokenStream, String)> {
+    let own = syn::ext::IdentExt::unraw(&function.sig.ident).to_string();
+    Ok(match name_option(options)? {
+        Some((module, function)) => (quote!(#module), function),
+        None => (quote!(::core::module_path!()), own),
+    })
+}
+
+pub(crate) fn expand_as(
+    (path, function): (TokenStream, String),
+    mut inner: ItemFn,
+) -> Result<TokenStream> {
     preempt::make_preemptible(&mut inner)?;
     let Parameters { message, names, types } = Parameters::of(&inner)?;
-    let (path, function) = match name_option(options)? {
-        Some((module, function)) => (quote!(#module), function),
-        None => (
-            quote!(::core::module_path!()),
-            syn::ext::IdentExt::unraw(&inner.sig.ident).to_string(),
-        ),
-    };
 
     let name = std::mem::replace(&mut inner.sig.ident, format_ident!("__process"));
     let visibility = std::mem::replace(&mut inner.vis, Visibility::Inherited);
@@ -117,6 +126,17 @@ fn name_option(options: TokenStream) -> Result<Option<(String, String)>> {
         }
         let text: LitStr = option.value()?.parse()?;
         name = match text.value().split(':').collect::<Vec<_>>()[..] {
+            [module, function] if [module, function].iter().any(|it| it.chars().count() > 255) => {
+                return Err(Error::new_spanned(text, "an atom has at most 255 characters"));
+            }
+            [_, function]
+                if function.rsplit_once('/').is_some_and(|(_, n)| n.parse::<u8>().is_ok()) =>
+            {
+                return Err(Error::new_spanned(
+                    text,
+                    "leave out the arity: the signature gives it",
+                ));
+            }
             [module, function] if !module.is_empty() && !function.is_empty() => {
                 Some((module.to_owned(), function.to_owned()))
             }
@@ -169,7 +189,7 @@ impl Parameters {
     }
 }
 
-fn message_type(ty: &Type) -> Option<&Type> {
+pub(crate) fn message_type(ty: &Type) -> Option<&Type> {
     let last = match ty {
         Type::Group(group) => return message_type(&group.elem),
         Type::Path(path) => path.path.segments.last().filter(|last| last.ident == "Process")?,

@@ -7,6 +7,9 @@ pub use crate::function::probe::{
     Failure, Probe, ProbeArguments, ProbeFailure, ProbeMessage, ProbeResult, ToTerm,
 };
 pub use crate::function::{Codecs, Export, FunctionName, Launch, Start, function};
+pub use crate::guest::exported::{
+    Exported, ExportedCode, ExportedFault, exported_argument, exported_result,
+};
 pub use crate::mailbox::form::Decoder;
 pub use crate::mailbox::reader::Codec;
 use crate::mailbox::scan::Filter;

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use trapline_term::Atom;
 
 use crate::address::route::Place;
+pub use crate::function::ProcessFunction;
 pub use crate::function::list_functions;
 pub use crate::guest::{
     Application, Bytecode, Guest, Interpreter, Question, SavePointer, ask, plug_in,
 };
 pub use crate::guest::{Birth, MonitorOptions, Resident, Unalias};
+pub use crate::guest::{ModuleFile, expect_function, load_modules};
 pub use crate::node::{Core, Settings, crash, name_from_peer, start, start_simulated};
 pub use crate::node::{Vitals, exit_status, halt, set_exit_status, vitals};
 pub use crate::process::Body;

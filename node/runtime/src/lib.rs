@@ -34,6 +34,7 @@ pub use address::{
     Addr, Call, CallError, CheckedSend, Dest, Reply, SendError, SendFailure, Sending,
 };
 pub use function::{Arguments, ByName, Function, Local, Mfa, Spawnable, local};
+pub use guest::LoadError;
 pub use mailbox::bound::{Bound, Overflow};
 pub use mailbox::receive::{MailboxReceive, Mark, Receive, ReceiveError, TimedReceive, Timeout};
 pub use node::{ConnectError, NameError, Node, NodeName, Status};

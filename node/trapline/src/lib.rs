@@ -44,6 +44,7 @@
 //! | Spawn with options, or on another node | [`Spawner`], [`Node::spawn_on`], [`Node::apply`] |
 //! | Find processes | [`Node::register`], [`Registry`], [`Group`] |
 //! | Do long work fairly | [`macro@preemptible`], [`blocking`], [`builtins`] |
+//! | Run Erlang code, and let it call Rust | [`NodeBuilder::path`], [`Node::load_module`], [`macro@export`] |
 //! | Share data in tables | [`ets`] |
 //! | Use TCP sockets | [`tcp`] |
 //! | Run a node inside a tokio program | [`NodeBuilder`], [`Mailbox`] |
@@ -82,6 +83,50 @@ pub use trapline_behaviours::{
 };
 pub use trapline_builtins::tcp;
 pub use trapline_dist::Cookie;
+/// Lets Erlang, Elixir and Gleam code call a function, as it does a built-in.
+///
+/// ```
+/// use trapline::{Process, Term};
+///
+/// #[trapline::export(name = "stats:mean")]
+/// fn mean(values: Vec<i64>) -> Result<f64, &'static str> {
+///     match values.len() {
+///         0 => Err("no values"),
+///         count => Ok(values.iter().sum::<i64>() as f64 / count as f64),
+///     }
+/// }
+///
+/// /// An `async fn` traps: it is preempted in its loops, and may wait.
+/// #[trapline::export(name = "stats:collect")]
+/// async fn collect(caller: &Process<Term>, count: usize) -> Vec<Term> {
+///     let mut messages = Vec::new();
+///     while messages.len() < count {
+///         messages.push(caller.receive().await);
+///     }
+///     messages
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let node = trapline::NodeBuilder::new().start().await?;
+/// // In Erlang: {ok, 1.5} = stats:mean([1, 2]).
+/// let call = trapline::Mfa::new("stats", "mean", (vec![1, 2],));
+/// assert_eq!(node.apply(node.name(), call).await?.to_string(), "{ok,1.5}");
+/// assert_eq!(mean(vec![]), Err("no values"));
+/// # node.stop().await; Ok(()) }
+/// ```
+///
+/// - It runs in the calling process, which a first parameter `&Process<Term>` stands for. Its
+///   module needs no `.beam` file. If there is one, this takes the place of its function of the
+///   same name and arity.
+/// - Arguments and the result go through serde, and a [`Term`] takes any value. An argument that
+///   doesn't fit its type raises `badarg`. A `Result` is returned as `{ok, _}` or `{error, _}`.
+/// - A panic raises the error `{panic, Text}` in the caller.
+/// - A plain `fn` holds its scheduler until it returns, so keep it under a millisecond. An
+///   `async fn` is [`macro@preemptible`], can await [`blocking`], and is dropped if its caller is
+///   killed.
+/// - It is named as a [`macro@process`] is. The command line and other nodes can apply it by that
+///   name, in a new process. In Rust it stays an ordinary function.
+pub use trapline_macros::export;
 /// Makes an `async fn` that processes call preemptible.
 ///
 /// The entry and each turn of each loop cost a reduction, so `loop {}` starves no one and can be
@@ -155,11 +200,11 @@ pub use trapline_macros::receive;
 pub use trapline_runtime::expand as __private;
 pub use trapline_runtime::{
     Addr, Arguments, Bound, ByName, Call, CallError, Cause, CheckedSend, ConnectError, Dest, Down,
-    Exit, Function, LinkError, Local, LowPriority, Mailbox, MailboxReceive, Mark, Mfa, Monitor,
-    NameError, Never, Node, NodeDown, NodeEvent, NodeName, NodeUp, Overflow, Priority, Process,
-    ProcessInfo, ProcessStatus, Reason, Receive, ReceiveError, Reply, SendError, SendFailure,
-    Sending, ServerMessage, SpawnError, Spawnable, Spawner, Spawning, Status, TimedReceive,
-    Timeout, Timer, blocking, bump_reductions, local, yield_now,
+    Exit, Function, LinkError, LoadError, Local, LowPriority, Mailbox, MailboxReceive, Mark, Mfa,
+    Monitor, NameError, Never, Node, NodeDown, NodeEvent, NodeName, NodeUp, Overflow, Priority,
+    Process, ProcessInfo, ProcessStatus, Reason, Receive, ReceiveError, Reply, SendError,
+    SendFailure, Sending, ServerMessage, SpawnError, Spawnable, Spawner, Spawning, Status,
+    TimedReceive, Timeout, Timer, blocking, bump_reductions, local, yield_now,
 };
 pub use trapline_term::{Atom, Binary, Pid, Ref, Term, atom};
 
@@ -211,6 +256,8 @@ mod manual {
     mod finding {}
     #[doc = include_str!("../../../docs/guide.md")]
     mod guide {}
+    #[doc = include_str!("../../../docs/modules.md")]
+    mod modules {}
     #[doc = include_str!("../../../docs/monitoring.md")]
     mod monitoring {}
     #[doc = include_str!("../../../docs/processes.md")]

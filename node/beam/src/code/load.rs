@@ -48,6 +48,11 @@ struct Prepared {
 }
 
 impl Loader {
+    /// A loader for the running process, if there is one.
+    pub(crate) fn new(beam: Arc<Beam>, node: Node) -> Self {
+        Self { beam, node, caller: internal::Owner::current().map(|process| process.pid()) }
+    }
+
     /// The current version of a module, which is loaded from the code path if there is none.
     pub(crate) async fn ensure_loaded(&self, name: Atom) -> Result<&'static Module> {
         if let Some(module) = self.beam.code.versions(name).current {
@@ -76,6 +81,9 @@ impl Loader {
         purge: Option<Purge>,
         allows_on_load: bool,
     ) -> Result<Vec<Atom>, Failures> {
+        if sources.is_empty() {
+            return Ok(Vec::new());
+        }
         let work = move |loader: Self| async move {
             let modules = loader.prepare_all(sources, allows_on_load).await?;
             let names: Vec<_> = modules.iter().map(|it| it.module().name).collect();

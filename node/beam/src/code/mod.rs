@@ -6,11 +6,13 @@
 
 mod export;
 mod held;
+mod listing;
 mod load;
 mod module;
 mod on_load;
 mod path;
 mod purge;
+mod requests;
 mod turns;
 
 use std::sync::Arc;
@@ -21,6 +23,7 @@ use trapline_term::heap::Raw;
 use trapline_term::{Atom, TermRef};
 
 pub(crate) use self::export::{Export, Exports, Mfa};
+pub use self::listing::Listing;
 pub(crate) use self::load::{Failures, Loader, Source};
 pub(crate) use self::module::{Lambda, Location, Module, locate};
 pub(crate) use self::path::{CodePath, application_of};
@@ -70,6 +73,11 @@ impl Code {
     /// A module with natives counts from the start, though its file is read only when that is needed.
     pub(crate) fn is_loaded(&self, name: Atom) -> bool {
         native::has_module(name) || self.versions(name).current.is_some()
+    }
+
+    /// Whether any version of a module has been loaded.
+    pub(crate) fn has_known(&self, name: Atom) -> bool {
+        self.modules.read().contains_key(&name)
     }
 
     pub(crate) fn has_module(&self, name: &str) -> bool {

@@ -10,7 +10,7 @@ use super::reader::Reader;
 use crate::error::{LoadError, Result, malformed};
 
 /// The most that a compressed file or table may inflate to.
-const LARGEST: u64 = 256 << 20;
+pub(super) const LARGEST: usize = 256 << 20;
 
 /// The chunks that a module's identity is made from, in the order that OTP hashes them.
 const SIGNIFICANT: [&str; 10] =
@@ -32,11 +32,15 @@ pub(super) fn inflate_literals(bytes: &[u8]) -> Result<Vec<u8>> {
 
 fn inflate(source: impl Read, what: &str) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    match source.take(LARGEST).read_to_end(&mut bytes) {
-        Ok(len) if len as u64 == LARGEST => Err(malformed(format!("{what} take over 256 MiB"))),
+    match source.take(LARGEST as u64).read_to_end(&mut bytes) {
+        Ok(LARGEST) => Err(too_large(what)),
         Ok(_) => Ok(bytes),
         Err(error) => Err(malformed(format!("cannot inflate {what}: {error}"))),
     }
+}
+
+pub(super) fn too_large(what: &str) -> LoadError {
+    malformed(format!("{what} would take over 256 MiB"))
 }
 
 impl<'a> Chunks<'a> {

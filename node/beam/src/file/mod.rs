@@ -9,7 +9,7 @@ mod records;
 
 use trapline_term::{Atom, Term, etf};
 
-use self::chunks::Chunks;
+use self::chunks::{Chunks, LARGEST, too_large};
 pub(crate) use self::opcode::Opcode;
 pub(crate) use self::operand::Operand;
 use self::operand::Tag;
@@ -147,11 +147,21 @@ fn term(bytes: &[u8]) -> Result<Term> {
 fn literals(mut chunk: Reader<'_>) -> Result<Vec<Term>> {
     let inflated = (chunk.u32()? > 0).then(|| chunks::inflate_literals(chunk.rest)).transpose()?;
     let table = inflated.as_ref().map_or(chunk, |bytes| Reader::new(bytes, "LitT"));
-    table.table(|table| term(table.sized()?))
+    let mut room = LARGEST;
+    table.table(|table| {
+        // Each may be compressed by itself.
+        let literal = term(table.sized()?)?;
+        room = room.checked_sub(literal.memory()).ok_or_else(|| too_large("the literals"))?;
+        Ok(literal)
+    })
 }
 
 fn code(mut chunk: Reader<'_>, atoms: &Atoms) -> Result<Vec<Operation>> {
     let _header = chunk.sized()?;
+    // A byte can become an operation, and that an instruction.
+    if chunk.rest.len() > LARGEST / 16 {
+        return Err(malformed("its code takes over 16 MiB"));
+    }
     let mut operations = Vec::new();
     loop {
         let number = chunk.u8()?;

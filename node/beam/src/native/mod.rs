@@ -11,8 +11,10 @@ mod cluster;
 mod code;
 mod convert;
 mod data;
+mod exported;
 mod fault;
 mod process;
+mod process_functions;
 mod records;
 mod resolve;
 pub(crate) mod services;
@@ -30,7 +32,7 @@ use trapline_term::{Atom, TermRef};
 
 pub(crate) use self::convert::{Chars, Entries, FromTerm, IntoTerm, Items, Outcome};
 pub(crate) use self::fault::{Fault, blame};
-pub(crate) use self::stubs::{applier, entry, find, finish, has_module, resolver};
+pub(crate) use self::stubs::{applier, entry, find, finish, has_module, modules, resolver};
 use crate::process::{Exception, State};
 
 pub(crate) type Result<'h, T = TermRef<'h>> = std::result::Result<T, Fault<'h>>;
@@ -82,6 +84,7 @@ enum Body {
     Slow(Slow),
     /// The first returns [`Fault::Trap`] for what it leaves to the second.
     Either(Quick, Slow),
+    Exported(&'static trapline_runtime::expand::ExportedCode),
 }
 
 impl Native {
@@ -96,6 +99,7 @@ impl Native {
                 Err(fault) => Err(Fault::of_guard(cx, fault, args)),
             },
             Body::Slow(_) => Err(Fault::Trap),
+            Body::Exported(code) => exported::call(code, cx, args),
         }
     }
 
@@ -106,6 +110,7 @@ impl Native {
     ) -> BoxFuture<'a, Result<'h>> {
         match self.body {
             Body::Slow(slow) | Body::Either(_, slow) => slow(cx, args),
+            Body::Exported(code) => Box::pin(exported::start(code, cx, args)),
             Body::Quick(_) | Body::Guard(_) => unreachable!("{self:?} has trapped, and can't"),
         }
     }

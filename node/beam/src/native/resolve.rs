@@ -1,10 +1,11 @@
 //! Calling what isn't loaded: the work of OTP's `error_handler`.
 
+use trapline_runtime::internal::ProcessFunction;
 use trapline_term::heap::Raw;
 use trapline_term::view::List;
 use trapline_term::{Atom, TermRef, atom, atoms};
 
-use super::{Chars, Context, Fault, IntoTerm, Items, Result, services};
+use super::{Chars, Context, Fault, IntoTerm, Items, Result, process_functions, services};
 use crate::LoadError;
 use crate::code::Mfa;
 use crate::process::Exception;
@@ -29,9 +30,11 @@ async fn function<'h>(
     let is_there = |function, arity| {
         cx.state.beam.code.exports.code(Mfa { module: bound, function, arity }).is_some()
     };
-    let (args, fallback) = (args.rest(), atom!("$handle_undefined_function"));
+    let (list, args, fallback) = (args.clone(), args.rest(), atom!("$handle_undefined_function"));
     if is_there(function, arity) {
         Ok(cx.make((bound, function, args)))
+    } else if let Some(in_rust) = ProcessFunction::named(module, function, arity) {
+        process_functions::call(cx, in_rust, Mfa { module, function, arity }, list).await
     } else if let Some(handler) = cx.state.traits.own_error_handler().filter(|it| *it != module) {
         Ok(cx.make((handler, atom!("undefined_function"), [module.into(), function.into(), args])))
     } else if is_there(fallback, 2) {

@@ -28,9 +28,14 @@ static GUARDS: LazyLock<Vec<Native>> = LazyLock::new(|| {
     guards::ALL.iter().map(native).collect()
 });
 
+static EXPORTED: LazyLock<Vec<Native>> = LazyLock::new(super::exported::natives);
+
 static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
-    // A table's native takes the place of a guard function.
-    let all = GUARDS.iter().chain(inventory::iter::<Table>().flat_map(|table| table.0));
+    // A table's native takes the place of a guard function, and either that of a user's.
+    let all = EXPORTED
+        .iter()
+        .chain(GUARDS.iter())
+        .chain(inventory::iter::<Table>().flat_map(|table| table.0));
     let natives: HashMap<_, _> = all.map(|native| (name_of(native), native)).collect();
     let mut stubs: HashMap<_, _> =
         natives.iter().map(|(&name, &native)| (name, [call(native), RETURN].into())).collect();
@@ -85,6 +90,11 @@ pub(crate) fn has_module(name: Atom) -> bool {
 pub(crate) fn applier() -> Label {
     // What is left of the resolver after its native.
     resolver(3).offset(1)
+}
+
+/// The modules that have natives.
+pub(crate) fn modules() -> impl Iterator<Item = Atom> {
+    REGISTRY.modules.iter().copied()
 }
 
 /// Where a process's first function returns to.

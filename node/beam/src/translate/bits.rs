@@ -163,7 +163,7 @@ impl Translator<'_> {
                     }
                 }
             }
-            _ => return Err(malformed(format!("the command {name} is unknown, or incomplete"))),
+            _ => return Err(malformed(format!("the command {name:?} is unknown, or incomplete"))),
         };
         Ok(instruction)
     }

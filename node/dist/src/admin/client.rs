@@ -17,6 +17,7 @@ use trapline_proto::v1::call_response::Outcome;
 use trapline_proto::v1::handshake::Step;
 use trapline_proto::v1::send_request::Message;
 use trapline_proto::v1::{self as pb, Application, Handshake, PROOF_KEY};
+use trapline_runtime::internal::ModuleFile;
 use trapline_runtime::{Cause, NodeName};
 
 pub use self::survey::Surveys;
@@ -187,6 +188,20 @@ impl Client {
             return Err(Error::BadArgument(excess));
         }
         self.send_message(destination, Message::Encoded(bytes)).await
+    }
+
+    /// Loads `.beam` files, and gives their modules. With `purge` this kills the processes that run
+    /// a version which must go.
+    pub async fn load(&self, files: Vec<ModuleFile>, purge: bool) -> Result<Vec<String>, Error> {
+        let file =
+            |ModuleFile { name, bytes }| pb::load_request::File { name, content: bytes.into() };
+        let request = pb::LoadRequest { files: files.into_iter().map(file).collect(), purge };
+        match self.rpc.clone().load(self.request(request)).await {
+            Err(status) if status.code() == Code::FailedPrecondition => {
+                Err(Error::InUse(root_cause(&status)))
+            }
+            response => Ok(self.answer(response)?.modules),
+        }
     }
 
     /// Describes the node, as a JSON object: the runtime's `Status`, with `os_pid`, `atoms`,

@@ -17,7 +17,8 @@ use trapline_proto::v1::call_response::Outcome;
 use trapline_proto::v1::send_request::Message;
 use trapline_proto::v1::{self as pb, Application, Handshake};
 use trapline_runtime::internal::{
-    Measure, Summary, Surveyor, Vitals, core, list_functions, rank, send_encoded, vitals,
+    Measure, ModuleFile, Summary, Surveyor, Vitals, core, expect_function, list_functions,
+    load_modules, rank, send_encoded, vitals,
 };
 use trapline_runtime::{
     CallError, Dest, Mfa, Never, Node, Reply, SendFailure, ServerMessage, SpawnError,
@@ -73,7 +74,7 @@ impl Admin for Commands {
 
     async fn spawn(&self, request: Request<pb::SpawnRequest>) -> Answer<pb::SpawnResponse> {
         let pb::SpawnRequest { application, register } = request.into_inner();
-        let (module, mfa) = read_application(application).await?;
+        let (module, mfa) = self.read_application(application).await?;
         if let Some(name) = &register {
             trapline_term::atom_from_peer(name)
                 .map_err(|error| failure(Code::InvalidArgument, error))?;
@@ -85,7 +86,7 @@ impl Admin for Commands {
     }
 
     async fn call(&self, request: Request<pb::CallRequest>) -> Answer<pb::CallResponse> {
-        let (module, mfa) = read_application(request.into_inner().application).await?;
+        let (module, mfa) = self.read_application(request.into_inner().application).await?;
         // hyper drops this future when the client goes, and that ends the process.
         match self.node.apply(self.node.name(), mfa).await {
             Ok(result) => respond(move || Outcome::Result(result.to_string())).await,
@@ -137,6 +138,19 @@ impl Admin for Commands {
                 Err(failure(code, format_args!("cannot ask {to}: {error}")))
             }
         }
+    }
+
+    async fn load(&self, request: Request<pb::LoadRequest>) -> Answer<pb::LoadResponse> {
+        let pb::LoadRequest { files, purge } = request.into_inner();
+        let files =
+            files.into_iter().map(|it| ModuleFile { name: it.name, bytes: it.content.into() });
+        let modules = load_modules(&self.node, files.collect(), purge).await.map_err(|error| {
+            let is_in_use = !error.users().is_empty();
+            failure(if is_in_use { Code::FailedPrecondition } else { Code::InvalidArgument }, error)
+        })?;
+        info!(?modules, "loaded modules at an admin client's request");
+        let modules = modules.iter().map(|module| format!("{module:?}")).collect();
+        Ok(Response::new(pb::LoadResponse { modules }))
     }
 
     async fn status(&self, _: Request<pb::StatusRequest>) -> Answer<pb::StatusResponse> {
@@ -205,6 +219,22 @@ impl Admin for Commands {
 }
 
 impl Commands {
+    /// Gives the module's name as well, for errors.
+    async fn read_application(
+        &self,
+        application: Option<Application>,
+    ) -> Result<(String, Mfa), Status> {
+        let Application { module, function, args } = required(application, "application")?;
+        check_length(args.iter().map(String::len).sum(), "the arguments")?;
+        let read =
+            |(arg, number): (&String, usize)| read_term(arg, format_args!("argument {number}"));
+        let args =
+            aside(move || args.iter().zip(1..).map(read).collect::<Result<Vec<_>, _>>()).await??;
+        let expected = expect_function(&self.node, &module, &function, args.len()).await;
+        expected.map_err(|error| not_started(&module, &error))?;
+        Ok((module.clone(), Mfa::new(module, function, args)))
+    }
+
     /// Reads a destination, and connects to its node. A send alone could end in the buffer of an
     /// attempt that then fails, and the client would never hear.
     async fn reach(&self, destination: String) -> Result<Dest, Status> {
@@ -222,16 +252,6 @@ impl Commands {
             .map_err(|error| failure(Code::Unavailable, error))?;
         Ok(to)
     }
-}
-
-/// Gives the module's name as well, for errors.
-async fn read_application(application: Option<Application>) -> Result<(String, Mfa), Status> {
-    let Application { module, function, args } = required(application, "application")?;
-    check_length(args.iter().map(String::len).sum(), "the arguments")?;
-    let read = |(arg, number): (&String, usize)| read_term(arg, format_args!("argument {number}"));
-    let args =
-        aside(move || args.iter().zip(1..).map(read).collect::<Result<Vec<_>, _>>()).await??;
-    Ok((module.clone(), Mfa::new(module, function, args)))
 }
 
 fn read_term(text: &str, what: impl Display) -> Result<Term, Status> {

@@ -34,6 +34,9 @@ pub enum Error {
     /// The name to register is taken or not allowed.
     #[error("{0}")]
     BadName(String),
+    /// Processes run the old version of a module that was to be loaded.
+    #[error("{0}")]
+    InUse(String),
     /// The called function's process or the server exited, with this reason, instead of answering.
     #[error("the call crashed: {0}")]
     Crashed(String),

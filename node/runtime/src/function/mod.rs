@@ -3,6 +3,7 @@
 mod arguments;
 pub(crate) mod erpc;
 mod failure;
+mod in_caller;
 pub(crate) mod probe;
 mod registry;
 mod request;
@@ -21,6 +22,7 @@ use trapline_term::Term;
 
 pub use self::arguments::Arguments;
 pub(crate) use self::arguments::encode_arguments;
+pub use self::in_caller::ProcessFunction;
 pub use self::registry::{Codecs, Export, FunctionName, Launch, Start, list_functions};
 pub(crate) use self::request::{Child, prepare};
 use self::sealed::Outcome;

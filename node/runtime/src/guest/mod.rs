@@ -4,6 +4,8 @@
 //! and the Rust API has no use for, such as looking at a message before deciding to take it.
 
 mod children;
+pub(crate) mod exported;
+mod modules;
 mod monitors;
 mod questions;
 mod receiving;
@@ -20,6 +22,7 @@ use futures_util::future::BoxFuture;
 use trapline_term::{Atom, Pid, Term, TermRef};
 
 pub use self::children::Birth;
+pub use self::modules::{LoadError, ModuleFile, expect_function, load_modules};
 pub(crate) use self::monitors::DownNotice;
 pub use self::monitors::{MonitorOptions, Unalias};
 pub use self::questions::{Question, ask};
@@ -48,6 +51,23 @@ pub trait Interpreter: Send + Sync + 'static {
         process: Guest,
         application: Application,
     ) -> BoxFuture<'static, Result<Term, Reason>>;
+
+    /// Does the work of [`load_modules`].
+    fn load(
+        self: Arc<Self>,
+        node: Node,
+        files: Vec<ModuleFile>,
+        purge: bool,
+    ) -> BoxFuture<'static, Result<Vec<Atom>, LoadError>>;
+
+    /// Loads a module if it is there. If it then has no such function, this names it and says why.
+    fn lack(
+        self: Arc<Self>,
+        node: Node,
+        module: String,
+        function: String,
+        arity: usize,
+    ) -> BoxFuture<'static, Option<String>>;
 
     /// Spawns and registers the server of this name, if there is such a server.
     fn start_named(self: Arc<Self>, node: &Node, name: Atom);

@@ -10,7 +10,7 @@
 use std::any::Any;
 
 use serde::Serialize;
-use trapline_term::{DecodeError, EncodeError, Ref, Term, etf};
+use trapline_term::{DecodeError, EncodeError, Ref, Term, TermRef, etf};
 
 use super::list::Message;
 use crate::Node;
@@ -48,6 +48,12 @@ impl Encoded {
     /// `call` is the call that this is the request of.
     pub(crate) fn new(node: &Node, payload: Payload, call: Option<Ref>) -> Self {
         Self { bytes: payload.bytes, duty: Duty::new(node, call, payload.calls) }
+    }
+
+    pub(crate) fn of_term(node: &Node, term: TermRef<'_>) -> Self {
+        let mut bytes = Vec::new();
+        etf::encode(term, &mut bytes);
+        Self::new(node, Payload { bytes, calls: Default::default(), passes_bound: false }, None)
     }
 
     pub(crate) fn into_message(self) -> Message {
@@ -108,8 +114,17 @@ pub(crate) fn convert<M: Send + 'static>(
     receiver: &Pcb,
     decoder: Option<Decoder<M>>,
 ) -> Option<M> {
-    let Some(encoded) = message.take::<Encoded>() else {
-        return make_event(message)?.take();
+    let mut made = make_event(message);
+    if let Some(value) = made.as_mut().and_then(Message::take) {
+        return Some(value);
+    }
+    let encoded = match message.take::<Encoded>() {
+        Some(encoded) => encoded,
+        // A Rust function that bytecode has called reads a mailbox of terms.
+        None => Encoded::of_term(
+            &receiver.node,
+            made.as_mut().unwrap_or(message).take::<Term>()?.as_ref(),
+        ),
     };
     let value = encoded
         .decode(&receiver.node, decoder)

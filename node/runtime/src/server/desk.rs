@@ -174,6 +174,12 @@ impl<C: Send + 'static, K: Send + 'static, I: Send + 'static> Lens<ServerMessage
 
     fn read(&self, message: &mut Message, receiver: &Pcb) -> Read<ServerMessage<C, K, I>> {
         let mut made = form::make_event(message);
+        // In a process that bytecode has spawned, a call comes as a term, and is no info for that.
+        if receiver.takes::<trapline_term::Term>()
+            && let Some(term) = message.take::<trapline_term::Term>()
+        {
+            made = Some(form::Encoded::of_term(&receiver.node, term.as_ref()).into_message());
+        }
         let message = made.as_mut().unwrap_or(message);
         (message.take().map(ServerMessage::info))
             .or_else(|| message.take())

@@ -28,6 +28,11 @@ impl Slot {
         unsafe { TermRef::from_word(self.0) }
     }
 
+    /// Undoes [`Raw::word_value`].
+    pub fn of_word_value(value: u64) -> Self {
+        Self(Word(value))
+    }
+
     /// An address that is no term, such as a return address. Its two lowest bits are dropped.
     #[inline(always)]
     pub fn address(address: usize) -> Self {

@@ -50,7 +50,7 @@ pub(super) async fn send(
 ) -> Result<(), Failure> {
     let dest = &syntax::dest(dest)?.to_string();
     if let Some(path) = message.etf {
-        let bytes = read_message(&path)?;
+        let bytes = read_file(&path)?;
         return Ok(connect(target, defaults).await?.send_encoded(dest, bytes).await?);
     }
     let term = message.term.unwrap_or_default();
@@ -98,7 +98,7 @@ pub(super) async fn connect(target: &Target, defaults: &NodeBuilder) -> Result<C
     })
 }
 
-fn read_message(path: &Path) -> Result<Vec<u8>, Failure> {
+pub(super) fn read_file(path: &Path) -> Result<Vec<u8>, Failure> {
     let mut bytes = Vec::new();
     let read =
         File::open(path).and_then(|file| file.take(LARGEST_MESSAGE + 1).read_to_end(&mut bytes));

@@ -86,6 +86,18 @@ pub(super) enum Command {
         #[arg(long, default_value = "5s", value_parser = humantime::parse_duration)]
         timeout: std::time::Duration,
     },
+    /// Load .beam files into a running node, and print their modules
+    Load {
+        #[command(flatten)]
+        target: Target,
+        #[arg(value_name = "FILE", required = true)]
+        files: Vec<PathBuf>,
+        /// Kill the processes that still run a module's old version, rather than fail
+        #[arg(long)]
+        purge: bool,
+    },
+    /// List the instructions that a .beam file is translated to
+    Disasm { file: PathBuf },
     /// Show a node's peers and counters
     Status {
         #[command(flatten)]

@@ -7,6 +7,7 @@ mod demo;
 mod detach;
 mod failure;
 mod init;
+mod modules;
 mod node;
 mod output;
 mod ps;
@@ -63,6 +64,10 @@ async fn carry_out(command: Command, app: App) -> Result<(), Failure> {
         Command::Ask { target, dest, term, timeout } => {
             admin::ask(&target, defaults, &dest, &term, timeout).await
         }
+        Command::Load { target, files, purge } => {
+            modules::load(&target, defaults, &files, purge).await
+        }
+        Command::Disasm { file } => modules::disassemble(&file),
         Command::Status { target, json } => admin::status(&target, defaults, json).await,
         Command::Ps(flags) => ps::ps(&flags, defaults).await,
         Command::Top(flags) => top::top(&flags, defaults).await,

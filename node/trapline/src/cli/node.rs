@@ -6,14 +6,15 @@ use std::{future, io, iter};
 
 use tokio::sync::oneshot;
 use tracing::{Level, info};
-use trapline_runtime::internal::core;
+use trapline_runtime::internal::{core, expect_function};
 
 use super::args::{Application, NodeFlags};
 use super::{Failure, signals, systemd};
 use crate::app::{StartHook, Startup};
 use crate::config::Config;
 use crate::{
-    App, Mfa, Node, NodeBuilder, NodeName, Process, Reason, SpawnError, local, logging, receive,
+    App, Mfa, Node, NodeBuilder, NodeName, Process, Reason, SpawnError, Term, local, logging,
+    receive,
 };
 
 /// The name of a node that `start` was given none for. Only this machine can reach it.
@@ -73,15 +74,24 @@ pub(super) async fn run(
     let (module, function, args) = application.parse()?;
     let Config { node: builder, log } = flags.load(defaults)?;
     let logger = logging::install(log, Level::WARN)?;
-    let applied = apply(builder, Mfa::new(module, function, args), &application.function);
+    let applied = apply(builder, (module, function, args), &application.function);
     applied.await.map_err(|failure| failure.through(&logger))
 }
 
-async fn apply(builder: NodeBuilder, mfa: Mfa, name: &str) -> Result<(), Failure> {
+async fn apply(
+    builder: NodeBuilder,
+    (module, function, args): (&str, &str, Vec<Term>),
+    name: &str,
+) -> Result<(), Failure> {
     let signal = signals::first()?;
     let node = builder.start().await?;
     report_ready(&node);
 
+    if let Err(undefined) = expect_function(&node, module, function, args.len()).await {
+        node.stop().await;
+        return Err(undefined.into());
+    }
+    let mfa = Mfa::new(module, function, args);
     let (tell, mut told) = oneshot::channel();
     let watcher = node.spawn(local(|p| watch(p, mfa, tell)));
     let ended = async {

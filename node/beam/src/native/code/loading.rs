@@ -47,6 +47,7 @@ async fn load_module<'h>(cx: &mut Context<'h>, name: Atom, bytes: Binary) -> Ter
     load(cx, name, Source::Bytes { module: Some(name), file: Term::nil(), bytes }, None).await
 }
 
+/// Of the ways to load, only this one purges an old version.
 async fn load_binary<'h>(
     cx: &mut Context<'h>,
     name: Atom,
@@ -58,7 +59,7 @@ async fn load_binary<'h>(
 }
 
 async fn load_file<'h>(cx: &mut Context<'h>, name: Atom) -> TermRef<'h> {
-    load(cx, name, Source::Path(name), Some(Purge::Hard)).await
+    load(cx, name, Source::Path(name), None).await
 }
 
 async fn load_abs<'h>(cx: &mut Context<'h>, file: Name) -> Option<TermRef<'h>> {
@@ -68,7 +69,7 @@ async fn load_abs<'h>(cx: &mut Context<'h>, file: Name) -> Option<TermRef<'h>> {
 }
 
 async fn load_abs_as<'h>(cx: &mut Context<'h>, file: Name, name: Atom) -> TermRef<'h> {
-    load(cx, name, Source::File(name, (file.0 + ".beam").into()), Some(Purge::Hard)).await
+    load(cx, name, Source::File(name, (file.0 + ".beam").into()), None).await
 }
 
 async fn load<'h>(

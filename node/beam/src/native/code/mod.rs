@@ -25,8 +25,7 @@ const LONGEST_NAME: usize = 4096;
 
 impl Context<'_> {
     pub(crate) fn loader(&self) -> Loader {
-        let (beam, node) = (Arc::clone(&self.state.beam), self.guest.node().clone());
-        Loader { beam, node, caller: Some(self.guest.pid()) }
+        Loader::new(Arc::clone(&self.state.beam), self.guest.node().clone())
     }
 }
 

@@ -1,5 +1,6 @@
 //! Which modules are loaded, and what they hold.
 
+use trapline_runtime::internal::ProcessFunction;
 use trapline_term::{Atom, Binary, Term, TermRef, atom, atoms};
 
 use super::{Name, or, with_files};
@@ -45,15 +46,19 @@ fn is_exported_now<'h>(
     arity: i64,
 ) -> Result<'h, bool> {
     if has_code(cx, module, function, arity) {
-        Ok(true)
-    } else {
-        current(cx, module).map(|_| false)
+        return Ok(true);
     }
+    Ok(current(cx, module)?.is_none() && is_process_function(module, function, arity))
 }
 
 async fn is_exported(cx: &mut Context<'_>, module: Atom, function: Atom, arity: i64) -> bool {
     let is_loaded = cx.loader().ensure_loaded(module).await.is_ok();
     is_loaded && has_code(cx, module, function, arity)
+        || is_process_function(module, function, arity)
+}
+
+fn is_process_function(module: Atom, function: Atom, arity: i64) -> bool {
+    arity.try_into().is_ok_and(|arity| ProcessFunction::named(module, function, arity).is_some())
 }
 
 fn is_builtin(module: Atom, function: Atom, arity: i64) -> bool {
@@ -74,14 +79,15 @@ async fn file(cx: &mut Context<'_>, name: Atom) -> (Atom, Term) {
     (atom!("file"), module.map_or(atom!("preloaded").into(), |module| module.file.clone()))
 }
 
-fn loaded<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
-    let modules = cx.state.beam.code.all_loaded();
-    cx.make(Items(modules.iter().map(|module| module.name)))
+fn loaded(cx: &mut Context<'_>) -> Items<Vec<Atom>> {
+    Items(all_loaded(cx).0.into_iter().map(|(name, _)| name).collect())
 }
 
-fn all_loaded<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
-    let modules = cx.state.beam.code.all_loaded();
-    cx.make(Items(modules.iter().map(|module| (module.name, module.file.clone()))))
+fn all_loaded(cx: &mut Context<'_>) -> Items<Vec<(Atom, Term)>> {
+    let code = &cx.state.beam.code;
+    let unread = native::modules().filter(|&name| code.versions(name).current.is_none());
+    let files = code.all_loaded().into_iter().map(|module| (module.name, module.file.clone()));
+    Items(files.chain(unread.map(|name| (name, atom!("preloaded").into()))).collect())
 }
 
 fn load_nif<'h>(cx: &mut Context<'h>, _path: TermRef<'h>, _info: TermRef<'h>) -> TermRef<'h> {

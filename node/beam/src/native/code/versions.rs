@@ -61,8 +61,8 @@ async fn runs_old_with<'h>(
 }
 
 async fn delete_module(cx: &mut Context<'_>, module: Atom) -> Option<Atom> {
-    let was_loaded = cx.loader().delete(module).await.ok()?;
-    Some(if was_loaded { atoms::TRUE } else { atoms::UNDEFINED })
+    cx.loader().delete(module).await.ok()?;
+    Some(if cx.state.beam.code.has_known(module) { atoms::TRUE } else { atoms::UNDEFINED })
 }
 
 async fn delete(cx: &mut Context<'_>, module: Atom) -> bool {

@@ -1,0 +1,94 @@
+//! What the command line and Rust code ask of the loader.
+
+use trapline_runtime::internal::ModuleFile;
+use trapline_runtime::{self as runtime, blocking};
+use trapline_term::{Atom, Binary, atom, atom_from_peer};
+
+use super::{Failures, Loader, Mfa, Purge, Source};
+use crate::error::LoadError;
+
+/// A name and a content.
+type File = (String, Binary);
+
+impl Loader {
+    /// Loads all of the files or none. Those with an `on_load` function follow, one at a time.
+    pub(crate) async fn load_files(
+        &self,
+        files: Vec<ModuleFile>,
+        purge: Purge,
+    ) -> Result<Vec<Atom>, runtime::LoadError> {
+        let files: Vec<File> = files.into_iter().map(|it| (it.name, it.bytes.into())).collect();
+        let explain = |mut failures: Failures| {
+            failures.sort_by_key(is_for_on_load);
+            let (at, why) = failures.swap_remove(0);
+            refusal(&files[at].0, why)
+        };
+        let mut together: Vec<_> = (0..files.len()).collect();
+        let alone = match self.load_some(&files, &together, purge).await {
+            Err(failures) if failures.iter().all(is_for_on_load) => failures,
+            outcome => return outcome.map_err(explain),
+        };
+        together.retain(|at| alone.iter().all(|(other, _)| other != at));
+        let mut names = self.load_some(&files, &together, purge).await.map_err(explain)?;
+        for (at, _) in alone {
+            names.insert(at, self.load_some(&files, &[at], purge).await.map_err(explain)?[0]);
+        }
+        Ok(names)
+    }
+
+    async fn load_some(
+        &self,
+        files: &[File],
+        places: &[usize],
+        purge: Purge,
+    ) -> Result<Vec<Atom>, Failures> {
+        let sources: Vec<_> =
+            places.iter().map(|&at| Source::given(&files[at].0, files[at].1.clone())).collect();
+        let loaded = self.load_all(sources, Some(purge), places.len() == 1).await;
+        loaded.map_err(|failures| failures.into_iter().map(|(at, why)| (places[at], why)).collect())
+    }
+
+    /// Says why a module that is there has no such function, if it hasn't.
+    pub(crate) async fn lack(
+        &self,
+        module: String,
+        function: &str,
+        arity: usize,
+    ) -> Option<String> {
+        let (beam, name) = (self.beam.clone(), module.clone());
+        // A name that is nobody's must not become an atom.
+        blocking(move || beam.code.has_module(&name)).await.then_some(())?;
+        let (module, code) = (atom_from_peer(&module).ok()?, &self.beam.code);
+        let loaded = self.ensure_loaded(module).await;
+        let has = |function, arity: usize| {
+            let name = |arity| Mfa { module: code.bound_name(module), function, arity };
+            arity.try_into().ok().and_then(|arity| code.exports.code(name(arity))).is_some()
+        };
+        let known = Atom::existing(function);
+        if known.is_some_and(|it| has(it, arity)) || has(atom!("$handle_undefined_function"), 2) {
+            return None;
+        }
+        let wanted = format!("{}:{function:.255}/{arity}", module.as_str());
+        let other = known.and_then(|function| (0..=u8::MAX).find(|&it| has(function, it.into())));
+        Some(match (loaded, other) {
+            (_, Some(other)) => {
+                format!("{wanted}, but there is {}:{function}/{other}", module.as_str())
+            }
+            (Ok(_) | Err(LoadError::NotFound(_)), None) => wanted,
+            (Err(why), None) => format!("{wanted}: {why}"),
+        })
+    }
+}
+
+fn is_for_on_load((_, why): &(usize, LoadError)) -> bool {
+    matches!(why, LoadError::OnLoadNotAllowed(_))
+}
+
+fn refusal(file: &str, why: LoadError) -> runtime::LoadError {
+    let what = if file.is_empty() { "the module".to_owned() } else { format!("{file:?}") };
+    let message = format!("cannot load {what}: {why}");
+    runtime::LoadError::new(
+        message,
+        if let LoadError::InUse(_, users) = why { users } else { Vec::new() },
+    )
+}

@@ -1,0 +1,57 @@
+//! Calling the functions that have the `process` attribute.
+//!
+//! Such a function runs in the process that calls it, as one in bytecode would. So whatever starts a
+//! process for a module and a function works on it, from `spawn` to `proc_lib` and `timer`.
+
+use std::panic::AssertUnwindSafe;
+
+use futures_util::FutureExt;
+use trapline_runtime::Reason;
+use trapline_runtime::internal::{self, ProcessFunction};
+use trapline_term::view::List;
+use trapline_term::{Atom, Term, TermRef, atoms};
+
+use super::{Context, Fault, Result, blame};
+use crate::code::{Mfa, locate};
+use crate::process::{Class, Exception, glance};
+
+pub(super) async fn call<'h>(
+    cx: &mut Context<'h>,
+    function: ProcessFunction,
+    name: Mfa,
+    args: List<'h>,
+) -> Result<'h> {
+    let is_whole_process = match calling_module(cx).await.map(|module| module.as_str()) {
+        Some("supervisor" | "Elixir.DynamicSupervisor") => {
+            return Ok(start_child(cx, name, args).await);
+        }
+        Some(caller) => caller == "proc_lib",
+        None => function.is_origin_of(cx.guest),
+    };
+    let fault = match function.run_in(cx.guest, args.rest(), !is_whole_process) {
+        None => Fault::Badarg,
+        Some(running) => match AssertUnwindSafe(running).catch_unwind().await {
+            Ok(Ok(result)) => return Ok(cx.make(result)),
+            Ok(Err(reason)) if reason.is_normal() => return Ok(atoms::OK.into()),
+            Ok(Err(reason)) => Exception::new(Class::Exit, cx.make(reason.term().clone())).into(),
+            Err(panic) => Fault::Error(cx.make(internal::panic_reason(&*panic).term().clone())),
+        },
+    };
+    Err(blame(cx, name.module, name.function, &args.collect::<Vec<_>>(), fault).into())
+}
+
+/// The module that the call will return to.
+async fn calling_module(cx: &mut Context<'_>) -> Option<Atom> {
+    let address = glance(cx.guest.node(), cx.guest.pid(), |process| process.stack.returns().next());
+    Some(locate(address.await??.offset(-1))?.function.module)
+}
+
+/// A supervisor applies a child's `start` to have a process started, and never to become that.
+async fn start_child<'h>(cx: &mut Context<'h>, name: Mfa, args: List<'h>) -> TermRef<'h> {
+    let args: Vec<_> = args.map(Term::from).collect();
+    let function = trapline_runtime::Mfa::new(name.module.as_str(), name.function.as_str(), args);
+    match cx.guest.spawner().link().spawn_on(cx.guest.node().name(), function).await {
+        Ok(child) => cx.make((atoms::OK, Term::from(child.dest()))),
+        Err(error) => cx.make(Reason::error(error).term().clone()),
+    }
+}
