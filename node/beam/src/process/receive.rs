@@ -46,9 +46,22 @@ impl Receive {
 impl<'h> Context<'h> {
     #[inline(never)]
     pub(crate) fn peek(&mut self) -> Option<Slot> {
+        if self.guest.has_had_priority_messages() {
+            self.allow_for_priority();
+        }
         let message = self.guest.peek(&mut self.state.receive.pointer);
         self.state.receive.is_peeking = message.is_some();
         message
+    }
+
+    /// A priority message is put ahead of the save pointer and of every marker.
+    #[cold]
+    fn allow_for_priority(&mut self) {
+        let receive = &mut self.state.receive;
+        if self.guest.fetch_priority_messages() || !receive.markers.is_empty() {
+            receive.markers.clear();
+            receive.pointer.seek(0);
+        }
     }
 
     #[inline]

@@ -2,24 +2,24 @@
 
 use std::sync::Arc;
 
-use trapline_runtime::internal::{Application, Bytecode, Guest};
+use trapline_runtime::internal::{Application, Bytecode, Guest, reductions};
 use trapline_runtime::{Reason, Spawnable};
 use trapline_term::heap::{Heap, Slot};
-use trapline_term::{Atom, Term, atom};
+use trapline_term::{Atom, Term, TermRef, atom};
 
-use super::{Flags, Machine, Receive, Stack, State, Traits, save};
+use super::{Flags, Machine, Receive, Stack, State, Traits, WORDS_PER_REDUCTION, save};
 use crate::code::Mfa;
 use crate::{Beam, native};
 
 /// What a process starts with.
-pub(crate) enum Entry {
+pub(crate) enum Entry<'a> {
     /// A fun without arguments.
-    Fun(Term),
+    Fun(TermRef<'a>),
     /// A module, a function and a list of arguments.
-    Function(Atom, Atom, Term),
+    Function(Atom, Atom, TermRef<'a>),
 }
 
-impl Entry {
+impl Entry<'_> {
     pub(crate) fn initial_call(&self) -> (Atom, Atom, u8) {
         match self {
             Self::Fun(_) => (atom!("erlang"), atom!("apply"), 2),
@@ -32,13 +32,19 @@ impl Entry {
 }
 
 impl Machine {
-    fn new(beam: Arc<Beam>, guest: Guest, traits: Traits, entry: Entry) -> Self {
+    fn new(beam: Arc<Beam>, guest: Guest, traits: Traits, entry: Entry<'_>) -> Self {
         let (mut heap, mut stack) = (Heap::default(), Stack::new(native::finish()));
         let mut alloc = heap.alloc();
+        // Straight onto the heap, since a fragment would stay for as long as the process idles.
+        let mut copy = |term| {
+            let (copy, words) = alloc.copy(term);
+            reductions::spend(words / WORDS_PER_REDUCTION);
+            copy
+        };
         match entry {
-            Entry::Fun(fun) => save(&mut stack, &[alloc.adopt(fun), trapline_term::TermRef::nil()]),
+            Entry::Fun(fun) => save(&mut stack, &[copy(fun), TermRef::nil()]),
             Entry::Function(module, function, args) => {
-                save(&mut stack, &[module.into(), function.into(), alloc.adopt(args)]);
+                save(&mut stack, &[module.into(), function.into(), copy(args)]);
             }
         }
         let apply = Mfa {
@@ -59,7 +65,7 @@ impl Machine {
 }
 
 /// A process that bytecode spawns.
-pub(crate) fn spawnable(beam: Arc<Beam>, traits: Traits, entry: Entry) -> impl Spawnable<Term> {
+pub(crate) fn spawnable(beam: Arc<Beam>, traits: Traits, entry: Entry<'_>) -> impl Spawnable<Term> {
     let initial_call = entry.initial_call();
     let body = move |guest| -> trapline_runtime::internal::Body {
         let mut machine = Machine::new(beam, guest, traits, entry);
@@ -77,6 +83,7 @@ pub(crate) fn apply(
     guest.set_group_leader(group_leader);
     let mut traits = Traits::default();
     traits.set_flags(Flags::at_spawn(options.as_ref()).unwrap_or_default());
-    let mut machine = Machine::new(beam, guest, traits, Entry::Function(module, function, args));
+    let mut machine =
+        Machine::new(beam, guest, traits, Entry::Function(module, function, args.as_ref()));
     async move { machine.run(wants_result).await }
 }

@@ -13,6 +13,8 @@ use crate::{Priority, Process, Spawnable};
 pub struct Birth {
     /// Whether it is linked to its parent.
     pub link: bool,
+    /// Whether its exit then comes as a priority message.
+    pub link_has_priority: bool,
     /// Its parent's monitor on it, under a reference from [`Guest::make_ref`].
     pub monitor: Option<(Ref, MonitorOptions)>,
     /// Its priority.
@@ -26,7 +28,7 @@ impl Guest {
     pub fn spawn_child(
         &self,
         code: impl Spawnable<Term>,
-        Birth { link, monitor, priority }: Birth,
+        Birth { link, link_has_priority, monitor, priority }: Birth,
         announce: impl FnOnce(Pid),
     ) -> Option<Pid> {
         let (parent, child) = (&self.pcb, self.node().create(code.origin(), TypeId::of::<Term>));
@@ -41,6 +43,9 @@ impl Guest {
         if link {
             child.set_parent(parent.pid());
             let _ = parent.link_local(&child);
+            if link_has_priority {
+                parent.set_link_priority(pid, true);
+            }
         }
         if let Some((reference, options)) = monitor
             && let Some(serial) = parent.serial_of(reference)

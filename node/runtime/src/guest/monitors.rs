@@ -18,6 +18,8 @@ pub struct MonitorOptions {
     pub tag: Option<Term>,
     /// Makes the monitor's reference an alias too.
     pub alias: Option<Unalias>,
+    /// Whether the message has priority.
+    pub has_priority: bool,
 }
 
 /// What ends a monitor's alias, besides `unalias`.
@@ -38,6 +40,7 @@ pub(crate) struct DownNotice {
     pub(super) source: Term,
     /// An alias that ends with the monitor is kept here, so a call costs one entry and not two.
     pub(crate) alias: Option<Unalias>,
+    pub(crate) has_priority: bool,
     /// The target was exiting already. The news waits until it has let go of all that it holds.
     is_late: bool,
 }
@@ -63,12 +66,12 @@ impl Pcb {
         source: Term,
         options: MonitorOptions,
     ) -> DownNotice {
-        let MonitorOptions { tag, mut alias } = options;
+        let MonitorOptions { tag, mut alias, has_priority } = options;
         if alias.take_if(|alias| *alias == Unalias::Explicit).is_some() {
             self.ties().map(|mut ties| ties.get().aliases.insert(serial, AliasKind::UntilRemoved));
         }
         let tag = tag.unwrap_or_else(|| atom!("DOWN").into());
-        DownNotice { tag, kind, source, alias, is_late: false }
+        DownNotice { tag, kind, source, alias, has_priority, is_late: false }
     }
 }
 
@@ -134,8 +137,13 @@ impl Guest {
     }
 
     /// A new alias, which the first message ends if it is `for_one_reply`.
-    pub fn make_alias(&self, for_one_reply: bool) -> Ref {
-        self.pcb.alias(if for_one_reply { AliasKind::OneMessage } else { AliasKind::UntilRemoved })
+    pub fn make_alias(&self, for_one_reply: bool, takes_priority: bool) -> Ref {
+        let kind = if for_one_reply { AliasKind::OneMessage } else { AliasKind::UntilRemoved };
+        let alias = self.pcb.alias(kind);
+        if takes_priority && let Some(mut ties) = self.pcb.ties() {
+            ties.get().priority.get_or_insert_default().aliases.extend(self.pcb.serial_of(alias));
+        }
+        alias
     }
 
     /// Ends an alias, and returns whether it was this process's and active.

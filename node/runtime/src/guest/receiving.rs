@@ -107,6 +107,18 @@ impl Guest {
         }
     }
 
+    /// Whether a [look](Guest::peek) must be preceded by [`Guest::fetch_priority_messages`].
+    #[inline]
+    pub fn has_had_priority_messages(&self) -> bool {
+        self.pcb.has_had_priority_messages()
+    }
+
+    /// Puts those that have arrived in their place, which may be behind any save pointer. Returns
+    /// whether there were any.
+    pub fn fetch_priority_messages(&self) -> bool {
+        self.pcb.fetch_priority(&mut self.pcb.queue.lock())
+    }
+
     /// Takes the message that was last looked at, which ends the receive.
     #[inline]
     pub fn remove(&self, pointer: &mut SavePointer) -> Option<Term> {
@@ -126,6 +138,7 @@ impl Guest {
     /// Is ready when the mailbox isn't empty.
     pub fn poll_message(&self, cx: &mut Context<'_>) -> Poll<()> {
         let mut pointer = SavePointer::default();
+        self.fetch_priority_messages();
         if self.peek(&mut pointer).is_some() { Poll::Ready(()) } else { pointer.poll_timeout(cx) }
     }
 
@@ -133,6 +146,7 @@ impl Guest {
     pub fn messages(&self) -> Vec<Term> {
         let (mut queue, mut all) = (self.pcb.queue.lock(), Vec::new());
         let _ = self.pcb.inbox.fetch(&mut queue, &self.pcb.held, None);
+        self.pcb.fetch_priority(&mut queue);
         queue.seek(0);
         while let Some(cell) = queue.current() {
             match cell.slot::<Term>() {

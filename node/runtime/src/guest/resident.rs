@@ -126,7 +126,18 @@ impl Resident {
 
     /// How many messages its mailbox has.
     pub fn queue_len(&self) -> usize {
-        self.0.inbox.size(&self.0.held).0
+        self.0.inbox.size(&self.0.held).0 + self.look(Ties::priority_arrivals)
+    }
+
+    /// Whether it has an alias, a link or a monitor that gives priority messages.
+    pub fn takes_priority_messages(&self) -> bool {
+        let gives_them =
+            |watch: &Watch| matches!(&watch.notice, Notice::Erlang(it) if it.has_priority);
+        self.look(|ties| {
+            ties.priority.as_ref().is_some_and(|mail| !mail.aliases.is_empty())
+                || ties.links.values().any(|link| link.has_priority)
+                || ties.watches.values().any(gives_them)
+        })
     }
 
     /// The bytes of its control block and its mailbox.

@@ -1,6 +1,6 @@
 //! Sends, links and exit signals that need no trap.
 
-use trapline_term::{Pid, Term, atoms};
+use trapline_term::{Pid, Ref, Term, atoms};
 
 use super::Guest;
 use crate::address::route::Place;
@@ -16,7 +16,7 @@ impl Guest {
     pub fn send_now(&self, to: Dest, mut message: Term) -> Result<(), SendFailure> {
         let core = self.pcb.core();
         match core.locate(to) {
-            Place::Here(Target::Alias(alias)) => match core.send_to_alias(alias, message) {
+            Place::Here(Target::Alias(alias)) => match core.send_to_alias(alias, message, false) {
                 Ok(()) => return Ok(()),
                 Err(returned) => message = returned,
             },
@@ -32,6 +32,16 @@ impl Guest {
             Place::On(..) => {}
         }
         self.send_encoded(to, message)
+    }
+
+    /// Sends a priority message if `alias` takes those, and else an ordinary one. It is given back
+    /// if it has to be encoded, and then can't have priority.
+    pub fn send_with_priority(&self, alias: Ref, message: Term) -> Result<(), Term> {
+        let core = self.pcb.core();
+        match core.locate(Dest::Alias(alias)) {
+            Place::Here(_) => core.send_to_alias(alias, message, true),
+            Place::On(..) => Err(message),
+        }
     }
 
     #[inline(never)]
@@ -57,9 +67,22 @@ impl Guest {
         Ok(())
     }
 
-    /// Sends an exit signal to a process on this node.
-    pub fn exit_here(&self, to: Dest, reason: Reason) {
-        if let Some(receiver) = self.pcb.core().local(to) {
+    /// Says whether the exit of a linked process comes as a priority message.
+    pub fn set_link_priority(&self, other: Pid, has_priority: bool) {
+        self.pcb.set_link_priority(other, has_priority);
+    }
+
+    /// Sends an exit signal to a process on this node. Only an alias can grant it priority.
+    pub fn exit_here(&self, to: Dest, reason: Reason, asks_priority: bool) {
+        if let Dest::Alias(alias) = to
+            && asks_priority
+            && reason != Reason::KILL
+            && let Some((receiver, serial)) = self.pcb.core().maker_of(alias)
+            && let Some(mut ties) = receiver.ties()
+            && ties.get().is_priority_alias(serial)
+        {
+            receiver.take_exit_as(ties, Exit { from: self.pid(), reason }, true);
+        } else if let Some(receiver) = self.pcb.core().local(to) {
             receiver.signal_exit(self.pid(), reason);
         }
     }

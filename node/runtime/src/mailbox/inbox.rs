@@ -17,13 +17,16 @@ use crate::sync::{
 /// How often a sender rereads the private queue's length, which is on the receiver's cache line.
 const RECOUNT_EVERY: usize = 32;
 
+/// The number of the first message. Those below are for priority messages.
+pub(super) const FIRST_NUMBER: u64 = 1 << 48;
+
 #[derive(Default)]
 pub(crate) struct Inbox(Mutex<Inner>);
 
 #[derive(Default)]
 pub(super) struct Inner {
     list: List,
-    /// The number of the next message.
+    /// How many messages have come.
     next: u64,
     /// The private queue's length when it was last read.
     private_len: u32,
@@ -100,6 +103,10 @@ pub(crate) struct Sleepers {
 }
 
 impl Sleepers {
+    pub(super) fn of_owner() -> Self {
+        Self { owner: true, others: None }
+    }
+
     #[inline]
     pub(crate) fn has_others(&self) -> bool {
         self.others.is_some()
@@ -185,7 +192,7 @@ impl Inner {
             self.private_len = held.len.load(Relaxed);
         }
         let backlog = self.list.len() + self.private_len as usize;
-        message.stamp().number = self.next;
+        message.stamp().number = FIRST_NUMBER + self.next;
         self.next += 1;
         self.list.push(message);
         backlog
@@ -274,7 +281,7 @@ impl Inbox {
 
     /// The number that the next message will get.
     pub(crate) fn next_number(&self) -> u64 {
-        self.0.lock().next
+        FIRST_NUMBER + self.0.lock().next
     }
 
     /// Refuses all later messages.

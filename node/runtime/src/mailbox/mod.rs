@@ -11,6 +11,7 @@ pub(crate) mod form;
 pub(crate) mod gate;
 pub(crate) mod inbox;
 pub(crate) mod list;
+pub(crate) mod priority;
 pub(crate) mod reader;
 pub(crate) mod receive;
 pub(crate) mod scan;
@@ -103,6 +104,7 @@ impl Pcb {
     pub(crate) fn flush_monitor(self: &Arc<Self>, id: u64) {
         let mut queue = self.queue.lock();
         let _ = self.inbox.fetch(&mut queue, &self.held, None);
+        self.fetch_priority(&mut queue);
         queue.seek(0);
         let mut flushed = Vec::new();
         while let Some(stamp) = queue.current().map(|cell| cell.stamp()) {

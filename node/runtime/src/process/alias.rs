@@ -48,7 +48,7 @@ impl Pcb {
 impl Core {
     /// The process that made `alias`, and its serial.
     #[inline]
-    fn maker_of(&self, alias: Ref) -> Option<(Arc<Pcb>, u64)> {
+    pub(crate) fn maker_of(&self, alias: Ref) -> Option<(Arc<Pcb>, u64)> {
         let (owner, serial) = self.open_reference(alias)?;
         Some((self.processes.get(owner)?, serial))
     }
@@ -80,14 +80,20 @@ impl Core {
     /// Delivers or drops a term, or gives it back if its receiver needs it encoded. It is queued
     /// under the lock, so none comes after the alias has ended.
     #[inline]
-    pub(crate) fn send_to_alias(&self, alias: Ref, message: Term) -> Result<(), Term> {
+    pub(crate) fn send_to_alias(
+        &self,
+        alias: Ref,
+        message: Term,
+        asks_priority: bool,
+    ) -> Result<(), Term> {
         let Some((owner, serial)) = self.maker_of(alias) else { return Ok(()) };
         let Some(mut ties) = owner.ties() else { return Ok(()) };
         if !owner.takes::<Term>() || self.settings.force_wire || ties.get().call(serial).is_some() {
             return Err(message);
         }
+        let has_priority = asks_priority && ties.get().is_priority_alias(serial);
         let Some(passage) = ties.get().let_through(serial) else { return Ok(()) };
-        let pushed = owner.push(form::moved(message));
+        let pushed = owner.push_as(&mut ties, form::moved(message), has_priority);
         drop(ties);
         passage.conclude(&owner, serial);
         let _ = owner.follow_up(pushed);
@@ -127,6 +133,7 @@ impl Ties {
             Some(Watch { notice: Notice::Erlang(notice), .. }) => notice.alias.take(),
             _ => None,
         };
+        self.priority.as_mut().map(|mail| mail.aliases.remove(&serial));
         of_monitor.is_some() || self.aliases.remove(&serial).is_some()
     }
 
@@ -137,7 +144,7 @@ impl Ties {
             Some(Unalias::ReplyDemonitor) => return Some(Passage(self.watches.remove(&serial))),
             Some(Unalias::Demonitor | Unalias::Explicit) => {}
             None if *self.aliases.get(&serial)? == AliasKind::OneMessage => {
-                self.aliases.remove(&serial);
+                self.remove_alias(serial);
             }
             None => {}
         }

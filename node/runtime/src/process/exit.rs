@@ -46,8 +46,18 @@ impl Pcb {
     /// Traps, ignores or obeys an exit signal. The lock is held until the signal has had its
     /// effect, so that none from a link comes after `unlink` has returned.
     pub(super) fn take_exit(self: &Arc<Self>, ties: TiesGuard<'_>, exit: Exit) {
+        self.take_exit_as(ties, exit, false);
+    }
+
+    /// Does that for a signal whose message, if it is trapped, may have priority.
+    pub(crate) fn take_exit_as(
+        self: &Arc<Self>,
+        mut ties: TiesGuard<'_>,
+        exit: Exit,
+        has_priority: bool,
+    ) {
         if let Some(map) = ties.peek().and_then(|ties| self.trap_for(ties, &exit)).cloned() {
-            let pushed = self.push(form::event(move || map(exit)));
+            let pushed = self.push_as(&mut ties, form::event(move || map(exit)), has_priority);
             drop(ties);
             let _ = self.follow_up(pushed);
         } else if !exit.reason.is_normal() || exit.from == self.pid() {

@@ -21,13 +21,15 @@ pub(crate) struct Link {
     pub(crate) peer: Option<Arc<Peer>>,
     /// The unlink that has not been acknowledged yet.
     pub(crate) unlinking: Option<u64>,
+    /// Whether this end gets the other's exit as a priority message.
+    pub(crate) has_priority: bool,
 }
 
 impl Link {
-    const LOCAL: Self = Self { peer: None, unlinking: None };
+    const LOCAL: Self = Self { peer: None, unlinking: None, has_priority: false };
 
     fn over(peer: &Arc<Peer>) -> Self {
-        Self { peer: Some(Arc::clone(peer)), unlinking: None }
+        Self { peer: Some(Arc::clone(peer)), ..Self::LOCAL }
     }
 
     pub(crate) fn is_active(&self) -> bool {
@@ -56,8 +58,8 @@ impl Pcb {
         let (own, theirs) = self.both(other);
         let mut theirs = theirs.ok_or(Gone)?;
         if let Some(mut own) = own {
-            own.get().links.insert(other.pid(), Link::LOCAL);
-            theirs.get().links.insert(self.pid(), Link::LOCAL);
+            own.get().links.entry(other.pid()).or_insert(Link::LOCAL);
+            theirs.get().links.entry(self.pid()).or_insert(Link::LOCAL);
         }
         Ok(())
     }
@@ -72,6 +74,12 @@ impl Pcb {
         }
         ties.get().links.insert(to, Link::over(peer));
         peer.post(self.lane(), Signal::Link { from: self.pid(), to });
+    }
+
+    pub(crate) fn set_link_priority(&self, other: Pid, has_priority: bool) {
+        if let Some(link) = self.ties().as_mut().and_then(|ties| ties.get().links.get_mut(&other)) {
+            link.has_priority = has_priority;
+        }
     }
 
     /// Acts as if a link to `other` had broken at once. Only a process that traps exits survives.
@@ -91,7 +99,7 @@ impl Pcb {
         let Some(mut ties) = self.ties() else { return };
         let links = &mut ties.get().links;
         match links.get_mut(&to) {
-            Some(Link { peer: Some(peer), unlinking: unlinking @ None }) => {
+            Some(Link { peer: Some(peer), unlinking: unlinking @ None, .. }) => {
                 let id = *unlinking.insert(self.next_serial());
                 peer.post(self.lane(), Signal::Unlink { from: self.pid(), to, id });
             }
@@ -137,8 +145,8 @@ impl Pcb {
         let Some(mut ties) = self.ties() else { return };
         let links = &mut ties.get().links;
         if links.get(&from).is_some_and(Link::is_active) {
-            links.remove(&from);
-            self.take_exit(ties, Exit { from, reason });
+            let has_priority = links.remove(&from).is_some_and(|link| link.has_priority);
+            self.take_exit_as(ties, Exit { from, reason }, has_priority);
         }
     }
 
@@ -148,9 +156,11 @@ impl Pcb {
         let Some(mut ties) = self.ties() else { return };
         if let Entry::Occupied(link) = ties.get().links.entry(other)
             && link.get().peer.as_ref().is_some_and(|over| over.epoch() == peer.epoch())
-            && link.remove().is_active()
+            && let link = link.remove()
+            && link.is_active()
         {
-            self.take_exit(ties, Exit { from: other, reason: Reason::NOCONNECTION });
+            let exit = Exit { from: other, reason: Reason::NOCONNECTION };
+            self.take_exit_as(ties, exit, link.has_priority);
         }
     }
 

@@ -192,9 +192,10 @@ impl Pcb {
     pub(crate) fn fire(self: &Arc<Self>, serial: u64, ending: Ending) {
         let Some(mut ties) = self.ties() else { return };
         let Some(Watch { target, notice }) = ties.get().watches.remove(&serial) else { return };
+        let has_priority = matches!(&notice, Notice::Erlang(notice) if notice.has_priority);
         // Queued under the lock, so that `demonitor` finds either the monitor or its message.
         let pushed = match self.news(serial, notice, ending) {
-            Ok(message) => self.push(message),
+            Ok(message) => self.push_as(&mut ties, message, has_priority),
             Err(waiter) => {
                 drop(ties);
                 return waiter.tell();

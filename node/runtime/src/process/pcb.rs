@@ -43,6 +43,8 @@ pub(crate) struct Pcb {
     priority: AtomicU8,
     /// Whether there may be questions in its ties.
     pub(crate) is_asked: AtomicBool,
+    /// Whether it has ever been sent a [priority message](crate::mailbox::priority).
+    pub(crate) has_had_priority: AtomicBool,
     pub(super) reductions: AtomicU64,
     /// These two are held while the process's own code runs.
     pub(super) run: Mutex<Run>,
@@ -107,6 +109,7 @@ impl Pcb {
             },
             priority: AtomicU8::new(Priority::Normal as u8),
             is_asked: AtomicBool::new(false),
+            has_had_priority: AtomicBool::new(false),
             reductions: AtomicU64::new(0),
             run: Mutex::new(Run { body: None, wait: Wait::Scheduler }),
             queue: Mutex::default(),

@@ -18,6 +18,7 @@ use crate::Reason;
 use crate::entrusted::Entrusted;
 use crate::mailbox::form;
 use crate::mailbox::list::Message;
+use crate::mailbox::priority::PriorityMail;
 use crate::remote::Peer;
 use crate::remote::credit::Announced;
 use crate::sync::MutexGuard;
@@ -61,6 +62,7 @@ pub(crate) struct Ties {
     pub(crate) watchers: HashMap<(u64, u64), Arc<Pcb>>,
     pub(crate) remote_watchers: HashMap<Ref, (Pid, Arc<Peer>)>,
     pub(crate) aliases: HashMap<u64, AliasKind>,
+    pub(crate) priority: Option<Box<PriorityMail>>,
     /// Timers whose message is for this process.
     pub(crate) timers: HashSet<TimerKey>,
     /// What it owns, by address.

@@ -39,8 +39,7 @@ async fn process_flag_of<'h>(
         return Err(Fault::Badarg);
     }
     let old = glance(cx.guest.node(), pid, move |process| {
-        process.wishes.save_calls = Some(calls);
-        process.traits.flags().save_calls
+        process.wishes.save_calls.replace(calls).unwrap_or(process.traits.flags().save_calls)
     });
     old.await.ok_or(Fault::Badarg)
 }

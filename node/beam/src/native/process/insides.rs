@@ -130,7 +130,7 @@ impl<'a> Inside<'a, '_> {
             .into_term(heap),
             "heap_size" => (young + stack).into_term(heap),
             "last_calls" if flags.save_calls > 0 => TermRef::nil(),
-            "last_calls" | "priority_messages" => atoms::FALSE.into(),
+            "last_calls" => atoms::FALSE.into(),
             "memory" => {
                 (self.process.memory() + self.glance.map_or(0, Glance::bytes)).into_term(heap)
             }
@@ -143,6 +143,7 @@ impl<'a> Inside<'a, '_> {
                 let parent = parent.or_else(|| self.process.linked_parent());
                 parent.map_or(atoms::UNDEFINED.into(), |parent| parent.into_term(heap))
             }
+            "priority_messages" => self.process.takes_priority_messages().into_term(heap),
             "stack_size" => frames.into_term(heap),
             "total_heap_size" => (young + old + stack).into_term(heap),
             "trace" => 0_u8.into(),

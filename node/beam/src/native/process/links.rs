@@ -4,7 +4,7 @@ use trapline_runtime::internal::is_here;
 use trapline_runtime::{Dest, Reason};
 use trapline_term::{Pid, Port, TermRef, atom, atoms};
 
-use super::options::only_priority;
+use super::options::HasPriority;
 use super::sending::{Receiver, copy};
 use crate::native::{Context, Fault, FromTerm, Result, sockets};
 
@@ -18,18 +18,31 @@ natives! { "erlang":
     "unlink" / 1 => plain unlink,
 }
 
-/// Options that change nothing.
-struct InOrder;
-
 /// Goes on, unless the signal has ended this process itself.
 fn survive<'h>(cx: &Context<'h>) -> Result<'h, bool> {
     if cx.guest.is_exiting() { Err(Fault::Trap) } else { Ok(true) }
 }
 
 fn link<'h>(cx: &mut Context<'h>, other: TermRef<'h>) -> Result<'h, bool> {
+    link_with(cx, other, HasPriority(false))
+}
+
+async fn link_far<'h>(cx: &mut Context<'h>, other: Pid) -> Result<'h, bool> {
+    link_far_with(cx, other, HasPriority(false)).await
+}
+
+fn link_with<'h>(
+    cx: &mut Context<'h>,
+    other: TermRef<'h>,
+    HasPriority(has_priority): HasPriority,
+) -> Result<'h, bool> {
     match other.as_pid() {
         Some(other) if !is_here(cx.guest.node(), other.into()) => Err(Fault::Trap),
-        Some(other) => cx.guest.link_here(other).map(|()| true).or(Err(atoms::NOPROC.into())),
+        Some(other) => {
+            cx.guest.link_here(other).or(Err(atoms::NOPROC))?;
+            cx.guest.set_link_priority(other, has_priority);
+            Ok(true)
+        }
         // A socket is tied to its owner, and to no other process.
         None if let Some(port) = Port::from_term(other) => match sockets::is_owner(cx, port) {
             Some(true) => Ok(true),
@@ -40,16 +53,14 @@ fn link<'h>(cx: &mut Context<'h>, other: TermRef<'h>) -> Result<'h, bool> {
     }
 }
 
-async fn link_far<'h>(cx: &mut Context<'h>, other: Pid) -> Result<'h, bool> {
-    cx.guest.link(other).await.map(|()| true).or(Err(atoms::NOPROC.into()))
-}
-
-fn link_with<'h>(cx: &mut Context<'h>, other: TermRef<'h>, _: InOrder) -> Result<'h, bool> {
-    link(cx, other)
-}
-
-async fn link_far_with<'h>(cx: &mut Context<'h>, other: Pid, _: InOrder) -> Result<'h, bool> {
-    link_far(cx, other).await
+async fn link_far_with<'h>(
+    cx: &mut Context<'h>,
+    other: Pid,
+    HasPriority(has_priority): HasPriority,
+) -> Result<'h, bool> {
+    cx.guest.link(other).await.or(Err(atoms::NOPROC))?;
+    cx.guest.set_link_priority(other, has_priority);
+    Ok(true)
 }
 
 fn unlink(cx: &mut Context<'_>, other: TermRef<'_>) -> Option<bool> {
@@ -61,26 +72,11 @@ fn unlink(cx: &mut Context<'_>, other: TermRef<'_>) -> Option<bool> {
 }
 
 fn exit<'h>(cx: &mut Context<'h>, to: TermRef<'h>, reason: TermRef<'h>) -> Result<'h, bool> {
-    match Receiver::from_term(to).filter(|_| to.as_tuple().is_none()) {
-        None | Some(Receiver::Process(Dest::Name(_))) => return Err(Fault::Badarg),
-        Some(Receiver::Process(to)) if !is_here(cx.guest.node(), to) => return Err(Fault::Trap),
-        Some(Receiver::Process(to)) => cx.guest.exit_here(to, copy(reason).into()),
-        Some(Receiver::Nobody) if let Some(port) = Port::from_term(to) => {
-            sockets::exit_port(cx, port, reason);
-        }
-        Some(Receiver::Nobody) => {}
-    }
-    survive(cx)
+    exit_with(cx, to, reason, HasPriority(false))
 }
 
-/// Unlike with `exit/2`, a process that doesn't trap exits ignores `normal` from itself too.
 fn exit_signal<'h>(cx: &mut Context<'h>, to: TermRef<'h>, reason: TermRef<'h>) -> Result<'h, bool> {
-    let dest = to.as_pid().map(Dest::Pid).or_else(|| to.as_reference().map(Dest::Alias));
-    let receiver = dest.filter(|_| reason == atoms::NORMAL).and_then(|to| cx.guest.resident(to));
-    if receiver.is_some_and(|it| it.pid() == cx.guest.pid() && !it.traps_exits()) {
-        return Ok(true);
-    }
-    exit(cx, to, reason)
+    exit_signal_with(cx, to, reason, HasPriority(false))
 }
 
 async fn exit_far<'h>(cx: &mut Context<'h>, to: Receiver, reason: TermRef<'h>) -> bool {
@@ -94,31 +90,41 @@ fn exit_with<'h>(
     cx: &mut Context<'h>,
     to: TermRef<'h>,
     reason: TermRef<'h>,
-    _: InOrder,
+    options: HasPriority,
 ) -> Result<'h, bool> {
-    exit(cx, to, reason)
+    match Receiver::from_term(to).filter(|_| to.as_tuple().is_none()) {
+        None | Some(Receiver::Process(Dest::Name(_))) => return Err(Fault::Badarg),
+        Some(Receiver::Process(to)) if !is_here(cx.guest.node(), to) => return Err(Fault::Trap),
+        Some(Receiver::Process(to)) => cx.guest.exit_here(to, copy(reason).into(), options.0),
+        Some(Receiver::Nobody) if let Some(port) = Port::from_term(to) => {
+            sockets::exit_port(cx, port, reason);
+        }
+        Some(Receiver::Nobody) => {}
+    }
+    survive(cx)
 }
 
+/// Unlike with `exit/2`, a process that doesn't trap exits ignores `normal` from itself too.
 fn exit_signal_with<'h>(
     cx: &mut Context<'h>,
     to: TermRef<'h>,
     reason: TermRef<'h>,
-    _: InOrder,
+    options: HasPriority,
 ) -> Result<'h, bool> {
-    exit_signal(cx, to, reason)
+    let dest = to.as_pid().map(Dest::Pid).or_else(|| to.as_reference().map(Dest::Alias));
+    let receiver = dest.filter(|_| reason == atoms::NORMAL).and_then(|to| cx.guest.resident(to));
+    if receiver.is_some_and(|it| it.pid() == cx.guest.pid() && !it.traps_exits()) {
+        return Ok(true);
+    }
+    exit_with(cx, to, reason, options)
 }
 
+/// Priority is not carried to other nodes.
 async fn exit_far_with<'h>(
     cx: &mut Context<'h>,
     to: Receiver,
     reason: TermRef<'h>,
-    _: InOrder,
+    _: HasPriority,
 ) -> bool {
     exit_far(cx, to, reason).await
-}
-
-impl<'h> FromTerm<'h> for InOrder {
-    fn from_term(list: TermRef<'h>) -> Option<Self> {
-        only_priority(list).map(|()| Self)
-    }
 }

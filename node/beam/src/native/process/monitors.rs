@@ -109,21 +109,21 @@ fn demonitor_with(cx: &mut Context<'_>, monitor: Ref, list: TermRef<'_>) -> Opti
 }
 
 fn alias(cx: &mut Context<'_>) -> Ref {
-    cx.guest.make_alias(false)
+    cx.guest.make_alias(false, false)
 }
 
 fn alias_with(cx: &mut Context<'_>, list: TermRef<'_>) -> Option<Ref> {
-    let mut for_one_reply = false;
+    let (mut for_one_reply, mut takes_priority) = (false, false);
     options::each(list, |option| {
         match option {
             ("explicit_unalias", None) => for_one_reply = false,
             ("reply", None) => for_one_reply = true,
-            ("priority", None) => {}
+            ("priority", None) => takes_priority = true,
             _ => return None,
         }
         Some(())
     })?;
-    Some(cx.guest.make_alias(for_one_reply))
+    Some(cx.guest.make_alias(for_one_reply, takes_priority))
 }
 
 fn unalias(cx: &mut Context<'_>, alias: Ref) -> bool {

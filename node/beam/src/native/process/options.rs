@@ -10,10 +10,15 @@ use crate::process::Flags;
 /// An atom, or a pair that starts with one.
 pub(super) type Named<'h> = (&'static str, Option<TermRef<'h>>);
 
+/// A list whose only option is `priority`.
+#[derive(Clone, Copy)]
+pub(super) struct HasPriority(pub(super) bool);
+
 /// The options of `spawn_opt` and `spawn_request`.
 #[derive(Default)]
 pub(crate) struct SpawnOptions {
     pub(crate) link: bool,
+    pub(crate) link_has_priority: bool,
     pub(crate) monitor: Option<MonitorOptions>,
     pub(crate) priority: Priority,
     pub(crate) flags: Flags,
@@ -49,9 +54,11 @@ pub(super) fn each<'h>(
     })
 }
 
-/// Checks a list whose only option is `priority`. The signal then keeps its place among the others.
-pub(super) fn only_priority(list: TermRef<'_>) -> Option<()> {
-    each(list, |option| matches!(option, ("priority", None)).then_some(()))
+impl<'h> FromTerm<'h> for HasPriority {
+    fn from_term(list: TermRef<'h>) -> Option<Self> {
+        each(list, |option| matches!(option, ("priority", None)).then_some(()))?;
+        Some(Self(!list.is_nil()))
+    }
 }
 
 impl<'h> FromTerm<'h> for MonitorOptions {
@@ -62,7 +69,7 @@ impl<'h> FromTerm<'h> for MonitorOptions {
             match option {
                 ("alias", Some(end)) => options.alias = Some(Unalias::from_term(end)?),
                 ("tag", Some(tag)) => options.tag = Term::from_term(tag),
-                ("priority", None) => {}
+                ("priority", None) => options.has_priority = true,
                 _ => return None,
             }
             Some(())
@@ -98,7 +105,8 @@ impl SpawnOptions {
     fn take(&mut self, option: Named<'_>, is_request: bool) -> Option<()> {
         match option {
             ("link", options) => {
-                options.map_or(Some(()), only_priority)?;
+                self.link_has_priority =
+                    HasPriority::from_term(options.unwrap_or(TermRef::nil()))?.0;
                 self.link = true;
             }
             ("monitor", None) => self.monitor = Some(MonitorOptions::default()),

@@ -31,6 +31,7 @@ pub(super) enum Receiver {
 struct SendOptions {
     no_connect: bool,
     no_suspend: bool,
+    asks_priority: bool,
 }
 
 #[inline]
@@ -69,6 +70,7 @@ fn send_now_with<'h>(
 ) -> Result<'h, Atom> {
     match to {
         Receiver::Nobody if options.no_connect => Err(Fault::Trap),
+        Receiver::Process(Dest::Alias(_)) if options.asks_priority => Err(Fault::Trap),
         to => send_now(cx, to, message).map(|_| atoms::OK),
     }
 }
@@ -81,12 +83,16 @@ async fn send_with<'h>(
     cx: &mut Context<'h>,
     to: Receiver,
     message: TermRef<'h>,
-    SendOptions { no_connect, no_suspend }: SendOptions,
+    SendOptions { no_connect, no_suspend, asks_priority }: SendOptions,
 ) -> Result<'h, Atom> {
     let Receiver::Process(to) = to else {
         return Ok(if no_connect { atom!("noconnect") } else { atoms::OK });
     };
-    let copy = trapline_builtins::bif::detach(message.into()).await;
+    let mut copy = trapline_builtins::bif::detach(message.into()).await;
+    if asks_priority && let Dest::Alias(alias) = to {
+        let Err(returned) = cx.guest.send_with_priority(alias, copy) else { return Ok(atoms::OK) };
+        copy = returned;
+    }
     let addr = cx.guest.node().addr(to);
     let sending = if no_connect { addr.send(copy).no_connect() } else { addr.send(copy).checked() };
     let sent = if no_suspend { sending.now() } else { sending.await };
@@ -122,7 +128,7 @@ impl<'h> FromTerm<'h> for SendOptions {
             match option {
                 ("noconnect", None) => options.no_connect = true,
                 ("nosuspend", None) => options.no_suspend = true,
-                ("priority", None) => {}
+                ("priority", None) => options.asks_priority = true,
                 _ => return None,
             }
             Some(())

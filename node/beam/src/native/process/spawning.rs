@@ -7,7 +7,6 @@ use trapline_term::heap::{Kind, Raw};
 use trapline_term::view::List;
 use trapline_term::{Atom, Pid, Term, TermRef, View, atom, atoms};
 
-use super::sending::copy;
 use super::{BadOptions, SpawnOptions};
 use crate::native::{Context, Fault, FromTerm, Result};
 use crate::process::{self, Entry, Traits};
@@ -32,14 +31,14 @@ natives! { "erts_internal":
 }
 
 /// A fun of the wrong arity crashes the child.
-fn any_fun(fun: TermRef<'_>) -> Result<'_, Entry> {
+fn any_fun(fun: TermRef<'_>) -> Result<'_, Entry<'_>> {
     match fun.kind() {
-        Some(Kind::Fun | Kind::Export) => Ok(Entry::Fun(copy(fun))),
+        Some(Kind::Fun | Kind::Export) => Ok(Entry::Fun(fun)),
         _ => Err(Fault::Badarg),
     }
 }
 
-fn nullary_fun(fun: TermRef<'_>) -> Result<'_, Entry> {
+fn nullary_fun(fun: TermRef<'_>) -> Result<'_, Entry<'_>> {
     match fun.view() {
         View::Fun(closure) if closure.arity() == 0 => any_fun(fun),
         View::Export(export) if export.arity() == 0 => any_fun(fun),
@@ -47,8 +46,8 @@ fn nullary_fun(fun: TermRef<'_>) -> Result<'_, Entry> {
     }
 }
 
-fn call(module: Atom, function: Atom, args: &List<'_>) -> Entry {
-    Entry::Function(module, function, copy(args.rest()))
+fn call<'h>(module: Atom, function: Atom, args: &List<'h>) -> Entry<'h> {
+    Entry::Function(module, function, args.rest())
 }
 
 fn spawn_fun<'h>(cx: &mut Context<'h>, fun: TermRef<'h>) -> Result<'h, Pid> {
@@ -133,7 +132,16 @@ fn spawn_request<'h>(
         Err(BadOptions::Badopt(options)) => (*options, false),
         Err(BadOptions::NotAList) => return atom!("badopt").into(),
     };
-    let SpawnOptions { link, monitor, priority, flags, reply_tag, reply_ok, reply_error } = options;
+    let SpawnOptions {
+        link,
+        link_has_priority,
+        monitor,
+        priority,
+        flags,
+        reply_tag,
+        reply_ok,
+        reply_error,
+    } = options;
     let (guest, request) = (cx.guest, cx.guest.make_ref());
     let tag = reply_tag.unwrap_or_else(|| atom!("spawn_reply").into());
     let reply = |is_wanted: bool, outcome: Atom, value: Term| {
@@ -141,7 +149,12 @@ fn spawn_request<'h>(
             guest.tell_self(Term::tuple([tag.clone(), request.into(), outcome.into(), value]));
         }
     };
-    let birth = Birth { link, monitor: monitor.map(|options| (request, options)), priority };
+    let birth = Birth {
+        link,
+        link_has_priority,
+        monitor: monitor.map(|options| (request, options)),
+        priority,
+    };
     let mut traits = Traits::child_of(guest.pid());
     traits.set_flags(flags);
     let announce = |child: Pid| reply(reply_ok, atoms::OK, child.into());
@@ -158,18 +171,19 @@ fn monitored() -> SpawnOptions {
 }
 
 #[inline]
-fn start_plain<'h>(cx: &Context<'h>, entry: Entry, link: bool) -> Result<'h, Pid> {
+fn start_plain<'h>(cx: &Context<'h>, entry: Entry<'h>, link: bool) -> Result<'h, Pid> {
     start(cx, entry, Traits::child_of(cx.guest.pid()), Birth { link, ..Birth::default() }, drop)
 }
 
 /// Gives the pid, and beside it the monitor if there is one.
-fn start_with<'h>(cx: &mut Context<'h>, entry: Entry, options: SpawnOptions) -> Result<'h> {
-    let SpawnOptions { link, monitor, priority, flags, .. } = options;
+fn start_with<'h>(cx: &mut Context<'h>, entry: Entry<'h>, options: SpawnOptions) -> Result<'h> {
+    let SpawnOptions { link, link_has_priority, monitor, priority, flags, .. } = options;
     let monitor = monitor.map(|options| (cx.guest.make_ref(), options));
     let reference = monitor.as_ref().map(|(reference, _)| *reference);
     let mut traits = Traits::child_of(cx.guest.pid());
     traits.set_flags(flags);
-    let child = start(cx, entry, traits, Birth { link, monitor, priority }, drop)?;
+    let child =
+        start(cx, entry, traits, Birth { link, link_has_priority, monitor, priority }, drop)?;
     Ok(match reference {
         Some(reference) => cx.make((child, reference)),
         None => cx.make(child),
@@ -179,7 +193,7 @@ fn start_with<'h>(cx: &mut Context<'h>, entry: Entry, options: SpawnOptions) -> 
 #[inline]
 fn start<'h>(
     cx: &Context<'h>,
-    entry: Entry,
+    entry: Entry<'h>,
     traits: Traits,
     birth: Birth,
     announce: impl FnOnce(Pid),

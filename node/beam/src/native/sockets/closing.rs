@@ -57,7 +57,7 @@ impl Open {
         drop(state);
         self.endpoint.close();
         if let Some(owner) = victim {
-            guest.exit_here(owner.pid().into(), reason.into());
+            guest.exit_here(owner.pid().into(), reason.into(), false);
         }
     }
 }

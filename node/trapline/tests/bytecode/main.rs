@@ -1,0 +1,7 @@
+//! Bytecode processes on an embedded node: against OTP's, and beside Rust's.
+#![cfg(feature = "beam")]
+
+mod agreement;
+mod halting;
+mod mixed;
+mod support;
