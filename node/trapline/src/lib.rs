@@ -211,7 +211,9 @@ pub use trapline_term::{Atom, Binary, Pid, Ref, Term, atom};
 /// Looking inside terms, and what can go wrong in converting them.
 pub mod term {
     pub use trapline_term::view::*;
-    pub use trapline_term::{AtomError, DecodeError, EncodeError, ParseError, Port, TermRef};
+    pub use trapline_term::{
+        AtomError, DecodeError, EncodeError, Nilable, ParseError, Port, TermRef,
+    };
 
     /// Writes a value or a term in Erlang's external term format, as `term_to_binary` does. The
     /// format has room for 4 GiB.
@@ -252,6 +254,8 @@ mod manual {
     mod command_line {}
     #[doc = include_str!("../../../docs/configuration.md")]
     mod configuration {}
+    #[doc = include_str!("../../../docs/elixir.md")]
+    mod elixir {}
     #[doc = include_str!("../../../docs/finding.md")]
     mod finding {}
     #[doc = include_str!("../../../docs/guide.md")]

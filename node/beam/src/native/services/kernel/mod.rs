@@ -54,12 +54,22 @@ impl Service {
 }
 
 /// A node's services.
-#[derive(Default)]
 pub(crate) struct Kernel {
     pub(crate) system_logger: SystemLogger,
     services: [Progress; 5],
     /// The group leader of the servers that belong to no service.
     leader: OnceLock<Pid>,
+}
+
+impl Default for Kernel {
+    fn default() -> Self {
+        // A peer can ask only for a name that is an atom here already.
+        for name in servers::names() {
+            trapline_term::atom_from_literal(name);
+        }
+        let (system_logger, services, leader) = Default::default();
+        Self { system_logger, services, leader }
+    }
 }
 
 #[derive(Default)]
@@ -130,6 +140,10 @@ pub(crate) async fn stop(beam: Arc<Beam>, node: Node) {
         end(&node, holder(&node, name), &[name]).await;
     }
     end(&node, keeper(Service::Logger), &["logger_sup", "logger"]).await;
+    let leaders = beam.kernel.services.iter().map(|progress| &progress.leader);
+    for &leader in leaders.chain([&beam.kernel.leader]).filter_map(OnceLock::get) {
+        node.kill(leader).await;
+    }
 }
 
 /// Unlike `whereis`, this starts nothing.
