@@ -91,3 +91,22 @@ impl fmt::Debug for Export {
         self.name.fmt(f)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::Settings;
+    use crate::code::Code;
+
+    #[test]
+    fn only_the_entries_that_nothing_uses_are_forgotten() {
+        let code = Code::new(Settings::default());
+        let module =
+            code.prepare(include_bytes!("../../../../fuzz/seeds/loader/otp_gen_server-otp28"));
+        let linked = code.exports.0.len();
+        code.exports.forget_unused();
+        assert!(module.is_ok() && linked > 0 && code.exports.0.len() == linked);
+        drop(module);
+        code.exports.forget_unused();
+        assert!(code.exports.0.is_empty());
+    }
+}

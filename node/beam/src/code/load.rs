@@ -187,10 +187,17 @@ impl Loader {
     }
 
     async fn install(&self, turn: &Turn, prepared: Prepared) -> Result<&'static Module> {
-        // Once any of it has run, its funs and literals may be anywhere.
-        let module = prepared.keep();
-        self.run_on_load(turn, module).await?;
-        self.beam.code.replace(turn, Some(module));
+        // Once any of it has run, its funs and literals may be anywhere. So it is kept even if its
+        // `on_load` function fails, but only once however often that is tried.
+        let (code, new) = (&self.beam.code, prepared.module());
+        let declined = code.declined.lock().remove(&turn.module);
+        let same = declined.filter(|it| it.md5 == new.md5 && it.file == new.file);
+        let module = same.unwrap_or_else(|| prepared.keep());
+        if let Err(error) = self.run_on_load(turn, module).await {
+            code.declined.lock().insert(turn.module, module);
+            return Err(error);
+        }
+        code.replace(turn, Some(module));
         Ok(module)
     }
 }

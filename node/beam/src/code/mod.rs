@@ -41,6 +41,8 @@ pub(crate) struct Code {
     turns: Arc<Turns>,
     /// What has been asked for, in place of the default.
     stickiness: RwLock<HashMap<Atom, bool>>,
+    /// The last version of each module whose `on_load` function has failed.
+    declined: Mutex<HashMap<Atom, &'static Module>>,
     /// The services whose modules are [held] no longer.
     released: Mutex<Vec<Service>>,
     collect_always: bool,
@@ -54,13 +56,14 @@ pub(crate) struct Versions {
 
 impl Code {
     pub(crate) fn new(Settings { path, otp_root, collect_always }: Settings) -> Self {
-        let (exports, modules, turns, stickiness, released) = Default::default();
+        let (exports, modules, turns, stickiness, declined, released) = Default::default();
         Self {
             exports,
             path: CodePath::new(path, otp_root),
             modules,
             turns,
             stickiness,
+            declined,
             released,
             collect_always,
         }

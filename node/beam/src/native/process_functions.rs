@@ -15,12 +15,19 @@ use super::{Context, Fault, Result, blame};
 use crate::code::{Mfa, locate};
 use crate::process::{Class, Exception, glance};
 
-pub(super) async fn call<'h>(
+natives! { "trapline":
+    "apply_process_function" / 3 => traps call,
+}
+
+async fn call<'h>(
     cx: &mut Context<'h>,
-    function: ProcessFunction,
-    name: Mfa,
+    module: Atom,
+    function: Atom,
     args: List<'h>,
 ) -> Result<'h> {
+    let arity = args.clone().count().try_into().or(Err(Fault::Badarg))?;
+    let name = Mfa { module, function, arity };
+    let function = ProcessFunction::named(module, function, arity).ok_or(Fault::Badarg)?;
     let is_whole_process = match calling_module(cx).await.map(|module| module.as_str()) {
         Some("supervisor" | "Elixir.DynamicSupervisor") => {
             return Ok(start_child(cx, name, args).await);

@@ -5,7 +5,7 @@ use trapline_term::heap::Raw;
 use trapline_term::view::List;
 use trapline_term::{Atom, TermRef, atom, atoms};
 
-use super::{Chars, Context, Fault, IntoTerm, Items, Result, process_functions, services};
+use super::{Chars, Context, Fault, IntoTerm, Items, Result, services};
 use crate::LoadError;
 use crate::code::Mfa;
 use crate::process::Exception;
@@ -30,11 +30,12 @@ async fn function<'h>(
     let is_there = |function, arity| {
         cx.state.beam.code.exports.code(Mfa { module: bound, function, arity }).is_some()
     };
-    let (list, args, fallback) = (args.clone(), args.rest(), atom!("$handle_undefined_function"));
+    let (args, fallback) = (args.rest(), atom!("$handle_undefined_function"));
     if is_there(function, arity) {
         Ok(cx.make((bound, function, args)))
-    } else if let Some(in_rust) = ProcessFunction::named(module, function, arity) {
-        process_functions::call(cx, in_rust, Mfa { module, function, arity }, list).await
+    } else if ProcessFunction::named(module, function, arity).is_some() {
+        let call = [module.into(), function.into(), args];
+        Ok(cx.make((atom!("trapline"), atom!("apply_process_function"), call)))
     } else if let Some(handler) = cx.state.traits.own_error_handler().filter(|it| *it != module) {
         Ok(cx.make((handler, atom!("undefined_function"), [module.into(), function.into(), args])))
     } else if is_there(fallback, 2) {

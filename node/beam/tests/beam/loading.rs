@@ -2,7 +2,7 @@
 
 use trapline_beam::{LoadError, check};
 
-use crate::support::on_otp;
+use crate::support::{apply, node, on_otp};
 
 #[test]
 fn the_modules_of_stdlib_kernel_and_the_compiler_load_and_have_otps_md5() {
@@ -13,13 +13,8 @@ fn the_modules_of_stdlib_kernel_and_the_compiler_load_and_have_otps_md5() {
     let files: Vec<(String, trapline_term::Binary)> = files.to().unwrap();
     assert!(files.len() > 200);
     for (path, md5) in files {
-        match check(&std::fs::read(&path).unwrap()) {
-            Ok(ours) => assert_eq!(ours[..], md5[..], "{path}"),
-            // These load a library in C.
-            Err(error) => {
-                assert!(matches!(error, LoadError::Unsupported("on_load")), "{path}: {error}");
-            }
-        }
+        let ours = check(&std::fs::read(&path).unwrap());
+        assert_eq!(ours.unwrap_or_else(|error| panic!("{path}: {error}"))[..], md5[..], "{path}");
     }
 }
 
@@ -44,4 +39,18 @@ fn a_damaged_file_gets_an_error_that_names_the_cause() {
         check(&damaged).is_ok()
     };
     assert!((0..file.len()).step_by(3).filter(survives).count() < file.len() / 3);
+}
+
+#[tokio::test]
+async fn what_otp_27_and_28_have_compiled_runs_as_it_does_on_29() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("formats.erl"), include_str!("formats/formats.erl")).unwrap();
+    let script = "{ok, M} = compile:file(formats), M:main(5)";
+    let Some(wanted) = on_otp(folder.path(), script) else { return };
+    let node = node(folder.path(), true);
+    for file in [&include_bytes!("formats/otp27.beam")[..], include_bytes!("formats/otp28.beam")] {
+        assert_eq!(node.load_module(file).await.unwrap().as_str(), "formats");
+        assert_eq!(apply(&node, "formats", "main", vec![5.into()]).await.unwrap(), wanted);
+    }
+    node.stop().await;
 }

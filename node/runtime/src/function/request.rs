@@ -157,7 +157,9 @@ impl Start {
     fn answering(self, caller: Pid, alias: Ref) -> Self {
         self.around(move |pcb, running| {
             running.map(move |result| {
-                Reply::far(&pcb.node, caller, tag_for(alias)).force_send(result?);
+                // A reply that was made and dropped would hide the exit reason from the caller.
+                let result = result?;
+                Reply::far(&pcb.node, caller, tag_for(alias)).force_send(result);
                 Ok(Term::nil())
             })
         })
