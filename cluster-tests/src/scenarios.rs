@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use trapline::{
-    Addr, Dest, Down, Exit, Mfa, NodeDown, NodeName, Process, Reply, SpawnError, Term, process,
-    receive,
+    Addr, Bound, Dest, Down, Exit, Mfa, NodeDown, NodeName, Process, Reply, SpawnError, Term,
+    process, receive,
 };
 
 /// Starts `count` processes that each send `{Number, 1}`, `{Number, 2}` and `{Number, 3}`.
@@ -58,6 +58,21 @@ async fn idle(p: Process<Idle>) {
     loop {
         let Idle::Hold(reply) = p.receive().await;
         held.push(reply);
+    }
+}
+
+/// Starts a process with a small mailbox that it never reads.
+#[process(name = "test:bounded")]
+async fn bounded(p: Process<()>, hard_cap: u32) -> Result<Addr<Term>, SpawnError> {
+    let deaf = |_: Process<Term>| pending::<()>();
+    p.spawner().bound(Bound::wait(4).with_hard_cap(hard_cap)).spawn(deaf)
+}
+
+/// Takes calls, and drops them.
+#[process(name = "test:careless")]
+async fn careless(p: Process<(Term, Reply<()>, Term)>) {
+    loop {
+        p.receive().await;
     }
 }
 

@@ -9,8 +9,13 @@ use crate::harness::{Daemon, eventually};
 const CHILDREN: usize = 20;
 
 pub(crate) fn watch(watcher: &Daemon, watched: &Daemon) {
+    watch_node(watcher, &watched.atom());
+}
+
+/// `node` is a name as an atom.
+pub(crate) fn watch_node(watcher: &Daemon, node: &str) {
     let count = CHILDREN.to_string();
-    watcher.run("spawn", &["test:watch", &watched.atom(), &count, "--register", "watcher"]);
+    watcher.run("spawn", &["test:watch", node, &count, "--register", "watcher"]);
     assert_eq!(watcher.lines(1), ["watching"]);
     eventually("the call to be made", || {
         (watcher.ps("test:caller/1").first()?["waiting_for"] == "reply").then_some(())

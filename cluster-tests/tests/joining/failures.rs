@@ -1,0 +1,90 @@
+//! Either side dies, freezes, restarts or has nothing to say.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::host;
+use crate::support::wait_for;
+use crate::watching::{each_fired_once, watch_node};
+
+const E: &str = "'e@127.0.0.1'";
+const WATCH: &str = "otp_side:watch('r@127.0.0.1')";
+const LOST: &str = "noconnection noconnection nodedown";
+/// Long enough for a busy machine not to pass for a frozen one.
+const TICKTIME: &str = "net_ticktime = '4s'";
+const OTP_TICKTIME: &[&str] = &["-kernel", "net_ticktime", "4"];
+
+#[test]
+fn killing_the_otp_node_fires_each_link_and_monitor_exactly_once() {
+    let Some(host) = host() else { return };
+    let (r, e) = (host.start("r", ""), host.start_otp("e", &[], "ok"));
+    watch_node(&r, E);
+    e.signal(Signal::KILL);
+    assert!(each_fired_once(&r).starts_with("e@127.0.0.1 the connection was closed"));
+    assert_eq!(r.status()["peers"], json!([]));
+}
+
+#[test]
+fn killing_the_daemon_gives_nodedown_and_noconnection() {
+    let Some(host) = host() else { return };
+    let (r, e) = (host.start("r", ""), host.start_otp("e", &[], WATCH));
+    r.process.signal(Signal::KILL);
+    wait_for(&e, LOST);
+}
+
+#[test]
+fn n3_a_frozen_otp_node_is_down_after_net_ticktime_and_can_come_back() {
+    let Some(host) = host() else { return };
+    let (r, e) = (host.start("r", TICKTIME), host.start_otp("e", OTP_TICKTIME, "ok"));
+    watch_node(&r, E);
+    e.signal(Signal::STOP);
+    assert_eq!(each_fired_once(&r), "e@127.0.0.1 silent for 4s");
+    e.signal(Signal::CONT);
+    assert_eq!(r.run("call", &["net_adm:ping", E]), "pong");
+}
+
+#[test]
+fn n3_a_frozen_daemon_gives_nodedown_and_noconnection() {
+    let Some(host) = host() else { return };
+    let (r, e) = (host.start("r", TICKTIME), host.start_otp("e", OTP_TICKTIME, WATCH));
+    r.process.signal(Signal::STOP);
+    wait_for(&e, LOST);
+}
+
+#[test]
+fn n3_an_idle_connection_outlives_several_tick_periods() {
+    let Some(host) = host() else { return };
+    // One daemon keeps the default of 60 s, and must still tick often enough for this peer.
+    let (r, s) = (host.start("r", TICKTIME), host.start("s", ""));
+    let e = host.start_otp("e", OTP_TICKTIME, &format!("{WATCH}, otp_side:watch('s@127.0.0.1')"));
+    sleep(Duration::from_secs(13));
+    assert_eq!(e.stdout(), "ready\n");
+    for status in [r.status(), s.status()] {
+        assert_eq!(
+            (&status["peers"], &status["connections"]),
+            (&json!(["e@127.0.0.1"]), &json!(1))
+        );
+    }
+}
+
+#[test]
+fn n1_a_node_that_restarts_unseen_replaces_its_old_connection() {
+    let Some(host) = host() else { return };
+    let (r, old) = (host.start("r", ""), host.start_otp("e", &[], "ok"));
+    watch_node(&r, E);
+    // Its socket stays open, as when its host has lost power. The next run needs no place in epmd.
+    old.signal(Signal::STOP);
+    let _new = host.start_otp("e", &["-dist_listen", "false"], "otp_side:kv('r@127.0.0.1')");
+    assert_eq!(each_fired_once(&r), "e@127.0.0.1 replaced by a new connection");
+}
+
+#[test]
+fn what_a_daemon_says_as_it_stops_arrives() {
+    let Some(host) = host() else { return };
+    let (r, e) = (host.start("r", ""), host.start_otp("e", &[], WATCH));
+    r.process.signal(Signal::TERM);
+    wait_for(&e, "shutdown shutdown nodedown");
+}
