@@ -79,11 +79,15 @@ impl Cluster {
     }
 
     /// Starts a command, with its output going to files.
-    pub(crate) fn launch(&self, mut command: Command) -> Running {
+    pub(crate) fn launch(&self, command: Command) -> Running {
+        self.launch_with(command, Stdio::null())
+    }
+
+    pub(crate) fn launch_with(&self, mut command: Command, stdin: Stdio) -> Running {
         let folder = TempDir::new_in(self.home()).unwrap().keep();
         let (stdout, stderr) = (folder.join("stdout"), folder.join("stderr"));
         command.stdout(File::create(&stdout).unwrap()).stderr(File::create(&stderr).unwrap());
-        Running { child: command.stdin(Stdio::null()).spawn().unwrap(), stdout, stderr }
+        Running { child: command.stdin(stdin).spawn().unwrap(), stdout, stderr }
     }
 
     /// Runs a command that must succeed, and returns its output without the last newline.

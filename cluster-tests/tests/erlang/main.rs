@@ -6,5 +6,7 @@ mod harness;
 
 mod cases;
 mod exports;
+mod languages;
 mod otp;
+mod services;
 mod upgrades;

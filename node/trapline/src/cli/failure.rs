@@ -27,9 +27,14 @@ impl Failure {
         Self { status: WRONG_USAGE, ..Self::new(message) }
     }
 
+    /// The program has chosen its status, with `halt` or `init:stop`, and there is nothing to tell.
+    pub(super) fn chosen(status: u8) -> Self {
+        Self { message: String::new(), status, is_logged: true }
+    }
+
     /// Leaves the telling to `logger`, if that has stderr to itself.
     pub(super) fn through(self, logger: &Logger) -> Self {
-        Self { is_logged: logger.takes_failure(&self.message), ..self }
+        Self { is_logged: self.is_logged || logger.takes_failure(&self.message), ..self }
     }
 
     pub(super) fn report(self) -> ExitCode {

@@ -6,7 +6,7 @@ use std::{future, io, iter};
 
 use tokio::sync::oneshot;
 use tracing::{Level, info};
-use trapline_runtime::internal::{core, expect_function};
+use trapline_runtime::internal::{core, exit_status, expect_function};
 
 use super::args::{Application, NodeFlags};
 use super::{Failure, signals, systemd};
@@ -144,7 +144,7 @@ async fn until_stopped(
     systemd::stopping();
     node.stop().await;
     info!(target: "trapline", "stopped");
-    outcome
+    exit_status(node).map_or(outcome, |status| Err(Failure::chosen(status)))
 }
 
 async fn run_hook(node: &Node, hook: StartHook) -> Result<(), Failure> {

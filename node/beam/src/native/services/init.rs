@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use trapline_runtime::blocking;
 use trapline_runtime::internal::{core, defer, set_exit_status};
+use trapline_runtime::{Node, blocking};
 use trapline_term::{Atom, Term, TermRef, atom, atoms};
 
 use super::Caller;
@@ -64,8 +64,11 @@ fn stop(cx: &mut Context<'_>) {
 
 /// This returns at once, as on OTP. The system keeps only the status's low byte.
 fn stop_with(cx: &mut Context<'_>, status: usize) {
-    let node = cx.guest.node().clone();
-    set_exit_status(&node, status as u8);
+    stop_node(cx.guest.node().clone(), status as u8);
+}
+
+pub(super) fn stop_node(node: Node, status: u8) {
+    set_exit_status(&node, status);
     let tokio = core(&node).tokio().clone();
     defer(move || drop(tokio.spawn(async move { node.stop().await })));
 }

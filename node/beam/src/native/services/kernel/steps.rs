@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use trapline_runtime::{Reason, blocking};
+use trapline_runtime::{Node, Reason, blocking};
 use trapline_term::{Atom, Term, TermRef, atom, atoms};
 
 use super::Service;
 use crate::Beam;
 use crate::native::services::Caller;
+use crate::native::services::init::stop_node;
 use crate::native::{Context, Fault, FromTerm, Result};
 
 natives! { "trapline_kernel":
@@ -92,5 +93,20 @@ fn step<'h>(
 async fn keep<'h>(cx: &mut Context<'h>, module: Atom) -> Result<'h> {
     let progress = cx.state.beam.kernel.progress(Service::of(module).ok_or(Fault::Badarg)?);
     progress.keeper.set(cx.guest.pid()).or(Err(Fault::Badarg))?;
+    let _vital = Vital(cx.guest.node().clone(), module);
     std::future::pending().await
+}
+
+/// As on OTP, the node doesn't go on without one of these services. The application controller ends
+/// when a permanent application has.
+struct Vital(Node, Atom);
+
+impl Drop for Vital {
+    fn drop(&mut self) {
+        let Self(node, service) = self;
+        if !node.is_stopping() {
+            tracing::error!(?service, "a service of Erlang's kernel has ended, so the node stops");
+            stop_node(node.clone(), 1);
+        }
+    }
 }
