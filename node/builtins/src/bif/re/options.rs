@@ -123,9 +123,8 @@ fn number(term: TermRef<'_>) -> Option<u32> {
     i32::try_from(term.as_int()?).ok()?.try_into().ok()
 }
 
-/// OTP takes what is no atom for `index`.
 fn form(name: TermRef<'_>) -> Option<Form> {
-    Some(match name.as_atom().map_or("index", |name| name.as_str()) {
+    Some(match name.as_atom()?.as_str() {
         "index" => Form::Index,
         "list" => Form::List,
         "binary" => Form::Binary,

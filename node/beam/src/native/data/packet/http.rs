@@ -175,9 +175,9 @@ impl<'h> Http<'_, 'h> {
         // An IPv6 address has colons of its own, between brackets.
         let bracket =
             authority.iter().position(|&byte| byte == b']').filter(|_| authority[0] == b'[');
-        let mut rest = Scanner(&authority[bracket.unwrap_or(0)..]);
-        rest.take(|byte| byte != b':');
-        let host = self.string(&authority[..authority.len() - rest.0.len()]);
+        let colon = authority.iter().position(|&byte| byte == b':').unwrap_or(authority.len());
+        let (host, rest) = authority.split_at(bracket.map_or(colon, |at| at + 1));
+        let (host, mut rest) = (self.string(host), Scanner(rest));
         let port = rest.skip(b":").and_then(|()| rest.number());
         let port = port.filter(|&port| port != 0 && rest.0.is_empty());
         let port = port.map_or(atom!("undefined").into(), TermRef::from);
