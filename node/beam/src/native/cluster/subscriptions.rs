@@ -30,11 +30,25 @@ fn monitor_nodes_with<'h>(
         _ => refuse(cx, atom!("invalid_options"), options),
     };
     match parsed {
-        Ok(subscription) if on => cx.guest.subscribe(subscription),
+        Ok(subscription) if on => subscribe(cx, subscription),
         Ok(subscription) => cx.guest.unsubscribe(subscription),
         Err(reason) => return cx.make((atoms::ERROR, reason)),
     }
     atoms::OK.into()
+}
+
+/// OTP starts `global` before any connection. Here it starts on first use, so it is told of the
+/// connections that it has missed. It takes no harm from hearing of one twice.
+fn subscribe(cx: &mut Context<'_>, subscription: Subscription) {
+    cx.guest.subscribe(subscription);
+    if cx.guest.info().name != Some(atom!("global_name_server")) {
+        return;
+    }
+    for peer in cx.guest.connections().into_iter().filter(|peer| peer.is_up && !peer.is_hidden) {
+        let info = Entries([(atom!("connection_id"), peer.id)]);
+        let nodeup = cx.make((atoms::NODEUP, peer.node, info));
+        cx.guest.tell_self(nodeup.to_term());
+    }
 }
 
 fn refuse<'h>(cx: &mut Context<'h>, why: Atom, culprit: impl IntoTerm<'h>) -> Parsed<'h> {
