@@ -10,6 +10,7 @@ mod otp;
 #[path = "../cluster/watching.rs"]
 mod watching;
 
+mod calling;
 mod failures;
 mod finding;
 mod guards;

@@ -1,0 +1,94 @@
+//! A daemon with what Erlang nodes call, and what calls them.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use trapline::{
+    Addr, CallError, Dest, Handled, Mfa, Never, NodeName, Priority, Process, Reply, Server,
+    ServerMessage, Term, To, process,
+};
+
+#[process(name = "test:divide")]
+async fn divide(dividend: i64, divisor: i64) -> i64 {
+    dividend / divisor
+}
+
+#[process(name = "test:parse")]
+async fn parse(text: String) -> Result<u8, String> {
+    text.parse().or(Err("no byte".into()))
+}
+
+#[process(name = "test:tell")]
+async fn tell(to: Addr<Term>, message: Term) {
+    to.send(message).await;
+}
+
+struct Tally(u64);
+
+#[derive(Serialize, Deserialize)]
+enum Request {
+    Get(Reply<u64>),
+}
+
+impl Server for Tally {
+    type Call = Request;
+    type Cast = u64;
+    type Info = Never;
+
+    async fn handle_call(&mut self, Request::Get(reply): Request, _: &Process<Never>) -> Handled {
+        reply.send(self.0).await;
+        Ok(())
+    }
+
+    async fn handle_cast(&mut self, more: u64, _: &Process<Never>) -> Handled {
+        self.0 = self.0.checked_add(more).ok_or("too many")?;
+        Ok(())
+    }
+
+    fn state(&self) -> Term {
+        self.0.into()
+    }
+}
+
+#[process(name = "test:tally")]
+async fn tally(p: Process<To<Tally>>, start: u64) {
+    Tally(start).serve(p).await;
+}
+
+fn text(result: Result<u64, CallError>) -> String {
+    result.map_or_else(|error| error.to_string(), |number| number.to_string())
+}
+
+/// Applies a function that should give a number, and says what came of that.
+#[process(name = "test:apply")]
+async fn apply(
+    p: Process<()>,
+    node: NodeName,
+    name: (String, String),
+    args: Vec<Term>,
+    ms: u64,
+) -> String {
+    let function = Mfa::new(name.0, name.1, args).typed::<(), u64>();
+    text(p.node().apply(node, function).timeout(Duration::from_millis(ms)).await)
+}
+
+/// Calls a `gen_server` likewise.
+#[process(name = "test:ask")]
+async fn ask(p: Process<()>, server: Dest, request: Term) -> String {
+    let server = p.node().addr::<ServerMessage<(Term, Reply<u64>), Never, Never>>(server);
+    text(server.ask(|reply| (request, reply)).await)
+}
+
+/// Spawns with an option that an Erlang node has, and with one that it lacks.
+#[process(name = "test:spawn_with_options")]
+async fn spawn_with_options(p: Process<()>, node: NodeName) -> [Result<Addr<Term>, String>; 2] {
+    let sleep = || Mfa::new("timer", "sleep", (60_000,));
+    let low = p.spawner().priority(Priority::Low).spawn_on(node, sleep()).await;
+    let named = p.spawner().register("sleeper").spawn_on(node, sleep()).await;
+    [low, named].map(|spawned| spawned.map_err(|error| error.to_string()))
+}
+
+fn main() -> ExitCode {
+    trapline::main()
+}
