@@ -34,7 +34,7 @@ pub async fn keep<M, A: Arguments, R>(p: Process<Term>, start: Mfa<M, A, R>) {
         Ok(application) => run(&keeper, application).await.unwrap_or_else(identity),
         Err(reason) => reason,
     };
-    keeper.exit(ended).await
+    keeper.exit(ended).await;
 }
 
 fn application_of<M, A: Arguments, R>(

@@ -107,7 +107,7 @@ impl Flags {
                 self.min_bin_vheap_size = usize::from_term(value)?.max(least.min_bin_vheap_size);
             }
             "min_heap_size" => {
-                self.min_heap_size = usize::from_term(value)?.max(least.min_heap_size)
+                self.min_heap_size = usize::from_term(value)?.max(least.min_heap_size);
             }
             _ => return None,
         }
