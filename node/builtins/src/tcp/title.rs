@@ -18,7 +18,7 @@ use super::raw::Attachment;
 
 /// What a title is to.
 pub(super) trait Device: Any + Send + Sync {
-    /// Called once.
+    /// Closing again does no harm.
     fn close(&self);
 }
 

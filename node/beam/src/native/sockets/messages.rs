@@ -11,6 +11,8 @@ use super::port::{Stage, State};
 use super::{closed, reason};
 use crate::native::data::packet::{self, Packet};
 
+const TLS_HEADER: usize = 5;
+
 /// A packet that has been received.
 pub(super) enum Content {
     /// The first `listed` bytes go in a list. With `None` all do, and no binary follows them.
@@ -64,7 +66,10 @@ impl State {
         let (packet, mut bytes) = (self.packet(), frame.into_bytes());
         self.received.count(self.settings.prefix_len() + bytes.len());
         let (mut heap, port) = (Heap::default(), Term::from(self.port));
-        if let Some(term) = packet::parse(&mut heap.alloc(), packet, port.as_ref(), &bytes) {
+        // The type may have been changed since the frame was cut.
+        if (packet != Packet::Tls || bytes.len() >= TLS_HEADER)
+            && let Some(term) = packet::parse(&mut heap.alloc(), packet, port.as_ref(), &bytes)
+        {
             if packet == Packet::Tls {
                 return Content::Tls(term.to_term());
             }

@@ -98,16 +98,16 @@ impl Plan {
             Some(("ip" | "ifaddr", value)) => self.host = Some(Host::from_term(value)?),
             Some(("port", value)) => self.port = u16::from_term(value)?,
             Some(("backlog", value)) => {
-                self.backlog = u16::try_from(value.as_int()?.min(0xFFFF)).ok()?.into()
+                self.backlog = u16::try_from(value.as_int()?.min(0xFFFF)).ok()?.into();
             }
             Some(("inet_backend", value)) if value == atom!("inet") || value == atom!("socket") => {
             }
             Some(("protocol", value)) if value == atom!("tcp") => {}
             Some(("tcp_module", value)) if value == atom!("inet_tcp") => {
-                self.family = Some(Family::V4)
+                self.family = Some(Family::V4);
             }
             Some(("tcp_module", value)) if value == atom!("inet6_tcp") => {
-                self.family = Some(Family::V6)
+                self.family = Some(Family::V6);
             }
             None if let Some(family) = Family::from_term(option) => self.family = Some(family),
             _ => self.settings.read(option, &mut self.changes)?,

@@ -66,7 +66,7 @@ fn limits(packet: Packet, options: List<'_>) -> Option<Limits> {
             "packet_size" => limits.packet_size = limit,
             "line_length" => limits.line_length = limit,
             "line_delimiter" if packet == Packet::Line => {
-                limits.delimiter = value.try_into().ok()?
+                limits.delimiter = value.try_into().ok()?;
             }
             _ => return None,
         }

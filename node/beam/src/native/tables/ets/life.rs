@@ -63,19 +63,19 @@ fn read_options<'h>(
 ) -> Option<(Options, Option<Recipient>)> {
     let (mut options, mut heir, mut is_decentralized) =
         (Options { name, ..Options::default() }, None, None);
-    let hints = &mut options.hints;
+    let (hints, mut names_order) = (&mut options.hints, false);
     for item in list {
         match option(item)? {
             // As in OTP, naming a default undoes no earlier option.
             ("set" | "protected", []) => {}
-            ("ordered_set", []) => options.kind = Kind::OrderedSet,
+            ("ordered_set", []) => (options.kind, names_order) = (Kind::OrderedSet, true),
             ("bag", []) => options.kind = Kind::Bag,
             ("duplicate_bag", []) => options.kind = Kind::DuplicateBag,
             ("named_table", []) => options.named = true,
             ("compressed", []) => hints.compressed = true,
             (name, []) => options.access = access(name)?,
             ("keypos", &[at]) => {
-                options.key_position = usize::from_term(at).filter(|&at| at > 0)?
+                options.key_position = usize::from_term(at).filter(|&at| at > 0)?;
             }
             ("heir", values) => heir = read_heir(cx, values)?,
             ("read_concurrency", [flag]) => hints.read_concurrency = flag.as_bool()?,
@@ -90,7 +90,7 @@ fn read_options<'h>(
     if options.access == Access::Private {
         (hints.read_concurrency, hints.write_concurrency, hints.is_automatic) = Default::default();
     }
-    let by_default = hints.is_automatic || options.kind == Kind::OrderedSet;
+    let by_default = hints.is_automatic || names_order;
     hints.decentralized_counters =
         hints.write_concurrency && is_decentralized.unwrap_or(by_default);
     Some((options, heir))
@@ -151,7 +151,7 @@ fn set_options<'h>(
         match option(item)? {
             ("heir", values) if heir.is_none() => heir = Some(read_heir(cx, values)?),
             ("protection", [name]) if protection.is_none() => {
-                protection = Some(access(name.as_atom()?.as_str())?)
+                protection = Some(access(name.as_atom()?.as_str())?);
             }
             _ => return None,
         }
@@ -179,8 +179,9 @@ fn whereis<'h>(cx: &mut Context<'h>, name: Atom) -> TermRef<'h> {
     table.map_or(atoms::UNDEFINED.into(), |table| identifier(&mut cx.heap, &table))
 }
 
-fn rename<'h>(cx: &mut Context<'h>, table: TermRef<'h>, name: Atom) -> Result<'h> {
+fn rename<'h>(cx: &mut Context<'h>, table: TermRef<'h>, name: TermRef<'h>) -> Result<'h> {
     let Table { raw, caller } = Table::open(cx, table)?;
+    let name = name.as_atom().ok_or(Fault::Badarg)?;
     match raw.rename(caller, name) {
         Err(TableError::NameTaken(_)) => return Err(Fault::Badarg),
         renamed => renamed?,

@@ -186,8 +186,8 @@ async fn replace<'h>(cx: &mut Context<'h>, table: TermRef<'h>, spec: Term) -> Re
 }
 
 fn reference_to<'h>(cx: &mut Context<'h>, spec: MatchSpec) -> TermRef<'h> {
-    // The program is about as large as its source, which it keeps.
-    let bytes = 2 * spec.source().memory();
+    // The source weighs as much as the compiled specs in it, so a chain of them needs a bound.
+    let bytes = spec.source().memory().min(1 << 20);
     resource::make(cx, spec, bytes)
 }
 
