@@ -140,9 +140,11 @@ pub(crate) async fn stop(beam: Arc<Beam>, node: Node) {
         end(&node, holder(&node, name), &[name]).await;
     }
     end(&node, keeper(Service::Logger), &["logger_sup", "logger"]).await;
+    // The stop then kills what these have led, such as `global`'s helpers.
     let leaders = beam.kernel.services.iter().map(|progress| &progress.leader);
     for &leader in leaders.chain([&beam.kernel.leader]).filter_map(OnceLock::get) {
         node.kill(leader).await;
+        outlive(&node, leader).await;
     }
 }
 
@@ -157,10 +159,14 @@ fn holder(node: &Node, name: &str) -> Option<Pid> {
 /// Tells a process to shut down, and waits until the holders of `names` have.
 async fn end(node: &Node, process: Option<Pid>, names: &[&str]) {
     let Some(process) = process else { return };
-    let mailbox = node.local_mailbox();
     node.send_exit(process, Reason::SHUTDOWN).await;
     for pid in names.iter().filter_map(|name| holder(node, name)) {
-        mailbox.monitor(Dest::Pid(pid), drop).await;
-        let _ = mailbox.receive().await;
+        outlive(node, pid).await;
     }
+}
+
+async fn outlive(node: &Node, process: Pid) {
+    let mailbox = node.local_mailbox();
+    mailbox.monitor(Dest::Pid(process), drop).await;
+    let _ = mailbox.receive().await;
 }
