@@ -92,7 +92,7 @@ impl Code {
                 .ok_or_else(|| CompileError::new(message(PCRE2_ERROR_NOMEMORY), 0))?;
             pcre2_set_newline_8(context.get(), syntax.newline);
             pcre2_set_bsr_8(context.get(), syntax.backslash_r);
-            let (text, len) = (pattern.as_ptr(), pattern.len());
+            let (text, len) = (address_of(pattern), pattern.len());
             let options = syntax.options | PCRE2_AUTO_CALLOUT;
             let code = pcre2_compile_8(text, len, options, &mut error, &mut offset, context.get());
             Owned::new(code, pcre2_code_free_8)
@@ -221,7 +221,7 @@ impl<'a> Matcher<'a> {
             return Err(SearchError::BadOffset);
         }
         let (data, context) = (self.data.get(), self.context.get());
-        let (subject, len) = (self.subject.as_ptr(), self.subject.len());
+        let (subject, len) = (address_of(self.subject), self.subject.len());
         // SAFETY: all the objects are alive, the meter is set anew for each call and outlives it,
         // and the module's header says why the subject needs no check.
         let outcome = unsafe {
@@ -251,6 +251,13 @@ unsafe extern "C" fn count_step(callout: *const Callout, meter: *mut c_void) -> 
     // SAFETY: the caller's promise.
     let (callout, meter) = unsafe { (&*callout, &mut *meter.cast::<Meter<'_>>()) };
     if meter.step(callout.current_position).is_continue() { 0 } else { PCRE2_ERROR_CALLOUT }
+}
+
+/// An empty slice may have the address 1. The library subtracts a newline's length from the end of
+/// the text, which would wrap around and let it read there.
+fn address_of(text: &[u8]) -> *const u8 {
+    static ZEROS: [u8; 16] = [0; 16];
+    if text.is_empty() { ZEROS[8..].as_ptr() } else { text.as_ptr() }
 }
 
 /// The library's version and its date.

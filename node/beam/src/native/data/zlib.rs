@@ -12,7 +12,7 @@ use trapline_builtins::iodata;
 use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION, Checkpoint};
 use trapline_term::{Binary, TermRef, atom};
 
-use crate::native::{Fault, Result};
+use crate::native::{Context, Fault, Result};
 
 /// The plain bytes between two preemption points.
 const CHUNK: usize = 4096;
@@ -24,7 +24,7 @@ natives! { "zlib":
     "compress" / 1 => sliced compress,
     "gunzip" / 1 => sliced gunzip,
     "gzip" / 1 => sliced gzip,
-    "uncompress" / 1 => sliced uncompress,
+    "uncompress" / 1 => traps uncompress,
     "unzip" / 1 => sliced unzip,
     "zip" / 1 => sliced zip,
 }
@@ -43,8 +43,19 @@ async fn gzip(data: TermRef<'_>) -> Result<'_, Binary> {
     deflate(data, encoder, GzEncoder::finish).await
 }
 
-async fn uncompress(data: TermRef<'_>) -> Result<'_, Binary> {
-    inflate(ZlibDecoder::new(io::Cursor::new(iodata::to_binary(data).await?))).await
+async fn uncompress<'h>(cx: &mut Context<'h>, data: TermRef<'h>) -> Result<'h, Binary> {
+    let packed = iodata::to_binary(data).await?;
+    match dictionary_of(&packed) {
+        Some(checksum) => Err(Fault::tagged(cx, atom!("need_dictionary"), checksum.into())),
+        None => inflate(ZlibDecoder::new(io::Cursor::new(packed))).await,
+    }
+}
+
+/// The checksum of the dictionary that a valid zlib header asks for.
+fn dictionary_of(packed: &[u8]) -> Option<u32> {
+    let &[method, flags, a, b, c, d] = packed.first_chunk()?;
+    let is_valid = method & 0x8F == 8 && u16::from_be_bytes([method, flags]).is_multiple_of(31);
+    (is_valid && flags & 0x20 != 0).then(|| u32::from_be_bytes([a, b, c, d]))
 }
 
 /// This format has no checksum, so only the decoder can notice damage. One with a sliding window

@@ -73,7 +73,8 @@ async fn the_built_ins_agree_with_otp() {
         );
     }
     assert!(differences.is_empty(), "these differ: {:?}", differences.keys());
-    assert!(0 < failed && failed < made, "the arguments are all good, or all bad");
+    assert!(failed < made, "no call has good arguments");
+    assert!(failed > 0 || !only.is_empty(), "no call has bad arguments");
 }
 
 #[tokio::test]

@@ -26,7 +26,7 @@ argument(Kind) ->
     end.
 
 %% These would take too much memory.
-is_left_out(copy, [_, Times]) -> is_integer(Times, 1000, 1 bsl 62);
+is_left_out(copy, [_, Times]) -> is_integer(Times, 1000, 1 bsl 64);
 is_left_out(make_tuple, [Size | _]) -> is_integer(Size, 1000, 1 bsl 24);
 is_left_out(Shift, [_, Bits]) when Shift =:= 'bsl'; Shift =:= 'bsr' ->
     is_integer(Bits) andalso is_integer(abs(Bits), 10000, 1 bsl 23);
@@ -41,6 +41,15 @@ is_left_out(Function, [Term, Options]) when
 ->
     lists:member(local, Options) andalso
         (Function =:= term_to_iovec orelse holds(Term, [<<113, 119>>, <<"arguments">>]));
+%% It returns a checksum that no data has, if it is given no more data.
+is_left_out(adler32, [Sum, _]) when is_integer(Sum) ->
+    Sum band 16#FFFF >= 65521 orelse Sum bsr 16 band 16#FFFF >= 65521;
+%% In UTF-16 and UTF-32, it doesn't check that what follows a bad character is chardata.
+is_left_out(Function, [Data, From | _]) when
+    Function =:= characters_to_binary orelse Function =:= characters_to_list,
+    From =:= utf16 orelse From =:= utf32 orelse is_tuple(From)
+->
+    outcomes:of_calls(unicode, characters_to_list, [[Data, latin1]]) =:= [{error, badarg}];
 %% It takes two signs if many digits follow.
 is_left_out(binary_to_integer, [<<"+-", Digits/binary>> | _]) ->
     byte_size(Digits) > 9;
@@ -300,6 +309,7 @@ re() ->
         {[run], [Text(subject), Pattern, {options, Running}]},
         {[run], [Text(subject), Pattern, {options, Running ++ Flags}]},
         {[run], [subject, regex, {among, [[global], [global, unicode], [global, multiline, {newline, any}]]}]},
+        {[run], [{just, ""}, {among, ["$", ".", "^", "\\Z", ""]}, {among, [[{newline, crlf}], [{newline, crlf}, multiline]]}]},
         {[replace], [subject, Pattern, {among, ["x", "[&]", "\\1"]}, {options, [{just, global}, Return | Searching]}]},
         {[split], [subject, Pattern, {options, [{among, [trim, group, unicode]}, {tagged, parts, index}, Return]}]}
     ].
