@@ -256,6 +256,8 @@ mod manual {
     mod configuration {}
     #[doc = include_str!("../../../docs/elixir.md")]
     mod elixir {}
+    #[doc = include_str!("../../../docs/erlang.md")]
+    mod erlang {}
     #[doc = include_str!("../../../docs/finding.md")]
     mod finding {}
     #[doc = include_str!("../../../docs/guide.md")]

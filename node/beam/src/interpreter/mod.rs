@@ -263,7 +263,7 @@ pub(crate) fn run<'h>(
                 operate!(Operator::Add, f.get(a), f.get(b).as_small(), dst);
             }
             Increment { src, by, ref dst, .. } => {
-                operate!(Operator::Add, f.get(src), Some(by), dst)
+                operate!(Operator::Add, f.get(src), Some(by), dst);
             }
             Arithmetic { operator, a, b, ref dst, .. } => {
                 operate!(operator, f.read(a), f.read(b).as_small(), dst);

@@ -1,34 +1,37 @@
-//! Which of OTP's built-ins have no native. `unsupported.txt` must name just those.
+//! The manual's table of what is supported is the one that OTP and the natives give.
 
-use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
 
-use trapline_term::{Term, TermRef};
+use trapline_term::etf;
 
 use crate::support::{apply, node, on_otp};
 
-const BUILT_INS: &str = "[{M, F, A} \
-    || M <- [binary, erlang, ets, lists, maps, math, re, string, unicode], \
-    {F, A} <- M:module_info(exports), erlang:is_builtin(M, F, A)]";
+const BEFORE: &str = "<!-- Generated. To renew it: RENEW=1 scripts/test the_manuals_table -->\n\n";
 
 #[tokio::test]
-async fn every_built_in_is_there_or_is_listed_as_unsupported() {
-    let folder = tempfile::tempdir().unwrap();
-    let Some(built_ins) = on_otp(folder.path(), BUILT_INS) else { return };
+async fn the_manuals_table_of_built_ins_is_current() {
+    let home = tempfile::tempdir().unwrap();
+    let folder = home.path();
+    fs::write(folder.join("support_table.erl"), include_str!("support_table.erl")).unwrap();
+    let script = "{ok, _} = compile:file(support_table), support_table:candidates()";
+    let Some(candidates) = on_otp(folder, script) else { return };
 
-    let (node, mut missing) = (node(folder.path(), false), BTreeSet::new());
-    for built_in in built_ins.as_list().unwrap() {
-        let Some(&[module, function, arity]) = built_in.as_tuple() else { panic!("{built_in}") };
-        let args = [module, function, arity].map(TermRef::to_term).into();
-        if apply(&node, "erlang", "is_builtin", args).await.unwrap() != Term::from(true) {
-            missing.insert(format!("{module}:{function}/{arity}"));
-        }
-    }
+    let node = node(folder, false);
+    let natives = apply(&node, "support_table", "natives", vec![candidates]).await.unwrap();
     node.stop().await;
+    let mut encoded = Vec::new();
+    etf::encode(natives.as_ref(), &mut encoded);
+    fs::write(folder.join("natives"), encoded).unwrap();
+    let script = "{ok, N} = file:read_file(natives), support_table:markdown(binary_to_term(N))";
+    let table: String = on_otp(folder, script).unwrap().to().unwrap();
 
-    let lines = include_str!("unsupported.txt").lines().filter(|line| !line.starts_with('#'));
-    let listed = lines.flat_map(str::split_whitespace).map(String::from).collect();
-    let (unlisted, stale): (Vec<_>, Vec<_>) =
-        (missing.difference(&listed).collect(), listed.difference(&missing).collect());
-    assert!(unlisted.is_empty(), "these have no native: {unlisted:?}");
-    assert!(stale.is_empty(), "these are listed as unsupported, but have a native: {stale:?}");
+    let page = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/erlang.md");
+    let text = fs::read_to_string(&page).unwrap();
+    let (before, rest) = text.split_once(BEFORE).unwrap();
+    let (shown, after) = rest.split_once("\n\n").unwrap();
+    match std::env::var_os("RENEW") {
+        Some(_) => fs::write(page, format!("{before}{BEFORE}{table}\n{after}")).unwrap(),
+        None => assert_eq!(shown, table.trim_end(), "docs/erlang.md is out of date"),
+    }
 }
