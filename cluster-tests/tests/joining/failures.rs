@@ -88,3 +88,12 @@ fn what_a_daemon_says_as_it_stops_arrives() {
     r.process.signal(Signal::TERM);
     wait_for(&e, "shutdown shutdown nodedown");
 }
+
+#[test]
+fn t3_a_call_that_is_first_to_need_a_slow_connection_is_not_lost() {
+    let Some(host) = host() else { return };
+    let (r, _e) = (host.start("r", "connect_trap = '0s'"), host.start_otp("e", &[], "ok"));
+    // This monitors its server, and then sends with `noconnect`.
+    let server = format!("{{application_controller,{E}}}");
+    assert!(r.run("call", &["gen_server:call", &server, "which_applications"]).contains("kernel"));
+}

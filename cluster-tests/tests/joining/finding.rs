@@ -17,7 +17,8 @@ fn start_without_otp<'a>(host: &'a Host, alive: &str) -> Daemon<'a> {
 fn a_host_without_otp_has_a_node_serve_as_epmd_and_another_take_over() {
     let Some(host) = Host::without_epmd(SCENARIOS).inspect(compile) else { return };
     let (first, second) = (start_without_otp(&host, "first"), start_without_otp(&host, "second"));
-    let script = r#"{ok, [{"e", _}, {"first", _}, {"second", _}]} = net_adm:names({127, 0, 0, 1})"#;
+    let script = r#"{ok, Names} = net_adm:names({127, 0, 0, 1}),
+        [{"e", _}, {"first", _}, {"second", _}] = lists:sort(Names)"#;
     let _e = host.start_otp("e", &[], &format!("{script}, otp_side:kv('second@127.0.0.1')"));
     assert_eq!(first.run("call", &["net_adm:ping", "'e@127.0.0.1'"]), "pong");
     // Between two daemons, too, a name that epmd knows means Erlang's protocol.

@@ -105,7 +105,7 @@ control(Term) ->
 %% An Erlang sender can't be made to wait for a mailbox, so it passes the bound up to the hard cap.
 -spec overflow(node()) -> true.
 overflow(Node) ->
-    Deaf = erpc:call(Node, test, bounded, [100]),
+    {ok, Deaf} = erpc:call(Node, test, bounded, [100]),
     monitor_node(Node, true),
     Monitor = monitor(process, Deaf),
     [Deaf ! N || N <- lists:seq(1, 90)],

@@ -53,6 +53,7 @@ impl<'a, M: Send + 'static> Sending<'a, M> {
     }
 
     /// Hands the message back if the receiver's node is not connected: Erlang's `noconnect`.
+    /// An attempt that is old enough to buffer signals counts as a connection.
     pub fn no_connect(self) -> CheckedSend<'a, M> {
         self.checked().no_connect()
     }
@@ -66,6 +67,7 @@ impl<M: Send + 'static> CheckedSend<'_, M> {
     }
 
     /// Hands the message back if the receiver's node is not connected: Erlang's `noconnect`.
+    /// An attempt that is old enough to buffer signals counts as a connection.
     pub fn no_connect(mut self) -> Self {
         self.transfer.may_connect = false;
         self

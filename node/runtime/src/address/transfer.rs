@@ -234,7 +234,11 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
         payload.passes_bound = self.class != Class::Ordinary || patience == Patience::Force;
         let peer = match self.may_connect {
             true => core.route(node)?,
-            false => core.peers.get(node).filter(|p| p.is_up()).ok_or(SendFailure::NotConnected)?,
+            false => core
+                .peers
+                .get(node)
+                .filter(|peer| peer.takes_signals())
+                .ok_or(SendFailure::NotConnected)?,
         };
         let seat = if payload.passes_bound { None } else { peer.seat(to) };
         let window_is_shut = seat.as_ref().is_some_and(|seat| !seat.is_cleared());

@@ -31,6 +31,8 @@ pub(crate) enum Entry {
     Impatient,
     /// Its sender is on another node, and has done its waiting there.
     Committed,
+    /// It comes from a node that can't be made to wait, so only the hard cap stops it.
+    Unpaced,
 }
 
 /// A message that waits. It has a lock of its own, so that it can be reviewed outside the inbox's.
@@ -132,7 +134,8 @@ impl Gate {
             return Ok(message);
         }
         Err(match (self.bound.overflow(), entry) {
-            (Overflow::Wait, Entry::Committed) => return Ok(message),
+            (Overflow::Wait, Entry::Unpaced) if self.is_capped(len) => Pushed::Overflow(message),
+            (Overflow::Wait, Entry::Committed | Entry::Unpaced) => return Ok(message),
             (Overflow::Wait, _) if starving && self.is_capped(len) => Pushed::Overflow(message),
             (Overflow::Wait, _) if starving => return Ok(message),
             (Overflow::Wait, Entry::Impatient) => Pushed::Full(message),

@@ -92,9 +92,13 @@ impl Peer {
         let exempt = payload.passes_bound || matches!(to, Target::Alias(_));
         let message = Encoded::new(&self.node, payload, call);
         let mut bounded = false;
-        let entered = process.enter(message.into_message(), || {
-            bounded = !exempt;
-            if exempt { Entry::Exempt } else { Entry::Committed }
+        let entered = process.enter(message.into_message(), || match (exempt, self.is_erlang()) {
+            (true, _) => Entry::Exempt,
+            (false, true) => Entry::Unpaced,
+            (false, false) => {
+                bounded = true;
+                Entry::Committed
+            }
         });
         match entered {
             Err(KeptOut::Refused(message, SendFailure::Full)) => turn_down(message, Refusal::Full),

@@ -129,6 +129,12 @@ impl Peer {
         matches!(self.state.lock().phase, Phase::Up | Phase::Draining)
     }
 
+    /// Whether senders have no attempt to wait for. One that has grown old takes their signals, so
+    /// a process that it has let run on must not find the node unconnected.
+    pub(crate) fn takes_signals(&self) -> bool {
+        matches!(self.state.lock().phase, Phase::Buffering | Phase::Up | Phase::Draining)
+    }
+
     /// Says that the connection speaks Erlang's protocol. This comes before [`Peer::up`].
     pub fn mark_erlang(&self) {
         self.is_erlang.store(true, Relaxed);
