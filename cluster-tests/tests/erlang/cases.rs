@@ -1,8 +1,13 @@
 //! The programs in `cases/`, each of which must print what it printed on OTP.
 
+#[expect(dead_code, reason = "the cases use only part of it")]
+#[path = "../joining/support.rs"]
+mod joining;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use self::joining::{Host, free_port};
 use crate::harness::{Cluster, Running, STOCK};
 use crate::otp::{compile, with_otp};
 
@@ -88,4 +93,33 @@ fn the_cluster_cases_pass() {
 #[test]
 fn the_cluster_cases_pass_with_a_collection_at_every_safe_point() {
     on_two_nodes(true);
+}
+
+/// The cases dial a node that isn't there, which would otherwise be looked for on the default port.
+fn erlang_config() -> String {
+    format!("[addresses]\n'nobody@127.0.0.1' = '127.0.0.1:{}'", free_port())
+}
+
+#[test]
+fn the_cluster_cases_pass_with_otp_as_the_peer() {
+    let Some(host) = Host::of(STOCK) else { return };
+    let cases = Case::all("cluster", &host.cluster);
+    assert_none(cases.iter().zip(1..).filter_map(|(case, number)| {
+        let _peer = host.start_otp(&format!("b{number}"), &[], "ok");
+        let (mut run, _) =
+            host.node_command("run", &format!("a{number}@127.0.0.1"), &erlang_config());
+        run.args([&case.main, &format!("'b{number}@127.0.0.1'")]);
+        case.fault_in(host.cluster.launch(run))
+    }));
+}
+
+#[test]
+fn the_cluster_cases_pass_on_otp_with_a_daemon_as_the_peer() {
+    let Some(host) = Host::of(STOCK) else { return };
+    let cases = Case::all("cluster", &host.cluster);
+    assert_none(cases.iter().zip(1..).filter_map(|(case, number)| {
+        let peer = host.start(&format!("b{number}"), &erlang_config());
+        let script = format!("{}({}), halt()", case.main, peer.atom());
+        case.fault_in(host.erl(&["-name", &format!("a{number}@127.0.0.1")], &script))
+    }));
 }

@@ -6,12 +6,14 @@
 // The `process` attribute expands to paths in `trapline`, which would take long to instrument.
 extern crate self as trapline;
 
+mod erlang;
 mod external;
 mod frames;
 mod loader;
 mod memory;
 mod text;
 
+pub use erlang::erlang;
 pub use external::external;
 pub use frames::frames;
 pub use loader::loader;
@@ -72,6 +74,11 @@ mod tests {
     #[test]
     fn the_frames_seeds_pass() {
         replay("frames", frames);
+    }
+
+    #[test]
+    fn the_seeds_of_erlangs_protocol_pass() {
+        replay("erlang", erlang);
     }
 
     #[test]

@@ -4,8 +4,9 @@
 //! An input is one byte that picks the [`Scene`], and then frames, each after its length as a
 //! varint.
 
+pub(crate) mod residents;
+
 mod accomplice;
-mod residents;
 
 use std::collections::{HashMap, VecDeque};
 use std::num::{NonZeroU32, NonZeroUsize};
@@ -80,14 +81,19 @@ async fn play(Scene { role, name }: Scene, mut input: &[u8]) -> Result<(), Cause
     };
 
     opening.close(&mut roster, Cause::Disconnected);
-    settle(&node).await;
+    assert_forgotten(&node, &roster).await;
+    outcome
+}
+
+/// Checks that nothing is left of a connection that has ended.
+pub(crate) async fn assert_forgotten(node: &Node, roster: &Roster<Table>) {
+    settle(node).await;
     let status = node.status();
     assert!(roster.is_empty() && status.peers.is_empty() && status.connecting.is_empty());
     for process in node.processes() {
         let mut tied = process.links.iter().chain(&process.monitored_by);
         assert!(tied.all(|pid| pid.node() == node.name().atom()), "{process:?}");
     }
-    outcome
 }
 
 fn open(
@@ -194,7 +200,7 @@ fn next_frame(input: &mut &[u8]) -> Result<Frame, Cause> {
 }
 
 /// Lets the node's processes run until they all wait.
-async fn settle(node: &Node) {
+pub(crate) async fn settle(node: &Node) {
     loop {
         yield_now().await;
         if node.status().run_queue == 0 {
@@ -203,6 +209,6 @@ async fn settle(node: &Node) {
     }
 }
 
-fn named(name: &str) -> NodeName {
+pub(crate) fn named(name: &str) -> NodeName {
     name.parse().unwrap()
 }

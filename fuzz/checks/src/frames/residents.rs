@@ -13,7 +13,7 @@ enum Request {
     Hold(Reply<Term>),
 }
 
-pub(super) fn spawn(node: &Node, peer: Incarnation) {
+pub(crate) fn spawn(node: &Node, peer: Incarnation) {
     let far = Pid::new(peer.name, 1, peer.creation);
     node.spawner().register("server").spawn(server()).unwrap();
     node.spawner().register("full").bound(Bound::wait(1)).spawn(deaf()).unwrap();

@@ -193,8 +193,7 @@ impl Client {
     /// Loads `.beam` files, and gives their modules. With `purge` this kills the processes that run
     /// a version which must go.
     pub async fn load(&self, files: Vec<ModuleFile>, purge: bool) -> Result<Vec<String>, Error> {
-        let file =
-            |ModuleFile { name, bytes }| pb::load_request::File { name, content: bytes.into() };
+        let file = |ModuleFile { name, bytes }| pb::load_request::File { name, content: bytes };
         let request = pb::LoadRequest { files: files.into_iter().map(file).collect(), purge };
         match self.rpc.clone().load(self.request(request)).await {
             Err(status) if status.code() == Code::FailedPrecondition => {

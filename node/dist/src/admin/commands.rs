@@ -142,8 +142,7 @@ impl Admin for Commands {
 
     async fn load(&self, request: Request<pb::LoadRequest>) -> Answer<pb::LoadResponse> {
         let pb::LoadRequest { files, purge } = request.into_inner();
-        let files =
-            files.into_iter().map(|it| ModuleFile { name: it.name, bytes: it.content.into() });
+        let files = files.into_iter().map(|it| ModuleFile { name: it.name, bytes: it.content });
         let modules = load_modules(&self.node, files.collect(), purge).await.map_err(|error| {
             let is_in_use = !error.users().is_empty();
             failure(if is_in_use { Code::FailedPrecondition } else { Code::InvalidArgument }, error)

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use trapline_runtime::internal::{Payload, Signal, SpawnRefusal, SpawnRequest, Target};
 use trapline_runtime::{Cause, Priority};
 use trapline_term::etf::envelope::{Item, Scanner, Writer};
-use trapline_term::{Atom, DecodeError, Pid, Ref, atoms};
+use trapline_term::{Atom, DecodeError, Pid, Ref, atom_from_peer, atoms};
 
 use super::{Codec, IS_EXIT, LINKED, MONITORED, op};
 use crate::erlang::protocol::VERSION;
@@ -162,10 +162,12 @@ impl<'a> Elements<'a, '_> {
         }
     }
 
+    /// A name gets an atom even if nobody has it, since the monitor's news must repeat it.
     fn monitored(&mut self) -> Result<Target> {
-        match self.target()? {
-            Target::Alias(_) => Err(expected("a pid or a name")),
-            target => Ok(target),
+        match self.item()? {
+            Item::Pid(pid) if pid.node() == self.codec.local.name => Ok(Target::Pid(pid)),
+            Item::Atom(name) => Ok(Target::Name(atom_from_peer(&name).unwrap_or(atoms::UNDEFINED))),
+            _ => Err(expected("a process on the receiving node")),
         }
     }
 

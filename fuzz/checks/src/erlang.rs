@@ -1,0 +1,127 @@
+//! All that a peer can say on one socket in Erlang's protocol, through the handshake, frames and
+//! fragments, and into a running node.
+//!
+//! An input is one byte that says who dials, then the steps of the handshake and then frames, as on
+//! the wire. The node's challenge is always zero, so that an input can hold the proof.
+
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::sync::Arc;
+use std::task::{Context, Waker};
+use std::time::Duration;
+
+use bytes::Buf;
+use md5::{Digest, Md5};
+use tokio::runtime::{Builder, Handle};
+use trapline_dist::Cookie;
+use trapline_dist::erlang::protocol::{Bounds, Connection, Established, Identity, Opening, Output};
+use trapline_dist::machine::{Incarnation, Roster, Table};
+use trapline_runtime::internal::{self, Peer, Settings, core};
+use trapline_runtime::{Cause, Node};
+
+use crate::frames::{assert_forgotten, named, residents, settle};
+use crate::{Verdict, refused};
+
+const NAME: &str = "a@fuzz";
+/// The name that the node dials, if it does.
+const PEER: &str = "m@fuzz";
+const COOKIE: &str = "fuzz";
+/// Small enough for an input to pass.
+const BOUNDS: Bounds = Bounds { max_message_size: 512, max_reassembly: 32 * 1024 };
+const UNBOUNDED: Bounds = Bounds { max_message_size: usize::MAX, max_reassembly: usize::MAX };
+
+/// Plays `input` to a node, as one of its Erlang peers.
+///
+/// Nobody gets in without the cookie, bytes mean the same however they are split, unfinished
+/// signals stay within their bound, and the node says nothing that a peer would hang up on.
+/// Afterwards it has forgotten the connection.
+pub fn erlang(input: &[u8]) -> Verdict {
+    let [scene, input @ ..] = input else { return Verdict::Refused };
+    let tokio = Builder::new_current_thread().enable_time().build().unwrap();
+    tokio.block_on(play(scene & 1 == 1, input)).map_or_else(refused, |()| Verdict::Accepted)
+}
+
+async fn play(dials: bool, mut input: &[u8]) -> Result<(), Cause> {
+    let mut settings = Settings { schedulers: NonZeroUsize::MIN, ..Settings::default() };
+    // The clock is real, and an input must replay however slow the machine is.
+    (settings.connect_trap, settings.connect_timeout) = (Duration::MAX, Duration::MAX);
+    let node = internal::start_simulated(named(NAME), NonZeroU32::MIN, settings, Handle::current());
+    let (name, creation, cookie) = (NAME.to_owned(), core(&node).creation(), Cookie::new(COOKIE));
+    let local = Arc::new(Identity { name, creation, cookie, allowed: None });
+    let mut roster = Roster::new(Table(core(&node).clone()));
+    let mut opening = match dials {
+        true => Opening::dial(local, [0; 4], &mut roster, PEER, core(&node).peer(named(PEER))?),
+        false => Opening::accept(local, [0; 4]),
+    };
+    let outcome = match open(&node, &mut opening, &mut roster, &mut input) {
+        Ok(established) => {
+            assert!(!dials || established.epoch.name().as_str() == PEER);
+            carry(&node, established, input).await
+        }
+        Err(cause) => Err(cause),
+    };
+    opening.close(&mut roster, Cause::Disconnected);
+    assert_forgotten(&node, &roster).await;
+    outcome
+}
+
+fn open(
+    node: &Node,
+    opening: &mut Opening,
+    roster: &mut Roster<Table>,
+    input: &mut &[u8],
+) -> Result<Established<Arc<Peer>>, Cause> {
+    let proof = Md5::digest(format!("{COOKIE}0"));
+    loop {
+        let step =
+            input.try_get_u16().ok().and_then(|length| input.split_off(..usize::from(length)));
+        let step = step.ok_or_else(|| opening.handle_hang_up(roster))?;
+        let outcome = opening.handle(step, roster);
+        assert!(step.ends_with(&proof) || node.status().connections == 0);
+        if let Some(established) = outcome? {
+            return Ok(established);
+        }
+    }
+}
+
+async fn carry(
+    node: &Node,
+    Established { epoch: peer, flags, creation }: Established<Arc<Peer>>,
+    input: &[u8],
+) -> Result<(), Cause> {
+    let local = Incarnation { name: node.name().atom(), creation: core(node).creation() };
+    let remote = Incarnation { name: peer.name().atom(), creation };
+    let [mut ours, mut split, mut joined] =
+        [(); 3].map(|()| Connection::new(local, remote, flags, BOUNDS));
+    let mut theirs = Connection::new(remote, local, flags, UNBOUNDED);
+    residents::spawn(node, remote);
+
+    let (mut used, mut signals) = (0, Vec::new());
+    for arrived in 0..=input.len() {
+        let more = ours.handle_input(&input[used..arrived], &mut signals)?;
+        assert!(ours.held() <= BOUNDS.max_reassembly);
+        used += more;
+        if more > 0 || arrived == 0 {
+            peer.deliver(signals.drain(..));
+            answer(node, &peer, &mut ours, &mut theirs).await;
+        }
+    }
+
+    // These two are apart from the node, whose answers change what a request means.
+    let (mut used, mut again) = (0, Vec::new());
+    for arrived in (0..input.len()).step_by(7).chain([input.len()]) {
+        used += split.handle_input(&input[used..arrived], &mut signals).expect("the same verdict");
+    }
+    assert_eq!((joined.handle_input(input, &mut again), again), (Ok(used), signals));
+    Ok(())
+}
+
+/// Lets the node say all that it has to, to a peer that must take it.
+async fn answer(node: &Node, peer: &Arc<Peer>, ours: &mut Connection, theirs: &mut Connection) {
+    settle(node).await;
+    let (mut pieces, mut output, mut answers) = (Vec::new(), Output::default(), Vec::new());
+    while peer.poll_outgoing(&Context::from_waker(Waker::noop()), &mut pieces).is_ready() {}
+    pieces.into_iter().for_each(|piece| ours.handle_piece(piece, &mut output, &mut answers));
+    let sent = output.copy_to_bytes(output.remaining());
+    assert_eq!(theirs.handle_input(&sent, &mut Vec::new()), Ok(sent.len()));
+    peer.deliver(answers);
+}
