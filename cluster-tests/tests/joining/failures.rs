@@ -6,9 +6,9 @@ use std::time::Duration;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::host;
 use crate::support::wait_for;
 use crate::watching::{each_fired_once, watch_node};
+use crate::{host, passes};
 
 const E: &str = "'e@127.0.0.1'";
 const WATCH: &str = "otp_side:watch('r@127.0.0.1')";
@@ -79,6 +79,14 @@ fn n1_a_node_that_restarts_unseen_replaces_its_old_connection() {
     old.signal(Signal::STOP);
     let _new = host.start_otp("e", &["-dist_listen", "false"], "otp_side:kv('r@127.0.0.1')");
     assert_eq!(each_fired_once(&r), "e@127.0.0.1 replaced by a new connection");
+}
+
+#[test]
+fn a_link_to_a_process_of_a_peers_earlier_run_does_not_cost_the_connection() {
+    let Some(host) = host() else { return };
+    let r = host.start("r", "");
+    passes(&host, "otp_side:stale('r@127.0.0.1')");
+    assert_eq!(r.status()["connections"], 1);
 }
 
 #[test]

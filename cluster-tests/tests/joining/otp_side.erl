@@ -1,7 +1,7 @@
 %% What the OTP nodes in these tests do. Each function crashes unless all is as it should be.
 -module(otp_side).
 -export([kv/1, refusals/1, large/1, oversized/1, flood/1, corrupt/1, bad_envelope/1]).
--export([overflow/1, relay/2, traced/1, aliases/1, watch/1, echo/0]).
+-export([overflow/1, relay/2, traced/1, aliases/1, stale/1, watch/1, echo/0]).
 
 -define(PATIENCE, 30000).
 
@@ -172,6 +172,28 @@ aliases(Node, _) ->
 echo() ->
     receive From -> From ! {alias, alias()} end,
     echo().
+
+%% Processes on `Node' link to one of this node's earlier run, and unlink or exit before they hear
+%% that it is gone.
+-spec stale(node()) -> true.
+stale(Node) ->
+    Server = kv(Node),
+    monitor_node(Node, true),
+    Bytes = term_to_binary(self()),
+    <<Head:(byte_size(Bytes) - 4)/binary, Creation:32>> = Bytes,
+    Old = binary_to_term(<<Head/binary, (Creation bxor 1):32>>),
+    Relink = fun() ->
+        process_flag(trap_exit, true),
+        link(Old),
+        unlink(Old),
+        link(Old),
+        receive {'EXIT', Old, Reason} -> Reason end
+    end,
+    noproc = erpc:call(Node, Relink, ?PATIENCE),
+    {_, Monitor} = spawn_monitor(Node, erlang, link, [Old]),
+    true = lists:member(down(Monitor), [normal, noproc]),
+    round_trip(Server, still_there),
+    is_still_up(Node).
 
 %% Ties a process to `Node' in every way, and has it print what it hears when that is lost.
 -spec watch(node()) -> ok.

@@ -158,6 +158,14 @@ impl Connection {
             Signal::Spawned { to, request, monitor: true, result: Ok(child), .. } => {
                 self.monitors.add(request, to, Target::Pid(child));
             }
+            // OTP hangs up on these two if they are for a process of an earlier run.
+            Signal::Unlink { from, to, id } if to.creation() != self.codec.remote.creation => {
+                answers.push(Signal::UnlinkAck { from: to, to: from, id });
+                return None;
+            }
+            Signal::LinkExit { to, .. } if to.creation() != self.codec.remote.creation => {
+                return None;
+            }
             _ => {}
         }
         self.control.clear();
