@@ -1,7 +1,9 @@
 //! Who gets in over Erlang's protocol.
 
+use std::fs::{self, Permissions};
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use serde_json::json;
@@ -38,6 +40,15 @@ fn the_cookie_for_erlang_nodes_can_differ_from_the_nodes_own() {
         "otp_side:kv('r@127.0.0.1')",
     );
     assert_eq!(r.status()["connections"], 1);
+}
+
+#[test]
+fn erlangs_cookie_file_means_what_it_does_to_erl() {
+    let Some(host) = host() else { return };
+    let file = host.cluster.file(".erlang.cookie", " two words \r\n \n");
+    fs::set_permissions(file, Permissions::from_mode(0o400)).unwrap();
+    let _daemons = (host.start("r", ""), host.start("s", "erlang_cookie_file = '.erlang.cookie'"));
+    passes(&host, "pong = net_adm:ping('r@127.0.0.1'), pong = net_adm:ping('s@127.0.0.1')");
 }
 
 #[test]

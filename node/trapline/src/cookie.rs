@@ -45,12 +45,12 @@ pub(crate) enum Source {
 impl Source {
     /// The cookie for a client, to which a new one would be of no use.
     pub(crate) fn read(&self) -> Result<Cookie, CookieError> {
-        Ok(self.find(read_file)?)
+        Ok(self.find(|path| read_file(path, trimmed))?)
     }
 
     /// The cookie for a node.
     pub(crate) fn read_or_make(&self) -> Result<Cookie, CookieError> {
-        Ok(self.find(|path| self.read_or_make_file(path))?)
+        Ok(self.find(|path| self.read_or_make_file(path, trimmed))?)
     }
 
     /// The cookie for Erlang nodes: the one in `file`, or else this one if it was chosen, or else
@@ -58,21 +58,21 @@ impl Source {
     #[cfg(feature = "erlang")]
     pub(crate) fn read_for_erlang(&self, file: Option<&Path>) -> Result<Cookie, CookieError> {
         match (file, self) {
-            (Some(file), _) => Self::File(file.into()).read_or_make(),
+            (Some(file), _) => Ok(Self::File(file.into()).read_or_make_file(file, as_erl_reads)?),
             (None, Self::Usual) if !is_in_environment() => {
-                Ok(self.read_or_make_file(&erlang_file().ok_or(Problem::NoHome)?)?)
+                Ok(self.read_or_make_file(&erlang_file().ok_or(Problem::NoHome)?, as_erl_reads)?)
             }
             (None, _) => self.read_or_make(),
         }
     }
 
-    fn read_or_make_file(&self, path: &Path) -> Result<Cookie, Problem> {
-        match read_file(path) {
+    fn read_or_make_file(&self, path: &Path, parse: Parse) -> Result<Cookie, Problem> {
+        match read_file(path, parse) {
             Err(Problem::Missing(_)) => {
                 if make_file(path).map_err(|error| Problem::Make(path.into(), error))? {
                     self.log_made(path);
                 }
-                read_file(path)
+                read_file(path, parse)
             }
             found => found,
         }
@@ -149,9 +149,12 @@ fn make_file(path: &Path) -> io::Result<bool> {
     }
 }
 
-fn read_file(path: &Path) -> Result<Cookie, Problem> {
+/// Finds the cookie in a file's text.
+type Parse = fn(&str) -> Option<Cookie>;
+
+fn read_file(path: &Path, parse: Parse) -> Result<Cookie, Problem> {
     match text::read(path) {
-        Ok(secret) => trimmed(&secret).ok_or_else(|| Problem::Empty(path.into())),
+        Ok(text) => parse(&text).ok_or_else(|| Problem::Empty(path.into())),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Problem::Missing(path.into())),
         Err(error) => Err(Problem::Read(path.into(), error)),
     }
@@ -159,6 +162,12 @@ fn read_file(path: &Path) -> Result<Cookie, Problem> {
 
 fn trimmed(secret: &str) -> Option<Cookie> {
     Some(secret.trim()).filter(|secret| !secret.is_empty()).map(Cookie::new)
+}
+
+/// To `erl`, the spaces on the cookie's line are part of it.
+#[cfg(feature = "erlang")]
+fn as_erl_reads(text: &str) -> Option<Cookie> {
+    text.split(['\r', '\n']).find(|line| !line.trim().is_empty()).map(Cookie::new)
 }
 
 #[cfg(test)]
@@ -195,9 +204,9 @@ mod tests {
         let file = NamedTempFile::new().unwrap();
         for saved in [&b"ab"[..], b"ab\n", b"\xef\xbb\xbfab\r\n", b"\xff\xfea\0b\0\r\0\n\0"] {
             fs::write(&file, saved).unwrap();
-            assert_eq!(read_file(file.path()).unwrap().expose(), "ab");
+            assert_eq!(read_file(file.path(), trimmed).unwrap().expose(), "ab");
         }
         fs::write(&file, "\r\n").unwrap();
-        assert!(matches!(read_file(file.path()), Err(Problem::Empty(_))));
+        assert!(matches!(read_file(file.path(), trimmed), Err(Problem::Empty(_))));
     }
 }
