@@ -21,7 +21,7 @@ use super::registry::Start;
 use super::request::Setting;
 use super::{Arguments, Mfa};
 use crate::remote::Peer;
-use crate::{CallError, Exit, Node, Reason, SpawnError};
+use crate::{CallError, Exit, Mailbox, Node, Reason, SpawnError};
 
 /// Takes the place of `erpc` for a function in Rust, and for any function if OTP isn't there.
 pub(super) fn serve(setting: &Setting<'_>, outer: &Named) -> Option<Start> {
@@ -78,6 +78,15 @@ fn split_trace(reason: Reason, call: Named) -> (Term, Term) {
     (reason.into(), Named { args, ..call }.trace(Term::nil()))
 }
 
+/// A mailbox that is only dropped exits with `normal`, which ends no process that it is linked to.
+struct GivingUp<'a>(&'a Mailbox<Exit>);
+
+impl Drop for GivingUp<'_> {
+    fn drop(&mut self) {
+        self.0.pcb.finish(None, Reason::SHUTDOWN);
+    }
+}
+
 /// Applies a function on the Erlang node `peer`. The link brings the outcome, and ends the process
 /// if the caller gives up.
 pub(crate) async fn call<M, A, R>(
@@ -97,6 +106,7 @@ where
     };
     let (mailbox, tag) = (node.local_mailbox::<Exit>(), node.make_ref());
     mailbox.trap_exit(|exit| exit);
+    let _giving_up = GivingUp(&mailbox);
     let execute = Mfa::new("erpc", "execute_call", (tag, module, function, AsList(args)));
     let started = mailbox.spawner().link().spawn_on(peer.name(), execute).await;
     let child = started.map_err(CallError::of_spawn)?.pid();

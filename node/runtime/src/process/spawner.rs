@@ -116,12 +116,16 @@ impl Node {
         result
     }
 
-    /// Which protocol a node speaks is known only once it is connected.
+    /// Which protocol a name without a port leads to is known only once it is connected.
     async fn erlang_peer(&self, node: NodeName) -> Result<Option<Arc<Peer>>, SpawnError> {
-        self.connect(node).await.map_err(|error| match error {
-            ConnectError::Name(error) => SpawnError::Name(error),
-            ConnectError::Unreachable { node, cause } => SpawnError::Unreachable { node, cause },
-        })?;
+        if node.port() == NodeName::DEFAULT_PORT {
+            self.connect(node).await.map_err(|error| match error {
+                ConnectError::Name(error) => SpawnError::Name(error),
+                ConnectError::Unreachable { node, cause } => {
+                    SpawnError::Unreachable { node, cause }
+                }
+            })?;
+        }
         Ok(self.core.peers.get(node.atom()).filter(|peer| peer.is_erlang()))
     }
 }

@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
 use trapline_term::etf::{self, Limits};
-use trapline_term::{Atom, Binary, EncodeError, Pid, Ref, Term, atom};
+use trapline_term::{Atom, Binary, EncodeError, Nilable, Pid, Ref, Term, atom};
 
 use crate::generate::any_term;
 use crate::{decode, encode, term};
@@ -221,4 +221,37 @@ proptest! {
         prop_assert_eq!(&bytes, &encode(&Term::from_value(&value).unwrap()));
         prop_assert_eq!(etf::from_vec(bytes, Limits::default()), Ok(value));
     }
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename = "Elixir.Shop.Item", deny_unknown_fields)]
+struct Item {
+    note: Option<String>,
+    part: Option<Box<Item>>,
+    size: Option<u8>,
+}
+
+#[test]
+fn a_struct_that_is_named_after_an_elixir_module_is_its_struct() {
+    let bare = || Item { note: None, part: None, size: None };
+    let text = "#{'__struct__' => 'Elixir.Shop.Item', note => nil, part => nil, size => nil}";
+    maps(bare(), text);
+    maps((bare(), None::<u8>), &format!("{{{text}, undefined}}"));
+    maps(
+        Item { note: Some("é".into()), part: Some(Box::new(bare())), size: None },
+        &format!(
+            r#"#{{'__struct__' => 'Elixir.Shop.Item', note => ~"é", part => {text}, size => nil}}"#
+        ),
+    );
+    reads("#{note => nil}", bare());
+    reads("#{'__struct__' => 'Elixir.Shop.Item'}", bare());
+    assert_eq!(
+        refusal::<Item>("#{'__struct__' => 'Elixir.Date'}"),
+        "expected a struct of Elixir.Shop.Item, found one of Elixir.Date"
+    );
+}
+
+#[test]
+fn none_is_nil_only_inside_a_nilable() {
+    maps((Nilable(vec![Some(1), None]), None::<u8>), "{[1, nil], undefined}");
 }

@@ -130,6 +130,10 @@ impl Codec {
         if !(self.flags.has(Flags::SPAWN) && is_atom(module) && is_atom(function)) {
             return None;
         }
+        let SpawnRequest { answer, bound, memory_limit, register, .. } = request;
+        if *answer || bound.is_some() || memory_limit.is_some() || register.is_some() {
+            return None;
+        }
         // An Erlang node's first process is `init`, which passes output on to that node's console.
         let init = Pid::new(self.remote.name, 0, self.remote.creation);
         let leader = request.group_leader.unwrap_or(init);
