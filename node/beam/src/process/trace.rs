@@ -18,8 +18,9 @@ use crate::native::{Chars, Context, IntoTerm};
 /// The most entries that a trace has by default, and by any setting, as in OTP.
 pub(crate) const DEPTH: usize = 8;
 pub(crate) const DEEPEST: usize = 64;
-/// How many return addresses are looked at to find those.
-const SEARCHED: usize = 64;
+/// How many return addresses are looked at to find those. OTP looks at all, which makes a
+/// recursion that catches at each level quadratic.
+const SEARCHED: usize = 10_000;
 
 /// The most entries that a trace has on this node.
 #[inline]

@@ -29,6 +29,7 @@ const CASES: &[&str] = &[
     "t(fun() -> {a} = id({b}) end)",
     "t(fun() -> [element(3, id({a}))] end)",
     "t(fun() -> [fold(id(a), b, c)] end)",
+    "t(fun() -> {lists:map(fun(500) -> error(x); (X) -> X end, seq(1, 600))} end)",
     "t(fun() -> try throw(id(x)) after put(seen, yes) end end)",
     "t(fun() -> try id(1) + id(a) catch error:R:S -> erlang:raise(exit, {R}, S) end end)",
     "{catch throw(id(a)), catch exit(id(b)), element(1, element(2, catch error(id(c)))), e(fun() -> try id(1) of 2 -> x catch _ -> y end end)}",
