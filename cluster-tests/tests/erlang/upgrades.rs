@@ -121,6 +121,29 @@ fn an_error_names_its_cause_and_leaves_the_node_as_it_was() {
 }
 
 #[test]
+fn a_node_says_that_it_lacks_otps_libraries_only_if_it_does() {
+    let Some(mut cluster) = with_otp(STOCK) else { return };
+    let source = "-module(lost). -export([main/0]). main() -> catch absent:f(), absent:g().";
+    compile(&cluster, &[cluster.file("lost.erl", source)]);
+    let warnings = |cluster: &Cluster| {
+        let mut running = cluster.launch(cluster.command(&["run", "lost:main"]));
+        assert_eq!(running.wait().code(), Some(1));
+        running.stderr().matches("so are OTP's libraries").count()
+    };
+    assert_eq!(warnings(&cluster), 0);
+    cluster.set_variable("PATH", "");
+    assert_eq!(warnings(&cluster), 1);
+}
+
+#[test]
+fn the_prefix_above_otps_root_is_refused() {
+    let cluster = Cluster::of(STOCK);
+    fs::create_dir_all(cluster.home().join("usr/lib/erlang/lib/stdlib-8.0/ebin")).unwrap();
+    assert_fails(&cluster, &["run", "--otp-root", "usr", "erlang:node"], "it has no stdlib");
+    cluster.ok(&["run", "--otp-root", "usr/lib/erlang", "erlang:node"]);
+}
+
+#[test]
 fn disasm_lists_functions_with_their_labels_and_values() {
     let Some(cluster) = with_versions() else { return };
     let listing = cluster.ok(&["disasm", "v2/tally.beam"]);

@@ -5,10 +5,11 @@
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once, OnceLock};
 use std::{env, fs};
 
 use parking_lot::RwLock;
+use trapline_term::Atom;
 
 /// The libraries that the node itself relies on, with the likeliest to have a module first.
 const BASIC: [&str; 4] = ["stdlib", "kernel", "erts", "compiler"];
@@ -18,6 +19,7 @@ pub(crate) struct CodePath {
     otp_root: Option<PathBuf>,
     /// Found on first use, so a node that runs only Rust never looks.
     found: OnceLock<Found>,
+    warning: Once,
 }
 
 struct Found {
@@ -28,7 +30,7 @@ struct Found {
 
 impl CodePath {
     pub(super) fn new(own: Vec<PathBuf>, otp_root: Option<PathBuf>) -> Self {
-        Self { own, otp_root, found: OnceLock::new() }
+        Self { own, otp_root, found: OnceLock::new(), warning: Once::new() }
     }
 
     /// The folder that holds OTP's `lib`.
@@ -59,6 +61,20 @@ impl CodePath {
         let folders = self.folders();
         let folder = folders.iter().find(|folder| application_of(folder) == Some(application))?;
         Some(library_of(folder).to_owned())
+    }
+
+    /// Says once that OTP's libraries are missing, if they are. The caller of `module` sees only
+    /// `undef`.
+    pub(crate) fn warn_if_without_otp(&self, module: Atom) {
+        if self.lib_dir("stdlib").is_none() {
+            self.warning.call_once(|| {
+                tracing::warn!(
+                    ?module,
+                    "a module is missing, and so are OTP's libraries; put OTP's own bin folder on \
+                     PATH, or set otp_root"
+                );
+            });
+        }
     }
 
     pub(super) fn is_basic(&self, module: &str) -> bool {

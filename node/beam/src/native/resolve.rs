@@ -67,7 +67,10 @@ fn undefined<'h>(cx: &mut Context<'h>, entry: impl IntoTerm<'h>) -> Fault<'h> {
 /// The caller gets `undef` whatever is wrong. If the module is there and didn't load, the first
 /// entry of the trace says why, with `{load_error, Text}` where it would have a line.
 fn explain<'h>(cx: &mut Context<'h>, module: Atom, error: Option<LoadError>) -> TermRef<'h> {
-    let error = error.filter(|error| !matches!(error, LoadError::NotFound(_)));
+    if let Some(LoadError::NotFound(_)) = error {
+        cx.state.beam.code.path.warn_if_without_otp(module);
+        return TermRef::nil();
+    }
     let error = error.inspect(|error| error.log(module));
     cx.make(Items(error.map(|error| (atom!("load_error"), Chars(error.to_string())))))
 }

@@ -1,7 +1,7 @@
 //! The settings for Erlang, Elixir and Gleam code.
 
-use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use super::{NodeBuilder, StartError};
 use crate::Node;
@@ -45,12 +45,14 @@ impl NodeBuilder {
 impl Bytecode {
     /// A mistyped folder would otherwise show only later, as an `undef`.
     pub(super) fn check(&self) -> Result<(), StartError> {
-        let own = self.path.iter().map(|folder| ("path", folder.clone()));
-        let otp = self.otp_root.iter().map(|root| ("otp_root", root.join("lib")));
-        own.chain(otp).try_for_each(|(setting, folder)| match fs::read_dir(&folder) {
-            Ok(_) => Ok(()),
-            Err(cause) => Err(StartError::Folder { setting, folder, cause }),
-        })
+        let failure = |setting, folder, cause| StartError::Folder { setting, folder, cause };
+        for folder in &self.path {
+            fs::read_dir(folder).map_err(|cause| failure("path", folder.clone(), cause))?;
+        }
+        let Some(libraries) = self.otp_root.as_ref().map(|root| root.join("lib")) else {
+            return Ok(());
+        };
+        expect_stdlib(&libraries).map_err(|cause| failure("otp_root", libraries, cause))
     }
 
     #[cfg(feature = "beam")]
@@ -63,6 +65,17 @@ impl Bytecode {
     pub(super) fn start(&self, _: &Node) {
         if !self.path.is_empty() || self.otp_root.is_some() || self.collect_always {
             tracing::warn!("this binary runs no bytecode: it was built without the feature `beam`");
+        }
+    }
+}
+
+/// The prefix that OTP is installed under, such as `/usr`, has a `lib` too.
+fn expect_stdlib(libraries: &Path) -> io::Result<()> {
+    let mut names = fs::read_dir(libraries)?.flatten().map(|entry| entry.file_name());
+    match names.any(|name| name.as_encoded_bytes().starts_with(b"stdlib")) {
+        true => Ok(()),
+        false => {
+            Err(io::Error::other("it has no stdlib; give the folder that code:root_dir() names"))
         }
     }
 }
