@@ -67,9 +67,10 @@ fn on_one_node(collect_always: bool) {
 }
 
 fn on_two_nodes(collect_always: bool) {
-    let Some(cluster) = cluster(collect_always) else { return };
+    let Some(mut cluster) = cluster(collect_always) else { return };
+    cluster.set_variable("TRAPLINE_CONFIG", cluster.file("node.toml", config()));
     assert_none(Case::all("cluster", &cluster).iter().filter_map(|case| {
-        let peer = cluster.start("b", "");
+        let peer = cluster.start("b", &config());
         let run = cluster.command(&["run", "--name", "a@127.0.0.1:0", &case.main, &peer.atom()]);
         case.fault_in(cluster.launch(run))
     }));
@@ -96,7 +97,7 @@ fn the_cluster_cases_pass_with_a_collection_at_every_safe_point() {
 }
 
 /// The cases dial a node that isn't there, which would otherwise be looked for on the default port.
-fn erlang_config() -> String {
+fn config() -> String {
     format!("[addresses]\n'nobody@127.0.0.1' = '127.0.0.1:{}'", free_port())
 }
 
@@ -106,8 +107,7 @@ fn the_cluster_cases_pass_with_otp_as_the_peer() {
     let cases = Case::all("cluster", &host.cluster);
     assert_none(cases.iter().zip(1..).filter_map(|(case, number)| {
         let _peer = host.start_otp(&format!("b{number}"), &[], "ok");
-        let (mut run, _) =
-            host.node_command("run", &format!("a{number}@127.0.0.1"), &erlang_config());
+        let (mut run, _) = host.node_command("run", &format!("a{number}@127.0.0.1"), &config());
         run.args([&case.main, &format!("'b{number}@127.0.0.1'")]);
         case.fault_in(host.cluster.launch(run))
     }));
@@ -118,7 +118,7 @@ fn the_cluster_cases_pass_on_otp_with_a_daemon_as_the_peer() {
     let Some(host) = Host::of(STOCK) else { return };
     let cases = Case::all("cluster", &host.cluster);
     assert_none(cases.iter().zip(1..).filter_map(|(case, number)| {
-        let peer = host.start(&format!("b{number}"), &erlang_config());
+        let peer = host.start(&format!("b{number}"), &config());
         let script = format!("{}({}), halt()", case.main, peer.atom());
         case.fault_in(host.erl(&["-name", &format!("a{number}@127.0.0.1")], &script))
     }));

@@ -136,6 +136,12 @@ fn a_node_says_that_it_lacks_otps_libraries_only_if_it_does() {
 }
 
 #[test]
+fn built_ins_need_no_otp_even_as_a_nodes_first_call() {
+    let cluster = Cluster::of(STOCK);
+    assert_eq!(cluster.start("a", "").run("call", &["math:sqrt", "4"]), "2.0");
+}
+
+#[test]
 fn the_prefix_above_otps_root_is_refused() {
     let cluster = Cluster::of(STOCK);
     fs::create_dir_all(cluster.home().join("usr/lib/erlang/lib/stdlib-8.0/ebin")).unwrap();

@@ -102,6 +102,14 @@ fn describe(instruction: &Instruction) -> String {
             let choices = cases(choices, |size| size.to_string());
             format!("SelectSize {{ tuple: {tuple:?}, {choices}, fail: {fail:?} }}")
         }
+        Instruction::Fail { tag, value } => {
+            let value = value.map(|value| format!(", value: {value:?}")).unwrap_or_default();
+            format!("Fail {{ tag: {tag:?}{value} }}")
+        }
+        Instruction::Reraise { class, reason, trace } => {
+            let class = class.map(|class| format!("class: {class:?}, ")).unwrap_or_default();
+            format!("Reraise {{ {class}reason: {reason:?}, trace: {trace:?} }}")
+        }
         _ => format!("{instruction:?}"),
     };
     let (name, fields) = debug.split_once(" { ").unwrap_or((&debug, ""));

@@ -84,7 +84,9 @@ impl Code {
     }
 
     pub(crate) fn has_module(&self, name: &str) -> bool {
-        Atom::existing(name).is_some_and(|name| self.is_loaded(name))
+        // The natives' names are no atoms until the first look at them.
+        native::modules().any(|module| module.as_str() == name)
+            || Atom::existing(name).is_some_and(|name| self.versions(name).current.is_some())
             || self.path.find(name).is_some()
     }
 

@@ -18,14 +18,6 @@ natives! { "unicode":
     "characters_to_list" / 2 => builds to_list,
 }
 
-natives! { "io":
-    "printable_range" / 0 => pure printable_range,
-}
-
-fn printable_range() -> trapline_term::Atom {
-    atom!("latin1")
-}
-
 async fn is_ascii(term: TermRef<'_>) -> bool {
     let Some(bytes) = term.as_bytes() else { return false };
     let mut seen = 0;
