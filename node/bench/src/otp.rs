@@ -1,6 +1,7 @@
 //! Erlang/OTP as a subject, running `workloads.erl` with an epmd of its own on loopback.
 
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -9,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 use trapline::Cookie;
 
-use crate::subject::{Background, Subject};
+use crate::trial::Background;
 use crate::workload::Workload;
 
 pub(crate) struct Otp {
@@ -64,17 +65,21 @@ impl Otp {
         erl.args(["-eval", &format!("{script}, halt().")]);
         erl
     }
-}
 
-impl Subject for Otp {
-    fn peer(&self) -> Result<Command> {
-        Ok(self.erl(true, r#"io:format("~s~n", [node()]), io:get_line("")"#))
+    /// Where `workloads.beam` is.
+    pub(crate) fn folder(&self) -> &Path {
+        self.folder.path()
     }
 
-    fn run(&self, workload: Workload, peer: Option<&str>) -> Result<Command> {
-        Ok(match peer {
+    /// A node that prints its name when it is ready, and stops when its input closes.
+    pub(crate) fn peer(&self) -> Command {
+        self.erl(true, r#"io:format("~s~n", [node()]), io:get_line("")"#)
+    }
+
+    pub(crate) fn run(&self, workload: Workload, peer: Option<&str>) -> Command {
+        match peer {
             Some(peer) => self.erl(true, &format!("workloads:run({workload}, '{peer}')")),
             None => self.erl(false, &format!("workloads:run({workload})")),
-        })
+        }
     }
 }
