@@ -104,6 +104,7 @@ pub(super) fn launch(
     tokio: Handle,
     own_runtime: Option<Runtime>,
 ) -> Node {
+    let has_spare_worker = own_runtime.is_some();
     trapline_term::register_local_node(name.atom(), creation);
     let core = Arc::new_cyclic(|this| Core {
         name,
@@ -129,7 +130,11 @@ pub(super) fn launch(
     let core = &node.core;
     core.lifecycle.own(core.tokio.spawn(timer::run(node.clone())));
     for index in 0..core.settings.schedulers.get() {
-        core.lifecycle.own(core.tokio.spawn(scheduler::run::run(node.clone(), index)));
+        core.lifecycle.own(core.tokio.spawn(scheduler::run::run(
+            node.clone(),
+            index,
+            has_spare_worker,
+        )));
     }
     core.lifecycle.own(core.tokio.spawn(halt_with_runtime(node.clone())));
     node

@@ -1,11 +1,11 @@
 //! The scheduler's loop.
 //!
-//! A *slice* is one run of one process. A *turn* is the slices between two visits to tokio, which
-//! polls sockets and timers only when the scheduler lets it.
+//! A *slice* is one run of one process. A *turn* is the slices between two chances to visit tokio,
+//! which runs other tasks on this thread only when the scheduler lets it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::task::coop;
 
@@ -21,6 +21,9 @@ use crate::process::{AfterSlice, Pcb};
 const TURN: u64 = 16_000;
 /// What a switch of process adds to the turn, so that it ends however little the slices spend.
 const SWITCH: u64 = 16;
+/// How long a busy scheduler may go without a visit, where a spare worker serves the sockets and
+/// timers. Each visit wakes that worker, which then takes a core from a scheduler for a moment.
+const BETWEEN_VISITS: Duration = Duration::from_millis(1);
 
 #[must_use]
 enum AfterTurn {
@@ -29,17 +32,23 @@ enum AfterTurn {
 }
 
 /// Runs scheduler `index` of `node` until the task is aborted.
-pub(crate) async fn run(node: Node, index: usize) {
+pub(crate) async fn run(node: Node, index: usize, has_spare_worker: bool) {
     let schedulers = &node.core.schedulers;
     let scheduler = &schedulers.all[index];
-    let mut idler = Idler::default();
+    let (mut idler, mut visited) = (Idler::default(), Instant::now());
     scheduler.load.begin_work();
     loop {
         let after = turn(schedulers, index);
         // A task that an errand wakes runs next on this thread, since the scheduler steps aside.
         let expects_news = scheduler.run_errands() > 0;
         match after {
-            AfterTurn::Yield => tokio::task::yield_now().await,
+            AfterTurn::Yield => {
+                let may_wait = has_spare_worker && !expects_news && coop::has_budget_remaining();
+                if !may_wait || visited.elapsed() >= BETWEEN_VISITS {
+                    tokio::task::yield_now().await;
+                    visited = Instant::now();
+                }
+            }
             AfterTurn::Park => {
                 let patience =
                     if expects_news { node.core.settings.busy_wait } else { Duration::ZERO };
