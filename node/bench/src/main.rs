@@ -105,7 +105,7 @@ fn compare(options: &Options) -> Result<()> {
     let release = Otp::release();
     match &release {
         Some(release) => {
-            eprintln!("OTP {release}. Medians of {} runs, with their range.", options.runs)
+            eprintln!("OTP {release}. Medians of {} runs, with their range.", options.runs);
         }
         None => eprintln!(
             "There is no erl on PATH, so OTP and bytecode are left out. scripts/bench installs it."

@@ -11,6 +11,7 @@ mod frame;
 mod maps;
 mod matching;
 mod predicates;
+mod receiving;
 
 use std::hint::cold_path;
 use std::time::Duration;
@@ -218,21 +219,15 @@ pub(crate) fn run<'h>(
                 }
                 None => pc = fail,
             },
-            IsTupleOf { src, size, fail } => {
-                test!(f.get(src).as_tuple().is_some_and(|all| all.len() == size as usize), fail);
-            }
+            IsTupleOf { src, size, fail } => test!(predicates::has_size(f.get(src), size), fail),
             MatchTuple { tuple, size, index, dst, fail } => {
-                match f.get(tuple).as_tuple().is_some_and(|all| all.len() == size as usize) {
+                match predicates::has_size(f.get(tuple), size) {
                     true => f.set(dst, f.element(tuple, index)),
                     false => pc = fail,
                 }
             }
             IsRecord { src, size, tag, fail } => {
-                let fits = |all: &[TermRef<'_>]| {
-                    all.len() == size as usize
-                        && all.first().is_some_and(|first| first.is_same(tag.into()))
-                };
-                test!(f.get(src).as_tuple().is_some_and(fits), fail);
+                test!(predicates::is_record(f.get(src), size, tag), fail);
             }
             IsFunctionOf { src, arity, fail } => {
                 test!(predicates::is_function(f, f.get(src), f.read(arity)), fail);
@@ -255,8 +250,7 @@ pub(crate) fn run<'h>(
                 pc = predicates::select(f, choices, f.get(src)).unwrap_or(fail);
             }
             SelectSize { tuple, ref choices, fail } => {
-                let size = f.get(tuple).as_tuple().map(|all| all.len() as u64);
-                pc = size.and_then(|size| predicates::choose(choices, size)).unwrap_or(fail);
+                pc = predicates::select_size(choices, f.get(tuple)).unwrap_or(fail);
             }
 
             Add { a, b, ref dst, .. } => {
@@ -389,7 +383,7 @@ pub(crate) fn run<'h>(
                 None => pc = fail,
             },
             Skip { to } => {
-                cx.skip_message();
+                receiving::skip(cx, f, to, pc.offset(-1));
                 enter!(to, 0_u8);
             }
             Remove => cx.remove_message(),

@@ -1,7 +1,7 @@
 //! Tests and choices.
 
-use trapline_term::TermRef;
 use trapline_term::heap::{Kind, Raw};
+use trapline_term::{Atom, TermRef};
 
 use super::Frame;
 use crate::instruction::{Choices, Label, Type};
@@ -28,6 +28,16 @@ pub(super) fn is(kind: Type, term: TermRef<'_>) -> bool {
         Type::Reference => term.kind() == Some(Kind::Ref),
         Type::Tuple => term.as_tuple().is_some(),
     }
+}
+
+#[inline(always)]
+pub(super) fn has_size(term: TermRef<'_>, size: u32) -> bool {
+    term.as_tuple().is_some_and(|all| all.len() == size as usize)
+}
+
+#[inline(always)]
+pub(super) fn is_record(term: TermRef<'_>, size: u32, tag: Atom) -> bool {
+    matches!(term.as_tuple(), Some(all @ [first, ..]) if all.len() == size as usize && first.is_same(tag.into()))
 }
 
 #[inline(always)]
@@ -60,6 +70,11 @@ pub(super) fn select<'h>(f: Frame<'h>, choices: &Choices, term: TermRef<'h>) -> 
             choices.boxed.iter().find(|(value, _)| f.constant(*value) == term).map(|(_, to)| *to)
         }
     }
+}
+
+#[inline(always)]
+pub(super) fn select_size(choices: &Choices, term: TermRef<'_>) -> Option<Label> {
+    choose(choices, term.as_tuple()?.len() as u64)
 }
 
 #[inline(always)]

@@ -64,10 +64,11 @@ impl<'h> Context<'h> {
         }
     }
 
+    /// Moves past the message that was looked at, and past those behind it that are `unwanted`.
     #[inline]
-    pub(crate) fn skip_message(&mut self) {
+    pub(crate) fn skip_messages(&mut self, unwanted: impl FnMut(TermRef<'_>) -> bool) {
         self.state.receive.is_peeking = false;
-        self.state.receive.pointer.skip();
+        self.guest.skip(&mut self.state.receive.pointer, unwanted);
     }
 
     #[inline(never)]

@@ -45,6 +45,7 @@ const CASES: &[&str] = &[
     "B = fold(fun(N, A) -> <<A/binary, N>> end, <<>>, seq(1, 1000)), L = id(<<B/binary, 1>>), R = id(<<B/binary, 2>>), <<_:100/binary, P:200/binary, _/binary>> = R, {L, R, P, byte_size(B)}",
     "B = << <<N:3>> || N <- seq(1, 1001) >>, {B, [X || <<X:7>> <= B], (fun C(<<1:3, T/bits>>, N) -> C(T, N + bit_size(T)); C(<<_:3, T/bits>>, N) -> C(T, N); C(_, N) -> N end)(B, 0)}",
     "[self() ! M || M <- [a, {n, 1}, {n, seq(1, 99)}, c]], {receive {n, [_ | _] = L} when length(L) > 9 -> L end, receive z -> z after 5 -> none end, flush(), e(fun() -> receive after id(-1) -> x end end)}",
+    "[self() ! M || N <- seq(1, 300), M <- [N, x, {n, N}, {a, b, N}, [N], {t, N}]], {receive {t, 299} -> t end, receive {_, _, 300} = T -> T; 300 -> i end, receive y -> y; {_} -> one; L when is_list(L), hd(L) > 200 -> L end, receive z -> z; {z, _} -> z after 0 -> none end, flush()}",
     "S = self(), S ! old, R = make_ref(), spawn(fun() -> S ! {R, <<0:8000>>} end), {receive {R, X} -> X end, flush(), e(fun() -> nobody ! x end)}",
     "S = self(), P = spawn(fun() -> put(k, seq(1, 9)), S ! up, erlang:hibernate(?MODULE, woken, [S]) end), receive up -> ok end, D = process_info(P, dictionary), P ! hi, receive W -> {D, W} end",
     "S = self(), spawn(fun() -> (fun L(0) -> S ! long; L(N) -> L(N - 1) end)(1000000) end), spawn(fun() -> S ! short end), lists:sort([receive X -> X end || _ <- [1, 2]])",

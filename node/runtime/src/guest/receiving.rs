@@ -4,8 +4,8 @@ use std::fmt;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use trapline_term::Term;
 use trapline_term::heap::{Slot, unshare};
+use trapline_term::{Term, TermRef};
 
 use super::Guest;
 use crate::deadline::Deadline;
@@ -13,7 +13,7 @@ use crate::mailbox::form;
 use crate::mailbox::inbox::{Fetched, Sleeper};
 use crate::mailbox::list::{Message, Queue};
 use crate::process::Wait;
-use crate::scheduler::slice;
+use crate::scheduler::{reductions, slice};
 
 /// How far a receive has come, and its timer.
 pub struct SavePointer {
@@ -30,12 +30,6 @@ impl Default for SavePointer {
 }
 
 impl SavePointer {
-    /// Moves past the message that was last [looked at](Guest::peek).
-    #[inline]
-    pub fn skip(&mut self) {
-        self.from += 1;
-    }
-
     /// Has the next receive start where the mailbox [once ended](Guest::end_of_mailbox).
     #[inline]
     pub fn seek(&mut self, number: u64) {
@@ -98,13 +92,29 @@ impl Guest {
             pointer.from = cell.stamp().number;
             match cell.slot::<Term>() {
                 Some(Some(term)) => {
-                    pcb.held.count_scan();
+                    pcb.held.count_scans(1);
                     unshare(term);
                     return Some(term.as_ref().into());
                 }
                 _ => self.convert(&mut queue),
             }
         }
+    }
+
+    /// Moves past the message that was last [looked at](Guest::peek), and then past those that are
+    /// `unwanted`, for a reduction each. It may stop before any message.
+    #[inline]
+    pub fn skip(&self, pointer: &mut SavePointer, mut unwanted: impl FnMut(TermRef<'_>) -> bool) {
+        /// Few enough that a slice hardly passes its budget.
+        const AT_ONCE: usize = 128;
+
+        let mut queue = self.pcb.queue.lock();
+        pointer.from += 1;
+        queue.seek(pointer.from);
+        let (skipped, last) = queue.advance_while(AT_ONCE, |term: &Term| unwanted(term.as_ref()));
+        pointer.from = last.map_or(pointer.from, |number| number + 1);
+        self.pcb.held.count_scans(skipped);
+        reductions::spend(skipped);
     }
 
     /// Whether a [look](Guest::peek) must be preceded by [`Guest::fetch_priority_messages`].

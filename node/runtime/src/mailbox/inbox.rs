@@ -74,10 +74,10 @@ impl Held {
         self.gated.store(gated, Relaxed);
     }
 
-    /// Counts a message that a receive has tried. The private queue is locked.
+    /// Counts messages that a receive has tried. The private queue is locked.
     #[inline]
-    pub(crate) fn count_scan(&self) {
-        self.scanned.store(self.scanned() + 1, Relaxed);
+    pub(crate) fn count_scans(&self, messages: usize) {
+        self.scanned.store(self.scanned() + messages as u64, Relaxed);
     }
 
     #[inline]

@@ -232,6 +232,38 @@ impl Queue {
         }
     }
 
+    /// Moves past up to `most` messages, for as long as they are `T`s that are `unwanted`. Returns how
+    /// many that were, and the number of the last.
+    #[inline]
+    pub(crate) fn advance_while<T: 'static>(
+        &mut self,
+        most: usize,
+        mut unwanted: impl FnMut(&T) -> bool,
+    ) -> (usize, Option<u64>) {
+        let (mut next, mut last, mut count) = (*self.link(), None::<NonNull<Cell>>, 0);
+        while let Some(pointer) = next.filter(|_| count < most) {
+            // Asking a cell for its type costs more than all the rest, and one vtable is one type.
+            let is_like = |last: NonNull<Cell>| {
+                std::ptr::eq(last.as_ptr().with_addr(pointer.addr().get()), pointer.as_ptr())
+            };
+            // SAFETY: the list owns the cell (1), and is borrowed (3). It is cast only to the type
+            // that it has.
+            let cell = unsafe {
+                if !last.is_some_and(is_like) && !pointer.as_ref().slot.is::<Option<T>>() {
+                    break;
+                }
+                pointer.cast::<Cell<Option<T>>>().as_ref()
+            };
+            if !cell.slot.as_ref().is_some_and(&mut unwanted) {
+                break;
+            }
+            (next, last, count) = (cell.header.next, Some(pointer), count + 1);
+        }
+        self.save = last.map(NonNull::cast).or(self.save);
+        // SAFETY: the list still owns that cell.
+        (count, last.map(|cell| unsafe { cell.as_ref() }.stamp().number))
+    }
+
     /// Removes the message at the save pointer.
     #[inline]
     pub(crate) fn unlink(&mut self) -> Option<Message> {
@@ -313,6 +345,19 @@ mod tests {
                 assert_eq!(queue.list().len(), model.len());
             }
         }
+    }
+
+    #[test]
+    fn advancing_stops_at_a_wanted_message_another_type_or_the_limit() {
+        let (mut queue, mut arrivals) = (Queue::default(), List::default());
+        (0..5).for_each(|number| arrivals.push(numbered(number)));
+        arrivals.push(Message::new(5_u8, 0));
+        queue.splice(&mut arrivals);
+        assert_eq!(queue.advance_while(9, |text: &String| text != "0"), (0, None));
+        assert_eq!(queue.advance_while(9, |text: &String| text != "2"), (2, Some(1)));
+        assert_eq!(queue.advance_while(1, |_: &String| true), (1, Some(2)));
+        assert_eq!(queue.advance_while(9, |_: &String| true), (2, Some(4)));
+        assert_eq!(queue.unlink().and_then(|mut message| message.take()), Some(5_u8));
     }
 
     #[test]

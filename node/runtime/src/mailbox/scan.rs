@@ -137,7 +137,7 @@ impl<'a, M: Send + 'static, F: Filter<M>> Scan<'a, M, F> {
     /// Takes the message at the save pointer if it matches, and moves past it if not.
     #[inline]
     fn try_current(&mut self, queue: &mut Queue) -> Option<M> {
-        self.process.pcb.held.count_scan();
+        self.process.pcb.held.count_scans(1);
         let cell = queue.current()?;
         let size = cell.stamp().size;
         let Some(slot) = cell.slot::<M>() else {
