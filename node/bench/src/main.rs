@@ -16,11 +16,11 @@ mod trial;
 mod workload;
 
 // The backlog experiment measures the memcached example itself.
-#[path = "../../trapline/examples/memcached/cache.rs"]
+#[path = "../memcached/cache.rs"]
 mod cache;
-#[path = "../../trapline/examples/memcached/client.rs"]
+#[path = "../memcached/client.rs"]
 mod client;
-#[path = "../../trapline/examples/memcached/daemon.rs"]
+#[path = "../memcached/daemon.rs"]
 mod daemon;
 
 use std::num::NonZeroU32;

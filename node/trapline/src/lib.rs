@@ -244,38 +244,38 @@ pub mod term {
 /// The manual's examples are tests too.
 #[cfg(doctest)]
 mod manual {
-    #[doc = include_str!("../../../README.md")]
+    #[doc = include_str!("../README.md")]
     mod readme {}
     #[doc = include_str!("../tests/compile_fail.md")]
     mod compile_fail {}
-    #[doc = include_str!("../../../docs/builtins.md")]
+    #[doc = include_str!("../docs/builtins.md")]
     mod builtins {}
-    #[doc = include_str!("../../../docs/command-line.md")]
+    #[doc = include_str!("../docs/command-line.md")]
     mod command_line {}
-    #[doc = include_str!("../../../docs/configuration.md")]
+    #[doc = include_str!("../docs/configuration.md")]
     mod configuration {}
-    #[doc = include_str!("../../../docs/elixir.md")]
+    #[doc = include_str!("../docs/elixir.md")]
     mod elixir {}
-    #[doc = include_str!("../../../docs/erlang.md")]
+    #[doc = include_str!("../docs/erlang.md")]
     mod erlang {}
-    #[doc = include_str!("../../../docs/finding.md")]
+    #[doc = include_str!("../docs/finding.md")]
     mod finding {}
-    #[doc = include_str!("../../../docs/guide.md")]
+    #[doc = include_str!("../docs/guide.md")]
     mod guide {}
-    #[doc = include_str!("../../../docs/modules.md")]
+    #[doc = include_str!("../docs/modules.md")]
     mod modules {}
-    #[doc = include_str!("../../../docs/monitoring.md")]
+    #[doc = include_str!("../docs/monitoring.md")]
     mod monitoring {}
-    #[doc = include_str!("../../../docs/processes.md")]
+    #[doc = include_str!("../docs/processes.md")]
     mod processes {}
-    #[doc = include_str!("../../../docs/servers.md")]
+    #[doc = include_str!("../docs/servers.md")]
     mod servers {}
-    #[doc = include_str!("../../../docs/sockets.md")]
+    #[doc = include_str!("../docs/sockets.md")]
     mod sockets {}
-    #[doc = include_str!("../../../docs/supervisors.md")]
+    #[doc = include_str!("../docs/supervisors.md")]
     mod supervisors {}
-    #[doc = include_str!("../../../docs/tables.md")]
+    #[doc = include_str!("../docs/tables.md")]
     mod tables {}
-    #[doc = include_str!("../../../docs/testing.md")]
+    #[doc = include_str!("../docs/testing.md")]
     mod testing {}
 }

@@ -100,8 +100,7 @@ mod tests {
     #[test]
     fn only_the_entries_that_nothing_uses_are_forgotten() {
         let code = Code::new(Settings::default());
-        let module =
-            code.prepare(include_bytes!("../../../../fuzz/seeds/loader/otp_gen_server-otp28"));
+        let module = code.prepare(include_bytes!("../../tests/beam/formats/otp28.beam"));
         let linked = code.exports.0.len();
         code.exports.forget_unused();
         assert!(module.is_ok() && linked > 0 && code.exports.0.len() == linked);
