@@ -36,6 +36,13 @@ impl Guest {
     pub fn set_group_leader(&self, leader: Option<Pid>) {
         self.pcb.set_group_leader(leader);
     }
+
+    /// Has listings show this function for the process. [`Resident::initial_call`] stays as it is.
+    pub fn show_as(&self, call: (Atom, Atom, u8)) {
+        if let Some(mut ties) = self.pcb.ties() {
+            ties.get().shown_call = Some(call);
+        }
+    }
 }
 
 impl Resident {

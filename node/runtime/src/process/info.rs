@@ -18,7 +18,7 @@ pub struct ProcessInfo {
     pub pid: Pid,
     /// Its registered name.
     pub name: Option<Atom>,
-    /// What it was started with.
+    /// What it was started with. For a process of `proc_lib`'s, that is the call that it records.
     pub function: String,
     /// What it is doing.
     pub status: ProcessStatus,
@@ -83,7 +83,7 @@ impl Pcb {
         let mut info = ProcessInfo {
             pid: self.pid(),
             name: None,
-            function: self.origin.to_string(),
+            function: self.shown_origin().to_string(),
             status,
             waiting_for: waiting_for.map(str::to_owned),
             priority: self.priority(),

@@ -117,7 +117,7 @@ impl Pcb {
             id: self.id,
             pid: self.pid(),
             name,
-            function: self.origin.to_string(),
+            function: self.shown_origin().to_string(),
             status,
             waiting_for,
             priority: self.priority(),

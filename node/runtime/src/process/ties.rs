@@ -13,7 +13,7 @@ use super::alias::AliasKind;
 use super::link::Link;
 use super::monitor::Watch;
 use super::owner::Resource;
-use super::{Exit, Pcb};
+use super::{Exit, Origin, Pcb};
 use crate::Reason;
 use crate::entrusted::Entrusted;
 use crate::mailbox::form;
@@ -48,6 +48,8 @@ pub(crate) struct Ties {
     /// The reason of the exit signal that is ending the process.
     pub(crate) exit: Option<Reason>,
     pub(crate) name: Option<Atom>,
+    /// The function that a bytecode process has said it stands for.
+    pub(crate) shown_call: Option<(Atom, Atom, u8)>,
     pub(crate) trap_exit: Option<Mapper<Exit>>,
     /// The process that spawned this one with a link.
     pub(crate) parent: Option<Pid>,
@@ -100,6 +102,15 @@ impl Pcb {
     pub(crate) fn ties(&self) -> Option<TiesGuard<'_>> {
         let life = self.life.lock();
         matches!(*life, Life::Alive { .. }).then(|| TiesGuard(life))
+    }
+
+    /// The function that listings show. Every OTP behaviour starts in `proc_lib`, so the origin
+    /// alone would not tell one from another. This takes the `life` lock.
+    pub(crate) fn shown_origin(&self) -> Origin {
+        match self.ties().and_then(|ties| ties.peek()?.shown_call) {
+            Some((module, function, arity)) => Origin::Bytecode(module, function, arity),
+            None => self.origin,
+        }
     }
 }
 

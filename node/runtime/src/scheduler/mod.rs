@@ -175,7 +175,9 @@ impl Schedulers {
             busy_us: scheduler.load.busy_time().as_micros() as u64,
             reductions: scheduler.reductions.load(Relaxed),
             run_queue: scheduler.station.len(),
-            running: processes.get(scheduler.running.load(Relaxed)).map(|p| p.origin.to_string()),
+            running: processes
+                .get(scheduler.running.load(Relaxed))
+                .map(|p| p.shown_origin().to_string()),
         };
         self.all.iter().map(vitals).collect()
     }

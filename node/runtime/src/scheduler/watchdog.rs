@@ -90,7 +90,7 @@ fn relieve(core: &Core, scheduler: &Scheduler, seen: &mut Seen) {
     {
         core.counters.hogs.fetch_add(1, Relaxed);
         tracing::warn!(
-            pid = %hog.pid(), function = %hog.origin, held = ?since.elapsed(),
+            pid = %hog.pid(), function = %hog.shown_origin(), held = ?since.elapsed(),
             "a process is hogging its scheduler; make it preemptible, or use trapline::blocking"
         );
     }

@@ -82,6 +82,19 @@ async fn bytecode_sees_a_rust_process_like_any_other() {
 }
 
 #[tokio::test]
+async fn a_gen_server_is_listed_by_its_module_and_keeps_its_initial_call() {
+    let Some(node) = node().await else { return };
+    let witness = node.mailbox::<Term>();
+    let args = vec![term("tally"), witness.pid().into(), term("[]")];
+    let server = apply(&node, "gen_server", "start", args).await;
+    let server = server.as_tuple().unwrap()[1].as_pid().unwrap();
+    assert_eq!(node.process_info(server).unwrap().function, "tally:init/1");
+    let call = apply(&node, "erlang", "process_info", vec![server.into(), term("initial_call")]);
+    assert_eq!(call.await, term("{initial_call, {proc_lib, init_p, 5}}"));
+    node.stop().await;
+}
+
+#[tokio::test]
 async fn bytecode_links_to_monitors_and_ends_a_rust_process() {
     neighbour("outlives", r#"{{over, "now"}, {over, "now"}}"#).await;
 }

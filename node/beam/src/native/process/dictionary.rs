@@ -1,8 +1,8 @@
 //! The process dictionary, which is a map on the process's heap.
 
-use trapline_term::{TermRef, atoms};
+use trapline_term::{TermRef, atom, atoms};
 
-use crate::native::{Context, Items};
+use crate::native::{Context, FromTerm, Items};
 
 natives! { "erlang":
     "erase" / 0 => plain erase_all,
@@ -23,6 +23,12 @@ fn get<'h>(cx: &mut Context<'h>, key: TermRef<'h>) -> TermRef<'h> {
 }
 
 fn put<'h>(cx: &mut Context<'h>, key: TermRef<'h>, value: TermRef<'h>) -> TermRef<'h> {
+    // Where `proc_lib` and Elixir's `Task` record what a process is. `ps` can't look in a heap.
+    if key.as_atom() == Some(atom!("$initial_call"))
+        && let Some(call) = FromTerm::from_term(value)
+    {
+        cx.guest.show_as(call);
+    }
     let old = get(cx, key);
     let new = match cx.dictionary().as_map() {
         Some(map) => cx.heap.put(map, key, value),
