@@ -142,6 +142,25 @@ fn built_ins_need_no_otp_even_as_a_nodes_first_call() {
 }
 
 #[test]
+fn an_undefined_function_is_blamed_on_missing_libraries_only_if_it_may_be_theirs() {
+    let blames_them = |cluster: &Cluster, function: &str| {
+        let error = cluster.fails(1, cluster.command(&["run", function, "1", "3"]));
+        assert!(error.contains(&format!("undefined function {function}/2")), "{error}");
+        error.contains("OTP's libraries are missing") && error.contains("set otp_root")
+    };
+    let mut without = Cluster::of(STOCK);
+    without.set_variable("PATH", "");
+    // The first of these modules has built-ins, and the second has none.
+    assert!(blames_them(&without, "lists:seq"));
+    assert!(blames_them(&without, "sets:union"));
+    assert!(!blames_them(&without, "demo:absent"));
+
+    let Some(with) = with_otp(STOCK) else { return };
+    assert!(!blames_them(&with, "lists:absent"));
+    assert!(!blames_them(&with, "absent:absent"));
+}
+
+#[test]
 fn the_prefix_above_otps_root_is_refused() {
     let cluster = Cluster::of(STOCK);
     fs::create_dir_all(cluster.home().join("usr/lib/erlang/lib/stdlib-8.0/ebin")).unwrap();

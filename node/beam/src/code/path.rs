@@ -14,6 +14,9 @@ use trapline_term::Atom;
 /// The libraries that the node itself relies on, with the likeliest to have a module first.
 const BASIC: [&str; 4] = ["stdlib", "kernel", "erts", "compiler"];
 
+/// What to try when they aren't found.
+pub(super) const HOW_TO_FIND_OTP: &str = "put OTP's own bin folder on PATH, or set otp_root";
+
 pub(crate) struct CodePath {
     own: Vec<PathBuf>,
     otp_root: Option<PathBuf>,
@@ -63,15 +66,18 @@ impl CodePath {
         Some(library_of(folder).to_owned())
     }
 
+    pub(super) fn has_otp(&self) -> bool {
+        self.lib_dir("stdlib").is_some()
+    }
+
     /// Says once that OTP's libraries are missing, if they are. The caller of `module` sees only
     /// `undef`.
     pub(crate) fn warn_if_without_otp(&self, module: Atom) {
-        if self.lib_dir("stdlib").is_none() {
+        if !self.has_otp() {
             self.warning.call_once(|| {
                 tracing::warn!(
                     ?module,
-                    "a module is missing, and so are OTP's libraries; put OTP's own bin folder on \
-                     PATH, or set otp_root"
+                    "a module is missing, and so are OTP's libraries; {HOW_TO_FIND_OTP}"
                 );
             });
         }

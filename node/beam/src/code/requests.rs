@@ -1,9 +1,10 @@
 //! What the command line and Rust code ask of the loader.
 
-use trapline_runtime::internal::ModuleFile;
+use trapline_runtime::internal::{ModuleFile, list_functions};
 use trapline_runtime::{self as runtime, blocking};
 use trapline_term::{Atom, Binary, atom, atom_from_peer};
 
+use super::path::HOW_TO_FIND_OTP;
 use super::{Failures, Loader, Mfa, Purge, Source};
 use crate::error::LoadError;
 
@@ -48,7 +49,8 @@ impl Loader {
         loaded.map_err(|failures| failures.into_iter().map(|(at, why)| (places[at], why)).collect())
     }
 
-    /// Says why a module that is there has no such function, if it hasn't.
+    /// Says why there is no such function, if there isn't. A module that is nowhere is left for the
+    /// spawn to refuse, unless the cause may be that OTP's libraries are missing.
     pub(crate) async fn lack(
         &self,
         module: String,
@@ -56,8 +58,13 @@ impl Loader {
         arity: usize,
     ) -> Option<String> {
         let (beam, name) = (self.beam.clone(), module.clone());
+        let (is_there, has_otp) =
+            blocking(move || (beam.code.has_module(&name), beam.code.path.has_otp())).await;
+        let wanted = format!("{module:.255}:{function:.255}/{arity}");
         // A name that is nobody's must not become an atom.
-        blocking(move || beam.code.has_module(&name)).await.then_some(())?;
+        if !is_there {
+            return (!has_otp && !has_rust_functions(&module)).then(|| without_otp(&wanted));
+        }
         let (module, code) = (atom_from_peer(&module).ok()?, &self.beam.code);
         let loaded = self.ensure_loaded(module).await;
         let has = |function, arity: usize| {
@@ -68,16 +75,27 @@ impl Loader {
         if known.is_some_and(|it| has(it, arity)) || has(atom!("$handle_undefined_function"), 2) {
             return None;
         }
-        let wanted = format!("{}:{function:.255}/{arity}", module.as_str());
         let other = known.and_then(|function| (0..=u8::MAX).find(|&it| has(function, it.into())));
         Some(match (loaded, other) {
             (_, Some(other)) => {
                 format!("{wanted}, but there is {}:{function}/{other}", module.as_str())
             }
+            (Err(LoadError::NotFound(_)), None) if !has_otp => without_otp(&wanted),
             (Ok(_) | Err(LoadError::NotFound(_)), None) => wanted,
             (Err(why), None) => format!("{wanted}: {why}"),
         })
     }
+}
+
+fn has_rust_functions(module: &str) -> bool {
+    list_functions().iter().any(|name| name.split_once(':').is_some_and(|(of, _)| of == module))
+}
+
+fn without_otp(function: &str) -> String {
+    format!(
+        "{function}: its module has no file here, and OTP's libraries are missing; if it is one of \
+         theirs, {HOW_TO_FIND_OTP}"
+    )
 }
 
 fn is_for_on_load((_, why): &(usize, LoadError)) -> bool {
