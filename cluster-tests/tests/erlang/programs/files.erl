@@ -29,6 +29,7 @@ opened(Modes) ->
     show([
         file:read_line(File), file:read(File, 2), file:position(File, cur), file:write(File, "O"),
         file:pread(File, 4, 1 bsl 20), file:pread(File, [{0, 1}, {99, 1}]),
+        file:pread(File, 1, 0), file:change_owner("b", -1, -1),
         file:pwrite(File, [{0, "N"}, {12, "?"}]), file:position(File, {eof, -2}),
         file:read(File, 9), file:read(File, 1), file:read(File, 0), file:position(File, -1),
         file:position(File, 9), file:truncate(File), file:sync(File), file:close(File),

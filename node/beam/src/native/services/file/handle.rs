@@ -211,10 +211,43 @@ impl Stream {
 
     /// Forgets what has been read ahead, which puts the file's position where its owner expects.
     pub(super) fn unread(&mut self) -> io::Result<()> {
-        if !self.reader.buffer().is_empty() {
-            let position = self.reader.stream_position()?;
-            self.reader.seek(SeekFrom::Start(position))?;
+        // Not `stream_position`, which panics if the position is less than what is buffered. That
+        // of a device stays 0.
+        let ahead = self.reader.buffer().len();
+        if ahead > 0 {
+            self.file().seek_relative(-(ahead as i64))?;
+            self.reader.consume(ahead);
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A stream that has taken one byte of `abcdef`, and holds the rest.
+    fn read_ahead() -> (Stream, tempfile::NamedTempFile) {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "abcdef").unwrap();
+        let modes = Modes { read: true, write: true, read_ahead: Some(LINE), ..Modes::default() };
+        let mut stream = modes.open(file.path().into()).unwrap();
+        assert_eq!(stream.read(1).unwrap().unwrap(), b"a");
+        (stream, file)
+    }
+
+    #[test]
+    fn a_write_goes_where_the_last_read_ended() {
+        let (mut stream, file) = read_ahead();
+        stream.write(b"X").unwrap();
+        assert_eq!(stream.read(9).unwrap().unwrap(), b"cdef");
+        assert_eq!(std::fs::read(file).unwrap(), b"aXcdef");
+    }
+
+    #[test]
+    fn a_position_that_reads_do_not_advance_is_no_panic() {
+        let (mut stream, _file) = read_ahead();
+        stream.file().rewind().unwrap();
+        assert_eq!(Errno::from_io_error(&stream.write(b"X").unwrap_err()), Some(Errno::INVAL));
     }
 }

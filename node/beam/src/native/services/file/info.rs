@@ -174,12 +174,17 @@ impl Changes {
         else {
             return Err(badarg());
         };
+        // To `chown`, -1 is no change.
+        let id = |id: TermRef<'_>| match id.as_int() {
+            Some(-1) => Ok(None),
+            _ => field(id, u32::from_term),
+        };
         Ok(Self {
             accessed: field(accessed, |time| clock.read(time))?,
             written: field(written, |time| clock.read(time))?,
             mode: field(mode, u32::from_term)?,
-            owner: field(owner, u32::from_term)?,
-            group: field(group, u32::from_term)?,
+            owner: id(owner)?,
+            group: id(group)?,
         })
     }
 

@@ -31,7 +31,11 @@ pub(super) struct Named(pub(super) OsString);
 
 impl<'h> FromTerm<'h> for Name {
     fn from_term(term: TermRef<'h>) -> Option<Self> {
-        let bytes = term.as_bytes().map_or_else(|| flatten(term), |bytes| Ok(bytes.to_vec()));
+        let bytes = match term.as_bytes() {
+            Some(bytes) if bytes.len() > LONGEST => Err(Errno::NAMETOOLONG.into()),
+            Some(bytes) => Ok(bytes.to_vec()),
+            None => flatten(term),
+        };
         Some(Self(bytes.map(|bytes| OsString::from_vec(bytes).into())))
     }
 }
@@ -40,6 +44,9 @@ impl<'h> FromTerm<'h> for Name {
 fn flatten(name: TermRef<'_>) -> io::Result<Vec<u8>> {
     let (mut text, mut waiting) = (String::new(), vec![name]);
     for _ in 0..2 * LONGEST {
+        if text.len() > LONGEST {
+            break;
+        }
         let Some(part) = waiting.pop() else { return Ok(text.into_bytes()) };
         if let Some(&[head, tail]) = part.as_cell() {
             waiting.extend([tail, head]);

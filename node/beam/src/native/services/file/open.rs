@@ -85,7 +85,7 @@ async fn position<'h>(
     file.with(cx, move |stream| stream.seek(to)).await.map(Found)
 }
 
-/// The buffer grows with what is there, whatever `size` claims.
+/// The buffer grows with what is there, whatever `size` claims. As in OTP, a size of 0 gives `eof`.
 fn read_at(file: &File, offset: u64, size: u64) -> io::Result<Option<Vec<u8>>> {
     let mut bytes = Vec::new();
     while (bytes.len() as u64) < size {
@@ -97,7 +97,7 @@ fn read_at(file: &File, offset: u64, size: u64) -> io::Result<Option<Vec<u8>>> {
             break;
         }
     }
-    Ok((size == 0 || !bytes.is_empty()).then_some(bytes))
+    Ok((!bytes.is_empty()).then_some(bytes))
 }
 
 async fn read_place<'h>(
