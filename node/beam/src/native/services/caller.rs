@@ -7,7 +7,8 @@ use trapline_runtime::internal::{Application, Body, Bytecode};
 use trapline_runtime::{Node, Reason, Spawnable};
 use trapline_term::{Atom, Pid, Term};
 
-use crate::{Beam, process};
+use crate::Beam;
+use crate::process::{self, Entry};
 
 #[derive(Clone)]
 pub(super) struct Caller {
@@ -73,6 +74,5 @@ impl Caller {
 }
 
 fn initial_call(Application { module, function, args, .. }: &Application) -> (Atom, Atom, u8) {
-    let arity = args.as_list().map_or(0, Iterator::count);
-    (*module, *function, arity.try_into().unwrap_or(u8::MAX))
+    Entry::Function(*module, *function, args.as_ref()).initial_call()
 }
