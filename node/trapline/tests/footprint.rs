@@ -2,41 +2,20 @@
 //!
 //! Both are measured for the OS process, so these tests have a binary of their own and take turns.
 
-#![expect(unsafe_code, reason = "a global allocator is the only way to count live memory")]
+mod common;
+#[path = "common/memory.rs"]
+mod memory;
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use tokio::sync::{Mutex, oneshot};
 use tokio::time::timeout;
 use trapline::{NodeBuilder, Process, Reply};
 
-const PATIENCE: Duration = Duration::from_secs(60);
-const HOUR: Duration = Duration::from_secs(60 * 60);
+use crate::common::{HOUR, PATIENCE};
+use crate::memory::live_bytes;
 
 static TURN: Mutex<()> = Mutex::const_new(());
-static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-struct Counting;
-
-// SAFETY: every request goes to `System` unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        LIVE_BYTES.fetch_add(layout.size(), Relaxed);
-        // SAFETY: the caller's promises are the ones that `System` asks for.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        LIVE_BYTES.fetch_sub(layout.size(), Relaxed);
-        // SAFETY: `pointer` came from `System`, with this layout.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
 
 /// Sets timers of every kind, and has each end by firing, by being cancelled, or with its process.
 async fn use_timers(p: &Process<()>, rounds: u32) {
@@ -74,9 +53,9 @@ async fn pitfall_17_a_loop_of_timeouts_accumulates_nothing() {
     node.spawn(|p: Process<()>| async move {
         // Tables and queues reach their working size first.
         use_timers(&p, 200).await;
-        let before = LIVE_BYTES.load(Relaxed);
+        let before = live_bytes();
         use_timers(&p, ROUNDS).await;
-        report.send(LIVE_BYTES.load(Relaxed).saturating_sub(before)).unwrap();
+        report.send(live_bytes().saturating_sub(before)).unwrap();
     });
     let growth = timeout(PATIENCE, growth).await.unwrap().unwrap();
     assert!(growth < 4 * ROUNDS as usize, "{growth} bytes more after {ROUNDS} rounds");

@@ -1,9 +1,13 @@
 //! The trapping built-ins: that they are fair, that a kill frees them, and that they agree with OTP.
 
+#[path = "../common/mod.rs"]
+mod common;
+#[path = "../common/memory.rs"]
+mod memory;
+
 mod agreement;
 mod api;
 mod fairness;
-mod memory;
 mod otp;
 mod searches;
 mod support;

@@ -6,6 +6,8 @@ use std::time::Duration;
 use tokio::sync::{Mutex, oneshot};
 use trapline::{CallError, Down, Mfa, Node, NodeBuilder, Process, Term, atom};
 
+pub(crate) use crate::common::{term, until};
+
 /// The bound on every test. Only a failing one comes near it.
 const PATIENCE: Duration = Duration::from_secs(300);
 
@@ -27,17 +29,6 @@ pub(crate) async fn alone<F: Future<Output = ()> + Send + 'static>(
     let down = watcher.receive().timeout(PATIENCE).await.expect("the test should have ended");
     node.stop().await;
     assert!(outcome.await.is_ok(), "{}", down.reason);
-}
-
-/// Waits for something that another thread will bring about.
-pub(crate) async fn until(mut condition: impl FnMut() -> bool) {
-    while !condition() {
-        tokio::time::sleep(Duration::from_millis(2)).await;
-    }
-}
-
-pub(crate) fn term(text: &str) -> Term {
-    text.parse().unwrap_or_else(|error| panic!("{text}: {error}"))
 }
 
 /// The elements of a list that is given as text.

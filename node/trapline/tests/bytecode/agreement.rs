@@ -5,6 +5,7 @@ use std::process::Command;
 use trapline::Term;
 use trapline_term::etf;
 
+use crate::common::otp;
 use crate::support::{apply, builder, modules, term};
 
 fn on_otp(module: &str) -> Option<Term> {
@@ -14,9 +15,7 @@ fn on_otp(module: &str) -> Option<Term> {
     );
     let mut erl = Command::new("erl");
     erl.args(["-noshell", "-eval", &script]).current_dir(modules()?);
-    let output =
-        erl.env("RESULT", result.path()).env("ERL_CRASH_DUMP_SECONDS", "0").output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    otp::run(erl.env("RESULT", result.path()))?;
     Some(etf::decode(&std::fs::read(result).unwrap(), etf::Limits::default()).unwrap())
 }
 

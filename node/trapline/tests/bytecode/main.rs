@@ -1,6 +1,9 @@
 //! Bytecode processes on an embedded node: against OTP's, and beside Rust's.
 #![cfg(feature = "beam")]
 
+#[path = "../common/mod.rs"]
+mod common;
+
 mod agreement;
 mod halting;
 mod mixed;

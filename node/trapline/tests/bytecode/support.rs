@@ -1,12 +1,15 @@
 //! The Erlang modules of this folder, and a node that has them.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 use std::time::Duration;
-use std::{env, fs};
 
 use trapline::{Mfa, Node, NodeBuilder, Term};
+
+use crate::common::otp;
+pub(crate) use crate::common::term;
 
 pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -18,12 +21,7 @@ pub(crate) fn modules() -> Option<&'static Path> {
         let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/bytecode")).unwrap();
         let files = files.map(|file| file.unwrap().path());
         let sources = files.filter(|file| file.extension().is_some_and(|it| it == "erl"));
-        let Ok(output) = Command::new("erlc").args(sources).current_dir(&folder).output() else {
-            assert!(env::var("CI").as_deref() != Ok("true"), "there is no erlc on PATH");
-            eprintln!("skipped: there is no erlc on PATH");
-            return None;
-        };
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+        otp::run(Command::new("erlc").args(sources).current_dir(&folder))?;
         Some(folder)
     });
     FOLDER.as_deref()
@@ -39,8 +37,4 @@ pub(crate) async fn node() -> Option<Node> {
 
 pub(crate) async fn apply(node: &Node, module: &str, function: &str, args: Vec<Term>) -> Term {
     node.apply(node.name(), Mfa::new(module, function, args)).timeout(PATIENCE).await.unwrap()
-}
-
-pub(crate) fn term(text: &str) -> Term {
-    text.parse().unwrap()
 }

@@ -1,5 +1,8 @@
 //! Registries and process groups.
 
+#[path = "../common/mod.rs"]
+mod common;
+
 mod feeds;
 mod groups;
 mod healing;

@@ -4,17 +4,15 @@ use std::collections::HashSet;
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Barrier};
-use std::time::Duration;
 
 use futures_util::future::join_all;
 use trapline::{Addr, Cookie, Group, GroupEvent, Node, NodeBuilder, Process, Registry};
 
+use crate::common::PATIENCE;
 use crate::support::{drain, events, idler, member, open, pids};
 
 const THREADS: usize = 8;
 const ROUNDS: usize = 300;
-/// Only a failing test comes near it.
-const PATIENCE: Duration = Duration::from_secs(60);
 
 async fn solo() -> Node {
     NodeBuilder::new().schedulers(2).start().await.unwrap()

@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use trapline::testing::TestCluster;
 use trapline::{Addr, Group, GroupEvent, Mailbox, Node, Pid, Process};
 
+pub(crate) use crate::common::drain;
+
 /// A process that never receives.
 #[trapline::process]
 pub(crate) async fn idler(_: Process<u32>) {
@@ -37,10 +39,6 @@ pub(crate) fn events(node: &Node, group: &Group<u32>) -> Mailbox<GroupEvent<u32>
     let events = node.mailbox();
     group.subscribe(&events, |event| event);
     events
-}
-
-pub(crate) fn drain<M: Send + 'static>(mailbox: &Mailbox<M>) -> Vec<M> {
-    std::iter::from_fn(|| mailbox.try_receive()).collect()
 }
 
 /// Waits until a process's monitors hear of its exit.

@@ -3,6 +3,9 @@
 //! Scheduling is judged by reductions and run order, never by elapsed time. On a node with one
 //! scheduler, both are the same on every run.
 
+#[path = "../common/mod.rs"]
+mod common;
+
 #[macro_use]
 mod support;
 #[macro_use]

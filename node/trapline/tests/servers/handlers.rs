@@ -4,7 +4,7 @@ use futures_util::future::join;
 use trapline::{CallError, Never, Process, Reason, Reply, Server, To, local};
 
 use crate::clerk::{Call, Cast, Info, Kind, job};
-use crate::log::logged;
+use crate::common::log::logged;
 use crate::support::{NOTHING, SECOND, Scene, reason};
 
 for_both_kinds!(

@@ -1,9 +1,10 @@
 //! Servers and supervisors, through the public API and on the paused clock.
 
+#[path = "../common/mod.rs"]
+mod common;
+
 #[macro_use]
 mod support;
-#[path = "../rules/support/log.rs"]
-mod log;
 
 mod backlog;
 mod children;

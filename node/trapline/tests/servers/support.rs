@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use trapline::testing::TestCluster;
-use trapline::{Addr, Dest, Mailbox, Node, ProcessInfo, Reason, Term};
+use trapline::{Addr, Dest, Mailbox, Node, ProcessInfo, Reason};
+
+pub(crate) use crate::common::term;
 
 pub(crate) const SECOND: Duration = Duration::from_secs(1);
 
@@ -65,7 +67,7 @@ impl Scene {
     }
 
     fn new(cluster: TestCluster, other: Option<&str>) -> Self {
-        crate::log::record();
+        crate::common::log::record();
         let a = cluster.start("a");
         let b = other.map_or_else(|| a.clone(), |name| cluster.start(name));
         Self { journal: a.mailbox(), cluster, a, b }
@@ -110,10 +112,6 @@ impl Journal {
 }
 
 pub(crate) const NOTHING: [&str; 0] = [];
-
-pub(crate) fn term(text: &str) -> Term {
-    text.parse().unwrap()
-}
 
 pub(crate) fn reason(text: &str) -> Reason {
     term(text).into()

@@ -8,14 +8,10 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::oneshot;
 use trapline::tcp::{Event, Framing, Options, Socket};
-use trapline::{Binary, Dest, Node, NodeBuilder, Process};
+use trapline::{Binary, Node, NodeBuilder, Process};
 
-/// The bound on every wait. Only a failing test comes near it.
-const PATIENCE: Duration = Duration::from_secs(60);
-/// A timeout that is meant to expire.
-pub(crate) const MOMENT: Duration = Duration::from_millis(10);
-/// A timeout that is not.
-pub(crate) const HOUR: Duration = Duration::from_secs(60 * 60);
+pub(crate) use crate::common::{HOUR, MOMENT, soon, until, waits_for};
+
 /// More than the kernel buffers for a peer that doesn't read.
 pub(crate) const FLOOD: usize = 32 << 20;
 pub(crate) const LOOPBACK: &str = "127.0.0.1:0";
@@ -115,23 +111,4 @@ pub(crate) fn pattern(size: usize) -> Vec<u8> {
     let mut bytes = Vec::from_iter(0..=250).repeat(size.div_ceil(251));
     bytes.truncate(size);
     bytes
-}
-
-pub(crate) async fn soon<F: Future>(future: F) -> F::Output {
-    tokio::time::timeout(PATIENCE, future).await.expect("this should have happened by now")
-}
-
-pub(crate) async fn until(mut condition: impl FnMut() -> bool) {
-    soon(async {
-        while !condition() {
-            tokio::time::sleep(Duration::from_millis(2)).await;
-        }
-    })
-    .await;
-}
-
-/// Waits until the process is trapped in `what`.
-pub(crate) async fn waits_for(node: &Node, process: impl Into<Dest>, what: &str) {
-    let process = process.into();
-    until(|| node.process_info(process).unwrap().waiting_for.as_deref() == Some(what)).await;
 }

@@ -4,8 +4,8 @@ use fastrand::Rng;
 use trapline::ets::{Counter, Kind, MatchSpec, Table, TableError};
 use trapline::{Term, atom};
 
+use crate::common::otp::{ask, assert_none};
 use crate::generate::generate;
-use crate::otp::{ask, assert_none};
 use crate::support::*;
 
 /// `@` stands for the elements that come before a row's key.

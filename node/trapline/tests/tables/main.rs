@@ -1,8 +1,10 @@
 //! Tables, through the public API and against a real OTP.
 
+#[path = "../common/mod.rs"]
+mod common;
+
 mod generate;
 mod kinds;
-mod otp;
 mod owners;
 mod parallel;
 mod scans;

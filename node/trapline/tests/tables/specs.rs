@@ -4,8 +4,8 @@ use fastrand::Rng;
 use trapline::ets::{MatchSpec, SpecError};
 use trapline::{Term, atom};
 
+use crate::common::otp::{ask, assert_none};
 use crate::generate::generate;
-use crate::otp::{ask, assert_none};
 use crate::support::*;
 
 /// Runs each spec over its inputs, here and on OTP. Returns OTP's answers.

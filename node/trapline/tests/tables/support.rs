@@ -6,6 +6,8 @@ use tokio::sync::oneshot;
 use trapline::ets::{Access, Kind, MatchSpec, Table};
 use trapline::{Down, NodeBuilder, Process, Term};
 
+pub(crate) use crate::common::term;
+
 pub(crate) const KINDS: [Kind; 4] = [Kind::Set, Kind::OrderedSet, Kind::Bag, Kind::DuplicateBag];
 
 pub(crate) type Pairs = Table<u32, (u32, u32)>;
@@ -14,10 +16,6 @@ pub(crate) type Pairs = Table<u32, (u32, u32)>;
 pub(crate) enum Mail {
     Down(Down),
     Yours(Pairs),
-}
-
-pub(crate) fn term(text: &str) -> Term {
-    text.parse().unwrap_or_else(|error| panic!("{text}: {error}"))
 }
 
 pub(crate) fn spec(text: &str) -> MatchSpec {

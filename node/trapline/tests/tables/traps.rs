@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 use trapline::ets::{Access, Kind, MatchSpec, Table, TableError};
 use trapline::{Addr, Node, Process, ProcessStatus, Reason, Term, atom, local, yield_now};
 
-use crate::otp::ask;
+use crate::common::otp::ask;
 use crate::support::*;
 
 /// Ten budgets' worth.

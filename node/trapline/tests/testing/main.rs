@@ -1,5 +1,8 @@
 //! The test cluster, and what is best tested on it.
 
+#[path = "../common/mod.rs"]
+mod common;
+
 mod clock;
 mod faults;
 mod nodes;

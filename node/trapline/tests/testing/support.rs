@@ -5,9 +5,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use trapline::{Mailbox, Node, NodeEvent, Process, Reply};
 
+pub(crate) use crate::common::{HOUR, drain};
+
 pub(crate) const SECOND: Duration = Duration::from_secs(1);
 pub(crate) const MINUTE: Duration = Duration::from_secs(60);
-pub(crate) const HOUR: Duration = Duration::from_secs(3600);
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Store {
@@ -35,8 +36,4 @@ pub(crate) fn node_events(node: &Node) -> Mailbox<NodeEvent> {
     let events = node.mailbox();
     events.monitor_nodes(|event| event);
     events
-}
-
-pub(crate) fn drain<M: Send + 'static>(mailbox: &Mailbox<M>) -> Vec<M> {
-    std::iter::from_fn(|| mailbox.try_receive()).collect()
 }

@@ -1,29 +1,18 @@
 //! What the tests share: nodes, messages, a server, and waits that are bounded.
 
-mod log;
 mod nodes;
 mod server;
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
-use trapline::{
-    Addr, Binary, Dest, Down, Exit, Mailbox, Node, NodeDown, NodeEvent, Process, ProcessInfo,
-    Reason,
-};
+use trapline::{Addr, Binary, Down, Exit, Mailbox, Node, NodeDown, NodeEvent, Process, Reason};
 
-pub(crate) use self::log::logged;
 pub(crate) use self::nodes::{Absent, Door, Host, Pair, named, solo, unnamed};
 pub(crate) use self::server::{Request, echo, server};
-
-/// The bound on every wait. Only a failing test comes near it.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
-/// A timeout that is meant to expire.
-pub(crate) const MOMENT: Duration = Duration::from_millis(10);
-/// A timeout that is not.
-pub(crate) const HOUR: Duration = Duration::from_secs(60 * 60);
+pub(crate) use crate::common::log::logged;
+pub(crate) use crate::common::{HOUR, MOMENT, PATIENCE, info, soon, until, waits_for};
 
 /// Runs each function on a [`Pair`] that is one node, and on a pair of two.
 macro_rules! locally_and_remotely {
@@ -98,19 +87,6 @@ impl<F: FnMut()> Drop for OnDrop<F> {
     }
 }
 
-pub(crate) async fn soon<F: Future>(future: F) -> F::Output {
-    tokio::time::timeout(PATIENCE, future).await.expect("this should have happened by now")
-}
-
-pub(crate) async fn until(mut condition: impl FnMut() -> bool) {
-    soon(async {
-        while !condition() {
-            tokio::time::sleep(Duration::from_millis(2)).await;
-        }
-    })
-    .await;
-}
-
 /// Runs `code` as a process, and returns its result.
 pub(crate) async fn run<F: Future<Output: Send> + Send + 'static>(
     node: &Node,
@@ -134,16 +110,6 @@ pub(crate) async fn exit_of<M: Send + 'static>(
 /// A process that never receives.
 pub(crate) fn idler(node: &Node) -> Addr<Mail> {
     node.spawn(|_: Process<Mail>| std::future::pending::<()>())
-}
-
-pub(crate) fn info(node: &Node, process: impl Into<Dest>) -> ProcessInfo {
-    node.process_info(process).expect("the process should be alive")
-}
-
-/// Waits until the process is waiting for `what`, or is trapped there.
-pub(crate) async fn waits_for(node: &Node, process: impl Into<Dest>, what: &str) {
-    let process = process.into();
-    until(|| info(node, process).waiting_for.as_deref() == Some(what)).await;
 }
 
 pub(crate) async fn next<M: Send + 'static>(mailbox: &Mailbox<M>) -> M {

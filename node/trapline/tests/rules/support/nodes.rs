@@ -8,7 +8,8 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinSet;
 use trapline::{Addr, Cookie, Node, NodeBuilder, NodeName, Pid};
 
-use super::{HOUR, Request, log, server, soon};
+use super::{HOUR, Request, server, soon};
+use crate::common::log;
 
 /// A node that stops when the test ends.
 pub(crate) struct Host(Node);
