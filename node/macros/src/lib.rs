@@ -101,5 +101,7 @@ mod tests {
         assert_refused(receive::expand(quote!(p, {})), "needs a pattern or an `after` arm");
         let late_arm = quote!(p, { after TIME => {}, message => {} });
         assert_refused(receive::expand(late_arm), "`after` must be the last arm");
+        let unknown = quote!(p, eagerly, { message => {} });
+        assert_refused(receive::expand(unknown), "`since MARK` and `within_bound`");
     }
 }

@@ -13,6 +13,8 @@ syn::custom_keyword!(after);
 
 struct Receive {
     process: Expr,
+    /// Calls of `since` and `within_bound`, each with its dot.
+    options: Vec<TokenStream>,
     arms: Vec<Arm>,
     /// The duration and the body.
     after: Option<(Expr, Expr)>,
@@ -28,9 +30,14 @@ impl Parse for Receive {
     fn parse(input: ParseStream) -> Result<Self> {
         let process = input.parse()?;
         input.parse::<Token![,]>()?;
+        let mut options = Vec::new();
+        while input.peek(Ident) {
+            options.push(option(input)?);
+            input.parse::<Token![,]>()?;
+        }
         let content;
         braced!(content in input);
-        let mut receive = Self { process, arms: Vec::new(), after: None };
+        let mut receive = Self { process, options, arms: Vec::new(), after: None };
         while !content.is_empty() {
             if receive.after.is_some() {
                 return Err(content.error("`after` must be the last arm"));
@@ -48,6 +55,18 @@ impl Parse for Receive {
     }
 }
 
+fn option(input: ParseStream) -> Result<TokenStream> {
+    let name: Ident = input.parse()?;
+    if name == "within_bound" {
+        Ok(quote!(.#name()))
+    } else if name == "since" {
+        let mark: Expr = input.parse()?;
+        Ok(quote!(.#name(#mark)))
+    } else {
+        Err(Error::new(name.span(), "the options are `since MARK` and `within_bound`"))
+    }
+}
+
 fn body(input: ParseStream) -> Result<Expr> {
     input.parse::<Token![=>]>()?;
     let body = Expr::parse_with_earlier_boundary_rule(input)?;
@@ -56,7 +75,7 @@ fn body(input: ParseStream) -> Result<Expr> {
 }
 
 pub(crate) fn expand(input: TokenStream) -> Result<TokenStream> {
-    let Receive { process, arms, after } = syn::parse2(input)?;
+    let Receive { process, options, arms, after } = syn::parse2(input)?;
     if arms.is_empty() && after.is_none() {
         return Err(Error::new(Span::call_site(), "`receive!` needs a pattern or an `after` arm"));
     }
@@ -72,6 +91,7 @@ pub(crate) fn expand(input: TokenStream) -> Result<TokenStream> {
             let #message = match #message { #(#tests)* #message => #message };
             (#arm != 0, #message)
         })
+        #(#options)*
     };
 
     // The guard is there only so that what it mentions counts as used.

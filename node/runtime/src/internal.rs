@@ -29,7 +29,9 @@ pub use crate::remote::signal::{
 pub use crate::remote::watching::{Connection, Subscription};
 pub use crate::remote::{Flow, Network, Peer, PeerVitals, Traffic};
 pub use crate::scheduler::SchedulerVitals;
-pub use crate::server::{Desk, Envelope, Fault, System, Weight, ask_unencoded, guard, keep};
+pub use crate::server::{
+    Desk, Envelope, Fault, System, Weight, ask_unencoded, guard, keep, server_addr,
+};
 pub use crate::trap::{Step, Trap, Trapping, as_trap};
 use crate::{Addr, Dest, Down, Monitor, Node, NodeName, Process, Reason, SendFailure, Spawnable};
 

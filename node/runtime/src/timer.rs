@@ -97,6 +97,19 @@ pub(crate) async fn run(node: Node) {
 }
 
 /// A message that is waiting for its time. Dropping this handle leaves the timer running.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let node = trapline::NodeBuilder::new().start().await?;
+/// let mailbox = node.mailbox::<String>();
+/// let timer = mailbox.send_after(Duration::from_secs(3600), "an hour has passed".into());
+/// assert!(timer.cancel());
+/// assert_eq!(timer.remaining(), None);
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Timer {
     node: Node,

@@ -132,6 +132,13 @@ pub fn yield_now() -> impl Future<Output = ()> + Send {
 
 /// Runs code that can't be preempted on a pool of threads, while the process waits.
 ///
+/// ```
+/// #[trapline::process]
+/// async fn size_of_file(path: String) -> Option<u64> {
+///     trapline::blocking(|| std::fs::metadata(path)).await.ok().map(|file| file.len())
+/// }
+/// ```
+///
 /// Killing the process takes effect at once. `work` then runs to its end if it has begun, and its
 /// result is dropped.
 ///

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use crate::heap::Builder;
 use crate::view::{List, Map};
-use crate::{Atom, Binary, DecodeError, Pid, Ref, Term, TermRef, View, atoms, etf, order};
+use crate::{Atom, Binary, DecodeError, Pid, Port, Ref, Term, TermRef, View, atoms, etf, order};
 
 impl<'h> TermRef<'h> {
     /// The value, if this is `true` or `false`.
@@ -29,6 +29,12 @@ impl<'h> TermRef<'h> {
     #[inline]
     pub fn as_pid(self) -> Option<Pid> {
         if let View::Pid(value) = self.view() { Some(value) } else { None }
+    }
+
+    /// The port, if this is one.
+    #[inline]
+    pub fn as_port(self) -> Option<Port> {
+        if let View::Port(value) = self.view() { Some(value) } else { None }
     }
 
     /// The reference, if this is one.
@@ -124,6 +130,12 @@ impl Term {
         self.as_ref().as_pid()
     }
 
+    /// The port, if this is one.
+    #[inline]
+    pub fn as_port(&self) -> Option<Port> {
+        self.as_ref().as_port()
+    }
+
     /// The reference, if this is one.
     #[inline]
     pub fn as_reference(&self) -> Option<Ref> {
@@ -169,7 +181,8 @@ impl Term {
     /// Converts to a Rust value.
     ///
     /// ```
-    /// let term: trapline_term::Term = r#"{ok, [{1, "one"}]}"#.parse()?;
+    /// # use trapline_term as trapline;
+    /// let term: trapline::Term = r#"{ok, [{1, "one"}]}"#.parse()?;
     /// let value: Result<Vec<(u8, String)>, String> = term.to()?;
     /// assert_eq!(value, Ok(vec![(1, "one".to_owned())]));
     /// # Ok::<(), Box<dyn std::error::Error>>(())
@@ -183,7 +196,8 @@ impl Term {
     /// `Ord` is the order of map keys instead, in which all integers come before all floats.
     ///
     /// ```
-    /// use trapline_term::Term;
+    /// # use trapline_term as trapline;
+    /// use trapline::Term;
     ///
     /// let (int, float) = (Term::from(1), Term::float(1.0).unwrap());
     /// assert!(int.compare(&float).is_eq());

@@ -24,7 +24,8 @@ const MAX_LIMIT: usize = 1 << 31;
 /// for the names in a program, and strings for its data.
 ///
 /// ```
-/// use trapline_term::{Atom, atom};
+/// # use trapline_term as trapline;
+/// use trapline::{Atom, atom};
 ///
 /// let ready = Atom::new("ready")?;
 /// assert_eq!(ready, atom!("ready"));
@@ -92,7 +93,8 @@ pub fn set_atom_limit(limit: usize) {
 /// doesn't compile, and a full table still takes it.
 ///
 /// ```
-/// assert_eq!(trapline_term::atom!("$gen_call").as_str(), "$gen_call");
+/// # use trapline_term as trapline;
+/// assert_eq!(trapline::atom!("$gen_call").as_str(), "$gen_call");
 /// ```
 #[macro_export]
 macro_rules! atom {

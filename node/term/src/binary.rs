@@ -10,7 +10,8 @@ use bytes::Bytes;
 /// Use it for payloads: serde takes a `Vec<u8>` for a list of integers.
 ///
 /// ```
-/// use trapline_term::{Binary, Term};
+/// # use trapline_term as trapline;
+/// use trapline::{Binary, Term};
 ///
 /// let payload = Binary::from(vec![1, 2, 3]);
 /// assert_eq!(payload[0], 1);

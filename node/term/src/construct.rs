@@ -55,7 +55,8 @@ impl Term {
     /// Converts a Rust value to the term that an Erlang programmer would write for it.
     ///
     /// ```
-    /// use trapline_term::Term;
+    /// # use trapline_term as trapline;
+    /// use trapline::Term;
     ///
     /// #[derive(serde::Serialize)]
     /// enum Request { GetAll(u32, String) }
@@ -96,9 +97,10 @@ conversions! {
     isize => |value| (value as i64).into();
     u64, usize, u128 => |value| integer(false, value as _);
     i128 => |value| integer(value < 0, value.unsigned_abs());
-    &str => |text| Builder::build(|builder| builder.bytes(text.as_bytes()));
+    &str, &String => |text| Builder::build(|builder| builder.bytes(text.as_bytes()));
     String, Binary, Bytes => |bytes| Term::binary(bytes);
     TermRef<'_> => |term| term.to_term();
+    &Term => |term| term.clone();
 }
 
 fn integer(negative: bool, magnitude: u128) -> Term {

@@ -101,7 +101,8 @@ pub enum DecodeError {
 /// Why text isn't a term, and where.
 ///
 /// ```
-/// let error = "{ok, 1".parse::<trapline_term::Term>().unwrap_err();
+/// # use trapline_term as trapline;
+/// let error = "{ok, 1".parse::<trapline::Term>().unwrap_err();
 /// assert_eq!(error.to_string(), "line 1, column 7: expected `,` or `}`, but the text ends");
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Error)]

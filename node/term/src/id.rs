@@ -13,7 +13,8 @@ use crate::Atom;
 /// Its text is `<Node.Number.Serial.Creation>`, and means the same on every node.
 ///
 /// ```
-/// use trapline_term::Pid;
+/// # use trapline_term as trapline;
+/// use trapline::Pid;
 ///
 /// let pid: Pid = "<a@127.0.0.1:7400.85.0.1699>".parse()?;
 /// assert_eq!(pid.node().as_str(), "a@127.0.0.1:7400");
@@ -54,7 +55,8 @@ impl Pid {
 /// Its text is `#Ref<Node.Creation/Words>`, with the most significant word first.
 ///
 /// ```
-/// use trapline_term::{Ref, atom};
+/// # use trapline_term as trapline;
+/// use trapline::{Ref, atom};
 ///
 /// let reference = Ref::new(atom!("a@host"), 1699, &[7, 0, 1]).unwrap();
 /// assert_eq!(reference.to_string(), "#Ref<a@host.1699/1.0.7>");

@@ -75,7 +75,8 @@ impl<'h> Map<'h> {
     /// The value of a key: an [`Atom`](crate::Atom), a `&Term` or a [`TermRef`].
     ///
     /// ```
-    /// use trapline_term::{Term, atom};
+    /// # use trapline_term as trapline;
+    /// use trapline::{Term, atom};
     ///
     /// let term: Term = "#{port => 7373}".parse()?;
     /// let port = term.as_map().and_then(|map| map.get(atom!("port"))?.as_int());

@@ -10,7 +10,9 @@ use crate::{Atom, Pid, Port, Ref, TermRef, atoms};
 /// The outermost layer of a term.
 ///
 /// ```
-/// use trapline_term::{Term, View, atom};
+/// # mod trapline { pub use trapline_term::{self as term, *}; }
+/// use trapline::term::View;
+/// use trapline::{Term, atom};
 ///
 /// let message: Term = "{add, [1, 2, 3]}".parse()?;
 /// let sum: i64 = match message.view() {

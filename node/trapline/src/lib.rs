@@ -66,6 +66,8 @@ pub mod ets;
 mod functions;
 mod logging;
 pub mod metrics;
+#[cfg(test)]
+mod promises;
 mod seeds;
 pub mod testing;
 mod text;
@@ -195,6 +197,9 @@ pub use trapline_macros::process;
 ///     })
 /// }
 /// ```
+///
+/// Options go before the arms, as in `receive!(p, since mark, within_bound, { .. })`. See
+/// [`Receive::since`] and [`Receive::within_bound`].
 pub use trapline_macros::receive;
 #[doc(hidden)]
 pub use trapline_runtime::expand as __private;

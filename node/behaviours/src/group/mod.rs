@@ -155,9 +155,15 @@ impl<M: Serialize + Send + 'static> Group<M> {
     where
         M: Clone,
     {
+        self.broadcast_with(move || message.clone()).await;
+    }
+
+    /// Like [`broadcast`](Self::broadcast), for a message that can't be cloned, such as a server's:
+    /// `broadcast_with(|| ServerMessage::cast(..))`.
+    pub async fn broadcast_with(&self, mut message: impl FnMut() -> M) {
         for pid in self.pids() {
             let member = self.node.addr(pid);
-            let sent = member.send(message.clone()).no_connect().await;
+            let sent = member.send(message()).no_connect().await;
             if let Err(SendError { message, failure: SendFailure::Unsendable(_), .. }) = sent {
                 // That is the sender's fault, and a plain send tells it so.
                 member.send(message).await;

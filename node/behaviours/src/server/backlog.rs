@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, VecDeque};
 const KEPT_CAPACITY: usize = 256;
 
 /// How soon a priority server handles a message.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Urgency {
     /// Never. The caller of a call is told at once that it went unanswered.
     Drop,

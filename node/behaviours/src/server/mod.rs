@@ -7,7 +7,8 @@ mod stop;
 
 use std::time::Duration;
 
-use trapline_runtime::{Process, Reason, ServerMessage};
+use trapline_runtime::internal::server_addr;
+use trapline_runtime::{Addr, Process, Reason, ServerMessage};
 use trapline_term::{Term, atoms};
 
 pub use self::backlog::Urgency;
@@ -151,6 +152,12 @@ pub trait Server: Sized + Send + 'static {
     /// A message that finds the mailbox full is then prioritised twice: there, and when it is in.
     fn admit_above(&self) -> Option<i64> {
         None
+    }
+
+    /// The server's address, from the `p` that a handler gets. Unlike `p.addr()` it takes calls and
+    /// casts too, so it is the one to give to a group, a registry or a worker.
+    fn own_addr(p: &Process<Self::Info>) -> Addr<To<Self>> {
+        server_addr(p)
     }
 
     /// Runs the server in the process `p`, which handles its messages in the order they came. The

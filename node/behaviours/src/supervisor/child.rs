@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, ready};
+use serde::{Deserialize, Serialize};
 use trapline_runtime::internal::keep;
 use trapline_runtime::{
     Addr, Arguments, Bound, ByName, Mfa, Monitor, Node, Priority, Process, Reason, ServerMessage,
@@ -17,7 +18,8 @@ use super::protocol::Event;
 use super::{Supervisor, ToSupervisor};
 
 /// When a child that has exited is restarted.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Restart {
     /// Always.
     #[default]
@@ -29,7 +31,8 @@ pub enum Restart {
 }
 
 /// How a child is stopped.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Shutdown {
     /// It gets the exit signal `shutdown`, and is killed if it is still there after this long.
     Within(Duration),
@@ -50,6 +53,20 @@ impl Restart {
 }
 
 /// How to start, restart and stop one child, whose message type is `M`.
+///
+/// ```
+/// use trapline::{Child, Restart, Shutdown};
+///
+/// #[trapline::process]
+/// async fn import(file: String) {
+///     println!("importing {file}");
+/// }
+///
+/// let child = Child::process(|| import("prices.csv".into()))
+///     .id("prices")
+///     .restart(Restart::Transient)
+///     .shutdown(Shutdown::Kill);
+/// ```
 ///
 /// Each constructor takes a function that makes the child's code afresh for every start, such as
 /// `|| worker(7)`. The child is [permanent](Restart::Permanent), and has 5 seconds to stop.
@@ -85,6 +102,13 @@ pub struct Spec {
     pub(super) is_server: bool,
 }
 
+impl Spec {
+    /// Its id, unless the supervisor is to make one up.
+    pub(super) fn given_id(&self) -> Option<Term> {
+        self.id.clone().or_else(|| self.register.as_deref().map(Term::from))
+    }
+}
+
 impl<M: Send + 'static> Child<M> {
     /// A process, which counts as started once it is spawned.
     pub fn process<C: Spawnable<M>>(code: impl Fn() -> C + Send + Sync + 'static) -> Self {
@@ -101,7 +125,7 @@ impl<M: Send + 'static> Child<M> {
         code: impl Fn() -> C + Send + Sync + 'static,
     ) -> Self
     where
-        M: serde::Serialize,
+        M: Serialize,
     {
         let launcher: Arc<Launcher> = Arc::new(move |spawner, node| {
             let spawning = spawner.spawn_monitor_on(node, code(), Event::Down);
@@ -115,7 +139,7 @@ impl<M: Send + 'static> Child<M> {
     /// `start_link`, which returns `{ok, Pid}`. It has started when the function has returned.
     pub fn start_link<A, R>(start: Mfa<M, A, R>) -> Self
     where
-        M: serde::Serialize,
+        M: Serialize,
         A: Arguments + Clone + Send + Sync + 'static,
         R: 'static,
     {
@@ -213,7 +237,7 @@ impl<C: Send + 'static, K: Send + 'static, I: Send + 'static> Child<ServerMessag
         code: impl Fn() -> S + Send + Sync + 'static,
     ) -> Self
     where
-        ServerMessage<C, K, I>: serde::Serialize,
+        ServerMessage<C, K, I>: Serialize,
     {
         let mut child = Self::process_on(nodes, code);
         child.spec.is_server = true;

@@ -59,7 +59,7 @@ impl Children {
     /// Adds a child that is not running yet.
     pub(super) fn add(&mut self, spec: Spec) -> Answer<Key> {
         self.added += 1;
-        let id = match spec.id.clone().or_else(|| spec.register.as_deref().map(Term::from)) {
+        let id = match spec.given_id() {
             Some(id) => id,
             None => {
                 while self.by_id.contains_key(&Term::from(self.added)) {
@@ -115,10 +115,13 @@ impl Children {
         self.by_pid.get(&pid).copied()
     }
 
+    pub(super) fn with_id(&self, id: &Term) -> Option<Key> {
+        self.by_id.get(id).copied()
+    }
+
     /// The child with this id, or else with this pid.
     pub(super) fn find(&self, child: &Term) -> Answer<Key> {
-        let by_id = self.by_id.get(child).copied();
-        by_id.or_else(|| self.running_as(child.as_pid()?)).ok_or(Refusal::NotFound)
+        self.with_id(child).or_else(|| self.running_as(child.as_pid()?)).ok_or(Refusal::NotFound)
     }
 
     pub(super) fn keys(&self, range: impl RangeBounds<Key>) -> Vec<Key> {

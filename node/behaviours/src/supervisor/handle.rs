@@ -1,16 +1,42 @@
 //! Talking to a supervisor that runs.
 
+use serde::{Deserialize, Serialize};
 use trapline_runtime::internal::{ask_unencoded, node_of};
-use trapline_runtime::{Addr, CallError, Dest, Node, Reason, Spawnable};
+use trapline_runtime::{Addr, CallError, Dest, Node, Reason, Reply, Spawnable};
 use trapline_term::{Pid, Term};
 
-use super::protocol::{Refusal, Request};
+use super::child::Spec;
+use super::protocol::{Answer, Refusal, Request};
 use super::{Child, ChildInfo, Supervisor, SupervisorError, ToSupervisor};
 
 /// The address of a supervisor, on any node. It is cheap to clone, and dropping it stops nothing.
 ///
+/// ```
+/// use trapline::{Child, Process, Supervisor};
+///
+/// #[trapline::process]
+/// async fn session(p: Process<String>, user: String) {
+///     loop {
+///         println!("to {user}: {}", p.receive().await);
+///     }
+/// }
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let node = trapline::NodeBuilder::new().start().await?;
+/// let sessions = Supervisor::dynamic().start(&node).await?;
+/// let ada = Child::process(|| session("ada".into())).id("ada");
+/// let first = sessions.get_or_start_child(ada.clone()).await?;
+/// assert_eq!(sessions.get_or_start_child(ada).await?, first);
+///
+/// sessions.stop_child("ada").await?;
+/// assert!(sessions.children().await?.is_empty());
+/// # Ok(()) }
+/// ```
+///
 /// A supervisor does one thing at a time, so a request waits while a child starts or stops.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
 pub struct SupervisorHandle(Addr<ToSupervisor>);
 
 pub(super) fn supervisor(plan: Supervisor) -> impl Spawnable<ToSupervisor> {
@@ -49,7 +75,24 @@ impl SupervisorHandle {
     /// This works only on the supervisor's own node, though the child may run on any. A supervisor
     /// that is itself restarted has only the children of its plan.
     pub async fn start_child<M>(&self, child: Child<M>) -> Result<Addr<M>, SupervisorError> {
-        let request = self.0.ask(|reply| Request::StartChild(Box::new(child.spec), reply));
+        self.offer(child, Request::StartChild).await
+    }
+
+    /// The running child that has the [id](Child::id) of `child`, or else a new one, as
+    /// [`start_child`](Self::start_child) gives it. However many callers race, one is started.
+    ///
+    /// A child with that id that has stopped is started again, as it was first described. One that
+    /// waits for its restart is left to wait, and the error is [`SupervisorError::AlreadyPresent`].
+    pub async fn get_or_start_child<M>(&self, child: Child<M>) -> Result<Addr<M>, SupervisorError> {
+        self.offer(child, Request::GetOrStartChild).await
+    }
+
+    async fn offer<M>(
+        &self,
+        child: Child<M>,
+        request: fn(Box<Spec>, Reply<Answer<Pid>>) -> Request,
+    ) -> Result<Addr<M>, SupervisorError> {
+        let request = self.0.ask(|reply| request(Box::new(child.spec), reply));
         let pid = ask_unencoded(request).await??;
         Ok((child.addr)(node_of(&self.0), pid))
     }

@@ -55,7 +55,8 @@ use crate::Server;
 #[must_use = "a supervisor does nothing until it is started"]
 pub struct Supervisor {
     strategy: Strategy,
-    intensity: Intensity,
+    /// `None` if it never gives up.
+    intensity: Option<Intensity>,
     backoff: Option<Backoff>,
     children: Vec<Spec>,
 }
@@ -91,7 +92,7 @@ impl Supervisor {
     }
 
     fn new(strategy: Strategy) -> Self {
-        let intensity = Intensity::new(3, Duration::from_secs(5));
+        let intensity = Some(Intensity::new(3, Duration::from_secs(5)));
         Self { strategy, intensity, backoff: None, children: Vec::new() }
     }
 
@@ -99,17 +100,26 @@ impl Supervisor {
     /// children and exits with `shutdown`. The default is 3 in 5 seconds. A restart that fails
     /// counts, and is tried again.
     pub fn intensity(mut self, restarts: usize, period: Duration) -> Self {
-        self.intensity = Intensity::new(restarts, period);
+        self.intensity = Some(Intensity::new(restarts, period));
         self
     }
 
     /// Waits before a restart: `first`, and twice as long each time up to `longest`. A child that
     /// has run for `longest` starts over at `first`. By default there is no wait.
     ///
-    /// The [intensity](Self::intensity) holds as well, so raise it to outlast a long failure.
+    /// The [intensity](Self::intensity) holds as well. To outlast any failure, use
+    /// [`retry_forever`](Self::retry_forever).
     pub fn backoff(mut self, first: Duration, longest: Duration) -> Self {
         self.backoff = Some(Backoff { first, longest });
         self
+    }
+
+    /// Never gives up: has no [intensity](Self::intensity), and this [back-off](Self::backoff).
+    ///
+    /// That holds for restarts. A child that fails its first start still fails the supervisor's.
+    pub fn retry_forever(mut self, first: Duration, longest: Duration) -> Self {
+        self.intensity = None;
+        self.backoff(first, longest)
     }
 
     /// Adds a child, which starts after those before it.

@@ -29,7 +29,7 @@ impl Server for Supervising {
     async fn init(&mut self, p: &Process<Event>) -> Handled {
         p.trap_exit(Event::Exit);
         for spec in std::mem::take(&mut self.plan.children) {
-            let id = spec.id.clone().or_else(|| spec.register.as_deref().map(Term::from));
+            let id = spec.given_id();
             let refusal = match (self.add(p, spec).await, id) {
                 (Ok(_), _) => continue,
                 (Err(Refusal::AlreadyStarted(_)), Some(id)) => {
@@ -47,6 +47,9 @@ impl Server for Supervising {
         match request {
             Request::WhichChildren(reply) => reply.send(self.children.describe()).await,
             Request::StartChild(spec, reply) => reply.send(self.add(p, *spec).await).await,
+            Request::GetOrStartChild(spec, reply) => {
+                reply.send(self.get_or_add(p, *spec).await).await
+            }
             Request::RestartChild(id, reply) => reply.send(self.revive(p, &id).await).await,
             Request::TerminateChild(child, reply) => {
                 let stopped = self.stop_one(p, &child).await;
@@ -116,6 +119,17 @@ impl Supervising {
         self.start_on_request(p, key).await.inspect_err(|_| self.children.remove(key))
     }
 
+    async fn get_or_add(&mut self, p: &Process<Event>, spec: Spec) -> Answer<Pid> {
+        let Some(key) = spec.given_id().and_then(|id| self.children.with_id(&id)) else {
+            return self.add(p, spec).await;
+        };
+        match self.children[key].status() {
+            ChildStatus::Running(pid) => Ok(pid),
+            ChildStatus::Stopped => self.start_on_request(p, key).await,
+            ChildStatus::Restarting => Err(Refusal::AlreadyPresent),
+        }
+    }
+
     async fn revive(&mut self, p: &Process<Event>, id: &Term) -> Answer<Pid> {
         let key = self.children.find(id)?;
         match self.children[key].status() {
@@ -158,8 +172,9 @@ impl Supervising {
         let reason = format!("{reason:.1000}");
         self.children.set(key, ChildStatus::Restarting);
 
-        let intensity = &mut self.plan.intensity;
-        if !intensity.allows_another() {
+        if let Some(intensity) = &mut self.plan.intensity
+            && !intensity.allows_another()
+        {
             tracing::error!(
                 %supervisor, child = %id, %reason, restarts = intensity.restarts,
                 within = ?intensity.period, "a supervisor gave up after too many restarts"

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use trapline_runtime::{CallError, Down, Exit, Never, Reason, Reply, ServerMessage, SpawnError};
-use trapline_term::{Pid, Term, atom};
+use trapline_term::{Pid, Term};
 
 use super::child::Spec;
 
@@ -17,6 +17,7 @@ pub(super) type Answer<T> = Result<T, Refusal>;
 pub enum Request {
     WhichChildren(Reply<Vec<ChildInfo>>),
     StartChild(Box<Spec>, Reply<Answer<Pid>>),
+    GetOrStartChild(Box<Spec>, Reply<Answer<Pid>>),
     TerminateChild(Term, Reply<Answer<()>>),
     RestartChild(Term, Reply<Answer<Pid>>),
     DeleteChild(Term, Reply<Answer<()>>),
@@ -132,14 +133,11 @@ impl Refusal {
     /// The exit reason of a supervisor that can't start, as in OTP.
     pub(super) fn into_reason(self) -> Reason {
         let detail = Term::from_value(&self).unwrap_or_else(|error| error.to_string().into());
-        Term::tuple([atom!("shutdown").into(), detail]).into()
+        Reason::shutdown(detail)
     }
 
     pub(super) fn in_reason(reason: &Reason) -> Option<Self> {
-        let [_, detail] = reason.term().as_tuple().filter(|_| reason.is_shutdown())? else {
-            return None;
-        };
-        detail.to().ok()
+        reason.shutdown_detail()?.to().ok()
     }
 }
 

@@ -13,16 +13,16 @@ use super::Error;
 pub enum Event {
     /// A frame.
     #[serde(rename = "tcp")]
-    Data(#[serde(with = "as_term")] Port, Binary),
+    Data(Port, Binary),
     /// The frames that [`active_for`](super::Socket::active_for) asked for have all been delivered.
     #[serde(rename = "tcp_passive")]
-    Passive(#[serde(with = "as_term")] Port),
+    Passive(Port),
     /// There are no more frames: the peer has finished sending, or this end was closed.
     #[serde(rename = "tcp_closed")]
-    Closed(#[serde(with = "as_term")] Port),
+    Closed(Port),
     /// The next frame can't be read. The socket is now passive, so no `Closed` follows.
     #[serde(rename = "tcp_error")]
-    Error(#[serde(with = "as_term")] Port, Error),
+    Error(Port, Error),
 }
 
 impl Event {
@@ -31,24 +31,5 @@ impl Event {
         let (Self::Data(port, _) | Self::Passive(port) | Self::Closed(port) | Self::Error(port, _)) =
             self;
         *port
-    }
-}
-
-mod as_term {
-    use serde::de::Error;
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-    use trapline_term::view::View;
-    use trapline_term::{Port, Term};
-
-    pub(super) fn serialize<S: Serializer>(port: &Port, to: S) -> Result<S::Ok, S::Error> {
-        Term::from(*port).serialize(to)
-    }
-
-    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Port, D::Error> {
-        let term = Term::deserialize(from)?;
-        match term.view() {
-            View::Port(port) => Ok(port),
-            _ => Err(D::Error::custom(format_args!("expected a port, found {term:.60}"))),
-        }
     }
 }

@@ -1,5 +1,21 @@
 //! TCP sockets that processes own.
 //!
+//! ```
+//! use trapline::tcp::{self, Framing, Options};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let node = trapline::NodeBuilder::new().start().await?;
+//! # let p = node.mailbox::<()>();
+//! let listener = Options::new().framing(Framing::Line).listen(&p, "127.0.0.1:0").await?;
+//! let client = tcp::connect(&p, listener.local_addr()).await?;
+//! let server = listener.accept(&p).await?;
+//!
+//! client.send("one\ntwo\n").await?;
+//! assert_eq!(server.recv().await?, Some("one\n".into()));
+//! # Ok(()) }
+//! ```
+//!
 //! A [`Socket`] closes when its owner exits, and its bytes are charged to the owner as reductions.
 //! It is passive at first, and [`Socket::recv`] takes its frames. An active one puts them in the
 //! owner's mailbox, as the owner's own message type.

@@ -17,6 +17,32 @@ use crate::{Dest, Node, Reply, SendError, Timer};
 
 /// Where to send messages of type `M`: a process, a registered name or an alias, on any node.
 ///
+/// ```
+/// use std::time::Duration;
+/// use trapline::{Addr, Process, Reply};
+///
+/// enum Stack { Push(u32), Pop(Reply<Option<u32>>) }
+///
+/// #[trapline::process]
+/// async fn stack(p: Process<Stack>) {
+///     let mut items = Vec::new();
+///     loop {
+///         match p.receive().await {
+///             Stack::Push(item) => items.push(item),
+///             Stack::Pop(reply) => reply.send(items.pop()).await,
+///         }
+///     }
+/// }
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let node = trapline::NodeBuilder::new().start().await?;
+/// let addr: Addr<Stack> = node.spawn(stack());
+/// addr.send(Stack::Push(7)).await;
+/// assert_eq!(addr.call(Stack::Pop).timeout(Duration::from_secs(60)).await?, Some(7));
+/// # Ok(()) }
+/// ```
+///
 /// An address is cheap to clone, works inside and outside processes, and can travel in a message.
 /// Two addresses are equal if they name their process in the same way.
 pub struct Addr<M>(pub(super) Route<M>);

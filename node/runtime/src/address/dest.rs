@@ -7,7 +7,15 @@ use trapline_term::{Atom, Pid, Ref, Term};
 
 use crate::{NameError, NodeName};
 
-/// A process, without a message type. Pids and addresses convert into it.
+/// A process, without a message type. Pids, addresses and names convert into it.
+///
+/// ```
+/// use trapline::{Dest, atom};
+///
+/// assert_eq!(Dest::from(atom!("log")), Dest::name("log")?);
+/// assert_eq!(Dest::name_on("log", "b@db-2")?.to_string(), "{log,'b@db-2'}");
+/// # Ok::<(), trapline::NameError>(())
+/// ```
 ///
 /// As a term it is what Erlang's `!` takes: a pid, a name, `{Name, Node}` or an alias.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -54,6 +62,20 @@ impl Dest {
 impl From<Pid> for Dest {
     fn from(pid: Pid) -> Self {
         Self::Pid(pid)
+    }
+}
+
+/// A registered name on this node.
+impl From<Atom> for Dest {
+    fn from(name: Atom) -> Self {
+        Self::Name(name)
+    }
+}
+
+/// A registered name on that node.
+impl From<(Atom, NodeName)> for Dest {
+    fn from((name, node): (Atom, NodeName)) -> Self {
+        Self::NameOn(name, node)
     }
 }
 

@@ -16,6 +16,28 @@ use crate::{CallError, Dest, Node};
 
 /// The right to answer one [call](Addr::call).
 ///
+/// ```
+/// use trapline::{CallError, Process, Reply};
+///
+/// #[trapline::process]
+/// async fn halver(p: Process<(u32, Reply<u32>)>) {
+///     loop {
+///         let (number, reply) = p.receive().await;
+///         if number % 2 == 0 {
+///             reply.send(number / 2).await;
+///         }
+///     }
+/// }
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let node = trapline::NodeBuilder::new().start().await?;
+/// let halver = node.spawn(halver());
+/// assert_eq!(halver.call(|reply| (84, reply)).await, Ok(42));
+/// assert_eq!(halver.call(|reply| (7, reply)).await, Err(CallError::Unanswered));
+/// # Ok(()) }
+/// ```
+///
 /// It can be kept for later, or passed on to another process on any node. Dropping it unanswered
 /// fails the call at once.
 ///

@@ -57,6 +57,20 @@ pub struct Local<F>(F);
 /// Makes a closure spawnable whatever its message type, so that messages can hold an `Arc`, a
 /// channel or a socket. Other nodes can't send to the process.
 ///
+/// ```
+/// use std::sync::mpsc::{Sender, channel};
+/// use trapline::{Process, local};
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let node = trapline::NodeBuilder::new().start().await?;
+/// let (sender, receiver) = channel();
+/// let addr = node.spawn(local(|p: Process<Sender<u8>>| async move { p.receive().await.send(1) }));
+/// addr.send(sender).await;
+/// assert_eq!(receiver.recv()?, 1);
+/// # Ok(()) }
+/// ```
+///
 /// A function with the `process` attribute needs no such wrapper.
 pub fn local<M, F, Fut>(code: F) -> Local<F>
 where
@@ -154,6 +168,22 @@ impl<M, A, R> fmt::Debug for Function<M, A, R> {
 }
 
 /// A module, a function and arguments, for a function that this program may not have itself.
+///
+/// ```
+/// use trapline::Mfa;
+///
+/// #[trapline::process(name = "shop:price")] // or a function in Erlang, or in another binary
+/// async fn price(item: String, count: u64) -> u64 {
+///     if item == "fig" { 7 * count } else { count }
+/// }
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let node = trapline::NodeBuilder::new().start().await?;
+/// let call = Mfa::new("shop", "price", ("fig", 3)).typed::<(), u64>();
+/// assert_eq!(node.apply(node.name(), call).await?, 21);
+/// # Ok(()) }
+/// ```
 ///
 /// Its messages and its result are [`Term`]s, unless it is [`typed`](Mfa::typed).
 #[must_use = "an Mfa does nothing until it is spawned or applied"]

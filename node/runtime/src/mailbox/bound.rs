@@ -2,6 +2,23 @@
 
 /// A bound on the number of messages in a mailbox, and what happens at it.
 ///
+/// ```
+/// use trapline::{Bound, Process, SendFailure};
+///
+/// #[trapline::process]
+/// async fn stuck(_: Process<u8>) {
+///     std::future::pending().await
+/// }
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let node = trapline::NodeBuilder::new().start().await?;
+/// let addr = node.spawner().bound(Bound::wait(1)).spawn(stuck())?;
+/// addr.send(1).await;
+/// assert_eq!(addr.try_send(2).unwrap_err().failure, SendFailure::Full); // `send` would wait
+/// # Ok(()) }
+/// ```
+///
 /// Exit signals, monitors' news, answers, timers, servers' system messages, socket data, messages
 /// to an alias, a process's messages to itself and [forced sends](crate::Addr::force_send) all
 /// count, but none is held back by the bound.

@@ -34,6 +34,28 @@ use crate::{Addr, Cause, Dest, Reason};
 
 /// A running node: schedulers, the processes on them, and connections to other nodes.
 ///
+/// ```
+/// use trapline::{NodeBuilder, atom};
+///
+/// #[trapline::process]
+/// async fn double(number: u64) -> u64 {
+///     2 * number
+/// }
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let node = NodeBuilder::new().start().await?;
+/// assert_eq!(node.apply(node.name(), double(21)).await?, 42); // or any other node's name
+///
+/// let inbox = node.mailbox::<String>();
+/// inbox.register("inbox")?;
+/// node.addr(atom!("inbox")).send("hello").await;
+/// assert_eq!(inbox.receive().await?, "hello");
+///
+/// node.stop().await;
+/// # Ok(()) }
+/// ```
+///
 /// The handle is cheap to clone, and works from any thread or task. A program can run several
 /// nodes. A node runs until it is [stopped](Node::stop), even if every handle is dropped.
 #[derive(Clone)]

@@ -4,10 +4,16 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use trapline_term::{Atom, AtomError, Pid, atom_from_peer, atoms};
+use trapline_term::{Atom, AtomError, Pid, Term, atom_from_peer, atoms};
 
 /// A node's name, which also says where it is: `name@host`, or `name@host:port` off the default
 /// port. An IPv6 address goes in brackets.
+///
+/// ```
+/// let name: trapline::NodeName = "shop@db-1:7400".parse()?;
+/// assert_eq!((name.alive(), name.host(), name.port()), ("shop", "db-1", 7400));
+/// # Ok::<(), trapline::NameError>(())
+/// ```
 ///
 /// A name has one spelling, so `a@host:7373` is the same as `a@host`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -167,6 +173,12 @@ impl TryFrom<Atom> for NodeName {
 impl From<NodeName> for Atom {
     fn from(name: NodeName) -> Self {
         name.0
+    }
+}
+
+impl From<NodeName> for Term {
+    fn from(name: NodeName) -> Self {
+        name.0.into()
     }
 }
 

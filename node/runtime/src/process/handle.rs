@@ -14,6 +14,33 @@ use crate::{Addr, Bound, Dest, Mark, NameError, Node, Priority, ProcessInfo, Rec
 
 /// What a process uses to receive messages of type `M`, and to spawn, link and monitor.
 ///
+/// ```
+/// use trapline::{Down, Process};
+///
+/// enum News { Sum(u64), Gone(Down) }
+///
+/// #[trapline::process]
+/// async fn add(numbers: Vec<u64>, boss: trapline::Addr<News>) {
+///     boss.send(News::Sum(numbers.iter().sum())).await;
+/// }
+///
+/// #[trapline::process]
+/// async fn boss(p: Process<News>) -> Result<u64, String> {
+///     p.spawn_monitor(add(vec![40, 2], p.addr()), News::Gone);
+///     match p.receive().await {
+///         News::Sum(sum) => Ok(sum),
+///         News::Gone(down) => Err(format!("the worker exited with {}", down.reason)),
+///     }
+/// }
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let node = trapline::NodeBuilder::new().start().await?;
+/// # let watcher = node.mailbox();
+/// # watcher.spawn_monitor(boss(), |down| down.reason);
+/// # assert!(watcher.receive().await?.is_normal());
+/// # Ok(()) }
+/// ```
+///
 /// Monitors, exit signals, timers and node events all arrive as an `M` too, through a function that
 /// the process gives for each. That is usually one of `M`'s own variants.
 pub struct Process<M> {

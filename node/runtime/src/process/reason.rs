@@ -4,9 +4,18 @@ use std::any::Any;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use trapline_term::{Atom, Term, atoms, etf};
+use trapline_term::{Atom, Term, TermRef, atoms, etf};
 
 /// Why a process exited: any term, as in Erlang.
+///
+/// ```
+/// use trapline::{Reason, atom};
+///
+/// let reason = Reason::shutdown(atom!("sold_out"));
+/// assert_eq!(reason.to_string(), "{shutdown,sold_out}");
+/// assert!(reason.is_shutdown() && !reason.is_normal());
+/// assert_eq!(reason.shutdown_detail().unwrap(), atom!("sold_out"));
+/// ```
 ///
 /// | The process | Reason |
 /// |---|---|
@@ -39,11 +48,17 @@ impl Reason {
     pub const UNDECODABLE: Self = Self(Term::atom(atoms::UNDECODABLE));
     /// The process's mailbox passed its [`Bound`](crate::Bound).
     pub const MAILBOX_OVERFLOW: Self = Self(Term::atom(atoms::MAILBOX_OVERFLOW));
-    pub(crate) const SYSTEM_LIMIT: Self = Self(Term::atom(atoms::SYSTEM_LIMIT));
+    /// The process was not started, since its node had its `max_processes`.
+    pub const SYSTEM_LIMIT: Self = Self(Term::atom(atoms::SYSTEM_LIMIT));
 
     /// `{error, Text}`, as when a process returns an `Err`.
     pub fn error(error: impl fmt::Display) -> Self {
         Self::tagged(atoms::ERROR, format!("{error:#}"))
+    }
+
+    /// `{shutdown, Detail}`: an end that is no crash, and says why.
+    pub fn shutdown(detail: impl Into<Term>) -> Self {
+        Self(Term::tuple([Term::atom(atoms::SHUTDOWN), detail.into()]))
     }
 
     /// Whether this is `normal`.
@@ -54,11 +69,13 @@ impl Reason {
 
     /// Whether this is `shutdown` or `{shutdown, _}`, which end linked processes and are no crash.
     pub fn is_shutdown(&self) -> bool {
-        let tag = match self.0.as_tuple() {
-            Some([tag, _]) => tag.as_atom(),
-            _ => self.0.as_atom(),
-        };
-        tag == Some(atoms::SHUTDOWN)
+        self.0.as_atom() == Some(atoms::SHUTDOWN) || self.shutdown_detail().is_some()
+    }
+
+    /// The `Detail`, if this is `{shutdown, Detail}`.
+    pub fn shutdown_detail(&self) -> Option<TermRef<'_>> {
+        let &[tag, detail] = self.0.as_tuple()? else { return None };
+        (tag == atoms::SHUTDOWN).then_some(detail)
     }
 
     /// The reason as a term.
@@ -110,6 +127,8 @@ impl fmt::Display for Reason {
         fmt::Display::fmt(&self.0, f)
     }
 }
+
+impl std::error::Error for Reason {}
 
 impl fmt::Debug for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -28,6 +28,25 @@ use crate::{
 
 /// A spawn with options. `P` is what spawns: a [`Node`], or a [`Process`], which can also link to
 /// and monitor its child.
+///
+/// ```
+/// use trapline::{Bound, Priority, Process};
+///
+/// #[trapline::process]
+/// async fn logger(p: Process<String>) {
+///     loop {
+///         println!("{}", p.receive().await);
+///     }
+/// }
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let node = trapline::NodeBuilder::new().start().await?;
+/// let spawner = node.spawner().priority(Priority::Low).bound(Bound::drop_new(1000));
+/// let logger = spawner.register("log").spawn(logger())?;
+/// assert_eq!(node.whereis("log"), logger.pid());
+/// # Ok(()) }
+/// ```
 #[must_use = "a spawner does nothing until one of its spawn methods is called"]
 pub struct Spawner<'a, P> {
     node: &'a Node,

@@ -11,6 +11,19 @@ use crate::{Dest, MailboxReceive, Node, Process, Reason};
 
 /// A process without code of its own, for a tokio task to receive with.
 ///
+/// ```
+/// #[trapline::process]
+/// async fn worker() {}
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let node = trapline::NodeBuilder::new().start().await?;
+/// let mailbox = node.mailbox();
+/// mailbox.spawn_monitor(worker(), |down| down.reason);
+/// assert!(mailbox.receive().await?.is_normal());
+/// # Ok(()) }
+/// ```
+///
 /// It has a pid, and through `Deref` it links, monitors and spawns like any [`Process`]. It exits
 /// with `normal` when it is dropped. An exit signal can end it too, and so can its node's stop.
 /// The task goes on then, so a receive returns a `Result`.

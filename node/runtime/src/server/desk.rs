@@ -19,7 +19,7 @@ use crate::mailbox::scan::{Filter, Scan};
 use crate::process::Pcb;
 use crate::process::ties::mapper;
 use crate::scheduler::reductions::{self, BYTES_PER_REDUCTION};
-use crate::{Exit, Process, Receive};
+use crate::{Addr, Exit, Process, Receive};
 
 /// What a server's loop receives with.
 pub struct Desk<C, K, I> {
@@ -148,6 +148,17 @@ impl<C: Send + 'static, K: Send + 'static, I: Send + 'static> Desk<C, K, I> {
                 copy.is_some_and(|copy| copy.is_ok_and(|copy| is_urgent(copy.0.as_ref())))
             }),
         });
+    }
+}
+
+/// A server's whole address, from the handle that its handlers get.
+pub fn server_addr<C: Send + 'static, K: Send + 'static, I: Send + 'static>(
+    plain: &Process<I>,
+) -> Addr<ServerMessage<C, K, I>> {
+    match plain.reader {
+        // The loop reads its own messages even in a process that was spawned to take terms.
+        Reader::Shared(_) => Addr::direct(Arc::clone(&plain.pcb)),
+        _ => plain.node().local_addr(plain),
     }
 }
 

@@ -10,7 +10,7 @@ mod parent;
 mod wire;
 
 pub use self::client::ask_unencoded;
-pub use self::desk::{Desk, Weight};
+pub use self::desk::{Desk, Weight, server_addr};
 pub use self::guard::{Fault, guard};
 pub use self::keeper::keep;
 pub use self::message::{Envelope, Never, ServerMessage, System};

@@ -24,7 +24,8 @@ use crate::{Atom, Pid, Port, Ref, View};
 /// It is to [`Term`](crate::Term) what `&str` is to `String`. The parts of a term are `TermRef`s.
 ///
 /// ```
-/// use trapline_term::{Term, atom};
+/// # use trapline_term as trapline;
+/// use trapline::{Term, atom};
 ///
 /// let reply: Term = "{ok, 42}".parse()?;
 /// let Some(&[tag, value]) = reply.as_tuple() else { panic!("not a pair") };
@@ -34,8 +35,9 @@ use crate::{Atom, Pid, Port, Ref, View};
 /// ```
 ///
 /// ```compile_fail,E0597
+/// # use trapline_term as trapline;
 /// let part = {
-///     let term = trapline_term::Term::tuple([1.into()]);
+///     let term = trapline::Term::tuple([1.into()]);
 ///     term.as_tuple().unwrap()[0]
 /// };
 /// println!("{part}");

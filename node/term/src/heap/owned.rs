@@ -19,7 +19,8 @@ use crate::{Atom, Pid};
 /// escaped; a precision, as in `{:.200}`, cuts it short.
 ///
 /// ```
-/// use trapline_term::{Term, atom};
+/// # use trapline_term as trapline;
+/// use trapline::{Term, atom};
 ///
 /// let term = Term::tuple([atom!("ok").into(), "text".into(), Term::list([1.into(), 2.into()])]);
 /// assert_eq!(term.to_string(), r#"{ok,<<"text">>,[1,2]}"#);

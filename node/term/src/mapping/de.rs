@@ -160,6 +160,7 @@ impl<'de, 'p> Deserializer<'de, 'p> {
         match (name, self.reader.token(atom_from_peer)?) {
             (parcel::ATOM, Token::Atom(name)) => Ok(Parcel::Atom(atom_from_peer(&name.text())?)),
             (parcel::PID, Token::Pid(pid)) => Ok(Parcel::Pid(pid)),
+            (parcel::PORT, Token::Port(port)) => Ok(Parcel::Port(port)),
             (parcel::REF, Token::Ref(reference)) => Ok(Parcel::Ref(reference)),
             (_, other) => Err(mismatch(&other, expected)),
         }

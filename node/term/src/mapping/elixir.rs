@@ -16,7 +16,9 @@ pub(super) fn is_module(name: &str) -> bool {
 /// A struct that is renamed to an Elixir module does that by itself.
 ///
 /// ```
-/// use trapline_term::{Nilable, Term};
+/// # mod trapline { pub use trapline_term::{self as term, *}; }
+/// use trapline::Term;
+/// use trapline::term::Nilable;
 ///
 /// assert_eq!(Term::from_value(&Nilable([Some(1), None]))?.to_string(), "{1,nil}");
 /// # Ok::<(), trapline_term::EncodeError>(())

@@ -7,22 +7,24 @@ use std::cell::Cell;
 
 use bytes::Bytes;
 
-use crate::{Atom, Pid, Ref, Term};
+use crate::{Atom, Pid, Port, Ref, Term};
 
 // The newtype names by which the special types announce themselves.
 pub(super) const ATOM: &str = "$trapline::Atom";
 pub(super) const PID: &str = "$trapline::Pid";
+pub(super) const PORT: &str = "$trapline::Port";
 pub(super) const REF: &str = "$trapline::Ref";
 pub(super) const TERM: &str = "$trapline::Term";
 
 #[inline]
 pub(super) fn is_special(name: &str) -> bool {
-    matches!(name, ATOM | PID | REF | TERM)
+    matches!(name, ATOM | PID | PORT | REF | TERM)
 }
 
 pub(super) enum Parcel {
     Atom(Atom),
     Pid(Pid),
+    Port(Port),
     Ref(Ref),
     Term(Term),
     Bytes(Bytes),

@@ -12,7 +12,7 @@ use serde::{Serialize, Serializer};
 
 use super::buffered;
 use super::parcel::{self, Parcel};
-use crate::{Atom, Binary, Pid, Ref, Term, TermRef, etf};
+use crate::{Atom, Binary, Pid, Port, Ref, Term, TermRef, etf};
 
 trait Special: Clone + Display + FromStr<Err: Display> + Into<Term> {
     const NAME: &str;
@@ -63,6 +63,7 @@ macro_rules! special {
 special! {
     Atom: parcel::ATOM, "an atom", |term: Term| term.as_atom();
     Pid: parcel::PID, "a pid", |term: Term| term.as_pid();
+    Port: parcel::PORT, "a port", |term: Term| term.as_port();
     Ref: parcel::REF, "a reference", |term: Term| term.as_reference();
     Term: parcel::TERM, "a term", Some;
 }

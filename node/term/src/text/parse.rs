@@ -35,6 +35,14 @@ impl FromStr for Pid {
     }
 }
 
+impl FromStr for Port {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Port> {
+        whole(text, Scanner::port)
+    }
+}
+
 impl FromStr for Ref {
     type Err = ParseError;
 

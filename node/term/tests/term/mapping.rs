@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
 use trapline_term::etf::{self, Limits};
-use trapline_term::{Atom, Binary, EncodeError, Nilable, Pid, Ref, Term, atom};
+use trapline_term::{Atom, Binary, EncodeError, Nilable, Pid, Port, Ref, Term, atom};
 
 use crate::generate::any_term;
 use crate::{decode, encode, term};
@@ -197,6 +197,22 @@ fn encoding_stops_at_the_size_limit() {
     let (result, allocated) = crate::allocation::measure(|| etf::to_vec(&huge, limits));
     assert_eq!(result, too_large);
     assert!(allocated < 1 << 20);
+}
+
+#[test]
+fn a_port_is_itself_and_in_json_its_text() {
+    let (text, port) = ("#Port<a@h.4.2>", Port::new(atom!("a@h"), 4, 2));
+    maps(port, text);
+    assert_eq!((text.parse(), term(text).as_port()), (Ok(port), Some(port)));
+    assert_eq!(serde_json::to_value(port).unwrap(), text);
+    assert_eq!(serde_json::from_value::<Port>(text.into()).unwrap(), port);
+    assert_eq!(refusal::<Port>("<a@h.1.0.2>"), "expected a port, found a pid");
+}
+
+#[test]
+fn a_borrowed_string_or_term_converts_as_an_owned_one_does() {
+    assert_eq!(Term::from(&"key".to_owned()), Term::from("key"));
+    assert_eq!(Term::from(&term("{key,1}")), term("{key,1}"));
 }
 
 #[test]

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use trapline::{
-    Addr, Bound, Child, Dest, Down, Group, GroupEvent, Handled, Node, Process, Reply, Restart,
-    Server, Stop, Supervisor, SupervisorError, SupervisorHandle, Term, To, atom,
+    Addr, Bound, Child, Dest, Down, Group, GroupEvent, Handled, Node, Process, Reason, Reply,
+    Restart, Server, Stop, Supervisor, SupervisorError, SupervisorHandle, Term, To, atom,
 };
 
 use crate::guest::ToGuest;
@@ -47,7 +47,7 @@ impl Server for Room {
 
     async fn init(&mut self, p: &Process<News>) -> Handled {
         self.group.subscribe(p, News::Namesake);
-        Ok(self.group.join(&p.node().addr(p))?)
+        Ok(self.group.join(&Self::own_addr(p))?)
     }
 
     async fn handle_call(&mut self, Join(guest, reply): Join, p: &Process<News>) -> Handled {
@@ -69,8 +69,7 @@ impl Server for Room {
         match news {
             News::GuestLeft(down) => drop(self.guests.remove(&down.source)),
             News::Namesake(GroupEvent::Joined(other)) if other.pid() < Some(p.pid()) => {
-                let merged = Term::tuple([atom!("shutdown").into(), atom!("merged").into()]);
-                return Err(Stop::because(merged));
+                return Err(Stop::because(Reason::shutdown(atom!("merged"))));
             }
             News::Namesake(_) => {}
         }

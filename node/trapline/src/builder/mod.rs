@@ -71,6 +71,21 @@ pub enum StartError {
 
 /// Configures a node, and starts it.
 ///
+/// ```
+/// use trapline::{Cookie, NodeBuilder};
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let cluster = NodeBuilder::new().cookie(Cookie::generate()).schedulers(2);
+/// let a = cluster.clone().name("a@127.0.0.1:0").start().await?; // port 0 takes any free one
+/// let b = cluster.name("b@127.0.0.1:0").start().await?;
+///
+/// a.connect(b.name()).await?;
+/// assert_eq!(a.peers(), [b.name()]);
+/// # a.stop().await; b.stop().await;
+/// # Ok(()) }
+/// ```
+///
 /// The node installs no signal handler and no logger. It logs through `tracing`.
 #[derive(Debug, Clone, Default)]
 #[must_use = "a builder does nothing until it is started"]

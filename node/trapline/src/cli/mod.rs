@@ -7,6 +7,8 @@ mod demo;
 mod detach;
 mod failure;
 mod init;
+#[cfg(test)]
+mod listing;
 mod modules;
 mod node;
 mod output;

@@ -92,6 +92,10 @@ impl Key {
         })
     }
 
+    pub(super) fn variable(&self) -> String {
+        format!("TRAPLINE_{}", self.name.to_uppercase())
+    }
+
     /// A path in `text` is relative to `folder`.
     pub(super) fn set(&self, config: Config, text: &str, folder: &Path) -> Result<Config, String> {
         let value = Value { text, folder };

@@ -46,7 +46,7 @@ impl Config {
     /// Applies each `TRAPLINE_<KEY>` that is set and not empty.
     pub(crate) fn with_environment(mut self) -> Result<Self, ConfigError> {
         for key in KEYS {
-            let variable = format!("TRAPLINE_{}", key.name.to_uppercase());
+            let variable = key.variable();
             if let Some(value) = env::var_os(&variable).filter(|value| !value.is_empty()) {
                 let value = value.to_str().ok_or_else(|| "it is not UTF-8".to_owned());
                 let set = value.and_then(|value| key.set(self, value, Path::new("")));

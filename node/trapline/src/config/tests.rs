@@ -60,6 +60,24 @@ fn the_reference_has_every_key_with_a_value_that_works() {
     }
 }
 
+/// The tests above hold the reference to the keys and their defaults.
+#[test]
+fn the_listing_of_the_config_is_current() {
+    let defaults = uncommented("#");
+    let lines = |key: &Key| {
+        let setting = format!("{} = ", key.name);
+        let default = defaults.lines().filter(|line| line.starts_with(&setting));
+        let default: String = default.map(|line| format!("    {line} by default\n")).collect();
+        format!("{}, or {}\n{default}", key.name, key.variable())
+    };
+    let mut entries: Vec<_> = KEYS.iter().map(lines).collect();
+    entries.sort();
+    let examples = defaults.clone() + &uncommented("#   ");
+    let tables = examples.lines().filter(|line| line.starts_with('['));
+    entries.extend(tables.map(|table| format!("{table}\n")));
+    crate::promises::check("config.txt", &entries.concat());
+}
+
 #[test]
 fn each_key_reaches_its_own_setting() {
     let text = r#"

@@ -19,6 +19,7 @@ on_the_paused_clock![
     m7_exits_downs_timers_and_answers_pass_the_bound,
     m7_a_selective_receive_lets_senders_in_until_one_matches,
     m7_a_receive_within_the_bound_lets_nobody_in,
+    m7_the_receive_macro_can_stay_within_the_bound_and_start_at_a_mark,
     m7_a_selective_receive_that_reaches_the_hard_cap_ends_its_process,
     m7_a_spawn_can_set_the_bound,
 ];
@@ -175,6 +176,22 @@ async fn m7_a_receive_within_the_bound_lets_nobody_in(nodes: Paused) {
     let before = sent.len();
     assert!(mailbox.receive_if(|_| false).within_bound().timeout(MOMENT).await.is_err());
     assert_eq!(sent.len(), before);
+}
+
+async fn m7_the_receive_macro_can_stay_within_the_bound_and_start_at_a_mark(nodes: Paused) {
+    let (mailbox, addr) = nodes.bounded(BOUND).await;
+    let (_, sent) = nodes.sender(&addr, numbers(0..100));
+    nodes.idle().await;
+    let (p, before, mark) = (&*mailbox, sent.len(), mailbox.mark());
+    let later = || async {
+        trapline::receive!(p, since mark, within_bound, {
+            Mail::Number(number) => Some(number),
+            after MOMENT => None,
+        })
+    };
+    assert_eq!((later().await, sent.len()), (None, before));
+    p.addr().force_send(Mail::Number(1000)).unwrap();
+    assert_eq!(later().await, Some(1000));
 }
 
 async fn m7_a_selective_receive_that_reaches_the_hard_cap_ends_its_process(nodes: Paused) {

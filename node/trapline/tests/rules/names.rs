@@ -1,6 +1,6 @@
 //! Registered names and aliases.
 
-use trapline::{Addr, CallError, Dest, NameError, Reply, SendFailure, atom};
+use trapline::{Addr, CallError, Dest, NameError, Reply, SendFailure, Term, atom};
 
 use crate::support::*;
 
@@ -17,6 +17,16 @@ async fn a_name_has_one_process_and_a_process_one_name() {
     node.register("another", &second).unwrap();
     assert_eq!(node.registered(), [atom!("another"), atom!("one")]);
     assert_eq!(node.whereis("one"), Some(first.pid()));
+}
+
+#[tokio::test]
+async fn an_atom_is_a_destination_alone_or_with_its_node() {
+    let node = solo().await;
+    let holder = node.mailbox::<Term>();
+    holder.register("name").unwrap();
+    node.addr(atom!("name")).send(1).await;
+    node.addr((atom!("name"), node.name())).send(node.name()).await;
+    assert_eq!([next(&holder).await, next(&holder).await], [Term::from(1), node.name().into()]);
 }
 
 #[tokio::test]

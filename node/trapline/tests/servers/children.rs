@@ -2,17 +2,21 @@
 
 use futures_util::future::join_all;
 use trapline::{
-    Bound, Child, Priority, Process, Restart, Supervisor, SupervisorError, SupervisorHandle,
+    Bound, Child, Priority, Process, Reason, Restart, Supervisor, SupervisorError, SupervisorHandle,
 };
 
 use crate::support::{NOTHING, SECOND, Scene, reason};
-use crate::tree::listing;
+use crate::tree::{Order, listing};
 
 everywhere!(
     a_child_can_be_stopped_restarted_and_removed,
     an_added_child_joins_the_order_unless_it_fails_to_start,
     a_dynamic_supervisor_forgets_what_it_does_not_restart,
     a_childs_options_hold_for_every_start,
+    callers_that_race_for_a_child_all_get_the_same_one,
+    getting_a_child_starts_it_if_it_has_stopped_but_not_in_its_back_off,
+    a_shutdown_with_a_detail_ends_a_transient_child_for_good,
+    a_handle_can_travel_in_a_message,
 );
 
 async fn a_child_can_be_stopped_restarted_and_removed(s: Scene) {
@@ -55,6 +59,44 @@ async fn a_dynamic_supervisor_forgets_what_it_does_not_restart(s: Scene) {
     s.end("finishes", "normal").await;
     tree.stop_child("stopped").await.unwrap();
     assert_eq!(listing(&tree).await, ["crashes:Running:1"]);
+}
+
+async fn callers_that_race_for_a_child_all_get_the_same_one(s: Scene) {
+    let tree = Supervisor::dynamic().start(&s.a).await.unwrap();
+    let slow = s.child_with("x", |worker| worker.starts_in = SECOND);
+    let all = join_all((0..5).map(|_| tree.get_or_start_child(slow.clone()))).await;
+    assert_eq!(all, vec![Ok(s.a.addr(s.pid("x"))); 5]);
+    assert_eq!(all[4].as_ref().unwrap().ready().await, Ok(()));
+    assert_eq!(s.news().await, ["+x"]);
+}
+
+async fn getting_a_child_starts_it_if_it_has_stopped_but_not_in_its_back_off(s: Scene) {
+    let tree = s.start_three(Supervisor::one_for_one().backoff(SECOND, SECOND)).await;
+    tree.stop_child("x").await.unwrap();
+    let revived = tree.get_or_start_child(s.child("other").id("x")).await.unwrap();
+    assert_eq!(revived.pid(), Some(s.pid("x")));
+    assert_eq!(s.end("x", "broken").await, ["-x", "+x", "-x"]);
+    assert_eq!(tree.get_or_start_child(s.child("x")).await, Err(SupervisorError::AlreadyPresent));
+}
+
+async fn a_shutdown_with_a_detail_ends_a_transient_child_for_good(s: Scene) {
+    let plan = Supervisor::one_for_one().child(s.child("x").restart(Restart::Transient));
+    let tree = plan.start(&s.a).await.unwrap();
+    let end = s.watch(s.pid("x")).await;
+    s.order("x", Order::Exit(Reason::shutdown(7))).await;
+    let why = end.receive().await.unwrap();
+    assert_eq!(why, reason("{shutdown,7}"));
+    assert_eq!(why.shutdown_detail().and_then(|detail| detail.as_int()), Some(7));
+    assert_eq!(reason("{error,7}").shutdown_detail(), None);
+    assert_eq!(s.news().await, ["+x", "-x"]);
+    assert_eq!(listing(&tree).await, ["x:Stopped:0"]);
+}
+
+async fn a_handle_can_travel_in_a_message(s: Scene) {
+    let tree = s.start_three(Supervisor::one_for_one()).await;
+    let inbox = s.b.mailbox::<SupervisorHandle>();
+    s.a.addr(&inbox).send(tree.clone()).await;
+    assert_eq!(listing(&inbox.receive().await.unwrap()).await, listing(&tree).await);
 }
 
 async fn a_childs_options_hold_for_every_start(s: Scene) {

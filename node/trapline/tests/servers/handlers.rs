@@ -1,7 +1,7 @@
 //! What both kinds of server do with each kind of message.
 
 use futures_util::future::join;
-use trapline::{CallError, Never, Process, Reason, Reply, Server, To, local};
+use trapline::{CallError, Group, Never, Process, Reason, Reply, Server, ServerMessage, To, local};
 
 use crate::clerk::{Call, Cast, Info, Kind, job};
 use crate::common::log::logged;
@@ -20,6 +20,7 @@ for_both_kinds!(
     g1_a_handler_can_receive_selectively,
     g1_a_handler_can_call_and_monitor,
     g1_a_request_of_another_type_is_rejected,
+    a_group_of_servers_can_be_cast_to,
     pitfall_23_a_crash_report_is_truncated,
 );
 
@@ -31,6 +32,16 @@ async fn g1_calls_casts_and_plain_messages_are_handled_as_they_come(s: Scene, ki
     s.a.addr(&clerk).send(Info::Token(7)).await;
     assert_eq!(clerk.ask(|reply| Call::Do(job(0, "call"), reply)).await, Ok(3));
     assert_eq!(s.news().await, ["cast", "info", "token 7", "call"]);
+}
+
+async fn a_group_of_servers_can_be_cast_to(s: Scene, kind: Kind) {
+    let here = Group::open(&s.b, "clerks").await;
+    for _ in 0..2 {
+        here.join(&s.clerk(kind).await).unwrap();
+    }
+    let clerks = Group::<ServerMessage<Call, Cast, Info>>::open(&s.a, "clerks").await;
+    clerks.broadcast_with(|| ServerMessage::cast(Cast::Do(job(0, "all")))).await;
+    assert_eq!(s.news().await, ["all", "all"]);
 }
 
 async fn g1_a_reply_can_be_deferred(s: Scene, kind: Kind) {
@@ -191,6 +202,40 @@ async fn g1_by_default_a_call_goes_unanswered_and_a_timeout_stops_the_server() {
     assert_eq!(logged("Bare", "has no handler"), 1);
     assert_eq!(bare.get_state().await.unwrap().to_string(), "undefined");
     assert_eq!(end.receive().timeout(6 * SECOND).await, Ok(Reason::NORMAL));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_handler_can_give_out_the_servers_whole_address() {
+    struct Lister(u8);
+
+    impl Server for Lister {
+        type Call = Reply<u8>;
+        type Cast = u8;
+        type Info = Never;
+
+        async fn init(&mut self, p: &Process<Never>) -> trapline::Handled {
+            Ok(trapline::Registry::of(p.node(), "listers").register(1, &Self::own_addr(p))?)
+        }
+
+        async fn handle_cast(&mut self, value: u8, _: &Process<Never>) -> trapline::Handled {
+            self.0 = value;
+            Ok(())
+        }
+
+        async fn handle_call(&mut self, reply: Reply<u8>, _: &Process<Never>) -> trapline::Handled {
+            reply.send(self.0).await;
+            Ok(())
+        }
+    }
+
+    for s in [Scene::locally(), Scene::encoded()] {
+        let spawned = s.a.spawn(|p| Lister(0).serve(p));
+        spawned.ready().await.unwrap();
+        let found = trapline::Registry::<To<Lister>>::of(&s.a, "listers").get(1).unwrap();
+        found.cast(7).await;
+        assert_eq!(found.ask(|reply| reply).await, Ok(7));
+        assert_eq!(found, spawned);
+    }
 }
 
 #[tokio::test(start_paused = true)]

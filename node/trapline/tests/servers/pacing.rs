@@ -8,6 +8,7 @@ use crate::tree::listing;
 everywhere!(
     past_its_intensity_a_supervisor_stops_its_children_and_gives_up,
     old_restarts_do_not_count,
+    a_supervisor_that_retries_forever_outlasts_any_failure,
     a_failed_restart_counts_and_is_tried_again,
     the_back_off_doubles_up_to_its_longest_and_starts_over,
     a_failed_restart_in_a_group_stops_those_that_had_started,
@@ -42,6 +43,15 @@ async fn a_failed_restart_counts_and_is_tried_again(s: Scene) {
     news.extend(s.news().await);
     assert_eq!(news, ["-x", "!x", "!x", "!x", "-z", "-y"]);
     assert_eq!(reason, Reason::SHUTDOWN);
+}
+
+async fn a_supervisor_that_retries_forever_outlasts_any_failure(s: Scene) {
+    s.start_three(Supervisor::one_for_one().retry_forever(SECOND / 10, SECOND / 10)).await;
+    let obstacle = s.hinder("x");
+    assert_eq!(s.end("x", "broken").await, ["-x"]);
+    assert_eq!(s.news_after(10 * SECOND + SECOND / 20).await, ["!x"; 100]);
+    drop(obstacle);
+    assert_eq!(s.news_after(SECOND).await, ["+x"]);
 }
 
 fn patient(plan: Supervisor) -> Supervisor {

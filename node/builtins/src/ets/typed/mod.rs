@@ -23,6 +23,20 @@ use super::{Access, Result, TableError, TableInfo};
 
 /// A table whose rows are `R`s, with keys of type `K`.
 ///
+/// ```
+/// use trapline::ets::Table;
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let node = trapline::NodeBuilder::new().start().await?;
+/// # let p = node.mailbox::<()>();
+/// let ages: Table<String, (String, u32)> = Table::new(&p)?; // the process `p` owns it
+/// ages.insert(("Ada".into(), 36)).await?;
+/// assert_eq!(ages.update_counter("Ada", 1).await?, 37);
+/// assert_eq!(ages.get("Ada").await?, Some(("Ada".into(), 37)));
+/// # Ok(()) }
+/// ```
+///
 /// A row is anything that serde writes as a tuple, and one of its elements is the key. The table
 /// itself holds terms, so handles with other types can share it.
 ///

@@ -143,6 +143,7 @@ impl<'a> Serializer<'a> {
         match parcel::take() {
             Some(Parcel::Atom(atom)) => self.out.atom(atom.as_str()),
             Some(Parcel::Pid(pid)) => self.out.pid(pid),
+            Some(Parcel::Port(port)) => self.out.port(port),
             Some(Parcel::Ref(reference)) => self.out.reference(reference),
             Some(Parcel::Term(term)) => self.term(term.as_ref())?,
             // serde buffered the value, as it does for some flattened enums, and kept its text.
