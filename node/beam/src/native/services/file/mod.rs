@@ -7,6 +7,7 @@ mod names;
 mod open;
 mod paths;
 mod posix;
+mod stream;
 
 use std::io;
 
