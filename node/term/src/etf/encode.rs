@@ -2,9 +2,9 @@
 
 use std::task::Poll;
 
-use bytes::Bytes;
 use smallvec::{SmallVec, smallvec};
 
+use super::rope::Sharing;
 use super::write::{Put, Versioned, header};
 use super::{BYTES_PER_FUEL, tag};
 use crate::view::{Fun, List, Map, Record};
@@ -25,6 +25,8 @@ pub struct Encoder<'h> {
     /// The next thing to write is last.
     work: SmallVec<[Work<'h>; 8]>,
     minor_version: u8,
+    /// The bytes of the binaries that have been spliced.
+    left_out: usize,
 }
 
 #[derive(Debug)]
@@ -47,18 +49,21 @@ enum Work<'h> {
     /// The end of a fun whose header, at `start`, waits for the size.
     FunEnd {
         start: usize,
+        left_out_before: usize,
     },
 }
 
 impl<'h> Encoder<'h> {
     /// Prepares to encode a term, with the version byte.
     pub fn new(term: TermRef<'h>) -> Self {
-        Self { work: smallvec![Work::Term(term), Work::Bytes(&[tag::VERSION])], minor_version: 2 }
+        let mut encoder = Self::part(term);
+        encoder.work.push(Work::Bytes(&[tag::VERSION]));
+        encoder
     }
 
     /// Prepares to encode a term that is part of another.
     pub(crate) fn part(term: TermRef<'h>) -> Self {
-        Self { work: smallvec![Work::Term(term)], minor_version: 2 }
+        Self { work: smallvec![Work::Term(term)], minor_version: 2, left_out: 0 }
     }
 
     /// Writes an older form: below 2, atoms are in Latin-1 where they can be, and at 0, floats are text.
@@ -70,25 +75,30 @@ impl<'h> Encoder<'h> {
     ///
     /// Lengths are filled in afterwards, so every step must get the buffer as the last one left it.
     pub fn step(&mut self, out: &mut Vec<u8>, fuel: &mut usize) -> Poll<()> {
-        self.step_attaching(out, None, fuel)
+        self.step_sharing(out, &mut Sharing::Nothing, fuel)
     }
 
-    /// As `step`, but moves large binaries to `attached` if there is one.
-    pub(crate) fn step_attaching(
+    /// As `step`, but copies only the binaries that `sharing` doesn't want.
+    pub(crate) fn step_sharing(
         &mut self,
         out: &mut Vec<u8>,
-        mut attached: Option<&mut Vec<Bytes>>,
+        sharing: &mut Sharing,
         fuel: &mut usize,
     ) -> Poll<()> {
         while *fuel > 0 {
             let Some(work) = self.work.pop() else { break };
             let before = out.len();
             if let Some(term) = self.advance(work, out, *fuel) {
-                match (attached.as_deref_mut(), term.view()) {
-                    (Some(attached), View::Binary(_)) if let Some(bytes) = term.shared_bytes() => {
-                        out.attach(bytes, attached);
+                match term.view() {
+                    View::Binary(bytes)
+                        if sharing.wants(bytes.len())
+                            && let Some(binary) = term.shared_bytes() =>
+                    {
+                        let left_out = sharing.left_out();
+                        sharing.put(binary, out);
+                        self.left_out += sharing.left_out() - left_out;
                     }
-                    (_, view) => {
+                    view => {
                         self.outermost(view, &mut Versioned(out, self.minor_version));
                     }
                 }
@@ -143,8 +153,8 @@ impl<'h> Encoder<'h> {
                 }
                 None
             }
-            Work::FunEnd { start } => {
-                let size = out.len() - start - 1;
+            Work::FunEnd { start, left_out_before } => {
+                let size = out.len() - start - 1 + self.left_out - left_out_before;
                 out[start..][..5].copy_from_slice(&header(tag::FUN, size));
                 None
             }
@@ -204,7 +214,7 @@ impl<'h> Encoder<'h> {
 
     fn fun(&mut self, fun: Fun<'h>, out: &mut Versioned<'_>) {
         let head = fun.head();
-        self.work.push(Work::FunEnd { start: out.0.len() });
+        self.work.push(Work::FunEnd { start: out.0.len(), left_out_before: self.left_out });
         self.work.push(Work::Terms(fun.captured()));
         out.header(tag::FUN, 0);
         out.0.push(head.arity);

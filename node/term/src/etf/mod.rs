@@ -9,12 +9,14 @@ pub(crate) mod encode;
 pub mod envelope;
 pub(crate) mod inflate;
 pub(crate) mod read;
+pub(crate) mod rope;
 pub(crate) mod tag;
 pub(crate) mod write;
 
-pub use crate::mapping::{from_slice, from_term, from_vec, to_term, to_vec};
+pub use crate::mapping::{from_slice, from_term, from_vec, to_spliced, to_term, to_vec};
 pub use decode::{Decoder, decode};
 pub use encode::{Encoder, encode};
+pub use rope::{Rope, Splices};
 
 /// A unit of fuel pays for one term, or for this many bytes of one.
 pub const BYTES_PER_FUEL: usize = 64;

@@ -1,7 +1,5 @@
 //! Writing each kind of term in the form that OTP picks for it.
 
-use bytes::Bytes;
-
 use super::tag;
 use crate::{Pid, Port, Ref};
 
@@ -92,12 +90,6 @@ pub(crate) trait Put {
         for &word in reference.words() {
             self.u32(word);
         }
-    }
-
-    /// Names a binary instead of copying it.
-    fn attach(&mut self, binary: Bytes, attached: &mut Vec<Bytes>) {
-        self.header(tag::ATTACHED, attached.len());
-        attached.push(binary);
     }
 }
 

@@ -27,13 +27,25 @@ use crate::etf::budget::Budget;
 use crate::etf::decode::read_term;
 use crate::etf::inflate::Inflater;
 use crate::etf::read::{MIN_SHARED_BYTES, Reader};
+use crate::etf::rope::{Sharing, Splices};
 use crate::etf::{Encoder, Limits};
 use crate::{Atom, DecodeError, EncodeError, Term, TermRef};
 
 /// Encodes a Rust value, with no term in between and no atoms created.
 #[inline]
 pub fn to_vec<T: Serialize + ?Sized>(value: &T, limits: Limits) -> Result<Vec<u8>, EncodeError> {
-    Serializer::run(value, limits, None)
+    Serializer::run(value, limits, &mut Sharing::Nothing)
+}
+
+/// As [`to_vec`], but the contents of large binaries in a `Binary` or a `Term` are left out, for a
+/// [`Rope`](crate::etf::Rope) to put back. So their size doesn't add to the time that this takes.
+#[inline]
+pub fn to_spliced<T: Serialize + ?Sized>(
+    value: &T,
+    limits: Limits,
+) -> Result<(Vec<u8>, Splices), EncodeError> {
+    let mut sharing = Sharing::Spliced(Splices::default());
+    Ok((Serializer::run(value, limits, &mut sharing)?, sharing.into_splices()))
 }
 
 /// Decodes a Rust value, with no term in between and no atoms created for variants or fields.
@@ -55,9 +67,9 @@ pub fn from_vec<T: DeserializeOwned>(bytes: Vec<u8>, limits: Limits) -> Result<T
 
 /// [`Term::from_value`] under other limits.
 pub fn to_term<T: Serialize + ?Sized>(value: &T, limits: Limits) -> Result<Term, EncodeError> {
-    let mut attached = Vec::new();
-    let bytes = Bytes::from(Serializer::run(value, limits, Some(&mut attached))?);
-    let mut reader = Reader::sharing(&bytes, &attached).at(1);
+    let mut sharing = Sharing::Attached(Vec::new());
+    let bytes = Bytes::from(Serializer::run(value, limits, &mut sharing)?);
+    let mut reader = Reader::sharing(&bytes, sharing.attached()).at(1);
     let term = read_term(&mut reader, Atom::new, &mut Budget::new(Limits::IN_MEMORY))
         .and_then(|term| reader.end().map(|()| term));
     term.map_err(|error| match error {
@@ -69,13 +81,15 @@ pub fn to_term<T: Serialize + ?Sized>(value: &T, limits: Limits) -> Result<Term,
 
 /// [`Term::to`] under another limit on depth.
 pub fn from_term<T: DeserializeOwned>(term: TermRef<'_>, limits: Limits) -> Result<T, DecodeError> {
-    let (mut bytes, mut attached) = (Vec::with_capacity(ser::FIRST_CAPACITY), Vec::new());
-    let mut encoder = Encoder::new(term);
-    while encoder.step_attaching(&mut bytes, Some(&mut attached), &mut { usize::MAX }).is_pending()
-    {
-    }
+    let mut bytes = Vec::with_capacity(ser::FIRST_CAPACITY);
+    let (mut encoder, mut sharing) = (Encoder::new(term), Sharing::Attached(Vec::new()));
+    while encoder.step_sharing(&mut bytes, &mut sharing, &mut { usize::MAX }).is_pending() {}
     // The term is in memory already, and its copy is no larger.
-    from_buffer(&bytes.into(), &attached, Limits { max_decoded_size: usize::MAX, ..limits })
+    from_buffer(
+        &bytes.into(),
+        sharing.attached(),
+        Limits { max_decoded_size: usize::MAX, ..limits },
+    )
 }
 
 #[inline(always)]

@@ -9,6 +9,7 @@ mod heaps;
 mod hostile;
 mod mapping;
 mod otp;
+mod rope;
 mod terms;
 mod text;
 

@@ -4,7 +4,6 @@ mod compound;
 
 use std::fmt::Display;
 
-use bytes::Bytes;
 use serde::ser::{self, Serialize};
 
 use self::compound::Compound;
@@ -12,6 +11,7 @@ use super::depth::{Depth, Layer};
 use super::parcel::{self, Parcel};
 use super::{elixir, name};
 use crate::error::one_line;
+use crate::etf::rope::Sharing;
 use crate::etf::write::Put;
 use crate::etf::{Encoder, Limits, tag};
 use crate::{AtomError, EncodeError, Term, TermRef, atom};
@@ -26,8 +26,7 @@ const HEADER_LEN: usize = 5;
 
 pub(super) struct Serializer<'a> {
     out: Vec<u8>,
-    /// Where large binaries go instead, if the bytes are on their way to a term.
-    attached: Option<&'a mut Vec<Bytes>>,
+    sharing: &'a mut Sharing,
     max_size: usize,
     depth: Depth,
     /// Where the last `()` ended.
@@ -41,11 +40,11 @@ impl<'a> Serializer<'a> {
     pub(super) fn run<T: Serialize + ?Sized>(
         value: &T,
         limits: Limits,
-        attached: Option<&'a mut Vec<Bytes>>,
+        sharing: &'a mut Sharing,
     ) -> Result<Vec<u8>> {
         let mut serializer = Serializer {
             out: Vec::with_capacity(FIRST_CAPACITY),
-            attached,
+            sharing,
             // Under this size, no length overflows its 32 bits.
             max_size: limits.max_size.min(u32::MAX as usize),
             depth: Depth::new(limits.max_depth),
@@ -65,7 +64,7 @@ impl<'a> Serializer<'a> {
 
     #[inline]
     fn check_room(&self, more: usize) -> Result {
-        if self.out.len() + more > self.max_size {
+        if self.out.len() + self.sharing.left_out() + more > self.max_size {
             return Err(EncodeError::TooLarge { limit: self.max_size });
         }
         Ok(())
@@ -131,7 +130,7 @@ impl<'a> Serializer<'a> {
     fn term(&mut self, term: TermRef<'_>) -> Result {
         let mut encoder = Encoder::part(term);
         while encoder
-            .step_attaching(&mut self.out, self.attached.as_deref_mut(), &mut { FUEL_PER_CHECK })
+            .step_sharing(&mut self.out, self.sharing, &mut { FUEL_PER_CHECK })
             .is_pending()
         {
             self.check_room(0)?;
@@ -244,10 +243,10 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
 
     #[inline]
     fn serialize_bytes(self, bytes: &[u8]) -> Result {
-        if let Some(attached) = &mut self.attached
+        if self.sharing.wants(bytes.len())
             && let Some(buffer) = parcel::take_bytes(bytes)
         {
-            self.out.attach(buffer, attached);
+            self.sharing.put(buffer, &mut self.out);
             return Ok(());
         }
         self.binary(bytes)
