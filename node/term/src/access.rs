@@ -4,9 +4,10 @@ use std::cmp::Ordering;
 
 use serde::de::DeserializeOwned;
 
-use crate::heap::Builder;
 use crate::view::{List, Map};
-use crate::{Atom, Binary, DecodeError, Pid, Port, Ref, Term, TermRef, View, atoms, etf, order};
+use crate::{
+    Atom, Binary, DecodeError, Pid, Port, Ref, Term, TermRef, View, atoms, etf, heap, order,
+};
 
 impl<'h> TermRef<'h> {
     /// The value, if this is `true` or `false`.
@@ -25,22 +26,10 @@ impl<'h> TermRef<'h> {
         self.small().or_else(|| if let View::Int(value) = self.view() { Some(value) } else { None })
     }
 
-    /// The pid, if this is one.
-    #[inline]
-    pub fn as_pid(self) -> Option<Pid> {
-        if let View::Pid(value) = self.view() { Some(value) } else { None }
-    }
-
     /// The port, if this is one.
     #[inline]
     pub fn as_port(self) -> Option<Port> {
         if let View::Port(value) = self.view() { Some(value) } else { None }
-    }
-
-    /// The reference, if this is one.
-    #[inline]
-    pub fn as_reference(self) -> Option<Ref> {
-        if let View::Ref(value) = self.view() { Some(value) } else { None }
     }
 
     /// The bytes, if this is a binary.
@@ -58,10 +47,9 @@ impl<'h> TermRef<'h> {
     /// The elements, if this is a proper list. Walks the list to find out.
     #[inline]
     pub fn as_list(self) -> Option<List<'h>> {
-        match self.view() {
-            View::List(list) if list.is_proper() => Some(list),
-            _ => None,
-        }
+        (self.is_nil() || self.cell().is_some())
+            .then(|| List::new(self))
+            .filter(|list| list.is_proper())
     }
 
     /// The bytes, if this is a binary. A large one is shared, not copied.
@@ -72,8 +60,9 @@ impl<'h> TermRef<'h> {
     }
 
     /// An owned copy. Large binaries are shared.
+    #[inline]
     pub fn to_term(self) -> Term {
-        Builder::build(|builder| builder.copy(self))
+        heap::copy_within(self, &mut { usize::MAX }).expect("no term takes all the fuel there is")
     }
 
     /// Converts to a Rust value, as [`Term::to`] does.

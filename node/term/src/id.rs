@@ -86,6 +86,17 @@ impl Ref {
         })
     }
 
+    /// The same for `len` words that are known to be one to five, followed by zeros.
+    #[inline]
+    pub(crate) fn padded(
+        node: Atom,
+        creation: u32,
+        words: [u32; Self::MAX_WORDS],
+        len: u32,
+    ) -> Self {
+        Self { node, creation, words, len: len as u8 }
+    }
+
     /// The name of the node that made the reference.
     pub const fn node(&self) -> Atom {
         self.node

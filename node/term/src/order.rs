@@ -53,7 +53,11 @@ fn compare_shallow(a: TermRef<'_>, b: TermRef<'_>) -> Option<Ordering> {
         (Some(a), Some(b)) => Some(a.cmp(&b)),
         _ => Some(a.as_atom()?.cmp(&b.as_atom()?)),
     };
-    let Some((a, b)) = a.as_tuple().zip(b.as_tuple()) else { return simple(a, b) };
+    let Some((a, b)) = a.as_tuple().zip(b.as_tuple()) else {
+        // A receive matches its reference in every call.
+        let is_same_reference = || a.as_reference().is_some_and(|a| Some(a) == b.as_reference());
+        return simple(a, b).or_else(|| is_same_reference().then_some(Equal));
+    };
     if a.len() != b.len() {
         return Some(a.len().cmp(&b.len()));
     }

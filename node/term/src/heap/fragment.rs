@@ -14,6 +14,7 @@ use smallvec::SmallVec;
 
 use super::TermRef;
 use super::buffer::Buffer;
+use super::import::copy_to;
 use super::word::{Kind, Word};
 
 const MIN_CHUNK_WORDS: usize = 8;
@@ -124,16 +125,35 @@ impl Fragment {
         self.binary_bytes = self.binary_bytes.saturating_add(other.binary_bytes);
     }
 
-    /// Copies a term here, breadth first: the copied words are themselves the queue of work.
+    /// Copies a term here.
     pub(super) fn copy(&mut self, term: TermRef<'_>) -> Word {
         if term.word().is_immediate() {
             return term.word();
         }
-        let (root, mut scan) = self.begin_copy(term, Measure::whole(term));
-        let mut fuel = usize::MAX;
-        // SAFETY: the copy has just begun, and `term` is still borrowed.
-        while unsafe { self.continue_copy(&mut scan, &mut fuel) }.is_pending() {}
-        root
+        self.copy_measured(term, Measure::whole(term))
+    }
+
+    /// A fragment with a copy of a term and nothing else, unless that takes more than `fuel`.
+    #[inline]
+    pub(super) fn of(term: TermRef<'_>, fuel: &mut usize) -> Option<(Word, Self)> {
+        let Poll::Ready(size) = Measure::new(term).step(fuel) else { return None };
+        *fuel = fuel.checked_sub(size)?;
+        let open = Vec::with_capacity(size);
+        let mut fragment = Self { words: open.capacity(), open, ..Self::default() };
+        Some((fragment.copy_measured(term, size), fragment))
+    }
+
+    /// `size` must come from [`Measure`].
+    #[inline(always)]
+    fn copy_measured(&mut self, term: TermRef<'_>, size: usize) -> Word {
+        self.reserve(size);
+        let room = self.open.spare_capacity_mut().as_mut_ptr().cast();
+        // SAFETY: the room has just been made, the copy fills it, and the fragment keeps the buffers.
+        unsafe {
+            let root = copy_to(room, term, |buffer, bytes| self.keep(buffer, bytes));
+            self.open.set_len(self.open.len() + size);
+            root
+        }
     }
 
     /// Makes room for a term of `size` words. Returns its root, and where the scan starts.
@@ -189,13 +209,15 @@ impl Fragment {
 #[derive(Debug)]
 pub(super) struct Measure<'h> {
     words: usize,
+    /// The last of the pending terms, apart so that a flat term or a list needs no stack.
+    next: Option<TermRef<'h>>,
     pending: SmallVec<[TermRef<'h>; 16]>,
 }
 
 impl<'h> Measure<'h> {
     #[inline]
     pub(super) fn new(term: TermRef<'h>) -> Self {
-        Self { words: 0, pending: SmallVec::from_slice(&[term]) }
+        Self { words: 0, next: Some(term), pending: SmallVec::new() }
     }
 
     /// Counts without a pause.
@@ -206,10 +228,10 @@ impl<'h> Measure<'h> {
         measure.words
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn step(&mut self, fuel: &mut usize) -> Poll<usize> {
         while *fuel > 0
-            && let Some(term) = self.pending.pop()
+            && let Some(term) = self.next.take().or_else(|| self.pending.pop())
         {
             let (words, parts) = match (term.cell(), term.object()) {
                 (Some(cell), _) => (cell.len(), &cell[..]),
@@ -218,9 +240,16 @@ impl<'h> Measure<'h> {
             };
             self.words += words;
             *fuel = fuel.saturating_sub(words / 2 + 1);
-            let boxed = parts.iter().rev().copied().filter(|part| !part.word().is_immediate());
-            self.pending.extend(boxed);
+            for &part in parts.iter().rev().filter(|part| !part.word().is_immediate()) {
+                if let Some(later) = self.next.replace(part) {
+                    self.pending.push(later);
+                }
+            }
         }
-        if self.pending.is_empty() { Poll::Ready(self.words) } else { Poll::Pending }
+        if self.next.is_none() && self.pending.is_empty() {
+            Poll::Ready(self.words)
+        } else {
+            Poll::Pending
+        }
     }
 }

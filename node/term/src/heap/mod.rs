@@ -37,7 +37,7 @@ pub use frozen::Frozen;
 pub use local::register_local_node;
 pub(crate) use object::Object;
 pub use object::TermRef;
-pub use owned::{Term, unshare};
+pub use owned::{Term, copy_within, unshare};
 pub use private::{Heap, Sweep};
 pub use raw::{Bits, FunHead, Raw, Slot, export};
 pub use resource::Held;

@@ -135,6 +135,21 @@ impl<'h> TermRef<'h> {
         Some(Map::new(self, object.terms()))
     }
 
+    /// The pid, if this is one.
+    #[inline]
+    pub fn as_pid(self) -> Option<Pid> {
+        match self.word.as_local_pid() {
+            Some(bits) => Some(local::unpack(bits)),
+            None => self.object_of(Kind::Pid).map(Object::pid),
+        }
+    }
+
+    /// The reference, if this is one.
+    #[inline]
+    pub fn as_reference(self) -> Option<Ref> {
+        self.object_of(Kind::Ref).map(Object::reference)
+    }
+
     /// The value, if this is a float.
     #[inline]
     pub fn as_float(self) -> Option<f64> {
@@ -228,13 +243,29 @@ impl<'h> Object<'h> {
         (self.kind == Kind::SharedBits).then(|| self.words[3])
     }
 
+    /// The node and the creation of a pid, a port or a reference.
+    #[inline]
+    fn origin(self) -> (Atom, u32) {
+        let [node, creation] = self.words[1].halves();
+        (Atom::from_index(node), creation)
+    }
+
+    #[inline]
+    fn pid(self) -> Pid {
+        let (node, creation) = self.origin();
+        Pid::new(node, self.words[2].0, creation)
+    }
+
+    #[inline]
+    fn reference(self) -> Ref {
+        let ((node, creation), words) = (self.origin(), self.words);
+        let ([len, a], [b, c], [d, e]) = (words[2].halves(), words[3].halves(), words[4].halves());
+        Ref::padded(node, creation, [a, b, c, d, e], len)
+    }
+
     #[inline]
     fn view(self, term: TermRef<'h>) -> View<'h> {
         let payload = &self.words[1..];
-        let origin = || {
-            let [node, creation] = payload[0].halves();
-            (Atom::from_index(node), creation)
-        };
         match self.kind {
             Kind::Tuple => View::Tuple(self.terms()),
             Kind::Map | Kind::Tree => View::Map(Map::new(term, self.terms())),
@@ -249,20 +280,12 @@ impl<'h> Object<'h> {
             }
             Kind::Float => View::Float(f64::from_bits(payload[0].0)),
             Kind::InlineBits | Kind::SharedBits => view_of_binary(term),
-            Kind::Pid => {
-                let (node, creation) = origin();
-                View::Pid(Pid::new(node, payload[1].0, creation))
-            }
+            Kind::Pid => View::Pid(self.pid()),
             Kind::Port => {
-                let (node, creation) = origin();
+                let (node, creation) = self.origin();
                 View::Port(Port::new(node, payload[1].0, creation))
             }
-            Kind::Ref => {
-                let (node, creation) = origin();
-                let [[len, a], [b, c], [d, e]] = [1, 2, 3].map(|at| payload[at].halves());
-                let reference = Ref::new(node, creation, &[a, b, c, d, e][..len as usize]);
-                View::Ref(reference.expect("one to five words"))
-            }
+            Kind::Ref => View::Ref(self.reference()),
             Kind::Export => {
                 let [module, function] = payload[0].halves().map(Atom::from_index);
                 View::Export(Export::new(module, function, payload[1].0 as u32))
@@ -273,18 +296,9 @@ impl<'h> Object<'h> {
 
     #[inline(always)]
     pub(super) fn bits(self) -> Option<Bits<'h>> {
-        let payload = self.words.as_ptr().wrapping_add(1);
-        // SAFETY: both kinds hold a length in bits, and then that many bits or their address. They
-        // stay unchanged for `'h`.
-        unsafe {
-            let data = match self.kind {
-                Kind::InlineBits => payload.add(1).cast::<u8>(),
-                Kind::SharedBits => ptr::with_exposed_provenance((*payload.add(1)).0 as usize),
-                _ => return None,
-            };
-            let len = (*payload).0;
-            Some(Bits { bytes: slice::from_raw_parts(data, ((len + 7) >> 3) as usize), len })
-        }
+        // SAFETY: the object is of one of the two kinds, and stays unchanged for `'h`.
+        matches!(self.kind, Kind::InlineBits | Kind::SharedBits)
+            .then(|| unsafe { bits_behind(self.words.as_ptr(), self.kind == Kind::InlineBits) })
     }
 
     /// The parts of a fun.
@@ -303,6 +317,19 @@ impl<'h> Object<'h> {
             uniq: u128::from(raw[5].0) | u128::from(raw[6].0) << 64,
         };
         (head, captured)
+    }
+}
+
+/// # Safety
+/// `header` must begin an object of inline or shared bits, as `is_inline` says, that is valid for `'h`.
+#[inline(always)]
+pub(super) unsafe fn bits_behind<'h>(header: *const Word, is_inline: bool) -> Bits<'h> {
+    // SAFETY: both kinds hold a length in bits, and then that many bits or their address.
+    unsafe {
+        let (len, rest) = ((*header.add(1)).0, header.add(2));
+        let data =
+            if is_inline { rest.cast() } else { ptr::with_exposed_provenance((*rest).0 as usize) };
+        Bits { bytes: slice::from_raw_parts(data, ((len + 7) >> 3) as usize), len }
     }
 }
 

@@ -88,6 +88,19 @@ impl Term {
     }
 }
 
+/// An owned copy of a term, unless making it takes more than `fuel`. Large binaries are shared.
+#[inline]
+pub fn copy_within(term: TermRef<'_>, fuel: &mut usize) -> Option<Term> {
+    if term.word().is_immediate() {
+        return Some(Term { root: term.word(), fragment: None });
+    }
+    copy_boxed(term, fuel).map(|(root, fragment)| Term { root, fragment: Some(fragment) })
+}
+
+fn copy_boxed(term: TermRef<'_>, fuel: &mut usize) -> Option<(Word, Arc<Fragment>)> {
+    Fragment::of(term, fuel).map(|(root, fragment)| (root, Arc::new(fragment)))
+}
+
 /// Fragments have no weak references, so a count of one can't rise behind the owner's back.
 #[inline]
 fn is_unique(fragment: &Arc<Fragment>) -> bool {

@@ -4,6 +4,7 @@
 
 use std::ptr;
 
+use super::object::bits_behind;
 use super::word::{Kind, Word};
 use super::{Builder, Held, Term, TermRef};
 use crate::view::Export;
@@ -157,6 +158,11 @@ pub trait Raw<'h>: Copy {
     /// # Safety
     /// It must be a list that isn't empty.
     unsafe fn cell_unchecked(self) -> [TermRef<'h>; 2];
+    /// [`Raw::as_bits`] without its tests.
+    ///
+    /// # Safety
+    /// It must be a binary or a bitstring, and not a cursor.
+    unsafe fn bits_unchecked(self) -> Bits<'h>;
     /// Overwrites the part at `index`: a cursor's position, or an element of a tuple.
     ///
     /// # Safety
@@ -264,6 +270,13 @@ impl<'h> Raw<'h> for TermRef<'h> {
     unsafe fn cell_unchecked(self) -> [TermRef<'h>; 2] {
         // SAFETY: the caller vouches that the word points at a cell.
         unsafe { *ptr::with_exposed_provenance(self.word().address()) }
+    }
+
+    #[inline(always)]
+    unsafe fn bits_unchecked(self) -> Bits<'h> {
+        let header = ptr::with_exposed_provenance::<Word>(self.word().address());
+        // SAFETY: the caller vouches that the word points at one of the two kinds of bits.
+        unsafe { bits_behind(header, (*header).len_if(Kind::InlineBits).is_some()) }
     }
 
     #[inline(always)]
