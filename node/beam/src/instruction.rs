@@ -286,6 +286,8 @@ pub(crate) enum Instruction {
 
     // Bit syntax. Positions and sizes are in bits.
     StartMatch { src: Reg, dst: Reg, fail: Label },
+    /// Starts a match, and gets its position.
+    StartMatchAt { src: Reg, dst: Reg, position: Reg, fail: Label },
     GetPosition { cursor: Reg, dst: Reg },
     SetPosition { cursor: Reg, position: Reg },
     /// Tests that `bits` are left, and then a multiple of `unit`, or nothing if that is 0.

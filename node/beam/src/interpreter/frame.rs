@@ -12,7 +12,7 @@ use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
 use trapline_term::TermRef;
-use trapline_term::heap::{Alloc, Raw, Slot};
+use trapline_term::heap::{Alloc, Bits, Raw, Slot};
 
 use crate::code::Lambda;
 use crate::instruction::{Instruction, Label, Reg, Src};
@@ -200,6 +200,13 @@ impl<'h> Frame<'h> {
     #[inline(always)]
     pub(super) fn cursor(self, cursor: Reg) -> (TermRef<'h>, u64) {
         (self.element(cursor, 0), self.element(cursor, 1).word_value() >> 4)
+    }
+
+    /// All the bits of the binary that a cursor is in.
+    #[inline(always)]
+    pub(super) fn bits(self, cursor: Reg) -> Bits<'h> {
+        // SAFETY: the code has started a match in this register, which it does only on bits.
+        unsafe { self.element(cursor, 0).bits_unchecked() }
     }
 
     #[inline(always)]

@@ -2,12 +2,13 @@
 
 use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
 use trapline_term::heap::{Bits, Raw};
-use trapline_term::{TermRef, atom};
+use trapline_term::{TermRef, atom, atoms};
 
-use super::Frame;
 use super::bits::{Writer, from_half, small_at};
-use crate::instruction::{Layout, Reg, Segment, Src};
+use super::{Fallible, Frame, failure};
+use crate::instruction::{Label, Layout, Reg, Segment, Src};
 use crate::native::Context;
+use crate::process::Exception;
 
 /// What is left to match.
 #[derive(Clone, Copy)]
@@ -22,7 +23,7 @@ impl<'h> Rest<'h> {
     #[inline(always)]
     fn of(f: Frame<'h>, cursor: Reg) -> Self {
         let (binary, start) = f.cursor(cursor);
-        let Bits { bytes, len } = binary.as_bits().unwrap_or(Bits { bytes: &[], len: start });
+        let Bits { bytes, len } = f.bits(cursor);
         Self { binary, bytes, start, len: len - start }
     }
 
@@ -113,6 +114,16 @@ impl<'h> Rest<'h> {
                 (size == atom!("all") && self.len.is_multiple_of(unit.into())).then_some(self.len)
             }
         }
+    }
+}
+
+/// A cursor in `term`, which may be one already.
+#[inline(always)]
+pub(super) fn start<'h>(cx: &mut Context<'h>, term: TermRef<'h>, fail: Label) -> Fallible<'h> {
+    match term {
+        cursor if cursor.as_cursor().is_some() => Ok(cursor),
+        binary if binary.as_bits().is_some() => Ok(cx.heap.cursor(binary, 0)),
+        _ => failure(fail, || Exception::error(atoms::BADARG.into())),
     }
 }
 

@@ -408,12 +408,16 @@ pub(crate) fn run<'h>(
             UseMarker { reference } => cx.state.receive.start_at(f.get(reference)),
             ClearMarker { reference } => cx.state.receive.unbind(f.get(reference)),
 
-            StartMatch { src, dst, fail } => match f.get(src) {
-                cursor if cursor.as_cursor().is_some() => f.set(dst, cursor),
-                binary if binary.as_bits().is_some() => f.set(dst, cx.heap.cursor(binary, 0)),
-                _ if fail == Label::NONE => raise!(Exception::error(atoms::BADARG.into())),
-                _ => pc = fail,
-            },
+            StartMatch { src, dst, fail } => {
+                store!(matching::start(cx, f.get(src), fail), dst, fail)
+            }
+            StartMatchAt { src, dst, position, fail } => {
+                let started = matching::start(cx, f.get(src), fail).map(|cursor| {
+                    f.set(dst, cursor);
+                    f.element(dst, 1)
+                });
+                store!(started, position, fail);
+            }
             GetPosition { cursor, dst } => f.set(dst, f.element(cursor, 1)),
             SetPosition { cursor, position } => f.seek(cursor, f.get(position).word_value() >> 4),
             Ensure { cursor, bits, unit, fail } => {

@@ -1,4 +1,4 @@
-//! Joining an instruction with the one before it, which is never one that raises.
+//! Joining an instruction with the one before it, which raises only where the second has no line.
 
 use super::Translator;
 use crate::instruction::Instruction::{self, *};
@@ -55,6 +55,11 @@ fn fused(first: &Instruction, second: &Instruction) -> Option<Instruction> {
             if a == tuple && c != tuple =>
         {
             GetElement2 { tuple, index: [b, index], dst: [c, dst] }
+        }
+        (&StartMatch { src, dst, fail }, &GetPosition { cursor, dst: position })
+            if dst == cursor =>
+        {
+            StartMatchAt { src, dst, position, fail }
         }
         (&Ensure { cursor: a, bits: b, unit: 1, fail }, &TakeSmall { cursor, bits, dst, .. })
             if a == cursor && b == u64::from(bits) =>
