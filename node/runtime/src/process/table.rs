@@ -1,22 +1,47 @@
 //! The table of a node's processes.
 
+use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use dashmap::DashMap;
-use foldhash::fast::FixedState;
 
 use super::Pcb;
 
 /// Ids count up and are never used again, so a stale pid finds nobody. Zero is the node itself.
 #[derive(Default)]
 pub(crate) struct Table {
-    by_id: DashMap<u64, Arc<Pcb>, FixedState>,
+    by_id: DashMap<u64, Arc<Pcb>, BuildHasherDefault<Neighbourly>>,
     last_id: AtomicU64,
     /// No id up to this one can be past the limit, even if nobody has exited since it was set. So
     /// the table is counted only now and then, and neither a spawn nor an exit keeps a count.
     safe_id: AtomicU64,
     refusals: AtomicU64,
+}
+
+/// Scatters runs of ids, and keeps each run together. Processes that are born together tend to be
+/// used and to end together, and so share their cache misses.
+#[derive(Default, Clone)]
+struct Neighbourly(u64);
+
+impl Hasher for Neighbourly {
+    fn write(&mut self, _: &[u8]) {
+        unreachable!("only ids are hashed");
+    }
+
+    #[inline]
+    fn write_u64(&mut self, id: u64) {
+        const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;
+        const RUN: u64 = 16;
+        let (run, place) = ((id / RUN).wrapping_mul(GOLDEN_RATIO), id % RUN);
+        // The table picks a bucket by the lowest bits, and tells neighbours apart by the highest.
+        self.0 = ((run ^ run >> 32) & !(RUN - 1) | place) ^ place << 60;
+    }
+
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0
+    }
 }
 
 impl Table {
