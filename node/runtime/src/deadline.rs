@@ -18,7 +18,12 @@ impl Deadline {
         matches!(self, Self::After(Duration::ZERO))
     }
 
+    #[inline]
     pub(crate) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        if matches!(self, Self::Never) { Poll::Pending } else { self.poll_timer(cx) }
+    }
+
+    fn poll_timer(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         match self {
             Self::Never => Poll::Pending,
             Self::After(Duration::ZERO) => Poll::Ready(()),

@@ -11,7 +11,7 @@ pub use crate::function::list_functions;
 pub use crate::guest::{
     Application, Bytecode, Guest, Interpreter, Question, SavePointer, ask, plug_in,
 };
-pub use crate::guest::{Birth, MonitorOptions, Resident, Unalias};
+pub use crate::guest::{Birth, Contact, MonitorOptions, Resident, Unalias};
 pub use crate::guest::{ModuleFile, expect_function, load_modules};
 pub use crate::node::{Core, Settings, crash, name_from_peer, start, start_simulated};
 pub use crate::node::{Vitals, exit_status, halt, set_exit_status, vitals};
@@ -73,7 +73,7 @@ pub async fn send_encoded(node: &Node, to: Dest, bytes: Vec<u8>) -> Result<(), S
         node,
         to,
         Some(|Verbatim(bytes), limits| match bytes.len() {
-            size if size <= limits.max_size => Ok(bytes.clone()),
+            size if size <= limits.max_size => Ok((bytes.clone(), Default::default())),
             _ => Err(trapline_term::EncodeError::TooLarge { limit: limits.max_size }),
         }),
     );

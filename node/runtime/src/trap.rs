@@ -32,7 +32,7 @@ pub trait Trap: Unpin + Sized {
                 Step::Continue | Step::GiveWay => cx.waker().wake_by_ref(),
                 Step::Park => {}
             }
-            slice::note(Wait::Trap(self.name()));
+            slice::note(Wait::trap(self.name()));
             return Poll::Pending;
         }
     }
@@ -73,7 +73,7 @@ impl<T: Trap> Future for Trapping<T> {
 /// Has `ps` no longer show a trap that was dropped before it was done.
 #[inline]
 pub(crate) fn leave() {
-    slice::retract(Wait::Trap(&""));
+    slice::retract(Wait::is_trap);
 }
 
 impl<T> Drop for Trapping<T> {

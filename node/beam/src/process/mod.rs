@@ -19,7 +19,7 @@ use std::task::{self, Poll, ready};
 
 use smallvec::SmallVec;
 use trapline_runtime::Reason;
-use trapline_runtime::internal::{Guest, SavePointer, reductions};
+use trapline_runtime::internal::{Contact, Guest, SavePointer, reductions};
 use trapline_term::heap::{Heap, Slot, Sweep};
 use trapline_term::{Term, TermRef, atom, atoms};
 
@@ -52,6 +52,7 @@ pub(crate) struct State {
     pub(crate) beam: Arc<Beam>,
     pub(crate) traits: Traits,
     pub(crate) receive: Receive,
+    pub(crate) contact: Contact,
     /// A map, or `[]`.
     dictionary: Slot,
     /// How many there have been since the last that was asked for.

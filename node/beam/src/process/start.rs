@@ -57,6 +57,7 @@ impl Machine {
             beam,
             traits,
             receive: Receive::default(),
+            contact: Default::default(),
             dictionary: Slot::NIL,
             collections: 0,
         };

@@ -83,7 +83,7 @@ impl<T> Slot<T> {
         let Some(outcome) = state.outcome.take() else {
             state.waker = Some(cx.waker().clone());
             state.wakes_task = !slice::is_active();
-            slice::note(Wait::Reply);
+            slice::note(Wait::REPLY);
             return Poll::Pending;
         };
         let decoder = state.decoder;
@@ -224,7 +224,7 @@ impl<'a, M: Send + 'static, T: Send + 'static> Call<'a, M, T> {
                 }
             };
             self.request = None;
-            sent.map_err(CallError::NotDelivered)?;
+            sent.map_err(|failure| CallError::NotDelivered(*failure))?;
         }
         match self.slot.poll(cx, &process.node) {
             Poll::Pending => self.deadline.poll(cx).map(|()| Err(CallError::Timeout)),
@@ -253,7 +253,7 @@ impl<M: Send + 'static, T: Send + 'static> Future for Call<'_, M, T> {
 
 impl<M, T> Drop for Call<'_, M, T> {
     fn drop(&mut self) {
-        slice::retract(Wait::Reply);
+        slice::retract(|wait| wait.is(Wait::REPLY));
         self.hang_up();
     }
 }

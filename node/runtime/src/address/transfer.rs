@@ -56,7 +56,8 @@ pub(super) struct Transfer<'a, M> {
     pub(super) class: Class,
 }
 
-type Outcome = Result<(), SendFailure>;
+/// The failure is boxed, so that a success passes in a register.
+type Outcome = Result<(), Box<SendFailure>>;
 
 // The message is never pinned.
 impl<M> Unpin for Transfer<'_, M> {}
@@ -102,12 +103,12 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
         if let Some(Waiting::Here(deposit)) = self.trapped.take().map(|waiting| *waiting) {
             self.message = deposit.end();
         }
-        if self.message.is_some() { Err(failure) } else { Ok(()) }
+        if self.message.is_some() { Err(failure.into()) } else { Ok(()) }
     }
 
     pub(super) fn hand_back(&mut self, outcome: Outcome) -> Result<(), SendError<M>> {
         match (outcome, self.message.take()) {
-            (Err(failure), Some(message)) => Err(SendError { message, failure }),
+            (Err(failure), Some(message)) => Err(SendError { message, failure: *failure }),
             _ => Ok(()),
         }
     }
@@ -209,16 +210,26 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
             Patience::Refuse => Entry::Impatient,
         };
         match to.enter(message, entry) {
-            Ok(()) => kept.commit(),
-            Err(KeptOut::Waiting(turn)) => {
-                self.trapped = Some(Box::new(Waiting::Here(Deposit { turn, kept })));
+            Ok(()) => {
+                kept.commit();
+                Ok(())
             }
-            Err(KeptOut::Refused(returned, failure)) => {
+            Err(kept_out) => self.stay_out(*kept_out, kept),
+        }
+    }
+
+    #[cold]
+    fn stay_out(&mut self, kept_out: KeptOut, kept: Kept<M>) -> Outcome {
+        match kept_out {
+            KeptOut::Waiting(turn) => {
+                self.trapped = Some(Box::new(Waiting::Here(Deposit { turn, kept })));
+                Ok(())
+            }
+            KeptOut::Refused(returned, failure) => {
                 self.message = kept.take_back(returned);
-                return Err(failure);
+                Err(failure.into())
             }
         }
-        Ok(())
     }
 
     fn start_remote(
@@ -233,7 +244,7 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
         let mut payload = self.encode(routed.encoder)?;
         payload.passes_bound = self.class != Class::Ordinary || patience == Patience::Force;
         let peer = match self.may_connect {
-            true => core.route(node)?,
+            true => core.route(node).map_err(SendFailure::from)?,
             false => core
                 .peers
                 .get(node)
@@ -242,7 +253,7 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
         };
         let seat = if payload.passes_bound { None } else { peer.seat(to) };
         let window_is_shut = seat.as_ref().is_some_and(|seat| !seat.is_cleared());
-        let (sender, size) = (current_lane(), payload.bytes.len());
+        let (sender, size) = (current_lane(), payload.size());
         let admission = match patience {
             _ if window_is_shut => Admission::Full,
             Patience::Wait => peer.admit(sender, size, None),
@@ -251,8 +262,8 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
         };
         match admission {
             Admission::Granted => self.commit(&peer, to, payload, seat, caller),
-            Admission::Lost(loss) => Err(loss.into()),
-            _ if patience == Patience::Refuse => Err(SendFailure::Full),
+            Admission::Lost(loss) => Err(Box::new(loss.into())),
+            _ if patience == Patience::Refuse => Err(SendFailure::Full.into()),
             Admission::Connecting | Admission::Full => {
                 core.counters.mailbox_traps.fetch_add(window_is_shut.into(), Relaxed);
                 let room = AwaitRoom::new(peer, sender, size).run();
@@ -277,17 +288,18 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
         let (to, seat) = (departure.to, departure.seat.take());
         let payload = std::mem::take(&mut departure.payload);
         self.trapped = None;
-        Poll::Ready(self.commit(&room?, to, payload, seat, caller))
+        Poll::Ready(self.commit(&room.map_err(SendFailure::from)?, to, payload, seat, caller))
     }
 
     fn encode(&self, encoder: Option<Encoder<M>>) -> Result<Payload, SendFailure> {
         let (Some(encoder), Some(message)) = (encoder, &self.message) else {
             return Err(SendFailure::WrongType);
         };
-        let (bytes, calls) = duty::encoding(|| encoder(message, self.addr.node().core.limits()));
-        let bytes = bytes.map_err(SendFailure::Unsendable)?;
-        reductions::spend(bytes.len() / BYTES_PER_REDUCTION);
-        Ok(Payload { bytes, calls, passes_bound: false })
+        let (encoded, calls) = duty::encoding(|| encoder(message, self.addr.node().core.limits()));
+        let (bytes, splices) = encoded.map_err(SendFailure::Unsendable)?;
+        let payload = Payload { bytes, splices, calls, passes_bound: false };
+        reductions::spend(payload.size() / BYTES_PER_REDUCTION);
+        Ok(payload)
     }
 
     fn commit(
@@ -298,8 +310,9 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
         seat: Option<Seat>,
         caller: Option<&Caller>,
     ) -> Outcome {
-        if payload.bytes.len() > peer.limit() {
-            return Err(SendFailure::Unsendable(EncodeError::TooLarge { limit: peer.limit() }));
+        if payload.size() > peer.limit() {
+            let too_large = EncodeError::TooLarge { limit: peer.limit() };
+            return Err(SendFailure::Unsendable(too_large).into());
         }
         let calls = payload.calls.clone();
         let signal = match caller {
@@ -310,7 +323,7 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
             }
         };
         if let Some((_, loss)) = peer.try_post(current_lane(), signal) {
-            return Err(loss.into());
+            return Err(Box::new(loss.into()));
         }
         seat.into_iter().for_each(Seat::use_up);
         duty::discard(self.message.take(), calls);
@@ -320,5 +333,5 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
 
 /// Whether `process` is the one that this code runs in.
 fn is_running(process: &Arc<Pcb>) -> bool {
-    slice::with(|slice| Arc::ptr_eq(&slice.process, process)) == Some(true)
+    slice::with(|slice| Arc::ptr_eq(slice.process, process)) == Some(true)
 }

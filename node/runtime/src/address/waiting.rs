@@ -93,7 +93,7 @@ pub(super) struct Departure {
 impl Departure {
     pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<Arc<Peer>, Loss>> {
         if let Some(seat) = self.seat.as_mut().filter(|seat| !seat.is_cleared()) {
-            ready!(seat.wait(&self.payload.bytes).drive(cx));
+            ready!(seat.wait(&self.payload).drive(cx));
         }
         Pin::new(&mut self.room).poll(cx)
     }

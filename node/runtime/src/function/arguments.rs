@@ -137,7 +137,7 @@ pub(crate) fn encode_arguments(args: &impl Arguments, core: &Core) -> Result<Pay
     let (bytes, calls) = duty::encoding(|| etf::to_vec(&AsList(Borrowed(args)), core.limits()));
     let bytes = bytes?;
     reductions::spend(bytes.len() / BYTES_PER_REDUCTION);
-    Ok(Payload { bytes, calls, passes_bound: false })
+    Ok(Payload { bytes, calls, ..Payload::default() })
 }
 
 pub(super) fn decode_arguments<A: FromList>(

@@ -28,6 +28,7 @@ pub use self::monitors::{MonitorOptions, Unalias};
 pub use self::questions::{Question, ask};
 pub use self::receiving::SavePointer;
 pub use self::resident::Resident;
+pub use self::signals::Contact;
 pub(crate) use self::suspension::Suspension;
 use crate::mailbox::reader::Codec;
 use crate::process::{Body, Origin};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use trapline_term::{Atom, Ref, Term, atom};
 
-use super::Guest;
+use super::{Contact, Guest};
 use crate::address::route::Place;
 use crate::process::Pcb;
 use crate::process::alias::AliasKind;
@@ -84,15 +84,20 @@ impl Guest {
 
     /// Monitors a process, unless it is on another node.
     #[inline]
-    pub fn monitor_here(&self, target: Dest, options: MonitorOptions) -> Option<Ref> {
+    pub fn monitor_here(
+        &self,
+        contact: &mut Contact,
+        target: Dest,
+        options: MonitorOptions,
+    ) -> Option<Ref> {
         let (pcb, core) = (&self.pcb, self.pcb.core());
         let Place::Here(here) = core.locate(target) else { return None };
         let (serial, source) = (pcb.next_serial(), target.seen_from(core.name()).into());
         let mut notice = pcb.notice_of(serial, atom!("process"), source, options);
-        match core.find(here) {
+        match contact.find(core, here) {
             Some(target) => {
                 notice.is_late = target.is_exiting();
-                pcb.monitor_local(serial, &target, Notice::Erlang(notice));
+                pcb.monitor_local(serial, target, Notice::Erlang(notice));
             }
             None => pcb.fire_now(serial, Notice::Erlang(notice), Ending::Exited(Reason::NOPROC)),
         }

@@ -63,7 +63,7 @@ impl SavePointer {
         self.has_waited = true;
         let expired = self.deadline.poll(cx);
         if expired.is_pending() {
-            slice::note(Wait::Message);
+            slice::note(Wait::MESSAGE);
         }
         expired
     }
@@ -77,6 +77,9 @@ impl Guest {
     #[inline]
     pub fn peek(&self, pointer: &mut SavePointer) -> Option<Slot> {
         let pcb = &self.pcb;
+        if pcb.waits_for_first_message() {
+            return None;
+        }
         let mut queue = pcb.queue.lock();
         queue.seek(pointer.from);
         loop {

@@ -1,19 +1,51 @@
 //! Sends, links and exit signals that need no trap.
 
+use std::fmt;
+use std::sync::Arc;
+
 use trapline_term::{Pid, Ref, Term, atoms};
 
 use super::Guest;
 use crate::address::route::Place;
 use crate::mailbox::form;
+use crate::node::Core;
+use crate::process::Pcb;
 use crate::process::ties::mapper;
 use crate::remote::signal::Target;
 use crate::{Dest, Exit, LinkError, Reason, SendFailure};
 
+/// The pid that a process has last sent to. Most sends go there again, and then need no table.
+#[derive(Default)]
+pub struct Contact(Option<Arc<Pcb>>);
+
+impl Contact {
+    #[inline]
+    pub(super) fn find(&mut self, core: &Core, target: Target) -> Option<&Arc<Pcb>> {
+        let is_known =
+            |known: &Arc<Pcb>| target == Target::Pid(core.pid(known.id)) && !known.is_exiting();
+        if !self.0.as_ref().is_some_and(is_known) {
+            self.0 = core.find(target);
+        }
+        self.0.as_ref()
+    }
+}
+
+impl fmt::Debug for Contact {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Contact").field(&self.0.as_ref().map(|known| known.pid())).finish()
+    }
+}
+
 impl Guest {
     /// Sends a message if that takes no waiting. After any failure but `NoProcess` it can be sent
     /// again in the ordinary way, as nothing has happened.
-    #[inline]
-    pub fn send_now(&self, to: Dest, mut message: Term) -> Result<(), SendFailure> {
+    #[inline(always)]
+    pub fn send_now(
+        &self,
+        contact: &mut Contact,
+        to: Dest,
+        mut message: Term,
+    ) -> Result<(), SendFailure> {
         let core = self.pcb.core();
         match core.locate(to) {
             Place::Here(Target::Alias(alias)) => match core.send_to_alias(alias, message, false) {
@@ -21,7 +53,7 @@ impl Guest {
                 Err(returned) => message = returned,
             },
             Place::Here(target) => {
-                let receiver = core.find(target).ok_or(SendFailure::NoProcess)?;
+                let receiver = contact.find(core, target).ok_or(SendFailure::NoProcess)?;
                 if receiver.held.is_gated() {
                     return Err(SendFailure::Full);
                 }

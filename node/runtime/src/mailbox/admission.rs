@@ -7,7 +7,7 @@ use std::task::Context;
 use super::bound::{Bound, Overflow};
 use super::form::Encoded;
 use super::gate::{Admitted, Bell, Entry, Ticket};
-use super::inbox::Pushed;
+use super::inbox::{Queued, Sleepers, Stopped};
 use super::list::{Message, Queue};
 use crate::process::Pcb;
 use crate::remote::signal::Refusal;
@@ -28,38 +28,40 @@ impl Pcb {
         self: &Arc<Self>,
         message: Message,
         entry: impl FnOnce() -> Entry,
-    ) -> Result<(), KeptOut> {
+    ) -> Result<(), Box<KeptOut>> {
         match self.inbox.push(message, &self.held, entry) {
-            Pushed::Queued { backlog, wake } => {
-                self.queued(backlog, wake);
+            Ok(queued) => {
+                self.queued(queued);
                 Ok(())
             }
-            pushed => self.keep_out(pushed),
+            Err(stopped) => self.keep_out(stopped),
         }
     }
 
     #[cold]
-    fn keep_out(self: &Arc<Self>, pushed: Pushed) -> Result<(), KeptOut> {
-        let message = match pushed {
-            Pushed::Waiting(ticket) => {
+    #[expect(clippy::boxed_local, reason = "the hot path passes a word")]
+    fn keep_out(self: &Arc<Self>, stopped: Box<Stopped>) -> Result<(), Box<KeptOut>> {
+        let full = |message| KeptOut::Refused(message, SendFailure::Full);
+        Err(Box::new(match *stopped {
+            Stopped::Deposited(backlog) => {
+                self.queued(Queued { backlog, wake: Sleepers::default() });
+                return Ok(());
+            }
+            Stopped::Waiting(ticket) => {
                 self.core().counters.mailbox_traps.fetch_add(1, Relaxed);
-                return Err(KeptOut::Waiting(AwaitTurn { receiver: Arc::clone(self), ticket }));
+                KeptOut::Waiting(AwaitTurn { receiver: Arc::clone(self), ticket })
             }
-            Pushed::Full(message) => message,
-            Pushed::Dropped(message) => {
+            Stopped::Full(message) => full(message),
+            Stopped::Dropped(message) => {
                 self.count_drop();
-                message
+                full(message)
             }
-            Pushed::Overflow(message) => {
+            Stopped::Overflow(message) => {
                 self.kill_for_overflow();
-                message
+                full(message)
             }
-            pushed => {
-                let gone = |message| KeptOut::Refused(message, SendFailure::NoProcess);
-                return self.follow_up(pushed).map_err(gone);
-            }
-        };
-        Err(KeptOut::Refused(message, SendFailure::Full))
+            stopped => KeptOut::Refused(self.give_back(stopped), SendFailure::NoProcess),
+        }))
     }
 
     fn count_drop(&self) {

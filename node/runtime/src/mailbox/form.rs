@@ -22,10 +22,10 @@ use crate::scheduler::reductions::{self, BYTES_PER_REDUCTION};
 /// How to read an `M` from the external term format. A type without serde has none.
 pub type Decoder<M> = fn(Vec<u8>, etf::Limits) -> Result<M, DecodeError>;
 /// How to write one.
-pub(crate) type Encoder<M> = fn(&M, etf::Limits) -> Result<Vec<u8>, EncodeError>;
+pub(crate) type Encoder<M> = fn(&M, etf::Limits) -> Result<(Vec<u8>, etf::Splices), EncodeError>;
 
 pub(crate) fn encoder<M: Serialize>() -> Encoder<M> {
-    etf::to_vec::<M>
+    etf::to_spliced::<M>
 }
 
 #[inline]
@@ -46,14 +46,17 @@ pub(crate) struct Encoded {
 
 impl Encoded {
     /// `call` is the call that this is the request of.
-    pub(crate) fn new(node: &Node, payload: Payload, call: Option<Ref>) -> Self {
+    pub(crate) fn new(node: &Node, mut payload: Payload, call: Option<Ref>) -> Self {
+        if !payload.splices.is_empty() {
+            payload.bytes = etf::Rope::new(payload.bytes, payload.splices).take(usize::MAX).into();
+        }
         Self { bytes: payload.bytes, duty: Duty::new(node, call, payload.calls) }
     }
 
     pub(crate) fn of_term(node: &Node, term: TermRef<'_>) -> Self {
         let mut bytes = Vec::new();
         etf::encode(term, &mut bytes);
-        Self::new(node, Payload { bytes, calls: Default::default(), passes_bound: false }, None)
+        Self::new(node, Payload { bytes, ..Payload::default() }, None)
     }
 
     pub(crate) fn into_message(self) -> Message {

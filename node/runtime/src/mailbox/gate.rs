@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use super::bound::{Bound, Overflow};
-use super::inbox::{Held, Inbox, Inner, Pushed, Sleepers};
+use super::inbox::{Held, Inbox, Inner, Sleepers, Stopped};
 use super::list::Message;
 use crate::sync::Mutex;
 
@@ -128,24 +128,24 @@ impl Gate {
         entry: Entry,
         len: usize,
         reviews: bool,
-    ) -> Result<Message, Pushed> {
+    ) -> Result<Message, Stopped> {
         let starving = std::mem::take(&mut self.starving);
         if entry == Entry::Exempt || self.line.is_empty() && self.has_room(len) {
             return Ok(message);
         }
         Err(match (self.bound.overflow(), entry) {
-            (Overflow::Wait, Entry::Unpaced) if self.is_capped(len) => Pushed::Overflow(message),
+            (Overflow::Wait, Entry::Unpaced) if self.is_capped(len) => Stopped::Overflow(message),
             (Overflow::Wait, Entry::Committed | Entry::Unpaced) => return Ok(message),
-            (Overflow::Wait, _) if starving && self.is_capped(len) => Pushed::Overflow(message),
+            (Overflow::Wait, _) if starving && self.is_capped(len) => Stopped::Overflow(message),
             (Overflow::Wait, _) if starving => return Ok(message),
-            (Overflow::Wait, Entry::Impatient) => Pushed::Full(message),
-            (Overflow::Wait, _) => Pushed::Waiting(self.deposit(message)),
+            (Overflow::Wait, Entry::Impatient) => Stopped::Full(message),
+            (Overflow::Wait, _) => Stopped::Waiting(self.deposit(message)),
             _ if reviews && !self.is_capped(len + self.line.len()) => {
                 self.deposit(message);
-                Pushed::Queued { backlog: len, wake: Sleepers::default() }
+                Stopped::Deposited(len)
             }
-            (Overflow::Drop, _) => Pushed::Dropped(message),
-            (Overflow::Kill, _) => Pushed::Overflow(message),
+            (Overflow::Drop, _) => Stopped::Dropped(message),
+            (Overflow::Kill, _) => Stopped::Overflow(message),
         })
     }
 

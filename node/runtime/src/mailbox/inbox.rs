@@ -2,14 +2,17 @@
 //!
 //! One short lock covers the list and the sleepers. A receiver parks only if it finds the list
 //! empty under that lock, and a sender takes the sleepers under it, so a message that arrives just
-//! as the receiver starts to wait is either seen or wakes it.
+//! as the receiver starts to wait is either seen or wakes it. A process may take the mailbox for
+//! empty without the lock, because it looks again as it [parks](Inner::park).
 
 use std::num::NonZeroU64;
 use std::task::Waker;
 
+use super::berth::{Berth, Resting};
 use super::bound::Bound;
 use super::gate::{Admitted, Entry, Gate, Ticket};
 use super::list::{List, Message, Queue};
+use crate::process::{Runnable, Wait};
 use crate::sync::{
     AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Mutex, MutexGuard, Ordering::Relaxed,
 };
@@ -24,18 +27,17 @@ pub(super) const FIRST_NUMBER: u64 = 1 << 48;
 pub(crate) struct Inbox(Mutex<Inner>);
 
 #[derive(Default)]
-pub(super) struct Inner {
+pub(crate) struct Inner {
     list: List,
     /// How many messages have come.
     next: u64,
     /// The private queue's length when it was last read.
     private_len: u32,
     limits: Option<Box<Limits>>,
-    /// The process itself is parked here. It needs no `Waker`, since the sender has it in hand.
-    owner_waits: bool,
     closed: bool,
-    #[expect(clippy::box_collection, reason = "one word in every process, and seldom used")]
-    others: Option<Box<Vec<(u32, Waker)>>>,
+    /// The process itself needs no `Waker`, since the sender has it in hand.
+    berth: Berth,
+    others: Wakers,
 }
 
 /// What only a mailbox with a limit pays for.
@@ -54,6 +56,8 @@ pub(crate) struct Held {
     len: AtomicU32,
     /// Whether there is a bound, so that other receivers never lock the inbox to look.
     gated: AtomicBool,
+    /// Whether the inbox has messages. This one is written under the inbox's lock.
+    has_arrivals: AtomicBool,
     bytes: AtomicUsize,
     scanned: AtomicU64,
 }
@@ -68,6 +72,12 @@ impl Held {
     #[inline]
     pub(crate) fn is_gated(&self) -> bool {
         self.gated.load(Relaxed)
+    }
+
+    /// Whether both queues seem empty, and no sender can be waiting at a bound.
+    #[inline]
+    pub(crate) fn seems_idle(&self) -> bool {
+        !self.has_arrivals.load(Relaxed) && self.len.load(Relaxed) == 0 && !self.is_gated()
     }
 
     pub(super) fn set_gated(&self, gated: bool) {
@@ -97,33 +107,46 @@ pub(crate) enum Sleeper<'a> {
 #[must_use = "sleepers must be woken"]
 #[derive(Default)]
 pub(crate) struct Sleepers {
-    pub(crate) owner: bool,
-    #[expect(clippy::box_collection, reason = "taken as it is from the inbox")]
-    others: Option<Box<Vec<(u32, Waker)>>>,
+    pub(crate) owner: Option<Runnable>,
+    pub(crate) others: Wakers,
 }
 
-impl Sleepers {
-    pub(super) fn of_owner() -> Self {
-        Self { owner: true, others: None }
+/// Wakers, each with the key that it is parked under.
+#[must_use = "sleepers must be woken"]
+#[derive(Default)]
+#[expect(clippy::box_collection, reason = "one word in every process, and seldom used")]
+pub(crate) struct Wakers(Option<Box<Vec<(u32, Waker)>>>);
+
+impl Wakers {
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_none()
     }
 
-    #[inline]
-    pub(crate) fn has_others(&self) -> bool {
-        self.others.is_some()
+    pub(crate) fn wake(self) {
+        self.0.into_iter().flat_map(|all| *all).for_each(|(_, waker)| waker.wake());
     }
 
-    #[inline]
-    pub(crate) fn wake_others(self) {
-        if let Some(others) = self.others {
-            others.into_iter().for_each(|(_, waker)| waker.wake());
-        }
+    fn forget(&mut self, key: u32) {
+        self.0.iter_mut().for_each(|all| all.retain(|(other, _)| *other != key));
+    }
+
+    fn park(&mut self, key: u32, waker: &Waker) {
+        self.forget(key);
+        self.0.get_or_insert_default().push((key, waker.clone()));
     }
 }
 
-#[must_use]
-pub(crate) enum Pushed {
-    /// The message is behind about `backlog` others.
-    Queued { backlog: usize, wake: Sleepers },
+/// What is unusual is boxed, so that the usual stays in registers.
+pub(crate) type Pushed = Result<Queued, Box<Stopped>>;
+
+/// The message is behind about `backlog` others.
+pub(crate) struct Queued {
+    pub(crate) backlog: usize,
+    pub(crate) wake: Sleepers,
+}
+
+pub(crate) enum Stopped {
     /// The message would take the process past its memory limit: kill it.
     OverLimit(Message),
     /// The process is exiting.
@@ -132,6 +155,8 @@ pub(crate) enum Pushed {
     Waiting(Ticket),
     /// It would have to, and its sender won't.
     Full(Message),
+    /// It waits for the owner's review, behind about this many others, and its sender goes on.
+    Deposited(usize),
     /// The bound says to drop it.
     Dropped(Message),
     /// The bound says to kill the process.
@@ -152,13 +177,24 @@ pub(crate) enum Fetched {
 impl Inner {
     #[inline]
     pub(super) fn sleepers(&mut self) -> Sleepers {
-        Sleepers { owner: std::mem::take(&mut self.owner_waits), others: self.others.take() }
+        Sleepers { owner: self.berth.wake_for_mail(), others: std::mem::take(&mut self.others) }
     }
 
-    fn forget(&mut self, key: u32) {
-        if let Some(others) = &mut self.others {
-            others.retain(|(other, _)| *other != key);
-        }
+    /// Ends the owner's slice, and gives it back if it has more to do. If it `expects_mail`, the
+    /// mailbox [seemed idle](Held::seems_idle) to it, and so any message there is news.
+    #[must_use]
+    #[inline]
+    pub(crate) fn park(
+        &mut self,
+        owner: Runnable,
+        wait: Wait,
+        expects_mail: bool,
+        held: &Held,
+    ) -> Option<Runnable> {
+        self.berth.wants_mail |= expects_mail;
+        let has_news = expects_mail && self.len(held) > 0;
+        let woken = self.berth.park(owner, wait);
+        if woken.is_none() && has_news { self.berth.wake_for_mail() } else { woken }
     }
 
     fn exceeds_limit(&self, held: &Held, more: usize) -> bool {
@@ -190,6 +226,7 @@ impl Inner {
     pub(super) fn enqueue(&mut self, mut message: Message, held: &Held) -> usize {
         if self.list.len().is_multiple_of(RECOUNT_EVERY) {
             self.private_len = held.len.load(Relaxed);
+            held.has_arrivals.store(true, Relaxed);
         }
         let backlog = self.list.len() + self.private_len as usize;
         message.stamp().number = FIRST_NUMBER + self.next;
@@ -205,26 +242,27 @@ impl Inner {
         message: Message,
         held: &Held,
         entry: Option<Entry>,
-    ) -> Result<Message, Pushed> {
+    ) -> Result<Message, Box<Stopped>> {
         let (len, limits) = (self.len(held), self.limits());
         let mut message = match limits.gate.as_mut().zip(entry) {
             Some((gate, entry)) => gate.pass(message, entry, len, limits.reviews)?,
             None => message,
         };
         match self.exceeds_limit(held, message.stamp().size as usize) {
-            true => Err(Pushed::OverLimit(message)),
+            true => Err(Stopped::OverLimit(message).into()),
             false => Ok(message),
         }
     }
 }
 
 impl Inbox {
-    pub(super) fn lock(&self) -> MutexGuard<'_, Inner> {
+    #[inline]
+    pub(crate) fn lock(&self) -> MutexGuard<'_, Inner> {
         self.0.lock()
     }
 
     /// `entry` is asked only if there is a bound.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(
         &self,
         mut message: Message,
@@ -233,16 +271,13 @@ impl Inbox {
     ) -> Pushed {
         let mut inner = self.0.lock();
         if inner.closed {
-            return Pushed::Closed(message);
+            return Err(Stopped::Closed(message).into());
         }
         if let Some(limits) = &inner.limits {
             let entry = limits.gate.is_some().then(entry);
-            message = match inner.check(message, held, entry) {
-                Ok(message) => message,
-                Err(stopped) => return stopped,
-            };
+            message = inner.check(message, held, entry)?;
         }
-        Pushed::Queued { backlog: inner.enqueue(message, held), wake: inner.sleepers() }
+        Ok(Queued { backlog: inner.enqueue(message, held), wake: inner.sleepers() })
     }
 
     /// Splices what has arrived onto `queue`, or parks `sleeper` if nothing has.
@@ -260,15 +295,14 @@ impl Inbox {
         if inner.list.len() > 0 {
             queue.splice(&mut inner.list);
             held.update(queue);
+            held.has_arrivals.store(false, Relaxed);
             return Fetched::More;
         }
         match sleeper {
             None => {}
-            Some(Sleeper::Owner) => inner.owner_waits = true,
+            Some(Sleeper::Owner) => inner.berth.wants_mail = true,
             Some(Sleeper::Other(waker, key)) => {
-                let key = *key.get_or_insert_with(fresh_key);
-                inner.forget(key);
-                inner.others.get_or_insert_default().push((key, waker.clone()));
+                inner.others.park(*key.get_or_insert_with(fresh_key), waker);
             }
         }
         Fetched::Nothing
@@ -276,7 +310,18 @@ impl Inbox {
 
     /// Removes the waker of a receive that was dropped.
     pub(crate) fn unpark(&self, key: u32) {
-        self.0.lock().forget(key);
+        self.0.lock().others.forget(key);
+    }
+
+    /// Wakes the owner, whatever it waits for. Returns it if it is for the caller to queue.
+    #[must_use]
+    #[inline]
+    pub(crate) fn wake_owner(&self) -> Option<Runnable> {
+        self.0.lock().berth.wake()
+    }
+
+    pub(crate) fn resting(&self) -> Resting {
+        self.0.lock().berth.resting()
     }
 
     /// The number that the next message will get.
@@ -285,18 +330,18 @@ impl Inbox {
     }
 
     /// Refuses all later messages.
-    pub(crate) fn close(&self) -> Sleepers {
+    pub(crate) fn close(&self) -> Wakers {
         let mut inner = self.0.lock();
         inner.closed = true;
-        inner.sleepers()
+        std::mem::take(&mut inner.others)
     }
 
     /// Closes the inbox and empties it, and the line in front of it.
-    pub(crate) fn drain(&self) -> (List, Sleepers, Option<Admitted>) {
+    pub(crate) fn drain(&self) -> (List, Wakers, Option<Admitted>) {
         let mut inner = self.0.lock();
         inner.closed = true;
         let gate = inner.limits.as_mut().and_then(|limits| limits.gate.take());
-        (std::mem::take(&mut inner.list), inner.sleepers(), gate.map(Gate::close))
+        (std::mem::take(&mut inner.list), std::mem::take(&mut inner.others), gate.map(Gate::close))
     }
 
     fn look<T: Default>(&self, look: impl FnOnce(&Limits) -> T) -> T {

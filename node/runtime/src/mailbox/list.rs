@@ -13,15 +13,26 @@
 //! 3. A reference to a cell borrows its list, so none outlives the cell or overlaps a change.
 #![expect(unsafe_code)]
 
-use std::any::Any;
+use std::any::TypeId;
 use std::ptr::NonNull;
 
 /// `repr(C)` puts the header first, so a pointer to a cell is also a pointer to its header.
 #[repr(C)]
-pub(crate) struct Cell<T: ?Sized = dyn Any + Send> {
+pub(crate) struct Cell<T: ?Sized = dyn Slot> {
     header: Header,
     /// An `Option` of the message's value, so that it can be moved out safely.
     slot: T,
+}
+
+/// `Any`, but for a test that is quicker than fetching a type's id.
+pub(crate) trait Slot: Send {
+    fn holds(&self, id: &TypeId) -> bool;
+}
+
+impl<T: Send + 'static> Slot for Option<T> {
+    fn holds(&self, id: &TypeId) -> bool {
+        *id == TypeId::of::<T>()
+    }
 }
 
 struct Header {
@@ -62,7 +73,11 @@ impl Message {
 
     /// The value, if it is a `T`.
     pub(crate) fn peek<T: 'static>(&self) -> Option<&T> {
-        self.0.slot.downcast_ref::<Option<T>>()?.as_ref()
+        // SAFETY: the slot is cast only to the type that it has.
+        self.0
+            .holds::<T>()
+            .then(|| unsafe { NonNull::from(&self.0.slot).cast::<Option<T>>().as_ref() })?
+            .as_ref()
     }
 
     /// Moves the value out, if it is a `T`.
@@ -81,7 +96,13 @@ impl Cell {
     /// The value, if it is a `T`.
     #[inline]
     pub(crate) fn slot<T: 'static>(&mut self) -> Option<&mut Option<T>> {
-        self.slot.downcast_mut()
+        // SAFETY: the slot is cast only to the type that it has.
+        self.holds::<T>().then(|| unsafe { NonNull::from(&mut self.slot).cast().as_mut() })
+    }
+
+    #[inline]
+    fn holds<T: 'static>(&self) -> bool {
+        self.slot.holds(const { &TypeId::of::<T>() })
     }
 }
 
@@ -249,7 +270,7 @@ impl Queue {
             // SAFETY: the list owns the cell (1), and is borrowed (3). It is cast only to the type
             // that it has.
             let cell = unsafe {
-                if !last.is_some_and(is_like) && !pointer.as_ref().slot.is::<Option<T>>() {
+                if !last.is_some_and(is_like) && !pointer.as_ref().holds::<T>() {
                     break;
                 }
                 pointer.cast::<Cell<Option<T>>>().as_ref()

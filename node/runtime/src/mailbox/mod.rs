@@ -3,9 +3,11 @@
 //! Senders append to the [inbox](inbox::Inbox). The owner splices that onto its
 //! [private queue](list::Queue) when it runs out, and [scans](scan) the queue with a save pointer.
 //! A message keeps the [form](form) that it came in until the scan reaches it. If the mailbox has a
-//! [bound](bound), senders line up at its [gate](gate).
+//! [bound](bound), senders line up at its [gate](gate). A process that waits lies in the inbox's
+//! [berth].
 
 pub(crate) mod admission;
+pub(crate) mod berth;
 pub(crate) mod bound;
 pub(crate) mod form;
 pub(crate) mod gate;
@@ -19,7 +21,7 @@ pub(crate) mod scan;
 use std::sync::Arc;
 
 use self::gate::Entry;
-use self::inbox::{Pushed, Sleepers};
+use self::inbox::{Pushed, Queued, Sleepers, Stopped, Wakers};
 use self::list::Message;
 use crate::process::Pcb;
 use crate::scheduler::{reductions, slice};
@@ -47,36 +49,45 @@ impl Pcb {
     /// The half that may not.
     #[inline]
     pub(crate) fn follow_up(self: &Arc<Self>, pushed: Pushed) -> Result<(), Message> {
-        match pushed {
-            Pushed::Queued { backlog, wake } => {
-                self.queued(backlog, wake);
-                Ok(())
-            }
-            Pushed::OverLimit(message) => {
+        pushed.map(|queued| self.queued(queued)).map_err(|stopped| self.give_back(*stopped))
+    }
+
+    #[cold]
+    fn give_back(self: &Arc<Self>, stopped: Stopped) -> Message {
+        match stopped {
+            Stopped::OverLimit(message) => {
                 self.kill_for_memory();
-                Err(message)
+                message
             }
-            Pushed::Closed(message) => Err(message),
+            Stopped::Closed(message) => message,
             _ => unreachable!("the bound stops no message that is exempt from it"),
         }
     }
 
-    #[inline]
-    fn queued(self: &Arc<Self>, backlog: usize, sleepers: Sleepers) {
+    #[inline(always)]
+    fn queued(&self, Queued { backlog, wake }: Queued) {
         reductions::spend((backlog / BACKLOG_PER_REDUCTION).min(MOST_FOR_BACKLOG));
-        self.wake_sleepers(sleepers);
+        self.wake_sleepers(wake);
     }
 
+    #[inline(always)]
+    pub(crate) fn wake_sleepers(&self, Sleepers { owner, others }: Sleepers) {
+        self.enqueue(owner);
+        if !others.is_empty() {
+            self.wake_others(others);
+        }
+    }
+
+    #[inline(never)]
+    fn wake_others(&self, others: Wakers) {
+        if self.is_mailbox() { slice::defer(|| others.wake()) } else { others.wake() }
+    }
+
+    /// Whether a receive in the current slice may wait without locking anything. If so, the end of
+    /// the slice sees to its wake-up.
     #[inline]
-    pub(crate) fn wake_sleepers(self: &Arc<Self>, sleepers: Sleepers) {
-        if sleepers.owner {
-            self.wake();
-        }
-        if sleepers.has_others() && self.is_mailbox() {
-            slice::defer(|| sleepers.wake_others());
-        } else {
-            sleepers.wake_others();
-        }
+    pub(crate) fn waits_for_first_message(&self) -> bool {
+        self.held.seems_idle() && !self.is_exiting() && slice::expect_mail_for(self)
     }
 
     pub(crate) fn enforce_memory_limit(self: &Arc<Self>) {
@@ -124,7 +135,7 @@ impl Pcb {
     pub(crate) fn empty_mailbox(self: &Arc<Self>) {
         let (arrivals, sleepers, line) = self.inbox.drain();
         let queue = std::mem::take(&mut *self.queue.lock());
-        sleepers.wake_others();
+        sleepers.wake();
         line.into_iter().for_each(|line| self.let_go(line));
         drop((queue, arrivals));
     }

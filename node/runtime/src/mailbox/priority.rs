@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use foldhash::HashSet;
 
-use super::inbox::{FIRST_NUMBER, Pushed, Sleepers};
+use super::inbox::{FIRST_NUMBER, Pushed, Queued, Sleepers};
 use super::list::{Message, Queue};
 use crate::process::Pcb;
 use crate::process::ties::{Ties, TiesGuard};
@@ -48,7 +48,8 @@ impl Pcb {
         let arrivals = &mut ties.get().priority.get_or_insert_default().arrivals;
         arrivals.push(message);
         self.has_had_priority.store(true, Release);
-        Pushed::Queued { backlog: arrivals.len(), wake: Sleepers::of_owner() }
+        let wake = Sleepers { owner: self.inbox.wake_owner(), ..Sleepers::default() };
+        Ok(Queued { backlog: arrivals.len(), wake })
     }
 
     #[inline]

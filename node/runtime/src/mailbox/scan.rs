@@ -72,6 +72,10 @@ impl<'a, M: Send + 'static, F: Filter<M>> Scan<'a, M, F> {
     #[inline]
     pub(crate) fn poll(&mut self, cx: &Context<'_>, until: Option<u64>) -> Poll<Result<M, Missed>> {
         let pcb = &self.process.pcb;
+        if until.is_none() && pcb.is_woken_by(cx.waker()) && pcb.waits_for_first_message() {
+            slice::note(Wait::MESSAGE);
+            return Poll::Pending;
+        }
         let mut queue = pcb.queue.lock();
         queue.seek(self.from);
         loop {
@@ -91,7 +95,7 @@ impl<'a, M: Send + 'static, F: Filter<M>> Scan<'a, M, F> {
                     Fetched::Closed => return Poll::Ready(Err(Missed::Exiting)),
                     Fetched::Nothing if until.is_some() => return self.no_match(cx),
                     Fetched::Nothing => {
-                        slice::note(Wait::Message);
+                        slice::note(Wait::MESSAGE);
                         return Poll::Pending;
                     }
                 }
@@ -199,7 +203,7 @@ impl<'a, M: Send + 'static, F: Filter<M>> Scan<'a, M, F> {
 impl<M, F> Drop for Scan<'_, M, F> {
     #[inline]
     fn drop(&mut self) {
-        slice::retract(Wait::Message);
+        slice::retract(|wait| wait.is(Wait::MESSAGE));
         if let Some(key) = self.parked_as {
             self.process.pcb.inbox.unpark(key);
         }

@@ -236,7 +236,6 @@ impl Core {
         self.lifecycle.tasks.lock().drain(..).for_each(|task| task.abort());
         // One that is in a slice exits at the end of it. The others will get no slice to exit in.
         self.kill_all();
-        self.processes.all().iter().for_each(|process| process.finish_unless_running());
         self.schedulers.close();
         self.timers.clear();
         self.extensions.clear();

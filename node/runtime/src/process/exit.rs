@@ -1,12 +1,13 @@
 //! Exit signals, and the end of a process.
 
+use std::future::pending;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use trapline_term::Pid;
 
 use super::ties::{Life, Mapper, Ties, TiesGuard};
-use super::{Body, Pcb};
+use super::{Body, Pcb, Runnable};
 use crate::Reason;
 use crate::address::duty;
 use crate::mailbox::form;
@@ -86,9 +87,13 @@ impl Pcb {
 
     fn doom(self: &Arc<Self>, mut ties: TiesGuard<'_>, reason: Reason) {
         ties.get().exit.get_or_insert(reason);
-        self.state.set_exiting();
+        self.set_exiting();
         drop(ties);
-        self.inbox.close().wake_others();
+        self.inbox.close().wake();
+        if self.is_mailbox() {
+            // It has no code, but it exits in a slice like any other process.
+            self.enqueue(Runnable::new(self, Box::pin(pending())));
+        }
         self.wake();
         reductions::review();
     }
@@ -108,7 +113,7 @@ impl Pcb {
     /// Its state is dropped, and its name and resources are free, before anyone hears of the exit.
     /// So a replacement never meets what is left of it.
     pub(crate) fn finish(self: &Arc<Self>, body: Option<Body>, reason: Reason) {
-        self.state.set_exiting();
+        self.set_exiting();
         // A caller learns more from the monitor than from its dropped `Reply`, so that goes first.
         duty::holding(|| {
             if let Err(panic) = catch_unwind(AssertUnwindSafe(|| drop(body))) {
@@ -120,14 +125,6 @@ impl Pcb {
                 self.cut(*ties, &reason);
             }
         });
-    }
-
-    /// Ends a process that no scheduler will run again.
-    pub(crate) fn finish_unless_running(self: &Arc<Self>) {
-        let body = self.run.try_lock().map(|mut run| run.body.take());
-        if let Some(body) = body {
-            self.finish(body, Reason::KILLED);
-        }
     }
 
     fn die(&self, reason: Reason) -> Option<(Box<Ties>, Reason)> {

@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde::{Deserialize, Serialize};
 use trapline_term::{Atom, Pid};
 
-use super::state::Phase;
 use super::{Pcb, Wait};
 use crate::Priority;
+use crate::mailbox::berth::Resting;
 use crate::scheduler::{reductions, slice};
 
 /// A snapshot of one process.
@@ -114,7 +114,7 @@ impl Pcb {
     }
 
     pub(crate) fn reductions(&self) -> u64 {
-        let this_slice = slice::with(|slice| match std::ptr::eq(&*slice.process, self) {
+        let this_slice = slice::with(|slice| match std::ptr::eq(&**slice.process, self) {
             true => reductions::spent_in(slice),
             false => 0,
         });
@@ -123,25 +123,32 @@ impl Pcb {
 
     /// The status, whether or not the process is in a trap.
     pub(crate) fn scheduling_status(&self) -> ProcessStatus {
-        match self.state.phase() {
-            _ if self.is_exiting() => ProcessStatus::Exiting,
-            Phase::Running => ProcessStatus::Running,
-            Phase::Queued => ProcessStatus::Runnable,
-            Phase::Waiting => ProcessStatus::Waiting,
+        self.status_if(self.inbox.resting().is_parked)
+    }
+
+    fn status_if(&self, is_parked: bool) -> ProcessStatus {
+        if self.is_exiting() {
+            ProcessStatus::Exiting
+        } else if is_parked || self.is_mailbox() {
+            ProcessStatus::Waiting
+        } else if self.core().schedulers.are_running(self.id) {
+            ProcessStatus::Running
+        } else {
+            ProcessStatus::Runnable
         }
     }
 
     pub(super) fn status(&self) -> (ProcessStatus, Option<&'static str>) {
-        if self.is_exiting() {
-            return (ProcessStatus::Exiting, None);
-        }
-        match (self.state.phase(), self.run.try_lock().map(|run| run.wait)) {
-            (Phase::Running, _) | (_, None) => (ProcessStatus::Running, None),
-            (_, Some(Wait::Trap(name))) => (ProcessStatus::Trapped, Some(name)),
-            (Phase::Queued, _) => (ProcessStatus::Runnable, None),
-            (_, Some(Wait::Reply)) => (ProcessStatus::Waiting, Some("reply")),
-            (_, Some(Wait::Future)) => (ProcessStatus::Waiting, Some("future")),
-            (_, Some(Wait::Message | Wait::Scheduler)) => (ProcessStatus::Waiting, Some("message")),
+        let Resting { is_parked, wait } = self.inbox.resting();
+        match self.status_if(is_parked) {
+            ProcessStatus::Waiting | ProcessStatus::Runnable if wait.is_trap() => {
+                (ProcessStatus::Trapped, Some(wait.name()))
+            }
+            ProcessStatus::Waiting => {
+                let wait = if wait.is(Wait::SCHEDULER) { Wait::MESSAGE } else { wait };
+                (ProcessStatus::Waiting, Some(wait.name()))
+            }
+            status => (status, None),
         }
     }
 }

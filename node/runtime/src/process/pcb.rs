@@ -1,33 +1,25 @@
-//! The process control block, and one slice of a process's life.
+//! The process control block.
 
 use std::any::TypeId;
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::Pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed};
-use std::task::{Context, Poll, Waker};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
+use std::task::Waker;
 
-use futures_util::task::{ArcWake, waker_ref};
 use trapline_term::{Atom, Pid, Ref};
 
-use super::state::{AfterSlice, AfterWake, State};
+use super::runnable::Code;
 use super::ties::Life;
 use crate::function::FunctionName;
 use crate::mailbox::inbox::{Held, Inbox};
 use crate::mailbox::list::Queue;
 use crate::node::Core;
-use crate::scheduler::reductions;
-use crate::scheduler::slice::Slice;
 use crate::sync::Mutex;
-use crate::{Node, Priority, Reason};
-
-/// The code of a process, which ends in its exit reason.
-pub type Body = Pin<Box<dyn Future<Output = Reason> + Send>>;
+use crate::{Node, Priority};
 
 /// Everything that the runtime keeps for one process.
 ///
-/// Locks are taken in this order: `run`, `queue`, `life`, then `inbox` or a peer's outbox.
+/// Locks are taken in this order: `queue`, `life`, then `inbox` or a peer's outbox.
 /// `repr(C)` keeps what senders write (`inbox`) a cache line away from what the receiver writes.
 #[repr(C)]
 pub(crate) struct Pcb {
@@ -39,34 +31,19 @@ pub(crate) struct Pcb {
     pub(crate) node: Node,
     /// Numbers this process's monitors, aliases and unlinks.
     serial: AtomicU64,
-    pub(super) state: State,
+    is_exiting: AtomicBool,
+    /// Whether its [`Runnable`](super::Runnable) has been made.
+    pub(super) has_code: AtomicBool,
     priority: AtomicU8,
     /// Whether there may be questions in its ties.
     pub(crate) is_asked: AtomicBool,
     /// Whether it has ever been sent a [priority message](crate::mailbox::priority).
     pub(crate) has_had_priority: AtomicBool,
     pub(super) reductions: AtomicU64,
-    /// These two are held while the process's own code runs.
-    pub(super) run: Mutex<Run>,
+    pub(super) code: Code,
+    /// This is held while the process's own code runs.
     pub(crate) queue: Mutex<Queue>,
     pub(crate) held: Held,
-}
-
-pub(super) struct Run {
-    pub(super) body: Option<Body>,
-    pub(super) wait: Wait,
-}
-
-/// Why a process gave up its last slice.
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Wait {
-    /// It is new, or was preempted.
-    Scheduler,
-    Message,
-    Reply,
-    Trap(&'static &'static str),
-    /// It awaits something that isn't the runtime's.
-    Future,
 }
 
 /// What a process was started with.
@@ -103,15 +80,13 @@ impl Pcb {
             id,
             node,
             serial: AtomicU64::new(1),
-            state: match origin {
-                Origin::Mailbox => State::waiting(),
-                _ => State::woken(),
-            },
+            is_exiting: AtomicBool::new(false),
+            has_code: AtomicBool::new(false),
             priority: AtomicU8::new(Priority::Normal as u8),
             is_asked: AtomicBool::new(false),
             has_had_priority: AtomicBool::new(false),
             reductions: AtomicU64::new(0),
-            run: Mutex::new(Run { body: None, wait: Wait::Scheduler }),
+            code: Code::default(),
             queue: Mutex::default(),
             held: Held::default(),
         }
@@ -158,72 +133,17 @@ impl Pcb {
 
     #[inline]
     pub(crate) fn is_exiting(&self) -> bool {
-        self.state.is_exiting()
+        self.is_exiting.load(Acquire)
+    }
+
+    pub(super) fn set_exiting(&self) {
+        self.is_exiting.store(true, Release);
     }
 
     /// Whether `waker` is the one that this process's scheduler polls it with.
     #[inline]
     pub(crate) fn is_woken_by(&self, waker: &Waker) -> bool {
         std::ptr::addr_eq(waker.data(), self)
-    }
-
-    #[inline]
-    pub(crate) fn wake(self: &Arc<Self>) {
-        if self.state.wake() == AfterWake::Enqueue {
-            self.core().schedulers.enqueue(Arc::clone(self));
-        }
-    }
-
-    /// Gives a new process its code, and queues it if there still are schedulers.
-    pub(crate) fn launch(self: &Arc<Self>, body: Body) {
-        if self.is_exiting() && self.core().is_closed() {
-            return self.finish(Some(body), Reason::SHUTDOWN);
-        }
-        self.run.lock().body = Some(body);
-        self.core().schedulers.enqueue(Arc::clone(self));
-    }
-
-    /// Runs the process until it waits, is preempted or exits.
-    #[inline]
-    pub(crate) fn run(self: &Arc<Self>, slice: &Slice) -> AfterSlice {
-        self.state.begin();
-        let mut run = self.run.lock();
-        let polled = match &mut run.body {
-            Some(body) if !self.is_exiting() => self.poll(body),
-            _ => Poll::Pending,
-        };
-        let reductions = self.reductions.load(Relaxed) + reductions::spent_in(slice);
-        self.reductions.store(reductions, Relaxed);
-        if polled.is_pending() && !self.is_exiting() {
-            run.wait = slice.wait.get();
-            drop(run);
-            return self.state.end();
-        }
-        let body = run.body.take();
-        drop(run);
-        self.finish(body, if let Poll::Ready(reason) = polled { reason } else { Reason::KILLED });
-        AfterSlice::Leave
-    }
-
-    #[inline]
-    fn poll(self: &Arc<Self>, body: &mut Body) -> Poll<Reason> {
-        let waker = waker_ref(self);
-        let poll = || body.as_mut().poll(&mut Context::from_waker(&waker));
-        let polled = catch_unwind(AssertUnwindSafe(poll))
-            .unwrap_or_else(|panic| Poll::Ready(Reason::from_panic(&*panic)));
-        if let Poll::Ready(reason) = &polled
-            && !reason.is_normal()
-            && !reason.is_shutdown()
-        {
-            self.report_crash(reason);
-        }
-        polled
-    }
-}
-
-impl ArcWake for Pcb {
-    fn wake_by_ref(process: &Arc<Self>) {
-        Pcb::wake(process);
     }
 }
 

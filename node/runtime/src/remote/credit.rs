@@ -100,7 +100,7 @@ impl Peer {
                 Entry::Committed
             }
         });
-        match entered {
+        match entered.map_err(|kept_out| *kept_out) {
             Err(KeptOut::Refused(message, SendFailure::Full)) => turn_down(message, Refusal::Full),
             Err(KeptOut::Refused(message, _)) => turn_down(message, Refusal::NoProcess),
             _ if bounded => _ = process.announce(self, to, false),

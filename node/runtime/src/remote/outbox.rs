@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 
-use bytes::Bytes;
+use trapline_term::etf::Rope;
 
 use super::signal::{Piece, Signal};
 use crate::Reason;
@@ -36,13 +36,9 @@ struct Lane {
     queue: VecDeque<Signal>,
     bytes: usize,
     /// The rest of the body that is under way.
-    sending: Option<(u64, Bytes)>,
+    sending: Option<(u64, Rope)>,
     /// Whether that body, when there is one, is [huge](Piece::HUGE).
     huge: bool,
-}
-
-fn body_size(signal: &mut Signal) -> usize {
-    signal.body_mut().map_or(0, |body| body.len())
 }
 
 fn weight(body_size: usize) -> usize {
@@ -84,7 +80,7 @@ impl Outbox {
 
     /// Adds a signal, whether or not there is room.
     pub(super) fn push(&mut self, sender: u64, mut signal: Signal) {
-        let size = body_size(&mut signal);
+        let size = signal.body_size();
         if let Some(lane) = self.lanes.iter_mut().find(|lane| lane.sender == sender) {
             lane.bytes += weight(size);
             lane.queue.push_back(signal);
@@ -141,23 +137,22 @@ impl Lane {
     ) -> Option<Signal> {
         loop {
             if let Some((stream, rest)) = &mut self.sending {
-                let bytes = rest.split_to(rest.len().min(Piece::CHUNK));
+                let bytes = rest.take(Piece::CHUNK);
                 self.bytes -= bytes.len();
                 out.push(Piece::Chunk { stream: *stream, bytes });
                 self.sending.take_if(|(_, rest)| rest.is_empty());
                 return None;
             }
-            let may_start = |next: &mut Signal| !huge_waits || body_size(next) <= Piece::HUGE;
+            let may_start = |next: &mut Signal| !huge_waits || next.body_size() <= Piece::HUGE;
             let mut signal = self.queue.pop_front_if(may_start)?;
-            let size = body_size(&mut signal);
+            let size = signal.body_size();
             self.bytes -= weight(size);
             if size <= Piece::CHUNK {
                 out.push(Piece::Whole(signal));
             } else if size <= limit {
-                let body = signal.body_mut().map(std::mem::take).unwrap_or_default();
                 self.bytes += size;
                 self.huge = size > Piece::HUGE;
-                self.sending = Some((fresh_stream, body.into()));
+                self.sending = Some((fresh_stream, signal.take_body()));
                 out.push(Piece::Start { stream: fresh_stream, signal, size });
             } else if let Some(reason) = signal.reason_mut() {
                 // An exit can't be left out, but its reason can.
@@ -185,7 +180,7 @@ mod tests {
     /// Each batch, with a word and a size for each piece.
     fn batches(outbox: &mut Outbox) -> Vec<Vec<(&'static str, usize)>> {
         let describe = |piece| match piece {
-            Piece::Whole(mut signal) => ("whole", body_size(&mut signal)),
+            Piece::Whole(mut signal) => ("whole", signal.body_size()),
             Piece::Start { size, .. } => ("start", size),
             Piece::Chunk { bytes, .. } => ("chunk", bytes.len()),
         };

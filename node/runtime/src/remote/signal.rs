@@ -3,7 +3,10 @@
 //! Terms inside a signal are in the external term format, version byte included, and stay encoded
 //! until their receiver needs them.
 
+use std::mem::take;
+
 use bytes::Bytes;
+use trapline_term::etf::{Rope, Splices};
 use trapline_term::{Atom, Pid, Ref, atom, atoms};
 
 use crate::{Bound, Priority};
@@ -85,12 +88,25 @@ pub enum Target {
 pub struct Payload {
     /// The term.
     pub bytes: Vec<u8>,
+    /// Its large binaries, which the sender has not copied into `bytes`. A carrier never sees any,
+    /// since such a term goes in chunks.
+    pub splices: Splices,
     /// The aliases of the calls whose `Reply` is inside. They are refused if the message is never
     /// decoded. They may belong to any node.
     pub calls: Vec<Ref>,
     /// Whether the message passes its receiver's bound, and has taken no credit.
     pub passes_bound: bool,
 }
+
+impl Payload {
+    /// The size of the whole term.
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
+        self.bytes.len() + self.splices.len()
+    }
+}
+
+const _: () = assert!(Splices::ABOVE >= Piece::CHUNK);
 
 /// Why a call gets no answer.
 #[derive(Debug, Clone, PartialEq)]
@@ -221,6 +237,22 @@ impl Signal {
             Self::Spawn(request) => Some(&mut request.args.bytes),
             _ => self.reason_mut(),
         }
+    }
+
+    #[inline]
+    pub(super) fn body_size(&mut self) -> usize {
+        match self {
+            Self::Send { payload, .. } | Self::Call { payload, .. } => payload.size(),
+            _ => self.body_mut().map_or(0, |body| body.len()),
+        }
+    }
+
+    pub(super) fn take_body(&mut self) -> Rope {
+        let splices = match self {
+            Self::Send { payload, .. } | Self::Call { payload, .. } => take(&mut payload.splices),
+            _ => Splices::default(),
+        };
+        Rope::new(self.body_mut().map(take).unwrap_or_default(), splices)
     }
 
     pub(crate) fn reason_mut(&mut self) -> Option<&mut Vec<u8>> {

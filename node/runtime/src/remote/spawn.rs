@@ -115,7 +115,7 @@ impl<'a> Request<'a> {
         let reply = poll_fn(|cx| {
             let reply = receiver.poll_unpin(cx);
             if reply.is_pending() {
-                slice::note(Wait::Reply);
+                slice::note(Wait::REPLY);
             }
             reply
         });

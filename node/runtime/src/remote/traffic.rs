@@ -16,7 +16,7 @@ pub struct Traffic {
 impl Traffic {
     pub(super) fn add_signal(&mut self, signal: &mut Signal) {
         self.signals += 1;
-        self.bytes += signal.body_mut().map_or(0, |body| body.len() as u64);
+        self.bytes += signal.body_size() as u64;
     }
 
     pub(super) fn add_piece(&mut self, piece: &mut Piece) {

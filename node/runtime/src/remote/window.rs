@@ -15,7 +15,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::Peer;
 use super::connect::CONTROL;
-use super::signal::{Piece, Room, Signal, Target};
+use super::signal::{Payload, Piece, Room, Signal, Target};
 use crate::sync::Mutex;
 use crate::trap::{Step, Trap};
 
@@ -155,8 +155,8 @@ impl Seat {
     }
 
     /// Waits until the message, whose encoding is `bytes`, may be sent.
-    pub(crate) fn wait<'a>(&'a mut self, bytes: &'a [u8]) -> impl Trap<Output = ()> {
-        AwaitCredit { seat: self, bytes }
+    pub(crate) fn wait<'a>(&'a mut self, payload: &'a Payload) -> impl Trap<Output = ()> {
+        AwaitCredit { seat: self, payload }
     }
 
     /// The message has been committed.
@@ -178,7 +178,7 @@ impl Drop for Seat {
 
 struct AwaitCredit<'a> {
     seat: &'a mut Seat,
-    bytes: &'a [u8],
+    payload: &'a Payload,
 }
 
 impl Trap for AwaitCredit<'_> {
@@ -198,8 +198,8 @@ impl Trap for AwaitCredit<'_> {
             *cleared = true;
             return Step::Done(());
         };
-        if reviews && self.bytes.len() <= Piece::CHUNK && !std::mem::replace(previewed, true) {
-            peer.post(CONTROL, Signal::Preview { to, ticket, bytes: self.bytes.to_vec() });
+        if reviews && self.payload.size() <= Piece::CHUNK && !std::mem::replace(previewed, true) {
+            peer.post(CONTROL, Signal::Preview { to, ticket, bytes: self.payload.bytes.clone() });
         }
         Step::Park
     }

@@ -13,9 +13,9 @@ pub(crate) mod slice;
 mod station;
 pub(crate) mod watchdog;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::task::Waker;
+use std::thread;
 
 use parking_lot::Mutex;
 pub use queue::{LowPriority, Priority};
@@ -27,14 +27,14 @@ use self::queue::RunQueue;
 use self::station::Station;
 use self::watchdog::Watchdog;
 use crate::node::Settings;
-use crate::process::Pcb;
+use crate::process::Runnable;
 use crate::process::table::Table;
 
 /// Work that a process leaves for the end of its scheduler's turn.
 type Errand = Box<dyn FnOnce() + Send>;
 
 pub(crate) struct Scheduler {
-    station: Station<Arc<Pcb>>,
+    station: Station<Runnable>,
     errands: Mutex<Vec<Errand>>,
     /// Turns and slices begun, by which the watchdog sees progress.
     turns: AtomicU64,
@@ -72,6 +72,7 @@ pub(crate) struct Schedulers {
     all: Box<[Scheduler]>,
     /// Spreads wake-ups from outside while no scheduler is parked.
     rotation: AtomicUsize,
+    closed: AtomicBool,
     watchdog: Watchdog,
     tokio: Handle,
 }
@@ -90,6 +91,7 @@ impl Schedulers {
         Self {
             all: (0..settings.schedulers.get()).map(scheduler).collect(),
             rotation: AtomicUsize::new(0),
+            closed: AtomicBool::new(false),
             watchdog: Watchdog::default(),
             tokio,
         }
@@ -97,18 +99,25 @@ impl Schedulers {
 
     /// Puts a process at the back of a run queue.
     #[inline]
-    pub(crate) fn enqueue(&self, process: Arc<Pcb>) {
-        let priority = process.priority();
-        let scheduler = match slice::scheduler_among(self) {
-            Some(own) => {
-                if priority == Priority::Max {
-                    reductions::review();
-                }
-                own
-            }
-            None => self.parked().unwrap_or_else(|| self.next_in_rotation()),
+    pub(crate) fn enqueue(&self, runnable: Runnable) {
+        let priority = runnable.process().priority();
+        let Some(own) = slice::scheduler_among(self) else {
+            return self.enqueue_from_outside(priority, runnable);
         };
-        self.wake(scheduler.station.push(priority, [process]));
+        if priority == Priority::Max {
+            reductions::review();
+        }
+        self.wake(own.station.push(priority, [runnable]));
+    }
+
+    fn enqueue_from_outside(&self, priority: Priority, runnable: Runnable) {
+        let scheduler = self.parked().unwrap_or_else(|| self.next_in_rotation());
+        self.wake(scheduler.station.push(priority, [runnable]));
+        if self.closed.load(Relaxed) {
+            // The caller may hold a lock that a process takes as it exits.
+            let late = Vec::from_iter(self.drain());
+            let _ = thread::Builder::new().spawn(|| late.into_iter().for_each(Runnable::abandon));
+        }
     }
 
     fn parked(&self) -> Option<&Scheduler> {
@@ -162,6 +171,11 @@ impl Schedulers {
         self.all.iter().map(|scheduler| scheduler.station.len()).sum()
     }
 
+    /// Whether the process `id` is in a slice.
+    pub(crate) fn are_running(&self, id: u64) -> bool {
+        self.all.iter().any(|scheduler| scheduler.running.load(Relaxed) == id)
+    }
+
     pub(crate) fn reductions(&self) -> u64 {
         self.all.iter().map(|scheduler| scheduler.reductions.load(Relaxed)).sum()
     }
@@ -182,12 +196,23 @@ impl Schedulers {
         self.all.iter().map(vitals).collect()
     }
 
-    /// Ends the watchdog, runs the last errands, and lets go of whatever is still queued.
+    /// Ends the watchdog and whatever is still queued, and runs the last errands.
     pub(crate) fn close(&self) {
         self.watchdog.dismiss();
-        for scheduler in &self.all {
-            scheduler.run_errands();
-            while scheduler.station.next(None).is_some() {}
+        self.closed.store(true, Relaxed);
+        self.abandon_if_closed();
+        self.all.iter().for_each(|scheduler| _ = scheduler.run_errands());
+    }
+
+    /// Whoever has queued a process checks this afterwards. The stations' locks order the flag: a
+    /// push comes before [`Schedulers::close`] drains that station, or sees that it is closed.
+    fn abandon_if_closed(&self) {
+        if self.closed.load(Relaxed) {
+            self.drain().for_each(Runnable::abandon);
         }
+    }
+
+    fn drain(&self) -> impl Iterator<Item = Runnable> {
+        self.all.iter().flat_map(|scheduler| std::iter::from_fn(|| scheduler.station.next()))
     }
 }

@@ -46,6 +46,9 @@ const MOST_STOLEN: usize = 256;
 /// A first-in, first-out queue for each priority.
 pub(crate) struct RunQueue<T> {
     levels: [VecDeque<T>; 4],
+    len: usize,
+    /// A bit for each level that isn't empty.
+    occupied: u8,
     /// Reductions that `Normal` processes have spent while a `Low` one waited.
     low_waited: u64,
     budget: u64,
@@ -54,11 +57,12 @@ pub(crate) struct RunQueue<T> {
 
 impl<T> RunQueue<T> {
     pub(crate) fn new(budget: u32, policy: LowPriority) -> Self {
-        Self { levels: Default::default(), low_waited: 0, budget: budget.into(), policy }
+        let (levels, budget) = (Default::default(), budget.into());
+        Self { levels, len: 0, occupied: 0, low_waited: 0, budget, policy }
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.levels.iter().map(VecDeque::len).sum()
+        self.len
     }
 
     fn waiting(&self, priority: Priority) -> u64 {
@@ -67,13 +71,17 @@ impl<T> RunQueue<T> {
 
     /// The highest priority that has a process waiting.
     pub(crate) fn top(&self) -> Option<Priority> {
-        Priority::ALL.into_iter().rfind(|&priority| self.waiting(priority) > 0)
+        self.occupied.checked_ilog2().map(|level| Priority::ALL[level as usize & 3])
     }
 
+    #[inline]
     pub(crate) fn push(&mut self, priority: Priority, process: T) {
         self.levels[priority as usize].push_back(process);
+        self.len += 1;
+        self.occupied |= 1 << priority as u8;
     }
 
+    #[inline]
     pub(crate) fn pop(&mut self) -> Option<T> {
         let mut priority = self.top()?;
         if priority == Priority::Normal && self.low_is_due() {
@@ -82,7 +90,15 @@ impl<T> RunQueue<T> {
         if priority == Priority::Low {
             self.low_waited = 0;
         }
-        self.levels[priority as usize].pop_front()
+        let process = self.levels[priority as usize].pop_front();
+        self.count_out(priority, 1);
+        process
+    }
+
+    #[inline]
+    fn count_out(&mut self, priority: Priority, count: usize) {
+        self.len -= count;
+        self.occupied &= !(u8::from(self.waiting(priority) == 0) << priority as u8);
     }
 
     /// Notes what a slice spent.
@@ -107,7 +123,9 @@ impl<T> RunQueue<T> {
         let priority = self.top()?;
         let level = &mut self.levels[priority as usize];
         let count = most.min(level.len()).min(MOST_STOLEN);
-        Some((priority, level.drain(..count).collect()))
+        let stolen = level.drain(..count).collect();
+        self.count_out(priority, count);
+        Some((priority, stolen))
     }
 }
 

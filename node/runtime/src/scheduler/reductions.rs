@@ -93,7 +93,7 @@ pub(crate) fn review() {
 /// Sends the running process to the back of its queue.
 #[cold]
 pub fn preempt<T>(cx: &Context<'_>) -> Poll<T> {
-    slice::note(Wait::Scheduler);
+    slice::note(Wait::SCHEDULER);
     cx.waker().wake_by_ref();
     Poll::Pending
 }

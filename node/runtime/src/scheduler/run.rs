@@ -3,7 +3,6 @@
 //! A *slice* is one run of one process. A *turn* is the slices between two chances to visit tokio,
 //! which runs other tasks on this thread only when the scheduler lets it.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -15,7 +14,7 @@ use super::station::Ran;
 use super::{Scheduler, Schedulers};
 use crate::Node;
 use crate::address::duty;
-use crate::process::{AfterSlice, Pcb};
+use crate::process::{AfterSlice, Runnable};
 
 /// Reductions in a turn. A visit to tokio costs about as much as 500 of them.
 const TURN: u64 = 16_000;
@@ -39,6 +38,7 @@ pub(crate) async fn run(node: Node, index: usize, has_spare_worker: bool) {
     scheduler.load.begin_work();
     loop {
         let after = turn(schedulers, index);
+        schedulers.abandon_if_closed();
         // A task that an errand wakes runs next on this thread, since the scheduler steps aside.
         let expects_news = scheduler.run_errands() > 0;
         match after {
@@ -66,41 +66,47 @@ fn turn(schedulers: &Schedulers, index: usize) -> AfterTurn {
     let station = &scheduler.station;
     add(&scheduler.turns, 1);
     schedulers.steal_for(scheduler);
-    let (mut last, mut spent) = (None, 0);
+    let (mut next, mut spent) = (station.next(), 0);
     loop {
-        let next = station.next(last).or_else(|| {
+        let stolen = || {
             schedulers.steal_for(scheduler);
-            station.next(None)
-        });
-        let Some(process) = next else { return AfterTurn::Park };
+            station.next()
+        };
+        let Some(runnable) = next.or_else(stolen) else { return AfterTurn::Park };
         if station.len() > 0 {
             schedulers.call_for_help();
         }
-        let ran = slice(scheduler, index, process);
+        let ran = slice(scheduler, index, runnable);
         spent += ran.reductions + SWITCH;
         // All the processes here share this task's allowance of tokio operations.
         if spent >= TURN || !coop::has_budget_remaining() {
             station.rest(ran);
             return AfterTurn::Yield;
         }
-        last = Some(ran);
+        next = station.next_after(ran);
     }
 }
 
 #[inline]
-fn slice(scheduler: &Scheduler, index: usize, process: Arc<Pcb>) -> Ran<Arc<Pcb>> {
+fn slice(scheduler: &Scheduler, index: usize, mut runnable: Runnable) -> Ran<Runnable> {
+    let (process, run) = runnable.lend();
     add(&scheduler.slices, 1);
     scheduler.running.store(process.id, Relaxed);
     let slice = Slice::new(process, index);
     let (after, reductions) = slice.enter(|| {
-        let after = slice.process.run(&slice);
+        let after = run(&slice);
         duty::release_held();
         after
     });
     scheduler.running.store(0, Relaxed);
     add(&scheduler.reductions, reductions);
-    let priority = slice.process.priority();
-    Ran { priority, reductions, again: (after == AfterSlice::Requeue).then_some(slice.process) }
+    let (priority, wait, expects_mail) =
+        (process.priority(), slice.wait.get(), slice.expects_mail.get());
+    let again = match after {
+        AfterSlice::Park => runnable.park(wait, expects_mail),
+        AfterSlice::Exited => None,
+    };
+    Ran { priority, reductions, again }
 }
 
 /// Adds to a counter that only this thread writes.

@@ -77,18 +77,27 @@ impl<T> Station<T> {
         inner.sleeper.take().inspect(|_| self.parked.store(false, Relaxed))
     }
 
-    /// Accounts for the last slice, and picks the process for the next.
-    #[inline]
-    pub(crate) fn next(&self, last: Option<Ran<T>>) -> Option<T> {
-        self.with_queue(|queue| {
-            Self::settle(queue, last);
-            queue.pop()
-        })
+    /// Picks the process for the next slice.
+    pub(crate) fn next(&self) -> Option<T> {
+        self.with_queue(RunQueue::pop)
+    }
+
+    /// Does that after accounting for the last slice.
+    #[inline(always)]
+    pub(crate) fn next_after(&self, last: Ran<T>) -> Option<T> {
+        let mut inner = self.inner.lock();
+        Self::settle(&mut inner.queue, last);
+        let next = inner.queue.pop();
+        self.publish(&inner.queue);
+        next
     }
 
     /// Accounts for the last slice of a turn.
+    #[inline(always)]
     pub(crate) fn rest(&self, last: Ran<T>) {
-        self.with_queue(|queue| Self::settle(queue, Some(last)));
+        let mut inner = self.inner.lock();
+        Self::settle(&mut inner.queue, last);
+        self.publish(&inner.queue);
     }
 
     pub(crate) fn steal(&self, most: usize) -> Option<(Priority, Vec<T>)> {
@@ -111,9 +120,8 @@ impl<T> Station<T> {
         self.push(Priority::Normal, None)
     }
 
-    #[inline]
-    fn settle(queue: &mut RunQueue<T>, last: Option<Ran<T>>) {
-        let Some(Ran { priority, reductions, again }) = last else { return };
+    #[inline(always)]
+    fn settle(queue: &mut RunQueue<T>, Ran { priority, reductions, again }: Ran<T>) {
         queue.charge(priority, reductions);
         if let Some(process) = again {
             queue.push(priority, process);

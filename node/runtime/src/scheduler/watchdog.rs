@@ -110,6 +110,7 @@ fn hand_over_queue(core: &Core, hogged: &Scheduler) {
         left -= processes.len();
         schedulers.wake(heir.station.push(priority, processes));
     }
+    schedulers.abandon_if_closed();
 }
 
 fn sleep_while_idle(core: &Core) {

@@ -6,7 +6,7 @@ use loom::thread;
 
 use crate::bound::Bound;
 use crate::gate::{Admitted, Bell, Entry, Ticket};
-use crate::inbox::{Fetched, Held, Inbox, Pushed, Sleeper};
+use crate::inbox::{Fetched, Held, Inbox, Sleeper, Stopped};
 use crate::list::{Message, Queue};
 use crate::sync::Alarm;
 
@@ -29,9 +29,12 @@ impl Mailbox {
     /// Returns a ticket if the message has to wait.
     fn offer(&self) -> Option<Ticket> {
         match self.inbox.push(Message::new((), 0), &self.held, || Entry::Patient) {
-            Pushed::Waiting(ticket) => return Some(ticket),
-            Pushed::Queued { wake, .. } => wake.wake_others(),
-            _ => {}
+            Ok(queued) => queued.wake.others.wake(),
+            Err(stopped) => {
+                if let Stopped::Waiting(ticket) = *stopped {
+                    return Some(ticket);
+                }
+            }
         }
         None
     }
@@ -58,7 +61,7 @@ impl Mailbox {
 
 fn ring(admitted: Admitted) {
     admitted.bells.into_iter().for_each(|bell| bell.waker.wake());
-    admitted.sleepers.into_iter().for_each(|sleepers| sleepers.wake_others());
+    admitted.sleepers.into_iter().for_each(|sleepers| sleepers.others.wake());
 }
 
 fn beside<T: 'static>(mailbox: &Arc<Mailbox>, code: fn(&Mailbox) -> T) -> thread::JoinHandle<T> {

@@ -6,6 +6,8 @@
 #![expect(dead_code, reason = "the models use only part of each module")]
 #![expect(unreachable_pub, reason = "the modules export types from the runtime's crate")]
 
+#[path = "../../src/mailbox/berth.rs"]
+mod berth;
 #[path = "../../src/mailbox/bound.rs"]
 mod bound;
 #[path = "../../src/mailbox/gate.rs"]
@@ -16,8 +18,6 @@ mod inbox;
 mod list;
 #[path = "../../src/scheduler/queue.rs"]
 mod queue;
-#[path = "../../src/process/state.rs"]
-mod state;
 #[path = "../../src/scheduler/station.rs"]
 mod station;
 
@@ -25,6 +25,13 @@ mod admitting;
 mod receiving;
 mod scheduling;
 mod sync;
+
+/// What the modules need of a process.
+mod process {
+    #[derive(Debug, PartialEq)]
+    pub(crate) struct Runnable;
+    pub(crate) type Wait = ();
+}
 
 /// For models with too many interleavings to try them all: tries those with up to three preemptions.
 fn bounded_model(model: fn()) {

@@ -1,4 +1,4 @@
-//! A message or a kill arrives just as the receiver starts to wait.
+//! A message, a wake or a kill arrives just as the receiver starts to wait.
 
 use std::sync::Arc;
 
@@ -6,59 +6,80 @@ use loom::thread::{self, JoinHandle};
 
 use crate::bounded_model;
 use crate::gate::Entry;
-use crate::inbox::{Fetched, Held, Inbox, Pushed, Sleeper};
+use crate::inbox::{Fetched, Held, Inbox, Queued, Sleeper};
 use crate::list::{Message, Queue};
-use crate::state::{AfterSlice, AfterWake, State};
-use crate::sync::Alarm;
+use crate::process::Runnable;
+use crate::sync::{Alarm, AtomicBool, Ordering};
 
 /// The parts of a process that waking touches. Its methods take the steps that `Pcb`'s do.
+#[derive(Default)]
 struct Process {
-    state: State,
+    is_exiting: AtomicBool,
     inbox: Inbox,
     held: Held,
 }
 
 #[derive(Debug, PartialEq)]
 enum Slice {
-    Waits(AfterSlice),
+    Parks,
+    Requeues,
     Exits,
 }
 
 impl Process {
     fn queued() -> Arc<Self> {
-        Arc::new(Self { state: State::woken(), inbox: Inbox::default(), held: Held::default() })
+        Arc::default()
     }
 
     /// Returns whether the sender is to queue the process.
     fn send(&self, number: u8) -> bool {
-        let Pushed::Queued { wake, .. } =
+        let Ok(Queued { wake, .. }) =
             self.inbox.push(Message::new(number, 0), &self.held, || Entry::Exempt)
         else {
             return false;
         };
-        let enqueue = wake.owner && self.state.wake() == AfterWake::Enqueue;
-        wake.wake_others();
-        enqueue
+        wake.others.wake();
+        wake.owner.is_some()
+    }
+
+    fn wake(&self) -> bool {
+        self.inbox.wake_owner().is_some()
     }
 
     fn kill(&self) -> bool {
-        self.state.set_exiting();
-        self.inbox.close().wake_others();
-        self.state.wake() == AfterWake::Enqueue
+        self.is_exiting.store(true, Ordering::Release);
+        self.inbox.close().wake();
+        self.wake()
     }
 
-    /// One slice of a process that receives for ever.
+    fn is_exiting(&self) -> bool {
+        self.is_exiting.load(Ordering::Acquire)
+    }
+
+    /// One slice of a process that receives for ever, and matches nothing.
     fn run(&self, queue: &mut Queue) -> Slice {
-        self.state.begin();
-        while self.inbox.fetch(queue, &self.held, Some(Sleeper::Owner)) == Fetched::More {}
-        if self.state.is_exiting() { Slice::Exits } else { Slice::Waits(self.state.end()) }
+        let expects_mail = self.held.seems_idle();
+        if !expects_mail {
+            while self.inbox.fetch(queue, &self.held, Some(Sleeper::Owner)) == Fetched::More {}
+        }
+        self.end_slice(expects_mail)
+    }
+
+    fn end_slice(&self, expects_mail: bool) -> Slice {
+        if self.is_exiting() {
+            return Slice::Exits;
+        }
+        match self.inbox.lock().park(Runnable, (), expects_mail, &self.held) {
+            Some(Runnable) => Slice::Requeues,
+            None => Slice::Parks,
+        }
     }
 
     /// Runs the process until it is in no queue, and returns whether it has exited.
     fn run_while_queued(&self, queue: &mut Queue) -> bool {
         loop {
             match self.run(queue) {
-                Slice::Waits(AfterSlice::Requeue) => {}
+                Slice::Requeues => {}
                 last => return last == Slice::Exits,
             }
         }
@@ -130,7 +151,40 @@ fn pitfall_16_a_kill_is_seen_or_wakes_another_waker() {
         let process = Process::queued();
         let killer = meanwhile(&process, Process::kill);
         assert_eq!(process.wait_as_task(&mut Queue::default()), Fetched::Closed);
-        assert!(process.state.is_exiting());
+        assert!(process.is_exiting());
         killer.join().unwrap();
+    });
+}
+
+#[test]
+fn pitfall_16_a_message_that_another_receive_fetches_still_wakes_the_owner() {
+    loom::model(|| {
+        let (process, mut queue) = (Process::queued(), Queue::default());
+        assert!(process.held.seems_idle());
+        let sender = meanwhile(&process, |p| p.send(1));
+        let _ = process.inbox.fetch(&mut queue, &process.held, None);
+        let requeues = process.end_slice(true) == Slice::Requeues;
+        assert_eq!(usize::from(requeues) + enqueues([sender]), 1);
+    });
+}
+
+#[test]
+fn s2_racing_wakes_queue_a_waiting_process_once() {
+    loom::model(|| {
+        let process = Process::queued();
+        assert_eq!(process.end_slice(false), Slice::Parks);
+        assert_eq!(enqueues([(); 2].map(|()| meanwhile(&process, Process::wake))), 1);
+        assert!(!process.inbox.resting().is_parked);
+    });
+}
+
+#[test]
+fn s2_wakes_that_race_the_end_of_a_slice_queue_the_process_once() {
+    loom::model(|| {
+        let process = Process::queued();
+        let wakers = [(); 2].map(|()| meanwhile(&process, Process::wake));
+        let requeues = process.end_slice(false) == Slice::Requeues;
+        assert_eq!(usize::from(requeues) + enqueues(wakers), 1);
+        assert!(!process.inbox.resting().is_parked);
     });
 }

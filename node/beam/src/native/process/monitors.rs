@@ -40,7 +40,7 @@ fn monitor_with<'h>(
         return match dest {
             Dest::Alias(_) => Err(Fault::Badarg),
             Dest::NameOn(_, node) if is_alone(cx) && node != NodeName::NONE => Err(Fault::Badarg),
-            _ => cx.guest.monitor_here(dest, options).ok_or(Fault::Trap),
+            _ => cx.guest.monitor_here(&mut cx.state.contact, dest, options).ok_or(Fault::Trap),
         };
     }
     if kind == atom!("port")

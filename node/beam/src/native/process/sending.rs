@@ -1,11 +1,8 @@
 //! Sending messages.
 
-use std::task::Poll;
-
 use trapline_runtime::internal::reductions;
 use trapline_runtime::{Dest, SendFailure};
-use trapline_term::heap::{Copier, Raw};
-use trapline_term::{Atom, Port, Term, TermRef, atom, atoms};
+use trapline_term::{Atom, Port, Term, TermRef, atom, atoms, heap};
 
 use super::options;
 use crate::native::{Context, Fault, FromTerm, Result};
@@ -36,13 +33,10 @@ struct SendOptions {
 
 #[inline]
 fn copy_within(term: TermRef<'_>, allowance: usize) -> Option<Term> {
-    if term.is_simple() {
-        return Some(term.to_term());
-    }
     let mut fuel = allowance;
-    let copy = Copier::new(term).step(&mut fuel);
+    let copy = heap::copy_within(term, &mut fuel);
     reductions::spend((allowance - fuel) / FUEL_PER_REDUCTION);
-    if let Poll::Ready(copy) = copy { Some(copy) } else { None }
+    copy
 }
 
 /// A copy for another process, which is charged for.
@@ -52,10 +46,11 @@ pub(super) fn copy(term: TermRef<'_>) -> Term {
 }
 
 /// Whatever would wait, and every failure that the sender hears of, is left to the trap.
-#[inline]
+#[inline(always)]
 fn send_now<'h>(cx: &mut Context<'h>, to: Receiver, message: TermRef<'h>) -> Result<'h> {
     let Receiver::Process(to) = to else { return Ok(message) };
-    match cx.guest.send_now(to, copy_within(message, QUICK_COPY).ok_or(Fault::Trap)?) {
+    let copy = copy_within(message, QUICK_COPY).ok_or(Fault::Trap)?;
+    match cx.guest.send_now(&mut cx.state.contact, to, copy) {
         Ok(()) => Ok(message),
         Err(SendFailure::NoProcess) if matches!(to, Dest::Pid(_) | Dest::Alias(_)) => Ok(message),
         Err(_) => Err(Fault::Trap),
@@ -106,7 +101,7 @@ async fn send_with<'h>(
 }
 
 impl<'h> FromTerm<'h> for Receiver {
-    #[inline]
+    #[inline(always)]
     fn from_term(term: TermRef<'h>) -> Option<Self> {
         let simple = (term.as_pid().map(Dest::Pid))
             .or_else(|| term.as_reference().map(Dest::Alias))

@@ -173,7 +173,7 @@ impl Codec {
         // A full atom table is no fault of the peer's. It only costs a third node its refusal.
         let calls = calls.into_iter().map(|call| self.any_ref(call, |n| atom_from_peer(n).ok()));
         let calls = calls.filter_map(Result::transpose).collect::<Result<_, _>>()?;
-        Ok(Payload { bytes, calls, passes_bound })
+        Ok(Payload { bytes, calls, passes_bound, ..Payload::default() })
     }
 
     /// A monitor, an alias or a request. These belong to one of the two nodes, and one that claims

@@ -40,6 +40,7 @@ fn every_piece() -> Vec<Piece> {
         bytes: vec![131, 106],
         calls: vec![reference, alias, third],
         passes_bound: true,
+        ..Payload::default()
     };
     let reason = || b"never looked at".to_vec();
     let text = || "why".to_owned();
@@ -121,7 +122,7 @@ fn pitfall_09_no_batch_makes_a_frame_too_large() {
     let alias = Ref::new(atom!("a_third_node@a.rather.long.host.name"), 1, &[1, 2, 3]).unwrap();
     let message = |size, calls| {
         let payload =
-            Payload { bytes: vec![0; size], calls: vec![alias; calls], passes_bound: false };
+            Payload { bytes: vec![0; size], calls: vec![alias; calls], ..Payload::default() };
         Piece::Whole(Signal::Send { to: Target::Alias(alias), payload })
     };
     let mut batch = vec![message(Piece::CHUNK, 0); 40];
