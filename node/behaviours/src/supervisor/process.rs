@@ -48,7 +48,7 @@ impl Server for Supervising {
             Request::WhichChildren(reply) => reply.send(self.children.describe()).await,
             Request::StartChild(spec, reply) => reply.send(self.add(p, *spec).await).await,
             Request::GetOrStartChild(spec, reply) => {
-                reply.send(self.get_or_add(p, *spec).await).await
+                reply.send(self.get_or_add(p, *spec).await).await;
             }
             Request::RestartChild(id, reply) => reply.send(self.revive(p, &id).await).await,
             Request::TerminateChild(child, reply) => {
