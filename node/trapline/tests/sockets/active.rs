@@ -151,7 +151,7 @@ async fn r3_events_are_terms_of_gen_tcps_shapes_and_survive_the_wire() {
         }
         let portless = to_bytes(&"{tcp_closed,7}".parse::<Term>().unwrap()).unwrap();
         let error = from_bytes::<Event>(&portless).unwrap_err().to_string();
-        assert!(error.contains("expected a port, found 7"), "{error}");
+        assert!(error.contains("expected a port, found the integer 7"), "{error}");
     })
     .await;
 }
