@@ -9,9 +9,9 @@ use protox::Compiler;
 use protox::prost_reflect::{FieldDescriptor, Kind, MethodDescriptor};
 
 fn main() -> Result<(), Box<dyn Error>> {
-    println!("cargo::rerun-if-changed=../proto/trapline");
-    let mut compiler = Compiler::new(["../proto"])?;
-    for file in fs::read_dir("../proto/trapline/v1")? {
+    println!("cargo::rerun-if-changed=trapline");
+    let mut compiler = Compiler::new(["."])?;
+    for file in fs::read_dir("trapline/v1")? {
         compiler.open_file(file?.path())?;
     }
     let pool = compiler.descriptor_pool();
