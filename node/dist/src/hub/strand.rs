@@ -11,16 +11,21 @@ use std::future::poll_fn;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::task::AtomicWaker;
 use futures_util::{FutureExt, StreamExt};
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 /// How often the parts are polled before tokio's other tasks get a turn. A message in or out takes
 /// two rounds, the second finding nothing to do.
 const ROUNDS: usize = 4;
+/// No round starts after this long. One of bulk can take a millisecond, while a scheduler that it
+/// has woken waits for this thread, or another thread for this core.
+const LONGEST_POLL: Duration = Duration::from_micros(100);
 
 /// Nothing is being polled, so a wake-up goes to tokio.
 const IDLE: u8 = 0;
@@ -60,6 +65,7 @@ impl Strand {
         parts.push(main(Self(Arc::downgrade(&shared))).map(Some).boxed());
         poll_fn(|task| {
             alarm.task.register(task.waker());
+            let began = Instant::now();
             for _ in 0..ROUNDS {
                 alarm.state.swap(POLLING, Ordering::AcqRel);
                 parts.extend(shared.new_parts.lock().drain(..).map(|p| p.map(|()| None).boxed()));
@@ -72,6 +78,10 @@ impl Strand {
                 }
                 if alarm.state.swap(IDLE, Ordering::AcqRel) == POLLING {
                     return Poll::Pending;
+                }
+                if began.elapsed() > LONGEST_POLL {
+                    std::thread::yield_now();
+                    break;
                 }
             }
             task.waker().wake_by_ref();
