@@ -175,7 +175,7 @@ impl Inner {
             Waiter::Sender(parcel, bell) => {
                 let message = parcel.lock().take();
                 message.into_iter().for_each(|message| _ = self.enqueue(message, held));
-                admitted.sleepers.get_or_insert_with(|| self.sleepers());
+                admitted.sleepers.get_or_insert_with(|| self.sleepers(held));
                 admitted.bells.extend(bell);
             }
         }

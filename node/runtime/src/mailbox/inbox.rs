@@ -8,7 +8,7 @@
 use std::num::NonZeroU64;
 use std::task::Waker;
 
-use super::berth::{Berth, Resting};
+use super::berth::{Berth, Resting, Woken};
 use super::bound::Bound;
 use super::gate::{Admitted, Entry, Gate, Ticket};
 use super::list::{List, Message, Queue};
@@ -58,6 +58,7 @@ pub(crate) struct Held {
     gated: AtomicBool,
     /// Whether the inbox has messages. This one is written under the inbox's lock.
     has_arrivals: AtomicBool,
+    woken: Woken,
     bytes: AtomicUsize,
     scanned: AtomicU64,
 }
@@ -176,8 +177,11 @@ pub(crate) enum Fetched {
 
 impl Inner {
     #[inline]
-    pub(super) fn sleepers(&mut self) -> Sleepers {
-        Sleepers { owner: self.berth.wake_for_mail(), others: std::mem::take(&mut self.others) }
+    pub(super) fn sleepers(&mut self, held: &Held) -> Sleepers {
+        Sleepers {
+            owner: self.berth.wake_for_mail(&held.woken),
+            others: std::mem::take(&mut self.others),
+        }
     }
 
     /// Ends the owner's slice, and gives it back if it has more to do. If it `expects_mail`, the
@@ -193,8 +197,8 @@ impl Inner {
     ) -> Option<Runnable> {
         self.berth.wants_mail |= expects_mail;
         let has_news = expects_mail && self.len(held) > 0;
-        let woken = self.berth.park(owner, wait);
-        if woken.is_none() && has_news { self.berth.wake_for_mail() } else { woken }
+        let woken = self.berth.park(owner, wait, &held.woken);
+        if woken.is_none() && has_news { self.berth.wake_for_mail(&held.woken) } else { woken }
     }
 
     fn exceeds_limit(&self, held: &Held, more: usize) -> bool {
@@ -277,7 +281,7 @@ impl Inbox {
             let entry = limits.gate.is_some().then(entry);
             message = inner.check(message, held, entry)?;
         }
-        Ok(Queued { backlog: inner.enqueue(message, held), wake: inner.sleepers() })
+        Ok(Queued { backlog: inner.enqueue(message, held), wake: inner.sleepers(held) })
     }
 
     /// Splices what has arrived onto `queue`, or parks `sleeper` if nothing has.
@@ -316,8 +320,17 @@ impl Inbox {
     /// Wakes the owner, whatever it waits for. Returns it if it is for the caller to queue.
     #[must_use]
     #[inline]
-    pub(crate) fn wake_owner(&self) -> Option<Runnable> {
-        self.0.lock().berth.wake()
+    pub(crate) fn wake_owner(&self, held: &Held) -> Option<Runnable> {
+        self.0.lock().berth.wake(&held.woken)
+    }
+
+    /// Has the owner's slice answer the wakes that came while it was queued. The lock shows it what
+    /// their wakers wrote. One that this misses costs another slice.
+    #[inline]
+    pub(crate) fn begin_slice(&self, held: &Held) {
+        if held.woken.is_set() {
+            self.0.lock().berth.answer(&held.woken);
+        }
     }
 
     pub(crate) fn resting(&self) -> Resting {

@@ -48,7 +48,7 @@ impl Pcb {
         let arrivals = &mut ties.get().priority.get_or_insert_default().arrivals;
         arrivals.push(message);
         self.has_had_priority.store(true, Release);
-        let wake = Sleepers { owner: self.inbox.wake_owner(), ..Sleepers::default() };
+        let wake = Sleepers { owner: self.inbox.wake_owner(&self.held), ..Sleepers::default() };
         Ok(Queued { backlog: arrivals.len(), wake })
     }
 

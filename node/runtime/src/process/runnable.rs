@@ -99,12 +99,13 @@ impl Pcb {
 
     #[inline]
     pub(crate) fn wake(&self) {
-        self.enqueue(self.inbox.wake_owner());
+        self.enqueue(self.inbox.wake_owner(&self.held));
     }
 
     /// Runs the process until it waits, is preempted or exits.
     #[inline]
     fn run(self: &Arc<Self>, body: &mut Option<Body>, slice: &Slice<'_>) -> AfterSlice {
+        self.inbox.begin_slice(&self.held);
         let ended = body.as_mut().filter(|_| !self.is_exiting()).and_then(|body| self.poll(body));
         let reductions = self.reductions.load(Relaxed) + reductions::spent_in(slice);
         self.reductions.store(reductions, Relaxed);

@@ -154,7 +154,7 @@ impl Seat {
         self.cleared
     }
 
-    /// Waits until the message, whose encoding is `bytes`, may be sent.
+    /// Waits until the message, which is encoded as `payload`, may be sent.
     pub(crate) fn wait<'a>(&'a mut self, payload: &'a Payload) -> impl Trap<Output = ()> {
         AwaitCredit { seat: self, payload }
     }

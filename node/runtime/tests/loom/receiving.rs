@@ -43,7 +43,7 @@ impl Process {
     }
 
     fn wake(&self) -> bool {
-        self.inbox.wake_owner().is_some()
+        self.inbox.wake_owner(&self.held).is_some()
     }
 
     fn kill(&self) -> bool {
@@ -58,6 +58,7 @@ impl Process {
 
     /// One slice of a process that receives for ever, and matches nothing.
     fn run(&self, queue: &mut Queue) -> Slice {
+        self.inbox.begin_slice(&self.held);
         let expects_mail = self.held.seems_idle();
         if !expects_mail {
             while self.inbox.fetch(queue, &self.held, Some(Sleeper::Owner)) == Fetched::More {}
@@ -186,5 +187,23 @@ fn s2_wakes_that_race_the_end_of_a_slice_queue_the_process_once() {
         let requeues = process.end_slice(false) == Slice::Requeues;
         assert_eq!(usize::from(requeues) + enqueues(wakers), 1);
         assert!(!process.inbox.resting().is_parked);
+    });
+}
+
+#[test]
+fn s2_a_wake_that_finds_the_process_queued_is_seen_by_its_slice_or_earns_another() {
+    loom::model(|| {
+        let (process, news) = (Process::queued(), Arc::new(AtomicBool::new(false)));
+        let waker = thread::spawn({
+            let (process, news) = (Arc::clone(&process), Arc::clone(&news));
+            move || {
+                news.store(true, Ordering::Relaxed);
+                process.wake()
+            }
+        });
+        process.inbox.begin_slice(&process.held);
+        let seen = news.load(Ordering::Relaxed);
+        let requeues = process.end_slice(false) == Slice::Requeues;
+        assert!(waker.join().unwrap() || requeues || seen);
     });
 }

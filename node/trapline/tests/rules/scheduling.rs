@@ -119,6 +119,25 @@ async fn s2_a_waiting_process_is_in_no_queue_until_a_message_or_its_timer_wakes_
 }
 
 #[tokio::test]
+async fn s2_a_process_that_is_woken_twice_gets_one_slice() {
+    run(&*solo().await, |p| async move {
+        let (ring, bell) = tokio::sync::oneshot::channel();
+        let waiter = p.spawn(|p: Process<()>| async move {
+            let ((), rung) = tokio::join!(p.receive(), bell);
+            assert_eq!(rung, Ok(()));
+            p.receive().await;
+        });
+        yield_now().await;
+        waiter.send(()).await;
+        ring.send(()).unwrap();
+        yield_now().await;
+        let status = info(p.node(), &waiter).status;
+        assert_eq!((status, p.node().status().run_queue), (ProcessStatus::Waiting, 0));
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn s3_max_and_high_are_strict() {
     let order = slices(&*solo().await, vec![Low, Normal, High, Max, High, Max], 20, 81).await;
     assert_eq!(order, [[3, 5].repeat(20), [2, 4].repeat(20), vec![1]].concat());
