@@ -84,6 +84,7 @@ impl SupervisorHandle {
     /// A child with that id that has stopped is started again, as it was first described. One that
     /// waits for its restart is left to wait, and the error is [`SupervisorError::AlreadyPresent`].
     pub async fn get_or_start_child<M>(&self, child: Child<M>) -> Result<Addr<M>, SupervisorError> {
+        child.spec.given_id().ok_or(SupervisorError::NoId)?;
         self.offer(child, Request::GetOrStartChild).await
     }
 

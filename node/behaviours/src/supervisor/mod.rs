@@ -105,7 +105,8 @@ impl Supervisor {
     }
 
     /// Waits before a restart: `first`, and twice as long each time up to `longest`. A child that
-    /// has run for `longest` starts over at `first`. By default there is no wait.
+    /// has run for `longest` starts over at `first`, and 1 ms follows a `first` of zero. By
+    /// default there is no wait.
     ///
     /// The [intensity](Self::intensity) holds as well. To outlast any failure, use
     /// [`retry_forever`](Self::retry_forever).

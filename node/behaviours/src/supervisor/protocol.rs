@@ -112,6 +112,9 @@ pub enum SupervisorError {
     /// No child has that id.
     #[error("there is no child with that id")]
     NotFound,
+    /// The child to get has neither an id nor a name.
+    #[error("the child has no id to be found by; give it one with Child::id")]
+    NoId,
     /// The supervisor itself could not be spawned.
     #[error("can't start the supervisor: {0}")]
     NotStarted(#[from] SpawnError),

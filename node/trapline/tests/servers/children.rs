@@ -66,6 +66,8 @@ async fn callers_that_race_for_a_child_all_get_the_same_one(s: Scene) {
     let slow = s.child_with("x", |worker| worker.starts_in = SECOND);
     let all = join_all((0..5).map(|_| tree.get_or_start_child(slow.clone()))).await;
     assert_eq!(all, vec![Ok(s.a.addr(s.pid("x"))); 5]);
+    let nameless = Child::process(|| |p: Process<()>| async move { p.receive().await });
+    assert_eq!(tree.get_or_start_child(nameless).await, Err(SupervisorError::NoId));
     assert_eq!(all[4].as_ref().unwrap().ready().await, Ok(()));
     assert_eq!(s.news().await, ["+x"]);
 }
