@@ -42,7 +42,7 @@ pub(super) async fn serve(hub: Arc<Hub>, strand: Strand, stranger: Stranger) {
                 opened = session.open(&wire, &mut inbound) => match opened {
                     Ok(established) => {
                         drop(expired);
-                        return session.carry(established, &wire, inbound).await;
+                        return session.carry(established, &strand, &wire, inbound).await;
                     }
                     Err(cause) => (cause, true),
                 },

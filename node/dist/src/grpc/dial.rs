@@ -40,7 +40,7 @@ pub(crate) async fn run(hub: Arc<Hub>, strand: Strand, peer: Arc<Peer>, tried: O
     };
     match hub.while_wanted(&peer, open).await {
         Ok((established, wire, inbound, _client)) => {
-            session.carry(established, &wire, inbound).await;
+            session.carry(established, &strand, &wire, inbound).await;
         }
         Err(cause) => {
             hub.report_failed_dial(peer.name(), &address, &cause);

@@ -13,6 +13,7 @@ use super::outbound::Outbox;
 use crate::cookie::random;
 use crate::hub::Hub;
 use crate::hub::intake::Turn;
+use crate::hub::strand::Strand;
 use crate::hub::wire::Wire;
 use crate::machine::{Codec, Established, Incarnation, Opening, Reassembly, signals_in, step_in};
 
@@ -74,6 +75,7 @@ impl Session {
     pub(super) async fn carry(
         mut self,
         Established { epoch: peer, peer: profile }: Established<Arc<Peer>>,
+        strand: &Strand,
         wire: &Wire,
         inbound: Streaming<Frame>,
     ) {
@@ -90,7 +92,7 @@ impl Session {
         let cause = tokio::select! {
             biased;
             cause = peer.closed() => cause,
-            cause = receive(&peer, codec, local.max_message_size, turn, inbound) => cause,
+            cause = receive(&peer, strand, codec, local.max_message_size, turn, inbound) => cause,
             cause = wire.silence(local.silence_timeout) => cause,
         };
         let cause = self.hub.report_end(&peer, cause);
@@ -118,6 +120,7 @@ impl Drop for Session {
 /// Delivers what arrives. It never waits for a receiver, and only briefly for a huge body's turn.
 async fn receive(
     peer: &Arc<Peer>,
+    strand: &Strand,
     codec: Codec,
     max_message_size: usize,
     mut turn: Turn,
@@ -126,11 +129,18 @@ async fn receive(
     let mut reassembly = Reassembly::new(max_message_size);
     loop {
         let batch = next_frame(&mut inbound).await.and_then(signals_in);
+        if batch.iter().flatten().any(is_small) {
+            strand.expect_small_signals();
+        }
         if let Err(cause) = batch.and_then(|batch| deliver(peer, codec, &mut reassembly, batch)) {
             return cause;
         }
         turn.keep_for(reassembly.huge()).await;
     }
+}
+
+fn is_small(signal: &pb::Signal) -> bool {
+    signal.large.is_none() && !matches!(signal.kind, Some(pb::signal::Kind::Chunk(_)))
 }
 
 /// Delivers a batch, as far as its first bad envelope.

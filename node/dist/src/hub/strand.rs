@@ -23,9 +23,11 @@ use tokio::time::Instant;
 /// How often the parts are polled before tokio's other tasks get a turn. A message in or out takes
 /// two rounds, the second finding nothing to do.
 const ROUNDS: usize = 4;
-/// No round starts after this long. One of bulk can take a millisecond, while a scheduler that it
-/// has woken waits for this thread, or another thread for this core.
-const LONGEST_POLL: Duration = Duration::from_micros(100);
+/// A poll that has lasted this long is busy with bulk. A round of that can take a millisecond, while
+/// a scheduler that it has woken waits for this thread, or another thread for this core.
+const LONG_POLL: Duration = Duration::from_micros(100);
+/// How many long polls give way after a small signal. It costs bulk a fifth of its speed.
+const COURTESIES: u8 = 64;
 
 /// Nothing is being polled, so a wake-up goes to tokio.
 const IDLE: u8 = 0;
@@ -42,6 +44,8 @@ pub(crate) struct Strand(Weak<Shared>);
 struct Shared {
     new_parts: Mutex<Vec<BoxFuture<'static, ()>>>,
     alarm: Arc<Alarm>,
+    /// Only the strand's own task uses it.
+    courtesies: AtomicU8,
 }
 
 /// The parts' waker. tokio takes a task that wakes itself for one that yields, and wakes another
@@ -79,7 +83,9 @@ impl Strand {
                 if alarm.state.swap(IDLE, Ordering::AcqRel) == POLLING {
                     return Poll::Pending;
                 }
-                if began.elapsed() > LONGEST_POLL {
+                let courtesies = shared.courtesies.load(Ordering::Relaxed);
+                if courtesies > 0 && began.elapsed() > LONG_POLL {
+                    shared.courtesies.store(courtesies - 1, Ordering::Relaxed);
                     std::thread::yield_now();
                     break;
                 }
@@ -88,6 +94,13 @@ impl Strand {
             Poll::Pending
         })
         .await
+    }
+
+    /// Says that a small signal has come, so that bulk gives way for a while to those that follow.
+    pub(crate) fn expect_small_signals(&self) {
+        if let Some(shared) = self.0.upgrade() {
+            shared.courtesies.store(COURTESIES, Ordering::Relaxed);
+        }
     }
 
     /// Runs `part` until it or the strand is done.
