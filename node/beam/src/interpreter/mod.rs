@@ -409,7 +409,7 @@ pub(crate) fn run<'h>(
             ClearMarker { reference } => cx.state.receive.unbind(f.get(reference)),
 
             StartMatch { src, dst, fail } => {
-                store!(matching::start(cx, f.get(src), fail), dst, fail)
+                store!(matching::start(cx, f.get(src), fail), dst, fail);
             }
             StartMatchAt { src, dst, position, fail } => {
                 let started = matching::start(cx, f.get(src), fail).map(|cursor| {
