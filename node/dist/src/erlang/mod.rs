@@ -8,6 +8,7 @@ pub mod protocol;
 mod accept;
 mod dial;
 mod epmd;
+mod packet;
 mod session;
 mod traffic;
 

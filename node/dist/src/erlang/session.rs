@@ -1,16 +1,15 @@
 //! A socket to an Erlang node, whichever end dialled: its handshake, and then its signals.
 
-use std::io;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tracing::info;
 use trapline_runtime::Cause;
 use trapline_runtime::internal::Peer;
 
 use super::protocol::{Connection, Established, LONGEST_STEP, Opening};
-use super::{Carrier, traffic};
+use super::{Carrier, packet, traffic};
 use crate::cookie::random;
 use crate::hub::census::Census;
 use crate::hub::wire::Wire;
@@ -49,7 +48,7 @@ impl Session {
                 wire.trust();
                 return Ok(established);
             }
-            outcome = match read_step(wire).await {
+            outcome = match packet::read(wire, LONGEST_STEP).await {
                 Ok(Some(step)) => self.opening.handle(&step, &mut roster.lock()),
                 Ok(None) => Err(violation("expected a step of Erlang's handshake")),
                 Err(_) => Err(self.opening.handle_hang_up(&roster.lock())),
@@ -87,17 +86,6 @@ impl Drop for Session {
     fn drop(&mut self) {
         self.close(Cause::Stopped);
     }
-}
-
-/// Reads no further than the step, since signals may follow it. `None` if it is too long to be one.
-async fn read_step(wire: &mut Wire) -> io::Result<Option<Vec<u8>>> {
-    let length = wire.read_u16().await?.into();
-    if length > LONGEST_STEP {
-        return Ok(None);
-    }
-    let mut step = vec![0; length];
-    wire.read_exact(&mut step).await?;
-    Ok(Some(step))
 }
 
 fn nonce() -> [u32; 4] {

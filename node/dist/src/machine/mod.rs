@@ -13,6 +13,8 @@
 //! | [`Reassembly`] | when a large signal is whole |
 //! | [`Codec`] | how signals look in a frame |
 
+pub(crate) mod growth;
+
 mod codec;
 mod frame;
 mod handshake;

@@ -1,16 +1,13 @@
 //! Puts large signals back together.
 //!
 //! At most [`Piece::STREAMS`] bodies are under way, each within the message size limit and only
-//! one of them [huge](Piece::HUGE). A body's buffer follows the bytes that have come rather than the
-//! size that was announced.
+//! one of them [huge](Piece::HUGE).
 
 use trapline_runtime::Cause;
 use trapline_runtime::internal::{Piece, Signal};
 
+use super::growth::extend_towards;
 use super::violation;
-
-/// How far a buffer may run ahead of its bytes. Every step may copy them, so the steps are long.
-const GROWTH: usize = 4;
 
 /// The large signals that one connection has begun to receive.
 #[derive(Debug)]
@@ -80,17 +77,8 @@ impl Reassembly {
         if !(1..=Piece::CHUNK.min(*size - body.len())).contains(&bytes.len()) {
             return Err(violation("a chunk is empty, too long, or runs past its body's end"));
         }
-        let length = body.len() + bytes.len();
-        if length > body.capacity() {
-            // The steps are counted back from the end, so that the last one copies little.
-            let mut capacity = *size;
-            while capacity.div_ceil(GROWTH) >= length.max(2) {
-                capacity = capacity.div_ceil(GROWTH);
-            }
-            body.reserve_exact(capacity - body.len());
-        }
-        body.extend_from_slice(bytes);
-        if length < *size {
+        extend_towards(body, bytes, *size);
+        if body.len() < *size {
             return Ok(None);
         }
         let Partial { mut signal, body, .. } = self.partial.swap_remove(index);

@@ -15,6 +15,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 use trapline_runtime::NodeName;
 
+use super::packet::sized;
 use crate::config::address_at;
 use crate::text::one_line;
 use crate::transport::{Connector, Socket};
@@ -115,10 +116,6 @@ async fn ask(
 
 async fn in_time<T>(exchange: impl Future<Output = io::Result<T>>) -> io::Result<T> {
     timeout(PATIENCE, exchange).await.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()))
-}
-
-fn sized(bytes: &[u8]) -> Vec<u8> {
-    [&(bytes.len() as u16).to_be_bytes(), bytes].concat()
 }
 
 fn not_epmd() -> io::Error {

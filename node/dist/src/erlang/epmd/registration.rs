@@ -14,8 +14,9 @@ use tokio::time::{Instant, sleep};
 use tracing::{debug, info, warn};
 
 use super::{Epmd, EpmdError, HANDSHAKE, Problem, REGISTER, REGISTERED, REGISTERED_OLD};
-use super::{ask, in_time, not_epmd, server, sized};
+use super::{ask, in_time, not_epmd, server};
 use crate::Hub;
+use crate::erlang::packet::sized;
 use crate::transport::Socket;
 
 const HIDDEN_NODE: u8 = 72;

@@ -5,7 +5,6 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
@@ -14,8 +13,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{Epmd, FOUND, HANDSHAKE, LOOK_UP, NAMES, REGISTER, REGISTERED, REGISTERED_OLD};
 use crate::cookie::random;
+use crate::erlang::packet;
 use crate::hub::door::{Stranger, see_off};
-use crate::hub::wire::Wire;
 use crate::{Hub, ListenError, Listener};
 
 const LONGEST_REQUEST: usize = 1024;
@@ -50,10 +49,10 @@ pub(super) fn start(hub: &Arc<Hub>, epmd: &Epmd, interface: IpAddr) -> Result<()
 impl Directory {
     async fn serve(self: Arc<Self>, Stranger { mut wire, from, mut expired }: Stranger) {
         let request = tokio::select! {
-            request = read_request(&mut wire) => request.unwrap_or_default(),
+            request = packet::read(&mut wire, LONGEST_REQUEST) => request.ok().flatten(),
             _ = &mut expired => return,
         };
-        let (answer, registered) = match request.split_first() {
+        let (answer, registered) = match request.unwrap_or_default().split_first() {
             Some((&REGISTER, fields)) if from.ip().to_canonical().is_loopback() => {
                 self.register(fields).unwrap_or_default()
             }
@@ -113,11 +112,4 @@ impl Directory {
         }
         answer
     }
-}
-
-async fn read_request(wire: &mut Wire) -> io::Result<Vec<u8>> {
-    let length = usize::from(wire.read_u16().await?);
-    let mut request = vec![0; if length <= LONGEST_REQUEST { length } else { 0 }];
-    wire.read_exact(&mut request).await?;
-    Ok(request)
 }

@@ -12,10 +12,9 @@ use trapline_runtime::internal::{Piece, Signal};
 
 use super::frame::Fragment;
 use super::{Bounds, VERSION};
+use crate::machine::growth::extend_towards;
 use crate::machine::violation;
 
-/// How far a buffer may run ahead of its bytes. Every step may copy them, so the steps are long.
-const GROWTH: usize = 4;
 /// What a signal counts for before its body does, so that their number is bounded too. It covers
 /// the largest envelope, a spawn request's.
 const OVERHEAD: usize = 8 * 1024;
@@ -128,15 +127,7 @@ impl Partial {
         if length > limit {
             return self.body = None;
         }
-        if length > body.capacity() {
-            // The steps are counted back from the end, so that the last one copies little.
-            let mut capacity = likely_size(length, self.countdown - 1).min(limit);
-            while capacity.div_ceil(GROWTH) >= length.max(2) {
-                capacity = capacity.div_ceil(GROWTH);
-            }
-            body.reserve_exact(capacity - body.len());
-        }
-        body.extend_from_slice(bytes);
+        extend_towards(body, bytes, likely_size(length, self.countdown - 1).min(limit));
     }
 }
 

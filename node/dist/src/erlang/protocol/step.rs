@@ -5,6 +5,7 @@ use trapline_runtime::Cause;
 
 use super::{Flags, take};
 use crate::Cookie;
+use crate::erlang::packet::sized;
 use crate::machine::violation;
 
 /// A step has a name of at most 255 characters and a few numbers. The rest is room for additions.
@@ -33,7 +34,6 @@ pub(super) enum Step<'a> {
 
 impl Step<'_> {
     pub(super) fn write(self, out: &mut Vec<u8>) {
-        let sized = |bytes: &[u8]| [&(bytes.len() as u16).to_be_bytes(), bytes].concat();
         let introduce = |hello: &Hello, challenge: &[u8]| {
             let (flags, creation) = (hello.flags.0.to_be_bytes(), hello.creation.to_be_bytes());
             [&b"N"[..], &flags, challenge, &creation, &sized(hello.name.as_bytes())].concat()
