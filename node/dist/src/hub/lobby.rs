@@ -1,14 +1,10 @@
-//! Bounds on strangers: how many may wait at once, and how much they may log.
+//! The bound on how many strangers may wait at once.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
-use tokio::time::Instant;
-
-const LOG_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The sockets that have yet to prove themselves.
 ///
@@ -60,38 +56,5 @@ impl Seat {
 impl Drop for Seat {
     fn drop(&mut self) {
         self.seats.lock().taken.remove(&self.number);
-    }
-}
-
-/// Lets one line a second into the log.
-#[derive(Default)]
-pub(crate) struct LogLimit(Mutex<(Option<Instant>, u64)>);
-
-impl LogLimit {
-    /// If a line may be logged now, how many were held back since the last.
-    pub(crate) fn allow(&self) -> Option<u64> {
-        self.allow_at(Instant::now())
-    }
-
-    fn allow_at(&self, now: Instant) -> Option<u64> {
-        let (last, held_back) = &mut *self.0.lock();
-        if last.is_some_and(|last| now < last + LOG_INTERVAL) {
-            *held_back += 1;
-            return None;
-        }
-        *last = Some(now);
-        Some(std::mem::take(held_back))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn lines_past_the_limit_are_counted_in_the_next() {
-        let (limit, start) = (LogLimit::default(), Instant::now());
-        let at = |millis| limit.allow_at(start + Duration::from_millis(millis));
-        assert_eq!([0, 1, 999, 1000, 5000].map(at), [Some(0), None, None, Some(2), Some(0)]);
     }
 }

@@ -9,6 +9,7 @@ pub(crate) mod wire;
 
 mod dial;
 mod lobby;
+mod log_limit;
 mod report;
 
 use std::fmt;
@@ -22,7 +23,8 @@ use trapline_runtime::internal::{Core, core};
 
 use self::census::Census;
 use self::intake::Intake;
-use self::lobby::{Lobby, LogLimit};
+use self::lobby::Lobby;
+use self::log_limit::LogLimit;
 use self::strand::Strand;
 use crate::machine::{Profile, Roster};
 use crate::transport::{Acceptor, Connector};
