@@ -1,14 +1,12 @@
 //! Where the cookie comes from.
 
 use std::env::{self, VarError};
-use std::fs::DirBuilder;
-use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use tracing::{info, warn};
 
-use crate::{Cookie, text};
+use crate::{Cookie, files};
 
 const VARIABLE: &str = "TRAPLINE_COOKIE";
 
@@ -69,13 +67,25 @@ impl Source {
     fn read_or_make_file(&self, path: &Path, parse: Parse) -> Result<Cookie, Problem> {
         match read_file(path, parse) {
             Err(Problem::Missing(_)) => {
-                if make_file(path).map_err(|error| Problem::Make(path.into(), error))? {
-                    self.log_made(path);
-                }
+                self.make_file(path).map_err(|error| Problem::Make(path.into(), error))?;
                 read_file(path, parse)
             }
             found => found,
         }
+    }
+
+    /// Of nodes that start together only one makes the file, so they all read the same cookie.
+    fn make_file(&self, file: &Path) -> io::Result<()> {
+        files::make_private_folder(file.parent().unwrap_or(file))?;
+        let line = format!("{}\n", Cookie::generate().expose());
+        match (files::write_new(file, &line, files::SECRET), self) {
+            // A path that was given may be mistyped, and the node would quietly shut its peers out.
+            (Ok(()), Self::File(_)) => warn!(?file, "made a new cookie, which no other node has"),
+            (Ok(()), _) => info!(?file, "made a new cookie"),
+            (Err(error), _) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            (Err(error), _) => return Err(error),
+        }
+        Ok(())
     }
 
     /// Where the cookie is read from, in words for an error.
@@ -85,14 +95,6 @@ impl Source {
             Self::File(path) => format!("the file {path:?}"),
             Self::Usual if is_in_environment() => format!("the variable {VARIABLE}"),
             Self::Usual => format!("the file {:?}", usual_file().unwrap_or_default()),
-        }
-    }
-
-    /// A path that was given may be mistyped, and then the node would quietly shut its peers out.
-    fn log_made(&self, file: &Path) {
-        match self {
-            Self::File(_) => tracing::warn!(?file, "made a new cookie, which no other node has"),
-            _ => tracing::info!(?file, "made a new cookie"),
         }
     }
 
@@ -114,13 +116,8 @@ pub(crate) fn is_in_environment() -> bool {
     env::var_os(VARIABLE).is_some()
 }
 
-/// Trapline's folder in the home directory.
-pub(crate) fn home() -> Option<PathBuf> {
-    Some(env::home_dir()?.join(".trapline"))
-}
-
 fn usual_file() -> Option<PathBuf> {
-    Some(home()?.join("cookie"))
+    Some(files::home()?.join("cookie"))
 }
 
 /// `erl` looks in the home directory and then in its config folder, and makes the first.
@@ -132,28 +129,11 @@ fn erlang_file() -> Option<PathBuf> {
     Some(if !first.exists() && second.exists() { second } else { first })
 }
 
-/// Makes a file with a new cookie unless there is one, and returns whether it did.
-///
-/// The file gets its name only when it is whole, and only if the name is free. So nodes that start
-/// together all read the same cookie. A temporary file has mode 0600 from the start.
-fn make_file(path: &Path) -> io::Result<bool> {
-    let folder = path.parent().unwrap_or(path);
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let mut file = NamedTempFile::new_in(folder)?;
-    writeln!(file, "{}", Cookie::generate().expose())?;
-    file.as_file().sync_all()?;
-    match file.persist_noclobber(path) {
-        Ok(_) => Ok(true),
-        Err(failed) if failed.error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
-        Err(failed) => Err(failed.error),
-    }
-}
-
 /// Finds the cookie in a file's text.
 type Parse = fn(&str) -> Option<Cookie>;
 
 fn read_file(path: &Path, parse: Parse) -> Result<Cookie, Problem> {
-    match text::read(path) {
+    match files::read_text(path) {
         Ok(text) => parse(&text).ok_or_else(|| Problem::Empty(path.into())),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Problem::Missing(path.into())),
         Err(error) => Err(Problem::Read(path.into(), error)),
@@ -201,7 +181,7 @@ mod tests {
 
     #[test]
     fn an_editor_does_not_change_the_cookie() {
-        let file = NamedTempFile::new().unwrap();
+        let file = tempfile::NamedTempFile::new().unwrap();
         for saved in [&b"ab"[..], b"ab\n", b"\xef\xbb\xbfab\r\n", b"\xff\xfea\0b\0\r\0\n\0"] {
             fs::write(&file, saved).unwrap();
             assert_eq!(read_file(file.path(), trimmed).unwrap().expose(), "ab");

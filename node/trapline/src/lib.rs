@@ -63,6 +63,7 @@ mod config;
 mod cookie;
 mod demo;
 pub mod ets;
+mod files;
 mod functions;
 mod logging;
 pub mod metrics;

@@ -1,25 +1,6 @@
-//! Text on its way in from files, and out to terminals and logs.
+//! Text on its way out to terminals and logs.
 
 use std::fmt::Write;
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
-
-/// Far above any config or cookie, and a quick end for a path such as `/dev/zero`.
-const LARGEST_FILE: u64 = 16 << 20;
-
-/// Reads a small file in UTF-8, or in the encoding that its byte-order mark names.
-pub(crate) fn read(path: &Path) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    if File::open(path)?.take(LARGEST_FILE).read_to_end(&mut bytes)? as u64 == LARGEST_FILE {
-        return Err(io::ErrorKind::FileTooLarge.into());
-    }
-    match encoding_rs::UTF_8.decode(&bytes) {
-        // UTF-16 without its mark would pass for UTF-8 with NULs, and so for another cookie.
-        (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
-        _ => Err(io::Error::other("it is not valid text; save it as UTF-8")),
-    }
-}
 
 /// Escapes whatever could start a line, drive a terminal or reorder what it shows. The escapes are
 /// JSON's, so compact JSON keeps its meaning.

@@ -4,10 +4,9 @@
 //! daemon's stdin is a socket, on which it says either that it is ready or why it is not.
 
 use std::env;
-use std::fs::DirBuilder;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::{DirBuilderExt, FileTypeExt};
+use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -15,7 +14,7 @@ use std::process::Command;
 use super::args::NodeFlags;
 use super::{Failure, node, output};
 use crate::config::Config;
-use crate::{App, NodeBuilder, cookie, logging};
+use crate::{App, NodeBuilder, files, logging};
 
 /// The node's name, or the error. It travels as a line of JSON.
 type Report = Result<String, String>;
@@ -83,9 +82,9 @@ fn log_path(config: Config) -> Result<PathBuf, Failure> {
         return Ok(path);
     }
     let unplaced = |why: String| Failure::new(format!("{why}; give --log-file"));
-    let home = cookie::home().ok_or_else(|| unplaced("there is no home directory".to_owned()))?;
+    let home = files::home().ok_or_else(|| unplaced("there is no home directory".to_owned()))?;
     let folder = home.join("logs");
-    let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+    let made = files::make_private_folder(&folder);
     made.map_err(|error| unplaced(format!("cannot make {folder:?}: {error}")))?;
     let name = config.node.name.as_deref().unwrap_or(node::DEFAULT_NAME);
     Ok(folder.join(format!("{name}.log")))

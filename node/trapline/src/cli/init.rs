@@ -1,16 +1,14 @@
 //! `init`: the files that a new node needs.
 
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use tempfile::NamedTempFile;
 use trapline_dist::Tls;
 
 use super::{Failure, output};
+use crate::files::{SECRET, read_text, write_new};
 use crate::tls::authority::{self, Pair};
-use crate::{Cookie, config, cookie, text};
+use crate::{Cookie, config, cookie};
 
 const CONFIG: &str = "node.toml";
 const COOKIE: &str = "cookie";
@@ -44,9 +42,9 @@ pub(super) fn init(Init { dir: folder, from }: &Init) -> Result<(), Failure> {
     fs::create_dir_all(folder).map_err(|error| cannot_make(folder, &error))?;
     let mut lines = Vec::from_iter(keeps_cookie.then(|| report("kept", &folder.join(COOKIE))));
     for (name, content) in files {
-        let mode = if [COOKIE, CA_KEY, KEY].contains(&name) { 0o600 } else { 0o644 };
+        let mode = if [COOKIE, CA_KEY, KEY].contains(&name) { SECRET } else { 0o644 };
         let path = folder.join(name);
-        write_new(folder, &path, &content, mode).map_err(|error| cannot_make(&path, &error))?;
+        write_new(&path, &content, mode).map_err(|error| cannot_make(&path, &error))?;
         lines.push(report("wrote", &path));
     }
     output::lines(lines)
@@ -66,7 +64,7 @@ fn founding() -> Result<Files, Failure> {
 fn joining(cluster: &Path) -> Result<Files, Failure> {
     let read = |name| {
         let path = cluster.join(name);
-        text::read(&path).map_err(|error| Failure::new(format!("cannot read {path:?}: {error}")))
+        read_text(&path).map_err(|error| Failure::new(format!("cannot read {path:?}: {error}")))
     };
     let certificate = read(CA)?;
     let key = read(CA_KEY).map_err(|Failure { message, .. }| {
@@ -95,15 +93,6 @@ fn refuse_existing(folder: &Path, names: &[&str]) -> Result<(), Failure> {
         }
         None => Ok(()),
     }
-}
-
-/// The file gets its name only when it is whole, and only if the name is free.
-fn write_new(folder: &Path, path: &Path, content: &str, mode: u32) -> io::Result<()> {
-    let mut file = NamedTempFile::new_in(folder)?;
-    file.write_all(content.as_bytes())?;
-    file.as_file().set_permissions(Permissions::from_mode(mode))?;
-    file.as_file().sync_all()?;
-    file.persist_noclobber(path).map(drop).map_err(|failed| failed.error)
 }
 
 fn report(verb: &str, path: &Path) -> String {

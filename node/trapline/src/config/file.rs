@@ -8,7 +8,7 @@ use toml::de::{DeString, DeTable, DeValue};
 
 use super::keys::{self, Key};
 use super::{Config, ConfigError};
-use crate::text;
+use crate::files;
 
 const LISTS_OF_NAMES: &[&str] = &["seeds", "erlang_nodes"];
 const SWITCHES: &[&str] = &["collect_always", "erlang"];
@@ -17,7 +17,7 @@ type Name<'a> = Spanned<DeString<'a>>;
 
 impl Config {
     pub(crate) fn with_file(self, path: &Path) -> Result<Self, ConfigError> {
-        let text = text::read(path).map_err(|error| ConfigError {
+        let text = files::read_text(path).map_err(|error| ConfigError {
             place: format!("cannot read the config {}", path.display()),
             problem: error.to_string(),
         })?;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use trapline_dist::{Tls, Unusable};
 
-use crate::text;
+use crate::files;
 
 /// How long before its certificate expires a node begins to warn when it starts.
 pub(crate) const NOTICE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -69,7 +69,8 @@ impl<'a> Pem<'a> {
         if path.to_string_lossy().contains("-----BEGIN") {
             return Err(Problem::Pasted(setting));
         }
-        let text = text::read(path).map_err(|error| Problem::Read(setting, path.into(), error))?;
+        let text =
+            files::read_text(path).map_err(|error| Problem::Read(setting, path.into(), error))?;
         Ok(Self { setting, path, text })
     }
 }
