@@ -17,7 +17,7 @@ use trapline_proto::v1::call_response::Outcome;
 use trapline_proto::v1::handshake::Step;
 use trapline_proto::v1::send_request::Message;
 use trapline_proto::v1::{self as pb, Application, Handshake, PROOF_KEY};
-use trapline_runtime::internal::ModuleFile;
+use trapline_runtime::internal::{Measure, ModuleFile};
 use trapline_runtime::{Cause, NodeName};
 
 pub use self::survey::Surveys;
@@ -42,6 +42,7 @@ const PINGS_PER_TIMEOUT: u32 = 5;
 /// A command may take as long as it likes, but fails soon if the node dies or goes silent.
 #[derive(Debug)]
 pub struct Client {
+    /// What errors call the node.
     target: String,
     node: Profile,
     rpc: AdminClient<Channel>,
@@ -65,45 +66,27 @@ pub struct Processes<'a> {
 }
 
 impl Client {
-    /// Logs in to `target`: a node's name, which the node must then have, or any `host:port`.
+    /// Logs in to `target`: a node's name, which the node must then have, or any `host:port`. The
+    /// cookie, the TLS and the addresses are those of `config`.
     ///
     /// The node has 5 s to let the client in, and may never be silent for longer.
-    pub async fn connect(target: &str, cookie: &Cookie) -> Result<Self, Error> {
-        Self::connect_with(&Tcp, target, cookie, DEFAULT_TIMEOUT).await
+    pub async fn connect(target: &str, config: &Config) -> Result<Self, Error> {
+        Self::connect_within(target, config, DEFAULT_TIMEOUT).await
     }
 
-    /// Like [`connect`](Self::connect), with the cookie, the TLS and the addresses of a node's `config`.
-    pub async fn connect_by(target: &str, config: &Config) -> Result<Self, Error> {
-        let (name, address) = locate(target)?;
-        let (target, address) = match name.and_then(|name| config.addresses.get(&name)) {
-            Some(listed) => (format!("{target} at {listed}"), listed),
-            None => (target.to_owned(), &address),
-        };
-        Self::dial(&Tcp, &target, name, address, config, DEFAULT_TIMEOUT).await
-    }
-
-    /// Like [`connect`](Self::connect), with a connector and a timeout of the caller's choice.
-    pub async fn connect_with(
-        connector: &impl Connector,
+    /// Like [`connect`](Self::connect), with `timeout` in place of the 5 s.
+    pub async fn connect_within(
         target: &str,
-        cookie: &Cookie,
-        timeout: Duration,
-    ) -> Result<Self, Error> {
-        let (name, address) = locate(target)?;
-        Self::dial(connector, target, name, &address, &Config::new(cookie.clone()), timeout).await
-    }
-
-    /// `target` is what errors call the node.
-    async fn dial(
-        connector: &impl Connector,
-        target: &str,
-        name: Option<NodeName>,
-        address: &str,
         config: &Config,
         timeout: Duration,
     ) -> Result<Self, Error> {
+        let (name, address) = locate(target)?;
+        let (target, address) = match name.and_then(|name| config.addresses.get(&name)) {
+            Some(listed) => (one_line(&format!("{target} at {listed}")), listed),
+            None => (one_line(target), &address),
+        };
         let connect = async {
-            let socket = connector.connect(address).await;
+            let socket = Tcp.connect(address).await;
             let socket = socket.map_err(|error| Cause::Unreachable(error.to_string()))?;
             let wire = Wire::dialled(socket);
             let stream = Stream::dial(wire.clone(), config.tls.as_ref()).await?;
@@ -113,12 +96,12 @@ impl Client {
                 .await
                 .map_err(|cause| wire.fault().or(socket.verdict.get().cloned()).unwrap_or(cause))?;
             let rpc = rpc.max_decoding_message_size(usize::MAX);
-            Ok(Self { target: target.to_owned(), node, rpc, proof, socket })
+            Ok(Self { target: target.clone(), node, rpc, proof, socket })
         };
         let connected = tokio::time::timeout(timeout, connect).await;
         connected
             .unwrap_or(Err(Cause::Timeout(timeout)))
-            .map_err(|cause| Error::Connect { target: one_line(target), cause })
+            .map_err(|cause| Error::Connect { target, cause })
     }
 
     /// The name of the node that answered.
@@ -211,13 +194,17 @@ impl Client {
         serde_json::from_str(&status.json).map_err(|error| self.lost(violation(error.to_string())))
     }
 
-    /// Lists the node's processes.
-    pub async fn ps(&self) -> Result<Processes<'_>, Error> {
-        let request = self.request(pb::ProcessesRequest::default());
-        Ok(Processes {
-            client: self,
-            pages: self.answer(self.rpc.clone().processes(request).await)?,
-        })
+    /// Lists the node's first `limit` processes by `measure`, or all of them.
+    pub async fn ps(&self, measure: Measure, limit: Option<u64>) -> Result<Processes<'_>, Error> {
+        let order = match measure {
+            Measure::Age => pb::Order::Unspecified,
+            Measure::Reductions => pb::Order::Reductions,
+            Measure::Queue => pb::Order::Queue,
+            Measure::Memory => pb::Order::Memory,
+        };
+        let request = self.request(pb::ProcessesRequest { order: order.into(), limit });
+        let pages = self.answer(self.rpc.clone().processes(request).await)?;
+        Ok(Processes { client: self, pages })
     }
 
     /// Stops the node in order, and returns once it has stopped and its port is free.
@@ -267,7 +254,7 @@ impl Client {
     }
 
     fn lost(&self, cause: Cause) -> Error {
-        Error::Lost { target: one_line(&self.target), cause }
+        Error::Lost { target: self.target.clone(), cause }
     }
 }
 

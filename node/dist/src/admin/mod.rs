@@ -4,11 +4,11 @@
 //! Terms travel as text, in Erlang's syntax.
 //!
 //! ```no_run
-//! use trapline_dist::Cookie;
+//! use trapline_dist::Config;
 //! use trapline_dist::admin::{Client, Error};
 //!
-//! async fn name_of(address: &str, cookie: &Cookie) -> Result<String, Error> {
-//!     Client::connect(address, cookie).await?.call("erlang", "node", &[]).await
+//! async fn name_of(address: &str, config: &Config) -> Result<String, Error> {
+//!     Client::connect(address, config).await?.call("erlang", "node", &[]).await
 //! }
 //! ```
 

@@ -5,21 +5,21 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::net::TcpListener;
 use trapline_dist::admin::{Client, Error};
-use trapline_dist::{Cookie, Listener, Tcp};
-use trapline_runtime::internal::{self, Settings};
+use trapline_dist::{Config, Cookie, Listener};
+use trapline_runtime::internal::{self, Measure, Settings};
 use trapline_runtime::{Cause, Process};
 use trapline_term::{Pid, etf};
 
 use crate::support::proxy::{Cable, Proxy};
 use crate::support::*;
 
-async fn connect(target: impl ToString, timeout: Duration) -> Result<Client, Error> {
-    Client::connect_with(&Tcp, &target.to_string(), &cookie(), timeout).await
+async fn log_in_within(target: impl ToString, timeout: Duration) -> Result<Client, Error> {
+    Client::connect_within(&target.to_string(), &Config::new(cookie()), timeout).await
 }
 
 async fn node_and_client() -> (Host, Client) {
     let a = Host::start("a");
-    let client = connect(a.name(), PATIENCE).await.unwrap();
+    let client = log_in(a.name()).await.unwrap();
     (a, client)
 }
 
@@ -58,7 +58,7 @@ async fn encoded_bytes_reach_the_mailbox_undecoded_up_to_the_nodes_limit() {
     let mut a = Plan::new("a");
     a.settings.limits.max_size = 6 << 20;
     let a = a.start();
-    let client = connect(a.address, PATIENCE).await.unwrap();
+    let client = log_in(a.address).await.unwrap();
     let mailbox = a.mailbox();
     mailbox.register("inbox").unwrap();
     client.send_encoded("inbox", b"not a term".to_vec()).await.unwrap();
@@ -113,15 +113,16 @@ async fn each_failure_to_connect_names_its_cause() {
         Err(Error::Connect { cause, .. }) => cause,
         other => panic!("{other:?}"),
     };
-    let guess = Client::connect_with(&Tcp, a.name().as_str(), &Cookie::generate(), PATIENCE).await;
+    let stranger = Config::new(Cookie::generate());
+    let guess = Client::connect_within(a.name().as_str(), &stranger, PATIENCE).await;
     assert_eq!(cause(guess), Cause::WrongCookie);
-    let misnamed = connect(format!("b@{}", a.address), PATIENCE).await;
+    let misnamed = log_in(format!("b@{}", a.address)).await;
     assert_eq!(cause(misnamed), Cause::WrongName(a.name().to_string()));
-    assert!(matches!(cause(connect(absent, PATIENCE).await), Cause::Unreachable(_)));
-    let unanswered = connect(mute.local_addr().unwrap(), Duration::from_millis(100)).await;
+    assert!(matches!(cause(log_in(absent).await), Cause::Unreachable(_)));
+    let unanswered = log_in_within(mute.local_addr().unwrap(), Duration::from_millis(100)).await;
     assert!(matches!(cause(unanswered), Cause::Timeout(_) | Cause::Silent(_)));
     for target in ["nonsense", "a@", ":1", "host:port"] {
-        assert!(matches!(connect(target, PATIENCE).await, Err(Error::BadTarget(_))));
+        assert!(matches!(log_in(target).await, Err(Error::BadTarget(_))));
     }
 }
 
@@ -130,7 +131,7 @@ async fn a_call_outlasts_the_timeout_but_not_the_nodes_silence() {
     let a = Host::start("a");
     let proxy = Proxy::to(a.address).await;
     let timeout = Duration::from_millis(1500);
-    let client = connect(proxy.address, timeout).await.unwrap();
+    let client = log_in_within(proxy.address, timeout).await.unwrap();
     assert_eq!(client.call("functions", "sleep", &args(&["2000"])).await.unwrap(), "2000");
     proxy.set(Cable::Pulled);
     let silent = soon(client.status()).await.unwrap_err();
@@ -148,7 +149,7 @@ async fn a_calls_process_ends_when_the_call_or_the_client_goes() {
     until(|| a.status().processes == 0).await;
 
     let proxy = Proxy::to(a.address).await;
-    let client = connect(proxy.address, PATIENCE).await.unwrap();
+    let client = log_in(proxy.address).await.unwrap();
     let cut = async {
         until(|| is_sleeping(&a)).await;
         drop(proxy);
@@ -178,7 +179,7 @@ async fn ps_lists_more_processes_than_fit_in_one_message() {
     for _ in 0..PROCESSES {
         a.spawn(|process: Process<()>| async move { process.receive().await });
     }
-    let (mut listing, mut count) = (client.ps().await.unwrap(), 0);
+    let (mut listing, mut count) = (client.ps(Measure::Age, None).await.unwrap(), 0);
     while let Some(page) = soon(listing.next_page()).await.unwrap() {
         assert!(page[0]["pid"].as_str().unwrap().parse::<Pid>().is_ok());
         count += page.len();
@@ -198,7 +199,7 @@ async fn stop_returns_once_the_node_has_stopped() {
         std::future::pending::<()>().await;
     });
     until(|| a.process_info(&stubborn).unwrap().trap_exit).await;
-    soon(connect(name, PATIENCE).await.unwrap().stop()).await.unwrap();
+    soon(log_in(name).await.unwrap().stop()).await.unwrap();
     assert!(!a.is_alive(&stubborn));
     Listener::bind(address).unwrap();
     soon(a.stopped()).await;

@@ -1,8 +1,6 @@
 //! The atom table, which all nodes in an OS process share. So each test here has one to itself.
 
 use tokio::process::Command;
-use trapline_dist::Tcp;
-use trapline_dist::admin::Client;
 use trapline_proto::v1::handshake::Step;
 use trapline_term::{atom_count, atom_from_peer, set_atom_limit};
 
@@ -30,8 +28,7 @@ async fn pitfall_12_admin_clients_create_no_atoms() {
     }
     let a = Host::start("a");
     let visit = async |number| {
-        let address = a.address.to_string();
-        let client = Client::connect_with(&Tcp, &address, &cookie(), PATIENCE).await.unwrap();
+        let client = log_in(a.address).await.unwrap();
         client.status().await.unwrap();
         client.call(&format!("module{number}"), "function", &[]).await.unwrap_err();
     };

@@ -3,8 +3,6 @@
 use std::future::pending;
 
 use bytes::Bytes;
-use trapline_dist::Tcp;
-use trapline_dist::admin::{Client, Error};
 use trapline_proto::v1::signal::Kind;
 use trapline_proto::v1::{self as pb, Frame};
 use trapline_runtime::internal::Piece;
@@ -13,10 +11,6 @@ use trapline_term::{atom, etf};
 
 use crate::support::puppet::{Puppet, message};
 use crate::support::*;
-
-async fn log_in(host: &Host) -> Result<Client, Error> {
-    Client::connect_with(&Tcp, host.name().as_str(), &cookie(), PATIENCE).await
-}
 
 async fn idle(_: Process<()>) {
     pending::<()>().await;
@@ -41,12 +35,12 @@ async fn an_admin_client_too_many_is_refused_until_another_has_left() {
     let mut a = Plan::new("a");
     a.config.max_admin_clients = 1;
     let a = a.start();
-    let first = log_in(&a).await.unwrap();
-    let refusal = log_in(&a).await.unwrap_err().to_string();
+    let first = log_in(a.name()).await.unwrap();
+    let refusal = log_in(a.name()).await.unwrap_err().to_string();
     assert!(refusal.ends_with("has reached its max_admin_clients of 1"), "{refusal}");
     first.status().await.unwrap();
     drop(first);
-    soon(async { while log_in(&a).await.is_err() {} }).await;
+    soon(async { while log_in(a.name()).await.is_err() {} }).await;
 }
 
 #[tokio::test]
@@ -68,7 +62,7 @@ async fn every_way_to_spawn_reports_a_full_node_which_goes_on() {
     assert!(matches!(next(&parent).await, Mail::Down(down) if down.reason == system_limit));
     let from_afar = async || soon(b.spawn_on(a.name(), functions::doubler())).await;
     assert_eq!(from_afar().await.unwrap_err(), SpawnError::SystemLimit);
-    assert_eq!(log_in(&a).await.unwrap().status().await.unwrap()["processes"], 100);
+    assert_eq!(log_in(a.name()).await.unwrap().status().await.unwrap()["processes"], 100);
     assert_reaches(&b, &a).await;
 
     parent.send_exit(&children[0], Reason::KILL).await;

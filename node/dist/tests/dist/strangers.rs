@@ -145,7 +145,7 @@ async fn a_stranger_cannot_have_room_made_for_a_long_message() {
         "/trapline.v1.Admin/Login",
         "/grpc.health.v1.Health/Check",
     ] {
-        // 64 KiB are announced, and never come.
+        // 64 KiB are announced, and never come. A node that waited for them would fail `soon`.
         let response = soon(Http::connect(a.address).await.call(request(path, &[0, 0, 1, 0, 0])));
         if let Ok(response) = response.await {
             let _ = soon(response.into_body().collect()).await;

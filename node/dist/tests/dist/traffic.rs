@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 
-use trapline_dist::admin::Client;
 use trapline_runtime::{Process, Reason, SendFailure};
 use trapline_term::atom;
 
@@ -45,7 +44,7 @@ async fn a_process_is_spawned_called_and_mourned_across_nodes() {
 async fn the_cookie_is_not_on_the_wire() {
     let (a, b, proxy) = pair().await;
     assert_reaches(&b, &a).await;
-    let client = Client::connect(&proxy.address.to_string(), &cookie()).await.unwrap();
+    let client = log_in(proxy.address).await.unwrap();
     client.status().await.unwrap();
     let captured = proxy.captured();
     assert!(contains(&captured, a.name().as_str()) && contains(&captured, "corrupt_dropped"));

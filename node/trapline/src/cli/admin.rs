@@ -36,10 +36,8 @@ pub(super) async fn call(
     application: &Application,
 ) -> Result<(), Failure> {
     let (module, function, _) = application.parse()?;
-    output::lines([connect(target, defaults)
-        .await?
-        .call(module, function, &application.args)
-        .await?])
+    let client = connect(target, defaults).await?;
+    output::lines([client.call(module, function, &application.args).await?])
 }
 
 pub(super) async fn send(
@@ -86,7 +84,7 @@ pub(super) async fn stop(target: &Target, defaults: &NodeBuilder) -> Result<(), 
 pub(super) async fn connect(target: &Target, defaults: &NodeBuilder) -> Result<Client, Failure> {
     let settings = target.config.load(defaults)?.node;
     let config = settings.network_config(settings.cookie.read()?)?;
-    Client::connect_by(&target.node, &config).await.map_err(|error| match error {
+    Client::connect(&target.node, &config).await.map_err(|error| match error {
         Error::BadTarget(_) => Failure::usage(error),
         Error::Connect { cause: Cause::WrongCookie, .. } => {
             Failure::new(format!("{error}; this command's came from {}", settings.cookie.origin()))

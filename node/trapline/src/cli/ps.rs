@@ -52,7 +52,7 @@ async fn list<T>(
         Some(Sort::Memory) => Measure::Memory,
     };
     let client = admin::connect(&flags.target, defaults).await?;
-    let (mut pages, mut processes) = (client.ps_by(measure, flags.limit).await?, Vec::new());
+    let (mut pages, mut processes) = (client.ps(measure, flags.limit).await?, Vec::new());
     while let Some(page) = pages.next_page().await? {
         processes.extend(page.iter().map(shorten));
     }

@@ -1,4 +1,4 @@
-//! The commands that rank a node's processes.
+//! The surveys that `top` draws.
 
 use futures_util::{StreamExt, stream};
 use serde::de::DeserializeOwned;
@@ -6,9 +6,8 @@ use tokio::sync::mpsc;
 use tonic::Streaming;
 use trapline_proto::v1 as pb;
 use trapline_runtime::Cause;
-use trapline_runtime::internal::Measure;
 
-use super::{Client, Error, Processes};
+use super::{Client, Error};
 use crate::machine::violation;
 
 /// A series of surveys, in which the node remembers the last one.
@@ -23,23 +22,6 @@ pub struct Surveys<'a> {
 }
 
 impl Client {
-    /// Lists the node's first `limit` processes by `measure`, or all of them.
-    pub async fn ps_by(
-        &self,
-        measure: Measure,
-        limit: Option<u64>,
-    ) -> Result<Processes<'_>, Error> {
-        let order = match measure {
-            Measure::Age => pb::Order::Unspecified,
-            Measure::Reductions => pb::Order::Reductions,
-            Measure::Queue => pb::Order::Queue,
-            Measure::Memory => pb::Order::Memory,
-        };
-        let request = self.request(pb::ProcessesRequest { order: order.into(), limit });
-        let pages = self.answer(self.rpc.clone().processes(request).await)?;
-        Ok(Processes { client: self, pages })
-    }
-
     /// Begins a series of surveys, each with the first `limit` processes in each order.
     pub async fn surveys(&self, limit: u32) -> Result<Surveys<'_>, Error> {
         let request = pb::SurveyRequest { limit };

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::runtime::Handle;
 use tokio::time::{sleep, timeout};
+use trapline_dist::admin::{self, Client};
 use trapline_dist::transport::Connector;
 use trapline_dist::{Config, Cookie, Listener, Tcp};
 use trapline_runtime::internal::{self, Settings};
@@ -122,6 +123,11 @@ impl Deref for Host {
 
 pub(crate) fn cookie() -> Cookie {
     Cookie::new(SECRET)
+}
+
+/// Logs in to a node's name or address as the command line does.
+pub(crate) async fn log_in(target: impl ToString) -> Result<Client, admin::Error> {
+    Client::connect_within(&target.to_string(), &Config::new(cookie()), PATIENCE).await
 }
 
 /// A port that refuses connections for as long as the socket is held.
