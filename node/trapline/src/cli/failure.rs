@@ -4,6 +4,8 @@ use std::error::Error;
 use std::fmt::Display;
 use std::process::ExitCode;
 
+use tracing::{Level, enabled, error};
+
 use super::output;
 use crate::logging::Logger;
 
@@ -14,12 +16,13 @@ const WRONG_USAGE: u8 = 2;
 pub(super) struct Failure {
     pub(super) message: String,
     status: u8,
-    is_logged: bool,
+    /// Whether stderr needs no line about it.
+    is_quiet: bool,
 }
 
 impl Failure {
     pub(super) fn new(message: impl Display) -> Self {
-        Self { message: message.to_string(), status: FAILED, is_logged: false }
+        Self { message: message.to_string(), status: FAILED, is_quiet: false }
     }
 
     /// The command line itself is wrong.
@@ -27,18 +30,24 @@ impl Failure {
         Self { status: WRONG_USAGE, ..Self::new(message) }
     }
 
-    /// The program has chosen its status, with `halt` or `init:stop`, and there is nothing to tell.
+    /// The program has chosen its status, with `halt` or `init:stop`. That is worth telling only to a
+    /// `--detach` that still waits for the node.
     pub(super) fn chosen(status: u8) -> Self {
-        Self { message: String::new(), status, is_logged: true }
+        let message = format!("the program stopped its node, with the exit status {status}");
+        Self { message, status, is_quiet: true }
     }
 
-    /// Leaves the telling to `logger`, if that has stderr to itself.
+    /// Logs the error instead of printing it, if `logger` has stderr to itself.
     pub(super) fn through(self, logger: &Logger) -> Self {
-        Self { is_logged: self.is_logged || logger.takes_failure(&self.message), ..self }
+        if self.is_quiet || !logger.owns_stderr() || !enabled!(target: "trapline", Level::ERROR) {
+            return self;
+        }
+        error!(target: "trapline", error = self.message, "failed");
+        Self { is_quiet: true, ..self }
     }
 
     pub(super) fn report(self) -> ExitCode {
-        if !self.is_logged {
+        if !self.is_quiet {
             output::note(format_args!("error: {}", self.message));
         }
         self.status.into()
@@ -59,4 +68,16 @@ pub(super) fn report_clap(error: &clap::Error) -> ExitCode {
         return WRONG_USAGE.into();
     }
     output::lines(text.lines()).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_chosen_status_is_not_printed_but_has_words_for_detach() {
+        let Failure { message, status, is_quiet } = Failure::chosen(3);
+        assert_eq!((status, is_quiet), (3, true));
+        assert!(message.ends_with("exit status 3"), "{message}");
+    }
 }

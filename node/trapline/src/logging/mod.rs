@@ -60,19 +60,13 @@ fn level(text: &str) -> Option<LevelFilter> {
 /// Writes what is still queued when it is dropped.
 pub(crate) struct Logger {
     queue: Queue,
-    /// Whether the log is JSON on stderr, where a line of plain text would trip its reader.
     owns_stderr: bool,
 }
 
 impl Logger {
-    /// Logs the error that ends the program, if stderr is no place for plain text. Returns whether
-    /// it did.
-    pub(crate) fn takes_failure(&self, message: &str) -> bool {
-        let takes = self.owns_stderr && tracing::enabled!(target: "trapline", Level::ERROR);
-        if takes {
-            tracing::error!(target: "trapline", error = message, "failed");
-        }
-        takes
+    /// Whether the log is JSON on stderr, where a line of plain text would trip its reader.
+    pub(crate) fn owns_stderr(&self) -> bool {
+        self.owns_stderr
     }
 }
 
