@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{NodeBuilder, StartError, require};
+use super::{NodeBuilder, StartError, require_silence};
 
 #[derive(Debug, Clone, Default)]
 #[cfg_attr(not(feature = "erlang"), allow(dead_code))]
@@ -71,9 +71,7 @@ impl NodeBuilder {
 
 impl Erlang {
     pub(super) fn check(&self) -> Result<(), StartError> {
-        let times = Duration::from_millis(100)..=Duration::from_secs(24 * 60 * 60);
-        let is_fit = self.net_ticktime.is_none_or(|time| times.contains(&time));
-        require(is_fit, "net_ticktime", "from 100 ms to a day")
+        require_silence(self.net_ticktime, "net_ticktime")
     }
 }
 
@@ -106,11 +104,11 @@ mod carrier {
             config.max_reassembly = own.max_reassembly.unwrap_or(config.max_reassembly);
             self.warn_of_erlang(node.name(), interface);
             let started = core(node).tokio().spawn(erlang::start(hub, config)).await;
-            started.map_err(|error| StartError::Threads(error.into()))?.map_err(|error| match error
-            {
-                erlang::StartError::Listen(error) => error.into(),
-                erlang::StartError::Epmd(error) => epmd_failed(error),
-            })
+            match started.map_err(|error| StartError::Threads(error.into()))? {
+                Ok(()) => Ok(()),
+                Err(erlang::StartError::Listen(error)) => Err(error.into()),
+                Err(erlang::StartError::Epmd(error)) => Err(epmd_failed(error)),
+            }
         }
 
         /// Erlang nodes dial over IPv4, and a host such as `localhost` may have given IPv6 first.
@@ -126,7 +124,7 @@ mod carrier {
             if self.tls.ca.is_some() && self.erlang.nodes.is_empty() {
                 warn!("no Erlang node can connect: with TLS, each must be listed in erlang_nodes");
             } else if !interface.to_canonical().is_loopback() {
-                warn!(%interface, "Erlang's protocol is on off loopback, and it is not encrypted");
+                warn!(%interface, "listening off loopback for Erlang's protocol, which is not encrypted");
             }
             if name.port() != NodeName::DEFAULT_PORT {
                 warn!(%name, "Erlang nodes can't dial a name with a port; put the port in `listen`");
@@ -147,6 +145,7 @@ impl NodeBuilder {
         _: std::sync::Arc<trapline_dist::Hub>,
         _: std::net::IpAddr,
     ) -> Result<(), StartError> {
-        require(false, "erlang", "off in a binary that was built without the feature `erlang`")
+        let expected = "off in a binary that was built without the feature `erlang`";
+        Err(StartError::Setting { setting: "erlang", expected })
     }
 }

@@ -287,6 +287,12 @@ fn require(holds: bool, setting: &'static str, expected: &'static str) -> Result
     holds.then_some(()).ok_or(StartError::Setting { setting, expected })
 }
 
+/// Checks how long a peer may be silent, over either protocol.
+fn require_silence(time: Option<Duration>, setting: &'static str) -> Result<(), StartError> {
+    let times = Duration::from_millis(100)..=Duration::from_hours(24);
+    require(time.is_none_or(|time| times.contains(&time)), setting, "from 100 ms to a day")
+}
+
 impl From<trapline_dist::ListenError> for StartError {
     fn from(error: trapline_dist::ListenError) -> Self {
         Self::Listen { address: error.address, cause: error.cause }

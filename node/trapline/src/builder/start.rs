@@ -9,7 +9,7 @@ use tracing::warn;
 use trapline_dist::{Listener, Tls, address_in};
 use trapline_runtime::internal::{self, Settings};
 
-use super::{NodeBuilder, StartError, require};
+use super::{NodeBuilder, StartError, require, require_silence};
 use crate::metrics::Endpoint;
 use crate::{Cookie, Node, NodeName, seeds, tls};
 
@@ -100,12 +100,7 @@ impl NodeBuilder {
         require(settings.busy_wait <= Duration::from_millis(10), "busy_wait", "at most 10 ms")?;
         require(settings.outbound_buffer > 0, "outbound_buffer", "at least 1 byte")?;
         require(!settings.connect_timeout.is_zero(), "connect_timeout", "more than zero")?;
-        let silences = Duration::from_millis(100)..=Duration::from_secs(24 * 60 * 60);
-        require(
-            self.silence_timeout.is_none_or(|timeout| silences.contains(&timeout)),
-            "silence_timeout",
-            "from 100 ms to a day",
-        )?;
+        require_silence(self.silence_timeout, "silence_timeout")?;
         Ok(settings)
     }
 

@@ -89,6 +89,16 @@ fn each_key_reaches_its_own_setting() {
         reductions = 1_000
         low_priority = "weighted"
         hog_warning = "2s"
+        busy_wait = "7us"
+        path = ["ebin", "/deps"]
+        otp_root = "otp"
+        collect_always = true
+        erlang = true
+        erlang_port = 4370
+        erlang_nodes = ["e@h"]
+        erlang_cookie_file = "erl"
+        net_ticktime = "6s"
+        max_reassembly = "3 MiB"
         seeds = ["a@h", "b@h:1"]
         connect_trap = "3s"
         connect_timeout = "4 s"
@@ -118,6 +128,16 @@ fn each_key_reaches_its_own_setting() {
         .reductions(1000)
         .low_priority(LowPriority::Weighted)
         .hog_warning(Duration::from_secs(2))
+        .busy_wait(Duration::from_micros(7))
+        .path(["etc/ebin", "/deps"])
+        .otp_root("etc/otp")
+        .collect_always(true)
+        .erlang(true)
+        .erlang_port(4370)
+        .erlang_nodes(["e@h"])
+        .erlang_cookie_file("etc/erl")
+        .net_ticktime(Duration::from_secs(6))
+        .max_reassembly(3 << 20)
         .seeds(["a@h", "b@h:1"])
         .connect_trap(Duration::from_secs(3))
         .connect_timeout(Duration::from_secs(4))
