@@ -83,9 +83,11 @@ impl TestCluster {
 
     /// Starts a node with these settings, and one scheduler unless they say otherwise.
     ///
-    /// Those that concern the real machine have no effect: `name`, `listen`, `address`,
-    /// `cookie_file`, `runtime`, `busy_wait` and `hog_warning`. So a production config can be used
-    /// as it is. [Seeds](NodeBuilder::seeds) are looked for in this cluster, and may have short names.
+    /// Those that concern the real machine have no effect: `name`, `listen`, `address`, `metrics`,
+    /// `cookie_file`, `runtime`, `busy_wait`, `hog_warning` and `max_atoms`. Nor have those for
+    /// bytecode and for Erlang's protocol, since a test node has neither. So a production config can
+    /// be used as it is, though its TLS files are read. [Seeds](NodeBuilder::seeds) are looked for in
+    /// this cluster, and may have short names.
     ///
     /// # Panics
     ///
@@ -160,7 +162,8 @@ impl TestCluster {
     /// Separates each node on one side from each on the other, until [`heal`](Self::heal). Their
     /// connections are reset, and attempts to connect fail at once.
     ///
-    /// A partition holds for names, so also for nodes that are started or restarted later.
+    /// A partition holds for names, so also for nodes that are started or restarted later. A
+    /// direction has one fault at a time, so another partition or a refusal takes its place.
     #[track_caller]
     pub fn partition(
         &self,

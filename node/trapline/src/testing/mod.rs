@@ -1,7 +1,7 @@
 //! Nodes for your own tests, on tokio's paused clock and a network in memory.
 //!
 //! A [`TestCluster`] starts ordinary [`Node`](crate::Node)s, which connect through the usual
-//! handshake but touch no socket, file or name server. Under `#[tokio::test(start_paused = true)]`
+//! handshake but touch no socket or name server. Under `#[tokio::test(start_paused = true)]`
 //! the clock jumps whenever nothing can run, so timers, timeouts and heartbeats take no real time.
 //!
 //! ```
