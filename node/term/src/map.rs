@@ -1,9 +1,9 @@
-//! Reading maps. [`heap::tree`](crate::heap) says how they are laid out.
+//! Reading maps. `heap/tree.rs` says how they are laid out.
 
 use std::fmt;
 
-use crate::TermRef;
 use crate::heap::Raw;
+use crate::{TermRef, order};
 
 type Terms<'h> = &'h [TermRef<'h>];
 
@@ -27,14 +27,14 @@ pub(crate) enum Node<'h> {
 pub(crate) fn position_in(keys: Terms<'_>, key: TermRef<'_>) -> Option<usize> {
     match key.is_simple() {
         true => keys.iter().position(|other| other.is(key)),
-        false => keys.binary_search_by(|other| crate::order::exact(*other, key)).ok(),
+        false => keys.binary_search_by(|other| order::exact(*other, key)).ok(),
     }
 }
 
 /// The child of a branch that `key` belongs in.
 #[inline]
 pub(crate) fn child_for(keys: Terms<'_>, key: TermRef<'_>) -> usize {
-    keys[1..].partition_point(|other| crate::order::exact(*other, key).is_le())
+    keys[1..].partition_point(|other| order::exact(*other, key).is_le())
 }
 
 impl<'h> Map<'h> {

@@ -73,9 +73,8 @@ fn compare_deep<'h>(mut a: TermRef<'h>, mut b: TermRef<'h>, mut mode: Mode) -> O
                 return order;
             }
         }
-        let Some((left, right, run_mode)) = pending.0.pop() else { return Equal };
-        (a, b, mode) = (left[0], right[0], run_mode);
-        pending.defer(&left[1..], &right[1..], mode);
+        let Some(next) = pending.pop() else { return Equal };
+        (a, b, mode) = next;
     }
 }
 
@@ -107,9 +106,8 @@ impl<'h> Equality<'h> {
             if !a.is(b) && self.pending.compare_outermost(a, b, mode) != Equal {
                 return Poll::Ready(false);
             }
-            let Some((left, right, mode)) = self.pending.0.pop() else { return Poll::Ready(true) };
-            self.next = (left[0], right[0], mode);
-            self.pending.defer(&left[1..], &right[1..], mode);
+            let Some(next) = self.pending.pop() else { return Poll::Ready(true) };
+            self.next = next;
         }
         Poll::Pending
     }
@@ -122,6 +120,14 @@ fn outermost_cost(term: TermRef<'_>) -> usize {
 }
 
 impl<'h> Pending<'h> {
+    /// The next two terms to compare, and how.
+    #[inline(always)]
+    fn pop(&mut self) -> Option<(TermRef<'h>, TermRef<'h>, Mode)> {
+        let (a, b, mode) = self.0.pop()?;
+        self.defer(&a[1..], &b[1..], mode);
+        Some((a[0], b[0], mode))
+    }
+
     /// Orders two runs by length, and if that is the same, leaves their terms for later.
     fn defer(&mut self, a: Terms<'h>, b: Terms<'h>, mode: Mode) -> Ordering {
         if a.len() == b.len() && !a.is_empty() {

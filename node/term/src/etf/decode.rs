@@ -12,8 +12,7 @@ use super::budget::Budget;
 use super::inflate::Inflater;
 use super::read::{Intern, Reader, RecordHead, Token, share};
 use super::{BYTES_PER_FUEL, Limits};
-use crate::heap::Builder;
-use crate::heap::FunHead;
+use crate::heap::{Builder, FunHead};
 use crate::{Atom, AtomError, DecodeError, Term, atom_from_peer};
 
 /// A longer list is built from its end, this many cells for each unit of fuel.
@@ -158,6 +157,14 @@ enum Open {
     Record(Box<RecordHead>),
 }
 
+/// Whether a step left a whole term on the builder's stack.
+#[derive(PartialEq)]
+#[must_use]
+enum Built {
+    Whole,
+    NotYet,
+}
+
 impl Assembler {
     fn step(
         &mut self,
@@ -168,7 +175,7 @@ impl Assembler {
     ) -> Result<Poll<Term>, DecodeError> {
         while *fuel > 0 {
             let before = reader.offset();
-            let complete = match self.open.last() {
+            let built = match self.open.last() {
                 Some((_, 0)) => self.close(reader, fuel)?,
                 _ => {
                     let token = reader.token(intern)?;
@@ -178,15 +185,15 @@ impl Assembler {
             };
             *fuel = fuel.saturating_sub(1 + (reader.offset() - before) / BYTES_PER_FUEL);
             match self.open.last_mut() {
-                Some((_, lacking)) => *lacking -= usize::from(complete),
+                Some((_, lacking)) => *lacking -= usize::from(built == Built::Whole),
                 None => return Ok(Poll::Ready(mem::take(&mut self.builder).finish())),
             }
         }
         Ok(Poll::Pending)
     }
 
-    /// Returns whether the token was a whole term.
-    fn accept(&mut self, token: Token<'_>, intern: Intern) -> Result<bool, DecodeError> {
+    /// Builds the term that the token is, or opens the one that it begins.
+    fn accept(&mut self, token: Token<'_>, intern: Intern) -> Result<Built, DecodeError> {
         let (builder, parts, depth) = (&mut self.builder, token.parts(), self.open.len());
         match token {
             Token::Int(value) => builder.int(value),
@@ -212,16 +219,16 @@ impl Assembler {
             Token::Fun(head, captured) => self.open.push((Open::Fun(head, captured as u32), parts)),
             Token::Record(head) => self.open.push((Open::Record(head), parts)),
         }
-        Ok(self.open.len() == depth)
+        Ok(if self.open.len() == depth { Built::Whole } else { Built::NotYet })
     }
 
-    /// Builds the innermost open term, which has all its parts. Returns whether that is finished.
-    fn close(&mut self, reader: &Reader<'_>, fuel: &mut usize) -> Result<bool, DecodeError> {
+    /// Builds the innermost open term, which has all its parts, or some cells of a long list.
+    fn close(&mut self, reader: &Reader<'_>, fuel: &mut usize) -> Result<Built, DecodeError> {
         match self.open.pop().map(|(open, _)| open) {
             Some(Open::List(len)) if len > CELLS_PER_FUEL => {
                 self.builder.list_with_tail(CELLS_PER_FUEL);
                 self.open.push((Open::List(len - CELLS_PER_FUEL), 0));
-                return Ok(false);
+                return Ok(Built::NotYet);
             }
             Some(Open::Tuple(len)) => self.builder.tuple(len),
             Some(Open::List(len)) => self.builder.list_with_tail(len),
@@ -233,6 +240,6 @@ impl Assembler {
             }
             None => {}
         }
-        Ok(true)
+        Ok(Built::Whole)
     }
 }

@@ -5,7 +5,7 @@ use std::task::Poll;
 use smallvec::{SmallVec, smallvec};
 
 use super::rope::Sharing;
-use super::write::{Put, Versioned, header};
+use super::write::{Put, Versioned, fill_header};
 use super::{BYTES_PER_FUEL, tag};
 use crate::view::{Fun, List, Map, Record};
 use crate::{TermRef, View};
@@ -99,7 +99,8 @@ impl<'h> Encoder<'h> {
                         self.left_out += sharing.left_out() - left_out;
                     }
                     view => {
-                        self.outermost(view, &mut Versioned(out, self.minor_version));
+                        let minor_version = self.minor_version;
+                        self.outermost(view, &mut Versioned { buffer: out, minor_version });
                     }
                 }
             }
@@ -140,7 +141,7 @@ impl<'h> Encoder<'h> {
                     Some(head)
                 }
                 None => {
-                    out[start..][..5].copy_from_slice(&header(tag::LIST, len));
+                    fill_header(out, start, tag::LIST, len);
                     Some(rest)
                 }
             },
@@ -155,7 +156,7 @@ impl<'h> Encoder<'h> {
             }
             Work::FunEnd { start, left_out_before } => {
                 let size = out.len() - start - 1 + self.left_out - left_out_before;
-                out[start..][..5].copy_from_slice(&header(tag::FUN, size));
+                fill_header(out, start, tag::FUN, size);
                 None
             }
         }
@@ -172,9 +173,9 @@ impl<'h> Encoder<'h> {
             View::Pid(pid) => out.pid(pid),
             View::Fun(fun) => self.fun(fun, out),
             View::Record(record) => self.record(record, out),
-            View::List(list) => self.list(list, out.0),
+            View::List(list) => self.list(list, out.buffer),
             View::Export(export) => {
-                out.0.push(tag::EXPORT);
+                out.buffer.push(tag::EXPORT);
                 out.atom(export.module().as_str());
                 out.atom(export.function().as_str());
                 out.int(export.arity().into());
@@ -193,7 +194,7 @@ impl<'h> Encoder<'h> {
             }
             View::Bitstring(bits) => {
                 out.header(tag::BITSTRING, bits.bytes.len());
-                out.0.push(bits.last_bits());
+                out.buffer.push(bits.last_bits());
                 self.work.push(Work::Bytes(bits.bytes));
             }
         }
@@ -214,10 +215,10 @@ impl<'h> Encoder<'h> {
 
     fn fun(&mut self, fun: Fun<'h>, out: &mut Versioned<'_>) {
         let head = fun.head();
-        self.work.push(Work::FunEnd { start: out.0.len(), left_out_before: self.left_out });
+        self.work.push(Work::FunEnd { start: out.buffer.len(), left_out_before: self.left_out });
         self.work.push(Work::Terms(fun.captured()));
         out.header(tag::FUN, 0);
-        out.0.push(head.arity);
+        out.buffer.push(head.arity);
         out.bytes(&head.uniq.to_be_bytes());
         out.u32(head.index);
         out.u32(fun.captured().len() as u32);
@@ -229,7 +230,7 @@ impl<'h> Encoder<'h> {
 
     fn record(&mut self, record: Record<'h>, out: &mut Versioned<'_>) {
         out.header(tag::RECORD, record.names().len());
-        out.0.push(record.is_exported().into());
+        out.buffer.push(record.is_exported().into());
         out.atom(record.module().as_str());
         out.atom(record.name().as_str());
         self.work.push(Work::Terms(record.values()));

@@ -6,8 +6,7 @@ use std::borrow::Cow;
 use bytes::Bytes;
 
 use super::tag;
-use crate::heap::FunHead;
-use crate::heap::MAX_INT_DIGITS;
+use crate::heap::{FunHead, MAX_INT_DIGITS};
 use crate::view::Export;
 use crate::{Atom, AtomError, DecodeError, Pid, Port, Ref, atom, atoms};
 

@@ -25,10 +25,12 @@ pub(crate) const LIST: u8 = 108;
 pub(crate) const BINARY: u8 = 109;
 pub(crate) const BITSTRING: u8 = 77;
 
-// Read, but never written.
+// Written only in an older minor version.
 pub(crate) const TEXT_FLOAT: u8 = 99;
-pub(crate) const SMALL_LATIN1_ATOM: u8 = 115;
 pub(crate) const LATIN1_ATOM: u8 = 100;
+
+// Read, but never written.
+pub(crate) const SMALL_LATIN1_ATOM: u8 = 115;
 pub(crate) const ONE_WORD_REF: u8 = 101;
 pub(crate) const OLD_REF: u8 = 114;
 pub(crate) const OLD_PORT: u8 = 102;

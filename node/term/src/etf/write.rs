@@ -3,6 +3,9 @@
 use super::tag;
 use crate::{Pid, Port, Ref};
 
+/// A tag and a 32-bit length.
+pub(crate) const HEADER_LEN: usize = 5;
+
 /// Appends terms, and the headers of terms that have parts, to a buffer.
 pub(crate) trait Put {
     fn bytes(&mut self, bytes: &[u8]);
@@ -101,18 +104,21 @@ impl Put for Vec<u8> {
 }
 
 /// A buffer, and the minor version of the format that goes into it.
-pub(super) struct Versioned<'o>(pub(super) &'o mut Vec<u8>, pub(super) u8);
+pub(super) struct Versioned<'o> {
+    pub(super) buffer: &'o mut Vec<u8>,
+    pub(super) minor_version: u8,
+}
 
 impl Put for Versioned<'_> {
     #[inline]
     fn bytes(&mut self, bytes: &[u8]) {
-        self.0.bytes(bytes);
+        self.buffer.bytes(bytes);
     }
 
     #[inline]
     fn float(&mut self, value: f64) {
-        if self.1 > 0 {
-            return self.0.float(value);
+        if self.minor_version > 0 {
+            return self.buffer.float(value);
         }
         let text = format!("{value:.20e}");
         let (mantissa, exponent) = text.split_once('e').unwrap_or_default();
@@ -123,19 +129,25 @@ impl Put for Versioned<'_> {
 
     #[inline]
     fn atom(&mut self, text: &str) {
-        if self.1 > 1 || text.chars().any(|c| c > '\u{FF}') {
-            return self.0.atom(text);
+        if self.minor_version > 1 || text.chars().any(|c| c > '\u{FF}') {
+            return self.buffer.atom(text);
         }
         self.bytes(&[tag::LATIN1_ATOM, 0, text.chars().count() as u8]);
-        self.0.extend(text.chars().map(|c| c as u8));
+        self.buffer.extend(text.chars().map(|c| c as u8));
     }
+}
+
+/// Rewrites the header at `start`, now that its length is known.
+#[inline]
+pub(crate) fn fill_header(out: &mut [u8], start: usize, tag: u8, len: usize) {
+    out[start..][..HEADER_LEN].copy_from_slice(&header(tag, len));
 }
 
 /// A length that wrapped would turn the rest of a payload into terms, so it spoils the tag instead.
 #[inline]
-pub(crate) fn header(tag: u8, len: usize) -> [u8; 5] {
+fn header(tag: u8, len: usize) -> [u8; HEADER_LEN] {
     match u32::try_from(len).map(u32::to_be_bytes) {
         Ok([a, b, c, d]) => [tag, a, b, c, d],
-        Err(_) => [tag::UNENCODABLE; 5],
+        Err(_) => [tag::UNENCODABLE; HEADER_LEN],
     }
 }

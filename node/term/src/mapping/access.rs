@@ -17,8 +17,8 @@ use crate::etf::tag;
 
 /// A visitor that stops early would leave the reader in the middle of a term.
 #[inline]
-fn finished<T>(value: T, left: bool) -> Result<T> {
-    if left {
+fn finished<T>(value: T, has_more: bool) -> Result<T> {
+    if has_more {
         Err(de::Error::custom("the term has more elements than the type"))
     } else {
         Ok(value)

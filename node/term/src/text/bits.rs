@@ -119,7 +119,8 @@ impl Scanner<'_> {
                 "signed" | "unsigned" => {}
                 "unit" => unit = self.expect(":").and_then(|()| self.integer("a unit"))?,
                 _ => {
-                    let known = "integer, float, utf8, utf16, utf32, big, little, native, signed, unsigned or unit";
+                    let known = "integer, float, utf8, utf16, utf32, big, little, native, \
+                                 signed, unsigned or unit";
                     return Err(self.error_at(start, format_args!("expected {known}")));
                 }
             }

@@ -48,11 +48,8 @@ impl Scanner<'_> {
                 .ok_or_else(|| self.error_at(start, "a base is from 2 to 36"))?;
             whole = self.digits(radix)?;
         }
-        if !self
-            .rest
-            .strip_prefix('.')
-            .is_some_and(|rest| rest.starts_with(|c: char| c.is_digit(radix)))
-        {
+        let is_digit = |c: char| c.is_digit(radix);
+        if !self.rest.strip_prefix('.').is_some_and(|rest| rest.starts_with(is_digit)) {
             return integer(&whole, radix)
                 .map(|value| Number::Int(value.into()))
                 .ok_or_else(|| self.error_at(start, "this integer is larger than Erlang allows"));
@@ -60,10 +57,8 @@ impl Scanner<'_> {
         self.take(1);
         let fraction = self.digits(radix)?;
         let exponent = self.exponent(if based { ["#e", "#E"] } else { ["e", "E"] })?;
-        (float(&whole, &fraction, exponent, radix)
-            .filter(|value| value.is_finite())
-            .map(Number::Float))
-        .ok_or_else(|| self.error_at(start, "this float is out of range"))
+        let value = float(&whole, &fraction, exponent, radix).filter(|value| value.is_finite());
+        value.map(Number::Float).ok_or_else(|| self.error_at(start, "this float is out of range"))
     }
 
     fn exponent(&mut self, markers: [&str; 2]) -> Result<i32> {

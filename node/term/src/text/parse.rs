@@ -8,8 +8,8 @@ use super::bits;
 use super::number::{Number, starts_number};
 use super::quote::{continues_atom, continues_node, starts_atom};
 use super::scan::{Result, Scanner};
-use crate::heap::Builder;
-use crate::heap::FunHead;
+use crate::etf::read::RecordHead;
+use crate::heap::{Builder, FunHead};
 use crate::view::Export;
 use crate::{Atom, ParseError, Pid, Port, Ref, Term};
 
@@ -72,7 +72,7 @@ enum Open {
     Tail,
     Map,
     Fun(Box<FunHead>),
-    Record(Box<([Atom; 3], Vec<Atom>)>),
+    Record(Box<RecordHead>),
 }
 
 impl Open {
@@ -118,8 +118,8 @@ impl Parser<'_, '_> {
         if (parts > 0 || matches!(open, Open::Fun(_))) && !scanner.eat(",") {
             return Err(scanner.expected(format_args!("`,` or `{}`", open.closer())));
         }
-        if let Open::Record(record) = open {
-            record.1.push(scanner.atom()?);
+        if let Open::Record(head) = open {
+            head.fields.push(scanner.atom()?);
             scanner.expect("=")?;
         }
         Ok(true)
@@ -131,7 +131,7 @@ impl Parser<'_, '_> {
             Open::List => self.builder.list(parts),
             Open::Tail => self.builder.list_with_tail(parts - 1),
             Open::Fun(head) => self.builder.fun(&head, 0, parts),
-            Open::Record(record) => self.builder.record(record.0, &record.1),
+            Open::Record(head) => self.builder.record(head.header, &head.fields),
             Open::Map => {
                 let _last_wins = self.builder.map(parts / 2);
             }
@@ -151,7 +151,7 @@ impl Parser<'_, '_> {
                 return Ok(Some(if scanner.eat("{") {
                     Open::Map
                 } else {
-                    scanner.record_head()?
+                    Open::Record(scanner.record_head()?.into())
                 }));
             }
             _ if scanner.eat("<<") => {
@@ -216,12 +216,12 @@ impl Scanner<'_> {
         })
     }
 
-    fn record_head(&mut self) -> Result<Open> {
+    fn record_head(&mut self) -> Result<RecordHead> {
         let module = self.atom()?;
         let name = self.after(":")?.atom()?;
         let exported = !self.eat("/private");
         self.expect("{")?;
-        Ok(Open::Record(Box::new(([module, name, exported.into()], Vec::new()))))
+        Ok(RecordHead { header: [module, name, exported.into()], fields: Vec::new() })
     }
 
     fn after(&mut self, token: &str) -> Result<&mut Self> {

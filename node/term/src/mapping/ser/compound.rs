@@ -2,10 +2,10 @@
 
 use serde::ser::{self, Serialize};
 
-use super::{HEADER_LEN, Result, Serializer};
+use super::{Result, Serializer};
 use crate::EncodeError;
 use crate::etf::tag;
-use crate::etf::write::{Put, header};
+use crate::etf::write::{HEADER_LEN, Put, fill_header};
 use crate::mapping::depth::Layer;
 use crate::mapping::elixir::STRUCT_KEY;
 
@@ -33,7 +33,7 @@ pub(in crate::mapping) struct Compound<'s, 'a> {
     /// Where a list's or map's header is.
     start: usize,
     len: usize,
-    /// Whether this is the outermost struct of Elixir's.
+    /// Whether this is the outermost struct of Elixir's, after which `None` is `undefined` again.
     ends_nil: bool,
 }
 
@@ -60,8 +60,9 @@ impl Compound<'_, '_> {
         self.serializer.part(value)
     }
 
+    /// Goes up a level, which is all that the end of a tuple takes.
     #[inline]
-    fn end_tuple(self) -> Result {
+    fn leave(self) -> Result {
         self.serializer.depth.leave(Layer::Term);
         Ok(())
     }
@@ -69,9 +70,8 @@ impl Compound<'_, '_> {
     #[inline]
     fn end_map(self) -> Result {
         self.serializer.none_is_nil &= !self.ends_nil;
-        self.serializer.out[self.start..][..HEADER_LEN]
-            .copy_from_slice(&header(tag::MAP, self.len));
-        self.end_tuple()
+        fill_header(&mut self.serializer.out, self.start, tag::MAP, self.len);
+        self.leave()
     }
 
     fn end_struct_variant(self) -> Result {
@@ -96,10 +96,10 @@ impl Compound<'_, '_> {
             }
             out.truncate(start + 3 + len);
         } else {
-            out[start..][..HEADER_LEN].copy_from_slice(&header(tag::LIST, len));
+            fill_header(out, start, tag::LIST, len);
             out.push(tag::NIL);
         }
-        self.end_tuple()
+        self.leave()
     }
 }
 
@@ -125,9 +125,9 @@ macro_rules! compound {
 
 compound! {
     SerializeSeq::serialize_element(), end_list;
-    SerializeTuple::serialize_element(), end_tuple;
-    SerializeTupleStruct::serialize_field(), end_tuple;
-    SerializeTupleVariant::serialize_field(), end_tuple;
+    SerializeTuple::serialize_element(), leave;
+    SerializeTupleStruct::serialize_field(), leave;
+    SerializeTupleVariant::serialize_field(), leave;
     SerializeStruct::serialize_field(key), end_map;
     SerializeStructVariant::serialize_field(key), end_struct_variant;
 }

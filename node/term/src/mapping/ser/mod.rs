@@ -12,7 +12,7 @@ use super::parcel::{self, Parcel};
 use super::{elixir, name};
 use crate::error::one_line;
 use crate::etf::rope::Sharing;
-use crate::etf::write::Put;
+use crate::etf::write::{HEADER_LEN, Put};
 use crate::etf::{Encoder, Limits, tag};
 use crate::{AtomError, EncodeError, Term, TermRef, atom};
 
@@ -22,7 +22,6 @@ type Result<T = ()> = std::result::Result<T, EncodeError>;
 pub(super) const FIRST_CAPACITY: usize = 128;
 /// How much of a `Term` is written between checks of the size.
 const FUEL_PER_CHECK: usize = 1024;
-const HEADER_LEN: usize = 5;
 
 pub(super) struct Serializer<'a> {
     out: Vec<u8>,
