@@ -12,7 +12,7 @@ use crate::feed::{Sink, feed, feed_iodata};
 const ADLER_MODULUS: u32 = 65_521;
 
 impl Sink for Md5 {
-    /// A block for each reduction, so a budget of 2,000 is about 150 µs of hashing.
+    /// One of MD5's blocks of 64 bytes for each reduction.
     const BYTES_PER_FUEL: usize = 8;
 
     fn put(&mut self, bytes: &[u8]) {

@@ -4,9 +4,8 @@ use std::cmp::Ordering;
 
 use smallvec::SmallVec;
 use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
+use trapline_term::heap::Raw;
 use trapline_term::{Term, TermRef, View};
-
-use super::data::cell;
 
 /// How many of a term's parts are visited for one reduction.
 pub(crate) const PARTS_PER_REDUCTION: usize = 16;
@@ -19,7 +18,7 @@ fn weights(term: TermRef<'_>) -> impl Iterator<Item = usize> {
         let mut bytes = 0;
         match term.view() {
             View::Tuple(elements) => pending.extend_from_slice(elements),
-            View::List(_) => pending.extend(cell(term).into_iter().flat_map(|(a, b)| [b, a])),
+            View::List(_) => pending.extend(term.as_cell().into_iter().flat_map(|&[a, b]| [b, a])),
             View::Map(map) => pending.extend(map.iter().flat_map(<[_; 2]>::from)),
             View::Fun(fun) => pending.extend_from_slice(fun.captured()),
             View::Record(record) => pending.extend(record.fields().map(|(_, value)| value)),

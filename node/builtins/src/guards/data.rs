@@ -12,12 +12,6 @@ pub fn boolean(term: TermRef<'_>) -> Result<bool, Fault> {
     term.as_bool().ok_or(Badarg)
 }
 
-/// The head and the tail of a list that isn't empty.
-pub fn cell(list: TermRef<'_>) -> Option<(TermRef<'_>, TermRef<'_>)> {
-    let View::List(mut list) = list.view() else { return None };
-    Some((list.next()?, list.rest()))
-}
-
 /// `length/1`, in one go.
 pub fn length(list: TermRef<'_>) -> Result<usize, Fault> {
     let View::List(mut list) = list.view() else { return Err(Badarg) };

@@ -7,6 +7,7 @@ pub mod cost;
 pub mod data;
 pub mod number;
 
+use trapline_term::heap::Raw;
 use trapline_term::{Atom, Term, TermRef, View};
 
 use self::cost::{compare, equal};
@@ -163,8 +164,8 @@ functions! {
 
     "element"(position, tuple) => data::element(position, tuple)?,
     "tuple_size"(tuple) => tuple.as_tuple().ok_or(Fault::Badarg)?.len(),
-    "hd"(list) => data::cell(list).ok_or(Fault::Badarg)?.0,
-    "tl"(list) => data::cell(list).ok_or(Fault::Badarg)?.1,
+    "hd"(list) => list.as_cell().ok_or(Fault::Badarg)?[0],
+    "tl"(list) => list.as_cell().ok_or(Fault::Badarg)?[1],
     "length"(list) => data::length(list)?,
     "map_size"(map) => map.as_map().ok_or(Fault::Badmap)?.len(),
     "map_get"(key, map) => data::map_find(key, map)?.ok_or(Fault::Badkey)?,

@@ -180,7 +180,9 @@ impl Device for Connection {
         let mut state = self.state.lock();
         state.closed = true;
         if state.resets {
-            let _ = state.stream.take().map(|stream| stream.set_zero_linger());
+            if let Some(stream) = state.stream.take() {
+                let _ = stream.set_zero_linger();
+            }
             state.output.fail(Error::Closed);
         }
         state.output.end();

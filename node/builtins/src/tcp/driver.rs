@@ -95,7 +95,7 @@ fn deliver(state: &mut State, cx: &mut Context<'_>) -> Poll<After> {
 /// output. So a closed one is read to its end first.
 fn drain(state: &mut State, cx: &mut Context<'_>) -> Poll<After> {
     let State { stream: Some(stream), input, output, .. } = state else { return Poll::Pending };
-    if ready!(input.poll_discard(stream, cx)) {
+    if ready!(input.poll_discard(stream, cx)).is_continue() {
         Poll::Ready(After::Continue)
     } else {
         output.flushed().map(|_| After::Finish)

@@ -28,8 +28,9 @@ pub enum Event {
 impl Event {
     /// The socket that it comes from.
     pub fn port(&self) -> Port {
-        let (Self::Data(port, _) | Self::Passive(port) | Self::Closed(port) | Self::Error(port, _)) =
-            self;
-        *port
+        match *self {
+            Self::Data(port, _) | Self::Error(port, _) => port,
+            Self::Passive(port) | Self::Closed(port) => port,
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::mem::{self, MaybeUninit};
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -154,15 +155,15 @@ impl Input {
         Poll::Ready(read.map(|()| space.filled().len()))
     }
 
-    /// Reads once and keeps nothing. Returns whether the stream goes on.
+    /// Reads once and keeps nothing. Breaks when the stream has ended.
     pub(super) fn poll_discard(
         &mut self,
         stream: &mut TcpStream,
         cx: &mut Context<'_>,
-    ) -> Poll<bool> {
+    ) -> Poll<ControlFlow<()>> {
         let read = self.poll_fill(stream, cx);
         (self.buffer, self.scanned) = Default::default();
-        read.map(|read| read.is_ok_and(|count| count > 0))
+        read.map(|read| if matches!(read, Ok(1..)) { Continue(()) } else { Break(()) })
     }
 
     /// Puts bytes in front of the buffer's.

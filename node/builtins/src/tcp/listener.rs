@@ -10,9 +10,8 @@ use std::task::{Context, Poll, ready};
 use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime;
-use trapline_runtime::internal::as_trap;
 use trapline_runtime::internal::reductions::Checkpoint;
-use trapline_runtime::internal::{Owner, core};
+use trapline_runtime::internal::{Owner, as_trap, core};
 use trapline_runtime::{Dest, Node, Process};
 use trapline_term::{Pid, Port};
 

@@ -8,9 +8,8 @@ use std::time::Duration;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpSocket, TcpStream, lookup_host};
 use trapline_runtime::Process;
-use trapline_runtime::internal::as_trap;
 use trapline_runtime::internal::reductions::Checkpoint;
-use trapline_runtime::internal::{Owner, core};
+use trapline_runtime::internal::{Owner, as_trap, core};
 
 use super::{Error, Framing, Listener, Socket};
 
@@ -149,7 +148,9 @@ impl Options {
 
     /// Applies the kernel's share of the settings, and returns the stream's own address.
     pub(super) fn tune(&self, stream: &TcpStream) -> io::Result<SocketAddr> {
-        self.nodelay.map(|nodelay| stream.set_nodelay(nodelay)).transpose()?;
+        if let Some(nodelay) = self.nodelay {
+            stream.set_nodelay(nodelay)?;
+        }
         if let Some(idle) = self.keepalive {
             SockRef::from(stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(idle))?;
         }

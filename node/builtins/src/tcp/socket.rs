@@ -7,9 +7,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::net::TcpStream;
-use trapline_runtime::internal::as_trap;
 use trapline_runtime::internal::reductions::{self, Checkpoint};
-use trapline_runtime::internal::{Notifier, Owner, core, defer};
+use trapline_runtime::internal::{Notifier, Owner, as_trap, core, defer};
 use trapline_runtime::{Dest, Node, Process};
 use trapline_term::{Binary, Pid, Port};
 

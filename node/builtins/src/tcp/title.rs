@@ -121,7 +121,9 @@ impl Title {
             Holder::Handover => None,
             Holder::Closed => return,
         };
-        owner.iter().for_each(|owner| owner.release(self));
+        if let Some(owner) = &owner {
+            owner.release(self);
+        }
         if let Some(attachment) = self.attachment.get() {
             attachment.closing(owner.as_ref());
         }

@@ -14,8 +14,9 @@ use trapline_term::Term;
 
 use super::{Caller, Direction, Place, RawTable, Right, Store};
 use crate::ets::pace::{Pace, in_steps};
-use crate::ets::store::Route;
+use crate::ets::store::{Route, Serial};
 use crate::ets::{Kind, MatchSpec, Result, TableError};
+use crate::slices::Name;
 
 /// A way through a table. One that has begun is what Erlang calls a continuation.
 #[derive(Clone, Debug)]
@@ -110,10 +111,10 @@ impl Scan {
     /// A row is picked and changed within one step, so no other write comes in between.
     fn change(
         mut self,
-        name: &'static &'static str,
+        name: Name,
         caller: Caller,
         pick: impl Fn(&Term) -> Option<Term>,
-        apply: fn(&mut Store, Term, u64),
+        apply: fn(&mut Store, Term, Serial),
     ) -> impl Trap<Output = Result<usize>> {
         let (table, mut picked, mut count) = (Arc::clone(&self.table), Vec::new(), 0);
         in_steps(name, move |pace| {
@@ -134,7 +135,7 @@ impl Scan {
         &mut self,
         store: &Store,
         pace: &mut Pace,
-        mut see: impl FnMut(&Term, u64) -> ControlFlow<()>,
+        mut see: impl FnMut(&Term, Serial) -> ControlFlow<()>,
     ) -> Poll<ControlFlow<()>> {
         let stop = store.rows(&self.route, self.place.as_ref()).find_map(|(serial, row)| {
             let why = match (see(row, serial), pace.row()) {

@@ -43,6 +43,12 @@ pub(super) struct Garbage {
     rows: Rows,
 }
 
+impl Garbage {
+    fn free(&mut self, pace: &mut Pace) -> Poll<()> {
+        self.rows.free(pace)
+    }
+}
+
 impl Drop for Garbage {
     fn drop(&mut self) {
         if self.rows.len <= FEW {
@@ -95,11 +101,5 @@ impl RawTable {
         let len = store.len() + more.len();
         let rows = Rows { rest: Box::new(store.into_rows().chain(more)), len };
         Garbage { node: self.node.clone(), rows }
-    }
-}
-
-impl Garbage {
-    fn free(&mut self, pace: &mut Pace) -> Poll<()> {
-        self.rows.free(pace)
     }
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use smallvec::{SmallVec, smallvec};
+use trapline_term::heap::Raw;
 use trapline_term::{Term, TermRef, atom};
 
 use crate::ets::SpecError;
 use crate::guards::cost;
-use crate::guards::data::cell;
 
 /// The values of a head's variables, in the order in which they first appear.
 pub(super) type Bound<'h> = SmallVec<[TermRef<'h>; 8]>;
@@ -56,7 +56,7 @@ pub(in crate::ets) fn is_literal(pattern: TermRef<'_>) -> bool {
             return false;
         }
         pending.extend_from_slice(part.as_tuple().unwrap_or_default());
-        pending.extend(cell(part).into_iter().flat_map(<[_; 2]>::from));
+        pending.extend(part.as_cell().into_iter().flatten().copied());
     }
     true
 }
@@ -80,7 +80,7 @@ impl Head {
             } else if let Some(elements) = part.as_tuple() {
                 pending.extend(elements.iter().rev());
                 Test::Tuple(elements.len())
-            } else if let Some((head, tail)) = cell(part) {
+            } else if let Some(&[head, tail]) = part.as_cell() {
                 pending.extend([tail, head]);
                 Test::Cell
             } else if let Some(map) = part.as_map() {
@@ -124,7 +124,7 @@ impl Test {
                 let elements = term.as_tuple().filter(|elements| elements.len() == *len)?;
                 pending.extend(elements.iter().rev().copied());
             }
-            Self::Cell => pending.extend(cell(term).map(|(head, tail)| [tail, head])?),
+            Self::Cell => pending.extend(term.as_cell().map(|&[head, tail]| [tail, head])?),
             Self::Map(keys) => {
                 let map = term.as_map()?;
                 for key in keys {

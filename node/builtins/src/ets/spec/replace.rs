@@ -1,18 +1,18 @@
 //! Proving that a spec's results keep their rows' keys, before `select_replace` changes anything.
 
+use trapline_term::heap::Raw;
 use trapline_term::{TermRef, atom};
 
 use super::MatchSpec;
 use super::compile::Form;
 use super::expression::Shape;
 use super::head::{is_literal, variable_number};
-use crate::guards::data::cell;
 
 impl MatchSpec {
     /// Whether each result is sure to be a tuple with its row's key.
     pub(in crate::ets) fn keeps_key(&self, key_position: usize) -> bool {
-        self.clause_sources().all(|[head, _, body]| match cell(body) {
-            Some((result, rest)) if rest.is_nil() => keeps_key(head, result, key_position),
+        self.clause_sources().all(|[head, _, body]| match body.as_cell() {
+            Some(&[result, rest]) if rest.is_nil() => keeps_key(head, result, key_position),
             _ => false,
         })
     }
@@ -42,8 +42,8 @@ fn reads_key(expression: TermRef<'_>, position: usize) -> bool {
 fn rebuilds<'h>(pattern: TermRef<'h>, expression: TermRef<'h>) -> bool {
     let mut pending = vec![(pattern, expression)];
     while let Some((pattern, expression)) = pending.pop() {
-        if let Some((pattern, expression)) = cell(pattern).zip(cell(expression)) {
-            pending.extend([(pattern.1, expression.1), (pattern.0, expression.0)]);
+        if let Some((pattern, expression)) = pattern.as_cell().zip(expression.as_cell()) {
+            pending.extend([(pattern[1], expression[1]), (pattern[0], expression[0])]);
             continue;
         }
         match (pattern.as_tuple(), Form::of(expression)) {

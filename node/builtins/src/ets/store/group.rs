@@ -6,7 +6,7 @@ use trapline_term::Term;
 
 /// Numbers a key's rows in the order they came. A row keeps its serial while others come and go, so
 /// a scan can stop among them.
-pub(super) type Serial = u64;
+pub(in crate::ets) type Serial = u64;
 
 /// Never empty. Only bags have `Many`.
 pub(super) enum Group {

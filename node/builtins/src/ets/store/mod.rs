@@ -15,7 +15,8 @@ use std::fmt;
 use trapline_runtime::internal::reductions;
 use trapline_term::{Term, TermRef};
 
-use self::group::{Group, Serial};
+use self::group::Group;
+pub(super) use self::group::Serial;
 use self::index::Index;
 pub(super) use self::route::Route;
 pub use self::route::{Direction, Place};

@@ -2,10 +2,10 @@
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
+use trapline_term::heap::Raw;
 use trapline_term::{Term, TermRef};
 
 use crate::ets::spec::is_open;
-use crate::guards::data::cell;
 
 /// A key, or a point just below or just above all the keys that a pattern can match.
 #[derive(Clone, Debug)]
@@ -44,8 +44,8 @@ impl Point {
             if let Some((a, b)) = a.as_tuple().zip(b.as_tuple()).filter(|(a, b)| a.len() == b.len())
             {
                 pending.extend(a.iter().copied().zip(b.iter().copied()).rev());
-            } else if let Some((a, b)) = cell(a).zip(cell(b)) {
-                pending.extend([(a.1, b.1), (a.0, b.0)]);
+            } else if let Some((a, b)) = a.as_cell().zip(b.as_cell()) {
+                pending.extend([(a[1], b[1]), (a[0], b[0])]);
             } else if let order @ (Less | Greater) = a.compare(b) {
                 return order;
             }

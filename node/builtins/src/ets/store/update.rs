@@ -3,7 +3,7 @@
 use trapline_term::heap::Builder;
 use trapline_term::{Term, TermRef};
 
-use super::Store;
+use super::{Layout, Store};
 use crate::ets::{Result, TableError};
 use crate::guards::{Value, cost, number};
 
@@ -56,12 +56,12 @@ fn integer(term: TermRef<'_>) -> Result<TermRef<'_>> {
 }
 
 /// A row while it is being changed.
-struct Draft<'h> {
+struct Revision<'h> {
     elements: Vec<Value<'h>>,
     key_position: usize,
 }
 
-impl<'h> Draft<'h> {
+impl<'h> Revision<'h> {
     fn element(&mut self, position: usize) -> Result<&mut Value<'h>> {
         if position == self.key_position {
             return Err(TableError::KeyChange);
@@ -89,9 +89,10 @@ impl Store {
         counters: &[Counter],
         default: Option<&Term>,
     ) -> Result<Vec<Term>> {
-        let values = self.update(key, default, |draft| {
+        let values = self.update(key, default, |revision| {
             let apply = |counter: &Counter| {
-                let element = draft.element(counter.position.unwrap_or(draft.key_position + 1))?;
+                let element =
+                    revision.element(counter.position.unwrap_or(revision.key_position + 1))?;
                 let new = counter.apply(element.get())?;
                 *element = new.clone().into();
                 Ok(new)
@@ -108,9 +109,9 @@ impl Store {
         changes: &[(usize, Term)],
         default: Option<&Term>,
     ) -> Result<bool> {
-        let updated = self.update(key, default, |draft| {
+        let updated = self.update(key, default, |revision| {
             changes.iter().try_for_each(|(position, value)| {
-                draft.element(*position).map(|element| *element = value.clone().into())
+                revision.element(*position).map(|element| *element = value.clone().into())
             })
         });
         Ok(updated?.is_some())
@@ -120,22 +121,24 @@ impl Store {
         &mut self,
         key: TermRef<'_>,
         default: Option<&Term>,
-        change: impl FnOnce(&mut Draft<'_>) -> Result<T>,
+        change: impl FnOnce(&mut Revision<'_>) -> Result<T>,
     ) -> Result<Option<T>> {
-        let super::Layout { kind, key_position } = self.layout;
+        let Layout { kind, key_position } = self.layout;
         if !kind.is_set() {
             return Err(TableError::WrongKind(kind));
         }
-        default.map(|default| self.layout.checked_key(default)).transpose()?;
+        if let Some(default) = default {
+            self.layout.checked_key(default)?;
+        }
         let stored = self.index.get(key).map(|group| group.first());
         let Some(elements) = stored.or(default).and_then(Term::as_tuple) else { return Ok(None) };
         let elements = elements.iter().copied().map(Value::from).collect();
-        let mut draft = Draft { elements, key_position };
+        let mut revision = Revision { elements, key_position };
         if stored.is_none() {
-            draft.elements[key_position - 1] = key.into();
+            revision.elements[key_position - 1] = key.into();
         }
-        let result = change(&mut draft)?;
-        let row = draft.finish();
+        let result = change(&mut revision)?;
+        let row = revision.finish();
         self.insert(row).map(|()| Some(result))
     }
 }
