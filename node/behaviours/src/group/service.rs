@@ -181,7 +181,9 @@ impl Service {
     /// Starts afresh with a node, if it is connected.
     async fn follow(&mut self, node: NodeName, late: bool) {
         if let Some(contact) = self.contacts.get_mut(&node.atom()) {
-            contact.following().map(|monitor| self.mailbox.demonitor(monitor));
+            if let Some(monitor) = contact.following() {
+                self.mailbox.demonitor(monitor);
+            }
             contact.unfollow(&self.table).await;
         }
         let name = service_name();

@@ -98,8 +98,8 @@ pub struct Spec {
     /// The nodes to try, in order. With none, it runs beside its supervisor.
     pub(super) nodes: Vec<String>,
     pub(super) launcher: Arc<Launcher>,
-    /// Whether it says when it has started.
-    pub(super) is_server: bool,
+    /// Whether it says when it has started, as a server and a keeper do.
+    pub(super) announces_start: bool,
 }
 
 impl Spec {
@@ -147,9 +147,7 @@ impl<M: Send + 'static> Child<M> {
             let start = start.clone();
             ready(spawner.spawn_monitor(|p| keep(p, start), Event::Down).map(untyped)).boxed()
         });
-        let mut child = Self::new(launcher, Vec::new(), |node, pid| node.addr(pid));
-        child.spec.is_server = true;
-        child
+        Self::new(launcher, Vec::new(), |node, pid| node.addr(pid)).announcing_start()
     }
 
     fn new(launcher: Arc<Launcher>, nodes: Vec<String>, addr: fn(&Node, Pid) -> Addr<M>) -> Self {
@@ -164,9 +162,14 @@ impl<M: Send + 'static> Child<M> {
             bound: None,
             nodes,
             launcher,
-            is_server: false,
+            announces_start: false,
         };
         Self { spec, addr }
+    }
+
+    fn announcing_start(mut self) -> Self {
+        self.spec.announces_start = true;
+        self
     }
 
     /// Names the child within its supervisor. By default that is the name it is
@@ -226,9 +229,7 @@ impl<C: Send + 'static, K: Send + 'static, I: Send + 'static> Child<ServerMessag
     pub fn server<S: Spawnable<ServerMessage<C, K, I>>>(
         code: impl Fn() -> S + Send + Sync + 'static,
     ) -> Self {
-        let mut child = Self::process(code);
-        child.spec.is_server = true;
-        child
+        Self::process(code).announcing_start()
     }
 
     /// A server on the first of `nodes` that can start it. See [`Child::process_on`].
@@ -239,9 +240,7 @@ impl<C: Send + 'static, K: Send + 'static, I: Send + 'static> Child<ServerMessag
     where
         ServerMessage<C, K, I>: Serialize,
     {
-        let mut child = Self::process_on(nodes, code);
-        child.spec.is_server = true;
-        child
+        Self::process_on(nodes, code).announcing_start()
     }
 }
 

@@ -28,8 +28,8 @@ pub(super) struct Record {
     pub(super) id: Term,
     pub(super) spec: Spec,
     status: ChildStatus,
-    /// While it runs, the process that [stands for it](Running::handle).
-    pub(super) handle: Option<Pid>,
+    /// While it runs, the process that [stands for it](Running::linked).
+    pub(super) linked: Option<Pid>,
     /// When it came into that status.
     pub(super) since: Instant,
     pub(super) restarts: u64,
@@ -77,7 +77,7 @@ impl Children {
             id,
             spec,
             status,
-            handle: None,
+            linked: None,
             since,
             restarts: 0,
             waited: None,
@@ -89,22 +89,28 @@ impl Children {
 
     pub(super) fn remove(&mut self, key: Key) {
         self.set(key, ChildStatus::Stopped);
-        self.records.remove(&key).map(|record| self.by_id.remove(&record.id));
+        if let Some(record) = self.records.remove(&key) {
+            self.by_id.remove(&record.id);
+        }
     }
 
     /// Changes a child's status, which ends any wait for its restart.
     pub(super) fn set(&mut self, key: Key, status: ChildStatus) {
         let Some(record) = self.records.get_mut(&key) else { return };
-        record.timer.take().map(|timer| timer.cancel());
+        if let Some(timer) = record.timer.take() {
+            timer.cancel();
+        }
         record.since = Instant::now();
-        std::mem::replace(&mut record.status, status).pid().map(|pid| self.by_pid.remove(&pid));
-        record.handle.take().map(|handle| self.by_pid.remove(&handle));
+        let old = std::mem::replace(&mut record.status, status);
+        for pid in old.pid().into_iter().chain(record.linked.take()) {
+            self.by_pid.remove(&pid);
+        }
     }
 
-    pub(super) fn set_running(&mut self, key: Key, &Running { pid, handle }: &Running) {
+    pub(super) fn set_running(&mut self, key: Key, &Running { pid, linked }: &Running) {
         self.set(key, ChildStatus::Running(pid));
-        self[key].handle = Some(handle);
-        self.by_pid.extend([(pid, key), (handle, key)]);
+        self[key].linked = Some(linked);
+        self.by_pid.extend([(pid, key), (linked, key)]);
     }
 
     pub(super) fn get(&self, key: Key) -> Option<&Record> {

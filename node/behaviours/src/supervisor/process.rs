@@ -21,6 +21,15 @@ pub(super) struct Supervising {
     children: Children,
 }
 
+/// What becomes of a child that has exited.
+#[derive(PartialEq)]
+#[must_use]
+enum Fate {
+    /// It is to be restarted. Its group has been stopped, and waits with it.
+    Restart,
+    Retired,
+}
+
 impl Server for Supervising {
     type Call = Request;
     type Cast = Never;
@@ -67,7 +76,7 @@ impl Server for Supervising {
         match event {
             Event::Exit(exit) => {
                 if let Some(key) = self.children.running_as(exit.from)
-                    && self.exited(p, key, &exit.reason).await?
+                    && self.exited(p, key, &exit.reason).await? == Fate::Restart
                 {
                     match self.plan.backoff {
                         Some(_) => self.schedule(p, key),
@@ -149,14 +158,13 @@ impl Supervising {
         Ok(running.pid)
     }
 
-    /// Acts on a child's exit, or on its failure to start again, and returns whether it is to be
-    /// restarted. If so, its group has been stopped and waits with it.
+    /// Acts on a child's exit, or on its failure to start again.
     async fn exited(
         &mut self,
         p: &Process<Event>,
         key: Key,
         reason: &Reason,
-    ) -> Result<bool, Stop> {
+    ) -> Result<Fate, Stop> {
         let child = &mut self.children[key];
         let (lasted, again) = match child.status() {
             ChildStatus::Running(_) => (child.since.elapsed(), child.spec.restart.follows(reason)),
@@ -165,7 +173,7 @@ impl Supervising {
         };
         if !again || p.node().is_stopping() {
             self.retire(key);
-            return Ok(false);
+            return Ok(Fate::Retired);
         }
         child.waited = self.plan.backoff.map(|backoff| backoff.next(child.waited, lasted));
         let (supervisor, id) = (p.pid(), format!("{:.200}", child.id));
@@ -191,7 +199,7 @@ impl Supervising {
                 _ => self.children.set(sibling, ChildStatus::Restarting),
             }
         }
-        Ok(true)
+        Ok(Fate::Restart)
     }
 
     /// Has the child restarted after its back-off, and after the requests that are queued.
@@ -208,7 +216,7 @@ impl Supervising {
             }
             match self.start(p, key).await {
                 Ok(_) => self.children[key].restarts += 1,
-                Err(reason) if self.exited(p, key, &reason).await? => {
+                Err(reason) if self.exited(p, key, &reason).await? == Fate::Restart => {
                     self.schedule(p, key);
                     break;
                 }
@@ -247,7 +255,7 @@ impl Supervising {
         let mut together = Vec::new();
         for key in self.children.keys(range).into_iter().rev() {
             let child = &self.children[key];
-            let Some(pid) = child.handle else { continue };
+            let Some(pid) = child.linked else { continue };
             let leaving = Leaving { id: child.id.clone(), pid, shutdown: child.spec.shutdown };
             match self.plan.strategy {
                 Strategy::Dynamic => together.push(leaving),

@@ -42,15 +42,18 @@ pub enum Event {
     Due(u64),
 }
 
+/// A child's code is a closure, which no message can carry.
+const SPEC_STAYS: &str = "a child can be added only from its supervisor's own node";
+
 impl Serialize for Spec {
     fn serialize<S: Serializer>(&self, _: S) -> Result<S::Ok, S::Error> {
-        Err(ser::Error::custom("a child can be added only from its supervisor's own node"))
+        Err(ser::Error::custom(SPEC_STAYS))
     }
 }
 
 impl<'de> Deserialize<'de> for Spec {
     fn deserialize<D: Deserializer<'de>>(_: D) -> Result<Self, D::Error> {
-        Err(de::Error::custom("a child can be added only from its supervisor's own node"))
+        Err(de::Error::custom(SPEC_STAYS))
     }
 }
 

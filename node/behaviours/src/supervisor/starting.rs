@@ -14,7 +14,7 @@ use super::protocol::Event;
 pub(super) struct Running {
     pub(super) pid: Pid,
     /// What its supervisor is linked to and signals: the child, or else its keeper.
-    pub(super) handle: Pid,
+    pub(super) linked: Pid,
 }
 
 impl Spec {
@@ -40,11 +40,14 @@ impl Spec {
         // The function that makes the child's code is the user's, and its panic is the child's.
         let spawned = AssertUnwindSafe(self.spawn(p, node)).catch_unwind().await;
         let (pid, monitor) = spawned.unwrap_or_else(|panic| Err(panic_reason(&*panic)))?;
-        let mut running = Running { pid, handle: pid };
-        if self.is_server {
+        let mut running = Running { pid, linked: pid };
+        if self.announces_start {
             let is_its_end =
                 |event: &_| matches!(event, Event::Down(down) if down.monitor == monitor);
-            let is_its_start = |event: &_| matches!(event, Event::Started(who) | Event::Adopted(who, _) if *who == pid);
+            let is_its_start = |event: &Event| match *event {
+                Event::Started(who) | Event::Adopted(who, _) => who == pid,
+                _ => false,
+            };
             let outcome = p.receive_if(|event| is_its_start(event) || is_its_end(event));
             match outcome.since(mark).within_bound().timeout(self.start_timeout).await {
                 Ok(Event::Down(down)) => return Err(down.reason),

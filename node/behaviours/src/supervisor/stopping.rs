@@ -50,11 +50,16 @@ pub(super) async fn stop(p: &Process<Event>, children: Vec<Leaving>) {
         match p.receive_if(concerns_them).since(mark).within_bound().await {
             Event::Down(down) => {
                 left -= 1;
-                down.source.pid().and_then(|pid| leaving[&pid].1.as_ref()).map(Timer::cancel);
+                if let Some((_, Some(timer))) = down.source.pid().map(|pid| &leaving[&pid]) {
+                    timer.cancel();
+                }
             }
             Event::Overdue(pid) => {
                 let child = format!("{:.200}", leaving[&pid].0);
-                tracing::warn!(supervisor = %p.pid(), %child, %pid, "killing a child that did not stop in time");
+                tracing::warn!(
+                    supervisor = %p.pid(), %child, %pid,
+                    "killing a child that did not stop in time"
+                );
                 p.send_exit(pid, Reason::KILL).await;
             }
             Event::Exit(_) | Event::Started(_) | Event::Adopted(..) | Event::Due(_) => {}
