@@ -9,7 +9,8 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Error, FnArg, ItemFn, Result, ReturnType, Safety, Type};
 
-use crate::process::{message_type, name_of};
+use crate::name::Name;
+use crate::process::message_type;
 use crate::{preempt, process};
 
 /// As many as a process function can be given by name.
@@ -23,7 +24,7 @@ pub(crate) fn expand(options: TokenStream, function: TokenStream) -> Result<Toke
     }
     let (takes_caller, types) = parameters(&item)?;
     let result = result(&item)?;
-    let (path, function) = name_of(options, &item)?;
+    let name = Name::of(options, &item)?;
 
     let private = quote!(::trapline::__private);
     let local = |name: &str| format_ident!("{name}", span = Span::mixed_site());
@@ -43,10 +44,9 @@ pub(crate) fn expand(options: TokenStream, function: TokenStream) -> Result<Toke
         true => quote!(Traps(|#caller, #args| ::std::boxed::Box::pin(async move #body))),
         false => quote!(Plain(|#caller, #args| #body)),
     };
-    let arity = u32::try_from(types.len()).unwrap_or(u32::MAX);
 
     let by_name = process::expand_as(
-        (path.clone(), function.clone()),
+        &name,
         syn::parse2(quote! {
             async fn __by_name(
                 #caller: ::trapline::Process<::trapline::Term>, #(#names: #types),*
@@ -55,6 +55,7 @@ pub(crate) fn expand(options: TokenStream, function: TokenStream) -> Result<Toke
             }
         })?,
     )?;
+    let name = name.with_arity(types.len());
     Ok(quote! {
         #item
 
@@ -62,7 +63,7 @@ pub(crate) fn expand(options: TokenStream, function: TokenStream) -> Result<Toke
         const _: () = {
             #by_name
             #private::inventory::submit!(#private::Exported {
-                name: #private::FunctionName { path: #path, function: #function, arity: #arity },
+                name: #name,
                 code: #private::ExportedCode::#code,
             });
         };

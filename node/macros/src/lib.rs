@@ -2,6 +2,7 @@
 #![expect(missing_docs)]
 
 mod export;
+mod name;
 mod preempt;
 mod process;
 mod receive;

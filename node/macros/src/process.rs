@@ -6,36 +6,24 @@
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
-use syn::parse::Parser;
 use syn::{
-    Error, FnArg, GenericArgument, Ident, ItemFn, LitStr, Pat, PathArguments, Result, ReturnType,
-    Type, Visibility,
+    Error, FnArg, GenericArgument, Ident, ItemFn, Pat, PathArguments, Result, ReturnType, Type,
+    Visibility,
 };
 
+use crate::name::Name;
 use crate::preempt;
 
 pub(crate) fn expand(options: TokenStream, function: TokenStream) -> Result<TokenStream> {
     let function = syn::parse2(function)?;
-    expand_as(name_of(options, &function)?, function)
+    expand_as(&Name::of(options, &function)?, function)
 }
 
-/// A module's path and a function's name: those in the `name` option, or else the function's own.
-pub(crate) fn name_of(options: TokenStream, function: &ItemFn) -> Result<(TokenStream, String)> {
-    let own = syn::ext::IdentExt::unraw(&function.sig.ident).to_string();
-    Ok(match name_option(options)? {
-        Some((module, function)) => (quote!(#module), function),
-        None => (quote!(::core::module_path!()), own),
-    })
-}
-
-pub(crate) fn expand_as(
-    (path, function): (TokenStream, String),
-    mut inner: ItemFn,
-) -> Result<TokenStream> {
+pub(crate) fn expand_as(name: &Name, mut inner: ItemFn) -> Result<TokenStream> {
     preempt::make_preemptible(&mut inner)?;
     let Parameters { message, names, types } = Parameters::of(&inner)?;
 
-    let name = std::mem::replace(&mut inner.sig.ident, format_ident!("__process"));
+    let ident = std::mem::replace(&mut inner.sig.ident, format_ident!("__process"));
     let visibility = std::mem::replace(&mut inner.vis, Visibility::Inherited);
     let attributes = std::mem::take(&mut inner.attrs);
     let generics = &inner.sig.generics;
@@ -67,7 +55,7 @@ pub(crate) fn expand_as(
     let message_decoder = decoder(&message, quote!(message));
     let arguments_decoder = decoder(&arguments, quote!(arguments));
     let of_result = probe(&result);
-    let arity = u32::try_from(names.len()).unwrap_or(u32::MAX);
+    let name = name.with_arity(names.len());
 
     let (returns, export) = if generics.params.is_empty() {
         let export = quote! {
@@ -92,11 +80,10 @@ pub(crate) fn expand_as(
 
     Ok(quote! {
         #(#attributes)*
-        #visibility fn #name #generics(#(#names: #types),*) -> #returns #where_clause {
+        #visibility fn #ident #generics(#(#names: #types),*) -> #returns #where_clause {
             use #private::{ProbeArguments as _, ProbeFailure as _, ProbeMessage as _, ProbeResult as _};
 
-            static __NAME: #private::FunctionName =
-                #private::FunctionName { path: #path, function: #function, arity: #arity };
+            static __NAME: #private::FunctionName = #name;
             #inner
             #export
             #private::function::<#message, #arguments, #result>(
@@ -115,37 +102,6 @@ fn has_reference(ty: &TokenStream) -> bool {
         TokenTree::Punct(punct) => punct.as_char() == '&',
         TokenTree::Ident(_) | TokenTree::Literal(_) => false,
     })
-}
-
-/// Reads `name = "module:function"`.
-fn name_option(options: TokenStream) -> Result<Option<(String, String)>> {
-    let mut name = None;
-    let parser = syn::meta::parser(|option| {
-        if !option.path.is_ident("name") {
-            return Err(option.error("the only option is `name = \"module:function\"`"));
-        }
-        let text: LitStr = option.value()?.parse()?;
-        name = match text.value().split(':').collect::<Vec<_>>()[..] {
-            [module, function] if [module, function].iter().any(|it| it.chars().count() > 255) => {
-                return Err(Error::new_spanned(text, "an atom has at most 255 characters"));
-            }
-            [_, function]
-                if function.rsplit_once('/').is_some_and(|(_, n)| n.parse::<u8>().is_ok()) =>
-            {
-                return Err(Error::new_spanned(
-                    text,
-                    "leave out the arity: the signature gives it",
-                ));
-            }
-            [module, function] if !module.is_empty() && !function.is_empty() => {
-                Some((module.to_owned(), function.to_owned()))
-            }
-            _ => return Err(Error::new_spanned(text, "write the name as \"module:function\"")),
-        };
-        Ok(())
-    });
-    parser.parse2(options)?;
-    Ok(name)
 }
 
 struct Parameters {
