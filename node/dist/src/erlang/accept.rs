@@ -3,8 +3,10 @@
 use super::Carrier;
 use super::session::Session;
 use crate::hub::door::{Stranger, see_off};
+use crate::hub::strand::Strand;
 
-pub(super) async fn serve(carrier: Carrier, Stranger { mut wire, from, mut expired }: Stranger) {
+pub(super) async fn serve(carrier: Carrier, strand: Strand, stranger: Stranger) {
+    let Stranger { mut wire, from, mut expired } = stranger;
     let hub = carrier.hub.clone();
     let mut session = Session::accept(carrier);
     let (cause, in_time) = tokio::select! {
@@ -12,7 +14,7 @@ pub(super) async fn serve(carrier: Carrier, Stranger { mut wire, from, mut expir
         opened = session.open(&mut wire) => match opened {
             Ok(established) => {
                 drop(expired);
-                return session.carry(established, wire).await;
+                return session.carry(established, &strand, wire).await;
             }
             Err(cause) => (cause, true),
         },

@@ -33,7 +33,7 @@ pub(super) async fn run(carrier: Carrier, strand: Strand, peer: Arc<Peer>) {
     let mut tried = None;
     if may_be_erlang {
         match epmd::look_up(&*hub.connector, name, carrier.epmd_port).await {
-            Ok(port) => return dial(carrier, peer, address_at(name, port)).await,
+            Ok(port) => return dial(carrier, strand, peer, address_at(name, port)).await,
             Err(why) => tried = Some(why),
         }
     }
@@ -42,7 +42,7 @@ pub(super) async fn run(carrier: Carrier, strand: Strand, peer: Arc<Peer>) {
     Box::pin(grpc::dial::run(hub, strand, peer, tried)).await;
 }
 
-async fn dial(carrier: Carrier, peer: Arc<Peer>, address: String) {
+async fn dial(carrier: Carrier, strand: Strand, peer: Arc<Peer>, address: String) {
     let (hub, name) = (carrier.hub.clone(), peer.name());
     let connect = async {
         hub.census.has_room_for(name.as_str())?;
@@ -70,7 +70,7 @@ async fn dial(carrier: Carrier, peer: Arc<Peer>, address: String) {
         }
     };
     match hub.while_wanted(&peer, open).await {
-        Ok((established, wire)) => session.carry(established, wire).await,
+        Ok((established, wire)) => session.carry(established, &strand, wire).await,
         Err(cause) => {
             hub.report_failed_dial(name, &address, &cause);
             session.close(cause);

@@ -104,7 +104,7 @@ pub async fn start(hub: Arc<Hub>, config: Config) -> Result<(), StartError> {
     };
     hub.core().attach(Arc::new(carrier.clone()));
     let acceptor = Box::new(listener.into_acceptor()?);
-    hub.listen(acceptor, move |_, _, stranger| accept::serve(carrier, stranger));
+    hub.listen(acceptor, move |_, strand, stranger| accept::serve(carrier, strand, stranger));
     config.epmd.register(&hub, address).await?;
     info!(%address, "listening for Erlang nodes");
     Ok(())

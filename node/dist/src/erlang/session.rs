@@ -12,6 +12,8 @@ use super::protocol::{Connection, Established, LONGEST_STEP, Opening};
 use super::{Carrier, packet, traffic};
 use crate::cookie::random;
 use crate::hub::census::Census;
+use crate::hub::strand::Strand;
+use crate::hub::vigil::Vigil;
 use crate::hub::wire::Wire;
 use crate::machine::{Incarnation, Roster, violation};
 
@@ -57,7 +59,12 @@ impl Session {
     }
 
     /// Carries signals both ways until the connection ends.
-    pub(super) async fn carry(mut self, established: Established<Arc<Peer>>, wire: Wire) {
+    pub(super) async fn carry(
+        mut self,
+        established: Established<Arc<Peer>>,
+        strand: &Strand,
+        wire: Wire,
+    ) {
         let Established { epoch: peer, flags, creation } = established;
         let Carrier { ref hub, net_ticktime, bounds, .. } = self.carrier;
         info!(node = %peer.name(), epoch = peer.epoch(), carrier = "erlang", "connected");
@@ -65,6 +72,7 @@ impl Session {
         let remote = Incarnation { name: peer.name().atom(), creation };
         // Both directions are parts of one task, so this is never contended.
         let connection = Mutex::new(Connection::new(local, remote, flags, bounds));
+        strand.keep(Vigil::new(peer.clone(), wire.clone()));
         let cause = tokio::select! {
             biased;
             cause = peer.closed() => cause,

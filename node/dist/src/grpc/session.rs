@@ -14,6 +14,7 @@ use crate::cookie::random;
 use crate::hub::Hub;
 use crate::hub::intake::Turn;
 use crate::hub::strand::Strand;
+use crate::hub::vigil::Vigil;
 use crate::hub::wire::Wire;
 use crate::machine::{Codec, Established, Incarnation, Opening, Reassembly, signals_in, step_in};
 
@@ -87,6 +88,7 @@ impl Session {
             remote: Incarnation { name: node.atom(), creation: profile.creation },
         };
         self.outbox.send_signals(peer.clone(), codec, profile.silence_timeout);
+        strand.keep(Vigil::new(peer.clone(), wire.clone()));
         let turn = self.hub.intake.turn();
         // When this node has sent its last signal, the peer hangs up once it has read them all.
         let cause = tokio::select! {

@@ -5,6 +5,7 @@ pub(crate) mod census;
 pub(crate) mod door;
 pub(crate) mod intake;
 pub(crate) mod strand;
+pub(crate) mod vigil;
 pub(crate) mod wire;
 
 mod dial;

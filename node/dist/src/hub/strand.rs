@@ -20,6 +20,8 @@ use futures_util::{FutureExt, StreamExt};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use super::vigil::Vigil;
+
 /// How often the parts are polled before tokio's other tasks get a turn. A message in or out takes
 /// two rounds, the second finding nothing to do.
 const ROUNDS: usize = 4;
@@ -44,8 +46,9 @@ pub(crate) struct Strand(Weak<Shared>);
 struct Shared {
     new_parts: Mutex<Vec<BoxFuture<'static, ()>>>,
     alarm: Arc<Alarm>,
-    /// Only the strand's own task uses it.
+    /// Only the strand's own task uses these two.
     courtesies: AtomicU8,
+    vigil: Mutex<Option<Vigil>>,
 }
 
 /// The parts' waker. tokio takes a task that wakes itself for one that yields, and wakes another
@@ -80,6 +83,9 @@ impl Strand {
                         return Poll::Ready(output);
                     }
                 }
+                if let Some(vigil) = &mut *shared.vigil.lock() {
+                    vigil.keep(|| alarm.state.load(Ordering::Relaxed) == WOKEN);
+                }
                 if alarm.state.swap(IDLE, Ordering::AcqRel) == POLLING {
                     return Poll::Pending;
                 }
@@ -100,6 +106,13 @@ impl Strand {
     pub(crate) fn expect_small_signals(&self) {
         if let Some(shared) = self.0.upgrade() {
             shared.courtesies.store(COURTESIES, Ordering::Relaxed);
+        }
+    }
+
+    /// Has `vigil` kept whenever the parts have nothing to do.
+    pub(crate) fn keep(&self, vigil: Vigil) {
+        if let Some(shared) = self.0.upgrade() {
+            *shared.vigil.lock() = Some(vigil);
         }
     }
 

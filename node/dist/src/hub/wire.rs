@@ -85,6 +85,10 @@ impl Wire {
         self.0.lock().fault.clone()
     }
 
+    pub(crate) fn has_input(&self) -> bool {
+        self.0.lock().socket.has_input()
+    }
+
     /// Ends this direction, and discards what comes until the other end has done the same.
     pub(crate) async fn close(mut self) {
         let _ = self.shutdown().await;

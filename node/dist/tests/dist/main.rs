@@ -15,6 +15,7 @@ mod strangers;
 mod support;
 mod tls;
 mod traffic;
+mod vigil;
 
 // The `process` attribute expands to paths in `trapline`, which depends on this crate.
 extern crate self as trapline;

@@ -168,6 +168,11 @@ impl Core {
         &self.settings
     }
 
+    /// Whether no scheduler has anything to run.
+    pub fn is_idle(&self) -> bool {
+        self.schedulers.are_parked()
+    }
+
     /// This node's one `T`, made on first use. Other crates keep their per-node state here, until
     /// the node stops.
     pub fn extension<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {

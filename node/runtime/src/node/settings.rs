@@ -16,7 +16,7 @@ pub struct Settings {
     pub reductions: NonZeroU32,
     /// How low-priority processes share a scheduler.
     pub low_priority: LowPriority,
-    /// How long a scheduler that has just sent to another node polls for the answer before it sleeps.
+    /// How long an idle node that has just sent to another polls for the answer before it sleeps.
     pub busy_wait: Duration,
     /// How long a slice may last before its process is logged as a hog.
     pub hog_warning: Duration,

@@ -63,6 +63,8 @@ struct State {
     trapped: BTreeMap<u64, Trapped>,
     tickets: u64,
     writer: Option<Waker>,
+    /// Whether the last that crossed the connection were small signals from this node.
+    has_spoken: bool,
     /// The processes that have had a link or a monitor over this connection. Ordered, so that
     /// they hear of its end in the same order in every run.
     dependents: BTreeSet<u64>,
@@ -96,6 +98,7 @@ impl Peer {
             trapped: BTreeMap::new(),
             tickets: 0,
             writer: None,
+            has_spoken: false,
             dependents: BTreeSet::new(),
             named_monitors: HashMap::default(),
         };
@@ -160,10 +163,18 @@ impl Peer {
     }
 
     pub(super) fn count_received(&self, batch: Traffic) {
-        self.state.lock().received.add(batch);
+        let mut state = self.state.lock();
+        state.received.add(batch);
+        state.has_spoken = false;
     }
 
-    pub(crate) fn core(&self) -> &Core {
+    /// Whether small signals have left since this was last asked, and nothing has come since.
+    pub fn has_just_spoken(&self) -> bool {
+        std::mem::take(&mut self.state.lock().has_spoken)
+    }
+
+    /// This node.
+    pub fn core(&self) -> &Core {
         &self.node.core
     }
 
@@ -330,6 +341,7 @@ impl Peer {
         let earlier = out.len();
         let oversized = state.outbox.take(out, self.limit());
         out[earlier..].iter_mut().for_each(|piece| state.sent.add_piece(piece));
+        state.has_spoken = matches!(out.last(), Some(Piece::Whole(_)));
         let State { trapped, outbox, .. } = &mut *state;
         let with_room =
             trapped.extract_if(.., |_, trapped| outbox.has_room(trapped.sender, trapped.size));

@@ -4,7 +4,6 @@
 //! by another joins its waker's queue, where the message is still in cache. Other schedulers are
 //! called in only between slices, when work remains, and they steal it.
 
-mod idle;
 mod load;
 mod queue;
 pub(crate) mod reductions;
@@ -122,6 +121,10 @@ impl Schedulers {
 
     fn parked(&self) -> Option<&Scheduler> {
         self.all.iter().find(|scheduler| scheduler.station.is_parked())
+    }
+
+    pub(crate) fn are_parked(&self) -> bool {
+        self.all.iter().all(|scheduler| scheduler.station.is_parked())
     }
 
     fn next_in_rotation(&self) -> &Scheduler {

@@ -3,14 +3,15 @@
 //! A *slice* is one run of one process. A *turn* is the slices between two chances to visit tokio,
 //! which runs other tasks on this thread only when the scheduler lets it.
 
+use std::future::poll_fn;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use tokio::task::coop;
 
-use super::idle::Idler;
 use super::slice::Slice;
-use super::station::Ran;
+use super::station::{Parking, Ran, Station};
 use super::{Scheduler, Schedulers};
 use crate::Node;
 use crate::address::duty;
@@ -34,30 +35,43 @@ enum AfterTurn {
 pub(crate) async fn run(node: Node, index: usize, has_spare_worker: bool) {
     let schedulers = &node.core.schedulers;
     let scheduler = &schedulers.all[index];
-    let (mut idler, mut visited) = (Idler::default(), Instant::now());
+    let mut visited = Instant::now();
     scheduler.load.begin_work();
     loop {
         let after = turn(schedulers, index);
         schedulers.abandon_if_closed();
         // A task that an errand wakes runs next on this thread, since the scheduler steps aside.
-        let expects_news = scheduler.run_errands() > 0;
+        let had_errands = scheduler.run_errands() > 0;
         match after {
             AfterTurn::Yield => {
-                let may_wait = has_spare_worker && !expects_news && coop::has_budget_remaining();
+                let may_wait = has_spare_worker && !had_errands && coop::has_budget_remaining();
                 if !may_wait || visited.elapsed() >= BETWEEN_VISITS {
                     tokio::task::yield_now().await;
                     visited = Instant::now();
                 }
             }
             AfterTurn::Park => {
-                let patience =
-                    if expects_news { node.core.settings.busy_wait } else { Duration::ZERO };
                 scheduler.load.end_work();
-                idler.wait(scheduler, patience).await;
+                wait_for_work(&scheduler.station).await;
                 scheduler.load.begin_work();
                 schedulers.watchdog.rouse();
             }
         }
+    }
+}
+
+/// Steps aside at least once, even if work is there. A task that an errand has woken is in this
+/// thread's LIFO slot, where it would be stranded if the next process hogged the thread.
+async fn wait_for_work(station: &Station<Runnable>) {
+    match poll_fn(|cx| Poll::Ready(station.park(cx.waker()))).await {
+        Parking::HasWork => tokio::task::yield_now().await,
+        // Whoever takes the waker clears the flag, and then wakes it.
+        Parking::Parked => loop {
+            futures_util::pending!();
+            if !station.is_parked() {
+                break;
+            }
+        },
     }
 }
 

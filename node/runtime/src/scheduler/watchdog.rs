@@ -114,11 +114,10 @@ fn hand_over_queue(core: &Core, hogged: &Scheduler) {
 }
 
 fn sleep_while_idle(core: &Core) {
-    let (all, watchdog) = (&core.schedulers.all, &core.schedulers.watchdog);
+    let watchdog = &core.schedulers.watchdog;
     watchdog.asleep.store(true, Relaxed);
     fence(SeqCst);
-    if all.iter().all(|scheduler| scheduler.station.is_parked()) && !watchdog.dismissed.load(SeqCst)
-    {
+    if core.schedulers.are_parked() && !watchdog.dismissed.load(SeqCst) {
         thread::park();
     }
     watchdog.asleep.store(false, Relaxed);

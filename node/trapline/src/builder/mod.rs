@@ -235,7 +235,7 @@ impl NodeBuilder {
         self
     }
 
-    /// Sets how long a scheduler that has just sent to another node, and has nothing else to run,
+    /// Sets how long a node that has just sent to another node, and has nothing else to run,
     /// polls for the answer before it sleeps. That trades CPU time for latency, and it backs off by
     /// itself when answers take longer. The default is 100 µs, and zero turns it off.
     pub fn busy_wait(mut self, duration: Duration) -> Self {
