@@ -268,10 +268,11 @@ impl<'h> Alloc<'h> {
 
     /// Brings a term onto the heap. It is copied only if it has a clone.
     #[inline]
-    pub fn adopt(&mut self, mut term: Term) -> TermRef<'h> {
-        term.unshare();
-        let (root, fragment) = term.into_shared_parts();
-        fragment.into_iter().for_each(|fragment| self.0.take_over(fragment));
+    pub fn adopt(&mut self, term: Term) -> TermRef<'h> {
+        let (root, fragment) = term.into_own_parts();
+        if let Some(fragment) = fragment {
+            self.0.take_over(fragment);
+        }
         // SAFETY: the heap now keeps the root's fragment until its next collection.
         unsafe { TermRef::from_word(root) }
     }
@@ -288,7 +289,7 @@ impl<'h> Alloc<'h> {
     pub fn adopt_draft(&mut self, draft: Draft<'h>) -> TermRef<'h> {
         let (root, fragment) = draft.into_parts();
         if !root.is_immediate() && fragment.words() > 0 {
-            self.0.take_over(Arc::new(fragment));
+            self.0.take_over(fragment);
         }
         // SAFETY: the root is valid while `'h` and the fragment last, and the heap now keeps that.
         unsafe { TermRef::from_word(root) }

@@ -125,6 +125,16 @@ impl Fragment {
         self.binary_bytes = self.binary_bytes.saturating_add(other.binary_bytes);
     }
 
+    /// Hands over all that keeps its terms alive.
+    #[inline(always)]
+    pub(super) fn dissolve(self, chunks: &mut Vec<Vec<Word>>, buffers: &mut Vec<Arc<Buffer>>) {
+        chunks.push(self.open);
+        if !self.closed.is_empty() || !self.binaries.is_empty() {
+            chunks.extend(self.closed);
+            buffers.extend(self.binaries);
+        }
+    }
+
     /// Copies a term here.
     pub(super) fn copy(&mut self, term: TermRef<'_>) -> Word {
         if term.word().is_immediate() {

@@ -52,8 +52,12 @@ impl Term {
         }
     }
 
-    pub(super) fn into_shared_parts(self) -> (Word, Option<Arc<Fragment>>) {
-        (self.root, self.fragment)
+    /// Gives up the root with its fragment, or those of a copy if the term has a clone.
+    #[inline(always)]
+    pub(super) fn into_own_parts(mut self) -> (Word, Option<Fragment>) {
+        self.unshare();
+        let unwrap = |fragment| Arc::into_inner(fragment).expect("it has just been unshared");
+        (self.root, self.fragment.map(unwrap))
     }
 
     /// Makes sure that no clone has this term's memory.

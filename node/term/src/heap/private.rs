@@ -54,9 +54,10 @@ pub struct Heap {
     end: usize,
     nursery: Space,
     overflow: Vec<Space>,
-    fragments: Vec<Arc<Fragment>>,
+    /// The memory of the fragments that were taken over.
+    chunks: Vec<Vec<Word>>,
     buffers: Vec<Arc<Buffer>>,
-    /// The words in `overflow` and `fragments`.
+    /// The words in `overflow` and `chunks`.
     extra_words: usize,
     old: Option<Box<Old>>,
 }
@@ -124,6 +125,7 @@ impl Heap {
     }
 
     /// Brings the next collection nearer, for memory that lies outside the nursery.
+    #[inline]
     fn charge(&mut self, words: usize, binary_bytes: usize) {
         if self.end == 0 {
             self.start_nursery(FIRST_NURSERY);
@@ -133,10 +135,10 @@ impl Heap {
         self.limit = self.limit.saturating_sub(weight * WORD);
     }
 
-    /// Nothing else may refer to the fragment, since a collection overwrites it.
-    pub(super) fn take_over(&mut self, fragment: Arc<Fragment>) {
+    #[inline(always)]
+    pub(super) fn take_over(&mut self, fragment: Fragment) {
         self.charge(fragment.words(), fragment.binary_bytes());
-        self.fragments.push(fragment);
+        fragment.dissolve(&mut self.chunks, &mut self.buffers);
     }
 
     pub(super) fn keep(&mut self, buffer: Arc<Buffer>, bytes: usize) {
@@ -225,10 +227,10 @@ impl Heap {
             old.limit = 2 * moved + root_count + size;
         }
         (self.overflow, self.extra_words) = (Vec::new(), 0);
-        self.fragments.clear();
+        self.chunks.clear();
         self.buffers.clear();
         if sweep == Sweep::Tight {
-            (self.fragments, self.buffers) = (Vec::new(), Vec::new());
+            (self.chunks, self.buffers) = (Vec::new(), Vec::new());
         }
         self.start_nursery(size);
         moved + root_count
