@@ -288,6 +288,8 @@ pub(crate) enum Instruction {
     StartMatch { src: Reg, dst: Reg, fail: Label },
     /// Starts a match, and gets its position.
     StartMatchAt { src: Reg, dst: Reg, position: Reg, fail: Label },
+    /// `StartMatchAt`, and then `TakeSmall` of a byte, which goes to `short` if there is none.
+    StartWithByte { src: Reg, cursor: Reg, position: Reg, dst: Reg, fail: Label, short: Label },
     GetPosition { cursor: Reg, dst: Reg },
     SetPosition { cursor: Reg, position: Reg },
     /// Tests that `bits` are left, and then a multiple of `unit`, or nothing if that is 0.

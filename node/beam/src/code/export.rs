@@ -51,7 +51,16 @@ impl Exports {
 
     /// Where a function's code is, if it is loaded or native.
     pub(crate) fn code(&self, name: Mfa) -> Option<Label> {
-        let code = self.0.get(&name).map_or_else(|| bare(name), |export| export.code());
+        self.code_again(&mut None, name)
+    }
+
+    /// The same, where `last` is the entry that the caller has found before, and may well want again.
+    #[inline]
+    pub(crate) fn code_again(&self, last: &mut Option<Arc<Export>>, name: Mfa) -> Option<Label> {
+        if last.as_ref().is_none_or(|export| export.name != name) {
+            *last = self.0.get(&name).as_deref().cloned();
+        }
+        let code = last.as_ref().map_or_else(|| bare(name), |export| export.code());
         (code != Label::NONE).then_some(code)
     }
 

@@ -25,7 +25,7 @@ pub(super) fn export<'h>(cx: &mut Context<'h>, f: Frame<'h>, export: &Export) ->
 }
 
 fn named<'h>(cx: &mut Context<'h>, f: Frame<'h>, name: Mfa) -> Target {
-    let code = cx.state.beam.code.exports.code(name);
+    let code = cx.state.beam.code.exports.code_again(&mut cx.state.callee, name);
     code.map_or_else(|| resolve(cx, f, name), |code| (code, name.arity))
 }
 

@@ -1,5 +1,7 @@
 //! Matching bitstrings. A step that fails leaves the cursor where it was.
 
+use std::hint::cold_path;
+
 use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
 use trapline_term::heap::{Bits, Raw};
 use trapline_term::{TermRef, atom, atoms};
@@ -129,11 +131,23 @@ pub(super) fn start<'h>(cx: &mut Context<'h>, term: TermRef<'h>, fail: Label) ->
 
 #[inline(always)]
 pub(super) fn ensure(f: Frame<'_>, cursor: Reg, bits: u64, unit: u16) -> bool {
-    Rest::of(f, cursor).len.checked_sub(bits).is_some_and(|rest| match unit {
-        1 => true,
-        8 => rest.is_multiple_of(8),
-        _ => rest.is_multiple_of(unit.into()),
-    })
+    let (unit, mask) = (u64::from(unit), u64::from(unit).wrapping_sub(1));
+    // Nearly every unit is a power of two or zero, and then needs no division.
+    let fits =
+        |rest: u64| if unit & mask == 0 { rest & mask == 0 } else { rest.is_multiple_of(unit) };
+    Rest::of(f, cursor).len.checked_sub(bits).is_some_and(fits)
+}
+
+#[inline(always)]
+pub(super) fn take_byte<'h>(f: Frame<'h>, cursor: Reg) -> Option<TermRef<'h>> {
+    let Rest { bytes, start, len, .. } = Rest::of(f, cursor);
+    if len < 8 || start % 8 != 0 {
+        cold_path();
+        return take_small(f, cursor, 8);
+    }
+    let byte = bytes[(start / 8) as usize];
+    f.seek(cursor, start + 8);
+    Some(byte.into())
 }
 
 #[inline(always)]

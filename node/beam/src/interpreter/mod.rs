@@ -418,6 +418,15 @@ pub(crate) fn run<'h>(
                 });
                 store!(started, position, fail);
             }
+            StartWithByte { src, cursor, position, dst, fail, ref short } => {
+                let started = matching::start(cx, f.get(src), fail);
+                let has_started = started.is_ok();
+                store!(started, cursor, fail);
+                if has_started {
+                    f.set(position, f.element(cursor, 1));
+                    store!(matching::take_byte(f, cursor).ok_or(None), dst, *short);
+                }
+            }
             GetPosition { cursor, dst } => f.set(dst, f.element(cursor, 1)),
             SetPosition { cursor, position } => f.seek(cursor, f.get(position).word_value() >> 4),
             Ensure { cursor, bits, unit, fail } => {

@@ -31,6 +31,7 @@ use self::receive::Receive;
 pub(crate) use self::stack::Stack;
 pub(crate) use self::start::{Entry, apply, spawnable};
 use crate::Beam;
+use crate::code::Export;
 use crate::instruction::Label;
 use crate::interpreter::{self, Registers, Stop};
 use crate::native::{self, Context, Fault, Native};
@@ -53,6 +54,8 @@ pub(crate) struct State {
     pub(crate) traits: Traits,
     pub(crate) receive: Receive,
     pub(crate) contact: Contact,
+    /// The function that was last called by name.
+    pub(crate) callee: Option<Arc<Export>>,
     /// A map, or `[]`.
     dictionary: Slot,
     /// How many there have been since the last that was asked for.
@@ -155,6 +158,7 @@ impl Machine {
                         self.stack.drop_frames();
                     }
                     self.collect(Sweep::Tight, 0);
+                    self.state.receive.pointer = SavePointer::default();
                     self.is_hibernating = true;
                 }
                 Stop::Finish => return Poll::Ready(Pause::Returned),
@@ -307,7 +311,7 @@ fn raise<'h>(
 ) -> Option<Pause> {
     let Exception { class, mut reason, .. } = *exception;
     let mut raw = trace::raw(cx, &exception, *pc, stack);
-    cx.state.receive.pointer = SavePointer::default();
+    cx.state.receive.pointer.reset();
     if std::mem::take(&mut cx.state.receive.is_peeking) {
         // They may point into the message, which stays in the mailbox.
         [reason, raw] = [reason, raw].map(|term| cx.heap.adopt(term.to_term()));

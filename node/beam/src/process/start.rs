@@ -58,6 +58,7 @@ impl Machine {
             traits,
             receive: Receive::default(),
             contact: Default::default(),
+            callee: None,
             dictionary: Slot::NIL,
             collections: 0,
         };

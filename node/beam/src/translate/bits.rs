@@ -92,10 +92,13 @@ impl Translator<'_> {
             (bs_match, [fail, cursor, List(commands)]) => {
                 let (cursor, fail, mut rest) =
                     (self.register(cursor)?, self.fail(fail)?, &commands[..]);
+                let mut all = Vec::new();
                 while !rest.is_empty() {
-                    let instruction = self.command(cursor, fail, &mut rest)?;
-                    self.emit(instruction);
+                    let next = self.command(cursor, fail, &mut rest)?;
+                    all.pop_if(|last| is_implied(last, &next));
+                    all.push(next);
                 }
+                all.into_iter().for_each(|instruction| self.emit(instruction));
                 return Ok(Translated::Done);
             }
 
@@ -213,5 +216,16 @@ impl Translator<'_> {
         let bytes = bytes.ok_or_else(|| malformed("a string is not in the table"))?;
         let bits = Heap::default().alloc().bits(bytes, len).to_term();
         Ok(self.constant(bits))
+    }
+}
+
+/// Whether `first` only tests for the bits that `second` takes, which tests for them itself.
+fn is_implied(first: &Instruction, second: &Instruction) -> bool {
+    match (first, second) {
+        (
+            &Ensure { bits: needed, unit: 1, .. },
+            TakeSmall { bits, .. } | MatchSmall { bits, .. },
+        ) => needed == u64::from(*bits),
+        _ => false,
     }
 }

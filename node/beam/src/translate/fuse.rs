@@ -61,17 +61,10 @@ fn fused(first: &Instruction, second: &Instruction) -> Option<Instruction> {
         {
             StartMatchAt { src, dst, position, fail }
         }
-        (&Ensure { cursor: a, bits: b, unit: 1, fail }, &TakeSmall { cursor, bits, dst, .. })
-            if a == cursor && b == u64::from(bits) =>
-        {
-            TakeSmall { cursor, bits, dst, fail }
-        }
         (
-            &Ensure { cursor: a, bits: b, unit: 1, fail: c },
-            &MatchSmall { cursor, bits, value, fail },
-        ) if a == cursor && b == u64::from(bits) && c == fail => {
-            MatchSmall { cursor, bits, value, fail }
-        }
+            &StartMatchAt { src, dst: a, position, fail },
+            &TakeSmall { cursor, bits: 8, dst, fail: short },
+        ) if a == cursor => StartWithByte { src, cursor, position, dst, fail, short },
         _ => return None,
     })
 }

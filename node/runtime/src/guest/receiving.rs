@@ -1,32 +1,32 @@
 //! A selective receive in the steps that bytecode takes: look, skip, remove and wait.
 
 use std::fmt;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use tokio::task::coop::unconstrained;
+use tokio::time::{Instant, Sleep, sleep_until};
 use trapline_term::heap::{Slot, unshare};
 use trapline_term::{Term, TermRef};
 
 use super::Guest;
-use crate::deadline::Deadline;
 use crate::mailbox::form;
 use crate::mailbox::inbox::{Fetched, Sleeper};
 use crate::mailbox::list::{Message, Queue};
 use crate::process::Wait;
 use crate::scheduler::{reductions, slice};
 
-/// How far a receive has come, and its timer.
+/// How far a receive has come, and its timeout.
+#[derive(Default)]
 pub struct SavePointer {
     /// The number of the first message not skipped.
     from: u64,
-    deadline: Deadline,
+    deadline: Option<Instant>,
     has_waited: bool,
-}
-
-impl Default for SavePointer {
-    fn default() -> Self {
-        Self { from: 0, deadline: Deadline::Never, has_waited: false }
-    }
+    /// It outlasts its receive, and serves the next ones for as long as it fires before their
+    /// deadlines. So a process that makes call after call sets one timer in seconds.
+    timer: Option<Pin<Box<Sleep>>>,
 }
 
 impl SavePointer {
@@ -36,18 +36,16 @@ impl SavePointer {
         self.from = number;
     }
 
-    /// Ends a receive: back to the front, with no timer.
+    /// Ends a receive: back to the front, with no timeout.
     #[inline]
     pub fn reset(&mut self) {
-        *self = Self::default();
+        (self.from, self.deadline, self.has_waited) = (0, None, false);
     }
 
     /// Gives this receive a timeout, unless it has one.
     #[inline]
     pub fn limit_to(&mut self, timeout: Duration) {
-        if matches!(self.deadline, Deadline::Never) {
-            self.deadline = Deadline::After(timeout);
-        }
+        self.deadline = self.deadline.or_else(|| Instant::now().checked_add(timeout));
     }
 
     /// Whether this receive has [polled its timeout](Self::poll_timeout) before.
@@ -57,15 +55,33 @@ impl SavePointer {
     }
 
     /// Is ready if the timeout has expired. Otherwise the process is woken by that, or by a message
-    /// if its last [look](Guest::peek) found none.
+    /// if its last [look](Guest::peek) found none. `cx` must wake the same each time.
     #[inline]
     pub fn poll_timeout(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         self.has_waited = true;
-        let expired = self.deadline.poll(cx);
+        let expired = match self.deadline {
+            Some(deadline) => self.poll_timer(cx, deadline),
+            None => {
+                self.timer = None;
+                Poll::Pending
+            }
+        };
         if expired.is_pending() {
             slice::note(Wait::MESSAGE);
         }
         expired
+    }
+
+    fn poll_timer(&mut self, cx: &mut Context<'_>, deadline: Instant) -> Poll<()> {
+        let timer = match &mut self.timer {
+            Some(timer) if timer.deadline() <= deadline && !timer.is_elapsed() => {
+                return Poll::Pending;
+            }
+            Some(timer) if timer.deadline() == deadline => timer,
+            timer => timer.insert(Box::pin(sleep_until(deadline))),
+        };
+        // A poll that tokio's budget has cut short would leave the timer without a waker.
+        pin!(unconstrained(timer)).poll(cx)
     }
 }
 

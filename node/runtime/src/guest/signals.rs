@@ -28,6 +28,13 @@ impl Contact {
         }
         self.0.as_ref()
     }
+
+    /// The process that made `alias`, and its serial.
+    #[inline]
+    fn maker_of(&mut self, core: &Core, alias: Ref) -> Option<(&Arc<Pcb>, u64)> {
+        let (maker, serial) = core.open_reference(alias)?;
+        Some((self.find(core, Target::Pid(core.pid(maker)))?, serial))
+    }
 }
 
 impl fmt::Debug for Contact {
@@ -48,10 +55,13 @@ impl Guest {
     ) -> Result<(), SendFailure> {
         let core = self.pcb.core();
         match core.locate(to) {
-            Place::Here(Target::Alias(alias)) => match core.send_to_alias(alias, message, false) {
-                Ok(()) => return Ok(()),
-                Err(returned) => message = returned,
-            },
+            Place::Here(Target::Alias(alias)) => {
+                let Some((owner, serial)) = contact.maker_of(core, alias) else { return Ok(()) };
+                let Err(returned) = owner.take_by_alias(serial, message, false) else {
+                    return Ok(());
+                };
+                message = returned;
+            }
             Place::Here(target) => {
                 let receiver = contact.find(core, target).ok_or(SendFailure::NoProcess)?;
                 if receiver.held.is_gated() {
@@ -71,7 +81,9 @@ impl Guest {
     pub fn send_with_priority(&self, alias: Ref, message: Term) -> Result<(), Term> {
         let core = self.pcb.core();
         match core.locate(Dest::Alias(alias)) {
-            Place::Here(_) => core.send_to_alias(alias, message, true),
+            Place::Here(_) => core
+                .maker_of(alias)
+                .map_or(Ok(()), |(owner, serial)| owner.take_by_alias(serial, message, true)),
             Place::On(..) => Err(message),
         }
     }

@@ -43,6 +43,31 @@ impl Pcb {
         let (owner, serial) = self.core().open_reference(reference)?;
         (owner == self.id).then_some(serial)
     }
+
+    /// Takes or drops a term for the alias `serial`, or gives it back if it must be encoded. It is
+    /// queued under the lock, so none comes after the alias has ended.
+    #[inline]
+    pub(crate) fn take_by_alias(
+        self: &Arc<Self>,
+        serial: u64,
+        message: Term,
+        asks_priority: bool,
+    ) -> Result<(), Term> {
+        let Some(mut ties) = self.ties() else { return Ok(()) };
+        if !self.takes::<Term>()
+            || self.core().settings.force_wire
+            || ties.get().call(serial).is_some()
+        {
+            return Err(message);
+        }
+        let has_priority = asks_priority && ties.get().is_priority_alias(serial);
+        let Some(passage) = ties.get().let_through(serial) else { return Ok(()) };
+        let pushed = self.push_as(&mut ties, form::moved(message), has_priority);
+        drop(ties);
+        passage.conclude(self, serial);
+        let _ = self.follow_up(pushed);
+        Ok(())
+    }
 }
 
 impl Core {
@@ -75,29 +100,6 @@ impl Core {
         drop(ties);
         passage.conclude(&owner, serial);
         Some(Recipient::Mailbox(owner))
-    }
-
-    /// Delivers or drops a term, or gives it back if its receiver needs it encoded. It is queued
-    /// under the lock, so none comes after the alias has ended.
-    #[inline]
-    pub(crate) fn send_to_alias(
-        &self,
-        alias: Ref,
-        message: Term,
-        asks_priority: bool,
-    ) -> Result<(), Term> {
-        let Some((owner, serial)) = self.maker_of(alias) else { return Ok(()) };
-        let Some(mut ties) = owner.ties() else { return Ok(()) };
-        if !owner.takes::<Term>() || self.settings.force_wire || ties.get().call(serial).is_some() {
-            return Err(message);
-        }
-        let has_priority = asks_priority && ties.get().is_priority_alias(serial);
-        let Some(passage) = ties.get().let_through(serial) else { return Ok(()) };
-        let pushed = owner.push_as(&mut ties, form::moved(message), has_priority);
-        drop(ties);
-        passage.conclude(&owner, serial);
-        let _ = owner.follow_up(pushed);
-        Ok(())
     }
 }
 

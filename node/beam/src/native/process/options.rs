@@ -2,6 +2,7 @@
 
 use trapline_runtime::Priority;
 use trapline_runtime::internal::{MonitorOptions, Unalias, reductions};
+use trapline_term::heap::Raw;
 use trapline_term::{Term, TermRef};
 
 use crate::native::FromTerm;
@@ -34,7 +35,7 @@ pub(crate) enum BadOptions {
     Badopt(Box<SpawnOptions>),
 }
 
-#[inline]
+#[inline(always)]
 fn named(option: TermRef<'_>) -> Option<Named<'_>> {
     match option.as_tuple() {
         Some(&[name, value]) => Some((name.as_atom()?.as_str(), Some(value))),
@@ -48,10 +49,13 @@ pub(super) fn each<'h>(
     list: TermRef<'h>,
     mut take: impl FnMut(Named<'h>) -> Option<()>,
 ) -> Option<()> {
-    list.as_list()?.enumerate().try_for_each(|(index, option)| {
-        reductions::spend(usize::from(index % 16 == 15));
-        take(named(option)?)
-    })
+    let (mut rest, mut count) = (list, 0);
+    while let Some(&[option, tail]) = rest.as_cell() {
+        take(named(option)?)?;
+        (rest, count) = (tail, count + 1);
+    }
+    reductions::spend(count / 16);
+    rest.is_nil().then_some(())
 }
 
 impl<'h> FromTerm<'h> for HasPriority {
