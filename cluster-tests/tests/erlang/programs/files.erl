@@ -21,6 +21,7 @@ whole() ->
     show([file:write_file("a", ["one\r\n", <<"two\n">>, $3]), file:read_file(<<"a">>)]),
     show([file:write_file("a", "!", [append]), file:read_file([a]), file:copy("a", "b")]),
     show([file:read_file(Name) || Name <- ["none", ".", "a/b", [0], 1, lists:duplicate(9999, $a)]]),
+    show([prim_file:read_file(Name) || Name <- [$a, [$a | $b]]]),
     show([file:write_file("c", [atom]), file:open("a", [write, exclusive]), file:open(".", [])]).
 
 opened(Modes) ->
@@ -78,6 +79,11 @@ system() ->
     show([os:putenv("GREETING", "hi"), os:getenv("GREETING"), os:cmd("echo $GREETING >&2")]),
     show([lists:keyfind("GREETING", 1, os:env()), os:unsetenv("GREETING"), os:getenv("GREETING", no)]),
     show([os:type(), os:find_executable("sh"), os:find_executable("no such program")]),
+    show([command("echo a; exit 3", #{}), command("echo a; kill -9 $$", #{})]),
+    show(command("echo abcdef; exit 3", #{max_size => 2})),
     show([init:get_argument(unknown), list_to_integer(os:getpid()) > 0]).
+
+command(Line, Options) ->
+    try os:cmd(Line, Options#{exception_on_failure => true}) catch error:Why -> Why end.
 
 show(Term) -> io:format("~w~n", [Term]).

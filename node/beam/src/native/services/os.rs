@@ -5,8 +5,10 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
+use std::thread;
 
 use parking_lot::RwLock;
 use trapline_builtins::unicode::{Encoding, characters_to_binary};
@@ -28,6 +30,9 @@ natives! { "os":
     "unsetenv" / 1 => plain unset,
 }
 
+/// A shell reports a command that a signal has ended as this plus the signal's number.
+const SIGNALLED: i32 = 128;
+
 struct Environment(RwLock<BTreeMap<String, String>>);
 
 impl Default for Environment {
@@ -45,16 +50,15 @@ fn environment(cx: &Context<'_>) -> Arc<Environment> {
 /// A string without a NUL.
 struct Value(String);
 
-/// A variable's name, which has no `=` either.
+/// A variable's name, which has no `=` either, unless it starts with one.
 struct Variable(String);
 
 impl<'h> FromTerm<'h> for Value {
     fn from_term(term: TermRef<'h>) -> Option<Self> {
         let character = |item| u32::from_term(item).and_then(char::from_u32).filter(|&c| c != '\0');
-        let mut items = term.as_list()?;
-        let text: String = items.by_ref().map(character).collect::<Option<_>>()?;
+        let text: String = term.as_list()?.map(character).collect::<Option<_>>()?;
         reductions::spend(text.len() / 16);
-        (items.rest() == TermRef::nil()).then_some(Self(text))
+        Some(Self(text))
     }
 }
 
@@ -125,16 +129,27 @@ async fn run<'h>(cx: &mut Context<'h>, line: TermRef<'h>, limit: u64) -> Result<
         }
     };
     let ended = blocking(move || -> io::Result<_> {
-        let (reader, writer) = io::pipe()?;
-        let mut child = shell.stdout(writer.try_clone()?).stderr(writer).spawn()?;
-        // It holds the pipe open.
-        drop(shell);
-        let mut bytes = Vec::new();
-        let read = reader.take(limit).read_to_end(&mut bytes);
-        let status = child.wait()?.code().unwrap_or(0);
-        read?;
+        let (bytes, status) = output_of(shell, limit)?;
         let latin1 = || Term::list(bytes.iter().map(|&byte| byte.into()));
         Ok((str::from_utf8(&bytes).map_or_else(|_| latin1(), Term::charlist), status))
     });
     ended.await.map_err(|error| posix(&error).into())
+}
+
+/// As in OTP, a command that reaches the limit is not waited for, and counts as a success.
+fn output_of(mut shell: Command, limit: u64) -> io::Result<(Vec<u8>, i32)> {
+    let (reader, writer) = io::pipe()?;
+    let mut child = shell.stdout(writer.try_clone()?).stderr(writer).spawn()?;
+    // It holds the pipe open.
+    drop(shell);
+    let mut bytes = Vec::new();
+    let read = reader.take(limit).read_to_end(&mut bytes);
+    if bytes.len() as u64 == limit {
+        // Unless something waits for it, it stays a zombie.
+        thread::Builder::new().name("trapline-cmd".into()).spawn(move || child.wait())?;
+        return Ok((bytes, 0));
+    }
+    let status = child.wait()?;
+    read?;
+    Ok((bytes, status.signal().map(|signal| SIGNALLED + signal).or(status.code()).unwrap_or(0)))
 }
