@@ -44,12 +44,16 @@ is_left_out(Function, [Term, Options]) when
 %% It returns a checksum that no data has, if it is given no more data.
 is_left_out(adler32, [Sum, _]) when is_integer(Sum) ->
     Sum band 16#FFFF >= 65521 orelse Sum bsr 16 band 16#FFFF >= 65521;
-%% In UTF-16 and UTF-32, it doesn't check that what follows a bad character is chardata.
-is_left_out(Function, [Data, From | _]) when
-    Function =:= characters_to_binary orelse Function =:= characters_to_list,
-    From =:= utf16 orelse From =:= utf32 orelse is_tuple(From)
+%% It doesn't check that what follows a huge integer is chardata. In UTF-16 and UTF-32, that goes
+%% for any bad character.
+is_left_out(Function, [Data | Encodings]) when
+    Function =:= characters_to_binary orelse Function =:= characters_to_list
 ->
-    outcomes:of_calls(unicode, characters_to_list, [[Data, latin1]]) =:= [{error, badarg}];
+    From = hd(Encodings ++ [unicode]),
+    IsWide = From =:= utf16 orelse From =:= utf32 orelse is_tuple(From),
+    Tame = without_huge_integers(Data),
+    (IsWide orelse Tame =/= Data) andalso
+        outcomes:of_calls(unicode, characters_to_list, [[Tame, latin1]]) =:= [{error, badarg}];
 %% It takes two signs if many digits follow.
 is_left_out(binary_to_integer, [<<"+-", Digits/binary>> | _]) ->
     byte_size(Digits) > 9;
@@ -65,18 +69,25 @@ is_left_out(cmp_term, [A, B]) ->
     holds(A, [<<116, 0:24>>]) andalso holds(B, [<<116, 0:24>>]);
 %% In a global or a Unicode search, it mixes two options `capture', may not check their type, and
 %% checks the arguments in another order. It also refuses a pattern that overrides `newline' then.
+%% In any search, it checks the type of only the last `capture'.
 is_left_out(run, [Subject, Pattern, Options]) when length(Options) > 0 ->
     Captures = [tuple_to_list(Option) || Option <- Options, element(1, Option) =:= capture],
     Types = [Type || [_, _ | Type] <- Captures],
-    IsUsual = lists:member(Types, [[], [[]], [[index]], [[list]], [[binary]]]),
+    HasBadType = lists:any(fun(Type) -> not lists:member(Type, [[], [index], [list], [binary]]) end, Types),
+    IsUsual = length(Types) =< 1 andalso not HasBadType,
     Overrides = holds(Pattern, [<<"(*CRLF)">>]) andalso lists:keymember(newline, 1, Options),
     Reports = lists:member(report_errors, Options),
-    holds({Pattern, Options}, [<<"global">>, <<"unicode">>] ++ [<<"report">> || not IsUsual]) andalso
-        (Overrides orelse not IsUsual orelse (Reports andalso not is_text(Subject)));
+    (HasBadType andalso length(Types) > 1) orelse
+        (holds({Pattern, Options}, [<<"global">>, <<"unicode">>] ++ [<<"report">> || not IsUsual]) andalso
+            (Overrides orelse not IsUsual orelse (Reports andalso not is_text(Subject))));
 is_left_out(_, _) ->
     false.
 
 holds(Term, Texts) -> binary:match(term_to_binary(Term), Texts) =/= nomatch.
+
+without_huge_integers([Head | Tail]) -> [without_huge_integers(Head) | without_huge_integers(Tail)];
+without_huge_integers(Integer) when is_integer(Integer), abs(Integer) >= 1 bsl 59 -> 16#110000;
+without_huge_integers(Other) -> Other.
 
 is_text(Term) -> is_binary(Term) orelse io_lib:char_list(Term).
 
