@@ -3,18 +3,16 @@
 //! There is no code server. Each change runs as a task of its own, so that it is carried through
 //! even if the process that asked for it is killed, as a purge may do.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tokio::sync::oneshot;
 use trapline_runtime::{Node, blocking, internal};
-use trapline_term::heap::Heap;
 use trapline_term::{Atom, Binary, Pid, Term, atom};
 
 use super::{Module, Purge, Turn};
 use crate::Beam;
 use crate::error::{LoadError, Result};
-use crate::native::{Chars, IntoTerm};
 
 /// Changes a node's code for someone.
 #[derive(Clone)]
@@ -44,7 +42,6 @@ pub(crate) type Failures = Vec<(usize, LoadError)>;
 struct Prepared {
     beam: Arc<Beam>,
     module: Option<Module>,
-    is_kept: bool,
 }
 
 impl Loader {
@@ -206,9 +203,10 @@ impl Prepared {
     /// This reads files.
     fn new(beam: Arc<Beam>, source: Source) -> Result<Self> {
         let (wanted, file, bytes) = source.read(&beam)?;
-        let mut prepared = Self { beam, module: None, is_kept: false };
-        let module = prepared.beam.code.prepare(&bytes)?;
-        let found = prepared.module.insert(Module { file, ..module }).name;
+        let module =
+            beam.code.prepare(&bytes).inspect_err(|_| beam.code.exports.forget_unused())?;
+        let found = module.name;
+        let prepared = Self { beam, module: Some(Module { file, ..module }) };
         match wanted {
             Some(wanted) if wanted != found => Err(LoadError::WrongModule { wanted, found }),
             _ => Ok(prepared),
@@ -220,15 +218,14 @@ impl Prepared {
     }
 
     fn keep(mut self) -> &'static Module {
-        self.is_kept = true;
         self.module.take().expect("it is there until it is kept").keep()
     }
 }
 
 impl Drop for Prepared {
     fn drop(&mut self) {
-        if !self.is_kept {
-            self.module = None;
+        if let Some(module) = self.module.take() {
+            drop(module);
             self.beam.code.exports.forget_unused();
         }
     }
@@ -237,7 +234,7 @@ impl Drop for Prepared {
 impl Source {
     /// The bytes of a file that has been read elsewhere.
     pub(crate) fn given(file: &str, bytes: Binary) -> Self {
-        Self::Bytes { module: None, file: string(file.as_ref()), bytes }
+        Self::Bytes { module: None, file: Term::charlist(file), bytes }
     }
 
     /// The module that is wanted, what to call its file, and its bytes.
@@ -251,13 +248,12 @@ impl Source {
         };
         let file = match beam.code.path.is_preloaded(&path) {
             true => atom!("preloaded").into(),
-            false => string(&std::path::absolute(&path).unwrap_or_else(|_| path.clone())),
+            false => {
+                let absolute = std::path::absolute(&path);
+                Term::charlist(&absolute.as_ref().unwrap_or(&path).to_string_lossy())
+            }
         };
         let bytes = std::fs::read(&path).map_err(|error| LoadError::Unreadable(path, error))?;
         Ok((Some(name), file, bytes.into()))
     }
-}
-
-fn string(path: &Path) -> Term {
-    Chars(path.to_string_lossy()).into_term(&mut Heap::default().alloc()).to_term()
 }

@@ -39,7 +39,7 @@ pub(crate) struct Code {
     pub(crate) path: CodePath,
     modules: RwLock<HashMap<Atom, Versions>>,
     turns: Arc<Turns>,
-    /// What has been asked for, in place of the default.
+    /// The modules that `code` has made sticky or not. Of the others, OTP's basic ones are.
     stickiness: RwLock<HashMap<Atom, bool>>,
     /// The last version of each module whose `on_load` function has failed.
     declined: Mutex<HashMap<Atom, &'static Module>>,
@@ -83,11 +83,23 @@ impl Code {
         self.modules.read().contains_key(&name)
     }
 
+    /// Whether a module is loaded or on the code path. This looks at files.
     pub(crate) fn has_module(&self, name: &str) -> bool {
         // The natives' names are no atoms until the first look at them.
         native::modules().any(|module| module.as_str() == name)
             || Atom::existing(name).is_some_and(|name| self.versions(name).current.is_some())
             || self.path.find(name).is_some()
+    }
+
+    /// Whether a function is native or in a current version, even one that is [held].
+    pub(crate) fn has_function(
+        &self,
+        module: Atom,
+        function: Atom,
+        arity: impl TryInto<u8>,
+    ) -> bool {
+        let name = |arity| Mfa { module: self.bound_name(module), function, arity };
+        arity.try_into().is_ok_and(|arity| self.exports.code(name(arity)).is_some())
     }
 
     /// The code of a fun that has come from elsewhere, if its version of its module is here.
@@ -120,7 +132,7 @@ impl Code {
         self.stickiness.write().insert(name, is_sticky);
     }
 
-    /// Makes the current version of a module old, and `new` current. It takes the module's turn.
+    /// Makes the current version of a module old, and `new` current.
     fn replace(&self, turn: &Turn, new: Option<&'static Module>) {
         let mut modules = self.modules.write();
         let versions = modules.entry(turn.module).or_default();

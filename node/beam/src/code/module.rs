@@ -13,7 +13,7 @@ use super::Mfa;
 use crate::file::{Definition, FunEntry, Place};
 use crate::instruction::{Instruction, Label};
 
-/// Every module that has been current on any node of this OS process, by the address of its code.
+/// Every module that may have run on any node of this OS process, by the address of its code.
 static BY_ADDRESS: RwLock<BTreeMap<Label, &'static Module>> = RwLock::new(BTreeMap::new());
 
 pub(crate) struct Module {

@@ -5,7 +5,7 @@ use trapline_runtime::{self as runtime, blocking};
 use trapline_term::{Atom, Binary, atom, atom_from_peer};
 
 use super::path::HOW_TO_FIND_OTP;
-use super::{Failures, Loader, Mfa, Purge, Source};
+use super::{Failures, Loader, Purge, Source};
 use crate::error::LoadError;
 
 /// A name and a content.
@@ -67,10 +67,7 @@ impl Loader {
         }
         let (module, code) = (atom_from_peer(&module).ok()?, &self.beam.code);
         let loaded = self.ensure_loaded(module).await;
-        let has = |function, arity: usize| {
-            let name = |arity| Mfa { module: code.bound_name(module), function, arity };
-            arity.try_into().ok().and_then(|arity| code.exports.code(name(arity))).is_some()
-        };
+        let has = |function, arity: usize| code.has_function(module, function, arity);
         let known = Atom::existing(function);
         if known.is_some_and(|it| has(it, arity)) || has(atom!("$handle_undefined_function"), 2) {
             return None;
@@ -105,8 +102,6 @@ fn is_for_on_load((_, why): &(usize, LoadError)) -> bool {
 fn refusal(file: &str, why: LoadError) -> runtime::LoadError {
     let what = if file.is_empty() { "the module".to_owned() } else { format!("{file:?}") };
     let message = format!("cannot load {what}: {why}");
-    runtime::LoadError::new(
-        message,
-        if let LoadError::InUse(_, users) = why { users } else { Vec::new() },
-    )
+    let users = if let LoadError::InUse(_, users) = why { users } else { Vec::new() };
+    runtime::LoadError::new(message, users)
 }

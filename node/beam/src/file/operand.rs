@@ -92,13 +92,16 @@ impl Operand {
     }
 }
 
-/// Counts of words, floats and funs.
+/// The words that a list of counts of words, floats and funs comes to.
 fn allocation(code: &mut Reader<'_>) -> Result<u32> {
     (0..unsigned(code)?).try_fold(0_u32, |words, _| {
-        let size = [1, Heap::FLOAT_WORDS, Heap::FUN_WORDS].get(unsigned(code)? as usize).copied();
-        let more = unsigned(code)?.checked_mul(size.unwrap_or_default() as u32);
-        let sum = size.and(more).and_then(|more| words.checked_add(more));
-        sum.ok_or_else(|| malformed("an allocation is of an unknown kind, or too large"))
+        let (kind, count) = (unsigned(code)?, unsigned(code)?);
+        let sizes = [1, Heap::FLOAT_WORDS, Heap::FUN_WORDS];
+        let size = sizes
+            .get(kind as usize)
+            .ok_or_else(|| malformed(format!("an allocation is of the unknown kind {kind}")))?;
+        let sum = count.checked_mul(*size as u32).and_then(|more| words.checked_add(more));
+        sum.ok_or_else(|| malformed("an allocation is too large"))
     })
 }
 

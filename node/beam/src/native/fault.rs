@@ -1,9 +1,10 @@
 //! How a native fails.
 
 use trapline_builtins::guards;
+use trapline_term::heap::Draft;
 use trapline_term::{Atom, TermRef, atom, atoms};
 
-use super::{Context, Entries};
+use super::{Context, Entries, Items};
 use crate::process::Exception;
 
 pub(crate) enum Fault<'h> {
@@ -34,15 +35,15 @@ impl<'h> Fault<'h> {
             guards::Fault::Badarg => Self::Badarg,
             guards::Fault::Badarith => atom!("badarith").into(),
             guards::Fault::SystemLimit => Self::SYSTEM_LIMIT,
-            // A guard may be in the middle of room that was reserved, which this must not take.
             guards::Fault::Badmap => Self::tagged(cx, atom!("badmap"), args[args.len() - 1]),
             guards::Fault::Badkey => Self::tagged(cx, atom!("badkey"), args[0]),
         }
     }
 
-    /// The error `{Tag, Culprit}`.
+    /// The error `{Tag, Culprit}`. It is made as a draft, since a guard must not take the room that
+    /// instructions have reserved.
     pub(crate) fn tagged(cx: &mut Context<'h>, tag: Atom, culprit: TermRef<'h>) -> Self {
-        let mut draft = trapline_term::heap::Draft::from(TermRef::from(tag));
+        let mut draft = Draft::from(TermRef::from(tag));
         draft.push(culprit);
         draft.tuple(2);
         Self::Error(cx.heap.adopt_draft(draft))
@@ -74,7 +75,7 @@ pub(crate) fn blame<'h>(
     let info = explainer.map(|explainer| {
         (atom!("error_info"), Entries(cause.into_iter().chain([(atom!("module"), explainer)])))
     });
-    Exception::error(reason).under(cx.make([(module, function, args, super::Items(info))]))
+    Exception::error(reason).under(cx.make([(module, function, args, Items(info))]))
 }
 
 impl From<Atom> for Fault<'_> {

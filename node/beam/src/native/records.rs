@@ -80,8 +80,12 @@ fn create<'h>(
     let (mut fields, mut seen) = (Fields::new(), foldhash::HashSet::default());
     for item in given {
         let (field, value): (TermRef<'_>, _) = FromTerm::from_term(item).ok_or(Fault::Badarg)?;
-        let field = field.as_atom().ok_or_else(|| at_field(cx, BADFIELD, module, name, field))?;
-        seen.insert(field).then(|| fields.push((field, value))).ok_or(Fault::Badarg)?;
+        let field =
+            field.as_atom().ok_or_else(|| at_field(cx, atom!("badfield"), module, name, field))?;
+        if !seen.insert(field) {
+            return Err(Fault::Badarg);
+        }
+        fields.push((field, value));
     }
     Ok(cx.heap.record([module, name], is_exported.ok_or(Fault::Badarg)?, &fields))
 }
@@ -115,7 +119,7 @@ fn get_field<'h>(
     };
     let record = Record::from_term(term).filter(is_wanted).ok_or_else(|| bad_record(cx, term))?;
     let (module, name) = (record.module(), record.name());
-    get(field, record).ok_or_else(|| at_field(cx, BADFIELD, module, name, field.into()))
+    get(field, record).ok_or_else(|| at_field(cx, atom!("badfield"), module, name, field.into()))
 }
 
 /// `from` is the running module, if its own records count.
@@ -137,7 +141,7 @@ fn changed<'h>(
     let mut fields: Fields<'_> = record.fields().collect();
     for (key, value) in changes {
         let field = fields.iter_mut().find(|(field, _)| key == *field);
-        field.ok_or_else(|| at_field(cx, BADFIELD, module, name, key))?.1 = value;
+        field.ok_or_else(|| at_field(cx, atom!("badfield"), module, name, key))?.1 = value;
     }
     Ok(cx.heap.record([module, name], record.is_exported(), &fields))
 }
@@ -166,11 +170,11 @@ fn from_definition<'h>(
     for (field, default) in &definition.fields {
         let value = given.as_chunks().0.iter().find(|[key, _]| *key == *field);
         let value = value.map(|[_, value]| *value).or_else(|| Some(cx.make(default.clone()?)));
-        let missing = || at_field(cx, "novalue", module, name, (*field).into());
+        let missing = || at_field(cx, atom!("novalue"), module, name, (*field).into());
         fields.push((*field, value.ok_or_else(missing)?));
     }
     match given.iter().step_by(2).find(|key| fields.iter().all(|(field, _)| **key != *field)) {
-        Some(&unknown) => Err(at_field(cx, BADFIELD, module, name, unknown)),
+        Some(&unknown) => Err(at_field(cx, atom!("badfield"), module, name, unknown)),
         None => Ok(cx.heap.record([module, name], true, &fields)),
     }
 }
@@ -178,8 +182,6 @@ fn from_definition<'h>(
 fn definition(cx: &Context<'_>, module: Atom, name: Atom) -> Option<&'static Definition> {
     cx.state.beam.code.versions(module).current?.records.iter().find(|record| record.name == name)
 }
-
-const BADFIELD: &str = "badfield";
 
 fn bad_record<'h>(cx: &mut Context<'h>, culprit: TermRef<'h>) -> Fault<'h> {
     let mut reason = Draft::from(TermRef::from(atom!("badrecord")));
@@ -190,12 +192,12 @@ fn bad_record<'h>(cx: &mut Context<'h>, culprit: TermRef<'h>) -> Fault<'h> {
 /// The error `{Tag, {{Module, Name}, Field}}`.
 fn at_field<'h>(
     cx: &mut Context<'h>,
-    tag: &'static str,
+    tag: Atom,
     module: Atom,
     name: Atom,
     field: TermRef<'h>,
 ) -> Fault<'h> {
-    let mut reason = Draft::from(TermRef::from(trapline_term::atom_from_literal(tag)));
+    let mut reason = Draft::from(TermRef::from(tag));
     reason.push(module.into());
     reason.push(name.into());
     reason.tuple(2);

@@ -86,12 +86,6 @@ pub(crate) fn has_module(name: Atom) -> bool {
     REGISTRY.modules.contains(&name)
 }
 
-/// The code that applies the tuple `{Module, Function, Args}`.
-pub(crate) fn applier() -> Label {
-    // What is left of the resolver after its native.
-    resolver(3).offset(1)
-}
-
 /// The modules that have natives.
 pub(crate) fn modules() -> impl Iterator<Item = Atom> {
     REGISTRY.modules.iter().copied()
@@ -115,6 +109,12 @@ pub(crate) fn resolver(arity: u8) -> Label {
         })
     });
     Label::of(RESOLVERS[usize::from(arity) - 2].as_ptr())
+}
+
+/// The code that applies the tuple `{Module, Function, Args}`.
+pub(crate) fn applier() -> Label {
+    // What is left of the resolver after its native.
+    resolver(3).offset(1)
 }
 
 #[cfg(test)]

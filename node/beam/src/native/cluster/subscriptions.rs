@@ -69,13 +69,10 @@ fn from_list<'h>(cx: &mut Context<'h>, options: List<'h>) -> Parsed<'h> {
                 let Some(value) = node_type(value) else {
                     return refuse(cx, atom!("bad_option_value"), option);
                 };
-                if let Some(other) = subscription.node_type.replace(value).filter(|it| *it != value)
-                {
-                    return refuse(
-                        cx,
-                        atom!("option_value_mismatch"),
-                        [(key, value), (key, other)],
-                    );
+                let earlier = subscription.node_type.replace(value);
+                if let Some(other) = earlier.filter(|it| *it != value) {
+                    let both = [(key, value), (key, other)];
+                    return refuse(cx, atom!("option_value_mismatch"), both);
                 }
             }
             _ => unknown.push(option),

@@ -13,15 +13,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use trapline_runtime::blocking;
-use trapline_term::heap::{Alloc, Raw};
+use trapline_term::heap::Alloc;
 use trapline_term::view::List;
 use trapline_term::{Atom, TermRef, atoms};
 
+use super::services::flatten_name;
 use super::{Chars, Context, FromTerm, IntoTerm};
 use crate::code::{Code, Loader};
-
-/// No system has longer paths.
-const LONGEST_NAME: usize = 4096;
 
 impl Context<'_> {
     pub(crate) fn loader(&self) -> Loader {
@@ -43,21 +41,7 @@ struct Name(String);
 
 impl<'h> FromTerm<'h> for Name {
     fn from_term(term: TermRef<'h>) -> Option<Self> {
-        let (mut name, mut rest) = (String::new(), vec![term]);
-        // Each character takes a cell and itself.
-        for _ in 0..4 * LONGEST_NAME {
-            let Some(part) = rest.pop() else { return Some(Self(name)) };
-            match (part.as_cell(), part.as_atom()) {
-                (Some(&[head, tail]), _) => rest.extend([tail, head]),
-                (_, Some(atom)) => name.push_str(atom.as_str()),
-                _ if part.is_nil() => {}
-                _ if part.is_simple() && term.as_cell().is_some() => {
-                    name.push(char::from_u32(u32::from_term(part)?)?);
-                }
-                _ => return None,
-            }
-        }
-        None
+        flatten_name(term).ok().map(Self)
     }
 }
 

@@ -33,19 +33,13 @@ fn current<'h>(cx: &Context<'h>, name: Atom) -> Result<'h, Option<&'static Modul
     }
 }
 
-fn has_code(cx: &Context<'_>, module: Atom, function: Atom, arity: i64) -> bool {
-    let module = cx.state.beam.code.bound_name(module);
-    let code = |arity| cx.state.beam.code.exports.code(Mfa { module, function, arity });
-    arity.try_into().ok().and_then(code).is_some()
-}
-
 fn is_exported_now<'h>(
     cx: &mut Context<'h>,
     module: Atom,
     function: Atom,
     arity: i64,
 ) -> Result<'h, bool> {
-    if has_code(cx, module, function, arity) {
+    if cx.state.beam.code.has_function(module, function, arity) {
         return Ok(true);
     }
     Ok(current(cx, module)?.is_none() && is_process_function(module, function, arity))
@@ -53,7 +47,7 @@ fn is_exported_now<'h>(
 
 async fn is_exported(cx: &mut Context<'_>, module: Atom, function: Atom, arity: i64) -> bool {
     let is_loaded = cx.loader().ensure_loaded(module).await.is_ok();
-    is_loaded && has_code(cx, module, function, arity)
+    is_loaded && cx.state.beam.code.has_function(module, function, arity)
         || is_process_function(module, function, arity)
 }
 

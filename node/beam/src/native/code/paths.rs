@@ -83,22 +83,22 @@ async fn get<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
 
 async fn set<'h>(cx: &mut Context<'h>, folders: List<'h>) -> Option<TermRef<'h>> {
     let new: Vec<_> = each(folders)?.iter().map(Name::path).collect();
-    let set = with_files(cx, |code| {
-        new.iter().try_for_each(|folder| existing(folder))?;
+    let result = with_files(cx, |code| {
+        new.iter().try_for_each(|folder| must_exist(folder))?;
         code.path.change(|folders| *folders = new);
         Ok::<_, Atom>(true)
-    });
-    let result = set.await;
+    })
+    .await;
     Some(or_error(cx, result))
 }
 
-fn existing(folder: &Path) -> Result<(), Atom> {
+fn must_exist(folder: &Path) -> Result<(), Atom> {
     if folder.is_dir() { Ok(()) } else { Err(atom!("bad_directory")) }
 }
 
 /// A folder that is on the path already moves to the front, but not to the back.
 fn add(path: &CodePath, folder: PathBuf, is_first: bool) -> Result<bool, Atom> {
-    existing(&folder)?;
+    must_exist(&folder)?;
     path.change(|folders| {
         if is_first {
             folders.retain(|other| *other != folder);
@@ -149,18 +149,18 @@ async fn delete_all<'h>(cx: &mut Context<'h>, names: List<'h>) -> Option<()> {
 }
 
 async fn replace<'h>(cx: &mut Context<'h>, application: Name, folder: Name) -> TermRef<'h> {
-    let replaced = with_files(cx, move |code| {
-        let (folder, is_its) =
-            (folder.path(), |it: &Path| application_of(it) == Some(&application.0));
+    let result = with_files(cx, move |code| {
+        let folder = folder.path();
+        let is_its = |it: &Path| application_of(it) == Some(&application.0);
         is_its(&folder).then_some(()).ok_or(atom!("bad_name"))?;
-        existing(&folder)?;
+        must_exist(&folder)?;
         code.path.change(|folders| match folders.iter_mut().find(|it| is_its(it)) {
             Some(old) => *old = folder,
             None => folders.push(folder),
         });
         Ok::<_, Atom>(true)
-    });
-    let result = replaced.await;
+    })
+    .await;
     or_error(cx, result)
 }
 
@@ -213,8 +213,8 @@ async fn object_code<'h>(cx: &mut Context<'h>, name: Atom) -> TermRef<'h> {
     let found = with_files(cx, move |code| {
         let file = std::path::absolute(code.path.find(name.as_str())?).ok()?;
         Some((name, Binary::from(std::fs::read(&file).ok()?), Shown(file)))
-    });
-    let found = found.await;
+    })
+    .await;
     or(cx, found, atoms::ERROR)
 }
 

@@ -1,7 +1,7 @@
 //! Old versions: making them, finding who runs them, and purging them.
 
 use trapline_term::view::List;
-use trapline_term::{Atom, Pid, Term, TermRef, atom, atoms};
+use trapline_term::{Atom, Pid, TermRef, atom, atoms};
 
 use super::paths::modules_in;
 use super::{Name, each, with_files};
@@ -55,8 +55,8 @@ async fn runs_old_with<'h>(
     }
     let answer = Atom::from(runs_old(cx, pid, module).await?);
     let Some(request) = request else { return Some(answer) };
-    let message: Term = cx.make((atom!("check_process_code"), request, answer)).to_term();
-    cx.guest.addr().send(message).await;
+    let message = cx.make((atom!("check_process_code"), request, answer));
+    cx.guest.tell_self(message.to_term());
     Some(atom!("async"))
 }
 

@@ -63,7 +63,7 @@ fn decode(bytes: &[u8], encoding: Atom) -> Result<'static, Cow<'_, str>> {
     }
 }
 
-/// As for `decode`.
+/// Like [`decode`], this refuses text that is too long before it looks at the end.
 fn text_of(list: TermRef<'_>) -> Result<'static, String> {
     let View::List(mut items) = list.view() else { return Err(Fault::Badarg) };
     let character = |item: TermRef<'_>| char::from_u32(item.as_int()?.try_into().ok()?);

@@ -170,6 +170,7 @@ struct Reader {
 }
 
 impl Reader {
+    /// Whether `byte` can come next in a float.
     fn take(&mut self, byte: u8) -> bool {
         use Part::*;
         self.part = match (self.part, byte) {
@@ -217,7 +218,6 @@ async fn from_start_of_list<'h>(
     cx: &mut Context<'h>,
     list: TermRef<'h>,
 ) -> (TermRef<'h>, TermRef<'h>) {
-    let is_list = list.is_nil() || list.as_cell().is_some();
-    let why_not = if is_list { atom!("no_float") } else { atom!("not_a_list") };
+    let why_not = if walk::is_list(list) { atom!("no_float") } else { atom!("not_a_list") };
     split(cx, list).await.unwrap_or((atoms::ERROR.into(), why_not.into()))
 }

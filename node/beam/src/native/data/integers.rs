@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use trapline_builtins::slices::for_each;
 use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
 use trapline_runtime::{blocking, yield_now};
-use trapline_term::heap::{Builder, MAX_INT_DIGITS, Raw};
+use trapline_term::heap::{Builder, MAX_INT_DIGITS};
 use trapline_term::view::BigInt;
 use trapline_term::{Atom, Term, TermRef, View, atom, atoms};
 
@@ -162,7 +162,7 @@ async fn from_binary<'h>(
 
 /// The integer that starts the list and the rest, or an atom that says why not.
 async fn from_list<'h>(cx: &mut Context<'h>, list: TermRef<'h>, base: TermRef<'h>) -> TermRef<'h> {
-    if !list.is_nil() && list.as_cell().is_none() {
+    if !walk::is_list(list) {
         return atom!("not_a_list").into();
     }
     let Some(base) = Base::from_term(base) else { return atoms::BADARG.into() };

@@ -179,11 +179,7 @@ fn next<'h>(
     mode: TermRef<'h>,
 ) -> Result<'h> {
     if mode != atom!("iterator") {
-        return Err(if mode.is_nil() || mode.as_cell().is_some() {
-            Fault::Trap
-        } else {
-            Fault::Badarg
-        });
+        return Err(if walk::is_list(mode) { Fault::Trap } else { Fault::Badarg });
     }
     let mut batch = SmallVec::<[_; BATCH]>::new();
     let rest = match usize::from_term(path) {

@@ -91,12 +91,18 @@ fn is_tiny(term: TermRef<'_>) -> bool {
 
 fn append<'h>(cx: &mut Context<'h>, list: TermRef<'h>, tail: TermRef<'h>) -> Result<'h> {
     let mut items = SmallVec::<[_; 32]>::new();
-    search(list, |item| (items.push(item), false).1)?;
+    search(list, |item| {
+        items.push(item);
+        false
+    })?;
     Ok(cx.heap.list(items, tail))
 }
 
 fn reverse<'h>(cx: &mut Context<'h>, list: TermRef<'h>, mut tail: TermRef<'h>) -> Result<'h> {
-    search(list, |item| (tail = cx.heap.cons(item, tail), false).1)?;
+    search(list, |item| {
+        tail = cx.heap.cons(item, tail);
+        false
+    })?;
     Ok(tail)
 }
 

@@ -49,6 +49,12 @@ pub(super) async fn list<'h>(
     tail
 }
 
+/// Whether a term is a list, proper or not.
+#[inline]
+pub(super) fn is_list(term: TermRef<'_>) -> bool {
+    term.is_nil() || term.as_cell().is_some()
+}
+
 pub(super) fn byte(term: TermRef<'_>) -> Option<u8> {
     term.as_small()?.try_into().ok()
 }

@@ -61,8 +61,8 @@ fn dictionary_of(packed: &[u8]) -> Option<u32> {
 /// This format has no checksum, so only the decoder can notice damage. One with a sliding window
 /// would take a reference to before the start for zeros.
 async fn unzip(data: TermRef<'_>) -> Result<'_, Binary> {
-    let (packed, mut decoder) =
-        (iodata::to_binary(data).await?, Box::<DecompressorOxide>::default());
+    let packed = iodata::to_binary(data).await?;
+    let mut decoder = Box::<DecompressorOxide>::default();
     let (mut unread, mut plain) = (&packed[..], Vec::new());
     loop {
         Checkpoint::new().await;

@@ -1,6 +1,6 @@
 //! Which processes there are, and when they run and collect.
 
-use trapline_runtime::internal::{Resident, is_here, reductions};
+use trapline_runtime::internal::{Resident, core, is_here, reductions};
 use trapline_term::{Atom, Pid, Term, TermRef, atom};
 
 use super::options;
@@ -60,7 +60,7 @@ async fn give_way() -> bool {
 
 /// No more than a slice can be used up.
 fn bump_reductions(cx: &mut Context<'_>, count: usize) -> bool {
-    let slice = trapline_runtime::internal::core(cx.guest.node()).settings().reductions;
+    let slice = core(cx.guest.node()).settings().reductions;
     reductions::spend(count.min(slice.get() as usize));
     true
 }

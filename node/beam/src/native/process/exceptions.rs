@@ -1,6 +1,6 @@
 //! Raising.
 
-use trapline_term::view::List;
+use trapline_term::view::{List, Map};
 use trapline_term::{Atom, TermRef, View, atom, atoms};
 
 use crate::native::{Context, FromTerm, Items, Result};
@@ -45,7 +45,9 @@ fn error_with_options<'h>(
     args: TermRef<'h>,
     options: TermRef<'h>,
 ) -> Result<'h> {
-    let is_info = |option: &TermRef<'h>| matches!(option.as_tuple(), Some(&[tag, info]) if tag == atom!("error_info") && info.as_map().is_some());
+    let is_info = |&option: &TermRef<'h>| {
+        <(Atom, Map<'h>)>::from_term(option).is_some_and(|(tag, _)| tag == atom!("error_info"))
+    };
     let info = options.as_list().and_then(|mut options| options.find(is_info));
     Err(in_call(reason, args).with_info(cx.make(Items(info))).into())
 }

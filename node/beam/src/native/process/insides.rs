@@ -1,7 +1,5 @@
 //! The items of `process_info` that only a bytecode process itself can see.
 
-use std::fmt::Write;
-
 use trapline_runtime::internal::Resident;
 use trapline_term::heap::{Alloc, Heap};
 use trapline_term::{Atom, Term, TermRef, atom, atoms};
@@ -41,7 +39,7 @@ const ITEMS: [&str; 27] = [
     "trace",
 ];
 
-/// Whether `item` is one of these.
+/// Whether `item` is one that this module describes.
 pub(super) fn has(item: TermRef<'_>) -> bool {
     key_in(item).is_some() || item.as_atom().is_some_and(|name| ITEMS.contains(&name.as_str()))
 }
@@ -172,9 +170,6 @@ impl<'a> Inside<'a, '_> {
 
     fn backtrace(&self) -> String {
         let calls = self.calls().filter(|_| self.unless_sensitive().is_some());
-        calls.fold(String::new(), |mut text, Location { function: call, .. }| {
-            let _ = writeln!(text, "{:?}:{:?}/{}", call.module, call.function, call.arity);
-            text
-        })
+        calls.map(|call| call.function.to_string() + "\n").collect()
     }
 }

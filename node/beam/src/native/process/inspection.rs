@@ -19,6 +19,7 @@ natives! { "erlang":
     "process_info" / 2 => plain process_info_now | traps process_info,
 }
 
+/// The items that the runtime knows of any process.
 const OUTER: [&str; 12] = [
     "group_leader",
     "initial_call",

@@ -20,7 +20,8 @@ natives! { "erlang":
 }
 
 async fn all(cx: &mut Context<'_>) -> Items<[(Atom, usize); 9]> {
-    let ((processes, binary), ets) = (of_processes(cx).await, of_tables(cx).await);
+    let (processes, binary) = of_processes(cx).await;
+    let ets = of_tables(cx).await;
     let atoms = trapline_term::atom_count() * ATOM_BYTES;
     let modules = cx.state.beam.code.all_loaded();
     let code: usize = modules.iter().map(|module| size_of_val(&module.code[..])).sum();

@@ -75,8 +75,8 @@ fn wall_time<'h>(cx: &mut Context<'h>, readings: &Readings) -> TermRef<'h> {
 
 /// Turns `scheduler_wall_time` on or off, and returns whether it was on.
 pub(super) fn measure_wall_time(cx: &Context<'_>, on: bool) -> bool {
-    let (readings, now) =
-        (core(cx.guest.node()).extension::<Readings>(), (cx.guest.uptime(), busy_times(cx)));
+    let readings = core(cx.guest.node()).extension::<Readings>();
+    let now = (cx.guest.uptime(), busy_times(cx));
     let mut start = readings.wall_time.lock();
     let was_on = start.is_some();
     *start = on.then(|| start.take().unwrap_or(now));

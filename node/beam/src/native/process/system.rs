@@ -176,11 +176,10 @@ async fn version(cx: &mut Context<'_>, item: Atom) -> Term {
         "otp_release" => Term::charlist(&release.to_string()),
         "version" => Term::charlist(&erts),
         _ => {
-            let (count, own) =
-                (core(cx.guest.node()).settings().schedulers, env!("CARGO_PKG_VERSION"));
-            let text = format!(
-                "Erlang/OTP {release} [erts-{erts}] [trapline-{own}] [64-bit] [smp:{count}:{count}]\n"
-            );
+            let count = core(cx.guest.node()).settings().schedulers;
+            let build = concat!("[trapline-", env!("CARGO_PKG_VERSION"), "] [64-bit]");
+            let text =
+                format!("Erlang/OTP {release} [erts-{erts}] {build} [smp:{count}:{count}]\n");
             Term::charlist(&text)
         }
     }

@@ -29,8 +29,8 @@ impl Caller {
         function: Atom,
         args: Term,
     ) -> impl Spawnable<Term> + use<> {
-        let (beam, application) =
-            (Arc::clone(&self.beam), self.application(module, function, args));
+        let beam = Arc::clone(&self.beam);
+        let application = self.application(module, function, args);
         let initial_call = initial_call(&application);
         let body = move |guest| -> Body {
             let running = process::apply(beam, guest, application);
@@ -47,8 +47,8 @@ impl Caller {
         function: Atom,
         args: Term,
     ) -> impl Future<Output = Result<Term, Reason>> + use<> {
-        let (beam, application) =
-            (Arc::clone(&self.beam), self.application(module, function, args));
+        let beam = Arc::clone(&self.beam);
+        let application = self.application(module, function, args);
         let initial_call = initial_call(&application);
         let (answer, answered) = oneshot::channel();
         let body = move |guest| -> Body {

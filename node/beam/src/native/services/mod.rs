@@ -10,6 +10,6 @@ mod logger;
 mod os;
 
 use self::caller::Caller;
-pub(crate) use self::file::posix;
+pub(crate) use self::file::{flatten_name, posix};
 pub(crate) use self::io::user;
 pub(crate) use self::kernel::{Kernel, Service, admit, start_named, stop};

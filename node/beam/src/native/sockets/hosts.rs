@@ -10,7 +10,7 @@ use super::{Attempt, Reply};
 use crate::native::{Chars, Context, FromTerm, IntoTerm, Items, Result};
 
 natives! { "inet":
-    "gethostname" / 0 => pure short_hostname,
+    "gethostname" / 0 => pure ok_hostname,
 }
 
 natives! { "inet_db":
@@ -104,12 +104,13 @@ async fn host_by_name<'h>(
     }))
 }
 
+/// Without its domain.
 fn hostname() -> Chars<String> {
     let system = rustix::system::uname();
     Chars(system.nodename().to_string_lossy().split('.').next().unwrap_or_default().to_owned())
 }
 
-fn short_hostname() -> Reply<Chars<String>> {
+fn ok_hostname() -> Reply<Chars<String>> {
     Reply(Ok(hostname()))
 }
 

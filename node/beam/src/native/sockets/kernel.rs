@@ -1,4 +1,4 @@
-//! The options that the kernel keeps.
+//! The options that the operating system's kernel keeps.
 
 use std::os::fd::BorrowedFd;
 use std::time::Duration;

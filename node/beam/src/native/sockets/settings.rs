@@ -144,11 +144,8 @@ impl Settings {
         };
         let size = || Some(u32::from_term(value)? as usize);
         let either = |yes, no| {
-            value
-                .as_atom()
-                .map(|atom| atom.as_str())
-                .filter(|&it| it == yes || it == no)
-                .map(|it| it == yes)
+            let name = value.as_atom()?.as_str();
+            (name == yes || name == no).then_some(name == yes)
         };
         match name.as_str() {
             "active" => return Activity::from_term(value).map(|it| changes.activity = Some(it)),

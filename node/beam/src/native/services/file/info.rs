@@ -101,11 +101,14 @@ fn access(file: &Metadata) -> Atom {
         groups.push(rustix::process::getegid());
         groups.iter().any(|group| group.as_raw() == file.gid())
     };
-    let bits = match () {
-        () if user.is_root() => 0o6,
-        () if user.as_raw() == file.uid() => file.mode() >> 6,
-        () if is_member() => file.mode() >> 3,
-        () => file.mode(),
+    let bits = if user.is_root() {
+        0o6
+    } else if user.as_raw() == file.uid() {
+        file.mode() >> 6
+    } else if is_member() {
+        file.mode() >> 3
+    } else {
+        file.mode()
     };
     match bits & 0o6 {
         0o6 => atom!("read_write"),

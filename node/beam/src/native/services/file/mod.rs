@@ -4,17 +4,19 @@
 mod handle;
 mod info;
 mod names;
-mod open;
+mod operations;
 mod paths;
 mod posix;
 mod stream;
 
 use std::io;
+use std::path::PathBuf;
 
 use trapline_runtime::blocking;
 use trapline_term::heap::Alloc;
 use trapline_term::{TermRef, atoms};
 
+pub(crate) use self::names::flatten_name;
 use self::names::{Name, Named};
 pub(crate) use self::posix::posix;
 use crate::native::{Context, IntoTerm};
@@ -61,7 +63,7 @@ fn badarg() -> io::Error {
 /// Works on a file by its name.
 async fn at<T: Send + 'static>(
     name: Name,
-    work: impl FnOnce(std::path::PathBuf) -> io::Result<T> + Send + 'static,
+    work: impl FnOnce(PathBuf) -> io::Result<T> + Send + 'static,
 ) -> io::Result<T> {
     let path = name.0?;
     blocking(move || work(path)).await

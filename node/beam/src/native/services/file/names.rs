@@ -10,7 +10,7 @@ use trapline_term::heap::{Alloc, Raw};
 use trapline_term::{Atom, Term, TermRef, atom};
 
 use super::badarg;
-use crate::native::{Chars, FromTerm, IntoTerm};
+use crate::native::{FromTerm, IntoTerm};
 
 /// No system takes a longer one, and the limit bounds the work on a scheduler.
 const LONGEST: usize = 64 << 10;
@@ -34,36 +34,46 @@ impl<'h> FromTerm<'h> for Name {
         let bytes = match term.as_bytes() {
             Some(bytes) if bytes.len() > LONGEST => Err(Errno::NAMETOOLONG.into()),
             Some(bytes) => Ok(bytes.to_vec()),
-            None => flatten(term),
+            None => flatten_name(term).map(String::into_bytes),
         };
         Some(Self(bytes.map(|bytes| OsString::from_vec(bytes).into())))
     }
 }
 
-/// A deep list of characters and atoms.
-fn flatten(name: TermRef<'_>) -> io::Result<Vec<u8>> {
+/// The text of an atom, or of a deep list of characters and atoms.
+pub(crate) fn flatten_name(name: TermRef<'_>) -> io::Result<String> {
     let (mut text, mut waiting) = (String::new(), vec![name]);
     for _ in 0..2 * LONGEST {
         if text.len() > LONGEST {
             break;
         }
-        let Some(part) = waiting.pop() else { return Ok(text.into_bytes()) };
+        let Some(part) = waiting.pop() else { return Ok(text) };
         if let Some(&[head, tail]) = part.as_cell() {
-            waiting.extend([tail, head]);
+            waiting.push(tail);
+            match u32::from_term(head).and_then(char::from_u32) {
+                Some(character) => text.push(character),
+                None => waiting.push(head),
+            }
         } else if let Some(atom) = part.as_atom() {
             text.push_str(atom.as_str());
         } else if !part.is_nil() {
-            text.push(u32::from_term(part).and_then(char::from_u32).ok_or_else(badarg)?);
+            return Err(badarg());
         }
     }
     Err(Errno::NAMETOOLONG.into())
 }
 
+impl From<Named> for Term {
+    fn from(Named(name): Named) -> Self {
+        match name.into_string() {
+            Ok(text) => Self::charlist(&text),
+            Err(raw) => Self::binary(raw.into_vec()),
+        }
+    }
+}
+
 impl<'h> IntoTerm<'h> for Named {
     fn into_term(self, heap: &mut Alloc<'h>) -> TermRef<'h> {
-        match self.0.into_string() {
-            Ok(text) => Chars(text).into_term(heap),
-            Err(raw) => Term::binary(raw.into_vec()).into_term(heap),
-        }
+        Term::from(self).into_term(heap)
     }
 }

@@ -1,7 +1,6 @@
 //! Whole files, folders and links.
 
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
 use std::{env, fs, io};
 
 use rustix::io::Errno;
@@ -98,10 +97,7 @@ async fn list(name: Name) -> Found<Term> {
 }
 
 async fn list_all(name: Name) -> Found<Term> {
-    let any = |name: OsString| {
-        name.to_str().map(Term::charlist).or_else(|| Some(Term::binary(name.into_vec())))
-    };
-    Found(entries(name, any).await)
+    Found(entries(name, |name| Some(Named(name).into())).await)
 }
 
 async fn entries(name: Name, convert: fn(OsString) -> Option<Term>) -> io::Result<Term> {

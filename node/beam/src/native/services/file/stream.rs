@@ -10,7 +10,6 @@ use rustix::io::Errno;
 use trapline_term::view::List;
 use trapline_term::{Atom, atoms};
 
-use super::badarg;
 use crate::native::FromTerm;
 
 /// How much is read at a time in search of a line's end.
@@ -107,8 +106,8 @@ impl Stream {
         self.file().write_all(bytes)
     }
 
-    pub(super) fn seek(&mut self, to: Option<SeekFrom>) -> io::Result<u64> {
-        self.reader.seek(to.ok_or_else(badarg)?)
+    pub(super) fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.reader.seek(to)
     }
 
     /// Forgets what has been read ahead, which puts the file's position where its owner expects.

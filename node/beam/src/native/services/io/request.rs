@@ -1,7 +1,7 @@
 //! The requests of Erlang's I/O protocol.
 
 use trapline_builtins::unicode::{Encoding, characters_to_binary};
-use trapline_term::{Atom, Term, TermRef, atom, atoms};
+use trapline_term::{Term, TermRef, atom, atoms};
 
 use super::device::Device;
 use super::input::Input;
@@ -89,11 +89,13 @@ async fn perform_part(device: &Device, input: Option<&mut Input>, request: TermR
         }
         ("get_until", &[prompt, module, function, args], Some(input)) => {
             let result = read_until(device, input, prompt, [module, function, args]).await?;
-            let is_converted = device.options().binary && result.as_list().is_some();
-            match text(result.as_ref(), wanted).await.filter(|_| is_converted) {
-                Some(text) => deliver(device, Some(text), wanted),
-                None => Ok(result),
+            if device.options().binary
+                && result.as_list().is_some()
+                && let Some(text) = text(result.as_ref(), wanted).await
+            {
+                return deliver(device, Some(text), wanted);
             }
+            Ok(result)
         }
         ("setopts", &[options], _) => {
             device.set_options(options).map(|()| atoms::OK.into()).ok_or_else(unsupported)
@@ -132,9 +134,8 @@ async fn ask(device: &Device, prompt: TermRef<'_>) -> Reply {
     if let Some(prompt) = prompt.as_atom() {
         return write(device, prompt.as_str());
     }
-    let [module, function]: [Atom; 2] = [atom!("io_lib"), atom!("format_prompt")];
     let args = Term::list([prompt.into(), atom!("unicode").into()]);
-    let chars = call(device, module.into(), function.into(), args).await?;
+    let chars = call(device, atom!("io_lib").into(), atom!("format_prompt").into(), args).await?;
     write(device, &text(chars.as_ref(), Encoding::Utf8).await.unwrap_or_default())
 }
 

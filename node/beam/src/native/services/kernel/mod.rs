@@ -124,7 +124,8 @@ async fn start(mut caller: Caller, service: Service) {
         _ = progress.keeper.wait() => {}
         ended = steps::take(&caller, service) => {
             if let Err(reason) = ended && !caller.node.is_stopping() {
-                tracing::error!(?service, reason = %format_args!("{reason:.1000}"), "cannot start a service");
+                let reason = format!("{reason:.1000}");
+                tracing::error!(?service, %reason, "cannot start a service");
             }
         }
     }
@@ -165,6 +166,7 @@ async fn end(node: &Node, process: Option<Pid>, names: &[&str]) {
     }
 }
 
+/// Waits until a process has exited.
 async fn outlive(node: &Node, process: Pid) {
     let mailbox = node.local_mailbox();
     mailbox.monitor(Dest::Pid(process), drop).await;

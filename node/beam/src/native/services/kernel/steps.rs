@@ -20,6 +20,7 @@ natives! { "trapline_kernel":
 pub(super) async fn take(caller: &Caller, service: Service) -> std::result::Result<(), Reason> {
     let beam = Arc::clone(&caller.beam);
     let steps = blocking(move || calls(&beam, service)).await?;
+    // A step checks the result of the one before, so a harmless call follows the last.
     let args = format!("[fun trapline_kernel:step/2, ok, [{steps}, {{erlang, self, []}}]]");
     let process =
         caller.process(atom!("lists"), atom!("foldl"), args.parse().map_err(Reason::error)?);

@@ -61,9 +61,9 @@ fn read_options<'h>(
     name: Atom,
     list: List<'h>,
 ) -> Option<(Options, Option<Recipient>)> {
-    let (mut options, mut heir, mut is_decentralized) =
-        (Options { name, ..Options::default() }, None, None);
-    let (hints, mut names_order) = (&mut options.hints, false);
+    let mut options = Options { name, ..Options::default() };
+    let hints = &mut options.hints;
+    let (mut heir, mut is_decentralized, mut names_order) = (None, None, false);
     for item in list {
         match option(item)? {
             // As in OTP, naming a default undoes no earlier option.

@@ -82,7 +82,7 @@ async fn position<'h>(
         "eof" => Some(SeekFrom::End(offset)),
         _ => None,
     });
-    file.with(cx, move |stream| stream.seek(to)).await.map(Found)
+    file.with(cx, move |stream| stream.seek(to.ok_or_else(badarg)?)).await.map(Found)
 }
 
 /// The buffer grows with what is there, whatever `size` claims. As in OTP, a size of 0 gives `eof`.
