@@ -6,10 +6,12 @@ mod common;
 #[path = "common/memory.rs"]
 mod memory;
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use tokio::sync::{Mutex, oneshot};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
+use trapline::testing::TestCluster;
 use trapline::{NodeBuilder, Process, Reply};
 
 use crate::common::{HOUR, PATIENCE};
@@ -60,6 +62,34 @@ async fn pitfall_17_a_loop_of_timeouts_accumulates_nothing() {
     let growth = timeout(PATIENCE, growth).await.unwrap().unwrap();
     assert!(growth < 4 * ROUNDS as usize, "{growth} bytes more after {ROUNDS} rounds");
     node.stop().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_takes_little_memory_for_each_process() {
+    const PROCESSES: usize = 40_000;
+    static PEAK: AtomicUsize = AtomicUsize::new(0);
+    struct Probe;
+    impl Drop for Probe {
+        fn drop(&mut self) {
+            PEAK.fetch_max(live_bytes(), Relaxed);
+        }
+    }
+
+    let _turn = TURN.lock().await;
+    let cluster = TestCluster::new();
+    let node = cluster.start("a");
+    for _ in 0..PROCESSES {
+        node.spawn(|p: Process<()>| async move {
+            let _probe = Probe;
+            p.receive().await;
+        });
+    }
+    cluster.idle().await;
+    let (before, began) = (live_bytes(), Instant::now());
+    node.stop().await;
+    assert_eq!(began.elapsed().as_secs(), 0, "some had to be killed");
+    let growth = (PEAK.load(Relaxed) - before) / PROCESSES;
+    assert!(growth < 150, "{growth} bytes more for each");
 }
 
 #[cfg(target_os = "linux")]

@@ -1,6 +1,7 @@
 //! The order in which a stop tells processes to end, once the supervision trees have.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
 use trapline_term::{Pid, atom};
@@ -10,6 +11,12 @@ use super::{Core, Node};
 use crate::Reason;
 use crate::guest::interpreter;
 use crate::process::{Origin, Pcb};
+
+/// How many processes are told at a time. Each then takes more memory until it has run, so a stop
+/// that told a million at once would need hundreds of megabytes.
+const BATCH: usize = 2048;
+/// How long a batch may wait for the schedulers to catch up with the last.
+const BREATHER: Duration = Duration::from_millis(1);
 
 /// Returns the processes that are still there at `end`.
 ///
@@ -27,24 +34,27 @@ pub(super) async fn dismiss(node: &Node, midway: Instant, end: Instant) -> Vec<A
         processes.is_empty()
     };
 
-    shut_down(core, &others);
+    shut_down(core, &others).await;
     wait_until(midway, || have_ended(&mut others)).await;
     if let Some(interpreter) = interpreter(node) {
         let _ = timeout_at(end, interpreter.stop(node.clone())).await;
     }
     // What an application or a service has left behind is killed, as on OTP.
     led.iter().filter(|process| !is_led(process)).for_each(|process| process.kill(Reason::KILLED));
-    shut_down(core, &led);
+    shut_down(core, &led).await;
     others.append(&mut led);
     wait_until(end, || have_ended(&mut others)).await;
     others
 }
 
-fn shut_down(core: &Core, processes: &[Arc<Pcb>]) {
+async fn shut_down(core: &Core, processes: &[Arc<Pcb>]) {
     // Every sender is chosen before any link breaks.
-    let signals: Vec<_> = processes.iter().map(|to| (sender(core, to), to)).collect();
-    for (from, process) in signals {
-        if let Some(from) = from {
+    let signals: Vec<_> = processes.iter().filter_map(|to| Some((sender(core, to)?, to))).collect();
+    for (number, batch) in signals.chunks(BATCH).enumerate() {
+        if number > 0 {
+            wait_until(Instant::now() + BREATHER, || core.schedulers.queued() < BATCH).await;
+        }
+        for &(from, process) in batch {
             process.signal_exit(from, Reason::SHUTDOWN);
         }
     }
