@@ -18,7 +18,7 @@ use trapline_term::Ref;
 
 use crate::Node;
 use crate::node::Core;
-use crate::remote::connect::current_lane;
+use crate::remote::lane::current_lane;
 use crate::remote::signal::{Refusal, Signal};
 use crate::scheduler::slice;
 

@@ -20,7 +20,8 @@ use crate::mailbox::gate::Entry;
 use crate::mailbox::list::Message;
 use crate::process::Pcb;
 use crate::process::alias::Recipient;
-use crate::remote::connect::{AwaitRoom, current_lane};
+use crate::remote::connect::AwaitRoom;
+use crate::remote::lane::current_lane;
 use crate::remote::signal::{Payload, Signal, Target};
 use crate::remote::window::Seat;
 use crate::remote::{Admission, Peer};
@@ -232,6 +233,7 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
         }
     }
 
+    /// Commits the message to a connection, or enters the [connect trap](crate::remote::connect).
     fn start_remote(
         &mut self,
         routed: &Routed<M>,

@@ -28,6 +28,7 @@ pub use self::stop::{exit_status, halt, set_exit_status};
 pub use self::vitals::{Vitals, vitals};
 use crate::address::duty;
 use crate::mailbox::form;
+use crate::remote::lane::OUTSIDE;
 use crate::scheduler::reductions::Checkpoint;
 use crate::trap::as_trap;
 use crate::{Addr, Cause, Dest, Reason};
@@ -132,7 +133,7 @@ impl Node {
         {
             return Ok(());
         }
-        let connected = match self.core.room(node.atom(), 0, 0).await {
+        let connected = match self.core.room(node.atom(), OUTSIDE, 0).await {
             Ok(peer) => as_trap(&"connect", peer.settled()).await,
             Err(loss) => Err(loss.cause),
         };

@@ -10,7 +10,7 @@ use super::monitor::{Ending, Notice, Watch, Watched};
 use super::ties::mapper;
 use crate::address::route::Place;
 use crate::node::Core;
-use crate::remote::connect::current_lane;
+use crate::remote::lane::current_lane;
 use crate::remote::signal::{Signal, Target};
 use crate::scheduler::reductions::{self, Checkpoint};
 use crate::scheduler::slice;

@@ -17,7 +17,7 @@ use crate::address::duty;
 use crate::entrusted::Entrusted;
 use crate::function::{self, Arguments, ByName, Mfa, Spawnable};
 use crate::remote::Peer;
-use crate::remote::connect::current_lane;
+use crate::remote::lane::current_lane;
 use crate::remote::signal::SpawnRequest;
 use crate::remote::spawn::{NoticeFor, Request};
 use crate::scheduler::reductions::Checkpoint;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use trapline_term::Ref;
 
 use super::Peer;
-use super::connect::CONTROL;
+use super::lane::CONTROL;
 use super::signal::{Payload, Refusal, Room, Signal, Target};
 use crate::mailbox::admission::{KeptOut, turn_down};
 use crate::mailbox::form::Encoded;

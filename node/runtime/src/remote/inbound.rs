@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use trapline_term::{Pid, Ref};
 
-use super::connect::OUTSIDE;
+use super::lane::OUTSIDE;
 use super::signal::{Payload, Refusal, Signal, Target};
 use super::{Peer, Traffic};
 use crate::Reason;

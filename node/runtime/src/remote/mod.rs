@@ -2,11 +2,23 @@
 //!
 //! The runtime keeps a [`Peer`] for each connection: what waits to be sent, who is trapped on it,
 //! and who must hear when it ends. How bytes get to the other side is the [`Network`]'s business.
+//!
+//! | Module | What it does |
+//! |---|---|
+//! | [`connect`] | The trap of a send to a node that is not connected. Start here |
+//! | [`peer`], [`table`] | One connection from its attempt to its end, and the current one for each node |
+//! | [`signal`] | What nodes say to each other |
+//! | [`outbox`], [`lane`] | The way out, and the order that it keeps |
+//! | [`inbound`] | The way in |
+//! | [`loss`] | What follows when a connection ends |
+//! | [`window`], [`credit`] | A bounded mailbox across nodes: the senders' side, and the receiver's |
+//! | [`spawn`], [`requests`] | Starting a process on another node |
 
 mod cause;
 pub(crate) mod connect;
 pub(crate) mod credit;
 mod inbound;
+pub(crate) mod lane;
 pub(crate) mod leader;
 mod loss;
 pub(crate) mod net_kernel;

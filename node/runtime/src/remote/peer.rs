@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use tokio::sync::SetOnce;
 use trapline_term::Ref;
 
-use super::connect::OUTSIDE;
+use super::lane::OUTSIDE;
 use super::outbox::{Flow, Outbox};
 use super::signal::{Piece, Signal};
 use super::window::Windows;

@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 use trapline_term::{Pid, Ref, atom_from_peer, atoms};
 
 use super::Peer;
-use super::connect::OUTSIDE;
+use super::lane::OUTSIDE;
 use super::requests::SpawnReplies;
 use super::signal::{Signal, SpawnRefusal, SpawnRequest, Target};
 use crate::function::{self, Child};

@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use dashmap::DashMap;
 use foldhash::fast::FixedState;
 use parking_lot::{Mutex, MutexGuard};
-use tokio::time::timeout;
 use trapline_term::Atom;
 
+use super::connect::attempt;
 use super::watching::Subscription;
-use super::{Cause, Loss, Network, NodeEvent, Peer, net_kernel};
+use super::{Cause, Network, NodeEvent, Peer, net_kernel};
 use crate::NodeName;
 use crate::mailbox::form;
 use crate::node::Core;
@@ -126,27 +126,8 @@ impl Core {
         self.epoch_for(name, None)
     }
 
-    /// The current epoch for a node. If there is none, an attempt starts on a later schedule.
-    #[inline]
-    pub(crate) fn route(&self, node: Atom) -> Result<Arc<Peer>, Loss> {
-        match self.peers.get(node) {
-            Some(peer) => Ok(peer),
-            None => self.begin_route(node).inspect_err(|loss| self.note_failed_attempt(loss)),
-        }
-    }
-
-    #[cold]
-    fn begin_route(&self, node: Atom) -> Result<Arc<Peer>, Loss> {
-        let name = NodeName::try_from(node)
-            .map_err(|error| Loss::unsent(NodeName::NONE, Cause::Unreachable(error.to_string())))?;
-        let absent = if self.is_closed() { Cause::Stopped } else { Cause::NotDistributed };
-        let network = self.peers.network().ok_or(absent);
-        network
-            .and_then(|network| self.epoch_for(name, Some(network)))
-            .map_err(|cause| Loss::unsent(name, cause))
-    }
-
-    fn epoch_for(
+    /// Enters a new epoch in the table unless there is one, and leaves an errand to start its attempt.
+    pub(super) fn epoch_for(
         &self,
         name: NodeName,
         dial: Option<Arc<dyn Network>>,
@@ -166,22 +147,5 @@ impl Core {
         let (tokio, attempt) = (self.tokio().clone(), attempt(Arc::clone(&peer), dial));
         slice::defer(move || drop(tokio.spawn(attempt)));
         Ok(peer)
-    }
-}
-
-/// Dials, and bounds how long senders and their signals wait for the outcome.
-async fn attempt(peer: Arc<Peer>, dial: Option<Arc<dyn Network>>) {
-    let settings = &peer.core().settings;
-    if let Some(network) = dial {
-        network.dial(Arc::clone(&peer));
-    }
-    let outcome = async {
-        if timeout(settings.connect_trap, peer.settled()).await.is_err() {
-            peer.start_buffering();
-        }
-        peer.settled().await
-    };
-    if timeout(settings.connect_timeout, outcome).await.is_err() && !peer.is_up() {
-        peer.down(Cause::Timeout(settings.connect_timeout));
     }
 }

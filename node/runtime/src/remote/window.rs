@@ -14,7 +14,7 @@ use std::task::{Context, Waker};
 use foldhash::{HashMap, HashSet};
 
 use super::Peer;
-use super::connect::CONTROL;
+use super::lane::CONTROL;
 use super::signal::{Payload, Piece, Room, Signal, Target};
 use crate::sync::Mutex;
 use crate::trap::{Step, Trap};
