@@ -1,6 +1,10 @@
 //! Trapline's processes, scheduler, mailboxes, signals and traps.
 //!
-//! Programs use this crate through `trapline`. To read it, start with these:
+//! Programs use this crate through `trapline`. To read it, start with three files:
+//!
+//! - `scheduler/run.rs`, the loop that gives each process its slice;
+//! - `mailbox/scan.rs`, selective receive with a save pointer;
+//! - `remote/connect.rs`, the trap of a send to a node that is not connected.
 //!
 //! | Module | What it does |
 //! |---|---|
@@ -9,6 +13,8 @@
 //! | `mailbox` | The two queues, selective receive, decoding on demand, and bounds |
 //! | `process` | A process's state, its links and monitors, its birth and its exit |
 //! | `address` | Sends, calls and replies |
+//! | `node` | What processes share, and how a node starts and stops |
+//! | `function` | What can be spawned, here or by name |
 //! | `server` | What servers receive, and how their clients say it |
 //! | `guest` | What bytecode needs beyond that, and the trait that an interpreter plugs in through |
 //! | `remote` | Connections as processes see them, and the trait that a network plugs in through |

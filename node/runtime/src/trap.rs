@@ -1,8 +1,8 @@
 //! Traps: operations that save their state, give up the scheduler and go on later.
 //!
-//! One mechanism serves long work (`md5`), deferred work (a send that has to connect) and giving
-//! way ([`yield_now`]). The saved state is the [`Trap`] value itself. It lives inside the process's
-//! future, so killing the process drops it.
+//! One mechanism serves long work (`md5`), deferred work (a send that has to
+//! [connect](crate::remote::connect)) and giving way ([`yield_now`]). The saved state is the
+//! [`Trap`] value itself. It lives inside the process's future, so killing the process drops it.
 
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll};

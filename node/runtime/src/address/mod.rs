@@ -1,4 +1,8 @@
 //! Addresses, and the sends and calls that go to them.
+//!
+//! A [send] or a [call] holds its message in a [transfer], which finds the [route] and commits it
+//! to a mailbox or a connection. If it can't yet, the sender traps and the message is [waiting]:
+//! at a mailbox's bound, or in the [connect trap](crate::remote::connect).
 
 mod addr;
 pub(crate) mod call;

@@ -24,8 +24,9 @@ pub struct SavePointer {
     from: u64,
     deadline: Option<Instant>,
     has_waited: bool,
-    /// It outlasts its receive, and serves the next ones for as long as it fires before their
-    /// deadlines. So a process that makes call after call sets one timer in seconds.
+    /// It outlasts its receive, and serves each later one whose deadline is no earlier. If it fires
+    /// too soon, the process wakes and sets another. So a process that makes call after call sets
+    /// a timer once for each length of the timeout, and not once for each call.
     timer: Option<Pin<Box<Sleep>>>,
 }
 
@@ -55,13 +56,14 @@ impl SavePointer {
     }
 
     /// Is ready if the timeout has expired. Otherwise the process is woken by that, or by a message
-    /// if its last [look](Guest::peek) found none. `cx` must wake the same each time.
+    /// if its last [look](Guest::peek) found none. `cx` must have the same waker each time.
     #[inline]
     pub fn poll_timeout(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         self.has_waited = true;
         let expired = match self.deadline {
             Some(deadline) => self.poll_timer(cx, deadline),
             None => {
+                // A process that may wait for ever keeps no timer, and isn't woken by one.
                 self.timer = None;
                 Poll::Pending
             }
@@ -74,6 +76,7 @@ impl SavePointer {
 
     fn poll_timer(&mut self, cx: &mut Context<'_>, deadline: Instant) -> Poll<()> {
         let timer = match &mut self.timer {
+            // It has the waker from its first poll.
             Some(timer) if timer.deadline() <= deadline && !timer.is_elapsed() => {
                 return Poll::Pending;
             }

@@ -254,7 +254,7 @@ impl Queue {
     }
 
     /// Moves past up to `most` messages, for as long as they are `T`s that are `unwanted`. Returns how
-    /// many that were, and the number of the last.
+    /// many it passed, and the number of the last.
     #[inline]
     pub(crate) fn advance_while<T: 'static>(
         &mut self,

@@ -1,10 +1,23 @@
 //! Mailboxes.
 //!
-//! Senders append to the [inbox](inbox::Inbox). The owner splices that onto its
-//! [private queue](list::Queue) when it runs out, and [scans](scan) the queue with a save pointer.
-//! A message keeps the [form](form) that it came in until the scan reaches it. If the mailbox has a
-//! [bound](bound), senders line up at its [gate](gate). A process that waits lies in the inbox's
-//! [berth].
+//! ```text
+//!           push           fetch                  scan
+//! senders ───────▶ inbox ────────▶ private queue ──────▶ receive
+//!                                   tried ▲ untried
+//!                                    save pointer
+//! ```
+//!
+//! Senders append to the inbox. The owner splices that onto its private queue when it runs out, and
+//! scans the queue with a save pointer. A message that doesn't match stays where it is.
+//!
+//! | Module | What it does |
+//! |---|---|
+//! | [`scan`], [`receive`] | Selective receive, and its futures. Start here |
+//! | [`inbox`], [`berth`] | The senders' side, and where a process lies until one of them wakes it |
+//! | [`list`] | Messages, and the linked lists that both queues are |
+//! | [`form`], [`reader`] | Decoding a message only when a scan reaches it |
+//! | [`bound`], [`gate`], [`admission`] | A limit on the length, the line of senders at it, and what becomes of them |
+//! | [`priority`] | Erlang's priority messages |
 
 pub(crate) mod admission;
 pub(crate) mod berth;

@@ -41,7 +41,7 @@ pub(crate) struct Pcb {
     pub(crate) has_had_priority: AtomicBool,
     pub(super) reductions: AtomicU64,
     pub(super) code: Code,
-    /// This is held while the process's own code runs.
+    /// A receive holds this while it runs the process's filter and decoder, so no sender takes it.
     pub(crate) queue: Mutex<Queue>,
     pub(crate) held: Held,
 }

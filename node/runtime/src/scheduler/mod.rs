@@ -3,6 +3,16 @@
 //! Each scheduler is a long-lived tokio task ([`run`]) with a run queue of its own. A process woken
 //! by another joins its waker's queue, where the message is still in cache. Other schedulers are
 //! called in only between slices, when work remains, and they steal it.
+//!
+//! | Module | The question that it answers |
+//! |---|---|
+//! | [`run`] | What does a scheduler do? Start here |
+//! | [`queue`] | Who runs next? |
+//! | [`reductions`] | When is a process preempted? |
+//! | [`mod@slice`] | Which process is this code running in? |
+//! | [`station`] | How do other threads hand over work, with no wake-up lost? |
+//! | [`watchdog`] | What if a process never gives way? |
+//! | [`load`] | How busy has a scheduler been? |
 
 mod load;
 mod queue;
@@ -58,7 +68,7 @@ pub struct SchedulerVitals {
 }
 
 impl Scheduler {
-    /// Returns how many there were.
+    /// Runs the errands that wait, and returns how many there were.
     fn run_errands(&self) -> usize {
         let errands = std::mem::take(&mut *self.errands.lock());
         let count = errands.len();

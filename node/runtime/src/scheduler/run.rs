@@ -27,7 +27,9 @@ const BETWEEN_VISITS: Duration = Duration::from_millis(1);
 
 #[must_use]
 enum AfterTurn {
+    /// The turn is used up, and there may be more to run.
     Yield,
+    /// There is nothing to run, here or to steal.
     Park,
 }
 
@@ -44,8 +46,9 @@ pub(crate) async fn run(node: Node, index: usize, has_spare_worker: bool) {
         let had_errands = scheduler.run_errands() > 0;
         match after {
             AfterTurn::Yield => {
-                let may_wait = has_spare_worker && !had_errands && coop::has_budget_remaining();
-                if !may_wait || visited.elapsed() >= BETWEEN_VISITS {
+                let may_put_off_visit =
+                    has_spare_worker && !had_errands && coop::has_budget_remaining();
+                if !may_put_off_visit || visited.elapsed() >= BETWEEN_VISITS {
                     tokio::task::yield_now().await;
                     visited = Instant::now();
                 }
@@ -75,6 +78,7 @@ async fn wait_for_work(station: &Station<Runnable>) {
     }
 }
 
+/// Runs one slice after another, until the turn is used up or no process is left.
 fn turn(schedulers: &Schedulers, index: usize) -> AfterTurn {
     let scheduler = &schedulers.all[index];
     let station = &scheduler.station;
@@ -101,6 +105,7 @@ fn turn(schedulers: &Schedulers, index: usize) -> AfterTurn {
     }
 }
 
+/// Runs one process until it waits, is preempted or exits.
 #[inline]
 fn slice(scheduler: &Scheduler, index: usize, mut runnable: Runnable) -> Ran<Runnable> {
     let (process, run) = runnable.lend();
