@@ -6,15 +6,15 @@ use std::sync::Arc;
 use trapline_term::Atom;
 
 use crate::address::route::Place;
-pub use crate::function::ProcessFunction;
-pub use crate::function::list_functions;
+pub use crate::function::{ProcessFunction, list_functions};
 pub use crate::guest::{
-    Application, Bytecode, Guest, Interpreter, Question, SavePointer, ask, plug_in,
+    Application, Birth, Bytecode, Contact, Guest, Interpreter, ModuleFile, MonitorOptions,
+    Question, Resident, SavePointer, Unalias, ask, expect_function, load_modules, plug_in,
 };
-pub use crate::guest::{Birth, Contact, MonitorOptions, Resident, Unalias};
-pub use crate::guest::{ModuleFile, expect_function, load_modules};
-pub use crate::node::{Core, Settings, crash, name_from_peer, start, start_simulated};
-pub use crate::node::{Vitals, exit_status, halt, set_exit_status, vitals};
+pub use crate::node::{
+    Core, Settings, Vitals, crash, exit_status, halt, name_from_peer, set_exit_status, start,
+    start_simulated, vitals,
+};
 pub use crate::process::Body;
 use crate::process::monitor::{Notice, Watch, Watched};
 pub use crate::process::owner::{Exiting, Notifier, Owner, Resource};

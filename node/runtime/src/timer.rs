@@ -42,6 +42,14 @@ struct State {
     alarm: Option<Instant>,
 }
 
+/// What the timers' task does next.
+#[must_use]
+enum Next {
+    LookAgain,
+    SleepUntil(Instant),
+    AwaitTimer,
+}
+
 impl Timers {
     pub(crate) fn len(&self) -> usize {
         self.state.lock().entries.len()
@@ -56,21 +64,22 @@ impl Timers {
         drop(entries);
     }
 
-    /// Fires the first timer if it is due. If not, returns when it will be.
-    fn fire_first(&self) -> Result<(), Option<Instant>> {
+    /// Fires the first timer if it is due.
+    fn fire_first(&self) -> Next {
         let _firing = self.firing.lock();
         let mut state = self.state.lock();
         state.alarm = state.entries.first_key_value().map(|((deadline, _), _)| *deadline);
         let alarm = state.alarm;
         let due = state.entries.first_entry().filter(|first| first.key().0 <= Instant::now());
-        let (key, entry) = due.ok_or(alarm)?.remove_entry();
+        let Some(due) = due else { return alarm.map_or(Next::AwaitTimer, Next::SleepUntil) };
+        let (key, entry) = due.remove_entry();
         drop(state);
         entry.disown(key);
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| (entry.send)(key))) {
             let reason = Reason::from_panic(&*panic);
             tracing::error!(%reason, "a timer's message could not be sent");
         }
-        Ok(())
+        Next::LookAgain
     }
 }
 
@@ -87,11 +96,11 @@ pub(crate) async fn run(node: Node) {
     let timers = &node.core.timers;
     loop {
         match timers.fire_first() {
-            Ok(()) => tokio::task::coop::consume_budget().await,
-            Err(Some(alarm)) => {
+            Next::LookAgain => tokio::task::coop::consume_budget().await,
+            Next::SleepUntil(alarm) => {
                 drop(tokio::time::timeout_at(alarm, timers.earlier.notified()).await);
             }
-            Err(None) => timers.earlier.notified().await,
+            Next::AwaitTimer => timers.earlier.notified().await,
         }
     }
 }

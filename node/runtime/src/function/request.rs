@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use trapline_term::{Atom, Pid, Ref, Term, atom_from_peer, etf};
+use trapline_term::{Atom, Pid, Ref, Term, atom_from_peer};
 
 use super::failure::{Failed, Named};
 use super::registry::{self, Start};
@@ -16,7 +16,7 @@ use crate::mailbox::form::Encoded;
 use crate::mailbox::reader::Codec;
 use crate::process::spawn::Options;
 use crate::process::{Body, Origin, Pcb};
-use crate::remote::signal::{Payload, SpawnRefusal, SpawnRequest};
+use crate::remote::signal::{SpawnRefusal, SpawnRequest};
 use crate::{Node, Process, Reason, Reply};
 
 /// A request that has been accepted, ready for a process to be created for it.
@@ -93,9 +93,8 @@ impl Setting<'_> {
 
     pub(super) fn apply(&self, call: Named, wants_result: bool) -> Start {
         if let Some(export) = self.in_rust(&call) {
-            let mut args = Payload::default();
-            etf::encode(call.args.as_ref(), &mut args.bytes);
-            let start = export.start(self.node, Encoded::new(self.node, args, None), wants_result);
+            let args = Encoded::of_term(self.node, call.args.as_ref());
+            let start = export.start(self.node, args, wants_result);
             return start.unwrap_or_else(|why| call.failing(Failed::Badarg(why)));
         }
         match self.interpreter_of(call.module.as_str()) {

@@ -1,7 +1,5 @@
 //! Monitors and aliases with Erlang's options and messages.
 
-use std::sync::Arc;
-
 use trapline_term::{Atom, Ref, Term, atom};
 
 use super::{Contact, Guest};
@@ -119,7 +117,7 @@ impl Guest {
         reason: Option<Reason>,
         options: MonitorOptions,
     ) -> Ref {
-        let (pcb, serial): (&Arc<Pcb>, _) = (&self.pcb, self.pcb.next_serial());
+        let (pcb, serial) = (&self.pcb, self.pcb.next_serial());
         let notice = Notice::Erlang(pcb.notice_of(serial, kind, source, options));
         match reason {
             Some(reason) => pcb.fire_now(serial, notice, Ending::Exited(reason)),

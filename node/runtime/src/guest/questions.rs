@@ -7,7 +7,6 @@ use trapline_term::Pid;
 
 use super::Guest;
 use crate::Node;
-use crate::process::Origin;
 
 /// Whatever the interpreter asks its processes. It is dropped if the process exits first.
 pub type Question = Box<dyn Any + Send>;
@@ -16,8 +15,7 @@ pub type Question = Box<dyn Any + Send>;
 /// this node.
 pub fn ask(node: &Node, pid: Pid, question: Question) -> bool {
     let Some(process) = node.core.process(pid) else { return false };
-    let Some(mut ties) = process.ties().filter(|_| matches!(process.origin, Origin::Bytecode(..)))
-    else {
+    let Some(mut ties) = process.ties().filter(|_| process.is_bytecode()) else {
         return false;
     };
     ties.get().questions.push(question);

@@ -58,7 +58,7 @@ impl Resident {
 
     /// Whether it is a bytecode process, which can be [asked](super::ask) for more.
     pub fn is_bytecode(&self) -> bool {
-        matches!(self.0.origin, Origin::Bytecode(..))
+        self.0.is_bytecode()
     }
 
     /// The function that it started with. One without a name counts as a fun.

@@ -154,6 +154,19 @@ impl Gate {
         Ticket { number: self.join(Waiter::Sender(Arc::clone(&parcel), None)), parcel }
     }
 
+    /// A new gate numbers its tickets afresh, so the parcel tells whose place it is.
+    fn waiter(&mut self, ticket: &Ticket) -> Option<&mut Option<Bell>> {
+        match self.line.get_mut(&ticket.number)? {
+            Waiter::Sender(parcel, bell) if Arc::ptr_eq(parcel, &ticket.parcel) => Some(bell),
+            _ => None,
+        }
+    }
+
+    fn leave(&mut self, ticket: &Ticket) -> Option<Waiter> {
+        self.waiter(ticket)?;
+        self.line.remove(&ticket.number)
+    }
+
     /// Sends everyone in line away.
     pub(super) fn close(self) -> Admitted {
         let mut admitted = Admitted::default();
@@ -303,20 +316,5 @@ impl Inbox {
         let tickets = tickets.collect();
         gate.previewed_bytes = 0;
         (tickets, std::mem::take(&mut gate.previews))
-    }
-}
-
-impl Gate {
-    /// A new gate numbers its tickets afresh, so the parcel tells whose place it is.
-    fn waiter(&mut self, ticket: &Ticket) -> Option<&mut Option<Bell>> {
-        match self.line.get_mut(&ticket.number)? {
-            Waiter::Sender(parcel, bell) if Arc::ptr_eq(parcel, &ticket.parcel) => Some(bell),
-            _ => None,
-        }
-    }
-
-    fn leave(&mut self, ticket: &Ticket) -> Option<Waiter> {
-        self.waiter(ticket)?;
-        self.line.remove(&ticket.number)
     }
 }

@@ -86,9 +86,7 @@ impl Node {
 
     fn peer_names(&self, is_wanted: impl Fn(&Peer) -> bool) -> Vec<NodeName> {
         let peers = self.core.peers.all().into_iter().filter(|peer| is_wanted(peer));
-        let mut names: Vec<_> = peers.map(|peer| peer.name()).collect();
-        names.sort_unstable();
-        names
+        peers.map(|peer| peer.name()).collect()
     }
 
     /// A snapshot of each process, oldest first.

@@ -5,7 +5,7 @@ use std::fs;
 
 use serde::Serialize;
 
-use super::{Core, Node, Status};
+use super::{Node, Status};
 use crate::remote::PeerVitals;
 use crate::scheduler::SchedulerVitals;
 
@@ -27,15 +27,9 @@ pub fn vitals(node: &Node) -> Vitals {
     Vitals {
         status: node.status(),
         schedulers: node.core.schedulers.vitals(&node.core.processes),
-        peers: peers(&node.core),
+        peers: node.core.peers.all().iter().map(|peer| peer.vitals()).collect(),
         resident_memory: resident_memory(),
     }
-}
-
-fn peers(core: &Core) -> Vec<PeerVitals> {
-    let mut peers: Vec<_> = core.peers.all().iter().map(|peer| peer.vitals()).collect();
-    peers.sort_unstable_by_key(|peer| peer.name);
-    peers
 }
 
 fn resident_memory() -> Option<u64> {

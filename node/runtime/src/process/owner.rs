@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use trapline_term::{Pid, Ref, Term};
 
+use super::Pcb;
 use super::monitor::Ending;
 use super::ties::{Mapper, mapper};
-use super::{Origin, Pcb};
 use crate::mailbox::form;
 use crate::scheduler::reductions::{self, BYTES_PER_REDUCTION};
 use crate::scheduler::slice;
@@ -142,8 +142,7 @@ impl<E: Send + 'static> Notifier<E> {
         owner: &Owner,
         map: impl Fn(E) -> Term + Send + Sync + 'static,
     ) -> Option<Self> {
-        let is_bytecode = matches!(owner.0.origin, Origin::Bytecode(..));
-        is_bytecode.then(|| Self { owner: owner.clone(), map: mapper(map) })
+        owner.0.is_bytecode().then(|| Self { owner: owner.clone(), map: mapper(map) })
     }
 
     /// The process that is told.

@@ -120,6 +120,10 @@ impl Pcb {
         matches!(self.origin, Origin::Mailbox)
     }
 
+    pub(crate) fn is_bytecode(&self) -> bool {
+        matches!(self.origin, Origin::Bytecode(..))
+    }
+
     #[inline]
     pub(crate) fn priority(&self) -> Priority {
         Priority::ALL[usize::from(self.priority.load(Relaxed) & 3)]

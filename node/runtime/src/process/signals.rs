@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use trapline_term::Pid;
+use trapline_term::{Atom, Pid};
 
 use super::Pcb;
 use super::link::Gone;
@@ -112,10 +112,7 @@ impl<M: Send + 'static> Process<M> {
         let notice = Notice::node_down(map);
         // No process outlives its own node, so such a monitor never fires.
         if node != core.name() {
-            match core.room(node.atom(), pcb.lane(), 0).await {
-                Ok(peer) => pcb.watch(serial, Watch { target: Watched::Node(peer), notice }),
-                Err(loss) => pcb.fire_now(serial, notice, Ending::Lost(loss)),
-            }
+            pcb.monitor_node(serial, node.atom(), notice).await;
         }
         Ok(Monitor(pcb.reference(serial)))
     }
@@ -172,6 +169,14 @@ impl Pcb {
                 }
                 Err(loss) => self.fire_now(serial, notice, Ending::Lost(loss)),
             },
+        }
+    }
+
+    /// Sets up the monitor `serial` on the connection to `node`, which is made if need be.
+    pub(crate) async fn monitor_node(self: &Arc<Self>, serial: u64, node: Atom, notice: Notice) {
+        match self.core().room(node, self.lane(), 0).await {
+            Ok(peer) => self.watch(serial, Watch { target: Watched::Node(peer), notice }),
+            Err(loss) => self.fire_now(serial, notice, Ending::Lost(loss)),
         }
     }
 }

@@ -195,7 +195,7 @@ impl Peer {
         self.limit.fetch_min(peer_limit.max(Piece::CHUNK), Relaxed);
         self.core().counters.connections.fetch_add(1, Relaxed);
         // Whoever hears of the connection must find it up, so this goes first.
-        self.enter(|_| Some(Phase::Up));
+        self.change_phase(|_| Some(Phase::Up));
         peers.announce(self, &NodeEvent::Up(NodeUp { node: self.name }));
         let _ = self.settled.set(());
         Ok(())
@@ -214,7 +214,7 @@ impl Peer {
         if !loss.was_up {
             self.core().note_failed_attempt(&loss);
         }
-        self.enter(|_| Some(Phase::Down(loss.clone())));
+        self.change_phase(|_| Some(Phase::Down(loss.clone())));
         self.close_windows();
         let (dependents, unsent) = {
             let mut state = self.state.lock();
@@ -233,15 +233,16 @@ impl Peer {
 
     /// Lets senders leave their signals in the buffer while the attempt goes on.
     pub(super) fn start_buffering(&self) {
-        self.enter(|phase| matches!(phase, Phase::Dialling).then_some(Phase::Buffering));
+        self.change_phase(|phase| matches!(phase, Phase::Dialling).then_some(Phase::Buffering));
     }
 
     /// Ends the stream once the buffer is empty.
     pub(crate) fn drain(&self) {
-        self.enter(|phase| matches!(phase, Phase::Up).then_some(Phase::Draining));
+        self.change_phase(|phase| matches!(phase, Phase::Up).then_some(Phase::Draining));
     }
 
-    fn enter(&self, next: impl FnOnce(&Phase) -> Option<Phase>) {
+    /// Wakes the trapped senders in order, and then the writer, to find the new phase.
+    fn change_phase(&self, next: impl FnOnce(&Phase) -> Option<Phase>) {
         let mut state = self.state.lock();
         let Some(phase) = next(&state.phase) else { return };
         state.phase = phase;

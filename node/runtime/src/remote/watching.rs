@@ -7,7 +7,7 @@ use trapline_term::{Atom, Term, atom, atoms};
 use super::table::Interest;
 use super::{Cause, NodeEvent, Peer};
 use crate::guest::Guest;
-use crate::process::monitor::{Ending, Notice, Watch, Watched};
+use crate::process::monitor::{Notice, Watch, Watched};
 
 /// A node that is connected, or is being connected.
 #[derive(Debug, Clone, Copy)]
@@ -106,10 +106,7 @@ impl Guest {
     pub async fn watch_node(&self, node: Atom) {
         let (pcb, serial) = (&self.pcb, self.pcb.next_serial());
         let notice = Notice::node_down(move |_| Term::tuple([atoms::NODEDOWN.into(), node.into()]));
-        match pcb.core().room(node, pcb.lane(), 0).await {
-            Ok(peer) => pcb.watch(serial, Watch { target: Watched::Node(peer), notice }),
-            Err(loss) => pcb.fire_now(serial, notice, Ending::Lost(loss)),
-        }
+        pcb.monitor_node(serial, node, notice).await;
     }
 
     /// Undoes one [`Guest::watch_node`].
