@@ -7,7 +7,6 @@ use trapline_term::{Atom, Pid};
 use crate::Dest;
 use crate::node::Core;
 use crate::process::Pcb;
-use crate::process::alias::Recipient;
 use crate::remote::net_kernel;
 use crate::remote::signal::Target;
 
@@ -64,15 +63,6 @@ impl Core {
         match self.locate(dest) {
             Place::Here(target) => self.find(target),
             Place::On(..) => None,
-        }
-    }
-
-    /// Who takes a message for `target`.
-    #[inline]
-    pub(crate) fn recipient(&self, target: Target) -> Option<Recipient> {
-        match target {
-            Target::Alias(alias) => self.use_alias(alias),
-            _ => self.find(target).map(Recipient::Mailbox),
         }
     }
 }

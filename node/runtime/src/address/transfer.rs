@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 
-use trapline_term::{Atom, EncodeError};
+use trapline_term::{Atom, EncodeError, Ref};
 
 use super::addr::{Route, Routed};
 use super::call::Caller;
@@ -135,21 +135,57 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
         {
             self.class = Class::Exempt;
         }
-        let to = match place {
-            Place::Here(to) => to,
-            Place::On(node, to) => return self.start_remote(routed, node, to, patience, caller),
-        };
-        match routed.node.core.recipient(to).ok_or(SendFailure::NoProcess)? {
-            Recipient::Mailbox(process) if process.takes::<M>() => {
-                self.move_to(&process, patience, caller)
+        match place {
+            Place::Here(Target::Alias(alias)) => {
+                self.start_by_alias(routed, alias, patience, caller)
             }
-            Recipient::Mailbox(process) => self.copy_to(&process, routed.encoder, patience, caller),
+            Place::Here(to) => {
+                let process = routed.node.core.find(to).ok_or(SendFailure::NoProcess)?;
+                self.move_or_copy_to(&process, routed, patience, caller)
+            }
+            Place::On(node, to) => self.start_remote(routed, node, to, patience, caller),
+        }
+    }
+
+    fn start_by_alias(
+        &mut self,
+        routed: &Routed<M>,
+        alias: Ref,
+        patience: Patience,
+        caller: Option<&Caller>,
+    ) -> Outcome {
+        let (owner, serial) = routed.node.core.maker_of(alias).ok_or(SendFailure::NoProcess)?;
+        // Encoding takes a while, and the alias may end meanwhile, so that comes first.
+        if caller.is_none() && routed.encoder.is_some() && !owner.takes::<M>() {
+            let (encoded, kept) = self.copy(routed.encoder, None)?;
+            if let Err(returned) = owner.take_encoded_by_alias(serial, encoded) {
+                return self.stay_out(KeptOut::Refused(returned, SendFailure::NoProcess), kept);
+            }
+            kept.commit();
+            return Ok(());
+        }
+        match owner.use_alias(serial).ok_or(SendFailure::NoProcess)? {
+            Recipient::Mailbox => self.move_or_copy_to(&owner, routed, patience, caller),
             Recipient::Call(call) => {
                 let (answer, kept) = self.copy(routed.encoder, caller)?;
                 kept.commit();
                 call.answer(answer);
                 Ok(())
             }
+        }
+    }
+
+    #[inline]
+    fn move_or_copy_to(
+        &mut self,
+        to: &Arc<Pcb>,
+        routed: &Routed<M>,
+        patience: Patience,
+        caller: Option<&Caller>,
+    ) -> Outcome {
+        match to.takes::<M>() {
+            true => self.move_to(to, patience, caller),
+            false => self.copy_to(to, routed.encoder, patience, caller),
         }
     }
 

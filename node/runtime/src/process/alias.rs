@@ -1,6 +1,10 @@
 //! Aliases: addresses of a process that it can switch off.
 //!
 //! An alias is a reference that holds its owner's id, so no table is needed to find the owner.
+//!
+//! Erlang's `gen:call` ends its alias on a timeout, looks in the mailbox once, and counts on no
+//! answer coming later. So a term or an encoded message passes the alias and is queued under one
+//! hold of the lock that ending the alias takes.
 
 use std::sync::Arc;
 
@@ -8,10 +12,11 @@ use trapline_term::{Ref, Term};
 
 use super::Pcb;
 use super::monitor::{Notice, Watch};
-use super::ties::Ties;
+use super::ties::{Ties, TiesGuard};
 use crate::address::call::PendingCall;
 use crate::guest::Unalias;
-use crate::mailbox::form;
+use crate::mailbox::form::{self, Encoded};
+use crate::mailbox::list::Message;
 use crate::node::Core;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -20,9 +25,9 @@ pub(crate) enum AliasKind {
     OneMessage,
 }
 
-/// Who takes a message. Only an alias leads to a call.
+/// Where in its owner an alias leads.
 pub(crate) enum Recipient {
-    Mailbox(Arc<Pcb>),
+    Mailbox,
     Call(Arc<dyn PendingCall>),
 }
 
@@ -44,8 +49,7 @@ impl Pcb {
         (owner == self.id).then_some(serial)
     }
 
-    /// Takes or drops a term for the alias `serial`, or gives it back if it must be encoded. It is
-    /// queued under the lock, so none comes after the alias has ended.
+    /// Takes or drops a term for the alias `serial`, or gives it back if it must be encoded.
     #[inline]
     pub(crate) fn take_by_alias(
         self: &Arc<Self>,
@@ -62,11 +66,54 @@ impl Pcb {
         }
         let has_priority = asks_priority && ties.get().is_priority_alias(serial);
         let Some(passage) = ties.get().let_through(serial) else { return Ok(()) };
-        let pushed = self.push_as(&mut ties, form::moved(message), has_priority);
+        let _ = self.queue_by_alias(ties, serial, passage, form::moved(message), has_priority);
+        Ok(())
+    }
+
+    /// Takes a message or a call's answer for the alias `serial`, or gives it back if the alias has
+    /// ended or the process is exiting.
+    #[inline]
+    pub(crate) fn take_encoded_by_alias(
+        self: &Arc<Self>,
+        serial: u64,
+        message: Encoded,
+    ) -> Result<(), Message> {
+        let Some(mut ties) = self.ties() else { return Err(message.into_message()) };
+        if let Some(call) = ties.get().call(serial) {
+            drop(ties);
+            call.answer(message);
+            return Ok(());
+        }
+        let message = message.into_message();
+        let Some(passage) = ties.get().let_through(serial) else { return Err(message) };
+        self.queue_by_alias(ties, serial, passage, message, false)
+    }
+
+    #[inline(always)]
+    fn queue_by_alias(
+        self: &Arc<Self>,
+        mut ties: TiesGuard<'_>,
+        serial: u64,
+        passage: Passage,
+        message: Message,
+        has_priority: bool,
+    ) -> Result<(), Message> {
+        let pushed = self.push_as(&mut ties, message, has_priority);
         drop(ties);
         passage.conclude(self, serial);
-        let _ = self.follow_up(pushed);
-        Ok(())
+        self.follow_up(pushed)
+    }
+
+    /// Counts one message against the alias `serial`, for a sender that queues it by itself.
+    pub(crate) fn use_alias(&self, serial: u64) -> Option<Recipient> {
+        let mut ties = self.ties()?;
+        if let Some(call) = ties.get().call(serial) {
+            return Some(Recipient::Call(call));
+        }
+        let passage = ties.get().let_through(serial)?;
+        drop(ties);
+        passage.conclude(self, serial);
+        Some(Recipient::Mailbox)
     }
 }
 
@@ -87,19 +134,6 @@ impl Core {
     pub(crate) fn pending_call(&self, alias: Ref) -> Option<Arc<dyn PendingCall>> {
         let (owner, serial) = self.maker_of(alias)?;
         owner.ties()?.peek()?.call(serial)
-    }
-
-    /// Looks up an alias for one message, which uses up an alias that takes only one.
-    pub(crate) fn use_alias(&self, alias: Ref) -> Option<Recipient> {
-        let (owner, serial) = self.maker_of(alias)?;
-        let mut ties = owner.ties()?;
-        if let Some(call) = ties.get().call(serial) {
-            return Some(Recipient::Call(call));
-        }
-        let passage = ties.get().let_through(serial)?;
-        drop(ties);
-        passage.conclude(&owner, serial);
-        Some(Recipient::Mailbox(owner))
     }
 }
 

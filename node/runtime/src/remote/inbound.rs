@@ -8,9 +8,9 @@ use super::lane::OUTSIDE;
 use super::signal::{Payload, Refusal, Signal, Target};
 use super::{Peer, Traffic};
 use crate::Reason;
+use crate::mailbox::admission::turn_down;
 use crate::mailbox::form::Encoded;
 use crate::process::Pcb;
-use crate::process::alias::Recipient;
 use crate::process::link::Gone;
 use crate::process::monitor::Ending;
 
@@ -32,9 +32,11 @@ impl Peer {
         let core = self.core();
         let decode = |reason: Vec<u8>| Reason::decode(&reason, core.limits());
         match signal {
-            Signal::Send { to, payload } => match core.recipient(to) {
-                Some(Recipient::Mailbox(process)) => self.take_message(&process, to, payload, None),
-                Some(Recipient::Call(call)) => call.answer(Encoded::new(&self.node, payload, None)),
+            Signal::Send { to: Target::Alias(alias), payload } => {
+                self.take_by_alias(alias, payload)
+            }
+            Signal::Send { to, payload } => match core.find(to) {
+                Some(process) => self.take_message(&process, to, payload, None),
                 None => Encoded::new(&self.node, payload, None).refuse(Refusal::NoProcess),
             },
             Signal::Call { from, to, reference, payload } => {
@@ -109,6 +111,16 @@ impl Peer {
         }
     }
 
+    fn take_by_alias(&self, alias: Ref, payload: Payload) {
+        let message = Encoded::new(&self.node, payload, None);
+        let Some((owner, serial)) = self.core().maker_of(alias) else {
+            return message.refuse(Refusal::NoProcess);
+        };
+        if let Err(returned) = owner.take_encoded_by_alias(serial, message) {
+            turn_down(returned, Refusal::NoProcess);
+        }
+    }
+
     fn take_monitor(
         self: &Arc<Self>,
         from: Pid,
@@ -131,8 +143,10 @@ impl Peer {
     fn take_call(self: &Arc<Self>, from: Pid, to: Target, reference: Ref, payload: Payload) {
         match self.take_monitor(from, to, reference) {
             Ok(server) => {
-                if let Target::Alias(alias) = to {
-                    self.core().use_alias(alias);
+                if let Target::Alias(alias) = to
+                    && let Some(serial) = server.serial_of(alias)
+                {
+                    server.use_alias(serial);
                 }
                 self.take_message(&server, to, payload, Some(reference));
             }

@@ -1,6 +1,9 @@
 //! Registered names and aliases.
 
-use trapline::{Addr, CallError, Dest, NameError, Reply, SendFailure, Term, atom};
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+use trapline::{Addr, CallError, Dest, Mailbox, NameError, Reply, SendFailure, Term, atom};
 
 use crate::support::*;
 
@@ -86,6 +89,25 @@ async fn an_alias_for_one_message_takes_one_send_or_one_call(pair: Pair) {
     assert_eq!(first, Ok(1));
     let second = once.call(|reply| reply).await;
     assert_eq!(second, Err(CallError::NotDelivered(SendFailure::NoProcess)));
+}
+
+#[tokio::test]
+async fn an_alias_that_ends_while_a_message_is_encoded_does_not_let_it_through() {
+    struct EndsAlias(Arc<Mailbox<u32>>, Addr<u32>);
+
+    impl Serialize for EndsAlias {
+        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            self.0.unalias(&self.1);
+            serializer.serialize_u32(1)
+        }
+    }
+
+    let node = solo().await;
+    let me = Arc::new(node.mailbox::<u32>());
+    let alias = me.alias();
+    let sent = node.addr(&alias).try_send(EndsAlias(Arc::clone(&me), alias));
+    assert_eq!(sent.unwrap_err().failure, SendFailure::NoProcess);
+    assert_eq!(me.try_receive(), None);
 }
 
 locally_and_remotely!(
