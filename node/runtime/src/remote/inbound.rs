@@ -33,7 +33,7 @@ impl Peer {
         let decode = |reason: Vec<u8>| Reason::decode(&reason, core.limits());
         match signal {
             Signal::Send { to: Target::Alias(alias), payload } => {
-                self.take_by_alias(alias, payload)
+                self.take_by_alias(alias, payload);
             }
             Signal::Send { to, payload } => match core.find(to) {
                 Some(process) => self.take_message(&process, to, payload, None),
