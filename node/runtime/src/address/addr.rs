@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use trapline_term::Pid;
+use trapline_term::{Pid, Ref};
 
 use super::transfer::{Class, Patience, Transfer};
 use super::{Call, Sending, duty};
@@ -58,6 +58,16 @@ pub(super) struct Routed<M> {
     pub(super) node: Node,
     pub(super) dest: Dest,
     pub(super) encoder: Option<Encoder<M>>,
+    /// Its process has made it, and so takes `M`. A server does that besides its own message type.
+    is_own: bool,
+}
+
+impl<M: 'static> Routed<M> {
+    /// Whether `process`, which this leads to, takes an `M` as it is.
+    #[inline]
+    pub(super) fn fits(&self, process: &Pcb) -> bool {
+        self.is_own || process.takes::<M>()
+    }
 }
 
 impl<M: Send + 'static> Addr<M> {
@@ -113,8 +123,17 @@ impl<M: Send + 'static> Addr<M> {
     pub(crate) fn routed(node: &Node, dest: Dest, encoder: Option<Encoder<M>>) -> Self {
         match dest.pid().and_then(|pid| node.core.process(pid)) {
             Some(process) if process.takes::<M>() => Self::direct(process),
-            _ => Self(Route::Routed(Arc::new(Routed { node: node.clone(), dest, encoder }))),
+            _ => {
+                let routed = Routed { node: node.clone(), dest, encoder, is_own: false };
+                Self(Route::Routed(Arc::new(routed)))
+            }
         }
+    }
+
+    /// The maker of `alias` must take `M`.
+    pub(crate) fn own_alias(node: &Node, alias: Ref) -> Self {
+        let (node, dest) = (node.clone(), Dest::Alias(alias));
+        Self(Route::Routed(Arc::new(Routed { node, dest, encoder: None, is_own: true })))
     }
 }
 

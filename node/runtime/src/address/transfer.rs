@@ -183,7 +183,7 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
         patience: Patience,
         caller: Option<&Caller>,
     ) -> Outcome {
-        match to.takes::<M>() {
+        match routed.fits(to) {
             true => self.move_to(to, patience, caller),
             false => self.copy_to(to, routed.encoder, patience, caller),
         }

@@ -114,7 +114,7 @@ impl<M: Send + 'static> Process<M> {
     }
 
     fn alias_of(&self, kind: AliasKind) -> Addr<M> {
-        Addr::routed(self.node(), Dest::Alias(self.pcb.alias(kind)), None)
+        Addr::own_alias(self.node(), self.pcb.alias(kind))
     }
 
     /// Drops all later messages to an alias. Returns whether it was this process's, and active.

@@ -239,6 +239,29 @@ async fn a_handler_can_give_out_the_servers_whole_address() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_handler_can_make_an_alias() {
+    struct Echo;
+
+    impl Server for Echo {
+        type Call = Reply<u8>;
+        type Cast = Never;
+        type Info = u8;
+
+        async fn handle_call(&mut self, reply: Reply<u8>, p: &Process<u8>) -> trapline::Handled {
+            let alias = p.alias_once();
+            assert!(alias.try_send(7).is_ok() && alias.try_send(8).is_err());
+            reply.send(p.receive().await).await;
+            Ok(())
+        }
+    }
+
+    for s in [Scene::locally(), Scene::encoded()] {
+        let echo = s.a.spawn(|p| Echo.serve(p));
+        assert_eq!(echo.ask(|reply| reply).await, Ok(7));
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn r8_a_handler_can_carry_the_preemption_attribute() {
     struct Spinner;
 
