@@ -138,6 +138,7 @@ pub(super) fn ensure(f: Frame<'_>, cursor: Reg, bits: u64, unit: u16) -> bool {
     Rest::of(f, cursor).len.checked_sub(bits).is_some_and(fits)
 }
 
+/// [`take_small`] of 8 bits, which is quicker where they are a whole byte.
 #[inline(always)]
 pub(super) fn take_byte<'h>(f: Frame<'h>, cursor: Reg) -> Option<TermRef<'h>> {
     let Rest { bytes, start, len, .. } = Rest::of(f, cursor);
@@ -179,6 +180,10 @@ pub(super) fn match_bits(f: Frame<'_>, cursor: Reg, bits: Src) -> Option<()> {
 }
 
 pub(super) fn skip(f: Frame<'_>, cursor: Reg, unit: u16, size: Src) -> Option<()> {
+    // Only the compiler may say `all`, and not a variable.
+    if size.register().is_some_and(|size| f.get(size).as_small().is_none()) {
+        return None;
+    }
     let rest = Rest::of(f, cursor);
     rest.measure(f.read(size), unit).map(|len| f.seek(cursor, rest.start + len))
 }
@@ -196,7 +201,7 @@ pub(super) fn take<'h>(
         Segment::Utf8 | Segment::Utf16 | Segment::Utf32 => {
             rest.character(layout).map(|(character, len)| (u32::from(character).into(), len))?
         }
-        // Only the compiler may say `all`, and not a variable.
+        // The compiler's `all` has become a `Rest`, so any other is no size.
         kind if kind != Segment::Rest && f.read(size).as_small().is_none() => return None,
         kind => {
             let len = rest.measure(f.read(size), layout.unit)?;

@@ -49,6 +49,7 @@ const CASES: &[&str] = &[
     "Answered = fun(T) -> {_, R} = spawn_monitor(fun() -> ok end), receive {_, R, _, _, _} -> ok after T -> demonitor(R, [flush]) end end, Lasts = fun(T) -> B = erlang:monotonic_time(millisecond), receive after T -> erlang:monotonic_time(millisecond) - B >= T end end, [begin Answered(A), Lasts(B) end || {A, B} <- [{3600000, 1}, {10, 40}, {10, 10}]]",
     "S = self(), spawn(fun() -> S ! a, receive after 30 -> S ! b end end), [receive a -> a after 5 -> receive a -> a end end, receive b -> b end]",
     "[(fun C(<<1, T/bits>>) -> [one | C(T)]; C(<<X, T/bits>>) -> [X | C(T)]; C(Rest) -> Rest end)(B) || B <- id([<<1, 200, 1, 7:3>>])] ++ [(fun C(<<X, T/bits>>) -> [X | C(T)]; C(Rest) -> Rest end)(B) || B <- id([x, <<>>, <<5:7>>, begin <<_:3, R/bits>> = id(<<1, 200, 9>>), R end])]",
+    "[case id(<<1, 2>>) of <<_:N/binary>> -> bytes; <<_:N, _/bits>> -> bits; _ -> none end || N <- id([all, 2, 3, -1, 1.0, 99])]",
     "S = self(), S ! old, R = make_ref(), spawn(fun() -> S ! {R, <<0:8000>>} end), {receive {R, X} -> X end, flush(), e(fun() -> nobody ! x end)}",
     "S = self(), P = spawn(fun() -> put(k, seq(1, 9)), S ! up, erlang:hibernate(?MODULE, woken, [S]) end), receive up -> ok end, D = process_info(P, dictionary), P ! hi, receive W -> {D, W} end",
     "S = self(), spawn(fun() -> (fun L(0) -> S ! long; L(N) -> L(N - 1) end)(1000000) end), spawn(fun() -> S ! short end), lists:sort([receive X -> X end || _ <- [1, 2]])",
