@@ -30,6 +30,10 @@ impl Reg {
     pub(crate) const fn y(index: u16) -> Self {
         Self(index << 3 | 1)
     }
+
+    pub(crate) const fn is_on_stack(self) -> bool {
+        self.0 & 1 == 1
+    }
 }
 
 /// A register, or a constant that lives as long as its module.
@@ -80,7 +84,7 @@ pub(crate) enum Call {
     Tail,
 }
 
-/// What a term can be tested for, besides being a list or a tuple.
+/// The types that a term can be tested for.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Type {
     Atom,
@@ -292,7 +296,7 @@ pub(crate) enum Instruction {
     StartWithByte { src: Reg, cursor: Reg, position: Reg, dst: Reg, fail: Label, short: Label },
     GetPosition { cursor: Reg, dst: Reg },
     SetPosition { cursor: Reg, position: Reg },
-    /// Tests that `bits` are left, and then a multiple of `unit`, or nothing if that is 0.
+    /// Tests that `bits` are left, and behind them a multiple of `unit`: none if that is 0.
     Ensure { cursor: Reg, bits: u64, unit: u16, fail: Label },
     Advance { cursor: Reg, bits: u64 },
     /// Takes an unsigned big-endian integer of at most 56 bits.
@@ -308,7 +312,7 @@ pub(crate) enum Instruction {
 
 impl fmt::Debug for Reg {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", if self.0 & 1 == 0 { 'x' } else { 'y' }, self.0 >> 3)
+        write!(f, "{}{}", if self.is_on_stack() { 'y' } else { 'x' }, self.0 >> 3)
     }
 }
 

@@ -9,6 +9,7 @@ use crate::instruction::Instruction::{self, Add, Arithmetic, Increment};
 use crate::instruction::{Label, Operator};
 use crate::native::Context;
 
+/// In the order of [`Operator`], which indexes it.
 const NAMES: [(Operator, &str); 11] = [
     (Operator::Add, "+"),
     (Operator::Subtract, "-"),

@@ -38,7 +38,8 @@ pub(crate) enum Stop<'h> {
         sweep: Sweep,
         words: usize,
     },
-    /// The stack needs this many more slots.
+    /// The stack needs this many more slots. The registers stay where they are, so nothing may
+    /// collect or yield before the loop runs again.
     Grow(u16),
     Raise(Box<Exception<'h>>),
     /// The last of the live registers are its arguments.

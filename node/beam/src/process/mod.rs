@@ -58,7 +58,7 @@ pub(crate) struct State {
     pub(crate) callee: Option<Arc<Export>>,
     /// A map, or `[]`.
     dictionary: Slot,
-    /// How many there have been since the last that was asked for.
+    /// How many collections there have been since the last that was asked for.
     collections: u32,
 }
 
@@ -158,6 +158,7 @@ impl Machine {
                         self.stack.drop_frames();
                     }
                     self.collect(Sweep::Tight, 0);
+                    // This frees the timer that is kept from one receive to the next.
                     self.state.receive.pointer = SavePointer::default();
                     self.is_hibernating = true;
                 }
@@ -317,27 +318,27 @@ fn raise<'h>(
         [reason, raw] = [reason, raw].map(|term| cx.heap.adopt(term.to_term()));
     }
     let handler = stack.unwind();
-    let mut with_trace = |reason| {
+    let with_trace = |cx: &mut Context<'h>, reason: TermRef<'h>| {
         let trace = trace::build(cx, raw);
         cx.make((reason, trace))
     };
     let Some(handler) = handler else {
         let reason = match class {
-            Class::Exit => reason.to_term(),
-            Class::Error => with_trace(reason).to_term(),
+            Class::Exit => reason,
+            Class::Error => with_trace(cx, reason),
             Class::Throw => {
-                let (reason, trace) = (cx.make((atom!("nocatch"), reason)), trace::build(cx, raw));
-                cx.make((reason, trace)).to_term()
+                let reason = cx.make((atom!("nocatch"), reason));
+                with_trace(cx, reason)
             }
         };
-        return Some(Pause::Raised(class, reason.into()));
+        return Some(Pause::Raised(class, reason.to_term().into()));
     };
     *pc = handler.code;
     match (handler.is_catch, class) {
         (false, _) => save(stack, &[class.name().into(), reason, raw]),
         (true, Class::Throw) => save(stack, &[reason]),
         (true, _) => {
-            let reason = if class == Class::Error { with_trace(reason) } else { reason };
+            let reason = if class == Class::Error { with_trace(cx, reason) } else { reason };
             save(stack, &[cx.make((atoms::EXIT, reason))]);
         }
     }

@@ -7,11 +7,10 @@ use crate::code::Mfa;
 use crate::error::Result;
 use crate::file::Opcode::{self, *};
 use crate::file::{Operand, Operation};
+use crate::instruction::Call::{Body, Tail};
 use crate::instruction::Instruction::{self, *};
-use crate::instruction::{self, Label, Reg};
+use crate::instruction::{Label, Reg};
 use crate::native;
-
-use instruction::Call::{Body, Tail};
 
 impl Translator<'_> {
     pub(super) fn calls(&mut self, opcode: Opcode, operands: &[Operand]) -> Result<Translated> {
@@ -87,7 +86,8 @@ impl Translator<'_> {
             (call_fun2, [_, arity, fun]) => (self.unsigned(arity)?, self.held(fun)?),
             _ => return Ok(Translated::Other),
         };
-        if self.collect_always || frame.is_some() && fun.0 & 1 == 1 {
+        // The fun must outlast a collection, and the frame that a tail call drops.
+        if self.collect_always || frame.is_some() && fun.is_on_stack() {
             let dst = Reg::x(arity.into());
             self.emit(Move { src: std::mem::replace(&mut fun, dst), dst });
             self.safe_point(u16::from(arity) + 1);
@@ -96,7 +96,8 @@ impl Translator<'_> {
         Ok(Translated::One(CallFun { fun, arity, call: if frame.is_some() { Tail } else { Body } }))
     }
 
-    /// Likewise. A native runs in its caller's frame, so that a trace shows who called it.
+    /// `frame` is given for a tail call. Even then a native runs in its caller's frame, so that a
+    /// trace shows who called it.
     fn external(&mut self, function: Mfa, frame: Option<u16>) -> Instruction {
         self.safe_point(function.arity.into());
         match (native::find(function), frame) {

@@ -7,7 +7,7 @@ use super::{Translated, Translator};
 use crate::error::{Result, malformed};
 use crate::file::Opcode::{self, *};
 use crate::file::Operand::{self, List};
-use crate::instruction::Instruction::*;
+use crate::instruction::Instruction::{self, *};
 use crate::instruction::Src;
 
 impl Translator<'_> {
@@ -119,11 +119,7 @@ impl Translator<'_> {
         }))
     }
 
-    fn test_heap(
-        &mut self,
-        words: &Operand,
-        live: &Operand,
-    ) -> Result<crate::instruction::Instruction> {
+    fn test_heap(&mut self, words: &Operand, live: &Operand) -> Result<Instruction> {
         let live = self.count(live)?;
         self.safe_point(live);
         Ok(TestHeap { words: self.unsigned(words)?, live })

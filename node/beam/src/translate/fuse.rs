@@ -1,8 +1,10 @@
-//! Joining an instruction with the one before it, which raises only where the second has no line.
+//! Joining an instruction with the one before it.
+//!
+//! The pair gets the second's line. So the first must not raise, unless the second has none.
 
 use super::Translator;
 use crate::instruction::Instruction::{self, *};
-use crate::instruction::Reg;
+use crate::instruction::{Reg, Type};
 
 const RESULT: Reg = Reg::x(0);
 
@@ -47,10 +49,11 @@ fn fused(first: &Instruction, second: &Instruction) -> Option<Instruction> {
         (&IsCons { src, fail }, &GetList { list, head, tail }) if src == list => {
             MatchCons { list, head, tail, fail }
         }
-        (
-            &Is { kind: crate::instruction::Type::Tuple, src: a, fail: b },
-            &IsTupleOf { src, size, fail },
-        ) if a == src && b == fail => IsTupleOf { src, size, fail },
+        (&Is { kind: Type::Tuple, src: a, fail: b }, &IsTupleOf { src, size, fail })
+            if a == src && b == fail =>
+        {
+            IsTupleOf { src, size, fail }
+        }
         (&GetElement { tuple: a, index: b, dst: c }, &GetElement { tuple, index, dst })
             if a == tuple && c != tuple =>
         {

@@ -70,6 +70,7 @@ impl Translator<'_> {
             }
             ("length", [list], Some(first)) => {
                 let (list, argument) = (self.held(list)?, Reg::x(first));
+                // `done` lies behind these three and the last move, so none of them may be fused.
                 let done = self.address_of(self.out.code.len() + 4);
                 self.out.code.extend([
                     Length { list, dst, done },

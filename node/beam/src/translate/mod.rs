@@ -157,10 +157,12 @@ impl Translator<'_> {
                 for group in
                     [Self::data, Self::flow, Self::calls, Self::guards, Self::bits, Self::records]
                 {
-                    if let Some(instruction) = group(self, opcode, operands)?.into_option() {
-                        instruction.into_iter().for_each(|instruction| self.emit(instruction));
-                        return Ok(());
+                    match group(self, opcode, operands)? {
+                        Translated::One(instruction) => self.emit(instruction),
+                        Translated::Done => {}
+                        Translated::Other => continue,
                     }
+                    return Ok(());
                 }
                 return Err(malformed("an operand is of the wrong kind"));
             }
@@ -204,14 +206,4 @@ enum Translated {
     Done,
     /// It is not one of this group's.
     Other,
-}
-
-impl Translated {
-    fn into_option(self) -> Option<Option<Instruction>> {
-        match self {
-            Self::One(instruction) => Some(Some(instruction)),
-            Self::Done => Some(None),
-            Self::Other => None,
-        }
-    }
 }
