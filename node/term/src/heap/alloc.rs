@@ -273,7 +273,7 @@ impl<'h> Alloc<'h> {
         if let Some(fragment) = fragment {
             self.0.take_over(fragment);
         }
-        // SAFETY: the heap now keeps the root's fragment until its next collection.
+        // SAFETY: the heap now keeps the root's memory until its next collection.
         unsafe { TermRef::from_word(root) }
     }
 

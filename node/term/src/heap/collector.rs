@@ -72,6 +72,9 @@ impl<'a> Collector<'a> {
     }
 
     /// The word that stands for `word` after the collection.
+    ///
+    /// # Safety
+    /// `word` must be a root as [`Collector::run`] takes them, or a slot of what has been moved.
     #[inline(always)]
     unsafe fn forward(&mut self, word: Word) -> Word {
         if !word.is_pointer() || self.target.contains(&word.address()) {
@@ -127,6 +130,9 @@ impl<'a> Collector<'a> {
 }
 
 /// Most objects are too short to be worth a call of `memcpy`.
+///
+/// # Safety
+/// As for [`ptr::copy_nonoverlapping`].
 #[inline(always)]
 unsafe fn copy_words(from: *const Word, to: *mut Word, len: usize) {
     // SAFETY: the caller gives two separate ranges of `len` words.

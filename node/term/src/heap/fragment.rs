@@ -2,7 +2,8 @@
 //!
 //! A fragment is a set of chunks. A chunk is never pushed past its capacity, so its words never
 //! move, and an object is never written again once a word that points at it has been handed out.
-//! Nothing is freed before the fragment is, so dropping a term of any depth is a flat loop.
+//! The chunks are freed together, by the fragment or by the heap that it has been dissolved into,
+//! so dropping a term of any depth is a flat loop.
 #![expect(unsafe_code)]
 
 use std::mem;

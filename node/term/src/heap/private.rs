@@ -1,9 +1,9 @@
 //! A process's own heap, and when it is collected.
 //!
 //! There are two generations. The *young* one is all that came since the last collection: the
-//! nursery, the spaces that were opened when that was full, and whole fragments that were taken
-//! over, such as messages. A minor collection moves every young survivor to the *old* one. Terms
-//! never change, so nothing old points at anything young, and no write barrier is needed.
+//! nursery, the spaces that were opened when that was full, and the chunks of fragments that were
+//! taken over, such as messages. A minor collection moves every young survivor to the *old* one.
+//! Terms never change, so nothing old points at anything young, and no write barrier is needed.
 //!
 //! Allocating never collects. It only makes a collection [due](Heap::has_room), which the
 //! interpreter then does at its next safe point.
@@ -56,6 +56,7 @@ pub struct Heap {
     overflow: Vec<Space>,
     /// The memory of the fragments that were taken over.
     chunks: Vec<Vec<Word>>,
+    /// Those that young terms name. A collection hands the survivors' to the old generation.
     buffers: Vec<Arc<Buffer>>,
     /// The words in `overflow` and `chunks`.
     extra_words: usize,
