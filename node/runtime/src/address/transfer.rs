@@ -37,6 +37,14 @@ pub(super) enum Patience {
     Force,
 }
 
+/// What a message must pass to get into a mailbox on this node.
+#[derive(Clone, Copy)]
+enum Door {
+    Bound(Patience),
+    /// The receiver's alias with this serial.
+    Alias(u64),
+}
+
 /// What sort of message it is.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Class {
@@ -118,7 +126,7 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
     #[inline]
     fn start(&mut self, patience: Patience, caller: Option<&Caller>) -> Outcome {
         match &self.addr.0 {
-            Route::Direct(process) => self.move_to(process, patience, caller),
+            Route::Direct(process) => self.move_to(process, Door::Bound(patience), caller),
             Route::Routed(routed) => self.start_routed(routed, patience, caller),
         }
     }
@@ -129,19 +137,11 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
         patience: Patience,
         caller: Option<&Caller>,
     ) -> Outcome {
-        let place = routed.node.core.locate(routed.dest);
-        if let (Place::Here(Target::Alias(_)) | Place::On(_, Target::Alias(_)), Class::Ordinary) =
-            (&place, self.class)
-        {
-            self.class = Class::Exempt;
-        }
-        match place {
-            Place::Here(Target::Alias(alias)) => {
-                self.start_by_alias(routed, alias, patience, caller)
-            }
+        match routed.node.core.locate(routed.dest) {
+            Place::Here(Target::Alias(alias)) => self.start_by_alias(routed, alias, caller),
             Place::Here(to) => {
                 let process = routed.node.core.find(to).ok_or(SendFailure::NoProcess)?;
-                self.move_or_copy_to(&process, routed, patience, caller)
+                self.move_or_copy_to(&process, routed, Door::Bound(patience), caller)
             }
             Place::On(node, to) => self.start_remote(routed, node, to, patience, caller),
         }
@@ -151,21 +151,11 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
         &mut self,
         routed: &Routed<M>,
         alias: Ref,
-        patience: Patience,
         caller: Option<&Caller>,
     ) -> Outcome {
         let (owner, serial) = routed.node.core.maker_of(alias).ok_or(SendFailure::NoProcess)?;
-        // Encoding takes a while, and the alias may end meanwhile, so that comes first.
-        if caller.is_none() && routed.encoder.is_some() && !owner.takes::<M>() {
-            let (encoded, kept) = self.copy(routed.encoder, None)?;
-            if let Err(returned) = owner.take_encoded_by_alias(serial, encoded) {
-                return self.stay_out(KeptOut::Refused(returned, SendFailure::NoProcess), kept);
-            }
-            kept.commit();
-            return Ok(());
-        }
-        match owner.use_alias(serial).ok_or(SendFailure::NoProcess)? {
-            Recipient::Mailbox => self.move_or_copy_to(&owner, routed, patience, caller),
+        match owner.recipient(serial).ok_or(SendFailure::NoProcess)? {
+            Recipient::Mailbox => self.move_or_copy_to(&owner, routed, Door::Alias(serial), caller),
             Recipient::Call(call) => {
                 let (answer, kept) = self.copy(routed.encoder, caller)?;
                 kept.commit();
@@ -180,29 +170,29 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
         &mut self,
         to: &Arc<Pcb>,
         routed: &Routed<M>,
-        patience: Patience,
+        door: Door,
         caller: Option<&Caller>,
     ) -> Outcome {
         match routed.fits(to) {
-            true => self.move_to(to, patience, caller),
-            false => self.copy_to(to, routed.encoder, patience, caller),
+            true => self.move_to(to, door, caller),
+            false => self.copy_to(to, routed.encoder, door, caller),
         }
     }
 
     #[inline]
-    fn move_to(&mut self, to: &Arc<Pcb>, patience: Patience, caller: Option<&Caller>) -> Outcome {
+    fn move_to(&mut self, to: &Arc<Pcb>, door: Door, caller: Option<&Caller>) -> Outcome {
         if to.core().settings.force_wire
             && self.class != Class::Internal
             && !is_running(to)
             && let Some(encoder) = to.wire_encoder()
         {
-            return self.copy_to(to, Some(encoder), patience, caller);
+            return self.copy_to(to, Some(encoder), door, caller);
         }
         if let Some(caller) = caller {
             caller.watch_local(to)?;
         }
         let Some(message) = self.message.take() else { return Ok(()) };
-        self.enter(to, form::moved(message), Kept::Nothing, patience)
+        self.enter(to, form::moved(message), Kept::Nothing, door)
     }
 
     /// A receiver of another type gets the message encoded, as it would from another node.
@@ -210,14 +200,14 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
         &mut self,
         to: &Arc<Pcb>,
         encoder: Option<Encoder<M>>,
-        patience: Patience,
+        door: Door,
         caller: Option<&Caller>,
     ) -> Outcome {
         if let Some(caller) = caller {
             caller.watch_local(to)?;
         }
         let (encoded, kept) = self.copy(encoder, caller)?;
-        self.enter(to, encoded.into_message(), kept, patience)
+        self.enter(to, encoded.into_message(), kept, door)
     }
 
     fn copy(
@@ -233,20 +223,19 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
     }
 
     #[inline]
-    fn enter(
-        &mut self,
-        to: &Arc<Pcb>,
-        message: Message,
-        kept: Kept<M>,
-        patience: Patience,
-    ) -> Outcome {
-        let entry = || match patience {
-            _ if self.class != Class::Ordinary || is_running(to) => Entry::Exempt,
-            Patience::Force => Entry::Exempt,
-            Patience::Wait => Entry::Patient,
-            Patience::Refuse => Entry::Impatient,
+    fn enter(&mut self, to: &Arc<Pcb>, message: Message, kept: Kept<M>, door: Door) -> Outcome {
+        let entered = match door {
+            Door::Bound(patience) => to.enter(message, || match patience {
+                _ if self.class != Class::Ordinary || is_running(to) => Entry::Exempt,
+                Patience::Force => Entry::Exempt,
+                Patience::Wait => Entry::Patient,
+                Patience::Refuse => Entry::Impatient,
+            }),
+            Door::Alias(serial) => to
+                .enter_by_alias(serial, message)
+                .map_err(|returned| KeptOut::Refused(returned, SendFailure::NoProcess).into()),
         };
-        match to.enter(message, entry) {
+        match entered {
             Ok(()) => {
                 kept.commit();
                 Ok(())
@@ -280,7 +269,9 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
     ) -> Outcome {
         let core = &routed.node.core;
         let mut payload = self.encode(routed.encoder)?;
-        payload.passes_bound = self.class != Class::Ordinary || patience == Patience::Force;
+        payload.passes_bound = self.class != Class::Ordinary
+            || patience == Patience::Force
+            || matches!(to, Target::Alias(_));
         let peer = match self.may_connect {
             true => core.route(node).map_err(SendFailure::from)?,
             false => core

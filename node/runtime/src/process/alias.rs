@@ -3,8 +3,8 @@
 //! An alias is a reference that holds its owner's id, so no table is needed to find the owner.
 //!
 //! Erlang's `gen:call` ends its alias on a timeout, looks in the mailbox once, and counts on no
-//! answer coming later. So a term or an encoded message passes the alias and is queued under one
-//! hold of the lock that ending the alias takes.
+//! answer coming later. So a message passes the alias and is queued under one hold of the lock that
+//! ending the alias takes.
 
 use std::sync::Arc;
 
@@ -104,16 +104,25 @@ impl Pcb {
         self.follow_up(pushed)
     }
 
-    /// Counts one message against the alias `serial`, for a sender that queues it by itself.
-    pub(crate) fn use_alias(&self, serial: u64) -> Option<Recipient> {
-        let mut ties = self.ties()?;
-        if let Some(call) = ties.get().call(serial) {
-            return Some(Recipient::Call(call));
-        }
-        let passage = ties.get().let_through(serial)?;
-        drop(ties);
-        passage.conclude(self, serial);
-        Some(Recipient::Mailbox)
+    /// Where the alias `serial` leads, if it is active.
+    pub(crate) fn recipient(&self, serial: u64) -> Option<Recipient> {
+        let ties = self.ties()?;
+        let ties = ties.peek()?;
+        let mailbox = || ties.has_alias(serial).then_some(Recipient::Mailbox);
+        ties.call(serial).map(Recipient::Call).or_else(mailbox)
+    }
+
+    /// Queues a message for the alias `serial`, or gives it back if the alias has ended or the
+    /// process is exiting.
+    #[inline(never)]
+    pub(crate) fn enter_by_alias(
+        self: &Arc<Self>,
+        serial: u64,
+        message: Message,
+    ) -> Result<(), Message> {
+        let Some(mut ties) = self.ties() else { return Err(message) };
+        let Some(passage) = ties.get().let_through(serial) else { return Err(message) };
+        self.queue_by_alias(ties, serial, passage, message, false)
     }
 }
 

@@ -89,7 +89,7 @@ impl Peer {
         payload: Payload,
         call: Option<Ref>,
     ) {
-        let exempt = payload.passes_bound || matches!(to, Target::Alias(_));
+        let exempt = payload.passes_bound;
         let message = Encoded::new(&self.node, payload, call);
         let mut bounded = false;
         let entered = process.enter(message.into_message(), || match (exempt, self.is_erlang()) {

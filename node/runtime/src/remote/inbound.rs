@@ -33,7 +33,7 @@ impl Peer {
         let decode = |reason: Vec<u8>| Reason::decode(&reason, core.limits());
         match signal {
             Signal::Send { to: Target::Alias(alias), payload } => {
-                self.take_by_alias(alias, payload);
+                self.take_by_alias(alias, payload, None);
             }
             Signal::Send { to, payload } => match core.find(to) {
                 Some(process) => self.take_message(&process, to, payload, None),
@@ -111,8 +111,8 @@ impl Peer {
         }
     }
 
-    fn take_by_alias(&self, alias: Ref, payload: Payload) {
-        let message = Encoded::new(&self.node, payload, None);
+    fn take_by_alias(&self, alias: Ref, payload: Payload, call: Option<Ref>) {
+        let message = Encoded::new(&self.node, payload, call);
         let Some((owner, serial)) = self.core().maker_of(alias) else {
             return message.refuse(Refusal::NoProcess);
         };
@@ -141,16 +141,10 @@ impl Peer {
     }
 
     fn take_call(self: &Arc<Self>, from: Pid, to: Target, reference: Ref, payload: Payload) {
-        match self.take_monitor(from, to, reference) {
-            Ok(server) => {
-                if let Target::Alias(alias) = to
-                    && let Some(serial) = server.serial_of(alias)
-                {
-                    server.use_alias(serial);
-                }
-                self.take_message(&server, to, payload, Some(reference));
-            }
-            Err(Gone) => {
+        match (self.take_monitor(from, to, reference), to) {
+            (Ok(_), Target::Alias(alias)) => self.take_by_alias(alias, payload, Some(reference)),
+            (Ok(server), _) => self.take_message(&server, to, payload, Some(reference)),
+            (Err(Gone), _) => {
                 Encoded::new(&self.node, payload, Some(reference)).refuse(Refusal::NoProcess);
             }
         }

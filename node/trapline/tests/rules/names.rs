@@ -110,6 +110,33 @@ async fn an_alias_that_ends_while_a_message_is_encoded_does_not_let_it_through()
     assert_eq!(me.try_receive(), None);
 }
 
+#[tokio::test]
+async fn nothing_arrives_through_an_alias_once_it_has_ended() {
+    let node = solo().await;
+    let me = node.mailbox::<u32>();
+    for round in 0..2000 {
+        let alias = me.alias();
+        std::thread::scope(|scope| {
+            scope.spawn(|| while alias.try_send(round).is_ok() {});
+            while me.try_receive().is_none() {}
+            me.unalias(&alias);
+            while me.try_receive().is_some() {}
+        });
+        assert_eq!(me.try_receive(), None);
+    }
+}
+
+#[tokio::test]
+async fn a_send_that_is_handed_back_does_not_use_up_an_alias() {
+    let node = solo().await;
+    let me = node.mailbox::<u32>();
+    let once = me.alias_once();
+    let sent = node.local_addr::<&str>(once.dest()).try_send("one");
+    assert_eq!(sent.unwrap_err().failure, SendFailure::WrongType);
+    once.try_send(1).unwrap();
+    assert_eq!(me.try_receive(), Some(1));
+}
+
 locally_and_remotely!(
     r5_an_address_made_from_a_name_is_resolved_on_every_send,
     an_alias_works_until_it_is_removed,
