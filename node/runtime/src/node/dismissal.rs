@@ -34,25 +34,26 @@ pub(super) async fn dismiss(node: &Node, midway: Instant, end: Instant) -> Vec<A
         processes.is_empty()
     };
 
-    shut_down(core, &others).await;
+    shut_down(core, &others, midway).await;
     wait_until(midway, || have_ended(&mut others)).await;
     if let Some(interpreter) = interpreter(node) {
         let _ = timeout_at(end, interpreter.stop(node.clone())).await;
     }
     // What an application or a service has left behind is killed, as on OTP.
     led.iter().filter(|process| !is_led(process)).for_each(|process| process.kill(Reason::KILLED));
-    shut_down(core, &led).await;
+    shut_down(core, &led, end).await;
     others.append(&mut led);
     wait_until(end, || have_ended(&mut others)).await;
     others
 }
 
-async fn shut_down(core: &Core, processes: &[Arc<Pcb>]) {
+async fn shut_down(core: &Core, processes: &[Arc<Pcb>], deadline: Instant) {
     // Every sender is chosen before any link breaks.
     let signals: Vec<_> = processes.iter().filter_map(|to| Some((sender(core, to)?, to))).collect();
     for (number, batch) in signals.chunks(BATCH).enumerate() {
         if number > 0 {
-            wait_until(Instant::now() + BREATHER, || core.schedulers.queued() < BATCH).await;
+            let has_caught_up = || core.schedulers.queued() < BATCH;
+            wait_until(deadline.min(Instant::now() + BREATHER), has_caught_up).await;
         }
         for &(from, process) in batch {
             process.signal_exit(from, Reason::SHUTDOWN);

@@ -67,10 +67,14 @@ impl Pcb {
     }
 
     /// A server takes its parent's `shutdown` as a request to stop, and if it traps exits, any other
-    /// reason too.
+    /// reason too. While its node stops, a link's `shutdown` is such a request as well, or it would
+    /// kill the server whenever the linked process was quicker to obey.
     fn trap_for<'a>(&self, ties: &'a Ties, exit: &Exit) -> Option<&'a Mapper<Exit>> {
         let from_parent = ties.parent == Some(exit.from) || exit.from == self.core().pid(0);
-        let stops = from_parent && (exit.reason.is_shutdown() || ties.trap_exit.is_some());
+        let stops = match ties.trap_exit {
+            Some(_) => from_parent,
+            None => exit.reason.is_shutdown() && (from_parent || self.core().is_stopping()),
+        };
         ties.parent_exit.as_ref().filter(|_| stops).or(ties.trap_exit.as_ref())
     }
 

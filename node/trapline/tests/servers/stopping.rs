@@ -129,3 +129,30 @@ async fn r6_a_tree_that_hangs_does_not_hold_its_node_past_the_deadline() {
     assert!(start.elapsed() <= 10 * SECOND);
     assert_eq!(s.news().await, ["+x", "+stuck", "-x"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_linked_worker_that_stops_with_the_node_does_not_cut_terminate_short() {
+    let s = Scene::remotely();
+    let clerk = s.clerk(Kind::Plain).await;
+    let employer = clerk.pid().unwrap();
+    s.b.spawn(move |p: Process<()>| async move {
+        p.link(employer).await.unwrap();
+        p.receive().await;
+    });
+    s.occupy(&clerk).await;
+    s.news().await;
+    s.b.stop_within(60 * SECOND).await;
+    assert_eq!(s.news().await, ["terminate shutdown"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn r6_many_processes_do_not_hold_their_node_past_the_deadline() {
+    let s = Scene::locally();
+    for _ in 0..50_000 {
+        s.b.spawn(|p: Process<()>| async move { p.receive().await });
+    }
+    s.cluster.idle().await;
+    let (start, deadline) = (tokio::time::Instant::now(), SECOND / 100);
+    s.b.stop_within(deadline).await;
+    assert!(start.elapsed() <= deadline, "{:?} on the paused clock", start.elapsed());
+}
