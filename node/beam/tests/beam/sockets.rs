@@ -21,7 +21,7 @@ async fn erlang_uses_a_socket_that_rust_owns() {
     let client = options.connect(&me, listener.local_addr()).await.unwrap();
     let server = listener.accept(&me).await.unwrap();
     let call = async |module, function, argument: &str| {
-        let args = vec![server.port().into(), argument.parse::<Term>().unwrap()];
+        let args = vec![server.id().into(), argument.parse::<Term>().unwrap()];
         apply(&node, module, function, args).await.unwrap().to_string()
     };
 
@@ -32,5 +32,5 @@ async fn erlang_uses_a_socket_that_rust_owns() {
 
     assert_eq!(call("inet", "setopts", "[{active, once}]").await, "ok");
     client.send("three").await.unwrap();
-    assert_eq!(me.receive().await.unwrap(), Event::Data(server.port(), "three".into()));
+    assert_eq!(me.receive().await.unwrap(), Event::Data(server.id(), "three".into()));
 }

@@ -5,7 +5,7 @@ use trapline_term::{Binary, Port};
 
 use super::Error;
 
-/// News from an active socket, which is named by its [port](super::Socket::port).
+/// News from an active socket, which is named by its [id](super::Socket::id).
 ///
 /// As terms, events have `gen_tcp`'s shapes, such as `{tcp, Port, Data}`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,7 +27,7 @@ pub enum Event {
 
 impl Event {
     /// The socket that it comes from.
-    pub fn port(&self) -> Port {
+    pub fn socket_id(&self) -> Port {
         match *self {
             Self::Data(port, _) | Self::Error(port, _) => port,
             Self::Passive(port) | Self::Closed(port) => port,

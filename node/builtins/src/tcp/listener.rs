@@ -109,8 +109,8 @@ impl Listener {
         self.acceptor.local
     }
 
-    /// Its identity as a term.
-    pub fn port(&self) -> Port {
+    /// Its identity as a term. The TCP port is in [`Listener::local_addr`].
+    pub fn id(&self) -> Port {
         self.handle.port
     }
 
@@ -129,8 +129,8 @@ impl Listener {
         self.handle.give(&Owner::of(owner), heir.into())
     }
 
-    /// Leaves it open without a handle, as [`Socket::into_port`] does.
-    pub fn into_port(self) -> Port {
+    /// Leaves it open without a handle, as [`Socket::into_id`] does.
+    pub fn into_id(self) -> Port {
         self.handle.into_port()
     }
 
@@ -142,6 +142,6 @@ impl Listener {
 
 impl fmt::Debug for Listener {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Listener({}, {})", self.port(), self.local_addr())
+        write!(f, "Listener({}, {})", self.id(), self.local_addr())
     }
 }

@@ -174,7 +174,7 @@ impl Socket {
         unmap: impl Fn(&M) -> Option<Event>,
     ) -> Result<(), Error> {
         self.passive(owner)?;
-        let ours = |message: &M| unmap(message).is_some_and(|event| event.port() == self.port());
+        let ours = |message: &M| unmap(message).is_some_and(|event| event.socket_id() == self.id());
         loop {
             let found = tokio::select! {
                 biased;
@@ -236,7 +236,7 @@ impl Socket {
     }
 
     /// Its identity as a term, by which its events name it.
-    pub fn port(&self) -> Port {
+    pub fn id(&self) -> Port {
         self.handle.port
     }
 
@@ -280,7 +280,7 @@ impl Socket {
 
     /// Leaves it open without a handle, until it is closed or its owner exits. [`Socket::find`]
     /// gives a handle again.
-    pub fn into_port(self) -> Port {
+    pub fn into_id(self) -> Port {
         self.handle.into_port()
     }
 
@@ -292,6 +292,6 @@ impl Socket {
 
 impl fmt::Debug for Socket {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Socket({}, to {})", self.port(), self.peer_addr())
+        write!(f, "Socket({}, to {})", self.id(), self.peer_addr())
     }
 }

@@ -109,7 +109,7 @@ impl Client {
 
     /// The selective receive. It passes over every request in the mailbox, and leaves them there.
     async fn next_frame(&self, p: &Process<Event>) -> Result<Binary, Stop> {
-        let ours = p.receive_if(|event| event.port() == self.socket.port());
+        let ours = p.receive_if(|event| event.socket_id() == self.socket.id());
         // Socket data passes a mailbox's bound, so there is no need to let more requests in.
         match ours.within_bound().timeout(PATIENCE).await {
             Ok(event) => frame_in(event),

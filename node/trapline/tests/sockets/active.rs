@@ -39,7 +39,7 @@ async fn m7_frames_that_the_owner_asked_for_pass_its_bound() {
 async fn a_count_adds_up_and_ends_with_a_notice() {
     run(|p| async move {
         let (socket, mut peer) = pair(&p, framed(Framing::Line)).await;
-        let notice = Mail::Socket(Event::Passive(socket.port()));
+        let notice = Mail::Socket(Event::Passive(socket.id()));
         socket.active_for(&p, 1, Mail::Socket).unwrap();
         socket.active_for(&p, 2, Mail::Socket).unwrap();
         peer.write_all(b"1\n2\n3\n4\n").await.unwrap();
@@ -61,9 +61,9 @@ async fn an_unlimited_socket_delivers_every_frame_in_order_and_then_the_end() {
         let socket = fed(&p, framed(Framing::Line), lines.concat().as_bytes()).await;
         socket.active(&p, Mail::Socket).unwrap();
         for line in lines {
-            assert_eq!(p.receive().await, Mail::Socket(Event::Data(socket.port(), line.into())));
+            assert_eq!(p.receive().await, Mail::Socket(Event::Data(socket.id(), line.into())));
         }
-        assert_eq!(p.receive().await, Mail::Socket(Event::Closed(socket.port())));
+        assert_eq!(p.receive().await, Mail::Socket(Event::Closed(socket.id())));
         assert_eq!(socket.recv().await, Ok(None));
     })
     .await;
@@ -88,7 +88,7 @@ async fn an_owner_waits_selectively_for_a_line_and_then_an_exact_size() {
     run(|p| async move {
         let next = async |socket: &trapline::tcp::Socket| {
             socket.active_once(&p, Mail::Socket).unwrap();
-            receive!(p, { Mail::Socket(Event::Data(port, data)) if port == socket.port() => data })
+            receive!(p, { Mail::Socket(Event::Data(port, data)) if port == socket.id() => data })
         };
         let other = fed(&p, framed(Framing::Line), b"other\n").await;
         other.active_once(&p, Mail::Socket).unwrap();
@@ -125,7 +125,7 @@ async fn an_error_is_delivered_once_and_leaves_the_socket_passive() {
         let event = p.receive().await;
         let error = socket.recv().await.unwrap_err();
         assert!(matches!(error, Error::FrameTooLarge { size: 2, limit: 1, .. }));
-        assert_eq!(event, Mail::Socket(Event::Error(socket.port(), error)));
+        assert_eq!(event, Mail::Socket(Event::Error(socket.id(), error)));
         assert_eq!(p.try_receive(), None);
     })
     .await;
@@ -135,7 +135,7 @@ async fn an_error_is_delivered_once_and_leaves_the_socket_passive() {
 async fn r3_events_are_terms_of_gen_tcps_shapes_and_survive_the_wire() {
     run(|p| async move {
         let socket = fed(&p, framed(Framing::Line), b"half").await;
-        let (port, error) = (socket.port(), socket.recv().await.unwrap_err());
+        let (port, error) = (socket.id(), socket.recv().await.unwrap_err());
         for (event, text) in [
             (Event::Data(port, "hi".into()), format!(r#"{{tcp,{port},<<"hi">>}}"#)),
             (Event::Passive(port), format!("{{tcp_passive,{port}}}")),

@@ -96,7 +96,7 @@ async fn close_ends_every_wait_on_the_socket() {
         let (socket, _peer) = pair(&p, framed(Framing::Raw)).await;
         socket.active_once(&p, Mail::Socket).unwrap();
         socket.close().await.unwrap();
-        assert_eq!(p.receive().await, Mail::Socket(Event::Closed(socket.port())));
+        assert_eq!(p.receive().await, Mail::Socket(Event::Closed(socket.id())));
     })
     .await;
 }

@@ -106,7 +106,7 @@ async fn a_port_names_a_socket_while_it_is_open() {
     run(|p| async move {
         let (socket, mut peer) = pair(&p, framed(Framing::Raw)).await;
         let (port, listening) =
-            (socket.into_port(), tcp::listen(&p, LOOPBACK).await.unwrap().into_port());
+            (socket.into_id(), tcp::listen(&p, LOOPBACK).await.unwrap().into_id());
         assert!(Term::from(port).to_string().starts_with("#Port<"));
         assert!(Listener::find(p.node(), listening).is_some());
         assert!(Socket::find(p.node(), listening).is_none());

@@ -32,7 +32,7 @@ async fn s9_bytes_that_are_received_are_charged_to_the_owner() {
 
         let socket = fed(&p, framed(Framing::Raw), &pattern(SIZE)).await;
         socket.active(&p, Mail::Socket).unwrap();
-        let closed = Mail::Socket(Event::Closed(socket.port()));
+        let closed = Mail::Socket(Event::Closed(socket.id()));
         assert_charged(&p, async { while p.receive().await != closed {} }).await;
     })
     .await;

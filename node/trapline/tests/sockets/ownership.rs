@@ -21,7 +21,7 @@ async fn a_socket_closes_when_its_owner_exits_and_its_output_still_arrives() {
         .await;
     assert!(read_all(&mut peer).await == pattern(FLOOD));
     assert_eq!((socket.owner(), socket.recv().await), (None, Err(Error::Closed)));
-    assert!(Socket::find(&host.0, socket.port()).is_none());
+    assert!(Socket::find(&host.0, socket.id()).is_none());
 }
 
 #[tokio::test]
@@ -175,6 +175,6 @@ async fn a_stream_stays_whole_through_many_active_owners() {
         });
         (handover, seen) = soon(next).await.unwrap();
     }
-    let events = lines.into_iter().map(|line| Mail::Socket(Event::Data(socket.port(), line)));
+    let events = lines.into_iter().map(|line| Mail::Socket(Event::Data(socket.id(), line)));
     assert_eq!(seen, Vec::from_iter(events));
 }

@@ -103,7 +103,7 @@ pub(crate) async fn read_all(peer: &mut TcpStream) -> Vec<u8> {
 }
 
 pub(crate) fn data(socket: &Socket, frame: &'static str) -> Mail {
-    Mail::Socket(Event::Data(socket.port(), frame.into()))
+    Mail::Socket(Event::Data(socket.id(), frame.into()))
 }
 
 /// Bytes in which a gap or a swap shows.
