@@ -58,7 +58,7 @@ fn bad_requests_name_their_cause_and_the_node_goes_on() {
     let a = cluster.start("a", "");
     a.printer();
     for (code, args, cause) in [
-        (1, &["call", &a.name, "no:such", "1"][..], "undefined function no:such/1"),
+        (1, &["call", &a.name, "no:such", "1"][..], "function no:such/1: its module has no file"),
         (1, &["call", &a.name, "erlang:whereis", "7"], "argument 1"),
         (1, &["spawn", &a.name, "demo:print", "--register", "printer"], "taken"),
         (1, &["send", &a.name, "nobody", "hello"], "nobody"),

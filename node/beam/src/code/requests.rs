@@ -49,8 +49,8 @@ impl Loader {
         loaded.map_err(|failures| failures.into_iter().map(|(at, why)| (places[at], why)).collect())
     }
 
-    /// Says why there is no such function, if there isn't. A module that is nowhere is left for the
-    /// spawn to refuse, unless the cause may be that OTP's libraries are missing.
+    /// Says why there is no such function, if there isn't. A module that has only Rust functions
+    /// is left for the spawn to refuse.
     pub(crate) async fn lack(
         &self,
         module: String,
@@ -63,7 +63,7 @@ impl Loader {
         let wanted = format!("{module:.255}:{function:.255}/{arity}");
         // A name that is nobody's must not become an atom.
         if !is_there {
-            return (!has_otp && !has_rust_functions(&module)).then(|| without_otp(&wanted));
+            return (!has_rust_functions(&module)).then(|| without_file(&wanted, has_otp));
         }
         let (module, code) = (atom_from_peer(&module).ok()?, &self.beam.code);
         let loaded = self.ensure_loaded(module).await;
@@ -77,7 +77,7 @@ impl Loader {
             (_, Some(other)) => {
                 format!("{wanted}, but there is {}:{function}/{other}", module.as_str())
             }
-            (Err(LoadError::NotFound(_)), None) if !has_otp => without_otp(&wanted),
+            (Err(LoadError::NotFound(_)), None) if !has_otp => without_file(&wanted, has_otp),
             (Ok(_) | Err(LoadError::NotFound(_)), None) => wanted,
             (Err(why), None) => format!("{wanted}: {why}"),
         })
@@ -88,11 +88,14 @@ fn has_rust_functions(module: &str) -> bool {
     list_functions().iter().any(|name| name.split_once(':').is_some_and(|(of, _)| of == module))
 }
 
-fn without_otp(function: &str) -> String {
-    format!(
-        "{function}: its module has no file here, and OTP's libraries are missing; if it is one of \
-         theirs, {HOW_TO_FIND_OTP}"
-    )
+fn without_file(function: &str, has_otp: bool) -> String {
+    let advice = match has_otp {
+        true => "; if it is Erlang code, start the node with its folder as --path".to_owned(),
+        false => {
+            format!(", and OTP's libraries are missing; if it is one of theirs, {HOW_TO_FIND_OTP}")
+        }
+    };
+    format!("{function}: its module has no file here{advice}")
 }
 
 fn is_for_on_load((_, why): &(usize, LoadError)) -> bool {

@@ -61,7 +61,7 @@ pub async fn load_modules(
 }
 
 /// Loads a function's module, and fails if a process that was started for it would only exit with
-/// `undef`. A module that is nowhere is left for the spawn to refuse.
+/// `undef`. A module that has only Rust functions is left for the spawn to refuse.
 pub async fn expect_function(
     node: &Node,
     module: &str,
