@@ -59,3 +59,13 @@ fn a_failure_is_still_told_when_the_log_is_off_or_elsewhere() {
         assert!(cluster.fails(1, cluster.command(&args)).starts_with("error: undefined"));
     }
 }
+
+#[test]
+fn a_misspelt_variable_is_logged() {
+    let cluster = Cluster::of(WATCHED);
+    let mut command = cluster.command(&["run", "no:such"]);
+    command.env("TRAPLINE_SHEDULERS", "1").env("TRAPLINE_PORT", "1").env("TRAPLINE_LOG", "warn");
+    let log = String::from_utf8(command.output().unwrap().stderr).unwrap();
+    assert!(log.contains("did you mean TRAPLINE_SCHEDULERS?"), "{log}");
+    assert_eq!(log.matches("unknown variable").count(), 1, "{log}");
+}

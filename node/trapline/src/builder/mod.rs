@@ -237,7 +237,8 @@ impl NodeBuilder {
 
     /// Sets how long a node that has just sent to another node, and has nothing else to run,
     /// polls for the answer before it sleeps. That trades CPU time for latency, and it backs off by
-    /// itself when answers take longer. The default is 100 µs, and zero turns it off.
+    /// itself when answers take longer. The default is 100 µs, the most is 1 ms, and zero turns it
+    /// off.
     pub fn busy_wait(mut self, duration: Duration) -> Self {
         self.settings.busy_wait = duration;
         self

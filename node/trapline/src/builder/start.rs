@@ -97,7 +97,7 @@ impl NodeBuilder {
         }
         self.check_limits()?;
         self.erlang.check()?;
-        require(settings.busy_wait <= Duration::from_millis(10), "busy_wait", "at most 10 ms")?;
+        require(settings.busy_wait <= Duration::from_millis(1), "busy_wait", "at most 1 ms")?;
         require(settings.outbound_buffer > 0, "outbound_buffer", "at least 1 byte")?;
         require(!settings.connect_timeout.is_zero(), "connect_timeout", "more than zero")?;
         require_silence(self.silence_timeout, "silence_timeout")?;

@@ -11,7 +11,7 @@ use trapline_runtime::internal::{core, exit_status, expect_function};
 use super::args::{Application, NodeFlags};
 use super::{Failure, signals, systemd};
 use crate::app::{StartHook, Startup};
-use crate::config::Config;
+use crate::config::{Config, warn_of_misspelt_variables};
 use crate::{
     App, Mfa, Node, NodeBuilder, NodeName, Process, Reason, SpawnError, Term, local, logging,
     receive,
@@ -29,6 +29,7 @@ pub(super) async fn start(
     let Config { node: mut builder, log } = flags.load(&app.defaults)?;
     builder.name.get_or_insert_with(|| DEFAULT_NAME.to_owned());
     let logger = logging::install(log, Level::INFO)?;
+    warn_of_misspelt_variables();
     serve(builder, app.on_start, announce).await.map_err(|failure| failure.through(&logger))
 }
 
@@ -74,6 +75,7 @@ pub(super) async fn run(
     let (module, function, args) = application.parse()?;
     let Config { node: builder, log } = flags.load(defaults)?;
     let logger = logging::install(log, Level::WARN)?;
+    warn_of_misspelt_variables();
     let applied = apply(builder, (module, function, args), &application.function);
     applied.await.map_err(|failure| failure.through(&logger))
 }

@@ -22,6 +22,19 @@ pub(crate) fn with_tls() -> String {
     REFERENCE.replace("\n#   tls_", "\ntls_")
 }
 
+/// Warns of variables that are nearly a key's. They are no errors, since other programs may set
+/// some that begin alike, as Kubernetes does for a service called `trapline`.
+pub(crate) fn warn_of_misspelt_variables() {
+    let variables = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    for variable in variables.filter(|name| name.starts_with("TRAPLINE_")) {
+        let typos = |known: &String| strsim::damerau_levenshtein(known, &variable);
+        let closest = KEYS.iter().map(Key::variable).min_by_key(typos);
+        if let Some(meant) = closest.filter(|known| (1..=2).contains(&typos(known))) {
+            tracing::warn!(?variable, "unknown variable; did you mean {meant}?");
+        }
+    }
+}
+
 /// A config that can't be used. It prints as one line, with the file, the line and the key.
 #[derive(Debug, thiserror::Error)]
 #[error("{}", text::one_line(&format!("{place}: {problem}")))]
