@@ -4,6 +4,7 @@ use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use crossbeam_utils::CachePadded;
 use dashmap::DashMap;
 
 use super::Pcb;
@@ -12,7 +13,9 @@ use super::Pcb;
 #[derive(Default)]
 pub(crate) struct Table {
     by_id: DashMap<u64, Arc<Pcb>, BuildHasherDefault<Neighbourly>>,
-    last_id: AtomicU64,
+    /// Every spawn writes this and the node's reference count. The padding keeps both from sharing
+    /// a cache line with what every send reads.
+    last_id: CachePadded<AtomicU64>,
     /// No id up to this one can be past the limit, even if nobody has exited since it was set. So
     /// the table is counted only now and then, and neither a spawn nor an exit keeps a count.
     safe_id: AtomicU64,

@@ -6,17 +6,19 @@
 
 use std::task::Waker;
 
+use crossbeam_utils::CachePadded;
+
 use super::queue::{Priority, RunQueue};
 use crate::sync::{AtomicBool, AtomicU8, AtomicUsize, Mutex, Ordering::Relaxed};
 
-/// Aligned so that two schedulers never share a cache line.
-#[repr(align(128))]
 pub(crate) struct Station<T> {
     inner: Mutex<Inner<T>>,
     len: AtomicUsize,
     /// One more than the highest priority waiting, or zero.
     top: AtomicU8,
-    parked: AtomicBool,
+    /// The other schedulers read this before each slice, so it is kept away from what changes with
+    /// each. Its alignment also keeps two schedulers from sharing a cache line.
+    parked: CachePadded<AtomicBool>,
 }
 
 struct Inner<T> {
@@ -47,7 +49,7 @@ impl<T> Station<T> {
             inner: Mutex::new(Inner { queue, sleeper: None }),
             len: AtomicUsize::new(0),
             top: AtomicU8::new(0),
-            parked: AtomicBool::new(false),
+            parked: AtomicBool::new(false).into(),
         }
     }
 
