@@ -16,6 +16,11 @@ use parking_lot::lock_api::{self, RawMutex};
 pub(crate) type Mutex<T> = lock_api::Mutex<Flag, T>;
 pub(crate) type MutexGuard<'a, T> = lock_api::MutexGuard<'a, Flag, T>;
 
+/// How long a waiter keeps away between looks: a microsecond or two, which is far longer than a lock
+/// is held. Senders on two cores then take a mailbox in bursts. If they took turns, its cache line
+/// would change cores with each message, which can double what one costs.
+const SPINS: u32 = 64;
+
 pub(crate) struct Flag(AtomicBool);
 
 // SAFETY: only the thread whose swap turns the flag on holds the lock, until it turns it off. The
@@ -52,8 +57,8 @@ impl Flag {
     fn wait(&self) {
         for attempt in 0_u64.. {
             match attempt {
-                0..6 => (0..4 << attempt).for_each(|_| std::hint::spin_loop()),
-                6..16 => std::thread::yield_now(),
+                0..4 => (0..SPINS).for_each(|_| std::hint::spin_loop()),
+                4..14 => std::thread::yield_now(),
                 _ => std::thread::sleep(Duration::from_micros(50)),
             }
             if !self.is_locked() && self.try_lock().is_some() {
