@@ -37,8 +37,15 @@ pub(crate) async fn encode(term: TermRef<'_>, minor_version: u8) -> Result<Binar
     Ok(bytes.into())
 }
 
-/// Decodes a term as Erlang's `binary_to_term/1` does, so bytes may follow it. Its large binaries
-/// share the buffer.
+/// The length of what [`encode`] gives, which may be over the format's limit.
+pub(crate) async fn size(term: TermRef<'_>, minor_version: u8) -> u64 {
+    let (mut encoder, mut size) = (Encoder::new(term), 0);
+    encoder.set_minor_version(minor_version);
+    in_slices(&"external_size", |fuel| encoder.measure(&mut size, fuel)).await;
+    size
+}
+
+/// Decodes a term as Erlang's `binary_to_term/1` does, so bytes may follow it.
 pub async fn binary_to_term(bytes: impl Into<Binary>) -> Result<Term, Error> {
     Ok(decode(bytes.into(), Atoms::Any).await?.0)
 }
@@ -52,16 +59,13 @@ pub(crate) enum Atoms {
 
 /// The term, and how many bytes it took.
 pub(crate) async fn decode(bytes: Binary, atoms: Atoms) -> Result<(Term, usize)> {
-    // The limits are for what inflating adds. The caller holds the input already.
-    let mut limits = Limits::default();
-    if !bytes.starts_with(&COMPRESSED) {
-        (limits.max_size, limits.max_decoded_size) = (usize::MAX, usize::MAX);
-    }
-    limits.max_size = limits.max_size.max(bytes.len());
-    let mut decoder = Decoder::sharing(bytes.into_bytes(), limits).map_err(refusal)?;
+    // The term shares nothing with the bytes, which may be a part of something far larger.
+    let limits = Limits { max_size: usize::MAX, ..Limits::default() };
+    let mut decoder = Decoder::new(&bytes, limits).map_err(refusal)?;
     decoder.allow_rest();
-    if atoms == Atoms::Existing {
-        decoder.refuse_new_atoms();
+    match atoms {
+        Atoms::Any => decoder.own_atoms(),
+        Atoms::Existing => decoder.refuse_new_atoms(),
     }
     let term = in_slices(&"binary_to_term", |fuel| decoder.step(fuel)).await.map_err(refusal)?;
     Ok((term, decoder.used()))
@@ -69,11 +73,7 @@ pub(crate) async fn decode(bytes: Binary, atoms: Atoms) -> Result<(Term, usize)>
 
 fn refusal(error: DecodeError) -> Error {
     match error {
-        DecodeError::TooLarge { .. }
-        | DecodeError::TooLargeDecoded { .. }
-        | DecodeError::Atom(AtomError::TableFull { .. } | AtomError::QuotaSpent { .. }) => {
-            Error::system_limit(error.to_string())
-        }
+        DecodeError::Atom(AtomError::TableFull { .. }) => Error::system_limit(error.to_string()),
         _ => Error::badarg(error.to_string()),
     }
 }

@@ -67,7 +67,7 @@ impl<'h> TermRef<'h> {
 
     /// Converts to a Rust value, as [`Term::to`] does.
     pub fn to<T: DeserializeOwned>(self) -> Result<T, DecodeError> {
-        etf::from_term(self, etf::Limits::IN_MEMORY)
+        etf::from_term(self, etf::Limits::default())
     }
 
     /// Compares as Erlang's `<` and `==` do. See [`Term::compare`].

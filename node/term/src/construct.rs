@@ -66,7 +66,7 @@ impl Term {
     /// # Ok::<(), trapline_term::EncodeError>(())
     /// ```
     pub fn from_value<T: Serialize + ?Sized>(value: &T) -> Result<Term, EncodeError> {
-        etf::to_term(value, etf::Limits::IN_MEMORY)
+        etf::to_term(value, etf::Limits::default())
     }
 }
 

@@ -41,5 +41,5 @@ pub use error::{AtomError, DecodeError, EncodeError, ParseError};
 pub use heap::{Term, TermRef, register_local_node};
 pub use id::{Pid, Port, Ref};
 pub use mapping::Nilable;
-pub use order::{Equality, Hashing};
+pub use order::{Equality, Hashing, metering_comparisons};
 pub use view::View;

@@ -4,6 +4,7 @@
 //! with `=:=`: every integer is below every float, and `-0.0` is below `0.0`. The *arithmetic* one
 //! is that of `<` and `==`.
 
+use std::cell::Cell;
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::hash::{Hash, Hasher};
 use std::task::Poll;
@@ -65,17 +66,33 @@ fn compare_shallow(a: TermRef<'_>, b: TermRef<'_>) -> Option<Ordering> {
 }
 
 fn compare_deep<'h>(mut a: TermRef<'h>, mut b: TermRef<'h>, mut mode: Mode) -> Ordering {
-    let mut pending = Pending::default();
-    loop {
+    let (mut pending, mut parts) = (Pending::default(), 0);
+    let order = loop {
+        parts += 1;
         if !a.is(b) {
+            parts += bytes_cost(a).min(bytes_cost(b));
             let order = pending.compare_outermost(a, b, mode);
             if order != Equal {
-                return order;
+                break order;
             }
         }
-        let Some(next) = pending.pop() else { return Equal };
+        let Some(next) = pending.pop() else { break Equal };
         (a, b, mode) = next;
-    }
+    };
+    COMPARED.set(COMPARED.get().wrapping_add(parts));
+    order
+}
+
+thread_local! {
+    static COMPARED: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Runs `work`, and returns the fuel that its comparisons took. A part that two terms share is not
+/// looked into, so that can be far less than their size.
+#[inline]
+pub fn metering_comparisons<T>(work: impl FnOnce() -> T) -> (T, usize) {
+    let before = COMPARED.get();
+    (work(), COMPARED.get().wrapping_sub(before))
 }
 
 /// A test for equality that can be paused.
@@ -116,7 +133,12 @@ impl<'h> Equality<'h> {
 /// The fuel for looking at a term, but not at the terms inside it.
 #[inline]
 fn outermost_cost(term: TermRef<'_>) -> usize {
-    1 + term.as_bits().map_or(0, |bits| bits.bytes.len() / BYTES_PER_FUEL)
+    1 + bytes_cost(term)
+}
+
+#[inline]
+fn bytes_cost(term: TermRef<'_>) -> usize {
+    term.as_bits().map_or(0, |bits| bits.bytes.len() / BYTES_PER_FUEL)
 }
 
 impl<'h> Pending<'h> {
@@ -142,7 +164,9 @@ impl<'h> Pending<'h> {
         while a.len() == b.len() && index < a.len() {
             let (a, b) = (a.run_from(index), b.run_from(index));
             let len = a.0.len().min(b.0.len());
-            runs.push([a.0, b.0, a.1, b.1].map(|run| &run[..len]));
+            if !(std::ptr::eq(a.0, b.0) && std::ptr::eq(a.1, b.1)) {
+                runs.push([a.0, b.0, a.1, b.1].map(|run| &run[..len]));
+            }
             index += len;
         }
         self.0.extend(runs.iter().rev().map(|&[_, _, a, b]| (a, b, mode)));

@@ -111,10 +111,14 @@ impl<'h> BigInt<'h> {
     /// The magnitude in little-endian bytes, without leading zeros.
     pub(crate) fn to_bytes(self) -> Vec<u8> {
         let mut bytes: Vec<u8> = self.digits.iter().flat_map(|digit| digit.to_le_bytes()).collect();
-        while bytes.last() == Some(&0) {
-            bytes.pop();
-        }
+        bytes.truncate(self.byte_len());
         bytes
+    }
+
+    /// The bytes of the magnitude, without leading zeros.
+    pub(crate) fn byte_len(self) -> usize {
+        size_of_val(self.digits)
+            - self.digits.last().map_or(0, |top| top.leading_zeros() as usize / 8)
     }
 }
 

@@ -224,15 +224,10 @@ pub mod term {
     /// Writes a value or a term in Erlang's external term format, as `term_to_binary` does. The
     /// format has room for 4 GiB.
     pub fn to_bytes(value: &impl serde::Serialize) -> Result<Vec<u8>, EncodeError> {
-        let limits =
-            trapline_term::etf::Limits { max_size: u32::MAX as usize, ..Default::default() };
-        trapline_term::etf::to_vec(value, limits)
+        trapline_term::etf::to_vec(value, Default::default())
     }
 
     /// Reads a value or a term from Erlang's external term format, as `binary_to_term` does.
-    ///
-    /// The bytes needn't be trusted: past 64 MiB, encoded or decoded, this refuses them.
-    /// [`builtins::binary_to_term`](crate::builtins::binary_to_term) takes more.
     ///
     /// ```
     /// use trapline::Term;

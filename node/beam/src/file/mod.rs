@@ -139,7 +139,11 @@ fn arity(reader: &mut Reader<'_>) -> Result<u8> {
 }
 
 fn term(bytes: &[u8]) -> Result<Term> {
-    let term = etf::decode(bytes, etf::Limits::default());
+    let limits = etf::Limits { max_size: LARGEST, max_decoded_size: LARGEST, ..Default::default() };
+    let term = etf::Decoder::new(bytes, limits).and_then(|mut decoder| {
+        decoder.own_atoms();
+        decoder.finish()
+    });
     term.map_err(|error| malformed(format!("a literal doesn't decode: {error}")))
 }
 

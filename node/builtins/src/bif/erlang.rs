@@ -139,7 +139,7 @@ pub async fn external_size_1(term: TermRef<'_>) -> Outcome<'_> {
 
 /// `external_size(Term, Options)`, which takes no account of compression.
 pub async fn external_size_2<'h>(term: TermRef<'h>, options: TermRef<'h>) -> Outcome<'h> {
-    value(external::encode(term, Encoding::read(options).await?.minor_version).await?.len())
+    value(external::size(term, Encoding::read(options).await?.minor_version).await)
 }
 
 /// The options of `term_to_binary/2`.

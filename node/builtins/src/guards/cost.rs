@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use smallvec::SmallVec;
 use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
 use trapline_term::heap::Raw;
-use trapline_term::{Term, TermRef, View};
+use trapline_term::{Term, TermRef, View, metering_comparisons};
 
 /// How many of a term's parts are visited for one reduction.
 pub(crate) const PARTS_PER_REDUCTION: usize = 16;
@@ -42,12 +42,14 @@ pub fn walk(term: TermRef<'_>) {
     }
 }
 
-/// Charges for a comparison, which ends with the smaller term at the latest.
-pub fn walk_both(a: TermRef<'_>, b: TermRef<'_>) {
-    if !is_tiny(a) && !is_tiny(b) {
-        let shared: usize = weights(a).zip(weights(b)).map(|(a, b)| a.min(b)).sum();
-        reductions::spend(shared / PARTS_PER_REDUCTION);
+/// Runs `work`, and charges for the comparisons that it makes.
+#[inline]
+pub fn comparing<T>(work: impl FnOnce() -> T) -> T {
+    let (result, parts) = metering_comparisons(work);
+    if parts >= PARTS_PER_REDUCTION {
+        reductions::spend(parts / PARTS_PER_REDUCTION);
     }
+    result
 }
 
 /// An owned copy.
@@ -58,12 +60,10 @@ pub fn copy(term: TermRef<'_>) -> Term {
 
 /// `=:=`.
 pub fn equal<'h>(a: TermRef<'h>, b: TermRef<'h>) -> bool {
-    walk_both(a, b);
-    a == b
+    comparing(|| a == b)
 }
 
 /// The order of `<` and `==`.
 pub fn compare(a: TermRef<'_>, b: TermRef<'_>) -> Ordering {
-    walk_both(a, b);
-    a.compare(b)
+    comparing(|| a.compare(b))
 }

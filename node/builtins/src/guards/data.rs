@@ -28,8 +28,8 @@ pub fn element<'h>(position: TermRef<'_>, tuple: TermRef<'h>) -> Result<TermRef<
 
 /// The value of a key in a map, if it has one.
 pub fn map_find<'h>(key: TermRef<'_>, map: TermRef<'h>) -> Result<Option<TermRef<'h>>, Fault> {
-    cost::walk(key);
-    Ok(map.as_map().ok_or(Badmap)?.get(key))
+    let map = map.as_map().ok_or(Badmap)?;
+    Ok(cost::comparing(|| map.get(key)))
 }
 
 /// `size/1`: a tuple's elements, or a bitstring's whole bytes.

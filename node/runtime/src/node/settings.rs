@@ -44,7 +44,7 @@ impl Default for Settings {
             low_priority: LowPriority::Classic,
             busy_wait: Duration::from_micros(100),
             hog_warning: Duration::from_millis(100),
-            limits: etf::Limits::default(),
+            limits: etf::Limits { max_size: 2 << 30, ..etf::Limits::default() },
             max_processes: 1 << 22,
             connect_trap: Duration::from_millis(100),
             connect_timeout: Duration::from_secs(3),

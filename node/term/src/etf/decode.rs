@@ -17,15 +17,12 @@ use crate::{Atom, AtomError, DecodeError, Term, atom_from_peer};
 
 /// A longer list is built from its end, this many cells for each unit of fuel.
 const CELLS_PER_FUEL: usize = 32;
+/// A longer binary is copied in steps.
+const MAX_COPIED_AT_ONCE: usize = 64 * 1024;
 
 /// Does what `binary_to_term` does, except that bytes after the term are an error.
 pub fn decode(bytes: &[u8], limits: Limits) -> Result<Term, DecodeError> {
-    let mut decoder = Decoder::new(bytes, limits)?;
-    loop {
-        if let Poll::Ready(term) = decoder.step(&mut { usize::MAX }) {
-            return term;
-        }
-    }
+    Decoder::new(bytes, limits)?.finish()
 }
 
 /// A [`decode`] that can be paused.
@@ -64,7 +61,7 @@ impl<'a> Decoder<'a> {
         Self::open(Input::Borrowed(bytes), limits)
     }
 
-    /// As [`new`](Self::new), but the term's large binaries will share the buffer.
+    /// As [`new`](Self::new), but binaries that are a large part of the buffer will share it.
     pub fn sharing(buffer: Bytes, limits: Limits) -> Result<Self, DecodeError> {
         Self::open(Input::Shared(buffer), limits)
     }
@@ -93,6 +90,11 @@ impl<'a> Decoder<'a> {
         }
     }
 
+    /// Creates atoms as the program's own, and not from the quota for peers.
+    pub fn own_atoms(&mut self) {
+        self.intern = Atom::new;
+    }
+
     /// Fails rather than create an atom.
     pub fn refuse_new_atoms(&mut self) {
         self.intern = |text| Atom::existing(text).ok_or(AtomError::Unknown);
@@ -111,6 +113,15 @@ impl<'a> Decoder<'a> {
             (self.input, self.inflater, self.offset) = (Input::Borrowed(&[]), None, 0);
         }
         result
+    }
+
+    /// Decodes without a pause.
+    pub fn finish(mut self) -> Result<Term, DecodeError> {
+        loop {
+            if let Poll::Ready(term) = self.step(&mut { usize::MAX }) {
+                return term;
+            }
+        }
     }
 
     fn advance(&mut self, fuel: &mut usize) -> Poll<Result<Term, DecodeError>> {
@@ -155,6 +166,8 @@ enum Open {
     Map(usize),
     Fun(Box<FunHead>, u32),
     Record(Box<RecordHead>),
+    /// A large binary, as far as it has been copied, and its length.
+    Binary(Box<(Vec<u8>, usize)>),
 }
 
 /// Whether a step left a whole term on the builder's stack.
@@ -180,7 +193,7 @@ impl Assembler {
                 _ => {
                     let token = reader.token(intern)?;
                     budget.spend(&token, self.open.len())?;
-                    self.accept(token, intern)?
+                    self.accept(token, reader, intern)?
                 }
             };
             *fuel = fuel.saturating_sub(1 + (reader.offset() - before) / BYTES_PER_FUEL);
@@ -193,7 +206,12 @@ impl Assembler {
     }
 
     /// Builds the term that the token is, or opens the one that it begins.
-    fn accept(&mut self, token: Token<'_>, intern: Intern) -> Result<Built, DecodeError> {
+    fn accept(
+        &mut self,
+        token: Token<'_>,
+        reader: &mut Reader<'_>,
+        intern: Intern,
+    ) -> Result<Built, DecodeError> {
         let (builder, parts, depth) = (&mut self.builder, token.parts(), self.open.len());
         match token {
             Token::Int(value) => builder.int(value),
@@ -207,7 +225,12 @@ impl Assembler {
             Token::Bitstring { bytes, unused } => builder.bitstring(bytes.to_vec(), unused),
             Token::Binary(bytes, buffer) => match share(bytes, buffer) {
                 Some(shared) => builder.binary(shared),
-                None => builder.bytes(bytes),
+                None if bytes.len() <= MAX_COPIED_AT_ONCE => builder.bytes(bytes),
+                None => {
+                    *reader = reader.at(reader.offset() - bytes.len());
+                    let copy = Box::new((Vec::with_capacity(bytes.len()), bytes.len()));
+                    self.open.push((Open::Binary(copy), 0));
+                }
             },
             Token::String(bytes) => {
                 bytes.iter().for_each(|&byte| builder.int(byte.into()));
@@ -222,13 +245,23 @@ impl Assembler {
         Ok(if self.open.len() == depth { Built::Whole } else { Built::NotYet })
     }
 
-    /// Builds the innermost open term, which has all its parts, or some cells of a long list.
-    fn close(&mut self, reader: &Reader<'_>, fuel: &mut usize) -> Result<Built, DecodeError> {
+    /// Builds the innermost open term, which has all its parts, or some more of a long list or binary.
+    fn close(&mut self, reader: &mut Reader<'_>, fuel: &mut usize) -> Result<Built, DecodeError> {
         match self.open.pop().map(|(open, _)| open) {
             Some(Open::List(len)) if len > CELLS_PER_FUEL => {
                 self.builder.list_with_tail(CELLS_PER_FUEL);
                 self.open.push((Open::List(len - CELLS_PER_FUEL), 0));
                 return Ok(Built::NotYet);
+            }
+            Some(Open::Binary(mut copy)) => {
+                let (bytes, len) = &mut *copy;
+                let affordable = fuel.saturating_mul(BYTES_PER_FUEL).min(*len - bytes.len());
+                bytes.extend_from_slice(reader.take(affordable)?);
+                if bytes.len() < *len {
+                    self.open.push((Open::Binary(copy), 0));
+                    return Ok(Built::NotYet);
+                }
+                self.builder.binary(copy.0.into());
             }
             Some(Open::Tuple(len)) => self.builder.tuple(len),
             Some(Open::List(len)) => self.builder.list_with_tail(len),

@@ -5,7 +5,7 @@ use std::task::Poll;
 use smallvec::{SmallVec, smallvec};
 
 use super::rope::Sharing;
-use super::write::{Put, Versioned, fill_header};
+use super::write::{Put, Versioned, big_int_len, fill_header};
 use super::{BYTES_PER_FUEL, tag};
 use crate::view::{Fun, List, Map, Record};
 use crate::{TermRef, View};
@@ -76,6 +76,35 @@ impl<'h> Encoder<'h> {
     /// Lengths are filled in afterwards, so every step must get the buffer as the last one left it.
     pub fn step(&mut self, out: &mut Vec<u8>, fuel: &mut usize) -> Poll<()> {
         self.step_sharing(out, &mut Sharing::Nothing, fuel)
+    }
+
+    /// Adds to `size` what [`step`](Self::step) would write, and keeps none of it.
+    pub fn measure(&mut self, size: &mut u64, fuel: &mut usize) -> Poll<()> {
+        let mut out = Vec::new();
+        while *fuel > 0 {
+            let uncopied = match self.work.pop() {
+                None => break,
+                Some(Work::Bytes(bytes)) => bytes.len(),
+                Some(Work::FunEnd { .. }) => 0,
+                Some(Work::List { rest, .. }) if rest.cell().is_none() => {
+                    self.work.push(Work::Term(rest));
+                    0
+                }
+                Some(work) => match self.advance(work, &mut out, *fuel).map(TermRef::view) {
+                    Some(View::BigInt(big)) => big_int_len(big.byte_len()),
+                    Some(view) => {
+                        let minor_version = self.minor_version;
+                        self.outermost(view, &mut Versioned { buffer: &mut out, minor_version });
+                        0
+                    }
+                    None => 0,
+                },
+            };
+            *size += (out.len() + uncopied) as u64;
+            *fuel = fuel.saturating_sub(1 + out.len() / BYTES_PER_FUEL);
+            out.clear();
+        }
+        if self.work.is_empty() { Poll::Ready(()) } else { Poll::Pending }
     }
 
     /// As `step`, but copies only the binaries that `sharing` doesn't want.

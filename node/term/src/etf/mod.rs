@@ -24,27 +24,19 @@ pub const BYTES_PER_FUEL: usize = 64;
 /// How much a decoder accepts, and an encoder of Rust values produces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
-    /// The most bytes in an encoding, once inflated. The default is 64 MiB.
+    /// The most bytes in an encoding, once inflated. The default is the format's own 4 GiB.
     pub max_size: usize,
     /// The most bytes of memory for the terms that are decoded from one encoding, apart from the
-    /// contents of large binaries. A byte of input can stand for 16 of a term. The default is 64 MiB.
+    /// contents of large binaries. A byte of input can stand for 16 of a term. The default is no limit.
     pub max_decoded_size: usize,
     /// How deeply a Rust value may nest, since serde recurses. The default is 128. Terms may nest
     /// to any depth, inside a Rust value too.
     pub max_depth: usize,
 }
 
-impl Limits {
-    const DEFAULT: Limits =
-        Limits { max_size: 64 << 20, max_decoded_size: 64 << 20, max_depth: 128 };
-
-    /// For values that never leave this OS process.
-    pub(crate) const IN_MEMORY: Limits =
-        Limits { max_size: usize::MAX, max_decoded_size: usize::MAX, ..Limits::DEFAULT };
-}
-
 impl Default for Limits {
+    #[inline]
     fn default() -> Self {
-        Self::DEFAULT
+        Self { max_size: u32::MAX as usize, max_decoded_size: usize::MAX, max_depth: 128 }
     }
 }

@@ -92,12 +92,13 @@ impl Token<'_> {
     }
 }
 
-/// The binary as a slice of its buffer, if that beats a copy.
+/// The binary as a slice of its buffer, if that beats a copy. A small part is copied, or it would
+/// keep all of the buffer alive.
 #[inline]
 pub(crate) fn share(bytes: &[u8], buffer: Option<&Bytes>) -> Option<Bytes> {
     let buffer = buffer?;
-    (bytes.len() >= MIN_SHARED_BYTES || bytes.len() == buffer.len())
-        .then(|| buffer.slice_ref(bytes))
+    let is_large_part = bytes.len() >= MIN_SHARED_BYTES.max(buffer.len() / 4);
+    (is_large_part || bytes.len() == buffer.len()).then(|| buffer.slice_ref(bytes))
 }
 
 /// A position in encoded bytes.
@@ -373,7 +374,7 @@ impl<'a> Reader<'a> {
         Ok(*array)
     }
 
-    fn take(&mut self, len: usize) -> Result<&'a [u8]> {
+    pub(super) fn take(&mut self, len: usize) -> Result<&'a [u8]> {
         self.rest.split_off(..len).ok_or_else(|| self.truncated())
     }
 

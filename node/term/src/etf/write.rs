@@ -96,6 +96,11 @@ pub(crate) trait Put {
     }
 }
 
+/// How much [`Put::big_int`] writes for a magnitude of `len` bytes.
+pub(super) fn big_int_len(len: usize) -> usize {
+    1 + len + if u8::try_from(len).is_ok() { 2 } else { HEADER_LEN }
+}
+
 impl Put for Vec<u8> {
     #[inline]
     fn bytes(&mut self, bytes: &[u8]) {

@@ -31,7 +31,7 @@ impl<'de> Deserializer<'de, '_> {
         let token = self.token()?;
         self.budget.spend_on_copy(&token)?;
         let (max_depth, max_decoded_size) = (self.depth.limit, self.budget.limit);
-        self.presentation.open(&start, Limits { max_depth, max_decoded_size, ..Limits::IN_MEMORY });
+        self.presentation.open(&start, Limits { max_depth, max_decoded_size, ..Limits::default() });
         // An integer needs no record, and in a compact list has no position of its own.
         if let Token::Int(value) = token {
             return match u64::try_from(value) {

@@ -70,7 +70,7 @@ pub fn to_term<T: Serialize + ?Sized>(value: &T, limits: Limits) -> Result<Term,
     let mut sharing = Sharing::Attached(Vec::new());
     let bytes = Bytes::from(Serializer::run(value, limits, &mut sharing)?);
     let mut reader = Reader::sharing(&bytes, sharing.attached()).at(1);
-    let term = read_term(&mut reader, Atom::new, &mut Budget::new(Limits::IN_MEMORY))
+    let term = read_term(&mut reader, Atom::new, &mut Budget::new(Limits::default()))
         .and_then(|term| reader.end().map(|()| term));
     term.map_err(|error| match error {
         DecodeError::Atom(error) => error.into(),

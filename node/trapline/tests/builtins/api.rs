@@ -46,7 +46,7 @@ async fn an_error_has_the_reason_of_otp_and_a_cause() {
 
         let claims_4_gib = vec![131, 80, 255, 255, 255, 255, 120, 156];
         let error = builtins::binary_to_term(claims_4_gib).await.unwrap_err();
-        assert_eq!(error.reason(), atom!("system_limit"));
+        assert_eq!(error.reason(), atom!("badarg"));
 
         // More bytes than an address space has, made of one shared binary.
         let vast = Term::list(vec![Term::binary(vec![0; 1 << 28]); 1 << 20]);

@@ -69,8 +69,7 @@ fn same<'h>(a: TermRef<'h>, b: TermRef<'h>) -> bool {
 
 /// The order of a map's keys, as -1, 0 or 1.
 fn compare_exactly<'h>(a: TermRef<'h>, b: TermRef<'h>) -> i32 {
-    cost::walk_both(a, b);
-    a.cmp(&b) as i32
+    cost::comparing(|| a.cmp(&b)) as i32
 }
 
 fn tuple_of_keys<'h>(cx: &mut Context<'h>, map: Map<'h>) -> TermRef<'h> {

@@ -41,24 +41,27 @@ fn open<'h>(cx: &mut Context<'h>, map: TermRef<'h>) -> Result<'h, Map<'h>> {
     map.as_map().ok_or_else(|| Fault::tagged(cx, atom!("badmap"), map))
 }
 
-/// Also charges for comparing `key`.
 #[inline]
-fn open_for<'h>(cx: &mut Context<'h>, key: TermRef<'h>, map: TermRef<'h>) -> Result<'h, Map<'h>> {
-    cost::walk(key);
-    open(cx, map)
+fn look_up<'h>(
+    cx: &mut Context<'h>,
+    key: TermRef<'h>,
+    map: TermRef<'h>,
+) -> Result<'h, Option<TermRef<'h>>> {
+    let map = open(cx, map)?;
+    Ok(cost::comparing(|| map.get(key)))
 }
 
 fn get<'h>(cx: &mut Context<'h>, key: TermRef<'h>, map: TermRef<'h>) -> Result<'h> {
-    open_for(cx, key, map)?.get(key).ok_or_else(|| Fault::tagged(cx, atom!("badkey"), key))
+    look_up(cx, key, map)?.ok_or_else(|| Fault::tagged(cx, atom!("badkey"), key))
 }
 
 fn find<'h>(cx: &mut Context<'h>, key: TermRef<'h>, map: TermRef<'h>) -> Result<'h> {
-    let value = open_for(cx, key, map)?.get(key);
+    let value = look_up(cx, key, map)?;
     Ok(value.map_or(atoms::ERROR.into(), |value| cx.make((atoms::OK, value))))
 }
 
 fn is_key<'h>(cx: &mut Context<'h>, key: TermRef<'h>, map: TermRef<'h>) -> Result<'h, bool> {
-    Ok(open_for(cx, key, map)?.get(key).is_some())
+    Ok(look_up(cx, key, map)?.is_some())
 }
 
 fn put<'h>(
@@ -67,8 +70,8 @@ fn put<'h>(
     value: TermRef<'h>,
     map: TermRef<'h>,
 ) -> Result<'h> {
-    let map = open_for(cx, key, map)?;
-    Ok(cx.heap.put(map, key, value))
+    let map = open(cx, map)?;
+    Ok(cost::comparing(|| cx.heap.put(map, key, value)))
 }
 
 fn update<'h>(
@@ -82,13 +85,14 @@ fn update<'h>(
 }
 
 fn remove<'h>(cx: &mut Context<'h>, key: TermRef<'h>, map: TermRef<'h>) -> Result<'h> {
-    let opened = open_for(cx, key, map)?;
-    Ok(cx.heap.remove(opened, key).map_or(map, |(rest, _)| rest))
+    let opened = open(cx, map)?;
+    Ok(cost::comparing(|| cx.heap.remove(opened, key)).map_or(map, |(rest, _)| rest))
 }
 
 fn take<'h>(cx: &mut Context<'h>, key: TermRef<'h>, map: TermRef<'h>) -> Result<'h> {
-    let map = open_for(cx, key, map)?;
-    Ok(cx.heap.remove(map, key).map_or(atoms::ERROR.into(), |(rest, value)| cx.make((value, rest))))
+    let map = open(cx, map)?;
+    let taken = cost::comparing(|| cx.heap.remove(map, key));
+    Ok(taken.map_or(atoms::ERROR.into(), |(rest, value)| cx.make((value, rest))))
 }
 
 async fn keys<'h>(cx: &mut Context<'h>, map: TermRef<'h>) -> Result<'h> {
