@@ -72,6 +72,7 @@ macro_rules! natives {
     (@count 3 $($rest:tt)*) => { natives!(@apply $($rest)* 0 1 2) };
     (@count 4 $($rest:tt)*) => { natives!(@apply $($rest)* 0 1 2 3) };
     (@count 5 $($rest:tt)*) => { natives!(@apply $($rest)* 0 1 2 3 4) };
+    (@count 6 $($rest:tt)*) => { natives!(@apply $($rest)* 0 1 2 3 4 5) };
     (@apply [$($f:tt)*] [$($cx:ident)?] $args:ident $($at:literal)*) => {
         $($f)*($($cx,)? $($crate::native::convert::argument($args[$at])?),*)
     };

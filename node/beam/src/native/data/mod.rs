@@ -2,6 +2,8 @@
 
 mod atoms;
 mod binaries;
+mod buffer;
+pub(super) mod bulk;
 mod debug;
 mod floats;
 mod hash;
@@ -12,6 +14,7 @@ mod maps;
 mod math;
 pub(super) mod packet;
 mod patterns;
+mod queue;
 mod sliced;
 mod sorting;
 mod tuples;

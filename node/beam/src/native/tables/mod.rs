@@ -3,4 +3,4 @@
 mod atomics;
 mod ets;
 mod persistent;
-mod resource;
+pub(super) mod resource;

@@ -27,7 +27,7 @@ struct Resource<T> {
 }
 
 /// A resource that was found by its reference.
-pub(super) struct Found<'h, T>(Source<'h, T>);
+pub(in crate::native) struct Found<'h, T>(Source<'h, T>);
 
 enum Source<'h, T> {
     Reference(&'h T),
@@ -35,7 +35,7 @@ enum Source<'h, T> {
 }
 
 /// A new reference to `value`, which takes about `bytes`.
-pub(super) fn make<'h, T: Any + Send + Sync>(
+pub(in crate::native) fn make<'h, T: Any + Send + Sync>(
     cx: &mut Context<'h>,
     value: T,
     bytes: usize,
@@ -49,7 +49,7 @@ pub(super) fn make<'h, T: Any + Send + Sync>(
 
 /// The value that `reference` stands for, if that is a `T`.
 #[inline]
-pub(super) fn find<'h, T: Any + Send + Sync>(
+pub(in crate::native) fn find<'h, T: Any + Send + Sync>(
     cx: &Context<'h>,
     reference: TermRef<'h>,
 ) -> Option<Found<'h, T>> {

@@ -49,12 +49,6 @@ settle(erlang, term_to_iovec, Args, Binaries) ->
 settle(erlang, external_size, [Term | Options], Size) ->
     Plain = [proplists:delete(compressed, List) || List <- Options],
     lists:member(local, lists:append(Options)) orelse Size >= byte_size(apply(erlang, term_to_binary, [Term | Plain]));
-settle(zlib, compress, _, Binary) ->
-    zlib:uncompress(Binary);
-settle(zlib, gzip, _, <<Header:10/binary, _/binary>> = Binary) ->
-    {Header, zlib:gunzip(Binary)};
-settle(zlib, zip, _, Binary) ->
-    zlib:unzip(Binary);
 %% Where data is cut, and how it nests.
 settle(erlang, iolist_to_iovec, _, Binaries) ->
     {lists:all(fun is_binary/1, Binaries), iolist_to_binary(Binaries)};
