@@ -20,10 +20,6 @@ natives! { "prim_file":
     "open" / 2 => traps open,
 }
 
-natives! { "raw_file_io_delayed":
-    "open_layer" / 3 => plain open_undelayed,
-}
-
 #[derive(Default)]
 struct Files(DashMap<Ref, Arc<Opened>>);
 
@@ -47,13 +43,16 @@ impl Resource for Opened {
 pub(super) struct Handle {
     id: Ref,
     owner: Pid,
+    /// As in OTP, a read is refused by this, before it is known whether the file is still open.
+    is_write_only: bool,
 }
 
 impl<'h> FromTerm<'h> for Handle {
     fn from_term(term: TermRef<'h>) -> Option<Self> {
         let (_, _, data) = <(Atom, Atom, Map<'h>)>::from_term(term)?;
         let id = data.get(atom!("handle"))?.as_reference()?;
-        Some(Self { id, owner: data.get(atom!("owner"))?.as_pid()? })
+        let is_write_only = data.get(atom!("write_only"))?.as_bool()?;
+        Some(Self { id, owner: data.get(atom!("owner"))?.as_pid()?, is_write_only })
     }
 }
 
@@ -61,6 +60,18 @@ impl Handle {
     fn check<'h>(self, cx: &Context<'h>) -> Result<'h, Ref> {
         let is_owner = self.owner == cx.guest.pid();
         is_owner.then_some(self.id).ok_or(atom!("not_on_controlling_process").into())
+    }
+
+    /// The same as [`Handle::with`], for reading at the file's position.
+    pub(super) async fn reading<'h, T: Send + 'static>(
+        self,
+        cx: &mut Context<'h>,
+        work: impl FnOnce(&mut Stream) -> io::Result<T> + Send + 'static,
+    ) -> Result<'h, io::Result<T>> {
+        if self.is_write_only {
+            return self.check(cx).map(|_| Err(Errno::BADF.into()));
+        }
+        self.with(cx, work).await
     }
 
     /// Works on the file, unless it is closed.
@@ -77,25 +88,20 @@ impl Handle {
 
 async fn open<'h>(cx: &mut Context<'h>, name: Name, modes: List<'h>) -> Found<TermRef<'h>> {
     let modes = Modes::parse(modes);
+    let is_write_only = modes.is_write_only();
     Found(at(name, |path| modes.open(path)).await.map(|stream| {
         let id = cx.guest.node().make_ref();
         let opened = Arc::new(Opened { id, stream: Mutex::new(stream) });
         if Owner::of(cx.guest).adopt(Arc::clone(&opened) as _).is_ok() {
             files(cx.guest.node()).0.insert(id, opened);
         }
-        let data = Entries([(atom!("handle"), cx.make(id)), (atom!("owner"), cx.own_pid())]);
+        let data = Entries([
+            (atom!("handle"), cx.make(id)),
+            (atom!("owner"), cx.own_pid()),
+            (atom!("write_only"), cx.make(is_write_only)),
+        ]);
         cx.make((atom!("file_descriptor"), atom!("prim_file"), data))
     }))
-}
-
-/// `delayed_write` only permits a delay, so the file is opened without it.
-fn open_undelayed<'h>(
-    cx: &mut Context<'h>,
-    name: TermRef<'h>,
-    modes: TermRef<'h>,
-    _delay: TermRef<'h>,
-) -> Result<'h> {
-    Err(cx.apply(atom!("raw_file_io"), atom!("open"), [name, modes]))
 }
 
 async fn close<'h>(cx: &mut Context<'h>, handle: Handle) -> Result<'h, Done> {
@@ -104,6 +110,6 @@ async fn close<'h>(cx: &mut Context<'h>, handle: Handle) -> Result<'h, Done> {
         return Ok(Done(Err(Errno::INVAL.into())));
     };
     Owner::of(cx.guest).release(&*opened);
-    blocking(move || drop(opened)).await;
-    Ok(Done(Ok(())))
+    let close = move || Arc::into_inner(opened).map_or(Ok(()), |it| it.stream.into_inner().close());
+    Ok(Done(blocking(close).await))
 }

@@ -3,9 +3,9 @@
 use std::fs::{self, Metadata, Permissions};
 use std::io;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
+use rustix::fs::{Access, AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
 use trapline_term::heap::Alloc;
 use trapline_term::{Atom, TermRef, atom, atoms};
 
@@ -70,11 +70,21 @@ impl Clock {
     }
 }
 
-struct Info(Metadata, Clock);
+struct Info {
+    file: Metadata,
+    access: Access,
+    clock: Clock,
+}
 
 impl<'h> IntoTerm<'h> for Info {
     fn into_term(self, heap: &mut Alloc<'h>) -> TermRef<'h> {
-        let Self(file, clock) = self;
+        let Self { file, access, clock } = self;
+        let access = match [Access::READ_OK, Access::WRITE_OK].map(|it| access.contains(it)) {
+            [true, true] => atom!("read_write"),
+            [true, false] => atom!("read"),
+            [false, true] => atom!("write"),
+            [false, false] => atom!("none"),
+        };
         let kind = match file.file_type() {
             kind if kind.is_file() => atom!("regular"),
             kind if kind.is_dir() => atom!("directory"),
@@ -83,7 +93,7 @@ impl<'h> IntoTerm<'h> for Info {
             _ => atom!("other"),
         };
         let mut fields = vec![atom!("file_info").into(), file.size().into_term(heap)];
-        fields.extend([kind, access(&file)].map(TermRef::from));
+        fields.extend([kind, access].map(TermRef::from));
         fields
             .extend([file.atime(), file.mtime(), file.ctime()].map(|time| clock.show(time, heap)));
         let (mode, owner, group) = (file.mode().into(), file.uid().into(), file.gid().into());
@@ -93,29 +103,34 @@ impl<'h> IntoTerm<'h> for Info {
     }
 }
 
-/// What this program may do with a file, by its mode.
-fn access(file: &Metadata) -> Atom {
-    let user = rustix::process::geteuid();
-    let is_member = || {
-        let mut groups = rustix::process::getgroups().unwrap_or_default();
-        groups.push(rustix::process::getegid());
-        groups.iter().any(|group| group.as_raw() == file.gid())
-    };
-    let bits = if user.is_root() {
-        0o6
-    } else if user.as_raw() == file.uid() {
-        file.mode() >> 6
-    } else if is_member() {
-        file.mode() >> 3
+/// The system knows of more than the mode, such as a file system that is read-only.
+fn access_to(path: &Path) -> Access {
+    let is_granted = |access: &Access| rustix::fs::access(path, *access).is_ok();
+    [Access::READ_OK, Access::WRITE_OK].into_iter().filter(is_granted).collect()
+}
+
+/// An open file has no name to ask about, so its mode decides.
+fn access_by_mode(file: &Metadata) -> Access {
+    let shift = if rustix::process::geteuid().as_raw() == file.uid() {
+        6
+    } else if rustix::process::getegid().as_raw() == file.gid() {
+        3
     } else {
-        file.mode()
+        0
     };
-    match bits & 0o6 {
-        0o6 => atom!("read_write"),
-        0o4 => atom!("read"),
-        0o2 => atom!("write"),
-        _ => atom!("none"),
-    }
+    Access::from_bits_truncate(((file.mode() >> shift) & 0o6) as _)
+}
+
+async fn by_name(
+    name: Name,
+    options: TermRef<'_>,
+    stat: fn(&Path) -> io::Result<Metadata>,
+) -> Found<Info> {
+    let clock = Clock::of(options);
+    let read = move |path: PathBuf| {
+        Ok(Info { file: stat(&path)?, access: access_to(&path), clock: clock? })
+    };
+    Found(at(name, read).await)
 }
 
 async fn of_file(name: Name) -> Found<Info> {
@@ -123,7 +138,7 @@ async fn of_file(name: Name) -> Found<Info> {
 }
 
 async fn of_file_in(name: Name, options: TermRef<'_>) -> Found<Info> {
-    Found(at(name, fs::metadata).await.and_then(|file| Ok(Info(file, Clock::of(options)?))))
+    by_name(name, options, Path::metadata).await
 }
 
 async fn of_link(name: Name) -> Found<Info> {
@@ -131,7 +146,7 @@ async fn of_link(name: Name) -> Found<Info> {
 }
 
 async fn of_link_in(name: Name, options: TermRef<'_>) -> Found<Info> {
-    Found(at(name, fs::symlink_metadata).await.and_then(|file| Ok(Info(file, Clock::of(options)?))))
+    by_name(name, options, Path::symlink_metadata).await
 }
 
 async fn of_handle<'h>(cx: &mut Context<'h>, file: Handle) -> Result<'h, Found<Info>> {
@@ -144,7 +159,11 @@ async fn of_handle_in<'h>(
     options: TermRef<'h>,
 ) -> Result<'h, Found<Info>> {
     let clock = Clock::of(options);
-    file.with(cx, move |stream| Ok(Info(stream.file().metadata()?, clock?))).await.map(Found)
+    let info = file.with(cx, move |stream| {
+        let file = stream.file().metadata()?;
+        Ok(Info { access: access_by_mode(&file), file, clock: clock? })
+    });
+    info.await.map(Found)
 }
 
 async fn fetch_of_file<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {

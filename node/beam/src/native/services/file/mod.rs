@@ -7,6 +7,7 @@ mod names;
 mod operations;
 mod paths;
 mod posix;
+mod ram;
 mod stream;
 
 use std::io;

@@ -2,8 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom};
+use std::num::NonZero;
 use std::os::unix::fs::FileExt;
 
+use rustix::fs::Advice;
 use rustix::io::Errno;
 use trapline_builtins::iodata;
 use trapline_term::heap::Alloc;
@@ -55,11 +57,11 @@ async fn bytes(data: TermRef<'_>) -> io::Result<Binary> {
 
 async fn read<'h>(cx: &mut Context<'h>, file: Handle, size: TermRef<'h>) -> Result<'h, Taken> {
     let size = count(size);
-    file.with(cx, |stream| stream.read(size?)).await.map(Taken)
+    file.reading(cx, |stream| stream.read(size?)).await.map(Taken)
 }
 
 async fn read_line<'h>(cx: &mut Context<'h>, file: Handle) -> Result<'h, Taken> {
-    file.with(cx, |stream| stream.read_line()).await.map(Taken)
+    file.reading(cx, |stream| stream.read_line()).await.map(Taken)
 }
 
 async fn write<'h>(cx: &mut Context<'h>, file: Handle, data: TermRef<'h>) -> Result<'h, Done> {
@@ -178,16 +180,29 @@ async fn allocate<'h>(
     grown.await.map(Done)
 }
 
-/// Advice may be ignored, and it is.
 async fn advise<'h>(
     cx: &mut Context<'h>,
     file: Handle,
     offset: TermRef<'h>,
     size: TermRef<'h>,
-    _advice: Atom,
+    advice: TermRef<'h>,
 ) -> Result<'h, Done> {
-    let range = count(offset).and(count(size));
-    file.with(cx, |_| range.map(drop)).await.map(Done)
+    let (offset, size) = (count(offset), count(size));
+    let advice = match advice.as_atom().map(|advice| advice.as_str()) {
+        Some("normal") => Ok(Advice::Normal),
+        Some("random") => Ok(Advice::Random),
+        Some("sequential") => Ok(Advice::Sequential),
+        Some("will_need") => Ok(Advice::WillNeed),
+        Some("dont_need") => Ok(Advice::DontNeed),
+        Some("no_reuse") => Ok(Advice::NoReuse),
+        _ => Err(Errno::INVAL),
+    };
+    let advised = file.with(cx, move |stream| {
+        // The system may decline good advice, as it does for a pipe, which is no error in OTP.
+        let _ = rustix::fs::fadvise(stream.file(), offset?, NonZero::new(size?), advice?);
+        Ok(())
+    });
+    advised.await.map(Done)
 }
 
 /// `dets` reads with this. The module `file` can do it in two reads.

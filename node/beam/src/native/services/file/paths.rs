@@ -1,12 +1,14 @@
 //! Whole files, folders and links.
 
 use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use rustix::io::Errno;
 use trapline_builtins::iodata;
 use trapline_runtime::blocking;
-use trapline_term::{Binary, Term, TermRef, atoms};
+use trapline_term::{Binary, Term, TermRef, atom, atoms};
 
 use super::{Done, Found, Name, Named, at, badarg};
 use crate::native::Context;
@@ -24,9 +26,9 @@ natives! { "prim_file":
     "make_symlink" / 2 => sliced symlink,
     "read_file" / 1 => sliced read,
     "read_link" / 1 => sliced read_link,
-    "read_link_all" / 1 => sliced read_link,
+    "read_link_all" / 1 => sliced read_link_all,
     "rename" / 2 => sliced rename,
-    "set_cwd" / 1 => sliced change_folder,
+    "set_cwd" / 1 => traps change_folder,
     "write_file" / 2 => sliced write,
 }
 
@@ -59,13 +61,24 @@ async fn delete(name: Name) -> Done {
     Done(at(name, fs::remove_file).await.map_err(|e| renamed(e, Errno::ISDIR, Errno::PERM)))
 }
 
+/// The current folder, unless it is empty, has an error of its own.
 async fn delete_folder(name: Name) -> Done {
-    Done(at(name, fs::remove_dir).await.map_err(|e| renamed(e, Errno::NOTEMPTY, Errno::EXIST)))
+    let delete = |path: PathBuf| {
+        fs::remove_dir(&path).map_err(|error| {
+            let identity = |path: &Path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
+            let is_current = identity(&path).is_some_and(|it| Some(it) == identity(".".as_ref()));
+            renamed(error, Errno::NOTEMPTY, if is_current { Errno::INVAL } else { Errno::EXIST })
+        })
+    };
+    Done(at(name, delete).await)
 }
 
 async fn rename(from: Name, to: Name) -> Done {
-    let moved = at(from, |from| fs::rename(from, to.0?)).await;
-    Done(moved.map_err(|error| renamed(error, Errno::NOTEMPTY, Errno::EXIST)))
+    let is_root = from.0.as_ref().is_ok_and(|from| from.as_os_str() == "/");
+    Done(match at(from, |from| fs::rename(from, to.0?)).await {
+        Err(error) if is_root && error.raw_os_error().is_some() => Err(Errno::INVAL.into()),
+        moved => moved.map_err(|error| renamed(error, Errno::NOTEMPTY, Errno::EXIST)),
+    })
 }
 
 async fn make_folder(name: Name) -> Done {
@@ -81,6 +94,12 @@ async fn symlink(existing: Name, new: Name) -> Done {
 }
 
 async fn read_link(name: Name) -> Found<Named> {
+    let is_text = |Named(target): &Named| target.to_str().is_some();
+    let target = read_link_all(name).await.0;
+    Found(target.and_then(|target| Some(target).filter(is_text).ok_or(Errno::INVAL.into())))
+}
+
+async fn read_link_all(name: Name) -> Found<Named> {
     Found(at(name, fs::read_link).await.map(|target| Named(target.into())))
 }
 
@@ -88,12 +107,26 @@ async fn current_folder() -> Found<Named> {
     Found(blocking(env::current_dir).await.map(|path| Named(path.into())))
 }
 
-async fn change_folder(name: Name) -> Done {
-    Done(at(name, env::set_current_dir).await)
+/// `get_cwd` couldn't give a folder whose name isn't UTF-8 as a string.
+async fn change_folder<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
+    if name.0.as_ref().is_ok_and(|path| path.to_str().is_none()) {
+        return cx.make((atoms::ERROR, atom!("no_translation")));
+    }
+    let changed = Done(at(name, env::set_current_dir).await);
+    cx.make(changed)
 }
 
 async fn list(name: Name) -> Found<Term> {
-    Found(entries(name, |name| name.to_str().map(Term::charlist)).await)
+    let convert = |name: OsString| {
+        if name.to_str().is_none() {
+            tracing::warn!(
+                ?name,
+                "list_dir leaves out a name that isn't UTF-8; list_dir_all has it"
+            );
+        }
+        name.to_str().map(Term::charlist)
+    };
+    Found(entries(name, convert).await)
 }
 
 async fn list_all(name: Name) -> Found<Term> {

@@ -35,6 +35,11 @@ pub(crate) fn posix(error: &io::Error) -> Atom {
         NOSYS "enosys" NOTCONN "enotconn" NOTDIR "enotdir" NOTEMPTY "enotempty" NOTSUP "enotsup"
         NXIO "enxio" OVERFLOW "eoverflow" PERM "eperm" PIPE "epipe" RANGE "erange" ROFS "erofs"
         SPIPE "espipe" SRCH "esrch" STALE "estale" TIMEDOUT "etimedout" TXTBSY "etxtbsy"
-        XDEV "exdev"
+        XDEV "exdev" TOOBIG "e2big" BADMSG "ebadmsg" CANCELED "ecanceled" CHILD "echild"
+        DEADLK "edeadlk" DESTADDRREQ "edestaddrreq" DOM "edom" INPROGRESS "einprogress"
+        ISCONN "eisconn" NETRESET "enetreset" NOEXEC "enoexec" NOLCK "enolck" NOLINK "enolink"
+        NOMSG "enomsg" NOPROTOOPT "enoprotoopt" NOTBLK "enotblk" NOTSOCK "enotsock" NOTTY "enotty"
+        PROTO "eproto" PROTONOSUPPORT "eprotonosupport" PROTOTYPE "eprototype" REMOTE "eremote"
+        SHUTDOWN "eshutdown" SOCKTNOSUPPORT "esocktnosupport"
     }
 }

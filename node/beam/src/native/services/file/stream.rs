@@ -2,6 +2,7 @@
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::os::fd::IntoRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
@@ -46,6 +47,10 @@ impl Modes {
             }
         }
         modes
+    }
+
+    pub(super) fn is_write_only(&self) -> bool {
+        self.write && !self.read
     }
 
     pub(super) fn open(self, path: PathBuf) -> io::Result<Stream> {
@@ -108,6 +113,18 @@ impl Stream {
 
     pub(super) fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         self.reader.seek(to)
+    }
+
+    /// A network file system may report a failed write only now, and dropping a `File` would hide that.
+    #[expect(unsafe_code)]
+    pub(super) fn close(self) -> io::Result<()> {
+        let descriptor = self.reader.into_inner().into_raw_fd();
+        // SAFETY: the file has given up its descriptor, so nothing else uses or closes that.
+        if unsafe { libc::close(descriptor) } == 0 {
+            Ok(())
+        } else {
+            Err(io::Error::last_os_error())
+        }
     }
 
     /// Forgets what has been read ahead, which puts the file's position where its owner expects.
