@@ -70,6 +70,7 @@ pub(crate) fn blame<'h>(
         "binary" | "ets" | "lists" | "maps" | "math" | "re" | "unicode" => {
             Some(atom!("erl_stdlib_errors"))
         }
+        "os" => Some(atom!("erl_kernel_errors")),
         _ => None,
     };
     let info = explainer.map(|explainer| {

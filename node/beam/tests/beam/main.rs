@@ -1,5 +1,6 @@
 //! Bytecode on a node, against what OTP does with the same files.
 
+mod commands;
 mod coverage;
 mod differential;
 mod language;
