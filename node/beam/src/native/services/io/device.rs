@@ -27,6 +27,20 @@ pub(super) struct Options {
     /// Whether input comes as binaries.
     pub(super) binary: bool,
     pub(super) encoding: Encoding,
+    /// Whether a newline is written with a carriage return before it.
+    onlcr: bool,
+    /// The kind of request that is logged, or `all`.
+    log: Option<Atom>,
+}
+
+impl Stream {
+    /// That of its server.
+    pub(super) fn name(self) -> Atom {
+        match self {
+            Self::Standard => atom!("user"),
+            Self::Error => atom!("standard_error"),
+        }
+    }
 }
 
 impl Device {
@@ -40,12 +54,23 @@ impl Device {
 
     /// Blocks until the text is written.
     pub(super) fn write(&self, text: &str) -> io::Result<()> {
-        let latin1 = (self.options().encoding == Encoding::Latin1).then(|| escaped_latin1(text));
+        let Options { encoding, onlcr, .. } = self.options();
+        let returned = onlcr.then(|| text.replace('\n', "\r\n"));
+        let text = returned.as_deref().unwrap_or(text);
+        let latin1 = (encoding == Encoding::Latin1).then(|| escaped_latin1(text));
         let bytes = latin1.as_deref().unwrap_or(text.as_bytes());
         match self.stream {
             Stream::Standard => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
             Stream::Error => io::stderr().write_all(bytes),
         }
+    }
+
+    /// Has OTP log a request, if the option `log` asks for its kind. This doesn't wait, since the log's
+    /// handler may write to this device.
+    pub(super) fn log(&self, request: &Term) {
+        let Some(kind) = self.options().log else { return };
+        let args = Term::list([request.clone(), kind.into(), self.stream.name().into()]);
+        drop(self.caller.call(atom!("group"), atom!("log_io_request"), args));
     }
 
     /// Sets all of the options, or none if one is unknown.
@@ -61,8 +86,14 @@ impl Device {
                 "list" => options.binary = !value.as_bool()?,
                 "encoding" => options.encoding = encoding(value)?,
                 "latin1" | "unicode" => options.encoding = encoding(option)?,
+                "onlcr" if self.stream == Stream::Error => options.onlcr = value.as_bool()?,
+                "log" => match value.as_atom()?.as_str() {
+                    "none" => options.log = None,
+                    "output" | "input" | "all" => options.log = value.as_atom(),
+                    _ => return None,
+                },
                 // These are for a line editor, and there is none.
-                "echo" | "expand_fun" | "line_history" | "log" | "onlcr" => {}
+                "echo" | "expand_fun" | "line_history" => {}
                 _ => return None,
             }
         }
@@ -71,7 +102,8 @@ impl Device {
     }
 
     pub(super) fn list_options(&self) -> Term {
-        let Options { binary, encoding } = self.options();
+        let Options { binary, encoding, onlcr, log } = self.options();
+        let log = (atom!("log"), log.unwrap_or(atom!("none")));
         let encoding =
             if encoding == Encoding::Latin1 { atom!("latin1") } else { atom!("unicode") };
         let options: &[(Atom, Atom)] = match self.stream {
@@ -79,6 +111,7 @@ impl Device {
                 (atom!("echo"), atoms::FALSE),
                 (atom!("binary"), binary.into()),
                 (atom!("encoding"), encoding),
+                log,
                 (atom!("terminal"), io::stdout().is_terminal().into()),
                 (atom!("stdout"), io::stdout().is_terminal().into()),
                 (atom!("stderr"), io::stderr().is_terminal().into()),
@@ -86,6 +119,8 @@ impl Device {
             ],
             Stream::Error => &[
                 (atom!("encoding"), encoding),
+                (atom!("onlcr"), onlcr.into()),
+                log,
                 (atom!("terminal"), io::stderr().is_terminal().into()),
             ],
         };

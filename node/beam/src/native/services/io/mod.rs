@@ -58,13 +58,13 @@ struct User(OnceLock<Pid>);
 /// The node's own group leader. Both servers start on the first call.
 pub(crate) fn user(beam: &Arc<Beam>, node: &Node) -> Pid {
     *core(node).extension::<User>().0.get_or_init(|| {
-        start(Caller::new(beam, node), "standard_error", Stream::Error);
-        start(Caller::new(beam, node), "user", Stream::Standard)
+        start(Caller::new(beam, node), Stream::Error);
+        start(Caller::new(beam, node), Stream::Standard)
     })
 }
 
-fn start(mut caller: Caller, name: &'static str, stream: Stream) -> Pid {
-    let mailbox = caller.node.mailbox::<Term>();
+fn start(mut caller: Caller, stream: Stream) -> Pid {
+    let (mailbox, name) = (caller.node.mailbox::<Term>(), stream.name().as_str());
     // If the program has taken the name, the server is still there under its pid.
     let _ = mailbox.register(name);
     let (pid, node) = (mailbox.pid(), caller.node.clone());
@@ -86,6 +86,7 @@ async fn serve(mailbox: Mailbox<Term>, device: Arc<Device>) {
     let mut reader = None;
     while let Ok(message) = mailbox.receive().await {
         let Some((.., request)) = open(&message) else { continue };
+        device.log(&message);
         if device.stream == Stream::Standard && request::reads(request) {
             let _ = reader.get_or_insert_with(|| start_reader(&device)).send(message);
         } else {
