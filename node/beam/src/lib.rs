@@ -52,6 +52,7 @@ struct Beam {
     /// The most entries that a stack trace has.
     backtrace_depth: AtomicUsize,
     kernel: Kernel,
+    warp: native::TimeWarp,
 }
 
 /// Lets `node` run bytecode.
@@ -62,6 +63,7 @@ pub fn start(node: &Node, settings: Settings) {
             backtrace_depth: process::trace::DEPTH.into(),
             code: Code::new(settings),
             kernel: Kernel::default(),
+            warp: native::TimeWarp::default(),
         }),
     );
 }

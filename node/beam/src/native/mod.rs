@@ -32,6 +32,7 @@ use trapline_term::{Atom, TermRef};
 
 pub(crate) use self::convert::{Chars, Entries, FromTerm, IntoTerm, Items, Outcome};
 pub(crate) use self::fault::{Fault, blame};
+pub(crate) use self::process::TimeWarp;
 pub(crate) use self::stubs::{applier, entry, find, finish, has_module, modules, resolver};
 use crate::process::{Exception, State};
 

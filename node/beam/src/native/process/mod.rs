@@ -22,6 +22,8 @@ mod spawning;
 mod statistics;
 mod system;
 mod time;
+mod time_offset;
 mod timers;
 
 pub(crate) use self::options::{BadOptions, SpawnOptions};
+pub(crate) use self::time_offset::TimeWarp;

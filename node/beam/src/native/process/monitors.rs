@@ -49,6 +49,9 @@ fn monitor_with<'h>(
     {
         return Ok(sockets::monitor_port(cx, port, options));
     }
+    if kind == atom!("time_offset") && target == atom!("clock_service") {
+        return Ok(super::time_offset::monitor(cx, options));
+    }
     let (source, reason) = nobody(cx, kind, target).ok_or(Fault::Badarg)?;
     Ok(cx.guest.monitor_nobody((kind, source), reason, options))
 }
@@ -57,8 +60,7 @@ fn is_alone(cx: &Context<'_>) -> bool {
     cx.guest.node().name() == NodeName::NONE
 }
 
-/// The source and the reason for a monitor on what is no process. No port has a name, and the
-/// time offset never changes.
+/// The source and the reason for a monitor on what is no process. No port has a name.
 #[cold]
 fn nobody(cx: &Context<'_>, kind: Atom, target: TermRef<'_>) -> Option<(Term, Option<Reason>)> {
     let here = cx.guest.pid().node();
@@ -69,7 +71,6 @@ fn nobody(cx: &Context<'_>, kind: Atom, target: TermRef<'_>) -> Option<(Term, Op
             return Some((Term::tuple([target.to_term(), here.into()]), Some(Reason::NOPROC)));
         }
         "port" if node == Some(here) => Some(Reason::NOPROC),
-        "time_offset" if target == atom!("clock_service") => None,
         _ => return None,
     };
     Some((target.to_term(), reason))

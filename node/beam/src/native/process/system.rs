@@ -154,8 +154,8 @@ fn of_design(name: &str) -> Option<Atom> {
         "heap_type" => atom!("private"),
         "kernel_poll" | "smp_support" | "threads" | "time_correction" => atoms::TRUE,
         "scheduler_bind_type" => atom!("unbound"),
-        "time_offset" => atom!("final"),
-        "time_warp_mode" => atom!("no_time_warp"),
+        "time_offset" => atom!("volatile"),
+        "time_warp_mode" => atom!("multi_time_warp"),
         "tolerant_timeofday" => atom!("enabled"),
         _ => return None,
     })
@@ -198,7 +198,7 @@ fn system_flag<'h>(cx: &mut Context<'h>, flag: Atom, value: TermRef<'h>) -> Opti
         "schedulers_online" | "dirty_cpu_schedulers_online" => {
             of_node(cx, flag.as_str()).filter(|count| *count == value)
         }
-        "time_offset" if value == atom!("finalize") => Some(atom!("final").into()),
+        "time_offset" if value == atom!("finalize") => Some(atom!("volatile").into()),
         _ => None,
     }
 }

@@ -1,7 +1,7 @@
 //! Clocks and unique integers.
 //!
-//! Monotonic time is the node's uptime, in nanoseconds. The time offset is fixed when the node
-//! starts, as in OTP's `no_time_warp` mode.
+//! Monotonic time is the node's uptime, in nanoseconds. System time is that plus an
+//! [offset](super::time_offset) that follows the operating system's clock.
 
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -59,18 +59,24 @@ fn monotonic_time(cx: &mut Context<'_>) -> i64 {
 }
 
 fn time_offset(cx: &mut Context<'_>) -> i64 {
-    since_epoch(cx.guest.started_at())
+    let now = monotonic_time(cx);
+    offset_at(cx, now)
 }
 
 fn system_time(cx: &mut Context<'_>) -> i64 {
-    monotonic_time(cx).saturating_add(time_offset(cx))
+    let now = monotonic_time(cx);
+    now.saturating_add(offset_at(cx, now))
+}
+
+fn offset_at(cx: &Context<'_>, monotonic_time: i64) -> i64 {
+    since_epoch(cx.guest.started_at()).saturating_add(cx.state.beam.warp.at(monotonic_time))
 }
 
 pub(super) fn os_time() -> i64 {
     since_epoch(SystemTime::now())
 }
 
-fn since_epoch(time: SystemTime) -> i64 {
+pub(super) fn since_epoch(time: SystemTime) -> i64 {
     match time.duration_since(UNIX_EPOCH) {
         Ok(after) => after.as_nanos() as i64,
         Err(before) => -(before.duration().as_nanos() as i64),
