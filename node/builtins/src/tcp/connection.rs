@@ -44,6 +44,14 @@ pub(super) struct State {
     pub(super) delivery: Delivery,
 }
 
+/// A frame that has entered the output.
+pub(super) struct Committed {
+    /// With its prefix.
+    pub(super) size: usize,
+    /// The bytes that were queued before it.
+    pub(super) ahead: usize,
+}
+
 impl State {
     /// The framing that the next frame will be cut by.
     pub(super) fn next_framing(&self) -> Framing {
@@ -92,17 +100,26 @@ impl Connection {
         input.poll_frame(stream, exact, cx)
     }
 
-    /// Commits a frame if there is room, and writes what the kernel takes at once. Returns the
-    /// size with the prefix.
+    /// Commits a frame if there is room for it. Returns its size with the prefix.
     pub(super) fn poll_send(&self, frame: &mut Bytes) -> Poll<Result<usize, Error>> {
+        self.poll_commit(frame, self.send_queue).map_ok(|sent| sent.size)
+    }
+
+    /// Commits a frame unless more than `limit` bytes are queued, and writes what the kernel takes at
+    /// once.
+    pub(super) fn poll_commit(
+        &self,
+        frame: &mut Bytes,
+        limit: usize,
+    ) -> Poll<Result<Committed, Error>> {
         let State { stream: Some(stream), closed: false, input, output, .. } =
             &mut *self.state.lock()
         else {
             return Poll::Ready(Err(Error::Closed));
         };
         output.check_open()?;
-        let prefix = input.framing().prefix(frame.len())?;
-        if !self.has_room(output) {
+        let (prefix, ahead) = (input.framing().prefix(frame.len())?, output.len());
+        if ahead > limit {
             return Poll::Pending;
         }
         let (size, driver_is_writing) = (prefix.len() + frame.len(), output.has_work());
@@ -114,11 +131,7 @@ impl Connection {
         {
             self.driver.ring();
         }
-        Poll::Ready(output.check_open().map(|()| size))
-    }
-
-    pub(super) fn has_room(&self, output: &Output) -> bool {
-        output.len() <= self.send_queue
+        Poll::Ready(output.check_open().map(|()| Committed { size, ahead }))
     }
 
     pub(super) fn activate(

@@ -70,9 +70,7 @@ impl Driver {
 fn write(connection: &Connection, state: &mut State, cx: &mut Context<'_>) -> Poll<()> {
     let State { stream: Some(stream), output, .. } = state else { return Poll::Pending };
     ready!(output.poll_step(stream, cx));
-    if connection.has_room(output) {
-        connection.callers.ring();
-    }
+    connection.callers.ring();
     Poll::Ready(())
 }
 

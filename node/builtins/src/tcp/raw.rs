@@ -4,15 +4,18 @@
 //! [`Attachment`]. It is called under the connection's lock, so it must not call the socket back.
 
 use std::any::Any;
+use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpStream};
 use trapline_runtime::Node;
-use trapline_runtime::internal::{Exiting, Owner};
-use trapline_term::{Pid, Port};
+use trapline_runtime::internal::reductions::Checkpoint;
+use trapline_runtime::internal::{Exiting, Owner, as_trap};
+use trapline_term::{Binary, Pid, Port};
 
 pub use super::delivery::Demand;
 use super::title::{Device, Handle};
@@ -173,6 +176,34 @@ impl Socket {
     /// The bytes in the send queue.
     pub fn queued(&self) -> usize {
         self.connection.state.lock().output.len()
+    }
+
+    /// Queues a frame however full the queue is, and returns how many bytes are ahead of it.
+    pub async fn enqueue(&self, frame: Binary) -> Result<usize, Error> {
+        let mut frame = frame.into_bytes();
+        Checkpoint::new().await;
+        let committed = poll_fn(|_| self.connection.poll_commit(&mut frame, usize::MAX)).await?;
+        self.handle.charge(committed.size);
+        Ok(committed.ahead)
+    }
+
+    /// Waits until at most `bytes` are queued, or the socket is closed.
+    pub async fn drain_to(&self, bytes: usize) -> Result<(), Error> {
+        let drained = self.connection.callers.until(|_| {
+            let state = self.connection.state.lock();
+            match state.output.flushed() {
+                Poll::Ready(outcome) => Poll::Ready(outcome),
+                _ if state.output.len() <= bytes => Poll::Ready(Ok(())),
+                _ if state.closed => Poll::Ready(Err(Error::Closed)),
+                _ => Poll::Pending,
+            }
+        });
+        as_trap(&"tcp_send", drained).await
+    }
+
+    /// Gives up what is queued, and sends no more. What the kernel has taken still goes out.
+    pub fn discard_queue(&self) {
+        self.connection.state.lock().output.fail(Error::Closed);
     }
 
     /// Whether a close is to drop the queue and reset the connection.

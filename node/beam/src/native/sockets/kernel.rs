@@ -1,59 +1,69 @@
-//! The options that the operating system's kernel keeps.
+//! The options that the operating system's kernel keeps. Each is a C `int` there.
+#![expect(unsafe_code)]
 
-use std::os::fd::BorrowedFd;
-use std::time::Duration;
+use std::ffi::c_int;
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
 
-use rustix::io::Result;
-use rustix::net::sockopt;
+use libc::{IPPROTO_IP, IPPROTO_IPV6, IPPROTO_TCP, SOL_SOCKET, socklen_t};
 use trapline_term::TermRef;
 
 use super::settings::Value;
 use super::{Attempt, errno};
 use crate::native::FromTerm;
 
+const INT: socklen_t = size_of::<c_int>() as socklen_t;
+
 pub(super) struct Knob {
     name: &'static str,
     is_flag: bool,
-    get: fn(BorrowedFd<'_>) -> Result<u32>,
-    set: fn(BorrowedFd<'_>, u32) -> Result<()>,
+    level: c_int,
+    option: c_int,
 }
 
-/// Each has its type, and the functions that get and set it.
-macro_rules! knobs {
-    ($($name:literal: $type:ident, $get:ident, $set:ident;)*) => {
-        &[$(Knob {
-            name: $name,
-            is_flag: $type::IS_FLAG,
-            get: |socket| sockopt::$get(socket).map($type::into_number),
-            set: |socket, number| sockopt::$set(socket, $type::from_number(number)),
-        }),*]
-    };
+const fn flag(name: &'static str, level: c_int, option: c_int) -> Knob {
+    Knob { name, is_flag: true, level, option }
 }
 
-static KNOBS: &[Knob] = knobs! {
-    "broadcast": bool, socket_broadcast, set_socket_broadcast;
-    "ipv6_v6only": bool, ipv6_v6only, set_ipv6_v6only;
-    "keepalive": bool, socket_keepalive, set_socket_keepalive;
-    "keepcnt": u32, tcp_keepcnt, set_tcp_keepcnt;
-    "keepidle": Duration, tcp_keepidle, set_tcp_keepidle;
-    "keepintvl": Duration, tcp_keepintvl, set_tcp_keepintvl;
-    "nodelay": bool, tcp_nodelay, set_tcp_nodelay;
-    "recbuf": usize, socket_recv_buffer_size, set_socket_recv_buffer_size;
-    "reuseaddr": bool, socket_reuseaddr, set_socket_reuseaddr;
-    "reuseport": bool, socket_reuseport, set_socket_reuseport;
-    "reuseport_lb": bool, socket_reuseport, set_socket_reuseport;
-    "sndbuf": usize, socket_send_buffer_size, set_socket_send_buffer_size;
-    "tclass": u32, ipv6_tclass, set_ipv6_tclass;
-    "tos": u8, ip_tos, set_ip_tos;
-    "ttl": u32, ip_ttl, set_ip_ttl;
-};
+const fn number(name: &'static str, level: c_int, option: c_int) -> Knob {
+    Knob { name, is_flag: false, level, option }
+}
+
+static KNOBS: &[Knob] = &[
+    flag("broadcast", SOL_SOCKET, libc::SO_BROADCAST),
+    flag("dontroute", SOL_SOCKET, libc::SO_DONTROUTE),
+    flag("ipv6_v6only", IPPROTO_IPV6, libc::IPV6_V6ONLY),
+    flag("keepalive", SOL_SOCKET, libc::SO_KEEPALIVE),
+    number("keepcnt", IPPROTO_TCP, libc::TCP_KEEPCNT),
+    #[cfg(not(target_vendor = "apple"))]
+    number("keepidle", IPPROTO_TCP, libc::TCP_KEEPIDLE),
+    number("keepintvl", IPPROTO_TCP, libc::TCP_KEEPINTVL),
+    flag("nodelay", IPPROTO_TCP, libc::TCP_NODELAY),
+    #[cfg(target_os = "linux")]
+    flag("nopush", IPPROTO_TCP, libc::TCP_CORK),
+    #[cfg(target_os = "linux")]
+    number("priority", SOL_SOCKET, libc::SO_PRIORITY),
+    number("recbuf", SOL_SOCKET, libc::SO_RCVBUF),
+    flag("recvtclass", IPPROTO_IPV6, libc::IPV6_RECVTCLASS),
+    flag("recvtos", IPPROTO_IP, libc::IP_RECVTOS),
+    flag("recvttl", IPPROTO_IP, libc::IP_RECVTTL),
+    flag("reuseaddr", SOL_SOCKET, libc::SO_REUSEADDR),
+    flag("reuseport", SOL_SOCKET, libc::SO_REUSEPORT),
+    flag("reuseport_lb", SOL_SOCKET, libc::SO_REUSEPORT),
+    number("sndbuf", SOL_SOCKET, libc::SO_SNDBUF),
+    number("tclass", IPPROTO_IPV6, libc::IPV6_TCLASS),
+    number("tos", IPPROTO_IP, libc::IP_TOS),
+    number("ttl", IPPROTO_IP, libc::IP_TTL),
+    #[cfg(target_os = "linux")]
+    number("user_timeout", IPPROTO_TCP, libc::TCP_USER_TIMEOUT),
+];
 
 pub(super) fn find(name: &str) -> Option<&'static Knob> {
     KNOBS.iter().find(|knob| knob.name == name)
 }
 
 pub(super) fn set_all(socket: BorrowedFd<'_>, values: &[(&Knob, u32)]) -> Attempt {
-    values.iter().try_for_each(|&(knob, number)| (knob.set)(socket, number)).map_err(errno)
+    values.iter().try_for_each(|&(knob, number)| knob.set(socket, number)).map_err(errno)
 }
 
 impl Knob {
@@ -63,52 +73,25 @@ impl Knob {
 
     /// `None` if this kind of socket doesn't have the option.
     pub(super) fn get(&self, socket: BorrowedFd<'_>) -> Option<Value> {
-        let number = (self.get)(socket).ok()?;
-        Some(if self.is_flag { Value::Flag(number != 0) } else { Value::Number(number) })
-    }
-}
-
-trait Numeric {
-    const IS_FLAG: bool = false;
-
-    fn from_number(number: u32) -> Self;
-    fn into_number(self) -> u32;
-}
-
-macro_rules! integers {
-    ($($type:ty),*) => {$(
-        impl Numeric for $type {
-            fn from_number(number: u32) -> Self {
-                number as Self
-            }
-
-            fn into_number(self) -> u32 {
-                self as u32
-            }
-        }
-    )*};
-}
-
-integers!(u8, u32, usize);
-
-impl Numeric for bool {
-    const IS_FLAG: bool = true;
-
-    fn from_number(number: u32) -> Self {
-        number != 0
+        let (socket, mut number, mut len) = (socket.as_raw_fd(), 0u32, INT);
+        // SAFETY: the descriptor is open, and the kernel writes at most `len` bytes, which `number` has.
+        let code = unsafe {
+            libc::getsockopt(
+                socket,
+                self.level,
+                self.option,
+                (&raw mut number).cast(),
+                &raw mut len,
+            )
+        };
+        let value = if self.is_flag { Value::Flag(number != 0) } else { Value::Number(number) };
+        (code == 0).then_some(value)
     }
 
-    fn into_number(self) -> u32 {
-        self.into()
-    }
-}
-
-impl Numeric for Duration {
-    fn from_number(seconds: u32) -> Self {
-        Self::from_secs(seconds.into())
-    }
-
-    fn into_number(self) -> u32 {
-        self.as_secs() as u32
+    fn set(&self, socket: BorrowedFd<'_>, number: u32) -> io::Result<()> {
+        let (socket, number) = (socket.as_raw_fd(), (&raw const number).cast());
+        // SAFETY: the descriptor is open, and the kernel reads `INT` bytes, which the number has.
+        let code = unsafe { libc::setsockopt(socket, self.level, self.option, number, INT) };
+        if code == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
     }
 }

@@ -150,8 +150,9 @@ fn is_unsupported(option: TermRef<'_>) -> bool {
 /// Gives a new socket its settings, and leaves it open.
 fn start(endpoint: Endpoint, settings: Settings, activity: Option<Activity>) -> Attempt<Port> {
     let open = Open::new(endpoint).ok_or_else(closed)?;
+    let kernel = settings.not_inherited();
     open.state().settings = settings;
-    open.apply(Changes { activity, kernel: Vec::new(), concern_connection: true })?;
+    open.apply(Changes { activity, kernel, concern_connection: true })?;
     Ok(open.endpoint.into_port())
 }
 

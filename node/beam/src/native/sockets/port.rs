@@ -141,7 +141,8 @@ impl Attachment for Shared {
             Packet::HttpStart(_) | Packet::HttpHeader(_) => (packet_size.or(Some(buffer)), None),
             _ => (packet_size, Some(buffer)),
         };
-        let bytes = if packet == Packet::Line { &bytes[..bytes.len().min(buffer)] } else { bytes };
+        let is_cut = matches!(packet, Packet::Line | Packet::Raw);
+        let bytes = if is_cut { &bytes[..bytes.len().min(buffer)] } else { bytes };
         match extent::of(packet, bytes, Limits { packet_size, line_length, delimiter }) {
             Extent::Known(len) => Cut::At(len),
             Extent::Unknown => Cut::Unknown,

@@ -11,25 +11,17 @@ use super::kernel::{self, Knob};
 use crate::native::FromTerm;
 use crate::native::data::packet::Packet;
 
-/// The options that tune OTP's driver, with their defaults. Here they are only kept.
-const KEPT: [(&str, Value); 17] = [
+/// The options that change no result on a TCP socket, with their defaults. Some tune how OTP's driver
+/// batches its work, and the others are for another protocol or system.
+const KEPT: [(&str, Value); 8] = [
     ("debug", Value::Flag(false)),
     ("delay_send", Value::Flag(false)),
-    ("dontroute", Value::Flag(false)),
     ("exclusiveaddruse", Value::Flag(false)),
     ("high_msgq_watermark", Value::Number(8192)),
-    ("high_watermark", Value::Number(8192)),
     ("low_msgq_watermark", Value::Number(4096)),
-    ("low_watermark", Value::Number(4096)),
     ("non_block_send", Value::Flag(false)),
-    ("nopush", Value::Flag(false)),
-    ("priority", Value::Number(0)),
     ("read_ahead", Value::Flag(true)),
     ("read_packets", Value::Number(5)),
-    ("recvtclass", Value::Flag(false)),
-    ("recvtos", Value::Flag(false)),
-    ("recvttl", Value::Flag(false)),
-    ("user_timeout", Value::Number(0)),
 ];
 
 #[derive(Clone, Copy)]
@@ -56,7 +48,7 @@ pub(super) struct Settings {
     /// 0 stands for no limit.
     pub(super) packet_size: usize,
     pub(super) buffer: usize,
-    /// Until `buffer` has been set, it grows with `recbuf`.
+    /// Until `buffer` has been set, it grows with `recbuf`, and doesn't limit a raw packet.
     is_buffer_set: bool,
     pub(super) delimiter: u8,
     pub(super) is_binary: bool,
@@ -67,6 +59,11 @@ pub(super) struct Settings {
     pub(super) show_econnreset: bool,
     pub(super) send_timeout: Timeout,
     pub(super) send_timeout_close: bool,
+    /// A sender that fills the queue to the high one waits until it is down to the low one.
+    pub(super) high_watermark: usize,
+    pub(super) low_watermark: usize,
+    /// The kernel forgets it when `tos` is set, and doesn't pass it on from a listener.
+    priority: u32,
     linger: (bool, u32),
     kept: [Value; KEPT.len()],
 }
@@ -97,6 +94,9 @@ impl Default for Settings {
             show_econnreset: false,
             send_timeout: Timeout::NEVER,
             send_timeout_close: false,
+            high_watermark: 8192,
+            low_watermark: 4096,
+            priority: 0,
             linger: (false, 0),
             kept: KEPT.map(|(_, default)| default),
         }
@@ -119,7 +119,7 @@ impl Settings {
     /// The connection's own framing, if it has one for the packets.
     pub(super) fn framing(&self) -> Option<Framing> {
         match self.packet {
-            Packet::Raw => Some(Framing::Raw),
+            Packet::Raw if !self.is_buffer_set => Some(Framing::Raw),
             Packet::Prefixed(1) => Some(Framing::Length1),
             Packet::Prefixed(2) => Some(Framing::Length2),
             Packet::Prefixed(_) => Some(Framing::Length4),
@@ -134,6 +134,15 @@ impl Settings {
     /// How long a close may wait for the queue to be sent, if that has been set.
     pub(super) fn linger(&self) -> Option<Duration> {
         self.linger.0.then(|| Duration::from_secs(self.linger.1.into()))
+    }
+
+    /// What the kernel must be told of an accepted socket, for it to be like its listener.
+    pub(super) fn not_inherited(&self) -> Vec<(&'static Knob, u32)> {
+        self.restored_priority().filter(|_| self.priority != 0).into_iter().collect()
+    }
+
+    fn restored_priority(&self) -> Option<(&'static Knob, u32)> {
+        Some((kernel::find("priority")?, self.priority))
     }
 
     /// `None` if this is no option, or has a bad value.
@@ -165,10 +174,22 @@ impl Settings {
             "send_timeout" => self.send_timeout = Timeout::from_term(value)?,
             "send_timeout_close" => self.send_timeout_close = value.as_bool()?,
             "linger" => self.linger = FromTerm::from_term(value)?,
+            "high_watermark" => {
+                self.high_watermark = size()?;
+                self.low_watermark = self.low_watermark.min(self.high_watermark);
+            }
+            "low_watermark" => {
+                self.low_watermark = size()?;
+                self.high_watermark = self.high_watermark.max(self.low_watermark);
+            }
             name if let Some(knob) = kernel::find(name) => {
-                changes.kernel.push((knob, knob.read(value)?));
-                if name == "recbuf" && !self.is_buffer_set {
-                    self.buffer = self.buffer.max(size()?);
+                let number = knob.read(value)?;
+                changes.kernel.push((knob, number));
+                match name {
+                    "recbuf" if !self.is_buffer_set => self.buffer = self.buffer.max(size()?),
+                    "priority" => self.priority = number,
+                    "tos" => changes.kernel.extend(self.restored_priority()),
+                    _ => {}
                 }
             }
             name => match &mut self.kept[KEPT.iter().position(|kept| kept.0 == name)?] {
@@ -193,6 +214,8 @@ impl Settings {
             "packet_size" => number(self.packet_size),
             "buffer" => number(self.buffer),
             "header" => number(self.header),
+            "high_watermark" => number(self.high_watermark),
+            "low_watermark" => number(self.low_watermark),
             "exit_on_close" => self.exit_on_close.into(),
             "show_econnreset" => self.show_econnreset.into(),
             "send_timeout" => match self.send_timeout.0 {

@@ -4,7 +4,7 @@ use rustix::net::Shutdown;
 use trapline_builtins::iodata;
 use trapline_builtins::ports::Demand;
 use trapline_builtins::tcp::{Error, Socket};
-use trapline_term::{Atom, Port, Term, TermRef, atom};
+use trapline_term::{Atom, Binary, Port, Term, TermRef, atom};
 
 use super::port::{Direction, Open, Stage};
 use super::{Attempt, Reply, Status, Timeout, closed, einval, enotconn, errno, reason};
@@ -60,26 +60,43 @@ impl Open {
     async fn send(&self, data: TermRef<'_>) -> Attempt {
         let bytes = iodata::to_binary(data).await.or(Err(einval()))?;
         let socket = self.connection(Direction::Out)?;
-        let (timeout, size) = {
-            let settings = &self.state().settings;
-            (settings.send_timeout, settings.prefix_len() + bytes.len())
-        };
-        let failure = match timeout.limit(socket.send(bytes)).await {
-            Ok(Ok(())) => {
-                self.state().sent.count(size);
-                return Ok(());
-            }
+        let failure = match self.enqueue(socket, bytes).await {
+            Ok(Ok(())) => return Ok(()),
             Ok(Err(error @ Error::FrameTooLarge { .. })) => return Err(reason(error)),
             Ok(Err(error)) => self.state().shown(reason(error)),
             Err(timeout) if !self.state().settings.send_timeout_close => return Err(timeout),
             Err(timeout) => {
                 // The peer isn't reading, so the queue would never be sent.
-                socket.set_resets(true);
+                socket.discard_queue();
                 timeout
             }
         };
         self.disconnect(socket, failure, Direction::In);
         Err(failure)
+    }
+
+    /// As in OTP, the packet is queued before the wait, so it is sent even if that times out. The first
+    /// packet in the queue never waits, whatever its size.
+    async fn enqueue(
+        &self,
+        socket: &Socket,
+        packet: Binary,
+    ) -> Attempt<std::result::Result<(), Error>> {
+        let len = packet.len();
+        let ahead = match socket.enqueue(packet).await {
+            Ok(ahead) => ahead,
+            Err(error) => return Ok(Err(error)),
+        };
+        let (timeout, low_watermark) = {
+            let state = &mut *self.state();
+            let size = state.settings.prefix_len() + len;
+            state.sent.count(size);
+            if ahead == 0 || ahead + size < state.settings.high_watermark {
+                return Ok(Ok(()));
+            }
+            (state.settings.send_timeout, state.settings.low_watermark)
+        };
+        timeout.limit(socket.drain_to(low_watermark)).await
     }
 
     async fn receive(&self, len: usize, timeout: Timeout) -> Attempt<Term> {

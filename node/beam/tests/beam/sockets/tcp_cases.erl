@@ -4,7 +4,8 @@
 -export([defaults/0, options/0, bad_options/0, listeners/0, closed_ports/0, peer_closes/0,
          half_open/0, lines/0, lengths/0, packets/0, http/0, counts/0, shapes/0, resets/0,
          slow_peer/0, queue_outlives_close/0, owners/0, handover/0, two_readers/0, put_back/0,
-         statistics/0, ports/0, addresses/0]).
+         statistics/0, ports/0, addresses/0, timed_out_sends/0, watermarks/0, user_timeout/0,
+         kernel_options/0, raw_buffer/0]).
 
 -define(LOCAL, {127, 0, 0, 1}).
 -define(PASSIVE, {active, false}).
@@ -155,6 +156,49 @@ slow_peer() ->
         Failures
      end || Close <- [false, true]] ++ [send_until_error(D)].
 
+%% A send that times out has queued its data all the same. If it closes the socket, the peer still
+%% gets what the kernel had taken, and then a plain end.
+-spec timed_out_sends() -> term().
+timed_out_sends() ->
+    [begin
+        {C, S} = pair([{send_timeout, 5}, {send_timeout_close, Close}, ?PASSIVE | small_buffers()],
+                      [binary, {show_econnreset, true}, ?PASSIVE | small_buffers()]),
+        Parts = [binary:copy(<<N>>, 1 bsl 20) || N <- lists:seq(1, 5)],
+        Results = [gen_tcp:send(C, Part) || Part <- Parts],
+        Reader = start(fun() -> until_error(S) end),
+        gen_tcp:close(C),
+        [End | Packets] = lists:reverse(finish(Reader)),
+        Got = iolist_to_binary(lists:reverse(Packets)),
+        {Results, End, Got =/= <<>>, Got =:= iolist_to_binary(Parts)}
+     end || Close <- [false, true]].
+
+-spec watermarks() -> term().
+watermarks() ->
+    {C, S} = pair([{send_timeout, 5}, {high_watermark, 7 bsl 19} | small_buffers()],
+                  [?PASSIVE | small_buffers()]),
+    Results = [gen_tcp:send(C, <<0:(1 bsl 23)>>) || _ <- lists:seq(1, 5)],
+    Marks = [{inet:setopts(S, [Option]), inet:getopts(S, [low_watermark, high_watermark])}
+             || Option <- [{low_watermark, 10000}, {high_watermark, 100}]],
+    {Results, Marks, gen_tcp:close(S)}.
+
+%% The kernel gives up on a peer whose window stays shut.
+-spec user_timeout() -> term().
+user_timeout() ->
+    {C, S} = pair([{user_timeout, 50} | small_buffers()], [?PASSIVE | small_buffers()]),
+    ok = gen_tcp:send(C, <<0:(1 bsl 23)>>),
+    receive {tcp_closed, C} -> ok after 20000 -> error(still_open) end,
+    gen_tcp:close(S).
+
+-spec kernel_options() -> term().
+kernel_options() ->
+    Options = [{priority, 3}, {tos, 16}, {user_timeout, 9000}, {recvtos, true}, {recvttl, true}],
+    Later = [{dontroute, true}, {nopush, true}],
+    {C, S} = pair(Options, Options),
+    [{inet:setopts(X, Later), inet:getopts(X, [Name || {Name, _} <- Options ++ Later])} || X <- [C, S]].
+
+-spec raw_buffer() -> term().
+raw_buffer() -> received([{buffer, 4}], "abcdefghij").
+
 -spec queue_outlives_close() -> term().
 queue_outlives_close() ->
     Large = binary:copy(<<"01234567">>, 1 bsl 20),
@@ -241,6 +285,8 @@ pair(Client, Server) ->
     {ok, S} = gen_tcp:accept(L),
     ok = gen_tcp:close(L),
     {C, S}.
+
+small_buffers() -> [{sndbuf, 65536}, {recbuf, 65536}].
 
 %% What an active socket and a passive one make of a whole stream.
 received(Options, Bytes) ->
