@@ -10,7 +10,7 @@ use super::keys::{self, Key};
 use super::{Config, ConfigError};
 use crate::files;
 
-const LISTS_OF_NAMES: &[&str] = &["seeds", "erlang_nodes"];
+const LISTS: &[&str] = &["path", "seeds", "erlang_nodes"];
 const SWITCHES: &[&str] = &["collect_always", "erlang"];
 
 type Name<'a> = Spanned<DeString<'a>>;
@@ -39,7 +39,7 @@ impl File<'_> {
                 ("addresses", DeValue::Table(table)) => self.apply_addresses(config, table)?,
                 ("addresses", _) => return Err(self.error(name, "must be a table")),
                 (key, value) => Key::named(key)
-                    .and_then(|key| key.set(config, &text_for(key, value)?, folder))
+                    .and_then(|key| set(key, config, value, folder))
                     .map_err(|problem| self.error(name, &problem))?,
             };
         }
@@ -98,22 +98,16 @@ fn in_order<'a, 'i>(table: &'a DeTable<'i>) -> Vec<(&'a Name<'i>, &'a DeValue<'i
     entries
 }
 
-/// The value as a variable would give it.
-fn text_for(key: &Key, value: &DeValue) -> Result<String, String> {
-    match (key.name, value) {
-        ("path", DeValue::Array(items)) => joined(items, ":"),
-        (_, DeValue::Array(items)) if LISTS_OF_NAMES.contains(&key.name) => joined(items, ","),
-        (_, DeValue::Boolean(is_on)) if SWITCHES.contains(&key.name) => Ok(is_on.to_string()),
-        _ => as_text(value),
-    }
-}
-
-fn joined(items: &[Spanned<DeValue>], separator: &str) -> Result<String, String> {
-    let items: Option<Vec<_>> = items.iter().map(|item| item.get_ref().as_str()).collect();
-    let items = items.ok_or("must be a list of strings")?;
-    match items.iter().find(|item| item.contains(separator)) {
-        Some(item) => Err(format!("an item can't have a {separator:?}, as {item:?} has")),
-        None => Ok(items.join(separator)),
+fn set(key: &Key, config: Config, value: &DeValue, folder: &Path) -> Result<Config, String> {
+    match value {
+        DeValue::Array(items) if LISTS.contains(&key.name) => {
+            let items: Option<Vec<_>> = items.iter().map(|item| item.get_ref().as_str()).collect();
+            key.set_list(config, &items.ok_or("must be a list of strings")?, folder)
+        }
+        DeValue::Boolean(is_on) if SWITCHES.contains(&key.name) => {
+            key.set(config, &is_on.to_string(), folder)
+        }
+        _ => key.set(config, &as_text(value)?, folder),
     }
 }
 

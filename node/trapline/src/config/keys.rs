@@ -98,7 +98,20 @@ impl Key {
 
     /// A path in `text` is relative to `folder`.
     pub(super) fn set(&self, config: Config, text: &str, folder: &Path) -> Result<Config, String> {
-        let value = Value { text, folder };
+        self.set_value(config, Value { text, items: None, folder })
+    }
+
+    /// The same for a key that takes a list, with its items already apart.
+    pub(super) fn set_list(
+        &self,
+        config: Config,
+        items: &[&str],
+        folder: &Path,
+    ) -> Result<Config, String> {
+        self.set_value(config, Value { text: "", items: Some(items), folder })
+    }
+
+    fn set_value(&self, config: Config, value: Value<'_>) -> Result<Config, String> {
         match self.part {
             Part::Log(set) => Ok(Config { log: set(config.log, value)?, ..config }),
             Part::Node(set) => match set(NodeBuilder::new(), value)?.checked_settings() {
@@ -113,12 +126,16 @@ impl Key {
 #[derive(Clone, Copy)]
 struct Value<'a> {
     text: &'a str,
+    items: Option<&'a [&'a str]>,
     folder: &'a Path,
 }
 
-impl Value<'_> {
+impl<'a> Value<'a> {
     fn count<T: FromStr>(self) -> Result<T, String> {
-        self.text.parse().map_err(|_| self.is_not("a whole number in range"))
+        // As in TOML, an underscore may stand between two digits.
+        let groups = self.text.split('_');
+        let digits: Option<String> = groups.map(|it| (!it.is_empty()).then_some(it)).collect();
+        digits.and_then(|it| it.parse().ok()).ok_or_else(|| self.is_not("a whole number in range"))
     }
 
     fn duration(self) -> Result<Duration, String> {
@@ -130,7 +147,12 @@ impl Value<'_> {
     }
 
     fn size(self) -> Result<usize, String> {
-        let size = self.text.parse::<ByteSize>().ok().and_then(|size| size.0.try_into().ok());
+        let size = self
+            .text
+            .replace('_', "")
+            .parse::<ByteSize>()
+            .ok()
+            .and_then(|size| size.0.try_into().ok());
         size.ok_or_else(|| self.is_not(r#"a size, such as "128 MiB""#))
     }
 
@@ -146,14 +168,19 @@ impl Value<'_> {
         }
     }
 
-    /// They have colons between them, as in `PATH`.
+    /// A list's items, or the parts of the text between each `separator`.
+    fn items(self, separator: char) -> impl Iterator<Item = &'a str> {
+        self.items.map_or_else(|| self.text.split(separator).collect(), <[_]>::to_vec).into_iter()
+    }
+
+    /// In a text they have colons between them, as in `PATH`.
     fn paths(self) -> Result<Vec<PathBuf>, String> {
-        let texts = self.text.split(':').filter(|text| !text.is_empty());
+        let texts = self.items(':').filter(|text| !text.is_empty());
         texts.map(|text| Self { text, ..self }.path()).collect()
     }
 
     fn node_names(self) -> Result<Vec<NodeName>, String> {
-        self.text.split(',').map(str::trim).filter(|name| !name.is_empty()).map(node_name).collect()
+        self.items(',').map(str::trim).filter(|name| !name.is_empty()).map(node_name).collect()
     }
 
     fn one_of<T>(self, choices: [(&str, T); 2]) -> Result<T, String> {

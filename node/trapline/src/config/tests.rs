@@ -201,3 +201,17 @@ fn a_character_that_only_looks_like_a_space_or_a_quote_is_named() {
         assert!(error.contains(code), "{error}");
     }
 }
+
+#[test]
+fn a_variable_or_a_flag_takes_a_number_with_underscores() {
+    let with = |value| Config::default().with_flag("max_processes", Some(value));
+    let settings = with("1_000_000").unwrap().node.checked_settings().unwrap();
+    assert_eq!(settings.max_processes, 1_000_000);
+    assert!(["_100", "100_", "1__00"].into_iter().all(|value| with(value).is_err()));
+}
+
+#[test]
+fn a_folder_in_a_list_may_have_a_colon() {
+    let wanted = NodeBuilder::new().path(["etc/a:b", "/c"]);
+    assert_eq!(format!("{:?}", parse("path = ['a:b', '/c']").unwrap().node), format!("{wanted:?}"));
+}
