@@ -230,7 +230,8 @@ impl Commands {
         let args =
             aside(move || args.iter().zip(1..).map(read).collect::<Result<Vec<_>, _>>()).await??;
         let expected = expect_function(&self.node, &module, &function, args.len()).await;
-        expected.map_err(|error| not_started(&module, &error))?;
+        // The module is bytecode, so its functions in Rust are no list of what it has.
+        expected.map_err(|error| failure(Code::NotFound, error))?;
         Ok((module.clone(), Mfa::new(module, function, args)))
     }
 
