@@ -6,7 +6,10 @@ x-node: &node
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  restart: on-failure
+  # `on-failure` would leave the nodes down after the host or Docker has restarted.
+  restart: unless-stopped
+  # Each child has its own shutdown time, and then output is flushed. Docker's default is 10 s.
+  stop_grace_period: 10m
   # Otherwise Docker asks the host's name server for a node that is down, and may get a stranger.
   dns: 127.0.0.1
   dns_opt: ["timeout:1", "attempts:1"]

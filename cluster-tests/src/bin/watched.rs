@@ -1,7 +1,9 @@
 //! A daemon with something to see: a crowd, busy processes, long queues, and awkward text to log.
 
 use std::future::pending;
-use std::process::ExitCode;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+use std::time::Duration;
 
 use trapline::{Addr, Binary, NodeName, Process, SpawnError, process};
 
@@ -54,6 +56,34 @@ async fn log(text: String) {
     tracing::info_span!("span", text).in_scope(|| tracing::info!("in a span"));
     tracing::warn!(level = text, timestamp = 0, "with the formatter's own keys");
     panic!("{text}");
+}
+
+/// Logs `count` lines, and then says so on stdout.
+#[process(name = "test:chatter")]
+async fn chatter(count: u32) {
+    (0..count).for_each(|number| tracing::warn!(number, "{:100}", "chatter"));
+    println!("logged");
+}
+
+/// Leaves an orphan, and returns once that has exited and is no zombie.
+#[process(name = "test:orphan")]
+async fn orphan() {
+    let shell = || Command::new("/bin/sh").args(["-c", "(exit 0) & echo $!; exit 7"]).output();
+    let output = trapline::blocking(shell).await.unwrap();
+    assert_eq!(output.status.code(), Some(7));
+    let pid = String::from_utf8(output.stdout).unwrap();
+    while Path::new("/proc").join(pid.trim()).exists() {
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}
+
+/// Fills `mebibytes` of memory in small pieces, and frees them.
+#[process(name = "test:burst")]
+async fn burst(mebibytes: usize) -> usize {
+    let pieces: Vec<_> = (0..16 * mebibytes).map(|_| vec![1_u8; 64 << 10]).collect();
+    // With something alive above them, glibc can't just shrink its heap.
+    std::hint::black_box(Vec::leak(vec![1_u8; 64 << 10]));
+    std::hint::black_box(pieces).len()
 }
 
 fn main() -> ExitCode {

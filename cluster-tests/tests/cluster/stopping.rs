@@ -76,7 +76,26 @@ fn pitfall_07_a_stop_ends_despite_a_stubborn_process_a_hog_and_a_frozen_peer() {
     a.run("spawn", &["test:hog", "3600000"]);
 
     a.run("stop", &[]);
-    assert_eq!(a.process.wait().code(), Some(0));
+    assert_eq!(a.process.wait().code(), Some(1));
+    let log = a.process.stderr();
+    for cut in ["test:stubborn/0", "gave up on flushing a connection", "stop_timeout ran out"] {
+        assert!(log.contains(cut), "{log}");
+    }
+}
+
+#[test]
+fn a_second_signal_cuts_a_stop_short_and_the_log_says_what_was_cut() {
+    let cluster = Cluster::of(SCENARIOS);
+    let mut a = cluster.start("a", "stop_timeout = '1h'");
+    a.run("spawn", &["test:stubborn"]);
+    a.lines(1);
+    a.process.signal(Signal::TERM);
+    eventually("the stop to begin", || a.process.stderr().find("stopping"));
+    a.process.signal(Signal::INT);
+    assert_eq!(a.process.wait().code(), Some(1));
+    let logs = a.process.logs();
+    assert!(logs.iter().any(|line| line["function"] == "test:stubborn/0"), "{logs:#?}");
+    assert!(logs.last().unwrap()["error"].as_str().unwrap().contains("a second signal"));
 }
 
 #[test]

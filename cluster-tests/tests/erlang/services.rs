@@ -130,3 +130,19 @@ fn a_small_program_starts_no_service() {
     let Some(cluster) = with_module("shop") else { return };
     assert_eq!(cluster.ok(&["run", "shop:small"]), "[standard_error,till,user]");
 }
+
+#[test]
+fn a_tree_that_is_in_no_application_stops_in_order() {
+    let Some(cluster) = with_module("ending") else { return };
+    assert_eq!(cluster.ok(&["run", "ending:main"]), "slow\nplain\nfirst");
+}
+
+#[test]
+fn halt_exits_with_255_when_its_flush_timeout_runs_out() {
+    let Some(cluster) = with_module("ending") else { return };
+    for (options, status) in [("[{flush_timeout,50}]", 255), ("[{flush,false}]", 0)] {
+        let (_unread, port) = crate::harness::silent_port();
+        let command = cluster.command(&["run", "ending:flood", &port.to_string(), options]);
+        assert_eq!(cluster.launch(command).wait().code(), Some(status));
+    }
+}

@@ -1,5 +1,9 @@
 //! Logs in JSON.
 
+use std::io::Read;
+use std::process::Stdio;
+use std::time::Duration;
+
 use serde_json::Value;
 
 use crate::WATCHED;
@@ -68,4 +72,26 @@ fn a_misspelt_variable_is_logged() {
     let log = String::from_utf8(command.output().unwrap().stderr).unwrap();
     assert!(log.contains("did you mean TRAPLINE_SCHEDULERS?"), "{log}");
     assert_eq!(log.matches("unknown variable").count(), 1, "{log}");
+}
+
+#[test]
+fn every_line_reaches_a_reader_that_is_late() {
+    let cluster = Cluster::of(WATCHED);
+    let mut command = cluster.command(&["run", "test:chatter", "2000"]);
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdout.as_mut().unwrap().read_exact(&mut [0; 6]).unwrap();
+    std::thread::sleep(Duration::from_millis(1500));
+    let output = child.wait_with_output().unwrap();
+    let lines = String::from_utf8(output.stderr).unwrap().matches("chatter").count();
+    assert_eq!((lines, output.status.code()), (2000, Some(0)));
+}
+
+#[test]
+fn stop_timeout_ends_the_wait_for_the_logs_reader_with_a_failure() {
+    let cluster = Cluster::of(WATCHED);
+    let mut command = cluster.command(&["run", "test:chatter", "2000"]);
+    command.env("TRAPLINE_STOP_TIMEOUT", "200ms").stdout(Stdio::null()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let _unread = child.stderr.take();
+    assert_eq!(child.wait().unwrap().code(), Some(1));
 }

@@ -47,3 +47,18 @@ fn a_node_that_fails_to_start_is_never_reported_ready() {
     systemd.set_nonblocking(true).unwrap();
     assert!(systemd.recv(&mut [0]).is_err());
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_socket_may_be_in_the_abstract_namespace() {
+    use std::os::linux::net::SocketAddrExt;
+
+    let mut cluster = Cluster::of(SCENARIOS);
+    let name = cluster.home().to_str().unwrap().to_owned();
+    let address = std::os::unix::net::SocketAddr::from_abstract_name(&name).unwrap();
+    let systemd = UnixDatagram::bind_addr(&address).unwrap();
+    systemd.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+    cluster.set_variable("NOTIFY_SOCKET", format!("@{name}"));
+    let _a = cluster.start("a", "");
+    assert!(next(&systemd).starts_with("READY=1\n"));
+}

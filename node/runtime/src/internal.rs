@@ -12,8 +12,8 @@ pub use crate::guest::{
     Question, Resident, SavePointer, Unalias, ask, expect_function, load_modules, plug_in,
 };
 pub use crate::node::{
-    Core, Settings, Vitals, crash, exit_status, halt, name_from_peer, set_exit_status, start,
-    start_simulated, vitals,
+    Core, HaltFlush, Outlet, Progress, SHUTDOWN_TIME, STALL_TIMEOUT, Settings, Vitals, crash,
+    exit_status, halt, name_from_peer, set_exit_status, start, start_simulated, vitals,
 };
 pub use crate::process::Body;
 use crate::process::monitor::{Notice, Watch, Watched};

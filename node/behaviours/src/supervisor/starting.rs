@@ -3,10 +3,11 @@
 use std::panic::AssertUnwindSafe;
 
 use futures_util::FutureExt;
-use trapline_runtime::internal::panic_reason;
-use trapline_runtime::{Monitor, Process, Reason, Timeout};
+use trapline_runtime::internal::{core, panic_reason};
+use trapline_runtime::{Monitor, Node, Process, Reason, Timeout};
 use trapline_term::{Pid, atoms};
 
+use super::Shutdown;
 use super::child::Spec;
 use super::protocol::Event;
 
@@ -49,7 +50,12 @@ impl Spec {
                 _ => false,
             };
             let outcome = p.receive_if(|event| is_its_start(event) || is_its_end(event));
-            match outcome.since(mark).within_bound().timeout(self.start_timeout).await {
+            let outcome = tokio::select! {
+                biased;
+                () = self.overstays_a_stop(p.node()) => Err(Timeout),
+                outcome = outcome.since(mark).within_bound().timeout(self.start_timeout) => outcome,
+            };
+            match outcome {
                 Ok(Event::Down(down)) => return Err(down.reason),
                 Ok(Event::Adopted(_, child)) => running.pid = child,
                 Ok(_) => {}
@@ -62,6 +68,16 @@ impl Spec {
         }
         p.demonitor(monitor);
         Ok(running)
+    }
+
+    /// A child that is still starting when its node stops has its shutdown time to finish that.
+    async fn overstays_a_stop(&self, node: &Node) {
+        core(node).stopping().await;
+        match self.shutdown {
+            Shutdown::Within(time) => tokio::time::sleep(time).await,
+            Shutdown::Unhurried => std::future::pending().await,
+            Shutdown::Kill => {}
+        }
     }
 
     async fn spawn(&self, p: &Process<Event>, node: &str) -> Result<(Pid, Monitor), Reason> {

@@ -9,19 +9,27 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use tokio::time::{Sleep, sleep};
+use trapline_runtime::Node;
+use trapline_runtime::internal::{Progress, STALL_TIMEOUT, core};
 
 use super::connection::{Connection, State};
 use super::input::Read;
 use super::title::Title;
 use super::{Error, Options};
 
+/// How often a driver that is past its linger time looks whether the peer is still reading.
+const PROGRESS_CHECK: Duration = Duration::from_secs(1);
+
 pub(super) struct Driver {
+    node: Node,
     connection: Arc<Connection>,
     title: Arc<Title>,
     linger: Duration,
     drains: bool,
     /// Runs while a shutdown or a close is under way.
     deadline: Option<Pin<Box<Sleep>>>,
+    /// While the node stops, a peer that keeps reading gets more than the linger time.
+    progress: Progress,
 }
 
 #[must_use]
@@ -32,8 +40,16 @@ enum After {
 }
 
 impl Driver {
-    pub(super) fn new(connection: Arc<Connection>, title: Arc<Title>, options: &Options) -> Self {
-        Self { connection, title, linger: options.linger, drains: options.drains, deadline: None }
+    pub(super) fn new(
+        node: &Node,
+        connection: Arc<Connection>,
+        title: Arc<Title>,
+        options: &Options,
+    ) -> Self {
+        core(node).add_outlet(Arc::clone(&connection) as _);
+        let (node, progress) = (node.clone(), Progress::new(STALL_TIMEOUT));
+        let (linger, drains) = (options.linger, options.drains);
+        Self { node, connection, title, linger, drains, deadline: None, progress }
     }
 
     pub(super) async fn run(mut self) {
@@ -56,6 +72,18 @@ impl Driver {
             if deadline.is_elapsed() || deadline.as_mut().poll(cx).is_ready() {
                 // What the kernel takes at once is in time, even with no linger at all.
                 while write(&self.connection, state, cx).is_ready() {}
+                if let Some(stream) = &state.stream
+                    && state.output.len() > 0
+                    && !self.linger.is_zero()
+                    && self.node.is_stopping()
+                {
+                    state.output.write_now(stream);
+                    if !self.progress.has_stalled(state.output.len() as u64) {
+                        deadline.set(sleep(PROGRESS_CHECK));
+                        return Poll::Ready(After::Continue);
+                    }
+                    core(&self.node).report_unsent(&*self.connection, state.output.len());
+                }
                 if state.closed || state.output.has_work() {
                     return Poll::Ready(After::Finish);
                 }
@@ -103,6 +131,7 @@ fn drain(state: &mut State, cx: &mut Context<'_>) -> Poll<After> {
 /// This also runs if tokio shuts down first, so nobody is left waiting.
 impl Drop for Driver {
     fn drop(&mut self) {
+        core(&self.node).remove_outlet(&*self.connection);
         let mut state = self.connection.state.lock();
         if let Some(stream) = state.stream.take()
             && let bytes @ 1.. = state.output.len()

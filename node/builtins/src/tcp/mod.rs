@@ -37,6 +37,7 @@ mod handover;
 mod input;
 mod listener;
 mod options;
+mod outlet;
 mod output;
 pub(crate) mod raw;
 mod socket;

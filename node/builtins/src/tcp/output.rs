@@ -1,12 +1,13 @@
 //! The bytes that sends have committed, and that the kernel has not taken yet.
 
 use std::collections::VecDeque;
-use std::io::{self, IoSlice};
+use std::io::{self, IoSlice, Write};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, Bytes};
 use smallvec::SmallVec;
+use socket2::SockRef;
 use tokio::io::AsyncWrite;
 use tokio::net::TcpStream;
 
@@ -95,6 +96,19 @@ impl Output {
             self.fail(Error::io("send", &error));
         }
         Poll::Ready(())
+    }
+
+    /// Writes without waiting to be told that there is room. The kernel tells only once much of its
+    /// buffer is free, so a slow reader would seem to have stalled.
+    pub(super) fn write_now(&mut self, stream: &TcpStream) {
+        let written = self.queue.front().map(|piece| (&*SockRef::from(stream)).write(piece));
+        match written {
+            Some(Ok(count)) => self.consume(count),
+            Some(Err(error)) if error.kind() != io::ErrorKind::WouldBlock => {
+                self.fail(Error::io("send", &error));
+            }
+            _ => {}
+        }
     }
 
     fn poll_write(&self, stream: &mut TcpStream, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {

@@ -229,7 +229,8 @@ impl Socket {
     ) -> Result<Self, Error> {
         let (handle, connection) =
             Handle::open(owner, |port| Connection::new(port, stream, ends, options))?;
-        let driver = Driver::new(Arc::clone(&connection), Arc::clone(&handle), options);
+        let driver =
+            Driver::new(owner.node(), Arc::clone(&connection), Arc::clone(&handle), options);
         let tokio = core(owner.node()).tokio().clone();
         defer(move || drop(tokio.spawn(driver.run())));
         Ok(Self { handle, connection })

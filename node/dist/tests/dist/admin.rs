@@ -191,7 +191,8 @@ async fn ps_lists_more_processes_than_fit_in_one_message() {
 async fn stop_returns_once_the_node_has_stopped() {
     // With threads of its own, as a daemon has. They end with the node.
     let Plan { name, address, config, listener, .. } = Plan::new("a");
-    let settings = Settings { stop_timeout: Duration::from_millis(500), ..Settings::default() };
+    let settings =
+        Settings { stop_timeout: Some(Duration::from_millis(500)), ..Settings::default() };
     let a = internal::start(name, settings, None).unwrap();
     trapline_dist::start(&a, listener, config).unwrap();
     let stubborn = a.spawn(|process: Process<()>| async move {

@@ -136,7 +136,7 @@ pub(super) fn launch(
             has_spare_worker,
         )));
     }
-    core.lifecycle.own(core.tokio.spawn(halt_with_runtime(node.clone())));
+    core.tokio.spawn(halt_with_runtime(node.clone()));
     node
 }
 

@@ -2,6 +2,7 @@
 
 mod core;
 mod dismissal;
+mod flush;
 mod name;
 mod registry;
 mod settings;
@@ -9,6 +10,7 @@ mod simulated;
 mod standing;
 mod status;
 mod stop;
+mod timetable;
 mod vitals;
 
 use std::fmt;
@@ -20,11 +22,14 @@ use serde::de::DeserializeOwned;
 use trapline_term::{DecodeError, Ref, Term, etf};
 
 pub use self::core::{Core, start};
+pub use self::dismissal::SHUTDOWN_TIME;
+pub use self::flush::{Outlet, STALL_TIMEOUT};
 pub use self::name::{NameError, NodeName, name_from_peer};
 pub use self::settings::Settings;
 pub use self::simulated::{crash, start_simulated};
 pub use self::status::Status;
-pub use self::stop::{exit_status, halt, set_exit_status};
+pub use self::stop::{HaltFlush, exit_status, halt, set_exit_status};
+pub use self::timetable::Progress;
 pub use self::vitals::{Vitals, vitals};
 use crate::address::duty;
 use crate::mailbox::form;

@@ -1,25 +1,24 @@
-//! Stopping a node by a deadline.
+//! Stopping a node: its processes [end](super::dismissal), then its output is [flushed](super::flush).
 
-use std::iter::successors;
-use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::SeqCst};
 use std::time::Duration;
 
-use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::runtime::Runtime;
 use tokio::sync::SetOnce;
 use tokio::task::JoinHandle;
-use tokio::time::{Instant, sleep, timeout_at};
 
 use super::dismissal::dismiss;
+use super::flush::{Outlets, flush};
+use super::timetable::{Phase, Progress, Timetable};
 use super::{Core, Node};
-use crate::process::Pcb;
+use crate::scheduler::slice::defer;
 use crate::{Cause, Reason};
 
-/// How often a stop looks at whether the processes have ended.
-const POLL: Duration = Duration::from_millis(1);
-const LONGEST: Duration = Duration::from_secs(24 * 60 * 60);
+/// How long a stop waits for the next killed process to exit. One that hogs a scheduler never does.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
+/// What OTP exits with when the `flush_timeout` of a `halt` runs out.
+const FLUSH_TIMED_OUT: u8 = 255;
 
 #[derive(Clone, Copy)]
 enum Stage {
@@ -35,7 +34,11 @@ pub(super) struct Lifecycle {
     stage: AtomicU8,
     stopping: SetOnce<()>,
     stopped: SetOnce<()>,
-    exit_status: OnceLock<u8>,
+    pub(super) timetable: Timetable,
+    pub(super) outlets: Outlets,
+    was_cut_short: AtomicBool,
+    exit_status: Mutex<Option<u8>>,
+    /// The tasks that run processes, fire their timers and stop them.
     tasks: Mutex<Vec<JoinHandle<()>>>,
     own_runtime: Mutex<Option<Runtime>>,
 }
@@ -46,7 +49,10 @@ impl Lifecycle {
             stage: AtomicU8::new(Stage::Running as u8),
             stopping: SetOnce::new(),
             stopped: SetOnce::new(),
-            exit_status: OnceLock::new(),
+            timetable: Timetable::default(),
+            outlets: Outlets::default(),
+            was_cut_short: AtomicBool::new(false),
+            exit_status: Mutex::default(),
             tasks: Mutex::default(),
             own_runtime: Mutex::new(own_runtime),
         }
@@ -56,6 +62,10 @@ impl Lifecycle {
         self.tasks.lock().push(task);
     }
 
+    fn abort_tasks(&self) {
+        self.tasks.lock().drain(..).for_each(|task| task.abort());
+    }
+
     /// Returns whether the node had not got that far yet.
     fn reach(&self, stage: Stage) -> bool {
         self.stage.fetch_max(stage as u8, SeqCst) < stage as u8
@@ -63,24 +73,37 @@ impl Lifecycle {
 }
 
 impl Node {
-    /// Stops the node within its configured `stop_timeout`. See [`Node::stop_within`].
-    pub async fn stop(&self) {
-        self.stop_within(self.core.settings.stop_timeout).await;
-    }
-
     /// Stops the node, and returns when it has stopped.
     ///
-    /// Supervision trees are shut down first, the newest first, for up to half of `deadline`. The
-    /// other processes then get the exit signal `shutdown`, in no promised order, but that Erlang's
-    /// applications and services come last. Those that are still there after three fifths of it are
-    /// killed. What remains goes to sending what is buffered for other nodes. The stop goes on if this
+    /// Supervision trees are shut down first, the newest first, and each child has its own shutdown
+    /// time. The other processes then get the exit signal `shutdown`, and are killed after 5 s.
+    /// Erlang's applications and services come last. Then what is queued for sockets and for other
+    /// nodes is sent, unless its reader takes none of it for 15 s.
+    ///
+    /// If the node has a `stop_timeout`, this is [`Node::stop_within`] that. The stop goes on if this
     /// future is dropped, and a second call joins the first.
+    pub async fn stop(&self) {
+        self.stop_by(self.core.settings.stop_timeout).await;
+    }
+
+    /// [Stops](Node::stop) the node, and cuts that short so as to be done within `deadline`. What
+    /// is cut is logged. This also hurries a stop that is under way.
     pub async fn stop_within(&self, deadline: Duration) {
+        self.stop_by(Some(deadline)).await;
+    }
+
+    async fn stop_by(&self, timeout: Option<Duration>) {
+        self.core.lifecycle.timetable.limit(timeout);
         if self.core.lifecycle.reach(Stage::Stopping) {
-            let (node, tokio) = (self.clone(), self.core.tokio().clone());
-            crate::scheduler::slice::defer(move || drop(tokio.spawn(stop(node, deadline))));
+            let node = self.clone();
+            defer(move || node.core.lifecycle.own(node.core.tokio().spawn(stop(node.clone()))));
         }
         self.stopped().await;
+    }
+
+    /// Whether a stop has lost something: it ran out of time, or gave up on a reader that had stalled.
+    pub fn stop_was_cut_short(&self) -> bool {
+        self.core.lifecycle.was_cut_short.load(SeqCst)
     }
 
     /// Whether a stop has begun.
@@ -96,63 +119,67 @@ impl Node {
 
 /// Says what a program that runs nothing but `node` should exit with. The first status stands.
 pub fn set_exit_status(node: &Node, status: u8) {
-    let _ = node.core.lifecycle.exit_status.set(status);
+    node.core.lifecycle.exit_status.lock().get_or_insert(status);
 }
 
 /// What [`set_exit_status`] was given.
 pub fn exit_status(node: &Node) -> Option<u8> {
-    node.core.lifecycle.exit_status.get().copied()
+    *node.core.lifecycle.exit_status.lock()
 }
 
-/// Stops a node without telling its processes, as Erlang's `halt` does. What is buffered for other
-/// nodes is sent for up to `patience`, and they then see the connection end.
-pub fn halt(node: &Node, patience: Duration) {
+/// What a [`halt`] does with the output that is queued.
+#[derive(Debug, Clone, Copy)]
+pub enum HaltFlush {
+    /// It is dropped.
+    Off,
+    /// It is sent, as at an orderly stop.
+    On,
+    /// It is sent for at most this long.
+    Within(Duration),
+}
+
+/// Stops a node without telling its processes, as Erlang's `halt` does. None of them runs again,
+/// and other nodes see only the connection end.
+pub fn halt(node: &Node, flushing: HaltFlush) {
     let (node, tokio) = (node.clone(), node.core.tokio().clone());
     node.core.lifecycle.reach(Stage::Stopping);
     let halting = async move {
-        node.core.lifecycle.reach(Stage::Closed);
-        flush_and_halt(&node.core, Instant::now() + patience.min(LONGEST)).await;
+        let (core, lifecycle) = (&node.core, &node.core.lifecycle);
+        lifecycle.reach(Stage::Closed);
+        lifecycle.abort_tasks();
+        lifecycle.timetable.limit(core.settings.stop_timeout);
+        let _ = lifecycle.stopping.set(());
+        match flushing {
+            HaltFlush::Off => {}
+            HaltFlush::On => flush(core).await,
+            HaltFlush::Within(timeout) => {
+                lifecycle.timetable.limit(Some(timeout));
+                flush(core).await;
+                if node.stop_was_cut_short() {
+                    *lifecycle.exit_status.lock() = Some(FLUSH_TIMED_OUT);
+                }
+            }
+        }
+        core.halt();
     };
-    crate::scheduler::slice::defer(move || drop(tokio.spawn(halting)));
+    defer(move || drop(tokio.spawn(halting)));
 }
 
-async fn stop(node: Node, deadline: Duration) {
-    let core = &node.core;
-    let _ = core.lifecycle.stopping.set(());
-    let start = Instant::now();
-    let fifths = |n| start + deadline.min(LONGEST) * n / 5;
+async fn stop(node: Node) {
+    let (core, lifecycle) = (&node.core, &node.core.lifecycle);
+    let _ = lifecycle.stopping.set(());
+    dismiss(&node).await;
 
-    let half = start + deadline.min(LONGEST) / 2;
-    for root in core.tree_roots() {
-        root.signal_exit(core.pid(0), Reason::SHUTDOWN);
-        wait_until(half, || core.processes.get(root.id).is_none()).await;
-    }
-
-    let processes = dismiss(&node, half, fifths(3)).await;
-    if let Some(first) = processes.first() {
-        tracing::warn!(
-            count = processes.len(), first = %first.pid(), function = %first.origin,
-            "killing processes that did not stop in time"
-        );
-    }
-    core.lifecycle.reach(Stage::Closed);
+    lifecycle.reach(Stage::Closed);
     core.kill_all();
-    wait_until(fifths(4), || core.processes.len() == 0).await;
+    let mut exits = Progress::new(EXIT_TIMEOUT);
+    let have_exited = || {
+        let left = core.processes.len();
+        left == 0 || exits.has_stalled(left as u64)
+    };
+    lifecycle.timetable.wait_until(Phase::Exits, have_exited).await;
 
-    flush_and_halt(core, fifths(5)).await;
-}
-
-/// Sends what is buffered for other nodes, until `deadline`.
-async fn flush_and_halt(core: &Core, deadline: Instant) {
-    let mut peers = core.peers.all();
-    // An attempt with nothing to deliver, such as a seed's, is not worth waiting for.
-    peers.retain(|peer| peer.is_up() || peer.vitals().buffered > 0);
-    let flushed = peers.iter().map(|peer| async {
-        let _ = peer.settled().await;
-        peer.drain();
-        peer.closed().await
-    });
-    let _ = timeout_at(deadline, join_all(flushed)).await;
+    flush(core).await;
     core.halt();
 }
 
@@ -169,14 +196,8 @@ pub(super) fn halt_with_runtime(node: Node) -> impl Future<Output = ()> {
 
     let halt = Halt(node);
     async move {
-        let _halt = halt;
-        std::future::pending::<()>().await;
-    }
-}
-
-pub(super) async fn wait_until(deadline: Instant, mut done: impl FnMut() -> bool) {
-    while !done() && Instant::now() < deadline {
-        sleep(POLL).await;
+        let halt = halt;
+        halt.0.stopped().await;
     }
 }
 
@@ -196,26 +217,8 @@ impl Core {
         self.lifecycle.stage.load(SeqCst) >= Stage::Closed as u8
     }
 
-    /// The supervisors that no supervisor on this node stops, newest first. One that was started by
-    /// a worker in some tree comes last, since it is to end with that worker.
-    fn tree_roots(&self) -> Vec<Arc<Pcb>> {
-        let supervises = |process: &Arc<Pcb>| {
-            process.ties().is_some_and(|ties| ties.peek().is_some_and(|ties| ties.supervises))
-        };
-        let parent_of = |process: &Arc<Pcb>| {
-            let parent = process.ties()?.peek()?.parent?;
-            // A parent is older, so the line of ancestors ends whatever a peer has claimed.
-            self.process(parent).filter(|parent| parent.id < process.id)
-        };
-        let mut roots = self.processes.all();
-        roots.retain(|process| {
-            supervises(process) && !parent_of(process).is_some_and(|p| supervises(&p))
-        });
-        roots.reverse();
-        roots.sort_by_cached_key(|root| {
-            successors(parent_of(root), parent_of).any(|p| supervises(&p))
-        });
-        roots
+    pub(super) fn note_cut_short(&self) {
+        self.lifecycle.was_cut_short.store(true, SeqCst);
     }
 
     fn kill_all(&self) {
@@ -233,7 +236,8 @@ impl Core {
         if let Some(network) = self.peers.take_network() {
             network.close();
         }
-        self.lifecycle.tasks.lock().drain(..).for_each(|task| task.abort());
+        self.lifecycle.outlets.abort();
+        self.lifecycle.abort_tasks();
         // One that is in a slice exits at the end of it. The others will get no slice to exit in.
         self.kill_all();
         self.schedulers.close();

@@ -269,9 +269,10 @@ impl NodeBuilder {
         self
     }
 
-    /// Sets how long [`Node::stop`](crate::Node::stop) may take. The default is 5 s.
+    /// Has [`Node::stop`](crate::Node::stop) cut short after this long. By default it takes as long as
+    /// its processes and their readers need.
     pub fn stop_timeout(mut self, duration: Duration) -> Self {
-        self.settings.stop_timeout = duration;
+        self.settings.stop_timeout = Some(duration);
         self
     }
 

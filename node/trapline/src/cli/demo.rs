@@ -3,15 +3,16 @@
 use std::cmp::Reverse;
 use std::path::PathBuf;
 
-use super::{Failure, output, signals};
+use super::signals::Signals;
+use super::{Failure, output};
 use crate::demo::count_words;
 
 /// Prints the `top` commonest words, or else every word.
 pub(super) async fn demo(files: &[PathBuf], top: Option<usize>) -> Result<(), Failure> {
-    let signal = signals::first()?;
+    let signals = Signals::take_over()?;
     let counts = tokio::select! {
         counts = count_words(files) => counts.map_err(Failure::new)?,
-        signal = signal => return Err(Failure::new(format!("interrupted by {signal}"))),
+        signal = signals.first() => return Err(Failure::new(format!("interrupted by {signal}"))),
     };
 
     let total: u64 = counts.values().sum();

@@ -22,11 +22,14 @@ type Report = Result<String, String>;
 /// The foreground half: starts the daemon, and waits for its report.
 pub(super) fn launch(flags: &NodeFlags, defaults: &NodeBuilder) -> Result<(), Failure> {
     flags.config.path().as_deref().map(refuse_pipe).transpose()?;
-    let log_path = log_path(flags.load(defaults)?)?;
+    let config = flags.load(defaults)?;
+    let has_log_file = config.log.file.is_some();
+    let log_path = log_path(config)?;
     let log = logging::open(&log_path)?;
     let (ours, theirs) = UnixStream::pair()?;
     let mut daemon = Command::new(env::current_exe()?)
         .args(["start", "--i-am-the-daemon"])
+        .args((!has_log_file).then(|| [Path::new("--log-file"), &log_path]).into_iter().flatten())
         .args(env::args_os().skip(2))
         .stdin(OwnedFd::from(theirs))
         .stdout(log.try_clone()?)

@@ -37,6 +37,13 @@ impl Failure {
         Self { message, status, is_quiet: true }
     }
 
+    /// The log's reader has stalled. A line on stderr could block for ever, and an `earlier`
+    /// failure's status stands.
+    pub(super) fn unlogged(earlier: Option<Self>) -> Self {
+        let earlier = earlier.filter(|earlier| earlier.status != 0);
+        Self { is_quiet: true, ..earlier.unwrap_or_else(|| Self::new("the log was not read")) }
+    }
+
     /// Logs the error instead of printing it, if `logger` has stderr to itself.
     pub(super) fn through(self, logger: &Logger) -> Self {
         if self.is_quiet || !logger.owns_stderr() || !enabled!(target: "trapline", Level::ERROR) {

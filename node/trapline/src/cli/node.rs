@@ -6,10 +6,11 @@ use std::{future, io, iter};
 
 use tokio::sync::oneshot;
 use tracing::{Level, info};
-use trapline_runtime::internal::{core, exit_status, expect_function};
+use trapline_runtime::internal::{core, expect_function};
 
 use super::args::{Application, NodeFlags};
-use super::{Failure, signals, systemd};
+use super::stopping::Stopper;
+use super::{Failure, orphans, systemd};
 use crate::app::{StartHook, Startup};
 use crate::config::{Config, warn_of_misspelt_variables};
 use crate::{
@@ -30,16 +31,18 @@ pub(super) async fn start(
     builder.name.get_or_insert_with(|| DEFAULT_NAME.to_owned());
     let logger = logging::install(log, Level::INFO)?;
     warn_of_misspelt_variables();
-    serve(builder, app.on_start, announce).await.map_err(|failure| failure.through(&logger))
+    let stopper = Stopper::new()?;
+    stopper.finish(&logger, serve(&stopper, builder, app.on_start, announce).await).await
 }
 
 async fn serve(
+    stopper: &Stopper,
     builder: NodeBuilder,
     startup: Vec<Startup>,
     announce: impl FnOnce(NodeName) -> io::Result<()>,
 ) -> Result<(), Failure> {
-    let signal = signals::first()?;
     let node = builder.start().await?;
+    orphans::reap()?;
 
     let work = async {
         let mut trees = None;
@@ -63,7 +66,7 @@ async fn serve(
             _ => Ok(()),
         }
     };
-    until_stopped(&node, signal, work).await
+    stopper.until_stopped(&node, work).await
 }
 
 /// Runs a node until one function's process has ended.
@@ -76,17 +79,19 @@ pub(super) async fn run(
     let Config { node: builder, log } = flags.load(defaults)?;
     let logger = logging::install(log, Level::WARN)?;
     warn_of_misspelt_variables();
-    let applied = apply(builder, (module, function, args), &application.function);
-    applied.await.map_err(|failure| failure.through(&logger))
+    let stopper = Stopper::new()?;
+    let applied = apply(&stopper, builder, (module, function, args), &application.function);
+    stopper.finish(&logger, applied.await).await
 }
 
 async fn apply(
+    stopper: &Stopper,
     builder: NodeBuilder,
     (module, function, args): (&str, &str, Vec<Term>),
     name: &str,
 ) -> Result<(), Failure> {
-    let signal = signals::first()?;
     let node = builder.start().await?;
+    orphans::reap()?;
     report_ready(&node);
 
     if let Err(undefined) = expect_function(&node, module, function, args.len()).await {
@@ -102,7 +107,7 @@ async fn apply(
         let _ = mailbox.receive().await;
         Ok(())
     };
-    until_stopped(&node, signal, ended).await?;
+    stopper.until_stopped(&node, ended).await?;
 
     match told.try_recv() {
         Ok(Ok(reason)) if reason.is_normal() => Ok(()),
@@ -126,27 +131,6 @@ async fn watch(
         Err(error) => Err(error),
     };
     let _ = tell.send(outcome);
-}
-
-/// Does `work` until it ends, a signal comes or someone stops the node, and leaves it stopped.
-async fn until_stopped(
-    node: &Node,
-    signal: impl Future<Output = &'static str>,
-    work: impl Future<Output = Result<(), Failure>>,
-) -> Result<(), Failure> {
-    let outcome = tokio::select! {
-        biased;
-        () = core(node).stopping() => Ok(()),
-        signal = signal => {
-            info!(target: "trapline", %signal, "stopping");
-            Ok(())
-        }
-        outcome = work => outcome,
-    };
-    systemd::stopping();
-    node.stop().await;
-    info!(target: "trapline", "stopped");
-    exit_status(node).map_or(outcome, |status| Err(Failure::chosen(status)))
 }
 
 async fn run_hook(node: &Node, hook: StartHook) -> Result<(), Failure> {

@@ -1,25 +1,45 @@
 //! SIGTERM, SIGINT and SIGHUP.
 
+use std::sync::Arc;
 use std::{fs, io};
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::oneshot;
+use tokio::sync::SetOnce;
 
-/// Takes over the signals. The future gives the first one's name, and a second ends the program,
-/// unless it is SIGHUP: a terminal that closes often sends two of those.
-pub(super) fn first() -> io::Result<impl Future<Output = &'static str>> {
-    let mut signals = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let mut hangup = hangup_would_kill().then(|| signal(SignalKind::hangup())).transpose()?;
-    let (tell, told) = oneshot::channel();
-    tokio::spawn(async move {
-        let _ = tell.send(tokio::select! {
-            name = next(&mut signals) => name,
-            Some(()) = async { hangup.as_mut()?.recv().await } => "SIGHUP",
+/// The signals that have come. A third ends the program. SIGHUP counts only as the first, since a
+/// terminal that closes often sends two.
+#[derive(Default)]
+pub(super) struct Signals {
+    first: SetOnce<&'static str>,
+    second: SetOnce<&'static str>,
+}
+
+impl Signals {
+    pub(super) fn take_over() -> io::Result<Arc<Self>> {
+        let mut signals = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut hangup = hangup_would_kill().then(|| signal(SignalKind::hangup())).transpose()?;
+        let ours = Arc::<Self>::default();
+        let theirs = Arc::clone(&ours);
+        tokio::spawn(async move {
+            let _ = ours.first.set(tokio::select! {
+                name = next(&mut signals) => name,
+                Some(()) = async { hangup.as_mut()?.recv().await } => "SIGHUP",
+            });
+            let _ = ours.second.set(next(&mut signals).await);
+            next(&mut signals).await;
+            std::process::exit(1);
         });
-        next(&mut signals).await;
-        std::process::exit(1);
-    });
-    Ok(async { told.await.unwrap_or_default() })
+        Ok(theirs)
+    }
+
+    /// Waits for the first signal, and gives its name.
+    pub(super) async fn first(&self) -> &'static str {
+        self.first.wait().await
+    }
+
+    pub(super) async fn second(&self) -> &'static str {
+        self.second.wait().await
+    }
 }
 
 async fn next((terminate, interrupt): &mut (Signal, Signal)) -> &'static str {

@@ -1,22 +1,25 @@
 //! The logger of `start` and `run`. An embedded node never installs it.
 
+mod file;
 mod json;
 mod queue;
 
 use std::backtrace::{Backtrace, BacktraceStatus};
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::panic::{self, PanicHookInfo};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use tracing::Level;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::{Layer, fmt};
+use trapline_runtime::internal::STALL_TIMEOUT;
 
+pub(crate) use self::file::open;
+use self::file::{LogFile, identity};
 use self::json::Json;
 use self::queue::Queue;
 
@@ -57,7 +60,6 @@ fn level(text: &str) -> Option<LevelFilter> {
     Some(text.trim()).filter(|text| !text.is_empty())?.parse().ok()
 }
 
-/// Writes what is still queued when it is dropped.
 pub(crate) struct Logger {
     queue: Queue,
     owns_stderr: bool,
@@ -68,11 +70,19 @@ impl Logger {
     pub(crate) fn owns_stderr(&self) -> bool {
         self.owns_stderr
     }
+
+    /// Waits until every line so far is written, and returns `false` if the reader stalls first.
+    pub(crate) async fn flush(&self) -> bool {
+        self.queue.flush(STALL_TIMEOUT).await
+    }
 }
 
 impl Drop for Logger {
+    /// A panic on the main thread ends the program with no [`Logger::flush`].
     fn drop(&mut self) {
-        self.queue.flush();
+        if std::thread::panicking() {
+            self.queue.flush_blocking();
+        }
     }
 }
 
@@ -80,10 +90,13 @@ impl Drop for Logger {
 pub(crate) fn install(options: Options, default_level: Level) -> io::Result<Logger> {
     // A handle of its own, so that a blocked write doesn't hold the lock of `eprintln!`.
     let stderr = File::from(io::stderr().as_fd().try_clone_to_owned()?);
-    let errors = identity(&stderr)?;
-    let output = options.file.as_deref().map_or(Ok(stderr), open)?;
-    let is_json_on_stderr = options.format == Format::Json && identity(&output)? == errors;
-    let queue = Queue::start(output)?;
+    let file = options.file.map(LogFile::open).transpose()?;
+    let is_json_on_stderr = options.format == Format::Json
+        && file.as_ref().is_none_or(|file| identity(&stderr) == file.identity);
+    let queue = match file {
+        Some(file) => Queue::start(file, queue::CAPACITY)?,
+        None => Queue::start(stderr, queue::CAPACITY)?,
+    };
     let mut levels = options.levels.map_or_else(Targets::new, |levels| levels.0);
     if levels.default_level().is_none() {
         // Erlang's logger has levels of its own, and what gets past them is wanted.
@@ -105,11 +118,6 @@ pub(crate) fn install(options: Options, default_level: Level) -> io::Result<Logg
     Ok(Logger { queue, owns_stderr: installed && is_json_on_stderr })
 }
 
-/// A detached node's stderr is its log file, under another handle.
-fn identity(file: &File) -> io::Result<(u64, u64)> {
-    file.metadata().map(|metadata| (metadata.dev(), metadata.ino()))
-}
-
 /// Says where a panic happened. If it ends a process, the runtime goes on to say which.
 fn log_panic(panic: &PanicHookInfo<'_>) {
     let text = format_args!("{:.1000}", panic.payload_as_str().unwrap_or_default());
@@ -118,11 +126,4 @@ fn log_panic(panic: &PanicHookInfo<'_>) {
     let backtrace =
         (backtrace.status() == BacktraceStatus::Captured).then(|| backtrace.to_string());
     tracing::error!(target: "trapline", %text, location, backtrace, "panicked");
-}
-
-/// Opens a log file to append to. A new one is private, since crash reports quote users' data.
-pub(crate) fn open(path: &Path) -> io::Result<File> {
-    OpenOptions::new().append(true).create(true).mode(0o600).open(path).map_err(|error| {
-        io::Error::new(error.kind(), format!("cannot open the log file {path:?}: {error}"))
-    })
 }

@@ -156,3 +156,48 @@ async fn r6_many_processes_do_not_hold_their_node_past_the_deadline() {
     s.b.stop_within(deadline).await;
     assert!(start.elapsed() <= deadline, "{:?} on the paused clock", start.elapsed());
 }
+
+#[tokio::test(start_paused = true)]
+async fn by_default_a_stop_gives_each_child_its_own_shutdown_time() {
+    let s = Scene::remotely();
+    let slow = |name, seconds| {
+        let child = s.child_with(name, |worker| worker.stops_in = seconds * SECOND);
+        child.shutdown(Shutdown::Within(60 * SECOND))
+    };
+    let plan = Supervisor::one_for_one().child(slow("x", 1)).child(slow("stubborn", 90));
+    plan.child(slow("y", 50)).start(&s.b).await.unwrap();
+    s.news().await;
+    s.b.stop().await;
+    assert_eq!(s.news().await, ["-y", "-x"]);
+    assert!(!s.b.stop_was_cut_short());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deadline_cuts_only_a_stop_that_would_pass_it() {
+    for (seconds, news) in [(8, &["-x"][..]), (12, &[])] {
+        let s = Scene::remotely();
+        let child = s.child_with("x", |worker| worker.stops_in = seconds * SECOND);
+        let plan = Supervisor::one_for_one().child(child.shutdown(Shutdown::Unhurried));
+        plan.start(&s.b).await.unwrap();
+        s.news().await;
+        s.b.stop_within(10 * SECOND).await;
+        assert_eq!(s.news().await, news);
+        assert_eq!(s.b.stop_was_cut_short(), news.is_empty());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_ends_despite_a_child_that_never_starts_and_a_process_that_ignores_it() {
+    let s = Scene::remotely();
+    let stuck = s.child_with("stuck", |worker| worker.starts_in = 5000 * SECOND);
+    let plan = Supervisor::one_for_one().child(s.child("x")).child(stuck);
+    s.b.spawn(|p| plan.run(p));
+    s.b.spawn(|p: Process<()>| async move {
+        p.trap_exit(drop);
+        std::future::pending::<()>().await;
+    });
+    assert_eq!(s.news().await, ["+x"]);
+    let start = tokio::time::Instant::now();
+    s.b.stop().await;
+    assert_eq!((start.elapsed().as_secs(), s.news().await), (10, vec!["-x".to_owned()]));
+}

@@ -10,4 +10,5 @@ mod fairness;
 mod framing;
 mod ownership;
 mod sending;
+mod stopping;
 mod support;

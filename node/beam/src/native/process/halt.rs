@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use trapline_runtime::internal;
+use trapline_runtime::internal::{self, HaltFlush};
 use trapline_term::{TermRef, atom};
 
 use super::options;
@@ -26,23 +26,24 @@ async fn halt_as(cx: &mut Context<'_>, how: TermRef<'_>) -> Option<()> {
     halt_with(cx, how, TermRef::nil()).await
 }
 
-/// Output has been written by the time that `io` returns, so only connections are left to flush.
+/// Output has been written by the time that `io` returns, so only sockets and connections are left to flush.
 async fn halt_with(cx: &mut Context<'_>, how: TermRef<'_>, list: TermRef<'_>) -> Option<()> {
     let node = cx.guest.node();
-    let (mut flush, mut patience) = (true, internal::core(node).settings().stop_timeout);
+    let (mut flush, mut flushing) = (true, HaltFlush::On);
     options::each(list, |option| {
         match option {
             ("flush", Some(value)) => flush = value.as_bool()?,
-            ("flush_timeout", Some(time)) if time == atom!("infinity") => {}
+            ("flush_timeout", Some(time)) if time == atom!("infinity") => flushing = HaltFlush::On,
             ("flush_timeout", Some(time)) => {
-                patience = Duration::from_millis(i32::from_term(time)?.try_into().ok()?);
+                let millis = i32::from_term(time)?.try_into().ok()?;
+                flushing = HaltFlush::Within(Duration::from_millis(millis));
             }
             _ => return None,
         }
         Some(())
     })?;
     internal::set_exit_status(node, status(how)?);
-    internal::halt(node, if flush { patience } else { Duration::ZERO });
+    internal::halt(node, if flush { flushing } else { HaltFlush::Off });
     std::future::pending().await
 }
 

@@ -1,0 +1,102 @@
+//! How `start` and `run` end: the node stops, and then the log is written out.
+
+use std::future;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, sleep_until};
+use tracing::{info, warn};
+use trapline_runtime::internal::{core, exit_status};
+
+use super::signals::Signals;
+use super::{Failure, systemd};
+use crate::Node;
+use crate::logging::Logger;
+
+/// What a second signal leaves of a stop, so that peers can still hear of it.
+const HURRIED_STOP: Duration = Duration::from_millis(100);
+/// What the log still gets once time is up, so that it can say what was cut.
+const HURRIED_LOG: Duration = Duration::from_millis(250);
+
+pub(super) struct Stopper {
+    signals: Arc<Signals>,
+    /// When `stop_timeout` runs out.
+    deadline: OnceLock<Instant>,
+}
+
+impl Stopper {
+    /// Takes over the signals.
+    pub(super) fn new() -> Result<Self, Failure> {
+        Ok(Self { signals: Signals::take_over()?, deadline: OnceLock::new() })
+    }
+
+    /// Does `work` until it ends, a signal comes or someone stops the node, and leaves it stopped.
+    pub(super) async fn until_stopped(
+        &self,
+        node: &Node,
+        work: impl Future<Output = Result<(), Failure>>,
+    ) -> Result<(), Failure> {
+        let outcome = tokio::select! {
+            biased;
+            () = core(node).stopping() => Ok(()),
+            signal = self.signals.first() => {
+                info!(target: "trapline", %signal, "stopping");
+                Ok(())
+            }
+            outcome = work => outcome,
+        };
+        systemd::stopping();
+        let timeout = core(node).settings().stop_timeout;
+        if let Some(deadline) = timeout.and_then(|timeout| Instant::now().checked_add(timeout)) {
+            self.deadline.get_or_init(|| deadline);
+        }
+        let mut why = match timeout {
+            Some(_) => "stop_timeout ran out, or a reader stalled",
+            None => "a reader stalled",
+        };
+        tokio::select! {
+            biased;
+            () = node.stop() => {}
+            signal = self.signals.second() => {
+                warn!(target: "trapline", %signal, "a second signal cuts the stop short");
+                why = "a second signal came";
+                node.stop_within(HURRIED_STOP).await;
+            }
+        }
+        info!(target: "trapline", "stopped");
+        match exit_status(node) {
+            None | Some(0) if node.stop_was_cut_short() => outcome.and(Err(Failure::new(format!(
+                "the stop was cut short, since {why}; the log's warnings say what was lost"
+            )))),
+            Some(status) => Err(Failure::chosen(status)),
+            None => outcome,
+        }
+    }
+
+    /// Waits until the log is written. If it can't be, only the exit status can say so.
+    pub(super) async fn finish(
+        &self,
+        logger: &Logger,
+        outcome: Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let outcome = outcome.map_err(|failure| failure.through(logger));
+        let time_is_up = async {
+            let deadline = async {
+                match self.deadline.get() {
+                    Some(&deadline) => sleep_until(deadline).await,
+                    None => future::pending().await,
+                }
+            };
+            tokio::select! {
+                () = deadline => {}
+                _ = self.signals.second() => {}
+            }
+            sleep(HURRIED_LOG).await;
+        };
+        let is_written = tokio::select! {
+            is_written = logger.flush() => is_written,
+            () = time_is_up => false,
+        };
+        if is_written { outcome } else { Err(Failure::unlogged(outcome.err())) }
+    }
+}

@@ -1,0 +1,46 @@
+//! Sockets when their node stops.
+
+use std::io::ErrorKind;
+
+use tokio::io::AsyncReadExt;
+use tokio::net::TcpStream;
+use trapline::tcp::Options;
+
+use crate::support::*;
+
+/// The peer of a socket whose owner has sent more than the kernel takes, and goes on until the stop.
+async fn flooded(host: &Host) -> TcpStream {
+    let (tell, told) = tokio::sync::oneshot::channel();
+    host.0.spawn(|p: trapline::Process<()>| async move {
+        let (socket, peer) = pair(&p, Options::new().linger(MOMENT)).await;
+        socket.send(pattern(FLOOD)).await.unwrap();
+        tell.send(peer).unwrap();
+        p.receive().await;
+    });
+    soon(told).await.unwrap()
+}
+
+#[tokio::test]
+async fn a_stop_sends_what_is_queued_to_a_reader_that_is_later_than_the_linger_time() {
+    let host = Host::solo().await;
+    let mut peer = flooded(&host).await;
+    let read = async move {
+        tokio::time::sleep(10 * MOMENT).await;
+        read_all(&mut peer).await
+    };
+    let ((), bytes) = tokio::join!(soon(host.0.stop()), read);
+    assert!(bytes == pattern(FLOOD) && !host.0.stop_was_cut_short());
+}
+
+#[tokio::test]
+async fn a_stop_gives_up_on_a_reader_that_has_stalled_and_resets_its_connection() {
+    let here = tokio::runtime::Handle::current();
+    let host = Host::start(trapline::NodeBuilder::new().schedulers(1).runtime(here)).await;
+    let mut peer = flooded(&host).await;
+    tokio::time::pause();
+    tokio::time::timeout(HOUR, host.0.stop()).await.unwrap();
+    tokio::time::resume();
+    assert!(host.0.stop_was_cut_short());
+    let error = soon(peer.read_to_end(&mut Vec::new())).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::ConnectionReset);
+}
