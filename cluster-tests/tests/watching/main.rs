@@ -5,6 +5,8 @@
 mod harness;
 
 mod completions;
+#[cfg(target_os = "linux")]
+mod host;
 mod logs;
 mod metrics;
 mod ps;

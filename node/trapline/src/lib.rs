@@ -55,6 +55,7 @@
 // The attributes expand to paths that start with `::trapline`, here too.
 extern crate self as trapline;
 
+mod allocator;
 mod app;
 mod builder;
 pub mod builtins;

@@ -91,8 +91,9 @@ pub fn start(name: NodeName, settings: Settings, tokio: Option<Handle>) -> io::R
             (runtime.handle().clone(), Some(runtime))
         }
     };
+    let workers = own_runtime.as_ref().map_or(0, |runtime| runtime.metrics().num_workers());
     let node = launch(name, creation, settings, tokio, own_runtime);
-    scheduler::watchdog::start(node.clone()).inspect_err(|_| node.core.halt())?;
+    scheduler::watchdog::start(node.clone(), workers).inspect_err(|_| node.core.halt())?;
     Ok(node)
 }
 

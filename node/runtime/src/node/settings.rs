@@ -30,8 +30,10 @@ pub struct Settings {
     pub connect_timeout: Duration,
     /// The bytes that may wait for a connection before its senders trap.
     pub outbound_buffer: usize,
-    /// How long an orderly stop may take.
-    pub stop_timeout: Duration,
+    /// How long an orderly stop may take, if that is limited.
+    pub stop_timeout: Option<Duration>,
+    /// Has the allocator give back what is free, with what it caches for the calling thread.
+    pub release_memory: Option<fn()>,
     /// Whether a message to a process on this node is encoded too, if its type has serde.
     pub force_wire: bool,
 }
@@ -49,7 +51,8 @@ impl Default for Settings {
             connect_trap: Duration::from_millis(100),
             connect_timeout: Duration::from_secs(3),
             outbound_buffer: 1 << 20,
-            stop_timeout: Duration::from_secs(5),
+            stop_timeout: None,
+            release_memory: None,
             force_wire: false,
         }
     }

@@ -64,6 +64,12 @@ impl Runnable {
         (process, move |slice: &Slice<'_>| process.run(body, slice))
     }
 
+    /// Replaces the code with what `wrap` makes of it, unless the process has exited.
+    pub(crate) fn wrap(&mut self, wrap: impl FnOnce(Body) -> Body) {
+        let body = self.open().1;
+        *body = body.take().map(wrap);
+    }
+
     /// Ends a slice. Gives the process back if it has more to do.
     #[must_use]
     #[inline]

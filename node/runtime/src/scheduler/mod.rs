@@ -12,13 +12,17 @@
 //! | [`mod@slice`] | Which process is this code running in? |
 //! | [`station`] | How do other threads hand over work, with no wake-up lost? |
 //! | [`watchdog`] | What if a process never gives way? |
+//! | [`spans`] | What if it gives way inside a `tracing` span? |
+//! | [`memory`] | When does freed memory go back to the system? |
 //! | [`load`] | How busy has a scheduler been? |
 
 mod load;
+mod memory;
 mod queue;
 pub(crate) mod reductions;
 pub(crate) mod run;
 pub(crate) mod slice;
+mod spans;
 mod station;
 pub(crate) mod watchdog;
 

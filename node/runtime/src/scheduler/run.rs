@@ -9,8 +9,10 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use tokio::task::coop;
+use tracing::span::Id;
 
 use super::slice::Slice;
+use super::spans::{self, InSpans};
 use super::station::{Parking, Ran, Station};
 use super::{Scheduler, Schedulers};
 use crate::Node;
@@ -40,7 +42,7 @@ pub(crate) async fn run(node: Node, index: usize, has_spare_worker: bool) {
     let mut visited = Instant::now();
     scheduler.load.begin_work();
     loop {
-        let after = turn(schedulers, index);
+        let after = turn(schedulers, index, &scheduler.running);
         schedulers.abandon_if_closed();
         // A task that an errand wakes runs next on this thread, since the scheduler steps aside.
         let had_errands = scheduler.run_errands() > 0;
@@ -63,6 +65,24 @@ pub(crate) async fn run(node: Node, index: usize, has_spare_worker: bool) {
     }
 }
 
+/// Runs the queue of scheduler `index` while that is blocked in the process `blocked`. It never
+/// parks, since a station keeps one waker: the watchdog starts another when more work has come.
+pub(super) async fn stand_in(node: Node, index: usize, blocked: u64) {
+    let schedulers = &node.core.schedulers;
+    let scheduler = &schedulers.all[index];
+    while scheduler.running.load(Relaxed) == blocked && !schedulers.closed.load(Relaxed) {
+        let after = turn(schedulers, index, &AtomicU64::new(0));
+        schedulers.abandon_if_closed();
+        scheduler.run_errands();
+        match after {
+            AfterTurn::Yield => tokio::task::yield_now().await,
+            AfterTurn::Park => return,
+        }
+    }
+    // The scheduler may have parked before the last turn put a process back.
+    schedulers.wake(scheduler.station.unpark());
+}
+
 /// Steps aside at least once, even if work is there. A task that an errand has woken is in this
 /// thread's LIFO slot, where it would be stranded if the next process hogged the thread.
 async fn wait_for_work(station: &Station<Runnable>) {
@@ -78,12 +98,14 @@ async fn wait_for_work(station: &Station<Runnable>) {
     }
 }
 
-/// Runs one slice after another, until the turn is used up or no process is left.
-fn turn(schedulers: &Schedulers, index: usize) -> AfterTurn {
+/// Runs one slice after another, until the turn is used up or no process is left. `running` shows
+/// whose slice it is.
+fn turn(schedulers: &Schedulers, index: usize, running: &AtomicU64) -> AfterTurn {
     let scheduler = &schedulers.all[index];
     let station = &scheduler.station;
     add(&scheduler.turns, 1);
     schedulers.steal_for(scheduler);
+    let outer_span = spans::current();
     let (mut next, mut spent) = (station.next(), 0);
     loop {
         let stolen = || {
@@ -94,7 +116,7 @@ fn turn(schedulers: &Schedulers, index: usize) -> AfterTurn {
         if station.len() > 0 {
             schedulers.call_for_help();
         }
-        let ran = slice(scheduler, index, runnable);
+        let ran = slice(scheduler, index, running, &outer_span, runnable);
         spent += ran.reductions + SWITCH;
         // All the processes here share this task's allowance of tokio operations.
         if spent >= TURN || !coop::has_budget_remaining() {
@@ -107,20 +129,30 @@ fn turn(schedulers: &Schedulers, index: usize) -> AfterTurn {
 
 /// Runs one process until it waits, is preempted or exits.
 #[inline]
-fn slice(scheduler: &Scheduler, index: usize, mut runnable: Runnable) -> Ran<Runnable> {
+fn slice(
+    scheduler: &Scheduler,
+    index: usize,
+    running: &AtomicU64,
+    outer_span: &Option<Id>,
+    mut runnable: Runnable,
+) -> Ran<Runnable> {
     let (process, run) = runnable.lend();
     add(&scheduler.slices, 1);
-    scheduler.running.store(process.id, Relaxed);
+    running.store(process.id, Relaxed);
     let slice = Slice::new(process, index);
     let (after, reductions) = slice.enter(|| {
         let after = run(&slice);
         duty::release_held();
         after
     });
-    scheduler.running.store(0, Relaxed);
+    running.store(0, Relaxed);
     add(&scheduler.reductions, reductions);
     let (priority, wait, expects_mail) =
         (process.priority(), slice.wait.get(), slice.expects_mail.get());
+    if spans::current() != *outer_span {
+        let spans = spans::exit_to(outer_span);
+        runnable.wrap(|body| Box::pin(InSpans { spans, body }));
+    }
     let again = match after {
         AfterSlice::Park => runnable.park(wait, expects_mail),
         AfterSlice::Exited => None,

@@ -11,7 +11,7 @@ use trapline_runtime::internal::{self, Settings};
 
 use super::{NodeBuilder, StartError, require, require_silence};
 use crate::metrics::Endpoint;
-use crate::{Cookie, Node, NodeName, seeds, tls};
+use crate::{Cookie, Node, NodeName, allocator, seeds, tls};
 
 impl NodeBuilder {
     /// Starts the node. When this returns, other nodes can connect to it.
@@ -40,6 +40,7 @@ impl NodeBuilder {
     }
 
     fn start_runtime(&self, name: NodeName, settings: Settings) -> Result<Node, StartError> {
+        let settings = Settings { release_memory: Some(allocator::release), ..settings };
         let node =
             internal::start(name, settings, self.tokio.clone()).map_err(StartError::Threads)?;
         self.bytecode.start(&node);

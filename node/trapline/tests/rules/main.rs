@@ -27,6 +27,7 @@ mod names;
 mod overflow;
 mod preemption;
 mod scheduling;
+mod slices;
 mod spawning;
 mod stress;
 mod timers;
