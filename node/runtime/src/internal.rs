@@ -30,7 +30,8 @@ pub use crate::remote::watching::{Connection, Subscription};
 pub use crate::remote::{Flow, Network, Peer, PeerVitals, Traffic};
 pub use crate::scheduler::SchedulerVitals;
 pub use crate::server::{
-    Desk, Envelope, Fault, System, Weight, ask_unencoded, guard, keep, server_addr,
+    Desk, Envelope, Fault, Kept, Revocable, System, Weight, ask_unencoded, guard, keep,
+    server_addr, take_back,
 };
 pub use crate::trap::{Step, Trap, Trapping, as_trap};
 use crate::{Addr, Dest, Down, Monitor, Node, NodeName, Process, Reason, SendFailure, Spawnable};

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use parking_lot::{Mutex, ReentrantMutex};
@@ -12,7 +13,7 @@ use tokio::time::Instant;
 
 use crate::process::Pcb;
 use crate::scheduler::{reductions, slice};
-use crate::{Node, Reason};
+use crate::{Dest, Node, Reason};
 
 /// As good as never, and safe to add to any instant.
 const LONGEST: Duration = Duration::from_secs(30 * 365 * 24 * 60 * 60);
@@ -123,16 +124,43 @@ pub(crate) async fn run(node: Node) {
 pub struct Timer {
     node: Node,
     key: TimerKey,
+    /// `None` for Erlang's timers, whose messages stay once they are sent.
+    delivery: Option<Arc<OnceLock<Delivery>>>,
+}
+
+/// Where a timer that has fired has put its message.
+struct Delivery {
+    receiver: Weak<Pcb>,
+    /// The message's number is one of these.
+    numbers: Range<u64>,
+}
+
+/// Marks a timer's message. Monitors count their marks up from 1, so these count down.
+fn tag((_, number): TimerKey) -> u32 {
+    u32::MAX - number as u16 as u32
 }
 
 impl Timer {
+    /// `send` sends the message to `to`, with the tag that it is given.
     pub(crate) fn start(
         node: &Node,
         owner: Option<Arc<Pcb>>,
+        to: Dest,
         delay: Duration,
-        send: impl FnOnce() + Send + 'static,
+        send: impl FnOnce(u32) + Send + 'static,
     ) -> Self {
-        Self::start_at(node, owner, Instant::now() + delay.min(LONGEST), |_| send())
+        let delivery = Arc::<OnceLock<_>>::default();
+        let (its_node, record) = (node.clone(), Arc::clone(&delivery));
+        let fire = move |key| {
+            let receiver = its_node.core.local(to).filter(|receiver| !receiver.is_bytecode());
+            let Some(receiver) = receiver else { return send(0) };
+            let first = receiver.inbox.next_number();
+            send(tag(key));
+            let numbers = first..receiver.inbox.next_number();
+            record.get_or_init(|| Delivery { receiver: Arc::downgrade(&receiver), numbers });
+        };
+        let timer = Self::start_at(node, owner, Instant::now() + delay.min(LONGEST), fire);
+        Self { delivery: Some(delivery), ..timer }
     }
 
     pub(crate) fn start_at(
@@ -146,7 +174,7 @@ impl Timer {
         let mut ties = owner.as_ref().map(|owner| owner.ties());
         let mut state = node.core.timers.state.lock();
         state.created += 1;
-        let timer = Self { node: node.clone(), key: (deadline, state.created) };
+        let timer = Self::with_key(node, (deadline, state.created));
         match &mut ties {
             _ if node.core.is_closed() => return timer,
             Some(None) => return timer,
@@ -163,20 +191,24 @@ impl Timer {
     }
 
     pub(crate) fn with_key(node: &Node, key: TimerKey) -> Self {
-        Self { node: node.clone(), key }
+        Self { node: node.clone(), key, delivery: None }
     }
 
     pub(crate) fn key(&self) -> TimerKey {
         self.key
     }
 
-    /// Stops the timer, and returns whether that was in time. If it fired first, its message has
-    /// been sent by now.
+    /// Stops the timer, and returns whether that was in time. A message that waits in the
+    /// mailbox of a Rust process on this node is taken back, so it is too late only once the message
+    /// has been received, or has gone to Erlang code or to another node.
     pub fn cancel(&self) -> bool {
         let timers = &self.node.core.timers;
         let Some(entry) = timers.remove(self.key) else {
             drop(timers.firing.lock());
-            return false;
+            let delivery = self.delivery.as_ref().and_then(|delivery| delivery.get());
+            return delivery.is_some_and(|Delivery { receiver, numbers }| {
+                receiver.upgrade().is_some_and(|it| it.withdraw(numbers.clone(), tag(self.key)))
+            });
         };
         entry.disown(self.key);
         true

@@ -81,4 +81,8 @@ impl<M: Send + 'static> Resource for Claim<M> {
             holders.0.remove_if(&self.key, |_, current| Arc::ptr_eq(current, &self));
         }
     }
+
+    fn owner_is_stopping(self: Arc<Self>, owner: &Owner) {
+        self.owner_exited(owner);
+    }
 }

@@ -69,7 +69,8 @@ impl<M: Send + 'static> Registry<M> {
         Self { node: node.clone(), shared }
     }
 
-    /// The process that holds `key`. One that has begun to exit holds nothing.
+    /// The process that holds `key`. One that has begun to exit holds nothing, and nor does a
+    /// server that is in its `terminate`.
     pub fn get(&self, key: impl Into<Term>) -> Option<Addr<M>> {
         self.shared.holders.get(&key.into())
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use trapline_runtime::internal::reductions::Checkpoint;
-use trapline_runtime::internal::{Desk, Envelope, System, Weight};
+use trapline_runtime::internal::{Desk, Envelope, Kept, Revocable, System, Weight};
 
 use super::backlog::Backlog;
 use super::{Server, Urgency};
@@ -46,13 +46,14 @@ impl<S: Server> Intake<S> for InOrder {
 }
 
 pub(super) struct ByPriority<S: Server> {
-    backlog: Backlog<(Message<S>, Weight)>,
+    backlog: Backlog<Kept<S::Call, S::Cast, S::Info>>,
+    revocable: Revocable,
     admit_above: Option<Urgency>,
 }
 
 impl<S: Server> Default for ByPriority<S> {
     fn default() -> Self {
-        Self { backlog: Backlog::default(), admit_above: None }
+        Self { backlog: Backlog::default(), revocable: Revocable::default(), admit_above: None }
     }
 }
 
@@ -74,13 +75,14 @@ impl<S: Server> ByPriority<S> {
     fn keep(&mut self, server: &S, desk: &DeskOf<S>, message: Message<S>, weight: Weight) {
         match self.urgency(server, message.as_ref()) {
             Urgency::Drop => desk.discard(message, weight),
-            urgency => self.backlog.push(urgency, (message, weight)),
+            urgency => self.backlog.push(urgency, self.revocable.keep(message, weight)),
         }
     }
 }
 
 impl<S: Server> Intake<S> for ByPriority<S> {
     fn open(&mut self, server: &S, desk: &DeskOf<S>) {
+        self.revocable.attach(desk);
         self.admit_above = server.admit_above().map(Urgency::Level);
         if self.admit_above.is_some() {
             desk.start_reviewing();
@@ -105,7 +107,9 @@ impl<S: Server> Intake<S> for ByPriority<S> {
             desk.drain(move |message, weight| this.keep(server, desk, message, weight)).await;
             // A drain that finds nothing passes no preemption point, and neither need a handler.
             Checkpoint::new().await;
-            if let Some((message, weight)) = self.backlog.pop() {
+            if let Some(kept) = self.backlog.pop()
+                && let Some((message, weight)) = self.revocable.redeem(kept)
+            {
                 desk.release(weight);
                 return Some(message);
             }
@@ -113,8 +117,8 @@ impl<S: Server> Intake<S> for ByPriority<S> {
     }
 
     fn kept_system(&mut self, desk: &DeskOf<S>) -> Option<Message<S>> {
-        let is_system = |(message, _): &(Message<S>, _)| matches!(message, Envelope::System(_));
-        let (message, weight) = self.backlog.pop_where(is_system)?;
+        let is_system = |kept: &_| matches!(kept, Kept::Whole(Envelope::System(_), _));
+        let (message, weight) = self.revocable.redeem(self.backlog.pop_where(is_system)?)?;
         desk.release(weight);
         Some(message)
     }

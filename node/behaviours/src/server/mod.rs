@@ -171,7 +171,6 @@ pub trait Server: Sized + Send + 'static {
     ///
     /// A handler's selective receive then sees only what has arrived since the handler began. So it
     /// costs the same whatever the backlog, and must not wait for a message that came earlier.
-    /// Nor does `demonitor` take back news that came earlier.
     fn serve_by_priority(self, p: Process<To<Self>>) -> impl Future<Output = ()> + Send {
         run::serve(self, p, ByPriority::default())
     }

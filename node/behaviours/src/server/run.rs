@@ -25,6 +25,7 @@ pub(super) async fn serve<S: Server>(mut server: S, p: Process<To<S>>, mut intak
             // This and `terminate` are boxed, so that a server pays for their state only briefly.
             Box::pin(desk.announce_start()).await;
             let Err(fault) = guard(pin!(run(&mut server, &desk, &mut intake, &mut doing))).await;
+            desk.begin_stopping();
             Box::pin(terminate(&mut server, p, fault, &mut doing)).await
         }
     };

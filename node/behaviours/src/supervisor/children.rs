@@ -1,6 +1,6 @@
 //! A supervisor's records of its children.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::{Index, IndexMut, RangeBounds};
 use std::time::Duration;
 
@@ -21,6 +21,7 @@ pub(super) struct Children {
     records: BTreeMap<Key, Record>,
     by_id: HashMap<Term, Key>,
     by_pid: HashMap<Pid, Key>,
+    restarting: BTreeSet<Key>,
     added: Key,
 }
 
@@ -44,7 +45,7 @@ impl Record {
         self.status
     }
 
-    /// Whether its wait is over. The news of an earlier timer may still be on its way.
+    /// Whether its wait is over.
     pub(super) fn is_due(&self) -> bool {
         self.timer.as_ref().is_some_and(|timer| timer.remaining().is_none())
     }
@@ -101,6 +102,10 @@ impl Children {
             timer.cancel();
         }
         record.since = Instant::now();
+        match status {
+            ChildStatus::Restarting => self.restarting.insert(key),
+            _ => self.restarting.remove(&key),
+        };
         let old = std::mem::replace(&mut record.status, status);
         for pid in old.pid().into_iter().chain(record.linked.take()) {
             self.by_pid.remove(&pid);
@@ -115,6 +120,11 @@ impl Children {
 
     pub(super) fn get(&self, key: Key) -> Option<&Record> {
         self.records.get(&key)
+    }
+
+    /// The first child that waits for its restart.
+    pub(super) fn first_restarting(&self) -> Option<Key> {
+        self.restarting.first().copied()
     }
 
     pub(super) fn running_as(&self, pid: Pid) -> Option<Key> {

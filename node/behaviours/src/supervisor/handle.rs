@@ -72,6 +72,8 @@ impl SupervisorHandle {
 
     /// Adds a child after the others, and starts it. If that fails, the child is not kept.
     ///
+    /// Under `one_for_all` and `rest_for_one` this waits while an earlier child waits for its restart.
+    ///
     /// This works only on the supervisor's own node, though the child may run on any. A supervisor
     /// that is itself restarted has only the children of its plan.
     pub async fn start_child<M>(&self, child: Child<M>) -> Result<Addr<M>, SupervisorError> {

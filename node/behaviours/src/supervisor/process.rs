@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use trapline_runtime::internal::{Owner, is_here};
 use trapline_runtime::{Never, Process, Reason};
 use trapline_term::{Pid, Term};
 
@@ -19,6 +20,8 @@ pub(super) struct Supervising {
     /// Its children are moved out as they start.
     plan: Supervisor,
     children: Children,
+    /// Requests that must wait for a child's restart or for its exit.
+    held: Vec<Request>,
 }
 
 /// What becomes of a child that has exited.
@@ -53,22 +56,8 @@ impl Server for Supervising {
     }
 
     async fn handle_call(&mut self, request: Request, p: &Process<Event>) -> Handled {
-        match request {
-            Request::WhichChildren(reply) => reply.send(self.children.describe()).await,
-            Request::StartChild(spec, reply) => reply.send(self.add(p, *spec).await).await,
-            Request::GetOrStartChild(spec, reply) => {
-                reply.send(self.get_or_add(p, *spec).await).await;
-            }
-            Request::RestartChild(id, reply) => reply.send(self.revive(p, &id).await).await,
-            Request::TerminateChild(child, reply) => {
-                let stopped = self.stop_one(p, &child).await;
-                reply.send(stopped.map(|key| self.retire(key))).await;
-            }
-            Request::DeleteChild(child, reply) => {
-                let stopped = self.stop_one(p, &child).await;
-                reply.send(stopped.map(|key| self.children.remove(key))).await;
-            }
-        }
+        self.answer_or_hold(p, request).await;
+        self.answer_held(p).await;
         Ok(())
     }
 
@@ -93,6 +82,7 @@ impl Server for Supervising {
             | Event::Down(_)
             | Event::Overdue(_) => {}
         }
+        self.answer_held(p).await;
         Ok(())
     }
 
@@ -107,7 +97,7 @@ impl Server for Supervising {
 
 impl Supervising {
     pub(super) fn new(plan: Supervisor) -> Self {
-        Self { plan, children: Children::default() }
+        Self { plan, children: Children::default(), held: Vec::new() }
     }
 
     /// The children that stop and restart together with `key`.
@@ -121,6 +111,61 @@ impl Supervising {
 
     fn is_restarting(&self, key: Key) -> bool {
         self.children.get(key).is_some_and(|child| child.status() == ChildStatus::Restarting)
+    }
+
+    /// Whether `request` would start a child that relies on one which is not running yet.
+    fn is_early(&self, request: &Request) -> bool {
+        let is_ordered = matches!(self.plan.strategy, Strategy::RestForOne | Strategy::OneForAll);
+        let Some(first) = self.children.first_restarting().filter(|_| is_ordered) else {
+            return false;
+        };
+        let known = |spec: &Spec| spec.given_id().and_then(|id| self.children.with_id(&id));
+        let revives_later =
+            |key| key > first && self.children[key].status() == ChildStatus::Stopped;
+        match request {
+            Request::StartChild(spec, _) => known(spec).is_none(),
+            Request::GetOrStartChild(spec, _) => known(spec).is_none_or(revives_later),
+            Request::RestartChild(id, _) => self.children.find(id).is_ok_and(revives_later),
+            _ => false,
+        }
+    }
+
+    /// Whether `request` would be given a child on this node that will handle no more messages.
+    fn finds_stopping_child(&self, p: &Process<Event>, request: &Request) -> bool {
+        let Request::GetOrStartChild(spec, _) = request else { return false };
+        let key = spec.given_id().and_then(|id| self.children.with_id(&id));
+        key.and_then(|key| self.children[key].status().pid()).is_some_and(|pid| {
+            is_here(p.node(), pid.into())
+                && !Owner::find(p.node(), pid.into()).is_some_and(|child| child.takes_messages())
+        })
+    }
+
+    async fn answer_held(&mut self, p: &Process<Event>) {
+        for request in std::mem::take(&mut self.held) {
+            self.answer_or_hold(p, request).await;
+        }
+    }
+
+    async fn answer_or_hold(&mut self, p: &Process<Event>, request: Request) {
+        if self.is_early(&request) || self.finds_stopping_child(p, &request) {
+            return self.held.push(request);
+        }
+        match request {
+            Request::WhichChildren(reply) => reply.send(self.children.describe()).await,
+            Request::StartChild(spec, reply) => reply.send(self.add(p, *spec).await).await,
+            Request::GetOrStartChild(spec, reply) => {
+                reply.send(self.get_or_add(p, *spec).await).await;
+            }
+            Request::RestartChild(id, reply) => reply.send(self.revive(p, &id).await).await,
+            Request::TerminateChild(child, reply) => {
+                let stopped = self.stop_one(p, &child).await;
+                reply.send(stopped.map(|key| self.retire(key))).await;
+            }
+            Request::DeleteChild(child, reply) => {
+                let stopped = self.stop_one(p, &child).await;
+                reply.send(stopped.map(|key| self.children.remove(key))).await;
+            }
+        }
     }
 
     async fn add(&mut self, p: &Process<Event>, spec: Spec) -> Answer<Pid> {

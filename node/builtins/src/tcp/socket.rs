@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use tokio::net::TcpStream;
 use trapline_runtime::internal::reductions::{self, Checkpoint};
-use trapline_runtime::internal::{Notifier, Owner, as_trap, core, defer};
+use trapline_runtime::internal::{Notifier, Owner, as_trap, core, defer, take_back};
 use trapline_runtime::{Dest, Node, Process};
 use trapline_term::{Binary, Pid, Port};
 
@@ -167,7 +167,7 @@ impl Socket {
     /// bytes are read again. `unmap` finds the event in a message, if it has one.
     ///
     /// If the future is dropped halfway, reading fails with [`Error::Active`] until another recall
-    /// has finished. Events that a priority server has moved to its own queue are not taken back.
+    /// has finished.
     pub async fn recall<M: Send + 'static>(
         &self,
         owner: &Process<M>,
@@ -175,6 +175,13 @@ impl Socket {
     ) -> Result<(), Error> {
         self.passive(owner)?;
         let ours = |message: &M| unmap(message).is_some_and(|event| event.socket_id() == self.id());
+        // The end of the stream and its errors stay in the input, and will be met again.
+        let put_back = |message: M| {
+            if let Some(Event::Data(_, frame)) = unmap(&message) {
+                self.connection.state.lock().delivery.recall(frame.into());
+            }
+        };
+        take_back(owner, ours).into_iter().for_each(put_back);
         loop {
             let found = tokio::select! {
                 biased;
@@ -183,10 +190,7 @@ impl Socket {
                 () = self.connection.closed() => return Err(Error::Closed),
             };
             let Ok(message) = found else { break };
-            // The end of the stream and its errors stay in the input, and will be met again.
-            if let Some(Event::Data(_, frame)) = unmap(&message) {
-                self.connection.state.lock().delivery.recall(frame.into());
-            }
+            put_back(message);
         }
         let state = &mut *self.connection.state.lock();
         state.delivery.finish_recall(&mut state.input);

@@ -111,9 +111,9 @@ impl<M: Send + 'static> Addr<M> {
             }
         };
         let (addr, message) = (self.clone(), Entrusted::new(message));
-        Timer::start(self.node(), owner, delay, move || {
+        Timer::start(self.node(), owner, self.dest(), delay, move |tag| {
             let mut transfer = Transfer::new(&addr, message.into_inner());
-            transfer.class = Class::Internal;
+            (transfer.class, transfer.tag) = (Class::Internal, tag);
             if let Err(error) = transfer.now(Patience::Force) {
                 super::send::report_unsendable(&addr, &error.failure);
             }

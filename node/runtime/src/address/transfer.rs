@@ -63,6 +63,8 @@ pub(super) struct Transfer<'a, M> {
     checkpoint: Checkpoint,
     pub(super) may_connect: bool,
     pub(super) class: Class,
+    /// What a timer finds its message by, or zero.
+    pub(super) tag: u32,
 }
 
 /// The failure is boxed, so that a success passes in a register.
@@ -81,6 +83,7 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
             checkpoint: Checkpoint::new(),
             may_connect: true,
             class: Class::Ordinary,
+            tag: 0,
         }
     }
 
@@ -223,7 +226,8 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
     }
 
     #[inline]
-    fn enter(&mut self, to: &Arc<Pcb>, message: Message, kept: Kept<M>, door: Door) -> Outcome {
+    fn enter(&mut self, to: &Arc<Pcb>, mut message: Message, kept: Kept<M>, door: Door) -> Outcome {
+        message.stamp().monitor = self.tag;
         let entered = match door {
             Door::Bound(patience) => to.enter(message, || match patience {
                 _ if self.class != Class::Ordinary || is_running(to) => Entry::Exempt,

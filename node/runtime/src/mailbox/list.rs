@@ -41,13 +41,13 @@ struct Header {
 }
 
 /// What the mailbox knows about a message, whatever its form.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Stamp {
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Stamp {
     /// Counts up in order of arrival.
     pub(crate) number: u64,
     /// Bytes charged to the receiver.
     pub(crate) size: u32,
-    /// The monitor that the message came from, or zero.
+    /// The monitor or the timer that the message came from, or zero.
     pub(crate) monitor: u32,
 }
 

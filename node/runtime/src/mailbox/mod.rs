@@ -17,6 +17,7 @@
 //! | [`list`] | Messages, and the linked lists that both queues are |
 //! | [`form`], [`reader`] | Decoding a message only when a scan reaches it |
 //! | [`bound`], [`gate`], [`admission`] | A limit on the length, the line of senders at it, and what becomes of them |
+//! | [`withdrawal`] | Taking back a message that has not been received |
 //! | [`priority`] | Erlang's priority messages |
 
 pub(crate) mod admission;
@@ -30,6 +31,7 @@ pub(crate) mod priority;
 pub(crate) mod reader;
 pub(crate) mod receive;
 pub(crate) mod scan;
+pub(crate) mod withdrawal;
 
 use std::sync::Arc;
 
@@ -142,6 +144,7 @@ impl Pcb {
         self.make_room(&queue);
         drop(queue);
         drop(flushed);
+        self.withdraw_set_aside(.., |message| message.stamp().monitor == form::monitor_stamp(id));
     }
 
     /// Closes the mailbox and drops all that is in it.

@@ -6,7 +6,7 @@
 use std::task::{Context, Poll, ready};
 
 use super::inbox::{Fetched, Sleeper};
-use super::list::{Message, Queue};
+use super::list::{Message, Queue, Stamp};
 use super::reader::Read;
 use crate::Process;
 use crate::process::Wait;
@@ -18,9 +18,9 @@ pub trait Filter<M> {
     /// The slot is full, and must be left so. It is lent whole, so that patterns can bind by value.
     fn accepts(&mut self, slot: &mut Option<M>) -> bool;
 
-    /// Whether the accepted message, of `size` bytes, goes on counting as in the mailbox.
+    /// Whether the accepted message goes on counting as in the mailbox.
     #[inline]
-    fn sets_aside(&mut self, _size: u32) -> bool {
+    fn sets_aside(&mut self, _: Stamp) -> bool {
         false
     }
 }
@@ -143,7 +143,7 @@ impl<'a, M: Send + 'static, F: Filter<M>> Scan<'a, M, F> {
     fn try_current(&mut self, queue: &mut Queue) -> Option<M> {
         self.process.pcb.held.count_scans(1);
         let cell = queue.current()?;
-        let size = cell.stamp().size;
+        let stamp = cell.stamp();
         let Some(slot) = cell.slot::<M>() else {
             return self.convert_current(queue);
         };
@@ -153,14 +153,14 @@ impl<'a, M: Send + 'static, F: Filter<M>> Scan<'a, M, F> {
         }
         let value = slot.take();
         queue.unlink();
-        self.taken(queue, size);
+        self.taken(queue, stamp);
         value
     }
 
     #[inline]
-    fn taken(&mut self, queue: &mut Queue, size: u32) {
-        match self.filter.sets_aside(size) {
-            true => queue.keep_counting(size),
+    fn taken(&mut self, queue: &mut Queue, stamp: Stamp) {
+        match self.filter.sets_aside(stamp) {
+            true => queue.keep_counting(stamp.size),
             false => self.process.pcb.make_room(queue),
         }
     }
@@ -173,12 +173,12 @@ impl<'a, M: Send + 'static, F: Filter<M>> Scan<'a, M, F> {
             return None;
         }
         let mut original = queue.unlink()?;
-        let size_on_arrival = original.stamp().size;
+        let on_arrival = *original.stamp();
         let mut converted = match reader.read(&mut original, pcb) {
             Read::Value(value) => {
                 let mut slot = Some(value);
                 if self.filter.accepts(&mut slot) {
-                    self.taken(queue, size_on_arrival);
+                    self.taken(queue, on_arrival);
                     return slot;
                 }
                 Message::new(slot?, 0)
@@ -192,7 +192,7 @@ impl<'a, M: Send + 'static, F: Filter<M>> Scan<'a, M, F> {
         *converted.stamp() = *original.stamp();
         queue.insert(converted);
         queue.advance();
-        if original.stamp().size > size_on_arrival {
+        if original.stamp().size > on_arrival.size {
             pcb.held.update(queue);
             pcb.enforce_memory_limit();
         }

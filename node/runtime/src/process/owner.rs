@@ -17,6 +17,9 @@ use crate::{Dest, Node, Process, Reason};
 pub trait Resource: Send + Sync + 'static {
     /// Runs as `owner` exits, before its links and monitors hear of that. No lock is held.
     fn owner_exited(self: Arc<Self>, owner: &Owner);
+
+    /// Runs when `owner` is a server that will handle no more messages. No lock is held.
+    fn owner_is_stopping(self: Arc<Self>, _owner: &Owner) {}
 }
 
 /// A process on this node, whatever its message type.
@@ -62,6 +65,13 @@ impl Owner {
         !self.0.is_exiting()
     }
 
+    /// Whether it may still handle a message: it is alive, and no server in its `terminate`.
+    pub fn takes_messages(&self) -> bool {
+        let is_stopping =
+            self.0.ties().is_none_or(|ties| ties.peek().is_some_and(|it| it.is_stopping));
+        self.is_alive() && !is_stopping
+    }
+
     /// Whether it is a task's mailbox, whose code runs outside any slice.
     pub fn is_mailbox(&self) -> bool {
         self.0.is_mailbox()
@@ -97,6 +107,16 @@ impl Owner {
 }
 
 impl Pcb {
+    pub(crate) fn begin_stopping(self: &Arc<Self>) {
+        let resources = self.ties().map(|mut ties| {
+            ties.get().is_stopping = true;
+            ties.get().resources.clone()
+        });
+        for resource in resources.into_iter().flat_map(|it| it.into_values()) {
+            resource.owner_is_stopping(&Owner(Arc::clone(self)));
+        }
+    }
+
     #[inline]
     pub(super) fn give_up_resources(self: &Arc<Self>) {
         let Some(mut ties) = self.ties().filter(|ties| ties.peek().is_some()) else { return };

@@ -4,7 +4,7 @@
 //! mailbox when its send returns. So there is no signal queue, and nothing can be reordered.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use foldhash::{HashMap, HashSet};
 use trapline_term::{Atom, Pid, Ref};
@@ -19,6 +19,7 @@ use crate::entrusted::Entrusted;
 use crate::mailbox::form;
 use crate::mailbox::list::Message;
 use crate::mailbox::priority::PriorityMail;
+use crate::mailbox::withdrawal::SetAside;
 use crate::remote::Peer;
 use crate::remote::credit::Announced;
 use crate::sync::MutexGuard;
@@ -57,6 +58,8 @@ pub(crate) struct Ties {
     pub(crate) parent_exit: Option<Mapper<Exit>>,
     /// Whether it stops its children in order, and so must be stopped before them.
     pub(crate) supervises: bool,
+    /// Whether it is a server that will handle no more messages.
+    pub(crate) is_stopping: bool,
     pub(crate) links: HashMap<Pid, Link>,
     /// The monitors that this process holds, by serial.
     pub(crate) watches: HashMap<u64, Watch>,
@@ -65,6 +68,8 @@ pub(crate) struct Ties {
     pub(crate) remote_watchers: HashMap<Ref, (Pid, Arc<Peer>)>,
     pub(crate) aliases: HashMap<u64, AliasKind>,
     pub(crate) priority: Option<Box<PriorityMail>>,
+    /// What a priority server has taken out of its mailbox, and may yet be taken back.
+    pub(crate) set_aside: Weak<SetAside>,
     /// Timers whose message is for this process.
     pub(crate) timers: HashSet<TimerKey>,
     /// What it owns, by address.

@@ -13,7 +13,7 @@ use super::{Envelope, ServerMessage, System};
 use crate::address::duty;
 use crate::mailbox::admission::Candidate;
 use crate::mailbox::form::{self, Decoder};
-use crate::mailbox::list::{Cell, Message};
+use crate::mailbox::list::{Cell, Message, Stamp};
 use crate::mailbox::reader::{Lens, Read, Reader};
 use crate::mailbox::scan::{Filter, Scan};
 use crate::process::Pcb;
@@ -28,21 +28,21 @@ pub struct Desk<C, K, I> {
     decoder: Option<Decoder<ServerMessage<C, K, I>>>,
 }
 
-/// The bytes of a message that has left the mailbox, and still counts as in it.
+/// Stands for a message that has left the mailbox, and still counts as in it.
 #[derive(Debug)]
 #[must_use = "the message counts until this is given to `Desk::release`"]
-pub struct Weight(u32);
+pub struct Weight(pub(super) Stamp);
 
 /// Takes any message, and keeps it counted.
-struct Aside<'a>(&'a mut u32);
+struct Aside<'a>(&'a mut Stamp);
 
 impl<M> Filter<M> for Aside<'_> {
     fn accepts(&mut self, _: &mut Option<M>) -> bool {
         true
     }
 
-    fn sets_aside(&mut self, size: u32) -> bool {
-        *self.0 = size;
+    fn sets_aside(&mut self, stamp: Stamp) -> bool {
+        *self.0 = stamp;
         true
     }
 }
@@ -82,9 +82,9 @@ impl<C: Send + 'static, K: Send + 'static, I: Send + 'static> Desk<C, K, I> {
         &self,
         timeout: Option<Duration>,
     ) -> Option<(Envelope<C, K, I>, Weight)> {
-        let mut size = 0;
-        let message = within(Receive::new(&self.all, Aside(&mut size)), timeout).await?;
-        Some((message.0, Weight(size)))
+        let mut stamp = Stamp::default();
+        let message = within(Receive::new(&self.all, Aside(&mut stamp)), timeout).await?;
+        Some((message.0, Weight(stamp)))
     }
 
     /// Moves the messages that are there now to a queue of the server's own. What comes meanwhile
@@ -93,20 +93,20 @@ impl<C: Send + 'static, K: Send + 'static, I: Send + 'static> Desk<C, K, I> {
         let end = self.all.pcb.mark().0;
         let mut next = 0;
         while next < end {
-            let mut size = 0;
-            let mut scan = Scan::new(&self.all, Aside(&mut size));
+            let mut stamp = Stamp::default();
+            let mut scan = Scan::new(&self.all, Aside(&mut stamp));
             let Ok(message) = poll_fn(|cx| scan.poll(cx, Some(end))).await else { return };
             next = scan.from;
             drop(scan);
-            keep(message.0, Weight(size));
+            keep(message.0, Weight(stamp));
         }
     }
 
     /// Stops counting a message that was set aside.
-    pub fn release(&self, Weight(size): Weight) {
+    pub fn release(&self, Weight(stamp): Weight) {
         let pcb = &self.all.pcb;
         let mut queue = pcb.queue.lock();
-        queue.stop_counting(size);
+        queue.stop_counting(stamp.size);
         pcb.make_room(&queue);
     }
 
@@ -122,6 +122,11 @@ impl<C: Send + 'static, K: Send + 'static, I: Send + 'static> Desk<C, K, I> {
     #[inline]
     pub fn fail_dropped_calls(&self) {
         duty::fail_held();
+    }
+
+    /// Gives up what only a server that will take more messages may hold, such as its keys.
+    pub fn begin_stopping(&self) {
+        self.all.pcb.begin_stopping();
     }
 
     /// Has what finds the mailbox full kept for [`Desk::review`].

@@ -79,3 +79,14 @@ async fn pitfall_17_a_timer_is_freed_on_firing_on_cancelling_and_on_exit() {
 }
 
 locally_and_remotely!(timers_fire_in_order_and_never_early);
+
+#[tokio::test]
+async fn cancelling_takes_back_a_message_that_has_not_been_received() {
+    let node = solo().await;
+    let me = node.mailbox();
+    let timers = [1, 2, 3].map(|number| me.send_after(Duration::ZERO, number));
+    until(|| info(&node, &me).queue_len == 3).await;
+    assert_eq!(me.try_receive(), Some(1));
+    assert_eq!([timers[0].cancel(), timers[1].cancel()], [false, true]);
+    assert_eq!([me.try_receive(), me.try_receive()], [Some(3), None]);
+}

@@ -18,3 +18,4 @@ mod stopping;
 mod strategies;
 mod system;
 mod tree;
+mod withdrawing;

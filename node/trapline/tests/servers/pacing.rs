@@ -13,6 +13,7 @@ everywhere!(
     the_back_off_doubles_up_to_its_longest_and_starts_over,
     a_failed_restart_in_a_group_stops_those_that_had_started,
     a_child_in_back_off_does_not_start_before_one_that_it_depends_on,
+    a_new_child_does_not_start_before_those_in_back_off,
     a_group_in_back_off_outlives_the_child_that_it_waits_for,
     a_transient_supervisor_that_fails_to_restart_is_tried_again,
 );
@@ -102,4 +103,13 @@ async fn a_transient_supervisor_that_fails_to_restart_is_tried_again(s: Scene) {
     assert_eq!(s.news_after(3 * SECOND).await, ["+x", "!x"]);
     drop(obstacle);
     assert_eq!(s.news_after(60 * SECOND).await, ["+x"]);
+}
+
+async fn a_new_child_does_not_start_before_those_in_back_off(s: Scene) {
+    let tree = s.start_three(Supervisor::rest_for_one().backoff(SECOND, SECOND)).await;
+    assert_eq!(s.end("y", "broken").await, ["-y", "-z"]);
+    let (added, listed) = tokio::join!(tree.start_child(s.child("new")), listing(&tree));
+    assert_eq!(listed, ["x:Running:0", "y:Restarting:0", "z:Restarting:0"]);
+    assert_eq!(s.news().await, ["+y", "+z", "+new"]);
+    assert_eq!(added.unwrap().pid(), Some(s.pid("new")));
 }

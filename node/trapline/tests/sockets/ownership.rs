@@ -178,3 +178,35 @@ async fn a_stream_stays_whole_through_many_active_owners() {
     let events = lines.into_iter().map(|line| Mail::Socket(Event::Data(socket.id(), line)));
     assert_eq!(seen, Vec::from_iter(events));
 }
+
+/// Recalls its socket in a cast that comes before the socket's frames.
+struct Recaller(Option<Socket>, Option<oneshot::Sender<Vec<Binary>>>);
+
+impl trapline::Server for Recaller {
+    type Call = trapline::Never;
+    type Cast = ();
+    type Info = Event;
+
+    async fn init(&mut self, p: &Process<Event>) -> trapline::Handled {
+        Self::own_addr(p).cast(()).await;
+        let socket = self.0.insert(fed(p, framed(Framing::Line), b"one\ntwo\n").await);
+        socket.active(p, |event| event)?;
+        until(|| p.info().queue_len == 4).await;
+        Ok(())
+    }
+
+    async fn handle_cast(&mut self, (): (), p: &Process<Event>) -> trapline::Handled {
+        let socket = self.0.take().unwrap();
+        socket.recall(p, |event| Some(event.clone())).await?;
+        assert_eq!(p.info().queue_len, 0);
+        self.1.take().unwrap().send(all_frames(&socket).await).unwrap();
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn a_recall_finds_the_frames_in_a_priority_servers_own_queue() {
+    let (host, (tell, told)) = (Host::solo().await, oneshot::channel());
+    host.0.spawn(|p| trapline::Server::serve_by_priority(Recaller(None, Some(tell)), p));
+    assert_eq!(soon(told).await.unwrap(), ["one\n", "two\n"].map(Binary::from));
+}
