@@ -28,7 +28,7 @@ use std::sync::atomic::AtomicUsize;
 use futures_util::future::BoxFuture;
 use trapline_runtime::internal::{Application, Guest, Interpreter, ModuleFile, plug_in};
 use trapline_runtime::{Node, Reason};
-use trapline_term::{Atom, Term};
+use trapline_term::{Atom, Pid, Term};
 
 pub use self::code::Listing;
 use self::code::{Code, Loader, Purge};
@@ -120,8 +120,8 @@ impl Interpreter for Beam {
         Box::pin(async move { Loader::new(self, node).lack(module, &function, arity).await })
     }
 
-    fn start_named(self: Arc<Self>, node: &Node, name: Atom) {
-        native::services::start_named(&self, node, name);
+    fn start_named(self: Arc<Self>, node: &Node, name: Atom) -> Option<Pid> {
+        native::services::start_named(&self, node, name)
     }
 
     fn stop(self: Arc<Self>, node: Node) -> BoxFuture<'static, ()> {

@@ -22,8 +22,8 @@ async fn function<'h>(
     args: List<'h>,
 ) -> Result<'h> {
     let loaded = cx.loader().ensure_loaded(module).await;
-    if loaded.is_ok() {
-        services::admit(cx, module).await;
+    if let Some(service) = services::Service::of(module).filter(|_| loaded.is_ok()) {
+        services::admit(cx, service).await;
     }
     let bound = cx.state.beam.code.bound_name(module);
     let arity = args.clone().count() as u8;

@@ -52,8 +52,8 @@ impl Core {
         let node = self.node()?;
         if name == net_kernel::name() {
             net_kernel::start(&node);
-        } else {
-            crate::guest::interpreter(&node)?.start_named(&node, name);
+        } else if let Some(relay) = crate::guest::interpreter(&node)?.start_named(&node, name) {
+            return self.process(relay);
         }
         self.holder(name)
     }

@@ -70,8 +70,9 @@ pub trait Interpreter: Send + Sync + 'static {
         arity: usize,
     ) -> BoxFuture<'static, Option<String>>;
 
-    /// Spawns and registers the server of this name, if there is such a server.
-    fn start_named(self: Arc<Self>, node: &Node, name: Atom);
+    /// Spawns and registers the server of this name, if there is such a server. If it can't have
+    /// the name at once, this gives a process that takes its messages meanwhile.
+    fn start_named(self: Arc<Self>, node: &Node, name: Atom) -> Option<Pid>;
 
     /// Stops the applications and the servers that it has started, in their order.
     fn stop(self: Arc<Self>, node: Node) -> BoxFuture<'static, ()>;

@@ -4,7 +4,8 @@ use trapline_runtime::Dest;
 use trapline_runtime::internal::reductions;
 use trapline_term::{Atom, Pid, TermRef, atoms};
 
-use crate::native::{Context, Items};
+use crate::native::services::{admit, service_named};
+use crate::native::{Context, Fault, Items, Result};
 
 natives! { "erlang":
     "node" / 0 => plain node,
@@ -12,7 +13,7 @@ natives! { "erlang":
     "registered" / 0 => plain registered,
     "self" / 0 => plain Context::own_pid,
     "unregister" / 1 => plain unregister,
-    "whereis" / 1 => plain whereis,
+    "whereis" / 1 => plain whereis | traps whereis_once_started,
 }
 
 fn node(cx: &mut Context<'_>) -> Atom {
@@ -27,7 +28,20 @@ fn unregister(cx: &mut Context<'_>, name: Atom) -> Option<bool> {
     cx.guest.resident(Dest::Name(name))?.unregister(name).then_some(true)
 }
 
-fn whereis<'h>(cx: &mut Context<'h>, name: Atom) -> TermRef<'h> {
+fn whereis<'h>(cx: &mut Context<'h>, name: Atom) -> Result<'h> {
+    let holder = holder(cx, name);
+    let must_wait = holder == atoms::UNDEFINED && service_named(&cx.state.beam, name).is_some();
+    if must_wait { Err(Fault::Trap) } else { Ok(holder) }
+}
+
+async fn whereis_once_started<'h>(cx: &mut Context<'h>, name: Atom) -> TermRef<'h> {
+    if let Some(service) = service_named(&cx.state.beam, name) {
+        admit(cx, service).await;
+    }
+    holder(cx, name)
+}
+
+fn holder<'h>(cx: &mut Context<'h>, name: Atom) -> TermRef<'h> {
     let holder = cx.guest.resident(Dest::Name(name));
     holder.map_or(atoms::UNDEFINED.into(), |holder| cx.make(holder.pid()))
 }

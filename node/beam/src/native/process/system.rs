@@ -59,7 +59,7 @@ fn system_info<'h>(cx: &mut Context<'h>, item: TermRef<'h>) -> Result<'h> {
         return Err(Fault::Trap);
     }
     if name == "system_logger" {
-        return Ok(cx.make(cx.state.beam.kernel.system_logger.get()));
+        return Ok(cx.make(cx.state.beam.kernel.system_logger.get(cx.guest.node())));
     }
     let value =
         of_node(cx, name).or_else(|| of_machine(cx, name)).or_else(|| of_processes(cx, item));
@@ -192,7 +192,9 @@ fn system_flag<'h>(cx: &mut Context<'h>, flag: Atom, value: TermRef<'h>) -> Opti
             let depth = usize::from_term(value)?.min(trace::DEEPEST);
             Some(cx.make(cx.state.beam.backtrace_depth.swap(depth, Relaxed)))
         }
-        "system_logger" => cx.state.beam.kernel.system_logger.set(value).map(|old| cx.make(old)),
+        "system_logger" => {
+            cx.state.beam.kernel.system_logger.set(cx.guest.node(), value).map(|old| cx.make(old))
+        }
         "scheduler_wall_time" => Some(Atom::from(measure_wall_time(cx, value.as_bool()?)).into()),
         // These are fixed when the node starts, and can be set only to what they are.
         "schedulers_online" | "dirty_cpu_schedulers_online" => {

@@ -5,8 +5,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 use trapline_builtins::unicode::{Encoding, characters_to_binary};
-use trapline_runtime::Reason;
 use trapline_runtime::internal::Guest;
+use trapline_runtime::{Dest, Node, Reason};
 use trapline_term::view::Map;
 use trapline_term::{Atom, Term, TermRef, atom, atoms};
 
@@ -50,21 +50,30 @@ impl Default for SystemLogger {
 }
 
 impl SystemLogger {
-    pub(crate) fn get(&self) -> Term {
-        self.0.lock().clone()
+    /// The flag goes back to `logger` when its process has exited.
+    pub(crate) fn get(&self, node: &Node) -> Term {
+        let mut logger = self.0.lock();
+        if logger.as_pid().is_some_and(|pid| !node.is_alive(pid)) {
+            *logger = atom!("logger").into();
+        }
+        logger.clone()
     }
 
     /// Returns the old value, if the new one is valid.
-    pub(crate) fn set(&self, to: TermRef<'_>) -> Option<Term> {
+    pub(crate) fn set(&self, node: &Node, to: TermRef<'_>) -> Option<Term> {
+        self.get(node);
         let is_valid = to.as_pid().is_some() || to == atom!("logger") || to == atoms::UNDEFINED;
         is_valid.then(|| std::mem::replace(&mut *self.0.lock(), to.into()))
     }
 
     /// Reports an uncaught error, and returns whether that is done. If not, it is for the node's log.
     pub(crate) fn report(&self, beam: &Arc<Beam>, guest: &Guest, reason: &Reason) -> bool {
-        let (logger, node) = (self.get(), guest.node());
-        let Some(logger) = logger.as_pid() else {
-            return logger.as_atom() == Some(atoms::UNDEFINED);
+        let (logger, node) = (self.get(guest.node()), guest.node());
+        let logger = match logger.as_pid() {
+            Some(pid) => Dest::Pid(pid),
+            None if logger.as_atom() == Some(atoms::UNDEFINED) => return true,
+            None if beam.kernel.is_up(Service::Logger) => Dest::Name(atom!("logger")),
+            None => return false,
         };
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let tag = [(atom!("tag"), atoms::ERROR), (atom!("emulator"), atoms::TRUE)];

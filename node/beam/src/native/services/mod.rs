@@ -12,4 +12,4 @@ mod os;
 use self::caller::Caller;
 pub(crate) use self::file::{flatten_name, posix};
 pub(crate) use self::io::user;
-pub(crate) use self::kernel::{Kernel, Service, admit, start_named, stop};
+pub(crate) use self::kernel::{Kernel, Service, admit, service_named, start_named, stop};

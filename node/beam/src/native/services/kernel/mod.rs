@@ -4,25 +4,31 @@
 //! |---|---|
 //! | A call into a module that relies on a [`Service`] | The caller waits until that is up |
 //! | The name of one of the [servers] | It is spawned and registered at once |
+//! | A name that a service registers | The service starts, and the lookup or the [signal](relay) waits |
 //!
 //! A service starts by running the very modules that wait for it. So those are *held*: they are loaded
 //! and every call into them goes through [`admit`], which lets the service's own processes by. It
 //! knows them by their group leader.
 
+mod global;
 mod leader;
+mod relay;
 mod servers;
 mod steps;
 
+use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::SetOnce;
-use trapline_runtime::internal::{core, defer};
+use tokio::time::timeout;
+use trapline_runtime::internal::{SHUTDOWN_TIME, core, defer};
 use trapline_runtime::{Dest, Node, Reason};
-use trapline_term::{Atom, Pid};
+use trapline_term::{Atom, Pid, atom};
 
-pub(crate) use self::servers::start_named;
 use super::logger::SystemLogger;
 use super::{Caller, user};
 use crate::Beam;
@@ -59,16 +65,17 @@ pub(crate) struct Kernel {
     services: [Progress; 5],
     /// The group leader of the servers that belong to no service.
     leader: OnceLock<Pid>,
+    relays: Mutex<HashMap<Atom, Pid>>,
 }
 
 impl Default for Kernel {
     fn default() -> Self {
         // A peer can ask only for a name that is an atom here already.
-        for name in servers::names() {
+        for name in servers::names().chain(relay::names()) {
             trapline_term::atom_from_literal(name);
         }
-        let (system_logger, services, leader) = Default::default();
-        Self { system_logger, services, leader }
+        let (system_logger, services, leader, relays) = Default::default();
+        Self { system_logger, services, leader, relays }
     }
 }
 
@@ -91,16 +98,32 @@ impl Kernel {
     }
 }
 
-/// Starts the service that `module` relies on, and waits for it unless it may be waiting for us.
-pub(crate) async fn admit(cx: &mut Context<'_>, module: Atom) {
-    let Some(service) = Service::of(module) else { return };
-    let (beam, node) = (&cx.state.beam, cx.guest.node());
-    let progress = beam.kernel.progress(service);
-    if !progress.has_begun.swap(true, Relaxed) {
+/// Starts whatever is to have `name`. Gives the process that stands in for it, if it is not
+/// registered at once.
+pub(crate) fn start_named(beam: &Arc<Beam>, node: &Node, name: Atom) -> Option<Pid> {
+    servers::start(beam, node, name);
+    relay::relay(beam, node, name)
+}
+
+/// The service that bytecode must wait for before it takes `name` to be free.
+pub(crate) fn service_named(beam: &Beam, name: Atom) -> Option<Service> {
+    // Only bytecode can mean OTP's by `logger`: a Rust program may have its own.
+    relay::awaited(beam, if name == atom!("logger") { "logger_sup" } else { name.as_str() })
+}
+
+fn begin(beam: &Arc<Beam>, node: &Node, service: Service) {
+    if !beam.kernel.progress(service).has_begun.swap(true, Relaxed) {
         let (tokio, starting) =
             (core(node).tokio().clone(), start(Caller::new(beam, node), service));
         defer(move || drop(tokio.spawn(starting)));
     }
+}
+
+/// Starts a service, and waits for it unless it may be waiting for us.
+pub(crate) async fn admit(cx: &mut Context<'_>, service: Service) {
+    let (beam, node) = (&cx.state.beam, cx.guest.node());
+    let progress = beam.kernel.progress(service);
+    begin(beam, node, service);
     let is_part = cx.guest.group_leader().is_some_and(|leader| match service {
         // An application's group leader is its own, and it starts after those that it needs.
         Service::Elixir | Service::ElixirLogger => {
@@ -129,6 +152,9 @@ async fn start(mut caller: Caller, service: Service) {
             }
         }
     }
+    if service == Service::Global {
+        global::synchronise(&caller).await;
+    }
     beam.code.release(service);
     let _ = progress.is_up.set(());
 }
@@ -138,7 +164,9 @@ pub(crate) async fn stop(beam: Arc<Beam>, node: Node) {
     let keeper = |service| beam.kernel.progress(service).keeper.get().copied();
     end(&node, keeper(Service::Application), &["application_controller"]).await;
     for name in servers::names() {
-        end(&node, holder(&node, name), &[name]).await;
+        // A supervisor's children have shutdown times of their own.
+        let time = if servers::is_supervisor(name) { Duration::MAX } else { SHUTDOWN_TIME };
+        let _ = timeout(time, end(&node, holder(&node, name), &[name])).await;
     }
     end(&node, keeper(Service::Logger), &["logger_sup", "logger"]).await;
     // The stop then kills what these have led, such as `global`'s helpers.

@@ -32,8 +32,12 @@ pub(super) fn names() -> impl Iterator<Item = &'static str> {
     SERVERS.into_iter().map(|(name, _)| name)
 }
 
+pub(super) fn is_supervisor(name: &str) -> bool {
+    SERVERS.contains(&(name, "supervisor"))
+}
+
 /// Starts the server of this name, if it is one of these and there is an OTP to run it.
-pub(crate) fn start_named(beam: &Arc<Beam>, node: &Node, name: Atom) {
+pub(super) fn start(beam: &Arc<Beam>, node: &Node, name: Atom) {
     let server = SERVERS.into_iter().find(|&(known, _)| known == name.as_str());
     let Some((_, module)) = server.filter(|(_, module)| beam.code.has_module(module)) else {
         return;
