@@ -156,8 +156,9 @@ impl Pcb {
         for (serial, watch) in watches {
             self.abandon(serial, watch);
         }
-        self.tell_watchers(ties.watchers, ties.remote_watchers, reason);
+        // As in OTP, one that has both a link and a monitor gets the exit signal first.
         self.tell_links(ties.links, reason);
+        self.tell_watchers(ties.watchers, ties.remote_watchers, reason);
         credit::tell(&ties.windows, Room::Unbounded);
         ties.peers.values().for_each(|peer| peer.remove_dependent(self.id));
     }

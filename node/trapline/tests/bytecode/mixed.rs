@@ -108,8 +108,8 @@ async fn rust_links_to_monitors_and_ends_a_bytecode_process() {
     me.link(idle).await.unwrap();
     me.monitor(idle, |down| Term::tuple([term("down"), down.reason.into()])).await;
     me.send_exit(idle, term("{over, 1}")).await;
-    assert_eq!(next(&me).await, term("{down, {over, 1}}"));
     assert_eq!(next(&me).await, term("{exit, {over, 1}}"));
+    assert_eq!(next(&me).await, term("{down, {over, 1}}"));
     node.stop().await;
 }
 

@@ -86,8 +86,8 @@ async fn r3_monitors_exits_timers_and_node_events_map_into_the_processs_own_type
         p.monitor(&member, Room::Left).await;
         member.send(Request::Exit(Reason::SHUTDOWN)).await;
         assert!(matches!(p.receive().await, Room::Cluster));
-        assert!(matches!(p.receive().await, Room::Left(down) if down.source == member));
         assert!(matches!(p.receive().await, Room::Broke(exit) if exit.from == member));
+        assert!(matches!(p.receive().await, Room::Left(down) if down.source == member));
         p.send_after(MOMENT, Room::Tick);
         assert!(matches!(p.receive().await, Room::Tick));
     }

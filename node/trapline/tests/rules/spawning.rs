@@ -45,7 +45,7 @@ async fn pitfall_13_a_childs_first_signals_find_its_link_and_monitor_in_place(Pa
         let spawn = me.spawner().link().spawn_monitor_on(b.name(), brief(me.addr()), Mail::Down);
         let (child, monitor) = spawn.await.unwrap();
         assert_eq!(next(&me).await, Mail::Number(1));
-        let (news, signal) = (down(&me).await, exit(&me).await);
+        let (signal, news) = (exit(&me).await, down(&me).await);
         assert!(news.monitor == monitor && news.source == child && signal.from == child);
         assert_eq!([news.reason, signal.reason], [Reason::SHUTDOWN; 2]);
     }
