@@ -51,6 +51,7 @@ struct Beam {
     code: Code,
     /// The most entries that a stack trace has.
     backtrace_depth: AtomicUsize,
+    default_flags: process::DefaultFlags,
     kernel: Kernel,
     warp: native::TimeWarp,
 }
@@ -62,6 +63,7 @@ pub fn start(node: &Node, settings: Settings) {
         Arc::new(Beam {
             backtrace_depth: process::trace::DEPTH.into(),
             code: Code::new(settings),
+            default_flags: process::DefaultFlags::default(),
             kernel: Kernel::default(),
             warp: native::TimeWarp::default(),
         }),
@@ -88,7 +90,7 @@ impl Interpreter for Beam {
     }
 
     fn takes_options(&self, options: trapline_term::TermRef<'_>) -> bool {
-        process::Flags::at_spawn(options).is_some()
+        process::Flags::at_spawn(options, self.default_flags.get()).is_some()
     }
 
     fn apply(

@@ -8,8 +8,9 @@ use trapline_term::Atom;
 use crate::address::route::Place;
 pub use crate::function::{ProcessFunction, list_functions};
 pub use crate::guest::{
-    Application, Birth, Bytecode, Contact, Guest, Interpreter, ModuleFile, MonitorOptions,
-    Question, Resident, SavePointer, Unalias, ask, expect_function, load_modules, plug_in,
+    Application, Birth, Bytecode, Contact, Guest, Interpreter, ModuleFile, MonitorOptions, Peeked,
+    Presence, Question, Resident, SavePointer, Unalias, ask, expect_function, load_modules,
+    plug_in, set_schedulers_online,
 };
 pub use crate::node::{
     Core, HaltFlush, Outlet, Progress, SHUTDOWN_TIME, STALL_TIMEOUT, Settings, Vitals, crash,

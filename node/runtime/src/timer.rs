@@ -38,9 +38,37 @@ pub(crate) struct Timers {
 #[derive(Default)]
 struct State {
     entries: BTreeMap<TimerKey, Entry>,
+    /// The timers that have been paused, by number. Their handles still have their first keys.
+    shifts: BTreeMap<u64, Shift>,
     created: u64,
     /// When the task will next look, if it has reason to.
     alarm: Option<Instant>,
+}
+
+#[derive(Clone, Copy)]
+struct Shift {
+    first_deadline: Instant,
+    deadline: Instant,
+    /// The time that is left, while the timer is paused.
+    left: Option<Duration>,
+}
+
+impl State {
+    /// Where a timer is among the entries now.
+    fn place(&self, key: TimerKey) -> TimerKey {
+        self.shifts.get(&key.1).map_or(key, |shift| (shift.deadline, key.1))
+    }
+
+    fn shift(&mut self, key: TimerKey, deadline: Instant, left: Option<Duration>) {
+        if let Some(entry) = self.entries.remove(&self.place(key)) {
+            self.entries.insert((deadline, key.1), entry);
+            self.shifts.insert(key.1, Shift { first_deadline: key.0, deadline, left });
+        }
+    }
+
+    fn paused(&self, key: TimerKey) -> Option<Duration> {
+        self.shifts.get(&key.1)?.left
+    }
 }
 
 /// What the timers' task does next.
@@ -57,7 +85,35 @@ impl Timers {
     }
 
     pub(crate) fn remove(&self, key: TimerKey) -> Option<Entry> {
-        self.state.lock().entries.remove(&key)
+        let mut state = self.state.lock();
+        let place = state.place(key);
+        state.shifts.remove(&key.1);
+        state.entries.remove(&place)
+    }
+
+    /// Stops the clock for these timers.
+    pub(crate) fn pause(&self, keys: impl Iterator<Item = TimerKey>) {
+        let (mut state, now) = (self.state.lock(), Instant::now());
+        for key in keys {
+            let left = state.place(key).0.saturating_duration_since(now);
+            state.shift(key, now + LONGEST, Some(left));
+        }
+    }
+
+    /// Starts it again, for those that are paused.
+    pub(crate) fn resume(node: &Node, keys: impl Iterator<Item = TimerKey>) {
+        let (mut state, now) = (node.core.timers.state.lock(), Instant::now());
+        for key in keys {
+            if let Some(left) = state.paused(key) {
+                state.shift(key, now + left, None);
+            }
+        }
+        let node = node.clone();
+        slice::defer(move || node.core.timers.earlier.notify_one());
+    }
+
+    pub(crate) fn is_paused(&self, key: TimerKey) -> bool {
+        self.state.lock().paused(key).is_some()
     }
 
     pub(crate) fn clear(&self) {
@@ -74,6 +130,7 @@ impl Timers {
         let due = state.entries.first_entry().filter(|first| first.key().0 <= Instant::now());
         let Some(due) = due else { return alarm.map_or(Next::AwaitTimer, Next::SleepUntil) };
         let (key, entry) = due.remove_entry();
+        let key = state.shifts.remove(&key.1).map_or(key, |shift| (shift.first_deadline, key.1));
         drop(state);
         entry.disown(key);
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| (entry.send)(key))) {
@@ -216,8 +273,10 @@ impl Timer {
 
     /// The time left, unless the timer has fired or been cancelled.
     pub fn remaining(&self) -> Option<Duration> {
-        let running = self.node.core.timers.state.lock().entries.contains_key(&self.key);
-        running.then(|| self.key.0.saturating_duration_since(Instant::now()))
+        let state = self.node.core.timers.state.lock();
+        let place =
+            Some(state.place(self.key)).filter(|place| state.entries.contains_key(place))?;
+        state.paused(self.key).or_else(|| Some(place.0.saturating_duration_since(Instant::now())))
     }
 }
 

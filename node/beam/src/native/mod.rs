@@ -26,7 +26,7 @@ use std::fmt;
 
 use futures_util::future::BoxFuture;
 use trapline_builtins::guards;
-use trapline_runtime::internal::Guest;
+use trapline_runtime::internal::{Guest, Peeked};
 use trapline_term::heap::Alloc;
 use trapline_term::{Atom, TermRef};
 
@@ -43,6 +43,8 @@ pub(crate) struct Context<'h> {
     pub(crate) heap: Alloc<'h>,
     pub(crate) guest: &'h Guest,
     pub(crate) state: &'h mut State,
+    /// The message that a receive is matching.
+    pub(crate) peeked: Option<Peeked>,
 }
 
 impl<'h> Context<'h> {

@@ -1,7 +1,9 @@
 //! What a process is given at its spawn, and may change.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
+use parking_lot::RwLock;
 use trapline_term::{Atom, Pid, atom};
 
 /// Most processes have the default flags, and pay one word for them.
@@ -39,9 +41,35 @@ pub(crate) struct HeapLimit {
     pub(crate) counts_binaries: bool,
 }
 
+/// The flags that a node's processes start with, which `system_flag` can change.
+#[derive(Default)]
+pub(crate) struct DefaultFlags {
+    /// Until this is set, a spawn takes no lock.
+    is_changed: AtomicBool,
+    flags: RwLock<Arc<Flags>>,
+}
+
+impl DefaultFlags {
+    #[inline]
+    fn if_changed(&self) -> Option<Arc<Flags>> {
+        self.is_changed.load(Relaxed).then(|| self.flags.read().clone())
+    }
+
+    #[inline]
+    pub(crate) fn get(&self) -> Flags {
+        self.if_changed().map_or_else(Flags::default, Arc::unwrap_or_clone)
+    }
+
+    pub(crate) fn change<T>(&self, change: impl FnOnce(&mut Flags) -> T) -> T {
+        self.is_changed.store(true, Relaxed);
+        change(Arc::make_mut(&mut self.flags.write()))
+    }
+}
+
 impl Traits {
-    pub(crate) fn child_of(parent: Pid) -> Self {
-        Self { parent: parent.id(), flags: None }
+    #[inline]
+    pub(crate) fn child_of(parent: Pid, defaults: &DefaultFlags) -> Self {
+        Self { parent: parent.id(), flags: defaults.if_changed() }
     }
 
     /// The parent of the process `own`.

@@ -30,6 +30,8 @@ pub(crate) struct Glance<'a> {
 #[derive(Default)]
 pub(crate) struct Wishes {
     pub(crate) collect: bool,
+    /// Let go of the persistent terms that have been replaced.
+    pub(crate) unpin: bool,
     pub(crate) save_calls: Option<u16>,
 }
 

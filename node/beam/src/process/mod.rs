@@ -1,13 +1,14 @@
 //! A bytecode process: its heap, its stack, and what happens when the interpreter stops.
 //!
 //! Whenever the interpreter isn't running, the stack and the dictionary are all the roots there are.
-//! Each holds only terms that lie in the heap or are frozen, except during a [peek](receive).
+//! Each holds only terms that lie in the heap or are frozen.
 #![expect(unsafe_code)]
 
 pub(crate) mod collections;
 mod exception;
 mod flags;
 mod glance;
+mod limit;
 mod receive;
 mod stack;
 mod start;
@@ -18,13 +19,14 @@ use std::sync::Arc;
 use std::task::{self, Poll, ready};
 
 use smallvec::SmallVec;
+use tokio::time::Instant;
 use trapline_runtime::Reason;
 use trapline_runtime::internal::{Contact, Guest, SavePointer, reductions};
 use trapline_term::heap::{Heap, Slot, Sweep};
 use trapline_term::{Term, TermRef, atom, atoms};
 
 pub(crate) use self::exception::{Class, Exception, Origin};
-pub(crate) use self::flags::{Flags, HeapLimit, Traits};
+pub(crate) use self::flags::{DefaultFlags, Flags, HeapLimit, Traits};
 use self::glance::Wishes;
 pub(crate) use self::glance::{Glance, glance};
 use self::receive::Receive;
@@ -65,11 +67,17 @@ pub(crate) struct State {
 /// Why the process can't just be polled again.
 enum Pause {
     Trap { native: &'static Native, fail: Label },
+    Suspended,
     Returned,
     Raised(Class, Reason),
 }
 
 impl<'h> Context<'h> {
+    #[inline(always)]
+    fn new(heap: &'h mut Heap, guest: &'h Guest, state: &'h mut State) -> Self {
+        Self { heap: heap.alloc(), guest, state, peeked: None }
+    }
+
     /// The process dictionary: a map, or `[]`.
     pub(crate) fn dictionary(&self) -> TermRef<'h> {
         // SAFETY: it is a root, so it is valid until the next collection.
@@ -77,6 +85,7 @@ impl<'h> Context<'h> {
     }
 
     pub(crate) fn set_dictionary(&mut self, dictionary: TermRef<'h>) {
+        self.interrupt_receive();
         self.state.dictionary = dictionary.into();
     }
 }
@@ -89,6 +98,14 @@ impl Machine {
             if let Pause::Trap { native, fail } = pause {
                 let Some(end) = Box::pin(self.trap(native, fail)).await else { continue };
                 pause = end;
+            }
+            if let Pause::Suspended = pause {
+                Box::pin(self.stand_still()).await;
+                continue;
+            }
+            // The end is the last safe point, and the first for a process that has no other.
+            if self.state.traits.flags().heap_limit.words > 0 {
+                self.collect_if_due();
             }
             return match pause {
                 // The runtime logs the reason that a process returns, and an exit is no crash.
@@ -110,15 +127,36 @@ impl Machine {
         beam.kernel.system_logger.report(beam, &self.guest, reason)
     }
 
+    /// Answers the questions that wait, and grants their wishes.
+    fn answer(&mut self) {
+        let mut glance = view(&self.guest, &self.heap, &self.stack, self.pc, &self.state);
+        glance.is_hibernating = self.is_hibernating;
+        glance.answer();
+        let wishes = glance.wishes;
+        self.grant(wishes);
+    }
+
+    /// Waits to be resumed. That time doesn't count toward a receive's timeout.
+    async fn stand_still(&mut self) {
+        let since = Instant::now();
+        poll_fn(|_| {
+            self.answer();
+            if self.guest.is_suspended() { Poll::Pending } else { Poll::Ready(()) }
+        })
+        .await;
+        self.state.receive.pointer.postpone(since.elapsed());
+    }
+
     fn poll(&mut self, task: &mut task::Context<'_>) -> Poll<Pause> {
         if self.guest.is_asked() {
-            let mut glance = view(&self.guest, &self.heap, &self.stack, self.pc, &self.state);
-            glance.is_hibernating = self.is_hibernating;
-            glance.answer();
-            let wishes = glance.wishes;
-            self.grant(wishes);
+            let is_out_of_turn = self.guest.has_borrowed_priority();
+            self.answer();
             if self.guest.is_suspended() {
-                return Poll::Pending;
+                return Poll::Ready(Pause::Suspended);
+            }
+            // The asker's priority is lent for the answer, and not for the process's own work.
+            if is_out_of_turn && !self.is_hibernating && !self.state.receive.pointer.has_waited() {
+                return reductions::preempt(task);
             }
         }
         let mut registers = Registers::new();
@@ -127,14 +165,20 @@ impl Machine {
                 ready!(self.guest.poll_message(task));
                 self.is_hibernating = false;
             }
-            let mut cx =
-                Context { heap: self.heap.alloc(), guest: &self.guest, state: &mut self.state };
-            match interpreter::run(&mut cx, &mut registers, &mut self.stack, &mut self.pc) {
+            let mut cx = Context::new(&mut self.heap, &self.guest, &mut self.state);
+            let stop = interpreter::run(&mut cx, &mut registers, &mut self.stack, &mut self.pc);
+            cx.interrupt_receive();
+            match stop {
                 Stop::Preempted => {
                     self.collect_if_due();
                     return reductions::preempt(task);
                 }
-                Stop::Collect { sweep, words } => self.collect(sweep, words),
+                Stop::Collect { sweep, words } => {
+                    self.collect(sweep, words);
+                    if self.guest.is_exiting() {
+                        return Poll::Pending;
+                    }
+                }
                 Stop::Grow(slots) => {
                     self.stack.reserve(slots.into());
                     self.enforce_limit();
@@ -155,6 +199,12 @@ impl Machine {
                 }
                 Stop::Hibernate { dropped } => {
                     if dropped {
+                        if let Some(exception) = bad_hibernate(&mut cx, &saved(&self.stack)) {
+                            match raise(&mut cx, &mut self.stack, &mut self.pc, exception) {
+                                Some(end) => return Poll::Ready(end),
+                                None => continue,
+                            }
+                        }
                         self.stack.drop_frames();
                     }
                     self.collect(Sweep::Tight, 0);
@@ -175,8 +225,7 @@ impl Machine {
         let first = self.stack.saved().len() - usize::from(native.arity);
         let mut glance = view(&self.guest, &self.heap, &self.stack, self.pc, &self.state);
         let mut live: SmallVec<[_; 8]> = saved(&self.stack);
-        let mut cx =
-            Context { heap: self.heap.alloc(), guest: &self.guest, state: &mut self.state };
+        let mut cx = Context::new(&mut self.heap, &self.guest, &mut self.state);
         let result = {
             let mut running = native.start(&mut cx, &live[first..]);
             poll_fn(|task| {
@@ -206,13 +255,13 @@ impl Machine {
         None
     }
 
-    fn grant(&mut self, Wishes { collect, save_calls }: Wishes) {
+    fn grant(&mut self, Wishes { collect, unpin, save_calls }: Wishes) {
         if let Some(save_calls) = save_calls {
             let traits = &mut self.state.traits;
             traits.set_flags(Flags { save_calls, ..traits.flags().clone() });
         }
-        if collect {
-            self.collect(Sweep::Full, 0);
+        if collect || unpin && self.heap.is_worth_unpinning() {
+            self.collect(if self.is_hibernating { Sweep::Tight } else { Sweep::Full }, 0);
         }
     }
 
@@ -225,9 +274,6 @@ impl Machine {
 
     /// Makes room for `words`.
     fn collect(&mut self, sweep: Sweep, words: usize) {
-        if self.state.receive.is_peeking {
-            return self.heap.reserve(words);
-        }
         let (young, old) = self.heap.words();
         let (changed, unchanged) = self.stack.roots();
         let dictionary = std::slice::from_mut(&mut self.state.dictionary);
@@ -239,25 +285,12 @@ impl Machine {
         collections::count((young + old).saturating_sub(self.heap.words().1), was_asked_for);
         self.state.collections =
             if was_asked_for { 0 } else { self.state.collections.saturating_add(1) };
-        self.stack.trim(if sweep == Sweep::Tight { 1 } else { 16 });
-        self.enforce_limit();
-    }
-
-    #[inline]
-    fn enforce_limit(&self) {
-        let (HeapLimit { words: limit, kill, log, counts_binaries }, (young, old)) =
-            (self.state.traits.flags().heap_limit, self.heap.words());
-        let binaries =
-            if counts_binaries { self.heap.binary_bytes() / size_of::<usize>() } else { 0 };
-        let words = (young + old + self.stack.capacity() + binaries) as u64;
-        if limit > 0 && words > limit {
-            if log {
-                tracing::error!(pid = %self.guest.pid(), words, limit, kill, "a process is past its max_heap_size");
-            }
-            if kill {
-                self.guest.kill(Reason::KILLED);
-            }
+        if sweep == Sweep::Tight {
+            self.stack.shrink_to_fit();
+        } else {
+            self.stack.trim();
         }
+        self.enforce_limit();
     }
 }
 
@@ -303,6 +336,16 @@ fn hand_over(stack: &mut Stack, pc: &mut Label, call: TermRef<'_>) {
     save(stack, &[call]);
 }
 
+/// The exception for a call of `hibernate/3` that nothing could be applied to on waking.
+fn bad_hibernate<'h>(cx: &mut Context<'h>, args: &[TermRef<'h>]) -> Option<Box<Exception<'h>>> {
+    let &[module, function, list] = args else { return None };
+    let fault = match module.as_atom().and(function.as_atom()).and(list.as_list()) {
+        Some(list) => u8::try_from(list.count()).err().map(|_| Fault::SYSTEM_LIMIT)?,
+        None => Fault::Badarg,
+    };
+    Some(native::blame(cx, atom!("erlang"), atom!("hibernate"), args, fault))
+}
+
 /// Goes to the innermost handler. If there is none, that is the end of the process.
 fn raise<'h>(
     cx: &mut Context<'h>,
@@ -310,14 +353,10 @@ fn raise<'h>(
     pc: &mut Label,
     exception: Box<Exception<'h>>,
 ) -> Option<Pause> {
-    let Exception { class, mut reason, .. } = *exception;
-    let mut raw = trace::raw(cx, &exception, *pc, stack);
-    cx.state.receive.pointer.reset();
-    if std::mem::take(&mut cx.state.receive.is_peeking) {
-        // They may point into the message, which stays in the mailbox.
-        [reason, raw] = [reason, raw].map(|term| cx.heap.adopt(term.to_term()));
-    }
+    let Exception { class, reason, .. } = *exception;
+    let raw = trace::raw(cx, &exception, *pc, stack);
     let handler = stack.unwind();
+    cx.state.receive.unwind(stack);
     let with_trace = |cx: &mut Context<'h>, reason: TermRef<'h>| {
         let trace = trace::build(cx, raw);
         cx.make((reason, trace))

@@ -1,12 +1,23 @@
 //! The state of a receive.
 //!
-//! A message that is being matched still lies in the mailbox, and registers point into it. The heap
-//! is not collected until it has been skipped, or removed and adopted.
+//! Registers point into the message that is being matched, so the [`Context`] owns that message, and
+//! a collection needs the context to have ended. The memory goes one of three ways:
+//!
+//! | The receive | The memory |
+//! |---|---|
+//! | Removes the message | Goes to the heap |
+//! | Skips it | Goes back to the mailbox. Well-formed code keeps no part of it in a register |
+//! | Is interrupted | Goes to the heap, and a copy goes back to the mailbox |
+//!
+//! An interruption is any [stop](crate::interpreter::Stop). `prim_eval` runs a fun on the message, so
+//! it is also whatever else could keep a part: a write to the dictionary, or another receive.
 
 use trapline_runtime::internal::SavePointer;
 use trapline_term::heap::{Raw, Slot};
-use trapline_term::{Ref, TermRef};
+use trapline_term::{Ref, TermRef, atom};
 
+use super::Stack;
+use crate::code::locate;
 use crate::native::Context;
 
 /// The most markers that are kept. A receive whose marker is gone starts at the front.
@@ -15,7 +26,6 @@ const MARKERS: usize = 8;
 #[derive(Default)]
 pub(crate) struct Receive {
     pub(crate) pointer: SavePointer,
-    pub(super) is_peeking: bool,
     /// Where the mailbox ended before each of these references was made.
     markers: Vec<(Ref, u64)>,
 }
@@ -41,40 +51,48 @@ impl Receive {
             self.pointer.seek(*number);
         }
     }
+
+    /// Ends the receive that an exception has left, now that the stack is unwound. One that is
+    /// caught inside `prim_eval`'s fun, as each failed guard of `erl_eval` is, has left none.
+    #[inline]
+    pub(super) fn unwind(&mut self, stack: &Stack) {
+        let mut callers = stack.returns().filter_map(|address| locate(address.offset(-1)));
+        if self.pointer.is_under_way()
+            && !callers.any(|caller| caller.function.module == atom!("prim_eval"))
+        {
+            self.pointer.reset();
+        }
+    }
 }
 
 impl<'h> Context<'h> {
     #[inline(never)]
     pub(crate) fn peek(&mut self) -> Option<Slot> {
-        if self.guest.has_had_priority_messages() {
-            self.allow_for_priority();
-        }
-        let message = self.guest.peek(&mut self.state.receive.pointer);
-        self.state.receive.is_peeking = message.is_some();
-        message
+        self.interrupt_receive();
+        let message = self.guest.peek(&mut self.state.receive.pointer)?;
+        Some(self.peeked.insert(message).term().into())
     }
 
-    /// A priority message is put ahead of the save pointer and of every marker.
-    #[cold]
-    fn allow_for_priority(&mut self) {
-        let receive = &mut self.state.receive;
-        if self.guest.fetch_priority_messages() || !receive.markers.is_empty() {
-            receive.markers.clear();
-            receive.pointer.seek(0);
+    /// Makes the message that is being matched, if any, a part of the heap.
+    #[inline]
+    pub(super) fn interrupt_receive(&mut self) {
+        if let Some(message) = self.peeked.take() {
+            std::hint::cold_path();
+            self.heap.adopt(self.guest.put_back(message));
         }
     }
 
     /// Moves past the message that was looked at, and past those behind it that are `unwanted`.
     #[inline]
     pub(crate) fn skip_messages(&mut self, unwanted: impl FnMut(TermRef<'_>) -> bool) {
-        self.state.receive.is_peeking = false;
-        self.guest.skip(&mut self.state.receive.pointer, unwanted);
+        self.guest.skip(&mut self.state.receive.pointer, self.peeked.take(), unwanted);
     }
 
     #[inline(never)]
     pub(crate) fn remove_message(&mut self) {
-        self.state.receive.is_peeking = false;
-        if let Some(message) = self.guest.remove(&mut self.state.receive.pointer) {
+        if let Some(message) =
+            self.guest.remove(&mut self.state.receive.pointer, self.peeked.take())
+        {
             self.heap.adopt(message);
         }
     }

@@ -80,11 +80,18 @@ impl Stack {
         }
     }
 
-    /// Gives back room, if there is more than `factor` times what is in use.
-    pub(super) fn trim(&mut self, factor: usize) {
-        let wanted = (self.len() + 1) * factor;
-        if self.slots.len() > wanted.max(FIRST_SIZE) {
-            self.resize((wanted / 2).max(self.len() + 1));
+    /// Gives back room, if far more is there than is in use.
+    pub(super) fn trim(&mut self) {
+        let wanted = (self.len() + 1) * 8;
+        if self.slots.len() > 2 * wanted {
+            self.resize(wanted);
+        }
+    }
+
+    /// Gives back all the room.
+    pub(super) fn shrink_to_fit(&mut self) {
+        if self.top > 1 {
+            self.resize(self.len() + 1);
         }
     }
 

@@ -84,7 +84,8 @@ pub(crate) fn apply(
 ) -> impl Future<Output = Result<Term, Reason>> {
     guest.set_group_leader(group_leader);
     let mut traits = Traits::default();
-    traits.set_flags(Flags::at_spawn(options.as_ref()).unwrap_or_default());
+    traits
+        .set_flags(Flags::at_spawn(options.as_ref(), beam.default_flags.get()).unwrap_or_default());
     let mut machine =
         Machine::new(beam, guest, traits, Entry::Function(module, function, args.as_ref()));
     async move { machine.run(wants_result).await }

@@ -166,7 +166,14 @@ impl Launch<'_> {
             true => result(&value, limits).map_err(Reason::error),
             false => Err(failure(&value)),
         };
-        let run = move |pcb| code(Process::new(pcb, codec), args).map(finish).boxed();
+        let run = move |pcb: Arc<Pcb>| {
+            // Bytecode that waits for the result goes on with the same mailbox afterwards.
+            let process = match wants_result && pcb.is_bytecode() {
+                true => Process::visiting(pcb, codec),
+                false => Process::new(pcb, codec),
+            };
+            code(process, args).map(finish).boxed()
+        };
         let origin = Origin::Function(self.name);
         Ok(Start { origin, takes: TypeId::of::<M>, run: Box::new(run) })
     }

@@ -126,15 +126,18 @@ impl Guest {
         pcb.reference(serial)
     }
 
-    /// Removes a monitor, and returns whether it was active. If it has fired, `flush` removes its
-    /// message. A spawn that waits for its reply has no monitor yet.
+    /// Removes a monitor, and returns whether it was active. If not, `flush` removes the first
+    /// message of the form `{_, Monitor, _, _, _}`. A spawn that waits for its reply has no monitor yet.
     #[inline]
     pub fn remove_monitor(&self, monitor: Ref, flush: bool) -> bool {
-        let Some(serial) = self.pcb.serial_of(monitor) else { return false };
         let is_monitor = |watch: &Watch| matches!(watch.notice, Notice::Erlang(_));
-        let was_active = self.pcb.unwatch_if(serial, is_monitor).is_some();
+        let serial = self.pcb.serial_of(monitor);
+        let was_active =
+            serial.and_then(|serial| self.pcb.unwatch_if(serial, is_monitor)).is_some();
         if flush && !was_active {
-            self.pcb.flush_monitor(serial);
+            self.remove_first(|message| {
+                matches!(message.as_tuple(), Some([_, it, _, _, _]) if it.as_reference() == Some(monitor))
+            });
         }
         was_active
     }

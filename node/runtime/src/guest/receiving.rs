@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use tokio::task::coop::unconstrained;
 use tokio::time::{Instant, Sleep, sleep_until};
-use trapline_term::heap::{Slot, unshare};
+use trapline_term::heap::unshare;
 use trapline_term::{Term, TermRef};
 
 use super::Guest;
 use crate::mailbox::form;
-use crate::mailbox::inbox::{Fetched, Sleeper};
-use crate::mailbox::list::{Message, Queue};
+use crate::mailbox::inbox::{FIRST_NUMBER, Fetched, Sleeper};
+use crate::mailbox::list::{Lent, Message, Queue};
 use crate::process::Wait;
 use crate::scheduler::{reductions, slice};
 
@@ -22,12 +22,28 @@ use crate::scheduler::{reductions, slice};
 pub struct SavePointer {
     /// The number of the first message not skipped.
     from: u64,
+    /// Where to go on after the priority messages, or 0 until this receive has turned to those.
+    resume_at: u64,
     deadline: Option<Instant>,
     has_waited: bool,
     /// It outlasts its receive, and serves each later one whose deadline is no earlier. If it fires
     /// too soon, the process wakes and sets another. So a process that makes call after call sets
     /// a timer once for each length of the timeout, and not once for each call.
     timer: Option<Pin<Box<Sleep>>>,
+}
+
+/// The message that a receive is matching. It is out of the queue, so no other reader of the mailbox
+/// can change or free it. Give it to [`Guest::skip`], [`Guest::remove`] or [`Guest::put_back`].
+#[must_use = "the message is lost unless it is given back"]
+pub struct Peeked(Lent<Term>);
+
+impl Peeked {
+    /// The term. It has no clone, so a heap that [adopts](trapline_term::heap::Alloc::adopt) it later
+    /// leaves it where it is.
+    #[inline]
+    pub fn term(&mut self) -> TermRef<'_> {
+        Term::as_ref(self.0.value())
+    }
 }
 
 impl SavePointer {
@@ -40,7 +56,18 @@ impl SavePointer {
     /// Ends a receive: back to the front, with no timeout.
     #[inline]
     pub fn reset(&mut self) {
-        (self.from, self.deadline, self.has_waited) = (0, None, false);
+        (self.from, self.resume_at, self.deadline, self.has_waited) = (0, 0, None, false);
+    }
+
+    /// Whether a [reset](Self::reset) would change anything.
+    #[inline]
+    pub fn is_under_way(&self) -> bool {
+        self.from | self.resume_at != 0 || self.has_waited
+    }
+
+    /// Gives this receive more time, if it has a timeout.
+    pub fn postpone(&mut self, by: Duration) {
+        self.deadline = self.deadline.and_then(|deadline| deadline.checked_add(by));
     }
 
     /// Gives this receive a timeout, unless it has one.
@@ -90,19 +117,25 @@ impl SavePointer {
 
 impl Guest {
     /// The message at the save pointer, if there is one. If not, the next to come wakes the process.
-    ///
-    /// The term stays where it is until the process ends, and a heap that
-    /// [adopts](trapline_term::heap::Alloc::adopt) it after [`Guest::remove`] won't copy it.
     #[inline]
-    pub fn peek(&self, pointer: &mut SavePointer) -> Option<Slot> {
+    pub fn peek(&self, pointer: &mut SavePointer) -> Option<Peeked> {
         let pcb = &self.pcb;
+        if pcb.has_had_priority_messages() {
+            self.allow_for_priority(pointer);
+        }
         if pcb.waits_for_first_message() {
             return None;
         }
         let mut queue = pcb.queue.lock();
         queue.seek(pointer.from);
         loop {
-            let Some(cell) = queue.current() else {
+            if let Some(mut message) = queue.lend() {
+                pointer.from = message.number();
+                pcb.held.count_scans(1);
+                unshare(message.value());
+                return Some(Peeked(message));
+            }
+            if queue.current().is_none() {
                 if pcb.held.is_gated() {
                     pcb.admit_one();
                 }
@@ -110,27 +143,37 @@ impl Guest {
                     Fetched::More => continue,
                     Fetched::Closed | Fetched::Nothing => return None,
                 }
-            };
-            pointer.from = cell.stamp().number;
-            match cell.slot::<Term>() {
-                Some(Some(term)) => {
-                    pcb.held.count_scans(1);
-                    unshare(term);
-                    return Some(term.as_ref().into());
-                }
-                _ => self.convert(&mut queue),
             }
+            self.convert(&mut queue);
         }
+    }
+
+    /// Leaves a copy of the message in its place, and gives the original. The receive can go on to
+    /// skip or remove it as if it still had it.
+    #[cold]
+    pub fn put_back(&self, Peeked(mut message): Peeked) -> Term {
+        let copy = Term::as_ref(message.value()).to_term();
+        let original = std::mem::replace(message.value(), copy);
+        self.pcb.queue.lock().restore(message);
+        original
     }
 
     /// Moves past the message that was last [looked at](Guest::peek), and then past those that are
     /// `unwanted`, for a reduction each. It may stop before any message.
     #[inline]
-    pub fn skip(&self, pointer: &mut SavePointer, mut unwanted: impl FnMut(TermRef<'_>) -> bool) {
+    pub fn skip(
+        &self,
+        pointer: &mut SavePointer,
+        peeked: Option<Peeked>,
+        mut unwanted: impl FnMut(TermRef<'_>) -> bool,
+    ) {
         /// Few enough that a slice hardly passes its budget.
         const AT_ONCE: usize = 128;
 
         let mut queue = self.pcb.queue.lock();
+        if let Some(Peeked(message)) = peeked {
+            queue.restore(message);
+        }
         pointer.from += 1;
         queue.seek(pointer.from);
         let (skipped, last) = queue.advance_while(AT_ONCE, |term: &Term| unwanted(term.as_ref()));
@@ -139,24 +182,33 @@ impl Guest {
         reductions::spend(skipped);
     }
 
-    /// Whether a [look](Guest::peek) must be preceded by [`Guest::fetch_priority_messages`].
-    #[inline]
-    pub fn has_had_priority_messages(&self) -> bool {
-        self.pcb.has_had_priority_messages()
-    }
-
-    /// Puts those that have arrived in their place, which may be behind any save pointer. Returns
-    /// whether there were any.
-    pub fn fetch_priority_messages(&self) -> bool {
-        self.pcb.fetch_priority(&mut self.pcb.queue.lock())
-    }
-
-    /// Takes the message that was last looked at, which ends the receive.
-    #[inline]
-    pub fn remove(&self, pointer: &mut SavePointer) -> Option<Term> {
+    /// A priority message goes before the save pointer and every marker. So a receive tries those
+    /// messages at its start and whenever one has come, and then goes on from where it was.
+    #[cold]
+    fn allow_for_priority(&self, pointer: &mut SavePointer) {
         let mut queue = self.pcb.queue.lock();
+        if self.pcb.fetch_priority(&mut queue) || pointer.resume_at == 0 {
+            pointer.resume_at = pointer.resume_at.max(pointer.from).max(FIRST_NUMBER);
+            pointer.from = 0;
+        }
         queue.seek(pointer.from);
-        let term = queue.unlink().and_then(|mut message| message.take());
+        if queue.current().is_none_or(|cell| cell.stamp().number >= FIRST_NUMBER) {
+            pointer.from = pointer.from.max(pointer.resume_at);
+        }
+    }
+
+    /// Takes the message that was last looked at, which ends the receive. One that was
+    /// [put back](Guest::put_back) is dropped, since its original has been given out.
+    #[inline]
+    pub fn remove(&self, pointer: &mut SavePointer, peeked: Option<Peeked>) -> Option<Term> {
+        let mut queue = self.pcb.queue.lock();
+        let term = match peeked {
+            Some(Peeked(message)) => queue.consume(message),
+            None => {
+                remove_numbered(&mut queue, pointer.from);
+                None
+            }
+        };
         self.pcb.make_room(&queue);
         pointer.reset();
         term
@@ -170,26 +222,43 @@ impl Guest {
     /// Is ready when the mailbox isn't empty.
     pub fn poll_message(&self, cx: &mut Context<'_>) -> Poll<()> {
         let mut pointer = SavePointer::default();
-        self.fetch_priority_messages();
-        if self.peek(&mut pointer).is_some() { Poll::Ready(()) } else { pointer.poll_timeout(cx) }
+        let Some(Peeked(message)) = self.peek(&mut pointer) else {
+            return pointer.poll_timeout(cx);
+        };
+        self.pcb.queue.lock().restore(message);
+        Poll::Ready(())
     }
 
-    /// Copies of all the messages in the mailbox.
-    pub fn messages(&self) -> Vec<Term> {
-        let (mut queue, mut all) = (self.pcb.queue.lock(), Vec::new());
+    /// The count and the bytes of the messages in the mailbox.
+    pub fn mailbox_size(&self) -> (usize, usize) {
+        self.pcb.inbox.size(&self.pcb.held)
+    }
+
+    /// Shows each message in the mailbox to `look`, which must not use the mailbox.
+    pub fn each_message(&self, mut look: impl FnMut(&Term)) {
+        self.remove_first(|message| {
+            look(message);
+            false
+        });
+    }
+
+    /// Drops the first message that `matches`, for a reduction each that is tried.
+    pub fn remove_first(&self, mut matches: impl FnMut(&Term) -> bool) {
+        let mut queue = self.pcb.queue.lock();
         let _ = self.pcb.inbox.fetch(&mut queue, &self.pcb.held, None);
         self.pcb.fetch_priority(&mut queue);
         queue.seek(0);
         while let Some(cell) = queue.current() {
-            match cell.slot::<Term>() {
-                Some(Some(term)) => {
-                    all.push(term.as_ref().to_term());
-                    queue.advance();
+            reductions::spend(1);
+            match cell.slot::<Term>().and_then(|slot| slot.as_ref()).map(&mut matches) {
+                Some(true) => {
+                    queue.unlink();
+                    return self.pcb.make_room(&queue);
                 }
-                _ => self.convert(&mut queue),
+                Some(false) => queue.advance(),
+                None => self.convert(&mut queue),
             }
         }
-        all
     }
 
     /// Makes a term of the message at the save pointer, or drops it if it is corrupt.
@@ -207,6 +276,20 @@ impl Guest {
             self.pcb.held.update(queue);
             self.pcb.enforce_memory_limit();
         }
+    }
+}
+
+#[cold]
+fn remove_numbered(queue: &mut Queue, number: u64) {
+    queue.seek(number);
+    if queue.current().is_some_and(|cell| cell.stamp().number == number) {
+        queue.unlink();
+    }
+}
+
+impl fmt::Debug for Peeked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Peeked").field(&self.0.number()).finish()
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use tokio::sync::oneshot;
 use trapline_term::{Atom, Pid, Term, atom};
 
 use super::Guest;
@@ -15,7 +16,45 @@ use crate::{Dest, NameError, Priority, ProcessStatus};
 /// A process on this node, in Rust or in bytecode. Once it has exited, it has no ties to show.
 pub struct Resident(pub(super) Arc<Pcb>);
 
+/// What there is to say of a process on this node.
+#[derive(Debug)]
+pub enum Presence {
+    /// It has not begun to exit.
+    Alive(Resident),
+    /// It may still be running, and holds its name and its tables. Nobody may call it dead before
+    /// [`Guest::outlive`] has ended.
+    Exiting,
+    /// There is no such process.
+    Gone,
+}
+
 impl Guest {
+    /// Looks for the process that `dest` names.
+    #[inline]
+    pub fn presence(&self, dest: impl Into<Dest>) -> Presence {
+        match self.pcb.core().local(dest.into()) {
+            Some(process) if process.is_exiting() => Presence::Exiting,
+            Some(process) => Presence::Alive(Resident(process)),
+            None => Presence::Gone,
+        }
+    }
+
+    /// The process that `dest` names, if it is alive. If it is exiting, this waits until it is gone.
+    pub async fn outlive(&self, dest: Dest) -> Option<Resident> {
+        loop {
+            let process = self.pcb.core().local(dest)?;
+            if !process.is_exiting() {
+                return Some(Resident(process));
+            }
+            // No process understands this question, so it is dropped: at the latest, by the exit.
+            let (question, dropped) = oneshot::channel::<()>();
+            if !process.ask(Box::new(question)) {
+                return None;
+            }
+            let _ = dropped.await;
+        }
+    }
+
     /// The process that `dest` names, if it is on this node and has not begun to exit.
     #[inline]
     pub fn resident(&self, dest: impl Into<Dest>) -> Option<Resident> {

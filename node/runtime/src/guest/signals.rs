@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use trapline_term::{Pid, Ref, Term, atoms};
 
-use super::Guest;
+use super::{Guest, Resident};
 use crate::address::route::Place;
 use crate::mailbox::form;
 use crate::node::Core;
@@ -98,11 +98,10 @@ impl Guest {
         drop(self.pcb.deliver(form::moved(message)));
     }
 
-    /// [Links](crate::Process::link) to a process on this node.
-    pub fn link_here(&self, other: Pid) -> Result<(), LinkError> {
+    /// [Links](crate::Process::link) to a process on this node, which is `None` if that is gone.
+    pub fn link_here(&self, other: Pid, alive: Option<Resident>) -> Result<(), LinkError> {
         let pcb = &self.pcb;
-        let alive = pcb.core().process(other).filter(|other| !other.is_exiting());
-        if alive.is_none_or(|other| pcb.link_local(&other).is_err()) {
+        if alive.is_none_or(|Resident(other)| pcb.link_local(&other).is_err()) {
             if !pcb.traps_exits() {
                 return Err(LinkError::NoProcess);
             }

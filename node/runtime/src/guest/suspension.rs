@@ -1,6 +1,7 @@
 //! Erlang's `suspend_process`.
 //!
-//! A suspended process stays [asked](Guest::is_asked), so no other pays for looking whether it is.
+//! A process checks for a suspension only when it [has questions](Guest::is_asked), so that flag stays
+//! set while it is suspended. The timers that are aimed at it stand still meanwhile.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Release;
@@ -9,6 +10,7 @@ use trapline_term::Pid;
 
 use super::{Guest, Resident};
 use crate::process::Pcb;
+use crate::timer::Timers;
 
 /// Keeps a process suspended until it is dropped, as it is when its holder exits.
 pub(crate) struct Suspension(Arc<Pcb>);
@@ -16,7 +18,11 @@ pub(crate) struct Suspension(Arc<Pcb>);
 impl Drop for Suspension {
     fn drop(&mut self) {
         if let Some(mut ties) = self.0.ties() {
-            ties.get().suspensions -= 1;
+            let ties = ties.get();
+            ties.suspensions -= 1;
+            if ties.suspensions == 0 && !ties.timers.is_empty() {
+                Timers::resume(&self.0.node, ties.timers.iter().copied());
+            }
         }
         self.0.wake();
     }
@@ -26,6 +32,9 @@ impl Guest {
     /// Suspends a bytecode process once more, from the end of its slice.
     pub fn suspend(&self, Resident(other): &Resident) {
         let Some(mut ties) = other.ties() else { return };
+        if ties.get().suspensions == 0 {
+            other.core().timers.pause(ties.get().timers.iter().copied());
+        }
         ties.get().suspensions += 1;
         other.is_asked.store(true, Release);
         drop(ties);

@@ -46,6 +46,11 @@ impl Guest {
         core.timer_reference(Timer::start_at(self.node(), owner, deadline, send).key())
     }
 
+    /// Whether a timer stands still, because the process that it is aimed at is suspended.
+    pub fn is_paused(&self, timer: &Timer) -> bool {
+        self.pcb.core().timers.is_paused(timer.key())
+    }
+
     /// The timer that `reference` stands for, whether or not it is still running.
     pub fn timer(&self, reference: Ref) -> Option<Timer> {
         let core = self.pcb.core();

@@ -121,13 +121,10 @@ pub(crate) fn convert<M: Send + 'static>(
     if let Some(value) = made.as_mut().and_then(Message::take) {
         return Some(value);
     }
-    let encoded = match message.take::<Encoded>() {
-        Some(encoded) => encoded,
-        // A Rust function that bytecode has called reads a mailbox of terms.
-        None => Encoded::of_term(
-            &receiver.node,
-            made.as_mut().unwrap_or(message).take::<Term>()?.as_ref(),
-        ),
+    let Some(encoded) = to_encoded(made.as_mut().unwrap_or(&mut *message), receiver) else {
+        let why = "it is of another Rust type, which can't be encoded";
+        receiver.core().drop_corrupt(receiver.pid(), std::any::type_name::<M>(), why);
+        return None;
     };
     let value = encoded
         .decode(&receiver.node, decoder)
@@ -140,4 +137,12 @@ pub(crate) fn convert<M: Send + 'static>(
         stamp.size = stamp.size.max(u32::try_from(size).unwrap_or(u32::MAX));
     }
     Some(value)
+}
+
+/// A mailbox holds values of another type than its reader's once bytecode has called Rust in it.
+#[inline]
+fn to_encoded(message: &mut Message, receiver: &Pcb) -> Option<Encoded> {
+    (message.take::<Encoded>())
+        .or_else(|| Some(Encoded::of_term(&receiver.node, message.take::<Term>()?.as_ref())))
+        .or_else(|| receiver.translate(message))
 }

@@ -21,7 +21,7 @@ use crate::sync::{
 const RECOUNT_EVERY: usize = 32;
 
 /// The number of the first message. Those below are for priority messages.
-pub(super) const FIRST_NUMBER: u64 = 1 << 48;
+pub(crate) const FIRST_NUMBER: u64 = 1 << 48;
 
 #[derive(Default)]
 pub(crate) struct Inbox(Mutex<Inner>);
@@ -48,6 +48,8 @@ pub(super) struct Limits {
     /// Whether the owner looks through what finds the mailbox full.
     reviews: bool,
     dropped: u64,
+    /// The bytes of the priority messages that are in neither queue yet.
+    priority_bytes: usize,
 }
 
 /// The receiver's side of a mailbox, for those who don't hold the private queue's lock.
@@ -202,9 +204,13 @@ impl Inner {
     }
 
     fn exceeds_limit(&self, held: &Held, more: usize) -> bool {
-        self.limits.as_ref().and_then(|limits| limits.memory).is_some_and(|limit| {
-            (self.list.bytes() + held.bytes.load(Relaxed) + more) as u64 > limit.get()
-        })
+        let limit = self.limits.as_ref().and_then(|limits| limits.memory);
+        limit.is_some_and(|limit| (self.bytes(held) + more) as u64 > limit.get())
+    }
+
+    fn bytes(&self, held: &Held) -> usize {
+        let priority_bytes = self.limits.as_ref().map_or(0, |limits| limits.priority_bytes);
+        self.list.bytes() + held.bytes.load(Relaxed) + priority_bytes
     }
 
     /// The messages in both queues.
@@ -282,6 +288,28 @@ impl Inbox {
             message = inner.check(message, held, entry)?;
         }
         Ok(Queued { backlog: inner.enqueue(message, held), wake: inner.sleepers(held) })
+    }
+
+    /// Lets a priority message past the memory limit, and counts it until [`Inbox::settle_priority`].
+    pub(crate) fn charge_priority(
+        &self,
+        message: Message,
+        held: &Held,
+    ) -> Result<Message, Box<Stopped>> {
+        let mut inner = self.0.lock();
+        if inner.closed {
+            return Err(Stopped::Closed(message).into());
+        }
+        let mut message = inner.check(message, held, None)?;
+        inner.limits().priority_bytes += message.stamp().size as usize;
+        Ok(message)
+    }
+
+    /// Counts the priority messages as part of `queue`, which now has them all.
+    pub(crate) fn settle_priority(&self, queue: &Queue, held: &Held) {
+        let mut inner = self.0.lock();
+        inner.limits().priority_bytes = 0;
+        held.update(queue);
     }
 
     /// Splices what has arrived onto `queue`, or parks `sleeper` if nothing has.
@@ -398,7 +426,7 @@ impl Inbox {
     /// The count and the bytes of the messages in both queues.
     pub(crate) fn size(&self, held: &Held) -> (usize, usize) {
         let inner = self.0.lock();
-        (inner.len(held), inner.list.bytes() + held.bytes.load(Relaxed))
+        (inner.len(held), inner.bytes(held))
     }
 }
 

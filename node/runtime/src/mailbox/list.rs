@@ -5,7 +5,7 @@
 //!
 //! # Why this is sound
 //!
-//! 1. A cell is owned either by a [`Message`], as a `Box` whose `next` is `None`, or by exactly one
+//! 1. A cell is owned either by a [`Message`] or a [`Lent`], as a `Box` whose `next` is `None`, or by exactly one
 //!    [`List`], as a pointer from `Box::leak` that is reachable from `head`.
 //! 2. `List::last`, `Queue::save` and `Queue::mark` are each `None` or point into a cell that the
 //!    same list owns. A cell leaves only through [`Queue::unlink`] or `List::drop`, and `unlink`
@@ -84,6 +84,26 @@ impl Message {
     #[inline]
     pub(crate) fn take<T: 'static>(&mut self) -> Option<T> {
         self.0.slot::<T>()?.take()
+    }
+}
+
+/// A message of a known type that is out of its queue, and still counts as in it.
+pub(crate) struct Lent<T>(Box<Cell<Option<T>>>);
+
+// SAFETY: `next` is `None` (1), so there is only the value to send.
+unsafe impl<T: Send> Send for Lent<T> {}
+// SAFETY: likewise.
+unsafe impl<T: Sync> Sync for Lent<T> {}
+
+impl<T> Lent<T> {
+    #[inline]
+    pub(crate) fn number(&self) -> u64 {
+        self.0.header.stamp.number
+    }
+
+    #[inline]
+    pub(crate) fn value(&mut self) -> &mut T {
+        self.0.slot.as_mut().expect("a message in a queue has its value")
     }
 }
 
@@ -302,13 +322,40 @@ impl Queue {
         Some(Message(cell))
     }
 
+    /// Takes out the message at the save pointer if it is a `T`, to be [restored](Queue::restore) or
+    /// [consumed](Queue::consume).
+    #[inline]
+    pub(crate) fn lend<T: 'static>(&mut self) -> Option<Lent<T>> {
+        self.current().filter(|cell| cell.holds::<T>())?;
+        let Message(cell) = self.unlink()?;
+        self.keep_counting(cell.header.stamp.size);
+        // SAFETY: the cell is cast only to the type that it was made with.
+        Some(Lent(unsafe { Box::from_raw(Box::into_raw(cell).cast()) }))
+    }
+
+    /// Puts a message back in its place, and the save pointer before it.
+    #[inline]
+    pub(crate) fn restore<T: Send + 'static>(&mut self, Lent(cell): Lent<T>) {
+        self.stop_counting(cell.header.stamp.size);
+        self.seek(cell.header.stamp.number);
+        self.insert(Message(cell));
+    }
+
+    #[inline]
+    pub(crate) fn consume<T>(&mut self, Lent(cell): Lent<T>) -> Option<T> {
+        self.stop_counting(cell.header.stamp.size);
+        cell.slot
+    }
+
     /// Counts a message of `size` bytes that its receiver keeps elsewhere.
+    #[inline]
     pub(crate) fn keep_counting(&mut self, size: u32) {
         self.list.len += 1;
         self.list.bytes += size as usize;
     }
 
     /// Undoes [`Queue::keep_counting`], unless the queue has been emptied since.
+    #[inline]
     pub(crate) fn stop_counting(&mut self, size: u32) {
         self.list.len = self.list.len.saturating_sub(1);
         self.list.bytes = self.list.bytes.saturating_sub(size as usize);
@@ -379,6 +426,25 @@ mod tests {
         assert_eq!(queue.advance_while(1, |_: &String| true), (1, Some(2)));
         assert_eq!(queue.advance_while(9, |_: &String| true), (2, Some(4)));
         assert_eq!(queue.unlink().and_then(|mut message| message.take()), Some(5_u8));
+    }
+
+    #[test]
+    fn a_lent_message_counts_and_returns_to_its_place_whatever_has_happened_meanwhile() {
+        let (mut queue, mut arrivals) = (Queue::default(), List::default());
+        (0..4).for_each(|number| arrivals.push(numbered(number)));
+        queue.splice(&mut arrivals);
+        queue.seek(2);
+        assert!(queue.lend::<u8>().is_none());
+        let lent = queue.lend::<String>().unwrap();
+        assert_eq!(queue.list().len(), 4);
+        queue.seek(1);
+        queue.unlink();
+        queue.seek(4);
+        queue.restore(lent);
+        queue.seek(0);
+        let left = Vec::from_iter(std::iter::from_fn(|| queue.unlink()?.take::<String>()));
+        assert_eq!(left, ["0", "2", "3"]);
+        assert_eq!((queue.list().len(), queue.list().bytes()), (0, 0));
     }
 
     #[test]

@@ -19,6 +19,7 @@
 //! | [`bound`], [`gate`], [`admission`] | A limit on the length, the line of senders at it, and what becomes of them |
 //! | [`withdrawal`] | Taking back a message that has not been received |
 //! | [`priority`] | Erlang's priority messages |
+//! | [`visitor`] | A Rust function that reads the mailbox of its bytecode caller |
 
 pub(crate) mod admission;
 pub(crate) mod berth;
@@ -31,6 +32,7 @@ pub(crate) mod priority;
 pub(crate) mod reader;
 pub(crate) mod receive;
 pub(crate) mod scan;
+pub(crate) mod visitor;
 pub(crate) mod withdrawal;
 
 use std::sync::Arc;

@@ -45,6 +45,7 @@ impl Pcb {
         if !has_priority {
             return self.push(message);
         }
+        let message = self.inbox.charge_priority(message, &self.held)?;
         let arrivals = &mut ties.get().priority.get_or_insert_default().arrivals;
         arrivals.push(message);
         self.has_had_priority.store(true, Release);
@@ -73,7 +74,7 @@ impl Pcb {
             queue.insert(message);
             queue.advance();
         }
-        self.held.update(queue);
+        self.inbox.settle_priority(queue, &self.held);
         true
     }
 }

@@ -40,6 +40,8 @@ pub(crate) enum Reader<M> {
     /// The type has no serde.
     Local,
     Decoding(Decoder<M>),
+    /// The mailbox is that of a bytecode [caller](super::visitor).
+    Visiting(Option<Decoder<M>>),
     /// The mailbox is shared by two handles with different types. Boxed twice, so that every other
     /// process's handle stays small.
     Shared(Box<Box<dyn Lens<M>>>),
@@ -76,6 +78,7 @@ impl<M: Send + 'static> Reader<M> {
     pub(crate) fn decoder(&self) -> Option<Decoder<M>> {
         match self {
             Self::Decoding(decoder) => Some(*decoder),
+            Self::Visiting(decoder) => *decoder,
             Self::Local | Self::Shared(_) => None,
         }
     }

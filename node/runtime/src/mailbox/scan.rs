@@ -5,9 +5,13 @@
 
 use std::task::{Context, Poll, ready};
 
+use trapline_term::Term;
+
+use super::form::Decoder;
 use super::inbox::{Fetched, Sleeper};
 use super::list::{Message, Queue, Stamp};
-use super::reader::Read;
+use super::reader::{Read, Reader};
+use super::visitor;
 use crate::Process;
 use crate::process::Wait;
 use crate::scheduler::reductions::{self, Checkpoint};
@@ -168,6 +172,9 @@ impl<'a, M: Send + 'static, F: Filter<M>> Scan<'a, M, F> {
     /// The same for a message in another form. If it stays, it stays converted.
     fn convert_current(&mut self, queue: &mut Queue) -> Option<M> {
         let Process { pcb, reader } = self.process;
+        if let Reader::Visiting(decoder) = reader {
+            return self.visit_current(queue, *decoder);
+        }
         if reader.skips(queue.current()?) {
             queue.advance();
             return None;
@@ -196,6 +203,27 @@ impl<'a, M: Send + 'static, F: Filter<M>> Scan<'a, M, F> {
             pcb.held.update(queue);
             pcb.enforce_memory_limit();
         }
+        None
+    }
+
+    /// The same in a [caller's mailbox](visitor), where a message that stays must stay as it is.
+    #[cold]
+    fn visit_current(&mut self, queue: &mut Queue, decoder: Option<Decoder<M>>) -> Option<M> {
+        let pcb = &self.process.pcb;
+        let cell = queue.current()?;
+        let stamp = cell.stamp();
+        let Some(Some(term)) = cell.slot::<Term>() else {
+            return if pcb.unpack_current(queue) { self.try_current(queue) } else { None };
+        };
+        let mut copy = decoder
+            .and_then(|decoder| visitor::decode_copy(Term::as_ref(term), decoder, &pcb.node));
+        if copy.is_some() && self.filter.accepts(&mut copy) {
+            queue.unlink();
+            self.taken(queue, stamp);
+            return copy;
+        }
+        visitor::drop_copy(copy, &pcb.node);
+        queue.advance();
         None
     }
 }

@@ -207,8 +207,14 @@ impl Pcb {
 
     /// Fires a monitor that could not be set up.
     pub(crate) fn fire_now(self: &Arc<Self>, serial: u64, notice: Notice, ending: Ending) {
+        let has_priority = matches!(&notice, Notice::Erlang(notice) if notice.has_priority);
         match self.news(serial, notice, ending) {
-            Ok(message) => drop(self.deliver(message)),
+            Ok(message) => {
+                let Some(mut ties) = self.ties() else { return };
+                let pushed = self.push_as(&mut ties, message, has_priority);
+                drop(ties);
+                let _ = self.follow_up(pushed);
+            }
             Err(waiter) => waiter.tell(),
         }
     }

@@ -34,6 +34,7 @@ pub(crate) struct Pcb {
     is_exiting: AtomicBool,
     /// Whether its [`Runnable`](super::Runnable) has been made.
     pub(super) has_code: AtomicBool,
+    /// Two bits for its own priority, and above them two for the one that it is queued at.
     priority: AtomicU8,
     /// Whether there may be questions in its ties.
     pub(crate) is_asked: AtomicBool,
@@ -82,7 +83,7 @@ impl Pcb {
             serial: AtomicU64::new(1),
             is_exiting: AtomicBool::new(false),
             has_code: AtomicBool::new(false),
-            priority: AtomicU8::new(Priority::Normal as u8),
+            priority: AtomicU8::new(pack(Priority::Normal, Priority::Normal)),
             is_asked: AtomicBool::new(false),
             has_had_priority: AtomicBool::new(false),
             reductions: AtomicU64::new(0),
@@ -126,13 +127,41 @@ impl Pcb {
 
     #[inline]
     pub(crate) fn priority(&self) -> Priority {
-        Priority::ALL[usize::from(self.priority.load(Relaxed) & 3)]
+        unpack(self.priority.load(Relaxed)).0
     }
 
     pub(crate) fn set_priority(&self, priority: Priority) -> Priority {
         let previous = self.priority();
-        self.priority.store(priority as u8, Relaxed);
+        if priority != previous {
+            self.change_priorities(|own, queued| {
+                (priority, if queued > own { queued.max(priority) } else { priority })
+            });
+        }
         previous
+    }
+
+    /// The priority that it is queued at: its own, or that of a process that waits for its answer.
+    #[inline]
+    pub(crate) fn queue_priority(&self) -> Priority {
+        unpack(self.priority.load(Relaxed)).1
+    }
+
+    /// Has it queued at `priority`, or at its own if that is higher.
+    pub(crate) fn borrow_priority(&self, priority: Priority) {
+        self.change_priorities(|own, _| (own, own.max(priority)));
+    }
+
+    pub(crate) fn has_borrowed_priority(&self) -> bool {
+        let (own, queued) = unpack(self.priority.load(Relaxed));
+        queued > own
+    }
+
+    fn change_priorities(&self, change: impl Fn(Priority, Priority) -> (Priority, Priority)) {
+        let _ = self.priority.fetch_update(Relaxed, Relaxed, |bits| {
+            let (own, queued) = unpack(bits);
+            let (own, queued) = change(own, queued);
+            Some(pack(own, queued))
+        });
     }
 
     #[inline]
@@ -149,6 +178,15 @@ impl Pcb {
     pub(crate) fn is_woken_by(&self, waker: &Waker) -> bool {
         std::ptr::addr_eq(waker.data(), self)
     }
+}
+
+fn pack(own: Priority, queued: Priority) -> u8 {
+    own as u8 | (queued as u8) << 2
+}
+
+#[inline]
+fn unpack(bits: u8) -> (Priority, Priority) {
+    (Priority::ALL[usize::from(bits & 3)], Priority::ALL[usize::from(bits >> 2 & 3)])
 }
 
 #[cfg(test)]

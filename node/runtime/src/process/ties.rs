@@ -19,6 +19,7 @@ use crate::entrusted::Entrusted;
 use crate::mailbox::form;
 use crate::mailbox::list::Message;
 use crate::mailbox::priority::PriorityMail;
+use crate::mailbox::visitor::Visitors;
 use crate::mailbox::withdrawal::SetAside;
 use crate::remote::Peer;
 use crate::remote::credit::Announced;
@@ -70,6 +71,7 @@ pub(crate) struct Ties {
     pub(crate) priority: Option<Box<PriorityMail>>,
     /// What a priority server has taken out of its mailbox, and may yet be taken back.
     pub(crate) set_aside: Weak<SetAside>,
+    pub(crate) visitors: Option<Box<Visitors>>,
     /// Timers whose message is for this process.
     pub(crate) timers: HashSet<TimerKey>,
     /// What it owns, by address.

@@ -14,10 +14,12 @@
 //! | [`watchdog`] | What if a process never gives way? |
 //! | [`spans`] | What if it gives way inside a `tracing` span? |
 //! | [`memory`] | When does freed memory go back to the system? |
+//! | [`online`] | How is a scheduler taken out of service? |
 //! | [`load`] | How busy has a scheduler been? |
 
 mod load;
 mod memory;
+mod online;
 mod queue;
 pub(crate) mod reductions;
 pub(crate) mod run;
@@ -40,8 +42,8 @@ use self::queue::RunQueue;
 use self::station::Station;
 use self::watchdog::Watchdog;
 use crate::node::Settings;
-use crate::process::Runnable;
 use crate::process::table::Table;
+use crate::process::{Pcb, Runnable};
 
 /// Work that a process leaves for the end of its scheduler's turn.
 type Errand = Box<dyn FnOnce() + Send>;
@@ -83,6 +85,8 @@ impl Scheduler {
 
 pub(crate) struct Schedulers {
     all: Box<[Scheduler]>,
+    /// How many of them, from the first, are given work.
+    online: AtomicUsize,
     /// Spreads wake-ups from outside while no scheduler is parked.
     rotation: AtomicUsize,
     closed: AtomicBool,
@@ -103,6 +107,7 @@ impl Schedulers {
         };
         Self {
             all: (0..settings.schedulers.get()).map(scheduler).collect(),
+            online: AtomicUsize::new(settings.schedulers.get()),
             rotation: AtomicUsize::new(0),
             closed: AtomicBool::new(false),
             watchdog: Watchdog::default(),
@@ -113,7 +118,7 @@ impl Schedulers {
     /// Puts a process at the back of a run queue.
     #[inline]
     pub(crate) fn enqueue(&self, runnable: Runnable) {
-        let priority = runnable.process().priority();
+        let priority = runnable.process().queue_priority();
         let Some(own) = slice::scheduler_among(self) else {
             return self.enqueue_from_outside(priority, runnable);
         };
@@ -121,6 +126,23 @@ impl Schedulers {
             reductions::review();
         }
         self.wake(own.station.push(priority, [runnable]));
+    }
+
+    /// Moves a runnable process up to the priority that it has borrowed. One that is in a slice is
+    /// queued at that when the slice ends. One that is on its way to a queue is looked for again.
+    pub(crate) fn promote(&self, process: &Pcb) {
+        const TRIES: usize = 64;
+        let is_it = |other: &Runnable| other.process().id == process.id;
+        for _ in 0..TRIES {
+            let priority = process.queue_priority();
+            if !process.has_borrowed_priority()
+                || self.are_running(process.id)
+                || self.all.iter().any(|scheduler| scheduler.station.promote(priority, is_it))
+            {
+                return;
+            }
+            thread::yield_now();
+        }
     }
 
     fn enqueue_from_outside(&self, priority: Priority, runnable: Runnable) {
@@ -134,7 +156,7 @@ impl Schedulers {
     }
 
     fn parked(&self) -> Option<&Scheduler> {
-        self.all.iter().find(|scheduler| scheduler.station.is_parked())
+        self.online().iter().find(|scheduler| scheduler.station.is_parked())
     }
 
     pub(crate) fn are_parked(&self) -> bool {
@@ -142,7 +164,8 @@ impl Schedulers {
     }
 
     fn next_in_rotation(&self) -> &Scheduler {
-        &self.all[self.rotation.fetch_add(1, Relaxed) % self.all.len()]
+        let online = self.online();
+        &online[self.rotation.fetch_add(1, Relaxed) % online.len()]
     }
 
     #[inline]

@@ -118,6 +118,20 @@ impl<T> RunQueue<T> {
             }
     }
 
+    /// Moves a process up to `priority`, and returns whether it is in this queue.
+    pub(crate) fn promote(&mut self, priority: Priority, is_it: impl Fn(&T) -> bool) -> bool {
+        let find =
+            |level: Priority| Some((level, self.levels[level as usize].iter().position(&is_it)?));
+        let Some((level, at)) = Priority::ALL.into_iter().find_map(find) else { return false };
+        if level < priority
+            && let Some(process) = self.levels[level as usize].remove(at)
+        {
+            self.count_out(level, 1);
+            self.push(priority, process);
+        }
+        true
+    }
+
     /// Removes up to `most` of the longest-waiting processes of the highest priority.
     pub(crate) fn steal(&mut self, most: usize) -> Option<(Priority, Vec<T>)> {
         let priority = self.top()?;

@@ -104,6 +104,10 @@ fn turn(schedulers: &Schedulers, index: usize, running: &AtomicU64) -> AfterTurn
     let scheduler = &schedulers.all[index];
     let station = &scheduler.station;
     add(&scheduler.turns, 1);
+    if index >= schedulers.online().len() {
+        schedulers.evacuate(scheduler);
+        return AfterTurn::Park;
+    }
     schedulers.steal_for(scheduler);
     let outer_span = spans::current();
     let (mut next, mut spent) = (station.next(), 0);
@@ -148,7 +152,7 @@ fn slice(
     running.store(0, Relaxed);
     add(&scheduler.reductions, reductions);
     let (priority, wait, expects_mail) =
-        (process.priority(), slice.wait.get(), slice.expects_mail.get());
+        (process.queue_priority(), slice.wait.get(), slice.expects_mail.get());
     if spans::current() != *outer_span {
         let spans = spans::exit_to(outer_span);
         runnable.wrap(|body| Box::pin(InSpans { spans, body }));

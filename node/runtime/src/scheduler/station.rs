@@ -106,6 +106,10 @@ impl<T> Station<T> {
         self.with_queue(|queue| queue.steal(most))
     }
 
+    pub(crate) fn promote(&self, priority: Priority, is_it: impl Fn(&T) -> bool) -> bool {
+        self.with_queue(|queue| queue.promote(priority, is_it))
+    }
+
     pub(crate) fn park(&self, waker: &Waker) -> Parking {
         let mut inner = self.inner.lock();
         if inner.queue.len() > 0 {

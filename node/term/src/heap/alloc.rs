@@ -16,6 +16,28 @@ use super::{Bits, Draft, Frozen, Heap, Held, MAX_INLINE_BYTES, Raw, Term, TermRe
 use crate::{Atom, Pid, Ref};
 
 /// The right to make terms on a [`Heap`]. Their parts are shared, not copied.
+///
+/// A built-in can't give the heap a part that somebody else will free. It copies or adopts that first.
+///
+/// ```
+/// use trapline_term::{Term, TermRef, heap::Alloc};
+///
+/// fn wrap<'h>(heap: &mut Alloc<'h>, other: &Term) -> TermRef<'h> {
+///     let part = heap.copy(other.as_ref()).0;
+///     heap.tuple(&[part])
+/// }
+/// ```
+///
+/// ```compile_fail,E0621
+/// use trapline_term::{Term, TermRef, heap::Alloc};
+///
+/// fn wrap<'h>(heap: &mut Alloc<'h>, other: &Term) -> TermRef<'h> {
+///     heap.tuple(&[other.as_ref()])
+/// }
+/// ```
+///
+/// A part that is never freed must be [frozen](Frozen::leak). [`Heap::collect`] panics at any other,
+/// and leaves it untouched.
 #[derive(Debug)]
 pub struct Alloc<'h>(&'h mut Heap);
 
@@ -201,14 +223,14 @@ impl<'h> Alloc<'h> {
             return self.inline(&bytes, &[], len);
         }
         clear_padding(&mut bytes, len);
-        self.buffered(Buffer::Fixed(bytes.into()), len)
+        self.buffered(Buffer::fixed(bytes.into()), len)
     }
 
     /// A binary, which shares the bytes if there are many.
     pub fn binary(&mut self, bytes: Bytes) -> TermRef<'h> {
         match bytes.len() {
             ..=MAX_INLINE_BYTES => self.bytes(&bytes),
-            len => self.buffered(Buffer::Fixed(bytes), 8 * len as u64),
+            len => self.buffered(Buffer::fixed(bytes), 8 * len as u64),
         }
     }
 
@@ -295,11 +317,12 @@ impl<'h> Alloc<'h> {
         unsafe { TermRef::from_word(root) }
     }
 
-    /// A frozen term, which the heap keeps alive for as long as it points into it.
-    pub fn pin(&mut self, term: &Frozen) -> TermRef<'h> {
+    /// A frozen term, which the heap keeps alive for as long as it points into it. `on_new_pin` runs
+    /// unless the heap did so already.
+    pub fn pin(&mut self, term: &Frozen, on_new_pin: impl FnOnce()) -> TermRef<'h> {
         let root = term.get().word();
-        if !root.is_immediate() {
-            self.0.pin(term);
+        if !root.is_immediate() && self.0.pin(term) {
+            on_new_pin();
         }
         // SAFETY: the heap now keeps the term alive at least until its next collection.
         unsafe { TermRef::from_word(root) }

@@ -36,7 +36,19 @@ unsafe impl Send for Growing {}
 // synchronisation of its own.
 unsafe impl Sync for Growing {}
 
+/// A buffer of up to this many bytes is not worth telling from its parts.
+const SMALL_BUFFER: usize = 4096;
+
 impl Buffer {
+    /// A buffer of just these bytes. They are copied if most of their allocation is unused.
+    pub(super) fn fixed(bytes: Bytes) -> Self {
+        Self::Fixed(match bytes.try_into_mut() {
+            Ok(own) if own.capacity() / 2 > own.len() => Bytes::copy_from_slice(&own),
+            Ok(own) => own.freeze(),
+            Err(shared) => shared,
+        })
+    }
+
     /// A buffer that starts with `head` and `tail`, and has as much room again.
     pub(super) fn growing(head: &[u8], tail: &[u8]) -> Self {
         let used = head.len() + tail.len();
@@ -62,6 +74,13 @@ impl Buffer {
             Self::Growing(growing) => growing.capacity,
             Self::Resource(resource) => resource.bytes,
         }
+    }
+
+    /// What a binary of `len` bytes in this buffer counts as in the timing of collections. A small
+    /// part counts as the whole, which dropping it may free.
+    pub(super) fn weight(&self, len: usize) -> usize {
+        let whole = self.capacity();
+        if whole > SMALL_BUFFER && len < whole / 4 { whole } else { len }
     }
 
     /// Writes `tail` over the last `overlap` bytes of `seen` and on, if `seen` ends where the

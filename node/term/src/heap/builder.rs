@@ -257,7 +257,7 @@ impl Builder {
             self.inline_bits(&bytes, unused);
         } else {
             let (len, size) = (bit_len(&bytes, unused), bytes.len());
-            let buffer = Arc::new(Buffer::Fixed(bytes));
+            let buffer = Arc::new(Buffer::fixed(bytes));
             let payload = [len, Word(buffer.address() as u64), Word::of_buffer(&buffer)];
             self.fragment.keep(buffer, size);
             self.raw(Kind::SharedBits, &payload);

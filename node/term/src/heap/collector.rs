@@ -4,14 +4,18 @@
 //! a header, which no term is, and its tail with its new word. So what was shared stays shared.
 #![expect(unsafe_code)]
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::ptr;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::buffer::Buffer;
+use super::sources::Sources;
 use super::space::WORD;
 use super::word::{Kind, Word};
-use super::{Frozen, Slot, TermRef};
+use super::{Frozen, Raw, Slot, TermRef};
 
 const MOVED: Word = Word(0);
 
@@ -19,37 +23,92 @@ const MOVED: Word = Word(0);
 #[derive(Debug, Default)]
 pub(super) struct Buffers {
     all: Vec<Arc<Buffer>>,
-    /// The length of the binaries in them.
+    /// The addresses of those that count in full, because a small part keeps them alive.
+    counted_whole: BTreeSet<usize>,
+    /// The memory that they stand for.
     pub(super) bytes: usize,
 }
 
+impl Buffers {
+    /// Keeps a buffer for a binary of `len` bytes in it.
+    fn keep(&mut self, buffer: &Arc<Buffer>, len: usize) {
+        let weight = buffer.weight(len);
+        let is_new = match weight == len {
+            true => self.all.last().is_none_or(|last| !Arc::ptr_eq(last, buffer)),
+            false => self.counted_whole.insert(Arc::as_ptr(buffer).addr()),
+        };
+        if is_new {
+            self.all.push(Arc::clone(buffer));
+            self.bytes += weight;
+        }
+    }
+}
+
 pub(super) struct Collector<'a> {
+    sources: Sources<'a>,
     /// What lies here stays, and the survivors join it.
     target: Range<usize>,
     free: *mut Word,
     buffers: &'a mut Buffers,
+    pins: Option<&'a mut Pins>,
+}
+
+/// The frozen terms that a heap may point into, during a full sweep.
+pub(super) struct Pins {
     /// In order of address.
-    pinned: &'a [Frozen],
-    reached: Vec<bool>,
+    terms: Vec<Frozen>,
+    fates: Vec<Fate>,
+    /// The parts that have been copied, by address. They can't be overwritten with that.
+    copies: HashMap<usize, Word>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Fate {
+    Unreached,
+    Reached,
+    /// What is reached of it is copied.
+    Left,
+}
+
+impl Pins {
+    pub(super) fn new(terms: Vec<Frozen>) -> Self {
+        Self { fates: vec![Fate::Unreached; terms.len()], terms, copies: HashMap::default() }
+    }
+
+    /// Has the sweep copy what it reaches of the retired terms. Returns the most words that takes.
+    pub(super) fn leave_retired(&mut self) -> usize {
+        let retired = self.terms.iter().zip(&mut self.fates).filter(|(term, _)| term.is_retired());
+        retired.fold(0, |words, (term, fate)| {
+            *fate = Fate::Left;
+            words + term.words()
+        })
+    }
+
+    /// Those that the heap still points into.
+    pub(super) fn into_reached(mut self) -> Vec<Frozen> {
+        let mut fates = self.fates.into_iter();
+        self.terms.retain(|_| fates.next() == Some(Fate::Reached));
+        self.terms
+    }
 }
 
 impl<'a> Collector<'a> {
     pub(super) fn new(
+        sources: Sources<'a>,
         target: Range<usize>,
         free: usize,
         buffers: &'a mut Buffers,
-        pinned: &'a [Frozen],
+        pins: Option<&'a mut Pins>,
     ) -> Self {
-        let (free, reached) = (ptr::with_exposed_provenance_mut(free), vec![false; pinned.len()]);
-        Self { target, free, buffers, pinned, reached }
+        Self { sources, target, free: ptr::with_exposed_provenance_mut(free), buffers, pins }
     }
 
-    /// Returns how many words it has moved, and which of the pinned terms it has met.
+    /// Returns how many words it has moved.
     ///
     /// # Safety
-    /// The terms in `roots` must be valid. What they reach must be frozen, in the target, or the
-    /// collector's to overwrite, and the last must fit in the target.
-    pub(super) unsafe fn run(mut self, roots: &mut [&mut [Slot]]) -> (usize, Vec<bool>) {
+    /// The terms in `roots` must be valid. What they reach in the sources must be the collector's
+    /// to overwrite, and must fit in the target along with the pinned terms that are left.
+    pub(super) unsafe fn run(mut self, roots: &mut [&mut [Slot]]) -> usize {
         let (start, mut scan) = (self.free.addr(), self.free);
         for Slot(root) in roots.iter_mut().flat_map(|roots| roots.iter_mut()) {
             // SAFETY: the caller vouches for the roots.
@@ -68,7 +127,7 @@ impl<'a> Collector<'a> {
             }
         }
         debug_assert!(self.free.addr() <= self.target.end);
-        ((self.free.addr() - start) / WORD, self.reached)
+        (self.free.addr() - start) / WORD
     }
 
     /// The word that stands for `word` after the collection.
@@ -81,11 +140,10 @@ impl<'a> Collector<'a> {
             return word;
         }
         if word.is_frozen() {
-            if !self.pinned.is_empty() {
-                self.note_frozen(word.address());
-            }
-            return word;
+            // SAFETY: the caller vouches for the word.
+            return if self.pins.is_some() { unsafe { self.forward_frozen(word) } } else { word };
         }
+        self.sources.expect(word.address());
         let (from, to) = (ptr::with_exposed_provenance_mut::<Word>(word.address()), self.free);
         // SAFETY: the word points at a cell or an object that is the collector's to overwrite, or at
         // what this function has left of one. The target has room for it.
@@ -111,21 +169,39 @@ impl<'a> Collector<'a> {
     }
 
     fn keep(&mut self, term: TermRef<'_>) {
-        let Some((buffer, bytes)) = term.object().and_then(|object| object.kept()) else {
-            return;
-        };
-        if self.buffers.all.last().is_none_or(|last| !Arc::ptr_eq(last, &buffer)) {
-            self.buffers.all.push(Arc::clone(&buffer));
-            self.buffers.bytes += bytes;
+        if let Some((buffer, len)) = term.object().and_then(|object| object.kept()) {
+            self.buffers.keep(&buffer, len);
         }
     }
 
+    /// # Safety
+    /// As for [`Collector::forward`].
     #[cold]
-    fn note_frozen(&mut self, address: usize) {
-        let at = self.pinned.partition_point(|term| term.addresses().end <= address);
-        if self.pinned.get(at).is_some_and(|term| term.addresses().contains(&address)) {
-            self.reached[at] = true;
+    unsafe fn forward_frozen(&mut self, word: Word) -> Word {
+        let Some(Pins { terms, fates, copies }) = self.pins.as_deref_mut() else { return word };
+        let (address, to) = (word.address(), self.free);
+        let at = terms.partition_point(|term| term.addresses().end <= address);
+        if terms.get(at).is_none_or(|term| !term.addresses().contains(&address)) {
+            return word;
         }
+        if fates[at] != Fate::Left {
+            fates[at] = Fate::Reached;
+            return word;
+        }
+        let fresh = word.pointing_at(to.expose_provenance());
+        let copy = *copies.entry(address).or_insert(fresh);
+        if copy == fresh {
+            // SAFETY: the pin keeps the original alive, and it is only read. Each part is copied once,
+            // and the target has room for all of them.
+            unsafe {
+                let original = TermRef::from_word(word);
+                let words = original.layout().0;
+                ptr::copy_nonoverlapping(ptr::with_exposed_provenance(address), to, words);
+                self.free = to.add(words);
+                self.keep(original);
+            }
+        }
+        copy
     }
 }
 

@@ -11,11 +11,13 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::task::Poll;
 
+use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::TermRef;
 use super::buffer::Buffer;
 use super::import::copy_to;
+use super::raw::Raw;
 use super::word::{Kind, Word};
 
 const MIN_CHUNK_WORDS: usize = 8;
@@ -92,8 +94,10 @@ impl Fragment {
         self.binaries.push(buffer);
     }
 
-    pub(super) fn binary_bytes(&self) -> usize {
-        self.binary_bytes
+    /// The size of the buffers that it keeps alive, however little of them its binaries see.
+    #[inline]
+    pub(super) fn buffer_bytes(&self) -> usize {
+        self.binaries.iter().fold(0, |sum, buffer| sum.saturating_add(buffer.capacity()))
     }
 
     /// Where a fragment lies that holds a single copy.
@@ -152,6 +156,37 @@ impl Fragment {
         let open = Vec::with_capacity(size);
         let mut fragment = Self { words: open.capacity(), open, ..Self::default() };
         Some((fragment.copy_measured(term, size), fragment))
+    }
+
+    /// A fragment with a copy of a term and nothing else, in which shared parts stay shared.
+    pub(super) fn with_sharing(term: TermRef<'_>) -> (Word, Self) {
+        // The parts lie in the order in which they are found, so each one's place is known at once.
+        let (mut places, mut parts, mut size) = (HashMap::default(), Vec::new(), 0);
+        let mut pending = vec![term];
+        while let Some(part) = pending.pop() {
+            if part.word().is_pointer() {
+                places.entry(part.word().address()).or_insert_with(|| {
+                    let (words, inner) = part.layout();
+                    parts.push(part);
+                    pending.extend(inner);
+                    size += words;
+                    size - words
+                });
+            }
+        }
+        let open = Vec::with_capacity(size);
+        let mut fragment = Self { words: open.capacity(), open, ..Self::default() };
+        let start = fragment.end();
+        let moved = |word: Word| match word.is_pointer() {
+            true => word.pointing_at(start + places[&word.address()] * size_of::<Word>()),
+            false => word,
+        };
+        for part in parts {
+            fragment.copy_outermost(part);
+            let slots = fragment.open.len() - part.layout().1.len();
+            fragment.open[slots..].iter_mut().for_each(|slot| *slot = moved(*slot));
+        }
+        (moved(term.word()), fragment)
     }
 
     /// `size` must come from [`Measure`].

@@ -6,33 +6,42 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::TermRef;
 use super::fragment::Fragment;
 use super::word::Word;
 
-/// The bytes of all the terms that were retired while a heap had them pinned. It wraps around.
-static RETIRED: AtomicUsize = AtomicUsize::new(0);
-
-pub(super) fn retired_bytes() -> usize {
-    RETIRED.load(Relaxed)
-}
-
 /// A term that a [`Heap`](super::Heap) can point into without owning it.
 #[derive(Debug, Clone)]
 pub struct Frozen {
     root: Word,
-    fragment: Arc<Fragment>,
+    shared: Arc<Shared>,
+}
+
+#[derive(Debug)]
+struct Shared {
+    fragment: Fragment,
+    is_retired: AtomicBool,
 }
 
 impl Frozen {
     /// A frozen copy of a term.
     pub fn new(term: TermRef<'_>) -> Self {
         let mut fragment = Fragment::default();
-        let root = fragment.copy(term).frozen();
+        Self::of(fragment.copy(term), fragment)
+    }
+
+    /// The same, but a part that the term has twice is copied once.
+    pub fn with_sharing(term: TermRef<'_>) -> Self {
+        let (root, fragment) = Fragment::with_sharing(term);
+        Self::of(root, fragment)
+    }
+
+    fn of(root: Word, mut fragment: Fragment) -> Self {
         fragment.freeze();
-        Self { root, fragment: Arc::new(fragment) }
+        let shared = Arc::new(Shared { fragment, is_retired: AtomicBool::new(false) });
+        Self { root: root.frozen(), shared }
     }
 
     /// Borrows the term, to read or to copy it.
@@ -51,19 +60,27 @@ impl Frozen {
         unsafe { TermRef::from_word(root) }
     }
 
-    /// Gives the term up. Only a full sweep unpins it, so this brings that nearer for heaps with pins.
+    /// Gives the term up. In its next full sweep, a heap that has pinned the term copies the parts
+    /// that it still reaches, and lets go.
     pub fn retire(self) {
-        if Arc::strong_count(&self.fragment) > 1 {
-            RETIRED.fetch_add(self.memory(), Relaxed);
-        }
+        self.shared.is_retired.store(true, Relaxed);
+    }
+
+    /// Whether it has been [retired](Frozen::retire).
+    pub fn is_retired(&self) -> bool {
+        self.shared.is_retired.load(Relaxed)
     }
 
     /// How many bytes the term keeps allocated.
     pub fn memory(&self) -> usize {
-        self.fragment.memory()
+        self.shared.fragment.memory()
+    }
+
+    pub(super) fn words(&self) -> usize {
+        self.shared.fragment.words()
     }
 
     pub(super) fn addresses(&self) -> Range<usize> {
-        self.fragment.addresses()
+        self.shared.fragment.addresses()
     }
 }

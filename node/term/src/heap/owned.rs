@@ -114,6 +114,11 @@ fn is_unique(fragment: &Arc<Fragment>) -> bool {
     is_unique
 }
 
+/// The words that a term would add to a heap, without its large binaries. Takes constant time.
+pub fn heap_words(term: &Term) -> usize {
+    term.fragment.as_ref().map_or(0, |fragment| fragment.words())
+}
+
 /// Gives a term memory of its own. Unless it is cloned again, it then stays where it is when a heap
 /// [adopts](super::Alloc::adopt) it.
 #[inline]

@@ -13,9 +13,9 @@ use std::mem;
 use std::sync::Arc;
 
 use super::buffer::Buffer;
-use super::collector::{Buffers, Collector};
+use super::collector::{Buffers, Collector, Pins};
 use super::fragment::Fragment;
-use super::frozen::retired_bytes;
+use super::sources::Sources;
 use super::space::{Space, WORD};
 use super::word::Word;
 use super::{Frozen, Slot};
@@ -31,6 +31,8 @@ const LARGEST_OVERFLOW: usize = 1 << 16;
 const BINARY_BYTES_PER_WORD: usize = 64;
 /// How many bytes of large binaries the old generation may gain before that alone has it collected.
 const OLD_BINARY_ALLOWANCE: usize = 1 << 20;
+/// A heap of up to this many bytes is swept for a retired term of any size.
+const CHEAP_SWEEP: usize = 16 << 20;
 
 /// How much of a heap to collect.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -73,8 +75,6 @@ struct Old {
     buffers: Buffers,
     /// The frozen terms that the heap may point into.
     pinned: Vec<Frozen>,
-    /// What `retired_bytes` gave when all of those were last known to be needed.
-    retired: usize,
 }
 
 impl Heap {
@@ -138,30 +138,30 @@ impl Heap {
 
     #[inline(always)]
     pub(super) fn take_over(&mut self, fragment: Fragment) {
-        self.charge(fragment.words(), fragment.binary_bytes());
+        self.charge(fragment.words(), fragment.buffer_bytes());
         fragment.dissolve(&mut self.chunks, &mut self.buffers);
     }
 
     pub(super) fn keep(&mut self, buffer: Arc<Buffer>, bytes: usize) {
-        self.charge(0, bytes);
+        self.charge(0, buffer.weight(bytes));
         self.buffers.push(buffer);
     }
 
-    pub(super) fn pin(&mut self, term: &Frozen) {
-        let old = self.old.get_or_insert_default();
-        let start = term.addresses().start;
-        let Err(at) = old.pinned.binary_search_by_key(&start, |term| term.addresses().start) else {
-            return;
-        };
-        if old.pinned.is_empty() {
-            old.retired = retired_bytes();
-        }
-        old.pinned.insert(at, term.clone());
-        if old.may_pin_much_garbage() {
-            // A heap with no nursery would skip the collection.
-            self.charge(0, 0);
-            self.limit = 0;
-        }
+    /// Returns whether the term wasn't pinned yet.
+    pub(super) fn pin(&mut self, term: &Frozen) -> bool {
+        let (pinned, start) =
+            (&mut self.old.get_or_insert_default().pinned, term.addresses().start);
+        let place = pinned.binary_search_by_key(&start, |term| term.addresses().start);
+        place.inspect_err(|&at| pinned.insert(at, term.clone())).is_err()
+    }
+
+    /// Whether the heap pins [retired](Frozen::retire) terms that are large enough to pay for a full
+    /// sweep. So it never keeps more of them for nothing than its own size.
+    pub fn is_worth_unpinning(&self) -> bool {
+        let pinned = self.old.iter().flat_map(|old| &old.pinned);
+        let retired: usize = pinned.filter(|term| term.is_retired()).map(Frozen::memory).sum();
+        let (young, old) = self.words();
+        retired > 0 && retired + CHEAP_SWEEP >= (young + old) * WORD
     }
 
     /// The words that the heap takes: in its young generation, and in use in its old one.
@@ -178,9 +178,12 @@ impl Heap {
     /// has looked at.
     ///
     /// # Safety
-    /// Each term in `roots`, and each part of one, must lie in this heap or be frozen. The last run of
-    /// them must be as the last collection left it, so that a minor one can skip it. Any other term in
-    /// this heap is invalid afterwards.
+    /// Each term in `roots` must be valid, and what is frozen in it must be pinned or leaked. The last
+    /// run of them must be as the last collection left it, so that a minor one can skip it. Any other
+    /// term in this heap is invalid afterwards, and after a panic all are.
+    ///
+    /// # Panics
+    /// If a root reaches a term that is neither in this heap nor frozen.
     pub unsafe fn collect(
         &mut self,
         sweep: Sweep,
@@ -196,19 +199,25 @@ impl Heap {
         let is_minor = sweep == Sweep::AsNeeded
             && old.used + young <= old.space.words()
             && old.used <= old.limit
-            && old.buffers.bytes <= old.binary_limit
-            && !old.may_pin_much_garbage();
+            && old.buffers.bytes <= old.binary_limit;
         let roots = &mut roots[..if is_minor { 2 } else { 3 }];
         let root_count = roots.iter().map(|roots| roots.len()).sum::<usize>();
+        let is_tight = sweep == Sweep::Tight;
+        let sources = || Sources::new(&self.nursery, &self.overflow, &self.chunks);
         // SAFETY: the caller vouches for the roots, and the room is enough for all to survive.
         let moved = unsafe {
-            match sweep {
-                _ if is_minor => old.promote(roots),
-                Sweep::Tight => {
-                    let live = old.renew(old.used + young, roots);
-                    old.renew(live, roots)
+            if is_minor {
+                old.promote(sources(), roots)
+            } else {
+                let roomy = |words| words * 3 / 2 + root_count + size;
+                let most = old.used + young;
+                let live = old.renew(sources(), if is_tight { most } else { roomy(most) }, roots);
+                // The room for whole retired terms, like that of a tight heap, is given back.
+                match old.leave_retired(sources(), roots) {
+                    Some(live) if !is_tight => old.renew(sources(), roomy(live), roots),
+                    _ if is_tight => old.renew(sources(), old.used, roots),
+                    _ => live,
                 }
-                _ => old.renew((old.used + young) * 3 / 2 + root_count + size, roots),
             }
         };
 
@@ -230,7 +239,7 @@ impl Heap {
         (self.overflow, self.extra_words) = (Vec::new(), 0);
         self.chunks.clear();
         self.buffers.clear();
-        if sweep == Sweep::Tight {
+        if is_tight {
             (self.chunks, self.buffers) = (Vec::new(), Vec::new());
         }
         self.start_nursery(size);
@@ -239,21 +248,16 @@ impl Heap {
 }
 
 impl Old {
-    /// The bound grows with the heap, so that the terms that were retired pay for its full sweep.
-    fn may_pin_much_garbage(&self) -> bool {
-        let allowance = OLD_BINARY_ALLOWANCE + self.used * WORD;
-        !self.pinned.is_empty() && retired_bytes().wrapping_sub(self.retired) > allowance
-    }
-
     /// Moves the young survivors here, and returns their size.
     ///
     /// # Safety
     /// As for [`Heap::collect`], and there must be room for them.
-    unsafe fn promote(&mut self, roots: &mut [&mut [Slot]]) -> usize {
+    unsafe fn promote(&mut self, sources: Sources<'_>, roots: &mut [&mut [Slot]]) -> usize {
         let space = self.space.addresses();
         let free = space.start + self.used * WORD;
         // SAFETY: the caller vouches for the roots and the room.
-        let moved = unsafe { Collector::new(space, free, &mut self.buffers, &[]).run(roots).0 };
+        let moved =
+            unsafe { Collector::new(sources, space, free, &mut self.buffers, None).run(roots) };
         self.used += moved;
         moved
     }
@@ -262,17 +266,57 @@ impl Old {
     ///
     /// # Safety
     /// As for [`Old::promote`].
-    unsafe fn renew(&mut self, words: usize, roots: &mut [&mut [Slot]]) -> usize {
+    unsafe fn renew(
+        &mut self,
+        sources: Sources<'_>,
+        words: usize,
+        roots: &mut [&mut [Slot]],
+    ) -> usize {
+        let pins = self.take_pins();
+        // SAFETY: the caller vouches for the roots and the room.
+        unsafe { self.move_all(sources, words, pins, roots) }
+    }
+
+    /// Right after a [renewal](Old::renew), copies what is still reached of retired terms, so that a
+    /// small part doesn't keep the whole. Returns the survivors' size, unless nothing is reached.
+    ///
+    /// # Safety
+    /// As for [`Heap::collect`].
+    unsafe fn leave_retired(
+        &mut self,
+        sources: Sources<'_>,
+        roots: &mut [&mut [Slot]],
+    ) -> Option<usize> {
+        self.pinned.iter().find(|term| term.is_retired())?;
+        let mut pins = self.take_pins()?;
+        let words = self.used + pins.leave_retired();
+        // SAFETY: the caller vouches for the roots, and there is room for all that they can reach.
+        Some(unsafe { self.move_all(sources, words, Some(pins), roots) })
+    }
+
+    fn take_pins(&mut self) -> Option<Pins> {
+        (!self.pinned.is_empty()).then(|| Pins::new(mem::take(&mut self.pinned)))
+    }
+
+    /// # Safety
+    /// As for [`Old::promote`], in a new space of `words`.
+    unsafe fn move_all(
+        &mut self,
+        mut sources: Sources<'_>,
+        words: usize,
+        mut pins: Option<Pins>,
+        roots: &mut [&mut [Slot]],
+    ) -> usize {
+        sources.old = self.space.extent();
         let _until_moved =
             (mem::replace(&mut self.space, Space::new(words)), mem::take(&mut self.buffers));
         let space = self.space.addresses();
-        let collector = Collector::new(space.clone(), space.start, &mut self.buffers, &self.pinned);
+        let collector =
+            Collector::new(sources, space.clone(), space.start, &mut self.buffers, pins.as_mut());
         // SAFETY: the caller vouches for the roots and the room.
-        let (live, reached) = unsafe { collector.run(roots) };
-        let mut reached = reached.into_iter();
-        self.pinned.retain(|_| reached.next() == Some(true));
-        (self.used, self.retired) = (live, retired_bytes());
+        self.used = unsafe { collector.run(roots) };
+        self.pinned = pins.map_or_else(Vec::new, Pins::into_reached);
         self.binary_limit = 2 * self.buffers.bytes + OLD_BINARY_ALLOWANCE;
-        live
+        self.used
     }
 }

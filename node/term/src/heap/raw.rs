@@ -129,6 +129,8 @@ pub trait Raw<'h>: Copy {
     fn buffer_len(self) -> usize;
     /// The words that this takes on a heap without the terms that it holds, and those terms.
     fn layout(self) -> (usize, &'h [TermRef<'h>]);
+    /// Whether this takes no room on a heap: it fits in a word, or is [frozen](super::Frozen).
+    fn is_literal(self) -> bool;
     /// Whether this is a pid.
     fn is_pid(self) -> bool;
     /// The head, if this is a fun from a `fun ... end` expression.
@@ -208,6 +210,10 @@ impl<'h> Raw<'h> for TermRef<'h> {
             Some(cell) => (cell.len(), cell),
             None => self.object().map_or((0, &[]), |object| (object.words().len(), object.terms())),
         }
+    }
+
+    fn is_literal(self) -> bool {
+        !self.word().is_pointer() || self.word().is_frozen()
     }
 
     #[inline(always)]

@@ -20,6 +20,11 @@ impl Space {
         self.0.capacity()
     }
 
+    /// Where it lies, to compare addresses with.
+    pub(super) fn extent(&self) -> Range<usize> {
+        self.0.as_ptr().addr()..self.0.as_ptr().addr() + self.words() * WORD
+    }
+
     pub(super) fn addresses(&mut self) -> Range<usize> {
         let start = self.0.as_mut_ptr().expose_provenance();
         start..start + self.words() * WORD

@@ -202,6 +202,11 @@ impl Word {
         (self.0 & !(PRIMARY_MASK | FROZEN)) as usize
     }
 
+    /// A pointer of the same kind as this one, to a copy that isn't frozen.
+    pub(super) fn pointing_at(self, address: usize) -> Word {
+        Word(address as u64 | self.0 & PRIMARY_MASK)
+    }
+
     /// Whether this pointer's target is frozen.
     #[inline]
     pub(super) fn is_frozen(self) -> bool {

@@ -3,6 +3,8 @@
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::LazyLock;
 
 use proptest::prelude::*;
 use trapline_term::heap::{Frozen, Heap, Raw, Slot, Sweep};
@@ -66,7 +68,7 @@ fn what_was_shared_stays_shared_and_the_rest_is_freed() {
 #[test]
 fn a_pinned_term_is_not_copied_and_outlives_its_owner() {
     let (mut heap, original) = (Heap::default(), Term::charlist("frozen"));
-    let pinned = heap.alloc().pin(&Frozen::new(original.as_ref())).into();
+    let pinned = heap.alloc().pin(&Frozen::new(original.as_ref()), || ()).into();
     let mut root = pinned;
     collect(&mut heap, Sweep::Full, &mut root);
     assert_eq!((root, term(&root)), (pinned, original.as_ref()));
@@ -87,4 +89,80 @@ fn appending_reuses_a_buffer_without_changing_an_older_binary() {
         [base, append(base, 2), append(base, 3)].map(|b| b.as_bytes().unwrap());
     assert_eq!([&base[100..], &left[100..], &right[100..]], [&[1][..], &[1, 2], &[1, 3]]);
     assert_eq!(base.as_ptr(), left.as_ptr());
+}
+
+#[test]
+fn a_collection_never_writes_to_a_term_that_the_heap_does_not_own() {
+    static SHARED: LazyLock<Term> = LazyLock::new(|| Term::charlist("shared"));
+    let mut heap = Heap::default();
+    let mut root = heap.alloc().tuple(&[Term::as_ref(&SHARED)]).into();
+    let outcome = catch_unwind(AssertUnwindSafe(|| collect(&mut heap, Sweep::Full, &mut root)));
+    assert!(outcome.is_err());
+    assert_eq!(*SHARED, Term::charlist("shared"));
+}
+
+#[test]
+fn survivors_are_found_in_any_number_of_adopted_fragments() {
+    let mut heap = Heap::default();
+    let mut alloc = heap.alloc();
+    let items = Vec::from_iter((0..100).map(|number| Term::charlist(&number.to_string())));
+    let adopted = Vec::from_iter(items.iter().map(|item| alloc.adopt(item.clone())));
+    let mut root = alloc.tuple(&adopted).into();
+    collect(&mut heap, Sweep::AsNeeded, &mut root);
+    assert_eq!(term(&root).to_term(), Term::tuple(items));
+}
+
+#[test]
+fn a_full_sweep_copies_what_it_reaches_of_a_retired_term_and_lets_go_of_the_rest() {
+    for sweep in [Sweep::Full, Sweep::Tight] {
+        let part = Term::tuple([Term::charlist("kept"), Term::from("large".repeat(20).as_str())]);
+        let whole = Term::tuple([part.clone(), Term::list((0..1000).map(Term::from))]);
+        let (mut heap, frozen) = (Heap::default(), Frozen::with_sharing(whole.as_ref()));
+        let mut alloc = heap.alloc();
+        let kept = alloc.pin(&frozen, || ()).as_tuple().unwrap()[0];
+        let mut root = alloc.tuple(&[kept, kept]).into();
+        assert!(!heap.is_worth_unpinning());
+        frozen.retire();
+        assert!(heap.is_worth_unpinning());
+        collect(&mut heap, sweep, &mut root);
+        assert!(!heap.is_worth_unpinning());
+        assert_eq!(heap.words().1, 3 + 3 + 8 + 4, "the part is copied once, and nothing else");
+        assert_eq!(term(&root).to_term(), Term::tuple([part.clone(), part]));
+    }
+}
+
+#[test]
+fn freezing_with_sharing_copies_each_part_once() {
+    let mut heap = Heap::default();
+    let mut alloc = heap.alloc();
+    let mut nest = |depth| (0..depth).fold(TermRef::nil(), |half, _| alloc.cons(half, half));
+    let (shallow, deep) = (nest(5), nest(100));
+    assert_eq!(Frozen::with_sharing(shallow).get(), shallow);
+    assert!(Frozen::with_sharing(deep).memory() < 2000);
+}
+
+#[test]
+fn small_parts_weigh_as_much_as_the_buffer_that_they_keep() {
+    const LARGE: usize = 1 << 20;
+    let mut sender = Heap::default();
+    let mut alloc = sender.alloc();
+    let whole = alloc.bytes(&vec![7; LARGE]);
+    let parts = [0, 100].map(|start| alloc.slice(whole, start, 800));
+    let message = alloc.tuple(&parts).to_term();
+
+    let mut heap = Heap::default();
+    let mut root = heap.alloc().adopt(message).into();
+    assert!(!heap.has_room(0), "a collection is due");
+    collect(&mut heap, Sweep::Full, &mut root);
+    assert_eq!(heap.binary_bytes(), LARGE);
+}
+
+#[test]
+fn a_binary_does_not_keep_the_unused_room_of_its_vector() {
+    let mut roomy = Vec::with_capacity(1 << 20);
+    roomy.extend([7; 100]);
+    let (address, mut heap) = (roomy.as_ptr(), Heap::default());
+    let bytes = heap.alloc().owned_bits(roomy, 800).as_bytes().unwrap();
+    assert_eq!(bytes, [7; 100]);
+    assert_ne!(bytes.as_ptr(), address);
 }

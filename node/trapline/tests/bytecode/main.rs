@@ -8,3 +8,4 @@ mod agreement;
 mod halting;
 mod mixed;
 mod support;
+mod visiting;

@@ -38,7 +38,7 @@ async fn request<'h>(
     };
     let is_request = caller == atom!("spawn_request");
     let (own, theirs): (Vec<_>, Vec<_>) = options.partition(|&option| is_for_the_parent(option));
-    let (own, are_good) = match SpawnOptions::parse(cx.make(&*own), is_request) {
+    let (own, are_good) = match SpawnOptions::parse(cx.make(&*own), is_request, Flags::default()) {
         Ok(own) => (own, true),
         Err(BadOptions::Badopt(own)) => (*own, false),
         Err(BadOptions::NotAList) => return atoms::BADARG.into(),
@@ -98,7 +98,7 @@ async fn encode(term: TermRef<'_>) -> Result<Vec<u8>, Atom> {
 
 impl Flags {
     /// What a process starts with, if another node has asked for it with these options.
-    pub(crate) fn at_spawn(options: TermRef<'_>) -> Option<Self> {
-        Some(SpawnOptions::parse(options, false).ok()?.flags)
+    pub(crate) fn at_spawn(options: TermRef<'_>, defaults: Self) -> Option<Self> {
+        Some(SpawnOptions::parse(options, false, defaults).ok()?.flags)
     }
 }

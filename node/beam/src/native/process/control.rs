@@ -1,6 +1,7 @@
 //! Which processes there are, and when they run and collect.
 
-use trapline_runtime::internal::{Resident, core, is_here, reductions};
+use trapline_runtime::Dest;
+use trapline_runtime::internal::{Presence, Resident, core, is_here, reductions};
 use trapline_term::{Atom, Pid, Term, TermRef, atom};
 
 use super::options;
@@ -14,7 +15,7 @@ natives! { "erlang":
     "bump_reductions" / 1 => plain bump_reductions,
     "garbage_collect" / 1 => traps garbage_collect,
     "garbage_collect" / 2 => traps garbage_collect_with,
-    "is_process_alive" / 1 => plain is_process_alive,
+    "is_process_alive" / 1 => plain is_process_alive_now | traps is_process_alive,
     "processes" / 0 => plain processes,
     "resume_process" / 1 => plain resume_process,
     "suspend_process" / 1 => traps suspend_process,
@@ -26,13 +27,40 @@ natives! { "erts_internal":
     "processes_next" / 1 => plain processes_next,
 }
 
-/// The process, unless it has exited. One on another node is a `badarg`.
-pub(super) fn local<'h>(cx: &Context<'h>, pid: Pid) -> Result<'h, Option<Resident>> {
-    is_here(cx.guest.node(), pid.into()).then(|| cx.guest.resident(pid)).ok_or(Fault::Badarg)
+/// The process that `dest` names, unless it has exited. One that is exiting takes a trap, to wait for
+/// that: a program that is told of a death counts on the process doing nothing more.
+#[inline]
+pub(super) fn resident_now<'h>(cx: &Context<'h>, dest: Dest) -> Result<'h, Option<Resident>> {
+    match cx.guest.presence(dest) {
+        Presence::Alive(process) => Ok(Some(process)),
+        Presence::Exiting => Err(Fault::Trap),
+        Presence::Gone => Ok(None),
+    }
 }
 
-fn is_process_alive<'h>(cx: &mut Context<'h>, pid: Pid) -> Result<'h, bool> {
-    Ok(local(cx, pid)?.is_some())
+/// A process on another node is a `badarg`.
+pub(super) fn local_now<'h>(cx: &Context<'h>, pid: Pid) -> Result<'h, Option<Resident>> {
+    if is_here(cx.guest.node(), pid.into()) {
+        resident_now(cx, pid.into())
+    } else {
+        Err(Fault::Badarg)
+    }
+}
+
+/// The same in a trap.
+pub(super) async fn local<'h>(cx: &Context<'h>, pid: Pid) -> Result<'h, Option<Resident>> {
+    if !is_here(cx.guest.node(), pid.into()) {
+        return Err(Fault::Badarg);
+    }
+    Ok(cx.guest.outlive(pid.into()).await)
+}
+
+fn is_process_alive_now<'h>(cx: &mut Context<'h>, pid: Pid) -> Result<'h, bool> {
+    Ok(local_now(cx, pid)?.is_some())
+}
+
+async fn is_process_alive<'h>(cx: &mut Context<'h>, pid: Pid) -> Result<'h, bool> {
+    Ok(local(cx, pid).await?.is_some())
 }
 
 fn processes(cx: &mut Context<'_>) -> Items<Vec<Pid>> {
@@ -41,16 +69,14 @@ fn processes(cx: &mut Context<'_>) -> Items<Vec<Pid>> {
     Items(all)
 }
 
-/// An iterator's first batch has them all.
-fn processes_next<'h>(cx: &mut Context<'h>, batch: u8) -> Option<TermRef<'h>> {
-    match batch {
-        0 => {
-            let all = processes(cx);
-            Some(cx.make((1_u8, all)))
-        }
-        1 => Some(atom!("none").into()),
-        _ => None,
+/// An iterator's first batch has them all. As in OTP, it ends at the limit on processes.
+fn processes_next<'h>(cx: &mut Context<'h>, position: usize) -> Option<TermRef<'h>> {
+    let end = core(cx.guest.node()).settings().max_processes;
+    if position == 0 {
+        let all = processes(cx);
+        return Some(cx.make((end, all)));
     }
+    (position == end).then_some(atom!("none").into())
 }
 
 async fn give_way() -> bool {
@@ -67,7 +93,8 @@ fn bump_reductions(cx: &mut Context<'_>, count: usize) -> bool {
 
 /// A Rust process has no garbage.
 async fn garbage_collect<'h>(cx: &mut Context<'h>, pid: Pid) -> Result<'h, bool> {
-    Ok(match local(cx, pid)? {
+    let process = local(cx, pid).await?;
+    Ok(match process {
         Some(process) if process.is_bytecode() => {
             glance(cx.guest.node(), pid, |process| process.wishes.collect = true).await.is_some()
         }
@@ -116,7 +143,7 @@ async fn suspend_process_with<'h>(
         Some(())
     })
     .ok_or(Fault::Badarg)?;
-    let other = local(cx, pid)?;
+    let other = local(cx, pid).await?;
     if pid == cx.guest.pid() || other.as_ref().map_or(!is_async, |other| !other.is_bytecode()) {
         return Err(Fault::Badarg);
     }

@@ -21,6 +21,9 @@ fn process_flag<'h>(cx: &mut Context<'h>, flag: Atom, value: TermRef<'h>) -> Opt
         name => {
             let mut flags = cx.state.traits.flags().clone();
             let old = flags.get(name, &mut cx.heap)?;
+            if name == "max_heap_size" {
+                flags.heap_limit = cx.state.beam.default_flags.get().heap_limit;
+            }
             flags.set(name, value)?;
             cx.state.traits.set_flags(flags);
             Some(old)
@@ -94,7 +97,7 @@ impl Flags {
                 let leaves_room = |limit: &HeapLimit| {
                     limit.words == 0 || limit.words >= self.min_heap_size as u64
                 };
-                self.heap_limit = HeapLimit::from_term(value).filter(leaves_room)?;
+                self.heap_limit = self.heap_limit.with(value).filter(leaves_room)?;
             }
             "message_queue_data" => {
                 self.off_heap = match value.as_atom()?.as_str() {
@@ -115,13 +118,14 @@ impl Flags {
     }
 }
 
-impl<'h> FromTerm<'h> for HeapLimit {
-    fn from_term(term: TermRef<'h>) -> Option<Self> {
+impl HeapLimit {
+    /// The limit that `term` describes. What it leaves out is as in this one.
+    fn with(self, term: TermRef<'_>) -> Option<Self> {
         let words = |size| usize::from_term(size).map(|size| size as u64);
         let Some(map) = term.as_map() else {
-            return Some(Self { words: words(term)?, ..Self::default() });
+            return Some(Self { words: words(term)?, ..self });
         };
-        let mut limit = Self { words: words(map.get(atom!("size"))?)?, ..Self::default() };
+        let mut limit = Self { words: words(map.get(atom!("size"))?)?, ..self };
         for (key, value) in map.iter() {
             match key.as_atom().map_or("", |key| key.as_str()) {
                 "kill" => limit.kill = value.as_bool()?,

@@ -1,7 +1,7 @@
 //! The items of `process_info` that only a bytecode process itself can see.
 
 use trapline_runtime::internal::Resident;
-use trapline_term::heap::{Alloc, Heap};
+use trapline_term::heap::{Alloc, Heap, heap_words};
 use trapline_term::{Atom, Term, TermRef, atom, atoms};
 
 use super::sending::copy;
@@ -78,10 +78,18 @@ impl<'a> Inside<'a, '_> {
         let mut scratch = Heap::default();
         let heap = &mut scratch.alloc();
         let dictionary = self.unless_sensitive().map_or(TermRef::nil(), |glance| glance.dictionary);
+        let mut messages = Vec::new();
+        if let Some(glance) = self.glance.filter(|_| items.contains(&atom!("messages").into())) {
+            glance.guest.each_message(|message| messages.push(heap.copy(message.as_ref()).0));
+        }
         let value = |item: &'_ Term| {
             let item = heap.adopt(item.clone());
             let found = in_dictionary(dictionary, item, heap);
-            copy(found.or_else(|| self.item(item.as_atom()?, heap)).unwrap_or(TermRef::nil()))
+            copy(
+                found
+                    .or_else(|| self.item(item.as_atom()?, &messages, heap))
+                    .unwrap_or(TermRef::nil()),
+            )
         };
         items.iter().map(value).collect()
     }
@@ -90,7 +98,12 @@ impl<'a> Inside<'a, '_> {
         self.glance.filter(|glance| !glance.traits.flags().sensitive)
     }
 
-    fn item<'h>(&self, name: Atom, heap: &mut Alloc<'h>) -> Option<TermRef<'h>> {
+    fn item<'h>(
+        &self,
+        name: Atom,
+        messages: &[TermRef<'h>],
+        heap: &mut Alloc<'h>,
+    ) -> Option<TermRef<'h>> {
         let flags = self.glance.map_or_else(Flags::default, |it| it.traits.flags().clone());
         let (young, old) = self.glance.map_or((0, 0), |glance| glance.heap_words);
         let (stack, frames) =
@@ -108,7 +121,7 @@ impl<'a> Inside<'a, '_> {
                 }
             },
             "current_stacktrace" => {
-                let calls = self.calls();
+                let calls = self.calls().take(self.depth);
                 let entries: Vec<_> =
                     calls.map(|call| trace::entry(heap, &call, None, TermRef::nil())).collect();
                 Items(entries).into_term(heap)
@@ -121,6 +134,7 @@ impl<'a> Inside<'a, '_> {
             "garbage_collection_info" => [
                 (atom!("old_heap_block_size"), old),
                 (atom!("heap_block_size"), young + stack),
+                (atom!("mbuf_size"), self.message_words()),
                 (atom!("stack_size"), frames),
                 (atom!("old_heap_size"), old),
                 (atom!("heap_size"), young),
@@ -132,10 +146,9 @@ impl<'a> Inside<'a, '_> {
             "memory" => {
                 (self.process.memory() + self.glance.map_or(0, Glance::bytes)).into_term(heap)
             }
-            "messages" => {
-                let messages = self.unless_sensitive().map(|glance| glance.guest.messages());
-                Items(messages.unwrap_or_default()).into_term(heap)
-            }
+            "message_queue_len" => messages.len().into_term(heap),
+            "messages" if flags.sensitive => TermRef::nil(),
+            "messages" => messages.into_term(heap),
             "parent" => {
                 let parent = self.glance.and_then(|it| it.traits.parent(self.process.pid()));
                 let parent = parent.or_else(|| self.process.linked_parent());
@@ -143,16 +156,25 @@ impl<'a> Inside<'a, '_> {
             }
             "priority_messages" => self.process.takes_priority_messages().into_term(heap),
             "stack_size" => frames.into_term(heap),
-            "total_heap_size" => (young + old + stack).into_term(heap),
+            "total_heap_size" => (young + old + stack + self.message_words()).into_term(heap),
             "trace" => 0_u8.into(),
             flag => flags.get(flag, heap)?,
         })
     }
 
+    /// The words of the messages that wait, unless they are said to be off the heap.
+    fn message_words(&self) -> usize {
+        let mut words = 0;
+        if let Some(glance) = self.glance.filter(|glance| !glance.traits.flags().off_heap) {
+            glance.guest.each_message(|message| words += heap_words(message));
+        }
+        words
+    }
+
     /// The running function, and then its callers.
     fn calls(&self) -> impl Iterator<Item = Location> {
         let addresses =
-            self.glance.map(|glance| trace::addresses(glance.pc, glance.stack, self.depth));
+            self.glance.map(|glance| trace::addresses(glance.pc, glance.stack, self.depth.max(1)));
         addresses.into_iter().flatten().filter_map(locate)
     }
 

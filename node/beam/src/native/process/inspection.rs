@@ -8,7 +8,7 @@ use trapline_runtime::ProcessStatus;
 use trapline_runtime::internal::{Resident, reductions};
 use trapline_term::{Atom, Pid, Term, TermRef, atom, atoms};
 
-use super::control::local;
+use super::control::{local, local_now};
 use super::insides::{self, Inside};
 use super::sending::copy;
 use crate::native::{Context, Fault, FromTerm, Items, Result};
@@ -62,7 +62,7 @@ struct Wanted<'h> {
 }
 
 fn process_info_now<'h>(cx: &mut Context<'h>, pid: Pid, wanted: Wanted<'h>) -> Result<'h> {
-    let Some(process) = local(cx, pid)? else { return Ok(atoms::UNDEFINED.into()) };
+    let Some(process) = local_now(cx, pid)? else { return Ok(atoms::UNDEFINED.into()) };
     let sees_dictionary = pid == cx.guest.pid() && !cx.state.traits.flags().sensitive;
     let mut values = SmallVec::<[_; 4]>::new();
     for &item in &wanted.items {
@@ -80,7 +80,7 @@ async fn process_info<'h>(cx: &mut Context<'h>, pid: Pid, wanted: Wanted<'h>) ->
 }
 
 async fn summary<'h>(cx: &mut Context<'h>, pid: Pid) -> Result<'h> {
-    let is_named = local(cx, pid)?.is_some_and(|process| process.name().is_some());
+    let is_named = local(cx, pid).await?.is_some_and(|process| process.name().is_some());
     let names = is_named.then_some("registered_name").into_iter().chain(SUMMARY);
     let items = names.map(|name| trapline_term::atom_from_literal(name).into()).collect();
     process_info(cx, pid, Wanted { items, is_list: true }).await
@@ -91,12 +91,16 @@ async fn values<'h>(
     pid: Pid,
     items: &[TermRef<'h>],
 ) -> Result<'h, Option<Vec<TermRef<'h>>>> {
-    let Some(process) = local(cx, pid)? else { return Ok(None) };
+    let Some(process) = local(cx, pid).await? else { return Ok(None) };
     // These come first, since asking the process wakes it.
-    let known: Vec<_> = items.iter().map(|&item| outer(cx, &process, item)).collect();
+    // The length is left to the process if that lists its messages, so that the two agree.
+    let lists_messages = process.is_bytecode() && items.contains(&atom!("messages").into());
+    let is_left = |item: TermRef<'_>| lists_messages && item == atom!("message_queue_len");
+    let known: Vec<_> =
+        items.iter().map(|&item| outer(cx, &process, item).filter(|_| !is_left(item))).collect();
     let unknown = items.iter().zip(&known).filter(|(_, value)| value.is_none());
     let unknown: Vec<Term> = unknown.map(|(&item, _)| copy(item)).collect();
-    let depth = trace::depth(cx).max(1);
+    let depth = trace::depth(cx);
     let answers = if process.is_bytecode() {
         let look = move |glance: &mut Glance<'_>| {
             Inside { process: &process, glance: Some(glance), depth }.describe(&unknown)

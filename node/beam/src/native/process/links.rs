@@ -4,6 +4,7 @@ use trapline_runtime::internal::is_here;
 use trapline_runtime::{Dest, Reason};
 use trapline_term::{Pid, Port, TermRef, atom, atoms};
 
+use super::control::resident_now;
 use super::options::HasPriority;
 use super::sending::{Receiver, copy};
 use crate::native::{Context, Fault, FromTerm, Result, sockets};
@@ -39,7 +40,7 @@ fn link_with<'h>(
     match other.as_pid() {
         Some(other) if !is_here(cx.guest.node(), other.into()) => Err(Fault::Trap),
         Some(other) => {
-            cx.guest.link_here(other).or(Err(atoms::NOPROC))?;
+            cx.guest.link_here(other, resident_now(cx, other.into())?).or(Err(atoms::NOPROC))?;
             cx.guest.set_link_priority(other, has_priority);
             Ok(true)
         }
@@ -58,7 +59,11 @@ async fn link_far_with<'h>(
     other: Pid,
     HasPriority(has_priority): HasPriority,
 ) -> Result<'h, bool> {
-    cx.guest.link(other).await.or(Err(atoms::NOPROC))?;
+    let linked = match is_here(cx.guest.node(), other.into()) {
+        true => cx.guest.link_here(other, cx.guest.outlive(other.into()).await),
+        false => cx.guest.link(other).await,
+    };
+    linked.or(Err(atoms::NOPROC))?;
     cx.guest.set_link_priority(other, has_priority);
     Ok(true)
 }

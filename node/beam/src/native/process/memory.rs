@@ -1,9 +1,12 @@
 //! `memory`. The total is what the OS process has in RAM, and the parts are added up from their owners.
 
+use foldhash::HashSet;
 use futures_util::future::join_all;
 use trapline_builtins::ets::raw::{Caller, RawTable};
 use trapline_runtime::bump_reductions;
+use trapline_runtime::internal::reductions::Checkpoint;
 use trapline_runtime::internal::{Trap, vitals};
+use trapline_term::heap::Raw;
 use trapline_term::{Atom, TermRef, atom};
 
 use crate::native::{Context, Fault, Items, Result};
@@ -17,6 +20,24 @@ const ATOM_BYTES: usize = 64;
 natives! { "erlang":
     "memory" / 0 => traps all,
     "memory" / 1 => traps some,
+}
+
+natives! { "erts_debug":
+    "size_shared" / 1 => sliced size_shared,
+}
+
+/// The words that a term takes on its heap. A shared part counts once, and a literal not at all.
+async fn size_shared(term: TermRef<'_>) -> usize {
+    let (mut pending, mut seen, mut words) = (vec![term], HashSet::default(), 0);
+    while let Some(part) = pending.pop() {
+        Checkpoint::new().await;
+        if !part.is_literal() && seen.insert(part.word_value()) {
+            let (own, inner) = part.layout();
+            words += own;
+            pending.extend(inner);
+        }
+    }
+    words
 }
 
 async fn all(cx: &mut Context<'_>) -> Items<[(Atom, usize); 9]> {

@@ -17,6 +17,7 @@ mod memory;
 mod monitors;
 mod names;
 mod options;
+mod schedulers;
 mod sending;
 mod spawning;
 mod statistics;

@@ -1,9 +1,10 @@
 //! Who a process is, and registered names.
 
 use trapline_runtime::Dest;
-use trapline_runtime::internal::reductions;
+use trapline_runtime::internal::{Resident, reductions};
 use trapline_term::{Atom, Pid, TermRef, atoms};
 
+use super::control::resident_now;
 use crate::native::services::{admit, service_named};
 use crate::native::{Context, Fault, Items, Result};
 
@@ -13,7 +14,7 @@ natives! { "erlang":
     "registered" / 0 => plain registered,
     "self" / 0 => plain Context::own_pid,
     "unregister" / 1 => plain unregister,
-    "whereis" / 1 => plain whereis | traps whereis_once_started,
+    "whereis" / 1 => plain whereis_now | traps whereis,
 }
 
 fn node(cx: &mut Context<'_>) -> Atom {
@@ -28,21 +29,23 @@ fn unregister(cx: &mut Context<'_>, name: Atom) -> Option<bool> {
     cx.guest.resident(Dest::Name(name))?.unregister(name).then_some(true)
 }
 
-fn whereis<'h>(cx: &mut Context<'h>, name: Atom) -> Result<'h> {
-    let holder = holder(cx, name);
-    let must_wait = holder == atoms::UNDEFINED && service_named(&cx.state.beam, name).is_some();
-    if must_wait { Err(Fault::Trap) } else { Ok(holder) }
+fn whereis_now<'h>(cx: &mut Context<'h>, name: Atom) -> Result<'h> {
+    let holder = resident_now(cx, Dest::Name(name))?;
+    if holder.is_none() && service_named(&cx.state.beam, name).is_some() {
+        return Err(Fault::Trap);
+    }
+    Ok(pid_or_undefined(cx, holder))
 }
 
-async fn whereis_once_started<'h>(cx: &mut Context<'h>, name: Atom) -> TermRef<'h> {
+async fn whereis<'h>(cx: &mut Context<'h>, name: Atom) -> TermRef<'h> {
     if let Some(service) = service_named(&cx.state.beam, name) {
         admit(cx, service).await;
     }
-    holder(cx, name)
+    let holder = cx.guest.outlive(Dest::Name(name)).await;
+    pid_or_undefined(cx, holder)
 }
 
-fn holder<'h>(cx: &mut Context<'h>, name: Atom) -> TermRef<'h> {
-    let holder = cx.guest.resident(Dest::Name(name));
+fn pid_or_undefined<'h>(cx: &mut Context<'h>, holder: Option<Resident>) -> TermRef<'h> {
     holder.map_or(atoms::UNDEFINED.into(), |holder| cx.make(holder.pid()))
 }
 

@@ -95,9 +95,14 @@ impl<'h> FromTerm<'h> for Unalias {
 }
 
 impl SpawnOptions {
-    /// Only a request has options about its reply.
-    pub(crate) fn parse(list: TermRef<'_>, is_request: bool) -> Result<Self, BadOptions> {
-        let mut options = Self { reply_ok: is_request, reply_error: is_request, ..Self::default() };
+    /// Only a request has options about its reply. The options change `flags`.
+    pub(crate) fn parse(
+        list: TermRef<'_>,
+        is_request: bool,
+        flags: Flags,
+    ) -> Result<Self, BadOptions> {
+        let mut options =
+            Self { reply_ok: is_request, reply_error: is_request, flags, ..Self::default() };
         let mut all_are_good = true;
         for option in list.as_list().ok_or(BadOptions::NotAList)? {
             reductions::spend(1);

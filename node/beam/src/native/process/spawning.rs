@@ -8,7 +8,7 @@ use trapline_term::view::List;
 use trapline_term::{Atom, Pid, Term, TermRef, View, atom, atoms};
 
 use super::{BadOptions, SpawnOptions};
-use crate::native::{Context, Fault, FromTerm, Result};
+use crate::native::{Context, Fault, Result};
 use crate::process::{self, Entry, Traits};
 
 natives! { "erlang":
@@ -87,7 +87,7 @@ fn start_link<'h>(
 }
 
 fn spawn_monitor_fun<'h>(cx: &mut Context<'h>, fun: TermRef<'h>) -> Result<'h> {
-    start_with(cx, nullary_fun(fun)?, monitored())
+    start_with(cx, nullary_fun(fun)?, monitored(cx))
 }
 
 fn spawn_monitor<'h>(
@@ -96,11 +96,11 @@ fn spawn_monitor<'h>(
     function: Atom,
     args: List<'h>,
 ) -> Result<'h> {
-    start_with(cx, call(module, function, &args), monitored())
+    start_with(cx, call(module, function, &args), monitored(cx))
 }
 
-fn spawn_opt_fun<'h>(cx: &mut Context<'h>, fun: TermRef<'h>, options: SpawnOptions) -> Result<'h> {
-    start_with(cx, any_fun(fun)?, options)
+fn spawn_opt_fun<'h>(cx: &mut Context<'h>, fun: TermRef<'h>, options: TermRef<'h>) -> Result<'h> {
+    start_with(cx, any_fun(fun)?, parse(cx, options)?)
 }
 
 fn spawn_opt<'h>(
@@ -108,9 +108,9 @@ fn spawn_opt<'h>(
     module: Atom,
     function: Atom,
     args: List<'h>,
-    options: SpawnOptions,
+    options: TermRef<'h>,
 ) -> Result<'h> {
-    start_with(cx, call(module, function, &args), options)
+    start_with(cx, call(module, function, &args), parse(cx, options)?)
 }
 
 /// The reply is in the mailbox before anything from the child. What is wrong with the arguments is
@@ -127,11 +127,12 @@ fn spawn_request<'h>(
     else {
         return atoms::BADARG.into();
     };
-    let (options, are_good) = match SpawnOptions::parse(options, true) {
-        Ok(options) => (options, true),
-        Err(BadOptions::Badopt(options)) => (*options, false),
-        Err(BadOptions::NotAList) => return atom!("badopt").into(),
-    };
+    let (options, are_good) =
+        match SpawnOptions::parse(options, true, cx.state.beam.default_flags.get()) {
+            Ok(options) => (options, true),
+            Err(BadOptions::Badopt(options)) => (*options, false),
+            Err(BadOptions::NotAList) => return atom!("badopt").into(),
+        };
     let SpawnOptions {
         link,
         link_has_priority,
@@ -155,7 +156,7 @@ fn spawn_request<'h>(
         monitor: monitor.map(|options| (request, options)),
         priority,
     };
-    let mut traits = Traits::child_of(guest.pid());
+    let mut traits = Traits::child_of(guest.pid(), &cx.state.beam.default_flags);
     traits.set_flags(flags);
     let announce = |child: Pid| reply(reply_ok, atoms::OK, child.into());
     if !are_good {
@@ -166,13 +167,24 @@ fn spawn_request<'h>(
     cx.make(request)
 }
 
-fn monitored() -> SpawnOptions {
-    SpawnOptions { monitor: Some(MonitorOptions::default()), ..SpawnOptions::default() }
+fn monitored(cx: &Context<'_>) -> SpawnOptions {
+    let (monitor, flags) = (Some(MonitorOptions::default()), cx.state.beam.default_flags.get());
+    SpawnOptions { monitor, flags, ..SpawnOptions::default() }
+}
+
+fn parse<'h>(cx: &Context<'h>, options: TermRef<'h>) -> Result<'h, SpawnOptions> {
+    SpawnOptions::parse(options, false, cx.state.beam.default_flags.get()).or(Err(Fault::Badarg))
 }
 
 #[inline]
 fn start_plain<'h>(cx: &Context<'h>, entry: Entry<'h>, link: bool) -> Result<'h, Pid> {
-    start(cx, entry, Traits::child_of(cx.guest.pid()), Birth { link, ..Birth::default() }, drop)
+    start(
+        cx,
+        entry,
+        Traits::child_of(cx.guest.pid(), &cx.state.beam.default_flags),
+        Birth { link, ..Birth::default() },
+        drop,
+    )
 }
 
 /// Gives the pid, and beside it the monitor if there is one.
@@ -180,7 +192,7 @@ fn start_with<'h>(cx: &mut Context<'h>, entry: Entry<'h>, options: SpawnOptions)
     let SpawnOptions { link, link_has_priority, monitor, priority, flags, .. } = options;
     let monitor = monitor.map(|options| (cx.guest.make_ref(), options));
     let reference = monitor.as_ref().map(|(reference, _)| *reference);
-    let mut traits = Traits::child_of(cx.guest.pid());
+    let mut traits = Traits::child_of(cx.guest.pid(), &cx.state.beam.default_flags);
     traits.set_flags(flags);
     let child =
         start(cx, entry, traits, Birth { link, link_has_priority, monitor, priority }, drop)?;
@@ -200,10 +212,4 @@ fn start<'h>(
 ) -> Result<'h, Pid> {
     let code = process::spawnable(Arc::clone(&cx.state.beam), traits, entry);
     cx.guest.spawn_child(code, birth, announce).ok_or(Fault::SYSTEM_LIMIT)
-}
-
-impl<'h> FromTerm<'h> for SpawnOptions {
-    fn from_term(list: TermRef<'h>) -> Option<Self> {
-        Self::parse(list, false).ok()
-    }
 }

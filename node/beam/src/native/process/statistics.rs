@@ -37,7 +37,8 @@ fn statistics<'h>(cx: &mut Context<'h>, item: Atom) -> Option<TermRef<'h>> {
     let active =
         || each(|scheduler| scheduler.run_queue + usize::from(scheduler.running.is_some()));
     Some(match item.as_str() {
-        "active_tasks" | "active_tasks_all" => cx.make(Items(active())),
+        "active_tasks" => cx.make(with_dirty_queues(active(), 1)),
+        "active_tasks_all" => cx.make(with_dirty_queues(active(), 2)),
         "context_switches" => cx.make((guest.slices(), 0_u8)),
         "exact_reductions" => cx.make(since(&readings.exact_reductions, guest.node_reductions())),
         "garbage_collection" => {
@@ -48,7 +49,8 @@ fn statistics<'h>(cx: &mut Context<'h>, item: Atom) -> Option<TermRef<'h>> {
         "run_queue" | "total_run_queue_lengths" | "total_run_queue_lengths_all" => {
             cx.make(queued().iter().sum::<usize>())
         }
-        "run_queue_lengths" | "run_queue_lengths_all" => cx.make(Items(queued())),
+        "run_queue_lengths" => cx.make(with_dirty_queues(queued(), 1)),
+        "run_queue_lengths_all" => cx.make(with_dirty_queues(queued(), 2)),
         "runtime" => {
             let used = Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).ok()?;
             cx.make(since(&readings.runtime, used.as_millis() as u64))
@@ -58,6 +60,12 @@ fn statistics<'h>(cx: &mut Context<'h>, item: Atom) -> Option<TermRef<'h>> {
         "wall_clock" => cx.make(since(&readings.wall_clock, guest.uptime().as_millis() as u64)),
         _ => return None,
     })
+}
+
+/// OTP's lists end in the queues of its dirty schedulers, where no process ever waits here.
+fn with_dirty_queues(mut counts: Vec<usize>, dirty: usize) -> Items<Vec<usize>> {
+    counts.resize(counts.len() + dirty, 0);
+    Items(counts)
 }
 
 fn busy_times(cx: &Context<'_>) -> Vec<u64> {

@@ -9,9 +9,10 @@ use trapline_runtime::blocking;
 use trapline_runtime::internal::core;
 use trapline_term::{Atom, Term, TermRef, atom, atom_from_literal, atoms};
 
+use super::schedulers;
 use super::statistics::measure_wall_time;
 use crate::native::{Chars, Context, Fault, FromTerm, Items, Result};
-use crate::process::{Flags, trace};
+use crate::process::trace;
 
 /// ERTS 17 came with OTP 29.
 const RELEASE_AHEAD_OF_ERTS: u32 = 12;
@@ -19,7 +20,7 @@ const RELEASE_AHEAD_OF_ERTS: u32 = 12;
 const NEWEST_ERTS: &str = "17.0";
 
 natives! { "erlang":
-    "system_flag" / 2 => plain system_flag,
+    "system_flag" / 2 => plain system_flag_now | traps schedulers::set_flag,
     "system_info" / 1 => plain system_info | traps version,
 }
 
@@ -77,8 +78,6 @@ fn of_node<'h>(cx: &mut Context<'h>, name: &str) -> Option<TermRef<'h>> {
         "dist_buf_busy_limit" => cx.make(settings.outbound_buffer),
         "end_time" => cx.make(i64::MAX),
         "ets_count" => cx.make(trapline_builtins::ets::raw::RawTable::all(node).len()),
-        "multi_scheduling" if settings.schedulers.get() == 1 => atom!("disabled").into(),
-        "multi_scheduling" => atom!("enabled").into(),
         "port_count" => cx.make(Endpoint::ports(node).len()),
         "start_time" | "thread_pool_size" | "trace_control_word" => 0_u8.into(),
         "process_count" => cx.make(node.status().processes),
@@ -86,11 +85,10 @@ fn of_node<'h>(cx: &mut Context<'h>, name: &str) -> Option<TermRef<'h>> {
         "scheduler_id" => cx.make(cx.guest.scheduler() + 1),
         // A native is sliced or runs on the blocking pool, so any scheduler does for dirty work.
         "schedulers"
-        | "schedulers_online"
         | "dirty_cpu_schedulers"
         | "dirty_cpu_schedulers_online"
         | "dirty_io_schedulers" => cx.make(settings.schedulers.get()),
-        _ => return None,
+        _ => return schedulers::info(cx, name),
     })
 }
 
@@ -122,7 +120,7 @@ fn of_machine<'h>(cx: &mut Context<'h>, name: &str) -> Option<TermRef<'h>> {
 
 /// The flags that a process starts with.
 fn of_processes<'h>(cx: &mut Context<'h>, item: TermRef<'h>) -> Option<TermRef<'h>> {
-    let (flags, name) = (Flags::default(), item.as_atom()?.as_str());
+    let (flags, name) = (cx.state.beam.default_flags.get(), item.as_atom()?.as_str());
     match name {
         "async_dist" | "max_heap_size" | "message_queue_data" => flags.get(name, &mut cx.heap),
         "fullsweep_after" | "min_bin_vheap_size" | "min_heap_size" => {
@@ -185,6 +183,13 @@ async fn version(cx: &mut Context<'_>, item: Atom) -> Term {
     }
 }
 
+fn system_flag_now<'h>(cx: &mut Context<'h>, flag: Atom, value: TermRef<'h>) -> Result<'h> {
+    match flag.as_str() {
+        "multi_scheduling" | "schedulers_online" => Err(Fault::Trap),
+        _ => system_flag(cx, flag, value).ok_or(Fault::Badarg),
+    }
+}
+
 /// Gives the old value.
 fn system_flag<'h>(cx: &mut Context<'h>, flag: Atom, value: TermRef<'h>) -> Option<TermRef<'h>> {
     match flag.as_str() {
@@ -196,10 +201,14 @@ fn system_flag<'h>(cx: &mut Context<'h>, flag: Atom, value: TermRef<'h>) -> Opti
             cx.state.beam.kernel.system_logger.set(cx.guest.node(), value).map(|old| cx.make(old))
         }
         "scheduler_wall_time" => Some(Atom::from(measure_wall_time(cx, value.as_bool()?)).into()),
-        // These are fixed when the node starts, and can be set only to what they are.
-        "schedulers_online" | "dirty_cpu_schedulers_online" => {
-            of_node(cx, flag.as_str()).filter(|count| *count == value)
+        name @ ("fullsweep_after" | "max_heap_size" | "min_bin_vheap_size" | "min_heap_size") => {
+            cx.state.beam.default_flags.change(|flags| {
+                let old = flags.get(name, &mut cx.heap)?;
+                flags.set_at_spawn(name, value).map(|()| old)
+            })
         }
+        // This is fixed when the node starts, and can be set only to what it is.
+        "dirty_cpu_schedulers_online" => of_node(cx, flag.as_str()).filter(|count| *count == value),
         "time_offset" if value == atom!("finalize") => Some(atom!("volatile").into()),
         _ => None,
     }

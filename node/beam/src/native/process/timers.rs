@@ -107,8 +107,10 @@ fn cancel_timer_with(cx: &mut Context<'_>, timer: Ref, list: TermRef<'_>) -> Opt
     })
 }
 
+/// As in OTP, a timer that stands still has no time to read.
 fn read_timer(cx: &mut Context<'_>, timer: Ref) -> Term {
-    milliseconds(cx.guest.timer(timer).and_then(|timer| timer.remaining()))
+    let running = cx.guest.timer(timer).filter(|timer| !cx.guest.is_paused(timer));
+    milliseconds(running.and_then(|timer| timer.remaining()))
 }
 
 fn read_timer_with(cx: &mut Context<'_>, timer: Ref, list: TermRef<'_>) -> Option<Term> {

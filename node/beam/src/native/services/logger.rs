@@ -68,6 +68,18 @@ impl SystemLogger {
 
     /// Reports an uncaught error, and returns whether that is done. If not, it is for the node's log.
     pub(crate) fn report(&self, beam: &Arc<Beam>, guest: &Guest, reason: &Reason) -> bool {
+        let args = Term::list([guest.pid().into(), reason.term().clone()]);
+        self.log_error(beam, guest, "Error in process ~p with exit value:~n~p~n", args)
+    }
+
+    /// Does that for any error of the emulator's own about `guest`.
+    pub(crate) fn log_error(
+        &self,
+        beam: &Arc<Beam>,
+        guest: &Guest,
+        format: &str,
+        args: Term,
+    ) -> bool {
         let (logger, node) = (self.get(guest.node()), guest.node());
         let logger = match logger.as_pid() {
             Some(pid) => Dest::Pid(pid),
@@ -86,8 +98,8 @@ impl SystemLogger {
         let event = Term::tuple([
             atom!("log").into(),
             atoms::ERROR.into(),
-            Term::charlist("Error in process ~p with exit value:~n~p~n"),
-            Term::list([guest.pid().into(), reason.term().clone()]),
+            Term::charlist(format),
+            args,
             Term::map(meta.map(|(key, value)| (key.into(), value))),
         ]);
         node.addr(logger).try_send(event).is_ok()

@@ -1,21 +1,25 @@
 //! `persistent_term`: terms that any process reads without a copy.
 //!
-//! A value is frozen, and a heap that gets it pins it. One that has been replaced or erased is freed
-//! when the last heap has found, in a full sweep, that it no longer points into it.
+//! A value is frozen, and a heap that gets it pins it. Once the value has been replaced or erased, a
+//! heap's next full sweep copies the parts that it still needs, and lets go. An idle process would
+//! never have that sweep, so each value knows its readers, and asks them for one.
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use dashmap::DashMap;
 use foldhash::fast::RandomState;
+use parking_lot::Mutex;
 use smallvec::SmallVec;
 use trapline_builtins::guards::cost;
+use trapline_runtime::Node;
 use trapline_runtime::internal::core;
-use trapline_runtime::internal::reductions::{self, Checkpoint};
+use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION, Checkpoint};
 use trapline_term::heap::Frozen;
-use trapline_term::{Term, TermRef, atom};
+use trapline_term::{Pid, Term, TermRef, atom};
 
 use crate::native::{Context, Entries};
+use crate::process::glance;
 
 natives! { "persistent_term":
     "erase" / 1 => plain erase,
@@ -37,6 +41,41 @@ struct Terms {
 struct Pair {
     key: Term,
     value: Frozen,
+    /// The processes that have pinned the value, and some that no longer do.
+    readers: Arc<Mutex<Vec<Pid>>>,
+}
+
+impl Pair {
+    fn read<'h>(&self, cx: &mut Context<'h>) -> TermRef<'h> {
+        let guest = cx.guest;
+        cx.heap.pin(&self.value, || {
+            let mut readers = self.readers.lock();
+            if self.value.is_retired() {
+                return ask_to_unpin(guest.node(), guest.pid());
+            }
+            // Pruning only when the list would grow takes constant time for each reader.
+            if readers.len() == readers.capacity() {
+                readers.sort_unstable();
+                readers.dedup();
+                readers.retain(|&pid| guest.resident(pid).is_some());
+                let left = readers.len();
+                readers.reserve(left);
+            }
+            readers.push(guest.pid());
+        })
+    }
+
+    fn retire(self, node: &Node) {
+        self.value.retire();
+        let readers = std::mem::take(&mut *self.readers.lock());
+        reductions::spend(readers.len());
+        readers.into_iter().for_each(|pid| ask_to_unpin(node, pid));
+    }
+}
+
+/// Nobody waits for the answer.
+fn ask_to_unpin(node: &Node, pid: Pid) {
+    drop(glance(node, pid, |process| process.wishes.unpin = true));
 }
 
 impl Terms {
@@ -49,22 +88,33 @@ impl Terms {
         self.by_hash.hasher().hash_one(key)
     }
 
-    fn with<T>(&self, key: TermRef<'_>, look: impl FnOnce(&Frozen) -> T) -> Option<T> {
+    fn with<T>(&self, key: TermRef<'_>, look: impl FnOnce(&Pair) -> T) -> Option<T> {
         let pairs = self.by_hash.get(&self.hash(key))?;
-        pairs.iter().find(|pair| pair.key.as_ref() == key).map(|pair| look(&pair.value))
+        pairs.iter().find(|pair| pair.key.as_ref() == key).map(look)
     }
 
     /// Returns whether the key has this value afterwards.
-    fn store(&self, key: TermRef<'_>, value: TermRef<'_>, may_replace: bool) -> bool {
+    fn store(&self, node: &Node, key: TermRef<'_>, value: TermRef<'_>, may_replace: bool) -> bool {
         // Long work is done outside the lock, so that it holds up no reader.
-        if self.with(key, Frozen::clone).is_some_and(|old| cost::equal(old.get(), value)) {
+        if self
+            .with(key, |pair| pair.value.clone())
+            .is_some_and(|old| cost::equal(old.get(), value))
+        {
             return true;
         }
-        cost::walk(value);
-        let new = Pair { key: cost::copy(key), value: Frozen::new(value) };
+        let new = Pair {
+            key: cost::copy(key),
+            value: Frozen::with_sharing(value),
+            readers: Arc::default(),
+        };
+        reductions::spend(new.value.memory() / BYTES_PER_REDUCTION);
         let mut pairs = self.by_hash.entry(self.hash(key)).or_default();
         match pairs.iter_mut().find(|pair| pair.key == new.key) {
-            Some(old) if may_replace => std::mem::replace(old, new).value.retire(),
+            Some(old) if may_replace => {
+                let old = std::mem::replace(old, new);
+                drop(pairs);
+                old.retire(node);
+            }
             Some(old) => return old.value.get() == value,
             None => pairs.push(new),
         }
@@ -79,7 +129,7 @@ impl Terms {
 }
 
 fn get<'h>(cx: &mut Context<'h>, key: TermRef<'h>) -> Option<TermRef<'h>> {
-    Terms::of(cx).with(key, |value| cx.heap.pin(value))
+    Terms::of(cx).with(key, |pair| pair.read(cx))
 }
 
 fn get_or<'h>(cx: &mut Context<'h>, key: TermRef<'h>, default: TermRef<'h>) -> TermRef<'h> {
@@ -88,21 +138,21 @@ fn get_or<'h>(cx: &mut Context<'h>, key: TermRef<'h>, default: TermRef<'h>) -> T
 
 async fn all<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
     let mut list = TermRef::nil();
-    for Pair { key, value } in Terms::of(cx).pairs() {
+    for pair in Terms::of(cx).pairs() {
         Checkpoint::new().await;
-        let value = cx.heap.pin(&value);
-        let pair = cx.make((key, value));
+        let value = pair.read(cx);
+        let pair = cx.make((pair.key, value));
         list = cx.heap.cons(pair, list);
     }
     list
 }
 
 fn put<'h>(cx: &mut Context<'h>, key: TermRef<'h>, value: TermRef<'h>) {
-    Terms::of(cx).store(key, value, true);
+    Terms::of(cx).store(cx.guest.node(), key, value, true);
 }
 
 fn put_new<'h>(cx: &mut Context<'h>, key: TermRef<'h>, value: TermRef<'h>) -> Option<()> {
-    Terms::of(cx).store(key, value, false).then_some(())
+    Terms::of(cx).store(cx.guest.node(), key, value, false).then_some(())
 }
 
 fn erase<'h>(cx: &mut Context<'h>, key: TermRef<'h>) -> bool {
@@ -111,7 +161,7 @@ fn erase<'h>(cx: &mut Context<'h>, key: TermRef<'h>) -> bool {
         erased = pairs.iter().position(|pair| pair.key.as_ref() == key).map(|at| pairs.remove(at));
         pairs.is_empty()
     });
-    erased.map(|pair| pair.value.retire()).is_some()
+    erased.map(|pair| pair.retire(cx.guest.node())).is_some()
 }
 
 fn info<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
