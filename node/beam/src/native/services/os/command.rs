@@ -8,6 +8,7 @@ use std::process::{ExitStatus, Stdio};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 use tokio::process::Command;
+use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 use trapline_builtins::unicode::{Encoding, characters_to_binary};
 use trapline_runtime::blocking;
@@ -32,6 +33,9 @@ const SIGNALLED: i32 = 128;
 
 /// What a pipe holds.
 const BYTES_PER_READ: usize = 64 << 10;
+
+/// Starting a shell takes a thread for a moment, so a burst of commands takes turns at that.
+static STARTING: Semaphore = Semaphore::const_new(4);
 
 /// A shell that runs a command. If this is dropped the command goes on, as in OTP, with its output
 /// closed.
@@ -71,7 +75,12 @@ async fn run<'h>(cx: &mut Context<'h>, line: TermRef<'h>, limit: usize) -> Resul
     let script = script(line).await.ok_or(Fault::Badarg)?;
     let mut shell = Command::new("/bin/sh");
     shell.args(["-s", "unix:cmd"]).env_clear().envs(&*environment(cx).0.read());
-    let ended = async { blocking(|| Shell::start(shell, script)).await?.finish(limit).await };
+    let ended = async {
+        let permit = STARTING.acquire().await;
+        let shell = blocking(|| Shell::start(shell, script)).await?;
+        drop(permit);
+        shell.finish(limit).await
+    };
     let (bytes, status) = as_trap(&"os_cmd", ended).await.map_err(|error| posix(&error))?;
     // Each byte becomes a cell of two words.
     Ok((bulk::run(bytes.len().saturating_mul(16), move || text_of(&bytes)).await, status))
