@@ -20,9 +20,15 @@ natives! { "erlang":
 
 natives! { "code":
     "all_loaded" / 0 => plain all_loaded,
+    "coverage_support" / 0 => pure counts_coverage,
     "get_chunk" / 2 => traps chunk,
     "is_loaded" / 1 => plain file_now | traps file,
     "module_md5" / 1 => traps md5,
+}
+
+/// As on OTP's interpreter, `cover` then compiles counters into the code.
+fn counts_coverage() -> bool {
+    false
 }
 
 /// A module's current version. This traps for one that counts as loaded, but whose file is unread.
