@@ -28,7 +28,9 @@ pub(super) struct Driver {
     drains: bool,
     /// Runs while a shutdown or a close is under way.
     deadline: Option<Pin<Box<Sleep>>>,
-    /// While the node stops, a peer that keeps reading gets more than the linger time.
+    /// The bytes in the queue when the deadline was set.
+    queued: usize,
+    /// While the node stops, a peer may pause for longer than the linger time.
     progress: Progress,
 }
 
@@ -49,7 +51,7 @@ impl Driver {
         core(node).add_outlet(Arc::clone(&connection) as _);
         let (node, progress) = (node.clone(), Progress::new(STALL_TIMEOUT));
         let (linger, drains) = (options.linger, options.drains);
-        Self { node, connection, title, linger, drains, deadline: None, progress }
+        Self { node, connection, title, linger, drains, deadline: None, queued: 0, progress }
     }
 
     pub(super) async fn run(mut self) {
@@ -68,21 +70,31 @@ impl Driver {
         if !state.closed && !state.output.is_ending() {
             self.deadline = None;
         } else {
-            let deadline = self.deadline.get_or_insert_with(|| Box::pin(sleep(self.linger)));
+            let deadline = self.deadline.get_or_insert_with(|| {
+                self.queued = state.output.len();
+                Box::pin(sleep(self.linger))
+            });
             if deadline.is_elapsed() || deadline.as_mut().poll(cx).is_ready() {
                 // What the kernel takes at once is in time, even with no linger at all.
                 while write(&self.connection, state, cx).is_ready() {}
                 if let Some(stream) = &state.stream
                     && state.output.len() > 0
                     && !self.linger.is_zero()
-                    && self.node.is_stopping()
                 {
                     state.output.write_now(stream);
-                    if !self.progress.has_stalled(state.output.len() as u64) {
-                        deadline.set(sleep(PROGRESS_CHECK));
+                    let left = state.output.len();
+                    if self.node.is_stopping() {
+                        if !self.progress.has_stalled(left as u64) {
+                            deadline.set(sleep(PROGRESS_CHECK));
+                            return Poll::Ready(After::Continue);
+                        }
+                        core(&self.node).report_unsent(&*self.connection, left);
+                    } else if left < self.queued {
+                        // The peer is still reading, so it gets the linger time again.
+                        self.deadline = None;
+                        self.connection.callers.ring();
                         return Poll::Ready(After::Continue);
                     }
-                    core(&self.node).report_unsent(&*self.connection, state.output.len());
                 }
                 if state.closed || state.output.has_work() {
                     return Poll::Ready(After::Finish);

@@ -40,7 +40,7 @@ pub enum Error {
         /// How much of the frame came.
         bytes: usize,
     },
-    /// The peer didn't take the last output within the linger time, so the connection was reset.
+    /// The peer took none of the last output for the linger time, so the connection was reset.
     #[error("the peer did not take the last {bytes} bytes in time, so the connection was reset")]
     #[non_exhaustive]
     Unsent {

@@ -68,7 +68,8 @@ impl Options {
         self
     }
 
-    /// How long a shutdown or a close gives the peer to take what is queued. The default is 5 s.
+    /// How long a shutdown or a close waits for the peer to take more of what is queued. The default
+    /// is 5 s.
     pub fn linger(mut self, duration: Duration) -> Self {
         self.linger = duration;
         self

@@ -53,7 +53,7 @@ pub enum Endpoint {
     Listener(Listener),
 }
 
-/// As in OTP, a closed socket has three minutes to send its queue, and is then gone at once.
+/// A closed socket waits three minutes for its peer to read on. As in OTP, it is gone once its queue is.
 fn options() -> Options {
     let mut options = Options::new().linger(Duration::from_secs(180));
     (options.drains, options.nodelay) = (false, None);

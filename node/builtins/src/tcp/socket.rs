@@ -56,7 +56,7 @@ impl Socket {
 
     /// Ends the output after what is queued, and waits for that. The socket can still receive.
     ///
-    /// If the peer hasn't taken the queue within the [linger](Options::linger) time, the connection
+    /// If the peer takes none of the queue for the [linger](Options::linger) time, the connection
     /// is reset. All that goes on if the future is dropped.
     pub async fn shutdown(&self) -> Result<(), Error> {
         self.connection.shut_down();

@@ -68,6 +68,29 @@ async fn a_peer_that_takes_nothing_is_reset_at_the_deadline() {
 }
 
 #[tokio::test]
+async fn a_peer_that_keeps_reading_gets_everything_however_long_that_takes() {
+    const LINGER: Duration = Duration::from_secs(5);
+
+    let here = tokio::runtime::Handle::current();
+    let host = Host::start(trapline::NodeBuilder::new().schedulers(1).runtime(here)).await;
+    let me = host.0.mailbox::<Mail>();
+    let (socket, mut peer) = pair(&me, framed(Framing::Raw).linger(LINGER)).await;
+    socket.send(pattern(FLOOD)).await.unwrap();
+    let read_slowly = async {
+        let mut bytes = vec![0; FLOOD];
+        for part in bytes.chunks_mut(FLOOD / 16) {
+            peer.read_exact(part).await.unwrap();
+            tokio::time::pause();
+            tokio::time::advance(LINGER / 4).await;
+            tokio::time::resume();
+        }
+        bytes
+    };
+    let (closed, bytes) = tokio::join!(socket.close(), read_slowly);
+    assert!(closed.is_ok() && bytes == pattern(FLOOD), "{closed:?}");
+}
+
+#[tokio::test]
 async fn the_deadline_does_not_cut_what_has_been_flushed() {
     run(|p| async move {
         let (socket, mut peer) = pair(&p, framed(Framing::Raw).linger(Duration::ZERO)).await;
