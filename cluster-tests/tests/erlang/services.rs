@@ -76,6 +76,17 @@ fn files_work_as_on_otp() {
 }
 
 #[test]
+fn a_stop_keeps_files_open_for_terminate_and_writes_out_their_buffers() {
+    let Some(cluster) = with_module("unclosed") else { return };
+    assert_eq!(finish(&cluster, cluster.command(&["run", "unclosed:main"])).stderr(), "");
+    for name in ["plain", "delayed", "raw"] {
+        assert_eq!(fs::read_to_string(cluster.home().join(name)).unwrap(), "first last", "{name}");
+    }
+    let packed = flate2::read::GzDecoder::new(File::open(cluster.home().join("packed")).unwrap());
+    assert_eq!(std::io::read_to_string(packed).unwrap(), "first last");
+}
+
+#[test]
 fn applications_and_the_kernels_servers_work_as_on_otp() {
     let Some(cluster) = with_module("shop") else { return };
     let log = assert_as_on_otp(&cluster, "shop");

@@ -36,7 +36,7 @@ pub(super) async fn dismiss(node: &Node) {
 
     // Tasks' mailboxes outlive the processes, which may still be answering their calls.
     let all = core.processes.all().into_iter().filter(|process| !process.is_mailbox());
-    let (led, others): (Vec<_>, Vec<_>) = all.partition(is_led);
+    let (led, others): (Vec<_>, Vec<_>) = all.partition(|it| is_led(it) || serves_file(it));
     let mut others = Leaving::tell(core, others).await;
     // Under a deadline, the applications keep half of the time.
     let (start, half) = (Instant::now(), timetable.left(Phase::Trees) / 2);
@@ -52,7 +52,8 @@ pub(super) async fn dismiss(node: &Node) {
         }
     }
     // What an application or a service has left behind is killed, as on OTP.
-    led.iter().filter(|process| !is_led(process)).for_each(|process| process.kill(Reason::KILLED));
+    let left_behind = led.iter().filter(|process| !is_led(process) && !serves_file(process));
+    left_behind.for_each(|process| process.kill(Reason::KILLED));
     let mut led = Leaving::tell(core, led).await;
     in_time &=
         timetable.wait_until(Phase::Processes, || others.is_over(core) & led.is_over(core)).await;
@@ -106,6 +107,21 @@ fn supervises(process: &Pcb) -> bool {
     })
 }
 
+/// Whether it is one of OTP's processes that hold a file for another. Such a one must serve its owner to
+/// the last, and then writes out what it has buffered and ends by itself.
+fn serves_file(process: &Pcb) -> bool {
+    let shown = process.ties().and_then(|ties| ties.peek()?.shown_call);
+    shown.is_some_and(|(module, ..)| {
+        matches!(
+            module.as_str(),
+            "file_io_server"
+                | "raw_file_io_delayed"
+                | "raw_file_io_deflate"
+                | "raw_file_io_inflate"
+        )
+    })
+}
+
 /// Processes that have been told to stop.
 struct Leaving {
     processes: Vec<Arc<Pcb>>,
@@ -153,6 +169,9 @@ fn report(mut processes: Vec<Arc<Pcb>>) {
 /// Whose `shutdown` a process obeys. One of OTP's behaviours obeys only its parent's, and is its own
 /// parent if it was started without a link. Under another behaviour, it is for that one to stop it.
 fn sender(core: &Core, process: &Pcb) -> Option<Pid> {
+    if serves_file(process) {
+        return None;
+    }
     if !is_behaviour(process) {
         return Some(core.pid(0));
     }

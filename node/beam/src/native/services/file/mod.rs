@@ -8,6 +8,7 @@ mod operations;
 mod paths;
 mod posix;
 mod ram;
+mod server;
 mod stream;
 
 use std::io;
