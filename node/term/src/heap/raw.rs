@@ -127,6 +127,8 @@ pub trait Raw<'h>: Copy {
     fn bit_size(self) -> Option<u64>;
     /// The size of the buffer that this keeps alive, if it is a large bitstring, or else 0.
     fn buffer_len(self) -> usize;
+    /// That buffer's address, and how many hold it.
+    fn buffer_use(self) -> Option<(usize, usize)>;
     /// The words that this takes on a heap without the terms that it holds, and those terms.
     fn layout(self) -> (usize, &'h [TermRef<'h>]);
     /// Whether this takes no room on a heap: it fits in a word, or is [frozen](super::Frozen).
@@ -203,6 +205,11 @@ impl<'h> Raw<'h> for TermRef<'h> {
 
     fn buffer_len(self) -> usize {
         self.object().and_then(|object| object.shared()).map_or(0, |(buffer, _)| buffer.capacity())
+    }
+
+    fn buffer_use(self) -> Option<(usize, usize)> {
+        let (buffer, _) = self.object()?.shared()?;
+        Some((buffer.address(), std::sync::Arc::strong_count(&buffer)))
     }
 
     fn layout(self) -> (usize, &'h [TermRef<'h>]) {

@@ -1,6 +1,6 @@
 //! Data that processes share: tables, persistent terms and counters.
 
 mod atomics;
-mod ets;
+pub(super) mod ets;
 mod persistent;
 pub(super) mod resource;

@@ -3,7 +3,7 @@
 //! A table's order never changes, so fixing it has nothing to hold still. But Erlang can ask who has
 //! fixed a table, and only a fixed one lets it step on from a key that has gone.
 
-use std::time::Instant;
+use std::time::{Duration, SystemTime};
 
 use trapline_runtime::internal::{Owner, reductions};
 
@@ -13,8 +13,8 @@ use crate::ets::Result;
 /// Who has fixed a table.
 #[derive(Clone, Debug)]
 pub struct Fixation {
-    /// When the table last became fixed.
-    pub since: Instant,
+    /// When the table last became fixed, as the node's uptime and by the system's clock.
+    pub since: (Duration, SystemTime),
     /// Each process, and how many times it has fixed the table and not released it.
     pub holders: Vec<(Owner, usize)>,
 }
@@ -29,10 +29,10 @@ impl Fixation {
 }
 
 impl RawTable {
-    /// Fixes the table once more for `process`, or once less.
-    pub fn fix(&self, caller: Caller, process: Owner, is_more: bool) -> Result<()> {
+    /// Fixes the table once more for `process`, or once less. `now` is the node's uptime.
+    pub fn fix(&self, caller: Caller, process: Owner, is_more: bool, now: Duration) -> Result<()> {
         self.locked(caller, Right::Read, |state| {
-            let fresh = || Fixation { since: Instant::now(), holders: Vec::new() };
+            let fresh = || Fixation { since: (now, SystemTime::now()), holders: Vec::new() };
             let mut fixation =
                 state.fixation.take().and_then(Fixation::pruned).unwrap_or_else(fresh);
             match fixation.holders.iter_mut().find(|(holder, _)| *holder == process) {

@@ -28,6 +28,8 @@ pub struct Scan {
     /// `None` at the start. With the table, the spec and the direction, this is all of a scan, so
     /// a continuation can be kept as a term.
     pub place: Option<Place>,
+    /// Whether it visits the rows of each key from the newest to the oldest.
+    pub newest_first: bool,
 }
 
 /// Some results of a select.
@@ -43,7 +45,7 @@ impl Scan {
     /// A scan that is at its start.
     pub fn new(table: Arc<RawTable>, spec: MatchSpec, direction: Direction) -> Self {
         let route = Arc::new(Route::plan(&spec, table.layout, direction));
-        Self { table, spec, direction, route, place: None }
+        Self { table, spec, direction, route, place: None, newest_first: false }
     }
 
     /// `ets:select` and `ets:select_reverse`, with or without a limit.
@@ -81,6 +83,24 @@ impl Scan {
                     Continue(())
                 });
                 visited.map(|_| Ok(count))
+            })
+        })
+    }
+
+    /// Shows every row to `see`, whatever the table's access.
+    pub fn inspect(
+        mut self,
+        caller: Caller,
+        mut see: impl FnMut(&Term),
+    ) -> impl Trap<Output = Result<()>> {
+        let table = Arc::clone(&self.table);
+        in_steps(&"ets:info", move |pace| {
+            table.reading(caller, Right::Inspect, pace, |state, pace| {
+                let visited = self.visit(&state.store, pace, |row, _| {
+                    see(row);
+                    Continue(())
+                });
+                visited.map(|_| Ok(()))
             })
         })
     }
@@ -137,14 +157,16 @@ impl Scan {
         pace: &mut Pace,
         mut see: impl FnMut(&Term, Serial) -> ControlFlow<()>,
     ) -> Poll<ControlFlow<()>> {
-        let stop = store.rows(&self.route, self.place.as_ref()).find_map(|(serial, row)| {
-            let why = match (see(row, serial), pace.row()) {
-                (Break(()), _) => Poll::Ready(Break(())),
-                (_, Poll::Pending) => Poll::Pending,
-                _ => return None,
-            };
-            Some((store.place_after(row, serial), why))
-        });
+        let stop = store.rows(&self.route, self.place.as_ref(), self.newest_first).find_map(
+            |(serial, row)| {
+                let why = match (see(row, serial), pace.row()) {
+                    (Break(()), _) => Poll::Ready(Break(())),
+                    (_, Poll::Pending) => Poll::Pending,
+                    _ => return None,
+                };
+                Some((store.place_after(row, serial), why))
+            },
+        );
         let Some((place, why)) = stop else { return Poll::Ready(Continue(())) };
         self.place = Some(place);
         why

@@ -1,6 +1,7 @@
 //! The rows that have one key.
 
 use std::collections::BTreeMap;
+use std::ops::RangeBounds;
 
 use trapline_term::Term;
 
@@ -31,11 +32,14 @@ impl Group {
         }
     }
 
-    /// The rows with serials of at least `first`.
-    pub(super) fn rows_from(&self, first: Serial) -> impl Iterator<Item = (Serial, &Term)> {
+    /// The rows with these serials, oldest first.
+    pub(super) fn rows<R: RangeBounds<Serial>>(
+        &self,
+        serials: R,
+    ) -> impl DoubleEndedIterator<Item = (Serial, &Term)> + use<'_, R> {
         let (one, many) = match self {
-            Self::One(row) => ((first == 0).then_some((0, row)), None),
-            Self::Many(rows) => (None, Some(rows.range(first..))),
+            Self::One(row) => (serials.contains(&0).then_some((0, row)), None),
+            Self::Many(rows) => (None, Some(rows.range(serials))),
         };
         one.into_iter().chain(many.into_iter().flatten().map(|(&serial, row)| (serial, row)))
     }

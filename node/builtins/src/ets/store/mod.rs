@@ -107,7 +107,7 @@ impl Store {
     /// The rows in one of the table's slots, which are its buckets, or an ordered set's rows. Past
     /// the last slot, the error is how many there are.
     pub fn slot(&self, index: usize) -> Result<impl Iterator<Item = &Term>, usize> {
-        Ok(self.index.slot(index)?.flat_map(|group| group.rows_from(0)).map(|(_, row)| row))
+        Ok(self.index.slot(index)?.flat_map(|group| group.rows(..)).map(|(_, row)| row))
     }
 
     /// One element of each of the key's rows.
@@ -199,7 +199,7 @@ impl Store {
     ) -> impl Iterator<Item = (Serial, &'a Term)> + use<'a> {
         let group = self.index.get(key);
         reductions::spend(group.map_or(0, Group::len) / ROWS_PER_REDUCTION);
-        group.into_iter().flat_map(|group| group.rows_from(0))
+        group.into_iter().flat_map(|group| group.rows(..))
     }
 
     fn copies_of(&self, key: TermRef<'_>, row: &Term) -> impl Iterator<Item = Serial> {

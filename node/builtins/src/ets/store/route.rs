@@ -1,5 +1,7 @@
 //! Which rows a scan visits, and how it finds its place again.
 
+use std::ops::Bound::{Excluded, Unbounded};
+
 use trapline_term::{Term, TermRef};
 
 use super::group::Serial;
@@ -24,7 +26,7 @@ pub enum Direction {
 pub struct Place {
     /// The key of the last row that was visited.
     pub key: Term,
-    /// The number from which that key's rows are still to be visited.
+    /// That row's number among the rows of its key.
     pub serial: u64,
 }
 
@@ -69,18 +71,22 @@ impl Store {
         &'a self,
         route: &'a Route,
         place: Option<&'a Place>,
+        newest_first: bool,
     ) -> impl Iterator<Item = (Serial, &'a Term)> {
         let mut unfinished = place;
         self.groups(route, place.map(|place| place.key.as_ref())).flat_map(move |group| {
             let key = self.layout.key(group.first());
             let place = unfinished.take();
             let place = place.filter(|place| self.layout.compare(key, place.key.as_ref()).is_eq());
-            group.rows_from(place.map_or(0, |place| place.serial))
+            let visited = place.map_or(Unbounded, |place| Excluded(place.serial));
+            let mut rows =
+                group.rows(if newest_first { (Unbounded, visited) } else { (visited, Unbounded) });
+            std::iter::from_fn(move || if newest_first { rows.next_back() } else { rows.next() })
         })
     }
 
     pub(in crate::ets) fn place_after(&self, row: &Term, serial: Serial) -> Place {
-        Place { key: cost::copy(self.layout.key(row)), serial: serial + 1 }
+        Place { key: cost::copy(self.layout.key(row)), serial }
     }
 
     fn groups<'a>(&'a self, route: &'a Route, from: Option<TermRef<'a>>) -> Groups<'a> {

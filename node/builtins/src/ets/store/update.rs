@@ -3,7 +3,7 @@
 use trapline_term::heap::Builder;
 use trapline_term::{Term, TermRef};
 
-use super::{Layout, Store};
+use super::Store;
 use crate::ets::{Result, TableError};
 use crate::guards::{Value, cost, number};
 
@@ -117,24 +117,30 @@ impl Store {
         Ok(updated?.is_some())
     }
 
+    /// The row that an update would start from: the key's, or else `default`.
+    pub fn row_to_update<'a>(
+        &'a self,
+        key: TermRef<'_>,
+        default: Option<&'a Term>,
+    ) -> Result<Option<&'a Term>> {
+        default.map(|default| self.layout.checked_key(default)).transpose()?;
+        if !self.layout.kind.is_set() {
+            return Err(TableError::WrongKind(self.layout.kind));
+        }
+        Ok(self.index.get(key).map(|group| group.first()).or(default))
+    }
+
     fn update<T>(
         &mut self,
         key: TermRef<'_>,
         default: Option<&Term>,
         change: impl FnOnce(&mut Revision<'_>) -> Result<T>,
     ) -> Result<Option<T>> {
-        let Layout { kind, key_position } = self.layout;
-        if !kind.is_set() {
-            return Err(TableError::WrongKind(kind));
-        }
-        if let Some(default) = default {
-            self.layout.checked_key(default)?;
-        }
-        let stored = self.index.get(key).map(|group| group.first());
-        let Some(elements) = stored.or(default).and_then(Term::as_tuple) else { return Ok(None) };
-        let elements = elements.iter().copied().map(Value::from).collect();
-        let mut revision = Revision { elements, key_position };
-        if stored.is_none() {
+        let Some(row) = self.row_to_update(key, default)? else { return Ok(None) };
+        let elements = row.as_tuple().unwrap_or_default().iter().copied().map(Value::from);
+        let key_position = self.layout.key_position;
+        let mut revision = Revision { elements: elements.collect(), key_position };
+        if default.is_some_and(|default| std::ptr::eq(row, default)) {
             revision.elements[key_position - 1] = key.into();
         }
         let result = change(&mut revision)?;

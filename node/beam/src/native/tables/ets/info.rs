@@ -1,11 +1,13 @@
 //! `ets:info`.
 
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
-use trapline_builtins::ets::raw::Fixation;
-use trapline_builtins::ets::{TableError, TableInfo};
+use trapline_builtins::ets::raw::{Direction, Fixation, Scan};
+use trapline_builtins::ets::{MatchSpec, TableError, TableInfo};
+use trapline_builtins::guards::cost;
 use trapline_runtime::internal::Trap;
-use trapline_term::{Atom, TermRef, atom, atom_from_literal, atoms};
+use trapline_term::heap::Raw;
+use trapline_term::{Atom, Term, TermRef, atom, atom_from_literal, atoms};
 
 use super::{Table, identifier};
 use crate::native::{Context, Fault, Items, Result};
@@ -50,8 +52,27 @@ async fn all<'h>(cx: &mut Context<'h>, table: TermRef<'h>) -> Result<'h> {
 
 async fn one<'h>(cx: &mut Context<'h>, table: TermRef<'h>, item: TermRef<'h>) -> Result<'h> {
     match Snapshot::take(cx, table).await? {
+        Some(snapshot) if item == atom!("binary") => binaries(cx, snapshot.table).await,
         Some(snapshot) => snapshot.item(cx, item.as_atom().ok_or(Fault::Badarg)?.as_str()),
         None => Ok(atoms::UNDEFINED.into()),
+    }
+}
+
+/// `{Address, Size, Holders}` of the buffer behind each large binary in the rows.
+async fn binaries<'h>(cx: &mut Context<'h>, Table { raw, caller }: Table) -> Result<'h> {
+    let mut found = Vec::new();
+    let see = |row: &Term| {
+        cost::walk(row.as_ref());
+        let mut pending = vec![row.as_ref()];
+        while let Some(part) = pending.pop() {
+            found.extend(part.buffer_use().map(|(at, holders)| (at, part.buffer_len(), holders)));
+            pending.extend(part.layout().1);
+        }
+    };
+    let all = MatchSpec::objects(&atom!("_").into()).map_err(TableError::from)?;
+    match Scan::new(raw, all, Direction::Forward).inspect(caller, see).run().await {
+        Err(TableError::Deleted) => Ok(atoms::UNDEFINED.into()),
+        outcome => Ok(outcome.map(|()| cx.make(Items(found)))?),
     }
 }
 
@@ -93,7 +114,7 @@ impl Snapshot {
             "fixed" => cx.make(raw.fixation().is_some()),
             "safe_fixed" => self.fixation(cx, timestamp),
             "safe_fixed_monotonic_time" => self.fixation(cx, monotonic_time),
-            "binary" | "stats" => return Err(atom!("notsup").into()),
+            "stats" => return Err(atom!("notsup").into()),
             _ => return Err(Fault::Badarg),
         })
     }
@@ -101,7 +122,7 @@ impl Snapshot {
     fn fixation<'h>(
         &self,
         cx: &mut Context<'h>,
-        time: fn(&mut Context<'h>, Instant) -> TermRef<'h>,
+        time: fn(&mut Context<'h>, (Duration, SystemTime)) -> TermRef<'h>,
     ) -> TermRef<'h> {
         let Some(Fixation { since, holders }) = self.table.raw.fixation() else {
             return atoms::FALSE.into();
@@ -111,11 +132,11 @@ impl Snapshot {
     }
 }
 
-fn timestamp<'h>(cx: &mut Context<'h>, at: Instant) -> TermRef<'h> {
-    let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(at.elapsed());
+fn timestamp<'h>(cx: &mut Context<'h>, (_, at): (Duration, SystemTime)) -> TermRef<'h> {
+    let time = at.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
     cx.make((time.as_secs() / 1_000_000, time.as_secs() % 1_000_000, time.subsec_micros()))
 }
 
-fn monotonic_time<'h>(cx: &mut Context<'h>, at: Instant) -> TermRef<'h> {
-    cx.make(cx.guest.uptime().saturating_sub(at.elapsed()).as_nanos() as i64)
+fn monotonic_time<'h>(cx: &mut Context<'h>, (uptime, _): (Duration, SystemTime)) -> TermRef<'h> {
+    cx.make(uptime.as_nanos() as i64)
 }

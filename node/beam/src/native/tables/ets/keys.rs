@@ -135,6 +135,10 @@ fn step<'h>(
     let table = Table::open(cx, table)?;
     let is_ordered = table.raw.kind() == Kind::OrderedSet;
     let (next, is_from_nowhere) = table.read(|store| {
+        // Going on from there would make a loop that overlooks the end run for ever.
+        if from == Some(end_of_table()) && (is_ordered || !store.member(end_of_table())) {
+            return Err(Fault::Badarg);
+        }
         let next = store.key_after(from, direction).map(|key| match wanted {
             Wanted::Key => cx.make(key),
             Wanted::KeyAndRows => {

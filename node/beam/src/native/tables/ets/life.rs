@@ -191,7 +191,8 @@ fn rename<'h>(cx: &mut Context<'h>, table: TermRef<'h>, name: TermRef<'h>) -> Re
 
 fn fix<'h>(cx: &mut Context<'h>, table: TermRef<'h>, is_more: TermRef<'h>) -> Result<'h, bool> {
     let Table { raw, caller } = Table::open(cx, table)?;
-    raw.fix(caller, Owner::of(cx.guest), is_more.as_bool().ok_or(Fault::Badarg)?)?;
+    let is_more = is_more.as_bool().ok_or(Fault::Badarg)?;
+    raw.fix(caller, Owner::of(cx.guest), is_more, cx.guest.uptime())?;
     Ok(true)
 }
 

@@ -79,6 +79,19 @@ impl Table {
     }
 }
 
+/// What is wrong with the table in a call that has failed, which comes before any other cause.
+pub(crate) fn refusal<'h>(cx: &Context<'h>, function: &str, args: &[TermRef<'h>]) -> Option<Atom> {
+    let writes = match (function, args.len()) {
+        ("info" | "match_spec_compile" | "match_spec_run_r" | "new" | "whereis", _)
+        | ("match" | "match_object" | "select" | "select_reverse", 1) => return None,
+        ("give_away" | "rename" | "select_replace" | "setopts" | "take", _) => true,
+        _ => ["delete", "insert", "internal", "update"].iter().any(|it| function.starts_with(it)),
+    };
+    let tried = Table::open(cx, *args.first()?)
+        .and_then(|table| if writes { table.write(|_| Ok(())) } else { table.read(|_| Ok(())) });
+    if let Err(Fault::Cause(cause)) = tried { Some(cause) } else { None }
+}
+
 fn caller(cx: &Context<'_>) -> Caller {
     let pid = cx.guest.pid();
     Caller { pid: Some(pid), node: pid.node() }

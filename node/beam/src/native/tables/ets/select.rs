@@ -1,13 +1,14 @@
 //! Match specs and patterns, on tables and on other terms.
 //!
-//! A continuation is `{Table, Key, [], Limit, Spec, [], Serial, Direction}`. That is the shape of OTP's
-//! for an ordered set, which `ets:repair_continuation/2` relies on.
+//! A continuation is `{Table, Key, [], Limit, Spec, [], Serial, Direction}` for an ordered set, and else
+//! `{Table, Serial, Limit, Spec, [Key], 0}`. Those are the shapes of OTP's, which
+//! `ets:repair_continuation/2` relies on.
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use trapline_builtins::ets::raw::{Direction, Page, Place, Scan, run_spec};
-use trapline_builtins::ets::{MatchSpec, SpecError, TableError};
+use trapline_builtins::ets::{Kind, MatchSpec, SpecError, TableError};
 use trapline_builtins::guards::cost;
 use trapline_runtime::internal::Trap;
 use trapline_runtime::internal::reductions::Checkpoint;
@@ -83,8 +84,13 @@ impl Query {
     ) -> Result<'h> {
         let count = limit.as_small().and_then(|limit| NonZeroUsize::new(limit.try_into().ok()?));
         let (count, mut scan) = (count.ok_or(Fault::Badarg)?, self.scan());
-        scan.place = place;
-        let Page { results, rest } = scan.select(self.table.caller, Some(count)).run().await?;
+        // As in OTP, a key's newest rows are on its first page, and each page has them oldest first.
+        let is_bag = matches!(self.table.raw.kind(), Kind::Bag | Kind::DuplicateBag);
+        (scan.place, scan.newest_first) = (place, is_bag);
+        let Page { mut results, rest } = scan.select(self.table.caller, Some(count)).run().await?;
+        if is_bag {
+            results.reverse();
+        }
         if results.is_empty() {
             return Ok(end_of_table());
         }
@@ -92,17 +98,16 @@ impl Query {
         let Some(Place { key, serial }) = rest.and_then(|rest| rest.place) else {
             return Ok(cx.make((results, end_of_table())));
         };
-        let parts = [
-            identifier(&mut cx.heap, &self.table.raw),
-            cx.make(key),
-            TermRef::nil(),
-            limit,
-            compiled.unwrap_or_else(|| reference_to(cx, self.spec)),
-            TermRef::nil(),
-            cx.make(serial),
-            u8::from(self.direction == Direction::Backward).into(),
-        ];
-        let continuation = cx.heap.tuple(&parts);
+        let (table, nil) = (identifier(&mut cx.heap, &self.table.raw), TermRef::nil());
+        let (key, serial) = (cx.make(key), cx.make(serial));
+        let compiled = compiled.unwrap_or_else(|| reference_to(cx, self.spec));
+        let continuation = if self.table.raw.kind() == Kind::OrderedSet {
+            let direction = u8::from(self.direction == Direction::Backward).into();
+            cx.heap.tuple(&[table, key, nil, limit, compiled, nil, serial, direction])
+        } else {
+            let keys = cx.heap.cons(key, nil);
+            cx.heap.tuple(&[table, serial, limit, compiled, keys, 0_u8.into()])
+        };
         Ok(cx.make((results, continuation)))
     }
 }
@@ -151,9 +156,14 @@ async fn resume<'h>(cx: &mut Context<'h>, continuation: TermRef<'h>) -> Result<'
     if continuation == end_of_table() {
         return Ok(continuation);
     }
-    let Some(&[table, key, _, limit, compiled, _, serial, is_backward]) = continuation.as_tuple()
-    else {
-        return Err(Fault::Badarg);
+    let [table, key, limit, compiled, serial, is_backward] = match continuation.as_tuple() {
+        Some(&[table, key, _, limit, compiled, _, serial, is_backward]) => {
+            [table, key, limit, compiled, serial, is_backward]
+        }
+        Some(&[table, serial, limit, compiled, keys, is_backward]) => {
+            [table, keys.as_cell().ok_or(Fault::Badarg)?[0], limit, compiled, serial, is_backward]
+        }
+        _ => return Err(Fault::Badarg),
     };
     let (table, spec) = (Table::open(cx, table)?, find(cx, compiled)?);
     let serial = usize::from_term(serial).ok_or(Fault::Badarg)? as u64;

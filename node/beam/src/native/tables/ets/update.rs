@@ -1,9 +1,9 @@
 //! Changing elements of a set's row.
 
 use smallvec::SmallVec;
-use trapline_builtins::ets::Counter;
+use trapline_builtins::ets::{Counter, TableError};
 use trapline_builtins::guards::{cost, number};
-use trapline_term::{Term, TermRef};
+use trapline_term::{Term, TermRef, atom};
 
 use super::Table;
 use crate::native::{Context, Fault, FromTerm, Items, Result};
@@ -45,8 +45,12 @@ fn count<'h>(
         true => Some([Counter::by(cost::copy(changes))].into()),
         false => one_or_many(changes, counter),
     };
-    let mut values = Table::open(cx, table)?.write(|store| {
-        Ok(store.update_counters(key, &counters.ok_or(Fault::Badarg)?, default)?)
+    let mut values = Table::open(cx, table)?.write(|store| match counters {
+        Some(counters) => store.update_counters(key, &counters, default).map_err(fault),
+        None => match store.row_to_update(key, default).map_err(fault)? {
+            Some(_) => Err(Fault::Badarg),
+            None => Err(Fault::Cause(atom!("badkey"))),
+        },
     })?;
     Ok(if changes.as_list().is_some() { cx.make(Items(values)) } else { cx.make(values.remove(0)) })
 }
@@ -58,6 +62,8 @@ fn counter(change: TermRef<'_>) -> Option<Counter> {
         [position, step, limit, reset] => (position, step, Some((limit, reset))),
         _ => return None,
     };
+    let mut numbers = [step].into_iter().chain(limit.into_iter().flat_map(<[_; 2]>::from));
+    numbers.all(number::is_integer).then_some(())?;
     let counter = Counter::by(cost::copy(step)).at(self::position(position)?);
     Some(match limit {
         Some((limit, reset)) => counter.limit(cost::copy(limit), cost::copy(reset)),
@@ -95,14 +101,26 @@ fn set<'h>(
         let (at, value) = FromTerm::from_term(change)?;
         Some((position(at)?, value))
     });
+    let fault = |error| match error {
+        TableError::WrongKind(_) => Fault::Badarg,
+        _ => fault(error),
+    };
     Table::open(cx, table)?.write(|store| match changes {
-        Some(changes) => Ok(store.update_elements(key, &changes, default)?),
+        Some(changes) => store.update_elements(key, &changes, default).map_err(fault),
         // OTP doesn't look at the changes unless there is a row to make them in.
-        None if default.is_none() && !store.member(key) => {
-            Ok(store.update_elements(key, &[], None)?)
-        }
-        None => Err(Fault::Badarg),
+        None => store
+            .row_to_update(key, default)
+            .map_err(fault)?
+            .map_or(Ok(false), |_| Err(Fault::Badarg)),
     })
+}
+
+/// The only row that an update is given is its default.
+fn fault<'h>(error: TableError) -> Fault<'h> {
+    match error {
+        TableError::BadRow { .. } => Fault::Cause(atom!("default")),
+        _ => error.into(),
+    }
 }
 
 /// No row has a position 0, so that stands for the negative ones too.
