@@ -56,7 +56,7 @@ pub enum LoadError {
     /// The module has an `on_load` function, which may fail after the others are in place.
     #[error("{0:?} has an on_load function, so it must be loaded by itself")]
     OnLoadNotAllowed(Atom),
-    /// The module's `on_load` function is the one that asks.
+    /// The module's `on_load` function is running, and is the one that asks or can't be waited for.
     #[error("the on_load function of {0:?} has not returned yet")]
     OnLoadPending(Atom),
     /// The node has stopped.

@@ -141,6 +141,8 @@ pub(crate) enum Segment {
     Append,
     /// The same for a binary that nothing else uses.
     PrivateAppend,
+    /// The same, where the code may go on with that binary and expect it to have grown.
+    AppendInPlace,
     Utf8,
     Utf16,
     Utf32,
@@ -234,11 +236,11 @@ pub(crate) enum Instruction {
     Guard { native: &'static Native, args: [Reg; 3], dst: Reg, fail: Label },
 
     // Float registers.
-    ToFloat { src: Src, dst: u8 },
-    MoveFloat { src: u8, dst: u8 },
-    FromFloat { src: u8, dst: Reg },
-    FloatArithmetic { operator: Operator, a: u8, b: u8, dst: u8 },
-    NegateFloat { src: u8, dst: u8 },
+    ToFloat { src: Src, dst: u16 },
+    MoveFloat { src: u16, dst: u16 },
+    FromFloat { src: u16, dst: Reg },
+    FloatArithmetic { operator: Operator, a: u16, b: u16, dst: u16 },
+    NegateFloat { src: u16, dst: u16 },
 
     // Calls. Each is a point where the process may be preempted, with `arity` live registers.
     Call { to: Label, arity: u8 },

@@ -11,21 +11,31 @@ use trapline_term::{Atom, atom, atoms};
 pub struct Error {
     reason: Atom,
     cause: Cow<'static, str>,
+    pub(crate) is_bad_option: bool,
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
+    fn new(reason: Atom, cause: impl Into<Cow<'static, str>>) -> Self {
+        Self { reason, cause: cause.into(), is_bad_option: false }
+    }
+
+    /// The same error, as one in a list of options.
+    pub(crate) fn in_options(self) -> Self {
+        Self { is_bad_option: true, ..self }
+    }
+
     pub(crate) fn badarg(cause: impl Into<Cow<'static, str>>) -> Self {
-        Self { reason: atoms::BADARG, cause: cause.into() }
+        Self::new(atoms::BADARG, cause)
     }
 
     pub(crate) fn system_limit(cause: impl Into<Cow<'static, str>>) -> Self {
-        Self { reason: atoms::SYSTEM_LIMIT, cause: cause.into() }
+        Self::new(atoms::SYSTEM_LIMIT, cause)
     }
 
     pub(crate) fn function_clause(cause: &'static str) -> Self {
-        Self { reason: atom!("function_clause"), cause: cause.into() }
+        Self::new(atom!("function_clause"), cause)
     }
 
     /// Erlang's name for the error: `badarg`, `system_limit` or `function_clause`.

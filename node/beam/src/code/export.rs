@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use dashmap::DashMap;
-use trapline_term::Atom;
+use trapline_term::{Atom, atom};
 
 use super::Module;
 use crate::instruction::Label;
@@ -19,6 +19,13 @@ pub(crate) struct Mfa {
     pub(crate) module: Atom,
     pub(crate) function: Atom,
     pub(crate) arity: u8,
+}
+
+impl Mfa {
+    /// Whether this is `erlang:apply/3`.
+    pub(crate) fn is_apply(self) -> bool {
+        self == Self { module: atom!("erlang"), function: atom!("apply"), arity: 3 }
+    }
 }
 
 pub(crate) struct Export {

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 use trapline_runtime::{Node, blocking, internal};
 use trapline_term::{Atom, Binary, Pid, Term, atom};
 
-use super::{Module, Purge, Turn};
+use super::{Module, Prepared, Purge, Turn, Versions};
 use crate::Beam;
 use crate::error::{LoadError, Result};
 
@@ -38,10 +38,14 @@ pub(crate) enum Source {
 /// What has kept several modules from loading, by the place of each in the request.
 pub(crate) type Failures = Vec<(usize, LoadError)>;
 
-/// A module that is linked and not loaded. If it never is, it leaves only its atoms behind.
-struct Prepared {
-    beam: Arc<Beam>,
-    module: Option<Module>,
+/// What a load does about the versions that are there.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Policy {
+    /// What to do if a module has two versions already. Without this, it fails.
+    pub(crate) purge: Option<Purge>,
+    pub(crate) replaces_sticky: bool,
+    /// Whether it fails, rather than wait, while another version's `on_load` function runs.
+    pub(crate) is_impatient: bool,
 }
 
 impl Loader {
@@ -65,9 +69,9 @@ impl Loader {
         self.detach(work).await?
     }
 
-    /// Loads a new version of a module. `purge` is what to do about an old one.
-    pub(crate) async fn load(&self, source: Source, purge: Option<Purge>) -> Result<Atom> {
-        let loaded = self.load_all(vec![source], purge, true).await;
+    /// Loads a new version of a module.
+    pub(crate) async fn load(&self, source: Source, policy: Policy) -> Result<Atom> {
+        let loaded = self.load_all(vec![source], policy, true).await;
         loaded.map(|names| names[0]).map_err(|mut failures| failures.swap_remove(0).1)
     }
 
@@ -75,41 +79,42 @@ impl Loader {
     pub(crate) async fn load_all(
         &self,
         sources: Vec<Source>,
-        purge: Option<Purge>,
+        policy: Policy,
         allows_on_load: bool,
     ) -> Result<Vec<Atom>, Failures> {
-        if sources.is_empty() {
-            return Ok(Vec::new());
-        }
         let work = move |loader: Self| async move {
             let modules = loader.prepare_all(sources, allows_on_load).await?;
-            let names: Vec<_> = modules.iter().map(|it| it.module().name).collect();
-            let turns = loader.make_room(&names, purge).await?;
-            for ((at, turn), module) in turns.iter().enumerate().zip(modules) {
-                loader.install(turn, module).await.map_err(|error| vec![(at, error)])?;
-            }
-            Ok(names)
+            loader.install_all(modules, policy).await
         };
         self.detach(work).await.map_err(|error| vec![(0, error)])?
     }
 
-    /// Says whether modules are fit to be loaded together.
-    pub(crate) async fn check_all(&self, sources: Vec<Source>) -> Result<(), Failures> {
-        self.prepare_all(sources, false).await.map(drop)
+    /// Loads all of several prepared modules or none.
+    pub(crate) async fn finish(
+        &self,
+        modules: Vec<Prepared>,
+        policy: Policy,
+    ) -> Result<Vec<Atom>, Failures> {
+        let work = move |loader: Self| async move { loader.install_all(modules, policy).await };
+        self.detach(work).await.map_err(|error| vec![(0, error)])?
     }
 
     /// Makes the current version of a module old, and says whether there was one.
     pub(crate) async fn delete(&self, name: Atom) -> Result<bool> {
-        let turn = self.turn(name).await?;
-        let versions = self.beam.code.versions(name);
-        if versions.old.is_some() {
-            return Err(LoadError::NotPurged(name));
-        }
-        Ok(versions.current.inspect(|_| self.beam.code.replace(&turn, None)).is_some())
+        let work = move |loader: Self| async move {
+            let (turn, code) = (loader.turn(name).await?, &loader.beam.code);
+            match code.versions(name) {
+                Versions { old: Some(_), .. } => Err(LoadError::NotPurged(name)),
+                Versions { current, .. } => {
+                    Ok(current.inspect(|_| code.replace(&turn, None)).is_some())
+                }
+            }
+        };
+        self.detach(work).await?
     }
 
     pub(super) async fn turn(&self, name: Atom) -> Result<Turn> {
-        self.beam.code.turns.take(name, self.caller).await
+        self.beam.code.turns.take(name, |runner| Some(runner) == self.caller).await
     }
 
     pub(super) async fn detach<F>(&self, work: impl FnOnce(Self) -> F) -> Result<F::Output>
@@ -122,28 +127,27 @@ impl Loader {
         told.await.or(Err(LoadError::Stopped))
     }
 
-    async fn prepare(&self, source: Source) -> Result<Prepared> {
+    pub(crate) async fn prepare(&self, source: Source) -> Result<Prepared> {
         let beam = Arc::clone(&self.beam);
         blocking(move || Prepared::new(beam, source)).await
     }
 
-    async fn prepare_all(
+    /// Prepares modules that are to be loaded together.
+    pub(crate) async fn prepare_all(
         &self,
         sources: Vec<Source>,
         allows_on_load: bool,
     ) -> Result<Vec<Prepared>, Failures> {
         let (mut modules, mut failures) = (Vec::<Prepared>::new(), Vec::new());
         for (at, source) in sources.into_iter().enumerate() {
-            let admit = |prepared: Prepared| match prepared.module() {
-                &Module { name, .. } if modules.iter().any(|it| it.module().name == name) => {
-                    Err(LoadError::Duplicated(name))
-                }
-                Module { name, on_load: Some(_), .. } if !allows_on_load => {
-                    Err(LoadError::OnLoadNotAllowed(*name))
-                }
-                _ => Ok(prepared),
+            let admit = |prepared: Prepared| match prepared.has_on_load && !allows_on_load {
+                true => Err(LoadError::OnLoadNotAllowed(prepared.name)),
+                false => Ok(prepared),
             };
             match self.prepare(source).await.and_then(admit) {
+                Ok(module) if modules.iter().any(|other| other.name == module.name) => {
+                    failures.push((at, LoadError::Duplicated(module.name)));
+                }
                 Ok(module) => modules.push(module),
                 Err(error) => failures.push((at, error)),
             }
@@ -151,16 +155,38 @@ impl Loader {
         if failures.is_empty() { Ok(modules) } else { Err(failures) }
     }
 
-    /// Takes the modules' turns, and sees to it that none has an old version.
-    async fn make_room(&self, names: &[Atom], purge: Option<Purge>) -> Result<Vec<Turn>, Failures> {
+    async fn install_all(
+        &self,
+        modules: Vec<Prepared>,
+        policy: Policy,
+    ) -> Result<Vec<Atom>, Failures> {
+        let names: Vec<_> = modules.iter().map(|module| module.name).collect();
+        let turns = self.make_room(&names, policy).await?;
+        for ((at, turn), module) in turns.iter().enumerate().zip(modules) {
+            self.install(turn, module).await.map_err(|error| vec![(at, error)])?;
+        }
+        Ok(names)
+    }
+
+    /// Takes the modules' turns, and sees to it that none has two versions.
+    pub(super) async fn make_room(
+        &self,
+        names: &[Atom],
+        policy: Policy,
+    ) -> Result<Vec<Turn>, Failures> {
         // Everybody takes turns in the same order, so that no two wait for each other.
         let mut order: Vec<_> = names.iter().copied().enumerate().collect();
         order.sort_unstable_by_key(|&(_, name)| name);
+        if let Some(&[_, (at, name)]) = order.windows(2).find(|pair| pair[0].1 == pair[1].1) {
+            return Err(vec![(at, LoadError::Duplicated(name))]);
+        }
         let (mut turns, mut failures) = (Vec::new(), Vec::new());
         for (at, name) in order {
             let beam = Arc::clone(&self.beam);
-            match self.turn(name).await {
-                Ok(_) if blocking(move || beam.code.is_sticky(name)).await => {
+            let is_sticky = move || beam.code.is_sticky(name);
+            let gives_up = |runner| policy.is_impatient || Some(runner) == self.caller;
+            match self.beam.code.turns.take(name, gives_up).await {
+                Ok(_) if !policy.replaces_sticky && blocking(is_sticky).await => {
                     failures.push((at, LoadError::Sticky(name)));
                 }
                 Ok(turn) => turns.push((at, turn)),
@@ -172,7 +198,8 @@ impl Loader {
         }
         turns.sort_unstable_by_key(|(at, _)| *at);
         for (at, turn) in &turns {
-            let purged = match (self.beam.code.versions(turn.module).old, purge) {
+            let Versions { current, old } = self.beam.code.versions(turn.module);
+            let purged = match (current.and(old), policy.purge) {
                 (Some(_), None) => Err(LoadError::NotPurged(turn.module)),
                 (Some(_), Some(purge)) => self.purge_in(turn, purge).await.map(drop),
                 (None, _) => Ok(()),
@@ -184,50 +211,10 @@ impl Loader {
     }
 
     async fn install(&self, turn: &Turn, prepared: Prepared) -> Result<&'static Module> {
-        // Once any of it has run, its funs and literals may be anywhere. So it is kept even if its
-        // `on_load` function fails, but only once however often that is tried.
-        let (code, new) = (&self.beam.code, prepared.module());
-        let declined = code.declined.lock().remove(&turn.module);
-        let same = declined.filter(|it| it.md5 == new.md5 && it.file == new.file);
-        let module = same.unwrap_or_else(|| prepared.keep());
-        if let Err(error) = self.run_on_load(turn, module).await {
-            code.declined.lock().insert(turn.module, module);
-            return Err(error);
-        }
-        code.replace(turn, Some(module));
-        Ok(module)
-    }
-}
-
-impl Prepared {
-    /// This reads files.
-    fn new(beam: Arc<Beam>, source: Source) -> Result<Self> {
-        let (wanted, file, bytes) = source.read(&beam)?;
-        let module =
-            beam.code.prepare(&bytes).inspect_err(|_| beam.code.exports.forget_unused())?;
-        let found = module.name;
-        let prepared = Self { beam, module: Some(Module { file, ..module }) };
-        match wanted {
-            Some(wanted) if wanted != found => Err(LoadError::WrongModule { wanted, found }),
-            _ => Ok(prepared),
-        }
-    }
-
-    fn module(&self) -> &Module {
-        self.module.as_ref().expect("it is there until it is kept")
-    }
-
-    fn keep(mut self) -> &'static Module {
-        self.module.take().expect("it is there until it is kept").keep()
-    }
-}
-
-impl Drop for Prepared {
-    fn drop(&mut self) {
-        if let Some(module) = self.module.take() {
-            drop(module);
-            self.beam.code.exports.forget_unused();
-        }
+        let module = prepared.keep()?;
+        let outcome = self.run_on_load(turn, module).await;
+        self.beam.code.conclude(turn, module, outcome.is_ok());
+        outcome.map(|()| module)
     }
 }
 
@@ -238,7 +225,7 @@ impl Source {
     }
 
     /// The module that is wanted, what to call its file, and its bytes.
-    fn read(self, beam: &Beam) -> Result<(Option<Atom>, Term, Binary)> {
+    pub(super) fn read(self, beam: &Beam) -> Result<(Option<Atom>, Term, Binary)> {
         let (name, path) = match self {
             Self::Bytes { module, file, bytes } => return Ok((module, file, bytes)),
             Self::File(name, path) => (name, path),

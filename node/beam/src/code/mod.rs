@@ -11,11 +11,13 @@ mod load;
 mod module;
 mod on_load;
 mod path;
+mod prepared;
 mod purge;
 mod requests;
 mod turns;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
@@ -24,9 +26,10 @@ use trapline_term::{Atom, TermRef};
 
 pub(crate) use self::export::{Export, Exports, Mfa};
 pub use self::listing::Listing;
-pub(crate) use self::load::{Failures, Loader, Source};
+pub(crate) use self::load::{Failures, Loader, Policy, Source};
 pub(crate) use self::module::{Lambda, Location, Module, locate};
 pub(crate) use self::path::{CodePath, application_of};
+pub(crate) use self::prepared::Prepared;
 pub(crate) use self::purge::{Purge, runs};
 use self::turns::{Turn, Turns};
 use crate::error::Result;
@@ -37,12 +40,16 @@ use crate::{Settings, native, translate};
 pub(crate) struct Code {
     pub(crate) exports: Exports,
     pub(crate) path: CodePath,
+    /// How many processes a purge asks at a time. Never zero.
+    pub(crate) purge_batch: AtomicUsize,
     modules: RwLock<HashMap<Atom, Versions>>,
     turns: Arc<Turns>,
     /// The modules that `code` has made sticky or not. Of the others, OTP's basic ones are.
     stickiness: RwLock<HashMap<Atom, bool>>,
     /// The last version of each module whose `on_load` function has failed.
     declined: Mutex<HashMap<Atom, &'static Module>>,
+    /// The versions whose `on_load` function Erlang code has undertaken to call.
+    awaiting_on_load: Mutex<HashMap<Atom, &'static Module>>,
     /// The services whose modules are [held] no longer.
     released: Mutex<Vec<Service>>,
     collect_always: bool,
@@ -60,10 +67,12 @@ impl Code {
         Self {
             exports,
             path: CodePath::new(path, otp_root),
+            purge_batch: purge::BATCH.into(),
             modules,
             turns,
             stickiness,
             declined,
+            awaiting_on_load: Mutex::default(),
             released,
             collect_always,
         }
@@ -130,6 +139,14 @@ impl Code {
 
     pub(crate) fn set_sticky(&self, name: Atom, is_sticky: bool) {
         self.stickiness.write().insert(name, is_sticky);
+    }
+
+    /// Makes a version current, or else notes that its `on_load` function has declined.
+    fn conclude(&self, turn: &Turn, module: &'static Module, is_accepted: bool) {
+        match is_accepted {
+            true => self.replace(turn, Some(module)),
+            false => drop(self.declined.lock().insert(turn.module, module)),
+        }
     }
 
     /// Makes the current version of a module old, and `new` current.

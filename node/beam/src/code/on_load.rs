@@ -6,13 +6,46 @@ use std::sync::Arc;
 use tokio::sync::oneshot;
 use trapline_runtime::Reason;
 use trapline_runtime::internal::{Application, Body, Bytecode, Guest};
-use trapline_term::{Term, atom, atoms};
+use trapline_term::{Atom, Term, atom, atoms};
 
-use super::{Loader, Module, Turn};
+use super::{Code, Failures, Loader, Module, Policy, Prepared, Turn};
 use crate::error::{LoadError, Result};
 use crate::process;
 
+impl Code {
+    /// The `on_load` function of the version that [awaits](Loader::await_on_load) it, as a fun.
+    pub(crate) fn awaited_on_load(&self, name: Atom) -> Option<Term> {
+        let module = *self.awaiting_on_load.lock().get(&name)?;
+        Some(module.on_load.as_ref()?.template(module.md5))
+    }
+}
+
 impl Loader {
+    /// Leaves the call of a module's `on_load` function to Erlang code, as OTP's emulator does.
+    pub(crate) async fn await_on_load(
+        &self,
+        module: Prepared,
+        policy: Policy,
+    ) -> Result<(), Failures> {
+        let _turn = self.make_room(&[module.name], policy).await?;
+        let module = module.keep().map_err(|error| vec![(0, error)])?;
+        self.beam.code.awaiting_on_load.lock().insert(module.name, module);
+        Ok(())
+    }
+
+    /// Ends what [`Loader::await_on_load`] began. `None` if it hasn't, or there is no room any more.
+    pub(crate) async fn end_on_load(
+        &self,
+        name: Atom,
+        is_accepted: bool,
+        policy: Policy,
+    ) -> Option<()> {
+        let turn = self.make_room(&[name], policy).await.ok()?.pop()?;
+        let module = self.beam.code.awaiting_on_load.lock().remove(&name)?;
+        self.beam.code.conclude(&turn, module, is_accepted);
+        Some(())
+    }
+
     pub(super) async fn run_on_load(&self, turn: &Turn, module: &'static Module) -> Result<()> {
         let Some(lambda) = &module.on_load else { return Ok(()) };
         let application = Application {

@@ -3,6 +3,8 @@
 //! Only its funs lead into an old version. So a purge shuts those first, and then no process can
 //! enter that it has looked at already. One that calls such a fun meanwhile waits for the outcome.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use futures_util::future::join_all;
 use trapline_runtime::Node;
 use trapline_term::heap::Raw;
@@ -13,8 +15,8 @@ use crate::error::{LoadError, Result};
 use crate::instruction::{Instruction, Label};
 use crate::process::{Glance, glance};
 
-/// How many processes are asked at a time.
-const BATCH: usize = 512;
+/// How many processes a purge asks at a time, until `outstanding_system_requests_limit` is set.
+pub(super) const BATCH: usize = 512;
 
 /// What a purge does about the processes that run the old version.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,7 +39,7 @@ impl Loader {
         let Some(old) = self.beam.code.versions(turn.module).old else { return Ok(false) };
         let entries: Vec<_> = old.lambdas.iter().map(Lambda::code).collect();
         old.lambdas.iter().for_each(|lambda| lambda.define(Label::NONE));
-        let users = users(&self.node, old).await;
+        let users = users(&self.node, old, self.beam.code.purge_batch.load(Relaxed)).await;
         if purge == Purge::Soft && !users.is_empty() {
             old.lambdas.iter().zip(entries).for_each(|(lambda, code)| lambda.define(code));
             return Err(LoadError::InUse(old.name, users));
@@ -57,9 +59,9 @@ impl Loader {
     }
 }
 
-async fn users(node: &Node, version: &'static Module) -> Vec<Pid> {
+async fn users(node: &Node, version: &'static Module, batch: usize) -> Vec<Pid> {
     let mut users = Vec::new();
-    for batch in node.processes().chunks(BATCH) {
+    for batch in node.processes().chunks(batch) {
         let ask = |pid| glance(node, pid, move |process| runs(process, version).then_some(pid));
         let answers = join_all(batch.iter().map(|process| ask(process.pid))).await;
         users.extend(answers.into_iter().flatten().flatten());

@@ -5,7 +5,7 @@ use trapline_runtime::{self as runtime, blocking};
 use trapline_term::{Atom, Binary, atom, atom_from_peer};
 
 use super::path::HOW_TO_FIND_OTP;
-use super::{Failures, Loader, Purge, Source};
+use super::{Failures, Loader, Policy, Purge, Source};
 use crate::error::LoadError;
 
 /// A name and a content.
@@ -45,7 +45,8 @@ impl Loader {
     ) -> Result<Vec<Atom>, Failures> {
         let sources: Vec<_> =
             places.iter().map(|&at| Source::given(&files[at].0, files[at].1.clone())).collect();
-        let loaded = self.load_all(sources, Some(purge), places.len() == 1).await;
+        let policy = Policy { purge: Some(purge), ..Policy::default() };
+        let loaded = self.load_all(sources, policy, places.len() == 1).await;
         loaded.map_err(|failures| failures.into_iter().map(|(at, why)| (places[at], why)).collect())
     }
 

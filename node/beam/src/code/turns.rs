@@ -16,7 +16,7 @@ use crate::error::{LoadError, Result};
 pub(super) struct Turns {
     /// Each with the process that runs its `on_load` function, if one does.
     taken: Mutex<HashMap<Atom, Option<Pid>>>,
-    ended: Notify,
+    changed: Notify,
 }
 
 pub(super) struct Turn {
@@ -25,10 +25,14 @@ pub(super) struct Turn {
 }
 
 impl Turns {
-    /// Waits for a module's turn on behalf of `caller`, unless the turn itself waits for that.
-    pub(super) async fn take(self: &Arc<Self>, module: Atom, caller: Option<Pid>) -> Result<Turn> {
+    /// Waits for a module's turn, unless it `gives_up` on the process that runs its `on_load` function.
+    pub(super) async fn take(
+        self: &Arc<Self>,
+        module: Atom,
+        gives_up: impl Fn(Pid) -> bool,
+    ) -> Result<Turn> {
         loop {
-            let ended = self.ended.notified();
+            let changed = self.changed.notified();
             {
                 let mut taken = self.taken.lock();
                 match taken.get(&module) {
@@ -36,13 +40,13 @@ impl Turns {
                         taken.insert(module, None);
                         return Ok(Turn { turns: Arc::clone(self), module });
                     }
-                    Some(&awaited) if awaited.is_some() && awaited == caller => {
+                    Some(&Some(runner)) if gives_up(runner) => {
                         return Err(LoadError::OnLoadPending(module));
                     }
                     Some(_) => {}
                 }
             }
-            ended.await;
+            changed.await;
         }
     }
 }
@@ -51,12 +55,13 @@ impl Turn {
     /// Notes that the turn won't end before `process` does.
     pub(super) fn awaits(&self, process: Pid) {
         self.turns.taken.lock().insert(self.module, Some(process));
+        self.turns.changed.notify_waiters();
     }
 }
 
 impl Drop for Turn {
     fn drop(&mut self) {
         self.turns.taken.lock().remove(&self.module);
-        self.turns.ended.notify_waiters();
+        self.turns.changed.notify_waiters();
     }
 }

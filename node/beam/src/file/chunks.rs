@@ -9,9 +9,6 @@ use md5::{Digest, Md5};
 use super::reader::Reader;
 use crate::error::{LoadError, Result, malformed};
 
-/// The most that a compressed file or table may inflate to.
-pub(super) const LARGEST: usize = 256 << 20;
-
 /// The chunks that a module's identity is made from, in the order that OTP hashes them.
 const SIGNIFICANT: [&str; 10] =
     ["AtU8", "Code", "StrT", "ImpT", "ExpT", "FunT", "LitT", "Meta", "Recs", "DbgB"];
@@ -30,17 +27,12 @@ pub(super) fn inflate_literals(bytes: &[u8]) -> Result<Vec<u8>> {
     inflate(ZlibDecoder::new(bytes), "the literals")
 }
 
-fn inflate(source: impl Read, what: &str) -> Result<Vec<u8>> {
+fn inflate(mut source: impl Read, what: &str) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    match source.take(LARGEST as u64).read_to_end(&mut bytes) {
-        Ok(LARGEST) => Err(too_large(what)),
+    match source.read_to_end(&mut bytes) {
         Ok(_) => Ok(bytes),
         Err(error) => Err(malformed(format!("cannot inflate {what}: {error}"))),
     }
-}
-
-pub(super) fn too_large(what: &str) -> LoadError {
-    malformed(format!("{what} would take over 256 MiB"))
 }
 
 impl<'a> Chunks<'a> {

@@ -9,7 +9,7 @@ mod records;
 
 use trapline_term::{Atom, Term, etf};
 
-use self::chunks::{Chunks, LARGEST, too_large};
+use self::chunks::Chunks;
 pub(crate) use self::opcode::Opcode;
 pub(crate) use self::operand::Operand;
 use self::operand::Tag;
@@ -17,6 +17,9 @@ use self::reader::Reader;
 pub(crate) use self::records::Definition;
 use crate::code::Mfa;
 use crate::error::{LoadError, Result, malformed};
+
+/// As in OTP, code on a later line has no place.
+const LAST_LINE: u32 = (1 << 24) - 1;
 
 /// The content of a file, with every atom looked up.
 pub(crate) struct File {
@@ -151,21 +154,11 @@ fn term(bytes: &[u8]) -> Result<Term> {
 fn literals(mut chunk: Reader<'_>) -> Result<Vec<Term>> {
     let inflated = (chunk.u32()? > 0).then(|| chunks::inflate_literals(chunk.rest)).transpose()?;
     let table = inflated.as_ref().map_or(chunk, |bytes| Reader::new(bytes, "LitT"));
-    let mut room = LARGEST;
-    table.table(|table| {
-        // Each may be compressed by itself.
-        let literal = term(table.sized()?)?;
-        room = room.checked_sub(literal.memory()).ok_or_else(|| too_large("the literals"))?;
-        Ok(literal)
-    })
+    table.table(|table| term(table.sized()?))
 }
 
 fn code(mut chunk: Reader<'_>, atoms: &Atoms) -> Result<Vec<Operation>> {
     let _header = chunk.sized()?;
-    // A byte can become an operation, and that an instruction.
-    if chunk.rest.len() > LARGEST / 16 {
-        return Err(malformed("its code takes over 16 MiB"));
-    }
     let mut operations = Vec::new();
     loop {
         let number = chunk.u8()?;
@@ -186,8 +179,9 @@ fn lines(module: Atom, chunk: Option<Reader<'_>>) -> Result<(Vec<Place>, Vec<Str
     let (place_count, source_count) = (chunk.u32()?, chunk.u32()?);
     let mut source = 0;
     while places.len() <= place_count as usize {
-        match operand::tagged(&mut chunk)? {
-            (Tag::Integer, line) => places.push(Place { source, line }),
+        match operand::saturated(&mut chunk)? {
+            (Tag::Integer, line @ ..=LAST_LINE) => places.push(Place { source, line }),
+            (Tag::Integer, _) => places.push(Place::default()),
             (Tag::Atom, next) if next <= source_count => source = next,
             _ => return Err(malformed("the table of lines has a bad entry")),
         }

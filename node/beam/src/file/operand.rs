@@ -105,7 +105,17 @@ fn allocation(code: &mut Reader<'_>) -> Result<u32> {
     })
 }
 
-pub(super) fn tagged(code: &mut Reader<'_>) -> Result<(Tag, u32)> {
+/// A tag and its number, which is `u32::MAX` if it doesn't fit.
+pub(super) fn saturated(code: &mut Reader<'_>) -> Result<(Tag, u32)> {
+    let first = code.u8()?;
+    let value = match short(first, code)? {
+        Some(value) => value,
+        None => long(first, code)?.try_into().unwrap_or(u32::MAX),
+    };
+    Ok((Tag::of(first), value))
+}
+
+fn tagged(code: &mut Reader<'_>) -> Result<(Tag, u32)> {
     let first = code.u8()?;
     Ok((Tag::of(first), index(first, code)?))
 }
@@ -136,9 +146,10 @@ fn short(first: u8, code: &mut Reader<'_>) -> Result<Option<u32>> {
 }
 
 fn number(first: u8, code: &mut Reader<'_>) -> Result<BigInt> {
-    if let Some(value) = short(first, code)? {
-        return Ok(value.into());
-    }
+    short(first, code)?.map_or_else(|| long(first, code), |value| Ok(value.into()))
+}
+
+fn long(first: u8, code: &mut Reader<'_>) -> Result<BigInt> {
     let len = match first >> 5 {
         7 => unsigned(code)? as usize + 9,
         len => usize::from(len) + 2,

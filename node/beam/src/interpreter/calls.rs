@@ -4,13 +4,16 @@
 //! and applies it, or raises `undef`.
 
 use trapline_term::heap::Raw;
-use trapline_term::{Atom, TermRef, View, atom};
+use trapline_term::{Atom, TermRef, View, atom, atoms};
 
 use super::{Fallible, Frame, failure};
 use crate::code::{Export, Lambda, Mfa};
 use crate::instruction::{Label, Reg};
 use crate::native::{self, Context, Fault, Native};
 use crate::process::Exception;
+
+/// As in OTP, more arguments are a `system_limit`, and fewer are a call that may find no function.
+const MOST_APPLIED: u16 = Reg::COMPILERS - 1;
 
 /// The code to go to, and how many registers it takes.
 type Target = (Label, u8);
@@ -74,11 +77,10 @@ fn other_fun<'h>(cx: &mut Context<'h>, f: Frame<'h>, fun: TermRef<'h>, arity: u8
                 (native::resolver(2), 2)
             }))
         }
-        View::Export(_) | View::Fun(_) => {
+        _ => {
             let args = arguments(cx, f, arity);
-            Err(Exception::error(cx.make((atom!("badarity"), (fun, args)))))
+            Err(misapplied(cx, fun, args))
         }
-        _ => Err(Exception::error(cx.make((atom!("badfun"), fun)))),
     }
 }
 
@@ -88,22 +90,61 @@ pub(super) fn dynamic<'h>(cx: &mut Context<'h>, f: Frame<'h>, arity: u8) -> Foun
         let args = arguments(cx, f, arity);
         return Err(bad_apply(cx, &[module, function, args], Fault::Badarg));
     };
-    Ok(named(cx, f, Mfa { module, function, arity }))
+    applied(cx, f, Mfa { module, function, arity })
 }
 
 pub(super) fn apply<'h>(cx: &mut Context<'h>, f: Frame<'h>) -> Found<'h> {
-    let all @ [module, function, args] = [0, 1, 2].map(|at| f.get(Reg::x(at)));
-    let name = module.as_atom().zip(function.as_atom()).ok_or(Fault::Badarg);
-    match name.and_then(|name| Ok((name, spread(f, args)?))) {
-        Ok(((module, function), arity)) => Ok(named(cx, f, Mfa { module, function, arity })),
-        Err(fault) => Err(bad_apply(cx, &all, fault)),
+    loop {
+        let all @ [module, function, args] = [0, 1, 2].map(|at| f.get(Reg::x(at)));
+        let Some((module, function)) = module.as_atom().zip(function.as_atom()) else {
+            return Err(bad_apply(cx, &all, Fault::Badarg));
+        };
+        let Some(arity) = spread(f, args).map_err(|fault| bad_apply(cx, &all, fault))? else {
+            load(f, 0, &all);
+            return Ok((native::resolver(3), 3));
+        };
+        let name = Mfa { module, function, arity };
+        if !name.is_apply() {
+            return applied(cx, f, name);
+        }
     }
+}
+
+/// Finds a function by a name that the code has computed. One that only raises is run right here,
+/// so that the trace starts at its caller even after a tail call.
+#[inline]
+fn applied<'h>(cx: &mut Context<'h>, f: Frame<'h>, name: Mfa) -> Found<'h> {
+    if name.module == atom!("erlang") {
+        if name.is_apply() {
+            return apply(cx, f);
+        }
+        if matches!(name.function.as_str(), "error" | "exit" | "throw")
+            && (name.arity == 1 || name.function == atoms::ERROR)
+            && let Some(native) = native::find(name)
+            && let Err(Fault::Raise(exception)) =
+                f.with_arguments(0, name.arity, |args| native.call(cx, args))
+        {
+            return Err(exception);
+        }
+    }
+    Ok(named(cx, f, name))
 }
 
 pub(super) fn apply_fun<'h>(cx: &mut Context<'h>, f: Frame<'h>) -> Found<'h> {
     let all @ [callee, args] = [0, 1].map(|at| f.get(Reg::x(at)));
-    let arity = spread(f, args).map_err(|fault| bad_apply(cx, &all, fault))?;
-    fun(cx, f, callee, arity)
+    match spread(f, args).map_err(|fault| bad_apply(cx, &all, fault))? {
+        Some(arity) => fun(cx, f, callee, arity),
+        None => Err(misapplied(cx, callee, args)),
+    }
+}
+
+/// The error for what is no fun, or takes another number of arguments.
+#[cold]
+fn misapplied<'h>(cx: &mut Context<'h>, fun: TermRef<'h>, args: TermRef<'h>) -> Box<Exception<'h>> {
+    Exception::error(match fun.view() {
+        View::Export(_) | View::Fun(_) => cx.make((atom!("badarity"), (fun, args))),
+        _ => cx.make((atom!("badfun"), fun)),
+    })
 }
 
 #[cold]
@@ -115,14 +156,17 @@ fn bad_apply<'h>(
     native::blame(cx, atom!("erlang"), atom!("apply"), args, fault)
 }
 
-/// Puts a list's items in the registers, and returns how many they are.
-fn spread<'h>(f: Frame<'h>, mut args: TermRef<'h>) -> Result<u8, Fault<'h>> {
-    let mut arity = 0_u8;
+/// Puts a list's items in the registers, and returns how many they are, if a function can take as many.
+fn spread<'h>(f: Frame<'h>, mut args: TermRef<'h>) -> Result<Option<u8>, Fault<'h>> {
+    let mut count = 0;
     while let Some(&[arg, rest]) = args.as_cell() {
-        f.set(Reg::x(arity.into()), arg);
-        (args, arity) = (rest, arity.checked_add(1).ok_or(Fault::SYSTEM_LIMIT)?);
+        if count == MOST_APPLIED {
+            return Err(Fault::SYSTEM_LIMIT);
+        }
+        f.set(Reg::x(count), arg);
+        (args, count) = (rest, count + 1);
     }
-    if args.is_nil() { Ok(arity) } else { Err(Fault::Badarg) }
+    if args.is_nil() { Ok(count.try_into().ok()) } else { Err(Fault::Badarg) }
 }
 
 #[inline(always)]

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use trapline_builtins::guards::number;
 use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
 use trapline_term::heap::{Bits, Raw};
 use trapline_term::{Atom, TermRef, View, atom, atoms};
@@ -28,6 +29,8 @@ enum Flaw<'h> {
     Size(TermRef<'h>),
     TooLarge(TermRef<'h>),
     FloatSize(TermRef<'h>),
+    /// An integer is too large for a float.
+    NoFloat,
     Short,
     Unit,
 }
@@ -45,7 +48,7 @@ pub(super) fn build<'h>(
     for (at, piece) in pieces.iter().enumerate() {
         let (value, size) = (f.read(piece.value), f.read(piece.size));
         let written = match piece.layout.kind {
-            Segment::Append | Segment::PrivateAppend if at == 0 => {
+            Segment::Append | Segment::PrivateAppend | Segment::AppendInPlace if at == 0 => {
                 whole(value, piece.layout).map(|Bits { bytes, len }| {
                     out.bits(Bits { bytes: &bytes[(len / 8) as usize..], len: len % 8 });
                     kept = Some(len - len % 8);
@@ -60,8 +63,8 @@ pub(super) fn build<'h>(
     reductions::spend(out.bytes.len() / BYTES_PER_REDUCTION);
     let binary = match kept {
         Some(kept) => {
-            let is_private = pieces[0].layout.kind == Segment::PrivateAppend;
-            f.append(&mut cx.heap, pieces[0].value, &out.bytes, kept + out.len, is_private)
+            let Piece { value, layout, .. } = pieces[0];
+            f.append(&mut cx.heap, value, &out.bytes, kept + out.len, layout.kind)
         }
         None if out.bytes.capacity() > KEPT => return Ok(cx.heap.owned_bits(out.bytes, out.len)),
         None => cx.heap.bits(&out.bytes, out.len),
@@ -107,6 +110,7 @@ fn write<'h>(
             (16, Some(value)) => unit(to_half(value).into(), 16),
             (32, Some(value)) => unit((value as f32).to_bits().into(), 32),
             (64, Some(value)) => unit(value.to_bits(), 64),
+            (16 | 32 | 64, None) if number::is_integer(value) => return Err(Flaw::NoFloat),
             (16 | 32 | 64, None) => return Err(Flaw::Type),
             _ => return Err(Flaw::FloatSize(size)),
         },
@@ -114,7 +118,9 @@ fn write<'h>(
             (len, bits) if len <= bits.len => out.bits(Bits { len, ..bits }),
             _ => return Err(Flaw::Short),
         },
-        Segment::Rest | Segment::Append | Segment::PrivateAppend => out.bits(whole(value, layout)?),
+        Segment::Rest | Segment::Append | Segment::PrivateAppend | Segment::AppendInPlace => {
+            out.bits(whole(value, layout)?);
+        }
         Segment::Utf8 => {
             let mut buffer = [0; 4];
             let bytes = character()?.encode_utf8(&mut buffer).as_bytes();
@@ -148,6 +154,7 @@ fn explain<'h>(
         Flaw::Size(size) => (atoms::BADARG, atom!("size"), size),
         Flaw::TooLarge(size) => (atoms::SYSTEM_LIMIT, atom!("size"), size),
         Flaw::FloatSize(size) => (atoms::BADARG, atom!("invalid"), size),
+        Flaw::NoFloat => (atoms::BADARG, atom!("no_float"), value),
         Flaw::Short => (atoms::BADARG, atom!("short"), value),
         Flaw::Unit => (atoms::BADARG, atom!("unit"), value),
     };

@@ -15,20 +15,22 @@ use trapline_term::TermRef;
 use trapline_term::heap::{Alloc, Bits, Raw, Slot};
 
 use crate::code::Lambda;
-use crate::instruction::{Instruction, Label, Reg, Src};
+use crate::instruction::{Instruction, Label, Reg, Segment, Src};
 use crate::process::Stack;
+
+const FLOATS: usize = Reg::COMPILERS as usize;
 
 /// The registers, which belong to whichever process is running.
 #[repr(C)]
 pub(crate) struct Registers {
     x: [MaybeUninit<Slot>; Reg::COUNT],
-    floats: [MaybeUninit<f64>; 256],
+    floats: [MaybeUninit<f64>; FLOATS],
 }
 
 impl Registers {
     #[inline(always)]
     pub(crate) const fn new() -> Self {
-        Self { x: [MaybeUninit::uninit(); Reg::COUNT], floats: [MaybeUninit::uninit(); 256] }
+        Self { x: [MaybeUninit::uninit(); Reg::COUNT], floats: [MaybeUninit::uninit(); FLOATS] }
     }
 }
 
@@ -123,15 +125,15 @@ impl<'h> Frame<'h> {
     }
 
     #[inline(always)]
-    pub(super) fn float(self, index: u8) -> f64 {
+    pub(super) fn float(self, index: u16) -> f64 {
         // SAFETY: the register has been set.
-        unsafe { (*self.registers).floats[usize::from(index)].assume_init() }
+        unsafe { (*self.registers).floats[usize::from(index) % FLOATS].assume_init() }
     }
 
     #[inline(always)]
-    pub(super) fn set_float(self, index: u8, value: f64) {
+    pub(super) fn set_float(self, index: u16, value: f64) {
         // SAFETY: the registers are this frame's alone.
-        unsafe { (*self.registers).floats[usize::from(index)].write(value) };
+        unsafe { (*self.registers).floats[usize::from(index) % FLOATS].write(value) };
     }
 
     /// Adds `slots` to the stack, unless that would leave no room above `floor` for a return address.
@@ -225,10 +227,16 @@ impl<'h> Frame<'h> {
         binary: Src,
         tail: &[u8],
         len: u64,
-        is_private: bool,
+        how: Segment,
     ) -> TermRef<'h> {
-        // SAFETY: the code says `private_append` only where it has no other use for the binary.
-        unsafe { heap.append(self.read(binary), tail, len, is_private) }
+        // SAFETY: the code says `private_append` only of a binary that it has made, and has no use
+        // for as it was.
+        unsafe {
+            match how {
+                Segment::AppendInPlace => heap.append_in_place(self.read(binary), tail, len),
+                _ => heap.append(self.read(binary), tail, len, how == Segment::PrivateAppend),
+            }
+        }
     }
 
     /// The code of a fun that was made in this OS process, and its captured values.

@@ -1,9 +1,11 @@
 //! How a native fails.
 
-use trapline_builtins::guards;
+use trapline_builtins::{bif, guards};
 use trapline_term::heap::Draft;
 use trapline_term::{Atom, TermRef, atom, atoms};
 
+use super::process::cause_of;
+use super::tables::ets;
 use super::{Context, Entries, Items};
 use crate::process::Exception;
 
@@ -58,25 +60,45 @@ pub(crate) fn blame<'h>(
     args: &[TermRef<'h>],
     fault: Fault<'h>,
 ) -> Box<Exception<'h>> {
-    let cause = if let Fault::Cause(cause) = fault { Some((atom!("cause"), cause)) } else { None };
-    let reason = match fault {
+    let (reason, cause) = match fault {
         Fault::Raise(exception) => return exception,
-        Fault::Error(reason) => reason,
-        Fault::Badarg | Fault::Cause(_) | Fault::Trap | Fault::Apply(_) => atoms::BADARG.into(),
+        Fault::Error(reason) => (reason, None),
+        Fault::Cause(cause) => (atoms::BADARG.into(), Some(cause)),
+        Fault::Badarg | Fault::Trap | Fault::Apply(_) => (atoms::BADARG.into(), None),
     };
-    // The module that can explain the error to a person.
-    let explainer = match module.as_str() {
-        "erlang" | "atomics" | "counters" | "persistent_term" => Some(atom!("erl_erts_errors")),
-        "binary" | "ets" | "lists" | "maps" | "math" | "re" | "unicode" => {
-            Some(atom!("erl_stdlib_errors"))
+    let is_badarg = reason == atoms::BADARG;
+    let (reason, cause) = match (module.as_str(), function.as_str()) {
+        // An instruction has failed, and the code has called no function.
+        ("trapline", _) => return Exception::error(reason),
+        ("code", "get_chunk" | "module_md5") => (reason, cause),
+        // In OTP the rest of `code` is Erlang, which checks its arguments with guards.
+        ("code", _) if is_badarg => {
+            let entry = cx.make([(module, function, args, TermRef::nil())]);
+            return Exception::error(atom!("function_clause").into()).under(entry);
         }
-        "os" => Some(atom!("erl_kernel_errors")),
-        _ => None,
+        ("erlang", name) if is_badarg => (reason, cause.or_else(|| cause_of(cx, name, args))),
+        ("ets", name) if is_badarg => (reason, ets::refusal(cx, name, args).or(cause)),
+        _ => (reason, cause),
     };
-    let info = explainer.map(|explainer| {
+    let cause = cause.map(|cause| (atom!("cause"), cause));
+    let info = explainer_of(module).map(|explainer| {
         (atom!("error_info"), Entries(cause.into_iter().chain([(atom!("module"), explainer)])))
     });
     Exception::error(reason).under(cx.make([(module, function, args, Items(info))]))
+}
+
+/// The module that can explain the errors of another's built-ins to a person.
+fn explainer_of(module: Atom) -> Option<Atom> {
+    Some(match module.as_str() {
+        "atomics" | "counters" | "erlang" | "erts_internal" | "persistent_term" => {
+            atom!("erl_erts_errors")
+        }
+        "code" | "os" => atom!("erl_kernel_errors"),
+        "binary" | "ets" | "lists" | "maps" | "math" | "re" | "unicode" => {
+            atom!("erl_stdlib_errors")
+        }
+        _ => return None,
+    })
 }
 
 impl From<Atom> for Fault<'_> {
@@ -93,6 +115,10 @@ impl<'h> From<Box<Exception<'h>>> for Fault<'h> {
 
 impl From<trapline_builtins::Error> for Fault<'_> {
     fn from(error: trapline_builtins::Error) -> Self {
-        error.reason().into()
+        if bif::is_bad_option(&error) {
+            Self::Cause(atom!("badopt"))
+        } else {
+            error.reason().into()
+        }
     }
 }

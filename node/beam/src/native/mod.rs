@@ -33,7 +33,9 @@ use trapline_term::{Atom, TermRef};
 pub(crate) use self::convert::{Chars, Entries, FromTerm, IntoTerm, Items, Outcome};
 pub(crate) use self::fault::{Fault, blame};
 pub(crate) use self::process::TimeWarp;
-pub(crate) use self::stubs::{applier, entry, find, finish, has_module, modules, resolver};
+pub(crate) use self::stubs::{
+    applier, entry, find, finish, functions, has_module, modules, resolver,
+};
 use crate::process::{Exception, State};
 
 pub(crate) type Result<'h, T = TermRef<'h>> = std::result::Result<T, Fault<'h>>;

@@ -7,7 +7,6 @@ use trapline_term::{Atom, TermRef, View, atom};
 
 use super::{Context, Entries, Fault, FromTerm, Items, Result};
 use crate::file::Definition;
-use crate::process::Exception;
 
 natives! { "records":
     "create" / 4 => plain create,
@@ -77,6 +76,7 @@ fn create<'h>(
         module.as_atom().zip(name.as_atom()).ok_or_else(|| bad_record(cx, name))?;
     let options = options.as_map().ok_or_else(|| Fault::tagged(cx, atom!("badmap"), options))?;
     let is_exported = options.get(atom!("is_exported")).and_then(TermRef::as_bool);
+    let is_exported = is_exported.filter(|_| options.len() == 1).ok_or(Fault::Badarg)?;
     let (mut fields, mut seen) = (Fields::new(), foldhash::HashSet::default());
     for item in given {
         let (field, value): (TermRef<'_>, _) = FromTerm::from_term(item).ok_or(Fault::Badarg)?;
@@ -87,7 +87,7 @@ fn create<'h>(
         }
         fields.push((field, value));
     }
-    Ok(cx.heap.record([module, name], is_exported.ok_or(Fault::Badarg)?, &fields))
+    Ok(cx.heap.record([module, name], is_exported, &fields))
 }
 
 fn update<'h>(
@@ -98,7 +98,7 @@ fn update<'h>(
     changes: TermRef<'h>,
 ) -> Result<'h> {
     let record = Record::from_term(term).ok_or_else(|| bad_record(cx, term))?;
-    if module != record.module() || name != record.name() {
+    if name != atom!("_") && (module != record.module() || name != record.name()) {
         return Err(bad_record(cx, name));
     }
     let map = Map::from_term(changes).ok_or_else(|| Fault::tagged(cx, atom!("badmap"), changes))?;
@@ -146,9 +146,13 @@ fn changed<'h>(
     Ok(cx.heap.record([module, name], record.is_exported(), &fields))
 }
 
+/// A module is loaded for its record only the first time. One that has been deleted stays so.
 fn new_if_loaded<'h>(cx: &mut Context<'h>, id: (Atom, Atom), given: &[TermRef<'h>]) -> Result<'h> {
-    cx.state.beam.code.versions(id.0).current.ok_or(Fault::Trap)?;
-    from_definition(cx, id, given)
+    if cx.state.beam.code.has_known(id.0) {
+        from_definition(cx, id, given)
+    } else {
+        Err(Fault::Trap)
+    }
 }
 
 async fn new<'h>(cx: &mut Context<'h>, id: (Atom, Atom), given: &[TermRef<'h>]) -> Result<'h> {
@@ -166,6 +170,10 @@ fn from_definition<'h>(
         let id = cx.make(id);
         return Err(bad_record(cx, id));
     };
+    let is_field = |key: &TermRef<'h>| definition.fields.iter().any(|(field, _)| *key == *field);
+    if let Some(&unknown) = given.iter().step_by(2).find(|key| !is_field(key)) {
+        return Err(at_field(cx, atom!("badfield"), module, name, unknown));
+    }
     let mut fields = Fields::new();
     for (field, default) in &definition.fields {
         let value = given.as_chunks().0.iter().find(|[key, _]| *key == *field);
@@ -173,10 +181,7 @@ fn from_definition<'h>(
         let missing = || at_field(cx, atom!("novalue"), module, name, (*field).into());
         fields.push((*field, value.ok_or_else(missing)?));
     }
-    match given.iter().step_by(2).find(|key| fields.iter().all(|(field, _)| **key != *field)) {
-        Some(&unknown) => Err(at_field(cx, atom!("badfield"), module, name, unknown)),
-        None => Ok(cx.heap.record([module, name], true, &fields)),
-    }
+    Ok(cx.heap.record([module, name], true, &fields))
 }
 
 fn definition(cx: &Context<'_>, module: Atom, name: Atom) -> Option<&'static Definition> {
@@ -184,12 +189,10 @@ fn definition(cx: &Context<'_>, module: Atom, name: Atom) -> Option<&'static Def
 }
 
 fn bad_record<'h>(cx: &mut Context<'h>, culprit: TermRef<'h>) -> Fault<'h> {
-    let mut reason = Draft::from(TermRef::from(atom!("badrecord")));
-    reason.push(culprit);
-    raise(cx, reason)
+    Fault::tagged(cx, atom!("badrecord"), culprit)
 }
 
-/// The error `{Tag, {{Module, Name}, Field}}`.
+/// The error `{Tag, {{Module, Name}, Field}}`. It is a draft for the reason that [`Fault::tagged`] is.
 fn at_field<'h>(
     cx: &mut Context<'h>,
     tag: Atom,
@@ -203,11 +206,6 @@ fn at_field<'h>(
     reason.tuple(2);
     reason.push(field);
     reason.tuple(2);
-    raise(cx, reason)
-}
-
-/// A draft, since a guard must not take the room that instructions have reserved.
-fn raise<'h>(cx: &mut Context<'h>, mut tag_and_detail: Draft<'h>) -> Fault<'h> {
-    tag_and_detail.tuple(2);
-    Exception::error(cx.heap.adopt_draft(tag_and_detail)).into()
+    reason.tuple(2);
+    Fault::Error(cx.heap.adopt_draft(reason))
 }

@@ -1,11 +1,11 @@
 //! Calling what isn't loaded: the work of OTP's `error_handler`.
 
 use trapline_runtime::internal::ProcessFunction;
-use trapline_term::heap::Raw;
+use trapline_term::heap::{self, Raw};
 use trapline_term::view::List;
 use trapline_term::{Atom, TermRef, atom, atoms};
 
-use super::{Chars, Context, Fault, IntoTerm, Items, Result, services};
+use super::{Chars, Context, Fault, IntoTerm, Items, Result, has_module, services};
 use crate::LoadError;
 use crate::code::Mfa;
 use crate::process::Exception;
@@ -26,16 +26,20 @@ async fn function<'h>(
         services::admit(cx, service).await;
     }
     let bound = cx.state.beam.code.bound_name(module);
-    let arity = args.clone().count() as u8;
+    let arity = u8::try_from(args.clone().count()).ok();
     let is_there = |function, arity| {
         cx.state.beam.code.exports.code(Mfa { module: bound, function, arity }).is_some()
     };
     let (args, fallback) = (args.rest(), atom!("$handle_undefined_function"));
-    if is_there(function, arity) {
+    if arity.is_some_and(|arity| is_there(function, arity)) {
         Ok(cx.make((bound, function, args)))
-    } else if ProcessFunction::named(module, function, arity).is_some() {
+    } else if arity.and_then(|arity| ProcessFunction::named(module, function, arity)).is_some() {
         let call = [module.into(), function.into(), args];
         Ok(cx.make((atom!("trapline"), atom!("apply_process_function"), call)))
+    } else if function == atom!("module_info") && matches!(arity, Some(0 | 1)) && has_module(module)
+    {
+        let args = cx.heap.cons(module.into(), args);
+        Ok(cx.make((atom!("erlang"), atom!("get_module_info"), args)))
     } else if let Some(handler) = cx.state.traits.own_error_handler().filter(|it| *it != module) {
         Ok(cx.make((handler, atom!("undefined_function"), [module.into(), function.into(), args])))
     } else if is_there(fallback, 2) {
@@ -53,6 +57,10 @@ async fn fun<'h>(cx: &mut Context<'h>, fun: TermRef<'h>, args: TermRef<'h>) -> R
     match (loader.settled_lambda(fun).await, loaded) {
         (Some(_), _) => Ok(cx.make((fun, args))),
         (None, Ok(_)) => Err(Exception::error(cx.make((atom!("badfun"), fun))).into()),
+        (None, Err(_)) if let Some(handler) = cx.state.traits.own_error_handler() => {
+            let handler = heap::export(handler, atom!("undefined_lambda"), 3);
+            Ok(cx.make((handler, [module.into(), fun, args])))
+        }
         (None, Err(error)) => {
             let info = explain(cx, module, Some(error));
             Err(undefined(cx, (fun, args, info)))

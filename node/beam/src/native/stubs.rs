@@ -86,6 +86,11 @@ pub(crate) fn has_module(name: Atom) -> bool {
     REGISTRY.modules.contains(&name)
 }
 
+/// The functions that need no module.
+pub(crate) fn functions() -> impl Iterator<Item = Mfa> {
+    REGISTRY.stubs.keys().copied()
+}
+
 /// The modules that have natives.
 pub(crate) fn modules() -> impl Iterator<Item = Atom> {
     REGISTRY.modules.iter().copied()

@@ -4,10 +4,11 @@ use trapline_term::heap::{Heap, Slot};
 use trapline_term::{Term, TermRef, atom};
 
 use super::operands::groups;
-use super::{Translated, Translator};
+use super::{Translated, Translator, find};
 use crate::error::{Result, malformed};
 use crate::file::Opcode::{self, *};
 use crate::file::Operand::{self, Atom, List};
+use crate::file::Operation;
 use crate::instruction::Instruction::{self, *};
 use crate::instruction::{Label, Layout, Piece, Reg, Segment, Src};
 
@@ -46,7 +47,7 @@ impl Translator<'_> {
             }
             (bs_test_tail2, [fail, cursor, bits]) => Ensure {
                 cursor: self.register(cursor)?,
-                bits: self.unsigned(bits)?,
+                bits: self.size(bits, u64::MAX)?,
                 unit: 0,
                 fail: self.label(fail)?,
             },
@@ -102,6 +103,9 @@ impl Translator<'_> {
                 return Ok(Translated::Done);
             }
 
+            (bs_init_writable, []) if self.appends_in_place => {
+                Native { native: find("trapline", "writable", 0), first: 0, fail: Label::NONE }
+            }
             (bs_init_writable, []) => Load { value: self.constant(Term::from("")), dst: Reg::x(0) },
             (bs_create_bin, [fail, words, live, _, dst, List(segments)]) => {
                 self.safe_point(self.count(live)?);
@@ -131,16 +135,18 @@ impl Translator<'_> {
             ("ensure_at_least", [bits, unit, rest @ ..]) => (
                 Ensure {
                     cursor,
-                    bits: self.unsigned(bits)?,
+                    bits: self.size(bits, u64::MAX)?,
                     unit: self.unsigned::<u16>(unit)?.max(1),
                     fail,
                 },
                 rest,
             ),
             ("ensure_exactly", [bits, rest @ ..]) => {
-                (Ensure { cursor, bits: self.unsigned(bits)?, unit: 0, fail }, rest)
+                (Ensure { cursor, bits: self.size(bits, u64::MAX)?, unit: 0, fail }, rest)
             }
-            ("skip", [bits, rest @ ..]) => (Advance { cursor, bits: self.unsigned(bits)? }, rest),
+            ("skip", [bits, rest @ ..]) => {
+                (Advance { cursor, bits: self.size(bits, u64::MAX)? }, rest)
+            }
             ("get_tail", [_, _, dst, rest @ ..]) => {
                 (GetTail { cursor, dst: self.register(dst)? }, rest)
             }
@@ -156,7 +162,7 @@ impl Translator<'_> {
             (name @ ("integer" | "binary"), [_, flags, size, unit, dst, rest @ ..]) => {
                 let kind = if name == "integer" { Segment::Integer } else { Segment::Binary };
                 let (layout, dst) = (self.layout(kind, 1, flags), self.register(dst)?);
-                let bits = self.unsigned::<u64>(size)?.saturating_mul(self.unsigned(unit)?);
+                let bits = self.size(size, u64::MAX)?.saturating_mul(self.unsigned(unit)?);
                 let is_plain =
                     kind == Segment::Integer && !layout.signed && (!layout.little || bits <= 8);
                 match is_plain && (1..=SMALL_BITS).contains(&bits) {
@@ -180,6 +186,7 @@ impl Translator<'_> {
             "binary" if self.value(size).is_some_and(|size| size == atom!("all")) => Segment::Rest,
             "binary" => Segment::Binary,
             "append" => Segment::Append,
+            "private_append" if self.appends_in_place => Segment::AppendInPlace,
             "private_append" => Segment::PrivateAppend,
             "utf8" => Segment::Utf8,
             "utf16" => Segment::Utf16,
@@ -217,6 +224,12 @@ impl Translator<'_> {
         let bits = Heap::default().alloc().bits(bytes, len).to_term();
         Ok(self.constant(bits))
     }
+}
+
+/// Whether this starts the loop of a binary comprehension over zipped generators. The compiler drops
+/// the result of each append there, and relies on OTP's changing the binary itself.
+pub(super) fn starts_zip(Operation { opcode, operands }: &Operation) -> bool {
+    matches!((opcode, &operands[..]), (func_info, [_, Atom(name), _]) if name.as_str().contains("-bzip$^"))
 }
 
 /// Whether `first` only tests for the bits that `second` takes, which tests for them itself.

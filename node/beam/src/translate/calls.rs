@@ -109,7 +109,11 @@ impl Translator<'_> {
             (None, None) => CallExport { export: self.exports.entry(function), call: Body },
             (None, Some(frame)) => {
                 self.drop_frame(frame);
-                CallExport { export: self.exports.entry(function), call: Tail }
+                // In its stub, `apply` couldn't tell a trace who had called it.
+                match function.is_apply() {
+                    true => Apply,
+                    false => CallExport { export: self.exports.entry(function), call: Tail },
+                }
             }
         }
     }

@@ -100,10 +100,15 @@ impl Translator<'_> {
             }
             (put_map_assoc | put_map_exact, [fail, map, dst, live, List(entries)]) => {
                 self.safe_point(self.count(live)?);
+                let (must_exist, dst) = (opcode == put_map_exact, self.register(dst)?);
+                let mut entries = Vec::from_iter(groups(entries)?);
+                // As in OTP, a `badkey` names the least of the constant keys that are missing.
+                if must_exist && entries.iter().all(|[key, _]| self.value(key).is_some()) {
+                    entries.sort_by(|[a, _], [b, _]| self.value(a).cmp(&self.value(b)));
+                }
                 let mut entry =
                     |[key, value]: &[Operand; 2]| Ok([self.source(key)?, self.source(value)?]);
-                let entries = groups(entries)?.iter().map(&mut entry).collect::<Result<_>>()?;
-                let (must_exist, dst) = (opcode == put_map_exact, self.register(dst)?);
+                let entries = entries.into_iter().map(&mut entry).collect::<Result<_>>()?;
                 match self.value(map).and_then(|map| map.as_map()) {
                     Some(map) if map.is_empty() && !must_exist => NewMap { entries, dst },
                     _ => PutMap {

@@ -48,11 +48,11 @@ impl Translator<'_> {
             }
             (test_arity, [fail, src, size]) => IsTupleOf {
                 src: self.held(src)?,
-                size: self.unsigned(size)?,
+                size: self.size(size, u32::MAX)?,
                 fail: self.label(fail)?,
             },
             (is_tagged_tuple, [fail, src, size, Atom(tag)]) => {
-                let (size, fail) = (self.unsigned(size)?, self.label(fail)?);
+                let (size, fail) = (self.size(size, u32::MAX)?, self.label(fail)?);
                 IsRecord { src: self.held(src)?, size, tag: *tag, fail }
             }
             (is_function2, [fail, src, arity]) => IsFunctionOf {

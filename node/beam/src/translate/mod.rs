@@ -13,8 +13,8 @@ mod operands;
 mod records;
 
 use foldhash::HashMap;
-use trapline_term::Term;
 use trapline_term::heap::Frozen;
+use trapline_term::{Term, atom_from_literal};
 
 use crate::code::{Exports, Lambda, Mfa, Module};
 use crate::error::{LoadError, Result, malformed};
@@ -30,6 +30,7 @@ pub(crate) fn module(file: File, exports: &Exports, collect_always: bool) -> Res
         file: &file,
         exports,
         collect_always,
+        appends_in_place: file.operations.iter().any(bits::starts_zip),
         literals: file.literals.iter().map(|literal| Frozen::new(literal.as_ref())).collect(),
         templates: templates.collect(),
         constants: HashMap::default(),
@@ -71,6 +72,8 @@ struct Translator<'a> {
     file: &'a File,
     exports: &'a Exports,
     collect_always: bool,
+    /// Whether the module needs its binaries to grow in place, which costs small ones a buffer.
+    appends_in_place: bool,
     literals: Vec<Frozen>,
     /// A fun for each entry in the file's table, with nothing captured.
     templates: Vec<Frozen>,
@@ -197,6 +200,12 @@ impl Translator<'_> {
             self.emit(Instruction::Collect { live, full: false });
         }
     }
+}
+
+/// A native that an operation becomes a call of.
+fn find(module: &'static str, function: &'static str, arity: u8) -> &'static native::Native {
+    let [module, function] = [module, function].map(atom_from_literal);
+    native::find(Mfa { module, function, arity }).expect("the loader's natives are declared")
 }
 
 /// What one of the groups of operations makes of an operation.

@@ -1,7 +1,7 @@
 //! Resolving operands, and checking that each is in range.
 
 use trapline_term::heap::{Frozen, Raw, Slot};
-use trapline_term::{Term, TermRef};
+use trapline_term::{Term, TermRef, View};
 
 use super::Translator;
 use crate::code::Mfa;
@@ -24,6 +24,14 @@ impl Translator<'_> {
         value.map_or_else(|| expected("a number in range", operand), Ok)
     }
 
+    /// The size that a pattern asks for. No term has the size `largest`, so that stands for all above.
+    pub(super) fn size<T: TryFrom<u64>>(&self, operand: &Operand, largest: T) -> Result<T> {
+        match self.value(operand).map(TermRef::view) {
+            Some(View::Int(0..) | View::BigInt(_)) => Ok(self.unsigned(operand).unwrap_or(largest)),
+            _ => self.unsigned(operand),
+        }
+    }
+
     /// A number of registers.
     pub(super) fn count(&self, operand: &Operand) -> Result<u16> {
         match self.unsigned(operand)? {
@@ -40,10 +48,10 @@ impl Translator<'_> {
         }
     }
 
-    pub(super) fn float_register(&self, operand: &Operand) -> Result<u8> {
+    pub(super) fn float_register(&self, operand: &Operand) -> Result<u16> {
         match *operand {
-            Operand::Float(index @ ..256) => Ok(index as u8),
-            _ => expected("one of 256 float registers", operand),
+            Operand::Float(index) if index < Reg::COMPILERS.into() => Ok(index as u16),
+            _ => expected("a float register", operand),
         }
     }
 

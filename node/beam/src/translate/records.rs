@@ -1,17 +1,15 @@
 //! Native records. Each operation becomes a call of a [native](crate::native).
 
 use trapline_term::heap::{Heap, Slot};
-use trapline_term::{Atom, Term, TermRef, atom, atom_from_literal, atoms};
+use trapline_term::{Atom, Term, TermRef, atom, atoms};
 
 use super::operands::groups;
-use super::{Translated, Translator};
-use crate::code::Mfa;
+use super::{Translated, Translator, find};
 use crate::error::{Result, malformed};
 use crate::file::Opcode::{self, *};
 use crate::file::Operand::{self, List, Nil};
 use crate::instruction::Instruction::{self, *};
 use crate::instruction::{Label, Reg, Src};
-use crate::native;
 
 impl Translator<'_> {
     pub(super) fn records(&mut self, opcode: Opcode, operands: &[Operand]) -> Result<Translated> {
@@ -101,11 +99,6 @@ impl Translator<'_> {
         self.emit(Native { native: find("trapline", "new_record", 2), first, fail });
         Ok(Translated::One(Move { src: Reg::x(first), dst }))
     }
-}
-
-fn find(module: &'static str, function: &'static str, arity: u8) -> &'static native::Native {
-    let [module, function] = [module, function].map(atom_from_literal);
-    native::find(Mfa { module, function, arity }).expect("the natives of records are declared")
 }
 
 fn guard(

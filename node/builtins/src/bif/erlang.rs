@@ -197,7 +197,7 @@ pub async fn binary_to_term_2<'h>(bytes: TermRef<'h>, options: TermRef<'h>) -> O
         }
         Ok(())
     };
-    Items(options).try_for_each(&"binary_to_term", read).await?;
+    super::each_option(&"binary_to_term", options, read).await?;
     let (term, used) = external::decode(binary(bytes)?, atoms).await?;
     value(if wants_used { Term::tuple([term, used.into()]) } else { term })
 }

@@ -14,6 +14,8 @@ use trapline_term::heap::Draft;
 use trapline_term::{Term, TermRef};
 
 use crate::error::{Error, Result};
+use crate::items::Items;
+use crate::slices::Name;
 pub use crate::slices::detach;
 
 /// What a built-in returns, or raises.
@@ -37,5 +39,19 @@ fn tagged(term: TermRef<'_>) -> Option<(&'static str, &[TermRef<'_>])> {
 }
 
 fn bad_option(option: TermRef<'_>) -> Error {
-    Error::badarg(format!("{option:.60} is not a valid option"))
+    Error::badarg(format!("{option:.60} is not a valid option")).in_options()
+}
+
+/// Shows each option of a proper list to `take`.
+async fn each_option<'h>(
+    name: Name,
+    list: TermRef<'h>,
+    take: impl FnMut(TermRef<'h>) -> Result<()> + Unpin,
+) -> Result<()> {
+    Items(list).try_for_each(name, take).await.map_err(Error::in_options)
+}
+
+/// Whether the options are at fault, for which `error_info` has the cause `badopt`.
+pub fn is_bad_option(error: &Error) -> bool {
+    error.is_bad_option
 }

@@ -5,7 +5,8 @@
 //!
 //! Patterns are compiled with automatic callouts, so the library calls the [`Meter`] before every
 //! item that it tries. Its own match limit can't do that job: the count starts again at each
-//! position in the subject, and can't be cut short by another thread.
+//! position in the subject, and can't be cut short by another thread. Callouts make the code several
+//! times larger, so a pattern that is too large with them is compiled without, and has only that limit.
 //!
 //! In UTF mode the library is told not to check the subject, as it would do so for every match.
 //! That is sound because a [`Matcher`] has checked it once and checks every offset, and because
@@ -83,6 +84,12 @@ unsafe impl Sync for Code {}
 
 impl Code {
     pub(super) fn compile(pattern: &[u8], syntax: Syntax) -> Result<Self, CompileError> {
+        let metered = Syntax { options: syntax.options | PCRE2_AUTO_CALLOUT, ..syntax };
+        // Any error but the size comes again, at the same place.
+        Self::compile_as(pattern, metered).or_else(|_| Self::compile_as(pattern, syntax))
+    }
+
+    fn compile_as(pattern: &[u8], syntax: Syntax) -> Result<Self, CompileError> {
         let (mut error, mut offset) = (0, 0);
         // SAFETY: the context lives through these calls, which ignore a convention of zero. The
         // pattern is given with its length, and no option turns the library's checks off.
@@ -92,8 +99,7 @@ impl Code {
                 .ok_or_else(|| CompileError::new(message(PCRE2_ERROR_NOMEMORY), 0))?;
             pcre2_set_newline_8(context.get(), syntax.newline);
             pcre2_set_bsr_8(context.get(), syntax.backslash_r);
-            let (text, len) = (address_of(pattern), pattern.len());
-            let options = syntax.options | PCRE2_AUTO_CALLOUT;
+            let (text, len, options) = (address_of(pattern), pattern.len(), syntax.options);
             let code = pcre2_compile_8(text, len, options, &mut error, &mut offset, context.get());
             Owned::new(code, pcre2_code_free_8)
         };
@@ -102,6 +108,11 @@ impl Code {
             return Err(CompileError::new(r"\C is not allowed in a Unicode pattern".into(), 0));
         }
         Ok(code)
+    }
+
+    /// Whether a search calls the [`Meter`].
+    pub(super) fn is_metered(&self) -> bool {
+        self.number(PCRE2_INFO_ARGOPTIONS) & PCRE2_AUTO_CALLOUT != 0
     }
 
     pub(super) fn is_utf(&self) -> bool {

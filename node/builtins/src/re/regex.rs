@@ -118,7 +118,7 @@ impl Regex {
     }
 
     pub(super) fn is_small(&self) -> bool {
-        self.0.pattern.len() <= MAX_SMALL_PATTERN
+        self.0.pattern.len() <= MAX_SMALL_PATTERN && self.0.code.is_metered()
     }
 
     pub(crate) fn group_count(&self) -> u32 {

@@ -288,6 +288,42 @@ impl<'h> Alloc<'h> {
         }
     }
 
+    /// An empty binary for [`Alloc::append_in_place`].
+    pub fn writable(&mut self) -> TermRef<'h> {
+        self.buffered(Buffer::growing(&[], &[]), 0)
+    }
+
+    /// [`Alloc::append`], after which a `binary` from [`Alloc::writable`] is itself the result.
+    ///
+    /// # Safety
+    /// `binary` must lie in this heap, and nothing that was borrowed from it may be used again.
+    ///
+    /// # Panics
+    /// As [`Alloc::append`] does.
+    pub unsafe fn append_in_place(
+        &mut self,
+        binary: TermRef<'h>,
+        tail: &[u8],
+        len: u64,
+    ) -> TermRef<'h> {
+        // SAFETY: whoever looks at `binary` again sees the longer one.
+        let longer = unsafe { self.append(binary, tail, len, true) };
+        let [Some(old), Some(new)] = [binary, longer].map(|it| it.object_of(Kind::SharedBits))
+        else {
+            return longer;
+        };
+        let address = binary.word().address();
+        if let Some((buffer, bytes)) = new.kept().filter(|_| new.buffer_word() != old.buffer_word())
+        {
+            self.0.keep_if_old(address, &buffer, bytes);
+        }
+        let (words, object) = (new.words(), ptr::with_exposed_provenance_mut(address));
+        // SAFETY: the two objects are distinct and of one size. The words point at no term, and the
+        // generation that `binary` is in keeps their buffer.
+        unsafe { ptr::copy_nonoverlapping(words.as_ptr(), object, words.len()) };
+        binary
+    }
+
     /// Brings a term onto the heap. It is copied only if it has a clone.
     #[inline]
     pub fn adopt(&mut self, term: Term) -> TermRef<'h> {

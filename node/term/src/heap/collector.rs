@@ -31,7 +31,7 @@ pub(super) struct Buffers {
 
 impl Buffers {
     /// Keeps a buffer for a binary of `len` bytes in it.
-    fn keep(&mut self, buffer: &Arc<Buffer>, len: usize) {
+    pub(super) fn keep(&mut self, buffer: &Arc<Buffer>, len: usize) {
         let weight = buffer.weight(len);
         let is_new = match weight == len {
             true => self.all.last().is_none_or(|last| !Arc::ptr_eq(last, buffer)),

@@ -147,6 +147,15 @@ impl Heap {
         self.buffers.push(buffer);
     }
 
+    /// Keeps a buffer for the object at `address`, if a minor collection won't look at that.
+    pub(super) fn keep_if_old(&mut self, address: usize, buffer: &Arc<Buffer>, bytes: usize) {
+        if let Some(old) = &mut self.old
+            && old.space.addresses().contains(&address)
+        {
+            old.buffers.keep(buffer, bytes);
+        }
+    }
+
     /// Returns whether the term wasn't pinned yet.
     pub(super) fn pin(&mut self, term: &Frozen) -> bool {
         let (pinned, start) =

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use trapline_term::{Atom, Binary, Term, TermRef, atom};
 
+use super::prepared::UNCHECKED;
 use super::{Name, or_error};
-use crate::code::{Purge, Source};
+use crate::code::{Policy, Purge, Source};
 use crate::error::LoadError;
 use crate::native::{self, Context, Fault, Result};
 
@@ -44,7 +45,7 @@ pub(super) async fn ensure(cx: &mut Context<'_>, name: Atom) -> std::result::Res
 }
 
 async fn load_module<'h>(cx: &mut Context<'h>, name: Atom, bytes: Binary) -> TermRef<'h> {
-    load(cx, name, Source::Bytes { module: Some(name), file: Term::nil(), bytes }, None).await
+    load(cx, name, Source::Bytes { module: Some(name), file: Term::nil(), bytes }, UNCHECKED).await
 }
 
 /// Of the ways to load, only this one purges an old version.
@@ -55,11 +56,12 @@ async fn load_binary<'h>(
     bytes: Binary,
 ) -> Option<TermRef<'h>> {
     (file.as_atom().is_some() || file.as_list().is_some()).then_some(())?;
-    Some(load(cx, name, Source::Bytes { module: Some(name), file, bytes }, Some(Purge::Hard)).await)
+    let policy = Policy { purge: Some(Purge::Hard), ..Policy::default() };
+    Some(load(cx, name, Source::Bytes { module: Some(name), file, bytes }, policy).await)
 }
 
 async fn load_file<'h>(cx: &mut Context<'h>, name: Atom) -> TermRef<'h> {
-    load(cx, name, Source::Path(name), None).await
+    load(cx, name, Source::Path(name), Policy::default()).await
 }
 
 async fn load_abs<'h>(cx: &mut Context<'h>, file: Name) -> Option<TermRef<'h>> {
@@ -69,16 +71,11 @@ async fn load_abs<'h>(cx: &mut Context<'h>, file: Name) -> Option<TermRef<'h>> {
 }
 
 async fn load_abs_as<'h>(cx: &mut Context<'h>, file: Name, name: Atom) -> TermRef<'h> {
-    load(cx, name, Source::File(name, (file.0 + ".beam").into()), None).await
+    load(cx, name, Source::File(name, (file.0 + ".beam").into()), Policy::default()).await
 }
 
-async fn load<'h>(
-    cx: &mut Context<'h>,
-    name: Atom,
-    source: Source,
-    purge: Option<Purge>,
-) -> TermRef<'h> {
-    let loaded = cx.loader().load(source, purge).await;
+async fn load<'h>(cx: &mut Context<'h>, name: Atom, source: Source, policy: Policy) -> TermRef<'h> {
+    let loaded = cx.loader().load(source, policy).await;
     or_error(cx, loaded.map(|name| (atom!("module"), name)).map_err(|error| reason(name, &error)))
 }
 

@@ -6,6 +6,7 @@ mod funs;
 mod loading;
 mod modules;
 mod paths;
+mod prepared;
 mod together;
 mod versions;
 

@@ -10,8 +10,8 @@ use crate::native::{self, Chars, Context, Fault, Items, Result};
 
 natives! { "erlang":
     "function_exported" / 3 => plain is_exported_now | traps is_exported,
-    "get_module_info" / 1 => plain all,
-    "get_module_info" / 2 => plain item,
+    "get_module_info" / 1 => plain all_now | traps all,
+    "get_module_info" / 2 => plain item_now | traps item,
     "is_builtin" / 3 => pure is_builtin,
     "load_nif" / 2 => plain load_nif,
     "loaded" / 0 => plain loaded,
@@ -106,28 +106,58 @@ async fn chunk<'h>(cx: &mut Context<'h>, file: Binary, name: Name) -> Option<Ter
     Some(or(cx, chunk.map(Binary::from), atoms::UNDEFINED))
 }
 
-fn all<'h>(cx: &mut Context<'h>, module: Atom) -> Option<TermRef<'h>> {
+fn all_now<'h>(cx: &mut Context<'h>, name: Atom) -> Result<'h> {
+    let module = current(cx, name)?.ok_or(Fault::Badarg)?;
+    summary(cx, name, Some(module)).ok_or(Fault::Badarg)
+}
+
+async fn all<'h>(cx: &mut Context<'h>, name: Atom) -> Option<TermRef<'h>> {
+    let module = cx.loader().ensure_loaded(name).await.ok();
+    summary(cx, name, module)
+}
+
+fn item_now<'h>(cx: &mut Context<'h>, name: Atom, key: Atom) -> Result<'h> {
+    let module = current(cx, name)?.ok_or(Fault::Badarg)?;
+    describe(cx, name, Some(module), key).ok_or(Fault::Badarg)
+}
+
+async fn item<'h>(cx: &mut Context<'h>, name: Atom, key: Atom) -> Option<TermRef<'h>> {
+    let module = cx.loader().ensure_loaded(name).await.ok();
+    describe(cx, name, module, key)
+}
+
+fn summary<'h>(cx: &mut Context<'h>, name: Atom, module: Option<&Module>) -> Option<TermRef<'h>> {
     let keys =
         ["module", "exports", "attributes", "compile", "md5"].map(trapline_term::atom_from_literal);
-    let pairs = keys.into_iter().map(|key| Some((key, item(cx, module, key)?)));
+    let pairs = keys.into_iter().map(|key| Some((key, describe(cx, name, module, key)?)));
     let pairs = pairs.collect::<Option<Vec<_>>>()?;
     Some(cx.make(Items(pairs)))
 }
 
-fn item<'h>(cx: &mut Context<'h>, module: Atom, key: Atom) -> Option<TermRef<'h>> {
-    let module = cx.state.beam.code.versions(module).current?;
-    let functions = module.functions.iter().map(|(_, name)| name);
-    let signature = |name: &Mfa| (name.function, name.arity);
-    Some(match key.as_str() {
-        "module" => module.name.into(),
-        "exports" => cx
-            .make(Items(functions.filter(|name| module.exports.contains_key(name)).map(signature))),
-        "functions" => cx.make(Items(functions.map(signature))),
-        "attributes" => cx.make(module.attributes.clone()),
-        "compile" => cx.make(module.compile_info.clone()),
-        "md5" => cx.make(&module.md5[..]),
-        "native" => atoms::FALSE.into(),
-        "nifs" => TermRef::nil(),
+/// `module` is `None` for one that has only natives.
+fn describe<'h>(
+    cx: &mut Context<'h>,
+    name: Atom,
+    module: Option<&Module>,
+    key: Atom,
+) -> Option<TermRef<'h>> {
+    let signature = |function: Mfa| (function.function, function.arity);
+    Some(match (key.as_str(), module) {
+        ("module", _) => name.into(),
+        ("exports" | "functions", None) => {
+            cx.make(Items(native::functions().filter(|it| it.module == name).map(signature)))
+        }
+        (key @ ("exports" | "functions"), Some(module)) => {
+            let functions = module.functions.iter().map(|(_, function)| *function);
+            let listed =
+                functions.filter(|it| key == "functions" || module.exports.contains_key(it));
+            cx.make(Items(listed.map(signature)))
+        }
+        ("attributes", Some(module)) => cx.make(module.attributes.clone()),
+        ("compile", Some(module)) => cx.make(module.compile_info.clone()),
+        ("md5", _) => cx.make(&module.map_or([0; 16], |module| module.md5)[..]),
+        ("native", _) => atoms::FALSE.into(),
+        ("attributes" | "compile" | "native_addresses" | "nifs", _) => TermRef::nil(),
         _ => return None,
     })
 }

@@ -4,9 +4,12 @@ use trapline_term::view::List;
 use trapline_term::{Atom, Binary, Term, TermRef, atom, atoms};
 
 use super::loading::{ensure, reason};
-use super::{each, or_error};
-use crate::code::{Failures, Source};
+use super::{each, or_error, prepared};
+use crate::code::{Failures, Policy, Prepared, Source};
+use crate::error::LoadError;
 use crate::native::{Context, FromTerm, Items};
+
+const ATOMIC: Policy = Policy { purge: None, replaces_sticky: false, is_impatient: true };
 
 natives! { "code":
     "atomic_load" / 1 => traps atomic_load,
@@ -35,7 +38,12 @@ fn split(modules: List<'_>) -> Option<(Vec<Atom>, Vec<Source>)> {
 
 fn reasons(names: &[Atom], failures: Failures) -> Items<Vec<(Atom, Atom)>> {
     let named = failures.iter().filter_map(|(at, error)| Some((*names.get(*at)?, error)));
-    Items(named.map(|(name, error)| (name, reason(name, error))).collect())
+    let reasons = named.map(|(name, error)| match error {
+        LoadError::OnLoadPending(_) => (name, atom!("pending_on_load")),
+        _ => (name, reason(name, error)),
+    });
+    let mut seen = foldhash::HashSet::default();
+    Items(reasons.filter(|reason| seen.insert(*reason)).collect())
 }
 
 async fn ensure_all<'h>(cx: &mut Context<'h>, modules: List<'h>) -> Option<TermRef<'h>> {
@@ -49,20 +57,28 @@ async fn ensure_all<'h>(cx: &mut Context<'h>, modules: List<'h>) -> Option<TermR
 
 async fn atomic_load<'h>(cx: &mut Context<'h>, modules: List<'h>) -> Option<TermRef<'h>> {
     let (names, sources) = split(modules)?;
-    let loaded = cx.loader().load_all(sources, None, false).await;
+    let loaded = cx.loader().load_all(sources, ATOMIC, false).await;
     Some(or_error(cx, loaded.map(drop).map_err(|failures| reasons(&names, failures))))
 }
 
-/// What is prepared is only checked, and [`finish`] translates it again. So it holds no code, which
-/// nothing would free.
+/// Gives `{ok, {'$prepared$', [{Module, {Code, File}}]}}`.
 async fn prepare<'h>(cx: &mut Context<'h>, modules: List<'h>) -> Option<TermRef<'h>> {
-    let (names, sources) = split(modules.clone())?;
-    let checked = cx.loader().check_all(sources).await;
-    let prepared = (atoms::OK, (atom!("$prepared$"), modules.rest()));
-    Some(or_error(cx, checked.map(|()| prepared).map_err(|failures| reasons(&names, failures))))
+    let (names, sources) = split(modules)?;
+    let prepared = cx.loader().prepare_all(sources, false).await.map(|modules| {
+        let entry = |it: Prepared| (it.name, (prepared::reference_to(cx, it.clone()), it.file));
+        let entries: Vec<_> = modules.into_iter().map(entry).collect();
+        (atoms::OK, (atom!("$prepared$"), Items(entries)))
+    });
+    Some(or_error(cx, prepared.map_err(|failures| reasons(&names, failures))))
 }
 
-async fn finish<'h>(cx: &mut Context<'h>, prepared: (Atom, List<'h>)) -> Option<TermRef<'h>> {
-    (prepared.0 == atom!("$prepared$")).then_some(())?;
-    atomic_load(cx, prepared.1).await
+async fn finish<'h>(cx: &mut Context<'h>, (tag, entries): (Atom, List<'h>)) -> Option<TermRef<'h>> {
+    (tag == atom!("$prepared$")).then_some(())?;
+    let module = |(_, (code, _)): (Atom, (TermRef<'h>, TermRef<'h>))| {
+        prepared::find(cx, code).filter(|module| !module.has_on_load)
+    };
+    let modules: Vec<_> = each(entries)?.into_iter().map(module).collect::<Option<_>>()?;
+    let names: Vec<_> = modules.iter().map(|module| module.name).collect();
+    let loaded = cx.loader().finish(modules, ATOMIC).await;
+    Some(or_error(cx, loaded.map(drop).map_err(|failures| reasons(&names, failures))))
 }

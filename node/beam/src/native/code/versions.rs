@@ -17,6 +17,11 @@ natives! { "erlang":
     "purge_module" / 1 => traps purge_module,
 }
 
+natives! { "erts_code_purger":
+    "purge" / 1 => traps purge_and_tell,
+    "soft_purge" / 1 => traps soft_purge,
+}
+
 natives! { "code":
     "delete" / 1 => traps delete,
     "is_sticky" / 1 => traps is_sticky,
@@ -77,6 +82,11 @@ async fn purge_module(cx: &mut Context<'_>, module: Atom) -> Option<bool> {
 
 async fn purge(cx: &mut Context<'_>, module: Atom) -> bool {
     has_old(cx, module) && cx.loader().purge(module, Purge::Hard).await.unwrap_or(false)
+}
+
+/// Whether there was an old version, and whether a process was killed.
+async fn purge_and_tell(cx: &mut Context<'_>, module: Atom) -> (bool, bool) {
+    (has_old(cx, module), purge(cx, module).await)
 }
 
 async fn soft_purge(cx: &mut Context<'_>, module: Atom) -> bool {

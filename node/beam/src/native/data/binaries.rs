@@ -29,6 +29,14 @@ natives! { "binary":
     "referenced_byte_size" / 1 => pure referenced_byte_size,
 }
 
+natives! { "trapline":
+    "writable" / 0 => plain writable,
+}
+
+fn writable<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
+    cx.heap.writable()
+}
+
 fn at(bytes: &[u8], position: usize) -> Option<u8> {
     bytes.get(position).copied()
 }

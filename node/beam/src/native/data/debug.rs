@@ -20,6 +20,7 @@ natives! { "erlang":
 }
 
 natives! { "erts_debug":
+    "copy_shared" / 2 => plain copy,
     "flat_size" / 1 => computes flat_size,
     "same" / 2 => pure same,
 }
@@ -61,6 +62,11 @@ fn to_string(term: TermRef<'_>, limit: TermRef<'_>) -> Option<Chars<String>> {
         // A formatter's precision has 16 bits.
         false => format!("{term:.*}", usize::from_term(limit)?.min(u16::MAX.into())),
     }))
+}
+
+/// A part that the term has twice is copied twice.
+fn copy<'h>(cx: &mut Context<'h>, term: TermRef<'h>, _with_literals: bool) -> TermRef<'h> {
+    cx.make(cost::copy(term))
 }
 
 fn same<'h>(a: TermRef<'h>, b: TermRef<'h>) -> bool {

@@ -198,7 +198,8 @@ impl Reader {
 async fn from_binary<'h>(cx: &mut Context<'h>, text: &'h [u8]) -> Option<TermRef<'h>> {
     let mut reader = Reader::default();
     for_each(&"binary_to_float", text.iter().take_while(|&&byte| reader.take(byte)), drop).await;
-    reader.float(cx).filter(|_| reader.len == text.len())
+    // As in C, a zero byte ends the text. The old external format pads a float with those.
+    reader.float(cx).filter(|_| matches!(text.get(reader.len), None | Some(0)))
 }
 
 /// The float that starts a list, and the rest.

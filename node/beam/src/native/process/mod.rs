@@ -4,6 +4,7 @@
 //! returns [`Fault::Trap`](super::Fault::Trap), since an exiting process never enters one.
 
 pub(super) mod calendar;
+mod causes;
 mod control;
 mod dictionary;
 mod exceptions;
@@ -26,5 +27,6 @@ mod time;
 mod time_offset;
 mod timers;
 
+pub(super) use self::causes::cause_of;
 pub(crate) use self::options::{BadOptions, SpawnOptions};
 pub(crate) use self::time_offset::TimeWarp;

@@ -25,7 +25,7 @@ pub(super) enum Receiver {
 }
 
 #[derive(Default)]
-struct SendOptions {
+pub(super) struct SendOptions {
     no_connect: bool,
     no_suspend: bool,
     asks_priority: bool,

@@ -7,11 +7,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use trapline_builtins::ports::Endpoint;
 use trapline_runtime::blocking;
 use trapline_runtime::internal::core;
+use trapline_term::heap::{Builder, MAX_INT_DIGITS};
 use trapline_term::{Atom, Term, TermRef, atom, atom_from_literal, atoms};
 
 use super::schedulers;
 use super::statistics::measure_wall_time;
-use crate::native::{Chars, Context, Fault, FromTerm, Items, Result};
+use crate::native::{self, Chars, Context, Fault, FromTerm, Items, Result};
 use crate::process::trace;
 
 /// ERTS 17 came with OTP 29.
@@ -78,7 +79,15 @@ fn of_node<'h>(cx: &mut Context<'h>, name: &str) -> Option<TermRef<'h>> {
         "dist_buf_busy_limit" => cx.make(settings.outbound_buffer),
         "end_time" => cx.make(i64::MAX),
         "ets_count" => cx.make(trapline_builtins::ets::raw::RawTable::all(node).len()),
+        "max_integer" => {
+            let digits = vec![u8::MAX; 8 * MAX_INT_DIGITS];
+            cx.make(Builder::build(|builder| builder.big_int(false, &digits)))
+        }
+        "outstanding_system_requests_limit" => {
+            cx.make(cx.state.beam.code.purge_batch.load(Relaxed))
+        }
         "port_count" => cx.make(Endpoint::ports(node).len()),
+        "snifs" => cx.make(Items(native::functions().map(|it| (it.module, it.function, it.arity)))),
         "start_time" | "thread_pool_size" | "trace_control_word" => 0_u8.into(),
         "process_count" => cx.make(node.status().processes),
         "process_limit" => cx.make(settings.max_processes),
@@ -196,6 +205,10 @@ fn system_flag<'h>(cx: &mut Context<'h>, flag: Atom, value: TermRef<'h>) -> Opti
         "backtrace_depth" => {
             let depth = usize::from_term(value)?.min(trace::DEEPEST);
             Some(cx.make(cx.state.beam.backtrace_depth.swap(depth, Relaxed)))
+        }
+        "outstanding_system_requests_limit" => {
+            let limit = usize::from_term(value).filter(|limit| (1..1 << 27).contains(limit))?;
+            Some(cx.make(cx.state.beam.code.purge_batch.swap(limit, Relaxed)))
         }
         "system_logger" => {
             cx.state.beam.kernel.system_logger.set(cx.guest.node(), value).map(|old| cx.make(old))

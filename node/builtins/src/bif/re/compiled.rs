@@ -12,10 +12,9 @@ use trapline_term::{Binary, Term, TermRef, atom, atoms};
 
 use super::options::add_flag;
 use super::{detail, reported, text};
-use crate::bif::{Outcome, bad_option, tagged, value};
+use crate::bif::{Outcome, bad_option, each_option, tagged, value};
 use crate::error::{Error, Result};
 use crate::guards::cost;
-use crate::items::Items;
 use crate::re::{CompileError, Flag, Regex};
 
 /// The cache is emptied when it has so many patterns.
@@ -43,7 +42,7 @@ impl Source {
             true => Ok(()),
             false => add_flag(&mut flags, option).ok_or_else(|| bad_option(option)),
         };
-        Items(options).try_for_each(&"re", add).await?;
+        each_option(&"re", options, add).await?;
         Self::new(pattern, flags).await
     }
 
@@ -118,8 +117,13 @@ pub async fn compile_2<'h>(pattern: TermRef<'h>, options: TermRef<'h>) -> Outcom
 
 /// `import(Exported)`, which also takes what OTP has exported.
 pub async fn import(exported: TermRef<'_>) -> Outcome<'_> {
-    let Some(("re_exported_pattern", &[_, pattern, options, _])) = tagged(exported) else {
-        return Err(Error::badarg("expected an exported pattern"));
+    let (pattern, options) = match tagged(exported) {
+        Some(("re_exported_pattern", &[header, pattern, options, code]))
+            if header.as_bytes().and(code.as_bytes()).is_some() =>
+        {
+            (pattern, options)
+        }
+        _ => return Err(Error::badarg("expected an exported pattern")),
     };
     let source = Source::read(pattern, options).await?;
     let regex = source.compile_again().await?;

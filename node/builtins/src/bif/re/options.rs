@@ -3,7 +3,7 @@
 use trapline_runtime::internal::reductions::Checkpoint;
 use trapline_term::{Binary, TermRef, View};
 
-use crate::bif::{bad_option, tagged};
+use crate::bif::{bad_option, each_option, tagged};
 use crate::error::Result;
 use crate::iodata;
 use crate::items::Items;
@@ -59,7 +59,7 @@ impl<'h> Options<'h> {
             form: Form::Index,
         };
         let set = |option| options.set(option).ok_or_else(|| bad_option(option));
-        Items(list).try_for_each(&"re", set).await?;
+        each_option(&"re", list, set).await?;
         Ok(options)
     }
 

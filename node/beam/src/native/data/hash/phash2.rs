@@ -35,6 +35,7 @@ enum Salt {
     Bits = 15,
     Map = 16,
     Entries = 19,
+    Record = 23,
 }
 
 impl Salt {
@@ -154,10 +155,18 @@ impl<'h> Phash2<'h> {
                 self.add(Salt::Plain, [head.index, head.old_uniq as u32]);
                 self.work.push(Work::Terms(fun.captured()));
             }
-            // OTP gives a native record another number.
             View::Record(record) => {
-                self.add(Salt::Plain, [of_atom(record.module()), of_atom(record.name())]);
-                self.work.extend(record.fields().map(|(_, value)| Work::Term(value)));
+                let mut fields: Vec<_> = record.fields().collect();
+                let mut definition = Self { hash: 0, work: SmallVec::new() };
+                definition.add(Salt::Tuple, [3 + fields.len() as u32, 0]);
+                let names = [record.module(), record.name(), record.is_exported().into()];
+                for name in names.into_iter().chain(fields.iter().map(|(name, _)| *name)) {
+                    definition.outermost(name.into(), fuel);
+                }
+                self.add(Salt::Record, [fields.len() as u32, definition.hash]);
+                // OTP takes the values in the order in which it happened to make their names.
+                fields.sort_unstable_by_key(|(name, _)| *name);
+                self.work.extend(fields.into_iter().rev().map(|(_, value)| Work::Term(value)));
             }
             _ => {
                 self.hash = self.hash.wrapping_add(Salt::Binary.value());
