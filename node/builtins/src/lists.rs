@@ -4,6 +4,7 @@
 //! `[]` is a `badarg` once a function gets to its end. A function that makes a list copies the
 //! elements into it.
 
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::task::{Poll, ready};
 
 use trapline_term::heap::Draft;
@@ -113,29 +114,39 @@ pub(crate) async fn appended<'h>(list: TermRef<'h>, tail: TermRef<'h>) -> Result
 pub(crate) async fn subtracted<'h>(list: TermRef<'h>, unwanted: TermRef<'h>) -> Result<Draft<'h>> {
     const NAME: Name = &"subtract";
 
-    /// Looks each item up in the bag, and calls `visit` until it is done with that item.
-    async fn look_up_all<'h>(
+    /// Looks each item up in the bag, and calls `visit` until it is done with that item. Returns the
+    /// rest of the list as soon as `visit` has said that it wants no more.
+    async fn look_up<'h>(
         list: TermRef<'h>,
         bag: &mut Bag<'h>,
-        mut visit: impl FnMut(&mut Bag<'h>, &mut Lookup<'h>, &mut usize) -> Poll<()>,
-    ) -> Result<()> {
+        mut visit: impl FnMut(&mut Bag<'h>, &mut Lookup<'h>, &mut usize) -> Poll<ControlFlow<()>>,
+    ) -> Result<TermRef<'h>> {
         let (mut items, mut current) = (Items(list), None);
         let step = |fuel: &mut usize| loop {
             if let Some(lookup) = &mut current {
-                ready!(visit(bag, lookup, fuel));
+                if ready!(visit(bag, lookup, fuel)).is_break() {
+                    return Poll::Ready(Ok(items.0));
+                }
                 current = None;
             }
-            let Some(item) = ready!(items.next(fuel))? else { return Poll::Ready(Ok(())) };
+            let Some(item) = ready!(items.next(fuel))? else { return Poll::Ready(Ok(items.0)) };
             current = Some(bag.look_up(item));
         };
         in_slices(NAME, step).await
     }
 
-    let (mut bag, mut kept) = (Bag::with_capacity(Items(unwanted).count(NAME).await?), Vec::new());
-    look_up_all(unwanted, &mut bag, Bag::add).await?;
-    look_up_all(list, &mut bag, |bag, lookup, fuel| {
-        bag.take(lookup, fuel).map(|taken| kept.extend((!taken).then_some(lookup.term)))
+    let mut left = Items(unwanted).count(NAME).await?;
+    let (mut bag, mut kept) = (Bag::with_capacity(left), Vec::new());
+    look_up(unwanted, &mut bag, |bag, lookup, fuel| bag.add(lookup, fuel).map(Continue)).await?;
+    let rest = look_up(list, &mut bag, |bag, lookup, fuel| {
+        match ready!(bag.take(lookup, fuel)) {
+            true => left -= 1,
+            false => kept.push(lookup.term),
+        }
+        Poll::Ready(if left == 0 { Break(()) } else { Continue(()) })
     })
     .await?;
-    Ok(list_of(NAME, kept.into_iter(), TermRef::nil()).await)
+    // What follows the last unwanted item is shared, and needs only to be a proper list.
+    Items(rest).count(NAME).await?;
+    Ok(list_of(NAME, kept.into_iter(), rest).await)
 }

@@ -142,8 +142,7 @@ fn arity(reader: &mut Reader<'_>) -> Result<u8> {
 }
 
 fn term(bytes: &[u8]) -> Result<Term> {
-    let limits = etf::Limits { max_size: LARGEST, max_decoded_size: LARGEST, ..Default::default() };
-    let term = etf::Decoder::new(bytes, limits).and_then(|mut decoder| {
+    let term = etf::Decoder::new(bytes, etf::Limits::default()).and_then(|mut decoder| {
         decoder.own_atoms();
         decoder.finish()
     });

@@ -33,6 +33,11 @@ struct Callout {
     current_position: usize,
 }
 
+/// How deeply a pattern's groups may nest. The library's workspace runs out before that.
+const DEEPEST: u32 = 2000;
+/// How much of a thread's 2 MiB of stack compiling them may take.
+const STACK_BYTES: usize = 1 << 20;
+
 // The library has this, but `pcre2-sys` doesn't declare it.
 unsafe extern "C" {
     fn pcre2_set_callout_8(
@@ -92,13 +97,17 @@ impl Code {
     fn compile_as(pattern: &[u8], syntax: Syntax) -> Result<Self, CompileError> {
         let (mut error, mut offset) = (0, 0);
         // SAFETY: the context lives through these calls, which ignore a convention of zero. The
-        // pattern is given with its length, and no option turns the library's checks off.
+        // pattern is given with its length, and no option turns the library's checks off. The guard
+        // reads nothing through its pointer.
         let code = unsafe {
             let context = pcre2_compile_context_create_8(ptr::null_mut());
             let context = Owned::new(context, pcre2_compile_context_free_8)
                 .ok_or_else(|| CompileError::new(message(PCRE2_ERROR_NOMEMORY), 0))?;
             pcre2_set_newline_8(context.get(), syntax.newline);
             pcre2_set_bsr_8(context.get(), syntax.backslash_r);
+            pcre2_set_parens_nest_limit_8(context.get(), DEEPEST);
+            let stack = ptr::from_ref(&syntax).cast_mut().cast();
+            pcre2_set_compile_recursion_guard_8(context.get(), Some(is_too_deep), stack);
             let (text, len, options) = (address_of(pattern), pattern.len(), syntax.options);
             let code = pcre2_compile_8(text, len, options, &mut error, &mut offset, context.get());
             Owned::new(code, pcre2_code_free_8)
@@ -262,6 +271,11 @@ unsafe extern "C" fn count_step(callout: *const Callout, meter: *mut c_void) -> 
     // SAFETY: the caller's promise.
     let (callout, meter) = unsafe { (&*callout, &mut *meter.cast::<Meter<'_>>()) };
     if meter.step(callout.current_position).is_continue() { 0 } else { PCRE2_ERROR_CALLOUT }
+}
+
+/// Called for each group that is compiled. `start` is an address on the stack from before the first.
+extern "C" fn is_too_deep(depth: u32, start: *mut c_void) -> c_int {
+    (ptr::from_ref(&depth).addr().abs_diff(start.addr()) > STACK_BYTES).into()
 }
 
 /// An empty slice may have the address 1. The library subtracts a newline's length from the end of

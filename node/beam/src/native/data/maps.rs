@@ -158,6 +158,9 @@ async fn merge<'h>(cx: &mut Context<'h>, first: TermRef<'h>, second: TermRef<'h>
     const NAME: Name = &"merge";
 
     let (first, second) = (open(cx, first)?, open(cx, second)?);
+    if first.term().is_same(second.term()) {
+        return Ok(first.term());
+    }
     let second_is_less = second.len() <= first.len();
     let (less, mut more) = if second_is_less { (second, first) } else { (first, second) };
     if less.len() > 1 + more.len() / MERGED_PER_PUT {
