@@ -1,7 +1,7 @@
 //! OTP 29's native records: the module `records`, and what the instructions on them become.
 
 use smallvec::SmallVec;
-use trapline_term::heap::Draft;
+use trapline_term::heap::{Draft, Raw};
 use trapline_term::view::{List, Map, Record};
 use trapline_term::{Atom, TermRef, View, atom};
 
@@ -102,7 +102,10 @@ fn update<'h>(
         return Err(bad_record(cx, name));
     }
     let map = Map::from_term(changes).ok_or_else(|| Fault::tagged(cx, atom!("badmap"), changes))?;
-    changed(cx, record, map.iter())
+    // OTP keeps fields in the order in which their atoms were made, and names the first that it lacks.
+    let mut changes = Vec::from_iter(map.iter());
+    changes.sort_by_key(|(key, _)| if key.is_simple() { key.word_value() } else { u64::MAX });
+    changed(cx, record, changes.into_iter())
 }
 
 /// `wanted` is `_`, or the module, the name and whether that module is the running one.
