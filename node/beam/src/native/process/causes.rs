@@ -28,7 +28,11 @@ pub(crate) fn cause_of<'h>(
             badopt
         }
         ("send", &[_, _, list]) if is_no::<SendOptions>(list) => badopt,
-        ("spawn_opt", &[.., list]) if is_no::<SpawnOptions>(list) => badopt,
+        ("spawn_opt", &[.., list])
+            if SpawnOptions::parse(list, false, Flags::default()).is_err() =>
+        {
+            badopt
+        }
         ("monitor", &[_, _, list]) if is_no::<MonitorOptions>(list) => badopt,
         ("monitor", &[kind, ..]) if !matches!(text(kind), "process" | "port" | "time_offset") => {
             atom!("badtype")
