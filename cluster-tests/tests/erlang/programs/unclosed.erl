@@ -20,4 +20,5 @@ init([]) ->
 
 -spec terminate(term(), [file:io_device()]) -> ok.
 terminate(_, Files) ->
+    receive after 50 -> ok end,
     lists:foreach(fun(File) -> ok = file:write(File, "last") end, Files).

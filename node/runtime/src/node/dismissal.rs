@@ -107,17 +107,14 @@ fn supervises(process: &Pcb) -> bool {
     })
 }
 
-/// Whether it is one of OTP's processes that hold a file for another. Such a one must serve its owner to
+/// Whether it is one of OTP's processes that buffer a file for another. Such a one must serve its owner to
 /// the last, and then writes out what it has buffered and ends by itself.
 fn serves_file(process: &Pcb) -> bool {
     let shown = process.ties().and_then(|ties| ties.peek()?.shown_call);
     shown.is_some_and(|(module, ..)| {
         matches!(
             module.as_str(),
-            "file_io_server"
-                | "raw_file_io_delayed"
-                | "raw_file_io_deflate"
-                | "raw_file_io_inflate"
+            "raw_file_io_delayed" | "raw_file_io_deflate" | "raw_file_io_inflate"
         )
     })
 }

@@ -8,7 +8,6 @@ mod operations;
 mod paths;
 mod posix;
 mod ram;
-mod server;
 mod stream;
 
 use std::io;
