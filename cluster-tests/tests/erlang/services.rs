@@ -157,3 +157,22 @@ fn halt_exits_with_255_when_its_flush_timeout_runs_out() {
         assert_eq!(cluster.launch(command).wait().code(), Some(status));
     }
 }
+
+#[test]
+fn a_missing_function_of_otps_is_not_set_against_the_built_ins() {
+    let Some(cluster) = with_otp(STOCK) else { return };
+    let a = cluster.start("a", "");
+    let error = cluster.fails(1, cluster.command(&["call", &a.name, "lists:seq", "1"]));
+    assert_eq!(error, "error: undefined function lists:seq/1, but there is lists:seq/2\n");
+}
+
+#[test]
+fn the_watchdog_gives_erlang_code_no_advice_for_rust() {
+    let Some(cluster) = with_module("ending") else { return };
+    let a = cluster.start("a", "hog_warning = '1ms'");
+    a.run("spawn", &["ending:collect"]);
+    let warning = eventually("the watchdog's warning", || {
+        a.process.logs().into_iter().find(|line| line["function"] == "ending:collect/0")
+    });
+    assert!(warning["message"].as_str().unwrap().contains("a garbage collection"), "{warning}");
+}

@@ -1,6 +1,6 @@
-%% Ways for a program to end with work unfinished.
+%% Programs that have work unfinished when their node ends.
 -module(ending).
--export([main/0, flood/2, init/1, start_link/2]).
+-export([main/0, flood/2, collect/0, init/1, start_link/2]).
 
 %% The children are no behaviours, so they would obey anybody's `shutdown`.
 -spec main() -> no_return().
@@ -14,6 +14,14 @@ flood(Port, Options) ->
     {ok, Socket} = gen_tcp:connect({127, 0, 0, 1}, Port, []),
     ok = gen_tcp:send(Socket, binary:copy(<<0:8000>>, 20_000)),
     halt(0, Options).
+
+%% Each collection holds the scheduler for milliseconds.
+-spec collect() -> no_return().
+collect() -> collect(lists:seq(1, 1_000_000)).
+
+collect(Live) ->
+    garbage_collect(),
+    collect([hd(Live) | tl(Live)]).
 
 -spec init([{atom(), timeout()}]) -> {ok, term()}.
 init(Children) ->

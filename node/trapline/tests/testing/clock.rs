@@ -110,6 +110,7 @@ async fn r6_a_stop_keeps_its_deadline() {
     }));
     cluster.idle().await;
     let start = Instant::now();
-    node.stop().await;
+    node.stop_within(Duration::from_secs(4)).await;
     assert_eq!(start.elapsed().as_secs(), 3);
+    assert!(node.stop_was_cut_short());
 }
