@@ -68,7 +68,8 @@ async fn chatter(count: u32) {
 /// Leaves an orphan, and returns once that has exited and is no zombie.
 #[process(name = "test:orphan")]
 async fn orphan() {
-    let shell = || Command::new("/bin/sh").args(["-c", "(exit 0) & echo $!; exit 7"]).output();
+    let shell =
+        || Command::new("/bin/sh").args(["-c", "sleep 0.1 >&- 2>&- & echo $!; exit 7"]).output();
     let output = trapline::blocking(shell).await.unwrap();
     assert_eq!(output.status.code(), Some(7));
     let pid = String::from_utf8(output.stdout).unwrap();
