@@ -54,13 +54,14 @@ oversized(Node) ->
     Server = kv(Node),
     monitor_node(Node, true),
     Large = binary:copy(<<1>>, 3 bsl 20),
-    Server ! Large,
     {{rejected, _}, _} = exit_of(fun() -> gen_server:call(Server, {get, Large}, infinity) end),
     round_trip(Server, after_it),
     Monitor = monitor(process, Server),
     exit(Server, Large),
-    undecodable = down(Monitor),
-    is_still_up(Node).
+    system_limit = down(Monitor),
+    is_still_up(Node),
+    {anybody, Node} ! Large,
+    nodedown(Node).
 
 %% Begins more large messages than the node will hold, and finishes none.
 -spec flood(node()) -> ok.

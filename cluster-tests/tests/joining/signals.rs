@@ -34,11 +34,12 @@ fn n2_large_messages_go_in_fragments_both_ways() {
 }
 
 #[test]
-fn n2_one_message_too_large_is_dropped_and_too_many_unfinished_end_the_connection() {
+fn m5_a_call_too_large_fails_and_a_message_too_large_or_too_many_unfinished_end_the_connection() {
     let Some(host) = host() else { return };
     let r = host.start("r", "max_message_size = '1 MiB'\nmax_reassembly = '2 MiB'");
     passes(&host, "otp_side:oversized('r@127.0.0.1'), otp_side:flood('r@127.0.0.1')");
-    assert_eq!(r.status()["corrupt_dropped"], 2);
+    assert_eq!(r.status()["corrupt_dropped"], 1);
+    eventually("the log to say why", || r.process.stderr().find("max_message_size of 1048576"));
     eventually("the log to say why", || r.process.stderr().find("max_reassembly of 2097152"));
 }
 

@@ -41,19 +41,18 @@ pub struct Config {
     /// How long an Erlang peer may send nothing before it is down.
     pub net_ticktime: Duration,
     /// How many bytes of unfinished messages a peer may have this node hold. There is always room
-    /// for two of the largest size.
+    /// for two of the largest size. There is no limit by default, since an Erlang node has one under
+    /// way for each process that is sending.
     pub max_reassembly: usize,
 }
 
 impl Config {
     /// The default of `net_ticktime`, which is OTP's.
     pub const NET_TICKTIME: Duration = Duration::from_secs(60);
-    /// The default of `max_reassembly`.
-    pub const MAX_REASSEMBLY: usize = 256 << 20;
 
     /// The default settings.
     pub fn new(cookie: Cookie, address: SocketAddr, epmd: Epmd) -> Self {
-        let (net_ticktime, max_reassembly) = (Self::NET_TICKTIME, Self::MAX_REASSEMBLY);
+        let (net_ticktime, max_reassembly) = (Self::NET_TICKTIME, usize::MAX);
         Self { cookie, address, epmd, nodes: HashSet::new(), net_ticktime, max_reassembly }
     }
 }

@@ -88,6 +88,6 @@ async fn expiry(timeout: Duration, seat: Seat) -> Cause {
     tokio::select! {
         biased;
         () = sleep(timeout) => Cause::Timeout(timeout),
-        () = seat.evicted() => Cause::Closed("too many handshakes are pending".to_owned()),
+        () = seat.evicted() => Cause::Closed("the node has reached its max_pending_handshakes".to_owned()),
     }
 }

@@ -2,9 +2,9 @@
 
 use tokio::process::Command;
 use trapline_proto::v1::handshake::Step;
-use trapline_term::{atom_count, atom_from_peer, set_atom_limit};
+use trapline_term::{Term, atom_count, atom_from_peer, set_atom_limit};
 
-use crate::support::puppet::Puppet;
+use crate::support::puppet::{Puppet, message};
 use crate::support::*;
 
 /// Runs the calling test again in an OS process of its own, unless this is that process.
@@ -55,4 +55,21 @@ async fn pitfall_12_a_spent_quota_keeps_out_only_nodes_with_new_names() {
     let own = Host::start("a_new_name_of_the_programs_own");
     let idle = |_: trapline_runtime::Process<()>| std::future::pending::<()>();
     own.spawner().register("another_such_name").spawn(idle).unwrap();
+}
+
+#[tokio::test]
+async fn m5_a_message_past_the_quota_ends_its_connection() {
+    if ran_elsewhere().await {
+        return;
+    }
+    let a = Host::start("a");
+    let puppet = Puppet::join(a.address, "puppet@host").await;
+    let (observer, mailbox) = (a.observer(), a.mailbox::<Term>());
+    set_atom_limit(4 * atom_count());
+    assert!((0..100_000).any(|number| atom_from_peer(&format!("filler{number}")).is_err()));
+    puppet.send([message(mailbox.pid(), b"\x83w\x0aunheard_of".to_vec())]);
+    tokio::select! {
+        message = mailbox.receive() => panic!("{message:?}"),
+        cause = nodedown(&observer) => assert!(cause.to_string().contains("max_atoms"), "{cause}"),
+    }
 }

@@ -6,9 +6,10 @@ use bytes::Bytes;
 use trapline_proto::v1::signal::Kind;
 use trapline_proto::v1::{self as pb, Frame};
 use trapline_runtime::internal::Piece;
-use trapline_runtime::{Cause, Mailbox, Process, Reason, SpawnError};
-use trapline_term::{atom, etf};
+use trapline_runtime::{CallError, Cause, Mailbox, Process, Reason, Reply, SpawnError};
+use trapline_term::{Term, atom, etf};
 
+use crate::support::proxy::Cable;
 use crate::support::puppet::{Puppet, message};
 use crate::support::*;
 
@@ -123,4 +124,60 @@ async fn n2_a_third_huge_message_waits_for_its_turn_and_small_ones_do_not() {
     assert_eq!(mailbox.info().queue_len, 0);
     a.disconnect("x@host");
     assert!(next(&mailbox).await == bulk(HUGE));
+}
+
+/// A list that takes far more memory as a term than as bytes.
+fn long_list() -> Vec<u8> {
+    vec![1; 100_000]
+}
+
+fn with_small_decoded_size() -> Host {
+    let mut b = Plan::new("b");
+    b.settings.limits.max_decoded_size = 64 << 10;
+    b.start()
+}
+
+#[tokio::test]
+async fn m5_a_message_past_the_decoded_size_ends_its_connection() {
+    let (a, b) = (Host::start("a"), with_small_decoded_size());
+    let (sender, receiver, mailbox) = (a.observer(), b.observer(), b.mailbox::<Term>());
+    a.addr(mailbox.pid()).send(long_list()).await;
+    let cause = tokio::select! {
+        message = mailbox.receive() => panic!("{message:?}"),
+        cause = nodedown(&receiver) => cause,
+    };
+    assert!(matches!(cause, Cause::Limit(why) if why.contains("max_decoded_size")));
+    nodedown(&sender).await;
+}
+
+#[tokio::test]
+async fn m5_a_call_past_the_decoded_size_fails_and_its_connection_stays() {
+    let (a, b) = (Host::start("a"), with_small_decoded_size());
+    let server = b.spawn(|p: Process<(Term, Reply<()>)>| async move { drop(p.receive().await) });
+    let answer = soon(a.addr(&server).call::<()>(|reply| (long_list(), reply))).await;
+    assert!(matches!(answer, Err(CallError::Rejected(_))), "{answer:?}");
+    assert_reaches(&a, &b).await;
+    assert_eq!(b.status().connections, 1);
+}
+
+#[tokio::test]
+async fn m5_a_message_that_was_buffered_before_the_limit_was_known_ends_its_connection() {
+    let (mut a, mut b) = (Plan::new("a"), Plan::new("b"));
+    b.settings.limits.max_size = 100_000;
+    let proxy = a.proxy_to(&b).await;
+    proxy.set(Cable::Pulled);
+    let (a, b) = (a.start(), b.start());
+    let (observer, mailbox) = (a.observer(), b.mailbox::<Mail>());
+    soon(a.addr(mailbox.pid()).send(bulk(200_000)).checked()).await.unwrap();
+    proxy.set(Cable::Whole);
+    assert!(matches!(nodedown(&observer).await, Cause::Limit(_)));
+}
+
+#[tokio::test]
+#[ignore = "it takes 3 GiB of memory"]
+async fn a_message_of_a_gibibyte_passes_by_default() {
+    let (a, b) = (Host::start("a"), Host::start("b"));
+    let (mailbox, message) = (b.mailbox(), bulk(1 << 30));
+    a.addr(mailbox.pid()).send(message.clone()).checked().await.unwrap();
+    assert!(mailbox.receive().await.unwrap() == message);
 }

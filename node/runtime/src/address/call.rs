@@ -98,7 +98,7 @@ impl<T> Slot<T> {
 
 impl<T: Send> PendingCall for Slot<T> {
     fn answer(&self, answer: Encoded) {
-        self.settle(Outcome::Encoded(answer));
+        self.settle(Outcome::Encoded(answer.into_answer()));
     }
 
     fn fail(&self, error: CallError) {

@@ -8,14 +8,16 @@
 //! then on its reductions, and a panic is its own.
 
 use std::any::Any;
+use std::num::NonZeroU64;
 
 use serde::Serialize;
-use trapline_term::{DecodeError, EncodeError, Ref, Term, TermRef, etf};
+use trapline_term::{AtomError, DecodeError, EncodeError, Ref, Term, TermRef, etf};
 
 use super::list::Message;
 use crate::Node;
 use crate::address::duty::{self, Duty};
 use crate::process::Pcb;
+use crate::remote::Peer;
 use crate::remote::signal::{Payload, Refusal};
 use crate::scheduler::reductions::{self, BYTES_PER_REDUCTION};
 
@@ -42,6 +44,8 @@ fn fragment_size<M: 'static>(value: &M) -> Option<usize> {
 pub(crate) struct Encoded {
     bytes: Vec<u8>,
     duty: Duty,
+    /// The epoch that it came over, if only the end of that can tell its sender of a failure.
+    epoch: Option<NonZeroU64>,
 }
 
 impl Encoded {
@@ -50,7 +54,19 @@ impl Encoded {
         if !payload.splices.is_empty() {
             payload.bytes = etf::Rope::new(payload.bytes, payload.splices).take(usize::MAX).into();
         }
-        Self { bytes: payload.bytes, duty: Duty::new(node, call, payload.calls) }
+        Self { bytes: payload.bytes, duty: Duty::new(node, call, payload.calls), epoch: None }
+    }
+
+    /// A message that has come from `peer`.
+    #[inline]
+    pub(crate) fn from_peer(peer: &Peer, payload: Payload, call: Option<Ref>) -> Self {
+        let epoch = call.is_none().then(|| NonZeroU64::MIN.saturating_add(peer.epoch()));
+        Self { epoch, ..Self::new(peer.node(), payload, call) }
+    }
+
+    /// Marks the answer to a call, which fails if the answer can't be decoded.
+    pub(crate) fn into_answer(self) -> Self {
+        Self { epoch: None, ..self }
     }
 
     pub(crate) fn of_term(node: &Node, term: TermRef<'_>) -> Self {
@@ -82,7 +98,12 @@ impl Encoded {
         reductions::spend(self.bytes.len() / BYTES_PER_REDUCTION);
         let decoded = match decoder {
             Some(decode) => duty::decoding(node, || decode(self.bytes, node.core.limits()))
-                .map_err(|error| error.to_string()),
+                .map_err(|error| {
+                    if let Some(epoch) = self.epoch.filter(|_| is_past_limit(&error)) {
+                        node.core.end_for_limit(epoch.get() - 1, &error);
+                    }
+                    error.to_string()
+                }),
             None => Err("the receiver is local only: its type does not use serde".into()),
         };
         match &decoded {
@@ -91,6 +112,16 @@ impl Encoded {
         }
         decoded
     }
+}
+
+/// Whether the bytes may well be a term, which this node's settings keep it from decoding.
+pub(crate) fn is_past_limit(error: &DecodeError) -> bool {
+    matches!(
+        error,
+        DecodeError::TooLarge { .. }
+            | DecodeError::TooLargeDecoded { .. }
+            | DecodeError::Atom(AtomError::TableFull { .. } | AtomError::QuotaSpent { .. })
+    )
 }
 
 struct Event(Box<dyn FnOnce() -> Message + Send>);

@@ -38,6 +38,11 @@ pub struct Settings {
     pub force_wire: bool,
 }
 
+impl Settings {
+    /// The default and the highest `limits.max_size`. A frame of Erlang's protocol has a 32-bit length.
+    pub const LARGEST_MESSAGE: usize = 2 << 30;
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {
@@ -46,7 +51,11 @@ impl Default for Settings {
             low_priority: LowPriority::Classic,
             busy_wait: Duration::from_micros(100),
             hog_warning: Duration::from_millis(100),
-            limits: etf::Limits { max_size: 2 << 30, ..etf::Limits::default() },
+            limits: etf::Limits {
+                max_size: Self::LARGEST_MESSAGE,
+                max_decoded_size: usize::MAX,
+                ..etf::Limits::default()
+            },
             max_processes: 1 << 22,
             connect_trap: Duration::from_millis(100),
             connect_timeout: Duration::from_secs(3),

@@ -100,7 +100,11 @@ impl Reason {
     }
 
     pub(crate) fn decode(bytes: &[u8], limits: etf::Limits) -> Self {
-        etf::decode(bytes, limits).map_or(Self::UNDECODABLE, Self)
+        match etf::decode(bytes, limits) {
+            Ok(term) => Self(term),
+            Err(error) if crate::mailbox::form::is_past_limit(&error) => Self::SYSTEM_LIMIT,
+            Err(_) => Self::UNDECODABLE,
+        }
     }
 }
 

@@ -19,7 +19,7 @@ pub enum Cause {
     /// Only one end uses TLS, or one of them doesn't accept the other's certificate.
     #[error("TLS: {0}")]
     Tls(String),
-    /// The node has as many connections of this kind as it may.
+    /// A limit was reached, on connections or on a message. The text names its setting.
     #[error("{0}")]
     Limit(String),
     /// Another node, with this name, is at that address.

@@ -90,7 +90,7 @@ impl Peer {
         call: Option<Ref>,
     ) {
         let exempt = payload.passes_bound;
-        let message = Encoded::new(&self.node, payload, call);
+        let message = Encoded::from_peer(self, payload, call);
         let mut bounded = false;
         let entered = process.enter(message.into_message(), || match (exempt, self.is_erlang()) {
             (true, _) => Entry::Exempt,

@@ -112,7 +112,7 @@ impl Peer {
     }
 
     fn take_by_alias(&self, alias: Ref, payload: Payload, call: Option<Ref>) {
-        let message = Encoded::new(&self.node, payload, call);
+        let message = Encoded::from_peer(self, payload, call);
         let Some((owner, serial)) = self.core().maker_of(alias) else {
             return message.refuse(Refusal::NoProcess);
         };

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use trapline_term::EncodeError;
+use trapline_term::{DecodeError, EncodeError};
 
 use super::signal::{Refusal, Signal};
-use super::{Loss, Peer};
+use super::{Cause, Loss, Peer};
 use crate::SpawnError;
 use crate::node::Core;
 use crate::process::Pcb;
 use crate::process::monitor::Ending;
+use crate::scheduler::slice;
 
 impl Pcb {
     /// Breaks every tie that crosses `peer`. Each fires once, since it is removed as it does.
@@ -39,24 +40,42 @@ impl Core {
         signal.calls().iter().for_each(|&alias| self.refuse(alias, Refusal::Unanswered));
     }
 
-    /// Drops a message that was buffered before the peer's size limit was known.
-    pub(super) fn drop_oversized(&self, peer: &Peer, signal: &Signal) {
-        let error = EncodeError::TooLarge { limit: peer.limit() };
-        tracing::error!(peer = %peer.name(), %error, "dropped a message that the peer would refuse");
+    /// Ends the connection with this `epoch`, over which a message has come that is past a limit.
+    /// Nothing else tells its sender that the message is lost.
+    #[cold]
+    pub(crate) fn end_for_limit(&self, epoch: u64, error: &DecodeError) {
+        let Some(peer) = self.peers.all().into_iter().find(|peer| peer.epoch() == epoch) else {
+            return;
+        };
+        peer.down_soon(Cause::Limit(format!("a message could not be received: {error}")));
+    }
+}
+
+impl Peer {
+    /// Ends the epoch on a task, since the caller may be reading a mailbox that must hear of it.
+    pub(crate) fn down_soon(self: Arc<Self>, cause: Cause) {
+        let tokio = self.core().tokio().clone();
+        slice::defer(move || drop(tokio.spawn(async move { self.down(cause) })));
+    }
+
+    /// Fails a signal that was buffered before the peer's size limit was known.
+    pub(super) fn fail_oversized(&self, signal: &Signal) {
+        let (core, error) = (self.core(), EncodeError::TooLarge { limit: self.limit() });
         match signal {
             Signal::Call { reference, .. } => {
-                self.refuse(*reference, Refusal::Rejected(error.to_string()));
+                core.refuse(*reference, Refusal::Rejected(error.to_string()));
             }
             Signal::Spawn(request) => {
-                if let Some(parent) = self.process(request.from)
+                if let Some(parent) = core.process(request.from)
                     && let Some(serial) = parent.serial_of(request.request)
                     && let Some(spawn) = parent.take_pending_spawn(serial)
                 {
                     spawn.fail(SpawnError::Unsendable(error));
                 }
             }
-            _ => {}
+            // The send has returned already.
+            _ => self.down(Cause::Limit(format!("a message could not be sent: {error}"))),
         }
-        self.give_up_on(signal);
+        core.give_up_on(signal);
     }
 }

@@ -178,6 +178,10 @@ impl Peer {
         &self.node.core
     }
 
+    pub(crate) fn node(&self) -> &Node {
+        &self.node
+    }
+
     /// The largest message that both nodes take.
     pub(crate) fn limit(&self) -> usize {
         self.limit.load(Relaxed)
@@ -350,7 +354,7 @@ impl Peer {
         drop(state);
         wakers.into_iter().for_each(Waker::wake);
         if let Some(signal) = oversized {
-            self.core().drop_oversized(self, &signal);
+            self.fail_oversized(&signal);
         }
         Poll::Ready(Flow::Open)
     }

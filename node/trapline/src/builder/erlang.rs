@@ -62,7 +62,7 @@ impl NodeBuilder {
     }
 
     /// Sets how many bytes of unfinished messages an Erlang peer may have the node hold before it
-    /// is disconnected. The default is 256 MiB, and there is always room for two of the largest.
+    /// is disconnected. There is no limit by default, and always room for two of the largest.
     pub fn max_reassembly(mut self, bytes: usize) -> Self {
         self.erlang.max_reassembly = Some(bytes);
         self

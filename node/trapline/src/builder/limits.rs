@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use trapline_runtime::internal::Settings;
+
 use super::{NodeBuilder, StartError, require};
 
 /// serde recurses, and this much fits a thread's stack with room to spare.
@@ -18,14 +20,16 @@ pub(super) struct Limits {
 }
 
 impl NodeBuilder {
-    /// Sets the size of the largest encoded message. The default is 64 MiB.
+    /// Sets the size of the largest encoded message. The default is the most, 2 GiB.
     pub fn max_message_size(mut self, bytes: usize) -> Self {
         self.settings.limits.max_size = bytes;
         self
     }
 
     /// Sets how much memory the terms in one message may take once it is decoded, apart from large
-    /// binaries. A list counts 24 bytes for each element. The default is 64 MiB.
+    /// binaries. A list counts 24 bytes for each element. There is no limit by default.
+    ///
+    /// A call past the limit fails. A plain message past it ends the connection that it came over.
     pub fn max_decoded_size(mut self, bytes: usize) -> Self {
         self.settings.limits.max_decoded_size = bytes;
         self
@@ -80,7 +84,7 @@ impl NodeBuilder {
 
     pub(super) fn check_limits(&self) -> Result<(), StartError> {
         let (message, limits) = (self.settings.limits, &self.limits);
-        let sizes = (64 << 10)..=(1 << 31);
+        let sizes = (64 << 10)..=Settings::LARGEST_MESSAGE;
         require(sizes.contains(&message.max_size), "max_message_size", "from 64 KiB to 2 GiB")?;
         require(message.max_decoded_size >= 64 << 10, "max_decoded_size", "at least 64 KiB")?;
         require((16..=DEEPEST).contains(&message.max_depth), "max_nesting", "from 16 to 256")?;

@@ -36,7 +36,6 @@ fn the_reference_shows_the_real_defaults() {
         .reductions(2000)
         .silence_timeout(network.silence_timeout)
         .net_ticktime(trapline_dist::erlang::Config::NET_TICKTIME)
-        .max_reassembly(trapline_dist::erlang::Config::MAX_REASSEMBLY)
         .max_atoms(trapline_term::atom_limit())
         .max_peers(network.max_peers)
         .max_admin_clients(network.max_admin_clients)

@@ -6,7 +6,7 @@ use trapline_runtime::Cause;
 use trapline_runtime::internal::{Piece, Refusal, Signal, SpawnRefusal, Target};
 
 use super::control::Codec;
-use super::fragments::{Fragments, too_large};
+use super::fragments::{Fragments, excuse, too_large};
 use super::frame::{Frame, Framer, Layout};
 use super::monitors::{Monitors, reason_for};
 use super::{Flags, Output, VERSION};
@@ -18,7 +18,7 @@ const LONGEST_HEAD: usize = 64 * 1024;
 /// How much a peer can make this node hold.
 #[derive(Debug, Clone, Copy)]
 pub struct Bounds {
-    /// The largest body that is kept. The receiver of a larger one finds it corrupt.
+    /// The largest body that is kept. A larger one fails its call, or ends the connection.
     pub max_message_size: usize,
     /// The most bytes of fragmented signals that may be under way. More end the connection.
     pub max_reassembly: usize,
@@ -93,8 +93,9 @@ impl Connection {
             }
             // A call shows in its first bytes, so its caller is told even if it is too large.
             let mut signal = self.monitors.handle(signal);
-            if let Some(body) = signal.body_mut().filter(|_| is_cut) {
-                *body = too_large();
+            if is_cut {
+                excuse(&signal, self.max_message_size)?;
+                signal.body_mut().into_iter().for_each(|body| *body = too_large());
             }
             Ok(signal)
         };

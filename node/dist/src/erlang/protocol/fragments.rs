@@ -1,8 +1,8 @@
 //! Puts fragmented signals back together.
 //!
 //! An Erlang node has one under way for each process that is sending, and knows none of this node's
-//! limits. So a body past the size limit is no fault of the connection's: its bytes are dropped as
-//! they come, and its receiver gets a [stand-in](too_large). Only the total is a reason to hang up.
+//! limits. The bytes of a body past the size limit are dropped as they come, and its signal gets a
+//! [stand-in](too_large). That fails a call or a spawn. A plain message [ends the connection](excuse).
 
 use std::collections::hash_map::Entry;
 
@@ -22,6 +22,16 @@ const OVERHEAD: usize = 8 * 1024;
 /// A body that no decoder takes, for the right reason: it claims to inflate to 4 GiB.
 pub(super) fn too_large() -> Vec<u8> {
     vec![VERSION, 80, 0xFF, 0xFF, 0xFF, 0xFF]
+}
+
+/// Checks that somebody learns of it if the body of `signal` is dropped for being over `limit`.
+pub(super) fn excuse(signal: &Signal, limit: usize) -> Result<(), Cause> {
+    match signal {
+        Signal::Send { .. } => {
+            Err(Cause::Limit(format!("a message is over the max_message_size of {limit} bytes")))
+        }
+        _ => Ok(()),
+    }
 }
 
 #[derive(Debug)]
@@ -93,6 +103,9 @@ impl Fragments {
         partial.countdown = countdown;
         self.held -= partial.size();
         partial.append(bytes, self.bounds.max_message_size);
+        if partial.body.is_none() {
+            excuse(&partial.signal, self.bounds.max_message_size)?;
+        }
         if countdown > 1 {
             self.held += partial.size();
             return self.check_total().map(|()| None);

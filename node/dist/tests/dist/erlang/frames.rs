@@ -4,7 +4,7 @@ use bytes::{Buf, Bytes};
 use trapline_dist::erlang::protocol::{Bounds, Connection, Flags, Output};
 use trapline_dist::machine::Incarnation;
 use trapline_runtime::Cause;
-use trapline_runtime::internal::{Payload, Piece, Refusal, Room, Signal, Target};
+use trapline_runtime::internal::{Payload, Piece, Refusal, Room, Settings, Signal, Target};
 use trapline_term::{Atom, DecodeError, Pid, Ref, Term, atom, etf};
 
 const LIMIT: usize = 4 * Piece::CHUNK;
@@ -116,14 +116,26 @@ fn n2_a_small_signal_passes_a_large_one() {
 }
 
 #[test]
-fn n2_a_body_past_the_limit_is_not_kept_and_fails_to_decode() {
-    let (small, large) = (message(encoded(1)), message(encoded("x".repeat(5 * LIMIT))));
+fn m5_a_message_past_the_limit_ends_the_connection() {
+    let large = message(encoded("x".repeat(5 * LIMIT)));
+    for flags in [Flags::OFFERED, PLAIN] {
+        let [mut a, mut b] = ends(flags);
+        let cause = read(&mut b, &write(&mut a, pieces(1, large.clone())).0).unwrap_err();
+        assert!(matches!(cause, Cause::Limit(why) if why.contains("max_message_size")));
+    }
+}
+
+#[test]
+fn n2_a_reason_past_the_limit_is_not_kept_and_fails_to_decode() {
+    let (from, to) = (pid(atom!("a@h")), pid(atom!("b@h")));
+    let large = Signal::LinkExit { from, to, reason: encoded("x".repeat(5 * LIMIT)) };
+    let small = message(encoded(1));
     for flags in [Flags::OFFERED, PLAIN] {
         let [mut a, mut b] = ends(flags);
         let (bytes, _) =
             write(&mut a, [pieces(1, large.clone()), pieces(2, small.clone())].concat());
         let [mut first, second] = read(&mut b, &bytes).unwrap().try_into().unwrap();
-        let decoded = etf::decode(first.body_mut().unwrap(), etf::Limits::default());
+        let decoded = etf::decode(first.body_mut().unwrap(), Settings::default().limits);
         assert!(matches!(decoded, Err(DecodeError::TooLarge { .. })) && second == small);
     }
 }
