@@ -49,8 +49,8 @@ async fn play(dials: bool, mut input: &[u8]) -> Result<(), Cause> {
     let local = Arc::new(Identity { name, creation, cookie, allowed: None });
     let mut roster = Roster::new(Table(core(&node).clone()));
     let mut opening = match dials {
-        true => Opening::dial(local, [0; 4], &mut roster, PEER, core(&node).peer(named(PEER))?),
-        false => Opening::accept(local, [0; 4]),
+        true => Opening::dial(local, [0; 2], &mut roster, PEER, core(&node).peer(named(PEER))?),
+        false => Opening::accept(local, [0; 2]),
     };
     let outcome = match open(&node, &mut opening, &mut roster, &mut input) {
         Ok(established) => {

@@ -16,7 +16,7 @@ impl NodeTable for Table {
     type Epoch = Arc<Peer>;
 
     fn admit(&self, name: &str) -> Result<(), Cause> {
-        node_name(name).map(drop)
+        self.0.admit(node_name(name)?)
     }
 
     fn current(&self, name: &str) -> Result<Arc<Peer>, Cause> {
@@ -41,6 +41,10 @@ impl Epoch for Arc<Peer> {
 
     fn is_up(&self) -> bool {
         Peer::is_up(self)
+    }
+
+    fn ended(&self) -> Option<Cause> {
+        Peer::ended(self)
     }
 
     fn mark_erlang(&self) {

@@ -22,7 +22,8 @@ use trapline_dist::machine::{
     Codec, Established, Incarnation, Opening, Profile, Reassembly, Role, Roster, Table, signals_in,
     step_in,
 };
-use trapline_proto::v1::{Frame, MAX_FRAME_SIZE};
+use trapline_proto::v1::handshake::Step;
+use trapline_proto::v1::{Confirm, FEATURES, Frame, MAX_FRAME_SIZE};
 use trapline_runtime::internal::{self, Peer, Piece, Settings, Signal, core};
 use trapline_runtime::{Cause, Node, NodeName};
 
@@ -66,6 +67,7 @@ async fn play(Scene { role, name }: Scene, mut input: &[u8]) -> Result<(), Cause
         creation: core(&node).creation(),
         silence_timeout: Duration::from_secs(15),
         max_message_size: MAX_MESSAGE_SIZE,
+        features: FEATURES,
     };
     let (cookie, mut roster) = (Cookie::new(COOKIE), Roster::new(Table(core(&node).clone())));
     let mut opening = match role {
@@ -106,7 +108,10 @@ fn open(
     let mut accomplice = Accomplice::new(role);
     loop {
         std::iter::from_fn(|| opening.poll_transmit()).for_each(|step| accomplice.hear(step));
-        let step = accomplice.sign(step_in(next_frame(input)?)?);
+        let step = match opening.awaits_confirm() {
+            Some(_) => Step::Confirm(Confirm {}),
+            None => accomplice.sign(step_in(next_frame(input)?)?),
+        };
         let outcome = opening.handle(step, roster);
         assert!(accomplice.has_signed() || node.status().connections == 0);
         if let Some(established) = outcome? {

@@ -96,7 +96,7 @@ impl Drop for Session {
     }
 }
 
-fn nonce() -> [u32; 4] {
+fn nonce() -> [u32; 2] {
     let bytes = random();
     std::array::from_fn(|index| u32::from_ne_bytes(bytes.as_chunks().0[index]))
 }

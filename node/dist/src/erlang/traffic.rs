@@ -82,6 +82,10 @@ pub(super) async fn transmit(
                 // What the last burst needed is given back too.
                 (pieces, output) = Default::default();
                 output.tick();
+                // An Erlang node may be quiet for half of its own `net_ticktime`, which isn't known here.
+                if wire.heard().elapsed() >= net_ticktime / 3 {
+                    connection.lock().probe(&mut output);
+                }
                 Flow::Open
             }
             flow = poll_fn(|cx| peer.poll_outgoing(cx, &mut pieces)) => flow,

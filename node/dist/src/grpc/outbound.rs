@@ -29,7 +29,7 @@ pub(super) struct Outbound {
 pub(super) struct Outbox(UnboundedSender<Order>);
 
 enum Order {
-    Step(Step),
+    Frame(Frame),
     Signals(Pump),
 }
 
@@ -52,7 +52,12 @@ pub(super) fn channel() -> (Outbox, Outbound) {
 // An order fails only once the socket has, and that is reported where the socket is read.
 impl Outbox {
     pub(super) fn send_step(&self, step: Step) {
-        let _ = self.0.send(Order::Step(step));
+        let handshake = Some(Handshake { step: Some(step) });
+        self.send_frame(Frame { signals: Vec::new(), handshake });
+    }
+
+    pub(super) fn send_frame(&self, frame: Frame) {
+        let _ = self.0.send(Order::Frame(frame));
     }
 
     /// From now on, sends `peer`'s signals, and heartbeats to suit its `silence_timeout`.
@@ -76,10 +81,7 @@ impl Stream for Outbound {
             }
             match ready!(self.orders.poll_recv(cx)) {
                 Some(Order::Signals(pump)) => self.pump = Some(pump),
-                Some(Order::Step(step)) => {
-                    let handshake = Some(Handshake { step: Some(step) });
-                    return Poll::Ready(Some(Frame { signals: Vec::new(), handshake }));
-                }
+                Some(Order::Frame(frame)) => return Poll::Ready(Some(frame)),
                 None => return Poll::Ready(None),
             }
         }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use tonic::Streaming;
 use tracing::info;
-use trapline_proto::v1::{self as pb, Frame};
+use trapline_proto::v1::handshake::Step;
+use trapline_proto::v1::{self as pb, Feature, Frame};
 use trapline_runtime::Cause;
 use trapline_runtime::internal::Peer;
 
@@ -16,13 +17,15 @@ use crate::hub::intake::Turn;
 use crate::hub::strand::Strand;
 use crate::hub::vigil::Vigil;
 use crate::hub::wire::Wire;
-use crate::machine::{Codec, Established, Incarnation, Opening, Reassembly, signals_in, step_in};
+use crate::machine::{Codec, Established, Incarnation, Opening, Reassembly, probe, signals_in, step_in};
 
 /// Holds a socket's place in the roster, and gives it up on drop at the latest.
 pub(super) struct Session {
     hub: Arc<Hub>,
     opening: Opening,
     outbox: Outbox,
+    /// The signals of a frame that has stood for the handshake's last step.
+    early: Vec<pb::Signal>,
 }
 
 impl Session {
@@ -36,14 +39,14 @@ impl Session {
             peer.name().as_str(),
             peer,
         );
-        let mut session = Self { hub, opening, outbox };
+        let mut session = Self { hub, opening, outbox, early: Vec::new() };
         session.transmit();
         session
     }
 
     pub(super) fn accept(hub: Arc<Hub>, outbox: Outbox) -> Self {
         let opening = Opening::accept(hub.config.cookie.clone(), &hub.profile, random());
-        Self { hub, opening, outbox }
+        Self { hub, opening, outbox, early: Vec::new() }
     }
 
     /// The name that was dialled or claimed.
@@ -59,14 +62,25 @@ impl Session {
     ) -> Result<Established<Arc<Peer>>, Cause> {
         self.opening.bind(wire.binding());
         loop {
-            let step = step_in(next_frame(inbound).await?)?;
+            let confirms_by_signals =
+                self.opening.awaits_confirm().is_some_and(|peer| !peer.has(Feature::Confirm));
+            if confirms_by_signals {
+                self.outbox.send_frame(probe());
+            }
+            let step = match next_frame(inbound).await? {
+                Frame { signals, handshake: None } if confirms_by_signals => {
+                    self.early = signals;
+                    Step::Confirm(pb::Confirm {})
+                }
+                frame => step_in(frame)?,
+            };
             let outcome = self.opening.handle(step, &mut self.hub.roster.lock());
             self.transmit();
             if let Some(established) = outcome? {
                 wire.trust();
                 return Ok(established);
             }
-            if self.opening.awaits_accept() {
+            if self.opening.is_proved() {
                 wire.trust();
             }
         }
@@ -89,12 +103,12 @@ impl Session {
         };
         self.outbox.send_signals(peer.clone(), codec, profile.silence_timeout);
         strand.keep(Vigil::new(peer.clone(), wire.clone()));
-        let turn = self.hub.intake.turn();
+        let (turn, early) = (self.hub.intake.turn(), std::mem::take(&mut self.early));
         // When this node has sent its last signal, the peer hangs up once it has read them all.
         let cause = tokio::select! {
             biased;
             cause = peer.closed() => cause,
-            cause = receive(&peer, strand, codec, local.max_message_size, turn, inbound) => cause,
+            cause = receive(&peer, strand, codec, local.max_message_size, turn, early, inbound) => cause,
             cause = wire.silence(local.silence_timeout) => cause,
         };
         let cause = self.hub.report_end(&peer, cause);
@@ -126,11 +140,12 @@ async fn receive(
     codec: Codec,
     max_message_size: usize,
     mut turn: Turn,
+    early: Vec<pb::Signal>,
     mut inbound: Streaming<Frame>,
 ) -> Cause {
     let mut reassembly = Reassembly::new(max_message_size);
+    let mut batch = Ok(early);
     loop {
-        let batch = next_frame(&mut inbound).await.and_then(signals_in);
         if batch.iter().flatten().any(is_small) {
             strand.expect_small_signals();
         }
@@ -138,6 +153,7 @@ async fn receive(
             return cause;
         }
         turn.keep_for(reassembly.huge()).await;
+        batch = next_frame(&mut inbound).await.and_then(signals_in);
     }
 }
 

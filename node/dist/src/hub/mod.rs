@@ -59,6 +59,7 @@ impl Hub {
             creation: core.creation(),
             silence_timeout: config.silence_timeout.min(LONGEST_SILENCE),
             max_message_size: core.limits().max_size,
+            features: trapline_proto::v1::FEATURES,
         };
         let intake = Intake::new(profile.max_message_size, profile.silence_timeout);
         let census = Census { node: node.clone(), max_peers: config.max_peers };

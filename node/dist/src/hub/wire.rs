@@ -85,6 +85,11 @@ impl Wire {
         self.0.lock().fault.clone()
     }
 
+    /// When the last byte was read.
+    pub(crate) fn heard(&self) -> Instant {
+        self.0.lock().heard
+    }
+
     pub(crate) fn has_input(&self) -> bool {
         self.0.lock().socket.has_input()
     }

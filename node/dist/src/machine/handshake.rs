@@ -12,7 +12,7 @@ use prost::Message;
 use sha2::Sha256;
 use trapline_proto::v1::handshake::Step;
 use trapline_proto::v1::reject::Reason;
-use trapline_proto::v1::{Hello, Offer, Proof, Reject, VERSION};
+use trapline_proto::v1::{Feature, Hello, Offer, Proof, Reject, VERSION};
 use trapline_runtime::Cause;
 
 use super::violation;
@@ -51,6 +51,15 @@ pub struct Profile {
     pub silence_timeout: Duration,
     /// The largest encoded term that it takes.
     pub max_message_size: usize,
+    /// A bit for each [`Feature`] that it has.
+    pub features: u64,
+}
+
+impl Profile {
+    /// Whether it has `feature`.
+    pub fn has(&self, feature: Feature) -> bool {
+        self.features & feature as u64 != 0
+    }
 }
 
 /// A handshake that awaits the other end's hello.
@@ -83,7 +92,7 @@ impl Greeting {
         let hello = Hello {
             version: VERSION,
             oldest_version: OLDEST_VERSION,
-            features: 0,
+            features: profile.features,
             name: profile.name.clone(),
             creation: profile.creation,
             nonce: nonce.to_vec(),
@@ -122,6 +131,7 @@ impl Greeting {
             creation: hello.creation,
             silence_timeout: Duration::from_millis(hello.silence_timeout_ms.into()),
             max_message_size: hello.max_message_size.try_into().unwrap_or(usize::MAX),
+            features: hello.features,
         };
         Ok(Challenge { ours: self, theirs, claimed })
     }

@@ -25,7 +25,7 @@ mod roster;
 
 pub use crate::table::Table;
 pub use codec::{Codec, Incarnation};
-pub use frame::{signals_in, step_in};
+pub use frame::{probe, signals_in, step_in};
 pub use handshake::{Challenge, Greeting, Profile, Role, Service};
 pub use liveness::{Pulse, Verdict, Watch};
 pub use opening::{Established, Opening};

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::mem;
 
 use trapline_proto::v1::handshake::Step;
+use trapline_proto::v1::{Confirm, Feature};
 use trapline_runtime::Cause;
 
 use super::handshake::unexpected;
@@ -34,6 +35,7 @@ enum Awaiting {
     /// With the number of the offer that this end has made, if it dialled and isn't the arbiter.
     Proof(Challenge, Option<u64>),
     Accept(Profile, u64),
+    Confirm(Profile),
     Nothing,
 }
 
@@ -93,8 +95,16 @@ impl Opening {
     }
 
     /// Whether the other end has proved itself, and signals may come hard behind its next step.
-    pub fn awaits_accept(&self) -> bool {
-        matches!(self.awaiting, Awaiting::Accept(..))
+    pub fn is_proved(&self) -> bool {
+        matches!(self.awaiting, Awaiting::Accept(..) | Awaiting::Confirm(_))
+    }
+
+    /// The other node, if this end is the arbiter and has yet to hear that its `Accept` was taken.
+    pub fn awaits_confirm(&self) -> Option<&Profile> {
+        match &self.awaiting {
+            Awaiting::Confirm(peer) => Some(peer),
+            _ => None,
+        }
     }
 
     /// The next step to send.
@@ -111,7 +121,8 @@ impl Opening {
         let rejected = matches!(step, Step::Reject(_));
         let outcome = match mem::replace(&mut self.awaiting, Awaiting::Nothing) {
             Awaiting::Hello(greeting) => self.handle_hello(greeting, step, roster).map(|()| None),
-            Awaiting::Proof(challenge, offer) => self.handle_proof(challenge, offer, step, roster),
+            Awaiting::Proof(challenge, offer) => self.handle_proof(challenge, offer, step, roster).map(|()| None),
+            Awaiting::Confirm(peer) => self.handle_confirm(peer, step, roster).map(Some),
             Awaiting::Accept(peer, offer) => {
                 self.handle_accept(peer, offer, step, roster).map(Some)
             }
@@ -159,7 +170,7 @@ impl Opening {
         mut our_offer: Option<u64>,
         step: Step,
         roster: &mut Roster<T>,
-    ) -> Result<Option<Established<T::Epoch>>, Cause> {
+    ) -> Result<(), Cause> {
         let their_offer = challenge.handle_proof(step)?.offer;
         let peer = challenge.claimed().clone();
         if peer.name == self.local {
@@ -171,16 +182,27 @@ impl Opening {
         }
         if let Some(offer) = our_offer {
             self.awaiting = Awaiting::Accept(peer, offer);
-            return Ok(None);
+            return Ok(());
         }
         let offer = their_offer.ok_or_else(|| violation("a proof lacks its offer"))?;
-        let (epoch, accept) = roster.judge(self.ticket()?, &peer, &offer)?;
+        let accept = roster.judge(self.ticket()?, &peer, &offer)?;
         self.transmit.push_back(Step::Accept(accept));
-        Ok(Some(Established { epoch, peer }))
+        self.awaiting = Awaiting::Confirm(peer);
+        Ok(())
+    }
+
+    fn handle_confirm<T: NodeTable>(
+        &self,
+        peer: Profile,
+        step: Step,
+        roster: &mut Roster<T>,
+    ) -> Result<Established<T::Epoch>, Cause> {
+        let Step::Confirm(_) = step else { return Err(unexpected(step, "a confirmation")) };
+        Ok(Established { epoch: roster.confirm(self.ticket()?, &peer)?, peer })
     }
 
     fn handle_accept<T: NodeTable>(
-        &self,
+        &mut self,
         peer: Profile,
         offer: u64,
         step: Step,
@@ -189,7 +211,9 @@ impl Opening {
         let Step::Accept(accept) = step else {
             return Err(unexpected(step, "the arbiter's answer"));
         };
-        Ok(Established { epoch: roster.follow(self.ticket()?, &peer, offer, accept)?, peer })
+        let epoch = roster.follow(self.ticket()?, &peer, offer, accept)?;
+        self.transmit.extend(peer.has(Feature::Confirm).then_some(Step::Confirm(Confirm {})));
+        Ok(Established { epoch, peer })
     }
 
     /// Sends this end's proof, with an offer unless this end is the arbiter. Gives its number.

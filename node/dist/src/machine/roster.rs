@@ -10,6 +10,9 @@
 //! earlier offers that its maker still stands by. If it leaves out the one in use, or the maker has
 //! restarted, the connection is dead and is replaced.
 //!
+//! The arbiter acts on its `Accept` only when the other node has confirmed it. So a node that is
+//! stopping causes no `nodeup`, and the late offer of a run that has died replaces nothing.
+//!
 //! An arbiter whose connection has ended accepts the next offer, even one that was made before. So
 //! the other node stands by each offer until it is answered, and follows the latest `Accept`.
 //!
@@ -32,6 +35,8 @@ pub trait Epoch: Clone {
     fn id(&self) -> u64;
     /// Whether it has gone up and not yet down.
     fn is_up(&self) -> bool;
+    /// Why it has gone down, if it has.
+    fn ended(&self) -> Option<Cause>;
     /// Notes, before it goes up, that Erlang's protocol will carry it.
     fn mark_erlang(&self) {}
     /// Lets signals flow. Fails if the epoch is already down.
@@ -82,6 +87,8 @@ struct Candidate<E> {
     dialled: Option<E>,
     /// The number of the offer that this node made on it.
     offer: Option<u64>,
+    /// What this node has accepted on it, as the arbiter.
+    accepted: Option<Deal>,
 }
 
 #[derive(Debug)]
@@ -114,6 +121,11 @@ impl<T: NodeTable> Roster<T> {
     /// The table that it brings epochs up in.
     pub fn table(&self) -> &T {
         &self.table
+    }
+
+    /// Whether any socket leads, or claims to lead, to `name`.
+    pub fn knows(&self, name: &str) -> bool {
+        self.nodes.contains_key(name)
     }
 
     /// Whether a socket is the connection to `name`.
@@ -149,7 +161,7 @@ impl<T: NodeTable> Roster<T> {
         if !dialled.as_ref().is_some_and(Epoch::is_up) {
             let none = || Sockets { candidates: Vec::new(), chosen: None, failed_dial: None };
             let sockets = self.nodes.entry(ticket.name.clone()).or_insert_with(none);
-            sockets.candidates.push(Candidate { id: ticket.id, dialled, offer: None });
+            sockets.candidates.push(Candidate { id: ticket.id, dialled, offer: None, accepted: None });
         }
         ticket
     }
@@ -165,24 +177,40 @@ impl<T: NodeTable> Roster<T> {
         Ok(Offer { number, open })
     }
 
-    /// As the arbiter, makes a candidate the connection, unless it has lost to another.
+    /// As the arbiter, accepts a candidate's offer, unless it has lost to another.
     pub(super) fn judge(
         &mut self,
         ticket: &Ticket,
         peer: &Profile,
         offer: &Offer,
-    ) -> Result<(T::Epoch, Accept), Cause> {
-        let (sockets, _) = candidate(&mut self.nodes, ticket)?;
-        if let Some(live) = sockets.live()
-            && live.creation == peer.creation
-            && (offer.number <= live.offer || offer.open.contains(&live.offer))
-        {
+    ) -> Result<Accept, Cause> {
+        let (sockets, index) = candidate(&mut self.nodes, ticket)?;
+        let stands = |deal: Deal| {
+            deal.creation == peer.creation
+                && (offer.number <= deal.offer || offer.open.contains(&deal.offer))
+        };
+        if sockets.candidates.iter().filter_map(|it| it.accepted).chain(sockets.live()).any(stands) {
             return Err(Cause::Replaced);
         }
+        // The other node is connected as soon as it has the answer, so what would fail later fails now.
+        let candidate = &mut sockets.candidates[index];
+        candidate.dialled.as_ref().and_then(Epoch::ended).map_or(Ok(()), Err)?;
+        self.table.admit(&peer.name)?;
         self.counter += 1;
-        let deal = Deal { creation: peer.creation, offer: offer.number, sequence: self.counter };
-        let epoch = self.choose(ticket, deal, |epoch| epoch.up(peer.max_message_size))?;
-        Ok((epoch, Accept { sequence: deal.sequence }))
+        let sequence = self.counter;
+        candidate.accepted = Some(Deal { creation: peer.creation, offer: offer.number, sequence });
+        Ok(Accept { sequence })
+    }
+
+    /// As the arbiter, makes a candidate the connection now that the other node has taken its
+    /// `Accept`, unless that node has taken a later one first.
+    pub(super) fn confirm(&mut self, ticket: &Ticket, peer: &Profile) -> Result<T::Epoch, Cause> {
+        let (sockets, index) = candidate(&mut self.nodes, ticket)?;
+        let is_latest = |deal: &Deal| {
+            sockets.chosen.as_ref().is_none_or(|chosen| chosen.deal.sequence < deal.sequence)
+        };
+        let deal = sockets.candidates[index].accepted.filter(is_latest).ok_or(Cause::Replaced)?;
+        self.choose(ticket, deal, |epoch| epoch.up(peer.max_message_size))
     }
 
     /// Makes a candidate the connection on the arbiter's word, unless a later word has come first.
@@ -209,6 +237,11 @@ impl<T: NodeTable> Roster<T> {
     /// Makes a candidate that has finished Erlang's handshake the connection. An Erlang node states
     /// no limit on a message's size, and makes no offers.
     pub fn seat(&mut self, ticket: &Ticket, creation: u32) -> Result<T::Epoch, Cause> {
+        let (sockets, _) = candidate(&mut self.nodes, ticket)?;
+        // A socket that is older than the connection was not told of it, and may be a dead run's.
+        if sockets.chosen.as_ref().is_some_and(|it| it.id > ticket.id && it.epoch.is_up()) {
+            return Err(Cause::Replaced);
+        }
         self.choose(ticket, Deal { creation, offer: 0, sequence: 0 }, |epoch| {
             epoch.mark_erlang();
             epoch.up(usize::MAX)
@@ -237,7 +270,7 @@ impl<T: NodeTable> Roster<T> {
         // This node's own dial has lost the epoch. If it has made an offer, it may win the next.
         sockets.candidates.retain_mut(|other| {
             let was_rival = other.dialled.take_if(|dialled| dialled.id() == epoch.id()).is_some();
-            other.id != ticket.id && (!was_rival || other.offer.is_some())
+            other.id != ticket.id && (!was_rival || other.offer.is_some() || other.accepted.is_some())
         });
         sockets.failed_dial.take_if(|(failed, _)| failed.id() == epoch.id());
         sockets.chosen = Some(Chosen { id: ticket.id, epoch: epoch.clone(), deal });

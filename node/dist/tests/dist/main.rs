@@ -2,6 +2,7 @@
 
 mod admin;
 mod atoms;
+mod confirming;
 mod connecting;
 mod envelopes;
 #[cfg(feature = "erlang")]

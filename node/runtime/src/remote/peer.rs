@@ -258,7 +258,12 @@ impl Peer {
     /// Waits for the attempt's outcome.
     pub(crate) async fn settled(&self) -> Result<(), Cause> {
         self.settled.wait().await;
-        self.closed.get().cloned().map_or(Ok(()), Err)
+        self.ended().map_or(Ok(()), Err)
+    }
+
+    /// Why the epoch has ended, if it has.
+    pub fn ended(&self) -> Option<Cause> {
+        self.closed.get().cloned()
     }
 
     /// Waits for the end of the epoch, whoever brings it about.

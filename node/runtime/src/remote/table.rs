@@ -121,6 +121,13 @@ impl Core {
         *self.peers.network.lock() = Some(network);
     }
 
+    /// Checks that a new connection to `name` could come up. At the end of a stop, only an attempt
+    /// that is under way can.
+    pub fn admit(&self, name: NodeName) -> Result<(), Cause> {
+        let is_awaited = || self.peers.get(name.atom()).is_some_and(|peer| !peer.is_up());
+        if self.is_closed() && !is_awaited() { Err(Cause::Stopped) } else { Ok(()) }
+    }
+
     /// The current epoch for a node that has dialled this one. If it is new, no dial is started.
     pub fn peer(&self, name: NodeName) -> Result<Arc<Peer>, Cause> {
         self.epoch_for(name, None)

@@ -4,6 +4,7 @@ use std::mem;
 
 use trapline_runtime::Cause;
 use trapline_runtime::internal::{Piece, Refusal, Signal, SpawnRefusal, Target};
+use trapline_term::Pid;
 
 use super::control::Codec;
 use super::fragments::{Fragments, excuse, too_large};
@@ -122,6 +123,14 @@ impl Connection {
             }
             Piece::Chunk { stream, bytes } => self.framer.chunk(stream, bytes, out),
         }
+    }
+
+    /// Appends a signal that the peer must answer, and that has no other effect: an unlink between two
+    /// processes that were never linked.
+    pub fn probe(&mut self, out: &mut Output) {
+        let first_of = |node: Incarnation| Pid::new(node.name, 0, node.creation);
+        let (from, to) = (first_of(self.codec.local), first_of(self.codec.remote));
+        self.write(Signal::Unlink { from, to, id: 1 }, out, &mut Vec::new());
     }
 
     fn write(&mut self, mut signal: Signal, out: &mut Output, answers: &mut Vec<Signal>) {

@@ -51,8 +51,8 @@ impl Identity {
 #[derive(Debug)]
 pub struct Opening {
     local: Arc<Identity>,
-    /// The challenge, and then the makings of a name and a creation for a dialler that has none.
-    nonce: [u32; 4],
+    /// The challenge, and then a creation for a dialler that has no name.
+    nonce: [u32; 2],
     /// The name that was dialled, or else the one that the dialler claims.
     remote: Option<String>,
     ticket: Option<Ticket>,
@@ -87,7 +87,7 @@ impl Opening {
     /// Begins a dial to the node `name`, on behalf of its pending `epoch`. `nonce` must be random.
     pub fn dial<T: NodeTable>(
         local: Arc<Identity>,
-        nonce: [u32; 4],
+        nonce: [u32; 2],
         roster: &mut Roster<T>,
         name: &str,
         epoch: T::Epoch,
@@ -103,7 +103,7 @@ impl Opening {
     }
 
     /// Begins on a socket that a stranger has opened.
-    pub fn accept(local: Arc<Identity>, nonce: [u32; 4]) -> Self {
+    pub fn accept(local: Arc<Identity>, nonce: [u32; 2]) -> Self {
         let (awaiting, transmit) = (Awaiting::Name, Vec::new());
         Self { local, nonce, remote: None, ticket: None, awaiting, transmit }
     }
@@ -167,10 +167,9 @@ impl Opening {
     ) -> Result<Awaiting, Cause> {
         let is_nameless = peer.flags.has(Flags::NAME_ME);
         if is_nameless {
-            let [_, high, low, creation] = self.nonce;
-            peer.name = format!("{high:08X}{low:08X}@{}", peer.name);
+            peer.name = self.free_name(&peer.name, roster);
             // Erlang keeps the creations below 4 for nodes of an older kind.
-            peer.creation = creation.max(4);
+            peer.creation = self.nonce[1].max(4);
         }
         self.remote = Some(peer.name.clone());
         let peer = self.vet(peer).inspect_err(|_| self.send(Step::Status("not_allowed")))?;
@@ -192,6 +191,13 @@ impl Opening {
             (false, false) => Step::Status("ok"),
         });
         Ok(self.challenge(peer))
+    }
+
+    /// A name is an atom for good, so names are used again. This run's creation keeps them apart from
+    /// those that other nodes give.
+    fn free_name<T: NodeTable>(&self, host: &str, roster: &Roster<T>) -> String {
+        let mut names = (0u64..).map(|n| format!("{:08X}{n:X}@{host}", self.local.creation));
+        names.find(|name| !roster.knows(name)).expect("a roster is finite")
     }
 
     fn challenge(&mut self, peer: Hello) -> Awaiting {

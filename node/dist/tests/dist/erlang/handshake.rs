@@ -76,7 +76,7 @@ impl World {
     }
 
     fn dial(&mut self, host: usize) {
-        let (other, nonce) = (1 - host, [self.ends.len() as u32; 4]);
+        let (other, nonce) = (1 - host, [self.ends.len() as u32; 2]);
         let Host { identity, table, roster, has_dialled } = &mut self.hosts[host];
         *has_dialled = true;
         let epoch = table.current(NAMES[other]).unwrap();

@@ -18,5 +18,6 @@ pub(crate) fn profile(name: &str, creation: u32) -> Profile {
         creation,
         silence_timeout: Duration::from_secs(15),
         max_message_size: 1 << 20,
+        features: trapline_proto::v1::FEATURES,
     }
 }

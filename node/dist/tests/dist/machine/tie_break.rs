@@ -128,11 +128,11 @@ fn n1_a_node_that_never_got_its_accept_is_not_locked_out() {
     let mut world = World::new();
     let end = world.need(OTHER).unwrap();
     [end + 1, end, end + 1].into_iter().for_each(|end| world.step(end));
-    assert!(matches!(world.epochs(ARBITER)[..], [Up]));
+    assert!(world.epochs(ARBITER).is_empty());
     world.cut(end, Cause::Disconnected);
     let end = world.need(OTHER).unwrap();
     world.settle(end);
-    assert!(matches!(world.epochs(ARBITER)[..], [Down(Cause::Replaced), Up]));
+    assert!(matches!(world.epochs(ARBITER)[..], [Up]));
     assert!(matches!(world.epochs(OTHER)[..], [Down(_), Up]));
 }
 
@@ -175,6 +175,19 @@ fn n1_a_late_accept_from_before_a_restart_replaces_nothing() {
         finish(&mut world, choose);
         assert!(world.connected().ends_with(&[2, 3]));
         assert!(matches!(world.epochs(OTHER)[..], [Up] | [Down(Cause::Replaced), Up]));
+    });
+}
+
+#[test]
+fn n1_a_late_offer_from_before_a_restart_replaces_nothing() {
+    explore(|choose| {
+        let mut world = World::new();
+        offered(&mut world, OTHER);
+        world.restart(OTHER);
+        world.need(OTHER);
+        finish(&mut world, choose);
+        assert_eq!(world.connected(), [2, 3]);
+        assert!(matches!(world.epochs(ARBITER)[..], [Up]), "{:?}", world.epochs(ARBITER));
     });
 }
 

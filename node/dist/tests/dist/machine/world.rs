@@ -53,6 +53,13 @@ impl Epoch for Entry {
         matches!(self.0.0.borrow()[self.1], Phase::Up)
     }
 
+    fn ended(&self) -> Option<Cause> {
+        match &self.0.0.borrow()[self.1] {
+            Phase::Down(cause) => Some(cause.clone()),
+            _ => None,
+        }
+    }
+
     fn up(&self, _: usize) -> Result<(), Cause> {
         match &mut self.0.0.borrow_mut()[self.1] {
             Phase::Down(cause) => return Err(cause.clone()),

@@ -13,7 +13,7 @@ use tokio::net::TcpStream;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tonic::Streaming;
 use tonic::body::Body;
-use trapline_dist::machine::{Greeting, Profile, Role, Service};
+use trapline_dist::machine::{Greeting, Profile, Role, Service, probe};
 use trapline_proto::v1::distribution_client::DistributionClient;
 use trapline_proto::v1::handshake::Step;
 use trapline_proto::v1::signal::Kind;
@@ -76,12 +76,20 @@ impl Puppet {
         let mut puppet = Self::open(address).await;
         let answer = puppet.introduce(name, 2 * PATIENCE).await;
         assert!(matches!(answer, Step::Accept(_)), "{answer:?}");
+        puppet.send_step(Step::Confirm(pb::Confirm {}));
+        // The node is connected once it answers.
+        puppet.send_frame(probe());
+        assert!(matches!(puppet.signal().await, Kind::Room(_)));
         puppet
     }
 
     /// Goes through the handshake, and gives the node's last step.
     pub(crate) async fn introduce(&mut self, name: &str, silence_timeout: Duration) -> Step {
-        let greeting = greeting(Service::Distribution, name, silence_timeout);
+        self.introduce_as(&profile(name, silence_timeout)).await
+    }
+
+    pub(crate) async fn introduce_as(&mut self, profile: &Profile) -> Step {
+        let greeting = Greeting::new(cookie(), Service::Distribution, Role::Dialler, profile, [1; 32]);
         self.send_step(greeting.hello());
         let challenge = greeting.handle_hello(self.step().await).unwrap();
         self.send_step(Step::Proof(challenge.proof(Some(Offer { number: 1, ..Offer::default() }))));
@@ -122,10 +130,13 @@ impl Puppet {
     }
 }
 
+pub(crate) fn profile(name: &str, silence_timeout: Duration) -> Profile {
+    let (name, features) = (name.to_owned(), pb::FEATURES);
+    Profile { name, creation: 7, silence_timeout, max_message_size: 1 << 20, features }
+}
+
 pub(crate) fn greeting(service: Service, name: &str, silence_timeout: Duration) -> Greeting {
-    let profile =
-        Profile { name: name.to_owned(), creation: 7, silence_timeout, max_message_size: 1 << 20 };
-    Greeting::new(cookie(), service, Role::Dialler, &profile, [1; 32])
+    Greeting::new(cookie(), service, Role::Dialler, &profile(name, silence_timeout), [1; 32])
 }
 
 pub(crate) fn frame(kinds: impl IntoIterator<Item = Kind>) -> Frame {
