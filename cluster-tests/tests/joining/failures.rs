@@ -105,3 +105,12 @@ fn t3_a_call_that_is_first_to_need_a_slow_connection_is_not_lost() {
     let server = format!("{{application_controller,{E}}}");
     assert!(r.run("call", &["gen_server:call", &server, "which_applications"]).contains("kernel"));
 }
+
+#[test]
+fn n3_a_peer_with_a_far_longer_net_ticktime_stays_up() {
+    let Some(host) = host() else { return };
+    let r = host.start("r", "net_ticktime = '2s'");
+    let _e = host.start_otp("e", &[], "pong = net_adm:ping('r@127.0.0.1'), timer:sleep(3000)");
+    let status = r.status();
+    assert_eq!((&status["peers"], &status["connections"]), (&json!(["e@127.0.0.1"]), &json!(1)));
+}

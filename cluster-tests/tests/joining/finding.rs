@@ -88,3 +88,17 @@ fn an_error_at_the_start_names_its_cause() {
     let nameless = host.cluster.fails(1, host.cluster.command(&["run", "--erlang", "erlang:node"]));
     assert!(nameless.contains("erlang must be left out unless the node has a name"), "{nameless}");
 }
+
+#[test]
+fn a_dynamic_name_is_given_again_once_it_is_free() {
+    let Some(host) = host() else { return };
+    let r = host.start_with(host.node_command("start", "r@localhost", ""));
+    let visit = || {
+        let script = "true = net_kernel:connect_node(r@localhost), io:write(node()), halt()";
+        let mut visitor = host.erl(&["-sname", "undefined@localhost"], script);
+        assert!(visitor.wait().success());
+        eventually("it to leave", || r.status()["peers"].as_array()?.is_empty().then_some(()));
+        visitor.stdout()
+    };
+    assert_eq!(visit(), visit());
+}

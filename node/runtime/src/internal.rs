@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use trapline_term::Atom;
 
+pub use crate::address::asking_priority;
 use crate::address::route::Place;
 pub use crate::function::{ProcessFunction, list_functions};
 pub use crate::guest::{

@@ -17,14 +17,16 @@ pub enum AtomError {
     #[error("an atom has at most 255 characters")]
     TooLong,
     /// The table holds as many atoms as it may.
-    #[error("the atom table is full ({limit} atoms)")]
+    #[error("the atom table is full ({limit} atoms); raise max_atoms")]
     #[non_exhaustive]
     TableFull {
         /// The size of the table.
         limit: usize,
     },
     /// Input has created as many atoms as it may. Those that exist still decode.
-    #[error("input has used up its quota of {quota} new atoms; send data as binaries")]
+    #[error(
+        "input has used up its quota of {quota} new atoms; send data as binaries, or raise max_atoms"
+    )]
     #[non_exhaustive]
     QuotaSpent {
         /// How many atoms input may create.
@@ -40,13 +42,13 @@ pub enum AtomError {
 #[non_exhaustive]
 pub enum EncodeError {
     /// The encoding would be longer than allowed.
-    #[error("the encoded value is over the limit of {limit} bytes")]
+    #[error("the encoded value is over the limit of {limit} bytes (max_message_size)")]
     TooLarge {
         /// The limit, in bytes.
         limit: usize,
     },
     /// The value nests more deeply than allowed.
-    #[error("the value nests more than {limit} levels deep")]
+    #[error("the value nests more than {limit} levels deep (max_nesting)")]
     TooDeep {
         /// The limit, in levels.
         limit: usize,
@@ -73,19 +75,19 @@ pub enum DecodeError {
         cause: &'static str,
     },
     /// The bytes are longer than allowed, or would be once inflated.
-    #[error("the encoded term is over the limit of {limit} bytes")]
+    #[error("the encoded term is over the limit of {limit} bytes (max_message_size)")]
     TooLarge {
         /// The limit, in bytes.
         limit: usize,
     },
     /// The term would take more memory than allowed.
-    #[error("the decoded term would be over the limit of {limit} bytes")]
+    #[error("the decoded term would be over the limit of {limit} bytes (max_decoded_size)")]
     TooLargeDecoded {
         /// The limit, in bytes.
         limit: usize,
     },
     /// The term nests more deeply than a Rust value may.
-    #[error("the term nests more than {limit} levels deep")]
+    #[error("the term nests more than {limit} levels deep (max_nesting)")]
     TooDeep {
         /// The limit, in levels.
         limit: usize,

@@ -307,8 +307,13 @@ async fn log_in(
     silence_timeout: Duration,
 ) -> Result<(Profile, BinaryMetadataValue), Cause> {
     let mut rpc = rpc.max_decoding_message_size(LOGIN_SIZE);
-    let nobody =
-        Profile { name: String::new(), creation: 0, silence_timeout, max_message_size: usize::MAX, features: 0 };
+    let nobody = Profile {
+        name: String::new(),
+        creation: 0,
+        silence_timeout,
+        max_message_size: usize::MAX,
+        features: 0,
+    };
     let mut greeting =
         Greeting::new(cookie.clone(), Service::Admin, Role::Dialler, &nobody, random());
     greeting.bind(binding);

@@ -8,16 +8,15 @@ use std::mem;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
 use futures_util::Stream;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, Sleep, sleep_until};
 use trapline_proto::v1::handshake::Step;
-use trapline_proto::v1::{Frame, Handshake};
-use trapline_runtime::internal::{Flow, Peer, Piece};
+use trapline_proto::v1::{Feature, Frame, Handshake};
+use trapline_runtime::internal::{Flow, Peer, Piece, Signal};
 
-use crate::machine::{Codec, Pulse};
+use crate::machine::{Codec, Profile, Pulse, calls};
 
 /// The stream of frames.
 pub(super) struct Outbound {
@@ -30,13 +29,17 @@ pub(super) struct Outbox(UnboundedSender<Order>);
 
 enum Order {
     Frame(Frame),
-    Signals(Pump),
+    Signals(Box<Pump>),
 }
 
 struct Pump {
     peer: Arc<Peer>,
     codec: Codec,
+    /// The other node.
+    profile: Profile,
     flow: Flow,
+    /// What goes ahead of the pieces.
+    frames: VecDeque<Frame>,
     /// Taken from the runtime, and not yet in a frame.
     pieces: VecDeque<Piece>,
     pulse: Pulse,
@@ -60,12 +63,13 @@ impl Outbox {
         let _ = self.0.send(Order::Frame(frame));
     }
 
-    /// From now on, sends `peer`'s signals, and heartbeats to suit its `silence_timeout`.
-    pub(super) fn send_signals(&self, peer: Arc<Peer>, codec: Codec, silence_timeout: Duration) {
-        let pulse = Pulse::new(silence_timeout, Instant::now().into_std());
+    /// From now on, sends `peer`'s signals, and heartbeats to suit its `profile`.
+    pub(super) fn send_signals(&self, peer: Arc<Peer>, codec: Codec, profile: Profile) {
+        let pulse = Pulse::new(profile.silence_timeout, Instant::now().into_std());
         let timer = Box::pin(sleep_until(pulse.deadline().into()));
-        let pump = Pump { peer, codec, flow: Flow::Open, pieces: VecDeque::new(), pulse, timer };
-        let _ = self.0.send(Order::Signals(pump));
+        let (frames, pieces) = Default::default();
+        let pump = Pump { peer, codec, profile, flow: Flow::Open, frames, pieces, pulse, timer };
+        let _ = self.0.send(Order::Signals(Box::new(pump)));
     }
 }
 
@@ -80,7 +84,7 @@ impl Stream for Outbound {
                 return Poll::Ready(frame);
             }
             match ready!(self.orders.poll_recv(cx)) {
-                Some(Order::Signals(pump)) => self.pump = Some(pump),
+                Some(Order::Signals(pump)) => self.pump = Some(*pump),
                 Some(Order::Frame(frame)) => return Poll::Ready(Some(frame)),
                 None => return Poll::Ready(None),
             }
@@ -90,6 +94,9 @@ impl Stream for Outbound {
 
 impl Pump {
     fn poll_frame(&mut self, cx: &mut Context<'_>) -> Poll<Option<Frame>> {
+        if let Some(frame) = self.frames.pop_front() {
+            return Poll::Ready(Some(frame));
+        }
         while self.pieces.is_empty() {
             if matches!(self.flow, Flow::Finished) {
                 return Poll::Ready(None);
@@ -97,13 +104,27 @@ impl Pump {
             // Both conversions keep the allocation, and move nothing.
             let mut pieces = Vec::from(mem::take(&mut self.pieces));
             let polled = self.peer.poll_outgoing(cx, &mut pieces);
+            if !self.profile.has(Feature::Guard) {
+                self.answer_guards(&mut pieces);
+            }
             self.pieces = pieces.into();
             match polled {
                 Poll::Ready(flow) => self.flow = flow,
                 Poll::Pending => return self.poll_heartbeat(cx).map(Some),
             }
         }
-        Poll::Ready(Some(self.codec.encode_frame(&mut self.pieces)))
+        let mut frame = self.codec.encode_frame(&mut self.pieces);
+        self.frames.extend(calls::spread(&mut frame, self.profile.has(Feature::Calls)));
+        Poll::Ready(Some(frame))
+    }
+
+    /// Answers for a peer that would never say when a call is over.
+    fn answer_guards(&self, pieces: &mut Vec<Piece>) {
+        pieces.retain(|piece| {
+            let &Piece::Whole(Signal::Guard { alias }) = piece else { return true };
+            self.peer.deliver([Signal::Release { alias }]);
+            false
+        });
     }
 
     fn poll_heartbeat(&mut self, cx: &mut Context<'_>) -> Poll<Frame> {

@@ -17,7 +17,10 @@ use crate::hub::intake::Turn;
 use crate::hub::strand::Strand;
 use crate::hub::vigil::Vigil;
 use crate::hub::wire::Wire;
-use crate::machine::{Codec, Established, Incarnation, Opening, Reassembly, probe, signals_in, step_in};
+use crate::machine::calls::Gathering;
+use crate::machine::{
+    Codec, Established, Incarnation, Opening, Reassembly, probe, signals_in, step_in,
+};
 
 /// Holds a socket's place in the roster, and gives it up on drop at the latest.
 pub(super) struct Session {
@@ -101,7 +104,7 @@ impl Session {
             local: Incarnation { name: self.hub.core().name().atom(), creation: local.creation },
             remote: Incarnation { name: node.atom(), creation: profile.creation },
         };
-        self.outbox.send_signals(peer.clone(), codec, profile.silence_timeout);
+        self.outbox.send_signals(peer.clone(), codec, profile);
         strand.keep(Vigil::new(peer.clone(), wire.clone()));
         let (turn, early) = (self.hub.intake.turn(), std::mem::take(&mut self.early));
         // When this node has sent its last signal, the peer hangs up once it has read them all.
@@ -143,13 +146,14 @@ async fn receive(
     early: Vec<pb::Signal>,
     mut inbound: Streaming<Frame>,
 ) -> Cause {
-    let mut reassembly = Reassembly::new(max_message_size);
+    let (mut reassembly, mut calls) = (Reassembly::new(max_message_size), Gathering::default());
     let mut batch = Ok(early);
     loop {
         if batch.iter().flatten().any(is_small) {
             strand.expect_small_signals();
         }
-        if let Err(cause) = batch.and_then(|batch| deliver(peer, codec, &mut reassembly, batch)) {
+        let signals = batch.map(|batch| batch.into_iter().filter_map(|it| calls.handle(it)));
+        if let Err(cause) = signals.and_then(|batch| deliver(peer, codec, &mut reassembly, batch)) {
             return cause;
         }
         turn.keep_for(reassembly.huge()).await;
@@ -166,10 +170,10 @@ fn deliver(
     peer: &Arc<Peer>,
     codec: Codec,
     reassembly: &mut Reassembly,
-    batch: Vec<pb::Signal>,
+    batch: impl Iterator<Item = pb::Signal>,
 ) -> Result<(), Cause> {
     let mut outcome = Ok(());
-    let whole = batch.into_iter().map(|signal| reassembly.handle(codec.decode(signal)?));
+    let whole = batch.map(|signal| reassembly.handle(codec.decode(signal)?));
     peer.deliver(whole.map_while(|next| next.map_err(|bad| outcome = Err(bad)).ok()).flatten());
     outcome
 }

@@ -13,6 +13,7 @@
 //! | [`Reassembly`] | when a large signal is whole |
 //! | [`Codec`] | how signals look in a frame |
 
+pub mod calls;
 pub(crate) mod growth;
 
 mod codec;

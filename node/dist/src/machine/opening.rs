@@ -121,7 +121,9 @@ impl Opening {
         let rejected = matches!(step, Step::Reject(_));
         let outcome = match mem::replace(&mut self.awaiting, Awaiting::Nothing) {
             Awaiting::Hello(greeting) => self.handle_hello(greeting, step, roster).map(|()| None),
-            Awaiting::Proof(challenge, offer) => self.handle_proof(challenge, offer, step, roster).map(|()| None),
+            Awaiting::Proof(challenge, offer) => {
+                self.handle_proof(challenge, offer, step, roster).map(|()| None)
+            }
             Awaiting::Confirm(peer) => self.handle_confirm(peer, step, roster).map(Some),
             Awaiting::Accept(peer, offer) => {
                 self.handle_accept(peer, offer, step, roster).map(Some)

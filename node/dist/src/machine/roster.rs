@@ -161,7 +161,12 @@ impl<T: NodeTable> Roster<T> {
         if !dialled.as_ref().is_some_and(Epoch::is_up) {
             let none = || Sockets { candidates: Vec::new(), chosen: None, failed_dial: None };
             let sockets = self.nodes.entry(ticket.name.clone()).or_insert_with(none);
-            sockets.candidates.push(Candidate { id: ticket.id, dialled, offer: None, accepted: None });
+            sockets.candidates.push(Candidate {
+                id: ticket.id,
+                dialled,
+                offer: None,
+                accepted: None,
+            });
         }
         ticket
     }
@@ -189,7 +194,8 @@ impl<T: NodeTable> Roster<T> {
             deal.creation == peer.creation
                 && (offer.number <= deal.offer || offer.open.contains(&deal.offer))
         };
-        if sockets.candidates.iter().filter_map(|it| it.accepted).chain(sockets.live()).any(stands) {
+        if sockets.candidates.iter().filter_map(|it| it.accepted).chain(sockets.live()).any(stands)
+        {
             return Err(Cause::Replaced);
         }
         // The other node is connected as soon as it has the answer, so what would fail later fails now.
@@ -270,7 +276,8 @@ impl<T: NodeTable> Roster<T> {
         // This node's own dial has lost the epoch. If it has made an offer, it may win the next.
         sockets.candidates.retain_mut(|other| {
             let was_rival = other.dialled.take_if(|dialled| dialled.id() == epoch.id()).is_some();
-            other.id != ticket.id && (!was_rival || other.offer.is_some() || other.accepted.is_some())
+            other.id != ticket.id
+                && (!was_rival || other.offer.is_some() || other.accepted.is_some())
         });
         sockets.failed_dial.take_if(|(failed, _)| failed.id() == epoch.id());
         sockets.chosen = Some(Chosen { id: ticket.id, epoch: epoch.clone(), deal });

@@ -89,7 +89,12 @@ async fn m5_a_corrupt_exit_reason_becomes_undecodable() {
     let (from, to) = (Some(own_pid()), nodes_pid(mailbox.pid()));
     puppet.send([
         Kind::Link(pb::Link { from: from.clone(), to: Some(to.clone()) }),
-        Kind::LinkExit(pb::Exit { from, to: target(to), reason: CORRUPT.to_vec() }),
+        Kind::LinkExit(pb::Exit {
+            priority: false,
+            from,
+            to: target(to),
+            reason: CORRUPT.to_vec(),
+        }),
     ]);
     let Mail::Exit(exit) = next(&mailbox).await else { panic!("no exit") };
     assert_eq!((exit.from.node().as_str(), exit.reason), ("puppet@host", Reason::UNDECODABLE));

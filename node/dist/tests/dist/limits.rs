@@ -177,7 +177,7 @@ async fn m5_a_message_that_was_buffered_before_the_limit_was_known_ends_its_conn
 #[ignore = "it takes 3 GiB of memory"]
 async fn a_message_of_a_gibibyte_passes_by_default() {
     let (a, b) = (Host::start("a"), Host::start("b"));
-    let (mailbox, message) = (b.mailbox(), bulk(1 << 30));
+    let (mailbox, message) = (b.mailbox::<Mail>(), bulk(1 << 30));
     a.addr(mailbox.pid()).send(message.clone()).checked().await.unwrap();
     assert!(mailbox.receive().await.unwrap() == message);
 }

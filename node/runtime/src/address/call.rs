@@ -19,6 +19,7 @@ use crate::mailbox::form::{Decoder, Encoded};
 use crate::process::monitor::{Notice, Watch, Watched};
 use crate::process::{Pcb, Wait};
 use crate::remote::Peer;
+use crate::remote::forwarding::Stake;
 use crate::remote::signal::{Payload, Target};
 use crate::scheduler::slice;
 use crate::sync::Mutex;
@@ -28,6 +29,8 @@ use crate::{Node, Reason};
 pub(crate) trait PendingCall: Send + Sync {
     fn answer(&self, answer: Encoded);
     fn fail(&self, error: CallError);
+    /// Keeps `stake` until the call is over.
+    fn keep(&self, stake: Stake);
 }
 
 pub(crate) struct Slot<T> {
@@ -43,6 +46,8 @@ struct SlotState<T> {
     /// Whether that wakes a plain tokio task rather than a process.
     wakes_task: bool,
     decoder: Option<Decoder<T>>,
+    #[expect(clippy::box_collection, reason = "few calls have any, and every call has a slot")]
+    stakes: Option<Box<Vec<Stake>>>,
 }
 
 pub(super) enum Outcome<T> {
@@ -104,6 +109,10 @@ impl<T: Send> PendingCall for Slot<T> {
     fn fail(&self, error: CallError) {
         self.settle(Outcome::Failed(Box::new(error)));
     }
+
+    fn keep(&self, stake: Stake) {
+        self.state.lock().stakes.get_or_insert_default().push(stake);
+    }
 }
 
 /// The process on whose behalf something is asked: the running one, or else a mailbox that lasts
@@ -133,6 +142,7 @@ impl Asker {
             waker: None,
             wakes_task: false,
             decoder: None,
+            stakes: None,
         };
         let (caller, alias) = (self.process.pid(), self.process.reference(serial));
         Arc::new(Slot { caller, alias, state: Mutex::new(state) })

@@ -20,5 +20,6 @@ pub use self::call::Call;
 pub use self::dest::Dest;
 pub use self::error::{CallError, SendError, SendFailure};
 pub use self::reply::Reply;
+pub use self::send::asking_priority;
 pub use self::send::{CheckedSend, Sending};
 pub(crate) use self::transfer::Class;

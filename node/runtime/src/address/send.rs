@@ -77,6 +77,17 @@ impl<M: Send + 'static> CheckedSend<'_, M> {
     pub fn now(self) -> Result<(), SendError<M>> {
         self.transfer.now(Patience::Refuse)
     }
+
+    /// Sends unless an ordinary send would wait. That is what follows if this fails.
+    pub(crate) fn now_or_retry(self) -> Result<(), SendError<M>> {
+        self.transfer.now(Patience::Retry)
+    }
+}
+
+/// Has a message for an alias on another node ask for priority.
+pub fn asking_priority<M>(mut send: CheckedSend<'_, M>) -> CheckedSend<'_, M> {
+    send.transfer.class = Class::Priority;
+    send
 }
 
 impl<M: Send + 'static> Future for Sending<'_, M> {

@@ -34,6 +34,8 @@ use crate::trap::Trap;
 pub(super) enum Patience {
     Wait,
     Refuse,
+    /// Like `Refuse`, for a sender that then sends again and waits.
+    Retry,
     Force,
 }
 
@@ -53,6 +55,8 @@ pub(crate) enum Class {
     Exempt,
     /// It does that too, and stays a moved value on a node that forces the wire format.
     Internal,
+    /// It goes to an alias, and asks for priority.
+    Priority,
 }
 
 pub(super) struct Transfer<'a, M> {
@@ -233,7 +237,7 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
                 _ if self.class != Class::Ordinary || is_running(to) => Entry::Exempt,
                 Patience::Force => Entry::Exempt,
                 Patience::Wait => Entry::Patient,
-                Patience::Refuse => Entry::Impatient,
+                Patience::Refuse | Patience::Retry => Entry::Impatient,
             }),
             Door::Alias(serial) => to
                 .enter_by_alias(serial, message)
@@ -276,6 +280,7 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
         payload.passes_bound = self.class != Class::Ordinary
             || patience == Patience::Force
             || matches!(to, Target::Alias(_));
+        payload.asks_priority = self.class == Class::Priority;
         let peer = match self.may_connect {
             true => core.route(node).map_err(SendFailure::from)?,
             false => core
@@ -284,19 +289,20 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
                 .filter(|peer| peer.takes_signals())
                 .ok_or(SendFailure::NotConnected)?,
         };
-        let seat = if payload.passes_bound { None } else { peer.seat(to) };
+        let seat =
+            if payload.passes_bound { None } else { peer.seat(to, patience != Patience::Refuse) };
         let window_is_shut = seat.as_ref().is_some_and(|seat| !seat.is_cleared());
         let (sender, size) = (current_lane(), payload.size());
         let admission = match patience {
             _ if window_is_shut => Admission::Full,
             Patience::Wait => peer.admit(sender, size, None),
-            Patience::Refuse => peer.admit_now(sender, size),
+            Patience::Refuse | Patience::Retry => peer.admit_now(sender, size),
             Patience::Force => Admission::Granted,
         };
         match admission {
             Admission::Granted => self.commit(&peer, to, payload, seat, caller),
             Admission::Lost(loss) => Err(Box::new(loss.into())),
-            _ if patience == Patience::Refuse => Err(SendFailure::Full.into()),
+            _ if patience != Patience::Wait => Err(SendFailure::Full.into()),
             Admission::Connecting | Admission::Full => {
                 core.counters.mailbox_traps.fetch_add(window_is_shut.into(), Relaxed);
                 let room = AwaitRoom::new(peer, sender, size).run();
@@ -330,7 +336,7 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
         };
         let (encoded, calls) = duty::encoding(|| encoder(message, self.addr.node().core.limits()));
         let (bytes, splices) = encoded.map_err(SendFailure::Unsendable)?;
-        let payload = Payload { bytes, splices, calls, passes_bound: false };
+        let payload = Payload { bytes, splices, calls, ..Payload::default() };
         reductions::spend(payload.size() / BYTES_PER_REDUCTION);
         Ok(payload)
     }
@@ -355,9 +361,11 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
                 Signal::Call { from: caller.watch_remote(peer, to), to, reference, payload }
             }
         };
+        let forwarded = signal.calls().to_vec();
         if let Some((_, loss)) = peer.try_post(current_lane(), signal) {
             return Err(Box::new(loss.into()));
         }
+        forwarded.into_iter().for_each(|alias| peer.guard(alias));
         seat.into_iter().for_each(Seat::use_up);
         duty::discard(self.message.take(), calls);
         Ok(())

@@ -11,6 +11,7 @@ use crate::mailbox::admission::AwaitTurn;
 use crate::mailbox::form::Encoded;
 use crate::mailbox::list::Message;
 use crate::remote::connect::AwaitRoom;
+use crate::remote::lane::current_lane;
 use crate::remote::signal::{Payload, Target};
 use crate::remote::window::Seat;
 use crate::remote::{Loss, Peer};
@@ -92,9 +93,19 @@ pub(super) struct Departure {
 
 impl Departure {
     pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<Arc<Peer>, Loss>> {
-        if let Some(seat) = self.seat.as_mut().filter(|seat| !seat.is_cleared()) {
-            ready!(seat.wait(&self.payload).drive(cx));
+        loop {
+            if let Some(seat) = self.seat.as_mut().filter(|seat| !seat.is_cleared()) {
+                ready!(seat.wait(&self.payload).drive(cx));
+            }
+            let peer = ready!(Pin::new(&mut self.room).poll(cx))?;
+            // The connection may have come up meanwhile, or the window been announced.
+            if self.seat.is_none() && !self.payload.passes_bound {
+                self.seat = peer.seat(self.to, true);
+            }
+            if self.seat.as_ref().is_none_or(Seat::is_cleared) {
+                return Poll::Ready(Ok(peer));
+            }
+            self.room = AwaitRoom::new(peer, current_lane(), self.payload.size()).run();
         }
-        Pin::new(&mut self.room).poll(cx)
     }
 }

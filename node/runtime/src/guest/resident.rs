@@ -85,6 +85,12 @@ impl Guest {
 }
 
 impl Resident {
+    /// Whether it waits for room to send, as an Erlang process does that is suspended on a busy port.
+    pub fn is_held_by_receiver(&self) -> bool {
+        let resting = self.0.inbox.resting();
+        resting.is_parked && matches!(resting.wait.name(), "busy" | "mailbox")
+    }
+
     pub(super) fn look<T: Default>(&self, look: impl FnOnce(&Ties) -> T) -> T {
         self.0.ties().and_then(|ties| ties.peek().map(look)).unwrap_or_default()
     }

@@ -77,7 +77,7 @@ impl Guest {
     }
 
     /// Sends a priority message if `alias` takes those, and else an ordinary one. It is given back
-    /// if it has to be encoded, and then can't have priority.
+    /// if it has to be encoded.
     pub fn send_with_priority(&self, alias: Ref, message: Term) -> Result<(), Term> {
         let core = self.pcb.core();
         match core.locate(Dest::Alias(alias)) {
@@ -90,7 +90,12 @@ impl Guest {
 
     #[inline(never)]
     fn send_encoded(&self, to: Dest, message: Term) -> Result<(), SendFailure> {
-        self.node().addr(to).send(message).no_connect().now().map_err(|error| error.failure)
+        self.node()
+            .addr(to)
+            .send(message)
+            .no_connect()
+            .now_or_retry()
+            .map_err(|error| error.failure)
     }
 
     /// Puts a message in this process's own mailbox.
@@ -117,17 +122,14 @@ impl Guest {
 
     /// Sends an exit signal to a process on this node. Only an alias can grant it priority.
     pub fn exit_here(&self, to: Dest, reason: Reason, asks_priority: bool) {
-        if let Dest::Alias(alias) = to
-            && asks_priority
-            && reason != Reason::KILL
-            && let Some((receiver, serial)) = self.pcb.core().maker_of(alias)
-            && let Some(mut ties) = receiver.ties()
-            && ties.get().is_priority_alias(serial)
-        {
-            receiver.take_exit_as(ties, Exit { from: self.pid(), reason }, true);
-        } else if let Some(receiver) = self.pcb.core().local(to) {
-            receiver.signal_exit(self.pid(), reason);
+        if let Place::Here(to) = self.pcb.core().locate(to) {
+            self.pcb.core().exit_here(self.pid(), to, reason, asks_priority);
         }
+    }
+
+    /// Sends an exit signal to a process on any node.
+    pub async fn exit_far(&self, to: Dest, reason: Reason, asks_priority: bool) {
+        self.pcb.core().send_exit(self.pid(), to, reason, asks_priority).await;
     }
 
     /// Says whether exit signals arrive as `{'EXIT', From, Reason}`, and returns whether they did.

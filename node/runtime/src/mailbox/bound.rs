@@ -93,12 +93,14 @@ impl Bound {
     /// By how many messages the senders on one other node may pass the limit: as many again, but
     /// from 16 to 1,024.
     ///
-    /// A node learns of the bound when it spawns the process, or else in answer to its first
-    /// message. What it has sent until then is on top of the window, and so is what waits in its
-    /// connection's bounded buffer behind a message of over 64 KiB.
+    /// That holds from the first message, unless the mailbox's node takes longer than `connect_trap`
+    /// to connect or to answer. What waits in the connection's bounded buffer behind a message of over
+    /// 64 KiB is on top of it.
     pub fn window(&self) -> u32 {
-        self.limit.clamp(16, 1024)
+        self.limit.clamp(Self::LEAST_WINDOW, 1024)
     }
+
+    pub(crate) const LEAST_WINDOW: u32 = 16;
 }
 
 const fn at_least(least: u32, value: u32) -> u32 {

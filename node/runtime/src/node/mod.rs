@@ -121,7 +121,7 @@ impl Node {
     pub async fn send_exit(&self, to: impl Into<Dest>, reason: impl Into<Reason>) {
         let sender = crate::scheduler::slice::process().filter(|process| process.node == *self);
         let from = sender.map_or(self.core.pid(0), |sender| sender.pid());
-        self.core.send_exit(from, to.into(), reason.into()).await;
+        self.core.send_exit(from, to.into(), reason.into(), false).await;
     }
 
     /// Ends a process on any node, with the reason `killed`.

@@ -23,6 +23,8 @@ impl Pcb {
             Entry::Vacant(entry) => {
                 entry.insert(Arc::clone(self));
                 ties.get().name = Some(name);
+                drop(ties);
+                self.announce_name();
                 Ok(())
             }
         }

@@ -51,11 +51,7 @@ impl Default for Settings {
             low_priority: LowPriority::Classic,
             busy_wait: Duration::from_micros(100),
             hog_warning: Duration::from_millis(100),
-            limits: etf::Limits {
-                max_size: Self::LARGEST_MESSAGE,
-                max_decoded_size: usize::MAX,
-                ..etf::Limits::default()
-            },
+            limits: etf::Limits { max_size: Self::LARGEST_MESSAGE, ..etf::Limits::default() },
             max_processes: 1 << 22,
             connect_trap: Duration::from_millis(100),
             connect_timeout: Duration::from_secs(3),

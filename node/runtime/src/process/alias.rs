@@ -77,6 +77,7 @@ impl Pcb {
         self: &Arc<Self>,
         serial: u64,
         message: Encoded,
+        asks_priority: bool,
     ) -> Result<(), Message> {
         let Some(mut ties) = self.ties() else { return Err(message.into_message()) };
         if let Some(call) = ties.get().call(serial) {
@@ -85,8 +86,9 @@ impl Pcb {
             return Ok(());
         }
         let message = message.into_message();
+        let has_priority = asks_priority && ties.get().is_priority_alias(serial);
         let Some(passage) = ties.get().let_through(serial) else { return Err(message) };
-        self.queue_by_alias(ties, serial, passage, message, false)
+        self.queue_by_alias(ties, serial, passage, message, has_priority)
     }
 
     #[inline(always)]

@@ -140,7 +140,7 @@ impl<M: Send + 'static> Process<M> {
     /// Sends a process on any node an exit signal from this one: Erlang's `exit/2`.
     /// [`Reason::KILL`] can't be trapped.
     pub async fn send_exit(&self, to: impl Into<Dest>, reason: impl Into<Reason>) {
-        self.pcb.core().send_exit(self.pid(), to.into(), reason.into()).await;
+        self.pcb.core().send_exit(self.pid(), to.into(), reason.into(), false).await;
     }
 
     /// Ends this process, from any depth of its code. Its state is dropped as if it were killed.
@@ -182,16 +182,29 @@ impl Pcb {
 }
 
 impl Core {
-    pub(crate) async fn send_exit(&self, from: Pid, to: Dest, reason: Reason) {
+    /// Gives an exit signal to a process on this node. Only an alias can grant it priority.
+    pub(crate) fn exit_here(&self, from: Pid, to: Target, reason: Reason, asks_priority: bool) {
+        if let Target::Alias(alias) = to
+            && asks_priority
+            && reason != Reason::KILL
+            && let Some((receiver, serial)) = self.maker_of(alias)
+            && let Some(mut ties) = receiver.ties()
+            && ties.get().is_priority_alias(serial)
+        {
+            receiver.take_exit_as(ties, Exit { from, reason }, true);
+        } else if let Some(receiver) = self.find(to) {
+            receiver.signal_exit(from, reason);
+        }
+    }
+
+    pub(crate) async fn send_exit(&self, from: Pid, to: Dest, reason: Reason, asks_priority: bool) {
         Checkpoint::new().await;
         match self.locate(to) {
-            Place::Here(target) => {
-                self.find(target).into_iter().for_each(|to| to.signal_exit(from, reason.clone()));
-            }
+            Place::Here(target) => self.exit_here(from, target, reason, asks_priority),
             Place::On(node, to) => {
                 let reason = reason.encode();
                 if let Ok(peer) = self.room(node, current_lane(), reason.len()).await {
-                    peer.post(current_lane(), Signal::Exit { from, to, reason });
+                    peer.post(current_lane(), Signal::Exit { from, to, reason, asks_priority });
                 }
             }
         }

@@ -146,7 +146,7 @@ impl Node {
         if total.is_power_of_two() {
             tracing::error!(
                 function = %process.origin, max_processes = self.core.settings.max_processes, total,
-                "refused to spawn, since the node has too many processes"
+                "refused to spawn, since the node has reached its max_processes"
             );
         }
     }

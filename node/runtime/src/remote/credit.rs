@@ -1,9 +1,10 @@
 //! How a bounded mailbox paces senders on other nodes. Their side is the [window](super::window).
 //!
-//! A process remembers each node that it has announced a window to, so that it can lift the window
-//! when it exits. Announcements are posted under the lock of its ties, so none follows that.
+//! A process remembers each node that it has told of its window or of the lack of one, so that it
+//! can tell of a change, and lift the window when it exits.
+//! Announcements are posted under the lock of its ties, so none follows that.
 
-use std::collections::btree_map::{BTreeMap, Entry as Slot};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use trapline_term::Ref;
@@ -26,7 +27,8 @@ pub(crate) type Announced = BTreeMap<(u64, Target), Announcement>;
 
 pub(crate) struct Announcement {
     peer: Arc<Peer>,
-    since_knock: u32,
+    /// How many messages have come since it was last told.
+    unprompted: u32,
 }
 
 impl Pcb {
@@ -38,32 +40,40 @@ impl Pcb {
         }
     }
 
-    /// Makes sure that `peer` knows of the window for `to`, and returns whether there is one.
-    pub(super) fn announce(&self, peer: &Arc<Peer>, to: Target, knocked: bool) -> bool {
+    /// Makes sure that `peer` knows of the window for `to`. With `anew`, it is told even if it has
+    /// been before, or if there is none. Returns `false` if nothing was or will be told.
+    pub(super) fn announce(&self, peer: &Arc<Peer>, to: Target, anew: bool) -> bool {
         let Some(mut ties) = self.ties() else { return false };
         let room = self.room();
-        if room == Room::Unbounded || peer.add_dependent(self, ties.get()).is_err() {
+        if room == Room::Unbounded && !anew || peer.add_dependent(self, ties.get()).is_err() {
             return false;
         }
-        let due = match ties.get().windows.entry((peer.epoch(), to)) {
-            Slot::Vacant(slot) => {
-                slot.insert(Announcement { peer: Arc::clone(peer), since_knock: 0 });
-                true
-            }
-            Slot::Occupied(slot) => {
-                let count = &mut slot.into_mut().since_knock;
-                *count = if knocked { 0 } else { (*count + 1) % REMIND_AFTER };
-                !knocked && *count == 0
-            }
-        };
-        if due {
+        let fresh = || Announcement { peer: Arc::clone(peer), unprompted: REMIND_AFTER };
+        let count =
+            &mut ties.get().windows.entry((peer.epoch(), to)).or_insert_with(fresh).unprompted;
+        *count += 1;
+        if anew || *count > REMIND_AFTER {
+            *count = 0;
             peer.post(CONTROL, Signal::Room { of: to, room });
         }
         true
     }
 
+    /// Tells every node of the window for this process's name, which they may know as unbounded from
+    /// before it had that name or that bound.
+    pub(crate) fn announce_name(&self) {
+        if !self.held.is_gated() || self.room() == Room::Unbounded {
+            return;
+        }
+        let Some(name) = self.ties().and_then(|ties| ties.peek()?.name) else { return };
+        for peer in self.core().peers.all().iter().filter(|it| it.is_up() && !it.is_erlang()) {
+            self.announce(peer, Target::Name(name), true);
+        }
+    }
+
     /// Tells the nodes that have a window that the bound has changed.
     pub(crate) fn restate_windows(&self) {
+        self.announce_name();
         let Some(mut ties) = self.ties().filter(|ties| ties.peek().is_some()) else { return };
         let (windows, room) = (&mut ties.get().windows, self.room());
         tell(windows, room);
@@ -112,6 +122,7 @@ impl Peer {
         let peer = Arc::clone(self);
         let answer = move |room| peer.post(CONTROL, Signal::Room { of: to, room });
         match self.core().find(to).filter(|process| process.announce(self, to, true)) {
+            Some(process) if process.room() == Room::Unbounded => {}
             Some(process) => {
                 let grant = Box::new(move |credit| answer(Room::Credit(credit)));
                 process.let_go(process.inbox.knock(grant, &process.held));

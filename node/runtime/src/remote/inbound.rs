@@ -43,6 +43,8 @@ impl Peer {
                 self.take_call(from, to, reference, payload);
             }
             Signal::Refuse { alias, why } => core.refuse_here(alias, why),
+            Signal::Guard { alias } => self.stake_own(alias, true),
+            Signal::Release { alias } => self.take_release(alias),
             Signal::Link { from, to } => {
                 if core.process(to).ok_or(Gone).and_then(|to| to.accept_link(self, from)).is_err() {
                     let reason = Reason::NOPROC.encode();
@@ -68,10 +70,8 @@ impl Peer {
                     to.link_exited(from, decode(reason));
                 }
             }
-            Signal::Exit { from, to, reason } => {
-                if let Some(to) = core.find(to) {
-                    to.signal_exit(from, decode(reason));
-                }
+            Signal::Exit { from, to, reason, asks_priority } => {
+                core.exit_here(from, to, decode(reason), asks_priority);
             }
             Signal::Monitor { from, to, reference } => {
                 if self.take_monitor(from, to, reference).is_err() {
@@ -112,11 +112,12 @@ impl Peer {
     }
 
     fn take_by_alias(&self, alias: Ref, payload: Payload, call: Option<Ref>) {
+        let asks_priority = payload.asks_priority;
         let message = Encoded::from_peer(self, payload, call);
         let Some((owner, serial)) = self.core().maker_of(alias) else {
             return message.refuse(Refusal::NoProcess);
         };
-        if let Err(returned) = owner.take_encoded_by_alias(serial, message) {
+        if let Err(returned) = owner.take_encoded_by_alias(serial, message, asks_priority) {
             turn_down(returned, Refusal::NoProcess);
         }
     }

@@ -12,11 +12,14 @@
 //! | [`inbound`] | The way in |
 //! | [`loss`] | What follows when a connection ends |
 //! | [`window`], [`credit`] | A bounded mailbox across nodes: the senders' side, and the receiver's |
+//! | [`tally`] | The first messages to an address, before its window is known |
+//! | [`forwarding`] | Failing a call whose `Reply` was passed to a node that is lost |
 //! | [`spawn`], [`requests`] | Starting a process on another node |
 
 mod cause;
 pub(crate) mod connect;
 pub(crate) mod credit;
+pub(crate) mod forwarding;
 mod inbound;
 pub(crate) mod lane;
 pub(crate) mod leader;
@@ -28,6 +31,7 @@ pub(crate) mod requests;
 pub(crate) mod signal;
 pub(crate) mod spawn;
 pub(crate) mod table;
+mod tally;
 mod traffic;
 pub(crate) mod watching;
 pub(crate) mod window;

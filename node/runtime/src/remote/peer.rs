@@ -11,6 +11,7 @@ use foldhash::HashMap;
 use tokio::sync::SetOnce;
 use trapline_term::Ref;
 
+use super::forwarding::Forwarded;
 use super::lane::OUTSIDE;
 use super::outbox::{Flow, Outbox};
 use super::signal::{Piece, Signal};
@@ -31,6 +32,7 @@ pub struct Peer {
     epoch: u64,
     state: Mutex<State>,
     pub(super) windows: Windows,
+    pub(super) forwarded: Mutex<Forwarded>,
     /// Spawn requests with a link whose parent has stopped waiting, and the reason that it gave.
     pub(super) broken_links: Mutex<HashMap<Ref, Reason>>,
     /// The largest message that the other side takes.
@@ -110,6 +112,7 @@ impl Peer {
             epoch,
             state: Mutex::new(state),
             windows: Windows::default(),
+            forwarded: Mutex::default(),
             broken_links: Mutex::default(),
             inbound: parking_lot::Mutex::new(true),
             settled: SetOnce::new(),
@@ -197,6 +200,9 @@ impl Peer {
             Phase::Down(loss) => return Err(loss.cause.clone()),
         }
         self.limit.fetch_min(peer_limit.max(Piece::CHUNK), Relaxed);
+        if !self.is_erlang() {
+            self.windows.turn_on();
+        }
         self.core().counters.connections.fetch_add(1, Relaxed);
         // Whoever hears of the connection must find it up, so this goes first.
         self.change_phase(|_| Some(Phase::Up));
@@ -228,6 +234,7 @@ impl Peer {
             process.lose(self, &loss);
         }
         unsent.for_each(|signal| self.core().give_up_on(&signal));
+        self.fail_forwarded();
         if loss.was_up {
             peers.announce(self, &NodeEvent::Down(loss.into()));
         }

@@ -22,6 +22,11 @@ pub enum Signal {
     Call { from: Pid, to: Target, reference: Ref, payload: Payload },
     /// The call that waits on `alias` will get no answer.
     Refuse { alias: Ref, why: Refusal },
+    /// The sending node has passed on the `Reply` of the call `alias`, and wants to know when that
+    /// call is over.
+    Guard { alias: Ref },
+    /// It is.
+    Release { alias: Ref },
     /// `from` has linked itself to `to`.
     Link { from: Pid, to: Pid },
     /// `from` has let go of its link, and ignores it until `id` is acknowledged.
@@ -31,7 +36,7 @@ pub enum Signal {
     /// `from` has exited while linked to `to`.
     LinkExit { from: Pid, to: Pid, reason: Vec<u8> },
     /// An exit signal sent on purpose, as by `exit/2`.
-    Exit { from: Pid, to: Target, reason: Vec<u8> },
+    Exit { from: Pid, to: Target, reason: Vec<u8>, asks_priority: bool },
     /// `from` wants a [`Signal::Down`] when `to` exits.
     Monitor { from: Pid, to: Target, reference: Ref },
     /// `from` no longer does.
@@ -96,6 +101,8 @@ pub struct Payload {
     pub calls: Vec<Ref>,
     /// Whether the message passes its receiver's bound, and has taken no credit.
     pub passes_bound: bool,
+    /// Whether it asks for priority, which only an alias can grant.
+    pub asks_priority: bool,
 }
 
 impl Payload {

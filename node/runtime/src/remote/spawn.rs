@@ -103,10 +103,9 @@ impl<'a> Request<'a> {
         let notice =
             Notice::Spawn(Box::new(PendingSpawn { waiter: Waiter::Future(reply), monitor }));
         parent.watch(serial, Watch { target: Watched::Node(Arc::clone(&peer)), notice });
-        let link = request.link;
-        if let Some((signal, _)) = peer.try_post(sender, Signal::Spawn(Box::new(request))) {
-            parent.core().give_up_on(&signal);
-        }
+        let (link, forwarded) = (request.link, request.args.calls.clone());
+        peer.post(sender, Signal::Spawn(Box::new(request)));
+        forwarded.into_iter().for_each(|alias| peer.guard(alias));
         Self { parent, serial, link, reply: Some(receiver) }
     }
 
@@ -148,7 +147,10 @@ fn disown(peer: &Peer, parent: Pid, child: Pid) {
         parent.unlink(child);
     }
     let reason = Reason::SHUTDOWN.encode();
-    peer.post(parent.id(), Signal::Exit { from: parent, to: Target::Pid(child), reason });
+    peer.post(
+        parent.id(),
+        Signal::Exit { from: parent, to: Target::Pid(child), reason, asks_priority: false },
+    );
 }
 
 impl Peer {

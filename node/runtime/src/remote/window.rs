@@ -3,25 +3,43 @@
 //! The other node announces a *window* for the mailbox: that many messages may be sent. When half
 //! are used, this node *knocks*, and is granted as many again once the mailbox has room. A sender
 //! that finds no credit waits here, before it commits its message. So the connection is always
-//! read, and traffic to other processes is never held up. Unbounded mailboxes have no window, and
-//! cost one load of a flag.
+//! read, and traffic to other processes is never held up.
+//!
+//! Any mailbox may be bounded until its node says otherwise. So the first messages to an address are
+//! [counted](super::tally), and half way to the least window that there is, the address gets that as
+//! its *initial* window. The knock then brings the real one, or the news that there is none. A node
+//! that doesn't answer within `connect_trap` may be cut off, and initial windows hold nobody until
+//! it does.
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Waker};
 
+use foldhash::quality::FixedState;
 use foldhash::{HashMap, HashSet};
+use tokio::time::sleep;
+use trapline_term::Pid;
 
 use super::Peer;
 use super::lane::CONTROL;
 use super::signal::{Payload, Piece, Room, Signal, Target};
+use super::tally::{Standing, Tally};
+use crate::Bound;
+use crate::scheduler::slice;
 use crate::sync::Mutex;
 use crate::trap::{Step, Trap};
 
+const INITIAL: u32 = Bound::LEAST_WINDOW;
+
 #[derive(Default)]
 pub(super) struct Windows {
-    any: AtomicBool,
+    /// Whether the connection is up, over a protocol that has windows.
+    is_on: AtomicBool,
+    /// The keys of some addresses that are unbounded, so that a send to one takes no lock. They are
+    /// written under the lock.
+    unbounded: [AtomicU64; 32],
     state: Mutex<State>,
 }
 
@@ -29,11 +47,39 @@ pub(super) struct Windows {
 struct State {
     by_target: HashMap<Target, Window>,
     tickets: u64,
+    tally: Tally,
+    /// Whether a sender has waited in vain for news of an initial window, and none has come since.
+    is_overdue: bool,
+}
+
+#[inline]
+fn key_of(to: Target) -> u64 {
+    FixedState::default().hash_one(to)
+}
+
+impl Windows {
+    pub(super) fn turn_on(&self) {
+        self.is_on.store(true, Relaxed);
+    }
+
+    #[inline]
+    fn slot(&self, key: u64) -> &AtomicU64 {
+        &self.unbounded[key as usize % self.unbounded.len()]
+    }
+
+    /// Forgets what was known of an address without a window, and gives the messages counted for it.
+    fn forget(&self, state: &mut State, key: u64) -> u32 {
+        let _ = self.slot(key).compare_exchange(key, 0, Relaxed, Relaxed);
+        state.tally.forget(key)
+    }
 }
 
 #[derive(Default)]
 struct Window {
     size: u32,
+    is_initial: bool,
+    /// The ticket of the sender that has started the timer for an initial window.
+    timed_for: Option<u64>,
     /// Whether the receiver wants to see what waits.
     reviews: bool,
     /// Messages that may be sent, and that no seat has claimed.
@@ -79,52 +125,121 @@ impl Peer {
         Some(result)
     }
 
-    /// A place in the line for `to`, if that has a window.
+    /// A place in the line for `to`, if that has a window. An initial window refuses nobody, so it
+    /// has a place without credit only for a sender that `waits`.
     #[inline]
-    pub(crate) fn seat(self: &Arc<Self>, to: Target) -> Option<Seat> {
-        self.windows.any.load(Relaxed).then(|| self.join_line(to)).flatten()
+    pub(crate) fn seat(self: &Arc<Self>, to: Target, waits: bool) -> Option<Seat> {
+        let key = self.windows.is_on.load(Relaxed).then(|| key_of(to))?;
+        (self.windows.slot(key).load(Relaxed) != key).then(|| self.join_line(to, key, waits))?
     }
 
-    fn join_line(self: &Arc<Self>, to: Target) -> Option<Seat> {
-        let mut state = self.windows.state.lock();
+    #[inline(never)]
+    fn join_line(self: &Arc<Self>, to: Target, key: u64, waits: bool) -> Option<Seat> {
+        let mut guard = self.windows.state.lock();
+        let state = &mut *guard;
+        let window = match state.by_target.get_mut(&to) {
+            Some(window) => window,
+            None => match state.tally.count(key) {
+                Standing::Unbounded => {
+                    self.windows.slot(key).store(key, Relaxed);
+                    return None;
+                }
+                Standing::Sent(count) if count < INITIAL / 2 => {
+                    if state.tally.begin_sweep() {
+                        drop(guard);
+                        self.post(CONTROL, Signal::Knock { to: self.nobody() });
+                    }
+                    return None;
+                }
+                Standing::Sent(_) => {
+                    state.tally.forget(key);
+                    let (size, credit) = (INITIAL, INITIAL / 2);
+                    let initial = Window { size, credit, is_initial: true, ..Window::default() };
+                    state.by_target.entry(to).or_insert(initial)
+                }
+            },
+        };
         state.tickets += 1;
-        let ticket = state.tickets;
-        let window = state.by_target.get_mut(&to)?;
-        let cleared = window.credit > 0;
+        let (ticket, cleared) = (state.tickets, window.credit > 0);
         if cleared {
             window.credit -= 1;
             window.cleared.insert(ticket);
+        } else if window.is_initial && (!waits || state.is_overdue) {
+            return None;
         } else {
             window.waiting.insert(ticket, None);
+            if window.is_initial && *window.timed_for.get_or_insert(ticket) == ticket {
+                let (tokio, timer) =
+                    (self.core().tokio().clone(), Arc::clone(self).time(to, ticket));
+                drop(guard);
+                slice::defer(move || drop(tokio.spawn(timer)));
+            }
         }
         Some(Seat { peer: Arc::clone(self), to, ticket, cleared, previewed: false, used: false })
     }
 
+    /// An address that no process has. A knock for it only makes a round trip.
+    fn nobody(&self) -> Target {
+        Target::Pid(Pid::new(self.name().atom(), 0, 0))
+    }
+
+    /// Lets the senders at the initial window for `to` go on, if no news of it comes in time.
+    async fn time(self: Arc<Self>, to: Target, ticket: u64) {
+        sleep(self.core().settings.connect_trap).await;
+        let mut state = self.windows.state.lock();
+        let is_timed = |window: &&mut Window| window.is_initial && window.timed_for == Some(ticket);
+        let Some(window) = state.by_target.get_mut(&to).filter(is_timed) else { return };
+        window.timed_for = None;
+        let waiting = std::mem::take(&mut window.waiting);
+        state.is_overdue = true;
+        drop(state);
+        waiting.into_values().flatten().for_each(Waker::wake);
+    }
+
     /// Takes the other node's word on how much `to` takes.
     pub(super) fn take_room(&self, to: Target, room: Room) {
+        let (key, mut state) = (key_of(to), self.windows.state.lock());
+        state.is_overdue = false;
         let wakers = match room {
             Room::Window { size, reviews } => {
-                let fresh = || Window { credit: size, ..Window::default() };
-                let mut state = self.windows.state.lock();
-                state.by_target.entry(to).or_insert_with(fresh);
-                self.windows.any.store(true, Relaxed);
+                let credit = size.saturating_sub(self.windows.forget(&mut state, key));
+                state.by_target.entry(to).or_insert_with(|| Window { credit, ..Window::default() });
                 drop(state);
                 self.adjust(to, |window| {
-                    (window.size, window.reviews) = (size, reviews);
-                    window.wakers()
+                    // The knock that is under way was made with half of the initial window left.
+                    if std::mem::take(&mut window.is_initial) {
+                        window.credit += size.saturating_sub(INITIAL) / 2;
+                    }
+                    window.size = size;
+                    let has_changed = std::mem::replace(&mut window.reviews, reviews) != reviews;
+                    if has_changed { window.wakers() } else { Vec::new() }
                 })
             }
-            Room::Credit(more) => self.adjust(to, |window| {
-                (window.credit, window.knocked) = (window.credit.saturating_add(more), false);
-                Vec::new()
-            }),
-            Room::Ticket(ticket) => self.adjust(to, |window| {
-                window.waiting.remove(&ticket).flatten().into_iter().collect()
-            }),
+            Room::Credit(more) => {
+                drop(state);
+                self.adjust(to, |window| {
+                    window.credit = window.credit.saturating_add(more);
+                    (window.knocked, window.is_initial) = (false, false);
+                    Vec::new()
+                })
+            }
+            Room::Ticket(ticket) => {
+                drop(state);
+                self.adjust(to, |window| {
+                    window.waiting.remove(&ticket).flatten().into_iter().collect()
+                })
+            }
             Room::Unbounded => {
-                let mut state = self.windows.state.lock();
                 let window = state.by_target.remove(&to);
-                self.windows.any.store(!state.by_target.is_empty(), Relaxed);
+                if to == self.nobody() {
+                    state.tally.end_sweep();
+                }
+                // Unless this answers a knock, the process may have exited and left its name to another.
+                match window.as_ref().is_some_and(|window| window.is_initial) {
+                    true => state.tally.mark_unbounded(key),
+                    false => _ = self.windows.forget(&mut state, key),
+                }
+                drop(state);
                 window.map(|mut window| window.wakers())
             }
         };
@@ -133,6 +248,7 @@ impl Peer {
 
     /// Lets every sender go on, to find that the connection has ended.
     pub(super) fn close_windows(&self) {
+        self.windows.is_on.store(false, Relaxed);
         let mut windows = Vec::from_iter(std::mem::take(&mut self.windows.state.lock().by_target));
         windows.sort_unstable_by_key(|(to, _)| *to);
         windows.into_iter().flat_map(|(_, mut window)| window.wakers()).for_each(Waker::wake);

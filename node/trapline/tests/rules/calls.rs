@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use trapline::{CallError, Dest, Process, Reason, Reply, SendFailure};
+use trapline::testing::TestCluster;
+use trapline::{Addr, CallError, Dest, Process, Reason, Reply, SendFailure};
 
 use crate::support::*;
 
@@ -117,6 +118,25 @@ async fn r2_the_duty_goes_with_a_forwarded_reply(pair: Pair) {
         assert_perhaps_handled(dropped, CallError::Unanswered);
         let crashed = front.call(|reply| via(Request::Panic(reply))).await;
         assert_perhaps_handled(crashed, CallError::Unanswered);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn r2_a_call_fails_with_any_node_that_its_reply_was_passed_to() {
+    for (way, lost) in [("ac", "c"), ("bc", "c"), ("bcd", "c"), ("bcd", "d"), ("bca", "c")] {
+        let cluster = TestCluster::new();
+        let nodes = ["a", "b", "c", "d"].map(|name| cluster.start(name));
+        let on = |node: u8| nodes[0].addr(nodes[usize::from(node - b'a')].spawn(server()));
+        let servers: Vec<_> = way.bytes().map(on).collect();
+        let forward = |request, to: &Addr<Request>| Request::Forward(to.clone(), Box::new(request));
+        let call =
+            servers[0].call(|reply| servers[1..].iter().rfold(Request::Keep(reply), forward));
+        let crash = async {
+            cluster.idle().await;
+            cluster.crash(lost);
+        };
+        let (outcome, ()) = tokio::join!(soon(call), crash);
+        assert_perhaps_handled(outcome, CallError::Unanswered);
     }
 }
 

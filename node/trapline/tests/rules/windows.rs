@@ -1,6 +1,6 @@
 //! What is particular to a bounded mailbox whose senders are on other nodes.
 
-use trapline::{Addr, Bound, Dest, SendFailure};
+use trapline::{Addr, Bound, Dest, Mailbox, SendFailure};
 
 use crate::paused::{Paused, numbers};
 use crate::support::*;
@@ -53,16 +53,55 @@ async fn m7_a_waiting_send_ends_with_its_connection() {
     assert_eq!(nodes.drain(&mailbox).await, numbers(0..100));
 }
 
-#[tokio::test(start_paused = true)]
-async fn m7_a_node_learns_of_the_bound_from_its_first_message() {
-    let nodes = Paused::apart();
-    let mailbox = nodes.b.mailbox::<Mail>();
-    mailbox.set_bound(Some(BOUND));
-    let (_, sent) = nodes.sender(&nodes.a.addr(&mailbox), numbers(0..200_000));
+/// Sends without pause, and checks that no more than the bound and the window get through.
+async fn assert_held(nodes: &Paused, addr: &Addr<Mail>, mailbox: &Mailbox<Mail>) {
+    let (_, sent) = nodes.sender(addr, numbers(0..2000));
     tokio::time::sleep(HOUR).await;
-
-    assert!(sent.len() < 20_000, "{} were sent", sent.len());
+    assert!(sent.len() <= 4 + nodes.window(BOUND), "{} were sent", sent.len());
     assert_eq!(mailbox.info().queue_len, sent.len());
+    assert_eq!(nodes.drain(mailbox).await, numbers(0..2000));
+}
+
+#[tokio::test(start_paused = true)]
+async fn m7_the_window_holds_from_the_first_message() {
+    let nodes = Paused::apart();
+    for _before_and_after_connecting in 0..2 {
+        let mailbox = nodes.b.mailbox::<Mail>();
+        mailbox.set_bound(Some(BOUND));
+        assert_held(&nodes, &nodes.a.addr(&mailbox), &mailbox).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn m7_the_window_holds_for_a_pid_or_a_name_that_was_unbounded() {
+    let nodes = Paused::apart();
+    let (first, second) = (nodes.b.mailbox::<Mail>(), nodes.b.mailbox::<Mail>());
+    let by_name = nodes.a.addr(Dest::name_on("late", nodes.b.name()).unwrap());
+    for (addr, mailbox) in [(nodes.a.addr(&first), &first), (by_name, &second)] {
+        nodes.sender(&addr, numbers(0..100));
+        nodes.drain(mailbox).await;
+        mailbox.set_bound(Some(BOUND));
+        if addr.dest().pid().is_none() {
+            mailbox.register("late").unwrap();
+        }
+        nodes.idle().await;
+        assert_held(&nodes, &addr, mailbox).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn t3_a_peer_that_is_cut_off_holds_no_sender_for_want_of_a_window() {
+    let nodes = Paused::apart();
+    nodes.a.connect(nodes.b.name()).await.unwrap();
+    nodes.cluster.partition(["a"], ["b"]);
+    let mailbox = nodes.b.mailbox::<Mail>();
+    let addr = nodes.a.addr(&mailbox);
+    for mail in numbers(0..100) {
+        addr.try_send(mail).unwrap();
+    }
+    let (_, sent) = nodes.sender(&addr, numbers(0..100));
+    tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+    assert_eq!(sent.len(), 100);
 }
 
 #[tokio::test(start_paused = true)]

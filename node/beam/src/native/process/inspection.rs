@@ -142,7 +142,7 @@ fn outer<'h>(cx: &mut Context<'h>, process: &Resident, item: TermRef<'h>) -> Opt
 fn status(process: &Resident) -> Atom {
     match process.status() {
         ProcessStatus::Exiting => atom!("exiting"),
-        _ if process.is_suspended() => atom!("suspended"),
+        _ if process.is_suspended() || process.is_held_by_receiver() => atom!("suspended"),
         ProcessStatus::Running => atom!("running"),
         ProcessStatus::Runnable => atom!("runnable"),
         _ => atom!("waiting"),

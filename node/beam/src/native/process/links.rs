@@ -85,10 +85,7 @@ fn exit_signal<'h>(cx: &mut Context<'h>, to: TermRef<'h>, reason: TermRef<'h>) -
 }
 
 async fn exit_far<'h>(cx: &mut Context<'h>, to: Receiver, reason: TermRef<'h>) -> bool {
-    if let Receiver::Process(to) = to {
-        cx.guest.send_exit(to, Reason::from(copy(reason))).await;
-    }
-    true
+    exit_far_with(cx, to, reason, HasPriority(false)).await
 }
 
 fn exit_with<'h>(
@@ -124,12 +121,14 @@ fn exit_signal_with<'h>(
     exit_with(cx, to, reason, options)
 }
 
-/// Priority is not carried to other nodes.
 async fn exit_far_with<'h>(
     cx: &mut Context<'h>,
     to: Receiver,
     reason: TermRef<'h>,
-    _: HasPriority,
+    HasPriority(asks_priority): HasPriority,
 ) -> bool {
-    exit_far(cx, to, reason).await
+    if let Receiver::Process(to) = to {
+        cx.guest.exit_far(to, Reason::from(copy(reason)), asks_priority).await;
+    }
+    true
 }

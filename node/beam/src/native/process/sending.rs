@@ -1,6 +1,6 @@
 //! Sending messages.
 
-use trapline_runtime::internal::reductions;
+use trapline_runtime::internal::{asking_priority, reductions};
 use trapline_runtime::{Dest, SendFailure};
 use trapline_term::{Atom, Port, Term, TermRef, atom, atoms, heap};
 
@@ -84,12 +84,14 @@ async fn send_with<'h>(
         return Ok(if no_connect { atom!("noconnect") } else { atoms::OK });
     };
     let mut copy = trapline_builtins::bif::detach(message.into()).await;
+    let asks_priority = asks_priority && matches!(to, Dest::Alias(_));
     if asks_priority && let Dest::Alias(alias) = to {
         let Err(returned) = cx.guest.send_with_priority(alias, copy) else { return Ok(atoms::OK) };
         copy = returned;
     }
     let addr = cx.guest.node().addr(to);
     let sending = if no_connect { addr.send(copy).no_connect() } else { addr.send(copy).checked() };
+    let sending = if asks_priority { asking_priority(sending) } else { sending };
     let sent = if no_suspend { sending.now() } else { sending.await };
     match sent.map_err(|error| error.failure) {
         Err(SendFailure::NoProcess) if matches!(to, Dest::Name(_)) => Err(Fault::Badarg),

@@ -82,6 +82,7 @@ impl Connection {
             (self.surplus, rest) = (length - kept, after);
             signals.extend(self.handle_frame(Frame::read(frame)?, is_cut)?);
         }
+        signals.append(&mut self.monitors.releases);
         Ok(input.len() - rest.len())
     }
 
@@ -123,6 +124,7 @@ impl Connection {
             }
             Piece::Chunk { stream, bytes } => self.framer.chunk(stream, bytes, out),
         }
+        answers.append(&mut self.monitors.releases);
     }
 
     /// Appends a signal that the peer must answer, and that has no other effect: an unlink between two
@@ -162,6 +164,7 @@ impl Connection {
                 let (from, to) = (monitor.holder, monitor.target);
                 answers.push(Signal::Demonitor { from, to, reference });
             }
+            Signal::Guard { alias } => self.monitors.guard(alias),
             Signal::Down { reference, .. } => {
                 watched = self.monitors.remove(reference).map(|monitor| monitor.target);
             }

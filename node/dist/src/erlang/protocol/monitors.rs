@@ -17,25 +17,42 @@ const CALL: &[u8] = b"\x83h\x03w\x09$gen_callh\x02";
 const ALIAS_TAG: &[u8] = b"l\0\0\0\x01w\x05alias";
 
 #[derive(Debug, Default)]
-pub(super) struct Monitors(HashMap<Ref, Monitor>);
+pub(super) struct Monitors {
+    held: HashMap<Ref, Monitor>,
+    /// The news that guarded calls are over, which is yet to be delivered.
+    pub(super) releases: Vec<Signal>,
+}
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Monitor {
     pub(super) holder: Pid,
     pub(super) target: Target,
+    is_guarded: bool,
 }
 
 impl Monitors {
     pub(super) fn add(&mut self, reference: Ref, holder: Pid, target: Target) {
-        self.0.insert(reference, Monitor { holder, target });
+        self.held.insert(reference, Monitor { holder, target, is_guarded: false });
     }
 
     pub(super) fn get(&self, reference: Ref) -> Option<Monitor> {
-        self.0.get(&reference).copied()
+        self.held.get(&reference).copied()
     }
 
     pub(super) fn remove(&mut self, reference: Ref) -> Option<Monitor> {
-        self.0.remove(&reference)
+        let monitor = self.held.remove(&reference)?;
+        if monitor.is_guarded {
+            self.releases.push(Signal::Release { alias: reference });
+        }
+        Some(monitor)
+    }
+
+    /// A call is over when its monitor is gone.
+    pub(super) fn guard(&mut self, alias: Ref) {
+        match self.held.get_mut(&alias) {
+            Some(monitor) => monitor.is_guarded = true,
+            None => self.releases.push(Signal::Release { alias }),
+        }
     }
 
     /// Notes what a signal from the peer does to its monitors, and tells calls from other messages.

@@ -28,10 +28,15 @@ impl Codec {
 
     fn signal(&self, kind: Kind) -> Result<Signal, Cause> {
         Ok(match kind {
-            Kind::Message(pb::Message { to, term, calls, passes_bound }) => Signal::Send {
-                to: self.addressee(to)?,
-                payload: self.payload(term, calls, passes_bound)?,
-            },
+            Kind::Message(pb::Message { to, term, calls, passes_bound, priority }) => {
+                Signal::Send {
+                    to: self.addressee(to)?,
+                    payload: Payload {
+                        asks_priority: priority,
+                        ..self.payload(term, calls, passes_bound)?
+                    },
+                }
+            }
             Kind::Call(call) => Signal::Call {
                 from: self.sender(call.from)?,
                 to: self.addressee(call.to)?,
@@ -41,6 +46,8 @@ impl Codec {
             Kind::Refuse(refuse) => {
                 Signal::Refuse { why: refusal(&refuse), alias: self.required_ref(refuse.alias)? }
             }
+            Kind::Guard(alias) => Signal::Guard { alias: self.required_ref(Some(alias))? },
+            Kind::Release(alias) => Signal::Release { alias: self.required_ref(Some(alias))? },
             Kind::Link(pb::Link { from, to }) => {
                 Signal::Link { from: self.sender(from)?, to: self.receiver(to)? }
             }
@@ -50,13 +57,16 @@ impl Codec {
             Kind::UnlinkAck(pb::Unlink { from, to, id }) => {
                 Signal::UnlinkAck { from: self.sender(from)?, to: self.receiver(to)?, id }
             }
-            Kind::LinkExit(pb::Exit { from, to, reason }) => match self.addressee(to)? {
+            Kind::LinkExit(pb::Exit { from, to, reason, .. }) => match self.addressee(to)? {
                 Target::Pid(to) => Signal::LinkExit { from: self.sender(from)?, to, reason },
                 _ => return Err(violation("a link's exit is not addressed to a pid")),
             },
-            Kind::Exit(pb::Exit { from, to, reason }) => {
-                Signal::Exit { from: self.sender(from)?, to: self.addressee(to)?, reason }
-            }
+            Kind::Exit(pb::Exit { from, to, reason, priority: asks_priority }) => Signal::Exit {
+                from: self.sender(from)?,
+                to: self.addressee(to)?,
+                reason,
+                asks_priority,
+            },
             Kind::Monitor(pb::Monitor { from, to, reference }) => Signal::Monitor {
                 from: self.sender(from)?,
                 to: self.addressee(to)?,
@@ -100,6 +110,7 @@ impl Codec {
             Kind::Preview(pb::Preview { to, ticket, term }) => {
                 Signal::Preview { to: self.addressee(to)?, ticket, bytes: term }
             }
+            Kind::Calls(_) => return Err(violation("a list of calls is marked as large")),
             Kind::Chunk(_) => return Err(violation("a chunk is marked as large")),
         })
     }

@@ -1,7 +1,8 @@
 //! Signals on their way out.
 //!
 //! Nothing that a process does may produce a frame that the peer would close the connection over.
-//! So the few parts of an envelope that have no bound of their own get one here.
+//! So the few parts of an envelope that have no bound of their own get one here, but for its
+//! [calls](crate::machine::calls).
 
 use std::collections::VecDeque;
 
@@ -20,8 +21,6 @@ use super::{Codec, Incarnation};
 const FULL_FRAME: usize = 32 * 1024;
 /// Or this many signals, which then fit in the cache when decoded.
 const MOST_SIGNALS: usize = 512;
-/// Room for some 25,000 calls in one message. Any more aren't refused if it goes undecoded.
-const MOST_CALL_BYTES: usize = pb::MAX_FRAME_SIZE / 2;
 /// Longer than any atom, so a name that is cut to this still names nothing.
 const LONGEST_TEXT: usize = 4096;
 
@@ -66,6 +65,7 @@ impl Codec {
                 calls: self.calls(payload.calls),
                 term: payload.bytes,
                 passes_bound: payload.passes_bound,
+                priority: payload.asks_priority,
             }),
             Signal::Call { from, to, reference, payload } => Kind::Call(Box::new(pb::Call {
                 from: sender(from),
@@ -79,6 +79,8 @@ impl Codec {
                 let (reason, detail) = refusal(why);
                 Kind::Refuse(pb::Refuse { alias: any(alias), reason: reason.into(), detail })
             }
+            Signal::Guard { alias } => Kind::Guard(self.reference(alias)),
+            Signal::Release { alias } => Kind::Release(self.reference(alias)),
             Signal::Link { from, to } => {
                 Kind::Link(pb::Link { from: sender(from), to: receiver(to) })
             }
@@ -88,11 +90,14 @@ impl Codec {
             Signal::UnlinkAck { from, to, id } => {
                 Kind::UnlinkAck(pb::Unlink { from: sender(from), to: receiver(to), id })
             }
-            Signal::LinkExit { from, to, reason } => {
-                Kind::LinkExit(pb::Exit { from: sender(from), to: target(Target::Pid(to)), reason })
-            }
-            Signal::Exit { from, to, reason } => {
-                Kind::Exit(pb::Exit { from: sender(from), to: target(to), reason })
+            Signal::LinkExit { from, to, reason } => Kind::LinkExit(pb::Exit {
+                from: sender(from),
+                to: target(Target::Pid(to)),
+                reason,
+                priority: false,
+            }),
+            Signal::Exit { from, to, reason, asks_priority: priority } => {
+                Kind::Exit(pb::Exit { from: sender(from), to: target(to), reason, priority })
             }
             Signal::Monitor { from, to, reference } => Kind::Monitor(pb::Monitor {
                 from: sender(from),
@@ -174,12 +179,7 @@ impl Codec {
     }
 
     fn calls(&self, calls: Vec<Ref>) -> Vec<pb::Ref> {
-        let mut size = 0;
-        let fits = |call: &pb::Ref| {
-            size += call.encoded_len();
-            size <= MOST_CALL_BYTES
-        };
-        calls.into_iter().map(|call| self.reference(call)).take_while(fits).collect()
+        calls.into_iter().map(|call| self.reference(call)).collect()
     }
 
     fn any_pid(&self, pid: Pid) -> pb::Pid {

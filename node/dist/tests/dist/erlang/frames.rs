@@ -83,7 +83,7 @@ fn every_signal_arrives_as_it_was_with_and_without_fragments() {
                 Signal::Unlink { from, to, id: u64::MAX },
                 Signal::UnlinkAck { from, to, id: 1 },
                 Signal::LinkExit { from, to, reason: body() },
-                Signal::Exit { from, to: Target::Pid(to), reason: body() },
+                Signal::Exit { from, to: Target::Pid(to), reason: body(), asks_priority: false },
                 Signal::Monitor { from, to: name, reference },
                 Signal::Demonitor { from, to: name, reference },
                 Signal::Down { to, reference, reason: body() },

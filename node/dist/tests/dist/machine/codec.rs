@@ -2,7 +2,7 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 use prost::Message;
-use trapline_dist::machine::{Codec, Incarnation};
+use trapline_dist::machine::{Codec, Incarnation, calls};
 use trapline_proto::v1::{Frame, MAX_FRAME_SIZE};
 use trapline_runtime::internal::{
     Payload, Piece, Refusal, Room, Signal, SpawnRefusal, SpawnRequest, Target,
@@ -19,13 +19,18 @@ fn codecs() -> (Codec, Codec) {
 
 fn frames(pieces: Vec<Piece>) -> Vec<Vec<u8>> {
     let mut pieces = VecDeque::from(pieces);
-    let next =
-        || (!pieces.is_empty()).then(|| codecs().0.encode_frame(&mut pieces).encode_to_vec());
-    std::iter::from_fn(next).collect()
+    let next = || {
+        let mut frame = (!pieces.is_empty()).then(|| codecs().0.encode_frame(&mut pieces))?;
+        let rest = calls::spread(&mut frame, true);
+        Some([frame].into_iter().chain(rest))
+    };
+    std::iter::from_fn(next).flatten().map(|frame| frame.encode_to_vec()).collect()
 }
 
 fn pieces(frames: &[Vec<u8>]) -> Vec<Piece> {
     let signals = frames.iter().flat_map(|frame| Frame::decode(&**frame).unwrap().signals);
+    let mut gathering = calls::Gathering::default();
+    let signals = signals.filter_map(|signal| gathering.handle(signal));
     signals.map(|signal| codecs().1.decode(signal).unwrap()).collect()
 }
 
@@ -65,7 +70,9 @@ fn every_piece() -> Vec<Piece> {
         Signal::Unlink { from, to, id: 5 },
         Signal::UnlinkAck { from, to, id: 6 },
         Signal::LinkExit { from, to, reason: reason() },
-        Signal::Exit { from, to: Target::Pid(to), reason: reason() },
+        Signal::Guard { alias },
+        Signal::Release { alias: reference },
+        Signal::Exit { from, to: Target::Pid(to), reason: reason(), asks_priority: true },
         Signal::Monitor { from, to: Target::Pid(to), reference },
         Signal::Demonitor { from, to: Target::Pid(to), reference },
         Signal::Down { to, reference: alias, reason: reason() },
@@ -133,5 +140,6 @@ fn pitfall_09_no_batch_makes_a_frame_too_large() {
     }));
     let frames = frames(batch);
     assert!(frames.iter().all(|frame| frame.len() <= MAX_FRAME_SIZE));
-    assert_eq!(pieces(&frames).len(), 2042);
+    let pieces = pieces(&frames);
+    assert!(pieces.len() == 2042 && pieces[2040] == message(Piece::CHUNK, 30_000));
 }

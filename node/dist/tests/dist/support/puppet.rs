@@ -89,7 +89,8 @@ impl Puppet {
     }
 
     pub(crate) async fn introduce_as(&mut self, profile: &Profile) -> Step {
-        let greeting = Greeting::new(cookie(), Service::Distribution, Role::Dialler, profile, [1; 32]);
+        let greeting =
+            Greeting::new(cookie(), Service::Distribution, Role::Dialler, profile, [1; 32]);
         self.send_step(greeting.hello());
         let challenge = greeting.handle_hello(self.step().await).unwrap();
         self.send_step(Step::Proof(challenge.proof(Some(Offer { number: 1, ..Offer::default() }))));

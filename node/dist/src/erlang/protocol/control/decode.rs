@@ -7,7 +7,7 @@ use trapline_runtime::{Cause, Priority};
 use trapline_term::etf::envelope::{Item, Scanner, Writer};
 use trapline_term::{Atom, DecodeError, Pid, Ref, atom_from_peer, atoms};
 
-use super::{Codec, IS_EXIT, LINKED, MONITORED, op};
+use super::{Codec, HAS_PRIORITY, IS_EXIT, LINKED, MONITORED, op};
 use crate::erlang::protocol::VERSION;
 use crate::erlang::protocol::frame::Layout;
 use crate::machine::violation;
@@ -68,11 +68,22 @@ impl<'a> Elements<'a, '_> {
             op::ALIAS_SEND | op::ALIAS_SEND_TRACED => {
                 Signal::Send { to: Target::Alias(self.skip()?.reference()?), payload }
             }
-            // Priority signals take their turn like any other.
-            op::ALTACT => match self.count()? & IS_EXIT {
-                0 => Signal::Send { to: self.skip()?.target()?, payload },
-                _ => Signal::Exit { from: self.sender()?, to: self.target()?, reason },
-            },
+            op::ALTACT => {
+                let bits = self.count()?;
+                let asks_priority = bits & HAS_PRIORITY != 0;
+                match bits & IS_EXIT {
+                    0 => Signal::Send {
+                        to: self.skip()?.target()?,
+                        payload: Payload { asks_priority, ..payload },
+                    },
+                    _ => Signal::Exit {
+                        from: self.sender()?,
+                        to: self.target()?,
+                        reason,
+                        asks_priority,
+                    },
+                }
+            }
             op::LINK => Signal::Link { from: self.sender()?, to: self.receiver()? },
             op::UNLINK => {
                 Signal::Unlink { id: self.count()?, from: self.sender()?, to: self.receiver()? }
@@ -84,7 +95,12 @@ impl<'a> Elements<'a, '_> {
                 Signal::LinkExit { from: self.sender()?, to: self.receiver()?, reason }
             }
             op::EXIT2 | op::EXIT2_TRACED | op::PAYLOAD_EXIT2 | op::PAYLOAD_EXIT2_TRACED => {
-                Signal::Exit { from: self.sender()?, to: Target::Pid(self.receiver()?), reason }
+                Signal::Exit {
+                    from: self.sender()?,
+                    to: Target::Pid(self.receiver()?),
+                    reason,
+                    asks_priority: false,
+                }
             }
             op::MONITOR => Signal::Monitor {
                 from: self.sender()?,

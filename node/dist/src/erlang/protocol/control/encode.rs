@@ -5,7 +5,7 @@ use trapline_runtime::internal::{Signal, SpawnRequest, Target};
 use trapline_term::Pid;
 use trapline_term::etf::envelope::Writer;
 
-use super::{Codec, IS_EXIT, LINKED, MONITORED, TO_ALIAS, op};
+use super::{Codec, HAS_PRIORITY, IS_EXIT, LINKED, MONITORED, TO_ALIAS, op};
 use crate::erlang::protocol::Flags;
 use crate::erlang::protocol::frame::Layout;
 
@@ -20,6 +20,13 @@ impl Codec {
     ) -> Option<Layout> {
         let out = &mut Writer(out);
         match *signal {
+            Signal::Send { to: Target::Alias(alias), ref payload }
+                if payload.asks_priority && self.flags.has(Flags::ALTACT) =>
+            {
+                let out = begin(out, op::ALTACT, 3).count(HAS_PRIORITY | TO_ALIAS);
+                out.pid(self.nobody()).reference(alias);
+                return Some(Layout::After);
+            }
             Signal::Send { to, .. } | Signal::Call { to, .. } => return self.send(to, out),
             Signal::Spawn(ref request) => return self.spawn_request(request, out),
             Signal::LinkExit { from, to, .. } => {
@@ -27,7 +34,9 @@ impl Codec {
                 out.pid(from).pid(to);
                 return Some(layout);
             }
-            Signal::Exit { from, to, .. } => return self.exit(from, to, out),
+            Signal::Exit { from, to, asks_priority, .. } => {
+                return self.exit(from, to, asks_priority, out);
+            }
             Signal::Down { to, reference, .. } => {
                 let layout = self.begin_exit([op::PAYLOAD_DOWN, op::DOWN], 3, out);
                 target(out, watched.unwrap_or(Target::Pid(self.nobody())))
@@ -62,6 +71,8 @@ impl Codec {
             Signal::Monitor { .. }
             | Signal::Demonitor { .. }
             | Signal::Refuse { .. }
+            | Signal::Guard { .. }
+            | Signal::Release { .. }
             | Signal::Room { .. }
             | Signal::Knock { .. }
             | Signal::Preview { .. } => return None,
@@ -95,11 +106,18 @@ impl Codec {
         Some(Layout::After)
     }
 
-    fn exit(&self, from: Pid, to: Target, out: &mut Writer<'_>) -> Option<Layout> {
+    fn exit(
+        &self,
+        from: Pid,
+        to: Target,
+        asks_priority: bool,
+        out: &mut Writer<'_>,
+    ) -> Option<Layout> {
         let layout = match to {
             Target::Pid(_) => self.begin_exit([op::PAYLOAD_EXIT2, op::EXIT2], 2, out),
             Target::Alias(_) if self.flags.has(Flags::ALTACT) => {
-                begin(out, op::ALTACT, 3).count(IS_EXIT | TO_ALIAS);
+                begin(out, op::ALTACT, 3)
+                    .count(IS_EXIT | TO_ALIAS | (u64::from(asks_priority) * HAS_PRIORITY));
                 Layout::After
             }
             Target::Alias(_) | Target::Name(_) => return None,

@@ -54,5 +54,6 @@ const LINKED: u64 = 1;
 const MONITORED: u64 = 2;
 
 /// The bits of `ALTACT` that say more than its other elements do.
+const HAS_PRIORITY: u64 = 1;
 const TO_ALIAS: u64 = 4;
 const IS_EXIT: u64 = 16;
