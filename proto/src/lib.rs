@@ -15,6 +15,8 @@ pub mod v1 {
         Feature::Confirm as u64 | Feature::Guard as u64 | Feature::Calls as u64;
     /// The largest encoded [`Frame`], in bytes.
     pub const MAX_FRAME_SIZE: usize = 1024 * 1024;
+    /// The metadata key under which an admin call shows that it belongs to a session.
+    pub const CALL_KEY: &str = "trapline-call-bin";
     /// The metadata key under which an admin call repeats the proof that it logged in with.
     pub const PROOF_KEY: &str = "trapline-proof-bin";
 }

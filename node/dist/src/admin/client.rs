@@ -1,5 +1,6 @@
 //! The command line's end of the admin service.
 
+mod login;
 mod survey;
 
 use std::error::Error as _;
@@ -10,28 +11,26 @@ use futures_util::{StreamExt, stream};
 use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
-use tonic::metadata::{BinaryMetadataValue, MetadataValue};
 use tonic::{Code, Request, Response, Status, Streaming};
 use trapline_proto::v1::admin_client::AdminClient;
 use trapline_proto::v1::call_response::Outcome;
-use trapline_proto::v1::handshake::Step;
 use trapline_proto::v1::send_request::Message;
-use trapline_proto::v1::{self as pb, Application, Handshake, PROOF_KEY};
+use trapline_proto::v1::{self as pb, Application};
 use trapline_runtime::internal::{Measure, ModuleFile};
 use trapline_runtime::{Cause, NodeName};
 
+use self::login::{Credential, SessionStream, log_in};
 pub use self::survey::Surveys;
-use super::{Error, LOGIN_SIZE};
+use super::{Error, keep_alive};
 use crate::config::address_in;
-use crate::cookie::random;
 use crate::grpc::http2::{Channel, cause_of};
 use crate::grpc::stream::Stream;
 use crate::hub::strand::Strand;
 use crate::hub::wire::Wire;
-use crate::machine::{Greeting, Profile, Role, Service, violation};
+use crate::machine::{Profile, violation};
 use crate::text::{one_line, root_cause};
 use crate::transport::Connector;
-use crate::{Config, Cookie, Tcp};
+use crate::{Config, Tcp};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Pings go out several times within either end's patience.
@@ -46,7 +45,7 @@ pub struct Client {
     target: String,
     node: Profile,
     rpc: AdminClient<Channel>,
-    proof: BinaryMetadataValue,
+    credential: Credential,
     socket: Socket,
 }
 
@@ -85,19 +84,24 @@ impl Client {
             Some(listed) => (one_line(&format!("{target} at {listed}")), listed),
             None => (one_line(target), &address),
         };
-        let connect = async {
-            let socket = Tcp.connect(address).await;
-            let socket = socket.map_err(|error| Cause::Unreachable(error.to_string()))?;
-            let wire = Wire::dialled(socket);
-            let stream = Stream::dial(wire.clone(), config.tls.as_ref()).await?;
-            let (socket, channel) = Socket::run(wire.clone(), stream, timeout).await?;
-            let rpc = AdminClient::with_origin(channel, Channel::origin());
-            let (node, proof) = log_in(rpc.clone(), name, &config.cookie, wire.binding(), timeout)
-                .await
-                .map_err(|cause| wire.fault().or(socket.verdict.get().cloned()).unwrap_or(cause))?;
-            let rpc = rpc.max_decoding_message_size(usize::MAX);
-            Ok(Self { target: target.clone(), node, rpc, proof, socket })
-        };
+        let connect =
+            async {
+                let socket = Tcp.connect(address).await;
+                let socket = socket.map_err(|error| Cause::Unreachable(error.to_string()))?;
+                let wire = Wire::dialled(socket);
+                let stream = Stream::dial(wire.clone(), config.tls.as_ref()).await?;
+                let (session, opened) = oneshot::channel();
+                let (socket, channel) = Socket::run(wire.clone(), stream, timeout, opened).await?;
+                let rpc = AdminClient::with_origin(channel, Channel::origin());
+                let (node, credential) =
+                    log_in(rpc.clone(), name, &config.cookie, wire.binding(), timeout, session)
+                        .await
+                        .map_err(|cause| {
+                            wire.fault().or(socket.verdict.get().cloned()).unwrap_or(cause)
+                        })?;
+                let rpc = rpc.max_decoding_message_size(usize::MAX);
+                Ok(Self { target: target.clone(), node, rpc, credential, socket })
+            };
         let connected = tokio::time::timeout(timeout, connect).await;
         connected
             .unwrap_or(Err(Cause::Timeout(timeout)))
@@ -167,7 +171,9 @@ impl Client {
     pub async fn send_encoded(&self, destination: &str, bytes: Vec<u8>) -> Result<(), Error> {
         let (size, limit) = (bytes.len(), self.node.max_message_size);
         if size > limit {
-            let excess = format!("the message has {size} bytes, and the node's limit is {limit}");
+            let excess = format!(
+                "the message has {size} bytes, and the node's limit is {limit} (max_message_size)"
+            );
             return Err(Error::BadArgument(excess));
         }
         self.send_message(destination, Message::Encoded(bytes)).await
@@ -228,7 +234,7 @@ impl Client {
 
     fn request<T>(&self, message: T) -> Request<T> {
         let mut request = Request::new(message);
-        request.metadata_mut().insert_bin(PROOF_KEY, self.proof.clone());
+        self.credential.sign(request.metadata_mut());
         request
     }
 
@@ -240,7 +246,7 @@ impl Client {
         let message = root_cause(status);
         match (self.socket.verdict.get(), status.code()) {
             (Some(cause), _) => self.lost(cause.clone()),
-            _ if status.source().is_some() => self.lost(Cause::Closed(message)),
+            _ if status.source().is_some() => self.lost(cause_of(status)),
             (_, Code::NotFound) => Error::Undefined(message),
             (_, Code::InvalidArgument) => Error::BadArgument(message),
             // Only tonic gives this one, in words that name no setting.
@@ -268,7 +274,12 @@ impl Processes<'_> {
 }
 
 impl Socket {
-    async fn run(wire: Wire, stream: Stream, timeout: Duration) -> Result<(Self, Channel), Cause> {
+    async fn run(
+        wire: Wire,
+        stream: Stream,
+        timeout: Duration,
+        session: oneshot::Receiver<SessionStream>,
+    ) -> Result<(Self, Channel), Cause> {
         let (sender, opened) = oneshot::channel();
         let verdict = Arc::new(OnceLock::new());
         let pronounce = verdict.clone();
@@ -276,7 +287,15 @@ impl Socket {
         let mut task = JoinSet::new();
         task.spawn(Strand::run(move |strand| async move {
             let _ = sender.send(Channel::open(&strand, stream, Some(ping_interval)).await);
-            let _ = pronounce.set(wire.silence(timeout).await);
+            let session = async {
+                let (outbound, inbound) = session.await.ok()?;
+                keep_alive(&wire, inbound, outbound, timeout, super::SILENCE_TIMEOUT).await
+            };
+            let _ = pronounce.set(tokio::select! {
+                biased;
+                Some(cause) = session => cause,
+                cause = wire.silence(timeout) => cause,
+            });
         }));
         let channel = opened.await.unwrap_or(Err(Cause::Stopped))?;
         Ok((Self { _task: task, verdict }, channel))
@@ -296,43 +315,6 @@ fn locate(target: &str) -> Result<(Option<NodeName>, String), Error> {
         }
         _ => Err(Error::BadTarget(format!("{target:?} is neither name@host nor host:port"))),
     }
-}
-
-/// Gives the node's profile, and the proof that later calls repeat.
-async fn log_in(
-    rpc: AdminClient<Channel>,
-    name: Option<NodeName>,
-    cookie: &Cookie,
-    binding: Option<[u8; 32]>,
-    silence_timeout: Duration,
-) -> Result<(Profile, BinaryMetadataValue), Cause> {
-    let mut rpc = rpc.max_decoding_message_size(LOGIN_SIZE);
-    let nobody = Profile {
-        name: String::new(),
-        creation: 0,
-        silence_timeout,
-        max_message_size: usize::MAX,
-        features: 0,
-    };
-    let mut greeting =
-        Greeting::new(cookie.clone(), Service::Admin, Role::Dialler, &nobody, random());
-    greeting.bind(binding);
-    let hello = exchange(&mut rpc, greeting.hello()).await?;
-    let challenge = greeting.handle_hello(hello)?;
-    let node = challenge.claimed().clone();
-    if name.is_some_and(|name| name.as_str() != node.name) {
-        return Err(Cause::WrongName(one_line(&node.name)));
-    }
-    let proof = challenge.proof(None);
-    let mut token = MetadataValue::from_bytes(&proof.mac);
-    token.set_sensitive(true);
-    challenge.handle_proof(exchange(&mut rpc, Step::Proof(proof)).await?)?;
-    Ok((node, token))
-}
-
-async fn exchange(rpc: &mut AdminClient<Channel>, step: Step) -> Result<Step, Cause> {
-    let answer = rpc.login(Handshake { step: Some(step) }).await.map_err(|s| cause_of(&s))?;
-    answer.into_inner().step.ok_or_else(|| violation("expected a step of the handshake"))
 }
 
 fn application(module: &str, function: &str, args: &[String]) -> Option<Application> {

@@ -4,6 +4,7 @@
 //! thread that they would otherwise hold may be the only one left to serve sockets.
 
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream};
@@ -25,7 +26,7 @@ use trapline_runtime::{
 };
 use trapline_term::{Term, atom_count, atom_limit};
 
-use super::gate::Login;
+use super::login::Logins;
 use crate::text::one_line;
 
 /// Processes in one page of a listing.
@@ -39,10 +40,10 @@ const MOST_SUGGESTIONS: usize = 12;
 
 type Answer<T> = Result<Response<T>, Status>;
 
-/// The commands of one socket. The [gate](super::Gate) lets none but `login` through to a stranger.
+/// The commands of one socket. The [gate](super::Gate) lets none but the logins through to a stranger.
 pub(super) struct Commands {
     pub(super) node: Node,
-    pub(super) login: Login,
+    pub(super) logins: Arc<Logins>,
 }
 
 #[derive(Serialize)]
@@ -65,11 +66,15 @@ struct Survey {
 impl Admin for Commands {
     type ProcessesStream = BoxStream<'static, Result<pb::ProcessesResponse, Status>>;
     type SurveyStream = BoxStream<'static, Result<pb::SurveyResponse, Status>>;
+    type SessionStream = BoxStream<'static, Result<Handshake, Status>>;
     type StopStream = BoxStream<'static, Result<pb::StopResponse, Status>>;
 
     async fn login(&self, request: Request<Handshake>) -> Answer<Handshake> {
-        let step = required(request.into_inner().step, "step")?;
-        Ok(Response::new(Handshake { step: Some(self.login.answer(step)) }))
+        Ok(Response::new(self.logins.call(request.into_inner()).await))
+    }
+
+    async fn session(&self, request: Request<Streaming<Handshake>>) -> Answer<Self::SessionStream> {
+        Ok(Response::new(self.logins.stream(request.into_inner()).map(Ok).boxed()))
     }
 
     async fn spawn(&self, request: Request<pb::SpawnRequest>) -> Answer<pb::SpawnResponse> {

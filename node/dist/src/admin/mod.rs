@@ -16,15 +16,21 @@ mod client;
 mod commands;
 mod error;
 mod gate;
+mod heartbeats;
+mod login;
+mod sessions;
 
 use std::time::Duration;
 
 pub use client::{Client, Processes, Surveys};
 pub use error::Error;
 
-pub(crate) use gate::{Gate, Shared};
+pub(crate) use gate::Gate;
+pub(crate) use sessions::Sessions;
 
-/// How long a node keeps a client that sends nothing, not even pings.
-pub(crate) const SILENCE_TIMEOUT: Duration = Duration::from_secs(15);
+use heartbeats::keep_alive;
+
+/// How long a node keeps a client that sends nothing, not even heartbeats.
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(15);
 /// The largest step of a login.
 const LOGIN_SIZE: usize = 4096;

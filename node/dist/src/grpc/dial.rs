@@ -36,7 +36,7 @@ pub(crate) async fn run(hub: Arc<Hub>, strand: Strand, peer: Arc<Peer>, tried: O
         let stream = Stream::dial(wire.clone(), hub.config.tls.as_ref()).await?;
         let joined = join(&strand, stream, outbound).await;
         let (client, mut inbound) = joined.map_err(|cause| wire.fault().unwrap_or(cause))?;
-        Ok((session.open(&wire, &mut inbound).await?, wire, inbound, client))
+        Ok((session.open(&wire, &mut inbound, || ()).await?, wire, inbound, client))
     };
     match hub.while_wanted(&peer, open).await {
         Ok((established, wire, inbound, _client)) => {

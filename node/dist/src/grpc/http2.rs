@@ -1,17 +1,18 @@
 //! HTTP/2, set up for one long stream whose small messages must not wait behind its large ones.
 
 use std::error::Error;
+use std::iter::successors;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use http::{Request, Response, Uri};
+use http::{Request, Response, StatusCode, Uri};
 use hyper::body::Incoming;
 use hyper::{client, server};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tonic::Status;
 use tonic::body::Body;
+use tonic::{Code, Status};
 use trapline_runtime::Cause;
 
 use super::stream::Stream;
@@ -29,7 +30,7 @@ const FRAME_SIZE: u32 = 128 * 1024;
 /// Signals are taken from the runtime only as fast as the socket takes them. Until then a small one
 /// can still pass a large one.
 const SEND_BUFFER: usize = 64 * 1024;
-/// A node needs one, and an admin client one for each command at a time.
+/// A node needs one, and an admin client one more than it has commands under way.
 const STREAMS: u32 = 16;
 /// A request's headers once inflated. Compression lets a stranger repeat one for a byte.
 const HEADERS_SIZE: u32 = 4096;
@@ -85,22 +86,46 @@ impl Channel {
 
 impl tower_service::Service<Request<Body>> for Channel {
     type Response = Response<Incoming>;
-    type Error = hyper::Error;
-    type Future = BoxFuture<'static, hyper::Result<Self::Response>>;
+    type Error = Box<dyn Error + Send + Sync>;
+    type Future = BoxFuture<'static, Result<Self::Response, Self::Error>>;
 
-    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<hyper::Result<()>> {
-        self.0.poll_ready(cx)
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
+        self.0.poll_ready(cx).map_err(Into::into)
     }
 
     fn call(&mut self, request: Request<Body>) -> Self::Future {
-        self.0.send_request(request).boxed()
+        let response = self.0.send_request(request);
+        Box::pin(async move {
+            let response = response.await?;
+            // tonic would try to read a proxy's error page as a message.
+            match response.status() {
+                StatusCode::OK => Ok(response),
+                status => Err(NotGrpc(status).into()),
+            }
+        })
     }
 }
 
-/// Why a call failed: its socket did, or else what came over it made no sense.
+#[derive(Debug, thiserror::Error)]
+#[error("a proxy answered {0}")]
+struct NotGrpc(StatusCode);
+
+/// Why a call failed: a proxy or its socket did, or else what came over it made no sense.
 pub(crate) fn cause_of(status: &Status) -> Cause {
-    match status.source() {
-        Some(_) => Cause::Closed(root_cause(status)),
-        None => Cause::Protocol(root_cause(status)),
+    let is_cut = |error: &h2::Error| {
+        error.is_reset() && error.is_remote() && error.reason() == Some(h2::Reason::INTERNAL_ERROR)
+    };
+    let text = root_cause(status);
+    match successors(status.source(), |&error| error.source()).last() {
+        Some(error) if error.is::<NotGrpc>() => Cause::Unreachable(text),
+        Some(error) if error.downcast_ref().is_some_and(is_cut) => Cause::Closed(
+            "a proxy has reset the stream, as it does when the other end is lost or slow"
+                .to_owned(),
+        ),
+        Some(_) => Cause::Closed(text),
+        None if status.code() == Code::Unavailable => {
+            Cause::Unreachable(format!("a proxy answered: {text}"))
+        }
+        None => Cause::Protocol(text),
     }
 }

@@ -4,12 +4,13 @@
 //! of it. That is why tonic's services are put on hyper here, rather than on tonic's own transport
 //! with its tasks and channels.
 
+pub(crate) mod accept;
 pub(crate) mod dial;
 pub(crate) mod http2;
 pub(crate) mod prefix;
 pub(crate) mod stream;
 
-mod accept;
+mod framing;
 mod health;
 mod outbound;
 mod router;

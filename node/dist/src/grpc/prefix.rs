@@ -1,13 +1,16 @@
 //! The length that gRPC puts before each message. tonic allocates that much as soon as it has read
 //! it, so these look at it first.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use futures_util::{StreamExt, stream};
 use http_body_util::{BodyExt, BodyStream, StreamBody};
 use hyper::body::Incoming;
 use tonic::Status;
 use tonic::body::Body;
 
-use crate::hub::wire::{STRANGERS_ALLOWANCE, Wire};
+use crate::hub::wire::STRANGERS_ALLOWANCE;
 
 /// Finds the prefixes in a body, however its frames cut it.
 #[derive(Default)]
@@ -37,11 +40,11 @@ impl Scanner {
 }
 
 /// A body that fails if a stranger announces more than it would be let to send.
-pub(super) fn vetted(body: Incoming, wire: Wire) -> Body {
-    let mut stranger = Some((wire, Scanner::default()));
+pub(super) fn vetted(body: Incoming, is_proved: Arc<AtomicBool>) -> Body {
+    let mut stranger = Some((is_proved, Scanner::default()));
     let frames = BodyStream::new(body).map(move |frame| {
         let frame = frame.map_err(|error| Status::from_error(error.into()))?;
-        stranger.take_if(|(wire, _)| wire.is_trusted());
+        stranger.take_if(|(is_proved, _)| is_proved.load(Relaxed));
         if let (Some((_, scanner)), Some(bytes)) = (&mut stranger, frame.data_ref())
             && scanner.scan(bytes) > STRANGERS_ALLOWANCE
         {

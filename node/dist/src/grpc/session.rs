@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+use tokio::time::Instant;
 use tonic::Streaming;
 use tracing::info;
 use trapline_proto::v1::handshake::Step;
@@ -57,11 +59,13 @@ impl Session {
         self.opening.remote()
     }
 
-    /// Runs the handshake, until this socket is the connection.
+    /// Runs the handshake, until this socket is the connection. Calls `trust` once the other end has
+    /// proved itself.
     pub(super) async fn open(
         &mut self,
         wire: &Wire,
         inbound: &mut Streaming<Frame>,
+        trust: impl Fn(),
     ) -> Result<Established<Arc<Peer>>, Cause> {
         self.opening.bind(wire.binding());
         loop {
@@ -80,11 +84,11 @@ impl Session {
             let outcome = self.opening.handle(step, &mut self.hub.roster.lock());
             self.transmit();
             if let Some(established) = outcome? {
-                wire.trust();
+                trust();
                 return Ok(established);
             }
             if self.opening.is_proved() {
-                wire.trust();
+                trust();
             }
         }
     }
@@ -107,12 +111,14 @@ impl Session {
         self.outbox.send_signals(peer.clone(), codec, profile);
         strand.keep(Vigil::new(peer.clone(), wire.clone()));
         let (turn, early) = (self.hub.intake.turn(), std::mem::take(&mut self.early));
+        let heard = Mutex::new(Instant::now());
+        let frames = Frames { early, inbound, heard: &heard };
         // When this node has sent its last signal, the peer hangs up once it has read them all.
         let cause = tokio::select! {
             biased;
             cause = peer.closed() => cause,
-            cause = receive(&peer, strand, codec, local.max_message_size, turn, early, inbound) => cause,
-            cause = wire.silence(local.silence_timeout) => cause,
+            cause = receive(&peer, strand, codec, local.max_message_size, turn, frames) => cause,
+            cause = wire.stream_silence(local.silence_timeout, &heard) => cause,
         };
         let cause = self.hub.report_end(&peer, cause);
         self.close(cause);
@@ -136,6 +142,14 @@ impl Drop for Session {
     }
 }
 
+/// What comes after the handshake.
+struct Frames<'a> {
+    early: Vec<pb::Signal>,
+    inbound: Streaming<Frame>,
+    /// When the last one came.
+    heard: &'a Mutex<Instant>,
+}
+
 /// Delivers what arrives. It never waits for a receiver, and only briefly for a huge body's turn.
 async fn receive(
     peer: &Arc<Peer>,
@@ -143,8 +157,7 @@ async fn receive(
     codec: Codec,
     max_message_size: usize,
     mut turn: Turn,
-    early: Vec<pb::Signal>,
-    mut inbound: Streaming<Frame>,
+    Frames { early, mut inbound, heard }: Frames<'_>,
 ) -> Cause {
     let (mut reassembly, mut calls) = (Reassembly::new(max_message_size), Gathering::default());
     let mut batch = Ok(early);
@@ -158,6 +171,7 @@ async fn receive(
         }
         turn.keep_for(reassembly.huge()).await;
         batch = next_frame(&mut inbound).await.and_then(signals_in);
+        *heard.lock() = Instant::now();
     }
 }
 

@@ -12,6 +12,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio_rustls::{TlsAcceptor, TlsConnector, TlsStream};
 use trapline_runtime::Cause;
 
+use super::framing::Framing;
 use crate::hub::wire::Wire;
 use crate::tls::{self, Tls};
 
@@ -19,14 +20,16 @@ use crate::tls::{self, Tls};
 const BINDING_LABEL: &[u8] = b"EXPORTER-Channel-Binding";
 
 pub(crate) enum Stream {
-    Plain { wire: Wire, has_read: bool },
+    Plain { wire: Wire, has_read: bool, framing: Framing },
     Secure(Box<TlsStream<Wire>>),
 }
 
 impl Stream {
     /// Runs the dialler's half of the TLS handshake, if this end has TLS.
     pub(crate) async fn dial(wire: Wire, tls: Option<&Tls>) -> Result<Self, Cause> {
-        let Some(tls) = tls else { return Ok(Self::Plain { wire, has_read: false }) };
+        let Some(tls) = tls else {
+            return Ok(Self::Plain { wire, has_read: false, framing: Framing::default() });
+        };
         let connect = TlsConnector::from(tls.client.clone()).connect(tls::name(), wire);
         // Boxed so that no plain socket's task has to have room for it.
         let stream = Box::pin(connect).await.map_err(failure)?;
@@ -36,7 +39,9 @@ impl Stream {
 
     /// Runs the acceptor's half.
     pub(super) async fn accept(wire: Wire, tls: Option<&Tls>) -> Result<Self, Cause> {
-        let Some(tls) = tls else { return Ok(Self::Plain { wire, has_read: false }) };
+        let Some(tls) = tls else {
+            return Ok(Self::Plain { wire, has_read: false, framing: Framing::of_client() });
+        };
         let accept = TlsAcceptor::from(tls.server.clone()).accept(wire);
         let stream = Box::pin(accept).await.map_err(failure)?;
         let (wire, session) = stream.get_ref();
@@ -70,7 +75,7 @@ impl AsyncRead for Stream {
         buf: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         match self.get_mut() {
-            Self::Plain { wire, has_read } => {
+            Self::Plain { wire, has_read, framing } => {
                 let before = buf.filled().len();
                 ready!(Pin::new(&mut *wire).poll_read(cx, buf))?;
                 // A TLS alert or hello. HTTP/2 begins with neither, from either end.
@@ -80,6 +85,8 @@ impl AsyncRead for Stream {
                     wire.blame(Cause::Tls("the other end uses it, and this one doesn't".into()));
                     return Poll::Ready(Err(io::ErrorKind::InvalidData.into()));
                 }
+                // Under TLS no proxy can add frames, since the proofs are bound to the session.
+                wire.note_data(framing.has_data(&buf.filled()[before..]));
                 Poll::Ready(Ok(()))
             }
             Self::Secure(stream) => match ready!(Pin::new(&mut *stream).poll_read(cx, buf)) {

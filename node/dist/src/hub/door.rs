@@ -57,6 +57,11 @@ impl Hub {
         });
     }
 
+    /// Gives a new stranger its time, and a seat in the lobby. See [`Stranger::expired`].
+    pub(crate) fn expiry(&self) -> BoxFuture<'static, Cause> {
+        expiry(self.config.handshake_timeout, self.lobby.enter()).boxed()
+    }
+
     async fn next_stranger(&self, index: usize) -> Option<Stranger> {
         loop {
             let accepted = poll_fn(|cx| match self.acceptors.lock().get_mut(index) {
@@ -65,7 +70,7 @@ impl Hub {
             });
             match accepted.await? {
                 Ok((socket, from)) => {
-                    let expired = expiry(self.config.handshake_timeout, self.lobby.enter()).boxed();
+                    let expired = self.expiry();
                     return Some(Stranger { wire: Wire::accepted(socket), from, expired });
                 }
                 Err(error) => {

@@ -43,7 +43,7 @@ pub struct Hub {
     pub(crate) connector: Box<dyn Connector>,
     pub(crate) census: Census,
     pub(crate) intake: Intake,
-    pub(crate) admin: admin::Shared,
+    pub(crate) admins: admin::Sessions,
     /// Not owned by their tasks, so that the ports are free by the time `close` returns.
     acceptors: Mutex<Vec<Box<dyn Acceptor>>>,
     lobby: Lobby,
@@ -70,7 +70,7 @@ impl Hub {
             acceptors: Mutex::default(),
             lobby: Lobby::new(config.max_pending_handshakes),
             log_limit: LogLimit::default(),
-            admin: admin::Shared::new(node, &config, &profile, intake.clone()),
+            admins: admin::Sessions::new(config.max_admin_clients),
             closed: SetOnce::new(),
             census,
             intake,

@@ -32,6 +32,10 @@ pub(crate) struct Wire(Arc<Mutex<State>>);
 struct State {
     socket: Box<dyn Socket>,
     heard: Instant,
+    /// When a byte of a request or a response was last read, if the layer above tells.
+    heard_data: Option<Instant>,
+    /// How many nodes and admin clients have used the socket. Only a proxy brings several.
+    users: usize,
     /// How much more may be read, while the other end is a stranger.
     allowance: Option<usize>,
     /// How much has been read since the last pause.
@@ -54,7 +58,16 @@ impl Wire {
 
     fn new(socket: Box<dyn Socket>, allowance: Option<usize>) -> Self {
         let heard = Instant::now();
-        let state = State { socket, heard, allowance, burst: 0, binding: None, fault: None };
+        let state = State {
+            socket,
+            heard,
+            heard_data: None,
+            users: 0,
+            allowance,
+            burst: 0,
+            binding: None,
+            fault: None,
+        };
         Self(Arc::new(Mutex::new(state)))
     }
 
@@ -100,13 +113,48 @@ impl Wire {
         let _ = tokio::io::copy(&mut self, &mut tokio::io::sink()).await;
     }
 
+    /// Says whether the bytes that were just read hold any of a request or a response.
+    pub(crate) fn note_data(&self, is_data: bool) {
+        let state = &mut *self.0.lock();
+        if is_data || state.heard_data.is_none() {
+            state.heard_data = Some(state.heard);
+        }
+    }
+
+    pub(crate) fn add_user(&self) {
+        self.0.lock().users += 1;
+    }
+
+    pub(crate) fn is_shared(&self) -> bool {
+        self.0.lock().users > 1
+    }
+
     /// Resolves when no byte has come for `timeout`.
     pub(crate) async fn silence(&self, timeout: Duration) -> Cause {
+        self.watch(timeout, |state| state.heard).await
+    }
+
+    /// Resolves when nothing has come for `timeout` from the far end of one gRPC stream, whose last
+    /// whole message came at `last_message`. A proxy's own bytes are no sign of that end's life, and
+    /// neither are those of the others whom it has put on this socket.
+    pub(crate) async fn stream_silence(
+        &self,
+        timeout: Duration,
+        last_message: &Mutex<Instant>,
+    ) -> Cause {
+        self.watch(timeout, |state| match state.users {
+            0 | 1 => state.heard_data.unwrap_or(state.heard),
+            _ => *last_message.lock(),
+        })
+        .await
+    }
+
+    async fn watch(&self, timeout: Duration, heard: impl Fn(&State) -> Instant) -> Cause {
         let mut watch = Watch::new(timeout.min(super::LONGEST_SILENCE), Instant::now().into_std());
         loop {
             let verdict = {
                 let state = self.0.lock();
-                watch.handle_heard(state.heard.into_std());
+                watch.handle_heard(heard(&state).into_std());
                 watch.poll(Instant::now().into_std(), || state.socket.has_input())
             };
             match verdict {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use hmac::{Hmac, KeyInit, Mac};
 use prost::Message;
-use sha2::Sha256;
+use sha2::{Digest, Sha256};
 use trapline_proto::v1::handshake::Step;
 use trapline_proto::v1::reject::Reason;
 use trapline_proto::v1::{Feature, Hello, Offer, Proof, Reject, VERSION};
@@ -162,6 +162,31 @@ impl Challenge {
             Role::Acceptor => Role::Dialler,
         };
         self.mac(prover).verify_slice(mac).map_err(|_| Cause::WrongCookie)
+    }
+
+    /// What both ends call the session that this handshake opens.
+    pub fn session(&self) -> [u8; 32] {
+        match self.ours.role {
+            Role::Dialler => Sha256::digest(&self.theirs).into(),
+            Role::Acceptor => Sha256::digest(&self.ours.hello).into(),
+        }
+    }
+
+    /// The dialler's MAC for its call with this `number`.
+    pub fn sign_call(&self, number: u64) -> Vec<u8> {
+        self.call_mac(number).finalize().into_bytes().to_vec()
+    }
+
+    /// Checks such a MAC, in constant time.
+    pub fn verify_call(&self, number: u64, mac: &[u8]) -> bool {
+        self.call_mac(number).verify_slice(mac).is_ok()
+    }
+
+    fn call_mac(&self, number: u64) -> Hmac<Sha256> {
+        let length = size_of_val(&number) as u64;
+        self.mac(Role::Dialler)
+            .chain_update(length.to_be_bytes())
+            .chain_update(number.to_be_bytes())
     }
 
     fn mac(&self, prover: Role) -> Hmac<Sha256> {

@@ -8,6 +8,7 @@ mod envelopes;
 #[cfg(feature = "erlang")]
 mod erlang;
 mod failures;
+mod gateways;
 mod health;
 mod limits;
 mod machine;

@@ -125,7 +125,8 @@ async fn no_admin_method_serves_a_stranger() {
     let service = include_str!("../../../../proto/trapline/v1/admin.proto");
     let methods =
         service.lines().filter_map(|line| line.trim().strip_prefix("rpc ")?.split('(').next());
-    let methods: Vec<_> = methods.filter(|method| *method != "Login").collect();
+    let methods: Vec<_> =
+        methods.filter(|method| !matches!(*method, "Login" | "Session")).collect();
     assert!(methods.contains(&"Stop"), "{methods:?}");
     for method in methods {
         let mut request = request(&format!("/trapline.v1.Admin/{method}"), &[0; 5]);
@@ -143,6 +144,7 @@ async fn a_stranger_cannot_have_room_made_for_a_long_message() {
     for path in [
         "/trapline.v1.Distribution/Join",
         "/trapline.v1.Admin/Login",
+        "/trapline.v1.Admin/Session",
         "/grpc.health.v1.Health/Check",
     ] {
         // 64 KiB are announced, and never come. A node that waited for them would fail `soon`.

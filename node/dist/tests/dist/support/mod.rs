@@ -2,6 +2,7 @@
 
 pub(crate) mod authority;
 pub(crate) mod functions;
+pub(crate) mod gateway;
 pub(crate) mod proxy;
 pub(crate) mod puppet;
 
