@@ -50,6 +50,9 @@ pub fn start_with(
     config: Config,
 ) -> Arc<Hub> {
     let hub = Hub::new(node, Box::new(connector), config);
+    if let Some(watch) = hub.config.tls.clone().map(Tls::watch_expiry) {
+        hub.spawn(|_, _| watch);
+    }
     grpc::start(&hub, Box::new(acceptor));
     hub
 }

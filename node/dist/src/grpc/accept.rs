@@ -116,7 +116,7 @@ impl Accepted {
     pub(crate) fn admit(&self, is_reusable: bool) {
         self.wire.trust();
         self.update(|state| {
-            (state.has_admitted, state.is_reusable) = (true, state.is_reusable || is_reusable)
+            (state.has_admitted, state.is_reusable) = (true, state.is_reusable || is_reusable);
         });
     }
 

@@ -30,9 +30,11 @@ impl Stream {
         let Some(tls) = tls else {
             return Ok(Self::Plain { wire, has_read: false, framing: Framing::default() });
         };
+        let tls = Box::pin(tls.current()).await;
         let connect = TlsConnector::from(tls.client.clone()).connect(tls::name(), wire);
         // Boxed so that no plain socket's task has to have room for it.
         let stream = Box::pin(connect).await.map_err(failure)?;
+        tls.check_authority(stream.get_ref().1.peer_certificates())?;
         bind(stream.get_ref().0, stream.get_ref().1)?;
         Ok(Self::Secure(Box::new(stream.into())))
     }
@@ -42,10 +44,12 @@ impl Stream {
         let Some(tls) = tls else {
             return Ok(Self::Plain { wire, has_read: false, framing: Framing::of_client() });
         };
+        let tls = Box::pin(tls.current()).await;
         let accept = TlsAcceptor::from(tls.server.clone()).accept(wire);
         let stream = Box::pin(accept).await.map_err(failure)?;
         let (wire, session) = stream.get_ref();
         tls::check_name(session.peer_certificates()).map_err(io::Error::other).map_err(failure)?;
+        tls.check_authority(session.peer_certificates())?;
         bind(wire, session)?;
         Ok(Self::Secure(Box::new(stream.into())))
     }

@@ -41,10 +41,8 @@ pub(super) fn certificate(error: &Error) -> String {
     match flaw {
         // Another authority of the same name shows only in the signature.
         Flaw::UnknownIssuer | Flaw::BadSignature => "is not from a CA in tls_ca_file".to_owned(),
-        Flaw::ExpiredContext { not_after, .. } => format!("expired at {}", date(*not_after)),
-        Flaw::NotValidYetContext { not_before, .. } => {
-            format!("is not valid before {}; check the clocks", date(*not_before))
-        }
+        Flaw::ExpiredContext { not_after, .. } => expired(*not_after),
+        Flaw::NotValidYetContext { not_before, .. } => not_yet_valid(*not_before),
         Flaw::NotValidForName | Flaw::NotValidForNameContext { .. } => {
             format!("lacks the subject alternative name DNS:{}", Tls::NAME)
         }
@@ -72,6 +70,14 @@ pub(super) fn pair(error: Error) -> Unusable {
                 .to_owned(),
         ),
     }
+}
+
+pub(super) fn expired(not_after: UnixTime) -> String {
+    format!("expired at {}", date(not_after))
+}
+
+pub(super) fn not_yet_valid(not_before: UnixTime) -> String {
+    format!("is not valid before {}; check the clocks", date(not_before))
 }
 
 fn date(time: UnixTime) -> humantime::Rfc3339Timestamp {

@@ -3,7 +3,9 @@
 //! A certificate shows that its holder belongs to the cluster, and not which node it is. So it
 //! names the cluster rather than a host, and is good at whatever address its holder is reached.
 
+mod authorities;
 mod explain;
+mod renewal;
 
 use std::fmt;
 use std::sync::Arc;
@@ -18,9 +20,12 @@ use rustls::server::danger::ClientCertVerifier;
 use rustls::server::{ParsedCertificate, WebPkiClientVerifier};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::version::TLS13;
-use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use rustls::{ClientConfig, ServerConfig};
+use trapline_runtime::Cause;
 
+use self::authorities::Authorities;
 pub(crate) use self::explain::cause_of;
+use self::renewal::Renewal;
 
 /// What one end of a socket shows, and whom it trusts. `Debug` shows none of it.
 #[derive(Clone)]
@@ -30,6 +35,8 @@ pub struct Tls {
     own: Arc<CertifiedKey>,
     of_servers: Arc<dyn ServerCertVerifier>,
     of_clients: Arc<dyn ClientCertVerifier>,
+    authorities: Arc<Authorities>,
+    renewal: Option<Arc<Renewal>>,
 }
 
 /// Which of the three texts can't be used, and why. The reason never quotes a key.
@@ -51,7 +58,8 @@ impl Tls {
     /// its key. The certificate must be one that this end would accept from another.
     pub fn from_pem(ca: &str, certificate: &str, key: &str) -> Result<Self, Unusable> {
         let provider = Arc::new(provider());
-        let roots = Arc::new(roots(ca).map_err(Unusable::Ca)?);
+        let authorities = Arc::new(Authorities::from_pem(ca).map_err(Unusable::Ca)?);
+        let roots = Arc::new(authorities.roots().map_err(Unusable::Ca)?);
         let chain = certificates(certificate).map_err(Unusable::Certificate)?;
         let key = private_key(key).map_err(Unusable::Key)?;
         let own = Arc::new(CertifiedKey::from_der(chain, key, &provider).map_err(explain::pair)?);
@@ -78,20 +86,40 @@ impl Tls {
             .with_cert_resolver(shown);
         (server.send_tls13_tickets, server.alpn_protocols) = (0, vec![b"h2".into()]);
 
-        let tls =
-            Self { client: client.into(), server: server.into(), own, of_servers, of_clients };
-        let checked = tls.check_own(SystemTime::now());
+        let tls = Self {
+            client: client.into(),
+            server: server.into(),
+            own,
+            of_servers,
+            of_clients,
+            authorities,
+            renewal: None,
+        };
+        let checked = tls.check_own(UnixTime::now());
         checked.map_err(|error| Unusable::Certificate(explain::certificate(&error)))?;
+        let checked = tls.authorities.check(&tls.own.cert, UnixTime::now());
+        checked.map_err(|why| Unusable::Ca(format!("has the certificate's CA, but that {why}")))?;
         Ok(tls)
     }
 
-    /// Whether this end's certificate will have expired after `time`.
+    /// Whether this end's certificate or its authority will have expired after `time`.
     pub fn expires_within(&self, time: Duration) -> bool {
-        self.check_own(SystemTime::now() + time).is_err()
+        let at = time_in(time);
+        self.check_own(at).is_err() || self.authorities.check(&self.own.cert, at).is_err()
     }
 
-    fn check_own(&self, at: SystemTime) -> Result<(), rustls::Error> {
-        let at = UnixTime::since_unix_epoch(at.duration_since(UNIX_EPOCH).unwrap_or_default());
+    /// Checks the authority of the other end's certificate, which TLS has accepted.
+    pub(crate) fn check_authority(
+        &self,
+        chain: Option<&[CertificateDer<'_>]>,
+    ) -> Result<(), Cause> {
+        let checked = self.authorities.check(chain.unwrap_or_default(), UnixTime::now());
+        checked.map_err(|why| {
+            Cause::Tls(format!("the other end's certificate is from a CA that {why}"))
+        })
+    }
+
+    fn check_own(&self, at: UnixTime) -> Result<(), rustls::Error> {
         let (first, rest) = (self.own.end_entity_cert()?, &self.own.cert[1..]);
         self.of_servers.verify_server_cert(first, rest, &name(), &[], at)?;
         self.of_clients.verify_client_cert(first, rest, at).map(drop)
@@ -122,12 +150,9 @@ pub(crate) fn check_name(chain: Option<&[CertificateDer<'_>]>) -> Result<(), rus
     verify_server_name(&ParsedCertificate::try_from(first)?, &name())
 }
 
-fn roots(pem: &str) -> Result<RootCertStore, String> {
-    let mut roots = RootCertStore::empty();
-    for certificate in certificates(pem)? {
-        roots.add(certificate).map_err(|error| explain::certificate(&error))?;
-    }
-    Ok(roots)
+fn time_in(duration: Duration) -> UnixTime {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    UnixTime::since_unix_epoch(now.saturating_add(duration))
 }
 
 /// The parser silently skips a section whose first line has anything before it. That is so for an

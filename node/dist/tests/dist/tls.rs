@@ -255,3 +255,32 @@ async fn n3_over_tls_a_node_that_was_suspended_keeps_its_peers() {
     });
     assert_eq!(suspended.await.unwrap(), [name]);
 }
+
+#[tokio::test]
+async fn an_expired_authority_is_refused() {
+    let (old, new) = (Authority::until("old", 2020), Authority::new("new"));
+    let refusal = old.issue(|_| ()).trusting(&old.pem()).unwrap_err();
+    assert!(
+        matches!(refusal, Unusable::Ca(why) if why.ends_with("expired at 2020-01-01T00:00:00Z"))
+    );
+
+    let mut a = Plan::new("a");
+    a.config.tls = Some(new.issue(|_| ()).trusting(&(old.pem() + &new.pem())).unwrap());
+    let (a, listener) = (a.start(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+    assert_reaches(&new.plan("b").start(), &a).await;
+
+    let mut client = new.dial(a.address, Some(old.issue(|_| ()))).await;
+    assert!(!matches!(soon(client.read(&mut [0])).await, Ok(1)), "the node has begun HTTP/2");
+
+    let name = format!("c@{}", listener.local_addr().unwrap());
+    let server = async { old.issue(|_| ()).acceptor().accept(listener.accept().await?.0).await };
+    let (cause, _socket) = tokio::join!(a.fails_to_reach(name), server);
+    let why = "the other end's certificate is from a CA that expired at 2020-01-01T00:00:00Z";
+    assert_eq!(cause, tls(why));
+}
+
+#[test]
+fn the_end_of_an_authority_is_seen_coming() {
+    let (tls, century) = (Authority::until("ours", 2200).tls(), Duration::from_hours(876_600));
+    assert_eq!([Duration::ZERO, 2 * century].map(|time| tls.expires_within(time)), [false, true]);
+}

@@ -11,7 +11,7 @@ use trapline_runtime::internal::{self, Settings};
 
 use super::{NodeBuilder, StartError, require, require_silence};
 use crate::metrics::Endpoint;
-use crate::{Cookie, Node, NodeName, allocator, seeds, tls};
+use crate::{Cookie, Node, NodeName, allocator, seeds};
 
 impl NodeBuilder {
     /// Starts the node. When this returns, other nodes can connect to it.
@@ -122,14 +122,10 @@ impl NodeBuilder {
 }
 
 fn warn_of_exposure(address: SocketAddr, tls: Option<&Tls>) {
-    match tls {
-        None if !address.ip().to_canonical().is_loopback() => warn!(
+    if tls.is_none() && !address.ip().to_canonical().is_loopback() {
+        warn!(
             %address,
             "listening off loopback without TLS, so the network can read and alter what nodes send"
-        ),
-        Some(tls) if tls.expires_within(tls::NOTICE) => {
-            warn!("the certificate in tls_cert_file expires within 30 days");
-        }
-        _ => {}
+        );
     }
 }

@@ -3,14 +3,10 @@
 pub(crate) mod authority;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use trapline_dist::{Tls, Unusable};
 
 use crate::files;
-
-/// How long before its certificate expires a node begins to warn when it starts.
-pub(crate) const NOTICE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 /// Why TLS can't be set up. It prints as one line, which names the file and never quotes a key.
 #[derive(Debug, thiserror::Error)]
@@ -49,11 +45,20 @@ impl Files {
         if let Self { ca: None, cert: None, key: None } = self {
             return Ok(None);
         }
+        let (tls, files) = (self.read()?, self.clone());
+        // A pipe can be read only once.
+        if ![&self.ca, &self.cert, &self.key].into_iter().flatten().all(|path| path.is_file()) {
+            return Ok(Some(tls));
+        }
+        Ok(Some(tls.renewed_by(move || files.read().map_err(|error| error.to_string()))))
+    }
+
+    fn read(&self) -> Result<Tls, TlsError> {
         let ca = Pem::read("tls_ca_file", self.ca.as_deref())?;
         let cert = Pem::read("tls_cert_file", self.cert.as_deref())?;
         let key = Pem::read("tls_key_file", self.key.as_deref())?;
         let (pem, why) = match Tls::from_pem(&ca.text, &cert.text, &key.text) {
-            Ok(tls) => return Ok(Some(tls)),
+            Ok(tls) => return Ok(tls),
             Err(Unusable::Ca(why)) => (ca, why),
             Err(Unusable::Certificate(why)) => (cert, why),
             Err(Unusable::Key(why)) => (key, why),
