@@ -53,7 +53,7 @@ impl Logins {
             .boxed();
         let (logins, (answers, mut answered)) = (self.clone(), channel(ANSWERS));
         self.socket.host(async move {
-            let Some(lease) = logins.open(&mut steps, &answers).await else { return };
+            let Some((lease, answers)) = logins.open(&mut steps, answers).await else { return };
             let bears = lease.session.challenge.claimed().silence_timeout;
             let alive = keep_alive(&logins.socket.wire, steps, answers, SILENCE_TIMEOUT, bears);
             logins.while_hosting(lease.session.clone(), alive).await;
@@ -70,7 +70,7 @@ impl Logins {
             let logins = self.clone();
             self.socket.host(async move {
                 let mut steps = stream::poll_fn(move |cx| steps.poll_recv(cx)).boxed();
-                let Some(lease) = logins.open(&mut steps, &answers).await else { return };
+                let Some((lease, answers)) = logins.open(&mut steps, answers).await else { return };
                 drop((steps, answers));
                 let _ = logins.of_socket.set(lease.session.clone());
                 tokio::select! {
@@ -113,7 +113,11 @@ impl Logins {
     }
 
     /// Runs the handshake. If that fails, this tells the client and the log why.
-    async fn open(&self, steps: &mut Steps, answers: &Sender<Handshake>) -> Option<Lease<'_>> {
+    async fn open(
+        &self,
+        steps: &mut Steps,
+        answers: Sender<Handshake>,
+    ) -> Option<(Lease<'_>, Sender<Handshake>)> {
         let (socket, hub, expired) = (&self.socket, &self.socket.hub, self.socket.expiry());
         let answer = |step| _ = answers.try_send(Handshake { step: Some(step) });
         let handshake = async {
@@ -138,11 +142,12 @@ impl Logins {
             Ok(lease) => {
                 socket.admit(true);
                 answer(Step::Proof(lease.session.challenge.proof(None)));
-                Some(lease)
+                Some((lease, answers))
             }
             Err(cause) => {
                 socket.report_refusal(None, &cause);
                 answer(rejection(&cause));
+                drop(answers);
                 socket.see_out(expired).await;
                 None
             }

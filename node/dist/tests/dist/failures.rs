@@ -117,6 +117,7 @@ async fn n3_a_heartbeat_is_an_empty_frame() {
     let a = Host::start("a");
     let mut puppet = Puppet::open(a.address).await;
     puppet.introduce("puppet@host", Duration::from_millis(100)).await;
+    puppet.confirm();
     for _ in 0..3 {
         assert_eq!(puppet.frame().await, Some(Frame::default()));
     }

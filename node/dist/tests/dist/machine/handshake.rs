@@ -88,7 +88,8 @@ fn a_newer_node_is_taken_while_it_shares_a_version() {
         hello.extend([15 << 3, 1]);
         acceptor().handle_hello(Step::Hello(hello))
     };
-    assert_eq!(newer(1).unwrap().claimed(), &profile("a@host", 1));
+    let expected = trapline_dist::machine::Profile { features: u64::MAX, ..profile("a@host", 1) };
+    assert_eq!(newer(1).unwrap().claimed(), &expected);
     assert!(matches!(newer(2), Err(Cause::Protocol(why)) if why.contains("versions 2 to 9")));
 }
 

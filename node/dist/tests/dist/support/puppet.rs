@@ -76,7 +76,7 @@ impl Puppet {
         let mut puppet = Self::open(address).await;
         let answer = puppet.introduce(name, 2 * PATIENCE).await;
         assert!(matches!(answer, Step::Accept(_)), "{answer:?}");
-        puppet.send_step(Step::Confirm(pb::Confirm {}));
+        puppet.confirm();
         // The node is connected once it answers.
         puppet.send_frame(probe());
         assert!(matches!(puppet.signal().await, Kind::Room(_)));
@@ -101,6 +101,10 @@ impl Puppet {
                 self.step().await
             }
         }
+    }
+
+    pub(crate) fn confirm(&self) {
+        self.send_step(Step::Confirm(pb::Confirm {}));
     }
 
     pub(crate) fn send_frame(&self, frame: Frame) {
