@@ -54,6 +54,31 @@ fn init_makes_a_cluster_with_tls_and_private_keys() {
 }
 
 #[test]
+fn a_running_node_takes_up_new_files_once_they_fit_together() {
+    let cluster = Cluster::of(STOCK);
+    let copy = |from: &str, to: &str| fs::copy(cluster.home().join(from), cluster.home().join(to));
+    for folder in ["old", "new"] {
+        cluster.ok(&["init", folder]);
+    }
+    cluster.ok(&["init", "a", "--from", "old"]);
+    copy("old/cookie", "new/cookie").unwrap();
+    let a = start(&cluster, "a", "a");
+    let admits = |config| {
+        cluster.launch(cluster.command(&["status", &a.name, "--config", config])).wait().success()
+    };
+
+    copy("new/node.pem", "a/node.pem").unwrap();
+    eventually("the node to find half of a change", || {
+        assert!(admits("old/node.toml"));
+        a.process.stderr().find("the earlier ones stay in use")
+    });
+    copy("new/node.key", "a/node.key").unwrap();
+    copy("new/ca.pem", "a/ca.pem").unwrap();
+    eventually("the new files to be used", || admits("new/node.toml").then_some(()));
+    assert!(!admits("old/node.toml"));
+}
+
+#[test]
 fn init_writes_nothing_unless_it_can_write_everything() {
     let cluster = Cluster::of(STOCK);
     let fails = |args: &[&str]| cluster.fails(1, cluster.command(args));
