@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared, WeakShared};
-use tokio::sync::watch;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
 use tokio::time::timeout;
 use tracing::debug;
 use trapline_runtime::Cause;
@@ -36,7 +37,9 @@ pub(crate) struct Accepted {
     from: SocketAddr,
     /// The socket's own, as a stranger.
     expiry: Option<WeakShared<BoxFuture<'static, Cause>>>,
-    state: watch::Sender<State>,
+    state: Mutex<State>,
+    /// A `watch` would wake its waiters in a random order, and a simulation must repeat.
+    changed: Notify,
 }
 
 #[derive(Default, Clone, Copy)]
@@ -56,9 +59,16 @@ pub(super) struct State {
 pub(super) async fn serve(hub: Arc<Hub>, strand: Strand, stranger: Stranger) {
     let Stranger { wire, from, expired } = stranger;
     let expired = expired.shared();
-    let (expiry, state) = (expired.downgrade(), watch::Sender::default());
-    let socket =
-        Arc::new(Accepted { hub: hub.clone(), wire: wire.clone(), strand, from, expiry, state });
+    let (expiry, (state, changed)) = (expired.downgrade(), Default::default());
+    let socket = Arc::new(Accepted {
+        hub: hub.clone(),
+        wire: wire.clone(),
+        strand,
+        from,
+        expiry,
+        state,
+        changed,
+    });
     let watch_ends = tokio::time::Instant::now() + hub.config.handshake_timeout * 9 / 10;
     let stream = tokio::select! {
         biased;
@@ -107,7 +117,7 @@ impl Accepted {
 
     /// The time for a handshake that begins now.
     pub(crate) fn expiry(&self) -> Expiry {
-        let own = self.expiry.as_ref().filter(|_| !self.state.borrow().has_admitted);
+        let own = self.expiry.as_ref().filter(|_| !self.state.lock().has_admitted);
         own.and_then(WeakShared::upgrade).unwrap_or_else(|| self.hub.expiry().shared())
     }
 
@@ -127,6 +137,7 @@ impl Accepted {
     /// Lets a visitor read its rejection, which aborting the socket could lose.
     pub(crate) async fn see_out(&self, expired: Expiry) {
         tokio::select! {
+            biased;
             () = self.hung_up() => {}
             _ = expired => {}
         }
@@ -137,11 +148,19 @@ impl Accepted {
     }
 
     pub(super) fn update(&self, change: impl FnOnce(&mut State)) {
-        self.state.send_modify(change);
+        change(&mut self.state.lock());
+        self.changed.notify_waiters();
     }
 
-    pub(super) async fn until(&self, condition: impl FnMut(&State) -> bool) -> State {
-        *self.state.subscribe().wait_for(condition).await.expect("the sender is borrowed")
+    pub(super) async fn until(&self, condition: impl Fn(&State) -> bool) -> State {
+        loop {
+            let changed = self.changed.notified();
+            let state = *self.state.lock();
+            if condition(&state) {
+                return state;
+            }
+            changed.await;
+        }
     }
 
     /// Returns when the socket is to be aborted.

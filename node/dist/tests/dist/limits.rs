@@ -174,6 +174,17 @@ async fn m5_a_message_that_was_buffered_before_the_limit_was_known_ends_its_conn
 }
 
 #[tokio::test]
+async fn m5_a_timers_message_past_the_limit_ends_its_connection() {
+    let (a, mut b) = (Host::start("a"), Plan::new("b"));
+    b.settings.limits.max_size = 100_000;
+    let b = b.start();
+    let (observer, mailbox) = (a.observer(), b.mailbox::<Mail>());
+    assert_reaches(&a, &b).await;
+    a.addr(mailbox.pid()).send_after(std::time::Duration::ZERO, bulk(200_000));
+    assert!(matches!(nodedown(&observer).await, Cause::Limit(_)));
+}
+
+#[tokio::test]
 #[ignore = "it takes 3 GiB of memory"]
 async fn a_message_of_a_gibibyte_passes_by_default() {
     let (a, b) = (Host::start("a"), Host::start("b"));

@@ -115,7 +115,7 @@ impl<M: Send + 'static> Addr<M> {
             let mut transfer = Transfer::new(&addr, message.into_inner());
             (transfer.class, transfer.tag) = (Class::Internal, tag);
             if let Err(error) = transfer.now(Patience::Force) {
-                super::send::report_unsendable(&addr, &error.failure);
+                super::send::report_untold(&addr, &error.failure);
             }
         })
     }

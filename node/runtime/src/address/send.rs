@@ -7,17 +7,19 @@ use std::time::Duration;
 
 use trapline_term::{EncodeError, atoms};
 
+use super::route::Place;
 use super::transfer::{Class, Patience, Transfer};
 use super::{Addr, SendError, SendFailure};
-use crate::Reason;
 use crate::deadline::Deadline;
 use crate::scheduler::slice;
+use crate::{Cause, Reason};
 
 /// A send. If it is dropped, the message has been sent whole or not at all.
 ///
 /// A message that can't be encoded, such as one past the size limit, is the sender's fault: the
 /// sending process exits with `{system_limit, Text}` or `{badarg, Text}`, and outside a process an
-/// error is logged. [`Sending::checked`] returns the error instead.
+/// error is logged, and one that is too large ends its connection. [`Sending::checked`] returns the
+/// error instead.
 #[must_use = "a message is not sent until this is awaited"]
 pub struct Sending<'a, M>(Transfer<'a, M>);
 
@@ -107,18 +109,32 @@ impl<M: Send + 'static> Future for Sending<'_, M> {
 
 #[cold]
 fn blame_sender<M>(addr: &Addr<M>, failure: &SendFailure) -> Poll<()> {
-    report_unsendable(addr, failure);
     let (SendFailure::Unsendable(error), Some(sender)) = (failure, slice::process()) else {
+        report_untold(addr, failure);
         return Poll::Ready(());
     };
+    report_unsendable(addr, failure);
     let too_large = matches!(error, EncodeError::TooLarge { .. });
     let tag = if too_large { atoms::SYSTEM_LIMIT } else { atoms::BADARG };
     sender.kill(Reason::tagged(tag, error.to_string()));
     Poll::Pending
 }
 
+/// Reports a failure that its sender can't be told of. A message that is too large for another node
+/// is lost with its connection, so that links and monitors tell of it.
+pub(super) fn report_untold<M>(addr: &Addr<M>, failure: &SendFailure) {
+    report_unsendable(addr, failure);
+    let core = &addr.node().core;
+    if let SendFailure::Unsendable(error @ EncodeError::TooLarge { .. }) = failure
+        && let Place::On(node, _) = core.locate(addr.dest())
+        && let Some(peer) = core.peers.get(node)
+    {
+        peer.down_soon(Cause::Limit(format!("a message could not be sent: {error}")));
+    }
+}
+
 /// Logs the failures that no link or monitor would tell of.
-pub(super) fn report_unsendable<M>(addr: &Addr<M>, failure: &SendFailure) {
+fn report_unsendable<M>(addr: &Addr<M>, failure: &SendFailure) {
     match failure {
         SendFailure::Unsendable(error) => {
             tracing::error!(to = %addr, %error, "a message could not be sent");

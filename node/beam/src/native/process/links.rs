@@ -6,7 +6,7 @@ use trapline_term::{Pid, Port, TermRef, atom, atoms};
 
 use super::control::resident_now;
 use super::options::HasPriority;
-use super::sending::{Receiver, copy};
+use super::sending::{Receiver, copy, own_port};
 use crate::native::{Context, Fault, FromTerm, Result, sockets};
 
 natives! { "erlang":
@@ -45,11 +45,13 @@ fn link_with<'h>(
             Ok(true)
         }
         // A socket is tied to its owner, and to no other process.
-        None if let Some(port) = Port::from_term(other) => match sockets::is_owner(cx, port) {
-            Some(true) => Ok(true),
-            Some(false) => Err(atom!("notsup").into()),
-            None => Err(atoms::NOPROC.into()),
-        },
+        None if let Some(port) = Port::from_term(other) => {
+            match sockets::is_owner(cx, own_port(cx, port)?) {
+                Some(true) => Ok(true),
+                Some(false) => Err(atom!("notsup").into()),
+                None => Err(atoms::NOPROC.into()),
+            }
+        }
         None => Err(Fault::Badarg),
     }
 }
@@ -71,7 +73,7 @@ async fn link_far_with<'h>(
 fn unlink(cx: &mut Context<'_>, other: TermRef<'_>) -> Option<bool> {
     match other.as_pid() {
         Some(other) => cx.guest.unlink(other),
-        None => Port::from_term(other).map(drop)?,
+        None => _ = own_port(cx, Port::from_term(other)?).ok()?,
     }
     Some(true)
 }
@@ -98,8 +100,8 @@ fn exit_with<'h>(
         None | Some(Receiver::Process(Dest::Name(_))) => return Err(Fault::Badarg),
         Some(Receiver::Process(to)) if !is_here(cx.guest.node(), to) => return Err(Fault::Trap),
         Some(Receiver::Process(to)) => cx.guest.exit_here(to, copy(reason).into(), options.0),
-        Some(Receiver::Nobody) if let Some(port) = Port::from_term(to) => {
-            sockets::exit_port(cx, port, reason);
+        Some(Receiver::Port(port)) => {
+            sockets::exit_port(cx, own_port(cx, port)?, reason);
         }
         Some(Receiver::Nobody) => {}
     }

@@ -20,8 +20,15 @@ natives! { "erlang":
 /// What `!` takes.
 pub(super) enum Receiver {
     Process(Dest),
-    /// A port, or a name on what can't be a node. Nothing arrives there.
+    /// It takes no messages.
+    Port(Port),
+    /// A name on what can't be a node.
     Nobody,
+}
+
+/// No signal can go to another node's port.
+pub(super) fn own_port<'h>(cx: &Context<'h>, port: Port) -> Result<'h, Port> {
+    if port.node() == cx.guest.pid().node() { Ok(port) } else { Err(Fault::Badarg) }
 }
 
 #[derive(Default)]
@@ -48,7 +55,7 @@ pub(super) fn copy(term: TermRef<'_>) -> Term {
 /// Whatever would wait, and every failure that the sender hears of, is left to the trap.
 #[inline(always)]
 fn send_now<'h>(cx: &mut Context<'h>, to: Receiver, message: TermRef<'h>) -> Result<'h> {
-    let Receiver::Process(to) = to else { return Ok(message) };
+    let Receiver::Process(to) = to else { return Err(Fault::Trap) };
     let copy = copy_within(message, QUICK_COPY).ok_or(Fault::Trap)?;
     match cx.guest.send_now(&mut cx.state.contact, to, copy) {
         Ok(()) => Ok(message),
@@ -64,7 +71,6 @@ fn send_now_with<'h>(
     options: SendOptions,
 ) -> Result<'h, Atom> {
     match to {
-        Receiver::Nobody if options.no_connect => Err(Fault::Trap),
         Receiver::Process(Dest::Alias(_)) if options.asks_priority => Err(Fault::Trap),
         to => send_now(cx, to, message).map(|_| atoms::OK),
     }
@@ -80,8 +86,10 @@ async fn send_with<'h>(
     message: TermRef<'h>,
     SendOptions { no_connect, no_suspend, asks_priority }: SendOptions,
 ) -> Result<'h, Atom> {
-    let Receiver::Process(to) = to else {
-        return Ok(if no_connect { atom!("noconnect") } else { atoms::OK });
+    let to = match to {
+        Receiver::Process(to) => to,
+        Receiver::Port(port) => return own_port(cx, port).map(|_| atoms::OK),
+        Receiver::Nobody => return Ok(if no_connect { atom!("noconnect") } else { atoms::OK }),
     };
     let mut copy = trapline_builtins::bif::detach(message.into()).await;
     let asks_priority = asks_priority && matches!(to, Dest::Alias(_));
@@ -112,7 +120,7 @@ impl<'h> FromTerm<'h> for Receiver {
             return Some(Self::Process(dest));
         }
         let Some((name, node)) = <(Atom, Atom)>::from_term(term) else {
-            return Port::from_term(term).map(|_| Self::Nobody);
+            return Port::from_term(term).map(Self::Port);
         };
         Some(node.try_into().map_or(Self::Nobody, |node| Self::Process(Dest::NameOn(name, node))))
     }
