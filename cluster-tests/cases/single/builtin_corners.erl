@@ -12,6 +12,7 @@ main() ->
     show([?MODULE:id([a, b, a, c]) -- Unwanted || Unwanted <- [[], [a], [a, a], [c, d]]]),
     show(try ?MODULE:id([a, b | c]) -- [a] catch error:Improper -> Improper end),
     show(re:run("a", [lists:duplicate(300, "(?:"), $a, lists:duplicate(300, $))])),
+    show(try re:run("a", "a", [{capture, [[]]}]) catch error:NoName -> NoName end),
     show(lists:member({lists, member, 2}, erlang:system_info(snifs))),
     show(erlang:get_module_info(ets, module)),
     show(lists:usort([is_list(M:module_info(exports)) || {M, _} <- code:all_loaded()])),

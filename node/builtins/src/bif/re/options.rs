@@ -4,7 +4,7 @@ use trapline_runtime::internal::reductions::Checkpoint;
 use trapline_term::{Binary, TermRef, View};
 
 use crate::bif::{bad_option, each_option, tagged};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::iodata;
 use crate::items::Items;
 use crate::re::{Flag, Newline, Regex, Search, Wanted};
@@ -112,6 +112,7 @@ async fn groups(list: TermRef<'_>) -> Result<Vec<Group>> {
         groups.push(match (item.view(), number(item)) {
             (_, Some(number)) => Group::Number(number as usize),
             (View::Atom(name), _) => Group::Name(name.as_str().into()),
+            _ if item.is_nil() => return Err(Error::badarg("`[]` names no group")),
             _ => Group::Name(iodata::to_binary(item).await?),
         });
     }
