@@ -13,6 +13,8 @@ main() ->
     show(try ?MODULE:id([a, b | c]) -- [a] catch error:Improper -> Improper end),
     show(re:run("a", [lists:duplicate(300, "(?:"), $a, lists:duplicate(300, $))])),
     show(try re:run("a", "a", [{capture, [[]]}]) catch error:NoName -> NoName end),
+    {match, [Part]} = re:run(binary:copy(<<"a">>, 4096), "a{1000}", [{capture, all, binary}]),
+    show({byte_size(Part), binary:referenced_byte_size(Part)}),
     show(lists:member({lists, member, 2}, erlang:system_info(snifs))),
     show(erlang:get_module_info(ets, module)),
     show(lists:usort([is_list(M:module_info(exports)) || {M, _} <- code:all_loaded()])),

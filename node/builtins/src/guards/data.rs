@@ -1,7 +1,7 @@
 //! The guard functions that look inside tuples, lists, maps, binaries and funs.
 
 use trapline_runtime::internal::reductions;
-use trapline_term::heap::Raw;
+use trapline_term::heap::{Builder, Raw};
 use trapline_term::{Atom, Term, TermRef, View};
 
 use super::Fault::{self, Badarg, Badmap};
@@ -49,10 +49,10 @@ pub fn binary_part(
     len: TermRef<'_>,
 ) -> Result<Term, Fault> {
     let cut = || {
-        let (bytes, start) = (binary.to_binary()?.into_bytes(), natural(start)?);
+        let (bytes, start) = (binary.as_bytes()?, natural(start)?);
         let end = start.checked_add_signed(len.as_int()?.try_into().ok()?)?;
         let range = start.min(end)..start.max(end);
-        (range.end <= bytes.len()).then(|| Term::binary(bytes.slice(range)))
+        (range.end <= bytes.len()).then(|| Builder::build(|it| it.part(binary, range)))
     };
     cut().ok_or(Badarg)
 }

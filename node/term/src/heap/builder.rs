@@ -6,6 +6,7 @@
 //! as long as the fragment lives.
 #![expect(unsafe_code)]
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -158,6 +159,23 @@ impl Builder {
     /// Pushes a binary, which shares the bytes if there are many.
     pub fn binary(&mut self, bytes: Bytes) {
         self.bits(bytes, 0);
+    }
+
+    /// Pushes a part of a binary. A large part lies in the binary's buffer, so that the collector
+    /// knows how much memory it keeps alive.
+    ///
+    /// # Panics
+    /// If the term is no binary, or ends before the range does.
+    pub fn part(&mut self, binary: TermRef<'_>, range: Range<usize>) {
+        let bytes = &binary.as_bytes().expect("a binary")[range];
+        match binary.object().and_then(|object| object.shared()) {
+            Some((buffer, _)) if bytes.len() > MAX_INLINE_BYTES => {
+                let address = Word(bytes.as_ptr().expose_provenance() as u64);
+                self.fragment.keep(Arc::clone(&buffer), bytes.len());
+                self.raw(Kind::SharedBits, &[bit_len(bytes, 0), address, Word::of_buffer(&buffer)]);
+            }
+            _ => self.bytes(bytes),
+        }
     }
 
     /// Pushes a bitstring: the bytes without their last `unused` bits, of which there are under 8.

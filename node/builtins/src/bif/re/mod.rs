@@ -6,7 +6,7 @@ mod options;
 use std::ops::Range;
 
 use trapline_runtime::internal::reductions::Checkpoint;
-use trapline_term::heap::Draft;
+use trapline_term::heap::{Builder, Draft};
 use trapline_term::{Atom, Binary, Term, TermRef, atom, atoms};
 
 use self::compiled::Source;
@@ -51,11 +51,11 @@ pub async fn run_3<'h>(
         return Err(Error::badarg("the pattern has been compiled already, with other options"));
     }
     let is_unicode = source.is_unicode();
-    let (subject, selection) = (text(subject, is_unicode).await?, options.selection(&regex).await?);
-    if options.wanted == Wanted::All && options.offset > subject.len() {
+    let (bytes, selection) = (text(subject, is_unicode).await?, options.selection(&regex).await?);
+    if options.wanted == Wanted::All && options.offset > bytes.len() {
         return value(atom!("nomatch"));
     }
-    let (matches, outcome) = options.apply(regex.search(subject.clone())).run(options.wanted).await;
+    let (matches, outcome) = options.apply(regex.search(bytes.clone())).run(options.wanted).await;
     if let Err(error) = outcome {
         // Unless it is asked to report these limits, OTP takes them for the end of the matches.
         let limit = limit_reached(error)?;
@@ -63,6 +63,7 @@ pub async fn run_3<'h>(
             return reported(limit.into());
         }
     }
+    let subject = if subject.as_bytes().is_some() { subject.to_term() } else { bytes.into() };
     Report { subject, is_unicode, selection, options }.of(matches).await
 }
 
@@ -99,7 +100,7 @@ fn limit_reached(error: SearchError) -> Result<Atom> {
 
 /// Turns matches into the result. Lists are built from their ends.
 struct Report<'h> {
-    subject: Binary,
+    subject: Term,
     is_unicode: bool,
     selection: Selection,
     options: Options<'h>,
@@ -150,19 +151,22 @@ impl<'h> Report<'h> {
 
     async fn prepend(&self, group: Option<Range<usize>>, list: &mut Draft<'h>) -> Result<()> {
         Checkpoint::new().await;
-        let bytes = || self.subject.clone().into_bytes().slice(group.clone().unwrap_or_default());
+        let (subject, range) = (self.subject.as_ref(), group.clone().unwrap_or_default());
         match self.options.form {
             Form::Index => {
                 list.push_new(group.as_ref().map_or(-1, |range| range.start as i64));
                 list.push_new(group.as_ref().map_or(0, Range::len));
                 list.tuple(2);
             }
-            Form::Binary => list.push_new(bytes()),
+            Form::Binary => list.push_new(Builder::build(|it| it.part(subject, range))),
             Form::List if self.is_unicode => {
-                let text = Term::binary(bytes());
+                let text = Builder::build(|it| it.part(subject, range));
                 list.push_new(unicode::to_list(text.as_ref(), Encoding::Utf8).await?.0);
             }
-            Form::List => list.push_new(iodata::byte_list(bytes()).await),
+            Form::List => {
+                let bytes = subject.as_bytes().unwrap_or_default();
+                list.push_new(iodata::byte_list(&bytes[range]).await);
+            }
         }
         list.prepend();
         Ok(())
