@@ -98,11 +98,14 @@ async fn t1_a_search_says_why_it_gave_up() {
 #[tokio::test]
 async fn t1_long_patterns_compile_up_to_the_stated_limit() {
     alone(|_| async move {
-        let long = "a".repeat(8000);
-        let found = Regex::new(&long).await.unwrap().search(long).first().await.unwrap();
-        assert_eq!(found.unwrap().range(), 0..8000);
+        // The second has no room to count steps.
+        for len in [8000, 30_000] {
+            let long = "a".repeat(len);
+            let found = Regex::new(&long).await.unwrap().search(long).first().await.unwrap();
+            assert_eq!(found.unwrap().range(), 0..len);
+        }
         for (pattern, cause) in [
-            ("a".repeat(9000), "too large"),
+            ("a".repeat(40_000), "too large"),
             ("(".repeat(100_000), "too deeply nested"),
             (r"(*UTF)\C".into(), "not allowed"),
         ] {
