@@ -18,8 +18,6 @@ pub(crate) struct Glance<'a> {
     pub(crate) dictionary: TermRef<'a>,
     /// The words in its young and its old generation.
     pub(crate) heap_words: (usize, usize),
-    /// The bytes of the large binaries that its heap holds.
-    pub(crate) binary_bytes: usize,
     pub(crate) collections: u32,
     pub(crate) traits: Traits,
     pub(crate) is_hibernating: bool,

@@ -90,6 +90,14 @@ impl<'h> Context<'h> {
     }
 }
 
+impl<'a> Glance<'a> {
+    /// The terms on the stack, and the dictionary.
+    pub(crate) fn roots(&self) -> Vec<TermRef<'a>> {
+        // SAFETY: they are roots, and no collection can happen while the stack is borrowed.
+        self.stack.terms().map(|slot| unsafe { slot.term() }).chain([self.dictionary]).collect()
+    }
+}
+
 impl Machine {
     /// Runs until the first function ends. Its result is copied out if it `is_wanted`.
     async fn run(&mut self, is_wanted: bool) -> Result<Term, Reason> {
@@ -310,7 +318,6 @@ fn view<'a>(
         stack,
         dictionary,
         traits: state.traits.clone(),
-        binary_bytes: heap.binary_bytes(),
         collections: state.collections,
         is_hibernating: false,
         heap_words: heap.words(),
@@ -370,6 +377,8 @@ fn raise<'h>(
                 with_trace(cx, reason)
             }
         };
+        // It counts toward `max_heap_size`, as a result does.
+        save(stack, &[reason]);
         return Some(Pause::Raised(class, reason.to_term().into()));
     };
     *pc = handler.code;

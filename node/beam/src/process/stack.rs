@@ -140,6 +140,12 @@ impl Stack {
         slots.filter(|slot| slot.is_address()).map(|slot| Self::return_address(*slot))
     }
 
+    /// The slots that hold terms.
+    pub(super) fn terms(&self) -> impl Iterator<Item = Slot> {
+        let slots = self.slots[self.top..].iter().copied();
+        slots.filter(|slot| !slot.is_address() && slot.as_marker().is_none())
+    }
+
     /// How many `try` and `catch` expressions the process is in.
     pub(crate) fn handlers(&self) -> usize {
         self.slots[self.top..].iter().filter(|slot| slot.as_marker().is_some()).count()

@@ -13,6 +13,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use bytes::Bytes;
 
 use super::resource::Resource;
+use super::usage;
 
 #[derive(Debug)]
 pub(super) enum Buffer {
@@ -42,6 +43,7 @@ const SMALL_BUFFER: usize = 4096;
 impl Buffer {
     /// A buffer of just these bytes. They are copied if most of their allocation is unused.
     pub(super) fn fixed(bytes: Bytes) -> Self {
+        usage::add(bytes.len());
         Self::Fixed(match bytes.try_into_mut() {
             Ok(own) if own.capacity() / 2 > own.len() => Bytes::copy_from_slice(&own),
             Ok(own) => own.freeze(),
@@ -57,6 +59,7 @@ impl Buffer {
         bytes.extend_from_slice(tail);
         let start = NonNull::new(bytes.as_mut_ptr()).expect("a vector's pointer is not null");
         let used = NonNull::from(Box::leak(Box::new(AtomicUsize::new(used))));
+        usage::add(bytes.capacity());
         Self::Growing(Growing { start, capacity: bytes.capacity(), used })
     }
 
@@ -115,6 +118,14 @@ impl Buffer {
                 let (address, len) = (part.as_ptr().expose_provenance(), part.len());
                 Bytes::from_owner(Part { _buffer: self, address, len })
             }
+        }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if !matches!(self, Self::Resource(_)) {
+            usage::subtract(self.capacity());
         }
     }
 }

@@ -28,6 +28,7 @@ mod resource;
 mod sources;
 mod space;
 mod tree;
+mod usage;
 mod word;
 
 pub use alloc::Alloc;
@@ -43,6 +44,7 @@ pub use private::{Heap, Sweep};
 pub use raw::{Bits, FunHead, Raw, Slot, export};
 pub use resource::Held;
 pub use tree::LARGEST_LEAF;
+pub use usage::binary_memory;
 pub use word::Kind;
 
 /// A binary of up to this many bytes lies in the heap. A longer one is shared.

@@ -1,9 +1,10 @@
 //! The items of `process_info` that only a bytecode process itself can see.
 
-use trapline_runtime::internal::Resident;
-use trapline_term::heap::{Alloc, Heap, heap_words};
+use trapline_runtime::internal::{Resident, reductions};
+use trapline_term::heap::{Alloc, Heap, Raw, heap_words};
 use trapline_term::{Atom, Term, TermRef, atom, atoms};
 
+use super::memory::reachable;
 use super::sending::copy;
 use crate::code::{Location, locate};
 use crate::native::{FromTerm, IntoTerm, Items};
@@ -110,7 +111,7 @@ impl<'a> Inside<'a, '_> {
             self.glance.map_or((0, 0), |it| (it.stack.capacity(), it.stack.len()));
         Some(match name.as_str() {
             "backtrace" => self.backtrace().as_bytes().into_term(heap),
-            "binary" | "sequential_trace_token" => TermRef::nil(),
+            "binary" => Items(self.binaries()).into_term(heap),
             "catchlevel" => self.glance.map_or(0, |it| it.stack.handlers()).into_term(heap),
             "current_function" => self.current_function().into_term(heap),
             "current_location" => match self.calls().next() {
@@ -155,11 +156,25 @@ impl<'a> Inside<'a, '_> {
                 parent.map_or(atoms::UNDEFINED.into(), |parent| parent.into_term(heap))
             }
             "priority_messages" => self.process.takes_priority_messages().into_term(heap),
+            "sequential_trace_token" => TermRef::nil(),
             "stack_size" => frames.into_term(heap),
             "total_heap_size" => (young + old + stack + self.message_words()).into_term(heap),
             "trace" => 0_u8.into(),
             flag => flags.get(flag, heap)?,
         })
+    }
+
+    /// The address, the size and the count of holders of each buffer that the process can reach.
+    fn binaries(&self) -> Vec<(usize, usize, usize)> {
+        let parts = reachable(self.glance.map_or_else(Vec::new, Glance::roots));
+        let describe = |part: TermRef<'_>| {
+            reductions::spend(1);
+            part.buffer_use().map(|(address, holders)| (address, part.buffer_len(), holders))
+        };
+        let mut all: Vec<_> = parts.filter_map(describe).collect();
+        all.sort_unstable();
+        all.dedup_by_key(|(address, ..)| *address);
+        all
     }
 
     /// The words of the messages that wait, unless they are said to be off the heap.

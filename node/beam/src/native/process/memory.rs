@@ -6,7 +6,7 @@ use trapline_builtins::ets::raw::{Caller, RawTable};
 use trapline_runtime::bump_reductions;
 use trapline_runtime::internal::reductions::Checkpoint;
 use trapline_runtime::internal::{Trap, vitals};
-use trapline_term::heap::Raw;
+use trapline_term::heap::{Raw, binary_memory};
 use trapline_term::{Atom, TermRef, atom};
 
 use crate::native::{Context, Fault, Items, Result};
@@ -26,22 +26,29 @@ natives! { "erts_debug":
     "size_shared" / 1 => sliced size_shared,
 }
 
+/// Each object and cell on a heap that `roots` reach, once.
+pub(super) fn reachable(mut roots: Vec<TermRef<'_>>) -> impl Iterator<Item = TermRef<'_>> {
+    let mut seen = HashSet::default();
+    std::iter::from_fn(move || {
+        let is_new = |part: &TermRef<'_>| !part.is_literal() && seen.insert(part.word_value());
+        let part = std::iter::from_fn(|| roots.pop()).find(is_new)?;
+        roots.extend(part.layout().1);
+        Some(part)
+    })
+}
+
 /// The words that a term takes on its heap. A shared part counts once, and a literal not at all.
 async fn size_shared(term: TermRef<'_>) -> usize {
-    let (mut pending, mut seen, mut words) = (vec![term], HashSet::default(), 0);
-    while let Some(part) = pending.pop() {
+    let mut words = 0;
+    for part in reachable(vec![term]) {
         Checkpoint::new().await;
-        if !part.is_literal() && seen.insert(part.word_value()) {
-            let (own, inner) = part.layout();
-            words += own;
-            pending.extend(inner);
-        }
+        words += part.layout().0;
     }
     words
 }
 
 async fn all(cx: &mut Context<'_>) -> Items<[(Atom, usize); 9]> {
-    let (processes, binary) = of_processes(cx).await;
+    let (processes, binary) = (of_processes(cx).await, binary_memory());
     let ets = of_tables(cx).await;
     let atoms = trapline_term::atom_count() * ATOM_BYTES;
     let modules = cx.state.beam.code.all_loaded();
@@ -71,19 +78,15 @@ async fn some<'h>(cx: &mut Context<'h>, wanted: TermRef<'h>) -> Result<'h> {
     }
 }
 
-/// The bytes of the processes, and of the large binaries on their heaps, once for each holder.
-async fn of_processes(cx: &Context<'_>) -> (usize, usize) {
-    let (guest, mut own, mut binaries) = (cx.guest, 0, 0);
+async fn of_processes(cx: &Context<'_>) -> usize {
+    let (guest, mut bytes) = (cx.guest, 0);
     for batch in guest.residents().chunks(BATCH) {
-        own += batch.iter().filter_map(|&pid| Some(guest.resident(pid)?.memory())).sum::<usize>();
-        let ask =
-            |&pid| glance(guest.node(), pid, |process| (process.bytes(), process.binary_bytes));
-        for (bytes, binary_bytes) in join_all(batch.iter().map(ask)).await.into_iter().flatten() {
-            (own, binaries) = (own + bytes, binaries + binary_bytes);
-        }
+        bytes += batch.iter().filter_map(|&pid| Some(guest.resident(pid)?.memory())).sum::<usize>();
+        let ask = |&pid| glance(guest.node(), pid, |process| process.bytes());
+        bytes += join_all(batch.iter().map(ask)).await.into_iter().flatten().sum::<usize>();
         bump_reductions(batch.len()).await;
     }
-    (own, binaries)
+    bytes
 }
 
 async fn of_tables(cx: &Context<'_>) -> usize {
