@@ -11,8 +11,10 @@ pub mod v1 {
     /// The newest protocol version that these definitions describe.
     pub const VERSION: u32 = 1;
     /// Every [`Feature`] that these definitions describe.
-    pub const FEATURES: u64 =
-        Feature::Confirm as u64 | Feature::Guard as u64 | Feature::Calls as u64;
+    pub const FEATURES: u64 = Feature::Confirm as u64
+        | Feature::Guard as u64
+        | Feature::Calls as u64
+        | Feature::Notes as u64;
     /// The largest encoded [`Frame`], in bytes.
     pub const MAX_FRAME_SIZE: usize = 1024 * 1024;
     /// The metadata key under which an admin call shows that it belongs to a session.

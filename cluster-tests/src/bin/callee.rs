@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use trapline::{
-    Addr, CallError, Dest, Handled, Mfa, Never, NodeName, Priority, Process, Reply, Server,
-    ServerMessage, Term, To, process,
+    Addr, Binary, CallError, Dest, Handled, Mfa, Never, NodeName, Pid, Priority, Process, Reply,
+    Server, ServerMessage, Term, To, process,
 };
 
 #[process(name = "test:divide")]
@@ -22,6 +22,15 @@ async fn parse(text: String) -> Result<u8, String> {
 #[process(name = "test:tell")]
 async fn tell(to: Addr<Term>, message: Term) {
     to.send(message).await;
+}
+
+/// Sends values that have notes, in a small message and in one that goes in fragments.
+#[process(name = "test:doubtful")]
+async fn doubtful(p: Process<()>, to: Pid) {
+    for size in [0, 100_000] {
+        let values = ((), Some(None::<u8>), serde_json::Value::Null, f64::NAN, 'a');
+        p.node().addr(to).send((values, Binary::from(vec![0; size]))).await;
+    }
 }
 
 struct Tally(u64);

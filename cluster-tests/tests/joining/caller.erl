@@ -9,6 +9,13 @@ functions(Rust) ->
     pong = net_adm:ping(Rust),
     pong = erpc:call(Rust, net_adm, ping, [node()]),
     3 = erpc:call(Rust, test, divide, [7, 2]),
+    ok = erpc:call(Rust, test, doubtful, [self()]),
+    Size = fun() ->
+        receive
+            {{ok, undefined, undefined, nan, $a}, Bytes} -> byte_size(Bytes)
+        end
+    end,
+    [0, 100_000] = [Size(), Size()],
     [{ok, 3}] = erpc:multicall([Rust], test, divide, [7, 2]),
     {ok, 7} = rpc:call(Rust, test, parse, [<<"7">>]),
     {error, <<"no byte">>} = rpc:call(Rust, test, parse, ["700"]),

@@ -56,7 +56,7 @@ pub enum EncodeError {
     /// A name couldn't be made an atom.
     #[error(transparent)]
     Atom(#[from] AtomError),
-    /// Erlang has no such value, as with NaN, or the value's `Serialize` failed.
+    /// A map would have a key twice, or the value's `Serialize` failed.
     #[error("{0}")]
     Invalid(String),
 }

@@ -65,6 +65,9 @@ impl Outbox {
 
     /// From now on, sends `peer`'s signals, and heartbeats to suit its `profile`.
     pub(super) fn send_signals(&self, peer: Arc<Peer>, codec: Codec, profile: Profile) {
+        if profile.has(Feature::Notes) {
+            peer.keep_notes();
+        }
         let pulse = Pulse::new(profile.silence_timeout, Instant::now().into_std());
         let timer = Box::pin(sleep_until(pulse.deadline().into()));
         let (frames, pieces) = Default::default();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use trapline_term::{Pid, Ref, Term, TermRef, View, atoms};
+use trapline_term::{Pid, Ref, Term, TermRef, View, atoms, etf};
 
 use super::call::{Outcome, PendingCall, Slot};
 use super::{Addr, Class, SendFailure, duty};
@@ -173,7 +173,7 @@ impl<T: DeserializeOwned + Send + 'static> Serialize for Reply<T> {
             None => unreachable!("a reply is emptied only as it is consumed"),
         };
         alias.into_iter().for_each(duty::note_encoded);
-        (self.caller(), tag).serialize(serializer)
+        etf::Caller(self.caller(), tag).serialize(serializer)
     }
 }
 

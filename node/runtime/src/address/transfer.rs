@@ -336,7 +336,7 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
         };
         let (encoded, calls) = duty::encoding(|| encoder(message, self.addr.node().core.limits()));
         let (bytes, splices) = encoded.map_err(SendFailure::Unsendable)?;
-        let payload = Payload { bytes, splices, calls, ..Payload::default() };
+        let payload = Payload { bytes, splices, calls, has_notes: true, ..Payload::default() };
         reductions::spend(payload.size() / BYTES_PER_REDUCTION);
         Ok(payload)
     }

@@ -134,10 +134,10 @@ impl<'de, A: FromList> Visitor<'de> for AsList<PhantomData<A>> {
 }
 
 pub(crate) fn encode_arguments(args: &impl Arguments, core: &Core) -> Result<Payload, EncodeError> {
-    let (bytes, calls) = duty::encoding(|| etf::to_vec(&AsList(Borrowed(args)), core.limits()));
+    let (bytes, calls) = duty::encoding(|| etf::to_noted(&AsList(Borrowed(args)), core.limits()));
     let bytes = bytes?;
     reductions::spend(bytes.len() / BYTES_PER_REDUCTION);
-    Ok(Payload { bytes, calls, ..Payload::default() })
+    Ok(Payload { bytes, calls, has_notes: true, ..Payload::default() })
 }
 
 pub(super) fn decode_arguments<A: FromList>(

@@ -29,6 +29,8 @@ pub(super) struct Outbox {
     /// Only the first [`Piece::STREAMS`] take turns. A lane goes to the back after each body.
     lanes: VecDeque<Lane>,
     streams: u64,
+    /// Whether the peer reads the notes after a term. That is known only once it is up.
+    pub(super) keeps_notes: bool,
 }
 
 struct Lane {
@@ -47,7 +49,14 @@ fn weight(body_size: usize) -> usize {
 
 impl Outbox {
     pub(super) fn new(bound: usize) -> Self {
-        Self { bound, small: Vec::new(), small_bytes: 0, lanes: VecDeque::new(), streams: 0 }
+        Self {
+            bound,
+            small: Vec::new(),
+            small_bytes: 0,
+            lanes: VecDeque::new(),
+            streams: 0,
+            keeps_notes: false,
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -96,6 +105,13 @@ impl Outbox {
     /// Moves the next batch to `out`. A message that was buffered before the peer's `limit` was
     /// known, and is past it, is returned instead.
     pub(super) fn take(&mut self, out: &mut Vec<Piece>, limit: usize) -> Option<Signal> {
+        if !self.keeps_notes {
+            for piece in &mut self.small {
+                if let Piece::Whole(signal) = piece {
+                    signal.strip_notes();
+                }
+            }
+        }
         if out.is_empty() {
             std::mem::swap(out, &mut self.small);
         } else {
@@ -106,7 +122,7 @@ impl Outbox {
         let mut lane = self.lanes.pop_front()?;
         self.streams += 1;
         let huge_waits = self.lanes.iter().any(|other| other.huge && other.sending.is_some());
-        let oversized = lane.take(out, self.streams, limit, huge_waits);
+        let oversized = lane.take(out, self.streams, limit, huge_waits, self.keeps_notes);
         if lane.sending.is_some() {
             self.lanes.insert(self.lanes.len().min(Piece::STREAMS - 1), lane);
         } else if !lane.queue.is_empty() {
@@ -134,6 +150,7 @@ impl Lane {
         fresh_stream: u64,
         limit: usize,
         huge_waits: bool,
+        keeps_notes: bool,
     ) -> Option<Signal> {
         loop {
             if let Some((stream, rest)) = &mut self.sending {
@@ -145,8 +162,11 @@ impl Lane {
             }
             let may_start = |next: &mut Signal| !huge_waits || next.body_size() <= Piece::HUGE;
             let mut signal = self.queue.pop_front_if(may_start)?;
+            self.bytes -= weight(signal.body_size());
+            if !keeps_notes {
+                signal.strip_notes();
+            }
             let size = signal.body_size();
-            self.bytes -= weight(size);
             if size <= Piece::CHUNK {
                 out.push(Piece::Whole(signal));
             } else if size <= limit {

@@ -146,6 +146,15 @@ impl Peer {
         self.is_erlang.store(true, Relaxed);
     }
 
+    /// Says that the other node reads the notes after a term, which are otherwise taken off.
+    pub fn keep_notes(&self) {
+        self.state.lock().outbox.keeps_notes = true;
+    }
+
+    pub(super) fn keeps_notes(&self) -> bool {
+        self.state.lock().outbox.keeps_notes
+    }
+
     /// Whether the connection speaks Erlang's protocol, and so is hidden. That is known once it is up.
     pub fn is_erlang(&self) -> bool {
         self.is_erlang.load(Relaxed)

@@ -6,7 +6,7 @@
 use std::mem::take;
 
 use bytes::Bytes;
-use trapline_term::etf::{Rope, Splices};
+use trapline_term::etf::{self, Rope, Splices};
 use trapline_term::{Atom, Pid, Ref, atom, atoms};
 
 use crate::{Bound, Priority};
@@ -103,6 +103,8 @@ pub struct Payload {
     pub passes_bound: bool,
     /// Whether it asks for priority, which only an alias can grant.
     pub asks_priority: bool,
+    /// Whether this node has put notes after the term, which not every peer reads.
+    pub has_notes: bool,
 }
 
 impl Payload {
@@ -110,6 +112,12 @@ impl Payload {
     #[inline]
     pub(crate) fn size(&self) -> usize {
         self.bytes.len() + self.splices.len()
+    }
+
+    pub(super) fn strip_notes(&mut self) {
+        if take(&mut self.has_notes) {
+            etf::strip_notes(&mut self.bytes);
+        }
     }
 }
 
@@ -251,6 +259,15 @@ impl Signal {
         match self {
             Self::Send { payload, .. } | Self::Call { payload, .. } => payload.size(),
             _ => self.body_mut().map_or(0, |body| body.len()),
+        }
+    }
+
+    #[inline]
+    pub(super) fn strip_notes(&mut self) {
+        match self {
+            Self::Send { payload, .. } | Self::Call { payload, .. } => payload.strip_notes(),
+            Self::Spawn(request) => request.args.strip_notes(),
+            _ => {}
         }
     }
 

@@ -315,7 +315,11 @@ impl Trap for AwaitCredit<'_> {
             return Step::Done(());
         };
         if reviews && self.payload.size() <= Piece::CHUNK && !std::mem::replace(previewed, true) {
-            peer.post(CONTROL, Signal::Preview { to, ticket, bytes: self.payload.bytes.clone() });
+            let mut copy = self.payload.clone();
+            if !peer.keeps_notes() {
+                copy.strip_notes();
+            }
+            peer.post(CONTROL, Signal::Preview { to, ticket, bytes: copy.bytes });
         }
         Step::Park
     }

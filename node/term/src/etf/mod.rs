@@ -8,14 +8,17 @@ pub(crate) mod decode;
 pub(crate) mod encode;
 pub mod envelope;
 pub(crate) mod inflate;
+pub(crate) mod notes;
 pub(crate) mod read;
 pub(crate) mod rope;
 pub(crate) mod tag;
 pub(crate) mod write;
 
-pub use crate::mapping::{from_slice, from_term, from_vec, to_spliced, to_term, to_vec};
+pub use crate::mapping::call::{Call, Caller, Part, Unread};
+pub use crate::mapping::{from_slice, from_term, from_vec, to_noted, to_spliced, to_term, to_vec};
 pub use decode::{Decoder, decode};
 pub use encode::{Encoder, encode};
+pub use notes::strip_notes;
 pub use rope::{Rope, Splices};
 
 /// A unit of fuel pays for one term, or for this many bytes of one.
@@ -29,7 +32,7 @@ pub struct Limits {
     /// The most bytes of memory for the terms that are decoded from one encoding, apart from the
     /// contents of large binaries. A byte of input can stand for 16 of a term. The default is no limit.
     pub max_decoded_size: usize,
-    /// How deeply a Rust value may nest, since serde recurses. The default is 128. Terms may nest
+    /// How deeply a Rust value may nest, since serde recurses. The default is 1,024. Terms may nest
     /// to any depth, inside a Rust value too.
     pub max_depth: usize,
 }
@@ -37,6 +40,6 @@ pub struct Limits {
 impl Default for Limits {
     #[inline]
     fn default() -> Self {
-        Self { max_size: u32::MAX as usize, max_decoded_size: usize::MAX, max_depth: 128 }
+        Self { max_size: u32::MAX as usize, max_decoded_size: usize::MAX, max_depth: 1024 }
     }
 }

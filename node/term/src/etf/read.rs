@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use bytes::Bytes;
 
-use super::tag;
+use super::{notes, tag};
 use crate::heap::{FunHead, MAX_INT_DIGITS};
 use crate::view::Export;
 use crate::{Atom, AtomError, DecodeError, Pid, Port, Ref, atom, atoms};
@@ -105,7 +105,7 @@ pub(crate) fn share(bytes: &[u8], buffer: Option<&Bytes>) -> Option<Bytes> {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Reader<'a> {
     pub(crate) rest: &'a [u8],
-    input: &'a [u8],
+    pub(crate) input: &'a [u8],
     /// The same bytes as `input`.
     buffer: Option<&'a Bytes>,
     attached: &'a [Bytes],
@@ -150,9 +150,18 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    /// Checks that nothing is left but notes.
     #[inline]
     pub(crate) fn end(&self) -> Result<()> {
-        if self.rest.is_empty() { Ok(()) } else { Err(self.malformed("bytes follow the term")) }
+        if self.rest.is_empty() || self.is_at_notes() {
+            return Ok(());
+        }
+        Err(self.malformed("bytes follow the term"))
+    }
+
+    #[inline]
+    pub(crate) fn is_at_notes(&self) -> bool {
+        notes::len(self.rest) == Some(self.rest.len())
     }
 
     /// Passes over this many whole terms.
@@ -322,6 +331,9 @@ impl<'a> Reader<'a> {
         let uniq = u128::from_be_bytes(self.array()?);
         let index = self.u32()?;
         let captured = self.count()?;
+        if captured > usize::from(u8::MAX) {
+            return Err(self.malformed("a fun has captured over 255 values"));
+        }
         let module = self.atom(intern)?;
         let (old_index, old_uniq) = (self.i32()?, self.i32()?);
         let creator = self.u8().and_then(|tag| self.pid(tag, intern))?;

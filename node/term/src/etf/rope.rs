@@ -78,6 +78,26 @@ impl Sharing {
         if let Self::Spliced(splices) = self { splices.len() } else { 0 }
     }
 
+    /// Follows bytes that have moved. A splice goes with its header, which ends where it belongs.
+    pub(crate) fn relocate(&mut self, moved: impl Fn(usize) -> usize) {
+        if let Self::Spliced(Splices(Some(places))) = self {
+            places.in_order.iter_mut().for_each(|(offset, _)| *offset = moved(*offset - 1) + 1);
+            places.in_order.sort_by_key(|&(offset, _)| offset);
+        }
+    }
+
+    /// Turns offsets in the buffer, which must ascend, into offsets in the whole encoding.
+    pub(crate) fn count_in<'o>(&self, offsets: impl Iterator<Item = &'o mut usize>) {
+        let Self::Spliced(Splices(Some(places))) = self else { return };
+        let (mut splices, mut before) = (places.in_order.iter().peekable(), 0);
+        for offset in offsets {
+            while let Some((_, binary)) = splices.next_if(|(at, _)| at <= offset) {
+                before += binary.len();
+            }
+            *offset += before;
+        }
+    }
+
     pub(crate) fn attached(&self) -> &[Bytes] {
         if let Self::Attached(attached) = self { attached } else { &[] }
     }

@@ -42,3 +42,5 @@ pub(crate) const UNENCODABLE: u8 = 0;
 /// Not Erlang's: the index of a binary that travels beside the bytes, between a term and a Rust
 /// value. Input from outside has nothing beside it, so there the tag is refused.
 pub(crate) const ATTACHED: u8 = 1;
+/// Not Erlang's: the start of the [notes](super::notes) that follow a term.
+pub(crate) const NOTES: u8 = 2;

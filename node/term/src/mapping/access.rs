@@ -155,6 +155,7 @@ pub(super) struct Entries<'a, 'de, 'p> {
     hint: usize,
     /// The Elixir module whose struct this should be.
     module: Option<&'static str>,
+    is_struct: bool,
 }
 
 impl<'a, 'de, 'p> Entries<'a, 'de, 'p> {
@@ -164,7 +165,8 @@ impl<'a, 'de, 'p> Entries<'a, 'de, 'p> {
         len: usize,
         visitor: V,
     ) -> Result<V::Value> {
-        Self::visit_struct(de, len, None, visitor)
+        Self { hint: de.promise(2 * len) / 2, de, left: len, module: None, is_struct: false }
+            .show(visitor)
     }
 
     #[inline]
@@ -174,9 +176,13 @@ impl<'a, 'de, 'p> Entries<'a, 'de, 'p> {
         module: Option<&'static str>,
         visitor: V,
     ) -> Result<V::Value> {
-        let mut entries = Entries { hint: de.promise(2 * len) / 2, de, left: len, module };
-        let value = visitor.visit_map(&mut entries)?;
-        finished(value, entries.left > 0)
+        Self { hint: de.promise(2 * len) / 2, de, left: len, module, is_struct: true }.show(visitor)
+    }
+
+    #[inline]
+    fn show<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
+        let value = visitor.visit_map(&mut self)?;
+        finished(value, self.left > 0)
     }
 
     /// Checks and passes the next entry, if it is the one that names the struct's module.
@@ -208,7 +214,8 @@ impl<'de> de::MapAccess<'de> for Entries<'_, 'de, '_> {
         }
         let Some(left) = self.left.checked_sub(1) else { return Ok(None) };
         self.left = left;
-        self.de.presentation.key_at = self.de.reader.offset();
+        self.de.presentation.position.key_at = self.de.reader.offset();
+        self.de.presentation.position.key_is_field = self.is_struct;
         seed.deserialize(&mut *self.de).map(Some)
     }
 
@@ -253,15 +260,11 @@ impl<'a, 'de, 'p> Variant<'a, 'de, 'p> {
     }
 
     #[inline]
-    fn fields<T>(
-        self,
-        len: usize,
-        visit: impl FnOnce(&mut Deserializer<'de, 'p>) -> Result<T>,
-    ) -> Result<T> {
-        if self.fields == Some(len) {
+    fn field<T>(self, visit: impl FnOnce(&mut Deserializer<'de, 'p>) -> Result<T>) -> Result<T> {
+        if self.fields == Some(1) {
             self.de.inside(Layer::Term, visit)
         } else {
-            Err(self.wrong_shape(&format!("a tuple of size {}", len + 1)))
+            Err(self.wrong_shape("a tuple of size 2"))
         }
     }
 
@@ -310,22 +313,29 @@ impl<'de> de::VariantAccess<'de> for Variant<'_, 'de, '_> {
         if self.fields.is_none() && self.atom == b"ok" && name::is_result(self.variants) {
             // A bare `ok` is short for `{ok, ok}`, so it is read again as the value.
             self.de.reader.rest = self.start;
+            self.de.presentation.position.unwrap(self.de.reader.offset());
             return self.de.inside(Layer::Term, |de| seed.deserialize(de));
         }
-        self.fields(1, |de| seed.deserialize(de))
+        self.field(|de| seed.deserialize(de))
     }
 
     #[inline]
     fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
-        self.fields(len, |de| Elements::visit(de, len, visitor))
+        let fields = self.de.fields(self.fields.unwrap_or(0), len, visitor);
+        fields.unwrap_or_else(|| Err(self.wrong_shape(&format!("a tuple of size {}", len + 1))))
     }
 
     #[inline]
     fn struct_variant<V: Visitor<'de>>(
         self,
-        _: &'static [&'static str],
+        names: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        self.fields(1, |de| de.deserialize_map(visitor))
+        if self.fields.is_none() {
+            // A unit variant that has gained fields, all of which may have defaults.
+            let value = Entries::visit_struct(self.de, 0, None, visitor);
+            return value.map_err(|_| self.wrong_shape("a tuple of size 2"));
+        }
+        self.field(|de| de.deserialize_struct("", names, visitor))
     }
 }

@@ -1,5 +1,7 @@
 //! Showing a term to a visitor that doesn't say what it expects.
 //!
+//! A Rust value that has notes is shown [as it was written](super::noted). For any other term:
+//!
 //! | Term | Shown as |
 //! |---|---|
 //! | `true`, `false` | a bool |
@@ -7,42 +9,84 @@
 //! | any other atom, and any atom that is a key | a borrowed string |
 //! | a binary | a transient string if it is UTF-8, and otherwise bytes |
 //! | a tuple or a list | a sequence |
-//! | a variant of an enum in the [`Hints`](super::buffered::Hints) | what serde takes for a variant |
+//! | a variant of an enum in the [`Hints`](super::hints::Hints) | what serde takes for a variant |
 //! | what serde has no word for, such as a pid | a map from `$term` to its encoding |
 
 use std::borrow::Cow;
 use std::iter;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV6};
 
-use serde::de::value::{BorrowedStrDeserializer, MapDeserializer};
+use serde::de::value::{CowStrDeserializer, MapDeserializer, UnitDeserializer};
 use serde::de::{self, DeserializeSeed, Visitor};
 use serde::forward_to_deserialize_any;
 
 use super::access::{Elements, Entries, Items};
 use super::de::{Deserializer, Result, magnitude};
 use super::depth::Layer;
-use super::name;
+use super::hints::{NO_HINTS, PROBE, Probe, Unit};
+use super::noted::Shown;
+use super::presentation::Presentation;
+use super::{float, name, option};
 use crate::DecodeError;
-use crate::etf::Limits;
-use crate::etf::read::Token;
+use crate::etf::read::{Reader, Token};
 
 impl<'de> Deserializer<'de, '_> {
     pub(super) fn present<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
-        let (start, is_key) = (self.reader, self.at_key());
-        let token = self.token()?;
-        self.budget.spend_on_copy(&token)?;
-        let (max_depth, max_decoded_size) = (self.depth.limit, self.budget.limit);
-        self.presentation.open(&start, Limits { max_depth, max_decoded_size, ..Limits::default() });
-        // An integer needs no record, and in a compact list has no position of its own.
-        if let Token::Int(value) = token {
-            return match u64::try_from(value) {
-                Ok(value) => visitor.visit_u64(value),
-                Err(_) => visitor.visit_i64(value),
-            };
+        let start = self.reader;
+        let limits = self.limits();
+        self.presentation.begin(&start, limits);
+        if let Some(rest) = option::unmarked(start.rest) {
+            self.reader.rest = rest;
+            self.presentation.position.marked_at = self.reader.offset();
+            let value = self.inside(Layer::Wrapper, |de| visitor.visit_some(de));
+            self.presentation.end(start.offset());
+            return value;
         }
-        self.presentation.begin(start.offset());
-        let value = match token {
-            Token::Float(value) => visitor.visit_f64(value),
-            Token::Atom(name) => self.present_atom(name.text(), is_key, visitor),
+        let (is_key, token) = (self.at_key(), self.token()?);
+        self.budget.spend_on_copy(&token)?;
+        let shown = match self.presentation.notes() {
+            Some(notes) => self.present_noted(&notes, start, &token, visitor),
+            None => Shown::Plainly(visitor),
+        };
+        let value = match (shown, &token) {
+            (Shown::As(value), _) => value,
+            // An integer needs no record, and in a compact list has no position of its own.
+            (Shown::Plainly(visitor), &Token::Int(value)) => {
+                self.presentation.end_unrecorded();
+                return match u64::try_from(value) {
+                    Ok(value) => visitor.visit_u64(value),
+                    Err(_) => visitor.visit_i64(value),
+                };
+            }
+            (Shown::Plainly(visitor), _) => self.present_plainly(start, token, is_key, visitor),
+        };
+        self.presentation.end(start.offset());
+        value
+    }
+
+    fn present_plainly<V: Visitor<'de>>(
+        &mut self,
+        start: Reader<'de>,
+        token: Token<'de>,
+        is_key: bool,
+        visitor: V,
+    ) -> Result<V::Value> {
+        match token {
+            Token::Float(_)
+                if self.presentation.hints.probe == Some(Probe::Float(start.offset())) =>
+            {
+                visitor.visit_borrowed_str(PROBE)
+            }
+            Token::Float(value) => {
+                if (value as f32).is_infinite() {
+                    self.presentation
+                        .learn(|lessons| lessons.huge_floats.push((start.offset(), value)));
+                }
+                visitor.visit_f64(value)
+            }
+            Token::Atom(name) if is_key => visit_name(name.text(), visitor),
+            Token::Atom(name) => self.present_atom(start.offset(), name.text(), visitor),
+            Token::Tuple(_) if let Some(text) = self.address(start) => visitor.visit_str(&text),
             Token::Binary(bytes, _) => match str::from_utf8(bytes) {
                 Ok(text) => visitor.visit_str(text),
                 Err(_) => visitor.visit_borrowed_bytes(bytes),
@@ -60,36 +104,69 @@ impl<'de> Deserializer<'de, '_> {
             {
                 visitor.visit_u64(value)
             }
-            _ => Opaque::read("$term", self, start.rest, &token)
+            _ => Opaque::term(self, start.rest, &token)
                 .and_then(|opaque| de::Deserializer::deserialize_any(opaque, visitor)),
-        };
-        self.presentation.end(start.offset());
-        value
+        }
     }
 
     fn present_atom<V: Visitor<'de>>(
         &self,
+        offset: usize,
         text: Cow<'de, str>,
-        is_key: bool,
         visitor: V,
     ) -> Result<V::Value> {
-        let hints = self.presentation.hints;
-        if !is_key {
-            match (&*text, hints.bare_variant(text.as_bytes())) {
-                ("ok", Some((_, variants))) if name::is_result(variants) => {
-                    return visitor.visit_map(MapDeserializer::new(iter::once(("Ok", ()))));
-                }
-                (_, Some((variant, _))) => return visitor.visit_borrowed_str(variant),
-                ("true" | "false", _) => return visitor.visit_bool(text == "true"),
-                ("undefined" | "nil", _) => return visitor.visit_none(),
-                ("ok", _) if hints.ok_is_unit => return visitor.visit_unit(),
-                _ => {}
+        let (hints, atom) = (self.presentation.hints, text.as_bytes());
+        let may_be_none = atom == b"undefined" && self.presentation.position.marked_at != offset;
+        if may_be_none {
+            self.presentation.learn(|lessons| lessons.undefineds += 1);
+        }
+        match (&*text, hints.bare_variant(atom)) {
+            _ if hints.probe == Some(Probe::ReservedAtoms) && name::is_reserved(atom) => {
+                visitor.visit_borrowed_str(PROBE)
             }
+            _ if may_be_none && !hints.undefined_is_variant => visitor.visit_none(),
+            ("ok", Some((_, variants))) if name::is_result(variants) => {
+                visitor.visit_map(MapDeserializer::new(iter::once(("Ok", ()))))
+            }
+            (_, Some((variant, _))) => visitor.visit_borrowed_str(variant),
+            ("true" | "false", _) => visitor.visit_bool(text == "true"),
+            ("undefined" | "nil", _) => visitor.visit_none(),
+            ("ok", _) if hints.ok == Unit::InSome => visitor.visit_some(UnitDeserializer::new()),
+            ("ok", _) if hints.ok == Unit::Bare => visitor.visit_unit(),
+            _ if hints.unit_structs.iter().any(|unit| *unit == text) => visitor.visit_unit(),
+            _ if hints.has_floats
+                && let Some(value) = float::of_atom(atom) =>
+            {
+                visitor.visit_f64(value)
+            }
+            _ => visit_name(text, visitor),
         }
-        match text {
-            Cow::Borrowed(text) => visitor.visit_borrowed_str(text),
-            Cow::Owned(text) => visitor.visit_string(text),
+    }
+
+    /// Reads the term at `start` if an address is wanted and it is one, and gives its text.
+    fn address(&mut self, start: Reader<'de>) -> Option<String> {
+        fn read<'de, A: de::Deserialize<'de> + ToString>(
+            de: &mut Deserializer<'de, '_>,
+        ) -> Option<String> {
+            A::deserialize(de).ok().as_ref().map(A::to_string)
         }
+
+        if !self.presentation.hints.has_addresses {
+            return None;
+        }
+        let readers = [
+            read::<SocketAddr>,
+            read::<IpAddr>,
+            read::<SocketAddrV4>,
+            read::<SocketAddrV6>,
+            read::<Ipv4Addr>,
+            read::<Ipv6Addr>,
+        ];
+        readers.into_iter().find_map(|read| {
+            let mut de =
+                Deserializer::new(start, self.limits(), Presentation::new(&NO_HINTS, 0, false));
+            read(&mut de).inspect(|_| self.reader = de.reader)
+        })
     }
 
     fn present_tuple<V: Visitor<'de>>(&mut self, len: usize, visitor: V) -> Result<V::Value> {
@@ -98,15 +175,11 @@ impl<'de> Deserializer<'de, '_> {
             && let Some(tag) = self.atom()?
         {
             if let Some(variant) = hints.tagged_variant(tag) {
-                return visitor.visit_map(Tagged {
-                    de: self,
-                    variant: Some(variant),
-                    fields: len - 1,
-                });
+                return visitor.visit_map(Tagged::new(self, variant.into(), len - 1));
             }
-            if hints.probing {
+            if hints.probe == Some(Probe::TaggedTuples) {
                 self.reader.skip(len - 1)?;
-                return visitor.visit_borrowed_str("");
+                return visitor.visit_borrowed_str(PROBE);
             }
         }
         self.reader = elements;
@@ -114,19 +187,37 @@ impl<'de> Deserializer<'de, '_> {
     }
 }
 
+/// Borrowed if it can be, which tells it from a binary.
+fn visit_name<'de, V: Visitor<'de>>(text: Cow<'de, str>, visitor: V) -> Result<V::Value> {
+    match text {
+        Cow::Borrowed(text) => visitor.visit_borrowed_str(text),
+        Cow::Owned(text) => visitor.visit_string(text),
+    }
+}
+
 /// A tagged tuple, as a map from the variant's name to its fields.
-struct Tagged<'a, 'de, 'p> {
+pub(super) struct Tagged<'a, 'de, 'p> {
     de: &'a mut Deserializer<'de, 'p>,
     /// Taken when it has been shown.
-    variant: Option<&'static str>,
+    variant: Option<Cow<'de, str>>,
     fields: usize,
+}
+
+impl<'a, 'de, 'p> Tagged<'a, 'de, 'p> {
+    pub(super) fn new(
+        de: &'a mut Deserializer<'de, 'p>,
+        variant: Cow<'de, str>,
+        fields: usize,
+    ) -> Self {
+        Self { de, variant: Some(variant), fields }
+    }
 }
 
 impl<'de> de::MapAccess<'de> for Tagged<'_, 'de, '_> {
     type Error = DecodeError;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        let name = self.variant.take().map(BorrowedStrDeserializer::new);
+        let name = self.variant.take().map(CowStrDeserializer::new);
         name.map(|name| seed.deserialize(name)).transpose()
     }
 
@@ -156,6 +247,15 @@ pub(super) struct Opaque<'de> {
 }
 
 impl<'de> Opaque<'de> {
+    /// The term that began at `start` with `token`.
+    pub(super) fn term(
+        de: &mut Deserializer<'de, '_>,
+        start: &'de [u8],
+        token: &Token<'_>,
+    ) -> Result<Self> {
+        Self::read("$term", de, start, token)
+    }
+
     /// The tail of an improper list, which began at `start` with `token`.
     pub(super) fn tail(
         de: &mut Deserializer<'de, '_>,

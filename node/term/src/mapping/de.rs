@@ -7,11 +7,12 @@ use std::borrow::Cow;
 use serde::de::{self, Expected, Visitor};
 
 use super::access::{Elements, Entries, Items, Variant};
-use super::buffered::Presentation;
+use super::call::Unread;
 use super::depth::{Depth, Layer};
 use super::mismatch::{found, mismatch};
 use super::parcel::{self, Parcel};
-use super::{elixir, name};
+use super::presentation::Presentation;
+use super::{elixir, float, name, option};
 use crate::etf::budget::Budget;
 use crate::etf::decode::read_term;
 use crate::etf::read::{DISCARD, Reader, Token, share};
@@ -28,14 +29,23 @@ pub(super) struct Deserializer<'de, 'p> {
     /// How many more elements size hints may promise. Honest lengths add up to less than the input,
     /// and nested false ones must not each get an allocation of that size.
     promises: usize,
-    pub(super) presentation: Presentation<'p>,
+    pub(super) presentation: Presentation<'de, 'p>,
 }
 
 impl<'de, 'p> Deserializer<'de, 'p> {
     #[inline]
-    pub(super) fn new(reader: Reader<'de>, limits: Limits, presentation: Presentation<'p>) -> Self {
+    pub(super) fn new(
+        reader: Reader<'de>,
+        limits: Limits,
+        presentation: Presentation<'de, 'p>,
+    ) -> Self {
         let (depth, promises) = (Depth::new(limits.max_depth), reader.rest.len());
         Self { reader, depth, budget: Budget::new(limits), promises, presentation }
+    }
+
+    pub(super) fn limits(&self) -> Limits {
+        let (max_depth, max_decoded_size) = (self.presentation.max_depth, self.budget.limit);
+        Limits { max_depth, max_decoded_size, ..Limits::default() }
     }
 
     pub(super) fn token(&mut self) -> Result<Token<'de>> {
@@ -45,7 +55,7 @@ impl<'de, 'p> Deserializer<'de, 'p> {
     /// Whether the next term is a map's key.
     #[inline]
     pub(super) fn at_key(&self) -> bool {
-        self.presentation.key_at == self.reader.offset()
+        self.presentation.position.key_at == self.reader.offset()
     }
 
     #[inline]
@@ -153,9 +163,40 @@ impl<'de, 'p> Deserializer<'de, 'p> {
         }
     }
 
+    /// Reads the atom for a float that isn't finite. Only a note has a NaN's sign and payload.
+    #[cold]
+    fn unusual_float<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+        let start = self.reader;
+        let Some(value) = self.atom_if(float::of_atom)? else { return Err(self.refuse(&visitor)) };
+        let limits = self.limits();
+        match self.presentation.float_bits(&start, limits) {
+            bits if let Ok(bits) = bits.try_into() => visitor.visit_f32(f32::from_be_bytes(bits)),
+            bits => visitor.visit_f64(bits.try_into().map_or(value, f64::from_be_bytes)),
+        }
+    }
+
+    /// Reads the elements of a tuple struct or variant. Those that are missing may have defaults.
+    #[inline]
+    pub(super) fn fields<V: Visitor<'de>>(
+        &mut self,
+        found: usize,
+        wanted: usize,
+        visitor: V,
+    ) -> Option<Result<V::Value>> {
+        let visit = || self.inside(Layer::Term, |de| Elements::visit(de, found, visitor));
+        (found <= wanted)
+            .then(visit)
+            .filter(|value| found == wanted || !matches!(value, Err(DecodeError::Mismatch(_))))
+    }
+
     fn special(&mut self, name: &str, expected: &dyn Expected) -> Result<Parcel> {
         if name == parcel::TERM {
             return read_term(&mut self.reader, atom_from_peer, &mut self.budget).map(Parcel::Term);
+        }
+        if name == parcel::UNREAD {
+            let limits = self.limits();
+            return Unread::take(&mut self.reader, limits)
+                .map(|unread| Parcel::Unread(unread.into()));
         }
         match (name, self.reader.token(atom_from_peer)?) {
             (parcel::ATOM, Token::Atom(name)) => Ok(Parcel::Atom(atom_from_peer(&name.text())?)),
@@ -189,6 +230,7 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de, '_> {
 
     #[inline]
     fn is_human_readable(&self) -> bool {
+        self.presentation.position.asked_at.set(self.reader.offset());
         false
     }
 
@@ -201,22 +243,24 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de, '_> {
     }
 
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.token()? {
-            // serde would make it infinite, and the value could then never be sent on.
-            Token::Float(value) if (value as f32).is_infinite() => {
-                Err(found(format_args!("the float {value:e}"), &visitor))
-            }
-            Token::Float(value) => visitor.visit_f64(value),
-            Token::Int(value) => visitor.visit_i64(value),
-            other => Err(mismatch(&other, &visitor)),
+        if let Token::Float(value) = { self.reader }.token(DISCARD)?
+            && (value as f32).is_infinite()
+        {
+            // serde would make it infinite.
+            return Err(found(format_args!("the float {value:e}"), &visitor));
         }
+        self.deserialize_f64(visitor)
     }
 
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let start = self.reader.rest;
         match self.token()? {
             Token::Float(value) => visitor.visit_f64(value),
             Token::Int(value) => visitor.visit_i64(value),
-            other => Err(mismatch(&other, &visitor)),
+            _ => {
+                self.reader.rest = start;
+                self.unusual_float(visitor)
+            }
         }
     }
 
@@ -272,10 +316,18 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de, '_> {
 
     #[inline]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.atom_if(|text| matches!(text, b"undefined" | b"nil").then_some(()))? {
-            Some(()) => visitor.visit_none(),
-            None => self.inside(Layer::Wrapper, |de| visitor.visit_some(de)),
+        if let Some(rest) = option::unmarked(self.reader.rest) {
+            self.reader.rest = rest;
+            self.presentation.position.marked_at = self.reader.offset();
+        } else if self
+            .atom_if(|text| matches!(text, b"undefined" | b"nil").then_some(()))?
+            .is_some()
+        {
+            return visitor.visit_none();
+        } else {
+            self.presentation.position.unwrap(self.reader.offset());
         }
+        self.inside(Layer::Wrapper, |de| visitor.visit_some(de))
     }
 
     #[inline]
@@ -337,7 +389,10 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de, '_> {
         len: usize,
         visitor: V,
     ) -> Result<V::Value> {
-        self.deserialize_tuple(len, visitor)
+        let found = self.tuple(&visitor)?;
+        self.fields(found, len, visitor).unwrap_or_else(|| {
+            Err(mismatch(&Token::Tuple(found), &&*format!("a tuple of size {len}")))
+        })
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
@@ -354,12 +409,10 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de, '_> {
         _: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        if !elixir::is_module(name) {
-            return self.deserialize_map(visitor);
-        }
+        let module = elixir::is_module(name).then_some(name);
         match self.token()? {
             Token::Map(len) => {
-                self.inside(Layer::Term, |de| Entries::visit_struct(de, len, Some(name), visitor))
+                self.inside(Layer::Term, |de| Entries::visit_struct(de, len, module, visitor))
             }
             other => Err(mismatch(&other, &visitor)),
         }
@@ -377,8 +430,19 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de, '_> {
     }
 
     fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        let (is_key, hints) = (self.at_key(), self.presentation.hints);
-        match self.token()? {
+        let (start, is_key, hints) = (self.reader, self.at_key(), self.presentation.hints);
+        let token = self.token()?;
+        // The key may be a flattened map's, which needn't be a string.
+        let is_scalar = || match token {
+            Token::Binary(bytes, _) => str::from_utf8(bytes).is_err(),
+            Token::Atom(_) | Token::Int(_) | Token::Float(_) => true,
+            _ => magnitude(&token).is_some_and(|(negative, value)| !negative && value >> 64 == 0),
+        };
+        if is_key && !self.presentation.position.key_is_field && is_scalar() {
+            self.reader = start;
+            return self.present(visitor);
+        }
+        match token {
             Token::Atom(name) => match name.text() {
                 // The tag of an internally tagged enum.
                 text if !is_key && let Some((variant, _)) = hints.bare_variant(text.as_bytes()) => {

@@ -1,5 +1,10 @@
 //! Bounding serde's recursion.
 
+/// Any thread's stack has room for this many levels. Deeper values get a stack of their own.
+pub(super) const SHALLOW: usize = 64;
+/// The stack that a level is given: several times what a build without optimisation takes.
+pub(super) const STACK_PER_LEVEL: usize = 32 * 1024;
+
 /// How much deeper a value may nest.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Depth {
@@ -29,6 +34,12 @@ impl Depth {
         let left = &mut self.left[layer as usize];
         *left = left.checked_sub(1).ok_or(self.limit)?;
         Ok(())
+    }
+
+    /// How many layers of this kind have been entered.
+    #[inline]
+    pub(super) fn level(&self, layer: Layer) -> usize {
+        Self::new(self.limit).left[layer as usize] - self.left[layer as usize]
     }
 
     #[inline]

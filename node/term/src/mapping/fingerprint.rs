@@ -80,6 +80,11 @@ impl<'de> Visitor<'de> for Fingerprinter<'_> {
         self.finish("none", ())
     }
 
+    fn visit_some<D: Deserializer<'de>>(self, inner: D) -> Result<Seen<'de>, D::Error> {
+        self.deserialize(inner)?;
+        self.finish("some", self.last.get())
+    }
+
     fn visit_unit<E>(self) -> Result<Seen<'de>, E> {
         self.finish("unit", ())
     }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use serde::de::{self, Expected, Unexpected};
 
-use super::buffered;
+use super::session;
 use crate::DecodeError;
 use crate::error::one_line;
 use crate::etf::read::Token;
@@ -43,13 +43,13 @@ impl de::Error for DecodeError {
 
     #[cold]
     fn invalid_type(unexpected: Unexpected<'_>, expected: &dyn Expected) -> Self {
-        buffered::note_refusal(unexpected, expected);
+        session::learn(|lessons| lessons.note_refusal(unexpected, expected));
         found(unexpected, expected)
     }
 
     #[cold]
     fn unknown_variant(variant: &str, variants: &'static [&'static str]) -> Self {
-        buffered::note_variants(variants);
+        session::learn(|lessons| lessons.note_variants(variants));
         Self::custom(format_args!(
             "'{variant:.60}' is none of the variants {}",
             variants.join(", ")

@@ -7,22 +7,30 @@
 mod access;
 mod any;
 mod buffered;
+pub(crate) mod call;
 mod de;
 mod depth;
 mod elixir;
 mod fingerprint;
+mod float;
+mod hints;
 mod mismatch;
 mod name;
+mod noted;
+mod option;
 mod parcel;
+mod presentation;
 mod ser;
+mod session;
 mod special;
 
 use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use self::buffered::Extent;
 pub use self::elixir::Nilable;
-use self::ser::Serializer;
+use self::ser::{Purpose, Serializer};
 use crate::etf::budget::Budget;
 use crate::etf::decode::read_term;
 use crate::etf::inflate::Inflater;
@@ -31,13 +39,19 @@ use crate::etf::rope::{Sharing, Splices};
 use crate::etf::{Encoder, Limits};
 use crate::{Atom, DecodeError, EncodeError, Term, TermRef};
 
-/// Encodes a Rust value, with no term in between and no atoms created.
+/// Encodes a Rust value, with no term in between and no atoms created. Notes follow the term only
+/// where it leaves a doubt.
 #[inline]
 pub fn to_vec<T: Serialize + ?Sized>(value: &T, limits: Limits) -> Result<Vec<u8>, EncodeError> {
-    Serializer::run(value, limits, &mut Sharing::Nothing)
+    Serializer::run(value, limits, Purpose::Bytes, &mut Sharing::Nothing)
 }
 
-/// As [`to_vec`], but the contents of large binaries in a `Binary` or a `Term` are left out, for a
+/// As [`to_vec`], but always with notes, as a message has them.
+pub fn to_noted<T: Serialize + ?Sized>(value: &T, limits: Limits) -> Result<Vec<u8>, EncodeError> {
+    Serializer::run(value, limits, Purpose::Message, &mut Sharing::Nothing)
+}
+
+/// As [`to_noted`], but the contents of large binaries in a `Binary` or a `Term` are left out, for a
 /// [`Rope`](crate::etf::Rope) to put back. So their size doesn't add to the time that this takes.
 #[inline]
 pub fn to_spliced<T: Serialize + ?Sized>(
@@ -45,7 +59,7 @@ pub fn to_spliced<T: Serialize + ?Sized>(
     limits: Limits,
 ) -> Result<(Vec<u8>, Splices), EncodeError> {
     let mut sharing = Sharing::Spliced(Splices::default());
-    Ok((Serializer::run(value, limits, &mut sharing)?, sharing.into_splices()))
+    Ok((Serializer::run(value, limits, Purpose::Message, &mut sharing)?, sharing.into_splices()))
 }
 
 /// Decodes a Rust value, with no term in between and no atoms created for variants or fields.
@@ -54,8 +68,8 @@ pub fn from_slice<T: DeserializeOwned>(bytes: &[u8], limits: Limits) -> Result<T
     from_reader(Reader::new(bytes), limits)
 }
 
-/// As [`from_slice`], but large binaries in a `Binary` or a `Term` share the buffer, and so keep
-/// all of it alive.
+/// As [`from_slice`], but a `Binary` or a binary in a `Term` shares the buffer if it is a large part
+/// of it.
 #[inline]
 pub fn from_vec<T: DeserializeOwned>(bytes: Vec<u8>, limits: Limits) -> Result<T, DecodeError> {
     if bytes.len() < MIN_SHARED_BYTES {
@@ -68,7 +82,7 @@ pub fn from_vec<T: DeserializeOwned>(bytes: Vec<u8>, limits: Limits) -> Result<T
 /// [`Term::from_value`] under other limits.
 pub fn to_term<T: Serialize + ?Sized>(value: &T, limits: Limits) -> Result<Term, EncodeError> {
     let mut sharing = Sharing::Attached(Vec::new());
-    let bytes = Bytes::from(Serializer::run(value, limits, &mut sharing)?);
+    let bytes = Bytes::from(Serializer::run(value, limits, Purpose::Term, &mut sharing)?);
     let mut reader = Reader::sharing(&bytes, sharing.attached()).at(1);
     let term = read_term(&mut reader, Atom::new, &mut Budget::new(Limits::default()))
         .and_then(|term| reader.end().map(|()| term));
@@ -95,7 +109,7 @@ pub fn from_term<T: DeserializeOwned>(term: TermRef<'_>, limits: Limits) -> Resu
 #[inline(always)]
 fn from_reader<T: DeserializeOwned>(reader: Reader<'_>, limits: Limits) -> Result<T, DecodeError> {
     match Inflater::open(reader.rest, limits)? {
-        None => buffered::deserialize(reader, limits),
+        None => buffered::deserialize(reader, limits, Extent::Whole),
         Some(mut inflater) => from_buffer(&inflater.finish(reader.rest)?, &[], limits),
     }
 }
@@ -105,5 +119,5 @@ fn from_buffer<T: DeserializeOwned>(
     attached: &[Bytes],
     limits: Limits,
 ) -> Result<T, DecodeError> {
-    buffered::deserialize(Reader::sharing(plain, attached), limits)
+    buffered::deserialize(Reader::sharing(plain, attached), limits, Extent::Whole)
 }

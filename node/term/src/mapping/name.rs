@@ -67,3 +67,25 @@ pub(super) fn variant(atom: &[u8], variants: &[&'static str]) -> Option<&'static
 pub(super) fn is_result(variants: &[&str]) -> bool {
     variants == ["Ok", "Err"]
 }
+
+/// Whether [`camel_case`] gives this `CamelCase` name back from its atom, which an acronym prevents.
+#[inline]
+pub(super) fn has_no_acronym(name: &str) -> bool {
+    !name.as_bytes().windows(2).any(|pair| pair.iter().all(u8::is_ascii_uppercase))
+}
+
+/// The likeliest name for an atom.
+pub(super) fn camel_case(atom: &str) -> String {
+    let mut name = String::with_capacity(atom.len());
+    for mut word in atom.split('_').map(str::chars) {
+        name.extend(word.next().map(|initial| initial.to_ascii_uppercase()));
+        name.push_str(word.as_str());
+    }
+    name
+}
+
+/// Whether an atom stands for a `bool` or a `None`, unless a variant is wanted.
+#[inline]
+pub(super) fn is_reserved(atom: &[u8]) -> bool {
+    matches!(atom, b"true" | b"false" | b"undefined" | b"nil")
+}

@@ -3,6 +3,7 @@
 //! Our own serializer and deserializer exchange them as parcels. A human-readable format gets their
 //! text, and any other format their external encoding.
 
+use std::any::type_name;
 use std::fmt::{self, Display};
 use std::marker::PhantomData;
 use std::str::FromStr;
@@ -10,9 +11,9 @@ use std::str::FromStr;
 use serde::de::{self, Deserialize, Deserializer, SeqAccess, Visitor};
 use serde::{Serialize, Serializer};
 
-use super::buffered;
 use super::parcel::{self, Parcel};
-use crate::{Atom, Binary, Pid, Port, Ref, Term, TermRef, etf};
+use super::session;
+use crate::{Atom, Binary, EncodeError, Pid, Port, Ref, Term, TermRef, etf};
 
 trait Special: Clone + Display + FromStr<Err: Display> + Into<Term> {
     const NAME: &str;
@@ -113,8 +114,8 @@ impl<'de, T: Special> Visitor<'de> for SpecialVisitor<T> {
     fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<T, D::Error> {
         if !inner.is_human_readable() {
             inner.deserialize_byte_buf(self)
-        } else if buffered::is_replaying::<D::Error>() {
-            Self::narrow(buffered::recover(inner)?)
+        } else if session::is_replaying::<D::Error>() {
+            Self::narrow(session::recover(inner)?)
         } else {
             inner.deserialize_any(self)
         }
@@ -129,10 +130,17 @@ impl<'de, T: Special> Visitor<'de> for SpecialVisitor<T> {
     }
 }
 
+/// The `Term` that another format, or serde's copy of a message, has inside a newtype.
+pub(super) fn term_in<'de, D: Deserializer<'de>>(inner: D) -> Result<Term, D::Error> {
+    SpecialVisitor(PhantomData).visit_newtype_struct(inner)
+}
+
 impl Serialize for Binary {
     #[inline]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if serializer.is_human_readable()
+        // Our own serializer would write a value that asks a second time, for its text.
+        if type_name::<S::Error>() != type_name::<EncodeError>()
+            && serializer.is_human_readable()
             && let Ok(text) = str::from_utf8(self)
         {
             serializer.serialize_str(text)
@@ -174,7 +182,7 @@ impl<'de> Visitor<'de> for BinaryVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Binary, A::Error> {
-        if buffered::is_replaying::<A::Error>() {
+        if session::is_replaying::<A::Error>() {
             return Err(de::Error::invalid_type(de::Unexpected::Other("a list or tuple"), &self));
         }
         let mut bytes = Vec::new();

@@ -113,6 +113,9 @@ impl Parser<'_, '_> {
                 return Ok(true);
             }
             _ if scanner.eat(open.closer()) => return Ok(false),
+            Open::Fun(_) if parts == usize::from(u8::MAX) => {
+                return Err(scanner.expected("`>`, since a fun captures at most 255 values"));
+            }
             _ => {}
         }
         if (parts > 0 || matches!(open, Open::Fun(_))) && !scanner.eat(",") {

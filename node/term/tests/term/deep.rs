@@ -65,7 +65,7 @@ fn rust_values_stop_at_the_depth_limit_within_a_small_stack() {
     let check = || {
         let chain =
             |len| (0..len).fold(None, |next, _| Some(Box::new(Node { name: "n".into(), next })));
-        let (limits, limit) = (Limits::default(), 128);
+        let (limits, limit) = (Limits::default(), 1024);
         let deepest = Term::from_value(&chain(limit)).unwrap();
         assert_eq!(deepest.to(), Ok(chain(limit)));
         assert!(matches!(deepest.to(), Ok(Buffered::Node(node)) if node.next.is_some()));
@@ -73,7 +73,7 @@ fn rust_values_stop_at_the_depth_limit_within_a_small_stack() {
         assert!(matches!(lists.to(), Ok(Buffered::Other(_))));
 
         assert_eq!(etf::to_vec(&chain(limit + 1), limits), Err(EncodeError::TooDeep { limit }));
-        let bytes = etf::to_vec(&chain(limit + 1), Limits { max_depth: 200, ..limits }).unwrap();
+        let bytes = etf::to_vec(&chain(limit + 1), Limits { max_depth: 2000, ..limits }).unwrap();
         assert_eq!(etf::from_vec::<Node>(bytes, limits), Err(DecodeError::TooDeep { limit }));
         assert_eq!(term("1").to::<Endless>().unwrap_err(), DecodeError::TooDeep { limit });
     };
@@ -82,7 +82,7 @@ fn rust_values_stop_at_the_depth_limit_within_a_small_stack() {
 
 #[test]
 fn the_deepest_nesting_that_a_node_allows_fits_a_threads_stack() {
-    const DEEPEST: usize = 256;
+    const DEEPEST: usize = 2048;
     let check = || {
         let limits = Limits { max_depth: DEEPEST, ..Limits::default() };
         let link = |next, _| Some(Box::new(Node { name: "n".into(), next }));

@@ -2,6 +2,7 @@
 
 mod allocation;
 mod buffered;
+mod calls;
 mod deep;
 mod external;
 mod generate;
@@ -9,9 +10,11 @@ mod heaps;
 mod hostile;
 mod mapping;
 mod otp;
+mod released;
 mod rope;
 mod terms;
 mod text;
+mod values;
 
 use trapline_term::{DecodeError, Term, etf};
 

@@ -116,6 +116,31 @@ fn two_builds_can_talk() {
 }
 
 #[test]
+fn fields_that_an_older_build_lacks_take_their_defaults() {
+    #[derive(Debug, PartialEq, Deserialize)]
+    enum Newer {
+        Put(u8, u8, #[serde(default)] Option<u8>),
+        Add(u8, #[serde(default)] u8),
+        Stop(#[serde(default)] u8, #[serde(default)] u8),
+        Flush {
+            #[serde(default)]
+            sync: bool,
+        },
+    }
+    #[derive(Debug, PartialEq, Deserialize)]
+    struct Pair(u8, #[serde(default)] u8);
+
+    reads("{put, 1, 2}", Newer::Put(1, 2, None));
+    reads("{add, 1}", Newer::Add(1, 0));
+    reads("stop", Newer::Stop(0, 0));
+    reads("flush", Newer::Flush { sync: false });
+    reads("{1}", Pair(1, 0));
+    let expected = "expected a tuple of size 4 for 'put', found a tuple of size";
+    assert_eq!(refusal::<Newer>("{put, 1}"), format!("{expected} 2"));
+    assert_eq!(refusal::<Newer>("{put, 1, 2, 3, 4}"), format!("{expected} 5"));
+}
+
+#[test]
 fn a_list_reads_the_same_however_it_is_encoded() {
     let chained = b"\x83l\0\0\0\x01a\x01l\0\0\0\x01l\0\0\0\0a\x02k\0\x01\x03";
     assert_eq!(etf::from_slice(chained, Limits::default()), Ok(vec![1, 2, 3]));
@@ -145,7 +170,6 @@ fn a_mismatch_names_its_cause_in_one_short_line() {
     assert_eq!(refusal::<f32>("-3.5e38"), "expected f32, found the float -3.5e38");
     assert!(refusal::<u8>("256").contains("256"));
     assert!(refusal::<u8>(&"a".repeat(255)).len() < 210);
-    assert_eq!(Term::from_value(&f64::NAN).unwrap_err().to_string(), "Erlang has no float for NaN");
 }
 
 #[test]
@@ -232,7 +256,7 @@ proptest! {
     }
 
     #[test]
-    fn values_encode_as_their_terms_do(value: (i64, u128, i128, Vec<u8>, Vec<i16>, String, Option<char>)) {
+    fn values_encode_as_their_terms_do(value: (i64, u128, i128, Vec<u8>, Vec<i16>, Option<String>)) {
         let bytes = etf::to_vec(&value, Limits::default()).unwrap();
         prop_assert_eq!(&bytes, &encode(&Term::from_value(&value).unwrap()));
         prop_assert_eq!(etf::from_vec(bytes, Limits::default()), Ok(value));

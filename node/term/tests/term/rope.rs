@@ -19,7 +19,8 @@ fn binary(len: usize) -> Binary {
 fn splices(value: &impl Serialize, left_out: usize) {
     let plain = etf::to_vec(value, Limits::default()).unwrap();
     for size in [1, 7, LARGE - 1, LARGE, usize::MAX] {
-        let (bytes, splices) = etf::to_spliced(value, Limits::default()).unwrap();
+        let (mut bytes, splices) = etf::to_spliced(value, Limits::default()).unwrap();
+        etf::strip_notes(&mut bytes);
         assert_eq!((splices.len(), bytes.len()), (left_out, plain.len() - left_out));
         let mut rope = Rope::new(bytes, splices);
         assert!(plain.chunks(size).all(|piece| rope.take(size) == piece));
@@ -69,7 +70,7 @@ fn the_inside_of_a_binary_is_not_copied() {
 #[test]
 fn the_size_limit_counts_what_is_left_out() {
     let value = (binary(LARGE), Term::from_value(&binary(LARGE)).unwrap());
-    let size = etf::to_vec(&value, Limits::default()).unwrap().len();
+    let size = crate::values::message(&value).len();
     let within = |max_size| etf::to_spliced(&value, Limits { max_size, ..Limits::default() });
     assert!(within(size).is_ok());
     assert_eq!(within(size - 1), Err(EncodeError::TooLarge { limit: size - 1 }));

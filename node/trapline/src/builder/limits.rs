@@ -7,7 +7,7 @@ use trapline_runtime::internal::Settings;
 use super::{NodeBuilder, StartError, require};
 
 /// serde recurses, and this much fits a thread's stack with room to spare.
-const DEEPEST: usize = 256;
+const DEEPEST: usize = 2048;
 
 /// The limits that aren't the runtime's. Each that isn't set has its owner's default.
 #[derive(Debug, Clone, Default)]
@@ -35,7 +35,7 @@ impl NodeBuilder {
         self
     }
 
-    /// Sets how deeply a Rust value in a message may nest. The default is 128 levels.
+    /// Sets how deeply a Rust value in a message may nest. The default is 1,024 levels.
     pub fn max_nesting(mut self, levels: usize) -> Self {
         self.settings.limits.max_depth = levels;
         self
@@ -87,7 +87,7 @@ impl NodeBuilder {
         let sizes = (64 << 10)..=Settings::LARGEST_MESSAGE;
         require(sizes.contains(&message.max_size), "max_message_size", "from 64 KiB to 2 GiB")?;
         require(message.max_decoded_size >= 64 << 10, "max_decoded_size", "at least 64 KiB")?;
-        require((16..=DEEPEST).contains(&message.max_depth), "max_nesting", "from 16 to 256")?;
+        require((16..=DEEPEST).contains(&message.max_depth), "max_nesting", "from 16 to 2048")?;
         require(
             limits.atoms.is_none_or(|count| (8192..=1 << 31).contains(&count)),
             "max_atoms",

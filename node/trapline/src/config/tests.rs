@@ -175,7 +175,7 @@ fn an_error_names_the_file_the_line_and_the_key() {
         ("\nshedulers = 2", "2: shedulers: unknown key; did you mean schedulers?"),
         ("zebra = 1\nant = 1", "1: zebra: unknown key"),
         ("schedulers = 0", r#"1: schedulers: must be from 1 to 1024, not "0""#),
-        ("max_nesting = 100000", r#"1: max_nesting: must be from 16 to 256, not "100000""#),
+        ("max_nesting = 100000", r#"1: max_nesting: must be from 16 to 2048, not "100000""#),
         ("stop_timeout = 5", "1: stop_timeout: must be a duration with a unit"),
         ("stop_timeout = 5s", "1: stop_timeout: "),
         ("# a\rlog = 'info'", "1: carriage return must be followed by newline"),

@@ -76,7 +76,7 @@ async fn r4_a_term_nests_to_any_depth_and_a_rust_type_to_a_limit(Pair { a, b }: 
     assert_eq!(next(&typed).await, Nest(vec![Nest(vec![])]));
     assert_eq!(b.status().corrupt_dropped, 1);
 
-    let too_deep = (0..200).fold(Nest(vec![]), |inner, _| Nest(vec![inner]));
+    let too_deep = (0..1100).fold(Nest(vec![]), |inner, _| Nest(vec![inner]));
     let refused = a.addr(&untyped).try_send(too_deep).unwrap_err();
     assert!(matches!(refused.failure, SendFailure::Unsendable(_)));
 }

@@ -88,8 +88,9 @@ async fn an_error_names_its_cause_and_leaves_the_row_as_it_was() {
         ];
         assert_eq!(errors.map(|error| error.to_string()), texts);
         assert_eq!(Pairs::builder().key_position(0).create(&p), Err(TableError::BadPosition(0)));
-        let not_a_number = set.cast::<u32, _>().insert((1, f64::NAN)).await;
-        assert!(matches!(not_a_number, Err(TableError::Encode(_))));
+        let deep = (0..2000).fold(serde_json::Value::Null, |inner, _| vec![inner].into());
+        let too_deep = set.cast::<u32, _>().insert((1, deep)).await;
+        assert!(matches!(too_deep, Err(TableError::Encode(_))));
         assert!(matches!(set.cast::<u32, Stock>().get(&1).await, Err(TableError::Decode(_))));
         assert_eq!(set.to_vec().await, Ok(vec![(1, 5)]));
     })

@@ -9,3 +9,5 @@ mod nodes;
 mod repeating;
 mod seeds;
 mod support;
+mod values;
+mod wire;

@@ -2,8 +2,10 @@
 
 use serde::ser::{self, Serialize};
 
+use super::entries::repeated_key;
 use super::{Result, Serializer};
 use crate::EncodeError;
+use crate::etf::notes::Kind;
 use crate::etf::tag;
 use crate::etf::write::{HEADER_LEN, Put, fill_header};
 use crate::mapping::depth::Layer;
@@ -14,7 +16,13 @@ impl<'a> Serializer<'a> {
     pub(super) fn tuple(&mut self, len: usize) -> Result<Compound<'_, 'a>> {
         self.enter(Layer::Term)?;
         self.out.tuple(len);
-        Ok(Compound { start: 0, len: 0, ends_nil: false, serializer: self })
+        Ok(Compound {
+            start: self.out.len(),
+            len: 0,
+            first_field: None,
+            ends_nil: false,
+            serializer: self,
+        })
     }
 
     /// Starts a list or map. Its length is filled in at the end, when it is certain.
@@ -23,16 +31,18 @@ impl<'a> Serializer<'a> {
         self.enter(Layer::Term)?;
         let start = self.out.len();
         self.out.header(tag, 0);
-        Ok(Compound { start, len: 0, ends_nil: false, serializer: self })
+        Ok(Compound { start, len: 0, first_field: None, ends_nil: false, serializer: self })
     }
 }
 
 /// A tuple, list or map that is being written.
 pub(in crate::mapping) struct Compound<'s, 'a> {
-    serializer: &'s mut Serializer<'a>,
-    /// Where a list's or map's header is.
+    pub(super) serializer: &'s mut Serializer<'a>,
+    /// Where a list's or map's header is, or a tuple's first element.
     start: usize,
     len: usize,
+    /// It may be an enum's tag, which serde puts before the fields of any struct.
+    first_field: Option<&'static str>,
     /// Whether this is the outermost struct of Elixir's, after which `None` is `undefined` again.
     ends_nil: bool,
 }
@@ -40,13 +50,14 @@ pub(in crate::mapping) struct Compound<'s, 'a> {
 impl Compound<'_, '_> {
     /// Writes a variant's name as a tuple's first element.
     #[inline]
-    pub(super) fn tagged(self, variant: &str) -> Result<Self> {
+    pub(super) fn tagged(self, variant: &'static str) -> Result<Self> {
         self.serializer.variant(variant)?;
         Ok(self)
     }
 
     /// Makes a map one of Elixir's structs.
     pub(super) fn of_module(mut self, module: &str) -> Result<Self> {
+        self.serializer.note(Kind::Struct, self.start);
         self.serializer.atom(STRUCT_KEY)?;
         self.serializer.atom(module)?;
         self.len += 1;
@@ -55,9 +66,30 @@ impl Compound<'_, '_> {
     }
 
     #[inline]
-    fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
+    pub(super) fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
         self.len += 1;
         self.serializer.part(value)
+    }
+
+    /// An element of a tuple that is no variant.
+    #[inline]
+    fn plain_element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
+        self.element(value)?;
+        if self.len == 1 {
+            self.serializer.note_first(self.start);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn field<T: Serialize + ?Sized>(&mut self, key: &'static str, value: &T) -> Result {
+        match self.first_field {
+            None => self.first_field = Some(key),
+            Some(first) if first == key => return Err(repeated_key(key)),
+            Some(_) => {}
+        }
+        self.serializer.atom(key)?;
+        self.element(value)
     }
 
     /// Goes up a level, which is all that the end of a tuple takes.
@@ -68,7 +100,7 @@ impl Compound<'_, '_> {
     }
 
     #[inline]
-    fn end_map(self) -> Result {
+    pub(super) fn end_map(self) -> Result {
         self.serializer.none_is_nil &= !self.ends_nil;
         fill_header(&mut self.serializer.out, self.start, tag::MAP, self.len);
         self.leave()
@@ -81,6 +113,7 @@ impl Compound<'_, '_> {
 
     /// Ends a list in the form that OTP would have picked for it.
     fn end_list(self) -> Result {
+        let has_notes = self.serializer.has_notes_from(self.start);
         let (out, start, len) = (&mut self.serializer.out, self.start, self.len);
         let items = &out[start + HEADER_LEN..];
         if len == 0 {
@@ -88,6 +121,7 @@ impl Compound<'_, '_> {
             out.push(tag::NIL);
         } else if let Ok([high, low]) = u16::try_from(len).map(u16::to_be_bytes)
             && items.len() == 2 * len
+            && !has_notes
             && items.iter().step_by(2).all(|&first| first == tag::SMALL_INT)
         {
             out[start..][..3].copy_from_slice(&[tag::STRING, high, low]);
@@ -104,15 +138,14 @@ impl Compound<'_, '_> {
 }
 
 macro_rules! compound {
-    ($($trait:ident::$method:ident($($key:ident)?), $end:ident;)*) => {$(
+    ($($trait:ident::$method:ident($($key:ident)?) => $write:ident, $end:ident;)*) => {$(
         impl ser::$trait for Compound<'_, '_> {
             type Ok = ();
             type Error = EncodeError;
 
             #[inline]
             fn $method<T: Serialize + ?Sized>(&mut self, $($key: &'static str,)? value: &T) -> Result {
-                $(self.serializer.atom($key)?;)?
-                self.element(value)
+                self.$write($($key,)? value)
             }
 
             #[inline]
@@ -124,27 +157,10 @@ macro_rules! compound {
 }
 
 compound! {
-    SerializeSeq::serialize_element(), end_list;
-    SerializeTuple::serialize_element(), leave;
-    SerializeTupleStruct::serialize_field(), leave;
-    SerializeTupleVariant::serialize_field(), leave;
-    SerializeStruct::serialize_field(key), end_map;
-    SerializeStructVariant::serialize_field(key), end_struct_variant;
-}
-
-impl ser::SerializeMap for Compound<'_, '_> {
-    type Ok = ();
-    type Error = EncodeError;
-
-    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result {
-        self.serializer.part(key)
-    }
-
-    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
-        self.element(value)
-    }
-
-    fn end(self) -> Result {
-        self.end_map()
-    }
+    SerializeSeq::serialize_element() => element, end_list;
+    SerializeTuple::serialize_element() => plain_element, leave;
+    SerializeTupleStruct::serialize_field() => plain_element, leave;
+    SerializeTupleVariant::serialize_field() => element, leave;
+    SerializeStruct::serialize_field(key) => field, end_map;
+    SerializeStructVariant::serialize_field(key) => field, end_struct_variant;
 }

@@ -1,16 +1,24 @@
 //! From a Rust value to bytes.
 
+mod call;
 mod compound;
+mod entries;
+mod noting;
 
+use std::any::type_name;
+use std::cell::Cell;
 use std::fmt::Display;
 
 use serde::ser::{self, Serialize};
 
 use self::compound::Compound;
-use super::depth::{Depth, Layer};
+use self::entries::Entries;
+use super::call::{CALL, CALLER};
+use super::depth::{Depth, Layer, SHALLOW, STACK_PER_LEVEL};
 use super::parcel::{self, Parcel};
-use super::{elixir, name};
+use super::{elixir, float, name, option};
 use crate::error::one_line;
+use crate::etf::notes::{Draft, Kind};
 use crate::etf::rope::Sharing;
 use crate::etf::write::{HEADER_LEN, Put};
 use crate::etf::{Encoder, Limits, tag};
@@ -23,15 +31,42 @@ pub(super) const FIRST_CAPACITY: usize = 128;
 /// How much of a `Term` is written between checks of the size.
 const FUEL_PER_CHECK: usize = 1024;
 
+/// What a value is written for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    /// A message, which always has notes.
+    Message,
+    /// Bytes that are exactly the term's, unless the term leaves a doubt that notes settle.
+    Bytes,
+    /// A term, which has no notes.
+    Term,
+    /// The [text](Kind::Text) for a note.
+    Text,
+}
+
 pub(super) struct Serializer<'a> {
     out: Vec<u8>,
     sharing: &'a mut Sharing,
+    purpose: Purpose,
+    notes: Vec<Draft>,
+    /// Whether a type that asks what is there could misread the term without its notes.
+    needs_notes: bool,
     max_size: usize,
     depth: Depth,
+    /// How many values are being written, one inside another.
+    nesting: usize,
+    /// The type of the value that was begun last.
+    type_name: &'static str,
+    /// Whether the innermost value has asked if this format is human-readable.
+    has_asked: Cell<bool>,
     /// Where the last `()` ended.
     unit_end: usize,
     /// Whether this is inside a type of Elixir's.
     none_is_nil: bool,
+    /// Whether this is inside a map's key.
+    in_key: bool,
+    /// The `Reply`s that have been written, if this is inside a call.
+    callers: Option<Vec<call::Written>>,
 }
 
 impl<'a> Serializer<'a> {
@@ -39,25 +74,59 @@ impl<'a> Serializer<'a> {
     pub(super) fn run<T: Serialize + ?Sized>(
         value: &T,
         limits: Limits,
+        purpose: Purpose,
         sharing: &'a mut Sharing,
     ) -> Result<Vec<u8>> {
         let mut serializer = Serializer {
             out: Vec::with_capacity(FIRST_CAPACITY),
             sharing,
+            purpose,
+            notes: Vec::new(),
+            needs_notes: false,
             // Under this size, no length overflows its 32 bits.
             max_size: limits.max_size.min(u32::MAX as usize),
             depth: Depth::new(limits.max_depth),
+            nesting: 0,
+            type_name: "",
+            has_asked: Cell::new(false),
             unit_end: 0,
             none_is_nil: false,
+            in_key: false,
+            callers: None,
         };
         serializer.out.push(tag::VERSION);
-        serializer.part(value)?;
+        serializer.value(value)?;
+        serializer.write_notes();
+        serializer.check_room(0)?;
         Ok(serializer.out)
+    }
+
+    /// Every value is written through here.
+    #[inline]
+    fn value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
+        let (start, outer_has_asked) = (self.out.len(), self.has_asked.replace(false));
+        self.type_name = type_name::<T>();
+        self.nesting += 1;
+        match self.nesting % SHALLOW {
+            0 => self.with_stack(value),
+            _ => value.serialize(&mut *self),
+        }?;
+        self.nesting -= 1;
+        if self.has_asked.replace(outer_has_asked) {
+            self.note_text(start, value);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn with_stack<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
+        const NEEDED: usize = SHALLOW * STACK_PER_LEVEL / 4;
+        stacker::maybe_grow(NEEDED, 16 * NEEDED, || value.serialize(self))
     }
 
     #[inline]
     fn part<T: Serialize + ?Sized>(&mut self, value: &T) -> Result {
-        value.serialize(&mut *self)?;
+        self.value(value)?;
         self.check_room(0)
     }
 
@@ -77,7 +146,7 @@ impl<'a> Serializer<'a> {
     #[inline]
     fn inside<T: Serialize + ?Sized>(&mut self, layer: Layer, value: &T) -> Result {
         self.enter(layer)?;
-        value.serialize(&mut *self)?;
+        self.value(value)?;
         self.depth.leave(layer);
         Ok(())
     }
@@ -92,8 +161,9 @@ impl<'a> Serializer<'a> {
     }
 
     #[inline]
-    fn variant(&mut self, variant: &str) -> Result {
-        if name::is_one_word(variant) && variant.len() <= atom::MAX_CHARS {
+    fn variant(&mut self, variant: &'static str) -> Result {
+        let is_reserved = matches!(variant, "True" | "False" | "Undefined" | "Nil");
+        if name::is_one_word(variant) && variant.len() <= atom::MAX_CHARS && !is_reserved {
             let initial = variant.as_bytes()[0].to_ascii_lowercase();
             self.out.bytes(&[tag::SMALL_ATOM, variant.len() as u8, initial]);
             self.out.bytes(&variant.as_bytes()[1..]);
@@ -102,16 +172,38 @@ impl<'a> Serializer<'a> {
         self.unusual_variant(variant)
     }
 
-    fn unusual_variant(&mut self, variant: &str) -> Result {
+    fn unusual_variant(&mut self, variant: &'static str) -> Result {
+        let start = self.out.len();
         if !name::is_camel_case(variant) {
+            self.needs_notes |= name::is_reserved(variant.as_bytes());
+            self.note(Kind::Verbatim, start);
             return self.atom(variant);
         }
         self.out.bytes(&[tag::SMALL_ATOM, 0]);
-        let start = self.out.len();
         name::snake_case(variant, |byte| self.out.push(byte));
-        self.out[start - 1] =
-            (self.out.len() - start).try_into().map_err(|_| AtomError::TooLong)?;
+        let text = &self.out[start + 2..];
+        let is_reserved = name::is_reserved(text);
+        self.out[start + 1] = text.len().try_into().map_err(|_| AtomError::TooLong)?;
+        self.needs_notes |= is_reserved;
+        if is_reserved || !name::has_no_acronym(variant) {
+            self.note_with(Kind::Variant, start, variant.as_bytes());
+        }
         Ok(())
+    }
+
+    #[cold]
+    fn unusual_float(&mut self, value: f64, bits: &[u8]) -> Result {
+        self.note_with(Kind::Float, self.out.len(), bits);
+        self.atom(float::atom(value))
+    }
+
+    /// Marks the `Some` whose value starts at `start`. See [`option`].
+    #[cold]
+    fn mark_some(&mut self, start: usize) {
+        let is_visible = self.in_key || self.purpose == Purpose::Term;
+        let mark = if is_visible { option::VISIBLE_MARK } else { option::HIDDEN_MARK };
+        self.out.splice(start..start, mark.iter().copied());
+        self.relocate(start, |offset| offset + mark.len());
     }
 
     #[inline]
@@ -128,16 +220,18 @@ impl<'a> Serializer<'a> {
 
     fn term(&mut self, term: TermRef<'_>) -> Result {
         let mut encoder = Encoder::part(term);
-        while encoder
-            .step_sharing(&mut self.out, self.sharing, &mut { FUEL_PER_CHECK })
-            .is_pending()
-        {
+        loop {
+            // Keys are compared as bytes, so all of theirs must be there.
+            let sharing = if self.in_key { &mut Sharing::Nothing } else { &mut *self.sharing };
+            if encoder.step_sharing(&mut self.out, sharing, &mut { FUEL_PER_CHECK }).is_ready() {
+                return Ok(());
+            }
             self.check_room(0)?;
         }
-        Ok(())
     }
 
     fn special<T: Serialize + ?Sized>(&mut self, name: &str, text: &T) -> Result {
+        let (start, left_out) = (self.out.len(), self.sharing.left_out());
         match parcel::take() {
             Some(Parcel::Atom(atom)) => self.out.atom(atom.as_str()),
             Some(Parcel::Pid(pid)) => self.out.pid(pid),
@@ -146,17 +240,18 @@ impl<'a> Serializer<'a> {
             Some(Parcel::Term(term)) => self.term(term.as_ref())?,
             // serde buffered the value, as it does for some flattened enums, and kept its text.
             _ => {
-                let start = self.out.len();
                 text.serialize(&mut *self)?;
                 let written = self.out.split_off(start);
                 let text = String::from_utf8_lossy(written.get(HEADER_LEN..).unwrap_or_default());
                 if name == parcel::ATOM {
-                    return self.atom(&text);
+                    self.atom(&text)?;
+                } else {
+                    let term: Term = text.parse().map_err(<EncodeError as ser::Error>::custom)?;
+                    self.term(term.as_ref())?;
                 }
-                let term: Term = text.parse().map_err(<EncodeError as ser::Error>::custom)?;
-                self.term(term.as_ref())?;
             }
         }
+        self.note_term(start, self.sharing.left_out() - left_out);
         Ok(())
     }
 }
@@ -177,7 +272,7 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
     type SerializeTuple = Compound<'s, 'a>;
     type SerializeTupleStruct = Compound<'s, 'a>;
     type SerializeTupleVariant = Compound<'s, 'a>;
-    type SerializeMap = Compound<'s, 'a>;
+    type SerializeMap = Entries<'s, 'a>;
     type SerializeStruct = Compound<'s, 'a>;
     type SerializeStructVariant = Compound<'s, 'a>;
 
@@ -189,13 +284,12 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
         serialize_u16(u16) => serialize_i64;
         serialize_u32(u32) => serialize_i64;
         serialize_u64(u64) => serialize_u128;
-        serialize_f32(f32) => serialize_f64;
-        serialize_char(char) => serialize_u32;
     }
 
     #[inline]
     fn is_human_readable(&self) -> bool {
-        false
+        self.has_asked.set(true);
+        self.purpose == Purpose::Text
     }
 
     #[inline]
@@ -227,12 +321,25 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
     }
 
     #[inline]
+    fn serialize_f32(self, value: f32) -> Result {
+        if !value.is_finite() {
+            return self.unusual_float(value.into(), &value.to_be_bytes());
+        }
+        self.serialize_f64(value.into())
+    }
+
+    #[inline]
     fn serialize_f64(self, value: f64) -> Result {
         if !value.is_finite() {
-            return Err(EncodeError::Invalid(format!("Erlang has no float for {value}")));
+            return self.unusual_float(value, &value.to_be_bytes());
         }
         self.out.float(value);
         Ok(())
+    }
+
+    fn serialize_char(self, value: char) -> Result {
+        self.note(Kind::Char, self.out.len());
+        self.serialize_u32(value.into())
     }
 
     #[inline]
@@ -243,6 +350,7 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
     #[inline]
     fn serialize_bytes(self, bytes: &[u8]) -> Result {
         if self.sharing.wants(bytes.len())
+            && !self.in_key
             && let Some(buffer) = parcel::take_bytes(bytes)
         {
             self.sharing.put(buffer, &mut self.out);
@@ -258,11 +366,23 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
 
     #[inline]
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result {
-        self.inside(Layer::Wrapper, value)
+        let start = self.out.len();
+        self.inside(Layer::Wrapper, value)?;
+        if option::needs_mark(&self.out[start..]) {
+            self.mark_some(start);
+        } else if matches!(self.last_note_at(start), Some(Kind::Unit | Kind::Some | Kind::Ok)) {
+            self.note(Kind::Some, start);
+        }
+        Ok(())
     }
 
     #[inline]
     fn serialize_unit(self) -> Result {
+        // JSON's `null` calls itself a unit, but to Erlang it is no `ok`.
+        if self.type_name != "()" && self.type_name.contains("serde_json::value::Value") {
+            return self.serialize_none();
+        }
+        self.note(Kind::Unit, self.out.len());
         self.out.atom("ok");
         self.unit_end = self.out.len();
         Ok(())
@@ -270,7 +390,11 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
 
     #[inline]
     fn serialize_unit_struct(self, name: &'static str) -> Result {
-        self.variant(name)
+        let start = self.out.len();
+        self.variant(name)?;
+        self.note(Kind::Unit, start);
+        self.needs_notes = true;
+        Ok(())
     }
 
     #[inline]
@@ -286,6 +410,10 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
     ) -> Result {
         if parcel::is_special(name) {
             self.special(name, value)
+        } else if name == CALL {
+            self.call(value)
+        } else if name == CALLER {
+            self.caller(value)
         } else if elixir::is_module(name) {
             let outer = std::mem::replace(&mut self.none_is_nil, true);
             self.inside(Layer::Wrapper, value)?;
@@ -307,12 +435,19 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
         const OK_OK: &[u8] = b"\x68\x02\x77\x02ok\x77\x02ok";
         let start = self.out.len();
         self.out.tuple(2);
-        self.variant(if (name, variant) == ("Result", "Err") { "error" } else { variant })?;
+        if (name, variant) == ("Result", "Err") {
+            self.note_with(Kind::Variant, self.out.len(), variant.as_bytes());
+            self.out.atom("error");
+        } else {
+            self.variant(variant)?;
+        }
         self.inside(Layer::Term, value)?;
         if name == "Result" && self.unit_end == self.out.len() && self.out[start..] == *OK_OK {
             self.out.truncate(start);
             self.out.atom("ok");
             self.unit_end = 0;
+            self.relocate(start, |_| start);
+            self.note(Kind::Ok, start);
         }
         Ok(())
     }
@@ -344,8 +479,8 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
     }
 
     #[inline]
-    fn serialize_map(self, _: Option<usize>) -> Result<Compound<'s, 'a>> {
-        self.counted(tag::MAP)
+    fn serialize_map(self, len: Option<usize>) -> Result<Entries<'s, 'a>> {
+        Ok(Entries::new(self.counted(tag::MAP)?, len))
     }
 
     #[inline]

@@ -1,0 +1,132 @@
+//! Showing a Rust value, to a visitor that doesn't say what it expects, just as it was written.
+//!
+//! The [notes](crate::etf::notes) say all that the term doesn't, so this needs no second try.
+
+use std::borrow::Cow;
+use std::rc::Rc;
+
+use serde::de::{Deserializer as _, Visitor};
+
+use super::access::{Elements, Entries};
+use super::any::{Opaque, Tagged};
+use super::de::{Deserializer, Result};
+use super::depth::Layer;
+use super::name;
+use crate::etf::notes::{Kind, Note, Notes};
+use crate::etf::read::{DISCARD, Reader, Token};
+
+type NotesAt<'n, 'de> = &'n [Note<&'de [u8]>];
+
+/// What is shown instead of a term, or else the visitor, for a term that is shown as it is.
+pub(super) enum Shown<'de, V: Visitor<'de>> {
+    As(Result<V::Value>),
+    Plainly(V),
+}
+
+fn find<'de>(notes: NotesAt<'_, 'de>, kind: Kind) -> Option<&'de [u8]> {
+    notes.iter().find(|note| note.kind == kind).map(|note| note.data)
+}
+
+/// The variant that an atom with these notes is, if it is one.
+fn variant<'de>(atom: Cow<'de, str>, notes: NotesAt<'_, 'de>) -> Option<Cow<'de, str>> {
+    match notes.iter().find(|note| !matches!(note.kind, Kind::Value | Kind::Text)) {
+        Some(Note { kind: Kind::Verbatim, .. }) => Some(atom),
+        Some(Note { kind: Kind::Variant, data, .. }) => Some(String::from_utf8_lossy(data)),
+        None if !name::is_reserved(atom.as_bytes()) => Some(name::camel_case(&atom).into()),
+        _ => None,
+    }
+}
+
+/// Whether the sender wrote the next term as a `Term`, or as a tuple that starts with an `Atom`. It
+/// then stands for whatever the receiver makes of it, as one from Erlang does.
+pub(super) fn is_bare_term(notes: &Notes<'_>, mut reader: Reader<'_>) -> bool {
+    notes.is_in_term(reader.offset())
+        || matches!(reader.token(DISCARD), Ok(Token::Tuple(1..)))
+            && notes.is_in_term(reader.offset())
+}
+
+impl<'de> Deserializer<'de, '_> {
+    /// Shows the term at `start`, whose first token has been read.
+    pub(super) fn present_noted<V: Visitor<'de>>(
+        &mut self,
+        all: &Rc<Notes<'de>>,
+        start: Reader<'de>,
+        token: &Token<'de>,
+        visitor: V,
+    ) -> Shown<'de, V> {
+        let (offset, is_key) =
+            (start.offset(), self.presentation.position.key_at == start.offset());
+        let notes = all.at(offset);
+        let mut wrappers = notes.iter().filter(|note| matches!(note.kind, Kind::Some | Kind::Ok));
+        Shown::As(match token {
+            _ if let Some(wrapper) = wrappers.nth(self.presentation.position.unwrapped(offset)) => {
+                self.reader = start;
+                self.presentation.position.unwrap(offset);
+                self.inside(Layer::Wrapper, |de| match wrapper.kind {
+                    Kind::Ok => visitor.visit_map(Tagged::new(de, "Ok".into(), 1)),
+                    _ => visitor.visit_some(de),
+                })
+            }
+            _ if let Some(text) = find(notes, Kind::Text)
+                && self.presentation.position.asked_at.get() != offset =>
+            {
+                let text = String::from_utf8_lossy(text);
+                self.reader.skip(token.parts()).and_then(|()| visitor.visit_str(&text))
+            }
+            // The key of a flattened map must be a name, and is recovered from that.
+            Token::Atom(_) if is_key && find(notes, Kind::Value).is_none() => {
+                return Shown::Plainly(visitor);
+            }
+            _ if find(notes, Kind::Term).is_some() => {
+                Opaque::term(self, start.rest, token).and_then(|term| term.deserialize_any(visitor))
+            }
+            Token::Atom(_) if find(notes, Kind::Unit).is_some() => visitor.visit_unit(),
+            Token::Atom(name) => match (find(notes, Kind::Float), variant(name.text(), notes)) {
+                (Some(bits), _) if let Ok(bits) = bits.try_into() => {
+                    visitor.visit_f32(f32::from_be_bytes(bits))
+                }
+                (Some(bits), _) if let Ok(bits) = bits.try_into() => {
+                    visitor.visit_f64(f64::from_be_bytes(bits))
+                }
+                (_, Some(variant)) => visitor.visit_str(&variant),
+                _ => match &*name.text() {
+                    text @ ("true" | "false") => visitor.visit_bool(text == "true"),
+                    _ => visitor.visit_none(),
+                },
+            },
+            &Token::Int(code)
+                if find(notes, Kind::Char).is_some()
+                    && let Some(c) = code.try_into().ok().and_then(char::from_u32) =>
+            {
+                visitor.visit_char(c)
+            }
+            &Token::Tuple(len) => self.inside(Layer::Term, |de| de.noted_tuple(all, len, visitor)),
+            &Token::Map(len @ 1..) if find(notes, Kind::Struct).is_some() => {
+                let skipped = self.reader.skip(2);
+                skipped.and_then(|()| {
+                    self.inside(Layer::Term, |de| Entries::visit(de, len - 1, visitor))
+                })
+            }
+            _ => return Shown::Plainly(visitor),
+        })
+    }
+
+    fn noted_tuple<V: Visitor<'de>>(
+        &mut self,
+        all: &Notes<'de>,
+        len: usize,
+        visitor: V,
+    ) -> Result<V::Value> {
+        let (mut ahead, notes) = (self.reader, all.at(self.reader.offset()));
+        if len > 0
+            && super::option::unmarked(ahead.rest).is_none()
+            && let Token::Atom(tag) = ahead.token(DISCARD)?
+            && find(notes, Kind::Value).is_none()
+            && let Some(variant) = variant(tag.text(), notes)
+        {
+            self.reader = ahead;
+            return visitor.visit_map(Tagged::new(self, variant, len - 1));
+        }
+        Elements::visit(self, len, visitor)
+    }
+}
