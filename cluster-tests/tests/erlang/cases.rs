@@ -58,18 +58,18 @@ fn cluster(collect_always: bool) -> Option<Cluster> {
     Some(cluster)
 }
 
-fn on_one_node(collect_always: bool) {
+fn on_one_node(folder: &str, collect_always: bool) {
     let Some(cluster) = cluster(collect_always) else { return };
-    assert_none(Case::all("single", &cluster).iter().filter_map(|case| {
+    assert_none(Case::all(folder, &cluster).iter().filter_map(|case| {
         let run = cluster.command(&["run", "--schedulers", case.schedulers(), &case.main]);
         case.fault_in(cluster.launch(run))
     }));
 }
 
-fn on_two_nodes(collect_always: bool) {
+fn on_two_nodes(folder: &str, collect_always: bool) {
     let Some(mut cluster) = cluster(collect_always) else { return };
     cluster.set_variable("TRAPLINE_CONFIG", cluster.file("node.toml", config()));
-    assert_none(Case::all("cluster", &cluster).iter().filter_map(|case| {
+    assert_none(Case::all(folder, &cluster).iter().filter_map(|case| {
         let peer = cluster.start("b", &config());
         let run = cluster.command(&["run", "--name", "a@127.0.0.1:0", &case.main, &peer.atom()]);
         case.fault_in(cluster.launch(run))
@@ -78,22 +78,33 @@ fn on_two_nodes(collect_always: bool) {
 
 #[test]
 fn the_single_cases_pass() {
-    on_one_node(false);
+    on_one_node("single", false);
 }
 
 #[test]
 fn the_single_cases_pass_with_a_collection_at_every_safe_point() {
-    on_one_node(true);
+    on_one_node("single", true);
 }
 
 #[test]
 fn the_cluster_cases_pass() {
-    on_two_nodes(false);
+    on_two_nodes("cluster", false);
 }
 
 #[test]
 fn the_cluster_cases_pass_with_a_collection_at_every_safe_point() {
-    on_two_nodes(true);
+    on_two_nodes("cluster", true);
+}
+
+/// These are too large to collect at every safe point.
+#[test]
+fn the_large_single_cases_pass() {
+    on_one_node("faults", false);
+}
+
+#[test]
+fn the_large_cluster_cases_pass() {
+    on_two_nodes("faults-cluster", false);
 }
 
 /// The cases dial a node that isn't there, which would otherwise be looked for on the default port.
