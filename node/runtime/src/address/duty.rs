@@ -18,6 +18,7 @@ use trapline_term::Ref;
 
 use crate::Node;
 use crate::node::Core;
+use crate::process::monitor::{Ending, Notice, Watch};
 use crate::remote::lane::current_lane;
 use crate::remote::signal::{Refusal, Signal};
 use crate::scheduler::slice;
@@ -188,7 +189,14 @@ impl Core {
 
     pub(crate) fn refuse_here(&self, alias: Ref, why: Refusal) {
         if let Some(call) = self.pending_call(alias) {
-            call.fail(why.into());
+            return call.fail(why.into());
+        }
+        // The alias of a `gen_server:call` from bytecode is its monitor, whose firing ends the call.
+        let is_call = |watch: &Watch| matches!(watch.notice, Notice::Erlang(_));
+        if let Some((caller, serial)) = self.maker_of(alias)
+            && let Some(notice) = caller.unwatch_if(serial, is_call)
+        {
+            caller.fire_now(serial, notice, Ending::Exited(why.reason().into()));
         }
     }
 }

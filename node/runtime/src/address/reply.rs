@@ -124,10 +124,12 @@ fn alias_in(tag: &Term) -> Option<Ref> {
 }
 
 impl<T> Far<T> {
+    /// What the call is refused by. A `gen_server:call` within a node and without a timeout makes no
+    /// alias, and has its bare monitor for a tag.
     fn alias(&self) -> Option<Ref> {
         match self.addr.dest() {
             Dest::Alias(alias) => Some(alias),
-            _ => None,
+            _ => self.tag.as_reference().filter(|tag| tag.node() == self.addr.node().name().atom()),
         }
     }
 

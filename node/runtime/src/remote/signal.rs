@@ -7,7 +7,7 @@ use std::mem::take;
 
 use bytes::Bytes;
 use trapline_term::etf::{self, Rope, Splices};
-use trapline_term::{Atom, Pid, Ref, atom, atoms};
+use trapline_term::{Atom, Pid, Ref, Term, atom, atoms};
 
 use crate::{Bound, Priority};
 
@@ -136,6 +136,20 @@ pub enum Refusal {
     Unanswered,
     /// The answer could not be sent.
     BadAnswer(String),
+}
+
+impl Refusal {
+    /// What a refused `gen_server:call` exits with.
+    pub fn reason(&self) -> Term {
+        let tagged = |tag: Atom, why: &String| Term::tuple([tag.into(), why.clone().into()]);
+        match self {
+            Self::NoProcess => atoms::NOPROC.into(),
+            Self::Full => atom!("mailbox_full").into(),
+            Self::Unanswered => atom!("unanswered").into(),
+            Self::Rejected(why) => tagged(atom!("rejected"), why),
+            Self::BadAnswer(why) => tagged(atom!("bad_answer"), why),
+        }
+    }
 }
 
 /// A request to start a process by its function's name.

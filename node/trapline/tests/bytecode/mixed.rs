@@ -71,6 +71,24 @@ async fn child_other_than(old: Option<Pid>, tree: &SupervisorHandle, node: &Node
 }
 
 #[tokio::test]
+async fn r2_a_dropped_reply_fails_a_call_from_bytecode_at_once() {
+    let Some(node) = node().await else { return };
+    let server = node.spawn(|p: Process<(Term, Reply<Term>, Term)>| async move {
+        loop {
+            drop(p.receive().await);
+        }
+    });
+    for timeout in ["infinity", "100000"] {
+        let args = vec![server.pid().unwrap().into(), term("hello"), term(timeout)];
+        let call =
+            node.apply(node.name(), Mfa::new("gen_server", "call", args).typed::<Term, Term>());
+        let error = call.timeout(PATIENCE / 4).await.unwrap_err().to_string();
+        assert!(error.contains("{unanswered,{gen_server,call,"), "{error}");
+    }
+    node.stop().await;
+}
+
+#[tokio::test]
 async fn gen_server_calls_a_rust_server() {
     neighbour("calls", "{42, {reply, 42}, ok}").await;
 }

@@ -6,10 +6,8 @@
 
 use foldhash::HashMap;
 use trapline_runtime::internal::{Refusal, Signal, Target};
-use trapline_term::etf::envelope::{Item, Scanner, Writer};
-use trapline_term::{Pid, Ref};
-
-use super::VERSION;
+use trapline_term::etf::envelope::{Item, Scanner};
+use trapline_term::{Pid, Ref, etf};
 
 /// How `{'$gen_call', {Pid, Tag}, Request}` begins, as every supported release writes it.
 const CALL: &[u8] = b"\x83h\x03w\x09$gen_callh\x02";
@@ -85,14 +83,7 @@ impl Monitors {
 
 /// The reason that a refused call's monitor fires with.
 pub(super) fn reason_for(refusal: &Refusal) -> Vec<u8> {
-    let mut reason = vec![VERSION];
-    let mut term = Writer(&mut reason);
-    match refusal {
-        Refusal::NoProcess => term.atom("noproc"),
-        Refusal::Full => term.atom("mailbox_full"),
-        Refusal::Unanswered => term.atom("unanswered"),
-        Refusal::Rejected(why) => term.tuple(2).atom("rejected").binary(why.as_bytes()),
-        Refusal::BadAnswer(why) => term.tuple(2).atom("bad_answer").binary(why.as_bytes()),
-    };
+    let mut reason = Vec::new();
+    etf::encode(refusal.reason().as_ref(), &mut reason);
     reason
 }
