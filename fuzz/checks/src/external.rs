@@ -1,21 +1,21 @@
 //! The external term format, to terms and to Rust values.
 
 use std::collections::BTreeMap;
-use std::fmt::Debug;
 use std::hash::{BuildHasher, RandomState};
+use std::net::SocketAddr;
 use std::task::Poll;
 
 use bytes::Bytes;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use trapline_term::etf::{self, Decoder, Encoder, Limits};
+use trapline_term::etf::{self, Decoder, Encoder, Limits, Unread};
 use trapline_term::{Atom, Binary, DecodeError, Pid, Ref, Term};
 
 use crate::text::survives_printing;
 use crate::{Verdict, refused};
 
 /// Has every shape that serde knows.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 enum Value {
     Unit,
     Integers(u8, i64, u128, i128),
@@ -37,7 +37,8 @@ struct Marker;
 struct Meters(u32);
 
 /// Has the shapes that serde decodes from a copy of its own.
-#[derive(Debug, PartialEq, Deserialize)]
+#[expect(dead_code, reason = "decoding them is the test")]
+#[derive(Debug, Deserialize)]
 #[serde(untagged)]
 enum Loose {
     Value(Value),
@@ -45,12 +46,14 @@ enum Loose {
     Other(Term),
 }
 
-#[derive(Debug, PartialEq, Deserialize)]
+#[expect(dead_code, reason = "decoding them is the test")]
+#[derive(Debug, Deserialize)]
 #[serde(tag = "kind")]
 enum Tagged {
     Stop,
     Move {
         by: Pid,
+        to: Option<SocketAddr>,
         #[serde(flatten)]
         rest: BTreeMap<String, Term>,
     },
@@ -73,13 +76,21 @@ pub fn external(input: &[u8]) -> Verdict {
     if let Ok(Loose::Other(other)) = etf::from_slice(input, limits) {
         assert_eq!(Some(&other), term);
     }
+    if let Ok(unread) = etf::from_slice::<Unread>(input, limits)
+        && let Some([from, request]) = unread.fields("$gen_call")
+    {
+        let _ = request.decode_call::<Loose>(from).map_err(refused);
+    }
 
     let term = match decoded {
         Ok(term) => term,
         Err(error) => return refused(error),
     };
     assert_eq!(skipped, Ok(IgnoredAny));
-    assert_eq!(term.to::<Value>().ok(), value, "{term}");
+    // Bytes can mark a `Some` that their term reads as `None`, so they may be the stricter.
+    if value.is_some() {
+        assert_eq!(format!("{:?}", term.to::<Value>().ok()), format!("{value:?}"), "{term}");
+    }
     ends_where_it_should(input, &term);
     survives_encoding(&term);
     survives_printing(&term);
@@ -89,12 +100,16 @@ pub fn external(input: &[u8]) -> Verdict {
 fn ends_where_it_should(input: &[u8], term: &Term) {
     let limits = Limits::default();
     let longer = [input, b"j"].concat();
-    assert!(etf::decode(&input[..input.len() - 1], limits).is_err());
-    assert!(etf::decode(&longer, limits).is_err());
     let mut decoder = Decoder::new(&longer, limits).unwrap();
     decoder.allow_rest();
     assert_eq!(in_slices(&mut decoder).as_ref(), Ok(term));
-    assert_eq!(decoder.used(), input.len());
+    let (mut without_notes, used) = (input.to_vec(), decoder.used());
+    if used < input.len() {
+        etf::strip_notes(&mut without_notes);
+    }
+    assert_eq!(used, without_notes.len());
+    assert!(etf::decode(&input[..used - 1], limits).is_err());
+    assert!(etf::decode(&[&input[..used], b"j"].concat(), limits).is_err());
 }
 
 pub(crate) fn survives_encoding(term: &Term) {
@@ -110,10 +125,12 @@ pub(crate) fn survives_encoding(term: &Term) {
     assert_eq!(sliced, bytes, "{term}");
 }
 
-fn survives_serde<T: Serialize + DeserializeOwned + PartialEq + Debug>(value: &T) {
+/// Values are compared as text, in which a NaN equals itself.
+fn survives_serde(value: &Value) {
     let limits = Limits::default();
-    let bytes = etf::to_vec(value, limits).unwrap_or_else(|error| panic!("{value:?}: {error}"));
-    assert_eq!(etf::from_slice(&bytes, limits).as_ref(), Ok(value));
+    let bytes = etf::to_noted(value, limits).unwrap_or_else(|error| panic!("{value:?}: {error}"));
+    let again: Value = etf::from_slice(&bytes, limits).unwrap();
+    assert_eq!(format!("{again:?}"), format!("{value:?}"));
     assert_eq!(etf::decode(&bytes, limits).unwrap(), Term::from_value(value).unwrap());
 }
 
