@@ -120,6 +120,7 @@ pub(crate) fn is_past_limit(error: &DecodeError) -> bool {
         error,
         DecodeError::TooLarge { .. }
             | DecodeError::TooLargeDecoded { .. }
+            | DecodeError::TooDeep { .. }
             | DecodeError::Atom(AtomError::TableFull { .. } | AtomError::QuotaSpent { .. })
     )
 }

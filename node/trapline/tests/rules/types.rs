@@ -73,8 +73,15 @@ async fn r4_a_term_nests_to_any_depth_and_a_rust_type_to_a_limit(Pair { a, b }: 
 
     a.addr(&typed).send(nested(5000)).await;
     a.addr(&typed).send(nested(1)).await;
+    let sender = a.mailbox::<trapline::Reason>();
+    sender.monitor(typed.pid(), |down| down.reason).await;
+    a.addr(&untyped).send(Term::nil()).await;
+    next(&untyped).await;
     assert_eq!(next(&typed).await, Nest(vec![Nest(vec![])]));
     assert_eq!(b.status().corrupt_dropped, 1);
+    if a.name() != b.name() {
+        assert_eq!(next(&sender).await, trapline::Reason::NOCONNECTION);
+    }
 
     let too_deep = (0..1100).fold(Nest(vec![]), |inner, _| Nest(vec![inner]));
     let refused = a.addr(&untyped).try_send(too_deep).unwrap_err();
