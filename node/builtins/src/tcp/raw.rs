@@ -111,6 +111,11 @@ impl Endpoint {
         self.handle().give(from, to.into())
     }
 
+    /// Says whether it closes when `owner` exits.
+    pub fn set_linked(&self, owner: &Owner, is_linked: bool) {
+        self.handle().set_linked(owner, is_linked);
+    }
+
     /// Its attachment, which is made on first use. `None` if that is of another type.
     pub fn attachment<A: Attachment>(&self, make: impl FnOnce() -> A) -> Option<Arc<A>> {
         let attachment = self.handle().attachment.get_or_init(|| Arc::new(make()));

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use dashmap::DashMap;
 use parking_lot::Mutex;
 use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
-use trapline_runtime::internal::{Owner, Resource, core};
+use trapline_runtime::internal::{Owner, Resource, core, defer};
 use trapline_runtime::{Dest, Node};
 use trapline_term::Port;
 
@@ -27,6 +27,18 @@ pub(super) trait Device: Any + Send + Sync {
 struct Ports {
     open: DashMap<Port, Arc<Title>>,
     made: AtomicU64,
+    /// Set once a task waits to close those that outlive their owners.
+    sweeper: OnceLock<()>,
+}
+
+/// Closes a stopped node's ports, even if tokio shuts down first.
+struct Sweeper(Arc<Ports>);
+
+impl Drop for Sweeper {
+    fn drop(&mut self) {
+        let titles: Vec<_> = self.0.open.iter().map(|title| Arc::clone(&title)).collect();
+        titles.iter().for_each(|title| title.close());
+    }
 }
 
 pub(super) struct Title {
@@ -105,6 +117,29 @@ impl Title {
         Ok(())
     }
 
+    /// Says whether it closes when `owner` exits, as it does at first and after each change of owner.
+    pub(super) fn set_linked(self: &Arc<Self>, owner: &Owner, is_linked: bool) {
+        let holder = self.holder.lock();
+        if !holder.is(owner) {
+            return;
+        }
+        if is_linked {
+            // An owner that is exiting has no use for the link.
+            let _ = owner.adopt(Arc::clone(self) as _);
+            return;
+        }
+        owner.release(&**self);
+        if let Some(ports) = self.ports.upgrade().filter(|ports| ports.sweeper.set(()).is_ok()) {
+            let (node, tokio) = (owner.node().clone(), core(owner.node()).tokio().clone());
+            let sweeper = Sweeper(ports);
+            let sweep = async move {
+                node.stopped().await;
+                drop(sweeper);
+            };
+            defer(move || drop(tokio.spawn(sweep)));
+        }
+    }
+
     pub(super) fn close(&self) {
         self.close_if(|_| true);
     }
@@ -153,6 +188,10 @@ impl Title {
 impl Resource for Title {
     fn owner_exited(self: Arc<Self>, owner: &Owner) {
         self.close_if(|holder| holder.is(owner));
+    }
+
+    fn port(&self) -> Option<Port> {
+        Some(self.port)
     }
 }
 

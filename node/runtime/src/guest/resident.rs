@@ -204,6 +204,14 @@ impl Resident {
         links
     }
 
+    /// The ports that it is linked to, in order.
+    pub fn linked_ports(&self) -> Vec<trapline_term::Port> {
+        let mut ports: Vec<_> =
+            self.look(|ties| ties.resources.values().filter_map(|it| it.port()).collect());
+        ports.sort_unstable();
+        ports
+    }
+
     /// The holder of each monitor on it, in order.
     pub fn monitored_by(&self) -> Vec<Pid> {
         let mut holders = self.look(|ties| ties.monitored_by().collect::<Vec<_>>());

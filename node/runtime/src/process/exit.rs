@@ -124,7 +124,7 @@ impl Pcb {
                 self.report_crash(&Reason::from_panic(&*panic));
             }
             self.empty_mailbox();
-            self.give_up_resources();
+            self.give_up_resources(&reason);
             if let Some((ties, reason)) = self.die(reason) {
                 self.cut(*ties, &reason);
             }

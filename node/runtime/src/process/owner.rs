@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use trapline_term::{Pid, Ref, Term};
+use trapline_term::{Pid, Port, Ref, Term};
 
 use super::Pcb;
 use super::monitor::Ending;
@@ -20,6 +20,11 @@ pub trait Resource: Send + Sync + 'static {
 
     /// Runs when `owner` is a server that will handle no more messages. No lock is held.
     fn owner_is_stopping(self: Arc<Self>, _owner: &Owner) {}
+
+    /// The port that Erlang sees the owner as linked to, if this stands for one.
+    fn port(&self) -> Option<Port> {
+        None
+    }
 }
 
 /// A process on this node, whatever its message type.
@@ -72,6 +77,21 @@ impl Owner {
         self.is_alive() && !is_stopping
     }
 
+    /// Why it exits, once its resources are being told of that.
+    pub fn exit_reason(&self) -> Reason {
+        self.0.exit_reason()
+    }
+
+    /// Whether exit signals reach it as messages.
+    pub fn traps_exits(&self) -> bool {
+        self.0.traps_exits()
+    }
+
+    /// Ends it with `reason`.
+    pub fn kill(&self, reason: Reason) {
+        self.0.kill(reason);
+    }
+
     /// Whether it is a task's mailbox, whose code runs outside any slice.
     pub fn is_mailbox(&self) -> bool {
         self.0.is_mailbox()
@@ -118,9 +138,12 @@ impl Pcb {
     }
 
     #[inline]
-    pub(super) fn give_up_resources(self: &Arc<Self>) {
+    pub(super) fn give_up_resources(self: &Arc<Self>, reason: &Reason) {
         let Some(mut ties) = self.ties().filter(|ties| ties.peek().is_some()) else { return };
         let resources = std::mem::take(&mut ties.get().resources);
+        if !resources.is_empty() {
+            ties.get().exit.get_or_insert_with(|| reason.clone());
+        }
         drop(ties);
         for resource in resources.into_values() {
             resource.owner_exited(&Owner(Arc::clone(self)));

@@ -122,7 +122,10 @@ fn outer<'h>(cx: &mut Context<'h>, process: &Resident, item: TermRef<'h>) -> Opt
     Some(match item.as_atom()?.as_str() {
         "group_leader" => cx.make(cx.or_own_output(process.group_leader())),
         "initial_call" => cx.make(process.initial_call()),
-        "links" => cx.make(charged(process.links())),
+        "links" => {
+            let ports = process.linked_ports().into_iter().map(trapline_term::Term::from);
+            cx.make(charged(ports.chain(process.links().into_iter().map(Into::into)).collect()))
+        }
         "message_queue_len" => cx.make(process.queue_len()),
         "monitored_by" => cx.make(charged(process.monitored_by())),
         "monitors" => cx.make(charged(process.monitors())),

@@ -2,7 +2,7 @@
 
 use trapline_runtime::internal::is_here;
 use trapline_runtime::{Dest, Reason};
-use trapline_term::{Pid, Port, TermRef, atom, atoms};
+use trapline_term::{Pid, Port, TermRef, atoms};
 
 use super::control::resident_now;
 use super::options::HasPriority;
@@ -44,13 +44,8 @@ fn link_with<'h>(
             cx.guest.set_link_priority(other, has_priority);
             Ok(true)
         }
-        // A socket is tied to its owner, and to no other process.
         None if let Some(port) = Port::from_term(other) => {
-            match sockets::is_owner(cx, own_port(cx, port)?) {
-                Some(true) => Ok(true),
-                Some(false) => Err(atom!("notsup").into()),
-                None => Err(atoms::NOPROC.into()),
-            }
+            sockets::link_port(cx, own_port(cx, port)?).then_some(true).ok_or(atoms::NOPROC.into())
         }
         None => Err(Fault::Badarg),
     }
@@ -73,7 +68,7 @@ async fn link_far_with<'h>(
 fn unlink(cx: &mut Context<'_>, other: TermRef<'_>) -> Option<bool> {
     match other.as_pid() {
         Some(other) => cx.guest.unlink(other),
-        None => _ = own_port(cx, Port::from_term(other)?).ok()?,
+        None => sockets::unlink_port(cx, own_port(cx, Port::from_term(other)?).ok()?),
     }
     Some(true)
 }

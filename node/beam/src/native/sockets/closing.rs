@@ -9,6 +9,7 @@ use trapline_runtime::internal::{Guest, MonitorOptions, Owner};
 use trapline_runtime::{Addr, Reason};
 use trapline_term::{Atom, Pid, Port, Ref, Term, TermRef, atom, atoms};
 
+use super::links::exit_message;
 use super::port::Open;
 use super::settings::Activity;
 use super::{Attempt, Status, Timeout, closed, messages, reason};
@@ -42,22 +43,22 @@ impl Open {
         self.endpoint.close();
     }
 
-    /// Closes the port with an exit signal to its owner, which is as good as linked to it.
-    fn exit(&self, guest: &Guest, reason: Term) {
-        let owner = self.endpoint.owner().and_then(|owner| guest.resident(owner.pid()));
+    /// Closes the port with an exit signal to its links.
+    pub(super) fn exit(&self, reason: Reason) {
+        let owner = self.endpoint.owner();
         let (mut state, mut victim) = (self.state(), None);
-        match owner {
+        match owner.filter(|owner| state.links.has_owner(owner)) {
             Some(owner) if owner.traps_exits() => {
-                let signal = Term::tuple([atoms::EXIT.into(), state.port.into(), reason.clone()]);
+                let signal = exit_message(state.port, &reason);
                 state.farewell.push(signal);
             }
-            owner => victim = owner.filter(|_| reason.as_ref() != atoms::NORMAL),
+            owner => victim = owner.filter(|_| !reason.is_normal()),
         }
-        state.exit_reason = reason.clone().into();
+        state.exit_reason = reason.clone();
         drop(state);
         self.endpoint.close();
         if let Some(owner) = victim {
-            guest.exit_here(owner.pid().into(), reason.into(), false);
+            owner.kill(reason);
         }
     }
 }
@@ -76,7 +77,8 @@ async fn close(cx: &mut Context<'_>, port: Port) {
             open.state().farewell.clear();
             open.endpoint.close();
         } else {
-            open.exit(guest, atoms::NORMAL.into());
+            open.unlink(&Owner::of(guest));
+            open.exit(Reason::NORMAL);
         }
         let linger = Timeout(open.state().settings.linger());
         if let Ok(socket) = open.socket() {
@@ -95,7 +97,7 @@ async fn wait_for_queue(socket: &Socket) {
 }
 
 fn port_close(cx: &mut Context<'_>, port: Port) -> Option<bool> {
-    Open::find(cx, port)?.exit(cx.guest, atoms::NORMAL.into());
+    Open::find(cx, port)?.exit(Reason::NORMAL);
     Some(true)
 }
 
@@ -103,13 +105,12 @@ fn port_close(cx: &mut Context<'_>, port: Port) -> Option<bool> {
 pub(in crate::native) fn exit_port(cx: &Context<'_>, port: Port, reason: TermRef<'_>) {
     let is_ignored = reason == atoms::NORMAL && is_owner(cx, port) != Some(true);
     if let Some(open) = Open::find(cx, port).filter(|_| !is_ignored) {
-        let reason = if reason == atoms::KILL { atoms::KILLED.into() } else { reason.to_term() };
-        open.exit(cx.guest, reason);
+        open.exit(if reason == atoms::KILL { Reason::KILLED } else { reason.to_term().into() });
     }
 }
 
 /// Whether the running process owns the port. `None` if that is closed.
-pub(in crate::native) fn is_owner(cx: &Context<'_>, port: Port) -> Option<bool> {
+fn is_owner(cx: &Context<'_>, port: Port) -> Option<bool> {
     Some(Open::find(cx, port)?.endpoint.owner()?.pid() == cx.guest.pid())
 }
 
@@ -143,9 +144,17 @@ fn cancel_monitor(cx: &mut Context<'_>, monitor: Ref) -> bool {
     cx.guest.remove_monitor(monitor, false)
 }
 
+/// The old owner keeps its link.
 fn port_connect(cx: &mut Context<'_>, port: Port, to: Pid) -> Option<bool> {
-    let endpoint = Open::find(cx, port)?.endpoint;
-    endpoint.give(&endpoint.owner()?, to).ok().map(|()| true)
+    let open = Open::find(cx, port)?;
+    let owner = open.endpoint.owner()?;
+    let was_linked = open.state().links.has_owner(&owner);
+    open.endpoint.give(&owner, to).ok()?;
+    open.link_new_owner(to);
+    if was_linked {
+        open.link(&owner);
+    }
+    Some(true)
 }
 
 async fn controlling_process(cx: &mut Context<'_>, port: Port, to: Pid) -> Status {
@@ -171,6 +180,9 @@ async fn hand_over(guest: &Guest, open: &Open, to: Pid) -> Attempt {
     let port = open.endpoint.port();
     let mut has_ended = forward(guest, port, &heir).await;
     let given = open.endpoint.give(&owner, to).map_err(reason);
+    if given.is_ok() {
+        open.link_new_owner(to);
+    }
     if given == Err(closed()) {
         // The peer has closed meanwhile. The last words are for the heir too.
         let unsent = std::mem::take(&mut open.state().farewell);

@@ -132,7 +132,7 @@ fn item<'h>(cx: &mut Context<'h>, open: &Open, name: Atom) -> Option<TermRef<'h>
         "name" => cx.make(Chars("tcp_inet")),
         "id" => cx.make(open.endpoint.port().id()),
         "connected" => cx.make(owner.pid()),
-        "links" => cx.make([owner.pid()]),
+        "links" => cx.make(Items(open.state().links.pids(&owner))),
         "monitors" => TermRef::nil(),
         "monitored_by" => {
             let monitors = open.state().monitors.clone();

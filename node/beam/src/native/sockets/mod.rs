@@ -6,6 +6,7 @@ mod closing;
 mod hosts;
 mod inspection;
 mod kernel;
+mod links;
 mod messages;
 mod opening;
 mod options;
@@ -20,7 +21,8 @@ use trapline_builtins::tcp::Error;
 use trapline_term::heap::Alloc;
 use trapline_term::{Atom, TermRef, atom, atoms};
 
-pub(super) use self::closing::{exit_port, is_owner, monitor_port};
+pub(super) use self::closing::{exit_port, monitor_port};
+pub(super) use self::links::{link_port, unlink_port};
 use super::services::posix;
 use super::{FromTerm, IntoTerm};
 

@@ -12,6 +12,7 @@ use trapline_runtime::Reason;
 use trapline_runtime::internal::{Exiting, Owner};
 use trapline_term::{Port, Ref, Term};
 
+use super::links::Links;
 use super::settings::Settings;
 use super::{Attempt, enotconn, messages};
 use crate::native::Context;
@@ -38,6 +39,7 @@ pub(super) struct State {
     /// What the owner is told as the port closes.
     pub(super) farewell: Vec<Term>,
     pub(super) monitors: Vec<(Owner, Ref)>,
+    pub(super) links: Links,
     pub(super) exit_reason: Reason,
 }
 
@@ -94,6 +96,7 @@ impl Open {
                 sent: Traffic::default(),
                 farewell: Vec::new(),
                 monitors: Vec::new(),
+                links: Links::default(),
                 exit_reason: Reason::NORMAL,
             }))
         })?;
@@ -151,7 +154,10 @@ impl Attachment for Shared {
     }
 
     fn deliver(&self, owner: &Owner, event: Event) -> Result<(), Exiting> {
-        self.0.lock().deliver(owner, event)
+        let mut state = self.0.lock();
+        // A socket that has outlived its owner is read on, so that it closes when its peer does.
+        let delivered = state.deliver(owner, event);
+        if state.links.has_owner(owner) { delivered } else { Ok(()) }
     }
 
     /// The lock is held while the farewell is sent, so whoever withdraws that finds it here or in the
@@ -161,6 +167,11 @@ impl Attachment for Shared {
         for message in state.farewell.drain(..) {
             let _ = last_owner.map(|owner| messages::tell(owner, message));
         }
+        let exited = last_owner.filter(|owner| !owner.is_alive() && state.links.has_owner(owner));
+        if let Some(owner) = exited.filter(|_| state.exit_reason.is_normal()) {
+            state.exit_reason = owner.exit_reason();
+        }
+        state.links.cut(state.port, &state.exit_reason);
         for (watcher, monitor) in state.monitors.drain(..) {
             watcher.fire(monitor, state.exit_reason.clone());
         }
