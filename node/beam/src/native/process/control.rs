@@ -6,6 +6,7 @@ use trapline_term::{Atom, Pid, Term, TermRef, atom};
 
 use super::options;
 use super::sending::copy;
+use crate::native::services::{admit, service_named};
 use crate::native::{Context, Fault, Items, Result};
 use crate::process::glance;
 
@@ -16,7 +17,7 @@ natives! { "erlang":
     "garbage_collect" / 1 => traps garbage_collect,
     "garbage_collect" / 2 => traps garbage_collect_with,
     "is_process_alive" / 1 => plain is_process_alive_now | traps is_process_alive,
-    "processes" / 0 => plain processes,
+    "processes" / 0 => traps processes,
     "resume_process" / 1 => plain resume_process,
     "suspend_process" / 1 => traps suspend_process,
     "suspend_process" / 2 => traps suspend_process_with,
@@ -24,7 +25,7 @@ natives! { "erlang":
 }
 
 natives! { "erts_internal":
-    "processes_next" / 1 => plain processes_next,
+    "processes_next" / 1 => traps processes_next,
 }
 
 /// The process that `dest` names, unless it has exited. One that is exiting takes a trap, to wait for
@@ -63,17 +64,22 @@ async fn is_process_alive<'h>(cx: &mut Context<'h>, pid: Pid) -> Result<'h, bool
     Ok(local(cx, pid).await?.is_some())
 }
 
-fn processes(cx: &mut Context<'_>) -> Items<Vec<Pid>> {
+/// The logger starts whenever some process crashes. If it were missing from one list, a program that
+/// compares two would take its processes for a leak.
+async fn processes(cx: &mut Context<'_>) -> Items<Vec<Pid>> {
+    if let Some(logger) = service_named(&cx.state.beam, atom!("logger")) {
+        admit(cx, logger).await;
+    }
     let all = cx.guest.residents();
     reductions::spend(all.len() / PIDS_PER_REDUCTION);
     Items(all)
 }
 
 /// An iterator's first batch has them all. As in OTP, it ends at the limit on processes.
-fn processes_next<'h>(cx: &mut Context<'h>, position: usize) -> Option<TermRef<'h>> {
+async fn processes_next<'h>(cx: &mut Context<'h>, position: usize) -> Option<TermRef<'h>> {
     let end = core(cx.guest.node()).settings().max_processes;
     if position == 0 {
-        let all = processes(cx);
+        let all = processes(cx).await;
         return Some(cx.make((end, all)));
     }
     (position == end).then_some(atom!("none").into())

@@ -10,6 +10,7 @@
 //! and every call into them goes through [`admit`], which lets the service's own processes by. It
 //! knows them by their group leader.
 
+mod application;
 mod global;
 mod leader;
 mod relay;
