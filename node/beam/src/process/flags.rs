@@ -6,6 +6,11 @@ use std::sync::{Arc, LazyLock};
 use parking_lot::RwLock;
 use trapline_term::{Atom, Pid, atom};
 
+/// OTP's `min_heap_size`. A heap that is left at this may be smaller, which keeps an idle process cheap.
+const DEFAULT_MIN_HEAP: usize = 233;
+/// No more is set aside in advance, since an allocation that fails would end the node.
+const LARGEST_MIN_HEAP: usize = 1 << 24;
+
 /// Most processes have the default flags, and pay one word for them.
 #[derive(Clone, Default)]
 pub(crate) struct Traits {
@@ -22,8 +27,8 @@ pub(crate) struct Flags {
     pub(crate) error_handler: Atom,
     /// Whether `process_info` hides its data.
     pub(crate) sensitive: bool,
-    // The rest tune OTP's own machinery. They are kept only to be read back.
     pub(crate) min_heap_size: usize,
+    // The rest tune OTP's own machinery. They are kept only to be read back.
     pub(crate) min_bin_vheap_size: usize,
     pub(crate) fullsweep_after: usize,
     pub(crate) off_heap: bool,
@@ -83,6 +88,13 @@ impl Traits {
         self.flags.as_deref().unwrap_or_else(|| &DEFAULT)
     }
 
+    /// The words that the young generation must have room for, if the process has asked for any.
+    #[inline]
+    pub(super) fn min_heap(&self) -> Option<usize> {
+        let words = self.flags.as_ref()?.min_heap_size;
+        (words > DEFAULT_MIN_HEAP).then(|| words.min(LARGEST_MIN_HEAP))
+    }
+
     /// The module that is asked about undefined functions, unless that is left to the node.
     pub(crate) fn own_error_handler(&self) -> Option<Atom> {
         Some(self.flags().error_handler).filter(|handler| *handler != atom!("error_handler"))
@@ -101,7 +113,7 @@ impl Default for Flags {
             heap_limit: HeapLimit::default(),
             error_handler: atom!("error_handler"),
             sensitive: false,
-            min_heap_size: 233,
+            min_heap_size: DEFAULT_MIN_HEAP,
             min_bin_vheap_size: 46_422,
             fullsweep_after: 65_535,
             off_heap: false,

@@ -282,6 +282,11 @@ impl Machine {
 
     /// Makes room for `words`.
     fn collect(&mut self, sweep: Sweep, words: usize) {
+        // A heap makes its nursery twice as large as what is needed, and keeps one that is large enough.
+        let words = match self.state.traits.min_heap() {
+            Some(least) if sweep != Sweep::Tight => words.max(least.div_ceil(2)),
+            _ => words,
+        };
         let (young, old) = self.heap.words();
         let (changed, unchanged) = self.stack.roots();
         let dictionary = std::slice::from_mut(&mut self.state.dictionary);

@@ -34,6 +34,9 @@ impl Entry<'_> {
 impl Machine {
     fn new(beam: Arc<Beam>, guest: Guest, traits: Traits, entry: Entry<'_>) -> Self {
         let (mut heap, mut stack) = (Heap::default(), Stack::new(native::finish()));
+        if let Some(words) = traits.min_heap() {
+            heap.reserve(words);
+        }
         let mut alloc = heap.alloc();
         // Straight onto the heap, since a fragment would stay for as long as the process idles.
         let mut copy = |term| {
