@@ -54,13 +54,14 @@ pub(crate) fn expand_as(name: &Name, mut inner: ItemFn) -> Result<TokenStream> {
     };
     let message_decoder = decoder(&message, quote!(message));
     let arguments_decoder = decoder(&arguments, quote!(arguments));
-    let of_result = probe(&result);
+    let (of_message, of_result) = (probe(&message), probe(&result));
     let name = name.with_arity(names.len());
 
     let (returns, export) = if generics.params.is_empty() {
         let export = quote! {
             #private::inventory::submit!(#private::Export {
                 name: &__NAME,
+                is_server: || #of_message.is_server(),
                 prepare: |launch| launch.with(
                     #private::Codecs {
                         message: #message_decoder,
@@ -81,7 +82,10 @@ pub(crate) fn expand_as(name: &Name, mut inner: ItemFn) -> Result<TokenStream> {
     Ok(quote! {
         #(#attributes)*
         #visibility fn #ident #generics(#(#names: #types),*) -> #returns #where_clause {
-            use #private::{ProbeArguments as _, ProbeFailure as _, ProbeMessage as _, ProbeResult as _};
+            use #private::{
+                ProbeArguments as _, ProbeFailure as _, ProbeMessage as _, ProbeResult as _,
+                ProbeServer as _,
+            };
 
             static __NAME: #private::FunctionName = #name;
             #inner

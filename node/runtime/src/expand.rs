@@ -4,7 +4,7 @@ use futures_util::FutureExt;
 pub use inventory;
 
 pub use crate::function::probe::{
-    Failure, Probe, ProbeArguments, ProbeFailure, ProbeMessage, ProbeResult, ToTerm,
+    Failure, Probe, ProbeArguments, ProbeFailure, ProbeMessage, ProbeResult, ProbeServer, ToTerm,
 };
 pub use crate::function::{Codecs, Export, FunctionName, Launch, Start, function};
 pub use crate::guest::exported::{

@@ -32,7 +32,7 @@ pub use crate::remote::watching::{Connection, Subscription};
 pub use crate::remote::{Flow, Network, Peer, PeerVitals, Traffic};
 pub use crate::scheduler::SchedulerVitals;
 pub use crate::server::{
-    Desk, Envelope, Fault, Kept, Revocable, System, Weight, ask_unencoded, guard, keep,
+    Desk, Envelope, Fault, Kept, Revocable, Starts, System, Weight, ask_unencoded, guard, keep,
     server_addr, take_back,
 };
 pub use crate::trap::{Step, Trap, Trapping, as_trap};

@@ -7,9 +7,9 @@ use std::panic::AssertUnwindSafe;
 
 use futures_util::FutureExt;
 use trapline_runtime::Reason;
-use trapline_runtime::internal::{self, ProcessFunction};
+use trapline_runtime::internal::{self, ProcessFunction, Starts};
 use trapline_term::view::List;
-use trapline_term::{Atom, Term, TermRef, atoms};
+use trapline_term::{Atom, Pid, Term, TermRef, atoms};
 
 use super::{Context, Fault, Result, blame};
 use crate::code::{Mfa, locate};
@@ -57,8 +57,32 @@ async fn calling_module(cx: &mut Context<'_>) -> Option<Atom> {
 async fn start_child<'h>(cx: &mut Context<'h>, name: Mfa, args: List<'h>) -> TermRef<'h> {
     let args: Vec<_> = args.map(Term::from).collect();
     let function = trapline_runtime::Mfa::new(name.module.as_str(), name.function.as_str(), args);
-    match cx.guest.spawner().link().spawn_on(cx.guest.node().name(), function).await {
-        Ok(child) => cx.make((atoms::OK, Term::from(child.dest()))),
+    let starts = watch_start(cx, name).await;
+    let spawned = cx.guest.spawner().link().spawn_on(cx.guest.node().name(), function).await;
+    match spawned.map(|child| child.pid().expect("a spawn gives a pid")) {
+        Ok(child) => started(cx, starts, child).await,
         Err(error) => cx.make(Reason::error(error).term().clone()),
     }
+}
+
+/// Prepares to wait for a child's `init`, if a call of `name` runs a Rust server.
+pub(super) async fn watch_start(cx: &mut Context<'_>, name: Mfa) -> Option<Starts> {
+    ProcessFunction::named(name.module, name.function, name.arity).filter(|it| it.is_server())?;
+    // A module's own function of that name would run instead.
+    let _ = cx.loader().ensure_loaded(name.module).await;
+    cx.state.beam.code.exports.code(name).is_none().then(|| Starts::watch(cx.guest))
+}
+
+/// What a `start_link` function returns for `child`.
+pub(super) async fn started<'h>(
+    cx: &mut Context<'h>,
+    starts: Option<Starts>,
+    child: Pid,
+) -> TermRef<'h> {
+    if let Some(starts) = starts
+        && let Err(reason) = starts.wait(cx.guest, child).await
+    {
+        return cx.make((atoms::ERROR, reason.term().clone()));
+    }
+    cx.make((atoms::OK, child))
 }

@@ -137,6 +137,7 @@ impl<M: Send + 'static> Child<M> {
 
     /// A child as OTP starts one: `start` is a function in bytecode, such as a `gen_server`'s
     /// `start_link`, which returns `{ok, Pid}`. It has started when the function has returned.
+    /// If that returns `ignore`, the child counts as stopped.
     pub fn start_link<A, R>(start: Mfa<M, A, R>) -> Self
     where
         M: Serialize,

@@ -42,7 +42,11 @@ impl Server for Supervising {
         p.trap_exit(Event::Exit);
         for spec in std::mem::take(&mut self.plan.children) {
             let id = spec.given_id();
-            let refusal = match (self.add(p, spec).await, id) {
+            let started = match self.children.add(spec) {
+                Ok(key) => self.start_or_refuse(p, key).await,
+                Err(refusal) => Err(refusal),
+            };
+            let refusal = match (started, id) {
                 (Ok(_), _) => continue,
                 (Err(Refusal::AlreadyStarted(_)), Some(id)) => {
                     Refusal::FailedToStartChild(id, Reason::error("an earlier child has that id"))
@@ -78,6 +82,7 @@ impl Server for Supervising {
             }
             Event::Started(_)
             | Event::Adopted(..)
+            | Event::Ignored(_)
             | Event::Due(_)
             | Event::Down(_)
             | Event::Overdue(_) => {}
@@ -192,15 +197,25 @@ impl Supervising {
         }
     }
 
+    /// A request needs a pid for its answer, so for it `ignore` is a failure.
     async fn start_on_request(&mut self, p: &Process<Event>, key: Key) -> Answer<Pid> {
+        let id = self.children[key].id.clone();
+        self.start_or_refuse(p, key).await?.ok_or(Refusal::FailedToStartChild(id, Reason::NORMAL))
+    }
+
+    async fn start_or_refuse(&mut self, p: &Process<Event>, key: Key) -> Answer<Option<Pid>> {
         let started = self.start(p, key).await;
         started.map_err(|reason| Refusal::FailedToStartChild(self.children[key].id.clone(), reason))
     }
 
-    async fn start(&mut self, p: &Process<Event>, key: Key) -> Result<Pid, Reason> {
+    /// A child that answers `ignore` has no pid, and is retired.
+    async fn start(&mut self, p: &Process<Event>, key: Key) -> Result<Option<Pid>, Reason> {
         let running = self.children[key].spec.start(p).await?;
-        self.children.set_running(key, &running);
-        Ok(running.pid)
+        match &running {
+            Some(running) => self.children.set_running(key, running),
+            None => self.retire(key),
+        }
+        Ok(running.map(|running| running.pid))
     }
 
     /// Acts on a child's exit, or on its failure to start again.
@@ -260,12 +275,12 @@ impl Supervising {
                 continue;
             }
             match self.start(p, key).await {
-                Ok(_) => self.children[key].restarts += 1,
+                Ok(Some(_)) => self.children[key].restarts += 1,
                 Err(reason) if self.exited(p, key, &reason).await? == Fate::Restart => {
                     self.schedule(p, key);
                     break;
                 }
-                Err(_) => {}
+                Ok(None) | Err(_) => {}
             }
         }
         Ok(())

@@ -30,6 +30,8 @@ pub enum Event {
     Started(Pid),
     /// This keeper has started that child.
     Adopted(Pid, Pid),
+    /// This keeper's `start_link` function has returned `ignore`.
+    Ignored(Pid),
     #[serde(skip)]
     Exit(Exit),
     #[serde(skip)]

@@ -19,8 +19,9 @@ pub(super) struct Running {
 }
 
 impl Spec {
-    /// Starts the child, linked to `p`. If that fails, no process of it is left.
-    pub(super) async fn start(&self, p: &Process<Event>) -> Result<Running, Reason> {
+    /// Starts the child, linked to `p`. If that fails, no process of it is left. Gives `None` if its
+    /// `start_link` function has returned `ignore`.
+    pub(super) async fn start(&self, p: &Process<Event>) -> Result<Option<Running>, Reason> {
         let Some((last, preferred)) = self.nodes.split_last() else {
             return self.start_on(p, p.node().name().as_ref()).await;
         };
@@ -36,17 +37,17 @@ impl Spec {
         self.start_on(p, last).await
     }
 
-    async fn start_on(&self, p: &Process<Event>, node: &str) -> Result<Running, Reason> {
+    async fn start_on(&self, p: &Process<Event>, node: &str) -> Result<Option<Running>, Reason> {
         let mark = p.mark();
         // The function that makes the child's code is the user's, and its panic is the child's.
         let spawned = AssertUnwindSafe(self.spawn(p, node)).catch_unwind().await;
         let (pid, monitor) = spawned.unwrap_or_else(|panic| Err(panic_reason(&*panic)))?;
-        let mut running = Running { pid, linked: pid };
+        let mut running = Some(Running { pid, linked: pid });
         if self.announces_start {
             let is_its_end =
                 |event: &_| matches!(event, Event::Down(down) if down.monitor == monitor);
             let is_its_start = |event: &Event| match *event {
-                Event::Started(who) | Event::Adopted(who, _) => who == pid,
+                Event::Started(who) | Event::Adopted(who, _) | Event::Ignored(who) => who == pid,
                 _ => false,
             };
             let outcome = p.receive_if(|event| is_its_start(event) || is_its_end(event));
@@ -57,7 +58,8 @@ impl Spec {
             };
             match outcome {
                 Ok(Event::Down(down)) => return Err(down.reason),
-                Ok(Event::Adopted(_, child)) => running.pid = child,
+                Ok(Event::Adopted(_, child)) => running = Some(Running { pid: child, linked: pid }),
+                Ok(Event::Ignored(_)) => running = None,
                 Ok(_) => {}
                 Err(Timeout) => {
                     p.send_exit(pid, Reason::KILL).await;

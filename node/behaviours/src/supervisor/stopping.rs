@@ -43,7 +43,7 @@ pub(super) async fn stop(p: &Process<Event>, children: Vec<Leaving>) {
                 Event::Exit(exit) => Some(exit.from),
                 Event::Down(down) => down.source.pid(),
                 Event::Overdue(pid) => Some(*pid),
-                Event::Started(_) | Event::Adopted(..) | Event::Due(_) => None,
+                Event::Started(_) | Event::Adopted(..) | Event::Ignored(_) | Event::Due(_) => None,
             };
             pid.is_some_and(|pid| leaving.contains_key(&pid))
         };
@@ -62,7 +62,11 @@ pub(super) async fn stop(p: &Process<Event>, children: Vec<Leaving>) {
                 );
                 p.send_exit(pid, Reason::KILL).await;
             }
-            Event::Exit(_) | Event::Started(_) | Event::Adopted(..) | Event::Due(_) => {}
+            Event::Exit(_)
+            | Event::Started(_)
+            | Event::Adopted(..)
+            | Event::Ignored(_)
+            | Event::Due(_) => {}
         }
     }
 }

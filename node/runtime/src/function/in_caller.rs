@@ -19,6 +19,11 @@ impl ProcessFunction {
         registry::find(module.as_str(), function.as_str(), arity.into()).ok().map(Self)
     }
 
+    /// Whether it runs a server or a supervisor.
+    pub fn is_server(self) -> bool {
+        (self.0.is_server)()
+    }
+
     /// Whether `process` was spawned with this function.
     pub fn is_origin_of(self, process: &Guest) -> bool {
         let name = self.0.name;

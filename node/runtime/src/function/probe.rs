@@ -11,9 +11,9 @@ use serde::de::DeserializeOwned;
 use trapline_term::{EncodeError, Term, atoms, etf};
 
 use super::arguments::{FromList, decode_arguments};
-use crate::Reason;
 use crate::mailbox::form::Decoder;
 use crate::mailbox::reader::Codec;
+use crate::{Reason, ServerMessage};
 
 /// Writes a function's result for a caller.
 pub type ToTerm<R> = fn(&R, etf::Limits) -> Result<Term, EncodeError>;
@@ -45,6 +45,22 @@ impl<M: DeserializeOwned> ProbeMessage<M> for &Probe<M> {
 }
 
 impl<M> ProbeMessage<M> for Probe<M> {}
+
+/// Probes a message type for being a server's.
+pub trait ProbeServer {
+    /// Whether it is.
+    fn is_server(&self) -> bool {
+        false
+    }
+}
+
+impl<C, K, I> ProbeServer for &Probe<ServerMessage<C, K, I>> {
+    fn is_server(&self) -> bool {
+        true
+    }
+}
+
+impl<M> ProbeServer for Probe<M> {}
 
 /// Probes a tuple of arguments.
 pub trait ProbeArguments<A> {

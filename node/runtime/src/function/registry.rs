@@ -44,6 +44,8 @@ impl fmt::Display for FunctionName {
 pub struct Export {
     /// The function's name.
     pub name: &'static FunctionName,
+    /// Whether it takes a server's messages, and so has an `init` to wait for.
+    pub is_server: fn() -> bool,
     /// Calls [`Launch::with`] for the function's types.
     pub prepare: fn(Launch<'_>) -> Result<Start, String>,
 }

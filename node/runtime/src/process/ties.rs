@@ -7,6 +7,7 @@ use std::any::Any;
 use std::sync::{Arc, Weak};
 
 use foldhash::{HashMap, HashSet};
+use tokio::sync::mpsc::UnboundedSender;
 use trapline_term::{Atom, Pid, Ref};
 
 use super::alias::AliasKind;
@@ -59,6 +60,8 @@ pub(crate) struct Ties {
     pub(crate) parent_exit: Option<Mapper<Exit>>,
     /// Whether it stops its children in order, and so must be stopped before them.
     pub(crate) supervises: bool,
+    /// Gets the pid of each server that has started, while bytecode waits for one of its children.
+    pub(crate) starts: Option<UnboundedSender<Pid>>,
     /// Whether it is a server that will handle no more messages.
     pub(crate) is_stopping: bool,
     pub(crate) links: HashMap<Pid, Link>,

@@ -61,7 +61,12 @@ async fn run(keeper: &Guest, application: Application) -> Result<Reason, Reason>
     let interpreter = interpreter.ok_or_else(|| Reason::error("this node runs no bytecode"))?;
     keeper.set_trap_exit(true);
     let runner = Guest(Process::new(Arc::clone(pcb), Some(Codec::both_ways())));
-    let child = started(interpreter.apply(runner, application).await?)?;
+    let result = interpreter.apply(runner, application).await?;
+    if result.as_atom() == Some(atom!("ignore")) {
+        tell_supervisor(pcb, (atom!("ignored"), keeper.pid())).await;
+        return Ok(Reason::NORMAL);
+    }
+    let child = started(result)?;
 
     let kept = pcb.core().process(child).map(Kept);
     if let Some(Kept(child)) = &kept {
@@ -87,7 +92,6 @@ fn started(result: Term) -> Result<Pid, Reason> {
     let pid = match result.as_tuple() {
         Some(&[tag, pid] | &[tag, pid, _]) if tag == atoms::OK => pid.as_pid(),
         Some(&[tag, why]) if tag == atoms::ERROR => return Err(why.to_term().into()),
-        _ if result.as_atom() == Some(atom!("ignore")) => return Err(Reason::NORMAL),
         _ => None,
     };
     pid.ok_or_else(|| Term::tuple([atom!("bad_return").into(), result]).into())

@@ -16,3 +16,4 @@ pub use self::guard::{Fault, guard};
 pub use self::keeper::keep;
 pub use self::kept::{Kept, Revocable, take_back};
 pub use self::message::{Envelope, Never, ServerMessage, System};
+pub use self::parent::Starts;

@@ -138,6 +138,69 @@ async fn an_otp_supervisor_restarts_and_stops_a_rust_server() {
     node.stop().await;
 }
 
+/// Its `init` takes a while, and then fails or tells the witness.
+struct Slow(Pid, bool);
+
+impl Server for Slow {
+    type Call = Never;
+    type Cast = Never;
+    type Info = Never;
+
+    async fn init(&mut self, p: &Process<Never>) -> Handled {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+        if self.1 {
+            return Err(trapline::Stop::because(Reason::shutdown(term("no"))));
+        }
+        p.node().addr(self.0).send(term("ready")).await;
+        Ok(())
+    }
+}
+
+#[trapline::process]
+async fn slow(p: Process<To<Slow>>, witness: Pid, fails: bool) {
+    Slow(witness, fails).serve(p).await;
+}
+
+#[trapline::process]
+async fn idle(p: Process<()>) {
+    p.receive().await;
+}
+
+#[tokio::test]
+async fn an_otp_supervisor_waits_for_the_init_of_a_rust_server() {
+    let Some(node) = node().await else { return };
+    let by_each_start = "[{ok, [ready]}, {{shutdown, no}, []}, {ok, []}]";
+    let expected = format!("{{{by_each_start}, {by_each_start}, {{error, {{shutdown, no}}}}, []}}");
+    assert_eq!(apply(&node, "neighbour", "awaits_init", vec![]).await, term(&expected));
+    node.stop().await;
+}
+
+#[tokio::test]
+async fn a_tree_starts_without_a_child_that_answers_ignore() {
+    let Some(node) = node().await else { return };
+    let plan = Supervisor::one_for_one().child(tally(term("ignore")));
+    let tree = plan.child(Child::server(counter)).start(&node).await.unwrap();
+    let children = tree.children().await.unwrap();
+    assert_eq!(children[0].status, trapline::ChildStatus::Stopped);
+    assert!(children[1].pid().is_some());
+    node.stop().await;
+}
+
+#[tokio::test]
+async fn a_stop_closes_a_listener_that_has_outlived_its_owner() {
+    let Some(node) = node().await else { return };
+    let port: u16 = apply(&node, "neighbour", "leaves_listener", vec![]).await.to().unwrap();
+    let connect = || tokio::net::TcpStream::connect(("127.0.0.1", port));
+    connect().await.unwrap();
+    node.stop().await;
+    let closed = async {
+        while connect().await.is_ok() {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    };
+    tokio::time::timeout(PATIENCE, closed).await.unwrap();
+}
+
 #[tokio::test]
 async fn a_rust_supervisor_restarts_and_stops_a_gen_server_that_rust_calls() {
     let Some(node) = node().await else { return };

@@ -1,7 +1,7 @@
 %% What Erlang code does with a Rust process, which is the server `counter` of mixed.rs.
 -module(neighbour).
 -behaviour(supervisor).
--export([calls/1, inspects/1, outlives/1, supervises/0, init/1]).
+-export([calls/1, inspects/1, outlives/1, supervises/0, awaits_init/0, leaves_listener/0, init/1]).
 
 -spec calls(pid()) -> term().
 calls(Counter) ->
@@ -43,6 +43,34 @@ supervises() ->
     Ref = monitor(process, Second),
     ok = gen_server:stop(Supervisor),
     {Before, After, receive {'DOWN', Ref, _, _, Why} -> Why end}.
+
+-spec awaits_init() -> term().
+awaits_init() ->
+    process_flag(trap_exit, true),
+    {ok, Supervisor} = supervisor:start_link(?MODULE, []),
+    Starts = [{mixed, slow, [self(), false]}, {mixed, slow, [self(), true]}, {mixed, idle, []}],
+    Direct = [start_child(Supervisor, Start) || Start <- Starts],
+    Wrapped = [start_child(Supervisor, {trapline, start_link, tuple_to_list(Start)}) || Start <- Starts],
+    Failed = trapline:start_link(mixed, slow, [self(), true]),
+    {Direct, Wrapped, Failed, messages()}.
+
+start_child(Supervisor, Start) ->
+    case supervisor:start_child(Supervisor, #{id => make_ref(), start => Start}) of
+        {ok, _} -> {ok, messages()};
+        {error, {Why, _}} -> {Why, messages()}
+    end.
+
+messages() ->
+    receive Message -> [Message | messages()] after 0 -> [] end.
+
+-spec leaves_listener() -> inet:port_number().
+leaves_listener() ->
+    {Owner, Ref} = spawn_monitor(fun() ->
+        {ok, Listener} = gen_tcp:listen(0, [{ip, loopback}]),
+        unlink(Listener),
+        exit({shutdown, inet:port(Listener)})
+    end),
+    receive {'DOWN', Ref, process, Owner, {shutdown, {ok, Port}}} -> Port end.
 
 child_other_than(Old, Supervisor) ->
     case supervisor:which_children(Supervisor) of

@@ -8,6 +8,8 @@ use trapline_term::view::List;
 use trapline_term::{Atom, Pid, Term, TermRef, View, atom, atoms};
 
 use super::{BadOptions, SpawnOptions};
+use crate::code::Mfa;
+use crate::native::process_functions::{started, watch_start};
 use crate::native::{Context, Fault, Result};
 use crate::process::{self, Entry, Traits};
 
@@ -23,7 +25,7 @@ natives! { "erlang":
 }
 
 natives! { "trapline":
-    "start_link" / 3 => plain start_link,
+    "start_link" / 3 => traps start_link,
 }
 
 natives! { "erts_internal":
@@ -77,13 +79,16 @@ fn spawn_link<'h>(
 }
 
 /// What a child specification starts a process with that has no `start_link`, such as one in Rust.
-fn start_link<'h>(
+async fn start_link<'h>(
     cx: &mut Context<'h>,
     module: Atom,
     function: Atom,
     args: List<'h>,
-) -> Result<'h, (Atom, Pid)> {
-    Ok((atoms::OK, spawn_link(cx, module, function, args)?))
+) -> Result<'h> {
+    let arity = args.clone().count().try_into().or(Err(Fault::Badarg))?;
+    let starts = watch_start(cx, Mfa { module, function, arity }).await;
+    let child = spawn_link(cx, module, function, args)?;
+    Ok(started(cx, starts, child).await)
 }
 
 fn spawn_monitor_fun<'h>(cx: &mut Context<'h>, fun: TermRef<'h>) -> Result<'h> {
