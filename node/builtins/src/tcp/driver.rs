@@ -25,6 +25,7 @@ pub(super) struct Driver {
     connection: Arc<Connection>,
     title: Arc<Title>,
     linger: Duration,
+    drain_time: Duration,
     drains: bool,
     /// Runs while a shutdown or a close is under way.
     deadline: Option<Pin<Box<Sleep>>>,
@@ -50,8 +51,18 @@ impl Driver {
     ) -> Self {
         core(node).add_outlet(Arc::clone(&connection) as _);
         let (node, progress) = (node.clone(), Progress::new(STALL_TIMEOUT));
-        let (linger, drains) = (options.linger, options.drains);
-        Self { node, connection, title, linger, drains, deadline: None, queued: 0, progress }
+        let Options { linger, drain_time, drains, .. } = *options;
+        Self {
+            node,
+            connection,
+            title,
+            linger,
+            drain_time,
+            drains,
+            deadline: None,
+            queued: 0,
+            progress,
+        }
     }
 
     pub(super) async fn run(mut self) {
@@ -70,9 +81,12 @@ impl Driver {
         if !state.closed && !state.output.is_ending() {
             self.deadline = None;
         } else {
+            if self.queued > 0 && state.output.len() == 0 && self.drain_time < self.linger {
+                self.deadline = None;
+            }
             let deadline = self.deadline.get_or_insert_with(|| {
                 self.queued = state.output.len();
-                Box::pin(sleep(self.linger))
+                Box::pin(sleep(if self.queued > 0 { self.linger } else { self.drain_time }))
             });
             if deadline.is_elapsed() || deadline.as_mut().poll(cx).is_ready() {
                 // What the kernel takes at once is in time, even with no linger at all.

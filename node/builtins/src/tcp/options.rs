@@ -21,7 +21,9 @@ pub struct Options {
     pub(super) max_frame: usize,
     pub(super) send_queue: usize,
     pub(super) linger: Duration,
-    /// Whether a closed socket is read to its end, within the linger time.
+    /// How long a closed socket that has sent everything is read, until its peer closes too.
+    pub(super) drain_time: Duration,
+    /// Whether it is read at all.
     pub(super) drains: bool,
     /// `None` leaves it as the socket was made or accepted.
     pub(super) nodelay: Option<bool>,
@@ -35,7 +37,8 @@ impl Default for Options {
             framing: Framing::Raw,
             max_frame: 16 << 20,
             send_queue: 64 << 10,
-            linger: Duration::from_secs(5),
+            linger: Duration::from_secs(180),
+            drain_time: Duration::from_secs(5),
             drains: true,
             nodelay: Some(true),
             keepalive: None,
@@ -69,9 +72,9 @@ impl Options {
     }
 
     /// How long a shutdown or a close waits for the peer to take more of what is queued. The default
-    /// is 5 s.
+    /// is three minutes.
     pub fn linger(mut self, duration: Duration) -> Self {
-        self.linger = duration;
+        (self.linger, self.drain_time) = (duration, duration);
         self
     }
 

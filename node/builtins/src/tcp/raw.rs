@@ -9,7 +9,6 @@ use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::task::Poll;
-use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpStream};
 use trapline_runtime::Node;
@@ -53,9 +52,9 @@ pub enum Endpoint {
     Listener(Listener),
 }
 
-/// A closed socket waits three minutes for its peer to read on. As in OTP, it is gone once its queue is.
+/// As in OTP, a closed socket is gone once its queue is.
 fn options() -> Options {
-    let mut options = Options::new().linger(Duration::from_secs(180));
+    let mut options = Options::new();
     (options.drains, options.nodelay) = (false, None);
     options
 }

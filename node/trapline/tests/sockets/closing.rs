@@ -91,6 +91,20 @@ async fn a_peer_that_keeps_reading_gets_everything_however_long_that_takes() {
 }
 
 #[tokio::test]
+async fn by_default_a_peer_that_pauses_for_a_minute_gets_what_a_dropped_socket_had_queued() {
+    let here = tokio::runtime::Handle::current();
+    let host = Host::start(trapline::NodeBuilder::new().schedulers(1).runtime(here)).await;
+    let me = host.0.mailbox::<Mail>();
+    let (socket, mut peer) = pair(&me, trapline::tcp::Options::new()).await;
+    socket.send(pattern(FLOOD)).await.unwrap();
+    drop(socket);
+    tokio::time::pause();
+    tokio::time::sleep(Duration::from_secs(60)).await;
+    tokio::time::resume();
+    assert!(read_all(&mut peer).await == pattern(FLOOD));
+}
+
+#[tokio::test]
 async fn the_deadline_does_not_cut_what_has_been_flushed() {
     run(|p| async move {
         let (socket, mut peer) = pair(&p, framed(Framing::Raw).linger(Duration::ZERO)).await;
