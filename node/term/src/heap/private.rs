@@ -25,6 +25,9 @@ const FIRST_NURSERY: usize = 24;
 const BUSY_NURSERY: usize = 512;
 /// It grows up to this size for a process that allocates between safe points.
 const BUSY_OVERFLOW: usize = 1 << 14;
+/// It grows up to this size because most of it survives. Past that, it would take several times
+/// the memory of the live terms, and so would the old generation's room for it.
+const SURVIVING_NURSERY: usize = 1 << 23;
 /// Overflow spaces double up to this size.
 const LARGEST_OVERFLOW: usize = 1 << 16;
 /// How many bytes of large binaries hasten a collection as much as one word does.
@@ -232,7 +235,7 @@ impl Heap {
 
         // A nursery that most survive, or that keeps overflowing, is too small.
         let overflow = self.overflow.iter().map(Space::words).sum::<usize>();
-        let survivors = if is_minor { 4 * moved } else { moved / 4 };
+        let survivors = if is_minor { (4 * moved).min(SURVIVING_NURSERY) } else { moved / 4 };
         let wanted = (2 * need).max(survivors).max(overflow.min(BUSY_OVERFLOW));
         let size = match sweep {
             Sweep::Tight => need,
