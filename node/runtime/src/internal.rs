@@ -6,6 +6,7 @@ use std::sync::Arc;
 use trapline_term::Atom;
 
 pub use crate::address::asking_priority;
+pub use crate::address::duty::gen_call;
 use crate::address::route::Place;
 pub use crate::function::{ProcessFunction, list_functions};
 pub use crate::guest::{

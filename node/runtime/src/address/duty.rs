@@ -15,10 +15,10 @@
 use std::cell::{Cell, RefCell};
 
 use trapline_term::Ref;
+use trapline_term::etf::envelope::{Item, Scanner};
 
 use crate::Node;
 use crate::node::Core;
-use crate::process::monitor::{Ending, Notice, Watch};
 use crate::remote::lane::current_lane;
 use crate::remote::signal::{Refusal, Signal};
 use crate::scheduler::slice;
@@ -128,6 +128,24 @@ pub(crate) fn fail_held() {
     }
 }
 
+/// How `{'$gen_call', {Pid, Tag}, Request}` begins, as every supported release writes it.
+const CALL: &[u8] = b"\x83h\x03w\x09$gen_callh\x02";
+/// How `[alias | Ref]` does.
+const ALIAS_TAG: &[u8] = b"l\0\0\0\x01w\x05alias";
+
+/// The caller's monitor, if `message` is the request of a `gen_server:call`. That is its tag, or the
+/// alias in its tag.
+#[inline]
+pub fn gen_call(message: &[u8]) -> Option<Ref> {
+    let mut from = Scanner::new(message.strip_prefix(CALL)?);
+    from.term().ok()?;
+    let tag = from.rest();
+    match Scanner::new(tag.strip_prefix(ALIAS_TAG).unwrap_or(tag)).item() {
+        Ok(Item::Ref(monitor)) => Some(monitor),
+        _ => None,
+    }
+}
+
 /// The calls whose replies are inside an encoded message. Dropping it fails them.
 pub(crate) struct Duty(Option<Box<Calls>>);
 
@@ -144,6 +162,15 @@ impl Duty {
     pub(crate) fn new(node: &Node, request: Option<Ref>, forwarded: Vec<Ref>) -> Self {
         let any = request.is_some() || !forwarded.is_empty();
         Self(any.then(|| Box::new(Calls { node: node.clone(), request, forwarded })))
+    }
+
+    /// Takes on the call that `message` is the request of, if its sender has named none. Bytecode
+    /// sends a `gen_server:call` as it does any other message.
+    #[inline]
+    pub(crate) fn adopt(&mut self, node: &Node, message: &[u8]) {
+        if self.0.is_none() {
+            *self = Self::new(node, gen_call(message), Vec::new());
+        }
     }
 
     /// The message has been decoded, and its replies have the duty now.
@@ -192,11 +219,8 @@ impl Core {
             return call.fail(why.into());
         }
         // The alias of a `gen_server:call` from bytecode is its monitor, whose firing ends the call.
-        let is_call = |watch: &Watch| matches!(watch.notice, Notice::Erlang(_));
-        if let Some((caller, serial)) = self.maker_of(alias)
-            && let Some(notice) = caller.unwatch_if(serial, is_call)
-        {
-            caller.fire_now(serial, notice, Ending::Exited(why.reason().into()));
+        if let Some((caller, serial)) = self.maker_of(alias) {
+            caller.fail_bytecode_call(serial, why.reason().into());
         }
     }
 }

@@ -129,7 +129,7 @@ impl<T> Far<T> {
     fn alias(&self) -> Option<Ref> {
         match self.addr.dest() {
             Dest::Alias(alias) => Some(alias),
-            _ => self.tag.as_reference().filter(|tag| tag.node() == self.addr.node().name().atom()),
+            _ => self.tag.as_reference().filter(|tag| tag.node() == self.pid.node()),
         }
     }
 

@@ -7,6 +7,7 @@ use crate::address::route::Place;
 use crate::process::Pcb;
 use crate::process::alias::AliasKind;
 use crate::process::monitor::{Ending, Notice, Watch, Watched};
+use crate::remote::forwarding::Stake;
 use crate::{Dest, Reason};
 
 /// The options of Erlang's `monitor/3`.
@@ -41,6 +42,9 @@ pub(crate) struct DownNotice {
     pub(crate) has_priority: bool,
     /// The target was exiting already. The news waits until it has let go of all that it holds.
     is_late: bool,
+    /// If the monitor is a call's, the connections that its `Reply` depends on.
+    #[expect(clippy::box_collection, reason = "few monitors have any, and every call makes one")]
+    pub(crate) stakes: Option<Box<Vec<Stake>>>,
 }
 
 impl DownNotice {
@@ -69,7 +73,7 @@ impl Pcb {
             self.ties().map(|mut ties| ties.get().aliases.insert(serial, AliasKind::UntilRemoved));
         }
         let tag = tag.unwrap_or_else(|| atom!("DOWN").into());
-        DownNotice { tag, kind, source, alias, has_priority, is_late: false }
+        DownNotice { tag, kind, source, alias, has_priority, is_late: false, stakes: None }
     }
 }
 

@@ -7,7 +7,7 @@
 //! The last two run the receiver's code, so they wait until the receiver reaches them. The work is
 //! then on its reductions, and a panic is its own.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::num::NonZeroU64;
 
 use serde::Serialize;
@@ -153,11 +153,15 @@ pub(crate) fn convert<M: Send + 'static>(
     if let Some(value) = made.as_mut().and_then(Message::take) {
         return Some(value);
     }
-    let Some(encoded) = to_encoded(made.as_mut().unwrap_or(&mut *message), receiver) else {
+    let Some(mut encoded) = to_encoded(made.as_mut().unwrap_or(&mut *message), receiver) else {
         let why = "it is of another Rust type, which can't be encoded";
         receiver.core().drop_corrupt(receiver.pid(), std::any::type_name::<M>(), why);
         return None;
     };
+    // Any request is a `Term`, so bytecode need not pay for the look.
+    if TypeId::of::<M>() != TypeId::of::<Term>() {
+        encoded.duty.adopt(&receiver.node, &encoded.bytes);
+    }
     let value = encoded
         .decode(&receiver.node, decoder)
         .inspect_err(|why| {

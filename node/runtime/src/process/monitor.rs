@@ -14,6 +14,7 @@ use crate::entrusted::Entrusted;
 use crate::guest::DownNotice;
 use crate::mailbox::form;
 use crate::mailbox::list::Message;
+use crate::remote::forwarding::Stake;
 use crate::remote::signal::{Signal, Target};
 use crate::remote::spawn::PendingSpawn;
 use crate::remote::{Loss, Peer};
@@ -190,19 +191,57 @@ impl Pcb {
 
     /// Fires the monitor `serial`, unless it has been removed.
     pub(crate) fn fire(self: &Arc<Self>, serial: u64, ending: Ending) {
+        self.fire_if(serial, ending, |_| true);
+    }
+
+    /// Ends a `gen_server:call` from bytecode, by firing its monitor though the server lives.
+    pub(crate) fn fail_bytecode_call(self: &Arc<Self>, serial: u64, reason: Reason) {
+        let is_call = |watch: &Watch| matches!(watch.notice, Notice::Erlang(_));
+        if let Some(target) = self.fire_if(serial, Ending::Exited(reason), is_call) {
+            self.release(serial, Watch { target, notice: Notice::Nothing });
+        }
+    }
+
+    /// Keeps `stake` until the call that has the monitor `serial` is over.
+    pub(crate) fn keep_stake(&self, serial: u64, stake: Stake) {
         let Some(mut ties) = self.ties() else { return };
-        let Some(Watch { target, notice }) = ties.get().watches.remove(&serial) else { return };
+        match ties.get().watches.get_mut(&serial).map(|watch| &mut watch.notice) {
+            Some(Notice::Erlang(notice)) => notice.stakes.get_or_insert_default().push(stake),
+            Some(Notice::Call(call)) => {
+                let call = Arc::clone(call);
+                drop(ties);
+                call.keep(stake);
+            }
+            _ => {}
+        }
+    }
+
+    /// Returns the target of a monitor whose news has gone to the mailbox.
+    #[inline]
+    fn fire_if(
+        self: &Arc<Self>,
+        serial: u64,
+        ending: Ending,
+        is_meant: impl FnOnce(&Watch) -> bool,
+    ) -> Option<Watched> {
+        let mut ties = self.ties()?;
+        let Watch { target, notice } = match ties.get().watches.entry(serial) {
+            Entry::Occupied(watch) if is_meant(watch.get()) => watch.remove(),
+            _ => return None,
+        };
         let has_priority = matches!(&notice, Notice::Erlang(notice) if notice.has_priority);
         // Queued under the lock, so that `demonitor` finds either the monitor or its message.
         let pushed = match self.news(serial, notice, ending) {
             Ok(message) => self.push_as(&mut ties, message, has_priority),
             Err(waiter) => {
                 drop(ties);
-                return waiter.tell();
+                waiter.tell();
+                return None;
             }
         };
-        drop((ties, target));
+        drop(ties);
         let _ = self.follow_up(pushed);
+        Some(target)
     }
 
     /// Fires a monitor that could not be set up.

@@ -65,10 +65,10 @@ impl Peer {
     /// Has a call on this node fail if this connection ends first.
     pub(super) fn stake_own(self: &Arc<Self>, alias: Ref, awaits_release: bool) {
         let stake = Stake { peer: Arc::clone(self), alias, awaits_release };
-        if let Some(call) = self.core().pending_call(alias)
+        if let Some((caller, serial)) = self.core().maker_of(alias)
             && self.stake(alias)
         {
-            call.keep(stake);
+            caller.keep_stake(serial, stake);
         }
     }
 

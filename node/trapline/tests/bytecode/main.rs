@@ -5,6 +5,7 @@
 mod common;
 
 mod agreement;
+mod calls;
 mod halting;
 mod mixed;
 mod support;

@@ -5,14 +5,8 @@
 //! a call, and the monitor's firing is how its caller can be told that no answer will come.
 
 use foldhash::HashMap;
-use trapline_runtime::internal::{Refusal, Signal, Target};
-use trapline_term::etf::envelope::{Item, Scanner};
+use trapline_runtime::internal::{Refusal, Signal, Target, gen_call};
 use trapline_term::{Pid, Ref, etf};
-
-/// How `{'$gen_call', {Pid, Tag}, Request}` begins, as every supported release writes it.
-const CALL: &[u8] = b"\x83h\x03w\x09$gen_callh\x02";
-/// How `[alias | Ref]` does.
-const ALIAS_TAG: &[u8] = b"l\0\0\0\x01w\x05alias";
 
 #[derive(Debug, Default)]
 pub(super) struct Monitors {
@@ -71,11 +65,7 @@ impl Monitors {
 
     /// The caller and its monitor, if `message` is a request that it has sent straight to `server`.
     fn call_in(&self, message: &[u8], server: Target) -> Option<(Pid, Ref)> {
-        let mut from = Scanner::new(message.strip_prefix(CALL)?);
-        from.term().ok()?;
-        let Ok(Item::Ref(alias)) = Scanner::new(from.rest().strip_prefix(ALIAS_TAG)?).item() else {
-            return None;
-        };
+        let alias = gen_call(message)?;
         let monitor = self.get(alias).filter(|monitor| monitor.target == server)?;
         Some((monitor.holder, alias))
     }

@@ -1,0 +1,59 @@
+//! A `gen_server:call` from bytecode ends as soon as it is known that Rust will never answer.
+
+use trapline::{Cookie, Mfa, Node, Pid, Process, Reply, Term};
+
+use crate::support::{PATIENCE, apply, builder, term};
+
+/// Without a timeout, a call within a node has no alias.
+const TIMEOUTS: [&str; 2] = ["infinity", "100000"];
+
+async fn named(alive: &str) -> Option<Node> {
+    let builder = builder()?.name(format!("{alive}@127.0.0.1:0")).cookie(Cookie::new("calls"));
+    Some(builder.start().await.unwrap())
+}
+
+async fn failure(node: &Node, server: Pid, timeout: &str) -> String {
+    let args = vec![server.into(), term("hello"), term(timeout)];
+    let call = node.apply(node.name(), Mfa::new("gen_server", "call", args).typed::<Term, Term>());
+    call.timeout(PATIENCE / 4).await.unwrap_err().to_string()
+}
+
+#[tokio::test]
+async fn r4_a_call_from_bytecode_is_told_that_its_request_cannot_be_read() {
+    let (Some(a), Some(b)) = (named("a").await, named("b").await) else { return };
+    for host in [&a, &b] {
+        let server = host.spawn(|p: Process<(Term, Reply<Term>, u32)>| async move {
+            drop(p.receive().await);
+        });
+        for timeout in TIMEOUTS {
+            let error = failure(&a, server.pid().unwrap(), timeout).await;
+            assert!(error.contains("{{rejected,"), "{error}");
+        }
+    }
+    tokio::join!(a.stop(), b.stop());
+}
+
+#[tokio::test]
+async fn r2_a_call_from_bytecode_fails_when_its_reply_is_lost_on_a_third_node() {
+    let (Some(a), Some(b)) = (named("a").await, named("b").await) else { return };
+    for (host, timeout) in [&a, &b].into_iter().flat_map(|host| TIMEOUTS.map(|it| (host, it))) {
+        for is_cut_off in [true, false] {
+            let c = named("c").await.unwrap();
+            let front = host.mailbox::<(Term, Reply<Term>, Term)>();
+            let back = c.mailbox::<Reply<Term>>();
+            let lose = async {
+                let (_, reply, _) = front.receive().await.unwrap();
+                host.addr::<Reply<Term>>(back.pid()).send(reply).await;
+                let reply = back.receive().await.unwrap();
+                if is_cut_off {
+                    apply(host, "erlang", "disconnect_node", vec![c.name().atom().into()]).await;
+                }
+                is_cut_off.then_some(reply)
+            };
+            let (error, _kept) = tokio::join!(failure(&a, front.pid(), timeout), lose);
+            assert!(error.contains("{unanswered,{gen_server,call,"), "{error}");
+            c.stop().await;
+        }
+    }
+    tokio::join!(a.stop(), b.stop());
+}
