@@ -18,6 +18,7 @@ use trapline_term::heap::Alloc;
 use trapline_term::view::List;
 use trapline_term::{Atom, TermRef, atoms};
 
+pub(super) use self::versions::runs_old;
 use super::services::flatten_name;
 use super::{Chars, Context, FromTerm, IntoTerm};
 use crate::code::{Code, Loader};
@@ -29,7 +30,7 @@ impl Context<'_> {
 }
 
 /// Does work that looks at files.
-async fn with_files<T: Send + 'static>(
+pub(super) async fn with_files<T: Send + 'static>(
     cx: &mut Context<'_>,
     work: impl FnOnce(&Code) -> T + Send + 'static,
 ) -> T {

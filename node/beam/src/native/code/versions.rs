@@ -37,7 +37,7 @@ fn has_old(cx: &mut Context<'_>, module: Atom) -> bool {
     cx.state.beam.code.versions(module).old.is_some()
 }
 
-async fn runs_old(cx: &mut Context<'_>, pid: Pid, module: Atom) -> Option<bool> {
+pub(crate) async fn runs_old(cx: &mut Context<'_>, pid: Pid, module: Atom) -> Option<bool> {
     (pid.node() == cx.guest.pid().node()).then_some(())?;
     let Some(old) = cx.state.beam.code.versions(module).old else { return Some(false) };
     Some(glance(cx.guest.node(), pid, |process| runs(process, old)).await.unwrap_or(false))

@@ -6,9 +6,10 @@ use trapline_term::{Atom, Pid, Term, TermRef, atom};
 
 use super::options;
 use super::sending::copy;
+use crate::native::code::runs_old;
 use crate::native::services::{admit, service_named};
 use crate::native::{Context, Fault, Items, Result};
-use crate::process::glance;
+use crate::process::{Glance, glance};
 
 const PIDS_PER_REDUCTION: usize = 4;
 
@@ -26,6 +27,7 @@ natives! { "erlang":
 
 natives! { "erts_internal":
     "processes_next" / 1 => traps processes_next,
+    "request_system_task" / 3 => traps request_system_task,
 }
 
 /// The process that `dest` names, unless it has exited. One that is exiting takes a trap, to wait for
@@ -99,10 +101,15 @@ fn bump_reductions(cx: &mut Context<'_>, count: usize) -> bool {
 
 /// A Rust process has no garbage.
 async fn garbage_collect<'h>(cx: &mut Context<'h>, pid: Pid) -> Result<'h, bool> {
+    visit(cx, pid, |process| process.wishes.collect = true).await
+}
+
+/// Has a process run `task` if it is bytecode, and returns whether it was alive.
+async fn visit<'h>(cx: &mut Context<'h>, pid: Pid, task: fn(&mut Glance<'_>)) -> Result<'h, bool> {
     let process = local(cx, pid).await?;
     Ok(match process {
         Some(process) if process.is_bytecode() => {
-            glance(cx.guest.node(), pid, |process| process.wishes.collect = true).await.is_some()
+            glance(cx.guest.node(), pid, task).await.is_some()
         }
         process => process.is_some(),
     })
@@ -117,7 +124,7 @@ async fn garbage_collect_with<'h>(
     options::each(list, |option| {
         match option {
             ("async", id @ Some(_)) => request = id,
-            ("type", Some(sweep)) if sweep == atom!("major") || sweep == atom!("minor") => {}
+            ("type", Some(sweep)) if is_sweep(sweep) => {}
             _ => return None,
         }
         Some(())
@@ -127,6 +134,37 @@ async fn garbage_collect_with<'h>(
     let Some(id) = request else { return Ok(result) };
     cx.guest.tell_self(Term::tuple([atom!("garbage_collect").into(), copy(id), result.into()]));
     Ok(atom!("async"))
+}
+
+/// Has a process do a task, and answers `{Kind, Id, Result}`. The caller waits for it, and lends the
+/// process its own priority meanwhile.
+async fn request_system_task<'h>(
+    cx: &mut Context<'h>,
+    pid: Pid,
+    priority: Atom,
+    request: TermRef<'h>,
+) -> Result<'h, Atom> {
+    let is_priority = matches!(priority.as_str(), "low" | "normal" | "high" | "max" | "inherit");
+    let Some(&[kind, id, ref args @ ..]) = request.as_tuple().filter(|_| is_priority) else {
+        return Err(Fault::Badarg);
+    };
+    let kind = kind.as_atom().ok_or(Fault::Badarg)?;
+    let result = match (kind.as_str(), args) {
+        ("garbage_collect", &[sweep]) if is_sweep(sweep) => garbage_collect(cx, pid).await?,
+        ("check_process_code", &[module]) => {
+            let module = module.as_atom().ok_or(Fault::Badarg)?;
+            runs_old(cx, pid, module).await.ok_or(Fault::Badarg)?
+        }
+        // The empty task.
+        ("system_task_test", []) => visit(cx, pid, |_| ()).await?,
+        _ => return Err(Fault::Badarg),
+    };
+    cx.guest.tell_self(Term::tuple([kind.into(), copy(id), Atom::from(result).into()]));
+    Ok(atom!("ok"))
+}
+
+fn is_sweep(term: TermRef<'_>) -> bool {
+    term == atom!("major") || term == atom!("minor")
 }
 
 async fn suspend_process<'h>(cx: &mut Context<'h>, pid: Pid) -> Result<'h, bool> {
