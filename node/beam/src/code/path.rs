@@ -83,7 +83,7 @@ impl CodePath {
         }
     }
 
-    pub(super) fn is_basic(&self, module: &str) -> bool {
+    pub(crate) fn is_basic(&self, module: &str) -> bool {
         search(&self.found().basic, &format!("{module}.beam")).is_some()
     }
 

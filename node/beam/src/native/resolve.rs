@@ -5,6 +5,7 @@ use trapline_term::heap::{self, Raw};
 use trapline_term::view::List;
 use trapline_term::{Atom, TermRef, atom, atoms};
 
+use super::code::with_files;
 use super::{Chars, Context, Fault, IntoTerm, Items, Result, has_module, services};
 use crate::LoadError;
 use crate::code::Mfa;
@@ -21,8 +22,9 @@ async fn function<'h>(
     function: Atom,
     args: List<'h>,
 ) -> Result<'h> {
-    let loaded = cx.loader().ensure_loaded(module).await;
-    if let Some(service) = services::Service::of(module).filter(|_| loaded.is_ok()) {
+    let is_left = is_left_to_handler(cx, module).await;
+    let loaded = if is_left { None } else { Some(cx.loader().ensure_loaded(module).await) };
+    if let Some(service) = services::Service::of(module).filter(|_| matches!(loaded, Some(Ok(_)))) {
         services::admit(cx, service).await;
     }
     let bound = cx.state.beam.code.bound_name(module);
@@ -45,27 +47,48 @@ async fn function<'h>(
     } else if is_there(fallback, 2) {
         Ok(cx.make((bound, fallback, [function.into(), args])))
     } else {
-        let info = explain(cx, module, loaded.err());
+        let info = explain(cx, module, loaded.and_then(|it| it.err()));
         Err(undefined(cx, (module, function, args, info)))
     }
 }
 
 async fn fun<'h>(cx: &mut Context<'h>, fun: TermRef<'h>, args: TermRef<'h>) -> Result<'h> {
     let module = fun.fun_head().ok_or(Fault::Badarg)?.module;
+    if is_left_to_handler(cx, module).await
+        && let Some(handler) = cx.state.traits.own_error_handler()
+    {
+        return Ok(undefined_lambda(cx, handler, [module.into(), fun, args]));
+    }
     let loader = cx.loader();
     let loaded = loader.ensure_loaded(module).await;
     match (loader.settled_lambda(fun).await, loaded) {
         (Some(_), _) => Ok(cx.make((fun, args))),
         (None, Ok(_)) => Err(Exception::error(cx.make((atom!("badfun"), fun))).into()),
         (None, Err(_)) if let Some(handler) = cx.state.traits.own_error_handler() => {
-            let handler = heap::export(handler, atom!("undefined_lambda"), 3);
-            Ok(cx.make((handler, [module.into(), fun, args])))
+            Ok(undefined_lambda(cx, handler, [module.into(), fun, args]))
         }
         (None, Err(error)) => {
             let info = explain(cx, module, Some(error));
             Err(undefined(cx, (fun, args, info)))
         }
     }
+}
+
+/// Whether it is for the process's own error handler to load a module. The basic libraries are loaded
+/// without asking: OTP boots with much of them, and a handler needs them to do its work.
+async fn is_left_to_handler(cx: &mut Context<'_>, module: Atom) -> bool {
+    cx.state.traits.own_error_handler().is_some_and(|handler| handler != module)
+        && !cx.state.beam.code.is_loaded(module)
+        && !with_files(cx, move |code| code.path.is_basic(module.as_str())).await
+}
+
+fn undefined_lambda<'h>(
+    cx: &mut Context<'h>,
+    handler: Atom,
+    args: [TermRef<'h>; 3],
+) -> TermRef<'h> {
+    let handler = heap::export(handler, atom!("undefined_lambda"), 3);
+    cx.make((handler, args))
 }
 
 fn undefined<'h>(cx: &mut Context<'h>, entry: impl IntoTerm<'h>) -> Fault<'h> {

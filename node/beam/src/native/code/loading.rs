@@ -23,6 +23,11 @@ natives! { "code":
     "load_file" / 1 => traps load_file,
 }
 
+// OTP's `error_handler` calls this on a node that has no `code_server` process.
+natives! { "init":
+    "ensure_loaded" / 1 => plain loaded_already | traps ensure_loaded,
+}
+
 fn mode() -> Atom {
     atom!("interactive")
 }
