@@ -63,18 +63,15 @@ kinds! {
 
 /// A note on the term at `offset`. Of two at one offset, the later is about the outer value.
 #[derive(Debug)]
-pub(crate) struct Note<D> {
+pub(crate) struct Note {
     pub(crate) kind: Kind,
     pub(crate) offset: usize,
-    pub(crate) data: D,
+    pub(crate) data: SmallVec<[u8; 16]>,
 }
-
-/// A note that has yet to be written.
-pub(crate) type Draft = Note<SmallVec<[u8; 16]>>;
 
 /// Appends notes to the term in `out`.
 #[inline]
-pub(crate) fn write(notes: &[Draft], out: &mut Vec<u8>) {
+pub(crate) fn write(notes: &[Note], out: &mut Vec<u8>) {
     out.push(tag::NOTES);
     let start = out.len();
     for note in notes {
@@ -105,15 +102,15 @@ pub fn strip_notes(encoding: &mut Vec<u8>) {
 
 /// The notes of an encoding, by offset.
 #[derive(Debug)]
-pub(crate) struct Notes<'a> {
+pub(crate) struct Notes {
     /// Those at one offset go from the outermost value inwards.
-    sorted: Vec<Note<&'a [u8]>>,
+    sorted: Vec<Note>,
     /// Where the `Term`s start and end.
     terms: Vec<(usize, usize)>,
 }
 
-impl<'a> Notes<'a> {
-    pub(crate) fn read(encoding: &'a [u8]) -> Option<Self> {
+impl Notes {
+    pub(crate) fn read(encoding: &[u8]) -> Option<Self> {
         let framed = &encoding[encoding.len() - len(encoding)?..];
         let (mut rest, mut sorted) = (&framed[1..][..framed.len() - FRAME_LEN], Vec::new());
         while let Some(&byte) = rest.split_off_first() {
@@ -121,18 +118,18 @@ impl<'a> Notes<'a> {
             let len = if byte & HAS_DATA == 0 { 0 } else { number(&mut rest)? };
             let data = rest.split_off(..len)?;
             if let Some(&kind) = KINDS.iter().find(|kind| **kind as u8 == byte) {
-                sorted.push(Note { kind, offset, data });
+                sorted.push(Note { kind, offset, data: SmallVec::from_slice(data) });
             }
         }
         sorted.reverse();
         sorted.sort_by_key(|note| note.offset);
         let terms = sorted.iter().filter(|note| note.kind == Kind::Term).filter_map(|note| {
-            Some((note.offset, note.offset.checked_add(number(&mut { note.data })?)?))
+            Some((note.offset, note.offset.checked_add(number(&mut &note.data[..])?)?))
         });
         Some(Self { terms: terms.collect(), sorted })
     }
 
-    pub(crate) fn at(&self, offset: usize) -> &[Note<&'a [u8]>] {
+    pub(crate) fn at(&self, offset: usize) -> &[Note] {
         let from = &self.sorted[self.sorted.partition_point(|note| note.offset < offset)..];
         &from[..from.partition_point(|note| note.offset == offset)]
     }

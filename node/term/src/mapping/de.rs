@@ -29,16 +29,12 @@ pub(super) struct Deserializer<'de, 'p> {
     /// How many more elements size hints may promise. Honest lengths add up to less than the input,
     /// and nested false ones must not each get an allocation of that size.
     promises: usize,
-    pub(super) presentation: Presentation<'de, 'p>,
+    pub(super) presentation: Presentation<'p>,
 }
 
 impl<'de, 'p> Deserializer<'de, 'p> {
     #[inline]
-    pub(super) fn new(
-        reader: Reader<'de>,
-        limits: Limits,
-        presentation: Presentation<'de, 'p>,
-    ) -> Self {
+    pub(super) fn new(reader: Reader<'de>, limits: Limits, presentation: Presentation<'p>) -> Self {
         let (depth, promises) = (Depth::new(limits.max_depth), reader.rest.len());
         Self { reader, depth, budget: Budget::new(limits), promises, presentation }
     }

@@ -3,7 +3,6 @@
 //! The [notes](crate::etf::notes) say all that the term doesn't, so this needs no second try.
 
 use std::borrow::Cow;
-use std::rc::Rc;
 
 use serde::de::{Deserializer as _, Visitor};
 
@@ -15,23 +14,23 @@ use super::name;
 use crate::etf::notes::{Kind, Note, Notes};
 use crate::etf::read::{DISCARD, Reader, Token};
 
-type NotesAt<'n, 'de> = &'n [Note<&'de [u8]>];
-
 /// What is shown instead of a term, or else the visitor, for a term that is shown as it is.
 pub(super) enum Shown<'de, V: Visitor<'de>> {
     As(Result<V::Value>),
     Plainly(V),
 }
 
-fn find<'de>(notes: NotesAt<'_, 'de>, kind: Kind) -> Option<&'de [u8]> {
-    notes.iter().find(|note| note.kind == kind).map(|note| note.data)
+fn find(notes: &[Note], kind: Kind) -> Option<&[u8]> {
+    notes.iter().find(|note| note.kind == kind).map(|note| &note.data[..])
 }
 
 /// The variant that an atom with these notes is, if it is one.
-fn variant<'de>(atom: Cow<'de, str>, notes: NotesAt<'_, 'de>) -> Option<Cow<'de, str>> {
+fn variant<'de>(atom: Cow<'de, str>, notes: &[Note]) -> Option<Cow<'de, str>> {
     match notes.iter().find(|note| !matches!(note.kind, Kind::Value | Kind::Text)) {
         Some(Note { kind: Kind::Verbatim, .. }) => Some(atom),
-        Some(Note { kind: Kind::Variant, data, .. }) => Some(String::from_utf8_lossy(data)),
+        Some(Note { kind: Kind::Variant, data, .. }) => {
+            Some(String::from_utf8_lossy(data).into_owned().into())
+        }
         None if !name::is_reserved(atom.as_bytes()) => Some(name::camel_case(&atom).into()),
         _ => None,
     }
@@ -39,7 +38,7 @@ fn variant<'de>(atom: Cow<'de, str>, notes: NotesAt<'_, 'de>) -> Option<Cow<'de,
 
 /// Whether the sender wrote the next term as a `Term`, or as a tuple that starts with an `Atom`. It
 /// then stands for whatever the receiver makes of it, as one from Erlang does.
-pub(super) fn is_bare_term(notes: &Notes<'_>, mut reader: Reader<'_>) -> bool {
+pub(super) fn is_bare_term(notes: &Notes, mut reader: Reader<'_>) -> bool {
     notes.is_in_term(reader.offset())
         || matches!(reader.token(DISCARD), Ok(Token::Tuple(1..)))
             && notes.is_in_term(reader.offset())
@@ -49,7 +48,7 @@ impl<'de> Deserializer<'de, '_> {
     /// Shows the term at `start`, whose first token has been read.
     pub(super) fn present_noted<V: Visitor<'de>>(
         &mut self,
-        all: &Rc<Notes<'de>>,
+        all: &Notes,
         start: Reader<'de>,
         token: &Token<'de>,
         visitor: V,
@@ -113,7 +112,7 @@ impl<'de> Deserializer<'de, '_> {
 
     fn noted_tuple<V: Visitor<'de>>(
         &mut self,
-        all: &Notes<'de>,
+        all: &Notes,
         len: usize,
         visitor: V,
     ) -> Result<V::Value> {

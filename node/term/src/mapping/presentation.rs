@@ -39,14 +39,14 @@ impl Position {
 }
 
 /// A deserializer's state for `deserialize_any`.
-pub(super) struct Presentation<'de, 'p> {
+pub(super) struct Presentation<'p> {
     pub(super) hints: &'p Hints,
     pub(super) position: Position,
     /// The limit, which this stack may have no room for.
     pub(super) max_depth: usize,
     may_have_notes: bool,
     /// Read as the session opens.
-    notes: Option<Rc<Notes<'de>>>,
+    notes: Option<Rc<Notes>>,
     /// Whether the outermost term that is being shown goes by them.
     is_noted: bool,
     /// How many terms are being shown, one inside another.
@@ -56,7 +56,7 @@ pub(super) struct Presentation<'de, 'p> {
     observer: Option<&'p mut dyn FnMut(usize)>,
 }
 
-impl<'de, 'p> Presentation<'de, 'p> {
+impl<'p> Presentation<'p> {
     #[inline]
     pub(super) fn new(hints: &'p Hints, max_depth: usize, may_have_notes: bool) -> Self {
         Self {
@@ -76,7 +76,7 @@ impl<'de, 'p> Presentation<'de, 'p> {
     pub(super) fn observing(
         hints: &'p Hints,
         root: Root,
-        notes: Option<Rc<Notes<'de>>>,
+        notes: Option<Rc<Notes>>,
         observer: &'p mut dyn FnMut(usize),
     ) -> Self {
         let Root { position, is_noted, .. } = root;
@@ -100,11 +100,11 @@ impl<'de, 'p> Presentation<'de, 'p> {
         }
     }
 
-    fn open(&mut self, input: &Reader<'de>, limits: Limits) -> &Session {
+    fn open(&mut self, input: &Reader<'_>, limits: Limits) -> &Session {
         let open = self.session.get_or_insert_with(|| {
             self.notes =
                 self.may_have_notes.then(|| Notes::read(input.input)).flatten().map(Rc::new);
-            let open = Session::open(input, limits, self.hints);
+            let open = Session::open(input, limits, self.hints, self.notes.clone());
             open.session.lessons.borrow_mut().has_notes = self.notes.is_some();
             open
         });
@@ -113,14 +113,14 @@ impl<'de, 'p> Presentation<'de, 'p> {
 
     /// Starts to show the next term.
     #[inline]
-    pub(super) fn begin(&mut self, input: &Reader<'de>, limits: Limits) {
+    pub(super) fn begin(&mut self, input: &Reader<'_>, limits: Limits) {
         if self.nesting == 0 && self.observer.is_none() {
             self.begin_root(input, limits);
         }
         self.nesting += 1;
     }
 
-    fn begin_root(&mut self, input: &Reader<'de>, limits: Limits) {
+    fn begin_root(&mut self, input: &Reader<'_>, limits: Limits) {
         self.open(input, limits);
         let trusts = |notes: &Rc<_>| self.hints.notes == Trust::All || !is_bare_term(notes, *input);
         self.is_noted = self.notes.as_ref().is_some_and(trusts);
@@ -139,15 +139,15 @@ impl<'de, 'p> Presentation<'de, 'p> {
 
     /// The notes to show the next term by.
     #[inline]
-    pub(super) fn notes(&self) -> Option<Rc<Notes<'de>>> {
+    pub(super) fn notes(&self) -> Option<Rc<Notes>> {
         self.notes.as_ref().filter(|_| self.is_noted).cloned()
     }
 
     /// What the notes have for the next term if it is a float, or else nothing.
-    pub(super) fn float_bits(&mut self, input: &Reader<'de>, limits: Limits) -> &'de [u8] {
+    pub(super) fn float_bits(&mut self, input: &Reader<'_>, limits: Limits) -> &[u8] {
         self.open(input, limits);
         let mut notes = self.notes.iter().flat_map(|notes| notes.at(input.offset()));
-        notes.find(|note| note.kind == Kind::Float).map_or(&[], |note| note.data)
+        notes.find(|note| note.kind == Kind::Float).map_or(&[], |note| &note.data)
     }
 
     pub(super) fn end(&mut self, start: usize) {

@@ -42,6 +42,7 @@ pub(super) struct Session {
     attached: Vec<Bytes>,
     limits: Limits,
     hints: Hints,
+    notes: Option<Rc<Notes>>,
     keys: RandomState,
     pub(super) unindexed: RefCell<Vec<Root>>,
     index: RefCell<HashMap<u64, Candidates>>,
@@ -71,13 +72,19 @@ impl Drop for OpenSession {
 }
 
 impl Session {
-    pub(super) fn open(reader: &Reader<'_>, limits: Limits, hints: &Hints) -> OpenSession {
+    pub(super) fn open(
+        reader: &Reader<'_>,
+        limits: Limits,
+        hints: &Hints,
+        notes: Option<Rc<Notes>>,
+    ) -> OpenSession {
         let (input, attached) = reader.detach();
         let session = Rc::new(Session {
             input,
             attached,
             limits,
             hints: hints.clone(),
+            notes,
             keys: RandomState::new(),
             unindexed: RefCell::default(),
             index: RefCell::default(),
@@ -107,13 +114,10 @@ impl Session {
                 offsets.push(offset);
             }
         };
-        let roots = self.unindexed.take();
-        let is_noted = roots.iter().any(|root| root.is_noted);
-        let notes = is_noted.then(|| Notes::read(&self.input)).flatten().map(Rc::new);
-        for root in roots {
+        for root in self.unindexed.take() {
             let reader = self.reader(root.offset);
             let presentation =
-                Presentation::observing(&self.hints, root, notes.clone(), &mut record);
+                Presentation::observing(&self.hints, root, self.notes.clone(), &mut record);
             let mut de = Deserializer::new(reader, self.limits, presentation);
             Fingerprinter { keys: &self.keys, last: &last }.deserialize(&mut de)?;
         }

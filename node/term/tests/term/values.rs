@@ -377,3 +377,20 @@ fn a_term_from_rust_reads_as_one_from_erlang_does() {
     assert_eq!(read((trapline_term::atom!("add"), 1)), Untagged::One(Snake::Add(1)));
     assert_eq!(read(Camel::GetAll), Untagged::One(Snake::GetAll));
 }
+
+#[test]
+fn json_null_is_stored_though_a_type_hides_it() {
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(transparent)]
+    struct Metadata(Value);
+
+    is_stored(&Metadata(Value::Null));
+    assert_eq!(etf::to_vec(&&(), Limits::default()), Ok(encode(&term("ok"))));
+}
+
+/// Reading all the notes again for each atom would take many minutes.
+#[test]
+fn a_long_list_of_tagged_values_with_atoms_arrives() {
+    let event = Internal::Holds { value: trapline_term::atom!("add") };
+    arrives(&vec![event; 100_000]);
+}

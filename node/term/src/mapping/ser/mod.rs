@@ -18,7 +18,7 @@ use super::depth::{Depth, Layer, SHALLOW, STACK_PER_LEVEL};
 use super::parcel::{self, Parcel};
 use super::{elixir, float, name, option};
 use crate::error::one_line;
-use crate::etf::notes::{Draft, Kind};
+use crate::etf::notes::{Kind, Note};
 use crate::etf::rope::Sharing;
 use crate::etf::write::{HEADER_LEN, Put};
 use crate::etf::{Encoder, Limits, tag};
@@ -48,7 +48,7 @@ pub(super) struct Serializer<'a> {
     out: Vec<u8>,
     sharing: &'a mut Sharing,
     purpose: Purpose,
-    notes: Vec<Draft>,
+    notes: Vec<Note>,
     /// Whether a type that asks what is there could misread the term without its notes.
     needs_notes: bool,
     max_size: usize,
@@ -382,6 +382,8 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
         if self.type_name != "()" && self.type_name.contains("serde_json::value::Value") {
             return self.serialize_none();
         }
+        // So may a type that hides its JSON, and a reader of that would take a bare `ok` for text.
+        self.needs_notes |= self.type_name.trim_start_matches('&') != "()";
         self.note(Kind::Unit, self.out.len());
         self.out.atom("ok");
         self.unit_end = self.out.len();
