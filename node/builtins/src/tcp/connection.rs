@@ -53,6 +53,10 @@ pub(super) struct Committed {
 }
 
 impl State {
+    pub(super) fn unacknowledged(&self) -> usize {
+        self.stream.as_ref().map_or(0, |stream| self.output.unacknowledged(stream))
+    }
+
     /// The framing that the next frame will be cut by.
     pub(super) fn next_framing(&self) -> Framing {
         if self.input.exact.is_some() { Framing::Raw } else { self.input.framing() }

@@ -19,6 +19,8 @@ use super::{Error, Options};
 
 /// How often a driver that is past its linger time looks whether the peer is still reading.
 const PROGRESS_CHECK: Duration = Duration::from_secs(1);
+/// How often it looks whether the peer has acknowledged the last of the output, which wakes nobody.
+const ACKNOWLEDGMENT_CHECK: Duration = Duration::from_millis(20);
 
 pub(super) struct Driver {
     node: Node,
@@ -33,6 +35,8 @@ pub(super) struct Driver {
     queued: usize,
     /// While the node stops, a peer may pause for longer than the linger time.
     progress: Progress,
+    /// Runs while a stop waits for the peer to acknowledge what the kernel has taken.
+    recheck: Option<Pin<Box<Sleep>>>,
 }
 
 #[must_use]
@@ -62,6 +66,7 @@ impl Driver {
             deadline: None,
             queued: 0,
             progress,
+            recheck: None,
         }
     }
 
@@ -75,6 +80,23 @@ impl Driver {
 
     fn poll_step(&mut self, cx: &mut Context<'_>) -> Poll<After> {
         let state = &mut *self.connection.state.lock();
+        // Input that finds the socket gone resets the connection, and the kernel then drops what it has.
+        if state.closed
+            && !state.output.has_work()
+            && self.node.is_stopping()
+            && let left @ 1.. = state.unacknowledged()
+        {
+            if self.progress.has_stalled(left as u64) {
+                core(&self.node).report_unacknowledged(&*self.connection, left);
+                return Poll::Ready(After::Finish);
+            }
+            let recheck = self.recheck.get_or_insert_with(|| Box::pin(sleep(ACKNOWLEDGMENT_CHECK)));
+            if recheck.as_mut().poll(cx).is_pending() {
+                return drain(state, cx);
+            }
+            self.recheck = None;
+            return Poll::Ready(After::Continue);
+        }
         if state.closed && !state.output.has_work() && (!self.drains || state.stream.is_none()) {
             return Poll::Ready(After::Finish);
         }
@@ -90,7 +112,11 @@ impl Driver {
             });
             if deadline.is_elapsed() || deadline.as_mut().poll(cx).is_ready() {
                 // What the kernel takes at once is in time, even with no linger at all.
+                let had_work = state.output.has_work();
                 while write(&self.connection, state, cx).is_ready() {}
+                if had_work && !state.output.has_work() {
+                    return Poll::Ready(After::Continue);
+                }
                 if let Some(stream) = &state.stream
                     && state.output.len() > 0
                     && !self.linger.is_zero()

@@ -19,6 +19,10 @@ impl Outlet for Connection {
         output.len()
     }
 
+    fn unacknowledged(&self) -> usize {
+        self.state.lock().unacknowledged()
+    }
+
     fn abort(&self) {
         let mut state = self.state.lock();
         if let bytes @ 1.. = state.output.len()

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, IoSlice, Write};
+use std::os::fd::AsRawFd;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -38,6 +39,16 @@ impl Output {
     /// The bytes in the queue.
     pub(super) fn len(&self) -> usize {
         self.len
+    }
+
+    /// The bytes that the kernel has taken, and that the peer has not acknowledged. Only Linux tells.
+    #[expect(unsafe_code)]
+    pub(super) fn unacknowledged(&self, stream: &TcpStream) -> usize {
+        let mut count: libc::c_int = 0;
+        // SAFETY: the descriptor is open, and this request writes one `int`, or nothing if it fails.
+        unsafe { libc::ioctl(stream.as_raw_fd(), libc::TIOCOUTQ, &raw mut count) };
+        // The end of the stream counts as a byte.
+        (count as usize).saturating_sub(matches!(self.stage, Stage::Ended).into())
     }
 
     pub(super) fn is_ending(&self) -> bool {

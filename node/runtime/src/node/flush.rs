@@ -24,6 +24,9 @@ pub trait Outlet: Send + Sync {
     /// Gives the kernel what it takes at once, and returns how many bytes are left.
     fn flush_some(&self) -> usize;
 
+    /// How many bytes the kernel has taken that the reader has not acknowledged.
+    fn unacknowledged(&self) -> usize;
+
     /// Resets the connection if output is left, so that its reader can't take a part for the whole.
     fn abort(&self);
 
@@ -69,6 +72,14 @@ impl Core {
         self.note_cut_short();
         tracing::warn!(to = %outlet.peer_addr(), bytes, "dropped output that a socket had not sent");
     }
+
+    /// Logs that a stop has left `bytes` of an outlet's output to the kernel. They may yet arrive.
+    pub fn report_unacknowledged(&self, outlet: &dyn Outlet, bytes: usize) {
+        tracing::warn!(
+            to = %outlet.peer_addr(), bytes,
+            "gave up waiting for a socket's reader; it gets the rest only if it sends nothing first"
+        );
+    }
 }
 
 pub(super) async fn flush(core: &Core) {
@@ -86,13 +97,16 @@ async fn flush_outlet(core: &Core, outlet: &dyn Outlet) {
     let is_over = || {
         left = outlet.flush_some();
         is_behind |= left > 0;
-        let is_done = left == 0 && !(is_behind && outlet.is_lingering());
-        is_done || progress.has_stalled(left as u64)
+        let unread = left + outlet.unacknowledged();
+        let is_done = unread == 0 && !(is_behind && outlet.is_lingering());
+        is_done || progress.has_stalled(unread as u64)
     };
     core.lifecycle.timetable.wait_until(Phase::Flush, is_over).await;
     if left > 0 {
         outlet.abort();
         core.report_unsent(outlet, left);
+    } else if let bytes @ 1.. = outlet.unacknowledged() {
+        core.report_unacknowledged(outlet, bytes);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use trapline::tcp::Options;
 
@@ -43,4 +43,24 @@ async fn a_stop_gives_up_on_a_reader_that_has_stalled_and_resets_its_connection(
     assert!(host.0.stop_was_cut_short());
     let error = soon(peer.read_to_end(&mut Vec::new())).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::ConnectionReset);
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_stop_waits_for_what_the_kernel_holds_since_a_word_from_the_reader_would_drop_it() {
+    /// More than the reader's kernel takes, and less than both do.
+    const SIZE: usize = 512 << 10;
+
+    let host = Host::solo().await;
+    let me = host.0.mailbox::<Mail>();
+    let (socket, mut peer) = pair(&me, Options::new()).await;
+    socket.send(pattern(SIZE)).await.unwrap();
+    let read = async move {
+        tokio::time::sleep(10 * MOMENT).await;
+        peer.write_all(b"ready").await.unwrap();
+        tokio::time::sleep(MOMENT).await;
+        read_all(&mut peer).await
+    };
+    let ((), bytes) = tokio::join!(soon(host.0.stop()), read);
+    assert!(bytes == pattern(SIZE) && !host.0.stop_was_cut_short());
 }
