@@ -23,7 +23,7 @@ use serde::forward_to_deserialize_any;
 use super::access::{Elements, Entries, Items};
 use super::de::{Deserializer, Result, magnitude};
 use super::depth::Layer;
-use super::hints::{NO_HINTS, PROBE, Probe, Unit};
+use super::hints::{NO_HINTS, PROBE, Probe, UnitForm};
 use super::noted::Shown;
 use super::presentation::Presentation;
 use super::{float, name, option};
@@ -131,9 +131,13 @@ impl<'de> Deserializer<'de, '_> {
             (_, Some((variant, _))) => visitor.visit_borrowed_str(variant),
             ("true" | "false", _) => visitor.visit_bool(text == "true"),
             ("undefined" | "nil", _) => visitor.visit_none(),
-            ("ok", _) if hints.ok == Unit::InSome => visitor.visit_some(UnitDeserializer::new()),
-            ("ok", _) if hints.ok == Unit::Bare => visitor.visit_unit(),
-            _ if hints.unit_structs.iter().any(|unit| *unit == text) => visitor.visit_unit(),
+            _ if hints.units.iter().any(|unit| *unit == text) => match hints.unit_form {
+                UnitForm::Empty => {
+                    visitor.visit_map(MapDeserializer::new(iter::empty::<((), ())>()))
+                }
+                UnitForm::InSome => visitor.visit_some(UnitDeserializer::new()),
+                UnitForm::Bare => visitor.visit_unit(),
+            },
             _ if hints.has_floats
                 && let Some(value) = float::of_atom(atom) =>
             {

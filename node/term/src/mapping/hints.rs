@@ -14,8 +14,8 @@ pub(super) const PROBE: &str = "\0";
 pub(super) static NO_HINTS: Hints = Hints {
     bare: Vec::new(),
     tagged: Vec::new(),
-    unit_structs: Vec::new(),
-    ok: Unit::Unwanted,
+    units: Vec::new(),
+    unit_form: UnitForm::Empty,
     has_floats: false,
     has_addresses: false,
     undefined_is_variant: false,
@@ -30,9 +30,9 @@ pub(super) struct Hints {
     pub(super) bare: Vec<Variants>,
     /// Enums that were wanted where the input has a tagged tuple.
     pub(super) tagged: Vec<Variants>,
-    /// The atoms of the unit structs that were wanted.
-    pub(super) unit_structs: Vec<String>,
-    pub(super) ok: Unit,
+    /// The atoms that were wanted as `()` or as unit structs.
+    pub(super) units: Vec<String>,
+    pub(super) unit_form: UnitForm,
     /// Whether a float was wanted where the input has an atom such as `nan`.
     pub(super) has_floats: bool,
     /// Whether an IP or socket address was wanted, which serde's copy reads only from text.
@@ -53,11 +53,11 @@ pub(super) enum Probe {
     Float(usize),
 }
 
-/// How `ok` is shown. An `Option` takes a bare unit for `None`, so that comes last.
+/// How a unit is shown, in the order of trying. An `Option` takes a bare one for `None`.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Unit {
+pub(super) enum UnitForm {
     #[default]
-    Unwanted,
+    Empty,
     InSome,
     Bare,
 }
@@ -81,9 +81,10 @@ impl Hints {
     ) -> bool {
         let before = self.clone();
         add(&mut self.bare, &lessons.variants);
-        add(&mut self.unit_structs, &lessons.unit_structs);
-        if lessons.wanted_unit {
-            self.ok = if self.ok == Unit::Unwanted { Unit::InSome } else { Unit::Bare };
+        add(&mut self.units, &lessons.units);
+        if lessons.refused_unit && !before.units.is_empty() {
+            let was_first = self.unit_form == UnitForm::Empty;
+            self.unit_form = if was_first { UnitForm::InSome } else { UnitForm::Bare };
         }
         self.has_floats |= lessons.wanted_float;
         self.has_addresses |= lessons.wanted_address;
@@ -129,10 +130,10 @@ pub(super) struct Lessons {
     /// Whether the first float to refuse a probe was an `f32`.
     pub(super) wants_f32: Option<bool>,
     variants: Vec<Variants>,
-    unit_structs: Vec<String>,
+    units: Vec<String>,
     refused_sequence: bool,
     refused_reserved: bool,
-    wanted_unit: bool,
+    refused_unit: bool,
     wanted_float: bool,
     wanted_address: bool,
 }
@@ -152,7 +153,8 @@ impl Lessons {
             Unexpected::Str(PROBE) if is_float => {
                 self.wants_f32 = self.wants_f32.or(Some(expected == "f32"));
             }
-            Unexpected::Str("ok") | Unexpected::Option if is_unit => self.wanted_unit = true,
+            Unexpected::Map | Unexpected::Option if is_unit => self.refused_unit = true,
+            Unexpected::Str("ok") if is_unit => add(&mut self.units, &["ok".to_owned()]),
             Unexpected::Str(atom) if is_float => {
                 self.wanted_float |= float::of_atom(atom.as_bytes()).is_some();
             }
@@ -160,7 +162,7 @@ impl Lessons {
                 if let Some(unit) = expected.strip_prefix("unit struct ")
                     && name::spells(atom.as_bytes(), unit) =>
             {
-                add(&mut self.unit_structs, &[atom.to_owned()]);
+                add(&mut self.units, &[atom.to_owned()]);
             }
             // That is how serde's copy asks for a variant.
             Unexpected::Option | Unexpected::Bool(_) => {

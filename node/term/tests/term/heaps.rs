@@ -102,6 +102,22 @@ fn a_collection_never_writes_to_a_term_that_the_heap_does_not_own() {
 }
 
 #[test]
+fn a_huge_survivor_does_not_make_the_nursery_several_times_its_size() {
+    const WORDS: usize = 10_000_000;
+    let huge = || Term::tuple(std::iter::repeat_n(Term::nil(), WORDS));
+    let mut heap = Heap::default();
+    // The first leaves the old generation room for the second.
+    for _ in 0..2 {
+        let mut root = Slot::from(heap.alloc().adopt(huge()));
+        collect(&mut heap, Sweep::Full, &mut root);
+    }
+    let mut root = Slot::from(heap.alloc().adopt(huge()));
+    collect(&mut heap, Sweep::AsNeeded, &mut root);
+    let (young, old) = heap.words();
+    assert!(old > 2 * WORDS && young < WORDS, "{young} young words, and {old} old ones");
+}
+
+#[test]
 fn survivors_are_found_in_any_number_of_adopted_fragments() {
     let mut heap = Heap::default();
     let mut alloc = heap.alloc();

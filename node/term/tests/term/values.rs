@@ -288,7 +288,8 @@ fn some_of_what_reads_as_none_is_the_same_term_to_erlang() {
     assert_eq!(survives(&[Some(Word::Nil), Some(Word::Undefined)]), term("{nil, undefined}"));
     assert_eq!(Term::from_value(&Some(None::<u8>)), Ok(term("{'$some', undefined}")));
     survives(&Some(term("{'$some', undefined}")));
-    survives(&Internal::Holds { value: Some(()) });
+    survives(&Internal::Holds { value: ((), Some(()), Some(Some(Marker))) });
+    survives(&Untagged::One([Some(())]));
     survives(&Internal::Holds { value: Some(None::<u8>) });
     survives(&Internal::Holds { value: (1, Sparse::Nil, Some(Sparse::Undefined), None::<Sparse>) });
     survives(&Internal::Holds { value: (1, Sparse::Undefined, Marker) });
