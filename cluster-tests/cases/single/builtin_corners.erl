@@ -21,6 +21,7 @@ main() ->
 
     Depth = erlang:system_flag(backtrace_depth, 0),
     show(try ?MODULE:id(a) + 1 catch error:_:Stack -> length(Stack) > 0 end),
+    {current_stacktrace, []} = process_info(self(), current_stacktrace),
     erlang:system_flag(backtrace_depth, Depth),
 
     Table = ets:new(t, [bag]),

@@ -22,7 +22,7 @@ pub(crate) const DEEPEST: usize = 64;
 /// recursion that catches at each level quadratic.
 const SEARCHED: usize = 10_000;
 
-/// The most entries that a trace has on this node. It always has the running function.
+/// The most entries that an exception's trace has on this node. It always has the running function.
 #[inline]
 pub(crate) fn depth(cx: &Context<'_>) -> usize {
     cx.state.beam.backtrace_depth.load(Relaxed).max(1)

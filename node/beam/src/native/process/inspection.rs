@@ -3,6 +3,8 @@
 //! The runtime knows some of any process. The rest only a bytecode process itself can see, so it is
 //! asked. For a Rust process that rest is empty.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use smallvec::SmallVec;
 use trapline_runtime::ProcessStatus;
 use trapline_runtime::internal::{Resident, reductions};
@@ -12,7 +14,7 @@ use super::control::{local, local_now};
 use super::insides::{self, Inside};
 use super::sending::copy;
 use crate::native::{Context, Fault, FromTerm, Items, Result};
-use crate::process::{Glance, glance, trace};
+use crate::process::{Glance, glance};
 
 natives! { "erlang":
     "process_info" / 1 => traps summary,
@@ -100,7 +102,7 @@ async fn values<'h>(
         items.iter().map(|&item| outer(cx, &process, item).filter(|_| !is_left(item))).collect();
     let unknown = items.iter().zip(&known).filter(|(_, value)| value.is_none());
     let unknown: Vec<Term> = unknown.map(|(&item, _)| copy(item)).collect();
-    let depth = trace::depth(cx);
+    let depth = cx.state.beam.backtrace_depth.load(Relaxed);
     let answers = if process.is_bytecode() {
         let look = move |glance: &mut Glance<'_>| {
             Inside { process: &process, glance: Some(glance), depth }.describe(&unknown)
