@@ -165,8 +165,10 @@ async fn receive(
         if batch.iter().flatten().any(is_small) {
             strand.expect_small_signals();
         }
-        let signals = batch.map(|batch| batch.into_iter().filter_map(|it| calls.handle(it)));
-        if let Err(cause) = signals.and_then(|batch| deliver(peer, codec, &mut reassembly, batch)) {
+        if let Ok(batch) = &mut batch {
+            batch.retain_mut(|signal| calls.complete(signal));
+        }
+        if let Err(cause) = batch.and_then(|batch| deliver(peer, codec, &mut reassembly, batch)) {
             return cause;
         }
         turn.keep_for(reassembly.huge()).await;
@@ -184,10 +186,10 @@ fn deliver(
     peer: &Arc<Peer>,
     codec: Codec,
     reassembly: &mut Reassembly,
-    batch: impl Iterator<Item = pb::Signal>,
+    batch: Vec<pb::Signal>,
 ) -> Result<(), Cause> {
     let mut outcome = Ok(());
-    let whole = batch.map(|signal| reassembly.handle(codec.decode(signal)?));
+    let whole = batch.into_iter().map(|signal| reassembly.handle(codec.decode(signal)?));
     peer.deliver(whole.map_while(|next| next.map_err(|bad| outcome = Err(bad)).ok()).flatten());
     outcome
 }

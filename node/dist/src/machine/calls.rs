@@ -47,19 +47,20 @@ pub fn spread(frame: &mut Frame, peer_gathers: bool) -> Vec<Frame> {
 pub struct Gathering(Vec<Ref>);
 
 impl Gathering {
-    /// Gives `signal` with all of its calls, unless it is just a list of those for the next.
+    /// Gives `signal` all of its calls. Returns whether it is a signal in its own right, and not just
+    /// a list of those for the next.
     #[inline]
-    pub fn handle(&mut self, mut signal: Signal) -> Option<Signal> {
+    pub fn complete(&mut self, signal: &mut Signal) -> bool {
         if let (Some(Kind::Calls(list)), None) = (&mut signal.kind, &signal.large) {
             self.0.append(&mut list.calls);
-            return None;
+            return false;
         }
         if !self.0.is_empty() {
             let ahead = std::mem::take(&mut self.0);
-            if let Some(calls) = calls_in(&mut signal) {
+            if let Some(calls) = calls_in(signal) {
                 calls.extend(ahead);
             }
         }
-        Some(signal)
+        true
     }
 }

@@ -168,7 +168,7 @@ impl Guest {
         mut unwanted: impl FnMut(TermRef<'_>) -> bool,
     ) {
         /// Few enough that a slice hardly passes its budget.
-        const AT_ONCE: usize = 128;
+        const AT_ONCE: usize = 256;
 
         let mut queue = self.pcb.queue.lock();
         if let Some(Peeked(message)) = peeked {

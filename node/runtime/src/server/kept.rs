@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Desk, Envelope, Weight};
 use crate::Process;
-use crate::mailbox::list::Message;
+use crate::mailbox::list::{Message, Stamp};
 use crate::mailbox::withdrawal::SetAside;
 
 /// Holds the messages that timers, monitors and sockets may take back.
@@ -16,8 +16,8 @@ pub struct Revocable(Arc<SetAside>);
 /// An entry in the server's own queue.
 #[derive(Debug)]
 pub enum Kept<C, K, I> {
-    /// A message that nobody can take back.
-    Whole(Envelope<C, K, I>, Weight),
+    /// A message that nobody can take back, and its size.
+    Whole(Envelope<C, K, I>, u32),
     /// The number of one in the [`Revocable`].
     Number(u64),
 }
@@ -43,7 +43,7 @@ impl Revocable {
         let mut message = match message {
             Envelope::Info(info) => Message::new(info, 0),
             Envelope::Cast(_) if stamp.monitor != 0 => Message::new(message, 0),
-            _ => return Kept::Whole(message, Weight(stamp)),
+            _ => return Kept::Whole(message, stamp.size),
         };
         *message.stamp() = stamp;
         self.0.0.lock().insert(stamp.number, message);
@@ -56,10 +56,19 @@ impl Revocable {
         &self,
         kept: Kept<C, K, I>,
     ) -> Option<(Envelope<C, K, I>, Weight)> {
-        let mut message = match kept {
-            Kept::Whole(message, weight) => return Some((message, weight)),
-            Kept::Number(number) => self.0.0.lock().remove(&number)?,
-        };
+        match kept {
+            Kept::Whole(message, size) => {
+                Some((message, Weight(Stamp { size, ..Stamp::default() })))
+            }
+            Kept::Number(number) => self.take(number),
+        }
+    }
+
+    fn take<C: 'static, K: 'static, I: 'static>(
+        &self,
+        number: u64,
+    ) -> Option<(Envelope<C, K, I>, Weight)> {
+        let mut message = self.0.0.lock().remove(&number)?;
         let envelope = message.take().map(Envelope::Info).or_else(|| message.take())?;
         Some((envelope, Weight(*message.stamp())))
     }

@@ -37,9 +37,10 @@ pub(super) fn deserialize<T: DeserializeOwned>(
     extent: Extent,
 ) -> Result<T> {
     let input = Input { reader, limits, extent, depth: limits.max_depth.min(SHALLOW) };
-    match input.decode() {
-        Err(DecodeError::TooDeep { .. }) if limits.max_depth > SHALLOW => input.decode_deep(),
-        result => result,
+    let mut de = input.deserializer(&NO_HINTS);
+    match input.read(&mut de) {
+        Ok(value) if de.presentation.session.is_none() => Ok(value),
+        first => input.conclude(first, de.presentation.session),
     }
 }
 
@@ -52,50 +53,59 @@ struct Input<'a> {
     depth: usize,
 }
 
-impl Input<'_> {
-    /// serde recurses through its copy out of our sight, so the stack can't grow on the way.
-    #[cold]
-    fn decode_deep<T: DeserializeOwned>(self) -> Result<T> {
-        let depth = self.limits.max_depth;
-        stacker::grow(depth * STACK_PER_LEVEL, || Self { depth, ..self }.decode())
-    }
-
+impl<'a> Input<'a> {
     #[inline(always)]
-    fn decode<T: DeserializeOwned>(self) -> Result<T> {
-        match self.attempt(&NO_HINTS) {
-            (result, None) => result,
-            (result, Some(session)) => self.retry(result, session.close()),
-        }
-    }
-
-    #[inline(always)]
-    fn attempt<T: DeserializeOwned>(self, hints: &Hints) -> (Result<T>, Option<OpenSession>) {
+    fn deserializer<'p>(self, hints: &'p Hints) -> Deserializer<'a, 'p> {
         let may_have_notes = !matches!(self.extent, Extent::Part { has_notes: false });
         let presentation = Presentation::new(hints, self.limits.max_depth, may_have_notes);
-        let mut de = Deserializer::new(
+        Deserializer::new(
             self.reader,
             Limits { max_depth: self.depth, ..self.limits },
             presentation,
-        );
-        let result = match self.extent {
-            Extent::Whole => whole(&mut de),
-            Extent::Part { .. } => T::deserialize(&mut de),
-        };
-        (result, de.presentation.session)
+        )
     }
 
-    fn attempt_to_learn<T: DeserializeOwned>(self, hints: &Hints) -> (Result<T>, Lessons) {
-        let (result, session) = self.attempt(hints);
-        (result, session.map(OpenSession::close).unwrap_or_default())
+    #[inline(always)]
+    fn read<T: DeserializeOwned>(self, de: &mut Deserializer<'_, '_>) -> Result<T> {
+        match self.extent {
+            Extent::Whole => whole(de),
+            Extent::Part { .. } => T::deserialize(de),
+        }
+    }
+
+    /// Goes on from a first try that has failed, or has shown a term to a type that asked what it is.
+    #[cold]
+    fn conclude<T: DeserializeOwned>(
+        self,
+        first: Result<T>,
+        session: Option<OpenSession>,
+    ) -> Result<T> {
+        let lessons = session.map(OpenSession::close).unwrap_or_default();
+        let depth = self.limits.max_depth;
+        match self.retry(first, lessons) {
+            // serde recurses through its copy out of our sight, so the stack can't grow on the way.
+            Err(DecodeError::TooDeep { .. }) if depth > self.depth => {
+                stacker::grow(depth * STACK_PER_LEVEL, || {
+                    let deep = Self { depth, ..self };
+                    let (first, lessons) = deep.attempt(&NO_HINTS);
+                    deep.retry(first, lessons)
+                })
+            }
+            result => result,
+        }
+    }
+
+    fn attempt<T: DeserializeOwned>(self, hints: &Hints) -> (Result<T>, Lessons) {
+        let mut de = self.deserializer(hints);
+        (self.read(&mut de), de.presentation.session.map(OpenSession::close).unwrap_or_default())
     }
 
     fn probe<T: DeserializeOwned>(self, hints: &Hints, probe: Probe) -> Lessons {
-        self.attempt_to_learn::<T>(&Hints { probe: Some(probe), ..hints.clone() }).1
+        self.attempt::<T>(&Hints { probe: Some(probe), ..hints.clone() }).1
     }
 
     /// Tries again for as long as there is something to learn. Even a success isn't final, since it
     /// may be a catch-all variant standing in for one that only lacked a hint.
-    #[cold]
     fn retry<T: DeserializeOwned>(self, mut best: Result<T>, mut lessons: Lessons) -> Result<T> {
         let (mut hints, mut huge_floats) = (Hints::default(), lessons.huge_floats.clone());
         loop {
@@ -111,7 +121,7 @@ impl Input<'_> {
                 };
             }
             let result;
-            (result, lessons) = self.attempt_to_learn(&hints);
+            (result, lessons) = self.attempt(&hints);
             if result.is_ok() || best.is_err() {
                 (best, huge_floats) = (result, lessons.huge_floats.clone());
             }

@@ -32,8 +32,11 @@ impl Codec {
                 Signal::Send {
                     to: self.addressee(to)?,
                     payload: Payload {
+                        bytes: term,
+                        calls: self.known_calls(calls)?,
+                        passes_bound,
                         asks_priority: priority,
-                        ..self.payload(term, calls, passes_bound)?
+                        ..Payload::default()
                     },
                 }
             }
@@ -181,10 +184,17 @@ impl Codec {
         calls: Vec<pb::Ref>,
         passes_bound: bool,
     ) -> Result<Payload, Cause> {
-        // A full atom table is no fault of the peer's. It only costs a third node its refusal.
-        let calls = calls.into_iter().map(|call| self.any_ref(call, |n| atom_from_peer(n).ok()));
-        let calls = calls.filter_map(Result::transpose).collect::<Result<_, _>>()?;
-        Ok(Payload { bytes, calls, passes_bound, ..Payload::default() })
+        Ok(Payload { bytes, calls: self.known_calls(calls)?, passes_bound, ..Payload::default() })
+    }
+
+    #[inline]
+    fn known_calls(&self, calls: Vec<pb::Ref>) -> Result<Vec<Ref>, Cause> {
+        let mut known = Vec::new();
+        for call in calls {
+            // A full atom table is no fault of the peer's. It only costs a third node its refusal.
+            known.extend(self.any_ref(call, |node| atom_from_peer(node).ok())?);
+        }
+        Ok(known)
     }
 
     /// A monitor, an alias or a request. These belong to one of the two nodes, and one that claims

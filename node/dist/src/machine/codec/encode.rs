@@ -178,7 +178,11 @@ impl Codec {
         pb::Target { kind: Some(kind) }
     }
 
+    #[inline]
     fn calls(&self, calls: Vec<Ref>) -> Vec<pb::Ref> {
+        if calls.is_empty() {
+            return Vec::new();
+        }
         calls.into_iter().map(|call| self.reference(call)).collect()
     }
 

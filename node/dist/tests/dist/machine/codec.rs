@@ -30,7 +30,8 @@ fn frames(pieces: Vec<Piece>) -> Vec<Vec<u8>> {
 fn pieces(frames: &[Vec<u8>]) -> Vec<Piece> {
     let signals = frames.iter().flat_map(|frame| Frame::decode(&**frame).unwrap().signals);
     let mut gathering = calls::Gathering::default();
-    let signals = signals.filter_map(|signal| gathering.handle(signal));
+    let signals =
+        signals.filter_map(|mut signal| gathering.complete(&mut signal).then_some(signal));
     signals.map(|signal| codecs().1.decode(signal).unwrap()).collect()
 }
 
