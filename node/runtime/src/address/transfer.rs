@@ -3,11 +3,12 @@
 //! The message can be had back until a single step commits it. So a send that is dropped has
 //! happened whole or not at all, and one that fails can hand the message back.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 
-use trapline_term::{Atom, EncodeError, Ref};
+use trapline_term::{Atom, EncodeError, Ref, Term, etf};
 
 use super::addr::{Route, Routed};
 use super::call::Caller;
@@ -334,9 +335,15 @@ impl<'a, M: Send + 'static> Transfer<'a, M> {
         let (Some(encoder), Some(message)) = (encoder, &self.message) else {
             return Err(SendFailure::WrongType);
         };
-        let (encoded, calls) = duty::encoding(|| encoder(message, self.addr.node().core.limits()));
+        let limits = self.addr.node().core.limits();
+        let term = (message as &dyn Any).downcast_ref::<Term>();
+        let (encoded, calls) = match term {
+            Some(term) => (etf::term_to_spliced(term.as_ref(), limits), Vec::new()),
+            None => duty::encoding(|| encoder(message, limits)),
+        };
         let (bytes, splices) = encoded.map_err(SendFailure::Unsendable)?;
-        let payload = Payload { bytes, splices, calls, has_notes: true, ..Payload::default() };
+        let payload =
+            Payload { bytes, splices, calls, has_notes: term.is_none(), ..Payload::default() };
         reductions::spend(payload.size() / BYTES_PER_REDUCTION);
         Ok(payload)
     }

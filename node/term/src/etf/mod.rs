@@ -15,7 +15,9 @@ pub(crate) mod tag;
 pub(crate) mod write;
 
 pub use crate::mapping::call::{Call, Caller, Part, Unread};
-pub use crate::mapping::{from_slice, from_term, from_vec, to_noted, to_spliced, to_term, to_vec};
+pub use crate::mapping::{
+    from_slice, from_term, from_vec, term_to_spliced, to_noted, to_spliced, to_term, to_vec,
+};
 pub use decode::{Decoder, decode};
 pub use encode::{Encoder, encode};
 pub use notes::strip_notes;

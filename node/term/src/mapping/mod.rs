@@ -62,6 +62,25 @@ pub fn to_spliced<T: Serialize + ?Sized>(
     Ok((Serializer::run(value, limits, Purpose::Message, &mut sharing)?, sharing.into_splices()))
 }
 
+/// As [`to_spliced`] for a term, which needs no notes and gets none.
+#[inline]
+pub fn term_to_spliced(
+    term: TermRef<'_>,
+    limits: Limits,
+) -> Result<(Vec<u8>, Splices), EncodeError> {
+    let (mut encoder, mut sharing) = (Encoder::new(term), Sharing::Spliced(Splices::default()));
+    let mut bytes = Vec::with_capacity(ser::FIRST_CAPACITY);
+    loop {
+        let progress = encoder.step_sharing(&mut bytes, &mut sharing, &mut { ser::FUEL_PER_CHECK });
+        if bytes.len() + sharing.left_out() > limits.max_size {
+            return Err(EncodeError::TooLarge { limit: limits.max_size });
+        }
+        if progress.is_ready() {
+            return Ok((bytes, sharing.into_splices()));
+        }
+    }
+}
+
 /// Decodes a Rust value, with no term in between and no atoms created for variants or fields.
 #[inline]
 pub fn from_slice<T: DeserializeOwned>(bytes: &[u8], limits: Limits) -> Result<T, DecodeError> {

@@ -29,7 +29,7 @@ type Result<T = ()> = std::result::Result<T, EncodeError>;
 /// Most messages fit, and so allocate once.
 pub(super) const FIRST_CAPACITY: usize = 128;
 /// How much of a `Term` is written between checks of the size.
-const FUEL_PER_CHECK: usize = 1024;
+pub(super) const FUEL_PER_CHECK: usize = 1024;
 
 /// What a value is written for.
 #[derive(Clone, Copy, PartialEq)]
