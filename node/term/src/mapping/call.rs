@@ -13,6 +13,7 @@ use serde::{Serialize, Serializer};
 use super::buffered::{self, Extent};
 use super::de::Result;
 use super::parcel::{self, Parcel};
+use crate::etf::budget::Budget;
 use crate::etf::read::{DISCARD, Reader, Token};
 use crate::etf::write::fill_header;
 use crate::etf::{self, Limits, tag};
@@ -76,10 +77,15 @@ pub struct Part<'a> {
 }
 
 impl Unread {
-    /// Passes over the next term.
+    /// Passes over the next term, and stops as soon as that is too large to decode.
     pub(super) fn take(reader: &mut Reader<'_>, limits: Limits) -> Result<Self> {
         let (start, (input, attached)) = (reader.offset(), reader.detach());
-        reader.skip(1)?;
+        let (mut budget, mut left) = (Budget::new(limits), 1);
+        while left > 0 {
+            let token = reader.token(DISCARD)?;
+            budget.spend(&token, 0)?;
+            left = token.parts().saturating_add(left - 1);
+        }
         Ok(Self {
             input,
             attached,

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
 use trapline_term::etf::{self, Call, Caller, Limits, Unread};
-use trapline_term::{Atom, Binary, Pid, Term};
+use trapline_term::{Atom, Binary, DecodeError, Pid, Term};
 
 use crate::values::message;
 use crate::{decode, term};
@@ -81,4 +81,11 @@ fn a_call_without_its_reply_in_place_is_refused() {
     let error = etf::to_spliced(&Call(&(reply(), 1)), Limits::default()).unwrap_err();
     let rule = "a call's Reply must be its last field, or `reply` if its fields have names";
     assert_eq!(error.to_string(), rule);
+}
+
+#[test]
+fn a_message_past_the_decoded_limit_is_refused_before_it_is_opened() {
+    let limits = Limits { max_decoded_size: 1000, ..Limits::default() };
+    let refusal = etf::from_vec::<Unread>(message(&vec![0.5; 1000]), limits).unwrap_err();
+    assert_eq!(refusal, DecodeError::TooLargeDecoded { limit: 1000 });
 }
