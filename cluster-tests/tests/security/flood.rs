@@ -21,14 +21,16 @@ const SENDERS: usize = 8;
 
 #[test]
 fn a_flood_leaves_a_node_serving_in_bounded_memory() {
-    let cluster = Cluster::of(STOCK);
+    let mut cluster = Cluster::of(STOCK);
+    // Otherwise the peak has tens of megabytes of freed memory in it, by the allocator's clock.
+    cluster.set_variable("MIMALLOC_PURGE_DELAY", "0");
     let victim = cluster.start("victim", "max_message_size = '5 MiB'\nmax_decoded_size = '1 MiB'");
     let address = victim.name.split_once('@').unwrap().1;
     let victim =
         Victim { cluster: &cluster, name: &victim.name, address, os_pid: victim.process.id() };
     flood(&victim, 5 * MIB, MIB);
     let peak = victim.peak_memory();
-    assert!(peak < 160 * MIB, "{} MiB", peak / MIB);
+    assert!(peak < 140 * MIB, "{} MiB", peak / MIB);
 }
 
 #[test]
