@@ -8,7 +8,7 @@ use std::task::Poll;
 use bytes::Bytes;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use trapline_term::etf::{self, Decoder, Encoder, Limits, Unread};
+use trapline_term::etf::{self, Decoder, EncodedTerm, Encoder, Limits};
 use trapline_term::{Atom, Binary, DecodeError, Pid, Ref, Term};
 
 use crate::text::survives_printing;
@@ -76,8 +76,8 @@ pub fn external(input: &[u8]) -> Verdict {
     if let Ok(Loose::Other(other)) = etf::from_slice(input, limits) {
         assert_eq!(Some(&other), term);
     }
-    if let Ok(unread) = etf::from_slice::<Unread>(input, limits)
-        && let Some([from, request]) = unread.fields("$gen_call")
+    if let Ok(encoded) = etf::from_slice::<EncodedTerm>(input, limits)
+        && let Some([from, request]) = encoded.fields("$gen_call")
     {
         let _ = request.decode_call::<Loose>(from).map_err(refused);
     }

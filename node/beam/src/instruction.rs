@@ -295,20 +295,20 @@ pub(crate) enum Instruction {
     /// Starts a match, and gets its position.
     StartMatchAt { src: Reg, dst: Reg, position: Reg, fail: Label },
     /// `StartMatchAt`, and then `TakeSmall` of a byte, which goes to `short` if there is none.
-    StartWithByte { src: Reg, cursor: Reg, position: Reg, dst: Reg, fail: Label, short: Label },
-    GetPosition { cursor: Reg, dst: Reg },
-    SetPosition { cursor: Reg, position: Reg },
+    StartWithByte { src: Reg, context: Reg, position: Reg, dst: Reg, fail: Label, short: Label },
+    GetPosition { context: Reg, dst: Reg },
+    SetPosition { context: Reg, position: Reg },
     /// Tests that `bits` are left, and behind them a multiple of `unit`: none if that is 0.
-    Ensure { cursor: Reg, bits: u64, unit: u16, fail: Label },
-    Advance { cursor: Reg, bits: u64 },
+    Ensure { context: Reg, bits: u64, unit: u16, fail: Label },
+    Advance { context: Reg, bits: u64 },
     /// Takes an unsigned big-endian integer of at most 56 bits.
-    TakeSmall { cursor: Reg, bits: u8, dst: Reg, fail: Label },
+    TakeSmall { context: Reg, bits: u8, dst: Reg, fail: Label },
     /// The same, which must be `value`.
-    MatchSmall { cursor: Reg, bits: u8, value: u64, fail: Label },
-    MatchBits { cursor: Reg, bits: Src, fail: Label },
-    Take { cursor: Reg, layout: Layout, size: Src, dst: Reg, fail: Label },
-    SkipBits { cursor: Reg, unit: u16, size: Src, fail: Label },
-    GetTail { cursor: Reg, dst: Reg },
+    MatchSmall { context: Reg, bits: u8, value: u64, fail: Label },
+    MatchBits { context: Reg, bits: Src, fail: Label },
+    Take { context: Reg, layout: Layout, size: Src, dst: Reg, fail: Label },
+    SkipBits { context: Reg, unit: u16, size: Src, fail: Label },
+    GetTail { context: Reg, dst: Reg },
     PutBits { pieces: Box<[Piece]>, dst: Reg, fail: Label },
 }
 

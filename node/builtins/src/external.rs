@@ -10,9 +10,9 @@ use trapline_term::{AtomError, Binary, DecodeError, Term, TermRef};
 
 use crate::error::{Error, Result};
 use crate::feed::{Sink, feed};
-use crate::slices::{Name, in_slices};
+use crate::slices::{TrapName, in_slices};
 
-const ENCODE: Name = &"term_to_binary";
+const ENCODE: TrapName = &"term_to_binary";
 pub(crate) const MINOR_VERSION: u8 = 2;
 /// The format's lengths have 32 bits.
 const MAX_ENCODING: usize = u32::MAX as usize;

@@ -7,7 +7,7 @@ use trapline_term::etf::BYTES_PER_FUEL;
 
 use crate::error::{Error, Result};
 use crate::leaves::{Leaf, Leaves};
-use crate::slices::{Name, in_slices};
+use crate::slices::{TrapName, in_slices};
 
 /// Something that consumes bytes, and what that costs.
 pub(crate) trait Sink: Unpin {
@@ -22,12 +22,16 @@ impl Sink for Vec<u8> {
     }
 }
 
-pub(crate) async fn feed<S: Sink>(name: Name, mut bytes: &[u8], mut sink: S) -> S {
+pub(crate) async fn feed<S: Sink>(name: TrapName, mut bytes: &[u8], mut sink: S) -> S {
     in_slices(name, |fuel| pour(&mut bytes, &mut sink, fuel)).await;
     sink
 }
 
-pub(crate) async fn feed_iodata<S: Sink>(name: Name, data: TermRef<'_>, mut sink: S) -> Result<S> {
+pub(crate) async fn feed_iodata<S: Sink>(
+    name: TrapName,
+    data: TermRef<'_>,
+    mut sink: S,
+) -> Result<S> {
     let (mut leaves, mut bytes) = (Leaves::of(data), &[][..]);
     let step = |fuel: &mut usize| loop {
         ready!(pour(&mut bytes, &mut sink, fuel));

@@ -10,7 +10,7 @@ use crate::checksum;
 use crate::error::{Error, Result};
 use crate::feed::{byte, feed_iodata};
 use crate::leaves::{Leaf, Leaves};
-use crate::slices::{Name, detach, in_slices, list_of};
+use crate::slices::{TrapName, detach, in_slices, list_of};
 
 /// The number of bytes: Erlang's `iolist_size/1`.
 pub async fn size<'h>(data: impl Into<TermRef<'h>>) -> Result<usize, Error> {
@@ -19,7 +19,7 @@ pub async fn size<'h>(data: impl Into<TermRef<'h>>) -> Result<usize, Error> {
 
 /// The bytes in one piece: Erlang's `iolist_to_binary/1` and `list_to_binary/1`.
 pub async fn to_binary<'h>(data: impl Into<TermRef<'h>>) -> Result<Binary, Error> {
-    const NAME: Name = &"iolist_to_binary";
+    const NAME: TrapName = &"iolist_to_binary";
 
     let data = data.into();
     if let Some(binary) = data.to_binary() {
@@ -53,7 +53,7 @@ pub async fn adler32<'h>(data: impl Into<TermRef<'h>>) -> Result<u32, Error> {
     checksum::continue_adler32(1, data.into()).await
 }
 
-async fn count(name: Name, data: TermRef<'_>) -> Result<usize> {
+async fn count(name: TrapName, data: TermRef<'_>) -> Result<usize> {
     let (mut leaves, mut size) = (Leaves::of(data), 0_usize);
     let step = |fuel: &mut usize| loop {
         size = size.saturating_add(match ready!(leaves.next(fuel))? {

@@ -5,7 +5,7 @@ use std::task::{Poll, ready};
 use trapline_term::{TermRef, View};
 
 use crate::error::{Error, Result};
-use crate::slices::{Name, burn, in_slices};
+use crate::slices::{TrapName, burn, in_slices};
 
 /// The part of a list that has not been visited.
 pub(crate) struct Items<'h>(pub(crate) TermRef<'h>);
@@ -25,7 +25,7 @@ impl<'h> Items<'h> {
     /// Calls `each` on every item, until it fails.
     pub(crate) async fn try_for_each(
         mut self,
-        name: Name,
+        name: TrapName,
         mut each: impl FnMut(TermRef<'h>) -> Result<()> + Unpin,
     ) -> Result<()> {
         in_slices(name, |fuel| {
@@ -39,7 +39,7 @@ impl<'h> Items<'h> {
 
     pub(crate) async fn for_each(
         self,
-        name: Name,
+        name: TrapName,
         mut each: impl FnMut(TermRef<'h>) + Unpin,
     ) -> Result<()> {
         let infallible = |item| {
@@ -49,7 +49,7 @@ impl<'h> Items<'h> {
         self.try_for_each(name, infallible).await
     }
 
-    pub(crate) async fn count(self, name: Name) -> Result<usize> {
+    pub(crate) async fn count(self, name: TrapName) -> Result<usize> {
         let mut len = 0;
         self.for_each(name, |_| len += 1).await?;
         Ok(len)

@@ -3,11 +3,11 @@
 
 use std::task::{Poll, ready};
 
-use trapline_term::heap::Draft;
+use trapline_term::heap::TermBuilder;
 use trapline_term::{TermRef, View};
 
 use crate::error::{Error, Result};
-use crate::slices::{Name, burn, for_each};
+use crate::slices::{TrapName, burn, for_each};
 
 pub(crate) enum Leaf<'h> {
     Integer(TermRef<'h>),
@@ -52,11 +52,11 @@ impl<'h> Leaves<'h> {
         }
     }
 
-    /// Takes the top of `draft` for the last leaf, and replaces it with all the data from there on.
-    pub(crate) async fn append_rest(self, name: Name, draft: &mut Draft<'h>) {
+    /// Takes the top of `builder` for the last leaf, and replaces it with all the data from there on.
+    pub(crate) async fn append_rest(self, name: TrapName, builder: &mut TermBuilder<'h>) {
         for_each(name, self.rest.into_iter().chain(self.outer.into_iter().rev()), |tail| {
-            draft.push(tail);
-            draft.list_with_tail(1);
+            builder.push(tail);
+            builder.list_with_tail(1);
         })
         .await;
     }

@@ -7,13 +7,13 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::task::{Poll, ready};
 
-use trapline_term::heap::Draft;
+use trapline_term::heap::TermBuilder;
 use trapline_term::{Equality, Term, TermRef};
 
 use crate::bag::{Bag, Lookup};
 use crate::error::{Error, Result};
 use crate::items::Items;
-use crate::slices::{Name, detach, in_slices, list_of};
+use crate::slices::{TrapName, detach, in_slices, list_of};
 
 /// The number of elements: Erlang's `length/1`.
 pub async fn length<'h>(list: impl Into<TermRef<'h>>) -> Result<usize, Error> {
@@ -75,7 +75,7 @@ pub async fn subtract<'h>(
 
 /// The first item that passes the test which `test` makes for it.
 async fn find<'h, 'k>(
-    name: Name,
+    name: TrapName,
     list: TermRef<'h>,
     test: impl Fn(TermRef<'h>) -> Option<Equality<'k>> + Unpin,
 ) -> Result<Option<TermRef<'h>>> {
@@ -93,8 +93,8 @@ async fn find<'h, 'k>(
     in_slices(name, step).await
 }
 
-pub(crate) async fn reversed<'h>(list: TermRef<'h>, tail: TermRef<'h>) -> Result<Draft<'h>> {
-    let mut result = Draft::from(tail);
+pub(crate) async fn reversed<'h>(list: TermRef<'h>, tail: TermRef<'h>) -> Result<TermBuilder<'h>> {
+    let mut result = TermBuilder::from(tail);
     let prepend = |item| {
         result.push(item);
         result.prepend();
@@ -103,16 +103,19 @@ pub(crate) async fn reversed<'h>(list: TermRef<'h>, tail: TermRef<'h>) -> Result
     Ok(result)
 }
 
-pub(crate) async fn appended<'h>(list: TermRef<'h>, tail: TermRef<'h>) -> Result<Draft<'h>> {
-    const NAME: Name = &"append";
+pub(crate) async fn appended<'h>(list: TermRef<'h>, tail: TermRef<'h>) -> Result<TermBuilder<'h>> {
+    const NAME: TrapName = &"append";
 
     let mut items = Vec::new();
     Items(list).for_each(NAME, |item| items.push(item)).await?;
     Ok(list_of(NAME, items.into_iter(), tail).await)
 }
 
-pub(crate) async fn subtracted<'h>(list: TermRef<'h>, unwanted: TermRef<'h>) -> Result<Draft<'h>> {
-    const NAME: Name = &"subtract";
+pub(crate) async fn subtracted<'h>(
+    list: TermRef<'h>,
+    unwanted: TermRef<'h>,
+) -> Result<TermBuilder<'h>> {
+    const NAME: TrapName = &"subtract";
 
     /// Looks each item up in the bag, and calls `visit` until it is done with that item. Returns the
     /// rest of the list as soon as `visit` has said that it wants no more.

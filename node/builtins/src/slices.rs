@@ -6,30 +6,30 @@
 use std::task::{Context, Poll};
 
 use trapline_runtime::internal::{Step, Trap, reductions};
-use trapline_term::heap::{Copier, Draft};
+use trapline_term::heap::{Copier, TermBuilder};
 use trapline_term::{Term, TermRef};
 
 const FUEL_PER_REDUCTION: usize = 8;
 const FUEL_PER_STEP: usize = 64 * FUEL_PER_REDUCTION;
 
 /// What `ps` shows while a process is in a built-in.
-pub type Name = &'static &'static str;
+pub type TrapName = &'static &'static str;
 
 /// Calls `step` until it is ready, charging for the fuel that it takes and for the call.
-pub async fn in_slices<T>(name: Name, step: impl FnMut(&mut usize) -> Poll<T> + Unpin) -> T {
+pub async fn in_slices<T>(name: TrapName, step: impl FnMut(&mut usize) -> Poll<T> + Unpin) -> T {
     reductions::Checkpoint::new().await;
     Sliced { name, step }.run().await
 }
 
 struct Sliced<F> {
-    name: Name,
+    name: TrapName,
     step: F,
 }
 
 impl<T, F: FnMut(&mut usize) -> Poll<T> + Unpin> Trap for Sliced<F> {
     type Output = T;
 
-    fn name(&self) -> Name {
+    fn name(&self) -> TrapName {
         self.name
     }
 
@@ -54,7 +54,7 @@ pub fn burn(fuel: &mut usize) -> Poll<()> {
 
 /// Calls `each` on every item, for a unit of fuel apiece.
 pub async fn for_each<T>(
-    name: Name,
+    name: TrapName,
     mut items: impl Iterator<Item = T> + Unpin,
     mut each: impl FnMut(T) + Unpin,
 ) {
@@ -70,11 +70,11 @@ pub async fn for_each<T>(
 
 /// `[Items... | Tail]`, which shares the items and the tail.
 pub(crate) async fn list_of<'h>(
-    name: Name,
+    name: TrapName,
     items: impl DoubleEndedIterator<Item: Into<TermRef<'h>>> + Unpin,
     tail: TermRef<'h>,
-) -> Draft<'h> {
-    let mut list = Draft::from(tail);
+) -> TermBuilder<'h> {
+    let mut list = TermBuilder::from(tail);
     for_each(name, items.rev(), |item| {
         list.push(item.into());
         list.prepend();
@@ -84,7 +84,7 @@ pub(crate) async fn list_of<'h>(
 }
 
 /// Makes a result independent of the arguments that it came from.
-pub async fn detach(mut result: Draft<'_>) -> Term {
+pub async fn detach(mut result: TermBuilder<'_>) -> Term {
     if let Some(term) = result.take() {
         return term;
     }

@@ -3,13 +3,13 @@
 use bytes::Bytes;
 use serde::Serialize;
 
-use crate::heap::Builder;
+use crate::heap::FragmentBuilder;
 use crate::{Atom, Binary, EncodeError, Port, Ref, Term, TermRef, etf};
 
 impl Term {
     /// A tuple.
     pub fn tuple(elements: impl IntoIterator<Item = Term>) -> Term {
-        Builder::build(|builder| {
+        FragmentBuilder::build(|builder| {
             let len = push_all(builder, elements);
             builder.tuple(len);
         })
@@ -22,7 +22,7 @@ impl Term {
 
     /// `[Items... | Tail]`, which is a proper list if the tail is one.
     pub fn improper_list(items: impl IntoIterator<Item = Term>, tail: Term) -> Term {
-        Builder::build(|builder| {
+        FragmentBuilder::build(|builder| {
             let len = push_all(builder, items);
             builder.term(tail);
             builder.list_with_tail(len);
@@ -31,7 +31,7 @@ impl Term {
 
     /// A map. A key that repeats has its last value.
     pub fn map(entries: impl IntoIterator<Item = (Term, Term)>) -> Term {
-        Builder::build(|builder| {
+        FragmentBuilder::build(|builder| {
             let len = push_all(builder, entries.into_iter().flat_map(<[Term; 2]>::from));
             let _last_wins = builder.map(len / 2);
         })
@@ -39,7 +39,7 @@ impl Term {
 
     /// A binary. A large one is shared, not copied.
     pub fn binary(bytes: impl Into<Bytes>) -> Term {
-        Builder::build(|builder| builder.binary(bytes.into()))
+        FragmentBuilder::build(|builder| builder.binary(bytes.into()))
     }
 
     /// What Erlang writes as `"text"`: a list of code points.
@@ -49,7 +49,7 @@ impl Term {
 
     /// A float, or `None` for NaN and the infinities, which Erlang doesn't have.
     pub fn float(value: f64) -> Option<Term> {
-        value.is_finite().then(|| Builder::build(|builder| builder.float(value)))
+        value.is_finite().then(|| FragmentBuilder::build(|builder| builder.float(value)))
     }
 
     /// Converts a Rust value to the term that an Erlang programmer would write for it.
@@ -70,7 +70,7 @@ impl Term {
     }
 }
 
-fn push_all(builder: &mut Builder, terms: impl IntoIterator<Item = Term>) -> usize {
+fn push_all(builder: &mut FragmentBuilder, terms: impl IntoIterator<Item = Term>) -> usize {
     terms.into_iter().fold(0, |len, term| {
         builder.term(term);
         len + 1
@@ -91,13 +91,13 @@ macro_rules! conversions {
 conversions! {
     Atom => |atom| Term::atom(atom);
     bool => |value| Term::atom(value.into());
-    Ref => |reference| Builder::build(|builder| builder.reference(reference));
-    Port => |port| Builder::build(|builder| builder.port(port));
+    Ref => |reference| FragmentBuilder::build(|builder| builder.reference(reference));
+    Port => |port| FragmentBuilder::build(|builder| builder.port(port));
     i8, i16, i32, u8, u16, u32 => |value| i64::from(value).into();
     isize => |value| (value as i64).into();
     u64, usize, u128 => |value| integer(false, value as _);
     i128 => |value| integer(value < 0, value.unsigned_abs());
-    &str, &String => |text| Builder::build(|builder| builder.bytes(text.as_bytes()));
+    &str, &String => |text| FragmentBuilder::build(|builder| builder.bytes(text.as_bytes()));
     String, Binary, Bytes => |bytes| Term::binary(bytes);
     TermRef<'_> => |term| term.to_term();
     &Term => |term| term.clone();
@@ -106,7 +106,9 @@ conversions! {
 fn integer(negative: bool, magnitude: u128) -> Term {
     match i64::try_from(magnitude) {
         Ok(value) => Term::from(if negative { -value } else { value }),
-        Err(_) => Builder::build(|builder| builder.big_int(negative, &magnitude.to_le_bytes())),
+        Err(_) => {
+            FragmentBuilder::build(|builder| builder.big_int(negative, &magnitude.to_le_bytes()))
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
 use parking_lot::RwLock;
-use trapline_term::heap::{Frozen, FunHead};
+use trapline_term::heap::{FunHead, Literal};
 use trapline_term::{Atom, Pid, Term, atoms};
 
 use super::Mfa;
@@ -36,7 +36,7 @@ pub(crate) struct Module {
     pub(crate) attributes: Term,
     pub(crate) compile_info: Term,
     /// What the instructions' constants point into.
-    pub(crate) _constants: Vec<Frozen>,
+    pub(crate) _constants: Vec<Literal>,
 }
 
 /// The code of a `fun ... end` expression. A fun that is made on this node holds its address.

@@ -1,7 +1,7 @@
 //! Operands, in the compact encoding: a tag of three bits, and a number of any size.
 
 use num_bigint::{BigInt, Sign};
-use trapline_term::heap::{Builder, Heap, MAX_INT_DIGITS};
+use trapline_term::heap::{FragmentBuilder, Heap, MAX_INT_DIGITS};
 use trapline_term::{Atom, Term};
 
 use super::Atoms;
@@ -163,6 +163,6 @@ fn long(first: u8, code: &mut Reader<'_>) -> Result<BigInt> {
 fn integer(value: &BigInt) -> Term {
     i64::try_from(value).map(Term::from).unwrap_or_else(|_| {
         let (sign, magnitude) = value.to_bytes_le();
-        Builder::build(|builder| builder.big_int(sign == Sign::Minus, &magnitude))
+        FragmentBuilder::build(|builder| builder.big_int(sign == Sign::Minus, &magnitude))
     })
 }

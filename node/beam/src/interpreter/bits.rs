@@ -1,7 +1,7 @@
 //! Runs of bits that needn't start or end with a byte, and the numbers in them.
 
 use num_bigint::{BigInt, Sign};
-use trapline_term::heap::{Bits, Builder, MAX_INT_DIGITS};
+use trapline_term::heap::{Bits, FragmentBuilder, MAX_INT_DIGITS};
 use trapline_term::{Term, TermRef, View};
 
 /// The `len` bits from `start` as a number. There are 1 to 56 of them, and they are there.
@@ -107,8 +107,9 @@ impl Writer {
             value -= BigInt::from(1) << self.len;
         }
         let (sign, magnitude) = value.to_bytes_le();
-        (magnitude.len() <= 8 * MAX_INT_DIGITS)
-            .then(|| Builder::build(|builder| builder.big_int(sign == Sign::Minus, &magnitude)))
+        (magnitude.len() <= 8 * MAX_INT_DIGITS).then(|| {
+            FragmentBuilder::build(|builder| builder.big_int(sign == Sign::Minus, &magnitude))
+        })
     }
 }
 

@@ -90,7 +90,7 @@ impl<'h> Frame<'h> {
     /// The value of an operand that is no register.
     #[inline(always)]
     pub(super) fn constant(self, source: Src) -> TermRef<'h> {
-        // SAFETY: a constant is frozen, and is never freed once its module has been loaded.
+        // SAFETY: a constant is a literal, and is never freed once its module has been loaded.
         unsafe { source.0.term() }
     }
 
@@ -198,26 +198,26 @@ impl<'h> Frame<'h> {
         unsafe { heap.tuple_unchecked(len, element) }
     }
 
-    /// The binary that a cursor is in, and its position there.
+    /// The binary that a match context is in, and its position there.
     #[inline(always)]
-    pub(super) fn cursor(self, cursor: Reg) -> (TermRef<'h>, u64) {
-        (self.element(cursor, 0), self.element(cursor, 1).word_value() >> 4)
+    pub(super) fn match_context(self, context: Reg) -> (TermRef<'h>, u64) {
+        (self.element(context, 0), self.element(context, 1).word_value() >> 4)
     }
 
-    /// All the bits of the binary that a cursor is in.
+    /// All the bits of the binary that a match context is in.
     #[inline(always)]
-    pub(super) fn bits(self, cursor: Reg) -> Bits<'h> {
+    pub(super) fn bits(self, context: Reg) -> Bits<'h> {
         // SAFETY: the code has started a match in this register, which it does only on bits.
-        unsafe { self.element(cursor, 0).bits_unchecked() }
+        unsafe { self.element(context, 0).bits_unchecked() }
     }
 
     #[inline(always)]
-    pub(super) fn seek(self, cursor: Reg, position: u64) {
+    pub(super) fn seek(self, context: Reg, position: u64) {
         let position =
             TermRef::from_small((position & u64::MAX >> 5) as i64).unwrap_or(TermRef::nil());
-        // SAFETY: the code has started a match in this register. Only this process sees a cursor,
+        // SAFETY: the code has started a match in this register. Only this process sees a match context,
         // and a small integer may be written into an object of any age.
-        unsafe { self.get(cursor).set_part_unchecked(1, position) }
+        unsafe { self.get(context).set_part_unchecked(1, position) }
     }
 
     /// See [`Alloc::append`].

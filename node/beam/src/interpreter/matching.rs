@@ -1,4 +1,4 @@
-//! Matching bitstrings. A step that fails leaves the cursor where it was.
+//! Matching bitstrings. A step that fails leaves the match context where it was.
 
 use std::hint::cold_path;
 
@@ -23,9 +23,9 @@ struct Rest<'h> {
 
 impl<'h> Rest<'h> {
     #[inline(always)]
-    fn of(f: Frame<'h>, cursor: Reg) -> Self {
-        let (binary, start) = f.cursor(cursor);
-        let Bits { bytes, len } = f.bits(cursor);
+    fn of(f: Frame<'h>, context: Reg) -> Self {
+        let (binary, start) = f.match_context(context);
+        let Bits { bytes, len } = f.bits(context);
         Self { binary, bytes, start, len: len - start }
     }
 
@@ -119,84 +119,84 @@ impl<'h> Rest<'h> {
     }
 }
 
-/// A cursor in `term`, which may be one already.
+/// A match context in `term`, which may be one already.
 #[inline(always)]
 pub(super) fn start<'h>(cx: &mut Context<'h>, term: TermRef<'h>, fail: Label) -> Fallible<'h> {
     match term {
-        cursor if cursor.as_cursor().is_some() => Ok(cursor),
-        binary if binary.as_bits().is_some() => Ok(cx.heap.cursor(binary, 0)),
+        context if context.as_match_context().is_some() => Ok(context),
+        binary if binary.as_bits().is_some() => Ok(cx.heap.match_context(binary, 0)),
         _ => failure(fail, || Exception::error(atoms::BADARG.into())),
     }
 }
 
 #[inline(always)]
-pub(super) fn ensure(f: Frame<'_>, cursor: Reg, bits: u64, unit: u16) -> bool {
+pub(super) fn ensure(f: Frame<'_>, context: Reg, bits: u64, unit: u16) -> bool {
     let (unit, mask) = (u64::from(unit), u64::from(unit).wrapping_sub(1));
     // Nearly every unit is a power of two or zero, and then needs no division.
     let fits =
         |rest: u64| if unit & mask == 0 { rest & mask == 0 } else { rest.is_multiple_of(unit) };
-    Rest::of(f, cursor).len.checked_sub(bits).is_some_and(fits)
+    Rest::of(f, context).len.checked_sub(bits).is_some_and(fits)
 }
 
 /// [`take_small`] of 8 bits, which is quicker where they are a whole byte.
 #[inline(always)]
-pub(super) fn take_byte<'h>(f: Frame<'h>, cursor: Reg) -> Option<TermRef<'h>> {
-    let Rest { bytes, start, len, .. } = Rest::of(f, cursor);
+pub(super) fn take_byte<'h>(f: Frame<'h>, context: Reg) -> Option<TermRef<'h>> {
+    let Rest { bytes, start, len, .. } = Rest::of(f, context);
     if len < 8 || start % 8 != 0 {
         cold_path();
-        return take_small(f, cursor, 8);
+        return take_small(f, context, 8);
     }
     let byte = bytes[(start / 8) as usize];
-    f.seek(cursor, start + 8);
+    f.seek(context, start + 8);
     Some(byte.into())
 }
 
 #[inline(always)]
-pub(super) fn take_small<'h>(f: Frame<'h>, cursor: Reg, bits: u8) -> Option<TermRef<'h>> {
-    let rest = Rest::of(f, cursor);
+pub(super) fn take_small<'h>(f: Frame<'h>, context: Reg, bits: u8) -> Option<TermRef<'h>> {
+    let rest = Rest::of(f, context);
     let value = rest.small(0, bits)?;
-    f.seek(cursor, rest.start + u64::from(bits));
+    f.seek(context, rest.start + u64::from(bits));
     TermRef::from_small(value as i64)
 }
 
 #[inline(always)]
-pub(super) fn match_small(f: Frame<'_>, cursor: Reg, bits: u8, value: u64) -> bool {
-    let rest = Rest::of(f, cursor);
+pub(super) fn match_small(f: Frame<'_>, context: Reg, bits: u8, value: u64) -> bool {
+    let rest = Rest::of(f, context);
     let matches = bits == 0 || rest.small(0, bits) == Some(value);
     if matches {
-        f.seek(cursor, rest.start + u64::from(bits));
+        f.seek(context, rest.start + u64::from(bits));
     }
     matches
 }
 
-pub(super) fn match_bits(f: Frame<'_>, cursor: Reg, bits: Src) -> Option<()> {
-    let rest = Rest::of(f, cursor);
+pub(super) fn match_bits(f: Frame<'_>, context: Reg, bits: Src) -> Option<()> {
+    let rest = Rest::of(f, context);
     let Bits { bytes, len } = f.constant(bits).as_bits().filter(|bits| bits.len <= rest.len)?;
     let matches = match (rest.start | len) % 8 {
         0 => rest.bytes[(rest.start / 8) as usize..].starts_with(bytes),
         _ => rest.copy(len).bytes == bytes,
     };
-    matches.then(|| f.seek(cursor, rest.start + len))
+    matches.then(|| f.seek(context, rest.start + len))
 }
 
-pub(super) fn skip(f: Frame<'_>, cursor: Reg, unit: u16, size: Src) -> Option<()> {
+pub(super) fn skip(f: Frame<'_>, context: Reg, unit: u16, size: Src) -> Option<()> {
     // Only the compiler may say `all`, and not a variable.
     if size.register().is_some_and(|size| f.get(size).as_small().is_none()) {
         return None;
     }
-    let rest = Rest::of(f, cursor);
-    rest.measure(f.read(size), unit).map(|len| f.seek(cursor, rest.start + len))
+    let rest = Rest::of(f, context);
+    rest.measure(f.read(size), unit).map(|len| f.seek(context, rest.start + len))
 }
 
 #[inline(never)]
 pub(super) fn take<'h>(
     cx: &mut Context<'h>,
     f: Frame<'h>,
-    cursor: Reg,
+    context: Reg,
     layout: Layout,
     size: Src,
 ) -> Option<TermRef<'h>> {
-    let rest = Rest::of(f, cursor);
+    let rest = Rest::of(f, context);
     let (value, len) = match layout.kind {
         Segment::Utf8 | Segment::Utf16 | Segment::Utf32 => {
             rest.character(layout).map(|(character, len)| (u32::from(character).into(), len))?
@@ -213,12 +213,12 @@ pub(super) fn take<'h>(
             (value, len)
         }
     };
-    f.seek(cursor, rest.start + len);
+    f.seek(context, rest.start + len);
     Some(value)
 }
 
 #[inline(never)]
-pub(super) fn tail<'h>(cx: &mut Context<'h>, f: Frame<'h>, cursor: Reg) -> TermRef<'h> {
-    let rest = Rest::of(f, cursor);
+pub(super) fn tail<'h>(cx: &mut Context<'h>, f: Frame<'h>, context: Reg) -> TermRef<'h> {
+    let rest = Rest::of(f, context);
     rest.binary(cx, rest.len)
 }

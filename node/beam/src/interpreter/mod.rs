@@ -413,47 +413,49 @@ pub(crate) fn run<'h>(
                 store!(matching::start(cx, f.get(src), fail), dst, fail);
             }
             StartMatchAt { src, dst, position, fail } => {
-                let started = matching::start(cx, f.get(src), fail).map(|cursor| {
-                    f.set(dst, cursor);
+                let started = matching::start(cx, f.get(src), fail).map(|context| {
+                    f.set(dst, context);
                     f.element(dst, 1)
                 });
                 store!(started, position, fail);
             }
-            StartWithByte { src, cursor, position, dst, fail, ref short } => {
+            StartWithByte { src, context, position, dst, fail, ref short } => {
                 let started = matching::start(cx, f.get(src), fail);
                 let has_started = started.is_ok();
-                store!(started, cursor, fail);
+                store!(started, context, fail);
                 if has_started {
-                    f.set(position, f.element(cursor, 1));
-                    store!(matching::take_byte(f, cursor).ok_or(None), dst, *short);
+                    f.set(position, f.element(context, 1));
+                    store!(matching::take_byte(f, context).ok_or(None), dst, *short);
                 }
             }
-            GetPosition { cursor, dst } => f.set(dst, f.element(cursor, 1)),
-            SetPosition { cursor, position } => f.seek(cursor, f.get(position).word_value() >> 4),
-            Ensure { cursor, bits, unit, fail } => {
-                test!(matching::ensure(f, cursor, bits, unit), fail);
+            GetPosition { context, dst } => f.set(dst, f.element(context, 1)),
+            SetPosition { context, position } => f.seek(context, f.get(position).word_value() >> 4),
+            Ensure { context, bits, unit, fail } => {
+                test!(matching::ensure(f, context, bits, unit), fail);
             }
-            Advance { cursor, bits } => f.seek(cursor, f.cursor(cursor).1 + bits),
-            TakeSmall { cursor, bits, dst, fail } => match matching::take_small(f, cursor, bits) {
-                Some(value) => f.set(dst, value),
-                None => pc = fail,
-            },
-            MatchSmall { cursor, bits, value, fail } => {
-                test!(matching::match_small(f, cursor, bits, value), fail);
-            }
-            MatchBits { cursor, bits, fail } => {
-                test!(matching::match_bits(f, cursor, bits).is_some(), fail);
-            }
-            Take { cursor, layout, size, dst, fail } => {
-                match matching::take(cx, f, cursor, layout, size) {
+            Advance { context, bits } => f.seek(context, f.match_context(context).1 + bits),
+            TakeSmall { context, bits, dst, fail } => {
+                match matching::take_small(f, context, bits) {
                     Some(value) => f.set(dst, value),
                     None => pc = fail,
                 }
             }
-            SkipBits { cursor, unit, size, fail } => {
-                test!(matching::skip(f, cursor, unit, size).is_some(), fail);
+            MatchSmall { context, bits, value, fail } => {
+                test!(matching::match_small(f, context, bits, value), fail);
             }
-            GetTail { cursor, dst } => f.set(dst, matching::tail(cx, f, cursor)),
+            MatchBits { context, bits, fail } => {
+                test!(matching::match_bits(f, context, bits).is_some(), fail);
+            }
+            Take { context, layout, size, dst, fail } => {
+                match matching::take(cx, f, context, layout, size) {
+                    Some(value) => f.set(dst, value),
+                    None => pc = fail,
+                }
+            }
+            SkipBits { context, unit, size, fail } => {
+                test!(matching::skip(f, context, unit, size).is_some(), fail);
+            }
+            GetTail { context, dst } => f.set(dst, matching::tail(cx, f, context)),
             PutBits { ref pieces, dst, fail } => {
                 store!(construction::build(cx, f, pieces, fail), dst, fail);
             }

@@ -1,6 +1,6 @@
 //! From terms to natives' arguments, and from their results to terms.
 
-use trapline_term::heap::{Alloc, Bits, Draft, Raw};
+use trapline_term::heap::{Alloc, Bits, Raw, TermBuilder};
 use trapline_term::view::{List, Map};
 use trapline_term::{Atom, Binary, Pid, Port, Ref, Term, TermRef, View, atoms};
 
@@ -101,7 +101,7 @@ macro_rules! results {
 results! {
     TermRef<'h> => |term, _| term;
     Term => |term, heap| heap.adopt(term);
-    Draft<'h> => |draft, heap| heap.adopt_draft(draft);
+    TermBuilder<'h> => |builder, heap| heap.adopt_built(builder);
     () => |(), _| atoms::OK.into();
     Atom, u8, u16, u32, i32 => |value, _| value.into();
     bool => |value, _| Atom::from(value).into();

@@ -1,7 +1,7 @@
 //! How a native fails.
 
 use trapline_builtins::{bif, guards};
-use trapline_term::heap::Draft;
+use trapline_term::heap::TermBuilder;
 use trapline_term::{Atom, TermRef, atom, atoms};
 
 use super::process::cause_of;
@@ -30,25 +30,25 @@ impl<'h> Fault<'h> {
     #[cold]
     pub(super) fn of_guard(
         cx: &mut Context<'h>,
-        fault: guards::Fault,
+        fault: guards::GuardError,
         args: &[TermRef<'h>],
     ) -> Self {
         match fault {
-            guards::Fault::Badarg => Self::Badarg,
-            guards::Fault::Badarith => atom!("badarith").into(),
-            guards::Fault::SystemLimit => Self::SYSTEM_LIMIT,
-            guards::Fault::Badmap => Self::tagged(cx, atom!("badmap"), args[args.len() - 1]),
-            guards::Fault::Badkey => Self::tagged(cx, atom!("badkey"), args[0]),
+            guards::GuardError::Badarg => Self::Badarg,
+            guards::GuardError::Badarith => atom!("badarith").into(),
+            guards::GuardError::SystemLimit => Self::SYSTEM_LIMIT,
+            guards::GuardError::Badmap => Self::tagged(cx, atom!("badmap"), args[args.len() - 1]),
+            guards::GuardError::Badkey => Self::tagged(cx, atom!("badkey"), args[0]),
         }
     }
 
-    /// The error `{Tag, Culprit}`. It is made as a draft, since a guard must not take the room that
+    /// The error `{Tag, Culprit}`. It is made as a term builder, since a guard must not take the room that
     /// instructions have reserved.
     pub(crate) fn tagged(cx: &mut Context<'h>, tag: Atom, culprit: TermRef<'h>) -> Self {
-        let mut draft = Draft::from(TermRef::from(tag));
-        draft.push(culprit);
-        draft.tuple(2);
-        Self::Error(cx.heap.adopt_draft(draft))
+        let mut builder = TermBuilder::from(TermRef::from(tag));
+        builder.push(culprit);
+        builder.tuple(2);
+        Self::Error(cx.heap.adopt_built(builder))
     }
 }
 

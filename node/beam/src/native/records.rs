@@ -1,7 +1,7 @@
 //! OTP 29's native records: the module `records`, and what the instructions on them become.
 
 use smallvec::SmallVec;
-use trapline_term::heap::{Draft, Raw};
+use trapline_term::heap::{Raw, TermBuilder};
 use trapline_term::view::{List, Map, Record};
 use trapline_term::{Atom, TermRef, View, atom};
 
@@ -195,7 +195,7 @@ fn bad_record<'h>(cx: &mut Context<'h>, culprit: TermRef<'h>) -> Fault<'h> {
     Fault::tagged(cx, atom!("badrecord"), culprit)
 }
 
-/// The error `{Tag, {{Module, Name}, Field}}`. It is a draft for the reason that [`Fault::tagged`] is.
+/// The error `{Tag, {{Module, Name}, Field}}`. It is a term builder for the reason that [`Fault::tagged`] is.
 fn at_field<'h>(
     cx: &mut Context<'h>,
     tag: Atom,
@@ -203,12 +203,12 @@ fn at_field<'h>(
     name: Atom,
     field: TermRef<'h>,
 ) -> Fault<'h> {
-    let mut reason = Draft::from(TermRef::from(tag));
+    let mut reason = TermBuilder::from(TermRef::from(tag));
     reason.push(module.into());
     reason.push(name.into());
     reason.tuple(2);
     reason.push(field);
     reason.tuple(2);
     reason.tuple(2);
-    Fault::Error(cx.heap.adopt_draft(reason))
+    Fault::Error(cx.heap.adopt_built(reason))
 }

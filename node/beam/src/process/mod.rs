@@ -1,7 +1,7 @@
 //! A bytecode process: its heap, its stack, and what happens when the interpreter stops.
 //!
 //! Whenever the interpreter isn't running, the stack and the dictionary are all the roots there are.
-//! Each holds only terms that lie in the heap or are frozen.
+//! Each holds only terms that lie in the heap or are literals.
 #![expect(unsafe_code)]
 
 pub(crate) mod collections;
@@ -215,7 +215,7 @@ impl Machine {
                         }
                         self.stack.drop_frames();
                     }
-                    self.collect(Sweep::Tight, 0);
+                    self.collect(Sweep::Shrink, 0);
                     // This frees the timer that is kept from one receive to the next.
                     self.state.receive.pointer = SavePointer::default();
                     self.is_hibernating = true;
@@ -269,7 +269,7 @@ impl Machine {
             traits.set_flags(Flags { save_calls, ..traits.flags().clone() });
         }
         if collect || unpin && self.heap.is_worth_unpinning() {
-            self.collect(if self.is_hibernating { Sweep::Tight } else { Sweep::Full }, 0);
+            self.collect(if self.is_hibernating { Sweep::Shrink } else { Sweep::Full }, 0);
         }
     }
 
@@ -284,7 +284,7 @@ impl Machine {
     fn collect(&mut self, sweep: Sweep, words: usize) {
         // A heap makes its nursery twice as large as what is needed, and keeps one that is large enough.
         let words = match self.state.traits.min_heap() {
-            Some(least) if sweep != Sweep::Tight => words.max(least.div_ceil(2)),
+            Some(least) if sweep != Sweep::Shrink => words.max(least.div_ceil(2)),
             _ => words,
         };
         let (young, old) = self.heap.words();
@@ -298,7 +298,7 @@ impl Machine {
         collections::count((young + old).saturating_sub(self.heap.words().1), was_asked_for);
         self.state.collections =
             if was_asked_for { 0 } else { self.state.collections.saturating_add(1) };
-        if sweep == Sweep::Tight {
+        if sweep == Sweep::Shrink {
             self.stack.shrink_to_fit();
         } else {
             self.stack.trim();

@@ -36,38 +36,38 @@ impl Translator<'_> {
                 let fail = if matches!(fail, Atom(_)) { Label::NONE } else { self.fail(fail)? };
                 StartMatch { src: self.held(src)?, dst: self.register(dst)?, fail }
             }
-            (bs_get_position, [cursor, dst, _]) => {
-                GetPosition { cursor: self.register(cursor)?, dst: self.register(dst)? }
+            (bs_get_position, [context, dst, _]) => {
+                GetPosition { context: self.register(context)?, dst: self.register(dst)? }
             }
-            (bs_set_position, [cursor, position]) => {
-                SetPosition { cursor: self.register(cursor)?, position: self.held(position)? }
+            (bs_set_position, [context, position]) => {
+                SetPosition { context: self.register(context)?, position: self.held(position)? }
             }
-            (bs_get_tail, [cursor, dst, _]) => {
-                GetTail { cursor: self.register(cursor)?, dst: self.register(dst)? }
+            (bs_get_tail, [context, dst, _]) => {
+                GetTail { context: self.register(context)?, dst: self.register(dst)? }
             }
-            (bs_test_tail2, [fail, cursor, bits]) => Ensure {
-                cursor: self.register(cursor)?,
+            (bs_test_tail2, [fail, context, bits]) => Ensure {
+                context: self.register(context)?,
                 bits: self.size(bits, u64::MAX)?,
                 unit: 0,
                 fail: self.label(fail)?,
             },
-            (bs_test_unit, [fail, cursor, unit]) => Ensure {
-                cursor: self.register(cursor)?,
+            (bs_test_unit, [fail, context, unit]) => Ensure {
+                context: self.register(context)?,
                 bits: 0,
                 unit: self.unsigned(unit)?,
                 fail: self.label(fail)?,
             },
-            (bs_match_string, [fail, cursor, len, offset]) => {
+            (bs_match_string, [fail, context, len, offset]) => {
                 let bits = self.string(offset, self.unsigned(len)?)?;
-                MatchBits { cursor: self.register(cursor)?, bits, fail: self.label(fail)? }
+                MatchBits { context: self.register(context)?, bits, fail: self.label(fail)? }
             }
-            (bs_skip_bits2, [fail, cursor, size, unit, _]) => {
+            (bs_skip_bits2, [fail, context, size, unit, _]) => {
                 let (unit, size) = (self.unsigned(unit)?, self.source(size)?);
-                SkipBits { cursor: self.register(cursor)?, unit, size, fail: self.label(fail)? }
+                SkipBits { context: self.register(context)?, unit, size, fail: self.label(fail)? }
             }
             (
                 bs_get_integer2 | bs_get_float2 | bs_get_binary2,
-                [fail, cursor, _, size, unit, flags, dst],
+                [fail, context, _, size, unit, flags, dst],
             ) => {
                 let kind = match (opcode, size) {
                     (bs_get_integer2, _) => Segment::Integer,
@@ -78,24 +78,30 @@ impl Translator<'_> {
                 let (layout, size) =
                     (self.layout(kind, self.unsigned(unit)?, flags), self.source(size)?);
                 Take {
-                    cursor: self.register(cursor)?,
+                    context: self.register(context)?,
                     layout,
                     size,
                     dst: self.register(dst)?,
                     fail: self.label(fail)?,
                 }
             }
-            (_, [fail, cursor, _, flags, dst @ ..]) if let Some(kind) = utf => {
+            (_, [fail, context, _, flags, dst @ ..]) if let Some(kind) = utf => {
                 let dst = dst.first().map_or(Ok(Self::DISCARD), |dst| self.register(dst))?;
                 let (layout, size) = (self.layout(kind, 1, flags), Src(Slot::NIL));
-                Take { cursor: self.register(cursor)?, layout, size, dst, fail: self.label(fail)? }
+                Take {
+                    context: self.register(context)?,
+                    layout,
+                    size,
+                    dst,
+                    fail: self.label(fail)?,
+                }
             }
-            (bs_match, [fail, cursor, List(commands)]) => {
-                let (cursor, fail, mut rest) =
-                    (self.register(cursor)?, self.fail(fail)?, &commands[..]);
+            (bs_match, [fail, context, List(commands)]) => {
+                let (context, fail, mut rest) =
+                    (self.register(context)?, self.fail(fail)?, &commands[..]);
                 let mut all = Vec::new();
                 while !rest.is_empty() {
-                    let next = self.command(cursor, fail, &mut rest)?;
+                    let next = self.command(context, fail, &mut rest)?;
                     all.pop_if(|last| is_implied(last, &next));
                     all.push(next);
                 }
@@ -126,7 +132,7 @@ impl Translator<'_> {
     }
 
     /// Takes the first command of a `bs_match` from `rest`.
-    fn command(&mut self, cursor: Reg, fail: Label, rest: &mut &[Operand]) -> Result<Instruction> {
+    fn command(&mut self, context: Reg, fail: Label, rest: &mut &[Operand]) -> Result<Instruction> {
         let [Atom(name), operands @ ..] = *rest else {
             return Err(malformed("a command has no name"));
         };
@@ -134,7 +140,7 @@ impl Translator<'_> {
         (instruction, *rest) = match (name.as_str(), operands) {
             ("ensure_at_least", [bits, unit, rest @ ..]) => (
                 Ensure {
-                    cursor,
+                    context,
                     bits: self.size(bits, u64::MAX)?,
                     unit: self.unsigned::<u16>(unit)?.max(1),
                     fail,
@@ -142,17 +148,17 @@ impl Translator<'_> {
                 rest,
             ),
             ("ensure_exactly", [bits, rest @ ..]) => {
-                (Ensure { cursor, bits: self.size(bits, u64::MAX)?, unit: 0, fail }, rest)
+                (Ensure { context, bits: self.size(bits, u64::MAX)?, unit: 0, fail }, rest)
             }
             ("skip", [bits, rest @ ..]) => {
-                (Advance { cursor, bits: self.size(bits, u64::MAX)? }, rest)
+                (Advance { context, bits: self.size(bits, u64::MAX)? }, rest)
             }
             ("get_tail", [_, _, dst, rest @ ..]) => {
-                (GetTail { cursor, dst: self.register(dst)? }, rest)
+                (GetTail { context, dst: self.register(dst)? }, rest)
             }
             ("=:=", [_, bits, value, rest @ ..]) if self.unsigned::<u64>(bits)? <= SMALL_BITS => (
                 MatchSmall {
-                    cursor,
+                    context,
                     bits: self.unsigned(bits)?,
                     value: self.unsigned(value)?,
                     fail,
@@ -166,10 +172,11 @@ impl Translator<'_> {
                 let is_plain =
                     kind == Segment::Integer && !layout.signed && (!layout.little || bits <= 8);
                 match is_plain && (1..=SMALL_BITS).contains(&bits) {
-                    true => (TakeSmall { cursor, bits: bits as u8, dst, fail }, rest),
-                    false => {
-                        (Take { cursor, layout, size: self.constant(bits.into()), dst, fail }, rest)
-                    }
+                    true => (TakeSmall { context, bits: bits as u8, dst, fail }, rest),
+                    false => (
+                        Take { context, layout, size: self.constant(bits.into()), dst, fail },
+                        rest,
+                    ),
                 }
             }
             _ => return Err(malformed(format!("the command {name:?} is unknown, or incomplete"))),

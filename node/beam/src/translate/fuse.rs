@@ -59,15 +59,15 @@ fn fused(first: &Instruction, second: &Instruction) -> Option<Instruction> {
         {
             GetElement2 { tuple, index: [b, index], dst: [c, dst] }
         }
-        (&StartMatch { src, dst, fail }, &GetPosition { cursor, dst: position })
-            if dst == cursor =>
+        (&StartMatch { src, dst, fail }, &GetPosition { context, dst: position })
+            if dst == context =>
         {
             StartMatchAt { src, dst, position, fail }
         }
         (
             &StartMatchAt { src, dst: a, position, fail },
-            &TakeSmall { cursor, bits: 8, dst, fail: short },
-        ) if a == cursor => StartWithByte { src, cursor, position, dst, fail, short },
+            &TakeSmall { context, bits: 8, dst, fail: short },
+        ) if a == context => StartWithByte { src, context, position, dst, fail, short },
         _ => return None,
     })
 }

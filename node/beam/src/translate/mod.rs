@@ -13,7 +13,7 @@ mod operands;
 mod records;
 
 use foldhash::HashMap;
-use trapline_term::heap::Frozen;
+use trapline_term::heap::Literal;
 use trapline_term::{Term, atom_from_literal};
 
 use crate::code::{Exports, Lambda, Mfa, Module};
@@ -25,13 +25,13 @@ use crate::native;
 /// Links a file to the functions in `exports`, whether or not they are defined yet.
 pub(crate) fn module(file: File, exports: &Exports, collect_always: bool) -> Result<Module> {
     let lambdas: Box<[_]> = file.funs.iter().map(Lambda::new).collect();
-    let templates = lambdas.iter().map(|lambda| Frozen::new(lambda.template(file.md5).as_ref()));
+    let templates = lambdas.iter().map(|lambda| Literal::new(lambda.template(file.md5).as_ref()));
     let mut translator = Translator {
         file: &file,
         exports,
         collect_always,
         appends_in_place: file.operations.iter().any(bits::starts_zip),
-        literals: file.literals.iter().map(|literal| Frozen::new(literal.as_ref())).collect(),
+        literals: file.literals.iter().map(|literal| Literal::new(literal.as_ref())).collect(),
         templates: templates.collect(),
         constants: HashMap::default(),
         labels: HashMap::default(),
@@ -74,11 +74,11 @@ struct Translator<'a> {
     collect_always: bool,
     /// Whether the module needs its binaries to grow in place, which costs small ones a buffer.
     appends_in_place: bool,
-    literals: Vec<Frozen>,
+    literals: Vec<Literal>,
     /// A fun for each entry in the file's table, with nothing captured.
-    templates: Vec<Frozen>,
+    templates: Vec<Literal>,
     /// The constants that aren't in the file's table of literals.
-    constants: HashMap<Term, Frozen>,
+    constants: HashMap<Term, Literal>,
     /// The index of the instruction at each label.
     labels: HashMap<u32, usize>,
     /// For each instruction that the first pass emitted, whether it was fused.

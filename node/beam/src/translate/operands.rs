@@ -1,6 +1,6 @@
 //! Resolving operands, and checking that each is in range.
 
-use trapline_term::heap::{Frozen, Raw, Slot};
+use trapline_term::heap::{Literal, Raw, Slot};
 use trapline_term::{Term, TermRef, View};
 
 use super::Translator;
@@ -61,7 +61,7 @@ impl Translator<'_> {
             Operand::Integer(value) => Some(value.as_ref()),
             Operand::Atom(atom) => Some((*atom).into()),
             Operand::Nil => Some(TermRef::nil()),
-            Operand::Literal(index) => self.literals.get(*index as usize).map(Frozen::get),
+            Operand::Literal(index) => self.literals.get(*index as usize).map(Literal::get),
             _ => None,
         }
     }
@@ -86,9 +86,9 @@ impl Translator<'_> {
         if value.as_ref().is_simple() {
             return Src(Slot::from(value.as_ref()));
         }
-        let frozen =
-            self.constants.entry(value).or_insert_with_key(|key| Frozen::new(key.as_ref()));
-        Src(frozen.get().into())
+        let literal =
+            self.constants.entry(value).or_insert_with_key(|key| Literal::new(key.as_ref()));
+        Src(literal.get().into())
     }
 
     /// A register that holds the operand. A constant, which is rare here, is loaded into one first.

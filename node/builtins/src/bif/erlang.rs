@@ -3,7 +3,7 @@
 use flate2::Compression;
 use trapline_term::{Binary, Term, TermRef, View};
 
-use super::{Outcome, bad_option, integer, tagged, value};
+use super::{BifResult, bad_option, integer, tagged, value};
 use crate::error::{Error, Result};
 use crate::external::{self, Atoms};
 use crate::items::Items;
@@ -12,22 +12,22 @@ use crate::{checksum, iodata, lists};
 const NO_CHECKSUM: &str = "a checksum is an unsigned integer of 32 bits";
 
 /// `md5(IoData)`
-pub async fn md5(data: TermRef<'_>) -> Outcome<'_> {
+pub async fn md5(data: TermRef<'_>) -> BifResult<'_> {
     value(Binary::copy_from_slice(&iodata::md5(data).await?))
 }
 
 /// `md5_init()`
-pub fn md5_init<'h>() -> Outcome<'h> {
+pub fn md5_init<'h>() -> BifResult<'h> {
     value(checksum::md5_context())
 }
 
 /// `md5_update(Context, IoData)`
-pub async fn md5_update<'h>(context: TermRef<'h>, data: TermRef<'h>) -> Outcome<'h> {
+pub async fn md5_update<'h>(context: TermRef<'h>, data: TermRef<'h>) -> BifResult<'h> {
     value(checksum::continue_md5(&binary(context)?, data).await?)
 }
 
 /// `md5_final(Context)`
-pub fn md5_final(context: TermRef<'_>) -> Outcome<'_> {
+pub fn md5_final(context: TermRef<'_>) -> BifResult<'_> {
     value(Binary::copy_from_slice(&checksum::finish_md5(&binary(context)?)?))
 }
 
@@ -42,58 +42,58 @@ pub fn adler32_combine(first: u32, second: u32, size: u32) -> u32 {
 }
 
 /// `crc32(IoData)`
-pub async fn crc32_1(data: TermRef<'_>) -> Outcome<'_> {
+pub async fn crc32_1(data: TermRef<'_>) -> BifResult<'_> {
     value(iodata::crc32(data).await?)
 }
 
 /// `crc32(SoFar, IoData)`
-pub async fn crc32_2<'h>(so_far: TermRef<'h>, data: TermRef<'h>) -> Outcome<'h> {
+pub async fn crc32_2<'h>(so_far: TermRef<'h>, data: TermRef<'h>) -> BifResult<'h> {
     value(checksum::continue_crc32(integer(so_far, NO_CHECKSUM)?, data).await?)
 }
 
 /// `adler32(IoData)`
-pub async fn adler32_1(data: TermRef<'_>) -> Outcome<'_> {
+pub async fn adler32_1(data: TermRef<'_>) -> BifResult<'_> {
     value(iodata::adler32(data).await?)
 }
 
 /// `adler32(SoFar, IoData)`
-pub async fn adler32_2<'h>(so_far: TermRef<'h>, data: TermRef<'h>) -> Outcome<'h> {
+pub async fn adler32_2<'h>(so_far: TermRef<'h>, data: TermRef<'h>) -> BifResult<'h> {
     value(checksum::continue_adler32(integer(so_far, NO_CHECKSUM)?, data).await?)
 }
 
 /// `length(List)`
-pub async fn length(list: TermRef<'_>) -> Outcome<'_> {
+pub async fn length(list: TermRef<'_>) -> BifResult<'_> {
     value(lists::length(list).await?)
 }
 
 /// `List ++ Tail`
-pub async fn append<'h>(list: TermRef<'h>, tail: TermRef<'h>) -> Outcome<'h> {
+pub async fn append<'h>(list: TermRef<'h>, tail: TermRef<'h>) -> BifResult<'h> {
     lists::appended(list, tail).await
 }
 
 /// `List -- Unwanted`
-pub async fn subtract<'h>(list: TermRef<'h>, unwanted: TermRef<'h>) -> Outcome<'h> {
+pub async fn subtract<'h>(list: TermRef<'h>, unwanted: TermRef<'h>) -> BifResult<'h> {
     lists::subtracted(list, unwanted).await
 }
 
 /// `iolist_size(IoData)`
-pub async fn iolist_size(data: TermRef<'_>) -> Outcome<'_> {
+pub async fn iolist_size(data: TermRef<'_>) -> BifResult<'_> {
     value(iodata::size(data).await?)
 }
 
 /// `iolist_to_binary(IoData)`
-pub async fn iolist_to_binary(data: TermRef<'_>) -> Outcome<'_> {
+pub async fn iolist_to_binary(data: TermRef<'_>) -> BifResult<'_> {
     value(iodata::to_binary(data).await?)
 }
 
 /// `list_to_binary(IoList)`
-pub async fn list_to_binary(list: TermRef<'_>) -> Outcome<'_> {
+pub async fn list_to_binary(list: TermRef<'_>) -> BifResult<'_> {
     let View::List(_) = list.view() else { return Err(Error::badarg("expected a list")) };
     iolist_to_binary(list).await
 }
 
 /// `binary_to_list(Binary)`
-pub async fn binary_to_list_1(bytes: TermRef<'_>) -> Outcome<'_> {
+pub async fn binary_to_list_1(bytes: TermRef<'_>) -> BifResult<'_> {
     value(iodata::byte_list(binary(bytes)?).await)
 }
 
@@ -102,7 +102,7 @@ pub async fn binary_to_list_3<'h>(
     bytes: TermRef<'h>,
     first: TermRef<'h>,
     last: TermRef<'h>,
-) -> Outcome<'h> {
+) -> BifResult<'h> {
     const OUTSIDE: &str = "the positions are not a range within the binary";
 
     let (bytes, first, last) = (binary(bytes)?, integer(first, OUTSIDE)?, integer(last, OUTSIDE)?);
@@ -113,32 +113,32 @@ pub async fn binary_to_list_3<'h>(
 }
 
 /// `term_to_binary(Term)`
-pub async fn term_to_binary_1(term: TermRef<'_>) -> Outcome<'_> {
+pub async fn term_to_binary_1(term: TermRef<'_>) -> BifResult<'_> {
     value(external::term_to_binary(term).await?)
 }
 
 /// `term_to_binary(Term, Options)`
-pub async fn term_to_binary_2<'h>(term: TermRef<'h>, options: TermRef<'h>) -> Outcome<'h> {
+pub async fn term_to_binary_2<'h>(term: TermRef<'h>, options: TermRef<'h>) -> BifResult<'h> {
     value(Encoding::read(options).await?.apply(term).await?)
 }
 
 /// `term_to_iovec(Term)`
-pub async fn term_to_iovec_1(term: TermRef<'_>) -> Outcome<'_> {
+pub async fn term_to_iovec_1(term: TermRef<'_>) -> BifResult<'_> {
     term_to_iovec_2(term, TermRef::nil()).await
 }
 
 /// `term_to_iovec(Term, Options)`
-pub async fn term_to_iovec_2<'h>(term: TermRef<'h>, options: TermRef<'h>) -> Outcome<'h> {
+pub async fn term_to_iovec_2<'h>(term: TermRef<'h>, options: TermRef<'h>) -> BifResult<'h> {
     value(Term::list([Encoding::read(options).await?.apply(term).await?.into()]))
 }
 
 /// `external_size(Term)`
-pub async fn external_size_1(term: TermRef<'_>) -> Outcome<'_> {
+pub async fn external_size_1(term: TermRef<'_>) -> BifResult<'_> {
     external_size_2(term, TermRef::nil()).await
 }
 
 /// `external_size(Term, Options)`, which takes no account of compression.
-pub async fn external_size_2<'h>(term: TermRef<'h>, options: TermRef<'h>) -> Outcome<'h> {
+pub async fn external_size_2<'h>(term: TermRef<'h>, options: TermRef<'h>) -> BifResult<'h> {
     value(external::size(term, Encoding::read(options).await?.minor_version).await)
 }
 
@@ -182,12 +182,12 @@ impl Encoding {
 }
 
 /// `binary_to_term(Binary)`
-pub async fn binary_to_term_1(bytes: TermRef<'_>) -> Outcome<'_> {
+pub async fn binary_to_term_1(bytes: TermRef<'_>) -> BifResult<'_> {
     value(external::binary_to_term(binary(bytes)?).await?)
 }
 
 /// `binary_to_term(Binary, Options)`
-pub async fn binary_to_term_2<'h>(bytes: TermRef<'h>, options: TermRef<'h>) -> Outcome<'h> {
+pub async fn binary_to_term_2<'h>(bytes: TermRef<'h>, options: TermRef<'h>) -> BifResult<'h> {
     let (mut atoms, mut wants_used) = (Atoms::Any, false);
     let read = |option| {
         match tagged(option) {

@@ -10,18 +10,18 @@ pub mod lists;
 pub mod re;
 pub mod unicode;
 
-use trapline_term::heap::Draft;
+use trapline_term::heap::TermBuilder;
 use trapline_term::{Term, TermRef};
 
 use crate::error::{Error, Result};
 use crate::items::Items;
-use crate::slices::Name;
+use crate::slices::TrapName;
 pub use crate::slices::detach;
 
 /// What a built-in returns, or raises.
-pub type Outcome<'h> = Result<Draft<'h>, Error>;
+pub type BifResult<'h> = Result<TermBuilder<'h>, Error>;
 
-fn value<'h>(term: impl Into<Term>) -> Outcome<'h> {
+fn value<'h>(term: impl Into<Term>) -> BifResult<'h> {
     Ok(term.into().into())
 }
 
@@ -44,7 +44,7 @@ fn bad_option(option: TermRef<'_>) -> Error {
 
 /// Shows each option of a proper list to `take`.
 async fn each_option<'h>(
-    name: Name,
+    name: TrapName,
     list: TermRef<'h>,
     take: impl FnMut(TermRef<'h>) -> Result<()> + Unpin,
 ) -> Result<()> {

@@ -2,27 +2,27 @@
 
 use trapline_term::{Term, TermRef, atom, atoms};
 
-use super::{Outcome, tagged, value};
+use super::{BifResult, tagged, value};
 use crate::error::{Error, Result};
 use crate::unicode::{self, Encoding, End};
 
 /// `characters_to_list(CharData)`
-pub async fn characters_to_list_1(data: TermRef<'_>) -> Outcome<'_> {
+pub async fn characters_to_list_1(data: TermRef<'_>) -> BifResult<'_> {
     characters_to_list_2(data, atom!("unicode").into()).await
 }
 
 /// `characters_to_list(CharData, From)`
-pub async fn characters_to_list_2<'h>(data: TermRef<'h>, from: TermRef<'h>) -> Outcome<'h> {
+pub async fn characters_to_list_2<'h>(data: TermRef<'h>, from: TermRef<'h>) -> BifResult<'h> {
     outcome(unicode::to_list(data, encoding(from)?).await?)
 }
 
 /// `characters_to_binary(CharData)`
-pub async fn characters_to_binary_1(data: TermRef<'_>) -> Outcome<'_> {
+pub async fn characters_to_binary_1(data: TermRef<'_>) -> BifResult<'_> {
     characters_to_binary_2(data, atom!("unicode").into()).await
 }
 
 /// `characters_to_binary(CharData, From)`
-pub async fn characters_to_binary_2<'h>(data: TermRef<'h>, from: TermRef<'h>) -> Outcome<'h> {
+pub async fn characters_to_binary_2<'h>(data: TermRef<'h>, from: TermRef<'h>) -> BifResult<'h> {
     characters_to_binary_3(data, from, atom!("unicode").into()).await
 }
 
@@ -31,11 +31,11 @@ pub async fn characters_to_binary_3<'h>(
     data: TermRef<'h>,
     from: TermRef<'h>,
     to: TermRef<'h>,
-) -> Outcome<'h> {
+) -> BifResult<'h> {
     outcome(unicode::to_binary(data, encoding(from)?, encoding(to)?).await?)
 }
 
-fn outcome((converted, end): (impl Into<Term>, End<'_>)) -> Outcome<'_> {
+fn outcome((converted, end): (impl Into<Term>, End<'_>)) -> BifResult<'_> {
     match end {
         End::Complete => value(converted),
         End::Incomplete(rest) => {

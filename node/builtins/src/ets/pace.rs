@@ -8,7 +8,7 @@ use std::task::{Context, Poll, ready};
 use trapline_runtime::internal::{Step, Trap, reductions};
 
 use super::Result;
-use crate::slices::Name;
+use crate::slices::TrapName;
 
 /// Bounds how long other schedulers wait for a table's lock.
 const ROWS_PER_STEP: usize = 128;
@@ -34,7 +34,7 @@ impl Pace {
 }
 
 struct InSteps<F> {
-    name: Name,
+    name: TrapName,
     step: F,
 }
 
@@ -43,7 +43,7 @@ impl<F> Unpin for InSteps<F> {}
 impl<T, F: FnMut(&mut Pace) -> Poll<T>> Trap for InSteps<F> {
     type Output = T;
 
-    fn name(&self) -> Name {
+    fn name(&self) -> TrapName {
         self.name
     }
 
@@ -59,7 +59,7 @@ impl<T, F: FnMut(&mut Pace) -> Poll<T>> Trap for InSteps<F> {
 
 /// A trap that calls `step` until that is ready. What the closure holds is the saved state.
 pub(super) fn in_steps<T>(
-    name: Name,
+    name: TrapName,
     step: impl FnMut(&mut Pace) -> Poll<T>,
 ) -> impl Trap<Output = T> {
     InSteps { name, step }
@@ -67,7 +67,7 @@ pub(super) fn in_steps<T>(
 
 /// A trap that gathers what `convert` makes of each item, and stops at the first error.
 pub(super) fn filter_map<I: Iterator, T>(
-    name: Name,
+    name: TrapName,
     mut items: I,
     mut convert: impl FnMut(I::Item) -> Result<Option<T>>,
 ) -> impl Trap<Output = Result<Vec<T>>> {

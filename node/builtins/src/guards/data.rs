@@ -1,19 +1,19 @@
 //! The guard functions that look inside tuples, lists, maps, binaries and funs.
 
 use trapline_runtime::internal::reductions;
-use trapline_term::heap::{Builder, Raw};
+use trapline_term::heap::{FragmentBuilder, Raw};
 use trapline_term::{Atom, Term, TermRef, View};
 
-use super::Fault::{self, Badarg, Badmap};
+use super::GuardError::{self, Badarg, Badmap};
 use super::cost::{self, PARTS_PER_REDUCTION};
 
 /// The value of `true` or `false`.
-pub fn boolean(term: TermRef<'_>) -> Result<bool, Fault> {
+pub fn boolean(term: TermRef<'_>) -> Result<bool, GuardError> {
     term.as_bool().ok_or(Badarg)
 }
 
 /// `length/1`, in one go.
-pub fn length(list: TermRef<'_>) -> Result<usize, Fault> {
+pub fn length(list: TermRef<'_>) -> Result<usize, GuardError> {
     let View::List(mut list) = list.view() else { return Err(Badarg) };
     let len = list.by_ref().count();
     reductions::spend(len / PARTS_PER_REDUCTION);
@@ -21,25 +21,25 @@ pub fn length(list: TermRef<'_>) -> Result<usize, Fault> {
 }
 
 /// `element/2`.
-pub fn element<'h>(position: TermRef<'_>, tuple: TermRef<'h>) -> Result<TermRef<'h>, Fault> {
+pub fn element<'h>(position: TermRef<'_>, tuple: TermRef<'h>) -> Result<TermRef<'h>, GuardError> {
     let find = || tuple.as_tuple()?.get(natural(position)?.checked_sub(1)?).copied();
     find().ok_or(Badarg)
 }
 
 /// The value of a key in a map, if it has one.
-pub fn map_find<'h>(key: TermRef<'_>, map: TermRef<'h>) -> Result<Option<TermRef<'h>>, Fault> {
+pub fn map_find<'h>(key: TermRef<'_>, map: TermRef<'h>) -> Result<Option<TermRef<'h>>, GuardError> {
     let map = map.as_map().ok_or(Badmap)?;
     Ok(cost::comparing(|| map.get(key)))
 }
 
 /// `size/1`: a tuple's elements, or a bitstring's whole bytes.
-pub fn size(term: TermRef<'_>) -> Result<usize, Fault> {
+pub fn size(term: TermRef<'_>) -> Result<usize, GuardError> {
     term.as_tuple().map_or_else(|| Ok(bit_size(term)? / 8), |elements| Ok(elements.len()))
 }
 
 /// `bit_size/1`.
-pub fn bit_size(bits: TermRef<'_>) -> Result<usize, Fault> {
-    bits.bit_size().ok_or(Badarg)?.try_into().or(Err(Fault::SystemLimit))
+pub fn bit_size(bits: TermRef<'_>) -> Result<usize, GuardError> {
+    bits.bit_size().ok_or(Badarg)?.try_into().or(Err(GuardError::SystemLimit))
 }
 
 /// `binary_part/3`. A negative length counts back from `start`. A large part is shared.
@@ -47,18 +47,18 @@ pub fn binary_part(
     binary: TermRef<'_>,
     start: TermRef<'_>,
     len: TermRef<'_>,
-) -> Result<Term, Fault> {
+) -> Result<Term, GuardError> {
     let cut = || {
         let (bytes, start) = (binary.as_bytes()?, natural(start)?);
         let end = start.checked_add_signed(len.as_int()?.try_into().ok()?)?;
         let range = start.min(end)..start.max(end);
-        (range.end <= bytes.len()).then(|| Builder::build(|it| it.part(binary, range)))
+        (range.end <= bytes.len()).then(|| FragmentBuilder::build(|it| it.part(binary, range)))
     };
     cut().ok_or(Badarg)
 }
 
 /// `node/1`.
-pub fn node(term: TermRef<'_>) -> Result<Atom, Fault> {
+pub fn node(term: TermRef<'_>) -> Result<Atom, GuardError> {
     match term.view() {
         View::Pid(pid) => Ok(pid.node()),
         View::Port(port) => Ok(port.node()),
@@ -68,7 +68,7 @@ pub fn node(term: TermRef<'_>) -> Result<Atom, Fault> {
 }
 
 /// `is_function/2`.
-pub fn is_function(term: TermRef<'_>, arity: TermRef<'_>) -> Result<bool, Fault> {
+pub fn is_function(term: TermRef<'_>, arity: TermRef<'_>) -> Result<bool, GuardError> {
     match (term.view(), arity.view()) {
         (_, View::Int(..0)) => Err(Badarg),
         (View::Fun(fun), View::Int(arity)) => Ok(arity == fun.arity().into()),
@@ -80,7 +80,11 @@ pub fn is_function(term: TermRef<'_>, arity: TermRef<'_>) -> Result<bool, Fault>
 }
 
 /// `is_record/3`: a tuple with this tag and size, or a native record with this module and name.
-pub fn is_record(term: TermRef<'_>, tag: TermRef<'_>, size: TermRef<'_>) -> Result<bool, Fault> {
+pub fn is_record(
+    term: TermRef<'_>,
+    tag: TermRef<'_>,
+    size: TermRef<'_>,
+) -> Result<bool, GuardError> {
     /// The integers that OTP keeps in one word.
     const SMALL: std::ops::Range<i64> = -(1 << 59)..1 << 59;
 

@@ -15,7 +15,7 @@ use self::data::boolean;
 
 /// Why a function has no result, by the name of the error that Erlang raises.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
+pub enum GuardError {
     /// An argument is of the wrong type, or out of range.
     Badarg,
     /// An operand isn't a number, or the result isn't one.
@@ -86,7 +86,7 @@ impl From<usize> for Value<'_> {
 }
 
 /// A guard function, given all its arguments.
-pub type Function = for<'h> fn(&[TermRef<'h>]) -> Result<Value<'h>, Fault>;
+pub type Function = for<'h> fn(&[TermRef<'h>]) -> Result<Value<'h>, GuardError>;
 
 macro_rules! functions {
     ($($name:literal($($argument:ident),+) => $result:expr,)*) => {
@@ -95,7 +95,7 @@ macro_rules! functions {
         pub const ALL: &[(&str, u8, Function)] = &[$(
             ($name, [$(stringify!($argument)),+].len() as u8, |arguments| match *arguments {
                 [$($argument),+] => Ok($result.into()),
-                _ => Err(Fault::Badarg),
+                _ => Err(GuardError::Badarg),
             })
         ),*];
     };
@@ -163,19 +163,19 @@ functions! {
     "is_tuple"(a) => a.as_tuple().is_some(),
 
     "element"(position, tuple) => data::element(position, tuple)?,
-    "tuple_size"(tuple) => tuple.as_tuple().ok_or(Fault::Badarg)?.len(),
-    "hd"(list) => list.as_cell().ok_or(Fault::Badarg)?[0],
-    "tl"(list) => list.as_cell().ok_or(Fault::Badarg)?[1],
+    "tuple_size"(tuple) => tuple.as_tuple().ok_or(GuardError::Badarg)?.len(),
+    "hd"(list) => list.as_cell().ok_or(GuardError::Badarg)?[0],
+    "tl"(list) => list.as_cell().ok_or(GuardError::Badarg)?[1],
     "length"(list) => data::length(list)?,
-    "map_size"(map) => map.as_map().ok_or(Fault::Badmap)?.len(),
-    "map_get"(key, map) => data::map_find(key, map)?.ok_or(Fault::Badkey)?,
+    "map_size"(map) => map.as_map().ok_or(GuardError::Badmap)?.len(),
+    "map_get"(key, map) => data::map_find(key, map)?.ok_or(GuardError::Badkey)?,
     "is_map_key"(key, map) => data::map_find(key, map)?.is_some(),
     "size"(a) => data::size(a)?,
     "bit_size"(bits) => data::bit_size(bits)?,
     "byte_size"(bits) => data::bit_size(bits)?.div_ceil(8),
     "binary_part"(binary, part) => match part.as_tuple() {
         Some(&[start, len]) => data::binary_part(binary, start, len),
-        _ => Err(Fault::Badarg),
+        _ => Err(GuardError::Badarg),
     }?,
     "binary_part"(binary, start, len) => data::binary_part(binary, start, len)?,
     "node"(a) => data::node(a)?,

@@ -5,17 +5,17 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Rem, Sub};
 use num_bigint::{BigInt, Sign};
 use num_traits::FromPrimitive;
 use trapline_runtime::internal::reductions;
-use trapline_term::heap::{Builder, MAX_INT_DIGITS};
+use trapline_term::heap::{FragmentBuilder, MAX_INT_DIGITS};
 use trapline_term::{Term, TermRef, View};
 
-use super::Fault::{self, Badarg, Badarith, SystemLimit};
+use super::GuardError::{self, Badarg, Badarith, SystemLimit};
 use super::cost;
 
 const MAX_BITS: u64 = 64 * MAX_INT_DIGITS as u64;
 /// How many pairs of 64-bit digits are multiplied for one reduction.
 const PRODUCTS_PER_REDUCTION: usize = 256;
 
-type Outcome = Result<Term, Fault>;
+type BifResult = Result<Term, GuardError>;
 
 /// `is_integer/1`.
 pub fn is_integer(term: TermRef<'_>) -> bool {
@@ -27,7 +27,7 @@ pub fn is_integer_within(
     term: TermRef<'_>,
     low: TermRef<'_>,
     high: TermRef<'_>,
-) -> Result<bool, Fault> {
+) -> Result<bool, GuardError> {
     let within = || is_integer(term) && low.compare(term).is_le() && term.compare(high).is_le();
     (is_integer(low) && is_integer(high)).then(within).ok_or(Badarg)
 }
@@ -38,12 +38,12 @@ pub fn is_number(term: TermRef<'_>) -> bool {
 }
 
 /// Unary `+`.
-pub fn plus(a: TermRef<'_>) -> Result<TermRef<'_>, Fault> {
+pub fn plus(a: TermRef<'_>) -> Result<TermRef<'_>, GuardError> {
     is_number(a).then_some(a).ok_or(Badarith)
 }
 
 /// Unary `-`.
-pub fn negate(a: TermRef<'_>) -> Outcome {
+pub fn negate(a: TermRef<'_>) -> BifResult {
     match a.as_float() {
         Some(a) => from_float(-a),
         None => subtract(Term::from(0).as_ref(), a),
@@ -51,17 +51,17 @@ pub fn negate(a: TermRef<'_>) -> Outcome {
 }
 
 /// `+`.
-pub fn add(a: TermRef<'_>, b: TermRef<'_>) -> Outcome {
+pub fn add(a: TermRef<'_>, b: TermRef<'_>) -> BifResult {
     on_floats(a, b, f64::add).unwrap_or_else(|| on_integers(a, b, i64::checked_add, BigInt::add))
 }
 
 /// `-`.
-pub fn subtract(a: TermRef<'_>, b: TermRef<'_>) -> Outcome {
+pub fn subtract(a: TermRef<'_>, b: TermRef<'_>) -> BifResult {
     on_floats(a, b, f64::sub).unwrap_or_else(|| on_integers(a, b, i64::checked_sub, BigInt::sub))
 }
 
 /// `*`.
-pub fn multiply(a: TermRef<'_>, b: TermRef<'_>) -> Outcome {
+pub fn multiply(a: TermRef<'_>, b: TermRef<'_>) -> BifResult {
     if digits(a) + digits(b) > MAX_INT_DIGITS + 1 {
         return Err(SystemLimit);
     }
@@ -70,54 +70,54 @@ pub fn multiply(a: TermRef<'_>, b: TermRef<'_>) -> Outcome {
 }
 
 /// `/`, which always gives a float.
-pub fn divide(a: TermRef<'_>, b: TermRef<'_>) -> Outcome {
+pub fn divide(a: TermRef<'_>, b: TermRef<'_>) -> BifResult {
     from_float(to_float(a)? / to_float(b)?)
 }
 
 /// `div`, which rounds toward zero.
-pub fn div(a: TermRef<'_>, b: TermRef<'_>) -> Outcome {
+pub fn div(a: TermRef<'_>, b: TermRef<'_>) -> BifResult {
     begin_division(a, b)?;
     on_integers(a, b, i64::checked_div, BigInt::div)
 }
 
 /// `rem`, which has the sign of `a`.
-pub fn rem(a: TermRef<'_>, b: TermRef<'_>) -> Outcome {
+pub fn rem(a: TermRef<'_>, b: TermRef<'_>) -> BifResult {
     begin_division(a, b)?;
     on_integers(a, b, i64::checked_rem, BigInt::rem)
 }
 
 /// `bnot`.
-pub fn bnot(a: TermRef<'_>) -> Outcome {
+pub fn bnot(a: TermRef<'_>) -> BifResult {
     bxor(a, Term::from(-1).as_ref())
 }
 
 /// `band`.
-pub fn band(a: TermRef<'_>, b: TermRef<'_>) -> Outcome {
+pub fn band(a: TermRef<'_>, b: TermRef<'_>) -> BifResult {
     on_integers(a, b, |a, b| Some(a & b), BigInt::bitand)
 }
 
 /// `bor`.
-pub fn bor(a: TermRef<'_>, b: TermRef<'_>) -> Outcome {
+pub fn bor(a: TermRef<'_>, b: TermRef<'_>) -> BifResult {
     on_integers(a, b, |a, b| Some(a | b), BigInt::bitor)
 }
 
 /// `bxor`.
-pub fn bxor(a: TermRef<'_>, b: TermRef<'_>) -> Outcome {
+pub fn bxor(a: TermRef<'_>, b: TermRef<'_>) -> BifResult {
     on_integers(a, b, |a, b| Some(a ^ b), BigInt::bitxor)
 }
 
 /// `bsl`.
-pub fn bsl(a: TermRef<'_>, bits: TermRef<'_>) -> Outcome {
+pub fn bsl(a: TermRef<'_>, bits: TermRef<'_>) -> BifResult {
     shift_left(a, saturated(bits)?)
 }
 
 /// `bsr`.
-pub fn bsr(a: TermRef<'_>, bits: TermRef<'_>) -> Outcome {
+pub fn bsr(a: TermRef<'_>, bits: TermRef<'_>) -> BifResult {
     shift_left(a, saturated(bits)?.saturating_neg())
 }
 
 /// `abs/1`.
-pub fn abs(a: TermRef<'_>) -> Outcome {
+pub fn abs(a: TermRef<'_>) -> BifResult {
     match a.as_float() {
         Some(a) => from_float(a.abs()),
         None if saturated(a).or(Err(Badarg))? < 0 => negate(a),
@@ -126,12 +126,12 @@ pub fn abs(a: TermRef<'_>) -> Outcome {
 }
 
 /// `float/1`.
-pub fn float(a: TermRef<'_>) -> Outcome {
+pub fn float(a: TermRef<'_>) -> BifResult {
     to_float(a).and_then(from_float).or(Err(Badarg))
 }
 
 /// `ceil/1`, `floor/1`, `round/1` or `trunc/1`, as `round` says.
-pub fn to_integer(a: TermRef<'_>, round: fn(f64) -> f64) -> Outcome {
+pub fn to_integer(a: TermRef<'_>, round: fn(f64) -> f64) -> BifResult {
     match a.as_float().map(round) {
         Some(whole) => match i64::from_f64(whole) {
             Some(whole) => Ok(whole.into()),
@@ -143,7 +143,7 @@ pub fn to_integer(a: TermRef<'_>, round: fn(f64) -> f64) -> Outcome {
 
 /// The result if either operand is a float.
 #[inline]
-fn on_floats(a: TermRef<'_>, b: TermRef<'_>, op: fn(f64, f64) -> f64) -> Option<Outcome> {
+fn on_floats(a: TermRef<'_>, b: TermRef<'_>, op: fn(f64, f64) -> f64) -> Option<BifResult> {
     a.as_float().or(b.as_float()).map(|_| from_float(op(to_float(a)?, to_float(b)?)))
 }
 
@@ -153,20 +153,20 @@ fn on_integers(
     b: TermRef<'_>,
     small: fn(i64, i64) -> Option<i64>,
     big: fn(BigInt, BigInt) -> BigInt,
-) -> Outcome {
+) -> BifResult {
     match a.as_int().zip(b.as_int()).and_then(|(a, b)| small(a, b)) {
         Some(result) => Ok(result.into()),
         None => from_big(&big(to_big(a)?, to_big(b)?)),
     }
 }
 
-fn begin_division(a: TermRef<'_>, b: TermRef<'_>) -> Result<(), Fault> {
+fn begin_division(a: TermRef<'_>, b: TermRef<'_>) -> Result<(), GuardError> {
     let quotient_digits = digits(a).saturating_sub(digits(b));
     reductions::spend(quotient_digits * digits(b) / PRODUCTS_PER_REDUCTION);
     if b.as_int() == Some(0) { Err(Badarith) } else { Ok(()) }
 }
 
-fn shift_left(a: TermRef<'_>, bits: i64) -> Outcome {
+fn shift_left(a: TermRef<'_>, bits: i64) -> BifResult {
     let distance = bits.unsigned_abs();
     match (a.as_int(), bits) {
         (Some(0), _) => Ok(0.into()),
@@ -181,7 +181,7 @@ fn shift_left(a: TermRef<'_>, bits: i64) -> Outcome {
 }
 
 /// The `i64` that is nearest to an integer.
-fn saturated(term: TermRef<'_>) -> Result<i64, Fault> {
+fn saturated(term: TermRef<'_>) -> Result<i64, GuardError> {
     match term.view() {
         View::Int(value) => Ok(value),
         View::BigInt(big) => Ok(if big.is_negative() { i64::MIN } else { i64::MAX }),
@@ -193,7 +193,7 @@ fn digits(term: TermRef<'_>) -> usize {
     if let View::BigInt(big) = term.view() { big.digits().len() } else { 1 }
 }
 
-fn to_big(term: TermRef<'_>) -> Result<BigInt, Fault> {
+fn to_big(term: TermRef<'_>) -> Result<BigInt, GuardError> {
     match term.view() {
         View::Int(value) => Ok(value.into()),
         View::BigInt(big) => {
@@ -207,18 +207,18 @@ fn to_big(term: TermRef<'_>) -> Result<BigInt, Fault> {
     }
 }
 
-fn from_big(value: &BigInt) -> Outcome {
+fn from_big(value: &BigInt) -> BifResult {
     if value.bits() > MAX_BITS {
         return Err(SystemLimit);
     }
     let (sign, bytes) = value.to_bytes_le();
     reductions::spend(bytes.len() / reductions::BYTES_PER_REDUCTION);
-    Ok(Builder::build(|builder| builder.big_int(sign == Sign::Minus, &bytes)))
+    Ok(FragmentBuilder::build(|builder| builder.big_int(sign == Sign::Minus, &bytes)))
 }
 
 /// A number as a float, unless it is too large.
 #[inline]
-pub fn to_float(term: TermRef<'_>) -> Result<f64, Fault> {
+pub fn to_float(term: TermRef<'_>) -> Result<f64, GuardError> {
     const BASE: f64 = (1_u128 << 64) as f64;
 
     match term.view() {
@@ -235,6 +235,6 @@ pub fn to_float(term: TermRef<'_>) -> Result<f64, Fault> {
     }
 }
 
-fn from_float(value: f64) -> Outcome {
+fn from_float(value: f64) -> BifResult {
     Term::float(value).ok_or(Badarith)
 }

@@ -11,7 +11,7 @@ use bytes::{Buf, Bytes, BytesMut};
 use tokio::io::{AsyncRead, ReadBuf};
 use tokio::net::TcpStream;
 
-use super::raw::{Attachment, Cut};
+use super::raw::{Attachment, FrameLength};
 use super::{Error, Framing};
 
 const BYTES_PER_READ: usize = 64 * 1024;
@@ -108,10 +108,11 @@ impl Input {
     fn locate(&mut self, exact: Option<usize>) -> Option<(usize, usize)> {
         match (exact, self.framing) {
             (Some(size), _) => Some((0, size)),
-            (None, _) if let Some(cutter) = &self.cutter => match cutter.cut(&self.buffer) {
-                Cut::At(size) => Some((0, size)),
-                Cut::Unknown => None,
-                Cut::Refused => Some((0, self.max_frame.saturating_add(1))),
+            (None, _) if let Some(cutter) = &self.cutter => match cutter.frame_length(&self.buffer)
+            {
+                FrameLength::Known(size) => Some((0, size)),
+                FrameLength::Unknown => None,
+                FrameLength::Invalid => Some((0, self.max_frame.saturating_add(1))),
             },
             (None, Framing::Raw) => Some((0, self.buffer.len().min(self.max_frame).max(1))),
             (None, Framing::Line) => {

@@ -23,7 +23,7 @@ use super::{Error, Event, Framing, Listener, Options, Socket};
 /// What an interpreter keeps with a port.
 pub trait Attachment: Any + Send + Sync {
     /// Where the first frame in `bytes` ends.
-    fn cut(&self, bytes: &[u8]) -> Cut;
+    fn frame_length(&self, bytes: &[u8]) -> FrameLength;
 
     /// Tells the owner of an active socket of an event.
     fn deliver(&self, owner: &Owner, event: Event) -> Result<(), Exiting>;
@@ -34,18 +34,18 @@ pub trait Attachment: Any + Send + Sync {
 
 /// How long a frame is.
 #[derive(Debug)]
-pub enum Cut {
+pub enum FrameLength {
     /// This many bytes, which need not all be there yet.
-    At(usize),
+    Known(usize),
     /// That takes more bytes to tell.
     Unknown,
     /// It is malformed or too long.
-    Refused,
+    Invalid,
 }
 
 /// What a port names.
 #[derive(Debug, Clone)]
-pub enum Endpoint {
+pub enum TcpPort {
     /// A connection.
     Socket(Socket),
     /// A listener.
@@ -59,7 +59,7 @@ fn options() -> Options {
     options
 }
 
-impl Endpoint {
+impl TcpPort {
     /// A port for a socket that is listening.
     pub fn listening(owner: &Owner, socket: TcpListener) -> Result<Self, Error> {
         let local = socket.local_addr().map_err(|error| Error::io("listen", &error))?;

@@ -10,7 +10,7 @@ pub use self::encoding::Encoding;
 pub(crate) use self::read::End;
 use self::read::read;
 use crate::error::{Error, Result};
-use crate::slices::{Name, detach, list_of};
+use crate::slices::{TrapName, detach, list_of};
 
 /// Why not all of the data became a `T`.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -67,7 +67,7 @@ async fn whole<T>((converted, end): (T, End<'_>)) -> Result<T, ConvertError<T>> 
 }
 
 pub(crate) async fn to_list(data: TermRef<'_>, from: Encoding) -> Result<(Term, End<'_>)> {
-    const NAME: Name = &"characters_to_list";
+    const NAME: TrapName = &"characters_to_list";
 
     let mut chars = Vec::new();
     let end = read(NAME, data, (from, Encoding::Utf8), |c| chars.push(u32::from(c))).await?;

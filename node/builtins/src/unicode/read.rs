@@ -2,13 +2,13 @@
 
 use std::task::{Poll, ready};
 
-use trapline_term::heap::Draft;
+use trapline_term::heap::TermBuilder;
 use trapline_term::{Binary, TermRef};
 
 use super::encoding::{Decoded, Encoding, MAX_LEN};
 use crate::error::{Error, Result};
 use crate::leaves::{Leaf, Leaves};
-use crate::slices::{Name, burn, in_slices};
+use crate::slices::{TrapName, burn, in_slices};
 
 /// Where reading ended.
 pub(crate) enum End<'h> {
@@ -16,12 +16,12 @@ pub(crate) enum End<'h> {
     /// In the middle of the last character, of which these are the bytes.
     Incomplete(Binary),
     /// At something that is no character. This is the data from there on.
-    Invalid(Box<Draft<'h>>),
+    Invalid(Box<TermBuilder<'h>>),
 }
 
 /// Gives `put` each character, up to the first that is invalid or that `to` doesn't have.
 pub(super) async fn read<'h>(
-    name: Name,
+    name: TrapName,
     data: TermRef<'h>,
     (from, to): (Encoding, Encoding),
     mut put: impl FnMut(char),
@@ -106,7 +106,7 @@ impl<'h> Reader<'h> {
     }
 
     /// The data that has not been read. As in OTP, it must still have the shape of chardata.
-    async fn into_rest(self, name: Name) -> Result<Draft<'h>> {
+    async fn into_rest(self, name: TrapName) -> Result<TermBuilder<'h>> {
         let mut unread = self.leaves.clone();
         in_slices(name, |fuel| {
             while ready!(unread.next(fuel))?.is_some() {}
@@ -114,7 +114,7 @@ impl<'h> Reader<'h> {
         })
         .await?;
 
-        let (mut rest, split) = (Draft::default(), !self.partial.is_empty());
+        let (mut rest, split) = (TermBuilder::default(), !self.partial.is_empty());
         if split {
             rest.push_new(Binary::from(self.partial));
         }

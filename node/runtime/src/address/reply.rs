@@ -175,7 +175,7 @@ impl<T: DeserializeOwned + Send + 'static> Serialize for Reply<T> {
             None => unreachable!("a reply is emptied only as it is consumed"),
         };
         alias.into_iter().for_each(duty::note_encoded);
-        etf::Caller(self.caller(), tag).serialize(serializer)
+        etf::CallFrom(self.caller(), tag).serialize(serializer)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::de::{self, DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
-use trapline_term::etf::{self, Part, Unread};
+use trapline_term::etf::{self, EncodedPart, EncodedTerm};
 use trapline_term::{DecodeError, Pid, Term, atom};
 
 use super::{Envelope, ServerMessage, System};
@@ -41,12 +41,12 @@ where
     I: DeserializeOwned,
 {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        open(&Unread::deserialize(deserializer)?).map(Self).map_err(de::Error::custom)
+        open(&EncodedTerm::deserialize(deserializer)?).map(Self).map_err(de::Error::custom)
     }
 }
 
 fn open<C: DeserializeOwned, K: DeserializeOwned, I: DeserializeOwned>(
-    message: &Unread,
+    message: &EncodedTerm,
 ) -> Result<Envelope<C, K, I>, DecodeError> {
     if let Some([from, request]) = message.fields("$gen_call") {
         // The error counts `From` among the fields, which the caller doesn't.
@@ -64,7 +64,7 @@ fn open<C: DeserializeOwned, K: DeserializeOwned, I: DeserializeOwned>(
     }
 }
 
-fn system(from: Part<'_>, request: Term) -> Result<System, DecodeError> {
+fn system(from: EncodedPart<'_>, request: Term) -> Result<System, DecodeError> {
     Ok(match request.as_ref().as_tuple() {
         _ if request == atom!("get_state") => System::GetState(from.decode()?),
         _ if request == atom!("suspend") => System::Suspend(from.decode()?),

@@ -12,7 +12,7 @@ use super::budget::Budget;
 use super::inflate::Inflater;
 use super::read::{Intern, Reader, RecordHead, Token, share};
 use super::{BYTES_PER_FUEL, Limits};
-use crate::heap::{Builder, FunHead};
+use crate::heap::{FragmentBuilder, FunHead};
 use crate::{Atom, AtomError, DecodeError, Term, atom_from_peer};
 
 /// A longer list is built from its end, this many cells for each unit of fuel.
@@ -154,7 +154,7 @@ pub(crate) fn read_term(
 /// Turns tokens into a term.
 #[derive(Debug, Default)]
 struct Assembler {
-    builder: Builder,
+    builder: FragmentBuilder,
     /// The terms that wait for parts, innermost last, and how many each still lacks.
     open: SmallVec<[(Open, usize); 8]>,
 }

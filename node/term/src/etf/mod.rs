@@ -14,7 +14,7 @@ pub(crate) mod rope;
 pub(crate) mod tag;
 pub(crate) mod write;
 
-pub use crate::mapping::call::{Call, Caller, Part, Unread};
+pub use crate::mapping::call::{Call, CallFrom, EncodedPart, EncodedTerm};
 pub use crate::mapping::{
     from_slice, from_term, from_vec, term_to_spliced, to_noted, to_spliced, to_term, to_vec,
 };

@@ -12,7 +12,9 @@ use bytes::Bytes;
 use super::buffer::Buffer;
 use super::resource::Resource;
 use super::word::{Kind, Word};
-use super::{Bits, Draft, Frozen, Heap, Held, MAX_INLINE_BYTES, Raw, Term, TermRef, local};
+use super::{
+    Bits, Heap, Literal, MAX_INLINE_BYTES, Raw, ResourceValue, Term, TermBuilder, TermRef, local,
+};
 use crate::{Atom, Pid, Ref};
 
 /// The right to make terms on a [`Heap`]. Their parts are shared, not copied.
@@ -36,7 +38,7 @@ use crate::{Atom, Pid, Ref};
 /// }
 /// ```
 ///
-/// A part that is never freed must be [frozen](Frozen::leak). [`Heap::collect`] panics at any other,
+/// A part that is never freed must be a [literal](Literal::leak). [`Heap::collect`] panics at any other,
 /// and leaves it untouched.
 #[derive(Debug)]
 pub struct Alloc<'h>(&'h mut Heap);
@@ -142,10 +144,10 @@ impl<'h> Alloc<'h> {
     }
 
     /// The state of a match that has come to the bit `position` of `binary`. It looks like that
-    /// binary to all but [`Raw::as_cursor`].
+    /// binary to all but [`Raw::as_match_context`].
     #[inline]
-    pub fn cursor(&mut self, binary: TermRef<'h>, position: u32) -> TermRef<'h> {
-        self.object(Kind::Cursor, &[&[binary, position.into()]])
+    pub fn match_context(&mut self, binary: TermRef<'h>, position: u32) -> TermRef<'h> {
+        self.object(Kind::MatchContext, &[&[binary, position.into()]])
     }
 
     /// A native record, with its fields in the order of their definition.
@@ -192,7 +194,7 @@ impl<'h> Alloc<'h> {
     }
 
     /// A reference that keeps `value`, which takes about `bytes`, alive. So does each copy of it.
-    pub fn resource(&mut self, reference: Ref, value: Held, bytes: usize) -> TermRef<'h> {
+    pub fn resource(&mut self, reference: Ref, value: ResourceValue, bytes: usize) -> TermRef<'h> {
         let buffer = Arc::new(Buffer::Resource(Resource::new(value, bytes)));
         let ([a, b, c, d], address) = (Word::of_reference(reference), Word::of_buffer(&buffer));
         self.0.keep(buffer, bytes);
@@ -343,9 +345,9 @@ impl<'h> Alloc<'h> {
         (unsafe { TermRef::from_word(root) }, words)
     }
 
-    /// Brings a draft's top term onto the heap.
-    pub fn adopt_draft(&mut self, draft: Draft<'h>) -> TermRef<'h> {
-        let (root, fragment) = draft.into_parts();
+    /// Brings a term builder's top term onto the heap.
+    pub fn adopt_built(&mut self, builder: TermBuilder<'h>) -> TermRef<'h> {
+        let (root, fragment) = builder.into_parts();
         if !root.is_immediate() && fragment.words() > 0 {
             self.0.take_over(fragment);
         }
@@ -353,9 +355,9 @@ impl<'h> Alloc<'h> {
         unsafe { TermRef::from_word(root) }
     }
 
-    /// A frozen term, which the heap keeps alive for as long as it points into it. `on_new_pin` runs
+    /// A literal, which the heap keeps alive for as long as it points into it. `on_new_pin` runs
     /// unless the heap did so already.
-    pub fn pin(&mut self, term: &Frozen, on_new_pin: impl FnOnce()) -> TermRef<'h> {
+    pub fn pin(&mut self, term: &Literal, on_new_pin: impl FnOnce()) -> TermRef<'h> {
         let root = term.get().word();
         if !root.is_immediate() && self.0.pin(term) {
             on_new_pin();

@@ -15,7 +15,7 @@ use super::buffer::Buffer;
 use super::sources::Sources;
 use super::space::WORD;
 use super::word::{Kind, Word};
-use super::{Frozen, Raw, Slot, TermRef};
+use super::{Literal, Raw, Slot, TermRef};
 
 const MOVED: Word = Word(0);
 
@@ -53,10 +53,10 @@ pub(super) struct Collector<'a> {
     pins: Option<&'a mut Pins>,
 }
 
-/// The frozen terms that a heap may point into, during a full sweep.
+/// The literals that a heap may point into, during a full sweep.
 pub(super) struct Pins {
     /// In order of address.
-    terms: Vec<Frozen>,
+    terms: Vec<Literal>,
     fates: Vec<Fate>,
     /// The parts that have been copied, by address. They can't be overwritten with that.
     copies: HashMap<usize, Word>,
@@ -71,7 +71,7 @@ enum Fate {
 }
 
 impl Pins {
-    pub(super) fn new(terms: Vec<Frozen>) -> Self {
+    pub(super) fn new(terms: Vec<Literal>) -> Self {
         Self { fates: vec![Fate::Unreached; terms.len()], terms, copies: HashMap::default() }
     }
 
@@ -85,7 +85,7 @@ impl Pins {
     }
 
     /// Those that the heap still points into.
-    pub(super) fn into_reached(mut self) -> Vec<Frozen> {
+    pub(super) fn into_reached(mut self) -> Vec<Literal> {
         let mut fates = self.fates.into_iter();
         self.terms.retain(|_| fates.next() == Some(Fate::Reached));
         self.terms
@@ -139,9 +139,9 @@ impl<'a> Collector<'a> {
         if !word.is_pointer() || self.target.contains(&word.address()) {
             return word;
         }
-        if word.is_frozen() {
+        if word.is_literal() {
             // SAFETY: the caller vouches for the word.
-            return if self.pins.is_some() { unsafe { self.forward_frozen(word) } } else { word };
+            return if self.pins.is_some() { unsafe { self.forward_literal(word) } } else { word };
         }
         self.sources.expect(word.address());
         let (from, to) = (ptr::with_exposed_provenance_mut::<Word>(word.address()), self.free);
@@ -177,7 +177,7 @@ impl<'a> Collector<'a> {
     /// # Safety
     /// As for [`Collector::forward`].
     #[cold]
-    unsafe fn forward_frozen(&mut self, word: Word) -> Word {
+    unsafe fn forward_literal(&mut self, word: Word) -> Word {
         let Some(Pins { terms, fates, copies }) = self.pins.as_deref_mut() else { return word };
         let (address, to) = (word.address(), self.free);
         let at = terms.partition_point(|term| term.addresses().end <= address);

@@ -105,13 +105,13 @@ impl Fragment {
         self.open.as_ptr().addr()..self.end()
     }
 
-    /// Marks every pointer in such a fragment as frozen.
-    pub(super) fn freeze(&mut self) {
+    /// Marks every pointer in such a fragment as a literal.
+    pub(super) fn tag_literal(&mut self) {
         let mut scan = 0;
         while let Some(word) = self.open.get_mut(scan) {
             match word.as_header() {
                 Some((kind, len)) if !kind.holds_terms() => scan += len,
-                _ => *word = word.frozen(),
+                _ => *word = word.tag_literal(),
             }
             scan += 1;
         }

@@ -269,7 +269,7 @@ impl<'h> Object<'h> {
         match self.kind {
             Kind::Tuple => View::Tuple(self.terms()),
             Kind::Map | Kind::Tree => View::Map(Map::new(term, self.terms())),
-            Kind::Cursor => view_of_binary(self.terms()[0]),
+            Kind::MatchContext => view_of_binary(self.terms()[0]),
             Kind::Fun => View::Fun(Fun::new(self)),
             Kind::Record => View::Record(Record::new(self.terms())),
             Kind::Positive | Kind::Negative => {

@@ -9,7 +9,7 @@ use std::sync::atomic::{self, Ordering::Acquire};
 
 use super::fragment::Fragment;
 use super::word::Word;
-use super::{Builder, TermRef, local};
+use super::{FragmentBuilder, TermRef, local};
 use crate::{Atom, Pid};
 
 /// Any Erlang value: the type for mixed mailboxes, exit reasons and talking to Erlang.
@@ -131,7 +131,7 @@ impl From<i64> for Term {
     fn from(value: i64) -> Term {
         match Word::small(value) {
             Some(root) => Term { root, fragment: None },
-            None => Builder::build(|builder| builder.int(value)),
+            None => FragmentBuilder::build(|builder| builder.int(value)),
         }
     }
 }
@@ -141,7 +141,7 @@ impl From<Pid> for Term {
     fn from(pid: Pid) -> Term {
         match local::pack(pid) {
             Some(root) => Term { root, fragment: None },
-            None => Builder::build(|builder| builder.pid(pid)),
+            None => FragmentBuilder::build(|builder| builder.pid(pid)),
         }
     }
 }

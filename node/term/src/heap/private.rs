@@ -18,7 +18,7 @@ use super::fragment::Fragment;
 use super::sources::Sources;
 use super::space::{Space, WORD};
 use super::word::Word;
-use super::{Frozen, Slot};
+use super::{Literal, Slot};
 
 const FIRST_NURSERY: usize = 24;
 /// The nursery of a process that keeps collecting doubles up to this size, however little survives.
@@ -45,7 +45,7 @@ pub enum Sweep {
     /// Both generations.
     Full,
     /// Both, leaving no room to spare: for a process that goes to sleep.
-    Tight,
+    Shrink,
 }
 
 /// The heap of a bytecode process. Terms are made in it through an [`Alloc`](super::Alloc).
@@ -76,8 +76,8 @@ struct Old {
     limit: usize,
     binary_limit: usize,
     buffers: Buffers,
-    /// The frozen terms that the heap may point into.
-    pinned: Vec<Frozen>,
+    /// The literals that the heap may point into.
+    pinned: Vec<Literal>,
 }
 
 impl Heap {
@@ -160,18 +160,18 @@ impl Heap {
     }
 
     /// Returns whether the term wasn't pinned yet.
-    pub(super) fn pin(&mut self, term: &Frozen) -> bool {
+    pub(super) fn pin(&mut self, term: &Literal) -> bool {
         let (pinned, start) =
             (&mut self.old.get_or_insert_default().pinned, term.addresses().start);
         let place = pinned.binary_search_by_key(&start, |term| term.addresses().start);
         place.inspect_err(|&at| pinned.insert(at, term.clone())).is_err()
     }
 
-    /// Whether the heap pins [retired](Frozen::retire) terms that are large enough to pay for a full
+    /// Whether the heap pins [retired](Literal::retire) terms that are large enough to pay for a full
     /// sweep. So it never keeps more of them for nothing than its own size.
     pub fn is_worth_unpinning(&self) -> bool {
         let pinned = self.old.iter().flat_map(|old| &old.pinned);
-        let retired: usize = pinned.filter(|term| term.is_retired()).map(Frozen::memory).sum();
+        let retired: usize = pinned.filter(|term| term.is_retired()).map(Literal::memory).sum();
         let (young, old) = self.words();
         retired > 0 && retired + CHEAP_SWEEP >= (young + old) * WORD
     }
@@ -190,12 +190,12 @@ impl Heap {
     /// has looked at.
     ///
     /// # Safety
-    /// Each term in `roots` must be valid, and what is frozen in it must be pinned or leaked. The last
+    /// Each term in `roots` must be valid, and what is a literal in it must be pinned or leaked. The last
     /// run of them must be as the last collection left it, so that a minor one can skip it. Any other
     /// term in this heap is invalid afterwards, and after a panic all are.
     ///
     /// # Panics
-    /// If a root reaches a term that is neither in this heap nor frozen.
+    /// If a root reaches a term that is neither in this heap nor a literal.
     pub unsafe fn collect(
         &mut self,
         sweep: Sweep,
@@ -214,7 +214,7 @@ impl Heap {
             && old.buffers.bytes <= old.binary_limit;
         let roots = &mut roots[..if is_minor { 2 } else { 3 }];
         let root_count = roots.iter().map(|roots| roots.len()).sum::<usize>();
-        let is_tight = sweep == Sweep::Tight;
+        let is_shrinking = sweep == Sweep::Shrink;
         let sources = || Sources::new(&self.nursery, &self.overflow, &self.chunks);
         // SAFETY: the caller vouches for the roots, and the room is enough for all to survive.
         let moved = unsafe {
@@ -223,11 +223,12 @@ impl Heap {
             } else {
                 let roomy = |words| words * 3 / 2 + root_count + size;
                 let most = old.used + young;
-                let live = old.renew(sources(), if is_tight { most } else { roomy(most) }, roots);
-                // The room for whole retired terms, like that of a tight heap, is given back.
+                let live =
+                    old.renew(sources(), if is_shrinking { most } else { roomy(most) }, roots);
+                // The room for whole retired terms, like that of a shrunk heap, is given back.
                 match old.leave_retired(sources(), roots) {
-                    Some(live) if !is_tight => old.renew(sources(), roomy(live), roots),
-                    _ if is_tight => old.renew(sources(), old.used, roots),
+                    Some(live) if !is_shrinking => old.renew(sources(), roomy(live), roots),
+                    _ if is_shrinking => old.renew(sources(), old.used, roots),
                     _ => live,
                 }
             }
@@ -238,7 +239,7 @@ impl Heap {
         let survivors = if is_minor { (4 * moved).min(SURVIVING_NURSERY) } else { moved / 4 };
         let wanted = (2 * need).max(survivors).max(overflow.min(BUSY_OVERFLOW));
         let size = match sweep {
-            Sweep::Tight => need,
+            Sweep::Shrink => need,
             _ if wanted > size => wanted.next_power_of_two(),
             _ if size < BUSY_NURSERY => (2 * size).clamp(FIRST_NURSERY, BUSY_NURSERY),
             _ if wanted < size / 64 => (size / 2).max(BUSY_NURSERY),
@@ -251,7 +252,7 @@ impl Heap {
         (self.overflow, self.extra_words) = (Vec::new(), 0);
         self.chunks.clear();
         self.buffers.clear();
-        if is_tight {
+        if is_shrinking {
             (self.chunks, self.buffers) = (Vec::new(), Vec::new());
         }
         self.start_nursery(size);

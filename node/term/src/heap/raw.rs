@@ -6,7 +6,7 @@ use std::ptr;
 
 use super::object::bits_behind;
 use super::word::{Kind, Word};
-use super::{Builder, Held, Term, TermRef};
+use super::{FragmentBuilder, ResourceValue, Term, TermRef};
 use crate::view::Export;
 use crate::{Atom, Pid};
 
@@ -104,13 +104,13 @@ impl FunHead {
     /// A fun with this head that captures nothing. `code` is for the interpreter, and is lost when
     /// the fun is encoded.
     pub fn into_fun(self, code: usize) -> Term {
-        Builder::build(|builder| builder.fun(&self, code, 0))
+        FragmentBuilder::build(|builder| builder.fun(&self, code, 0))
     }
 }
 
 /// `fun Module:Function/Arity`.
 pub fn export(module: Atom, function: Atom, arity: u8) -> Term {
-    Builder::build(|builder| builder.export(Export::new(module, function, arity.into())))
+    FragmentBuilder::build(|builder| builder.export(Export::new(module, function, arity.into())))
 }
 
 /// The quick ways into a term.
@@ -123,7 +123,7 @@ pub trait Raw<'h>: Copy {
     fn as_cell(self) -> Option<&'h [TermRef<'h>; 2]>;
     /// The bits, if this is a binary or a bitstring.
     fn as_bits(self) -> Option<Bits<'h>>;
-    /// The length of a bitstring, or what a [cursor](super::Alloc::cursor) has left of one.
+    /// The length of a bitstring, or what a [match context](super::Alloc::match_context) has left of one.
     fn bit_size(self) -> Option<u64>;
     /// The size of the buffer that this keeps alive, if it is a large bitstring, or else 0.
     fn buffer_len(self) -> usize;
@@ -131,7 +131,7 @@ pub trait Raw<'h>: Copy {
     fn buffer_use(self) -> Option<(usize, usize)>;
     /// The words that this takes on a heap without the terms that it holds, and those terms.
     fn layout(self) -> (usize, &'h [TermRef<'h>]);
-    /// Whether this takes no room on a heap: it fits in a word, or is [frozen](super::Frozen).
+    /// Whether this takes no room on a heap: it fits in a word, or is a [literal](super::Literal).
     fn is_literal(self) -> bool;
     /// Whether this is a pid.
     fn is_pid(self) -> bool;
@@ -139,10 +139,10 @@ pub trait Raw<'h>: Copy {
     fn fun_head(self) -> Option<FunHead>;
     /// For such a fun, what [`FunHead::into_fun`] was given or else 0, and its captured values.
     fn fun_code(self) -> Option<(usize, &'h [TermRef<'h>])>;
-    /// The binary and the position in bits, if this is a [cursor](super::Alloc::cursor).
-    fn as_cursor(self) -> Option<(TermRef<'h>, u64)>;
+    /// The binary and the position in bits, if this is a [match context](super::Alloc::match_context).
+    fn as_match_context(self) -> Option<(TermRef<'h>, u64)>;
     /// What this holds, if it is a reference from [`Alloc::resource`](super::Alloc::resource).
-    fn held(self) -> Option<&'h Held>;
+    fn as_resource(self) -> Option<&'h ResourceValue>;
     /// What kind of object this is, unless it is a list or fits in a word.
     fn kind(self) -> Option<Kind>;
     /// Whether this is equal only to the same word: an atom, `[]` or a small integer.
@@ -165,9 +165,9 @@ pub trait Raw<'h>: Copy {
     /// [`Raw::as_bits`] without its tests.
     ///
     /// # Safety
-    /// It must be a binary or a bitstring, and not a cursor.
+    /// It must be a binary or a bitstring, and not a match context.
     unsafe fn bits_unchecked(self) -> Bits<'h>;
-    /// Overwrites the part at `index`: a cursor's position, or an element of a tuple.
+    /// Overwrites the part at `index`: a match context's position, or an element of a tuple.
     ///
     /// # Safety
     /// As for [`Raw::part_unchecked`]. The object must be on a process's heap, nothing may borrow
@@ -199,7 +199,7 @@ impl<'h> Raw<'h> for TermRef<'h> {
 
     #[inline(always)]
     fn bit_size(self) -> Option<u64> {
-        let (binary, position) = self.as_cursor().unwrap_or((self, 0));
+        let (binary, position) = self.as_match_context().unwrap_or((self, 0));
         Some(binary.as_bits()?.len - position)
     }
 
@@ -220,7 +220,7 @@ impl<'h> Raw<'h> for TermRef<'h> {
     }
 
     fn is_literal(self) -> bool {
-        !self.word().is_pointer() || self.word().is_frozen()
+        !self.word().is_pointer() || self.word().is_literal()
     }
 
     #[inline(always)]
@@ -239,15 +239,15 @@ impl<'h> Raw<'h> for TermRef<'h> {
     }
 
     #[inline(always)]
-    fn as_cursor(self) -> Option<(TermRef<'h>, u64)> {
-        self.object_of(Kind::Cursor)?;
-        // SAFETY: a cursor has these two parts. They are copied, since the second one changes.
+    fn as_match_context(self) -> Option<(TermRef<'h>, u64)> {
+        self.object_of(Kind::MatchContext)?;
+        // SAFETY: a match context has these two parts. They are copied, since the second one changes.
         let (binary, position) = unsafe { (self.part_unchecked(0), self.part_unchecked(1)) };
         Some((binary, position.word().0 >> 4))
     }
 
     #[inline]
-    fn held(self) -> Option<&'h Held> {
+    fn as_resource(self) -> Option<&'h ResourceValue> {
         self.object_of(Kind::Ref)?.resource()?.1.value()
     }
 

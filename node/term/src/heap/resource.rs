@@ -9,22 +9,22 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 /// What a reference can hold.
-pub type Held = Arc<dyn Any + Send + Sync>;
+pub type ResourceValue = Arc<dyn Any + Send + Sync>;
 
 #[derive(Debug)]
 pub(super) struct Resource {
     /// Empty only while this is dropped.
-    value: AssertUnwindSafe<Option<Held>>,
+    value: AssertUnwindSafe<Option<ResourceValue>>,
     /// What it weighs in the timing of collections.
     pub(super) bytes: usize,
 }
 
 impl Resource {
-    pub(super) fn new(value: Held, bytes: usize) -> Self {
+    pub(super) fn new(value: ResourceValue, bytes: usize) -> Self {
         Self { value: AssertUnwindSafe(Some(value)), bytes }
     }
 
-    pub(super) fn value(&self) -> Option<&Held> {
+    pub(super) fn value(&self) -> Option<&ResourceValue> {
         self.value.as_ref()
     }
 }
@@ -34,7 +34,7 @@ impl Resource {
 impl Drop for Resource {
     fn drop(&mut self) {
         thread_local! {
-            static WAITING: RefCell<Option<Vec<Held>>> = const { RefCell::new(None) };
+            static WAITING: RefCell<Option<Vec<ResourceValue>>> = const { RefCell::new(None) };
         }
         let is_outermost = WAITING.try_with(|waiting| {
             let waiting = &mut *waiting.borrow_mut();

@@ -11,7 +11,7 @@
 //! | `11_1011` | `[]` |
 //! | `1111` | a signed integer of 60 bits |
 //!
-//! The third bit of an address is set if what it points at is [frozen](super::Frozen).
+//! The third bit of an address is set if what it points at is a [literal](super::Literal).
 
 use std::sync::Arc;
 
@@ -22,7 +22,7 @@ const PRIMARY_MASK: u64 = 0b11;
 const HEADER: u64 = 0b00;
 const CELL: u64 = 0b01;
 const BOXED: u64 = 0b10;
-const FROZEN: u64 = 0b100;
+const LITERAL: u64 = 0b100;
 const PID: u64 = 0b0011;
 const MARKER: u64 = 0b0111;
 const SMALL: u64 = 0b1111;
@@ -44,7 +44,7 @@ pub enum Kind {
     /// A branch of a large map: its size, a key for each child, then the children.
     Tree,
     /// A binary that is being matched, and the position in it.
-    Cursor,
+    MatchContext,
     /// A `FunHead`, then the captured values.
     Fun,
     /// Module, name, whether it is exported, the fields' names, then their values.
@@ -77,8 +77,22 @@ impl Kind {
     const ALL: [Kind; 64] = {
         use Kind::*;
         let used = [
-            Tuple, Map, Tree, Cursor, Fun, Record, Positive, Negative, Float, InlineBits,
-            SharedBits, Pid, Port, Ref, Export, FunHead,
+            Tuple,
+            Map,
+            Tree,
+            MatchContext,
+            Fun,
+            Record,
+            Positive,
+            Negative,
+            Float,
+            InlineBits,
+            SharedBits,
+            Pid,
+            Port,
+            Ref,
+            Export,
+            FunHead,
         ];
         let (mut all, mut at) = ([FunHead; 64], 0);
         while at < used.len() {
@@ -199,22 +213,22 @@ impl Word {
 
     #[inline]
     pub(super) fn address(self) -> usize {
-        (self.0 & !(PRIMARY_MASK | FROZEN)) as usize
+        (self.0 & !(PRIMARY_MASK | LITERAL)) as usize
     }
 
-    /// A pointer of the same kind as this one, to a copy that isn't frozen.
+    /// A pointer of the same kind as this one, to a copy that is no literal.
     pub(super) fn pointing_at(self, address: usize) -> Word {
         Word(address as u64 | self.0 & PRIMARY_MASK)
     }
 
-    /// Whether this pointer's target is frozen.
+    /// Whether this pointer's target is a literal.
     #[inline]
-    pub(super) fn is_frozen(self) -> bool {
-        self.0 & FROZEN != 0
+    pub(super) fn is_literal(self) -> bool {
+        self.0 & LITERAL != 0
     }
 
-    pub(super) fn frozen(self) -> Word {
-        if self.is_pointer() { Word(self.0 | FROZEN) } else { self }
+    pub(super) fn tag_literal(self) -> Word {
+        if self.is_pointer() { Word(self.0 | LITERAL) } else { self }
     }
 
     #[inline]

@@ -20,10 +20,10 @@ use crate::etf::{self, Limits, tag};
 use crate::{Pid, Term};
 
 pub(super) const CALL: &str = "$trapline::Call";
-pub(super) const CALLER: &str = "$trapline::Caller";
+pub(super) const CALL_FROM: &str = "$trapline::CallFrom";
 pub(super) const REPLY_KEY: &[u8] = b"\x77\x05reply";
 
-/// Writes a value that holds a [`Caller`] as a call.
+/// Writes a value that holds a [`CallFrom`] as a call.
 ///
 /// The caller is the last field of a tuple or tuple variant, or a field named `reply`. The request is
 /// the rest: one field stands alone, and none is `{}`.
@@ -38,11 +38,11 @@ impl<C: Serialize> Serialize for Call<'_, C> {
 
 /// Writes `From`: a pid, and the tag for the answer.
 #[derive(Debug)]
-pub struct Caller(pub Pid, pub Term);
+pub struct CallFrom(pub Pid, pub Term);
 
-impl Serialize for Caller {
+impl Serialize for CallFrom {
     fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        serializer.serialize_newtype_struct(CALLER, &(self.0, &self.1))
+        serializer.serialize_newtype_struct(CALL_FROM, &(self.0, &self.1))
     }
 }
 
@@ -59,7 +59,7 @@ pub(super) fn map_of(bytes: &[u8]) -> Option<(usize, usize)> {
 
 /// A term that is still encoded, for a type that must look at it to know what to decode.
 #[derive(Debug)]
-pub struct Unread {
+pub struct EncodedTerm {
     input: Bytes,
     attached: Vec<Bytes>,
     start: usize,
@@ -68,15 +68,15 @@ pub struct Unread {
     limits: Limits,
 }
 
-/// An [`Unread`] term, or one of its fields.
+/// An [`EncodedTerm`] term, or one of its fields.
 #[derive(Debug, Clone, Copy)]
-pub struct Part<'a> {
-    of: &'a Unread,
+pub struct EncodedPart<'a> {
+    of: &'a EncodedTerm,
     start: usize,
     end: usize,
 }
 
-impl Unread {
+impl EncodedTerm {
     /// Passes over the next term, and stops as soon as that is too large to decode.
     pub(super) fn take(reader: &mut Reader<'_>, limits: Limits) -> Result<Self> {
         let (start, (input, attached)) = (reader.offset(), reader.detach());
@@ -97,12 +97,12 @@ impl Unread {
     }
 
     /// All of it.
-    pub fn whole(&self) -> Part<'_> {
-        Part { of: self, start: self.start, end: self.end }
+    pub fn whole(&self) -> EncodedPart<'_> {
+        EncodedPart { of: self, start: self.start, end: self.end }
     }
 
     /// The rest of a tuple that starts with the atom `tag`, if that is `N` fields.
-    pub fn fields<const N: usize>(&self, tag: &str) -> Option<[Part<'_>; N]> {
+    pub fn fields<const N: usize>(&self, tag: &str) -> Option<[EncodedPart<'_>; N]> {
         let mut reader = self.whole().reader();
         let Token::Tuple(len) = reader.token(DISCARD).ok()? else { return None };
         let Token::Atom(name) = reader.token(DISCARD).ok()? else { return None };
@@ -126,7 +126,7 @@ impl Unread {
     }
 }
 
-impl<'a> Part<'a> {
+impl<'a> EncodedPart<'a> {
     fn reader(self) -> Reader<'a> {
         Reader::sharing(&self.of.input, &self.of.attached).at(self.start)
     }
@@ -143,7 +143,7 @@ impl<'a> Part<'a> {
     /// Decodes a call from this request, which is a tuple's last field, and the field before it.
     ///
     /// Several types give one request, so each place for `From` is tried, the likeliest first.
-    pub fn decode_call<C: DeserializeOwned>(self, from: Part<'a>) -> Result<C> {
+    pub fn decode_call<C: DeserializeOwned>(self, from: EncodedPart<'a>) -> Result<C> {
         let (request, start) = (self.bytes(), self.start);
         let joined = |key: &[u8], start, count: &dyn Fn(&mut [u8])| {
             let (before, after) = self.of.input.split_at(self.end);
@@ -173,24 +173,24 @@ impl<'a> Part<'a> {
     }
 }
 
-impl<'de> Deserialize<'de> for Unread {
+impl<'de> Deserialize<'de> for EncodedTerm {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        deserializer.deserialize_newtype_struct(parcel::UNREAD, UnreadVisitor)
+        deserializer.deserialize_newtype_struct(parcel::ENCODED_TERM, EncodedTermVisitor)
     }
 }
 
-struct UnreadVisitor;
+struct EncodedTermVisitor;
 
-impl<'de> Visitor<'de> for UnreadVisitor {
-    type Value = Unread;
+impl<'de> Visitor<'de> for EncodedTermVisitor {
+    type Value = EncodedTerm;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a term")
     }
 
-    fn visit_unit<E: de::Error>(self) -> std::result::Result<Unread, E> {
+    fn visit_unit<E: de::Error>(self) -> std::result::Result<EncodedTerm, E> {
         match parcel::take() {
-            Some(Parcel::Unread(unread)) => Ok(*unread),
+            Some(Parcel::EncodedTerm(encoded)) => Ok(*encoded),
             _ => Err(E::invalid_type(de::Unexpected::Unit, &self)),
         }
     }
@@ -199,9 +199,10 @@ impl<'de> Visitor<'de> for UnreadVisitor {
     fn visit_newtype_struct<D: Deserializer<'de>>(
         self,
         inner: D,
-    ) -> std::result::Result<Unread, D::Error> {
+    ) -> std::result::Result<EncodedTerm, D::Error> {
         let mut bytes = Vec::new();
         etf::encode(super::special::term_in(inner)?.as_ref(), &mut bytes);
-        Unread::take(&mut Reader::new(&bytes).at(1), Limits::default()).map_err(de::Error::custom)
+        EncodedTerm::take(&mut Reader::new(&bytes).at(1), Limits::default())
+            .map_err(de::Error::custom)
     }
 }

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use serde::de::{self, Expected, Visitor};
 
 use super::access::{Elements, Entries, Items, Variant};
-use super::call::Unread;
+use super::call::EncodedTerm;
 use super::depth::{Depth, Layer};
 use super::mismatch::{found, mismatch};
 use super::parcel::{self, Parcel};
@@ -189,10 +189,10 @@ impl<'de, 'p> Deserializer<'de, 'p> {
         if name == parcel::TERM {
             return read_term(&mut self.reader, atom_from_peer, &mut self.budget).map(Parcel::Term);
         }
-        if name == parcel::UNREAD {
+        if name == parcel::ENCODED_TERM {
             let limits = self.limits();
-            return Unread::take(&mut self.reader, limits)
-                .map(|unread| Parcel::Unread(unread.into()));
+            return EncodedTerm::take(&mut self.reader, limits)
+                .map(|encoded| Parcel::EncodedTerm(encoded.into()));
         }
         match (name, self.reader.token(atom_from_peer)?) {
             (parcel::ATOM, Token::Atom(name)) => Ok(Parcel::Atom(atom_from_peer(&name.text())?)),

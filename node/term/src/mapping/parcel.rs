@@ -7,7 +7,7 @@ use std::cell::Cell;
 
 use bytes::Bytes;
 
-use super::call::Unread;
+use super::call::EncodedTerm;
 use crate::{Atom, Pid, Port, Ref, Term};
 
 // The newtype names by which the special types announce themselves.
@@ -16,11 +16,11 @@ pub(super) const PID: &str = "$trapline::Pid";
 pub(super) const PORT: &str = "$trapline::Port";
 pub(super) const REF: &str = "$trapline::Ref";
 pub(super) const TERM: &str = "$trapline::Term";
-pub(super) const UNREAD: &str = "$trapline::Unread";
+pub(super) const ENCODED_TERM: &str = "$trapline::EncodedTerm";
 
 #[inline]
 pub(super) fn is_special(name: &str) -> bool {
-    matches!(name, ATOM | PID | PORT | REF | TERM | UNREAD)
+    matches!(name, ATOM | PID | PORT | REF | TERM | ENCODED_TERM)
 }
 
 pub(super) enum Parcel {
@@ -30,7 +30,7 @@ pub(super) enum Parcel {
     Ref(Ref),
     Term(Term),
     Bytes(Bytes),
-    Unread(Box<Unread>),
+    EncodedTerm(Box<EncodedTerm>),
 }
 
 thread_local! {

@@ -9,7 +9,7 @@ use super::number::{Number, starts_number};
 use super::quote::{continues_atom, continues_node, starts_atom};
 use super::scan::{Result, Scanner};
 use crate::etf::read::RecordHead;
-use crate::heap::{Builder, FunHead};
+use crate::heap::{FragmentBuilder, FunHead};
 use crate::view::Export;
 use crate::{Atom, ParseError, Pid, Port, Ref, Term};
 
@@ -19,7 +19,7 @@ impl FromStr for Term {
 
     fn from_str(text: &str) -> Result<Term> {
         whole(text, |scanner| {
-            let (builder, bit_budget) = (Builder::default(), bits::budget(text));
+            let (builder, bit_budget) = (FragmentBuilder::default(), bits::budget(text));
             let term = Parser { scanner, builder, open: Vec::new(), bit_budget }.run()?;
             scanner.eat(".");
             Ok(term)
@@ -59,7 +59,7 @@ fn whole<'t, T>(text: &'t str, read: impl FnOnce(&mut Scanner<'t>) -> Result<T>)
 
 struct Parser<'s, 't> {
     scanner: &'s mut Scanner<'t>,
-    builder: Builder,
+    builder: FragmentBuilder,
     /// The terms that aren't closed yet, innermost last, and how many parts each has so far.
     open: Vec<(Open, usize)>,
     bit_budget: u64,

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
-use trapline_term::etf::{self, Call, Caller, Limits, Unread};
+use trapline_term::etf::{self, Call, CallFrom, EncodedTerm, Limits};
 use trapline_term::{Atom, Binary, DecodeError, Pid, Term};
 
 use crate::values::message;
@@ -18,7 +18,7 @@ struct Reply(Pid, Term);
 
 impl Serialize for Reply {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Caller(self.0, self.1.clone()).serialize(serializer)
+        CallFrom(self.0, self.1.clone()).serialize(serializer)
     }
 }
 
@@ -30,8 +30,8 @@ fn reply() -> Reply {
 #[track_caller]
 fn request<C: Serialize + DeserializeOwned + PartialEq + Debug>(call: C) -> Term {
     let bytes = message(&Call(&call));
-    let unread: Unread = etf::from_vec(bytes.clone(), Limits::default()).unwrap();
-    let [from, request] = unread.fields("$gen_call").unwrap();
+    let encoded: EncodedTerm = etf::from_vec(bytes.clone(), Limits::default()).unwrap();
+    let [from, request] = encoded.fields("$gen_call").unwrap();
     assert_eq!(request.decode_call(from), Ok(call));
     let (_, from, request): (Atom, Term, Term) = decode(&bytes).unwrap().to().unwrap();
     assert_eq!(from, term(FROM));
@@ -86,6 +86,6 @@ fn a_call_without_its_reply_in_place_is_refused() {
 #[test]
 fn a_message_past_the_decoded_limit_is_refused_before_it_is_opened() {
     let limits = Limits { max_decoded_size: 1000, ..Limits::default() };
-    let refusal = etf::from_vec::<Unread>(message(&vec![0.5; 1000]), limits).unwrap_err();
+    let refusal = etf::from_vec::<EncodedTerm>(message(&vec![0.5; 1000]), limits).unwrap_err();
     assert_eq!(refusal, DecodeError::TooLargeDecoded { limit: 1000 });
 }

@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 
 use proptest::prelude::*;
-use trapline_term::heap::{Frozen, Heap, Raw, Slot, Sweep};
+use trapline_term::heap::{Heap, Literal, Raw, Slot, Sweep};
 use trapline_term::{Term, TermRef, etf};
 
 /// Collects a heap whose only root is `root`.
@@ -61,14 +61,14 @@ fn what_was_shared_stays_shared_and_the_rest_is_freed() {
     let mut alloc = heap.alloc();
     alloc.adopt(Term::charlist("garbage"));
     let mut root = (0..100).fold(TermRef::nil(), |half, _| alloc.tuple(&[half, half])).into();
-    collect(&mut heap, Sweep::Tight, &mut root);
+    collect(&mut heap, Sweep::Shrink, &mut root);
     assert_eq!(heap.words(), (0, 300));
 }
 
 #[test]
 fn a_pinned_term_is_not_copied_and_outlives_its_owner() {
-    let (mut heap, original) = (Heap::default(), Term::charlist("frozen"));
-    let pinned = heap.alloc().pin(&Frozen::new(original.as_ref()), || ()).into();
+    let (mut heap, original) = (Heap::default(), Term::charlist("literal"));
+    let pinned = heap.alloc().pin(&Literal::new(original.as_ref()), || ()).into();
     let mut root = pinned;
     collect(&mut heap, Sweep::Full, &mut root);
     assert_eq!((root, term(&root)), (pinned, original.as_ref()));
@@ -130,15 +130,15 @@ fn survivors_are_found_in_any_number_of_adopted_fragments() {
 
 #[test]
 fn a_full_sweep_copies_what_it_reaches_of_a_retired_term_and_lets_go_of_the_rest() {
-    for sweep in [Sweep::Full, Sweep::Tight] {
+    for sweep in [Sweep::Full, Sweep::Shrink] {
         let part = Term::tuple([Term::charlist("kept"), Term::from("large".repeat(20).as_str())]);
         let whole = Term::tuple([part.clone(), Term::list((0..1000).map(Term::from))]);
-        let (mut heap, frozen) = (Heap::default(), Frozen::with_sharing(whole.as_ref()));
+        let (mut heap, literal) = (Heap::default(), Literal::with_sharing(whole.as_ref()));
         let mut alloc = heap.alloc();
-        let kept = alloc.pin(&frozen, || ()).as_tuple().unwrap()[0];
+        let kept = alloc.pin(&literal, || ()).as_tuple().unwrap()[0];
         let mut root = alloc.tuple(&[kept, kept]).into();
         assert!(!heap.is_worth_unpinning());
-        frozen.retire();
+        literal.retire();
         assert!(heap.is_worth_unpinning());
         collect(&mut heap, sweep, &mut root);
         assert!(!heap.is_worth_unpinning());
@@ -148,13 +148,13 @@ fn a_full_sweep_copies_what_it_reaches_of_a_retired_term_and_lets_go_of_the_rest
 }
 
 #[test]
-fn freezing_with_sharing_copies_each_part_once() {
+fn a_literal_with_sharing_copies_each_part_once() {
     let mut heap = Heap::default();
     let mut alloc = heap.alloc();
     let mut nest = |depth| (0..depth).fold(TermRef::nil(), |half, _| alloc.cons(half, half));
     let (shallow, deep) = (nest(5), nest(100));
-    assert_eq!(Frozen::with_sharing(shallow).get(), shallow);
-    assert!(Frozen::with_sharing(deep).memory() < 2000);
+    assert_eq!(Literal::with_sharing(shallow).get(), shallow);
+    assert!(Literal::with_sharing(deep).memory() < 2000);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The trapping built-ins, by their Erlang names. An error ends the process with its reason.
 
-use trapline_builtins::bif::{self, Outcome};
+use trapline_builtins::bif::{self, BifResult};
 
 use crate::{Process, Term, process};
 
@@ -60,7 +60,7 @@ table! {
     }
 }
 
-async fn finish(p: &Process<()>, outcome: Outcome<'_>) -> Term {
+async fn finish(p: &Process<()>, outcome: BifResult<'_>) -> Term {
     match outcome {
         Ok(result) => bif::detach(result).await,
         Err(error) => p.exit(error).await,

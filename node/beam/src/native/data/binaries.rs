@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use trapline_builtins::slices::{Name, for_each};
+use trapline_builtins::slices::{TrapName, for_each};
 use trapline_term::TermRef;
 use trapline_term::etf::BYTES_PER_FUEL;
 use trapline_term::heap::Raw;
@@ -123,7 +123,7 @@ async fn longest_common_suffix(binaries: TermRef<'_>) -> Result<'_, usize> {
 }
 
 async fn longest_common(
-    name: Name,
+    name: TrapName,
     binaries: TermRef<'_>,
     byte: impl Fn(&[u8], usize) -> u8,
 ) -> Result<'_, usize> {

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use trapline_builtins::slices::for_each;
 use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
 use trapline_runtime::{blocking, yield_now};
-use trapline_term::heap::{Builder, MAX_INT_DIGITS};
+use trapline_term::heap::{FragmentBuilder, MAX_INT_DIGITS};
 use trapline_term::view::BigInt;
 use trapline_term::{Atom, Term, TermRef, View, atom, atoms};
 
@@ -217,5 +217,5 @@ fn decode(bytes: &[u8], order: Atom) -> Result<'static, Term> {
     if bytes.len() > 8 * MAX_INT_DIGITS {
         return Err(Fault::SYSTEM_LIMIT);
     }
-    Ok(Builder::build(|builder| builder.big_int(false, &bytes)))
+    Ok(FragmentBuilder::build(|builder| builder.big_int(false, &bytes)))
 }

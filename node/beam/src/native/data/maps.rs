@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use trapline_builtins::guards::cost;
-use trapline_builtins::slices::{Name, for_each};
+use trapline_builtins::slices::{TrapName, for_each};
 use trapline_runtime::internal::reductions;
 use trapline_term::heap::{LARGEST_LEAF, Raw};
 use trapline_term::view::Map;
@@ -107,7 +107,7 @@ async fn values<'h>(cx: &mut Context<'h>, map: TermRef<'h>) -> Result<'h> {
 
 /// A list of what can only be gone through forwards.
 async fn list<'h, T: IntoTerm<'h> + Unpin>(
-    name: Name,
+    name: TrapName,
     cx: &mut Context<'h>,
     items: impl Iterator<Item = T> + Unpin,
     tail: TermRef<'h>,
@@ -126,7 +126,7 @@ async fn from_keys<'h>(cx: &mut Context<'h>, keys: TermRef<'h>, value: TermRef<'
 }
 
 async fn collect<'h>(
-    name: Name,
+    name: TrapName,
     cx: &mut Context<'h>,
     list: TermRef<'h>,
     entry: impl Fn(TermRef<'h>) -> Option<Entry<'h>>,
@@ -140,7 +140,11 @@ async fn collect<'h>(
     Ok(from_sorted(name, cx, &sorting::sorted(name, &entries).await).await)
 }
 
-async fn from_sorted<'h>(name: Name, cx: &mut Context<'h>, entries: &[Entry<'h>]) -> TermRef<'h> {
+async fn from_sorted<'h>(
+    name: TrapName,
+    cx: &mut Context<'h>,
+    entries: &[Entry<'h>],
+) -> TermRef<'h> {
     let mut leaves = SmallVec::<[_; 4]>::new();
     for_each(name, entries.chunks(LARGEST_LEAF), |chunk| {
         reductions::spend(1);
@@ -155,7 +159,7 @@ fn entries<'h>(map: Map<'h>) -> impl Iterator<Item = Entry<'h>> + Send {
 }
 
 async fn merge<'h>(cx: &mut Context<'h>, first: TermRef<'h>, second: TermRef<'h>) -> Result<'h> {
-    const NAME: Name = &"merge";
+    const NAME: TrapName = &"merge";
 
     let (first, second) = (open(cx, first)?, open(cx, second)?);
     if first.term().is_same(second.term()) {

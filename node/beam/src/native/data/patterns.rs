@@ -7,7 +7,7 @@ use std::task::{Poll, ready};
 
 use memchr::memmem;
 use smallvec::SmallVec;
-use trapline_builtins::slices::{Name, burn, for_each, in_slices};
+use trapline_builtins::slices::{TrapName, burn, for_each, in_slices};
 use trapline_runtime::internal::reductions;
 use trapline_term::etf::BYTES_PER_FUEL;
 use trapline_term::{Atom, TermRef, View, atom};
@@ -37,7 +37,7 @@ struct Pattern<'h> {
 }
 
 impl<'h> Pattern<'h> {
-    async fn new(name: Name, term: TermRef<'h>) -> Result<'h, Self> {
+    async fn new(name: TrapName, term: TermRef<'h>) -> Result<'h, Self> {
         let mut pattern = Self { needles: SmallVec::new(), starts: [0; 4] };
         let mut add = |needle: TermRef<'h>| {
             let needle = needle.as_bytes()?;
@@ -139,7 +139,7 @@ type Matches = SmallVec<[Range<usize>; 8]>;
 
 /// The matches from left to right, each as long as it can be, and none overlapping another.
 async fn search<'h>(
-    name: Name,
+    name: TrapName,
     subject: &[u8],
     pattern: TermRef<'h>,
     options: &Options,

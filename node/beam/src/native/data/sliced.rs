@@ -137,6 +137,6 @@ async fn run_again<'h>(
     pattern: TermRef<'h>,
     options: TermRef<'h>,
     _is_first: bool,
-) -> bif::Outcome<'h> {
+) -> bif::BifResult<'h> {
     re::run_3(subject, pattern, options).await
 }

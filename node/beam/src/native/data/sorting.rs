@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use trapline_builtins::slices::{Name, for_each};
+use trapline_builtins::slices::{TrapName, for_each};
 use trapline_runtime::internal::reductions::{self, Checkpoint};
 use trapline_term::TermRef;
 
@@ -11,7 +11,7 @@ pub(super) type Entry<'h> = [TermRef<'h>; 2];
 /// So many entries are sorted in one go.
 pub(super) const RUN: usize = 256;
 
-pub(super) async fn sorted<'h>(name: Name, entries: &[Entry<'h>]) -> Vec<Entry<'h>> {
+pub(super) async fn sorted<'h>(name: TrapName, entries: &[Entry<'h>]) -> Vec<Entry<'h>> {
     // Each is the result of more merges than the one after it.
     let mut runs: Vec<Vec<Entry<'h>>> = Vec::new();
     for (count, chunk) in (1_usize..).zip(entries.chunks(RUN)) {
@@ -32,7 +32,7 @@ pub(super) async fn sorted<'h>(name: Name, entries: &[Entry<'h>]) -> Vec<Entry<'
 
 /// Both must be in order, with no key twice.
 pub(super) async fn merged<'h>(
-    name: Name,
+    name: TrapName,
     earlier: impl Iterator<Item = Entry<'h>> + Unpin,
     later: impl Iterator<Item = Entry<'h>> + Unpin,
 ) -> Vec<Entry<'h>> {

@@ -2,7 +2,7 @@
 
 use std::task::{Poll, ready};
 
-use trapline_builtins::slices::{Name, burn, for_each, in_slices};
+use trapline_builtins::slices::{TrapName, burn, for_each, in_slices};
 use trapline_term::TermRef;
 use trapline_term::heap::Raw;
 
@@ -10,7 +10,7 @@ use crate::native::{Context, Fault, IntoTerm, Result};
 
 /// Gives `take` the items of a list until it refuses one. Returns the list from there on.
 pub(super) async fn take_while<'h>(
-    name: Name,
+    name: TrapName,
     mut list: TermRef<'h>,
     mut take: impl FnMut(TermRef<'h>) -> bool + Unpin,
 ) -> TermRef<'h> {
@@ -26,7 +26,7 @@ pub(super) async fn take_while<'h>(
 
 /// Gives `take` the items of a list. It is a `badarg` if one is refused, or the list is improper.
 pub(super) async fn each<'h>(
-    name: Name,
+    name: TrapName,
     list: TermRef<'h>,
     mut take: impl FnMut(TermRef<'h>) -> Option<()> + Unpin,
 ) -> Result<'h, ()> {
@@ -36,7 +36,7 @@ pub(super) async fn each<'h>(
 
 /// `[Items... | Tail]`.
 pub(super) async fn list<'h>(
-    name: Name,
+    name: TrapName,
     cx: &mut Context<'h>,
     items: impl DoubleEndedIterator<Item: IntoTerm<'h>> + Unpin,
     mut tail: TermRef<'h>,

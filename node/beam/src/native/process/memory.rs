@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 use futures_util::future::join_all;
-use trapline_builtins::ets::raw::{Caller, RawTable};
+use trapline_builtins::ets::raw::{CallingProcess, RawTable};
 use trapline_runtime::bump_reductions;
 use trapline_runtime::internal::reductions::Checkpoint;
 use trapline_runtime::internal::{Trap, vitals};
@@ -92,7 +92,7 @@ async fn of_processes(cx: &Context<'_>) -> usize {
 async fn of_tables(cx: &Context<'_>) -> usize {
     let (pid, mut bytes) = (cx.guest.pid(), 0);
     for table in RawTable::all(cx.guest.node()) {
-        let info = table.info(Caller { pid: Some(pid), node: pid.node() }).run().await;
+        let info = table.info(CallingProcess { pid: Some(pid), node: pid.node() }).run().await;
         bytes += info.map_or(0, |info| size_of::<RawTable>() + info.memory);
     }
     bytes

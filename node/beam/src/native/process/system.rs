@@ -4,10 +4,10 @@ use std::env::consts::{ARCH, OS};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use trapline_builtins::ports::Endpoint;
+use trapline_builtins::ports::TcpPort;
 use trapline_runtime::blocking;
 use trapline_runtime::internal::core;
-use trapline_term::heap::{Builder, MAX_INT_DIGITS};
+use trapline_term::heap::{FragmentBuilder, MAX_INT_DIGITS};
 use trapline_term::{Atom, Term, TermRef, atom, atom_from_literal, atoms};
 
 use super::schedulers;
@@ -81,12 +81,12 @@ fn of_node<'h>(cx: &mut Context<'h>, name: &str) -> Option<TermRef<'h>> {
         "ets_count" => cx.make(trapline_builtins::ets::raw::RawTable::all(node).len()),
         "max_integer" => {
             let digits = vec![u8::MAX; 8 * MAX_INT_DIGITS];
-            cx.make(Builder::build(|builder| builder.big_int(false, &digits)))
+            cx.make(FragmentBuilder::build(|builder| builder.big_int(false, &digits)))
         }
         "outstanding_system_requests_limit" => {
             cx.make(cx.state.beam.code.purge_batch.load(Relaxed))
         }
-        "port_count" => cx.make(Endpoint::ports(node).len()),
+        "port_count" => cx.make(TcpPort::ports(node).len()),
         "snifs" => cx.make(Items(native::functions().map(|it| (it.module, it.function, it.arity)))),
         "start_time" | "thread_pool_size" | "trace_control_word" => 0_u8.into(),
         "process_count" => cx.make(node.status().processes),

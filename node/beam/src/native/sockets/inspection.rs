@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::os::fd::AsRawFd;
 
-use trapline_builtins::ports::Endpoint;
+use trapline_builtins::ports::TcpPort;
 use trapline_runtime::internal::reductions;
 use trapline_term::{Atom, Port, TermRef, atom, atom_from_literal, atoms};
 
@@ -41,8 +41,8 @@ fn is_disconnected(open: &Open) -> bool {
 fn own_name(cx: &mut Context<'_>, port: Port) -> Reply<(Address, u16)> {
     ask(cx, port, |open| match &open.endpoint {
         _ if is_disconnected(&open) => Err(atom!("ebadf")),
-        Endpoint::Socket(socket) => Ok(pair(socket.local_addr())),
-        Endpoint::Listener(listener) => Ok(pair(listener.local_addr())),
+        TcpPort::Socket(socket) => Ok(pair(socket.local_addr())),
+        TcpPort::Listener(listener) => Ok(pair(listener.local_addr())),
     })
 }
 
@@ -61,8 +61,8 @@ fn status(cx: &mut Context<'_>, port: Port) -> Reply<Items<Vec<Atom>>> {
     ask(cx, port, |open| {
         Ok(Items(match open.endpoint {
             _ if is_disconnected(&open) => Vec::new(),
-            Endpoint::Socket(_) => vec![atom!("connected"), atom!("open")],
-            Endpoint::Listener(_) => vec![atom!("listen"), atom!("open")],
+            TcpPort::Socket(_) => vec![atom!("connected"), atom!("open")],
+            TcpPort::Listener(_) => vec![atom!("listen"), atom!("open")],
         }))
     })
 }
@@ -101,7 +101,7 @@ fn statistics<'h>(
 }
 
 fn ports(cx: &mut Context<'_>) -> Items<Vec<Port>> {
-    Items(Endpoint::ports(cx.guest.node()))
+    Items(TcpPort::ports(cx.guest.node()))
 }
 
 /// A port of this node, or a name, which no port has.

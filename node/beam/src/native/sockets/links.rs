@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use trapline_builtins::ports::Endpoint;
+use trapline_builtins::ports::TcpPort;
 use trapline_runtime::Reason;
 use trapline_runtime::internal::{Owner, Resource};
 use trapline_term::{Pid, Port, Term, atoms};
@@ -61,7 +61,7 @@ pub(super) fn exit_message(port: Port, reason: &Reason) -> Term {
 
 impl Resource for Link {
     fn owner_exited(self: Arc<Self>, process: &Owner) {
-        let Some(open) = Endpoint::find(process.node(), self.0).and_then(Open::new) else { return };
+        let Some(open) = TcpPort::find(process.node(), self.0).and_then(Open::new) else { return };
         open.state().links.remove(process.pid());
         let reason = process.exit_reason();
         if !reason.is_normal() {

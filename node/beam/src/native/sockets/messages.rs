@@ -1,7 +1,7 @@
 //! Packets as terms, and the messages of an active socket.
 
 use trapline_builtins::iodata;
-use trapline_builtins::ports::Endpoint;
+use trapline_builtins::ports::TcpPort;
 use trapline_builtins::tcp::Event;
 use trapline_runtime::internal::{Exiting, Notifier, Owner, core, defer};
 use trapline_term::heap::Heap;
@@ -129,7 +129,7 @@ impl State {
         self.farewell = self.last_words(reason);
         let node = owner.node().clone();
         let tokio = core(&node).tokio().clone();
-        let close = async move { Endpoint::find(&node, port).iter().for_each(Endpoint::close) };
+        let close = async move { TcpPort::find(&node, port).iter().for_each(TcpPort::close) };
         defer(move || drop(tokio.spawn(close)));
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::AsFd;
 
 use tokio::net::TcpSocket;
-use trapline_builtins::ports::{Demand, Endpoint};
+use trapline_builtins::ports::{Demand, TcpPort};
 use trapline_runtime::internal::{Owner, as_trap, reductions};
 use trapline_term::{Atom, Port, TermRef, atom, atoms};
 
@@ -148,7 +148,7 @@ fn is_unsupported(option: TermRef<'_>) -> bool {
 }
 
 /// Gives a new socket its settings, and leaves it open.
-fn start(endpoint: Endpoint, settings: Settings, activity: Option<Activity>) -> Attempt<Port> {
+fn start(endpoint: TcpPort, settings: Settings, activity: Option<Activity>) -> Attempt<Port> {
     let open = Open::new(endpoint).ok_or_else(closed)?;
     let kernel = settings.not_inherited();
     open.state().settings = settings;
@@ -174,7 +174,7 @@ fn listen<'h>(
     let attempt = || {
         let plan = Plan::read(options, u16::from_term(port).ok_or_else(einval)?)?;
         let socket = plan.socket(plan.family(None), true)?.listen(plan.backlog).map_err(errno)?;
-        let endpoint = Endpoint::listening(&Owner::of(cx.guest), socket).map_err(reason)?;
+        let endpoint = TcpPort::listening(&Owner::of(cx.guest), socket).map_err(reason)?;
         start(endpoint, plan.settings, plan.changes.activity)
     };
     reply(attempt())
@@ -188,11 +188,11 @@ async fn accept_within(cx: &mut Context<'_>, port: Port, timeout: Timeout) -> Re
     let (open, guest) = (Open::find(cx, port), cx.guest);
     let attempt = async {
         let open = open.ok_or_else(closed)?;
-        let Endpoint::Listener(listener) = &open.endpoint else { return Err(einval()) };
+        let TcpPort::Listener(listener) = &open.endpoint else { return Err(einval()) };
         let socket = timeout.limit(listener.accept(guest)).await?.map_err(reason)?;
         let settings = open.state().settings.clone();
         let activity = Activity::Is(settings.demand);
-        start(Endpoint::Socket(socket), settings, Some(activity))
+        start(TcpPort::Socket(socket), settings, Some(activity))
     };
     Reply(attempt.await)
 }
@@ -246,7 +246,7 @@ async fn connect<'h>(
             let socket = plan.socket(family, plan.host.is_some() || plan.port != 0)?;
             match as_trap(&"tcp_connect", socket.connect(peer)).await {
                 Ok(stream) => {
-                    let endpoint = Endpoint::connected(&owner, stream, peer).map_err(reason)?;
+                    let endpoint = TcpPort::connected(&owner, stream, peer).map_err(reason)?;
                     return start(endpoint, plan.settings, plan.changes.activity);
                 }
                 Err(error) => failure = errno(error),

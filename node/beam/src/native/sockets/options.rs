@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use trapline_builtins::ports::{Demand, Endpoint};
+use trapline_builtins::ports::{Demand, TcpPort};
 use trapline_runtime::internal::reductions;
 use trapline_term::{Atom, Port, Term, TermRef, atom};
 
@@ -86,7 +86,7 @@ impl Open {
         let demand = activity.after(self.demand()).ok_or_else(einval)?;
         let is_disconnected = matches!(self.state().stage, Stage::Disconnected(_));
         match &self.endpoint {
-            Endpoint::Socket(socket) if !is_disconnected => {
+            TcpPort::Socket(socket) if !is_disconnected => {
                 // Packets may have been delivered meanwhile, which only lowers the count.
                 return socket
                     .change_demand(|old| activity.after(old).unwrap_or(old))
@@ -97,9 +97,9 @@ impl Open {
                 let passive = messages::passive(self.endpoint.port());
                 let _ = self.endpoint.owner().map(|owner| messages::tell(&owner, passive));
             }
-            Endpoint::Listener(_) => self.state().settings.demand = demand,
-            Endpoint::Socket(_) if demand == Demand::Passive => {}
-            Endpoint::Socket(_) => self.close_and_tell(closed()),
+            TcpPort::Listener(_) => self.state().settings.demand = demand,
+            TcpPort::Socket(_) if demand == Demand::Passive => {}
+            TcpPort::Socket(_) => self.close_and_tell(closed()),
         }
         Ok(())
     }

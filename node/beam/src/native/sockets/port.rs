@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
-use trapline_builtins::ports::{Attachment, Cut, Endpoint};
+use trapline_builtins::ports::{Attachment, FrameLength, TcpPort};
 use trapline_builtins::tcp::{Event, Socket};
 use trapline_runtime::Reason;
 use trapline_runtime::internal::{Exiting, Owner};
@@ -21,7 +21,7 @@ use crate::native::data::packet::extent::{self, Extent, Limits};
 
 /// A port, as a native has found it.
 pub(super) struct Open {
-    pub(super) endpoint: Endpoint,
+    pub(super) endpoint: TcpPort,
     shared: Arc<Shared>,
 }
 
@@ -84,7 +84,7 @@ impl Traffic {
 }
 
 impl Open {
-    pub(super) fn new(endpoint: Endpoint) -> Option<Self> {
+    pub(super) fn new(endpoint: TcpPort) -> Option<Self> {
         let shared = endpoint.attachment(|| {
             Shared(Mutex::new(State {
                 port: endpoint.port(),
@@ -108,7 +108,7 @@ impl Open {
     }
 
     pub(super) fn find_even_if_closing(cx: &Context<'_>, port: Port) -> Option<Self> {
-        Self::new(Endpoint::find(cx.guest.node(), port)?)
+        Self::new(TcpPort::find(cx.guest.node(), port)?)
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
@@ -118,8 +118,8 @@ impl Open {
     /// Fails for a listener.
     pub(super) fn socket(&self) -> Attempt<&Socket> {
         match &self.endpoint {
-            Endpoint::Socket(socket) => Ok(socket),
-            Endpoint::Listener(_) => Err(enotconn()),
+            TcpPort::Socket(socket) => Ok(socket),
+            TcpPort::Listener(_) => Err(enotconn()),
         }
     }
 }
@@ -135,7 +135,7 @@ impl State {
 }
 
 impl Attachment for Shared {
-    fn cut(&self, bytes: &[u8]) -> Cut {
+    fn frame_length(&self, bytes: &[u8]) -> FrameLength {
         let state = self.0.lock();
         let Settings { packet_size, buffer, delimiter, .. } = state.settings;
         let (packet, packet_size) = (state.packet(), (packet_size > 0).then_some(packet_size));
@@ -147,9 +147,9 @@ impl Attachment for Shared {
         let is_cut = matches!(packet, Packet::Line | Packet::Raw);
         let bytes = if is_cut { &bytes[..bytes.len().min(buffer)] } else { bytes };
         match extent::of(packet, bytes, Limits { packet_size, line_length, delimiter }) {
-            Extent::Known(len) => Cut::At(len),
-            Extent::Unknown => Cut::Unknown,
-            Extent::Invalid => Cut::Refused,
+            Extent::Known(len) => FrameLength::Known(len),
+            Extent::Unknown => FrameLength::Unknown,
+            Extent::Invalid => FrameLength::Invalid,
         }
     }
 

@@ -1,6 +1,6 @@
 //! `persistent_term`: terms that any process reads without a copy.
 //!
-//! A value is frozen, and a heap that gets it pins it. Once the value has been replaced or erased, a
+//! A value is a literal, and a heap that gets it pins it. Once the value has been replaced or erased, a
 //! heap's next full sweep copies the parts that it still needs, and lets go. An idle process would
 //! never have that sweep, so each value knows its readers, and asks them for one.
 
@@ -15,7 +15,7 @@ use trapline_builtins::guards::cost;
 use trapline_runtime::Node;
 use trapline_runtime::internal::core;
 use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION, Checkpoint};
-use trapline_term::heap::Frozen;
+use trapline_term::heap::Literal;
 use trapline_term::{Pid, Term, TermRef, atom};
 
 use crate::native::{Context, Entries};
@@ -40,7 +40,7 @@ struct Terms {
 #[derive(Clone)]
 struct Pair {
     key: Term,
-    value: Frozen,
+    value: Literal,
     /// The processes that have pinned the value, and some that no longer do.
     readers: Arc<Mutex<Vec<Pid>>>,
 }
@@ -104,7 +104,7 @@ impl Terms {
         }
         let new = Pair {
             key: cost::copy(key),
-            value: Frozen::with_sharing(value),
+            value: Literal::with_sharing(value),
             readers: Arc::default(),
         };
         reductions::spend(new.value.memory() / BYTES_PER_REDUCTION);

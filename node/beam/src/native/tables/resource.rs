@@ -53,7 +53,7 @@ pub(in crate::native) fn find<'h, T: Any + Send + Sync>(
     cx: &Context<'h>,
     reference: TermRef<'h>,
 ) -> Option<Found<'h, T>> {
-    if let Some(held) = reference.held() {
+    if let Some(held) = reference.as_resource() {
         return Some(Found(Source::Reference(&held.downcast_ref::<Resource<T>>()?.value)));
     }
     let registry = core(cx.guest.node()).extension::<Registry>();

@@ -12,7 +12,7 @@ use trapline_term::{Binary, Term, TermRef, atom, atoms};
 
 use super::options::add_flag;
 use super::{detail, reported, text};
-use crate::bif::{Outcome, bad_option, each_option, tagged, value};
+use crate::bif::{BifResult, bad_option, each_option, tagged, value};
 use crate::error::{Error, Result};
 use crate::guards::cost;
 use crate::re::{CompileError, Flag, Regex};
@@ -94,12 +94,12 @@ impl Source {
 }
 
 /// `compile(Pattern)`
-pub async fn compile_1(pattern: TermRef<'_>) -> Outcome<'_> {
+pub async fn compile_1(pattern: TermRef<'_>) -> BifResult<'_> {
     compile_2(pattern, TermRef::nil()).await
 }
 
 /// `compile(Pattern, Options)`
-pub async fn compile_2<'h>(pattern: TermRef<'h>, options: TermRef<'h>) -> Outcome<'h> {
+pub async fn compile_2<'h>(pattern: TermRef<'h>, options: TermRef<'h>) -> BifResult<'h> {
     let source = Source::read(pattern, options).await?;
     let regex = match source.compile().await {
         Ok(regex) => regex,
@@ -116,7 +116,7 @@ pub async fn compile_2<'h>(pattern: TermRef<'h>, options: TermRef<'h>) -> Outcom
 }
 
 /// `import(Exported)`, which also takes what OTP has exported.
-pub async fn import(exported: TermRef<'_>) -> Outcome<'_> {
+pub async fn import(exported: TermRef<'_>) -> BifResult<'_> {
     let (pattern, options) = match tagged(exported) {
         Some(("re_exported_pattern", &[header, pattern, options, code]))
             if header.as_bytes().and(code.as_bytes()).is_some() =>
@@ -131,7 +131,7 @@ pub async fn import(exported: TermRef<'_>) -> Outcome<'_> {
 }
 
 /// `inspect(Compiled, namelist)`
-pub async fn inspect<'h>(compiled: TermRef<'h>, item: TermRef<'h>) -> Outcome<'h> {
+pub async fn inspect<'h>(compiled: TermRef<'h>, item: TermRef<'h>) -> BifResult<'h> {
     if item != atom!("namelist") {
         return Err(bad_option(item));
     }

@@ -6,25 +6,25 @@ mod options;
 use std::ops::Range;
 
 use trapline_runtime::internal::reductions::Checkpoint;
-use trapline_term::heap::{Builder, Draft};
+use trapline_term::heap::{FragmentBuilder, TermBuilder};
 use trapline_term::{Atom, Binary, Term, TermRef, atom, atoms};
 
 use self::compiled::Source;
 pub use self::compiled::{compile_1, compile_2, import, inspect};
 use self::options::{Form, Group, Options, Selection};
-use super::{Outcome, value};
+use super::{BifResult, value};
 use crate::error::{Error, Result};
 use crate::iodata;
 use crate::re::{CompileError, Flag, Match, Matches, SearchError, Wanted};
 use crate::unicode::{self, Encoding, End};
 
 /// `version()`
-pub fn version<'h>() -> Outcome<'h> {
+pub fn version<'h>() -> BifResult<'h> {
     value(Binary::from(crate::re::version()))
 }
 
 /// `run(Subject, Pattern)`
-pub async fn run_2<'h>(subject: TermRef<'h>, pattern: TermRef<'h>) -> Outcome<'h> {
+pub async fn run_2<'h>(subject: TermRef<'h>, pattern: TermRef<'h>) -> BifResult<'h> {
     run_3(subject, pattern, TermRef::nil()).await
 }
 
@@ -33,7 +33,7 @@ pub async fn run_3<'h>(
     subject: TermRef<'h>,
     pattern: TermRef<'h>,
     options: TermRef<'h>,
-) -> Outcome<'h> {
+) -> BifResult<'h> {
     let options = Options::read(options).await?;
     let (source, was_compiled) = match Source::of_compiled(pattern).await? {
         Some(source) => (source, true),
@@ -82,7 +82,7 @@ fn detail(error: &CompileError) -> Term {
     Term::tuple([Term::charlist(error.message()), error.offset().into()])
 }
 
-fn reported<'h>(error: Term) -> Outcome<'h> {
+fn reported<'h>(error: Term) -> BifResult<'h> {
     value(Term::tuple([atoms::ERROR.into(), error]))
 }
 
@@ -107,14 +107,14 @@ struct Report<'h> {
 }
 
 impl<'h> Report<'h> {
-    async fn of(&self, matches: Matches) -> Outcome<'h> {
+    async fn of(&self, matches: Matches) -> BifResult<'h> {
         if matches.len() == 0 {
             return value(atom!("nomatch"));
         }
         if matches!(&self.selection, Selection::Listed(groups) if groups.is_empty()) {
             return value(atom!("match"));
         }
-        let mut result = Draft::from(TermRef::from(atom!("match")));
+        let mut result = TermBuilder::from(TermRef::from(atom!("match")));
         let global = self.options.wanted == Wanted::All;
         if global {
             result.push(TermRef::nil());
@@ -130,7 +130,7 @@ impl<'h> Report<'h> {
         Ok(result)
     }
 
-    async fn push_groups(&self, found: &Match, result: &mut Draft<'h>) -> Result<()> {
+    async fn push_groups(&self, found: &Match, result: &mut TermBuilder<'h>) -> Result<()> {
         let (numbered, listed) = match &self.selection {
             Selection::From(first) => (*first..found.group_count(), &[][..]),
             Selection::Listed(groups) => (0..0, &groups[..]),
@@ -149,7 +149,7 @@ impl<'h> Report<'h> {
         Ok(())
     }
 
-    async fn prepend(&self, group: Option<Range<usize>>, list: &mut Draft<'h>) -> Result<()> {
+    async fn prepend(&self, group: Option<Range<usize>>, list: &mut TermBuilder<'h>) -> Result<()> {
         Checkpoint::new().await;
         let (subject, range) = (self.subject.as_ref(), group.clone().unwrap_or_default());
         match self.options.form {
@@ -158,9 +158,9 @@ impl<'h> Report<'h> {
                 list.push_new(group.as_ref().map_or(0, Range::len));
                 list.tuple(2);
             }
-            Form::Binary => list.push_new(Builder::build(|it| it.part(subject, range))),
+            Form::Binary => list.push_new(FragmentBuilder::build(|it| it.part(subject, range))),
             Form::List if self.is_unicode => {
-                let text = Builder::build(|it| it.part(subject, range));
+                let text = FragmentBuilder::build(|it| it.part(subject, range));
                 list.push_new(unicode::to_list(text.as_ref(), Encoding::Utf8).await?.0);
             }
             Form::List => {

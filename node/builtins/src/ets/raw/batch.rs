@@ -11,14 +11,14 @@ use std::{mem, vec};
 use trapline_runtime::internal::Trap;
 use trapline_term::Term;
 
-use super::{Caller, RawTable, Right, State};
+use super::{CallingProcess, RawTable, Right, State};
 use crate::ets::Result;
 use crate::ets::pace::{Pace, in_steps};
 use crate::ets::store::{Layout, Store};
 
 /// What a batch does if one of its keys is in the table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Clash {
+pub enum OnConflict {
     /// Goes on, as `ets:insert/2` does.
     Allow,
     /// Inserts nothing, as `ets:insert_new/2` does.
@@ -67,9 +67,9 @@ impl RawTable {
     /// Inserts all of the rows or none, and returns which.
     pub fn insert_all(
         self: Arc<Self>,
-        caller: Caller,
+        caller: CallingProcess,
         rows: impl Iterator<Item = Result<Term>>,
-        clash: Clash,
+        on_conflict: OnConflict,
     ) -> impl Trap<Output = Result<bool>> {
         let (mut rows, mut checked) = (rows.fuse(), Vec::new());
         let (outcome, mut handed_over) = (Arc::new(OnceLock::new()), false);
@@ -82,7 +82,8 @@ impl RawTable {
             }
             if !handed_over {
                 ready!(self.writing(caller, Right::Write, pace, |state, _| {
-                    let unchecked = if clash == Clash::Refuse { checked.len() } else { 0 };
+                    let unchecked =
+                        if on_conflict == OnConflict::Refuse { checked.len() } else { 0 };
                     let (rows, outcome) =
                         (mem::take(&mut checked).into_iter(), Arc::clone(&outcome));
                     state.batch = Some(Batch { rows, unchecked, refused: false, outcome });

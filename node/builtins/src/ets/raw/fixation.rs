@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use trapline_runtime::internal::{Owner, reductions};
 
-use super::{Caller, RawTable, Right};
+use super::{CallingProcess, RawTable, Right};
 use crate::ets::Result;
 
 /// Who has fixed a table.
@@ -30,7 +30,13 @@ impl Fixation {
 
 impl RawTable {
     /// Fixes the table once more for `process`, or once less. `now` is the node's uptime.
-    pub fn fix(&self, caller: Caller, process: Owner, is_more: bool, now: Duration) -> Result<()> {
+    pub fn fix(
+        &self,
+        caller: CallingProcess,
+        process: Owner,
+        is_more: bool,
+        now: Duration,
+    ) -> Result<()> {
         self.locked(caller, Right::Read, |state| {
             let fresh = || Fixation { since: (now, SystemTime::now()), holders: Vec::new() };
             let mut fixation =

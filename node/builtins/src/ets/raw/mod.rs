@@ -23,14 +23,14 @@ use trapline_runtime::internal::{Owner, Trap};
 use trapline_term::{Atom, Ref, atoms};
 
 use self::batch::Batch;
-pub use self::batch::Clash;
+pub use self::batch::OnConflict;
 pub use self::fixation::Fixation;
-pub use self::owner::Recipient;
+pub use self::owner::NewOwner;
 pub use self::scan::{Page, Scan};
 use super::pace::{Pace, in_steps};
-pub use super::spec::{Caller, run_spec};
+pub use super::spec::{CallingProcess, run_spec};
 use super::store::Layout;
-pub use super::store::{Direction, Place, Store};
+pub use super::store::{Continuation, Direction, Store};
 use super::{Access, Kind, Result, TableError, TableInfo};
 
 /// The options of `ets:new/2`.
@@ -87,7 +87,7 @@ struct State {
     name: Atom,
     access: Access,
     owner: Owner,
-    heir: Option<Recipient>,
+    heir: Option<NewOwner>,
     store: Store,
     batch: Option<Batch>,
     fixation: Option<Fixation>,
@@ -103,7 +103,7 @@ enum Right {
 }
 
 impl State {
-    fn check(&self, caller: Caller, right: Right) -> Result<()> {
+    fn check(&self, caller: CallingProcess, right: Right) -> Result<()> {
         match (right, self.access) {
             (Right::Inspect, _) | (Right::Read, Access::Protected) => Ok(()),
             (Right::Read | Right::Write, Access::Public) => Ok(()),
@@ -148,7 +148,7 @@ impl RawTable {
     /// Looks at the rows, with no writer in between.
     pub fn read<T>(
         &self,
-        caller: Caller,
+        caller: CallingProcess,
         look: impl Fn(&Store) -> Result<T>,
     ) -> impl Trap<Output = Result<T>> {
         in_steps(&"ets:lookup", move |pace| {
@@ -159,7 +159,7 @@ impl RawTable {
     /// Changes the rows, with no one else in between. `change` is called once at most.
     pub fn write<T>(
         &self,
-        caller: Caller,
+        caller: CallingProcess,
         mut change: impl FnMut(&mut Store) -> Result<T>,
     ) -> impl Trap<Output = Result<T>> {
         in_steps(&"ets:update", move |pace| {
@@ -167,9 +167,13 @@ impl RawTable {
         })
     }
 
-    /// [`RawTable::read`] without a trap. It is pending until [`RawTable::settle`] has ended.
+    /// [`RawTable::read`] without a trap. It is pending until [`RawTable::finish_insert`] has ended.
     #[inline]
-    pub fn try_read<T>(&self, caller: Caller, look: impl FnOnce(&Store) -> T) -> Poll<Result<T>> {
+    pub fn try_read<T>(
+        &self,
+        caller: CallingProcess,
+        look: impl FnOnce(&Store) -> T,
+    ) -> Poll<Result<T>> {
         let state = self.state.read();
         let state = state.as_ref().ok_or(TableError::Deleted)?;
         state.check(caller, Right::Read)?;
@@ -180,7 +184,7 @@ impl RawTable {
     #[inline]
     pub fn try_write<T>(
         &self,
-        caller: Caller,
+        caller: CallingProcess,
         change: impl FnOnce(&mut Store) -> T,
     ) -> Poll<Result<T>> {
         self.locked(caller, Right::Write, |state| {
@@ -189,14 +193,14 @@ impl RawTable {
     }
 
     /// Helps an insert that is half done to its end.
-    pub fn settle(&self, caller: Caller) -> impl Trap<Output = Result<()>> {
+    pub fn finish_insert(&self, caller: CallingProcess) -> impl Trap<Output = Result<()>> {
         in_steps(&"ets:insert", move |pace| {
             self.reading(caller, Right::Inspect, pace, |_, _| Ok(()).into())
         })
     }
 
     /// A snapshot, which anyone may take.
-    pub fn info(&self, caller: Caller) -> impl Trap<Output = Result<TableInfo>> {
+    pub fn info(&self, caller: CallingProcess) -> impl Trap<Output = Result<TableInfo>> {
         let snapshot = |state: &State| TableInfo {
             id: self.id,
             name: self.named.then_some(state.name),
@@ -204,7 +208,7 @@ impl RawTable {
             key_position: self.layout.key_position,
             access: state.access,
             owner: state.owner.pid(),
-            heir: state.heir.as_ref().map(Recipient::pid),
+            heir: state.heir.as_ref().map(NewOwner::pid),
             len: state.store.len(),
             memory: state.store.memory(),
         };
@@ -216,7 +220,7 @@ impl RawTable {
     /// Takes a step that others may take at the same time.
     fn reading<T>(
         &self,
-        caller: Caller,
+        caller: CallingProcess,
         right: Right,
         pace: &mut Pace,
         step: impl FnOnce(&State, &mut Pace) -> Poll<Result<T>>,
@@ -231,7 +235,7 @@ impl RawTable {
     /// Takes a step alone, once no insert is half done.
     fn writing<T>(
         &self,
-        caller: Caller,
+        caller: CallingProcess,
         right: Right,
         pace: &mut Pace,
         step: impl FnOnce(&mut State, &mut Pace) -> Poll<Result<T>>,
@@ -244,7 +248,7 @@ impl RawTable {
 
     fn locked<T>(
         &self,
-        caller: Caller,
+        caller: CallingProcess,
         right: Right,
         change: impl FnOnce(&mut State) -> T,
     ) -> Result<T> {

@@ -10,19 +10,19 @@ use std::sync::Arc;
 use trapline_runtime::internal::{Owner, Resource};
 use trapline_term::Pid;
 
-use super::{Caller, RawTable, Right, State};
+use super::{CallingProcess, RawTable, Right, State};
 use crate::ets::{Access, Result, TableError};
 
 type Announce = dyn Fn(&Arc<RawTable>, Pid) + Send + Sync;
 
 /// A process that is to get a table, and how it is told.
 #[derive(Clone)]
-pub struct Recipient {
+pub struct NewOwner {
     process: Owner,
     announce: Arc<Announce>,
 }
 
-impl Recipient {
+impl NewOwner {
     /// `announce` is given the table and its last owner, after the change and with no lock held.
     /// It may run as that owner exits, so it must not panic.
     pub fn new(
@@ -39,30 +39,30 @@ impl Recipient {
 
 impl RawTable {
     /// `ets:give_away/3`. The heir stays as it is.
-    pub fn give_away(self: &Arc<Self>, caller: Caller, to: &Recipient) -> Result<()> {
+    pub fn give_away(self: &Arc<Self>, caller: CallingProcess, to: &NewOwner) -> Result<()> {
         let from = self.locked(caller, Right::Own, |state| self.hand_over(state, to))??;
         (to.announce)(self, from);
         Ok(())
     }
 
     /// Fails unless the caller owns the table, with [`TableError::Denied`] if it can't even write.
-    pub fn check_owner(&self, caller: Caller) -> Result<()> {
+    pub fn check_owner(&self, caller: CallingProcess) -> Result<()> {
         self.locked(caller, Right::Write, |state| state.check(caller, Right::Own))?
     }
 
     /// Sets who gets the table when its owner exits.
-    pub fn set_heir(&self, caller: Caller, mut heir: Option<Recipient>) -> Result<()> {
+    pub fn set_heir(&self, caller: CallingProcess, mut heir: Option<NewOwner>) -> Result<()> {
         // The old heir is dropped here, after the lock.
         self.locked(caller, Right::Own, |state| mem::swap(&mut state.heir, &mut heir))
     }
 
     /// Sets who may use the table.
-    pub fn set_access(&self, caller: Caller, access: Access) -> Result<()> {
+    pub fn set_access(&self, caller: CallingProcess, access: Access) -> Result<()> {
         self.locked(caller, Right::Own, |state| state.access = access)
     }
 
     /// Returns the old owner.
-    fn hand_over(self: &Arc<Self>, state: &mut State, to: &Recipient) -> Result<Pid> {
+    fn hand_over(self: &Arc<Self>, state: &mut State, to: &NewOwner) -> Result<Pid> {
         if to.process == state.owner || to.process.adopt(Arc::clone(self) as _).is_err() {
             return Err(TableError::BadOwner);
         }
@@ -86,8 +86,8 @@ impl Resource for RawTable {
     }
 }
 
-impl fmt::Debug for Recipient {
+impl fmt::Debug for NewOwner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Recipient({})", self.pid())
+        write!(f, "NewOwner({})", self.pid())
     }
 }

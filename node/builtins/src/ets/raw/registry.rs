@@ -11,7 +11,7 @@ use trapline_runtime::Node;
 use trapline_runtime::internal::{Owner, core, reductions};
 use trapline_term::{Atom, Ref};
 
-use super::{Caller, Options, RawTable, Right, State};
+use super::{CallingProcess, Options, RawTable, Right, State};
 use crate::ets::store::{Layout, Store};
 use crate::ets::{Result, TableError};
 
@@ -87,7 +87,7 @@ impl RawTable {
     }
 
     /// `ets:rename/2`. A table that couldn't be found by its name still can't.
-    pub fn rename(self: &Arc<Self>, caller: Caller, name: Atom) -> Result<()> {
+    pub fn rename(self: &Arc<Self>, caller: CallingProcess, name: Atom) -> Result<()> {
         self.locked(caller, Right::Write, |state| {
             if self.named {
                 let registry = Registry::of(&self.node);

@@ -1,6 +1,6 @@
 //! Running a match spec over a table, in slices.
 //!
-//! Between steps a scan holds only a [`Place`]. Keys keep their order whatever happens to the table,
+//! Between steps a scan holds only a [`Continuation`]. Keys keep their order whatever happens to the table,
 //! so a row that is there from the scan's start to its end is visited exactly once.
 
 use std::mem;
@@ -12,11 +12,11 @@ use std::task::{Poll, ready};
 use trapline_runtime::internal::Trap;
 use trapline_term::Term;
 
-use super::{Caller, Direction, Place, RawTable, Right, Store};
+use super::{CallingProcess, Continuation, Direction, RawTable, Right, Store};
 use crate::ets::pace::{Pace, in_steps};
 use crate::ets::store::{Route, Serial};
 use crate::ets::{Kind, MatchSpec, Result, TableError};
-use crate::slices::Name;
+use crate::slices::TrapName;
 
 /// A way through a table. One that has begun is what Erlang calls a continuation.
 #[derive(Clone, Debug)]
@@ -27,7 +27,7 @@ pub struct Scan {
     route: Arc<Route>,
     /// `None` at the start. With the table, the spec and the direction, this is all of a scan, so
     /// a continuation can be kept as a term.
-    pub place: Option<Place>,
+    pub continuation: Option<Continuation>,
     /// Whether it visits the rows of each key from the newest to the oldest.
     pub newest_first: bool,
 }
@@ -45,13 +45,13 @@ impl Scan {
     /// A scan that is at its start.
     pub fn new(table: Arc<RawTable>, spec: MatchSpec, direction: Direction) -> Self {
         let route = Arc::new(Route::plan(&spec, table.layout, direction));
-        Self { table, spec, direction, route, place: None, newest_first: false }
+        Self { table, spec, direction, route, continuation: None, newest_first: false }
     }
 
     /// `ets:select` and `ets:select_reverse`, with or without a limit.
     pub fn select(
         mut self,
-        caller: Caller,
+        caller: CallingProcess,
         limit: Option<NonZeroUsize>,
     ) -> impl Trap<Output = Result<Page>> {
         let name = match self.direction {
@@ -74,7 +74,7 @@ impl Scan {
     }
 
     /// `ets:select_count/2`.
-    pub fn count(mut self, caller: Caller) -> impl Trap<Output = Result<usize>> {
+    pub fn count(mut self, caller: CallingProcess) -> impl Trap<Output = Result<usize>> {
         let (table, spec, mut count) = (Arc::clone(&self.table), self.spec.clone(), 0);
         in_steps(&"ets:select_count", move |pace| {
             table.reading(caller, Right::Read, pace, |state, pace| {
@@ -90,7 +90,7 @@ impl Scan {
     /// Shows every row to `see`, whatever the table's access.
     pub fn inspect(
         mut self,
-        caller: Caller,
+        caller: CallingProcess,
         mut see: impl FnMut(&Term),
     ) -> impl Trap<Output = Result<()>> {
         let table = Arc::clone(&self.table);
@@ -106,7 +106,7 @@ impl Scan {
     }
 
     /// `ets:select_delete/2`.
-    pub fn delete(self, caller: Caller) -> impl Trap<Output = Result<usize>> {
+    pub fn delete(self, caller: CallingProcess) -> impl Trap<Output = Result<usize>> {
         let spec = self.spec.clone();
         let pick = move |row: &Term| spec.accepts(row, caller).then(|| row.clone());
         self.change(&"ets:select_delete", caller, pick, |store, row, serial| {
@@ -115,7 +115,7 @@ impl Scan {
     }
 
     /// `ets:select_replace/2`.
-    pub fn replace(self, caller: Caller) -> Result<impl Trap<Output = Result<usize>>> {
+    pub fn replace(self, caller: CallingProcess) -> Result<impl Trap<Output = Result<usize>>> {
         let (spec, layout) = (self.spec.clone(), self.table.layout);
         // Two of a key's rows could become the same.
         if layout.kind == Kind::Bag {
@@ -131,8 +131,8 @@ impl Scan {
     /// A row is picked and changed within one step, so no other write comes in between.
     fn change(
         mut self,
-        name: Name,
-        caller: Caller,
+        name: TrapName,
+        caller: CallingProcess,
         pick: impl Fn(&Term) -> Option<Term>,
         apply: fn(&mut Store, Term, Serial),
     ) -> impl Trap<Output = Result<usize>> {
@@ -157,18 +157,18 @@ impl Scan {
         pace: &mut Pace,
         mut see: impl FnMut(&Term, Serial) -> ControlFlow<()>,
     ) -> Poll<ControlFlow<()>> {
-        let stop = store.rows(&self.route, self.place.as_ref(), self.newest_first).find_map(
+        let stop = store.rows(&self.route, self.continuation.as_ref(), self.newest_first).find_map(
             |(serial, row)| {
                 let why = match (see(row, serial), pace.row()) {
                     (Break(()), _) => Poll::Ready(Break(())),
                     (_, Poll::Pending) => Poll::Pending,
                     _ => return None,
                 };
-                Some((store.place_after(row, serial), why))
+                Some((store.continuation_after(row, serial), why))
             },
         );
-        let Some((place, why)) = stop else { return Poll::Ready(Continue(())) };
-        self.place = Some(place);
+        let Some((continuation, why)) = stop else { return Poll::Ready(Continue(())) };
+        self.continuation = Some(continuation);
         why
     }
 }

@@ -9,7 +9,7 @@ use trapline_runtime::internal::{Trap, reductions};
 use trapline_runtime::{Node, Process};
 use trapline_term::Term;
 
-use super::{Caller, RawTable, Right, State};
+use super::{CallingProcess, RawTable, Right, State};
 use crate::ets::pace::{Pace, in_steps};
 use crate::ets::store::Store;
 use crate::ets::{Result, TableError};
@@ -61,7 +61,7 @@ impl Drop for Garbage {
 
 impl RawTable {
     /// `ets:delete/1`. The table and its name are gone when this returns, and the trap frees its rows.
-    pub fn delete(&self, caller: Caller) -> Result<impl Trap<Output = ()> + use<>> {
+    pub fn delete(&self, caller: CallingProcess) -> Result<impl Trap<Output = ()> + use<>> {
         let state = self.state.write();
         state.as_ref().ok_or(TableError::Deleted)?.check(caller, Right::Write)?;
         let mut garbage = self.dissolve(state).ok_or(TableError::Deleted)?;
@@ -69,7 +69,7 @@ impl RawTable {
     }
 
     /// `ets:delete_all_objects/1`. Gives the number of rows.
-    pub fn clear(self: Arc<Self>, caller: Caller) -> impl Trap<Output = Result<usize>> {
+    pub fn clear(self: Arc<Self>, caller: CallingProcess) -> impl Trap<Output = Result<usize>> {
         let (mut taken, mut count) = (None, 0);
         in_steps(&"ets:delete_all_objects", move |pace| {
             let garbage = match &mut taken {

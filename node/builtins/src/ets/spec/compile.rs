@@ -108,7 +108,7 @@ impl<'h> Compiler<'h> {
 
         let (name, arguments) = call.split_first()?;
         match (name.as_atom()?.as_str(), arguments.len()) {
-            ("self", 0) => self.emit(Op::Caller),
+            ("self", 0) => self.emit(Op::CallingProcess),
             ("node", 0) => self.emit(Op::Node),
             ("andalso", _) => self.short_circuit(false, arguments)?,
             ("orelse", _) => self.short_circuit(true, arguments)?,

@@ -1,10 +1,10 @@
 //! Running a guard or a body on a stack.
 
 use smallvec::SmallVec;
-use trapline_term::heap::Builder;
+use trapline_term::heap::FragmentBuilder;
 use trapline_term::{Term, TermRef, atoms};
 
-use super::Caller;
+use super::CallingProcess;
 use super::head::Bound;
 use crate::guards::{Function, Value, cost};
 
@@ -15,7 +15,7 @@ pub(super) enum Op {
     Constant(Term),
     Variable(usize),
     Row,
-    Caller,
+    CallingProcess,
     Node,
     /// Makes a term of this many values.
     Build(Shape, usize),
@@ -40,7 +40,7 @@ pub(super) enum Shape {
 pub(super) struct Scope<'h> {
     pub(super) row: TermRef<'h>,
     pub(super) bound: Bound<'h>,
-    pub(super) caller: Caller,
+    pub(super) caller: CallingProcess,
 }
 
 impl Expression {
@@ -75,7 +75,7 @@ impl Expression {
                 Op::Constant(ref term) => Some(term.as_ref().into()),
                 Op::Variable(slot) => Some(scope.bound[slot].into()),
                 Op::Row => Some(scope.row.into()),
-                Op::Caller => scope.caller.pid.map(|pid| Term::from(pid).into()),
+                Op::CallingProcess => scope.caller.pid.map(|pid| Term::from(pid).into()),
                 Op::Node => Some(scope.caller.node.into()),
                 Op::Build(shape, len) => Some(shape.build(stack.drain(stack.len() - len..)).into()),
                 Op::Call(function, arity) => {
@@ -117,7 +117,7 @@ fn call<'h>(function: Function, arguments: &[Value<'h>]) -> Option<Value<'h>> {
 impl Shape {
     pub(super) fn build<'h>(self, parts: impl ExactSizeIterator<Item = Value<'h>>) -> Term {
         let len = parts.len();
-        Builder::build(|builder| {
+        FragmentBuilder::build(|builder| {
             for part in parts {
                 match part {
                     Value::Owned(term) => builder.term(term),

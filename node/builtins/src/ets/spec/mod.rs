@@ -42,7 +42,7 @@ struct Clause {
 
 /// Who runs an operation: whose access is checked, and what `{self}` and `{node}` give.
 #[derive(Clone, Copy, Debug)]
-pub struct Caller {
+pub struct CallingProcess {
     /// `None` outside any process.
     pub pid: Option<Pid>,
     /// The name of its node.
@@ -78,13 +78,13 @@ impl MatchSpec {
     }
 
     /// The result for a row, if a clause takes it.
-    pub(super) fn result(&self, row: &Term, caller: Caller) -> Option<Term> {
+    pub(super) fn result(&self, row: &Term, caller: CallingProcess) -> Option<Term> {
         let (clause, scope) = self.choose(row, caller)?;
         Some(if clause.result.is_row() { row.clone() } else { clause.value(&scope).into_term() })
     }
 
     /// Whether the result for a row is `true`.
-    pub(super) fn accepts(&self, row: &Term, caller: Caller) -> bool {
+    pub(super) fn accepts(&self, row: &Term, caller: CallingProcess) -> bool {
         self.choose(row, caller)
             .is_some_and(|(clause, scope)| clause.value(&scope).get() == atoms::TRUE)
     }
@@ -102,7 +102,11 @@ impl MatchSpec {
         clauses.filter_map(|clause| clause.as_tuple()?.try_into().ok())
     }
 
-    fn choose<'a>(&'a self, row: &'a Term, caller: Caller) -> Option<(&'a Clause, Scope<'a>)> {
+    fn choose<'a>(
+        &'a self,
+        row: &'a Term,
+        caller: CallingProcess,
+    ) -> Option<(&'a Clause, Scope<'a>)> {
         let mut scope = Scope { row: row.as_ref(), bound: Default::default(), caller };
         let mut steps = 0;
         let clause = self.0.clauses.iter().find(|clause| {
@@ -120,7 +124,7 @@ impl MatchSpec {
 /// `ets:match_spec_run/2`: the results for any terms, in their order.
 pub fn run_spec(
     spec: MatchSpec,
-    caller: Caller,
+    caller: CallingProcess,
     terms: impl Iterator<Item = Result<Term>>,
 ) -> impl Trap<Output = Result<Vec<Term>>> {
     pace::filter_map(&"ets:match_spec_run", terms, move |term| Ok(spec.result(&term?, caller)))

@@ -19,7 +19,7 @@ use self::group::Group;
 pub(super) use self::group::Serial;
 use self::index::Index;
 pub(super) use self::route::Route;
-pub use self::route::{Direction, Place};
+pub use self::route::{Continuation, Direction};
 pub use self::update::Counter;
 use super::{Kind, Result, TableError};
 use crate::guards::cost;

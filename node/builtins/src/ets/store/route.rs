@@ -23,7 +23,7 @@ pub enum Direction {
 
 /// Where a scan goes on. It points at nothing, so no change to the table can spoil it.
 #[derive(Clone, Debug)]
-pub struct Place {
+pub struct Continuation {
     /// The key of the last row that was visited.
     pub key: Term,
     /// That row's number among the rows of its key.
@@ -70,23 +70,33 @@ impl Store {
     pub(in crate::ets) fn rows<'a>(
         &'a self,
         route: &'a Route,
-        place: Option<&'a Place>,
+        continuation: Option<&'a Continuation>,
         newest_first: bool,
     ) -> impl Iterator<Item = (Serial, &'a Term)> {
-        let mut unfinished = place;
-        self.groups(route, place.map(|place| place.key.as_ref())).flat_map(move |group| {
-            let key = self.layout.key(group.first());
-            let place = unfinished.take();
-            let place = place.filter(|place| self.layout.compare(key, place.key.as_ref()).is_eq());
-            let visited = place.map_or(Unbounded, |place| Excluded(place.serial));
-            let mut rows =
-                group.rows(if newest_first { (Unbounded, visited) } else { (visited, Unbounded) });
-            std::iter::from_fn(move || if newest_first { rows.next_back() } else { rows.next() })
-        })
+        let mut unfinished = continuation;
+        self.groups(route, continuation.map(|continuation| continuation.key.as_ref())).flat_map(
+            move |group| {
+                let key = self.layout.key(group.first());
+                let continuation = unfinished.take();
+                let continuation = continuation.filter(|continuation| {
+                    self.layout.compare(key, continuation.key.as_ref()).is_eq()
+                });
+                let visited =
+                    continuation.map_or(Unbounded, |continuation| Excluded(continuation.serial));
+                let mut rows = group.rows(if newest_first {
+                    (Unbounded, visited)
+                } else {
+                    (visited, Unbounded)
+                });
+                std::iter::from_fn(
+                    move || if newest_first { rows.next_back() } else { rows.next() },
+                )
+            },
+        )
     }
 
-    pub(in crate::ets) fn place_after(&self, row: &Term, serial: Serial) -> Place {
-        Place { key: cost::copy(self.layout.key(row)), serial }
+    pub(in crate::ets) fn continuation_after(&self, row: &Term, serial: Serial) -> Continuation {
+        Continuation { key: cost::copy(self.layout.key(row)), serial }
     }
 
     fn groups<'a>(&'a self, route: &'a Route, from: Option<TermRef<'a>>) -> Groups<'a> {

@@ -1,6 +1,6 @@
 //! Changing elements of a set's row, all or none.
 
-use trapline_term::heap::Builder;
+use trapline_term::heap::FragmentBuilder;
 use trapline_term::{Term, TermRef};
 
 use super::Store;
@@ -71,7 +71,7 @@ impl<'h> Revision<'h> {
     }
 
     fn finish(self) -> Term {
-        let row = Builder::build(|builder| {
+        let row = FragmentBuilder::build(|builder| {
             self.elements.iter().for_each(|element| builder.copy(element.get()));
             builder.tuple(self.elements.len());
         });

@@ -18,7 +18,7 @@ use trapline_term::{Atom, Pid, Ref, Term};
 pub use self::builder::TableBuilder;
 pub use self::convert::AsKey;
 pub use self::query::Pages;
-use super::raw::{Caller, RawTable, Recipient};
+use super::raw::{CallingProcess, NewOwner, RawTable};
 use super::{Access, Result, TableError, TableInfo};
 
 /// A table whose rows are `R`s, with keys of type `K`.
@@ -50,9 +50,9 @@ pub struct Table<K = Term, R = Term> {
 }
 
 /// Who is running now.
-fn caller(node: &Node, mailbox: Option<Pid>) -> Caller {
+fn caller(node: &Node, mailbox: Option<Pid>) -> CallingProcess {
     let pid = Owner::current().map(|process| process.pid()).or(mailbox);
-    Caller { pid, node: node.name().atom() }
+    CallingProcess { pid, node: node.name().atom() }
 }
 
 impl<K: 'static, R: 'static> Table<K, R> {
@@ -163,9 +163,9 @@ impl<K: 'static, R: 'static> Table<K, R> {
         node: &Node,
         addr: Addr<M>,
         message: impl Fn(Self) -> M + Send + Sync + 'static,
-    ) -> Result<Recipient> {
+    ) -> Result<NewOwner> {
         let process = Owner::find(node, addr.dest()).ok_or(TableError::BadOwner)?;
-        Ok(Recipient::new(process.clone(), move |raw, _| {
+        Ok(NewOwner::new(process.clone(), move |raw, _| {
             let table = Self::held_by(Arc::clone(raw), &process);
             // A panic here would cut the old owner's exit short. The panic hook has reported it.
             let _ = catch_unwind(AssertUnwindSafe(|| drop(addr.force_send(message(table)))));
@@ -180,12 +180,12 @@ impl<K: 'static, R: 'static> Table<K, R> {
         Self { mailbox: holder.is_mailbox().then(|| holder.pid()), ..Self::wrap(raw) }
     }
 
-    fn caller(&self) -> Caller {
+    fn caller(&self) -> CallingProcess {
         caller(self.raw.node(), self.mailbox)
     }
 
     /// The preemption point that each operation begins with.
-    async fn enter(&self) -> Caller {
+    async fn enter(&self) -> CallingProcess {
         Checkpoint::new().await;
         self.caller()
     }

@@ -9,7 +9,7 @@ use trapline_term::Term;
 
 use super::convert::{decode, decode_all, encode, encode_each};
 use super::{AsKey, Table};
-use crate::ets::raw::{Clash, Direction, Store};
+use crate::ets::raw::{Direction, OnConflict, Store};
 use crate::ets::{Counter, Result};
 
 /// Reading by key.
@@ -75,7 +75,7 @@ impl<K: 'static, R: Serialize + 'static> Table<K, R> {
         &self,
         rows: impl IntoIterator<Item = R, IntoIter: Send>,
     ) -> impl Future<Output = Result<()>> + Send {
-        let inserting = self.insert_batch(encode_each(rows), Clash::Allow);
+        let inserting = self.insert_batch(encode_each(rows), OnConflict::Allow);
         async { inserting.await.map(drop) }
     }
 
@@ -85,7 +85,7 @@ impl<K: 'static, R: Serialize + 'static> Table<K, R> {
         &self,
         rows: impl IntoIterator<Item = R, IntoIter: Send>,
     ) -> impl Future<Output = Result<bool>> + Send {
-        self.insert_batch(encode_each(rows), Clash::Refuse)
+        self.insert_batch(encode_each(rows), OnConflict::Refuse)
     }
 
     /// Deletes the key's rows, and counts them.
@@ -159,10 +159,10 @@ impl<K: 'static, R: Serialize + 'static> Table<K, R> {
     async fn insert_batch(
         &self,
         rows: impl Iterator<Item = Result<Term>>,
-        clash: Clash,
+        on_conflict: OnConflict,
     ) -> Result<bool> {
         let caller = self.enter().await;
-        Arc::clone(&self.raw).insert_all(caller, rows, clash).run().await
+        Arc::clone(&self.raw).insert_all(caller, rows, on_conflict).run().await
     }
 }
 

@@ -13,7 +13,7 @@ use serde::ser::{self, Serialize};
 
 use self::compound::Compound;
 use self::entries::Entries;
-use super::call::{CALL, CALLER};
+use super::call::{CALL, CALL_FROM};
 use super::depth::{Depth, Layer, SHALLOW, STACK_PER_LEVEL};
 use super::parcel::{self, Parcel};
 use super::{elixir, float, name, option};
@@ -414,7 +414,7 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
             self.special(name, value)
         } else if name == CALL {
             self.call(value)
-        } else if name == CALLER {
+        } else if name == CALL_FROM {
             self.caller(value)
         } else if elixir::is_module(name) {
             let outer = std::mem::replace(&mut self.none_is_nil, true);

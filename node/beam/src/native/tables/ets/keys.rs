@@ -1,7 +1,7 @@
 //! Reading, inserting and deleting by key, and stepping from one key to the next.
 
 use smallvec::SmallVec;
-use trapline_builtins::ets::raw::{Clash, Direction, Store};
+use trapline_builtins::ets::raw::{Direction, OnConflict, Store};
 use trapline_builtins::ets::{Kind, TableError};
 use trapline_builtins::guards::cost;
 use trapline_runtime::internal::Trap;
@@ -184,7 +184,7 @@ async fn insert_all<'h>(
     table: TermRef<'h>,
     rows: TermRef<'h>,
 ) -> Result<'h, bool> {
-    insert_batch(Table::open(cx, table)?, rows, Clash::Allow).await
+    insert_batch(Table::open(cx, table)?, rows, OnConflict::Allow).await
 }
 
 async fn insert_all_new<'h>(
@@ -192,14 +192,20 @@ async fn insert_all_new<'h>(
     table: TermRef<'h>,
     rows: TermRef<'h>,
 ) -> Result<'h, bool> {
-    insert_batch(Table::open(cx, table)?, rows, Clash::Refuse).await
+    insert_batch(Table::open(cx, table)?, rows, OnConflict::Refuse).await
 }
 
-async fn insert_batch<'h>(table: Table, rows: TermRef<'h>, clash: Clash) -> Result<'h, bool> {
+async fn insert_batch<'h>(
+    table: Table,
+    rows: TermRef<'h>,
+    on_conflict: OnConflict,
+) -> Result<'h, bool> {
     let Table { raw, caller } = table;
     Ok(match rows.as_tuple() {
-        Some(_) => raw.insert_all(caller, [Ok(cost::copy(rows))].into_iter(), clash).run().await?,
-        None => raw.insert_all(caller, super::copies(rows), clash).run().await?,
+        Some(_) => {
+            raw.insert_all(caller, [Ok(cost::copy(rows))].into_iter(), on_conflict).run().await?
+        }
+        None => raw.insert_all(caller, super::copies(rows), on_conflict).run().await?,
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use trapline_builtins::ets::raw::{Options, RawTable, Recipient};
+use trapline_builtins::ets::raw::{NewOwner, Options, RawTable};
 use trapline_builtins::ets::{Access, Kind, TableError};
 use trapline_builtins::guards::cost;
 use trapline_runtime::internal::{Owner, Trap};
@@ -60,7 +60,7 @@ fn read_options<'h>(
     cx: &Context<'h>,
     name: Atom,
     list: List<'h>,
-) -> Option<(Options, Option<Recipient>)> {
+) -> Option<(Options, Option<NewOwner>)> {
     let mut options = Options { name, ..Options::default() };
     let hints = &mut options.hints;
     let (mut heir, mut is_decentralized, mut names_order) = (None, None, false);
@@ -98,7 +98,7 @@ fn read_options<'h>(
 
 /// What follows the tag in `{heir, none}`, `{heir, Pid}` or `{heir, Pid, Data}`. A process that has
 /// exited is no heir.
-fn read_heir<'h>(cx: &Context<'h>, values: &[TermRef<'h>]) -> Option<Option<Recipient>> {
+fn read_heir<'h>(cx: &Context<'h>, values: &[TermRef<'h>]) -> Option<Option<NewOwner>> {
     let (pid, data) = match *values {
         [none] | [none, _] if none == atom!("none") => return Some(None),
         [pid] => (pid, None),
@@ -110,9 +110,9 @@ fn read_heir<'h>(cx: &Context<'h>, values: &[TermRef<'h>]) -> Option<Option<Reci
 }
 
 /// A live process, which is told of its table unless there is no `data`.
-fn recipient(cx: &Context<'_>, pid: Pid, data: Option<Term>) -> Option<Recipient> {
+fn recipient(cx: &Context<'_>, pid: Pid, data: Option<Term>) -> Option<NewOwner> {
     let process = Owner::find(cx.guest.node(), pid.into()).filter(Owner::is_alive)?;
-    Some(Recipient::new(process, move |table, from| {
+    Some(NewOwner::new(process, move |table, from| {
         let Some(data) = data.clone() else { return };
         let handle = match table.name() {
             Ok(name) if table.is_named() => name.into(),

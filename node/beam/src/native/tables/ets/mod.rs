@@ -30,7 +30,7 @@ mod update;
 use std::sync::{Arc, Weak};
 use std::task::Poll;
 
-use trapline_builtins::ets::raw::{Caller, RawTable, Store};
+use trapline_builtins::ets::raw::{CallingProcess, RawTable, Store};
 use trapline_builtins::ets::{SpecError, TableError};
 use trapline_builtins::guards::cost;
 use trapline_runtime::internal::{Trap, reductions};
@@ -49,7 +49,7 @@ fn end_of_table<'h>() -> TermRef<'h> {
 /// A table, and the process that is about to use it.
 struct Table {
     raw: Arc<RawTable>,
-    caller: Caller,
+    caller: CallingProcess,
 }
 
 impl Table {
@@ -59,7 +59,7 @@ impl Table {
         let (node, no_table) = (cx.guest.node(), || Fault::Cause(atom!("type")));
         let raw = if let Some(name) = table.as_atom() {
             RawTable::with_name(node, name)
-        } else if let Some(held) = table.held() {
+        } else if let Some(held) = table.as_resource() {
             held.downcast_ref::<Weak<RawTable>>().ok_or_else(no_table)?.upgrade()
         } else {
             let id = table.as_reference().ok_or_else(no_table)?;
@@ -92,9 +92,9 @@ pub(crate) fn refusal<'h>(cx: &Context<'h>, function: &str, args: &[TermRef<'h>]
     if let Err(Fault::Cause(cause)) = tried { Some(cause) } else { None }
 }
 
-fn caller(cx: &Context<'_>) -> Caller {
+fn caller(cx: &Context<'_>) -> CallingProcess {
     let pid = cx.guest.pid();
-    Caller { pid: Some(pid), node: pid.node() }
+    CallingProcess { pid: Some(pid), node: pid.node() }
 }
 
 /// A table's identifier leads straight to the table, and still tells when that has been deleted.
@@ -130,7 +130,7 @@ fn or_trap<'h, T>(attempt: Poll<std::result::Result<T, TableError>>) -> Result<'
 async fn after_insert<'h>(cx: &mut Context<'h>, args: &[TermRef<'h>], again: Quick) -> Result<'h> {
     loop {
         let table = Table::open(cx, args[0])?;
-        table.raw.settle(table.caller).run().await?;
+        table.raw.finish_insert(table.caller).run().await?;
         match again(cx, args) {
             Err(Fault::Trap) => {}
             result => return result,

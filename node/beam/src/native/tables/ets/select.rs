@@ -7,7 +7,7 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use trapline_builtins::ets::raw::{Direction, Page, Place, Scan, run_spec};
+use trapline_builtins::ets::raw::{Continuation, Direction, Page, Scan, run_spec};
 use trapline_builtins::ets::{Kind, MatchSpec, SpecError, TableError};
 use trapline_builtins::guards::cost;
 use trapline_runtime::internal::Trap;
@@ -78,7 +78,7 @@ impl Query {
     async fn page<'h>(
         self,
         cx: &mut Context<'h>,
-        place: Option<Place>,
+        continuation: Option<Continuation>,
         limit: TermRef<'h>,
         compiled: Option<TermRef<'h>>,
     ) -> Result<'h> {
@@ -86,7 +86,7 @@ impl Query {
         let (count, mut scan) = (count.ok_or(Fault::Badarg)?, self.scan());
         // As in OTP, a key's newest rows are on its first page, and each page has them oldest first.
         let is_bag = matches!(self.table.raw.kind(), Kind::Bag | Kind::DuplicateBag);
-        (scan.place, scan.newest_first) = (place, is_bag);
+        (scan.continuation, scan.newest_first) = (continuation, is_bag);
         let Page { mut results, rest } = scan.select(self.table.caller, Some(count)).run().await?;
         if is_bag {
             results.reverse();
@@ -95,7 +95,7 @@ impl Query {
             return Ok(end_of_table());
         }
         let results = prepend(cx, results.into_iter().rev(), TermRef::nil()).await;
-        let Some(Place { key, serial }) = rest.and_then(|rest| rest.place) else {
+        let Some(Continuation { key, serial }) = rest.and_then(|rest| rest.continuation) else {
             return Ok(cx.make((results, end_of_table())));
         };
         let (table, nil) = (identifier(&mut cx.heap, &self.table.raw), TermRef::nil());
@@ -172,8 +172,8 @@ async fn resume<'h>(cx: &mut Context<'h>, continuation: TermRef<'h>) -> Result<'
         Some(1) => Direction::Backward,
         _ => return Err(Fault::Badarg),
     };
-    let place = Place { key: cost::copy(key), serial };
-    Query { table, spec, direction }.page(cx, Some(place), limit, Some(compiled)).await
+    let continuation = Continuation { key: cost::copy(key), serial };
+    Query { table, spec, direction }.page(cx, Some(continuation), limit, Some(compiled)).await
 }
 
 async fn count<'h>(cx: &mut Context<'h>, table: TermRef<'h>, spec: Term) -> Result<'h, usize> {

@@ -1,6 +1,6 @@
 //! Terms that many processes read in place: a module's literals, and persistent terms.
 //!
-//! Every pointer in a frozen term has a bit set that tells collectors to leave its target alone. A
+//! Every pointer in a literal has a bit set that tells collectors to leave its target alone. A
 //! copy of such a term has ordinary pointers, so the bit never outlives the memory it stands for.
 #![expect(unsafe_code)]
 
@@ -14,7 +14,7 @@ use super::word::Word;
 
 /// A term that a [`Heap`](super::Heap) can point into without owning it.
 #[derive(Debug, Clone)]
-pub struct Frozen {
+pub struct Literal {
     root: Word,
     shared: Arc<Shared>,
 }
@@ -25,8 +25,8 @@ struct Shared {
     is_retired: AtomicBool,
 }
 
-impl Frozen {
-    /// A frozen copy of a term.
+impl Literal {
+    /// Copies a term into a literal.
     pub fn new(term: TermRef<'_>) -> Self {
         let mut fragment = Fragment::default();
         Self::of(fragment.copy(term), fragment)
@@ -39,9 +39,9 @@ impl Frozen {
     }
 
     fn of(root: Word, mut fragment: Fragment) -> Self {
-        fragment.freeze();
+        fragment.tag_literal();
         let shared = Arc::new(Shared { fragment, is_retired: AtomicBool::new(false) });
-        Self { root: root.frozen(), shared }
+        Self { root: root.tag_literal(), shared }
     }
 
     /// Borrows the term, to read or to copy it.
@@ -66,7 +66,7 @@ impl Frozen {
         self.shared.is_retired.store(true, Relaxed);
     }
 
-    /// Whether it has been [retired](Frozen::retire).
+    /// Whether it has been [retired](Literal::retire).
     pub fn is_retired(&self) -> bool {
         self.shared.is_retired.load(Relaxed)
     }

@@ -8,38 +8,38 @@ use std::marker::PhantomData;
 
 use super::fragment::Fragment;
 use super::word::Word;
-use super::{Builder, Term, TermRef};
+use super::{FragmentBuilder, Term, TermRef};
 
 /// A term under construction that may point into the heap `'h`, as the result of `reverse` or `++`
-/// does. Like a [`Builder`], it is a stack, and a method that finds too few terms on it panics.
+/// does. Like a [`FragmentBuilder`], it is a stack, and a method that finds too few terms on it panics.
 ///
 /// ```
-/// use trapline_term::{Term, heap::Draft};
+/// use trapline_term::{Term, heap::TermBuilder};
 ///
 /// let old: Term = "[{b}, {c}]".parse()?;
-/// let mut draft = Draft::from(old.as_ref());
-/// draft.push(1.into());
-/// draft.prepend();
-/// assert_eq!(draft.top().to_string(), "[1,{b},{c}]");
+/// let mut builder = TermBuilder::from(old.as_ref());
+/// builder.push(1.into());
+/// builder.prepend();
+/// assert_eq!(builder.top().to_string(), "[1,{b},{c}]");
 /// # Ok::<(), trapline_term::ParseError>(())
 /// ```
 #[derive(Debug, Default)]
-pub struct Draft<'h> {
-    builder: Builder,
+pub struct TermBuilder<'h> {
+    builder: FragmentBuilder,
     borrows: bool,
     heap: PhantomData<TermRef<'h>>,
 }
 
-impl<'h> Draft<'h> {
+impl<'h> TermBuilder<'h> {
     /// Pushes a term of the old heap.
     #[inline]
     pub fn push(&mut self, term: TermRef<'h>) {
         self.borrows |= !term.word().is_immediate();
-        // SAFETY: the draft can't outlive `'h`, and `borrows` keeps the builder from being finished.
+        // SAFETY: the term builder can't outlive `'h`, and `borrows` keeps the builder from being finished.
         unsafe { self.builder.lend(term) }
     }
 
-    /// Pushes a new term, as [`Builder::term`] does.
+    /// Pushes a new term, as [`FragmentBuilder::term`] does.
     pub fn push_new(&mut self, term: impl Into<Term>) {
         self.builder.term(term.into());
     }
@@ -77,24 +77,24 @@ impl<'h> Draft<'h> {
     }
 
     /// Takes the term on top of the stack, unless it may point into the old heap. A
-    /// [`Copier`](super::Copier) makes a term of any draft.
+    /// [`Copier`](super::Copier) makes a term of any term builder.
     pub fn take(&mut self) -> Option<Term> {
         (!self.borrows).then(|| std::mem::take(&mut self.builder).finish())
     }
 }
 
-impl<'h> From<TermRef<'h>> for Draft<'h> {
+impl<'h> From<TermRef<'h>> for TermBuilder<'h> {
     fn from(term: TermRef<'h>) -> Self {
-        let mut draft = Self::default();
-        draft.push(term);
-        draft
+        let mut builder = Self::default();
+        builder.push(term);
+        builder
     }
 }
 
-impl From<Term> for Draft<'_> {
+impl From<Term> for TermBuilder<'_> {
     fn from(term: Term) -> Self {
-        let mut draft = Self::default();
-        draft.push_new(term);
-        draft
+        let mut builder = Self::default();
+        builder.push_new(term);
+        builder
     }
 }

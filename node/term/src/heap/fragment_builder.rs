@@ -27,9 +27,9 @@ const MAX_COPIED_WORDS: usize = 32;
 /// A method that takes more terms than have been pushed panics.
 ///
 /// ```
-/// use trapline_term::{atoms, heap::Builder};
+/// use trapline_term::{atoms, heap::FragmentBuilder};
 ///
-/// let term = Builder::build(|builder| {
+/// let term = FragmentBuilder::build(|builder| {
 ///     builder.atom(atoms::OK);
 ///     builder.int(1);
 ///     builder.int(2);
@@ -39,7 +39,7 @@ const MAX_COPIED_WORDS: usize = 32;
 /// assert_eq!(term.to_string(), "{ok,[1,2]}");
 /// ```
 #[derive(Debug, Default)]
-pub struct Builder {
+pub struct FragmentBuilder {
     fragment: Fragment,
     stack: SmallVec<[Word; 16]>,
 }
@@ -48,10 +48,10 @@ pub struct Builder {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DuplicateKey;
 
-impl Builder {
+impl FragmentBuilder {
     /// The term that `fill` leaves on top of a new builder's stack.
-    pub fn build(fill: impl FnOnce(&mut Builder)) -> Term {
-        let mut builder = Builder::default();
+    pub fn build(fill: impl FnOnce(&mut FragmentBuilder)) -> Term {
+        let mut builder = FragmentBuilder::default();
         fill(&mut builder);
         builder.finish()
     }
