@@ -13,12 +13,14 @@ use bytes::Buf;
 use md5::{Digest, Md5};
 use tokio::runtime::{Builder, Handle};
 use trapline_dist::Cookie;
-use trapline_dist::erlang::protocol::{Bounds, Connection, Established, Identity, Opening, Output};
-use trapline_dist::machine::{Incarnation, Roster, Table};
+use trapline_dist::erlang::protocol::{
+    Bounds, Connection, ErlangHandshake, Established, Identity, Output,
+};
+use trapline_dist::protocol::{ConnectionTable, Incarnation, RuntimeNodes};
 use trapline_runtime::internal::{self, Peer, Settings, core};
 use trapline_runtime::{Cause, Node};
 
-use crate::frames::{assert_forgotten, named, residents, settle};
+use crate::frames::{assert_forgotten, named, processes, settle};
 use crate::{Verdict, refused};
 
 const NAME: &str = "a@fuzz";
@@ -35,9 +37,9 @@ const UNBOUNDED: Bounds = Bounds { max_message_size: usize::MAX, max_reassembly:
 /// signals stay within their bound, and the node says nothing that a peer would hang up on.
 /// Afterwards it has forgotten the connection.
 pub fn erlang(input: &[u8]) -> Verdict {
-    let [scene, input @ ..] = input else { return Verdict::Refused };
+    let [setup, input @ ..] = input else { return Verdict::Refused };
     let tokio = Builder::new_current_thread().enable_time().build().unwrap();
-    tokio.block_on(play(scene & 1 == 1, input)).map_or_else(refused, |()| Verdict::Accepted)
+    tokio.block_on(play(setup & 1 == 1, input)).map_or_else(refused, |()| Verdict::Accepted)
 }
 
 async fn play(dials: bool, mut input: &[u8]) -> Result<(), Cause> {
@@ -47,35 +49,41 @@ async fn play(dials: bool, mut input: &[u8]) -> Result<(), Cause> {
     let node = internal::start_simulated(named(NAME), NonZeroU32::MIN, settings, Handle::current());
     let (name, creation, cookie) = (NAME.to_owned(), core(&node).creation(), Cookie::new(COOKIE));
     let local = Arc::new(Identity { name, creation, cookie, allowed: None });
-    let mut roster = Roster::new(Table(core(&node).clone()));
-    let mut opening = match dials {
-        true => Opening::dial(local, [0; 2], &mut roster, PEER, core(&node).peer(named(PEER))?),
-        false => Opening::accept(local, [0; 2]),
+    let mut connections = ConnectionTable::new(RuntimeNodes { node: node.clone(), max_peers: 1 });
+    let mut handshake = match dials {
+        true => ErlangHandshake::dial(
+            local,
+            [0; 2],
+            &mut connections,
+            PEER,
+            core(&node).peer(named(PEER))?,
+        ),
+        false => ErlangHandshake::accept(local, [0; 2]),
     };
-    let outcome = match open(&node, &mut opening, &mut roster, &mut input) {
+    let outcome = match open(&node, &mut handshake, &mut connections, &mut input) {
         Ok(established) => {
             assert!(!dials || established.epoch.name().as_str() == PEER);
             carry(&node, established, input).await
         }
         Err(cause) => Err(cause),
     };
-    opening.close(&mut roster, Cause::Disconnected);
-    assert_forgotten(&node, &roster).await;
+    handshake.close(&mut connections, Cause::Disconnected);
+    assert_forgotten(&node, &connections).await;
     outcome
 }
 
 fn open(
     node: &Node,
-    opening: &mut Opening,
-    roster: &mut Roster<Table>,
+    handshake: &mut ErlangHandshake,
+    connections: &mut ConnectionTable<RuntimeNodes>,
     input: &mut &[u8],
 ) -> Result<Established<Arc<Peer>>, Cause> {
     let proof = Md5::digest(format!("{COOKIE}0"));
     loop {
         let step =
             input.try_get_u16().ok().and_then(|length| input.split_off(..usize::from(length)));
-        let step = step.ok_or_else(|| opening.handle_hang_up(roster))?;
-        let outcome = opening.handle(step, roster);
+        let step = step.ok_or_else(|| handshake.handle_hang_up(connections))?;
+        let outcome = handshake.handle(step, connections);
         assert!(step.ends_with(&proof) || node.status().connections == 0);
         if let Some(established) = outcome? {
             return Ok(established);
@@ -93,7 +101,7 @@ async fn carry(
     let [mut ours, mut split, mut joined] =
         [(); 3].map(|()| Connection::new(local, remote, flags, BOUNDS));
     let mut theirs = Connection::new(remote, local, flags, UNBOUNDED);
-    residents::spawn(node, remote);
+    processes::spawn(node, remote);
 
     let (mut used, mut signals) = (0, Vec::new());
     for arrived in 0..=input.len() {

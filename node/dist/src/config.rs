@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use trapline_runtime::NodeName;
 
-use crate::{Cookie, Tls};
+use crate::cookie::Cookie;
+use crate::tls::Tls;
 
 /// The settings of a node's connections. Nodes with different settings can talk, if the cookie is
 /// the same and both or neither have TLS.

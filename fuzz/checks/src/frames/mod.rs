@@ -1,12 +1,12 @@
 //! All that a peer can say on one socket, through the handshake, the codec and reassembly, and into
 //! a running node.
 //!
-//! An input is one byte that picks the [`Scene`], and then frames, each after its length as a
+//! An input is one byte that picks the [`Setup`], and then frames, each after its length as a
 //! varint.
 
-pub(crate) mod residents;
+pub(crate) mod processes;
 
-mod accomplice;
+mod signer;
 
 use std::collections::{HashMap, VecDeque};
 use std::num::{NonZeroU32, NonZeroUsize};
@@ -18,16 +18,16 @@ use prost::Message;
 use tokio::runtime::{Builder, Handle};
 use tokio::task::yield_now;
 use trapline_dist::Cookie;
-use trapline_dist::machine::{
-    Codec, Established, Incarnation, Opening, Profile, Reassembly, Role, Roster, Table, signals_in,
-    step_in,
+use trapline_dist::grpc::protocol::{
+    Codec, Established, GrpcHandshake, Reassembly, Role, signals_in, step_in,
 };
+use trapline_dist::protocol::{ConnectionTable, Incarnation, Profile, RuntimeNodes};
 use trapline_proto::v1::handshake::Step;
 use trapline_proto::v1::{Confirm, FEATURES, Frame, MAX_FRAME_SIZE};
 use trapline_runtime::internal::{self, Peer, Piece, Settings, Signal, core};
 use trapline_runtime::{Cause, Node, NodeName};
 
-use self::accomplice::{Accomplice, COOKIE};
+use self::signer::{COOKIE, Signer};
 use crate::{Verdict, refused};
 
 /// The name that the node dials, if it does.
@@ -35,7 +35,7 @@ const PEER: &str = "m@fuzz";
 const MAX_MESSAGE_SIZE: usize = 4 * Piece::CHUNK;
 
 /// The node's part in the handshake.
-struct Scene {
+struct Setup {
     role: Role,
     /// It sorts before [`PEER`] if the node is the arbiter, and else after.
     name: &'static str,
@@ -47,16 +47,16 @@ struct Scene {
 /// its chunks, and the node says nothing that a peer would hang up on. Afterwards it has forgotten
 /// the connection.
 pub fn frames(input: &[u8]) -> Verdict {
-    let [scene, frames @ ..] = input else { return Verdict::Refused };
-    let scene = Scene {
-        role: if scene & 1 == 0 { Role::Acceptor } else { Role::Dialler },
-        name: if scene & 2 == 0 { "a@fuzz" } else { "z@fuzz" },
+    let [setup, frames @ ..] = input else { return Verdict::Refused };
+    let setup = Setup {
+        role: if setup & 1 == 0 { Role::Acceptor } else { Role::Dialler },
+        name: if setup & 2 == 0 { "a@fuzz" } else { "z@fuzz" },
     };
     let tokio = Builder::new_current_thread().enable_time().build().unwrap();
-    tokio.block_on(play(scene, frames)).map_or_else(refused, |()| Verdict::Accepted)
+    tokio.block_on(play(setup, frames)).map_or_else(refused, |()| Verdict::Accepted)
 }
 
-async fn play(Scene { role, name }: Scene, mut input: &[u8]) -> Result<(), Cause> {
+async fn play(Setup { role, name }: Setup, mut input: &[u8]) -> Result<(), Cause> {
     let mut settings = Settings { schedulers: NonZeroUsize::MIN, ..Settings::default() };
     settings.limits.max_size = MAX_MESSAGE_SIZE;
     // The clock is real, and an input must replay however slow the machine is.
@@ -69,29 +69,32 @@ async fn play(Scene { role, name }: Scene, mut input: &[u8]) -> Result<(), Cause
         max_message_size: MAX_MESSAGE_SIZE,
         features: FEATURES,
     };
-    let (cookie, mut roster) = (Cookie::new(COOKIE), Roster::new(Table(core(&node).clone())));
-    let mut opening = match role {
-        Role::Acceptor => Opening::accept(cookie, &local, [0; 32]),
+    let (cookie, mut connections) = (
+        Cookie::new(COOKIE),
+        ConnectionTable::new(RuntimeNodes { node: node.clone(), max_peers: 1 }),
+    );
+    let mut handshake = match role {
+        Role::Acceptor => GrpcHandshake::accept(cookie, &local, [0; 32]),
         Role::Dialler => {
             let epoch = core(&node).peer(named(PEER)).unwrap();
-            Opening::dial(cookie, &local, [0; 32], &mut roster, PEER, epoch)
+            GrpcHandshake::dial(cookie, &local, [0; 32], &mut connections, PEER, epoch)
         }
     };
-    let outcome = match open(&node, role, &mut opening, &mut roster, &mut input) {
+    let outcome = match open(&node, role, &mut handshake, &mut connections, &mut input) {
         Ok(established) => carry(&node, established, input).await,
         Err(cause) => Err(cause),
     };
 
-    opening.close(&mut roster, Cause::Disconnected);
-    assert_forgotten(&node, &roster).await;
+    handshake.close(&mut connections, Cause::Disconnected);
+    assert_forgotten(&node, &connections).await;
     outcome
 }
 
 /// Checks that nothing is left of a connection that has ended.
-pub(crate) async fn assert_forgotten(node: &Node, roster: &Roster<Table>) {
+pub(crate) async fn assert_forgotten(node: &Node, connections: &ConnectionTable<RuntimeNodes>) {
     settle(node).await;
     let status = node.status();
-    assert!(roster.is_empty() && status.peers.is_empty() && status.connecting.is_empty());
+    assert!(connections.is_empty() && status.peers.is_empty() && status.connecting.is_empty());
     for process in node.processes() {
         let mut tied = process.links.iter().chain(&process.monitored_by);
         assert!(tied.all(|pid| pid.node() == node.name().atom()), "{process:?}");
@@ -101,19 +104,19 @@ pub(crate) async fn assert_forgotten(node: &Node, roster: &Roster<Table>) {
 fn open(
     node: &Node,
     role: Role,
-    opening: &mut Opening,
-    roster: &mut Roster<Table>,
+    handshake: &mut GrpcHandshake,
+    connections: &mut ConnectionTable<RuntimeNodes>,
     input: &mut &[u8],
 ) -> Result<Established<Arc<Peer>>, Cause> {
-    let mut accomplice = Accomplice::new(role);
+    let mut signer = Signer::new(role);
     loop {
-        std::iter::from_fn(|| opening.poll_transmit()).for_each(|step| accomplice.hear(step));
-        let step = match opening.awaits_confirm() {
+        std::iter::from_fn(|| handshake.poll_transmit()).for_each(|step| signer.hear(step));
+        let step = match handshake.awaits_confirm() {
             Some(_) => Step::Confirm(Confirm {}),
-            None => accomplice.sign(step_in(next_frame(input)?)?),
+            None => signer.sign(step_in(next_frame(input)?)?),
         };
-        let outcome = opening.handle(step, roster);
-        assert!(accomplice.has_signed() || node.status().connections == 0);
+        let outcome = handshake.handle(step, connections);
+        assert!(signer.has_signed() || node.status().connections == 0);
         if let Some(established) = outcome? {
             assert_eq!(established.epoch.name().as_str(), established.peer.name);
             assert!(role == Role::Acceptor || established.peer.name == PEER);
@@ -131,7 +134,7 @@ async fn carry(
     let remote = Incarnation { name: peer.name().atom(), creation: profile.creation };
     let (ours, theirs) = (Codec { local, remote }, Codec { local: remote, remote: local });
     let (mut inbound, mut outbound) = (Bodies::new(), Bodies::new());
-    residents::spawn(node, remote);
+    processes::spawn(node, remote);
     loop {
         settle(node).await;
         let mut sent = Vec::new();

@@ -22,15 +22,13 @@ use trapline_runtime::{Cause, NodeName};
 use self::login::{Credential, SessionStream, log_in};
 pub use self::survey::Surveys;
 use super::{Error, keep_alive};
-use crate::config::address_in;
-use crate::grpc::http2::{Channel, cause_of};
-use crate::grpc::stream::Stream;
-use crate::hub::strand::Strand;
-use crate::hub::wire::Wire;
-use crate::machine::{Profile, violation};
+use crate::config::{Config, address_in};
+use crate::driver::Driver;
+use crate::grpc::channel::{Channel, cause_of};
+use crate::grpc::http2::Stream;
+use crate::protocol::{Profile, violation};
 use crate::text::{one_line, root_cause};
-use crate::transport::Connector;
-use crate::{Config, Tcp};
+use crate::transport::{Connector, MeteredSocket, Tcp};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Pings go out several times within either end's patience.
@@ -46,15 +44,15 @@ pub struct Client {
     node: Profile,
     rpc: AdminClient<Channel>,
     credential: Credential,
-    socket: Socket,
+    task: SocketTask,
 }
 
 /// The task that runs a client's socket.
 #[derive(Debug)]
-struct Socket {
+struct SocketTask {
     _task: JoinSet<()>,
     /// Set if the task has given the node up, which fails every command under way.
-    verdict: Arc<OnceLock<Cause>>,
+    failure: Arc<OnceLock<Cause>>,
 }
 
 /// A node's processes, read a page at a time so that millions need little memory.
@@ -84,24 +82,23 @@ impl Client {
             Some(listed) => (one_line(&format!("{target} at {listed}")), listed),
             None => (one_line(target), &address),
         };
-        let connect =
-            async {
-                let socket = Tcp.connect(address).await;
-                let socket = socket.map_err(|error| Cause::Unreachable(error.to_string()))?;
-                let wire = Wire::dialled(socket);
-                let stream = Stream::dial(wire.clone(), config.tls.as_ref()).await?;
-                let (session, opened) = oneshot::channel();
-                let (socket, channel) = Socket::run(wire.clone(), stream, timeout, opened).await?;
-                let rpc = AdminClient::with_origin(channel, Channel::origin());
-                let (node, credential) =
-                    log_in(rpc.clone(), name, &config.cookie, wire.binding(), timeout, session)
-                        .await
-                        .map_err(|cause| {
-                            wire.fault().or(socket.verdict.get().cloned()).unwrap_or(cause)
-                        })?;
-                let rpc = rpc.max_decoding_message_size(usize::MAX);
-                Ok(Self { target: target.clone(), node, rpc, credential, socket })
-            };
+        let connect = async {
+            let socket = Tcp.connect(address).await;
+            let socket = socket.map_err(|error| Cause::Unreachable(error.to_string()))?;
+            let socket = MeteredSocket::dialled(socket);
+            let stream = Stream::dial(socket.clone(), config.tls.as_ref()).await?;
+            let (session, opened) = oneshot::channel();
+            let (task, channel) = SocketTask::run(socket.clone(), stream, timeout, opened).await?;
+            let rpc = AdminClient::with_origin(channel, Channel::origin());
+            let (node, credential) =
+                log_in(rpc.clone(), name, &config.cookie, socket.binding(), timeout, session)
+                    .await
+                    .map_err(|cause| {
+                        socket.fault().or(task.failure.get().cloned()).unwrap_or(cause)
+                    })?;
+            let rpc = rpc.max_decoding_message_size(usize::MAX);
+            Ok(Self { target: target.clone(), node, rpc, credential, task })
+        };
         let connected = tokio::time::timeout(timeout, connect).await;
         connected
             .unwrap_or(Err(Cause::Timeout(timeout)))
@@ -223,7 +220,7 @@ impl Client {
         drop(go_ahead);
         // The stream never ends by itself: the last thing that a node does is to close its sockets.
         while let Ok(Some(_)) = answers.message().await {}
-        self.socket.verdict.get().map_or(Ok(()), |cause| Err(self.lost(cause.clone())))
+        self.task.failure.get().map_or(Ok(()), |cause| Err(self.lost(cause.clone())))
     }
 
     async fn send_message(&self, destination: &str, message: Message) -> Result<(), Error> {
@@ -244,7 +241,7 @@ impl Client {
 
     fn error(&self, status: &Status) -> Error {
         let message = root_cause(status);
-        match (self.socket.verdict.get(), status.code()) {
+        match (self.task.failure.get(), status.code()) {
             (Some(cause), _) => self.lost(cause.clone()),
             _ if status.source().is_some() => self.lost(cause_of(status)),
             (_, Code::NotFound) => Error::Undefined(message),
@@ -273,32 +270,32 @@ impl Processes<'_> {
     }
 }
 
-impl Socket {
+impl SocketTask {
     async fn run(
-        wire: Wire,
+        socket: MeteredSocket,
         stream: Stream,
         timeout: Duration,
         session: oneshot::Receiver<SessionStream>,
     ) -> Result<(Self, Channel), Cause> {
         let (sender, opened) = oneshot::channel();
-        let verdict = Arc::new(OnceLock::new());
-        let pronounce = verdict.clone();
+        let failure = Arc::new(OnceLock::new());
+        let shared_failure = failure.clone();
         let ping_interval = timeout.min(super::SILENCE_TIMEOUT) / PINGS_PER_TIMEOUT;
         let mut task = JoinSet::new();
-        task.spawn(Strand::run(move |strand| async move {
-            let _ = sender.send(Channel::open(&strand, stream, Some(ping_interval)).await);
+        task.spawn(Driver::run(move |driver| async move {
+            let _ = sender.send(Channel::open(&driver, stream, Some(ping_interval)).await);
             let session = async {
                 let (outbound, inbound) = session.await.ok()?;
-                keep_alive(&wire, inbound, outbound, timeout, super::SILENCE_TIMEOUT).await
+                keep_alive(&socket, inbound, outbound, timeout, super::SILENCE_TIMEOUT).await
             };
-            let _ = pronounce.set(tokio::select! {
+            let _ = shared_failure.set(tokio::select! {
                 biased;
                 Some(cause) = session => cause,
-                cause = wire.silence(timeout) => cause,
+                cause = socket.silence(timeout) => cause,
             });
         }));
         let channel = opened.await.unwrap_or(Err(Cause::Stopped))?;
-        Ok((Self { _task: task, verdict }, channel))
+        Ok((Self { _task: task, failure }, channel))
     }
 }
 

@@ -32,7 +32,7 @@ use crate::text::one_line;
 /// Processes in one page of a listing.
 const PAGE: usize = 500;
 /// The most processes that a survey gives for each order.
-const MOST_LEADERS: usize = 10_000;
+const MOST_SURVEYED: usize = 10_000;
 /// The longest text of a term, or of a function's arguments. Parsed, it can be fifty times as large.
 const LONGEST_TEXT: usize = 4 << 20;
 /// An undefined function's error lists those of its module, if there are no more than this.
@@ -109,7 +109,7 @@ impl Admin for Commands {
         let sent = match required(message, "message")? {
             Message::Encoded(bytes) => send_encoded(&self.node, to, bytes).await,
             Message::Text(text) => {
-                let term = aside(move || read_term(&text, "the message")).await??;
+                let term = blocking(move || read_term(&text, "the message")).await??;
                 self.node.addr(to).send(term).checked().await.map_err(|error| error.failure)
             }
         };
@@ -125,7 +125,7 @@ impl Admin for Commands {
     async fn ask(&self, request: Request<pb::AskRequest>) -> Answer<pb::CallResponse> {
         let pb::AskRequest { destination, request, timeout_ms } = request.into_inner();
         let to = self.reach(destination).await?;
-        let request = aside(move || read_term(&request, "the request")).await??;
+        let request = blocking(move || read_term(&request, "the request")).await??;
         let server = self.node.addr::<ServerMessage<(Term, Reply<Term>), Never, Never>>(to);
         let timeout = timeout_ms.map_or(Duration::MAX, Duration::from_millis);
         match server.ask(|reply| (request, reply)).timeout(timeout).await {
@@ -182,9 +182,9 @@ impl Admin for Commands {
         };
         let limit = limit.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX);
         let node = self.node.clone();
-        let processes = aside(move || rank(&node, measure, limit)).await?;
+        let processes = blocking(move || rank(&node, measure, limit)).await?;
         let pages = stream::iter(processes).chunks(PAGE).then(|page| async {
-            Ok(pb::ProcessesResponse { json: aside(move || json(&page)).await?? })
+            Ok(pb::ProcessesResponse { json: blocking(move || json(&page)).await?? })
         });
         Ok(Response::new(pages.boxed()))
     }
@@ -196,13 +196,13 @@ impl Admin for Commands {
         let series = (request.into_inner(), self.node.clone(), Surveyor::default());
         let answers = stream::try_unfold(series, |(mut requests, node, mut surveyor)| async {
             let Some(request) = requests.message().await? else { return Ok(None) };
-            let limit = MOST_LEADERS.min(request.limit as usize);
+            let limit = MOST_SURVEYED.min(request.limit as usize);
             let next = move || {
                 let survey =
                     Survey { vitals: vitals(&node), processes: surveyor.survey(&node, limit) };
                 Ok(Some((pb::SurveyResponse { json: json(&survey)? }, (requests, node, surveyor))))
             };
-            aside(next).await?
+            blocking(next).await?
         });
         Ok(Response::new(answers.boxed()))
     }
@@ -232,8 +232,8 @@ impl Commands {
         check_length(args.iter().map(String::len).sum(), "the arguments")?;
         let read =
             |(arg, number): (&String, usize)| read_term(arg, format_args!("argument {number}"));
-        let args =
-            aside(move || args.iter().zip(1..).map(read).collect::<Result<Vec<_>, _>>()).await??;
+        let args = blocking(move || args.iter().zip(1..).map(read).collect::<Result<Vec<_>, _>>())
+            .await??;
         let expected = expect_function(&self.node, &module, &function, args.len()).await;
         // The module is bytecode, so its functions in Rust are no list of what it has.
         expected.map_err(|error| failure(Code::NotFound, error))?;
@@ -243,7 +243,7 @@ impl Commands {
     /// Reads a destination, and connects to its node. A send alone could end in the buffer of an
     /// attempt that then fails, and the client would never hear.
     async fn reach(&self, destination: String) -> Result<Dest, Status> {
-        let to = aside(move || read_term(&destination, "the destination")).await??;
+        let to = blocking(move || read_term(&destination, "the destination")).await??;
         let to = Dest::try_from(&to).map_err(|error| failure(Code::InvalidArgument, error))?;
         let node = match to {
             Dest::Pid(pid) => pid.node(),
@@ -298,10 +298,12 @@ fn not_started(module: &str, error: &SpawnError) -> Status {
 }
 
 async fn respond(print: impl FnOnce() -> Outcome + Send + 'static) -> Answer<pb::CallResponse> {
-    Ok(Response::new(pb::CallResponse { outcome: Some(aside(print).await?) }))
+    Ok(Response::new(pb::CallResponse { outcome: Some(blocking(print).await?) }))
 }
 
-async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Status> {
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Status> {
     spawn_blocking(work).await.map_err(|error| failure(Code::Internal, error))
 }
 

@@ -11,11 +11,12 @@ use trapline_proto::v1::Handshake;
 use trapline_proto::v1::handshake::Step;
 use trapline_runtime::Cause;
 
-use super::sessions::{Lease, Session};
+use super::sessions::{Session, SessionGuard, Sessions};
 use super::{SILENCE_TIMEOUT, keep_alive};
 use crate::cookie::random;
-use crate::grpc::accept::Accepted;
-use crate::machine::{Greeting, Profile, Role, Service, rejection, violation};
+use crate::grpc::accept::AcceptedSocket;
+use crate::grpc::protocol::{Greeting, Role, Service, rejection};
+use crate::protocol::{Profile, violation};
 
 /// Room for all that a node says in a handshake.
 const ANSWERS: usize = 2;
@@ -26,9 +27,10 @@ type Exchange = (UnboundedSender<Handshake>, Receiver<Handshake>);
 
 /// The logins on one socket.
 pub(super) struct Logins {
-    pub(super) socket: Arc<Accepted>,
+    pub(super) socket: Arc<AcceptedSocket>,
+    pub(super) sessions: Arc<Sessions>,
     /// The sessions that keep the socket.
-    pub(super) hosted: Mutex<Vec<Arc<Session>>>,
+    pub(super) served: Mutex<Vec<Arc<Session>>>,
     /// The socket's one login in separate calls.
     by_calls: tokio::sync::Mutex<Option<Exchange>>,
     /// The session that it has opened.
@@ -36,10 +38,11 @@ pub(super) struct Logins {
 }
 
 impl Logins {
-    pub(super) fn new(socket: Arc<Accepted>) -> Arc<Self> {
+    pub(super) fn new(socket: Arc<AcceptedSocket>, sessions: Arc<Sessions>) -> Arc<Self> {
         Arc::new(Self {
             socket,
-            hosted: Mutex::default(),
+            sessions,
+            served: Mutex::default(),
             by_calls: Default::default(),
             of_socket: OnceLock::new(),
         })
@@ -52,11 +55,12 @@ impl Logins {
             .flat_map(stream::iter)
             .boxed();
         let (logins, (answers, mut answered)) = (self.clone(), channel(ANSWERS));
-        self.socket.host(async move {
-            let Some((lease, answers)) = logins.open(&mut steps, answers).await else { return };
-            let bears = lease.session.challenge.claimed().silence_timeout;
-            let alive = keep_alive(&logins.socket.wire, steps, answers, SILENCE_TIMEOUT, bears);
-            logins.while_hosting(lease.session.clone(), alive).await;
+        self.socket.spawn_client(async move {
+            let Some((guard, answers)) = logins.open(&mut steps, answers).await else { return };
+            let peer_timeout = guard.session.challenge.claimed().silence_timeout;
+            let alive =
+                keep_alive(&logins.socket.io, steps, answers, SILENCE_TIMEOUT, peer_timeout);
+            logins.while_serving(guard.session.clone(), alive).await;
         });
         stream::poll_fn(move |cx| answered.poll_recv(cx)).boxed()
     }
@@ -68,14 +72,14 @@ impl Logins {
             let ((sender, mut steps), (answers, answered)) =
                 (unbounded_channel(), channel(ANSWERS));
             let logins = self.clone();
-            self.socket.host(async move {
+            self.socket.spawn_client(async move {
                 let mut steps = stream::poll_fn(move |cx| steps.poll_recv(cx)).boxed();
-                let Some((lease, answers)) = logins.open(&mut steps, answers).await else { return };
+                let Some((guard, answers)) = logins.open(&mut steps, answers).await else { return };
                 drop((steps, answers));
-                let _ = logins.of_socket.set(lease.session.clone());
+                let _ = logins.of_socket.set(guard.session.clone());
                 tokio::select! {
                     () = logins.socket.hung_up() => {}
-                    _ = logins.socket.wire.silence(SILENCE_TIMEOUT) => {}
+                    _ = logins.socket.io.silence(SILENCE_TIMEOUT) => {}
                 }
             });
             (sender, answered)
@@ -86,11 +90,11 @@ impl Logins {
     }
 
     /// Keeps the socket for the calls of a session, which may have begun on another.
-    pub(super) fn host(self: &Arc<Self>, session: Arc<Session>) {
-        if !self.hosted.lock().iter().any(|other| Arc::ptr_eq(other, &session)) {
+    pub(super) fn keep_socket_for(self: &Arc<Self>, session: Arc<Session>) {
+        if !self.served.lock().iter().any(|other| Arc::ptr_eq(other, &session)) {
             let (logins, watched) = (self.clone(), session.clone());
-            self.socket.admit(true);
-            self.socket.host(self.while_hosting(session, async move {
+            self.socket.mark_authenticated(true);
+            self.socket.spawn_client(self.while_serving(session, async move {
                 tokio::select! {
                     _ = watched.ended.wait() => {}
                     () = logins.socket.hung_up() => {}
@@ -99,16 +103,16 @@ impl Logins {
         }
     }
 
-    fn while_hosting<F: Future>(
+    fn while_serving<F: Future>(
         self: &Arc<Self>,
         session: Arc<Session>,
         work: F,
     ) -> impl Future<Output = ()> + use<F> {
-        self.hosted.lock().push(session.clone());
+        self.served.lock().push(session.clone());
         let logins = self.clone();
         async move {
             work.await;
-            logins.hosted.lock().retain(|other| !Arc::ptr_eq(other, &session));
+            logins.served.lock().retain(|other| !Arc::ptr_eq(other, &session));
         }
     }
 
@@ -117,20 +121,21 @@ impl Logins {
         &self,
         steps: &mut Steps,
         answers: Sender<Handshake>,
-    ) -> Option<(Lease<'_>, Sender<Handshake>)> {
-        let (socket, hub, expired) = (&self.socket, &self.socket.hub, self.socket.expiry());
+    ) -> Option<(SessionGuard<'_>, Sender<Handshake>)> {
+        let (socket, endpoint, expired) =
+            (&self.socket, &self.socket.endpoint, self.socket.expiry());
         let answer = |step| _ = answers.try_send(Handshake { step: Some(step) });
         let handshake = async {
-            let profile = Profile { silence_timeout: SILENCE_TIMEOUT, ..hub.profile.clone() };
-            let cookie = hub.config.cookie.clone();
+            let profile = Profile { silence_timeout: SILENCE_TIMEOUT, ..endpoint.profile.clone() };
+            let cookie = endpoint.config.cookie.clone();
             let mut greeting =
                 Greeting::new(cookie, Service::Admin, Role::Acceptor, &profile, random());
-            greeting.bind(socket.wire.binding());
+            greeting.bind(socket.io.binding());
             let hello = greeting.hello();
             let challenge = greeting.handle_hello(next_step(steps).await?)?;
             answer(hello);
             challenge.handle_proof(next_step(steps).await?)?;
-            hub.admins.open(challenge, socket.wire.binding())
+            self.sessions.open(challenge, socket.io.binding())
         };
         let opened = tokio::select! {
             biased;
@@ -139,16 +144,16 @@ impl Logins {
             () = socket.hung_up() => Err(hung_up()),
         };
         match opened {
-            Ok(lease) => {
-                socket.admit(true);
-                answer(Step::Proof(lease.session.challenge.proof(None)));
-                Some((lease, answers))
+            Ok(guard) => {
+                socket.mark_authenticated(true);
+                answer(Step::Proof(guard.session.challenge.proof(None)));
+                Some((guard, answers))
             }
             Err(cause) => {
-                socket.report_refusal(None, &cause);
+                socket.log_refusal(None, &cause);
                 answer(rejection(&cause));
                 drop(answers);
-                socket.see_out(expired).await;
+                socket.linger(expired).await;
                 None
             }
         }

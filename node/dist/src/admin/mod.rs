@@ -15,9 +15,9 @@
 mod client;
 mod commands;
 mod error;
-mod gate;
 mod heartbeats;
 mod login;
+mod service;
 mod sessions;
 
 use std::time::Duration;
@@ -25,7 +25,7 @@ use std::time::Duration;
 pub use client::{Client, Processes, Surveys};
 pub use error::Error;
 
-pub(crate) use gate::Gate;
+pub(crate) use service::AdminService;
 pub(crate) use sessions::Sessions;
 
 use heartbeats::keep_alive;

@@ -10,14 +10,14 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SetOnce};
 use trapline_runtime::Cause;
 
-use crate::machine::Challenge;
+use crate::grpc::protocol::Challenge;
 
 /// By how many later calls one may be overtaken.
-const MOST_OVERTAKERS: usize = 1024;
+const REPLAY_WINDOW: usize = 1024;
 
 pub(crate) struct Sessions {
     open: Mutex<HashMap<[u8; 32], Arc<Session>>>,
-    places: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     limit: usize,
 }
 
@@ -31,10 +31,10 @@ pub(super) struct Session {
 }
 
 /// Ends its session on drop.
-pub(super) struct Lease<'a> {
+pub(super) struct SessionGuard<'a> {
     sessions: &'a Sessions,
     pub(super) session: Arc<Session>,
-    _place: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 /// What a client's call with this `number` carries.
@@ -45,7 +45,7 @@ pub(super) fn token(challenge: &Challenge, number: u64) -> Vec<u8> {
 impl Sessions {
     pub(crate) fn new(limit: usize) -> Self {
         let limit = limit.min(Semaphore::MAX_PERMITS);
-        Self { open: Mutex::default(), places: Arc::new(Semaphore::new(limit)), limit }
+        Self { open: Mutex::default(), permits: Arc::new(Semaphore::new(limit)), limit }
     }
 
     /// Begins the session of a client that has proved itself.
@@ -53,18 +53,18 @@ impl Sessions {
         &self,
         challenge: Challenge,
         binding: Option<[u8; 32]>,
-    ) -> Result<Lease<'_>, Cause> {
-        let place = self.places.clone().try_acquire_owned().map_err(|_| {
+    ) -> Result<SessionGuard<'_>, Cause> {
+        let permit = self.permits.clone().try_acquire_owned().map_err(|_| {
             Cause::Limit(format!("the node has reached its max_admin_clients of {}", self.limit))
         })?;
         let session =
             Arc::new(Session { challenge, binding, used: Mutex::default(), ended: SetOnce::new() });
         self.open.lock().insert(session.challenge.session(), session.clone());
-        Ok(Lease { sessions: self, session, _place: place })
+        Ok(SessionGuard { sessions: self, session, _permit: permit })
     }
 
     /// Uses up a [`token`] that has come on a socket with this `binding`, and gives its session.
-    pub(super) fn redeem(&self, token: &[u8], binding: Option<[u8; 32]>) -> Option<Arc<Session>> {
+    pub(super) fn verify(&self, token: &[u8], binding: Option<[u8; 32]>) -> Option<Arc<Session>> {
         let (id, rest) = token.split_first_chunk::<32>()?;
         let (number, mac) = rest.split_first_chunk()?;
         let (session, number) = (self.open.lock().get(id)?.clone(), u64::from_be_bytes(*number));
@@ -79,11 +79,11 @@ impl Session {
     /// Returns whether `number` is certain not to have been used.
     fn take(&self, number: u64) -> bool {
         let mut used = self.used.lock();
-        used.insert(number) && (used.len() <= MOST_OVERTAKERS || used.pop_first() != Some(number))
+        used.insert(number) && (used.len() <= REPLAY_WINDOW || used.pop_first() != Some(number))
     }
 }
 
-impl Drop for Lease<'_> {
+impl Drop for SessionGuard<'_> {
     fn drop(&mut self) {
         self.sessions.open.lock().remove(&self.session.challenge.session());
         let _ = self.session.ended.set(());

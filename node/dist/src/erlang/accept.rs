@@ -1,28 +1,28 @@
 //! The sockets that Erlang nodes open.
 
 use super::Carrier;
-use super::session::Session;
-use crate::hub::door::{Stranger, see_off};
-use crate::hub::strand::Strand;
+use super::peer_socket::PeerSocket;
+use crate::driver::Driver;
+use crate::endpoint::PendingHandshake;
 
-pub(super) async fn serve(carrier: Carrier, strand: Strand, stranger: Stranger) {
-    let Stranger { mut wire, from, mut expired } = stranger;
-    let hub = carrier.hub.clone();
-    let mut session = Session::accept(carrier);
+pub(super) async fn serve(carrier: Carrier, driver: Driver, pending: PendingHandshake) {
+    let PendingHandshake { mut socket, from, mut expired } = pending;
+    let endpoint = carrier.endpoint.clone();
+    let mut peer_socket = PeerSocket::accept(carrier);
     let (cause, in_time) = tokio::select! {
         biased;
-        opened = session.open(&mut wire) => match opened {
+        opened = peer_socket.open(&mut socket) => match opened {
             Ok(established) => {
                 drop(expired);
-                return session.carry(established, &strand, wire).await;
+                return peer_socket.carry(established, &driver, socket).await;
             }
             Err(cause) => (cause, true),
         },
         cause = &mut expired => (cause, false),
     };
-    hub.report_refusal(from, session.remote(), &cause);
-    session.close(cause);
+    endpoint.log_refusal(from, peer_socket.remote(), &cause);
+    peer_socket.close(cause);
     if in_time {
-        see_off(&wire, expired).await;
+        socket.linger(expired).await;
     }
 }

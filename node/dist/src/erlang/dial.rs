@@ -9,84 +9,80 @@ use tokio::time::{Instant, sleep};
 use trapline_runtime::internal::Peer;
 use trapline_runtime::{Cause, NodeName};
 
-use super::session::Session;
+use super::peer_socket::PeerSocket;
 use super::{Carrier, epmd};
 use crate::config::address_at;
+use crate::driver::Driver;
+use crate::endpoint::Endpoint;
 use crate::grpc;
-use crate::hub::Hub;
-use crate::hub::census::Census;
-use crate::hub::strand::Strand;
-use crate::hub::wire::Wire;
-use crate::machine::Roster;
+use crate::protocol::{ConnectionTable, RuntimeNodes};
 
 /// How long a dial waits for a socket that claims to come from the same node. That may be a
 /// stranger's, so it leaves the dial time to go on.
-const PATIENCE: Duration = Duration::from_secs(1);
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
 const RECHECK: Duration = Duration::from_millis(2);
 
 /// Dials for the pending epoch `peer`, and carries it if this socket becomes its connection.
-pub(super) async fn run(carrier: Carrier, strand: Strand, peer: Arc<Peer>) {
-    let (hub, name) = (carrier.hub.clone(), peer.name());
+pub(super) async fn run(carrier: Carrier, driver: Driver, peer: Arc<Peer>) {
+    let (endpoint, name) = (carrier.endpoint.clone(), peer.name());
     let may_be_erlang = name.port() == NodeName::DEFAULT_PORT
-        && !hub.config.addresses.contains_key(&name)
+        && !endpoint.config.addresses.contains_key(&name)
         && carrier.identity.allows(name.as_str());
     let mut tried = None;
     if may_be_erlang {
-        match epmd::look_up(&*hub.connector, name, carrier.epmd_port).await {
-            Ok(port) => return dial(carrier, strand, peer, address_at(name, port)).await,
+        match epmd::look_up(&*endpoint.connector, name, carrier.epmd_port).await {
+            Ok(port) => return dial(carrier, driver, peer, address_at(name, port)).await,
             Err(why) => tried = Some(why),
         }
     }
-    drop(give_way(&hub, name).await);
+    drop(lock_when_not_dialled(&endpoint, name).await);
     // Boxed so that a socket of this carrier needs no room for it.
-    Box::pin(grpc::dial::run(hub, strand, peer, tried)).await;
+    Box::pin(grpc::dial::run(endpoint, driver, peer, tried)).await;
 }
 
-async fn dial(carrier: Carrier, strand: Strand, peer: Arc<Peer>, address: String) {
-    let (hub, name) = (carrier.hub.clone(), peer.name());
-    let connect = async {
-        hub.census.has_room_for(name.as_str())?;
-        let socket = hub.connector.connect(&address).await;
-        socket.map_err(|error| Cause::Unreachable(format!("{address}: {error}")))
-    };
-    let socket = hub.while_wanted(&peer, connect).await;
+async fn dial(carrier: Carrier, driver: Driver, peer: Arc<Peer>, address: String) {
+    let (endpoint, name) = (carrier.endpoint.clone(), peer.name());
+    let socket = endpoint.while_needed(&peer, endpoint.connect(&peer, &address)).await;
     // The check and the entry are one step, or a socket could be told to go on between the two.
-    let mut session = {
-        let mut roster = give_way(&hub, name).await;
-        Session::dial(carrier, peer.clone(), &mut roster)
+    let mut peer_socket = {
+        let mut connections = lock_when_not_dialled(&endpoint, name).await;
+        PeerSocket::dial(carrier, peer.clone(), &mut connections)
     };
     let open = async {
-        let mut wire = Wire::dialled(socket?);
+        let mut socket = socket?;
         if peer.is_up() {
             return Err(Cause::Replaced);
         }
-        match session.open(&mut wire).await {
+        match peer_socket.open(&mut socket).await {
             // The other node's dial goes on, and may not have got here yet. The epoch waits for it.
             Err(Cause::Replaced) if !peer.is_up() => {
-                drop(wire);
+                drop(socket);
                 pending().await
             }
-            opened => Ok((opened?, wire)),
+            opened => Ok((opened?, socket)),
         }
     };
-    match hub.while_wanted(&peer, open).await {
-        Ok((established, wire)) => session.carry(established, &strand, wire).await,
+    match endpoint.while_needed(&peer, open).await {
+        Ok((established, socket)) => peer_socket.carry(established, &driver, socket).await,
         Err(cause) => {
-            hub.report_failed_dial(name, &address, &cause);
-            session.close(cause);
+            endpoint.log_failed_dial(name, &address, &cause);
+            peer_socket.close(cause);
         }
     }
 }
 
 /// Locks the roster once no socket from `name` is in its handshake. Such a socket may have been told
 /// to go on, and a dial now would have the other node abandon it when it is perhaps in use here.
-async fn give_way(hub: &Hub, name: NodeName) -> MutexGuard<'_, Roster<Census>> {
-    let deadline = Instant::now() + PATIENCE;
+async fn lock_when_not_dialled(
+    endpoint: &Endpoint,
+    name: NodeName,
+) -> MutexGuard<'_, ConnectionTable<RuntimeNodes>> {
+    let deadline = Instant::now() + LONGEST_WAIT;
     loop {
         {
-            let roster = hub.roster.lock();
-            if !roster.is_dialled_by(name.as_str()) || Instant::now() >= deadline {
-                return roster;
+            let connections = endpoint.connections.lock();
+            if !connections.is_dialled_by(name.as_str()) || Instant::now() >= deadline {
+                return connections;
             }
         }
         sleep(RECHECK).await;

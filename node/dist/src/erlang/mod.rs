@@ -9,7 +9,7 @@ mod accept;
 mod dial;
 mod epmd;
 mod packet;
-mod session;
+mod peer_socket;
 mod traffic;
 
 use std::collections::HashSet;
@@ -19,11 +19,12 @@ use std::time::Duration;
 
 use tracing::info;
 use trapline_runtime::NodeName;
-use trapline_runtime::internal::{Network, Peer};
 
 pub use self::epmd::{Epmd, EpmdError};
 use self::protocol::{Bounds, Identity};
-use crate::{Cookie, Hub, ListenError, Listener};
+use crate::cookie::Cookie;
+use crate::endpoint::Endpoint;
+use crate::transport::{ListenError, Listener};
 
 /// The settings of a node's connections to Erlang nodes.
 #[derive(Debug, Clone)]
@@ -71,7 +72,7 @@ pub enum StartError {
 /// What the sockets of this carrier share.
 #[derive(Clone)]
 struct Carrier {
-    hub: Arc<Hub>,
+    endpoint: Arc<Endpoint>,
     identity: Arc<Identity>,
     epmd_port: u16,
     net_ticktime: Duration,
@@ -81,49 +82,34 @@ struct Carrier {
 /// Has a node speak Erlang's protocol too. When this returns, Erlang nodes can find it.
 ///
 /// It must run on the node's tokio runtime.
-pub async fn start(hub: Arc<Hub>, config: Config) -> Result<(), StartError> {
+pub async fn start(endpoint: Arc<Endpoint>, config: Config) -> Result<(), StartError> {
     let listener = Listener::bind(config.address)?;
     let address = listener.local_addr();
     // This protocol has no TLS here, so it would be a way around it.
-    let is_confined = hub.config.tls.is_some() || !config.nodes.is_empty();
+    let is_confined = endpoint.config.tls.is_some() || !config.nodes.is_empty();
     let identity = Identity {
-        name: hub.profile.name.clone(),
-        creation: hub.profile.creation,
+        name: endpoint.profile.name.clone(),
+        creation: endpoint.profile.creation,
         cookie: config.cookie,
         allowed: is_confined.then(|| config.nodes.iter().map(NodeName::to_string).collect()),
     };
-    let max_message_size = hub.profile.max_message_size;
+    let max_message_size = endpoint.profile.max_message_size;
     let max_reassembly = config.max_reassembly.max(max_message_size.saturating_mul(2));
     let carrier = Carrier {
-        hub: hub.clone(),
+        endpoint: endpoint.clone(),
         identity: Arc::new(identity),
         epmd_port: config.epmd.port,
         net_ticktime: config.net_ticktime,
         bounds: Bounds { max_message_size, max_reassembly },
     };
-    hub.core().attach(Arc::new(carrier.clone()));
+    let dialler = carrier.clone();
+    endpoint.attach(carrier.identity.cookie.clone(), config.net_ticktime, move |endpoint, peer| {
+        let carrier = dialler.clone();
+        endpoint.spawn(|_, driver| dial::run(carrier, driver, peer));
+    });
     let acceptor = Box::new(listener.into_acceptor()?);
-    hub.listen(acceptor, move |_, strand, stranger| accept::serve(carrier, strand, stranger));
-    config.epmd.register(&hub, address).await?;
+    endpoint.listen(acceptor, move |_, driver, pending| accept::serve(carrier, driver, pending));
+    config.epmd.register(&endpoint, address).await?;
     info!(%address, "listening for Erlang nodes");
     Ok(())
-}
-
-impl Network for Carrier {
-    fn dial(&self, peer: Arc<Peer>) {
-        let carrier = self.clone();
-        self.hub.spawn(|_, strand| dial::run(carrier, strand, peer));
-    }
-
-    fn close(&self) {
-        self.hub.close();
-    }
-
-    fn cookie(&self) -> Option<String> {
-        Some(self.identity.cookie.expose().to_owned())
-    }
-
-    fn silence_limit(&self) -> Option<Duration> {
-        Some(self.net_ticktime)
-    }
 }

@@ -11,8 +11,9 @@ use trapline_runtime::Cause;
 use trapline_runtime::internal::{Flow, Peer};
 
 use super::protocol::{Connection, Output};
-use crate::hub::intake::Turn;
-use crate::hub::wire::Wire;
+use crate::endpoint::HugeBodyPermit;
+use crate::protocol::hung_up;
+use crate::transport::MeteredSocket;
 
 /// The input buffer of a quiet connection.
 const QUIET_BUFFER: usize = 8 * 1024;
@@ -25,13 +26,13 @@ const LONGEST_TICK_INTERVAL: Duration = Duration::from_secs(1);
 pub(super) async fn receive(
     peer: &Arc<Peer>,
     connection: &Mutex<Connection>,
-    mut wire: Wire,
-    mut turn: Turn,
+    mut socket: MeteredSocket,
+    mut permit: HugeBodyPermit,
 ) -> Cause {
     let (mut input, mut signals) = (Vec::with_capacity(QUIET_BUFFER), Vec::new());
     loop {
-        match wire.read_buf(&mut input).await {
-            Ok(0) => return Cause::Closed("the other node hung up".to_owned()),
+        match socket.read_buf(&mut input).await {
+            Ok(0) => return hung_up(),
             Ok(_) => {}
             Err(error) => return Cause::Closed(error.to_string()),
         }
@@ -48,7 +49,7 @@ pub(super) async fn receive(
             Ok(used) => make_room(&mut input, used),
             Err(cause) => return cause,
         }
-        turn.keep_for(huge).await;
+        permit.update(huge).await;
     }
 }
 
@@ -67,7 +68,7 @@ fn make_room(input: &mut Vec<u8>, used: usize) {
 pub(super) async fn transmit(
     peer: &Arc<Peer>,
     connection: &Mutex<Connection>,
-    mut wire: Wire,
+    mut socket: MeteredSocket,
     net_ticktime: Duration,
 ) -> Cause {
     let (mut pieces, mut output, mut answers) = (Vec::new(), Output::default(), Vec::new());
@@ -83,7 +84,7 @@ pub(super) async fn transmit(
                 (pieces, output) = Default::default();
                 output.tick();
                 // An Erlang node may be quiet for half of its own `net_ticktime`, which isn't known here.
-                if wire.heard().elapsed() >= net_ticktime / 3 {
+                if socket.last_read().elapsed() >= net_ticktime / 3 {
                     connection.lock().probe(&mut output);
                 }
                 Flow::Open
@@ -100,9 +101,9 @@ pub(super) async fn transmit(
             peer.deliver(answers.drain(..));
         }
         // Reading finds the same fault, after the signals that came before it.
-        if wire.write_all_buf(&mut output).await.is_err() || flow == Flow::Finished {
+        if socket.write_all_buf(&mut output).await.is_err() || flow == Flow::Finished {
             // When this node has sent its last signal, the peer hangs up once it has read them all.
-            let _ = wire.shutdown().await;
+            let _ = socket.shutdown().await;
             return pending().await;
         }
     }

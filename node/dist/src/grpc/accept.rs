@@ -11,29 +11,30 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared, WeakShared};
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, SetOnce};
 use tokio::time::timeout;
 use tracing::debug;
 use trapline_runtime::Cause;
 
-use super::router::route;
-use super::stream::Stream;
-use crate::hub::Hub;
-use crate::hub::door::{Stranger, see_off};
-use crate::hub::strand::Strand;
-use crate::hub::wire::Wire;
+use super::http2::Stream;
+use super::router::{AdminHandler, route};
+use crate::driver::Driver;
+use crate::endpoint::{Endpoint, PendingHandshake};
+use crate::transport::MeteredSocket;
 
 /// How long a proxy has to hear that a socket takes no more requests.
-const LAST_CALL: Duration = Duration::from_secs(1);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Resolves when a handshake has had its time.
 pub(crate) type Expiry = Shared<BoxFuture<'static, Cause>>;
 
 /// An accepted socket, as its visitors see it.
-pub(crate) struct Accepted {
-    pub(crate) hub: Arc<Hub>,
-    pub(crate) wire: Wire,
-    pub(super) strand: Strand,
+pub(crate) struct AcceptedSocket {
+    pub(crate) endpoint: Arc<Endpoint>,
+    pub(crate) io: MeteredSocket,
+    pub(super) driver: Driver,
+    /// Set when HTTP/2 is to take no more requests.
+    pub(super) draining: Arc<SetOnce<()>>,
     from: SocketAddr,
     /// The socket's own, as a stranger.
     expiry: Option<WeakShared<BoxFuture<'static, Cause>>>,
@@ -44,98 +45,104 @@ pub(crate) struct Accepted {
 
 #[derive(Default, Clone, Copy)]
 pub(super) struct State {
-    pub(super) visitors: usize,
+    pub(super) clients: usize,
     /// Whether a visitor has got through its handshake.
-    pub(super) has_admitted: bool,
+    pub(super) has_authenticated: bool,
     /// Whether it has had a visitor or a health probe, so that its end needs no line in the log.
-    pub(super) is_explained: bool,
+    pub(super) is_accounted_for: bool,
     /// Whether more requests may be on their way when its last visitor leaves.
     is_reusable: bool,
-    /// Whether HTTP/2 is to take no more requests.
-    pub(super) is_retiring: bool,
     pub(super) has_hung_up: bool,
 }
 
-pub(super) async fn serve(hub: Arc<Hub>, strand: Strand, stranger: Stranger) {
-    let Stranger { wire, from, expired } = stranger;
+pub(super) async fn serve<A: AdminHandler>(
+    endpoint: Arc<Endpoint>,
+    driver: Driver,
+    PendingHandshake { socket: io, from, expired }: PendingHandshake,
+    admin: impl FnOnce(Arc<AcceptedSocket>) -> A,
+) {
     let expired = expired.shared();
-    let (expiry, (state, changed)) = (expired.downgrade(), Default::default());
-    let socket = Arc::new(Accepted {
-        hub: hub.clone(),
-        wire: wire.clone(),
-        strand,
+    let (expiry, (draining, state, changed)) = (expired.downgrade(), Default::default());
+    let socket = Arc::new(AcceptedSocket {
+        endpoint: endpoint.clone(),
+        io: io.clone(),
+        driver,
+        draining,
         from,
         expiry,
         state,
         changed,
     });
-    let watch_ends = tokio::time::Instant::now() + hub.config.handshake_timeout * 9 / 10;
+    let watch_ends = tokio::time::Instant::now() + endpoint.config.handshake_timeout * 9 / 10;
     let stream = tokio::select! {
         biased;
-        cause = expired.clone() => return hub.report_refusal(from, None, &cause),
-        stream = Stream::accept(wire.clone(), hub.config.tls.as_ref()) => stream,
+        cause = expired.clone() => return endpoint.log_refusal(from, None, &cause),
+        stream = Stream::accept(io.clone(), endpoint.config.tls.as_ref()) => stream,
     };
     match stream {
-        Ok(stream) => route(&socket, stream, watch_ends),
+        Ok(stream) => route(&socket, stream, admin(socket.clone()), watch_ends),
         Err(cause) => {
-            hub.report_refusal(from, None, &cause);
-            return see_off(&wire, expired).await;
+            endpoint.log_refusal(from, None, &cause);
+            return io.linger(expired).await;
         }
     }
     let outcome = tokio::select! {
         biased;
-        state = socket.until(|state| state.has_admitted || state.has_hung_up) => Ok(state),
+        state = socket.until(|state| state.has_authenticated || state.has_hung_up) => Ok(state),
         cause = expired.clone() => Err(cause),
     };
-    if outcome.as_ref().is_ok_and(|state| state.has_admitted) {
+    if outcome.as_ref().is_ok_and(|state| state.has_authenticated) {
         drop(expired);
-        return socket.attend().await;
+        return socket.serve_clients().await;
     }
     // A handshake under way ends for the same reason, and reports it with the name that was claimed.
-    let State { is_explained, .. } = socket.until(|state| state.visitors == 0).await;
-    match (outcome, wire.fault()) {
-        (Err(_), _) if is_explained => return,
-        (Err(cause), _) => return hub.report_refusal(from, None, &cause),
-        (Ok(_), Some(cause)) => hub.report_refusal(from, None, &cause),
-        (Ok(_), None) if is_explained => {}
-        (Ok(_), None) => return debug!(%from, "a stranger has hung up"),
+    let State { is_accounted_for, .. } = socket.until(|state| state.clients == 0).await;
+    match (outcome, io.fault()) {
+        (Err(_), _) if is_accounted_for => return,
+        (Err(cause), _) => return endpoint.log_refusal(from, None, &cause),
+        (Ok(_), Some(cause)) => endpoint.log_refusal(from, None, &cause),
+        (Ok(_), None) if is_accounted_for => {}
+        (Ok(_), None) => return debug!(%from, "a client hung up without a handshake"),
     }
-    see_off(&wire, expired).await;
+    io.linger(expired).await;
 }
 
-impl Accepted {
-    /// Keeps the socket while `visitor` runs.
-    pub(crate) fn host(self: &Arc<Self>, visitor: impl Future<Output = ()> + Send + 'static) {
-        self.wire.add_user();
-        self.update(|state| (state.visitors, state.is_explained) = (state.visitors + 1, true));
+impl AcceptedSocket {
+    /// Keeps the socket while `client` runs.
+    pub(crate) fn spawn_client(
+        self: &Arc<Self>,
+        client: impl Future<Output = ()> + Send + 'static,
+    ) {
+        self.io.add_user();
+        self.update(|state| (state.clients, state.is_accounted_for) = (state.clients + 1, true));
         let socket = self.clone();
-        self.strand.add(async move {
-            visitor.await;
-            socket.update(|state| state.visitors -= 1);
+        self.driver.spawn(async move {
+            client.await;
+            socket.update(|state| state.clients -= 1);
         });
     }
 
     /// The time for a handshake that begins now.
     pub(crate) fn expiry(&self) -> Expiry {
-        let own = self.expiry.as_ref().filter(|_| !self.state.lock().has_admitted);
-        own.and_then(WeakShared::upgrade).unwrap_or_else(|| self.hub.expiry().shared())
+        let own = self.expiry.as_ref().filter(|_| !self.state.lock().has_authenticated);
+        own.and_then(WeakShared::upgrade).unwrap_or_else(|| self.endpoint.expiry().shared())
     }
 
     /// Notes that a visitor has got through its handshake. A proxy keeps a socket whose requests have
     /// ended for later ones, so an admin client's `is_reusable`.
-    pub(crate) fn admit(&self, is_reusable: bool) {
-        self.wire.trust();
+    pub(crate) fn mark_authenticated(&self, is_reusable: bool) {
+        self.io.mark_authenticated();
         self.update(|state| {
-            (state.has_admitted, state.is_reusable) = (true, state.is_reusable || is_reusable);
+            (state.has_authenticated, state.is_reusable) = (true, state.is_reusable || is_reusable);
         });
     }
 
-    pub(crate) fn report_refusal(&self, claimed: Option<&str>, cause: &Cause) {
-        self.hub.report_refusal(self.from, claimed, cause);
+    pub(crate) fn log_refusal(&self, claimed: Option<&str>, cause: &Cause) {
+        self.endpoint.log_refusal(self.from, claimed, cause);
     }
 
     /// Lets a visitor read its rejection, which aborting the socket could lose.
-    pub(crate) async fn see_out(&self, expired: Expiry) {
+    pub(crate) async fn linger(&self, expired: Expiry) {
         tokio::select! {
             biased;
             () = self.hung_up() => {}
@@ -164,14 +171,14 @@ impl Accepted {
     }
 
     /// Returns when the socket is to be aborted.
-    async fn attend(&self) {
+    async fn serve_clients(&self) {
         loop {
-            let state = self.until(|state| state.visitors == 0).await;
-            if state.is_retiring || !state.is_reusable && !self.wire.is_shared() {
+            let state = self.until(|state| state.clients == 0).await;
+            if self.draining.initialized() || !state.is_reusable && !self.io.is_shared() {
                 return;
             }
-            self.update(|state| state.is_retiring = true);
-            let _ = timeout(LAST_CALL, self.hung_up()).await;
+            let _ = self.draining.set(());
+            let _ = timeout(DRAIN_TIMEOUT, self.hung_up()).await;
         }
     }
 }

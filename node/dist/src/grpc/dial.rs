@@ -8,54 +8,58 @@ use trapline_proto::v1::{Frame, MAX_FRAME_SIZE};
 use trapline_runtime::Cause;
 use trapline_runtime::internal::Peer;
 
-use super::http2::{Channel, cause_of};
-use super::outbound::{self, Outbound};
-use super::session::Session;
-use super::stream::Stream;
-use crate::hub::Hub;
-use crate::hub::strand::Strand;
-use crate::hub::wire::Wire;
+use super::channel::{Channel, cause_of};
+use super::connection::{self, Outbound};
+use super::http2::Stream;
+use super::peer_stream::PeerStream;
+use crate::driver::Driver;
+use crate::endpoint::Endpoint;
 
 /// Dials for the pending epoch `peer`, and carries it if this socket becomes its connection.
 /// `tried` says how the node has been looked for already, in case it isn't found here either.
-pub(crate) async fn run(hub: Arc<Hub>, strand: Strand, peer: Arc<Peer>, tried: Option<String>) {
+pub(crate) async fn run(
+    endpoint: Arc<Endpoint>,
+    driver: Driver,
+    peer: Arc<Peer>,
+    tried: Option<String>,
+) {
     if peer.is_up() {
         return;
     }
-    let address = hub.config.address_of(peer.name());
-    let (outbox, outbound) = outbound::channel();
-    let mut session = Session::dial(hub.clone(), peer.clone(), outbox);
+    let address = endpoint.config.address_of(peer.name());
+    let (handle, outbound) = connection::outbound();
+    let mut peer_stream = PeerStream::dial(endpoint.clone(), peer.clone(), handle);
     let open = async {
-        hub.census.has_room_for(peer.name().as_str())?;
-        let socket = hub.connector.connect(&address).await;
-        let socket = socket.map_err(|error| match &tried {
-            Some(tried) => Cause::Unreachable(format!("{tried}, and {address}: {error}")),
-            None => Cause::Unreachable(format!("{address}: {error}")),
-        })?;
-        let wire = Wire::dialled(socket);
-        let stream = Stream::dial(wire.clone(), hub.config.tls.as_ref()).await?;
-        let joined = join(&strand, stream, outbound).await;
-        let (client, mut inbound) = joined.map_err(|cause| wire.fault().unwrap_or(cause))?;
-        Ok((session.open(&wire, &mut inbound, || ()).await?, wire, inbound, client))
+        let socket =
+            endpoint.connect(&peer, &address).await.map_err(|cause| match (cause, tried) {
+                (Cause::Unreachable(why), Some(tried)) => {
+                    Cause::Unreachable(format!("{tried}, and {why}"))
+                }
+                (cause, _) => cause,
+            })?;
+        let stream = Stream::dial(socket.clone(), endpoint.config.tls.as_ref()).await?;
+        let joined = join(&driver, stream, outbound).await;
+        let (client, mut inbound) = joined.map_err(|cause| socket.fault().unwrap_or(cause))?;
+        Ok((peer_stream.open(&socket, &mut inbound, || ()).await?, socket, inbound, client))
     };
-    match hub.while_wanted(&peer, open).await {
-        Ok((established, wire, inbound, _client)) => {
-            session.carry(established, &strand, &wire, inbound).await;
+    match endpoint.while_needed(&peer, open).await {
+        Ok((established, socket, inbound, _client)) => {
+            peer_stream.carry(established, &driver, &socket, inbound).await;
         }
         Err(cause) => {
-            hub.report_failed_dial(peer.name(), &address, &cause);
-            session.close(cause);
+            endpoint.log_failed_dial(peer.name(), &address, &cause);
+            peer_stream.close(cause);
         }
     }
 }
 
 /// Opens the stream. The client is kept, since hyper winds down a connection that has none.
 async fn join(
-    strand: &Strand,
+    driver: &Driver,
     stream: Stream,
     outbound: Outbound,
 ) -> Result<(DistributionClient<Channel>, Streaming<Frame>), Cause> {
-    let channel = Channel::open(strand, stream, None).await?;
+    let channel = Channel::open(driver, stream, None).await?;
     let mut client = DistributionClient::with_origin(channel, Channel::origin())
         .max_decoding_message_size(MAX_FRAME_SIZE);
     let response = client.join(outbound).await.map_err(|status| cause_of(&status))?;

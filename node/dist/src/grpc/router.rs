@@ -1,93 +1,82 @@
 //! The services on a socket that another has opened.
 
-use std::convert::Infallible;
-use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use futures_util::StreamExt;
 use futures_util::stream::Map;
 use hyper::body::Incoming;
-use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
 use tokio::time::Instant;
-use tonic::body::Body;
 use tonic::{Request, Response, Status, Streaming};
 use tower_service::Service;
 use trapline_proto::v1::distribution_server::{Distribution, DistributionServer};
 use trapline_proto::v1::{Frame, MAX_FRAME_SIZE};
 
-use super::accept::Accepted;
+use super::accept::AcceptedSocket;
+use super::connection::{self, Outbound, OutboundHandle};
 use super::health::Health;
-use super::outbound::{self, Outbound, Outbox};
-use super::session::Session;
-use super::stream::Stream;
-use super::{http2, prefix};
-use crate::admin::Gate;
+use super::http2::{self, HttpResult, Stream};
+use super::peer_stream::PeerStream;
 
 /// Each open request holds buffers of many times its own size.
-const STRANGERS_REQUESTS: usize = 4;
+const MAX_UNAUTHENTICATED_REQUESTS: usize = 4;
 
-struct Router {
-    socket: Arc<Accepted>,
-    admins: Gate,
-    /// How many requests the socket has made as a stranger.
-    asked: AtomicUsize,
+/// The admin service of one socket, which a higher layer provides.
+pub(crate) trait AdminHandler: Send + Sync + 'static {
+    /// Serves a request to `trapline.v1.Admin`, whose client may not have logged in.
+    fn handle(&self, request: http::Request<Incoming>) -> impl Future<Output = HttpResult> + Send;
+}
+
+struct Router<A> {
+    socket: Arc<AcceptedSocket>,
+    admin: A,
+    /// How many requests have come before any client had authenticated.
+    early_requests: AtomicUsize,
     watch_ends: Instant,
 }
 
-/// Serves HTTP/2 on `stream`, as parts of the socket's strand. A health watch lasts until `watch_ends`.
-pub(super) fn route(socket: &Arc<Accepted>, stream: Stream, watch_ends: Instant) {
-    let (admins, asked) = (Gate::new(socket.clone()), AtomicUsize::new(0));
-    let router = Arc::new(Router { socket: socket.clone(), admins, asked, watch_ends });
-    let service = service_fn(move |request| router.clone().handle(request));
-    let connection = http2::server(&socket.strand).serve_connection(TokioIo::new(stream), service);
-    let socket = socket.clone();
-    socket.strand.clone().add(async move {
-        {
-            let mut connection = pin!(connection);
-            tokio::select! {
-                biased;
-                _ = &mut connection => {}
-                _ = socket.until(|state| state.is_retiring) => {
-                    connection.as_mut().graceful_shutdown();
-                    let _ = connection.await;
-                }
-            }
-        }
-        socket.update(|state| state.has_hung_up = true);
-    });
+/// Serves the requests on `stream`. A health watch lasts until `watch_ends`.
+pub(super) fn route(
+    socket: &Arc<AcceptedSocket>,
+    stream: Stream,
+    admin: impl AdminHandler,
+    watch_ends: Instant,
+) {
+    let early_requests = AtomicUsize::new(0);
+    let router = Arc::new(Router { socket: socket.clone(), admin, early_requests, watch_ends });
+    let (handle, closed) = (move |request| router.clone().handle(request), socket.clone());
+    let on_close = move || closed.update(|state| state.has_hung_up = true);
+    http2::serve(&socket.driver, stream, handle, socket.draining.clone(), on_close);
 }
 
-impl Router {
-    async fn handle(
-        self: Arc<Self>,
-        request: http::Request<Incoming>,
-    ) -> Result<http::Response<Body>, Infallible> {
+impl<A: AdminHandler> Router<A> {
+    async fn handle(self: Arc<Self>, request: http::Request<Incoming>) -> HttpResult {
         let socket = &self.socket;
-        let is_stranger = !socket.wire.is_trusted();
-        if is_stranger && self.asked.fetch_add(1, Relaxed) >= STRANGERS_REQUESTS {
+        let is_pending = !socket.io.is_authenticated();
+        if is_pending && self.early_requests.fetch_add(1, Relaxed) >= MAX_UNAUTHENTICATED_REQUESTS {
             // A proxy may bring many at once. They wait for the handshakes that are under way.
-            let state = socket.until(|state| state.has_admitted || state.visitors == 0).await;
-            if !state.has_admitted {
+            let state = socket.until(|state| state.has_authenticated || state.clients == 0).await;
+            if !state.has_authenticated {
                 let refusal = Status::resource_exhausted("too many requests without a login");
                 return Ok(refusal.into_http());
             }
         }
         match request.uri().path().split('/').nth(1) {
-            Some("trapline.v1.Admin") => self.admins.handle(request).await,
+            Some("trapline.v1.Admin") => self.admin.handle(request).await,
             Some("grpc.health.v1.Health") => {
                 // A prober that kept the socket would have a later check cut off with it.
-                if is_stranger {
-                    socket.update(|state| (state.is_explained, state.is_retiring) = (true, true));
+                if is_pending {
+                    socket.update(|state| state.is_accounted_for = true);
+                    let _ = socket.draining.set(());
                 }
-                Health::server(socket.hub.node.clone(), self.watch_ends).call(request).await
+                Health::server(socket.endpoint.node.clone(), self.watch_ends).call(request).await
             }
             _ => {
-                let is_proved = Arc::new(AtomicBool::new(false));
-                let request = request.map(|body| prefix::vetted(body, is_proved.clone()));
-                let door = Door { socket: socket.clone(), is_proved };
-                DistributionServer::new(door)
+                let is_authenticated = Arc::new(AtomicBool::new(false));
+                let request =
+                    request.map(|body| http2::limit_handshake(body, is_authenticated.clone()));
+                let service = DistributionService { socket: socket.clone(), is_authenticated };
+                DistributionServer::new(service)
                     .max_decoding_message_size(MAX_FRAME_SIZE)
                     .call(request)
                     .await
@@ -98,49 +87,49 @@ impl Router {
 
 /// Takes one node's stream.
 #[derive(Clone)]
-struct Door {
-    socket: Arc<Accepted>,
-    is_proved: Arc<AtomicBool>,
+struct DistributionService {
+    socket: Arc<AcceptedSocket>,
+    is_authenticated: Arc<AtomicBool>,
 }
 
 #[tonic::async_trait]
-impl Distribution for Door {
+impl Distribution for DistributionService {
     type JoinStream = Map<Outbound, fn(Frame) -> Result<Frame, Status>>;
 
     async fn join(
         &self,
         request: Request<Streaming<Frame>>,
     ) -> Result<Response<Self::JoinStream>, Status> {
-        let (outbox, outbound) = outbound::channel();
-        self.socket.host(self.clone().visit(outbox, request.into_inner()));
+        let (handle, outbound) = connection::outbound();
+        self.socket.spawn_client(self.clone().serve(handle, request.into_inner()));
         Ok(Response::new(outbound.map(Ok)))
     }
 }
 
-impl Door {
-    async fn visit(self, outbox: Outbox, mut inbound: Streaming<Frame>) {
+impl DistributionService {
+    async fn serve(self, handle: OutboundHandle, mut inbound: Streaming<Frame>) {
         let (socket, expired) = (&self.socket, self.socket.expiry());
-        let mut session = Session::accept(socket.hub.clone(), outbox);
-        let trust = || {
-            self.is_proved.store(true, Relaxed);
-            socket.wire.trust();
+        let mut stream = PeerStream::accept(socket.endpoint.clone(), handle);
+        let on_authenticated = || {
+            self.is_authenticated.store(true, Relaxed);
+            socket.io.mark_authenticated();
         };
         let opened = tokio::select! {
             biased;
-            opened = session.open(&socket.wire, &mut inbound, trust) => opened,
+            opened = stream.open(&socket.io, &mut inbound, on_authenticated) => opened,
             cause = expired.clone() => Err(cause),
         };
         match opened {
             Ok(established) => {
                 drop(expired);
-                socket.admit(false);
-                session.carry(established, &socket.strand, &socket.wire, inbound).await;
+                socket.mark_authenticated(false);
+                stream.carry(established, &socket.driver, &socket.io, inbound).await;
             }
             Err(cause) => {
-                socket.report_refusal(session.remote(), &cause);
-                session.close(cause);
-                drop((session, inbound));
-                socket.see_out(expired).await;
+                socket.log_refusal(stream.remote(), &cause);
+                stream.close(cause);
+                drop((stream, inbound));
+                socket.linger(expired).await;
             }
         }
     }

@@ -5,6 +5,7 @@
 
 mod authorities;
 mod explain;
+mod handshake;
 mod renewal;
 
 use std::fmt;
@@ -25,13 +26,14 @@ use trapline_runtime::Cause;
 
 use self::authorities::Authorities;
 pub(crate) use self::explain::cause_of;
+pub(crate) use self::handshake::Secured;
 use self::renewal::Renewal;
 
 /// What one end of a socket shows, and whom it trusts. `Debug` shows none of it.
 #[derive(Clone)]
 pub struct Tls {
-    pub(crate) client: Arc<ClientConfig>,
-    pub(crate) server: Arc<ServerConfig>,
+    client: Arc<ClientConfig>,
+    server: Arc<ServerConfig>,
     own: Arc<CertifiedKey>,
     of_servers: Arc<dyn ServerCertVerifier>,
     of_clients: Arc<dyn ClientCertVerifier>,
@@ -109,10 +111,7 @@ impl Tls {
     }
 
     /// Checks the authority of the other end's certificate, which TLS has accepted.
-    pub(crate) fn check_authority(
-        &self,
-        chain: Option<&[CertificateDer<'_>]>,
-    ) -> Result<(), Cause> {
+    fn check_authority(&self, chain: Option<&[CertificateDer<'_>]>) -> Result<(), Cause> {
         let checked = self.authorities.check(chain.unwrap_or_default(), UnixTime::now());
         checked.map_err(|why| {
             Cause::Tls(format!("the other end's certificate is from a CA that {why}"))
@@ -139,13 +138,13 @@ fn provider() -> CryptoProvider {
     CryptoProvider { kx_groups, ..ring::default_provider() }
 }
 
-pub(crate) fn name() -> ServerName<'static> {
+fn name() -> ServerName<'static> {
     ServerName::try_from(Tls::NAME).expect("it is a DNS name")
 }
 
 /// Checks the name in a client's certificate, which TLS itself does only for a server's. An
 /// authority may well sign for more than this cluster.
-pub(crate) fn check_name(chain: Option<&[CertificateDer<'_>]>) -> Result<(), rustls::Error> {
+fn check_name(chain: Option<&[CertificateDer<'_>]>) -> Result<(), rustls::Error> {
     let first = chain.and_then(<[_]>::first).ok_or(rustls::Error::NoCertificatesPresented)?;
     verify_server_name(&ParsedCertificate::try_from(first)?, &name())
 }

@@ -43,7 +43,7 @@ impl Tls {
     }
 
     /// What a new socket is to use.
-    pub(crate) async fn current(&self) -> Self {
+    pub(super) async fn current(&self) -> Self {
         let Some(renewal) = &self.renewal else { return self.clone() };
         let mut state = renewal.state.lock().await;
         if state.read_at.is_none_or(|at| at.elapsed() >= FRESH_FOR) {

@@ -4,7 +4,7 @@ use tokio::process::Command;
 use trapline_proto::v1::handshake::Step;
 use trapline_term::{Term, atom_count, atom_from_peer, set_atom_limit};
 
-use crate::support::puppet::{Puppet, message};
+use crate::support::fake_peer::{FakePeer, message};
 use crate::support::*;
 
 /// Runs the calling test again in an OS process of its own, unless this is that process.
@@ -48,7 +48,7 @@ async fn pitfall_12_a_spent_quota_keeps_out_only_nodes_with_new_names() {
     let (a, b) = (Host::start("a"), Host::start("b"));
     set_atom_limit(4 * atom_count());
     assert!((0..100_000).any(|number| atom_from_peer(&format!("filler{number}")).is_err()));
-    let answer = Puppet::open(a.address).await.introduce("newcomer@host", PATIENCE).await;
+    let answer = FakePeer::open(a.address).await.introduce("newcomer@host", PATIENCE).await;
     assert!(matches!(answer, Step::Reject(reject) if reject.detail.contains("quota")));
     assert_reaches(&b, &a).await;
 
@@ -63,11 +63,11 @@ async fn m5_a_message_past_the_quota_ends_its_connection() {
         return;
     }
     let a = Host::start("a");
-    let puppet = Puppet::join(a.address, "puppet@host").await;
+    let fake = FakePeer::join(a.address, "fake@host").await;
     let (observer, mailbox) = (a.observer(), a.mailbox::<Term>());
     set_atom_limit(4 * atom_count());
     assert!((0..100_000).any(|number| atom_from_peer(&format!("filler{number}")).is_err()));
-    puppet.send([message(mailbox.pid(), b"\x83w\x0aunheard_of".to_vec())]);
+    fake.send([message(mailbox.pid(), b"\x83w\x0aunheard_of".to_vec())]);
     tokio::select! {
         message = mailbox.receive() => panic!("{message:?}"),
         cause = nodedown(&observer) => assert!(cause.to_string().contains("max_atoms"), "{cause}"),

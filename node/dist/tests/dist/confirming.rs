@@ -1,20 +1,20 @@
 //! A connection is up only when both ends have accepted it.
 
-use trapline_dist::machine::Profile;
+use trapline_dist::protocol::Profile;
 use trapline_proto::v1::handshake::Step;
 use trapline_proto::v1::signal::Kind;
 use trapline_proto::v1::{FEATURES, Reject};
 use trapline_term::etf;
 
+use crate::support::fake_peer::{FakePeer, message, profile};
 use crate::support::proxy::Cable;
-use crate::support::puppet::{Puppet, message, profile};
 use crate::support::*;
 
-async fn accepted(a: &Host, features: u64) -> Puppet {
-    let mut puppet = Puppet::open(a.address).await;
-    let profile = Profile { features, ..profile("puppet@host", PATIENCE) };
-    assert!(matches!(puppet.introduce_as(&profile).await, Step::Accept(_)));
-    puppet
+async fn accepted(a: &Host, features: u64) -> FakePeer {
+    let mut fake = FakePeer::open(a.address).await;
+    let profile = Profile { features, ..profile("fake@host", PATIENCE) };
+    assert!(matches!(fake.introduce_as(&profile).await, Step::Accept(_)));
+    fake
 }
 
 #[tokio::test]
@@ -42,9 +42,9 @@ async fn a_stopping_node_gives_one_nodedown() {
 async fn an_accept_that_is_refused_gives_no_nodeup() {
     let a = Host::start("a");
     for features in [FEATURES, 0] {
-        let mut puppet = accepted(&a, features).await;
-        puppet.send_step(Step::Reject(Reject::default()));
-        while puppet.frame().await.is_some() {}
+        let mut fake = accepted(&a, features).await;
+        fake.send_step(Step::Reject(Reject::default()));
+        while fake.frame().await.is_some() {}
     }
     assert_eq!(a.status().connections, 0);
 }
@@ -52,9 +52,9 @@ async fn an_accept_that_is_refused_gives_no_nodeup() {
 #[tokio::test]
 async fn a_node_without_the_feature_is_asked_for_a_frame_which_confirms_and_is_delivered() {
     let a = Host::start("a");
-    let (mut puppet, mailbox) = (accepted(&a, 0).await, a.mailbox());
-    assert!(matches!(puppet.signal().await, Kind::Knock(_)));
+    let (mut fake, mailbox) = (accepted(&a, 0).await, a.mailbox());
+    assert!(matches!(fake.signal().await, Kind::Knock(_)));
     let term = etf::to_vec(&Mail::Number(1), etf::Limits::default()).unwrap();
-    puppet.send([message(mailbox.pid(), term)]);
+    fake.send([message(mailbox.pid(), term)]);
     assert_eq!(next(&mailbox).await, Mail::Number(1));
 }

@@ -15,8 +15,8 @@ use trapline_dist::{Cookie, Listener, Tcp};
 use trapline_runtime::internal::{self, Settings};
 use trapline_runtime::{Cause, Mailbox, NodeName, Process};
 
+use crate::support::fake_peer::FakePeer;
 use crate::support::proxy::Cable;
-use crate::support::puppet::Puppet;
 use crate::support::*;
 
 /// Has `senders` processes on `from` each send `count` numbered messages.
@@ -182,8 +182,8 @@ async fn pitfall_08_neither_end_waits_for_the_other_to_speak_first() {
         () = soon(hello_arrives) => {}
         ended = a.connect(format!("mute@{}", mute.local_addr().unwrap())) => panic!("{ended:?}"),
     }
-    // A puppet awaits the headers before its hello.
-    Puppet::join(a.address, "puppet@host").await;
+    // A fake awaits the headers before its hello.
+    FakePeer::join(a.address, "fake@host").await;
 }
 
 #[tokio::test]

@@ -7,7 +7,7 @@ use trapline_proto::v1::{self as pb, Frame, Handshake, Home, MAX_FRAME_SIZE};
 use trapline_runtime::{Cause, NodeEvent, Reason};
 use trapline_term::{Atom, Pid, etf};
 
-use crate::support::puppet::{Puppet, frame, message, nodes_pid, own_pid, target};
+use crate::support::fake_peer::{FakePeer, frame, message, nodes_pid, own_pid, target};
 use crate::support::*;
 
 const CORRUPT: &[u8] = &[131, 104, 200, 1];
@@ -50,11 +50,11 @@ async fn m5_a_bad_envelope_closes_the_connection_and_no_other() {
     assert_reaches(&a, &b).await;
     let observer = a.observer();
     for (expected, frame) in bad_frames(observer.pid()) {
-        let mut puppet = Puppet::join(a.address, "puppet@host").await;
-        puppet.send_frame(frame);
+        let mut fake = FakePeer::join(a.address, "fake@host").await;
+        fake.send_frame(frame);
         let cause = nodedown(&observer).await;
         assert!(matches!(&cause, Cause::Protocol(why) if why.contains(expected)), "{cause:?}");
-        assert_eq!(puppet.frame().await, None);
+        assert_eq!(fake.frame().await, None);
     }
     assert_eq!(a.peers(), [b.name()]);
 }
@@ -62,10 +62,10 @@ async fn m5_a_bad_envelope_closes_the_connection_and_no_other() {
 #[tokio::test]
 async fn m8_a_batch_is_delivered_as_far_as_its_bad_envelope() {
     let a = Host::start("a");
-    let puppet = Puppet::join(a.address, "puppet@host").await;
+    let fake = FakePeer::join(a.address, "fake@host").await;
     let observer = a.observer();
     let to = observer.pid();
-    puppet.send([message(to, number(1)), Kind::Link(pb::Link::default()), message(to, number(2))]);
+    fake.send([message(to, number(1)), Kind::Link(pb::Link::default()), message(to, number(2))]);
     assert_eq!(next(&observer).await, Mail::Number(1));
     assert!(matches!(next(&observer).await, Mail::Node(NodeEvent::Down(_))));
 }
@@ -73,9 +73,9 @@ async fn m8_a_batch_is_delivered_as_far_as_its_bad_envelope() {
 #[tokio::test]
 async fn m5_a_corrupt_message_is_dropped_and_counted() {
     let a = Host::start("a");
-    let puppet = Puppet::join(a.address, "puppet@host").await;
+    let fake = FakePeer::join(a.address, "fake@host").await;
     let mailbox = a.mailbox();
-    puppet.send([number(1), CORRUPT.to_vec(), number(2)].map(|term| message(mailbox.pid(), term)));
+    fake.send([number(1), CORRUPT.to_vec(), number(2)].map(|term| message(mailbox.pid(), term)));
     assert_eq!([next(&mailbox).await, next(&mailbox).await], [1, 2].map(Mail::Number));
     assert_eq!((a.status().corrupt_dropped, a.peers().len()), (1, 1));
 }
@@ -83,11 +83,11 @@ async fn m5_a_corrupt_message_is_dropped_and_counted() {
 #[tokio::test]
 async fn m5_a_corrupt_exit_reason_becomes_undecodable() {
     let a = Host::start("a");
-    let puppet = Puppet::join(a.address, "puppet@host").await;
+    let fake = FakePeer::join(a.address, "fake@host").await;
     let mailbox = a.mailbox();
     mailbox.trap_exit(Mail::Exit);
     let (from, to) = (Some(own_pid()), nodes_pid(mailbox.pid()));
-    puppet.send([
+    fake.send([
         Kind::Link(pb::Link { from: from.clone(), to: Some(to.clone()) }),
         Kind::LinkExit(pb::Exit {
             priority: false,
@@ -97,15 +97,15 @@ async fn m5_a_corrupt_exit_reason_becomes_undecodable() {
         }),
     ]);
     let Mail::Exit(exit) = next(&mailbox).await else { panic!("no exit") };
-    assert_eq!((exit.from.node().as_str(), exit.reason), ("puppet@host", Reason::UNDECODABLE));
+    assert_eq!((exit.from.node().as_str(), exit.reason), ("fake@host", Reason::UNDECODABLE));
     assert_eq!(a.peers().len(), 1);
 }
 
 #[tokio::test]
 async fn m5_corrupt_spawn_arguments_get_an_error_reply() {
     let a = Host::start("a");
-    let mut puppet = Puppet::join(a.address, "puppet@host").await;
-    puppet.send([Kind::Spawn(Box::new(pb::Spawn {
+    let mut fake = FakePeer::join(a.address, "fake@host").await;
+    fake.send([Kind::Spawn(Box::new(pb::Spawn {
         from: Some(own_pid()),
         request: reference(3),
         module: "functions".to_owned(),
@@ -114,7 +114,7 @@ async fn m5_corrupt_spawn_arguments_get_an_error_reply() {
         args: CORRUPT.to_vec(),
         ..Default::default()
     }))]);
-    let Kind::Spawned(reply) = puppet.signal().await else { panic!("no reply") };
+    let Kind::Spawned(reply) = fake.signal().await else { panic!("no reply") };
     let Some(spawned::Result::Refusal(why)) = reply.result else { panic!("it was spawned") };
     assert_eq!(why.reason(), refusal::Reason::BadArguments);
     assert_eq!((a.status().processes, a.peers().len()), (0, 1));
@@ -123,15 +123,11 @@ async fn m5_corrupt_spawn_arguments_get_an_error_reply() {
 #[tokio::test]
 async fn pitfall_12_a_name_in_an_envelope_creates_no_atom() {
     let a = Host::start("a");
-    let mut puppet = Puppet::join(a.address, "puppet@host").await;
+    let mut fake = FakePeer::join(a.address, "fake@host").await;
     let name = pb::target::Kind::Name("nobody_has_this_name".to_owned());
     let to = Some(pb::Target { kind: Some(name) });
-    puppet.send([Kind::Monitor(pb::Monitor {
-        from: Some(own_pid()),
-        to,
-        reference: reference(3),
-    })]);
-    let Kind::Down(down) = puppet.signal().await else { panic!("no down") };
+    fake.send([Kind::Monitor(pb::Monitor { from: Some(own_pid()), to, reference: reference(3) })]);
+    let Kind::Down(down) = fake.signal().await else { panic!("no down") };
     assert_eq!(etf::decode(&down.reason, etf::Limits::default()).unwrap().to_string(), "noproc");
     assert_eq!(Atom::existing("nobody_has_this_name"), None);
 }

@@ -8,8 +8,8 @@ use trapline_dist::Listener;
 use trapline_proto::v1::Frame;
 use trapline_runtime::{Cause, Mailbox, NodeEvent, Process, Reason};
 
+use crate::support::fake_peer::FakePeer;
 use crate::support::proxy::Cable;
-use crate::support::puppet::Puppet;
 use crate::support::*;
 
 /// Long enough that a loaded machine doesn't pass for a silent peer.
@@ -115,11 +115,11 @@ async fn n3_heartbeats_keep_up_an_idle_connection_between_unlike_nodes() {
 #[tokio::test]
 async fn n3_a_heartbeat_is_an_empty_frame() {
     let a = Host::start("a");
-    let mut puppet = Puppet::open(a.address).await;
-    puppet.introduce("puppet@host", Duration::from_millis(100)).await;
-    puppet.confirm();
+    let mut fake = FakePeer::open(a.address).await;
+    fake.introduce("fake@host", Duration::from_millis(100)).await;
+    fake.confirm();
     for _ in 0..3 {
-        assert_eq!(puppet.frame().await, Some(Frame::default()));
+        assert_eq!(fake.frame().await, Some(Frame::default()));
     }
 }
 

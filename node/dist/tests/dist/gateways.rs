@@ -5,14 +5,14 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tonic::metadata::MetadataMap;
 use tonic::{Code, Request};
-use trapline_dist::machine::Service;
+use trapline_dist::grpc::protocol::Service;
 use trapline_proto::v1::admin_client::AdminClient;
 use trapline_proto::v1::handshake::Step;
 use trapline_proto::v1::{Proof, StatusRequest};
 use trapline_runtime::Cause;
 
+use crate::support::fake_peer::{FakePeer, Http, greeting};
 use crate::support::gateway::{Gateway, Upstream};
-use crate::support::puppet::{Http, Puppet, greeting};
 use crate::support::*;
 
 async fn pooled(node: &Host) -> Gateway {
@@ -32,7 +32,7 @@ async fn peers_share_a_pooled_connection_and_come_and_go_alone() {
     let peers = ["a", "b", "c", "x", "y", "z"].map(|alive| behind(&gateway, &m, alive));
     join_all(peers.iter().map(|peer| assert_reaches(peer, &m))).await;
 
-    let mut guesser = Puppet::open(gateway.address).await;
+    let mut guesser = FakePeer::open(gateway.address).await;
     guesser.send_step(greeting(Service::Distribution, "guesser@host", PATIENCE).hello());
     guesser.step().await;
     guesser.send_step(Step::Proof(Proof::default()));
@@ -55,7 +55,7 @@ async fn n3_a_silent_peer_is_down_although_another_on_its_connection_is_not() {
     let (gateway, observer) = (pooled(&m).await, m.observer());
     let alive = behind(&gateway, &m, "a");
     assert_reaches(&alive, &m).await;
-    let _silent = Puppet::join(gateway.address, "puppet@host").await;
+    let _silent = FakePeer::join(gateway.address, "fake@host").await;
     assert!(matches!(nodedown(&observer).await, Cause::Silent(_)));
     assert_eq!(m.peers(), [alive.name()]);
 }

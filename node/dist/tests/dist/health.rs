@@ -9,7 +9,7 @@ use tonic_health::pb::health_check_response::ServingStatus::{NotServing, Service
 use tonic_health::pb::health_client::HealthClient;
 use trapline_runtime::Process;
 
-use crate::support::puppet::Http;
+use crate::support::fake_peer::Http;
 use crate::support::*;
 
 async fn probe(host: &Host) -> HealthClient<Http> {

@@ -9,8 +9,8 @@ use trapline_runtime::internal::Piece;
 use trapline_runtime::{CallError, Cause, Mailbox, Process, Reason, Reply, SpawnError};
 use trapline_term::{Term, atom, etf};
 
+use crate::support::fake_peer::{FakePeer, message};
 use crate::support::proxy::Cable;
-use crate::support::puppet::{Puppet, message};
 use crate::support::*;
 
 async fn idle(_: Process<()>) {
@@ -74,10 +74,10 @@ async fn every_way_to_spawn_reports_a_full_node_which_goes_on() {
 
 const HUGE: usize = Piece::HUGE + 100;
 
-fn announce(puppet: &Puppet, to: &Mailbox<Mail>, stream: u64, size: usize) {
+fn announce(fake: &FakePeer, to: &Mailbox<Mail>, stream: u64, size: usize) {
     let large = Some(pb::Large { stream, size: size as u64 });
     let signal = pb::Signal { kind: Some(message(to.pid(), Vec::new())), large };
-    puppet.send_frame(Frame { signals: vec![signal], handshake: None });
+    fake.send_frame(Frame { signals: vec![signal], handshake: None });
 }
 
 #[tokio::test]
@@ -93,9 +93,9 @@ async fn n2_huge_messages_on_one_connection_go_one_after_another() {
     }
     assert_eq!(b.status().connections, 1);
 
-    let mut puppet = Puppet::join(b.address, "puppet@host").await;
-    (1..=2).for_each(|stream| announce(&puppet, &mailbox, stream, HUGE));
-    assert_eq!(puppet.frame().await, None);
+    let mut fake = FakePeer::join(b.address, "fake@host").await;
+    (1..=2).for_each(|stream| announce(&fake, &mailbox, stream, HUGE));
+    assert_eq!(fake.frame().await, None);
 }
 
 #[tokio::test]
@@ -108,13 +108,13 @@ async fn n2_a_third_huge_message_waits_for_its_turn_and_small_ones_do_not() {
     let mailbox = a.mailbox();
     let mut holders = Vec::new();
     for name in ["x@host", "y@host"] {
-        let puppet = Puppet::join(a.address, name).await;
-        announce(&puppet, &mailbox, 1, body.len());
-        puppet.send([message(mailbox.pid(), small.clone())]);
+        let fake = FakePeer::join(a.address, name).await;
+        announce(&fake, &mailbox, 1, body.len());
+        fake.send([message(mailbox.pid(), small.clone())]);
         assert_eq!(next(&mailbox).await, Mail::Number(1));
-        holders.push(puppet);
+        holders.push(fake);
     }
-    let third = Puppet::join(a.address, "z@host").await;
+    let third = FakePeer::join(a.address, "z@host").await;
     announce(&third, &mailbox, 1, body.len());
     for data in body.chunks(Piece::CHUNK).map(Bytes::copy_from_slice) {
         third.send([Kind::Chunk(pb::Chunk { stream: 1, data })]);

@@ -2,6 +2,7 @@
 
 mod admin;
 mod atoms;
+mod busy_poll;
 mod confirming;
 mod connecting;
 mod envelopes;
@@ -11,13 +12,12 @@ mod failures;
 mod gateways;
 mod health;
 mod limits;
-mod machine;
+mod protocol;
 mod sockets;
-mod strangers;
 mod support;
 mod tls;
 mod traffic;
-mod vigil;
+mod unauthenticated;
 
 // The `process` attribute expands to paths in `trapline`, which depends on this crate.
 extern crate self as trapline;

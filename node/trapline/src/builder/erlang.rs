@@ -81,7 +81,7 @@ mod carrier {
     use std::sync::Arc;
 
     use tracing::warn;
-    use trapline_dist::Hub;
+    use trapline_dist::Endpoint;
     use trapline_dist::erlang::{self, Config, Epmd, EpmdError};
     use trapline_runtime::internal::core;
 
@@ -92,7 +92,7 @@ mod carrier {
         pub(in crate::builder) async fn start_erlang(
             &self,
             node: &Node,
-            hub: Arc<Hub>,
+            endpoint: Arc<Endpoint>,
             interface: IpAddr,
         ) -> Result<(), StartError> {
             let (own, interface) = (&self.erlang, self.over_ipv4(node.name(), interface));
@@ -103,7 +103,7 @@ mod carrier {
             config.net_ticktime = own.net_ticktime.unwrap_or(config.net_ticktime);
             config.max_reassembly = own.max_reassembly.unwrap_or(config.max_reassembly);
             self.warn_of_erlang(node.name(), interface);
-            let started = core(node).tokio().spawn(erlang::start(hub, config)).await;
+            let started = core(node).tokio().spawn(erlang::start(endpoint, config)).await;
             match started.map_err(|error| StartError::Threads(error.into()))? {
                 Ok(()) => Ok(()),
                 Err(erlang::StartError::Listen(error)) => Err(error.into()),
@@ -142,7 +142,7 @@ impl NodeBuilder {
     pub(super) async fn start_erlang(
         &self,
         _: &crate::Node,
-        _: std::sync::Arc<trapline_dist::Hub>,
+        _: std::sync::Arc<trapline_dist::Endpoint>,
         _: std::net::IpAddr,
     ) -> Result<(), StartError> {
         let expected = "off in a binary that was built without the feature `erlang`";

@@ -78,9 +78,9 @@ impl NodeBuilder {
         config: trapline_dist::Config,
     ) -> Result<(), StartError> {
         let interface = listener.local_addr().ip();
-        let hub = trapline_dist::start(node, listener, config)?;
+        let endpoint = trapline_dist::start(node, listener, config)?;
         if self.erlang.is_on {
-            self.start_erlang(node, hub, interface).await?;
+            self.start_erlang(node, endpoint, interface).await?;
         }
         Ok(())
     }

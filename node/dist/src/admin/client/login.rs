@@ -12,11 +12,11 @@ use trapline_proto::v1::handshake::Step;
 use trapline_proto::v1::{CALL_KEY, Handshake, PROOF_KEY};
 use trapline_runtime::{Cause, NodeName};
 
-use crate::Cookie;
 use crate::admin::{LOGIN_SIZE, sessions};
-use crate::cookie::random;
-use crate::grpc::http2::{Channel, cause_of};
-use crate::machine::{Challenge, Greeting, Profile, Role, Service, violation};
+use crate::cookie::{Cookie, random};
+use crate::grpc::channel::{Channel, cause_of};
+use crate::grpc::protocol::{Challenge, Greeting, Role, Service};
+use crate::protocol::{Profile, violation};
 use crate::text::one_line;
 
 /// Both halves of the stream that a session lasts as long as.
@@ -43,17 +43,17 @@ impl Credential {
     }
 }
 
-/// Gives the node's profile too. If the node has sessions, the stream goes to `keeper`.
+/// Gives the node's profile too. If the node has sessions, the stream goes to `heartbeats`.
 pub(super) async fn log_in(
     rpc: AdminClient<Channel>,
     name: Option<NodeName>,
     cookie: &Cookie,
     binding: Option<[u8; 32]>,
     silence_timeout: Duration,
-    keeper: oneshot::Sender<SessionStream>,
+    heartbeats: oneshot::Sender<SessionStream>,
 ) -> Result<(Profile, Credential), Cause> {
     let mut rpc = rpc.max_decoding_message_size(LOGIN_SIZE);
-    let nobody = Profile {
+    let anonymous = Profile {
         name: String::new(),
         creation: 0,
         silence_timeout,
@@ -61,7 +61,7 @@ pub(super) async fn log_in(
         features: 0,
     };
     let mut greeting =
-        Greeting::new(cookie.clone(), Service::Admin, Role::Dialler, &nobody, random());
+        Greeting::new(cookie.clone(), Service::Admin, Role::Dialler, &anonymous, random());
     greeting.bind(binding);
 
     // The hello is queued at once: a proxy may hold back the node's headers until it has a message.
@@ -90,7 +90,7 @@ pub(super) async fn log_in(
         None => rpc.login(proof).await.map(|answer| Some(answer.into_inner())),
     })?)?;
     let calls = inbound.map(|inbound| {
-        let _ = keeper.send((outbound, inbound));
+        let _ = heartbeats.send((outbound, inbound));
         AtomicU64::new(0)
     });
     Ok((node, Credential { challenge, calls }))

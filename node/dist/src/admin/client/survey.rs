@@ -8,7 +8,7 @@ use trapline_proto::v1 as pb;
 use trapline_runtime::Cause;
 
 use super::{Client, Error};
-use crate::machine::violation;
+use crate::protocol::violation;
 
 /// A series of surveys, in which the node remembers the last one.
 #[derive(Debug)]

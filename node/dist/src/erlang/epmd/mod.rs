@@ -31,7 +31,7 @@ const LOOK_UP: u8 = 122;
 /// The version of the handshake, since OTP 23.
 const HANDSHAKE: u16 = 6;
 /// How long epmd has to answer. A host whose firewall hides it must leave time to try gRPC.
-const PATIENCE: Duration = Duration::from_millis(1500);
+const ANSWER_TIMEOUT: Duration = Duration::from_millis(1500);
 
 /// Where the port mapper is.
 #[derive(Debug, Clone)]
@@ -115,7 +115,7 @@ async fn ask(
 }
 
 async fn in_time<T>(exchange: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-    timeout(PATIENCE, exchange).await.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()))
+    timeout(ANSWER_TIMEOUT, exchange).await.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()))
 }
 
 fn not_epmd() -> io::Error {

@@ -15,7 +15,7 @@ use tracing::{debug, info, warn};
 
 use super::{Epmd, EpmdError, HANDSHAKE, Problem, REGISTER, REGISTERED, REGISTERED_OLD};
 use super::{ask, in_time, not_epmd, server};
-use crate::Hub;
+use crate::endpoint::Endpoint;
 use crate::erlang::packet::sized;
 use crate::transport::Socket;
 
@@ -30,7 +30,7 @@ const RENEWAL: Duration = Duration::from_millis(500);
 
 struct Registration {
     epmd: Epmd,
-    hub: Arc<Hub>,
+    endpoint: Arc<Endpoint>,
     /// Where this node listens for Erlang nodes.
     address: SocketAddr,
 }
@@ -39,12 +39,12 @@ impl Epmd {
     /// Registers the node, and does so again whenever epmd restarts.
     pub(in crate::erlang) async fn register(
         self,
-        hub: &Arc<Hub>,
+        endpoint: &Arc<Endpoint>,
         address: SocketAddr,
     ) -> Result<(), EpmdError> {
-        let registration = Registration { epmd: self, hub: hub.clone(), address };
+        let registration = Registration { epmd: self, endpoint: endpoint.clone(), address };
         let socket = registration.first().await?;
-        hub.spawn(|_, _| registration.keep(socket));
+        endpoint.spawn(|_, _| registration.keep(socket));
         Ok(())
     }
 }
@@ -92,7 +92,7 @@ impl Registration {
 
     /// The creation that epmd hands out is not needed: the handshake tells peers this node's own.
     async fn attempt(&self) -> Result<Box<dyn Socket>, Problem> {
-        let (name, epmd) = (self.hub.core().name().alive(), self.epmd_address());
+        let (name, epmd) = (self.endpoint.core().name().alive(), self.epmd_address());
         let (port, version) = (self.address.port().to_be_bytes(), HANDSHAKE.to_be_bytes());
         let fields: [&[u8]; _] = [
             &[REGISTER],
@@ -105,7 +105,7 @@ impl Registration {
         ];
         let request = fields.concat();
         let registered = in_time(async {
-            let mut socket = ask(&*self.hub.connector, &epmd.to_string(), &request).await?;
+            let mut socket = ask(&*self.endpoint.connector, &epmd.to_string(), &request).await?;
             match socket.read_u16().await?.to_be_bytes() {
                 [REGISTERED | REGISTERED_OLD, result] => Ok((result == 0).then_some(socket)),
                 _ => Err(not_epmd()),
@@ -133,7 +133,7 @@ impl Registration {
     }
 
     fn serve(&self) -> io::Result<()> {
-        match server::start(&self.hub, &self.epmd, self.address.ip()) {
+        match server::start(&self.endpoint, &self.epmd, self.address.ip()) {
             Ok(()) => info!(port = self.epmd.port, "serving as epmd, since there is none on PATH"),
             // Another node has just done the same.
             Err(error) if error.cause.kind() == ErrorKind::AddrInUse => {}

@@ -13,9 +13,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{Epmd, FOUND, HANDSHAKE, LOOK_UP, NAMES, REGISTER, REGISTERED, REGISTERED_OLD};
 use crate::cookie::random;
+use crate::endpoint::{Endpoint, PendingHandshake};
 use crate::erlang::packet;
-use crate::hub::door::{Stranger, see_off};
-use crate::{Hub, ListenError, Listener};
+use crate::transport::{ListenError, Listener};
 
 const LONGEST_REQUEST: usize = 1024;
 const MOST_NODES: usize = 1024;
@@ -27,7 +27,11 @@ struct Directory {
 }
 
 /// Listens on loopback, and on `epmd`'s addresses or else on the node's own `interface`.
-pub(super) fn start(hub: &Arc<Hub>, epmd: &Epmd, interface: IpAddr) -> Result<(), ListenError> {
+pub(super) fn start(
+    endpoint: &Arc<Endpoint>,
+    epmd: &Epmd,
+    interface: IpAddr,
+) -> Result<(), ListenError> {
     let mut addresses = vec![Ipv4Addr::LOCALHOST.into()];
     addresses.extend(&epmd.addresses);
     addresses.extend(epmd.addresses.is_empty().then_some(interface));
@@ -41,15 +45,18 @@ pub(super) fn start(hub: &Arc<Hub>, epmd: &Epmd, interface: IpAddr) -> Result<()
     let directory = Arc::new(Directory { port: epmd.port, nodes: Mutex::default() });
     for acceptor in acceptors {
         let directory = directory.clone();
-        hub.listen(Box::new(acceptor), |_, _, stranger| directory.serve(stranger));
+        endpoint.listen(Box::new(acceptor), |_, _, pending| directory.serve(pending));
     }
     Ok(())
 }
 
 impl Directory {
-    async fn serve(self: Arc<Self>, Stranger { mut wire, from, mut expired }: Stranger) {
+    async fn serve(
+        self: Arc<Self>,
+        PendingHandshake { mut socket, from, mut expired }: PendingHandshake,
+    ) {
         let request = tokio::select! {
-            request = packet::read(&mut wire, LONGEST_REQUEST) => request.ok().flatten(),
+            request = packet::read(&mut socket, LONGEST_REQUEST) => request.ok().flatten(),
             _ = &mut expired => return,
         };
         let (answer, registered) = match request.unwrap_or_default().split_first() {
@@ -61,15 +68,15 @@ impl Directory {
             _ => Default::default(),
         };
         let in_time = tokio::select! {
-            _ = wire.write_all(&answer) => true,
+            _ = socket.write_all(&answer) => true,
             _ = &mut expired => false,
         };
         if let Some(name) = registered {
             drop(expired);
-            let _ = wire.read_u8().await;
+            let _ = socket.read_u8().await;
             self.nodes.lock().remove(&name);
         } else if in_time {
-            see_off(&wire, expired).await;
+            socket.linger(expired).await;
         }
     }
 

@@ -6,12 +6,12 @@ use trapline_runtime::Cause;
 use trapline_runtime::internal::{Piece, Refusal, Signal, SpawnRefusal, Target};
 use trapline_term::Pid;
 
-use super::control::Codec;
-use super::fragments::{Fragments, excuse, too_large};
+use super::control::ControlCodec;
+use super::fragments::{Fragments, check_droppable, too_large};
 use super::frame::{Frame, Framer, Layout};
 use super::monitors::{Monitors, reason_for};
 use super::{Flags, Output, VERSION};
-use crate::machine::Incarnation;
+use crate::protocol::Incarnation;
 
 /// Room in a frame for all but its body.
 const LONGEST_HEAD: usize = 64 * 1024;
@@ -28,7 +28,7 @@ pub struct Bounds {
 /// One end of a connection.
 #[derive(Debug)]
 pub struct Connection {
-    codec: Codec,
+    codec: ControlCodec,
     max_message_size: usize,
     fragments: Fragments,
     framer: Framer,
@@ -43,7 +43,7 @@ impl Connection {
     /// Begins the connection from `local` to `remote`, which both have `flags`.
     pub fn new(local: Incarnation, remote: Incarnation, flags: Flags, bounds: Bounds) -> Self {
         Self {
-            codec: Codec { local, remote, flags },
+            codec: ControlCodec { local, remote, flags },
             max_message_size: bounds.max_message_size,
             fragments: Fragments::new(bounds),
             framer: Framer::new(flags),
@@ -96,7 +96,7 @@ impl Connection {
             // A call shows in its first bytes, so its caller is told even if it is too large.
             let mut signal = self.monitors.handle(signal);
             if is_cut {
-                excuse(&signal, self.max_message_size)?;
+                check_droppable(&signal, self.max_message_size)?;
                 signal.body_mut().into_iter().for_each(|body| *body = too_large());
             }
             Ok(signal)
@@ -149,7 +149,7 @@ impl Connection {
         out: &mut Output,
         answers: &mut Vec<Signal>,
     ) -> Option<Layout> {
-        let mut watched = None;
+        let mut monitored = None;
         match *signal {
             Signal::Call {
                 from, to: to @ (Target::Pid(_) | Target::Name(_)), reference, ..
@@ -166,7 +166,7 @@ impl Connection {
             }
             Signal::Guard { alias } => self.monitors.guard(alias),
             Signal::Down { reference, .. } => {
-                watched = self.monitors.remove(reference).map(|monitor| monitor.target);
+                monitored = self.monitors.remove(reference).map(|monitor| monitor.target);
             }
             Signal::Spawned { to, request, monitor: true, result: Ok(child), .. } => {
                 self.monitors.add(request, to, Target::Pid(child));
@@ -182,7 +182,7 @@ impl Connection {
             _ => {}
         }
         self.control.clear();
-        let layout = self.codec.encode(signal, watched, &mut self.control);
+        let layout = self.codec.encode(signal, monitored, &mut self.control);
         if layout.is_none() {
             answers.extend(answer_to_unsupported(signal));
         }

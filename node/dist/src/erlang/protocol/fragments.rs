@@ -12,8 +12,7 @@ use trapline_runtime::internal::{Piece, Signal};
 
 use super::frame::Fragment;
 use super::{Bounds, VERSION};
-use crate::machine::growth::extend_towards;
-use crate::machine::violation;
+use crate::protocol::{extend_towards, violation};
 
 /// What a signal counts for before its body does, so that their number is bounded too. It covers
 /// the largest envelope, a spawn request's.
@@ -25,7 +24,7 @@ pub(super) fn too_large() -> Vec<u8> {
 }
 
 /// Checks that somebody learns of it if the body of `signal` is dropped for being over `limit`.
-pub(super) fn excuse(signal: &Signal, limit: usize) -> Result<(), Cause> {
+pub(super) fn check_droppable(signal: &Signal, limit: usize) -> Result<(), Cause> {
     match signal {
         Signal::Send { .. } => {
             Err(Cause::Limit(format!("a message is over the max_message_size of {limit} bytes")))
@@ -104,7 +103,7 @@ impl Fragments {
         self.held -= partial.size();
         partial.append(bytes, self.bounds.max_message_size);
         if partial.body.is_none() {
-            excuse(&partial.signal, self.bounds.max_message_size)?;
+            check_droppable(&partial.signal, self.bounds.max_message_size)?;
         }
         if countdown > 1 {
             self.held += partial.size();

@@ -8,7 +8,7 @@ use trapline_runtime::Cause;
 use trapline_runtime::internal::Piece;
 
 use super::{Flags, Output, VERSION, take};
-use crate::machine::violation;
+use crate::protocol::violation;
 
 const PLAIN: u8 = 112;
 const WHOLE: u8 = 68;

@@ -2,7 +2,7 @@
 //!
 //! | Part | Decides |
 //! |---|---|
-//! | [`Opening`] | what one socket says next, until it is the connection or is given up |
+//! | [`ErlangHandshake`] | what one socket says next, until it is the connection or is given up |
 //! | [`Flags`] | what the two nodes may send each other |
 //! | [`Connection`] | which signals the bytes after that stand for, and the other way round |
 
@@ -11,14 +11,14 @@ mod control;
 mod flags;
 mod fragments;
 mod frame;
+mod handshake;
 mod monitors;
-mod opening;
 mod output;
 mod step;
 
 pub use connection::{Bounds, Connection};
 pub use flags::Flags;
-pub use opening::{Established, Identity, Opening};
+pub use handshake::{ErlangHandshake, Established, Identity};
 pub use output::Output;
 pub use step::LONGEST_STEP;
 

@@ -4,9 +4,9 @@ use md5::{Digest, Md5};
 use trapline_runtime::Cause;
 
 use super::{Flags, take};
-use crate::Cookie;
+use crate::cookie::Cookie;
 use crate::erlang::packet::sized;
-use crate::machine::violation;
+use crate::protocol::violation;
 
 /// A step has a name of at most 255 characters and a few numbers. The rest is room for additions.
 pub const LONGEST_STEP: usize = 2048;

@@ -2,7 +2,7 @@
 
 use bytes::{Buf, Bytes};
 use trapline_dist::erlang::protocol::{Bounds, Connection, Flags, Output};
-use trapline_dist::machine::Incarnation;
+use trapline_dist::protocol::Incarnation;
 use trapline_runtime::Cause;
 use trapline_runtime::internal::{Payload, Piece, Refusal, Room, Settings, Signal, Target};
 use trapline_term::{Atom, DecodeError, Pid, Ref, Term, atom, etf};

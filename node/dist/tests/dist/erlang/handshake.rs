@@ -4,25 +4,25 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use trapline_dist::Cookie;
-use trapline_dist::erlang::protocol::{Identity, Opening};
-use trapline_dist::machine::{Epoch, NodeTable, Roster};
+use trapline_dist::erlang::protocol::{ErlangHandshake, Identity};
+use trapline_dist::protocol::{ConnectionTable, Epoch, NodeTable};
 use trapline_runtime::Cause;
 
-use crate::machine::world::{Phase, Table};
+use crate::protocol::world::{Phase, Table};
 
 const NAMES: [&str; 2] = ["a@host", "b@host"];
 
 struct Host {
     identity: Arc<Identity>,
     table: Table,
-    roster: Roster<Table>,
+    connections: ConnectionTable<Table>,
     has_dialled: bool,
 }
 
 /// Ends `2n` and `2n + 1` are socket `n`'s dialler and acceptor.
 struct End {
     host: usize,
-    opening: Opening,
+    handshake: ErlangHandshake,
     outcome: Option<Result<(), Cause>>,
     /// `None` is the other end's hanging up.
     inbox: VecDeque<Option<Vec<u8>>>,
@@ -43,7 +43,12 @@ impl Host {
     fn new(name: &str, cookie: &str) -> Self {
         let (name, cookie, table) = (name.to_owned(), Cookie::new(cookie), Table::default());
         let identity = Arc::new(Identity { name, creation: 4, cookie, allowed: None });
-        Self { identity, roster: Roster::new(table.clone()), table, has_dialled: false }
+        Self {
+            identity,
+            connections: ConnectionTable::new(table.clone()),
+            table,
+            has_dialled: false,
+        }
     }
 
     fn epochs(&self) -> Vec<Phase> {
@@ -59,8 +64,9 @@ impl World {
     /// As in the carrier, a dial waits while a socket from the other node is in its handshake.
     fn possible(&self) -> Vec<Event> {
         let may_dial = |&host: &usize| {
-            let (Host { roster, has_dialled, .. }, other) = (&self.hosts[host], NAMES[1 - host]);
-            !(*has_dialled || roster.is_dialled_by(other) || roster.is_connected(other))
+            let (Host { connections, has_dialled, .. }, other) =
+                (&self.hosts[host], NAMES[1 - host]);
+            !(*has_dialled || connections.is_dialled_by(other) || connections.is_connected(other))
         };
         let waits =
             |&end: &usize| self.ends[end].outcome.is_none() && !self.ends[end].inbox.is_empty();
@@ -77,38 +83,42 @@ impl World {
 
     fn dial(&mut self, host: usize) {
         let (other, nonce) = (1 - host, [self.ends.len() as u32; 2]);
-        let Host { identity, table, roster, has_dialled } = &mut self.hosts[host];
+        let Host { identity, table, connections, has_dialled } = &mut self.hosts[host];
         *has_dialled = true;
         let epoch = table.current(NAMES[other]).unwrap();
         assert!(!epoch.is_up());
-        let dialler = Opening::dial(identity.clone(), nonce, roster, NAMES[other], epoch);
-        let acceptor = Opening::accept(self.hosts[other].identity.clone(), nonce.map(|n| n + 1));
-        for (host, opening) in [(host, dialler), (other, acceptor)] {
-            self.ends.push(End { host, opening, outcome: None, inbox: VecDeque::new() });
+        let dialler =
+            ErlangHandshake::dial(identity.clone(), nonce, connections, NAMES[other], epoch);
+        let acceptor =
+            ErlangHandshake::accept(self.hosts[other].identity.clone(), nonce.map(|n| n + 1));
+        for (host, handshake) in [(host, dialler), (other, acceptor)] {
+            self.ends.push(End { host, handshake, outcome: None, inbox: VecDeque::new() });
         }
         self.transmit(self.ends.len() - 2);
     }
 
     fn arrive(&mut self, index: usize) {
         let end = &mut self.ends[index];
-        let roster = &mut self.hosts[end.host].roster;
+        let connections = &mut self.hosts[end.host].connections;
         end.outcome = match end.inbox.pop_front().unwrap() {
-            Some(step) => end.opening.handle(&step, roster).transpose().map(|done| done.map(drop)),
-            None => Some(Err(end.opening.handle_hang_up(roster))),
+            Some(step) => {
+                end.handshake.handle(&step, connections).transpose().map(|done| done.map(drop))
+            }
+            None => Some(Err(end.handshake.handle_hang_up(connections))),
         };
         let failure = end.outcome.clone().and_then(Result::err);
         // A dial that has made way keeps its place, so that its epoch waits for the other node's.
         if let Some(cause) =
             failure.clone().filter(|cause| index % 2 == 1 || *cause != Cause::Replaced)
         {
-            end.opening.close(roster, cause);
+            end.handshake.close(connections, cause);
         }
         self.transmit(index);
         self.ends[index ^ 1].inbox.extend(failure.map(|_| None));
     }
 
     fn transmit(&mut self, end: usize) {
-        let bytes = self.ends[end].opening.poll_transmit();
+        let bytes = self.ends[end].handshake.poll_transmit();
         let mut rest = &bytes[..];
         while let Some((length, after)) = rest.split_first_chunk() {
             let (step, after) = after.split_at(u16::from_be_bytes(*length).into());
@@ -169,7 +179,7 @@ fn a_wrong_cookie_is_named_on_both_sides_and_leaves_nothing() {
     world.dial(0);
     world.finish_handshakes();
     assert!(world.ends.iter().all(|end| end.outcome == Some(Err(Cause::WrongCookie))));
-    assert!(world.hosts.iter().all(|host| host.roster.is_empty()));
+    assert!(world.hosts.iter().all(|host| host.connections.is_empty()));
     assert!(world.hosts[1].epochs().is_empty());
 }
 

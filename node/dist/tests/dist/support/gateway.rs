@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 use tonic::body::Body;
 use tower_service::Service;
 
-use super::puppet::Http;
+use super::fake_peer::Http;
 
 #[derive(Clone)]
 pub(crate) enum Upstream {

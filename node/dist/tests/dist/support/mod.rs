@@ -1,10 +1,10 @@
 //! Nodes on loopback, and what the tests need around them.
 
 pub(crate) mod authority;
+pub(crate) mod fake_peer;
 pub(crate) mod functions;
 pub(crate) mod gateway;
 pub(crate) mod proxy;
-pub(crate) mod puppet;
 
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;

@@ -7,15 +7,15 @@ use trapline_runtime::{Cause, Priority};
 use trapline_term::etf::envelope::{Item, Scanner, Writer};
 use trapline_term::{Atom, DecodeError, Pid, Ref, atom_from_peer, atoms};
 
-use super::{Codec, HAS_PRIORITY, IS_EXIT, LINKED, MONITORED, op};
+use super::{ControlCodec, HAS_PRIORITY, IS_EXIT, LINKED, MONITORED, op};
 use crate::erlang::protocol::VERSION;
 use crate::erlang::protocol::frame::Layout;
-use crate::machine::violation;
+use crate::protocol::violation;
 use crate::text::one_line;
 
 type Result<T> = std::result::Result<T, Cause>;
 
-impl Codec {
+impl ControlCodec {
     /// Reads the control message that `bytes` begin with. Gives its signal, with an empty body, and
     /// where that body is: in the bytes that are left.
     pub(in crate::erlang::protocol) fn decode<'a>(
@@ -49,7 +49,7 @@ impl Codec {
 
 /// The elements of a control message that are yet to be read.
 struct Elements<'a, 'c> {
-    codec: &'c Codec,
+    codec: &'c ControlCodec,
     scanner: Scanner<'a>,
     left: usize,
 }

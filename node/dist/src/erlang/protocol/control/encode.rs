@@ -5,17 +5,17 @@ use trapline_runtime::internal::{Signal, SpawnRequest, Target};
 use trapline_term::Pid;
 use trapline_term::etf::envelope::Writer;
 
-use super::{Codec, HAS_PRIORITY, IS_EXIT, LINKED, MONITORED, TO_ALIAS, op};
+use super::{ControlCodec, HAS_PRIORITY, IS_EXIT, LINKED, MONITORED, TO_ALIAS, op};
 use crate::erlang::protocol::Flags;
 use crate::erlang::protocol::frame::Layout;
 
-impl Codec {
+impl ControlCodec {
     /// Appends the control message for `signal`, and says where its body goes. `None` if the peer
-    /// has no such signal. `watched` is what a [`Signal::Down`] is the news of, if that is known.
+    /// has no such signal. `monitored` is what a [`Signal::Down`] is the news of, if that is known.
     pub(in crate::erlang::protocol) fn encode(
         &self,
         signal: &Signal,
-        watched: Option<Target>,
+        monitored: Option<Target>,
         out: &mut Vec<u8>,
     ) -> Option<Layout> {
         let out = &mut Writer(out);
@@ -39,7 +39,7 @@ impl Codec {
             }
             Signal::Down { to, reference, .. } => {
                 let layout = self.begin_exit([op::PAYLOAD_DOWN, op::DOWN], 3, out);
-                target(out, watched.unwrap_or(Target::Pid(self.nobody())))
+                target(out, monitored.unwrap_or(Target::Pid(self.nobody())))
                     .pid(to)
                     .reference(reference);
                 return Some(layout);
@@ -62,9 +62,9 @@ impl Codec {
             }
             Signal::Spawned { to, request, link, monitor, ref result } => {
                 begin(out, op::SPAWNED, 4).reference(request).pid(to);
-                let ties = u64::from(link) * LINKED + u64::from(monitor) * MONITORED;
+                let bits = u64::from(link) * LINKED + u64::from(monitor) * MONITORED;
                 match result {
-                    Ok(child) => out.count(ties).pid(*child),
+                    Ok(child) => out.count(bits).pid(*child),
                     Err(refusal) => out.count(0).atom(refusal.reason().as_str()),
                 }
             }
@@ -164,9 +164,9 @@ impl Codec {
             Priority::High => Some("high"),
             Priority::Max => Some("max"),
         };
-        let ties = [link.then_some("link"), monitor.then_some("monitor")];
-        out.list(ties.iter().chain([&priority]).flatten().count());
-        ties.into_iter().flatten().for_each(|tie| _ = out.atom(tie));
+        let options = [link.then_some("link"), monitor.then_some("monitor")];
+        out.list(options.iter().chain([&priority]).flatten().count());
+        options.into_iter().flatten().for_each(|option| _ = out.atom(option));
         if let Some(priority) = priority {
             out.tuple(2).atom("priority").atom(priority);
         }

@@ -6,11 +6,11 @@ mod decode;
 mod encode;
 
 use super::Flags;
-use crate::machine::Incarnation;
+use crate::protocol::Incarnation;
 
 /// Translates for one end of a connection.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Codec {
+pub(super) struct ControlCodec {
     pub(super) local: Incarnation,
     pub(super) remote: Incarnation,
     pub(super) flags: Flags,

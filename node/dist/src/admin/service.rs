@@ -1,0 +1,70 @@
+//! What stands between a socket and the admin commands.
+
+use std::sync::Arc;
+
+use http::{HeaderMap, Request};
+use hyper::body::Incoming;
+use tonic::Status;
+use tonic::metadata::MetadataMap;
+use tower_service::Service as _;
+use trapline_proto::v1::admin_server::AdminServer;
+use trapline_proto::v1::{CALL_KEY, PROOF_KEY};
+use trapline_runtime::internal::Piece;
+
+use super::commands::Commands;
+use super::login::Logins;
+use super::{LOGIN_SIZE, Sessions};
+use crate::grpc::AdminHandler;
+use crate::grpc::accept::AcceptedSocket;
+use crate::grpc::http2::{HttpResult, peek_length};
+
+/// Room in a request for what goes with a message of the largest size.
+const ENVELOPE_SIZE: usize = 64 * 1024;
+
+/// The admin service of one socket.
+pub(crate) struct AdminService(Arc<Commands>);
+
+impl AdminService {
+    pub(crate) fn new(socket: Arc<AcceptedSocket>, sessions: Arc<Sessions>) -> Self {
+        let node = socket.endpoint.node.clone();
+        Self(Arc::new(Commands { node, logins: Logins::new(socket, sessions) }))
+    }
+
+    /// Whether a request comes from a client that is logged in. The socket alone wouldn't show that,
+    /// since an HTTP/2 proxy may put several clients on one.
+    fn is_logged_in(&self, headers: &HeaderMap) -> bool {
+        let (logins, metadata) = (&self.0.logins, MetadataMap::from_headers(headers.clone()));
+        let value = |key| metadata.get_bin(key)?.to_bytes().ok();
+        if let Some(token) = value(CALL_KEY) {
+            let session = logins.sessions.verify(&token, logins.socket.io.binding());
+            return session.map(|session| logins.keep_socket_for(session)).is_some();
+        }
+        (logins.of_socket.get().zip(value(PROOF_KEY))).is_some_and(|(session, proof)| {
+            !session.ended.initialized() && session.challenge.verify(&proof).is_ok()
+        })
+    }
+}
+
+impl AdminHandler for AdminService {
+    /// Serves a request. The check is made here, on the headers, so that no command can forget it
+    /// and no stranger's request is decoded.
+    async fn handle(&self, request: Request<Incoming>) -> HttpResult {
+        let server = AdminServer::from_arc(self.0.clone());
+        if let "/trapline.v1.Admin/Session" | "/trapline.v1.Admin/Login" = request.uri().path() {
+            return server.max_decoding_message_size(LOGIN_SIZE).call(request).await;
+        }
+        if !self.is_logged_in(request.headers()) {
+            return Ok(Status::unauthenticated("log in first").into_http());
+        }
+        let endpoint = &self.0.logins.socket.endpoint;
+        let size = endpoint.profile.max_message_size.saturating_add(ENVELOPE_SIZE);
+        let (head, body) = request.into_parts();
+        let (length, body) = peek_length(body).await;
+        // Decoding a request copies it. One that is too long is refused without being read.
+        let _permit = match (Piece::HUGE..=size).contains(&length) {
+            true => endpoint.huge_bodies.acquire(2 * length).await,
+            false => None,
+        };
+        server.max_decoding_message_size(size).call(Request::from_parts(head, body)).await
+    }
+}

@@ -1,0 +1,94 @@
+//! What the two carriers' dials share: how one starts, and when it is no longer worth finishing.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::sleep;
+use trapline_runtime::Cause;
+use trapline_runtime::internal::{Network, Peer};
+
+use super::Endpoint;
+use crate::cookie::Cookie;
+use crate::transport::MeteredSocket;
+
+/// A carrier, as the runtime sees it.
+struct Dialler<D> {
+    endpoint: Arc<Endpoint>,
+    cookie: Cookie,
+    silence_timeout: Duration,
+    dial: D,
+}
+
+impl<D: Fn(&Arc<Endpoint>, Arc<Peer>) + Send + Sync + 'static> Network for Dialler<D> {
+    fn dial(&self, peer: Arc<Peer>) {
+        (self.dial)(&self.endpoint, peer);
+    }
+
+    fn close(&self) {
+        self.endpoint.close();
+    }
+
+    fn cookie(&self) -> Option<String> {
+        Some(self.cookie.expose().to_owned())
+    }
+
+    fn silence_limit(&self) -> Option<Duration> {
+        Some(self.silence_timeout)
+    }
+}
+
+impl Endpoint {
+    /// Has the runtime call `dial` for each pending epoch. `dial` must not lock the connection table,
+    /// which brings epochs down under its lock, and that can lead to a dial.
+    pub(crate) fn attach(
+        self: &Arc<Self>,
+        cookie: Cookie,
+        silence_timeout: Duration,
+        dial: impl Fn(&Arc<Self>, Arc<Peer>) + Send + Sync + 'static,
+    ) {
+        let endpoint = self.clone();
+        self.core().attach(Arc::new(Dialler { endpoint, cookie, silence_timeout, dial }));
+    }
+
+    /// Opens a socket to `peer` at `address`, unless the node is at its connection limit.
+    pub(crate) async fn connect(&self, peer: &Peer, address: &str) -> Result<MeteredSocket, Cause> {
+        self.connections.lock().nodes().check_connection_limit(peer.name().as_str())?;
+        let socket = self.connector.connect(address).await.map(MeteredSocket::dialled);
+        socket.map_err(|error| Cause::Unreachable(format!("{address}: {error}")))
+    }
+
+    /// Runs `open`, the dial for `peer`, for as long as it can become the connection.
+    pub(crate) async fn while_needed<T>(
+        &self,
+        peer: &Peer,
+        open: impl Future<Output = Result<T, Cause>>,
+    ) -> Result<T, Cause> {
+        tokio::select! {
+            biased;
+            cause = self.given_up(peer) => Err(cause),
+            opened = open => opened,
+            () = self.overtaken(peer) => Err(Cause::Replaced),
+        }
+    }
+
+    /// Resolves when the dial's epoch has ended. If another socket carried it and the peer has ended
+    /// that, the arbiter may be about to choose this one next, so it has the time to finish.
+    async fn given_up(&self, peer: &Peer) -> Cause {
+        let cause = peer.closed().await;
+        if matches!(cause, Cause::Closed(_) | Cause::Replaced) {
+            sleep(self.config.handshake_timeout).await;
+        }
+        cause
+    }
+
+    /// The runtime ends a dial that takes too long, but not if an inbound socket has brought its
+    /// epoch up meanwhile. This ends that one.
+    async fn overtaken(&self, peer: &Peer) {
+        loop {
+            sleep(self.config.handshake_timeout).await;
+            if peer.is_up() {
+                return;
+            }
+        }
+    }
+}
