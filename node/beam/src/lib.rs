@@ -1,83 +1,72 @@
 //! Runs unmodified BEAM modules as processes of a Trapline node.
 //!
-//! | Module | What it does |
+//! A module imports only those before it in this table.
+//!
+//! | Layer | Holds |
 //! |---|---|
-//! | `file` | Reads a `.beam` file into tables and generic operations |
-//! | `translate` | Turns those into the instructions of `instruction` |
-//! | `code` | The loaded modules, their versions, and the path that more come from |
-//! | `interpreter` | Runs instructions until something needs the process as a whole |
-//! | `process` | A process's heap, stack and life: collecting, raising, waiting and trapping |
-//! | `native` | The functions that are written in Rust |
+//! | `error` | Why a module was not loaded |
+//! | `file` | The `.beam` format: its tables, and the compiler's generic operations |
+//! | `vm` | The data that the rest acts on: instructions, loaded modules, stacks, and the table of BIFs |
+//! | `translate` | From generic operations to instructions, and their listing |
+//! | `interpreter` | The loop, which runs until something needs the process as a whole |
+//! | `process` | What happens then: collecting, raising, waiting and trapping |
+//! | `loader` | Making modules current, running their `on_load` functions, and purging them |
+//! | `services` | The I/O servers, and the parts of OTP's kernel that start when they are first wanted |
+//! | `bif` | The built-ins, by Erlang module. `bif/index.txt` gives the file of each |
 //!
 //! Loaded code is trusted, as it is in OTP. The loader refuses a malformed file, but it doesn't check
 //! that instructions make sense together, and the interpreter relies on that.
 
-mod code;
+// First, since the layers above use its macro.
+#[macro_use]
+mod vm;
+
+mod bif;
 mod error;
 mod file;
-mod instruction;
 mod interpreter;
-mod native;
+mod loader;
 mod process;
+mod services;
 mod translate;
 
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 
 use futures_util::future::BoxFuture;
 use trapline_runtime::internal::{Application, Guest, Interpreter, ModuleFile, plug_in};
 use trapline_runtime::{Node, Reason};
 use trapline_term::{Atom, Pid, Term};
 
-pub use self::code::Listing;
-use self::code::{Code, Loader, Purge};
 pub use self::error::LoadError;
-use self::native::services::Kernel;
-
-/// How a node runs bytecode.
-#[derive(Debug, Clone, Default)]
-pub struct Settings {
-    /// The folders that modules are looked for in, before OTP's.
-    pub path: Vec<PathBuf>,
-    /// The folder that holds OTP's `lib`. By default it is found through `erl` on `PATH`.
-    pub otp_root: Option<PathBuf>,
-    /// Whether to collect at every safe point, which shows the collector's faults at once.
-    pub collect_always: bool,
-}
-
-/// What the bytecode processes of a node share.
-struct Beam {
-    code: Code,
-    /// The most entries that a stack trace has.
-    backtrace_depth: AtomicUsize,
-    default_flags: process::DefaultFlags,
-    kernel: Kernel,
-    warp: native::TimeWarp,
-}
+use self::file::Mfa;
+use self::loader::{Loader, Purge};
+use self::services::{Kernel, Service};
+pub use self::translate::Listing;
+pub use self::vm::Settings;
+use self::vm::{Beam, CodeTable, DefaultFlags, Exports, Flags, TimeWarp, bif_table, stacktrace};
 
 /// Lets `node` run bytecode.
 pub fn start(node: &Node, settings: Settings) {
     plug_in(
         node,
         Arc::new(Beam {
-            backtrace_depth: process::trace::DEPTH.into(),
-            code: Code::new(settings),
-            default_flags: process::DefaultFlags::default(),
-            kernel: Kernel::default(),
-            warp: native::TimeWarp::default(),
+            backtrace_depth: stacktrace::DEPTH.into(),
+            code: CodeTable::new(settings, |module| Service::of(module).map(|it| it as usize)),
+            default_flags: DefaultFlags::default(),
+            services: Box::<Kernel>::default(),
+            warp: TimeWarp::default(),
         }),
     );
 }
 
 /// Translates a `.beam` file without loading it anywhere, and returns its module's MD5.
 pub fn check(file: &[u8]) -> Result<[u8; 16], LoadError> {
-    Ok(Code::new(Settings::default()).prepare(file)?.md5)
+    Ok(translate::module(file, &Exports::default(), false)?.md5)
 }
 
 /// Translates a `.beam` file without loading it anywhere, to be printed.
 pub fn disassemble(file: &[u8]) -> Result<Listing, LoadError> {
-    Code::new(Settings::default()).prepare(file).map(Listing::new)
+    translate::module(file, &Exports::default(), false).map(Listing::new)
 }
 
 impl Interpreter for Beam {
@@ -86,11 +75,11 @@ impl Interpreter for Beam {
     }
 
     fn is_native(&self, module: Atom, function: Atom, arity: u8) -> bool {
-        native::entry(code::Mfa { module, function, arity }).is_some()
+        bif_table::entry(Mfa { module, function, arity }).is_some()
     }
 
     fn takes_options(&self, options: trapline_term::TermRef<'_>) -> bool {
-        process::Flags::at_spawn(options, self.default_flags.get()).is_some()
+        Flags::at_spawn(options, self.default_flags.get()).is_some()
     }
 
     fn apply(
@@ -98,7 +87,7 @@ impl Interpreter for Beam {
         guest: Guest,
         application: Application,
     ) -> BoxFuture<'static, Result<Term, Reason>> {
-        native::services::user(&self, guest.node());
+        services::user(&self, guest.node());
         Box::pin(process::apply(self, guest, application))
     }
 
@@ -123,10 +112,10 @@ impl Interpreter for Beam {
     }
 
     fn start_named(self: Arc<Self>, node: &Node, name: Atom) -> Option<Pid> {
-        native::services::start_named(&self, node, name)
+        services::start_named(&self, node, name)
     }
 
     fn stop(self: Arc<Self>, node: Node) -> BoxFuture<'static, ()> {
-        Box::pin(native::services::stop(self, node))
+        Box::pin(services::stop(self, node))
     }
 }

@@ -2,6 +2,7 @@
 //! OTP that compiled it.
 
 mod chunks;
+mod mfa;
 mod opcode;
 mod operand;
 mod reader;
@@ -10,12 +11,12 @@ mod records;
 use trapline_term::{Atom, Term, etf};
 
 use self::chunks::Chunks;
+pub(crate) use self::mfa::Mfa;
 pub(crate) use self::opcode::Opcode;
 pub(crate) use self::operand::Operand;
 use self::operand::Tag;
 use self::reader::Reader;
 pub(crate) use self::records::Definition;
-use crate::code::Mfa;
 use crate::error::{LoadError, Result, malformed};
 
 /// As in OTP, code on a later line has no place.
@@ -34,7 +35,7 @@ pub(crate) struct File {
     pub(crate) records: Vec<Definition>,
     pub(crate) strings: Vec<u8>,
     /// By the operand of `line`. The first stands for no place at all.
-    pub(crate) places: Vec<Place>,
+    pub(crate) lines: Vec<SourceLine>,
     /// The source files that places name, the first of which is the module's own.
     pub(crate) sources: Vec<String>,
     /// What `module_info` shows as `attributes` and `compile`.
@@ -59,7 +60,7 @@ pub(crate) struct FunEntry {
 
 /// A line in a source file. Line 0 is nowhere.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub(crate) struct Place {
+pub(crate) struct SourceLine {
     pub(crate) source: u32,
     pub(crate) line: u32,
 }
@@ -84,7 +85,7 @@ impl File {
             }
         };
         let info = |name| chunks.optional(name).map_or(Ok(Term::nil()), |chunk| term(chunk.rest));
-        let (places, sources) = lines(name, chunks.optional("Line"))?;
+        let (lines, sources) = lines(name, chunks.optional("Line"))?;
         let literals = chunks.optional("LitT").map_or(Ok(Vec::new()), literals)?;
         let records = |chunk| records::read(chunk, &atoms, &literals);
         Ok(Self {
@@ -97,7 +98,7 @@ impl File {
             records: chunks.optional("Recs").map_or(Ok(Vec::new()), records)?,
             literals,
             strings: chunks.required("StrT")?.rest.to_vec(),
-            places,
+            lines,
             sources,
             attributes: info("Attr")?,
             compile_info: info("CInf")?,
@@ -170,17 +171,17 @@ fn code(mut chunk: Reader<'_>, atoms: &Atoms) -> Result<Vec<Operation>> {
     }
 }
 
-fn lines(module: Atom, chunk: Option<Reader<'_>>) -> Result<(Vec<Place>, Vec<String>)> {
-    let (mut places, mut sources) =
-        (vec![Place::default()], vec![format!("{}.erl", module.as_str())]);
-    let Some(mut chunk) = chunk else { return Ok((places, sources)) };
+fn lines(module: Atom, chunk: Option<Reader<'_>>) -> Result<(Vec<SourceLine>, Vec<String>)> {
+    let (mut lines, mut sources) =
+        (vec![SourceLine::default()], vec![format!("{}.erl", module.as_str())]);
+    let Some(mut chunk) = chunk else { return Ok((lines, sources)) };
     let _version_flags_and_uses = chunk.bytes(12)?;
     let (place_count, source_count) = (chunk.u32()?, chunk.u32()?);
     let mut source = 0;
-    while places.len() <= place_count as usize {
+    while lines.len() <= place_count as usize {
         match operand::saturated(&mut chunk)? {
-            (Tag::Integer, line @ ..=LAST_LINE) => places.push(Place { source, line }),
-            (Tag::Integer, _) => places.push(Place::default()),
+            (Tag::Integer, line @ ..=LAST_LINE) => lines.push(SourceLine { source, line }),
+            (Tag::Integer, _) => lines.push(SourceLine::default()),
             (Tag::Atom, next) if next <= source_count => source = next,
             _ => return Err(malformed("the table of lines has a bad entry")),
         }
@@ -189,5 +190,5 @@ fn lines(module: Atom, chunk: Option<Reader<'_>>) -> Result<(Vec<Place>, Vec<Str
         let len = u16::from_be_bytes(chunk.array()?);
         Ok(String::from_utf8_lossy(chunk.bytes(len.into())?).into_owned())
     })?);
-    Ok((places, sources))
+    Ok((lines, sources))
 }

@@ -2,8 +2,9 @@
 
 use trapline_term::{Atom, Term, atoms};
 
+use super::Atoms;
+use super::operand::Operand;
 use super::reader::Reader;
-use super::{Atoms, Operand};
 use crate::error::{Result, malformed};
 
 pub(crate) struct Definition {

@@ -4,31 +4,12 @@ use trapline_builtins::guards::number;
 use trapline_term::TermRef;
 use trapline_term::heap::Raw;
 
-use super::{Fallible, Frame, calls};
-use crate::instruction::Instruction::{self, Add, Arithmetic, Increment};
-use crate::instruction::{Label, Operator};
-use crate::native::Context;
-
-/// In the order of [`Operator`], which indexes it.
-const NAMES: [(Operator, &str); 11] = [
-    (Operator::Add, "+"),
-    (Operator::Subtract, "-"),
-    (Operator::Multiply, "*"),
-    (Operator::Divide, "/"),
-    (Operator::Div, "div"),
-    (Operator::Rem, "rem"),
-    (Operator::And, "band"),
-    (Operator::Or, "bor"),
-    (Operator::Xor, "bxor"),
-    (Operator::ShiftLeft, "bsl"),
-    (Operator::ShiftRight, "bsr"),
-];
+use super::frame::Frame;
+use super::{Fallible, calls};
+use crate::vm::Instruction::{self, Add, Arithmetic, Increment};
+use crate::vm::{Context, Label, Operator};
 
 impl Operator {
-    pub(crate) fn named(name: &str) -> Option<Self> {
-        NAMES.iter().find(|(_, other)| *other == name).map(|(operator, _)| *operator)
-    }
-
     /// Both have at most 60 bits.
     #[inline(always)]
     fn on_small(self, a: i64, b: i64) -> Option<i64> {
@@ -116,7 +97,7 @@ fn in_full<'h>(
     };
     match function(a, b) {
         Ok(result) => Ok(cx.heap.adopt(result)),
-        Err(_) => calls::by_name(cx, NAMES[operator as usize].1, &[a, b], fail),
+        Err(_) => calls::by_name(cx, operator.name(), &[a, b], fail),
     }
 }
 

@@ -1,16 +1,15 @@
 //! Finding the code that a call goes to.
 //!
-//! A function that isn't there yet is a call to a [resolver](native::resolver), which loads its module
+//! A function that isn't there yet is a call to a [resolver](bif::resolver), which loads its module
 //! and applies it, or raises `undef`.
 
 use trapline_term::heap::Raw;
 use trapline_term::{Atom, TermRef, View, atom, atoms};
 
-use super::{Fallible, Frame, failure};
-use crate::code::{Export, Lambda, Mfa};
-use crate::instruction::{Label, Reg};
-use crate::native::{self, Context, Fault, Native};
-use crate::process::Exception;
+use super::frame::Frame;
+use super::{Fallible, failure};
+use crate::file::Mfa;
+use crate::vm::{self, Bif, Context, Exception, Export, Fault, Label, Lambda, Reg, bif_table};
 
 /// As in OTP, more arguments are a `system_limit`, and fewer are a call that may find no function.
 const MOST_APPLIED: u16 = Reg::COMPILERS - 1;
@@ -36,7 +35,7 @@ fn named<'h>(cx: &mut Context<'h>, f: Frame<'h>, name: Mfa) -> Target {
 fn resolve<'h>(cx: &mut Context<'h>, f: Frame<'h>, name: Mfa) -> Target {
     let args = arguments(cx, f, name.arity);
     load(f, 0, &[name.module.into(), name.function.into(), args]);
-    (native::resolver(3), 3)
+    (bif_table::resolver(3), 3)
 }
 
 #[inline(always)]
@@ -74,7 +73,7 @@ fn other_fun<'h>(cx: &mut Context<'h>, f: Frame<'h>, fun: TermRef<'h>, arity: u8
             Ok(target.unwrap_or_else(|| {
                 let args = arguments(cx, f, arity);
                 load(f, 0, &[fun, args]);
-                (native::resolver(2), 2)
+                (bif_table::resolver(2), 2)
             }))
         }
         _ => {
@@ -101,7 +100,7 @@ pub(super) fn apply<'h>(cx: &mut Context<'h>, f: Frame<'h>) -> Found<'h> {
         };
         let Some(arity) = spread(f, args).map_err(|fault| bad_apply(cx, &all, fault))? else {
             load(f, 0, &all);
-            return Ok((native::resolver(3), 3));
+            return Ok((bif_table::resolver(3), 3));
         };
         let name = Mfa { module, function, arity };
         if !name.is_apply() {
@@ -120,9 +119,9 @@ fn applied<'h>(cx: &mut Context<'h>, f: Frame<'h>, name: Mfa) -> Found<'h> {
         }
         if matches!(name.function.as_str(), "error" | "exit" | "throw")
             && (name.arity == 1 || name.function == atoms::ERROR)
-            && let Some(native) = native::find(name)
+            && let Some(bif) = bif_table::find(name)
             && let Err(Fault::Raise(exception)) =
-                f.with_arguments(0, name.arity, |args| native.call(cx, args))
+                f.with_arguments(0, name.arity, |args| bif.call(cx, args))
         {
             return Err(exception);
         }
@@ -153,7 +152,7 @@ fn bad_apply<'h>(
     args: &[TermRef<'h>],
     fault: Fault<'h>,
 ) -> Box<Exception<'h>> {
-    native::blame(cx, atom!("erlang"), atom!("apply"), args, fault)
+    vm::blame(cx, atom!("erlang"), atom!("apply"), args, fault)
 }
 
 /// Puts a list's items in the registers, and returns how many they are, if a function can take as many.
@@ -193,14 +192,14 @@ pub(super) fn element<'h>(
 pub(super) fn guard<'h>(
     cx: &mut Context<'h>,
     f: Frame<'h>,
-    native: &Native,
+    bif: &Bif,
     args: &[Reg; 3],
     fail: Label,
 ) -> Fallible<'h> {
-    let (mut values, arity) = ([TermRef::nil(); 3], usize::from(native.arity));
+    let (mut values, arity) = ([TermRef::nil(); 3], usize::from(bif.arity));
     values.iter_mut().zip(&args[..arity]).for_each(|(value, arg)| *value = f.get(*arg));
     let args = &values[..arity];
-    native.call(cx, args).or_else(|fault| failure(fail, || native.blame(cx, args, fault)))
+    bif.call(cx, args).or_else(|fault| failure(fail, || bif.blame(cx, args, fault)))
 }
 
 /// Fails as a guard function does, whose quick form has found that it does.
@@ -213,9 +212,9 @@ pub(super) fn by_name<'h>(
 ) -> Fallible<'h> {
     failure(fail, || {
         let function = Atom::existing(name).expect("natives' names are atoms");
-        let native =
-            native::find(Mfa { module: atom!("erlang"), function, arity: args.len() as u8 });
-        let fault = native.and_then(|native| native.call(cx, args).err()).unwrap_or(Fault::Badarg);
-        native::blame(cx, atom!("erlang"), function, args, fault)
+        let bif =
+            bif_table::find(Mfa { module: atom!("erlang"), function, arity: args.len() as u8 });
+        let fault = bif.and_then(|bif| bif.call(cx, args).err()).unwrap_or(Fault::Badarg);
+        vm::blame(cx, atom!("erlang"), function, args, fault)
     })
 }

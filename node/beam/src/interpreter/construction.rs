@@ -9,10 +9,9 @@ use trapline_term::{Atom, TermRef, View, atom, atoms};
 
 use super::arithmetic::to_float;
 use super::bits::{Writer, to_half};
-use super::{Fallible, Frame, failure};
-use crate::instruction::{Label, Layout, Piece, Segment};
-use crate::native::{Context, Entries};
-use crate::process::Exception;
+use super::frame::Frame;
+use super::{Fallible, failure};
+use crate::vm::{Context, Entries, Exception, Label, Layout, Piece, Segment};
 
 /// The longest segment, in bits. The external format has no room for more.
 const LONGEST: u64 = 8 << 32;

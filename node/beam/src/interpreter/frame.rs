@@ -14,9 +14,7 @@ use std::{ptr, slice};
 use trapline_term::TermRef;
 use trapline_term::heap::{Alloc, Bits, Raw, Slot};
 
-use crate::code::Lambda;
-use crate::instruction::{Instruction, Label, Reg, Segment, Src};
-use crate::process::Stack;
+use crate::vm::{Instruction, Label, Lambda, Reg, Segment, Src, Stack};
 
 const FLOATS: usize = Reg::COMPILERS as usize;
 

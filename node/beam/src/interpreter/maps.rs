@@ -3,10 +3,9 @@
 use smallvec::SmallVec;
 use trapline_term::{TermRef, atom};
 
-use super::{Fallible, Frame, failure};
-use crate::instruction::{Label, Reg, Src};
-use crate::native::Context;
-use crate::process::Exception;
+use super::frame::Frame;
+use super::{Fallible, failure};
+use crate::vm::{Context, Exception, Label, Reg, Src};
 
 #[inline]
 pub(super) fn get(f: Frame<'_>, map: Reg, fields: &[(Src, Reg)]) -> Option<()> {

@@ -7,10 +7,9 @@ use trapline_term::heap::{Bits, Raw};
 use trapline_term::{TermRef, atom, atoms};
 
 use super::bits::{Writer, from_half, small_at};
-use super::{Fallible, Frame, failure};
-use crate::instruction::{Label, Layout, Reg, Segment, Src};
-use crate::native::Context;
-use crate::process::Exception;
+use super::frame::Frame;
+use super::{Fallible, failure};
+use crate::vm::{Context, Exception, Label, Layout, Reg, Segment, Src};
 
 /// What is left to match.
 #[derive(Clone, Copy)]

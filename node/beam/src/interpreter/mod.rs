@@ -22,10 +22,10 @@ use trapline_term::{TermRef, atom, atoms};
 
 use self::frame::Frame;
 pub(crate) use self::frame::Registers;
-use crate::instruction::Instruction::*;
-use crate::instruction::{self, Label, Operator, Reg};
-use crate::native::{self, Context, Fault};
-use crate::process::{Exception, Stack, trace};
+use crate::vm::Instruction::*;
+use crate::vm::{
+    Bif, CallKind, Context, Exception, Fault, Label, Operator, Reg, Stack, stacktrace,
+};
 
 const X0: Reg = Reg::x(0);
 /// The longest list whose length is taken without the chance to be preempted.
@@ -44,7 +44,7 @@ pub(crate) enum Stop<'h> {
     Raise(Box<Exception<'h>>),
     /// The last of the live registers are its arguments.
     Trap {
-        native: &'static native::Native,
+        bif: &'static Bif,
         fail: Label,
     },
     /// A native has left its result to this call.
@@ -111,7 +111,7 @@ pub(crate) fn run<'h>(
             ($target:expr, $call:expr) => {
                 match $target {
                     Ok((code, arity)) => {
-                        if $call == instruction::Call::Body {
+                        if $call == CallKind::Body {
                             f.push_return(pc);
                         }
                         enter!(code, arity)
@@ -278,8 +278,8 @@ pub(crate) fn run<'h>(
                 }
             }
             OwnPid { dst } => f.set(dst, cx.own_pid()),
-            Guard { native, ref args, dst, fail } => {
-                store!(calls::guard(cx, f, native, args, fail), dst, fail);
+            Guard { bif, ref args, dst, fail } => {
+                store!(calls::guard(cx, f, bif, args, fail), dst, fail);
             }
 
             ToFloat { src, dst } => match arithmetic::to_float(f.read(src)) {
@@ -324,20 +324,20 @@ pub(crate) fn run<'h>(
             CallExport { ref export, call } => call!(Ok(calls::export(cx, f, export)), call),
             CallFun { fun, arity, call } => call!(calls::fun(cx, f, f.get(fun), arity), call),
             CallDynamic { arity, call } => call!(calls::dynamic(cx, f, arity), call),
-            Apply => call!(calls::apply(cx, f), instruction::Call::Tail),
-            ApplyFun => call!(calls::apply_fun(cx, f), instruction::Call::Tail),
-            Native { native, first, fail } => {
+            Apply => call!(calls::apply(cx, f), CallKind::Tail),
+            ApplyFun => call!(calls::apply_fun(cx, f), CallKind::Tail),
+            CallBif { bif, first, fail } => {
                 reductions::spend(1);
-                match f.with_arguments(first, native.arity, |args| native.call(cx, args)) {
+                match f.with_arguments(first, bif.arity, |args| bif.call(cx, args)) {
                     Ok(value) => f.set(Reg::x(first), value),
                     Err(Fault::Trap) => {
-                        break (Stop::Trap { native, fail }, first + u16::from(native.arity));
+                        break (Stop::Trap { bif, fail }, first + u16::from(bif.arity));
                     }
                     Err(Fault::Apply(call)) => break (Stop::Apply(call), 0),
                     Err(_) if fail != Label::NONE => pc = fail,
                     Err(fault) => {
-                        raise!(f.with_arguments(first, native.arity, |args| {
-                            native.blame(cx, args, fault)
+                        raise!(f.with_arguments(first, bif.arity, |args| {
+                            bif.blame(cx, args, fault)
                         }))
                     }
                 }
@@ -377,7 +377,7 @@ pub(crate) fn run<'h>(
                     None => f.set(X0, atoms::BADARG.into()),
                 }
             }
-            BuildTrace => f.set(X0, trace::build(cx, f.get(X0))),
+            BuildTrace => f.set(X0, stacktrace::build(cx, f.get(X0))),
 
             Peek { dst, fail } => match cx.peek() {
                 Some(message) => f.set_slot(dst, message),

@@ -3,8 +3,8 @@
 use trapline_term::heap::{Kind, Raw};
 use trapline_term::{Atom, TermRef};
 
-use super::Frame;
-use crate::instruction::{Choices, Label, Type};
+use super::frame::Frame;
+use crate::vm::{Choices, Label, Type};
 
 #[inline(always)]
 pub(super) fn is(kind: Type, term: TermRef<'_>) -> bool {

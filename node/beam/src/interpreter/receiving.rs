@@ -6,10 +6,10 @@
 use trapline_term::TermRef;
 use trapline_term::heap::Raw;
 
-use super::{Frame, predicates};
-use crate::instruction::Instruction::*;
-use crate::instruction::{Label, Reg};
-use crate::native::Context;
+use super::frame::Frame;
+use super::predicates;
+use crate::vm::Instruction::*;
+use crate::vm::{Context, Label, Reg};
 
 /// Runs the `Skip` at `skip`, for the receive that starts at `peek`.
 #[inline(never)]

@@ -4,39 +4,26 @@
 //! Each holds only terms that lie in the heap or are literals.
 #![expect(unsafe_code)]
 
-pub(crate) mod collections;
-mod exception;
-mod flags;
-mod glance;
-mod limit;
-mod receive;
-mod stack;
-mod start;
-pub(crate) mod trace;
+pub(crate) mod gc_stats;
+mod heap_limit;
+mod spawn;
 
 use std::future::poll_fn;
-use std::sync::Arc;
 use std::task::{self, Poll, ready};
 
 use smallvec::SmallVec;
 use tokio::time::Instant;
 use trapline_runtime::Reason;
-use trapline_runtime::internal::{Contact, Guest, SavePointer, reductions};
+use trapline_runtime::internal::{Guest, SavePointer, reductions};
 use trapline_term::heap::{Heap, Slot, Sweep};
 use trapline_term::{Term, TermRef, atom, atoms};
 
-pub(crate) use self::exception::{Class, Exception, Origin};
-pub(crate) use self::flags::{DefaultFlags, Flags, HeapLimit, Traits};
-use self::glance::Wishes;
-pub(crate) use self::glance::{Glance, glance};
-use self::receive::Receive;
-pub(crate) use self::stack::Stack;
-pub(crate) use self::start::{Entry, apply, spawnable};
-use crate::Beam;
-use crate::code::Export;
-use crate::instruction::Label;
+pub(crate) use self::spawn::{Entry, apply, spawnable};
 use crate::interpreter::{self, Registers, Stop};
-use crate::native::{self, Context, Fault, Native};
+use crate::vm::{
+    self, Bif, Class, Context, Exception, Fault, Flags, Label, ProcessView, Requests, Stack, State,
+    bif_table, stacktrace,
+};
 
 /// How many words a collection looks at for one reduction.
 const WORDS_PER_REDUCTION: usize = 64;
@@ -50,52 +37,12 @@ struct Machine {
     is_hibernating: bool,
 }
 
-/// What natives can reach of their process, besides its heap.
-pub(crate) struct State {
-    pub(crate) beam: Arc<Beam>,
-    pub(crate) traits: Traits,
-    pub(crate) receive: Receive,
-    pub(crate) contact: Contact,
-    /// The function that was last called by name.
-    pub(crate) callee: Option<Arc<Export>>,
-    /// A map, or `[]`.
-    dictionary: Slot,
-    /// How many collections there have been since the last that was asked for.
-    collections: u32,
-}
-
 /// Why the process can't just be polled again.
 enum Pause {
-    Trap { native: &'static Native, fail: Label },
+    Trap { bif: &'static Bif, fail: Label },
     Suspended,
     Returned,
     Raised(Class, Reason),
-}
-
-impl<'h> Context<'h> {
-    #[inline(always)]
-    fn new(heap: &'h mut Heap, guest: &'h Guest, state: &'h mut State) -> Self {
-        Self { heap: heap.alloc(), guest, state, peeked: None }
-    }
-
-    /// The process dictionary: a map, or `[]`.
-    pub(crate) fn dictionary(&self) -> TermRef<'h> {
-        // SAFETY: it is a root, so it is valid until the next collection.
-        unsafe { self.state.dictionary.term() }
-    }
-
-    pub(crate) fn set_dictionary(&mut self, dictionary: TermRef<'h>) {
-        self.interrupt_receive();
-        self.state.dictionary = dictionary.into();
-    }
-}
-
-impl<'a> Glance<'a> {
-    /// The terms on the stack, and the dictionary.
-    pub(crate) fn roots(&self) -> Vec<TermRef<'a>> {
-        // SAFETY: they are roots, and no collection can happen while the stack is borrowed.
-        self.stack.terms().map(|slot| unsafe { slot.term() }).chain([self.dictionary]).collect()
-    }
 }
 
 impl Machine {
@@ -103,8 +50,8 @@ impl Machine {
     async fn run(&mut self, is_wanted: bool) -> Result<Term, Reason> {
         loop {
             let mut pause = poll_fn(|task| self.poll(task)).await;
-            if let Pause::Trap { native, fail } = pause {
-                let Some(end) = Box::pin(self.trap(native, fail)).await else { continue };
+            if let Pause::Trap { bif, fail } = pause {
+                let Some(end) = Box::pin(self.trap(bif, fail)).await else { continue };
                 pause = end;
             }
             if let Pause::Suspended = pause {
@@ -112,7 +59,7 @@ impl Machine {
                 continue;
             }
             // The end is the last safe point, and the first for a process that has no other.
-            if self.state.traits.flags().heap_limit.words > 0 {
+            if self.state.attributes.flags().heap_limit.words > 0 {
                 self.collect_if_due();
             }
             return match pause {
@@ -131,17 +78,18 @@ impl Machine {
     /// Offers an uncaught error to Erlang's logger.
     #[cold]
     fn is_reported(&self, reason: &Reason) -> bool {
-        let beam = &self.state.beam;
-        beam.kernel.system_logger.report(beam, &self.guest, reason)
+        let (beam, format) = (&self.state.beam, "Error in process ~p with exit value:~n~p~n");
+        let args = Term::list([self.guest.pid().into(), reason.term().clone()]);
+        beam.services.log_error(beam, &self.guest, format, args)
     }
 
     /// Answers the questions that wait, and grants their wishes.
     fn answer(&mut self) {
-        let mut glance = view(&self.guest, &self.heap, &self.stack, self.pc, &self.state);
-        glance.is_hibernating = self.is_hibernating;
-        glance.answer();
-        let wishes = glance.wishes;
-        self.grant(wishes);
+        let mut view = view_of(&self.guest, &self.heap, &self.stack, self.pc, &self.state);
+        view.is_hibernating = self.is_hibernating;
+        view.answer();
+        let requests = view.requests;
+        self.grant(requests);
     }
 
     /// Waits to be resumed. That time doesn't count toward a receive's timeout.
@@ -196,7 +144,7 @@ impl Machine {
                         return Poll::Ready(end);
                     }
                 }
-                Stop::Trap { native, fail } => return Poll::Ready(Pause::Trap { native, fail }),
+                Stop::Trap { bif, fail } => return Poll::Ready(Pause::Trap { bif, fail }),
                 Stop::Apply(call) => hand_over(&mut self.stack, &mut self.pc, call),
                 Stop::Wait(again) => {
                     if self.state.receive.pointer.poll_timeout(task).is_pending() {
@@ -226,27 +174,27 @@ impl Machine {
     }
 
     /// Awaits a native. It borrows the heap, so nothing is collected until it has ended.
-    async fn trap(&mut self, native: &'static Native, fail: Label) -> Option<Pause> {
+    async fn trap(&mut self, bif: &'static Bif, fail: Label) -> Option<Pause> {
         if self.guest.is_exiting() {
             std::future::pending::<()>().await;
         }
-        let first = self.stack.saved().len() - usize::from(native.arity);
-        let mut glance = view(&self.guest, &self.heap, &self.stack, self.pc, &self.state);
+        let first = self.stack.saved().len() - usize::from(bif.arity);
+        let mut view = view_of(&self.guest, &self.heap, &self.stack, self.pc, &self.state);
         let mut live: SmallVec<[_; 8]> = saved(&self.stack);
         let mut cx = Context::new(&mut self.heap, &self.guest, &mut self.state);
         let result = {
-            let mut running = native.start(&mut cx, &live[first..]);
+            let mut running = bif.start(&mut cx, &live[first..]);
             poll_fn(|task| {
-                glance.answer();
+                view.answer();
                 running.as_mut().poll(task)
             })
             .await
         };
-        let wishes = glance.wishes;
+        let requests = view.requests;
         match result {
             Err(Fault::Apply(call)) => hand_over(&mut self.stack, &mut self.pc, call),
             Err(fault) if fail == Label::NONE => {
-                let exception = native.blame(&mut cx, &live[first..], fault);
+                let exception = bif.blame(&mut cx, &live[first..], fault);
                 if let Some(end) = raise(&mut cx, &mut self.stack, &mut self.pc, exception) {
                     return Some(end);
                 }
@@ -258,15 +206,15 @@ impl Machine {
             }
         }
         drop(live);
-        self.grant(wishes);
+        self.grant(requests);
         self.collect_if_due();
         None
     }
 
-    fn grant(&mut self, Wishes { collect, unpin, save_calls }: Wishes) {
+    fn grant(&mut self, Requests { collect, unpin, save_calls }: Requests) {
         if let Some(save_calls) = save_calls {
-            let traits = &mut self.state.traits;
-            traits.set_flags(Flags { save_calls, ..traits.flags().clone() });
+            let attributes = &mut self.state.attributes;
+            attributes.set_flags(Flags { save_calls, ..attributes.flags().clone() });
         }
         if collect || unpin && self.heap.is_worth_unpinning() {
             self.collect(if self.is_hibernating { Sweep::Shrink } else { Sweep::Full }, 0);
@@ -283,7 +231,7 @@ impl Machine {
     /// Makes room for `words`.
     fn collect(&mut self, sweep: Sweep, words: usize) {
         // A heap makes its nursery twice as large as what is needed, and keeps one that is large enough.
-        let words = match self.state.traits.min_heap() {
+        let words = match self.state.attributes.min_heap() {
             Some(least) if sweep != Sweep::Shrink => words.max(least.div_ceil(2)),
             _ => words,
         };
@@ -295,7 +243,7 @@ impl Machine {
         let work = unsafe { self.heap.collect(sweep, words, [changed, dictionary, unchanged]) };
         reductions::spend(work / WORDS_PER_REDUCTION);
         let was_asked_for = sweep != Sweep::AsNeeded;
-        collections::count((young + old).saturating_sub(self.heap.words().1), was_asked_for);
+        gc_stats::count((young + old).saturating_sub(self.heap.words().1), was_asked_for);
         self.state.collections =
             if was_asked_for { 0 } else { self.state.collections.saturating_add(1) };
         if sweep == Sweep::Shrink {
@@ -308,25 +256,26 @@ impl Machine {
 }
 
 /// Only the stack and the guest stay borrowed, so a native can have the rest meanwhile.
-fn view<'a>(
+fn view_of<'a>(
     guest: &'a Guest,
     heap: &Heap,
     stack: &'a Stack,
     pc: Label,
     state: &State,
-) -> Glance<'a> {
+) -> ProcessView<'a> {
     // SAFETY: it is a root, and no collection can happen while the stack is borrowed.
     let dictionary = unsafe { state.dictionary.term() };
-    Glance {
+    ProcessView {
         guest,
         pc,
         stack,
         dictionary,
-        traits: state.traits.clone(),
+        attributes: state.attributes.clone(),
         collections: state.collections,
         is_hibernating: false,
         heap_words: heap.words(),
-        wishes: Wishes::default(),
+        fixed_bytes: size_of::<Machine>(),
+        requests: Requests::default(),
     }
 }
 
@@ -344,7 +293,7 @@ fn save(stack: &mut Stack, registers: &[TermRef<'_>]) {
 
 /// Makes the call that a native has left its result to.
 fn hand_over(stack: &mut Stack, pc: &mut Label, call: TermRef<'_>) {
-    stack.push_return(std::mem::replace(pc, native::applier()));
+    stack.push_return(std::mem::replace(pc, bif_table::applier()));
     save(stack, &[call]);
 }
 
@@ -355,7 +304,7 @@ fn bad_hibernate<'h>(cx: &mut Context<'h>, args: &[TermRef<'h>]) -> Option<Box<E
         Some(list) => u8::try_from(list.count()).err().map(|_| Fault::SYSTEM_LIMIT)?,
         None => Fault::Badarg,
     };
-    Some(native::blame(cx, atom!("erlang"), atom!("hibernate"), args, fault))
+    Some(vm::blame(cx, atom!("erlang"), atom!("hibernate"), args, fault))
 }
 
 /// Goes to the innermost handler. If there is none, that is the end of the process.
@@ -366,11 +315,11 @@ fn raise<'h>(
     exception: Box<Exception<'h>>,
 ) -> Option<Pause> {
     let Exception { class, reason, .. } = *exception;
-    let raw = trace::raw(cx, &exception, *pc, stack);
+    let raw = stacktrace::raw(cx, &exception, *pc, stack);
     let handler = stack.unwind();
     cx.state.receive.unwind(stack);
     let with_trace = |cx: &mut Context<'h>, reason: TermRef<'h>| {
-        let trace = trace::build(cx, raw);
+        let trace = stacktrace::build(cx, raw);
         cx.make((reason, trace))
     };
     let Some(handler) = handler else {

@@ -9,8 +9,8 @@ use crate::error::{Result, malformed};
 use crate::file::Opcode::{self, *};
 use crate::file::Operand::{self, Atom, List};
 use crate::file::Operation;
-use crate::instruction::Instruction::{self, *};
-use crate::instruction::{Label, Layout, Piece, Reg, Segment, Src};
+use crate::vm::Instruction::{self, *};
+use crate::vm::{Label, Layout, Piece, Reg, Segment, Src};
 
 /// The widest integer that one load of eight bytes holds, wherever in a byte it starts.
 const SMALL_BITS: u64 = 56;
@@ -110,7 +110,7 @@ impl Translator<'_> {
             }
 
             (bs_init_writable, []) if self.appends_in_place => {
-                Native { native: find("trapline", "writable", 0), first: 0, fail: Label::NONE }
+                CallBif { bif: find("trapline", "writable", 0), first: 0, fail: Label::NONE }
             }
             (bs_init_writable, []) => Load { value: self.constant(Term::from("")), dst: Reg::x(0) },
             (bs_create_bin, [fail, words, live, _, dst, List(segments)]) => {

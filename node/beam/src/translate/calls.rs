@@ -3,14 +3,12 @@
 use trapline_term::atom;
 
 use super::{Translated, Translator};
-use crate::code::Mfa;
 use crate::error::Result;
 use crate::file::Opcode::{self, *};
-use crate::file::{Operand, Operation};
-use crate::instruction::Call::{Body, Tail};
-use crate::instruction::Instruction::{self, *};
-use crate::instruction::{Label, Reg};
-use crate::native;
+use crate::file::{Mfa, Operand, Operation};
+use crate::vm::CallKind::{Body, Tail};
+use crate::vm::Instruction::{self, *};
+use crate::vm::{Label, Reg, bif_table};
 
 impl Translator<'_> {
     pub(super) fn calls(&mut self, opcode: Opcode, operands: &[Operand]) -> Result<Translated> {
@@ -100,10 +98,10 @@ impl Translator<'_> {
     /// trace shows who called it.
     fn external(&mut self, function: Mfa, frame: Option<u16>) -> Instruction {
         self.safe_point(function.arity.into());
-        match (native::find(function), frame) {
-            (Some(native), None) => Native { native, first: 0, fail: Label::NONE },
-            (Some(native), Some(frame)) => {
-                self.emit(Native { native, first: 0, fail: Label::NONE });
+        match (bif_table::find(function), frame) {
+            (Some(bif), None) => CallBif { bif, first: 0, fail: Label::NONE },
+            (Some(bif), Some(frame)) => {
+                self.emit(CallBif { bif, first: 0, fail: Label::NONE });
                 Return { frame }
             }
             (None, None) => CallExport { export: self.exports.entry(function), call: Body },

@@ -7,8 +7,8 @@ use super::{Translated, Translator};
 use crate::error::{Result, malformed};
 use crate::file::Opcode::{self, *};
 use crate::file::Operand::{self, List};
-use crate::instruction::Instruction::{self, *};
-use crate::instruction::Src;
+use crate::vm::Instruction::{self, *};
+use crate::vm::Src;
 
 impl Translator<'_> {
     pub(super) fn data(&mut self, opcode: Opcode, operands: &[Operand]) -> Result<Translated> {

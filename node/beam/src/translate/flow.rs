@@ -8,8 +8,8 @@ use super::{Translated, Translator};
 use crate::error::Result;
 use crate::file::Opcode::{self, *};
 use crate::file::Operand::{self, Atom, List};
-use crate::instruction::Instruction::{self, *};
-use crate::instruction::{Choices, Reg, Src, Type};
+use crate::vm::Instruction::{self, *};
+use crate::vm::{Choices, Reg, Src, Type};
 
 fn tested_type(opcode: Opcode) -> Option<Type> {
     Some(match opcode {

@@ -3,8 +3,8 @@
 //! The pair gets the second's line. So the first must not raise, unless the second has none.
 
 use super::Translator;
-use crate::instruction::Instruction::{self, *};
-use crate::instruction::{Reg, Type};
+use crate::vm::Instruction::{self, *};
+use crate::vm::{Reg, Type};
 
 const RESULT: Reg = Reg::x(0);
 
@@ -22,7 +22,7 @@ impl Translator<'_> {
             Some((both, last)) => {
                 *last = both;
                 // The line of the second is that of both.
-                let lines = self.out.places.iter_mut().rev();
+                let lines = self.out.lines.iter_mut().rev();
                 lines.take_while(|(at, _)| *at == code.len()).for_each(|(at, _)| *at -= 1);
             }
             None => code.push(next),

@@ -6,9 +6,8 @@ use super::{Translated, Translator};
 use crate::error::{LoadError, Result, malformed};
 use crate::file::Opcode::{self, *};
 use crate::file::Operand::{self, Float};
-use crate::instruction::Instruction::{self, *};
-use crate::instruction::{Label, Operator, Reg};
-use crate::native;
+use crate::vm::Instruction::{self, *};
+use crate::vm::{Label, Operator, Reg, bif_table};
 
 impl Translator<'_> {
     pub(super) fn guards(&mut self, opcode: Opcode, operands: &[Operand]) -> Result<Translated> {
@@ -58,12 +57,12 @@ impl Translator<'_> {
         dst: &Operand,
     ) -> Result<Instruction> {
         let (function, dst) = (self.import(import)?, self.register(dst)?);
-        let native = native::find(function).filter(|native| native.is_guard());
-        let native = native.ok_or_else(|| LoadError::MissingFunction(function.to_string()))?;
+        let bif = bif_table::find(function).filter(|bif| bif.is_guard());
+        let bif = bif.ok_or_else(|| LoadError::MissingFunction(function.to_string()))?;
         if usize::from(function.arity) != args.len() {
             return Err(malformed(format!("{function} is given {} arguments", args.len())));
         }
-        Ok(match (native.function, args, live) {
+        Ok(match (bif.function, args, live) {
             ("self", [], _) => OwnPid { dst },
             ("element", [index, tuple], _) => {
                 Element { index: self.source(index)?, tuple: self.held(tuple)?, dst, fail }
@@ -75,7 +74,7 @@ impl Translator<'_> {
                 self.out.code.extend([
                     Length { list, dst, done },
                     Move { src: list, dst: argument },
-                    Native { native, first, fail },
+                    CallBif { bif, first, fail },
                 ]);
                 self.out.fusible_from = self.out.code.len() + 1;
                 Move { src: argument, dst }
@@ -97,7 +96,7 @@ impl Translator<'_> {
                 for (register, arg) in registers.iter_mut().zip(args) {
                     *register = self.held(arg)?;
                 }
-                Guard { native, args: registers, dst, fail }
+                Guard { bif, args: registers, dst, fail }
             }
         })
     }

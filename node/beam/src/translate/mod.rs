@@ -9,6 +9,7 @@ mod data;
 mod flow;
 mod fuse;
 mod guards;
+mod listing;
 mod operands;
 mod records;
 
@@ -16,14 +17,15 @@ use foldhash::HashMap;
 use trapline_term::heap::Literal;
 use trapline_term::{Term, atom_from_literal};
 
-use crate::code::{Exports, Lambda, Mfa, Module};
+pub use self::listing::Listing;
 use crate::error::{LoadError, Result, malformed};
-use crate::file::{File, Opcode, Operand, Operation, Place};
-use crate::instruction::{Instruction, Label};
-use crate::native;
+use crate::file::{File, Mfa, Opcode, Operand, Operation, SourceLine};
+use crate::vm::{Bif, Exports, Instruction, Label, Lambda, Module, bif_table};
 
-/// Links a file to the functions in `exports`, whether or not they are defined yet.
-pub(crate) fn module(file: File, exports: &Exports, collect_always: bool) -> Result<Module> {
+/// Reads a `.beam` file and links it to the functions in `exports`, whether or not they are defined
+/// yet. Nothing can call the module so far.
+pub(crate) fn module(bytes: &[u8], exports: &Exports, collect_always: bool) -> Result<Module> {
+    let file = File::parse(bytes)?;
     let lambdas: Box<[_]> = file.funs.iter().map(Lambda::new).collect();
     let templates = lambdas.iter().map(|lambda| Literal::new(lambda.template(file.md5).as_ref()));
     let mut translator = Translator {
@@ -59,7 +61,7 @@ pub(crate) fn module(file: File, exports: &Exports, collect_always: bool) -> Res
         on_load: out.on_load,
         file: Term::nil(),
         functions: out.functions,
-        places: out.places,
+        lines: out.lines,
         sources: file.sources,
         records: file.records,
         attributes: file.attributes,
@@ -91,7 +93,7 @@ struct Translator<'a> {
 struct Output {
     code: Vec<Instruction>,
     functions: Vec<(usize, Mfa)>,
-    places: Vec<(usize, Place)>,
+    lines: Vec<(usize, SourceLine)>,
     on_load: Option<Lambda>,
     /// The first instruction that the next one may be fused with, since nothing jumps in after it.
     fusible_from: usize,
@@ -111,7 +113,7 @@ impl Translator<'_> {
             });
             rest = &rest[used.map_err(|error| self.place(error, operation))?..];
             if operation.opcode == Opcode::label {
-                self.override_with_native();
+                self.override_with_bif();
             }
         }
         // No label may point past the end, and nothing may run off it.
@@ -146,8 +148,8 @@ impl Translator<'_> {
                 self.emit(Instruction::FunctionClause { function });
             }
             (Opcode::line, [index]) => {
-                let place = self.file.places.get(self.unsigned::<usize>(index)?);
-                self.out.places.push((here, place.copied().unwrap_or_default()));
+                let place = self.file.lines.get(self.unsigned::<usize>(index)?);
+                self.out.lines.push((here, place.copied().unwrap_or_default()));
             }
             (Opcode::on_load, []) => match self.out.functions.last() {
                 Some(&(_, function)) if function.arity == 0 => {
@@ -174,9 +176,9 @@ impl Translator<'_> {
     }
 
     /// A function that has a native starts with that. What the file has is a stub, or can't work here.
-    fn override_with_native(&mut self) {
+    fn override_with_bif(&mut self) {
         let Some(&Instruction::FunctionClause { function }) = self.out.code.last() else { return };
-        if let Some(entry) = native::entry(function) {
+        if let Some(entry) = bif_table::entry(function) {
             self.emit(Instruction::Jump { to: entry });
         }
     }
@@ -203,9 +205,9 @@ impl Translator<'_> {
 }
 
 /// A native that an operation becomes a call of.
-fn find(module: &'static str, function: &'static str, arity: u8) -> &'static native::Native {
+fn find(module: &'static str, function: &'static str, arity: u8) -> &'static Bif {
     let [module, function] = [module, function].map(atom_from_literal);
-    native::find(Mfa { module, function, arity }).expect("the loader's natives are declared")
+    bif_table::find(Mfa { module, function, arity }).expect("the loader's natives are declared")
 }
 
 /// What one of the groups of operations makes of an operation.
@@ -215,4 +217,21 @@ enum Translated {
     Done,
     /// It is not one of this group's.
     Other,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_export_entries_that_nothing_uses_are_forgotten() {
+        let exports = Exports::default();
+        let module = module(include_bytes!("../../tests/beam/formats/otp28.beam"), &exports, false);
+        let linked = exports.len();
+        exports.forget_unused();
+        assert!(module.is_ok() && linked > 0 && exports.len() == linked);
+        drop(module);
+        exports.forget_unused();
+        assert_eq!(exports.len(), 0);
+    }
 }

@@ -4,10 +4,9 @@ use trapline_term::heap::{Literal, Raw, Slot};
 use trapline_term::{Term, TermRef, View};
 
 use super::Translator;
-use crate::code::Mfa;
 use crate::error::{Result, malformed};
-use crate::file::Operand;
-use crate::instruction::{Instruction, Label, Reg, Src};
+use crate::file::{Mfa, Operand};
+use crate::vm::{Instruction, Label, Reg, Src};
 
 fn expected<T>(what: &str, operand: &Operand) -> Result<T> {
     Err(malformed(format!("expected {what}, not {:.60}", format!("{operand:?}"))))

@@ -1,4 +1,4 @@
-//! Native records. Each operation becomes a call of a [native](crate::native).
+//! Native records. Each operation becomes a call of a BIF.
 
 use trapline_term::heap::{Heap, Slot};
 use trapline_term::{Atom, Term, TermRef, atom, atoms};
@@ -8,8 +8,8 @@ use super::{Translated, Translator, find};
 use crate::error::{Result, malformed};
 use crate::file::Opcode::{self, *};
 use crate::file::Operand::{self, List, Nil};
-use crate::instruction::Instruction::{self, *};
-use crate::instruction::{Label, Reg, Src};
+use crate::vm::Instruction::{self, *};
+use crate::vm::{Label, Reg, Src};
 
 impl Translator<'_> {
     pub(super) fn records(&mut self, opcode: Opcode, operands: &[Operand]) -> Result<Translated> {
@@ -96,7 +96,7 @@ impl Translator<'_> {
         let id = self.held(id)?;
         self.emit(Move2 { src: [given, id], dst: [Self::DISCARD, Reg::x(first)] });
         self.emit(Move { src: Self::DISCARD, dst: Reg::x(first + 1) });
-        self.emit(Native { native: find("trapline", "new_record", 2), first, fail });
+        self.emit(CallBif { bif: find("trapline", "new_record", 2), first, fail });
         Ok(Translated::One(Move { src: Reg::x(first), dst }))
     }
 }
@@ -110,5 +110,5 @@ fn guard(
 ) -> Instruction {
     let mut args = [Translator::DISCARD; 3];
     args[..given.len()].copy_from_slice(given);
-    Guard { native: find(module, function, given.len() as u8), args, dst, fail }
+    Guard { bif: find(module, function, given.len() as u8), args, dst, fail }
 }

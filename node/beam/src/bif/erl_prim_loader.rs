@@ -1,0 +1,42 @@
+//! The module `erl_prim_loader`, which reads as `prim_file` does, but gives no reason for an error.
+
+use std::fs;
+
+use trapline_term::{Binary, TermRef, atoms};
+
+use super::prim_file::at;
+use super::prim_file::info::{of_file, of_link};
+use super::prim_file::names::{Name, Named};
+use super::prim_file::paths::{list, read};
+use crate::vm::Context;
+
+bifs! { "erl_prim_loader":
+    "get_file" / 1 => traps fetch_with_name,
+    "list_dir" / 1 => traps fetch_list,
+    "read_file" / 1 => traps fetch,
+    "read_file_info" / 1 => traps fetch_of_file,
+    "read_link_info" / 1 => traps fetch_of_link,
+}
+
+async fn fetch_of_file<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
+    of_file(name).await.or_just_error(cx)
+}
+
+async fn fetch_of_link<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
+    of_link(name).await.or_just_error(cx)
+}
+
+async fn fetch<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
+    read(name).await.or_just_error(cx)
+}
+
+async fn fetch_with_name<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
+    match at(name, |path| Ok((Binary::from(fs::read(&path)?), Named(path.into())))).await {
+        Ok((bytes, name)) => cx.make((atoms::OK, bytes, name)),
+        Err(_) => atoms::ERROR.into(),
+    }
+}
+
+async fn fetch_list<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
+    list(name).await.or_just_error(cx)
+}

@@ -1,0 +1,60 @@
+//! `halt`, which stops the node. Whether that ends the OS process is up to the program around it.
+
+use std::time::Duration;
+
+use trapline_runtime::internal::{self, HaltFlush};
+use trapline_term::{TermRef, atom};
+
+use crate::vm::{Context, FromTerm, options};
+
+/// What a shell reports for a program that has aborted.
+const ABORTED: u8 = 134;
+const LONGEST_SLOGAN: usize = 1023;
+
+bifs! { "erlang":
+    "halt" / 0 => traps halt,
+    "halt" / 1 => traps halt_as,
+    "halt" / 2 => traps halt_with,
+}
+
+async fn halt(cx: &mut Context<'_>) -> Option<()> {
+    halt_as(cx, 0_u8.into()).await
+}
+
+async fn halt_as(cx: &mut Context<'_>, how: TermRef<'_>) -> Option<()> {
+    halt_with(cx, how, TermRef::nil()).await
+}
+
+/// Output has been written by the time that `io` returns, so only sockets and connections are left to flush.
+async fn halt_with(cx: &mut Context<'_>, how: TermRef<'_>, list: TermRef<'_>) -> Option<()> {
+    let node = cx.guest.node();
+    let (mut flush, mut flushing) = (true, HaltFlush::On);
+    options::each(list, |option| {
+        match option {
+            ("flush", Some(value)) => flush = value.as_bool()?,
+            ("flush_timeout", Some(time)) if time == atom!("infinity") => flushing = HaltFlush::On,
+            ("flush_timeout", Some(time)) => {
+                let millis = i32::from_term(time)?.try_into().ok()?;
+                flushing = HaltFlush::Within(Duration::from_millis(millis));
+            }
+            _ => return None,
+        }
+        Some(())
+    })?;
+    internal::set_exit_status(node, status(how)?);
+    internal::halt(node, if flush { flushing } else { HaltFlush::Off });
+    std::future::pending().await
+}
+
+fn status(how: TermRef<'_>) -> Option<u8> {
+    if how == atom!("abort") {
+        return Some(ABORTED);
+    }
+    let Some(slogan) = how.as_list() else {
+        return usize::from_term(how).map(|status| status as u8);
+    };
+    let characters = slogan.take(LONGEST_SLOGAN).map(|c| char::from_u32(u32::from_term(c)?));
+    let slogan: String = characters.collect::<Option<_>>()?;
+    tracing::error!(?slogan, "the node was halted");
+    Some(1)
+}

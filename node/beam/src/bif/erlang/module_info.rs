@@ -1,0 +1,121 @@
+//! What a loaded module holds: `module_info`, `function_exported` and their like.
+
+use trapline_runtime::internal::ProcessFunction;
+use trapline_term::{Atom, TermRef, atom, atoms};
+
+use crate::bif::code::loaded::all_loaded;
+use crate::file::Mfa;
+use crate::vm::{Chars, Context, Fault, Items, Module, Result, bif_table};
+
+bifs! { "erlang":
+    "function_exported" / 3 => plain is_exported_now | traps is_exported,
+    "get_module_info" / 1 => plain all_now | traps all,
+    "get_module_info" / 2 => plain item_now | traps item,
+    "is_builtin" / 3 => pure is_builtin,
+    "load_nif" / 2 => plain load_nif,
+    "loaded" / 0 => plain loaded,
+    "module_loaded" / 1 => plain is_loaded,
+}
+
+/// A module's current version. This traps for one that counts as loaded, but whose file is unread.
+pub(crate) fn current<'h>(cx: &Context<'h>, name: Atom) -> Result<'h, Option<&'static Module>> {
+    match cx.state.beam.code.versions(name).current {
+        None if bif_table::has_module(name) => Err(Fault::Trap),
+        current => Ok(current),
+    }
+}
+
+fn is_exported_now<'h>(
+    cx: &mut Context<'h>,
+    module: Atom,
+    function: Atom,
+    arity: i64,
+) -> Result<'h, bool> {
+    if cx.state.beam.code.has_function(module, function, arity) {
+        return Ok(true);
+    }
+    Ok(current(cx, module)?.is_none() && is_process_function(module, function, arity))
+}
+
+async fn is_exported(cx: &mut Context<'_>, module: Atom, function: Atom, arity: i64) -> bool {
+    let is_loaded = cx.loader().ensure_loaded(module).await.is_ok();
+    is_loaded && cx.state.beam.code.has_function(module, function, arity)
+        || is_process_function(module, function, arity)
+}
+
+fn is_process_function(module: Atom, function: Atom, arity: i64) -> bool {
+    arity.try_into().is_ok_and(|arity| ProcessFunction::named(module, function, arity).is_some())
+}
+
+fn is_builtin(module: Atom, function: Atom, arity: i64) -> bool {
+    arity.try_into().is_ok_and(|arity| bif_table::entry(Mfa { module, function, arity }).is_some())
+}
+
+fn is_loaded(cx: &mut Context<'_>, module: Atom) -> bool {
+    cx.state.beam.code.is_loaded(module)
+}
+
+fn loaded(cx: &mut Context<'_>) -> Items<Vec<Atom>> {
+    Items(all_loaded(cx).0.into_iter().map(|(name, _)| name).collect())
+}
+
+fn load_nif<'h>(cx: &mut Context<'h>, _path: TermRef<'h>, _info: TermRef<'h>) -> TermRef<'h> {
+    let why = "Trapline loads no NIF libraries; export Rust functions with #[trapline::export]";
+    cx.make((atoms::ERROR, (atom!("load_failed"), Chars(why))))
+}
+
+fn all_now<'h>(cx: &mut Context<'h>, name: Atom) -> Result<'h> {
+    let module = current(cx, name)?.ok_or(Fault::Badarg)?;
+    summary(cx, name, Some(module)).ok_or(Fault::Badarg)
+}
+
+async fn all<'h>(cx: &mut Context<'h>, name: Atom) -> Option<TermRef<'h>> {
+    let module = cx.loader().ensure_loaded(name).await.ok();
+    summary(cx, name, module)
+}
+
+fn item_now<'h>(cx: &mut Context<'h>, name: Atom, key: Atom) -> Result<'h> {
+    let module = current(cx, name)?.ok_or(Fault::Badarg)?;
+    describe(cx, name, Some(module), key).ok_or(Fault::Badarg)
+}
+
+async fn item<'h>(cx: &mut Context<'h>, name: Atom, key: Atom) -> Option<TermRef<'h>> {
+    let module = cx.loader().ensure_loaded(name).await.ok();
+    describe(cx, name, module, key)
+}
+
+fn summary<'h>(cx: &mut Context<'h>, name: Atom, module: Option<&Module>) -> Option<TermRef<'h>> {
+    let keys =
+        ["module", "exports", "attributes", "compile", "md5"].map(trapline_term::atom_from_literal);
+    let pairs = keys.into_iter().map(|key| Some((key, describe(cx, name, module, key)?)));
+    let pairs = pairs.collect::<Option<Vec<_>>>()?;
+    Some(cx.make(Items(pairs)))
+}
+
+/// `module` is `None` for one that has only natives.
+fn describe<'h>(
+    cx: &mut Context<'h>,
+    name: Atom,
+    module: Option<&Module>,
+    key: Atom,
+) -> Option<TermRef<'h>> {
+    let signature = |function: Mfa| (function.function, function.arity);
+    Some(match (key.as_str(), module) {
+        ("module", _) => name.into(),
+        ("exports" | "functions", None) => {
+            cx.make(Items(bif_table::functions().filter(|it| it.module == name).map(signature)))
+        }
+        (key @ ("exports" | "functions"), Some(module)) => {
+            let functions = module.functions.iter().map(|(_, function)| *function);
+            let listed =
+                functions.filter(|it| key == "functions" || module.exports.contains_key(it));
+            cx.make(Items(listed.map(signature)))
+        }
+        ("attributes", Some(module)) => cx.make(module.attributes.clone()),
+        ("compile", Some(module)) => cx.make(module.compile_info.clone()),
+        ("md5", _) => cx.make(&module.map_or([0; 16], |module| module.md5)[..]),
+        ("native", _) => atoms::FALSE.into(),
+        ("attributes" | "compile" | "native_addresses" | "nifs", _) => TermRef::nil(),
+        _ => return None,
+    })
+}

@@ -1,0 +1,181 @@
+//! `process_info`.
+//!
+//! The runtime knows some of any process. The rest only a bytecode process itself can see, so it is
+//! asked. For a Rust process that rest is empty.
+
+mod inner;
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use smallvec::SmallVec;
+use trapline_runtime::ProcessStatus;
+use trapline_runtime::internal::{Resident, reductions};
+use trapline_term::{Atom, Pid, Term, TermRef, atom, atoms};
+
+use self::inner::Inside;
+use super::processes::{local, local_now};
+use super::send::copy;
+use crate::vm::{Context, Fault, FromTerm, Items, ProcessView, Result, system_task};
+
+bifs! { "erlang":
+    "process_info" / 1 => traps summary,
+    "process_info" / 2 => plain process_info_now | traps process_info,
+}
+
+/// The items that the runtime knows of any process.
+const OUTER: [&str; 12] = [
+    "group_leader",
+    "initial_call",
+    "links",
+    "message_queue_len",
+    "monitored_by",
+    "monitors",
+    "priority",
+    "reductions",
+    "registered_name",
+    "status",
+    "suspending",
+    "trap_exit",
+];
+
+/// What `process_info/1` gives after the name.
+const SUMMARY: [&str; 16] = [
+    "current_function",
+    "initial_call",
+    "status",
+    "message_queue_len",
+    "links",
+    "dictionary",
+    "trap_exit",
+    "error_handler",
+    "priority",
+    "group_leader",
+    "total_heap_size",
+    "heap_size",
+    "stack_size",
+    "reductions",
+    "garbage_collection",
+    "suspending",
+];
+
+/// One item, or a list of them.
+struct Wanted<'h> {
+    items: SmallVec<[TermRef<'h>; 4]>,
+    is_list: bool,
+}
+
+fn process_info_now<'h>(cx: &mut Context<'h>, pid: Pid, wanted: Wanted<'h>) -> Result<'h> {
+    let Some(process) = local_now(cx, pid)? else { return Ok(atoms::UNDEFINED.into()) };
+    let sees_dictionary = pid == cx.guest.pid() && !cx.state.attributes.flags().sensitive;
+    let mut values = SmallVec::<[_; 4]>::new();
+    for &item in &wanted.items {
+        let value = outer(cx, &process, item).or_else(|| {
+            sees_dictionary.then(|| inner::in_dictionary(cx.dictionary(), item, &mut cx.heap))?
+        });
+        values.push(value.ok_or(Fault::Trap)?);
+    }
+    Ok(wanted.answer(cx, &values))
+}
+
+async fn process_info<'h>(cx: &mut Context<'h>, pid: Pid, wanted: Wanted<'h>) -> Result<'h> {
+    let values = values(cx, pid, &wanted.items).await?;
+    Ok(values.map_or(atoms::UNDEFINED.into(), |values| wanted.answer(cx, &values)))
+}
+
+async fn summary<'h>(cx: &mut Context<'h>, pid: Pid) -> Result<'h> {
+    let is_named = local(cx, pid).await?.is_some_and(|process| process.name().is_some());
+    let names = is_named.then_some("registered_name").into_iter().chain(SUMMARY);
+    let items = names.map(|name| trapline_term::atom_from_literal(name).into()).collect();
+    process_info(cx, pid, Wanted { items, is_list: true }).await
+}
+
+async fn values<'h>(
+    cx: &mut Context<'h>,
+    pid: Pid,
+    items: &[TermRef<'h>],
+) -> Result<'h, Option<Vec<TermRef<'h>>>> {
+    let Some(process) = local(cx, pid).await? else { return Ok(None) };
+    // These come first, since asking the process wakes it.
+    // The length is left to the process if that lists its messages, so that the two agree.
+    let lists_messages = process.is_bytecode() && items.contains(&atom!("messages").into());
+    let is_left = |item: TermRef<'_>| lists_messages && item == atom!("message_queue_len");
+    let known: Vec<_> =
+        items.iter().map(|&item| outer(cx, &process, item).filter(|_| !is_left(item))).collect();
+    let unknown = items.iter().zip(&known).filter(|(_, value)| value.is_none());
+    let unknown: Vec<Term> = unknown.map(|(&item, _)| copy(item)).collect();
+    let depth = cx.state.beam.backtrace_depth.load(Relaxed);
+    let answers = if process.is_bytecode() {
+        let look = move |view: &mut ProcessView<'_>| {
+            Inside { process: &process, view: Some(view), depth }.describe(&unknown)
+        };
+        system_task(cx.guest.node(), pid, look).await
+    } else {
+        Some(Inside { process: &process, view: None, depth }.describe(&unknown))
+    };
+    let Some(mut answers) = answers.map(Vec::into_iter) else { return Ok(None) };
+    Ok(known.into_iter().map(|value| value.or_else(|| Some(cx.make(answers.next()?)))).collect())
+}
+
+/// An item that the runtime knows.
+fn outer<'h>(cx: &mut Context<'h>, process: &Resident, item: TermRef<'h>) -> Option<TermRef<'h>> {
+    fn charged<T>(all: Vec<T>) -> Items<Vec<T>> {
+        reductions::spend(all.len());
+        Items(all)
+    }
+    Some(match item.as_atom()?.as_str() {
+        "group_leader" => cx.make(cx.or_own_output(process.group_leader())),
+        "initial_call" => cx.make(process.initial_call()),
+        "links" => {
+            let ports = process.linked_ports().into_iter().map(trapline_term::Term::from);
+            cx.make(charged(ports.chain(process.links().into_iter().map(Into::into)).collect()))
+        }
+        "message_queue_len" => cx.make(process.queue_len()),
+        "monitored_by" => cx.make(charged(process.monitored_by())),
+        "monitors" => cx.make(charged(process.monitors())),
+        "priority" => cx.make(process.priority()),
+        "reductions" => cx.make(process.reductions()),
+        "registered_name" => process.name().map_or(TermRef::nil(), TermRef::from),
+        "status" => status(process).into(),
+        "suspending" => {
+            let all = process.suspending();
+            cx.make(Items(all.chunk_by(Pid::eq).map(|same| (same[0], same.len(), 0_u8))))
+        }
+        "trap_exit" => cx.make(process.traps_exits()),
+        _ => return None,
+    })
+}
+
+fn status(process: &Resident) -> Atom {
+    match process.status() {
+        ProcessStatus::Exiting => atom!("exiting"),
+        _ if process.is_suspended() || process.is_held_by_receiver() => atom!("suspended"),
+        ProcessStatus::Running => atom!("running"),
+        ProcessStatus::Runnable => atom!("runnable"),
+        _ => atom!("waiting"),
+    }
+}
+
+impl<'h> Wanted<'h> {
+    fn answer(&self, cx: &mut Context<'h>, values: &[TermRef<'h>]) -> TermRef<'h> {
+        match (&self.items[..], values) {
+            _ if self.is_list => {
+                cx.make(Items(self.items.iter().copied().zip(values.iter().copied())))
+            }
+            (&[item], &[name]) if item == atom!("registered_name") && name.is_nil() => name,
+            _ => cx.make((self.items[0], values[0])),
+        }
+    }
+}
+
+impl<'h> FromTerm<'h> for Wanted<'h> {
+    fn from_term(term: TermRef<'h>) -> Option<Self> {
+        let wanted = match term.as_list() {
+            Some(items) => Self { items: items.collect(), is_list: true },
+            None => Self { items: SmallVec::from_slice(&[term]), is_list: false },
+        };
+        reductions::spend(wanted.items.len());
+        let is_outer =
+            |item: TermRef<'_>| item.as_atom().is_some_and(|it| OUTER.contains(&it.as_str()));
+        wanted.items.iter().all(|&item| is_outer(item) || inner::has(item)).then_some(wanted)
+    }
+}

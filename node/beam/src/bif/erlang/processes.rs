@@ -1,0 +1,215 @@
+//! Which processes there are, and when they run and collect.
+
+use trapline_runtime::Dest;
+use trapline_runtime::internal::{Presence, Resident, core, is_here, reductions};
+use trapline_term::{Atom, Pid, Term, TermRef, atom};
+
+use super::purge::runs_old;
+use super::send::copy;
+use crate::services::{admit, service_named};
+use crate::vm::{Context, Fault, Items, ProcessView, Result, options, system_task};
+
+const PIDS_PER_REDUCTION: usize = 4;
+
+bifs! { "erlang":
+    "bump_reductions" / 1 => plain bump_reductions,
+    "garbage_collect" / 1 => traps garbage_collect,
+    "garbage_collect" / 2 => traps garbage_collect_with,
+    "is_process_alive" / 1 => plain is_process_alive_now | traps is_process_alive,
+    "processes" / 0 => traps processes,
+    "resume_process" / 1 => plain resume_process,
+    "suspend_process" / 1 => traps suspend_process,
+    "suspend_process" / 2 => traps suspend_process_with,
+    "yield" / 0 => sliced give_way,
+}
+
+bifs! { "erts_internal":
+    "processes_next" / 1 => traps processes_next,
+    "request_system_task" / 3 => traps request_system_task,
+}
+
+/// The process that `dest` names, unless it has exited. One that is exiting takes a trap, to wait for
+/// that: a program that is told of a death counts on the process doing nothing more.
+#[inline]
+pub(super) fn resident_now<'h>(cx: &Context<'h>, dest: Dest) -> Result<'h, Option<Resident>> {
+    match cx.guest.presence(dest) {
+        Presence::Alive(process) => Ok(Some(process)),
+        Presence::Exiting => Err(Fault::Trap),
+        Presence::Gone => Ok(None),
+    }
+}
+
+/// A process on another node is a `badarg`.
+pub(super) fn local_now<'h>(cx: &Context<'h>, pid: Pid) -> Result<'h, Option<Resident>> {
+    if is_here(cx.guest.node(), pid.into()) {
+        resident_now(cx, pid.into())
+    } else {
+        Err(Fault::Badarg)
+    }
+}
+
+/// The same in a trap.
+pub(super) async fn local<'h>(cx: &Context<'h>, pid: Pid) -> Result<'h, Option<Resident>> {
+    if !is_here(cx.guest.node(), pid.into()) {
+        return Err(Fault::Badarg);
+    }
+    Ok(cx.guest.outlive(pid.into()).await)
+}
+
+fn is_process_alive_now<'h>(cx: &mut Context<'h>, pid: Pid) -> Result<'h, bool> {
+    Ok(local_now(cx, pid)?.is_some())
+}
+
+async fn is_process_alive<'h>(cx: &mut Context<'h>, pid: Pid) -> Result<'h, bool> {
+    Ok(local(cx, pid).await?.is_some())
+}
+
+/// The logger starts whenever some process crashes. If it were missing from one list, a program that
+/// compares two would take its processes for a leak.
+async fn processes(cx: &mut Context<'_>) -> Items<Vec<Pid>> {
+    if let Some(logger) = service_named(&cx.state.beam, atom!("logger")) {
+        admit(cx, logger).await;
+    }
+    let all = cx.guest.residents();
+    reductions::spend(all.len() / PIDS_PER_REDUCTION);
+    Items(all)
+}
+
+/// An iterator's first batch has them all. As in OTP, it ends at the limit on processes.
+async fn processes_next<'h>(cx: &mut Context<'h>, position: usize) -> Option<TermRef<'h>> {
+    let end = core(cx.guest.node()).settings().max_processes;
+    if position == 0 {
+        let all = processes(cx).await;
+        return Some(cx.make((end, all)));
+    }
+    (position == end).then_some(atom!("none").into())
+}
+
+async fn give_way() -> bool {
+    trapline_runtime::yield_now().await;
+    true
+}
+
+/// No more than a slice can be used up.
+fn bump_reductions(cx: &mut Context<'_>, count: usize) -> bool {
+    let slice = core(cx.guest.node()).settings().reductions;
+    reductions::spend(count.min(slice.get() as usize));
+    true
+}
+
+/// A Rust process has no garbage.
+async fn garbage_collect<'h>(cx: &mut Context<'h>, pid: Pid) -> Result<'h, bool> {
+    visit(cx, pid, |process| process.requests.collect = true).await
+}
+
+/// Has a process run `task` if it is bytecode, and returns whether it was alive.
+async fn visit<'h>(
+    cx: &mut Context<'h>,
+    pid: Pid,
+    task: fn(&mut ProcessView<'_>),
+) -> Result<'h, bool> {
+    let process = local(cx, pid).await?;
+    Ok(match process {
+        Some(process) if process.is_bytecode() => {
+            system_task(cx.guest.node(), pid, task).await.is_some()
+        }
+        process => process.is_some(),
+    })
+}
+
+async fn garbage_collect_with<'h>(
+    cx: &mut Context<'h>,
+    pid: Pid,
+    list: TermRef<'h>,
+) -> Result<'h, Atom> {
+    let mut request = None;
+    options::each(list, |option| {
+        match option {
+            ("async", id @ Some(_)) => request = id,
+            ("type", Some(sweep)) if is_sweep(sweep) => {}
+            _ => return None,
+        }
+        Some(())
+    })
+    .ok_or(Fault::Badarg)?;
+    let result = Atom::from(garbage_collect(cx, pid).await?);
+    let Some(id) = request else { return Ok(result) };
+    cx.guest.tell_self(Term::tuple([atom!("garbage_collect").into(), copy(id), result.into()]));
+    Ok(atom!("async"))
+}
+
+/// Has a process do a task, and answers `{Kind, Id, Result}`. The caller waits for it, and lends the
+/// process its own priority meanwhile.
+async fn request_system_task<'h>(
+    cx: &mut Context<'h>,
+    pid: Pid,
+    priority: Atom,
+    request: TermRef<'h>,
+) -> Result<'h, Atom> {
+    let is_priority = matches!(priority.as_str(), "low" | "normal" | "high" | "max" | "inherit");
+    let Some(&[kind, id, ref args @ ..]) = request.as_tuple().filter(|_| is_priority) else {
+        return Err(Fault::Badarg);
+    };
+    let kind = kind.as_atom().ok_or(Fault::Badarg)?;
+    let result = match (kind.as_str(), args) {
+        ("garbage_collect", &[sweep]) if is_sweep(sweep) => garbage_collect(cx, pid).await?,
+        ("check_process_code", &[module]) => {
+            let module = module.as_atom().ok_or(Fault::Badarg)?;
+            runs_old(cx, pid, module).await.ok_or(Fault::Badarg)?
+        }
+        // The empty task.
+        ("system_task_test", []) => visit(cx, pid, |_| ()).await?,
+        _ => return Err(Fault::Badarg),
+    };
+    cx.guest.tell_self(Term::tuple([kind.into(), copy(id), Atom::from(result).into()]));
+    Ok(atom!("ok"))
+}
+
+fn is_sweep(term: TermRef<'_>) -> bool {
+    term == atom!("major") || term == atom!("minor")
+}
+
+async fn suspend_process<'h>(cx: &mut Context<'h>, pid: Pid) -> Result<'h, bool> {
+    suspend_process_with(cx, pid, TermRef::nil()).await
+}
+
+/// Only a bytecode process can be suspended.
+async fn suspend_process_with<'h>(
+    cx: &mut Context<'h>,
+    pid: Pid,
+    list: TermRef<'h>,
+) -> Result<'h, bool> {
+    let (mut is_async, mut reply_tag, mut only_once) = (false, None, false);
+    options::each(list, |option| {
+        match option {
+            ("asynchronous", tag) => (is_async, reply_tag) = (true, tag),
+            ("unless_suspending", None) => only_once = true,
+            _ => return None,
+        }
+        Some(())
+    })
+    .ok_or(Fault::Badarg)?;
+    let other = local(cx, pid).await?;
+    if pid == cx.guest.pid() || other.as_ref().map_or(!is_async, |other| !other.is_bytecode()) {
+        return Err(Fault::Badarg);
+    }
+    let own = cx.guest.resident(cx.guest.pid()).ok_or(Fault::Badarg)?;
+    let is_skipped = only_once && own.suspending().contains(&pid);
+    if let Some(other) = other.filter(|_| !is_skipped) {
+        cx.guest.suspend(&other);
+    }
+    // It answers between slices, and begins no other.
+    let outcome = match system_task(cx.guest.node(), pid, |_| ()).await {
+        None if !is_async => return Err(atom!("exited").into()),
+        None => atom!("exited"),
+        Some(()) => atom!("suspended"),
+    };
+    if let Some(tag) = reply_tag {
+        cx.guest.tell_self(Term::tuple([copy(tag), outcome.into()]));
+    }
+    Ok(!is_skipped)
+}
+
+fn resume_process(cx: &mut Context<'_>, pid: Pid) -> Option<bool> {
+    cx.guest.resume(&cx.guest.resident(pid)?).then_some(true)
+}

@@ -1,0 +1,57 @@
+//! Who a process is, and registered names.
+
+use trapline_runtime::Dest;
+use trapline_runtime::internal::{Resident, reductions};
+use trapline_term::{Atom, Pid, TermRef, atoms};
+
+use super::processes::resident_now;
+use crate::services::{admit, service_named};
+use crate::vm::{Context, Fault, Items, Result};
+
+bifs! { "erlang":
+    "node" / 0 => plain node,
+    "register" / 2 => plain register,
+    "registered" / 0 => plain registered,
+    "self" / 0 => plain Context::own_pid,
+    "unregister" / 1 => plain unregister,
+    "whereis" / 1 => plain whereis_now | traps whereis,
+}
+
+fn node(cx: &mut Context<'_>) -> Atom {
+    cx.guest.pid().node()
+}
+
+fn register(cx: &mut Context<'_>, name: Atom, pid: Pid) -> Option<bool> {
+    cx.guest.resident(pid)?.register(name).ok().map(|()| true)
+}
+
+fn unregister(cx: &mut Context<'_>, name: Atom) -> Option<bool> {
+    cx.guest.resident(Dest::Name(name))?.unregister(name).then_some(true)
+}
+
+fn whereis_now<'h>(cx: &mut Context<'h>, name: Atom) -> Result<'h> {
+    let holder = resident_now(cx, Dest::Name(name))?;
+    if holder.is_none() && service_named(&cx.state.beam, name).is_some() {
+        return Err(Fault::Trap);
+    }
+    Ok(pid_or_undefined(cx, holder))
+}
+
+async fn whereis<'h>(cx: &mut Context<'h>, name: Atom) -> TermRef<'h> {
+    if let Some(service) = service_named(&cx.state.beam, name) {
+        admit(cx, service).await;
+    }
+    let holder = cx.guest.outlive(Dest::Name(name)).await;
+    pid_or_undefined(cx, holder)
+}
+
+fn pid_or_undefined<'h>(cx: &mut Context<'h>, holder: Option<Resident>) -> TermRef<'h> {
+    holder.map_or(atoms::UNDEFINED.into(), |holder| cx.make(holder.pid()))
+}
+
+fn registered(cx: &mut Context<'_>) -> Items<Vec<Atom>> {
+    let mut names = cx.guest.node().registered();
+    reductions::spend(names.len());
+    names.retain(|name| cx.guest.resident(Dest::Name(*name)).is_some());
+    Items(names)
+}

@@ -1,0 +1,200 @@
+//! Starting processes on this node.
+
+use std::sync::Arc;
+
+use trapline_runtime::internal::{Birth, MonitorOptions};
+use trapline_term::heap::{Kind, Raw};
+use trapline_term::view::List;
+use trapline_term::{Atom, Pid, Term, TermRef, View, atom, atoms};
+
+use crate::process::{self, Entry};
+use crate::vm::{Attributes, BadOptions, Context, Fault, Result, SpawnOptions};
+
+bifs! { "erlang":
+    "spawn" / 1 => plain spawn_fun,
+    "spawn" / 3 => plain spawn,
+    "spawn_link" / 1 => plain spawn_link_fun,
+    "spawn_link" / 3 => plain spawn_link,
+    "spawn_monitor" / 1 => plain spawn_monitor_fun,
+    "spawn_monitor" / 3 => plain spawn_monitor,
+    "spawn_opt" / 2 => plain spawn_opt_fun,
+    "spawn_opt" / 4 => plain spawn_opt,
+}
+
+bifs! { "erts_internal":
+    "spawn_request" / 4 => plain spawn_request,
+}
+
+/// A fun of the wrong arity crashes the child.
+fn any_fun(fun: TermRef<'_>) -> Result<'_, Entry<'_>> {
+    match fun.kind() {
+        Some(Kind::Fun | Kind::Export) => Ok(Entry::Fun(fun)),
+        _ => Err(Fault::Badarg),
+    }
+}
+
+fn nullary_fun(fun: TermRef<'_>) -> Result<'_, Entry<'_>> {
+    match fun.view() {
+        View::Fun(closure) if closure.arity() == 0 => any_fun(fun),
+        View::Export(export) if export.arity() == 0 => any_fun(fun),
+        _ => Err(Fault::Badarg),
+    }
+}
+
+fn call<'h>(module: Atom, function: Atom, args: &List<'h>) -> Entry<'h> {
+    Entry::Function(module, function, args.rest())
+}
+
+fn spawn_fun<'h>(cx: &mut Context<'h>, fun: TermRef<'h>) -> Result<'h, Pid> {
+    start_plain(cx, any_fun(fun)?, false)
+}
+
+fn spawn<'h>(
+    cx: &mut Context<'h>,
+    module: Atom,
+    function: Atom,
+    args: List<'h>,
+) -> Result<'h, Pid> {
+    start_plain(cx, call(module, function, &args), false)
+}
+
+fn spawn_link_fun<'h>(cx: &mut Context<'h>, fun: TermRef<'h>) -> Result<'h, Pid> {
+    start_plain(cx, nullary_fun(fun)?, true)
+}
+
+pub(crate) fn spawn_link<'h>(
+    cx: &mut Context<'h>,
+    module: Atom,
+    function: Atom,
+    args: List<'h>,
+) -> Result<'h, Pid> {
+    start_plain(cx, call(module, function, &args), true)
+}
+
+fn spawn_monitor_fun<'h>(cx: &mut Context<'h>, fun: TermRef<'h>) -> Result<'h> {
+    start_with(cx, nullary_fun(fun)?, monitored(cx))
+}
+
+fn spawn_monitor<'h>(
+    cx: &mut Context<'h>,
+    module: Atom,
+    function: Atom,
+    args: List<'h>,
+) -> Result<'h> {
+    start_with(cx, call(module, function, &args), monitored(cx))
+}
+
+fn spawn_opt_fun<'h>(cx: &mut Context<'h>, fun: TermRef<'h>, options: TermRef<'h>) -> Result<'h> {
+    start_with(cx, any_fun(fun)?, parse(cx, options)?)
+}
+
+fn spawn_opt<'h>(
+    cx: &mut Context<'h>,
+    module: Atom,
+    function: Atom,
+    args: List<'h>,
+    options: TermRef<'h>,
+) -> Result<'h> {
+    start_with(cx, call(module, function, &args), parse(cx, options)?)
+}
+
+/// The reply is in the mailbox before anything from the child. What is wrong with the arguments is
+/// returned, for `erlang` to raise.
+fn spawn_request<'h>(
+    cx: &mut Context<'h>,
+    module: TermRef<'h>,
+    function: TermRef<'h>,
+    args: TermRef<'h>,
+    options: TermRef<'h>,
+) -> TermRef<'h> {
+    let (Some(module), Some(function), Some(args)) =
+        (module.as_atom(), function.as_atom(), args.as_list())
+    else {
+        return atoms::BADARG.into();
+    };
+    let (options, are_good) =
+        match SpawnOptions::parse(options, true, cx.state.beam.default_flags.get()) {
+            Ok(options) => (options, true),
+            Err(BadOptions::Badopt(options)) => (*options, false),
+            Err(BadOptions::NotAList) => return atom!("badopt").into(),
+        };
+    let SpawnOptions {
+        link,
+        link_has_priority,
+        monitor,
+        priority,
+        flags,
+        reply_tag,
+        reply_ok,
+        reply_error,
+    } = options;
+    let (guest, request) = (cx.guest, cx.guest.make_ref());
+    let tag = reply_tag.unwrap_or_else(|| atom!("spawn_reply").into());
+    let reply = |is_wanted: bool, outcome: Atom, value: Term| {
+        if is_wanted {
+            guest.tell_self(Term::tuple([tag.clone(), request.into(), outcome.into(), value]));
+        }
+    };
+    let birth = Birth {
+        link,
+        link_has_priority,
+        monitor: monitor.map(|options| (request, options)),
+        priority,
+    };
+    let mut attributes = Attributes::child_of(guest.pid(), &cx.state.beam.default_flags);
+    attributes.set_flags(flags);
+    let announce = |child: Pid| reply(reply_ok, atoms::OK, child.into());
+    if !are_good {
+        reply(reply_error, atoms::ERROR, atom!("badopt").into());
+    } else if start(cx, call(module, function, &args), attributes, birth, announce).is_err() {
+        reply(reply_error, atoms::ERROR, atoms::SYSTEM_LIMIT.into());
+    }
+    cx.make(request)
+}
+
+fn monitored(cx: &Context<'_>) -> SpawnOptions {
+    let (monitor, flags) = (Some(MonitorOptions::default()), cx.state.beam.default_flags.get());
+    SpawnOptions { monitor, flags, ..SpawnOptions::default() }
+}
+
+fn parse<'h>(cx: &Context<'h>, options: TermRef<'h>) -> Result<'h, SpawnOptions> {
+    SpawnOptions::parse(options, false, cx.state.beam.default_flags.get()).or(Err(Fault::Badarg))
+}
+
+#[inline]
+fn start_plain<'h>(cx: &Context<'h>, entry: Entry<'h>, link: bool) -> Result<'h, Pid> {
+    start(
+        cx,
+        entry,
+        Attributes::child_of(cx.guest.pid(), &cx.state.beam.default_flags),
+        Birth { link, ..Birth::default() },
+        drop,
+    )
+}
+
+/// Gives the pid, and beside it the monitor if there is one.
+fn start_with<'h>(cx: &mut Context<'h>, entry: Entry<'h>, options: SpawnOptions) -> Result<'h> {
+    let SpawnOptions { link, link_has_priority, monitor, priority, flags, .. } = options;
+    let monitor = monitor.map(|options| (cx.guest.make_ref(), options));
+    let reference = monitor.as_ref().map(|(reference, _)| *reference);
+    let mut attributes = Attributes::child_of(cx.guest.pid(), &cx.state.beam.default_flags);
+    attributes.set_flags(flags);
+    let child =
+        start(cx, entry, attributes, Birth { link, link_has_priority, monitor, priority }, drop)?;
+    Ok(match reference {
+        Some(reference) => cx.make((child, reference)),
+        None => cx.make(child),
+    })
+}
+
+#[inline]
+fn start<'h>(
+    cx: &Context<'h>,
+    entry: Entry<'h>,
+    attributes: Attributes,
+    birth: Birth,
+    announce: impl FnOnce(Pid),
+) -> Result<'h, Pid> {
+    let code = process::spawnable(Arc::clone(&cx.state.beam), attributes, entry);
+    cx.guest.spawn_child(code, birth, announce).ok_or(Fault::SYSTEM_LIMIT)
+}

@@ -1,0 +1,93 @@
+//! `statistics`.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rustix::time::{ClockId, clock_gettime};
+use trapline_runtime::internal::{SchedulerVitals, core, vitals};
+use trapline_term::{Atom, TermRef, atoms};
+
+use crate::process::gc_stats;
+use crate::vm::{Context, Items};
+
+bifs! { "erlang":
+    "statistics" / 1 => plain statistics,
+}
+
+/// Each total as it was when last asked for.
+#[derive(Default)]
+struct Readings {
+    reductions: AtomicU64,
+    exact_reductions: AtomicU64,
+    runtime: AtomicU64,
+    wall_clock: AtomicU64,
+    /// The uptime and each scheduler's busy microseconds when `scheduler_wall_time` was turned on.
+    wall_time: Mutex<Option<(Duration, Vec<u64>)>>,
+}
+
+fn statistics<'h>(cx: &mut Context<'h>, item: Atom) -> Option<TermRef<'h>> {
+    let (guest, readings) = (cx.guest, core(cx.guest.node()).extension::<Readings>());
+    let since =
+        |last: &AtomicU64, total: u64| (total, total.saturating_sub(last.swap(total, Relaxed)));
+    let each = |count: fn(&SchedulerVitals) -> usize| -> Vec<usize> {
+        vitals(guest.node()).schedulers.iter().map(count).collect()
+    };
+    let queued = || each(|scheduler| scheduler.run_queue);
+    let active =
+        || each(|scheduler| scheduler.run_queue + usize::from(scheduler.running.is_some()));
+    Some(match item.as_str() {
+        "active_tasks" => cx.make(with_dirty_queues(active(), 1)),
+        "active_tasks_all" => cx.make(with_dirty_queues(active(), 2)),
+        "context_switches" => cx.make((guest.slices(), 0_u8)),
+        "exact_reductions" => cx.make(since(&readings.exact_reductions, guest.node_reductions())),
+        "garbage_collection" => {
+            let (count, words) = gc_stats::totals();
+            cx.make((count, words, 0_u8))
+        }
+        "reductions" => cx.make(since(&readings.reductions, guest.node_reductions())),
+        "run_queue" | "total_run_queue_lengths" | "total_run_queue_lengths_all" => {
+            cx.make(queued().iter().sum::<usize>())
+        }
+        "run_queue_lengths" => cx.make(with_dirty_queues(queued(), 1)),
+        "run_queue_lengths_all" => cx.make(with_dirty_queues(queued(), 2)),
+        "runtime" => {
+            let used = Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).ok()?;
+            cx.make(since(&readings.runtime, used.as_millis() as u64))
+        }
+        "scheduler_wall_time" | "scheduler_wall_time_all" => wall_time(cx, &readings),
+        "total_active_tasks" | "total_active_tasks_all" => cx.make(active().iter().sum::<usize>()),
+        "wall_clock" => cx.make(since(&readings.wall_clock, guest.uptime().as_millis() as u64)),
+        _ => return None,
+    })
+}
+
+/// OTP's lists end in the queues of its dirty schedulers, where no process ever waits here.
+fn with_dirty_queues(mut counts: Vec<usize>, dirty: usize) -> Items<Vec<usize>> {
+    counts.resize(counts.len() + dirty, 0);
+    Items(counts)
+}
+
+fn busy_times(cx: &Context<'_>) -> Vec<u64> {
+    vitals(cx.guest.node()).schedulers.iter().map(|scheduler| scheduler.busy_us).collect()
+}
+
+fn wall_time<'h>(cx: &mut Context<'h>, readings: &Readings) -> TermRef<'h> {
+    let Some((start, before)) = readings.wall_time.lock().clone() else {
+        return atoms::UNDEFINED.into();
+    };
+    let (busy, total) = (busy_times(cx), (cx.guest.uptime() - start).as_micros() as u64);
+    let times = (1_u32..).zip(busy.into_iter().zip(before));
+    cx.make(Items(times.map(|(id, (busy, before))| (id, (busy - before).min(total), total))))
+}
+
+/// Turns `scheduler_wall_time` on or off, and returns whether it was on.
+pub(super) fn measure_wall_time(cx: &Context<'_>, on: bool) -> bool {
+    let readings = core(cx.guest.node()).extension::<Readings>();
+    let now = (cx.guest.uptime(), busy_times(cx));
+    let mut start = readings.wall_time.lock();
+    let was_on = start.is_some();
+    *start = on.then(|| start.take().unwrap_or(now));
+    was_on
+}

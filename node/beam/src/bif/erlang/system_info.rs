@@ -1,0 +1,229 @@
+//! `system_info` and `system_flag`. What describes only OTP's own emulator is a `badarg`.
+
+use std::env::consts::{ARCH, OS};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use trapline_builtins::ports::TcpPort;
+use trapline_runtime::blocking;
+use trapline_runtime::internal::core;
+use trapline_term::heap::{FragmentBuilder, MAX_INT_DIGITS};
+use trapline_term::{Atom, Term, TermRef, atom, atom_from_literal, atoms};
+
+use super::schedulers;
+use super::statistics::measure_wall_time;
+use crate::vm::{Chars, Context, Fault, FromTerm, Items, Result, bif_table, stacktrace};
+
+/// ERTS 17 came with OTP 29.
+const RELEASE_AHEAD_OF_ERTS: u32 = 12;
+/// The version of ERTS that a node without OTP's libraries acts as.
+const NEWEST_ERTS: &str = "17.0";
+
+bifs! { "erlang":
+    "system_flag" / 2 => plain system_flag_now | traps schedulers::set_flag,
+    "system_info" / 1 => plain system_info | traps version,
+}
+
+// What these do when OTP is built without dynamic tracing. `file` calls them.
+bifs! { "erlang":
+    "dt_append_vm_tag_data" / 1 => pure untagged,
+    "dt_get_tag" / 0 => pure no_tag,
+    "dt_get_tag_data" / 0 => pure no_tag,
+    "dt_prepend_vm_tag_data" / 1 => pure untagged,
+    "dt_put_tag" / 1 => pure put_tag,
+    "dt_restore_tag" / 1 => pure pass_tag,
+    "dt_spread_tag" / 1 => pure pass_tag,
+}
+
+fn untagged(data: TermRef<'_>) -> TermRef<'_> {
+    data
+}
+
+fn no_tag() -> Atom {
+    atoms::UNDEFINED
+}
+
+fn put_tag(_: TermRef<'_>) -> Atom {
+    no_tag()
+}
+
+fn pass_tag(_: TermRef<'_>) -> bool {
+    true
+}
+
+fn system_info<'h>(cx: &mut Context<'h>, item: TermRef<'h>) -> Result<'h> {
+    let name = match <(Atom, Atom)>::from_term(item).map(|(a, b)| (a.as_str(), b.as_str())) {
+        Some(("wordsize", "internal" | "external")) => "wordsize",
+        _ => item.as_atom().ok_or(Fault::Badarg)?.as_str(),
+    };
+    if let "compat_rel" | "otp_release" | "system_version" | "version" = name {
+        return Err(Fault::Trap);
+    }
+    if name == "system_logger" {
+        return Ok(cx.make(cx.state.beam.kernel().system_logger.get(cx.guest.node())));
+    }
+    let value =
+        of_node(cx, name).or_else(|| of_machine(cx, name)).or_else(|| of_processes(cx, item));
+    value.or_else(|| of_design(name).map(TermRef::from)).ok_or(Fault::Badarg)
+}
+
+fn of_node<'h>(cx: &mut Context<'h>, name: &str) -> Option<TermRef<'h>> {
+    let node = cx.guest.node();
+    let settings = core(node).settings();
+    Some(match name {
+        "atom_count" => cx.make(trapline_term::atom_count()),
+        "atom_limit" => cx.make(trapline_term::atom_limit()),
+        "context_reductions" => settings.reductions.get().into(),
+        "creation" => cx.guest.pid().creation().into(),
+        "dist_buf_busy_limit" => cx.make(settings.outbound_buffer),
+        "end_time" => cx.make(i64::MAX),
+        "ets_count" => cx.make(trapline_builtins::ets::raw::RawTable::all(node).len()),
+        "max_integer" => {
+            let digits = vec![u8::MAX; 8 * MAX_INT_DIGITS];
+            cx.make(FragmentBuilder::build(|builder| builder.big_int(false, &digits)))
+        }
+        "outstanding_system_requests_limit" => {
+            cx.make(cx.state.beam.code.purge_batch.load(Relaxed))
+        }
+        "port_count" => cx.make(TcpPort::ports(node).len()),
+        "snifs" => {
+            cx.make(Items(bif_table::functions().map(|it| (it.module, it.function, it.arity))))
+        }
+        "start_time" | "thread_pool_size" | "trace_control_word" => 0_u8.into(),
+        "process_count" => cx.make(node.status().processes),
+        "process_limit" => cx.make(settings.max_processes),
+        "scheduler_id" => cx.make(cx.guest.scheduler() + 1),
+        // A native is sliced or runs on the blocking pool, so any scheduler does for dirty work.
+        "schedulers"
+        | "dirty_cpu_schedulers"
+        | "dirty_cpu_schedulers_online"
+        | "dirty_io_schedulers" => cx.make(settings.schedulers.get()),
+        _ => return schedulers::info(cx, name),
+    })
+}
+
+fn of_machine<'h>(cx: &mut Context<'h>, name: &str) -> Option<TermRef<'h>> {
+    Some(match name {
+        "endian" if cfg!(target_endian = "big") => atom!("big").into(),
+        "endian" => atom!("little").into(),
+        "logical_processors" | "logical_processors_available" | "logical_processors_online" => {
+            let count = std::thread::available_parallelism();
+            count.map_or(atom!("unknown").into(), |count| cx.make(count.get()))
+        }
+        "machine" => cx.make(Chars("BEAM")),
+        "os_type" => {
+            cx.make((atom!("unix"), atom_from_literal(if OS == "macos" { "darwin" } else { OS })))
+        }
+        "os_version" => {
+            let system = rustix::system::uname();
+            let release = system.release().to_string_lossy();
+            let mut parts = release.split(|c: char| !c.is_ascii_digit()).map(str::parse::<u32>);
+            let [major, minor, patch] =
+                [(); 3].map(|()| parts.next().and_then(|n| n.ok()).unwrap_or(0));
+            cx.make((major, minor, patch))
+        }
+        "system_architecture" => cx.make(Chars(format!("{ARCH}-unknown-{OS}"))),
+        "wordsize" => cx.make(size_of::<usize>()),
+        _ => return None,
+    })
+}
+
+/// The flags that a process starts with.
+fn of_processes<'h>(cx: &mut Context<'h>, item: TermRef<'h>) -> Option<TermRef<'h>> {
+    let (flags, name) = (cx.state.beam.default_flags.get(), item.as_atom()?.as_str());
+    match name {
+        "async_dist" | "max_heap_size" | "message_queue_data" => flags.get(name, &mut cx.heap),
+        "fullsweep_after" | "min_bin_vheap_size" | "min_heap_size" => {
+            flags.get(name, &mut cx.heap).map(|value| cx.make((item, value)))
+        }
+        "garbage_collection" => {
+            let mut all = flags.of_collector(&mut cx.heap);
+            all[0].1 = cx.make(flags.heap_limit.words);
+            Some(cx.make(Items(all)))
+        }
+        _ => None,
+    }
+}
+
+/// What is the same on every node.
+fn of_design(name: &str) -> Option<Atom> {
+    Some(match name {
+        "break_ignored"
+        | "debug_compiled"
+        | "dynamic_trace_probes"
+        | "lock_checking"
+        | "lock_counting"
+        | "port_parallelism" => atoms::FALSE,
+        "build_type" | "emu_type" => atom!("opt"),
+        "cpu_quota" => atom!("unknown"),
+        "cpu_topology" | "modified_timing_level" => atoms::UNDEFINED,
+        "dynamic_trace" => atom!("none"),
+        "emu_flavor" => atom!("emu"),
+        "heap_type" => atom!("private"),
+        "kernel_poll" | "smp_support" | "threads" | "time_correction" => atoms::TRUE,
+        "scheduler_bind_type" => atom!("unbound"),
+        "time_offset" => atom!("volatile"),
+        "time_warp_mode" => atom!("multi_time_warp"),
+        "tolerant_timeofday" => atom!("enabled"),
+        _ => return None,
+    })
+}
+
+/// The node is of the release that its libraries come from, since they ask in order to match it.
+async fn version(cx: &mut Context<'_>, item: Atom) -> Term {
+    let beam = Arc::clone(&cx.state.beam);
+    let found = blocking(move || {
+        let library = beam.code.path.preloaded()?.parent()?.file_name()?;
+        Some(library.to_str()?.strip_prefix("erts-")?.to_owned())
+    });
+    let erts = found.await.unwrap_or_else(|| NEWEST_ERTS.to_owned());
+    let major = erts.split('.').next().and_then(|major| major.parse::<u16>().ok());
+    let release = u32::from(major.unwrap_or(0)) + RELEASE_AHEAD_OF_ERTS;
+    match item.as_str() {
+        "compat_rel" => release.into(),
+        "otp_release" => Term::charlist(&release.to_string()),
+        "version" => Term::charlist(&erts),
+        _ => {
+            let count = core(cx.guest.node()).settings().schedulers;
+            let build = concat!("[trapline-", env!("CARGO_PKG_VERSION"), "] [64-bit]");
+            let text =
+                format!("Erlang/OTP {release} [erts-{erts}] {build} [smp:{count}:{count}]\n");
+            Term::charlist(&text)
+        }
+    }
+}
+
+fn system_flag_now<'h>(cx: &mut Context<'h>, flag: Atom, value: TermRef<'h>) -> Result<'h> {
+    match flag.as_str() {
+        "multi_scheduling" | "schedulers_online" => Err(Fault::Trap),
+        _ => system_flag(cx, flag, value).ok_or(Fault::Badarg),
+    }
+}
+
+/// Gives the old value.
+fn system_flag<'h>(cx: &mut Context<'h>, flag: Atom, value: TermRef<'h>) -> Option<TermRef<'h>> {
+    match flag.as_str() {
+        "backtrace_depth" => {
+            let depth = usize::from_term(value)?.min(stacktrace::DEEPEST);
+            Some(cx.make(cx.state.beam.backtrace_depth.swap(depth, Relaxed)))
+        }
+        "outstanding_system_requests_limit" => {
+            let limit = usize::from_term(value).filter(|limit| (1..1 << 27).contains(limit))?;
+            Some(cx.make(cx.state.beam.code.purge_batch.swap(limit, Relaxed)))
+        }
+        "system_logger" => {
+            cx.state.beam.kernel().system_logger.set(cx.guest.node(), value).map(|old| cx.make(old))
+        }
+        "scheduler_wall_time" => Some(Atom::from(measure_wall_time(cx, value.as_bool()?)).into()),
+        name @ ("fullsweep_after" | "max_heap_size" | "min_bin_vheap_size" | "min_heap_size") => {
+            cx.state.beam.default_flags.change(|flags| {
+                let old = flags.get(name, &mut cx.heap)?;
+                flags.set_at_spawn(name, value).map(|()| old)
+            })
+        }
+        // This is fixed when the node starts, and can be set only to what it is.
+        "dirty_cpu_schedulers_online" => of_node(cx, flag.as_str()).filter(|count| *count == value),
+        "time_offset" if value == atom!("finalize") => Some(atom!("volatile").into()),
+        _ => None,
+    }
+}

@@ -1,0 +1,128 @@
+//! Timers that send a message.
+
+use std::time::Duration;
+
+use trapline_runtime::Dest;
+use trapline_runtime::internal::is_here;
+use trapline_term::{Atom, Ref, Term, TermRef, atom, atoms};
+
+use super::send::copy;
+use crate::vm::{Context, FromTerm, options};
+
+/// The last millisecond whose nanoseconds fit in an `i64`.
+const END_OF_TIME: u128 = i64::MAX as u128 / 1_000_000;
+
+bifs! { "erlang":
+    "cancel_timer" / 1 => plain cancel_timer,
+    "cancel_timer" / 2 => plain cancel_timer_with,
+    "read_timer" / 1 => plain read_timer,
+    "read_timer" / 2 => plain read_timer_with,
+    "send_after" / 3 => plain send_after,
+    "send_after" / 4 => plain send_after_with,
+    "start_timer" / 3 => plain start_timer,
+    "start_timer" / 4 => plain start_timer_with,
+}
+
+fn send_after(
+    cx: &mut Context<'_>,
+    time: i64,
+    to: TermRef<'_>,
+    message: TermRef<'_>,
+) -> Option<Ref> {
+    send_after_with(cx, time, to, message, TermRef::nil())
+}
+
+fn send_after_with(
+    cx: &mut Context<'_>,
+    time: i64,
+    to: TermRef<'_>,
+    message: TermRef<'_>,
+    options: TermRef<'_>,
+) -> Option<Ref> {
+    let (due, to, message) = (due(cx, time, options)?, receiver(cx, to)?, copy(message));
+    Some(cx.guest.start_timer(due, to, |_| message))
+}
+
+fn start_timer(
+    cx: &mut Context<'_>,
+    time: i64,
+    to: TermRef<'_>,
+    message: TermRef<'_>,
+) -> Option<Ref> {
+    start_timer_with(cx, time, to, message, TermRef::nil())
+}
+
+fn start_timer_with(
+    cx: &mut Context<'_>,
+    time: i64,
+    to: TermRef<'_>,
+    message: TermRef<'_>,
+    options: TermRef<'_>,
+) -> Option<Ref> {
+    let (due, to, message) = (due(cx, time, options)?, receiver(cx, to)?, copy(message));
+    let timeout = |timer: Ref| Term::tuple([atom!("timeout").into(), timer.into(), message]);
+    Some(cx.guest.start_timer(due, to, timeout))
+}
+
+/// The monotonic time at which a timer of `time` milliseconds fires.
+fn due(cx: &Context<'_>, time: i64, list: TermRef<'_>) -> Option<Duration> {
+    let [is_absolute] = switches(list, [("abs", false)])?;
+    let due = match is_absolute {
+        true => Duration::from_millis(time.max(0).unsigned_abs()),
+        false => cx.guest.uptime() + Duration::from_millis(time.try_into().ok()?),
+    };
+    (due.as_millis() <= END_OF_TIME).then_some(due)
+}
+
+fn receiver(cx: &Context<'_>, to: TermRef<'_>) -> Option<Dest> {
+    let to = to.as_pid().map(Dest::Pid).or_else(|| to.as_atom().map(Dest::Name))?;
+    is_here(cx.guest.node(), to).then_some(to)
+}
+
+/// The values of boolean options, given their names and defaults.
+fn switches<const N: usize>(list: TermRef<'_>, mut all: [(&str, bool); N]) -> Option<[bool; N]> {
+    options::each(list, |(name, value)| {
+        all.iter_mut().find(|(known, _)| *known == name)?.1 = bool::from_term(value?)?;
+        Some(())
+    })?;
+    Some(all.map(|(_, value)| value))
+}
+
+fn cancel_timer(cx: &mut Context<'_>, timer: Ref) -> Term {
+    let left = cx.guest.timer(timer).and_then(|timer| {
+        let left = timer.remaining();
+        timer.cancel().then_some(left?)
+    });
+    milliseconds(left)
+}
+
+fn cancel_timer_with(cx: &mut Context<'_>, timer: Ref, list: TermRef<'_>) -> Option<Term> {
+    let [is_async, wants_info] = switches(list, [("async", false), ("info", true)])?;
+    let left = cancel_timer(cx, timer);
+    Some(match (wants_info, is_async) {
+        (false, _) => atoms::OK.into(),
+        (true, false) => left,
+        (true, true) => answer_later(cx, atom!("cancel_timer"), timer, left),
+    })
+}
+
+/// As in OTP, a timer that stands still has no time to read.
+fn read_timer(cx: &mut Context<'_>, timer: Ref) -> Term {
+    let running = cx.guest.timer(timer).filter(|timer| !cx.guest.is_paused(timer));
+    milliseconds(running.and_then(|timer| timer.remaining()))
+}
+
+fn read_timer_with(cx: &mut Context<'_>, timer: Ref, list: TermRef<'_>) -> Option<Term> {
+    let [is_async] = switches(list, [("async", false)])?;
+    let left = read_timer(cx, timer);
+    Some(if is_async { answer_later(cx, atom!("read_timer"), timer, left) } else { left })
+}
+
+fn milliseconds(left: Option<Duration>) -> Term {
+    left.map_or(atoms::FALSE.into(), |left| (left.as_nanos().div_ceil(1_000_000) as i64).into())
+}
+
+fn answer_later(cx: &Context<'_>, tag: Atom, timer: Ref, left: Term) -> Term {
+    cx.guest.tell_self(Term::tuple([tag.into(), timer.into(), left]));
+    atoms::OK.into()
+}

@@ -1,0 +1,119 @@
+//! Closing a socket, changing its owner, and monitoring it.
+
+use std::time::Duration;
+
+use tokio::time::timeout;
+use trapline_builtins::ports::Demand;
+use trapline_builtins::tcp::Socket;
+use trapline_runtime::internal::{Guest, Owner};
+use trapline_runtime::{Addr, Reason};
+use trapline_term::{Pid, Port, Ref, Term, atom, atoms};
+
+use crate::bif::inet::port::{Open, is_owner};
+use crate::bif::inet::settings::Activity;
+use crate::bif::inet::{Attempt, Status, Timeout, closed, messages, reason};
+use crate::vm::{Context, Result};
+
+/// A close waits this long for the peer to take any more of the queue.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+bifs! { "gen_tcp":
+    "close" / 1 => traps close,
+    "controlling_process" / 2 => traps controlling_process,
+}
+
+bifs! { "inet":
+    "cancel_monitor" / 1 => plain cancel_monitor,
+    "close" / 1 => traps close,
+    "monitor" / 1 => plain monitor,
+}
+
+/// Takes the first message from `port` that has one of the tags.
+async fn take_message(guest: &Guest, port: Port, tags: &[&str]) -> Option<Term> {
+    let is_wanted =
+        |message: &Term| messages::tag_from(port, message).is_some_and(|tag| tags.contains(&tag));
+    guest.receive_if(is_wanted).timeout(Duration::ZERO).await.ok()
+}
+
+async fn close(cx: &mut Context<'_>, port: Port) {
+    let guest = cx.guest;
+    if let Some(open) = Open::find_even_if_closing(cx, port) {
+        if is_owner(cx, port) != Some(false) {
+            open.state().farewell.clear();
+            open.endpoint.close();
+        } else {
+            open.unlink(&Owner::of(guest));
+            open.exit(Reason::NORMAL);
+        }
+        let linger = Timeout(open.state().settings.linger());
+        if let Ok(socket) = open.socket() {
+            let _ = linger.limit(wait_for_queue(socket)).await;
+        }
+    }
+    take_message(guest, port, &["tcp_closed"]).await;
+}
+
+async fn wait_for_queue(socket: &Socket) {
+    let mut before = usize::MAX;
+    while (1..before).contains(&socket.queued()) {
+        before = socket.queued();
+        let _ = timeout(PATIENCE, socket.flush()).await;
+    }
+}
+
+fn monitor<'h>(cx: &mut Context<'h>, port: Port) -> Result<'h> {
+    let args = [atom!("port").into(), cx.make(port)];
+    Err(cx.apply(atom!("erlang"), atom!("monitor"), args))
+}
+
+fn cancel_monitor(cx: &mut Context<'_>, monitor: Ref) -> bool {
+    cx.guest.remove_monitor(monitor, false)
+}
+
+async fn controlling_process(cx: &mut Context<'_>, port: Port, to: Pid) -> Status {
+    let Some(open) = Open::find(cx, port) else { return Status(Err(closed())) };
+    Status(hand_over(cx.guest, &open, to).await)
+}
+
+/// The socket is passive while its messages move, so that none can overtake them.
+async fn hand_over(guest: &Guest, open: &Open, to: Pid) -> Attempt {
+    let owner = open.endpoint.owner().ok_or_else(closed)?;
+    let heir = match guest.resident(to) {
+        _ if owner.pid() == to => return Ok(()),
+        _ if owner.pid() != guest.pid() => return Err(atom!("not_owner")),
+        heir => guest.node().addr(heir.ok_or(atoms::BADARG)?.pid()),
+    };
+    let mut demand = Demand::Passive;
+    if let Ok(socket) = open.socket() {
+        let _ = socket.change_demand(|old| {
+            demand = old;
+            Demand::Passive
+        });
+    }
+    let port = open.endpoint.port();
+    let mut has_ended = forward(guest, port, &heir).await;
+    let given = open.endpoint.give(&owner, to).map_err(reason);
+    if given.is_ok() {
+        open.link_new_owner(to);
+    }
+    if given == Err(closed()) {
+        // The peer has closed meanwhile. The last words are for the heir too.
+        let unsent = std::mem::take(&mut open.state().farewell);
+        has_ended |= forward(guest, port, &heir).await || !unsent.is_empty();
+        unsent.into_iter().for_each(|message| drop(heir.force_send(message)));
+    } else if demand != Demand::Passive {
+        let _ = open.activate(Activity::Is(demand));
+    }
+    if has_ended { Ok(()) } else { given }
+}
+
+/// Moves the port's messages, and returns whether they tell of its end.
+async fn forward(guest: &Guest, port: Port, heir: &Addr<Term>) -> bool {
+    let tags = ["tcp", "tcp_closed", "tcp_error", "tcp_passive", "http", "ssl_tls", "data"];
+    let mut has_ended = false;
+    while let Some(message) = take_message(guest, port, &tags).await {
+        has_ended |= messages::tag_from(port, &message) == Some("tcp_closed");
+        let _ = heir.force_send(message);
+    }
+    has_ended
+}

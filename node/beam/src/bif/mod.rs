@@ -1,0 +1,43 @@
+//! The BIFs, by their Erlang module: `lists:keyfind/3` is in `lists.rs`, and `ets:insert/2` in `ets/`.
+//!
+//! `index.txt`, beside this file, gives the source file of every one. A primitive that only OTP's own
+//! code calls, such as those of `erts_internal` and `prim_inet`, lies with the module that it serves.
+//! `support` is no Erlang module: it holds what several of them share.
+
+mod application;
+mod atomics;
+mod auth;
+mod binary;
+mod code;
+mod counters;
+mod erl_prim_loader;
+mod erlang;
+mod error_logger;
+mod erts_debug;
+mod erts_internal;
+mod ets;
+mod file;
+mod gen_tcp;
+mod inet;
+mod init;
+mod io;
+mod lists;
+mod logger;
+mod maps;
+mod math;
+mod net_kernel;
+mod os;
+mod persistent_term;
+mod prim_buffer;
+mod prim_file;
+mod prim_tty;
+mod ram_file;
+mod re;
+mod records;
+mod string;
+mod support;
+mod trapline;
+mod trapline_kernel;
+mod trapline_logger;
+mod unicode;
+mod zlib;

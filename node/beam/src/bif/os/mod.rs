@@ -1,0 +1,36 @@
+//! The module `os`.
+
+mod cmd;
+mod env;
+
+use trapline_term::Term;
+
+use super::erlang::time::{Count, Timestamp, Unit, monotonic_time, monotonic_time_in, split};
+use crate::vm::{Chars, os_time};
+
+bifs! { "os":
+    "getpid" / 0 => pure pid,
+    "perf_counter" / 0 => plain monotonic_time,
+    "perf_counter" / 1 => plain monotonic_time_in,
+    "system_time" / 0 => pure os_time,
+    "system_time" / 1 => pure os_time_in,
+    "timestamp" / 0 => pure os_timestamp,
+}
+
+fn pid() -> Chars<String> {
+    Chars(std::process::id().to_string())
+}
+
+/// The characters of what another program wrote: UTF-8 if it is that, and otherwise its bytes.
+fn text_of(bytes: &[u8]) -> Term {
+    let latin1 = || Term::list(bytes.iter().map(|&byte| byte.into()));
+    str::from_utf8(bytes).map_or_else(|_| latin1(), Term::charlist)
+}
+
+fn os_time_in(unit: Unit) -> Count {
+    unit.count(os_time())
+}
+
+fn os_timestamp() -> Timestamp {
+    split(os_time() / 1000)
+}

@@ -1,0 +1,226 @@
+//! What can be done with an open file.
+
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom};
+use std::num::NonZero;
+use std::os::unix::fs::FileExt;
+
+use rustix::fs::Advice;
+use rustix::io::Errno;
+use trapline_builtins::iodata;
+use trapline_term::heap::Alloc;
+use trapline_term::view::List;
+use trapline_term::{Atom, Binary, Term, TermRef, atom, atoms};
+
+use super::handle::Handle;
+use super::{Done, Found, badarg};
+use crate::bif::support::posix::posix;
+use crate::vm::{Context, FromTerm, IntoTerm, Result};
+
+bifs! { "prim_file":
+    "advise" / 4 => traps advise,
+    "allocate" / 3 => traps allocate,
+    "copy" / 3 => plain copy,
+    "datasync" / 1 => traps sync_data,
+    "ipread_s32bu_p32bu" / 3 => plain read_indirectly,
+    "position" / 2 => traps position,
+    "pread" / 2 => traps read_places,
+    "pread" / 3 => traps read_place,
+    "pwrite" / 2 => traps write_places,
+    "pwrite" / 3 => traps write_place,
+    "read" / 2 => traps read,
+    "read_line" / 1 => traps read_line,
+    "sync" / 1 => traps sync,
+    "truncate" / 1 => traps truncate,
+    "write" / 2 => traps write,
+}
+
+/// Becomes `{ok, Bytes}`, `eof` or `{error, Posix}`.
+struct Taken(io::Result<Option<Vec<u8>>>);
+
+impl<'h> IntoTerm<'h> for Taken {
+    fn into_term(self, heap: &mut Alloc<'h>) -> TermRef<'h> {
+        match self.0.transpose() {
+            Some(bytes) => Found(bytes.map(Binary::from)).into_term(heap),
+            None => atom!("eof").into(),
+        }
+    }
+}
+
+/// A size or an offset.
+fn count(term: TermRef<'_>) -> io::Result<u64> {
+    term.as_int().ok_or_else(badarg)?.try_into().map_err(|_| Errno::INVAL.into())
+}
+
+async fn bytes(data: TermRef<'_>) -> io::Result<Binary> {
+    iodata::to_binary(data).await.map_err(|_| badarg())
+}
+
+async fn read<'h>(cx: &mut Context<'h>, file: Handle, size: TermRef<'h>) -> Result<'h, Taken> {
+    let size = count(size);
+    file.reading(cx, |stream| stream.read(size?)).await.map(Taken)
+}
+
+async fn read_line<'h>(cx: &mut Context<'h>, file: Handle) -> Result<'h, Taken> {
+    file.reading(cx, |stream| stream.read_line()).await.map(Taken)
+}
+
+async fn write<'h>(cx: &mut Context<'h>, file: Handle, data: TermRef<'h>) -> Result<'h, Done> {
+    let bytes = bytes(data).await;
+    file.with(cx, |stream| stream.write(&bytes?)).await.map(Done)
+}
+
+async fn position<'h>(
+    cx: &mut Context<'h>,
+    file: Handle,
+    place: TermRef<'h>,
+) -> Result<'h, Found<u64>> {
+    let place = <(Atom, i64)>::from_term(place)
+        .or_else(|| Some((place.as_atom()?, 0)))
+        .or_else(|| Some((atom!("bof"), place.as_int()?)));
+    // The system refuses a negative start, which this cast gives back to it.
+    let to = place.and_then(|(mark, offset)| match mark.as_str() {
+        "bof" => Some(SeekFrom::Start(offset.cast_unsigned())),
+        "cur" => Some(SeekFrom::Current(offset)),
+        "eof" => Some(SeekFrom::End(offset)),
+        _ => None,
+    });
+    file.with(cx, move |stream| stream.seek(to.ok_or_else(badarg)?)).await.map(Found)
+}
+
+/// The buffer grows with what is there, whatever `size` claims. As in OTP, a size of 0 gives `eof`.
+fn read_at(file: &File, offset: u64, size: u64) -> io::Result<Option<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    while (bytes.len() as u64) < size {
+        let had = bytes.len();
+        bytes.resize(size.min(2 * had as u64 + (64 << 10)) as usize, 0);
+        let read = file.read_at(&mut bytes[had..], offset + had as u64)?;
+        bytes.truncate(had + read);
+        if read == 0 {
+            break;
+        }
+    }
+    Ok((!bytes.is_empty()).then_some(bytes))
+}
+
+async fn read_place<'h>(
+    cx: &mut Context<'h>,
+    file: Handle,
+    offset: TermRef<'h>,
+    size: TermRef<'h>,
+) -> Result<'h, Taken> {
+    let (offset, size) = (count(offset), count(size));
+    file.with(cx, |stream| read_at(stream.file(), offset?, size?)).await.map(Taken)
+}
+
+async fn read_places<'h>(
+    cx: &mut Context<'h>,
+    file: Handle,
+    places: List<'h>,
+) -> Result<'h, Found<Term>> {
+    let mut parts = Vec::new();
+    for place in places {
+        let (offset, size) = FromTerm::from_term(place).unwrap_or((place, place));
+        match read_place(cx, file, offset, size).await?.0 {
+            Ok(part) => parts.push(part.map_or(atom!("eof").into(), Term::binary)),
+            Err(error) => return Ok(Found(Err(error))),
+        }
+    }
+    Ok(Found(Ok(Term::list(parts))))
+}
+
+async fn write_place<'h>(
+    cx: &mut Context<'h>,
+    file: Handle,
+    offset: TermRef<'h>,
+    data: TermRef<'h>,
+) -> Result<'h, Done> {
+    let (offset, bytes) = (count(offset), bytes(data).await);
+    let written = file.with(cx, |stream| {
+        stream.unread()?;
+        stream.file().write_all_at(&bytes?, offset?)
+    });
+    written.await.map(Done)
+}
+
+async fn write_places<'h>(cx: &mut Context<'h>, file: Handle, places: List<'h>) -> Result<'h> {
+    for (written, place) in places.enumerate() {
+        let (offset, data) = FromTerm::from_term(place).unwrap_or((place, place));
+        if let Done(Err(error)) = write_place(cx, file, offset, data).await? {
+            return Ok(cx.make((atoms::ERROR, (written, posix(&error)))));
+        }
+    }
+    Ok(atoms::OK.into())
+}
+
+async fn truncate<'h>(cx: &mut Context<'h>, file: Handle) -> Result<'h, Done> {
+    let cut = file.with(cx, |stream| {
+        stream.unread()?;
+        stream.file().set_len(stream.file().stream_position()?)
+    });
+    cut.await.map(Done)
+}
+
+async fn sync<'h>(cx: &mut Context<'h>, file: Handle) -> Result<'h, Done> {
+    file.with(cx, |stream| stream.file().sync_all()).await.map(Done)
+}
+
+async fn sync_data<'h>(cx: &mut Context<'h>, file: Handle) -> Result<'h, Done> {
+    file.with(cx, |stream| stream.file().sync_data()).await.map(Done)
+}
+
+async fn allocate<'h>(
+    cx: &mut Context<'h>,
+    file: Handle,
+    offset: TermRef<'h>,
+    size: TermRef<'h>,
+) -> Result<'h, Done> {
+    let (offset, size, flags) = (count(offset), count(size), rustix::fs::FallocateFlags::empty());
+    let grown = file
+        .with(cx, move |stream| Ok(rustix::fs::fallocate(stream.file(), flags, offset?, size?)?));
+    grown.await.map(Done)
+}
+
+async fn advise<'h>(
+    cx: &mut Context<'h>,
+    file: Handle,
+    offset: TermRef<'h>,
+    size: TermRef<'h>,
+    advice: TermRef<'h>,
+) -> Result<'h, Done> {
+    let (offset, size) = (count(offset), count(size));
+    let advice = match advice.as_atom().map(|advice| advice.as_str()) {
+        Some("normal") => Ok(Advice::Normal),
+        Some("random") => Ok(Advice::Random),
+        Some("sequential") => Ok(Advice::Sequential),
+        Some("will_need") => Ok(Advice::WillNeed),
+        Some("dont_need") => Ok(Advice::DontNeed),
+        Some("no_reuse") => Ok(Advice::NoReuse),
+        _ => Err(Errno::INVAL),
+    };
+    let advised = file.with(cx, move |stream| {
+        // The system may decline good advice, as it does for a pipe, which is no error in OTP.
+        let _ = rustix::fs::fadvise(stream.file(), offset?, NonZero::new(size?), advice?);
+        Ok(())
+    });
+    advised.await.map(Done)
+}
+
+/// `dets` reads with this. The module `file` can do it in two reads.
+fn read_indirectly<'h>(
+    cx: &mut Context<'h>,
+    file: TermRef<'h>,
+    offset: TermRef<'h>,
+    most: TermRef<'h>,
+) -> Result<'h> {
+    Err(cx.apply(atom!("file"), atom!("ipread_s32bu_p32bu_int"), [file, offset, most]))
+}
+
+fn copy<'h>(
+    cx: &mut Context<'h>,
+    from: TermRef<'h>,
+    to: TermRef<'h>,
+    size: TermRef<'h>,
+) -> Result<'h> {
+    Err(cx.apply(atom!("file"), atom!("copy_opened"), [from, to, size]))
+}

@@ -1,0 +1,84 @@
+//! Running a module's `on_load` function, in a process of its own. Until that has returned `ok`, the
+//! version before stays current.
+
+use std::sync::Arc;
+
+use tokio::sync::oneshot;
+use trapline_runtime::Reason;
+use trapline_runtime::internal::{Application, Body, Bytecode, Guest};
+use trapline_term::{Atom, Term, atom, atoms};
+
+use super::prepared::Prepared;
+use super::{Failures, Loader, Policy};
+use crate::error::{LoadError, Result};
+use crate::process;
+use crate::vm::{CodeTable, Module, ModuleLock};
+
+impl CodeTable {
+    /// The `on_load` function of the version that [awaits](Loader::await_on_load) it, as a fun.
+    pub(crate) fn awaited_on_load(&self, name: Atom) -> Option<Term> {
+        let module = *self.awaiting_on_load.lock().get(&name)?;
+        Some(module.on_load.as_ref()?.template(module.md5))
+    }
+}
+
+impl Loader {
+    /// Leaves the call of a module's `on_load` function to Erlang code, as OTP's emulator does.
+    pub(crate) async fn await_on_load(
+        &self,
+        module: Prepared,
+        policy: Policy,
+    ) -> Result<(), Failures> {
+        let _turn = self.make_room(&[module.name], policy).await?;
+        let module = module.keep().map_err(|error| vec![(0, error)])?;
+        self.beam.code.awaiting_on_load.lock().insert(module.name, module);
+        Ok(())
+    }
+
+    /// Ends what [`Loader::await_on_load`] began. `None` if it hasn't, or there is no room any more.
+    pub(crate) async fn end_on_load(
+        &self,
+        name: Atom,
+        is_accepted: bool,
+        policy: Policy,
+    ) -> Option<()> {
+        let turn = self.make_room(&[name], policy).await.ok()?.pop()?;
+        let module = self.beam.code.awaiting_on_load.lock().remove(&name)?;
+        self.beam.code.conclude(&turn, module, is_accepted);
+        Some(())
+    }
+
+    pub(super) async fn run_on_load(
+        &self,
+        turn: &ModuleLock,
+        module: &'static Module,
+    ) -> Result<()> {
+        let Some(lambda) = &module.on_load else { return Ok(()) };
+        let application = Application {
+            module: atom!("erlang"),
+            function: atom!("apply"),
+            args: Term::list([lambda.template(module.md5), Term::nil()]),
+            group_leader: None,
+            options: Term::nil(),
+            wants_result: true,
+        };
+        let (tell, told) = oneshot::channel();
+        let body = |guest: Guest| -> Body {
+            turn.awaits(guest.pid());
+            let running = process::apply(Arc::clone(&self.beam), guest, application);
+            Box::pin(async {
+                drop(tell.send(running.await));
+                Reason::NORMAL
+            })
+        };
+        self.node
+            .spawn(Bytecode { initial_call: (module.name, lambda.function.function, 0), body });
+        let what = match told.await {
+            Ok(Ok(result)) if result.as_atom() == Some(atoms::OK) => return Ok(()),
+            Ok(Ok(result)) => format!("returned {result:.500}"),
+            Ok(Err(reason)) => format!("failed with {reason:.500}"),
+            Err(_) => "exited".to_owned(),
+        };
+        Err(LoadError::OnLoadFailed(module.name, what))
+    }
+}

@@ -1,0 +1,44 @@
+//! Bringing a `global` that has just started up to date.
+//!
+//! On OTP it runs before any connection, and so has long known the names on the connected nodes. Here
+//! its first caller would find them all free, and take one that another node has.
+
+use std::collections::BTreeSet;
+
+use futures_util::future::join_all;
+use tokio::time::timeout;
+use trapline_runtime::internal::{STALL_TIMEOUT, ping};
+use trapline_runtime::{Dest, Node, NodeName};
+use trapline_term::{Term, atom};
+
+use super::applier::Applier;
+
+/// Waits until names have been exchanged with every visible peer.
+pub(super) async fn synchronise(applier: &Applier) {
+    let exchange = async {
+        let peers = peers_with_global(&applier.node).await;
+        if !peers.is_empty() {
+            let args = Term::list([Term::list(peers.into_iter().map(Term::from))]);
+            let _ = applier.call(atom!("global"), atom!("sync"), args).await;
+        }
+    };
+    if timeout(STALL_TIMEOUT, exchange).await.is_err() {
+        tracing::warn!("a connected node's global does not answer, so its names are not known yet");
+    }
+}
+
+/// A node that has no OTP would never answer. Its monitor fires before a ping comes back.
+async fn peers_with_global(node: &Node) -> BTreeSet<NodeName> {
+    let status = node.status();
+    let mut peers = BTreeSet::from_iter(status.peers);
+    peers.retain(|peer| !status.erlang_peers.contains(peer));
+    let absent = node.local_mailbox();
+    for &peer in &peers {
+        absent.monitor(Dest::NameOn(atom!("global_name_server"), peer), move |_| peer).await;
+    }
+    join_all(peers.iter().map(|&peer| ping(node, peer))).await;
+    while let Some(peer) = absent.try_receive() {
+        peers.remove(&peer);
+    }
+    peers
+}

@@ -1,0 +1,169 @@
+//! A node's loaded modules.
+//!
+//! A module has a current version, which calls from other modules reach, and may have an old one
+//! that processes still run. Code and literals are never freed, so no process, fun or trace can
+//! point at what is gone. A purge only makes a version unreachable.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use foldhash::HashMap;
+use parking_lot::{Mutex, RwLock};
+use trapline_term::heap::Raw;
+use trapline_term::{Atom, TermRef};
+
+use super::code_path::CodePath;
+use super::export::Exports;
+use super::module::{Lambda, Module};
+use super::module_lock::{ModuleLock, ModuleLocks};
+use super::{Settings, bif_table};
+use crate::file::Mfa;
+
+/// How many processes a purge asks at a time, until `outstanding_system_requests_limit` is set.
+pub(super) const BATCH: usize = 512;
+
+pub(crate) struct CodeTable {
+    pub(crate) exports: Exports,
+    pub(crate) path: CodePath,
+    /// How many processes a purge asks at a time. Never zero.
+    pub(crate) purge_batch: AtomicUsize,
+    pub(crate) modules: RwLock<HashMap<Atom, Versions>>,
+    pub(crate) turns: Arc<ModuleLocks>,
+    /// The modules that `code` has made sticky or not. Of the others, OTP's basic ones are.
+    stickiness: RwLock<HashMap<Atom, bool>>,
+    /// The last version of each module whose `on_load` function has failed.
+    pub(crate) declined: Mutex<HashMap<Atom, &'static Module>>,
+    /// The versions whose `on_load` function Erlang code has undertaken to call.
+    pub(crate) awaiting_on_load: Mutex<HashMap<Atom, &'static Module>>,
+    /// The number of the service that a module must wait for, if any.
+    service_of: fn(Atom) -> Option<usize>,
+    /// The services that are up, and whose modules are [bound](Self::bound_name) as any other is.
+    released: Mutex<Vec<usize>>,
+    pub(crate) collect_always: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Versions {
+    pub(crate) current: Option<&'static Module>,
+    pub(crate) old: Option<&'static Module>,
+}
+
+impl CodeTable {
+    pub(crate) fn new(
+        Settings { path, otp_root, collect_always }: Settings,
+        service_of: fn(Atom) -> Option<usize>,
+    ) -> Self {
+        let (exports, modules, turns, stickiness, declined, released) = Default::default();
+        Self {
+            exports,
+            path: CodePath::new(path, otp_root),
+            purge_batch: BATCH.into(),
+            modules,
+            turns,
+            stickiness,
+            declined,
+            awaiting_on_load: Mutex::default(),
+            service_of,
+            released,
+            collect_always,
+        }
+    }
+
+    pub(crate) fn versions(&self, name: Atom) -> Versions {
+        self.modules.read().get(&name).copied().unwrap_or_default()
+    }
+
+    /// A module with natives counts from the start, though its file is read only when that is needed.
+    pub(crate) fn is_loaded(&self, name: Atom) -> bool {
+        bif_table::has_module(name) || self.versions(name).current.is_some()
+    }
+
+    /// The name that a module's functions are bound under for now.
+    ///
+    /// A module that waits for a service is loaded like any other, but is bound under a second name
+    /// until the service is up. So each call into it goes to the resolver, which decides who must wait.
+    pub(crate) fn bound_name(&self, module: Atom) -> Atom {
+        let is_waiting =
+            (self.service_of)(module).is_some_and(|it| !self.released.lock().contains(&it));
+        is_waiting
+            .then(|| Atom::new(&format!("{} (waiting)", module.as_str())).ok())
+            .flatten()
+            .unwrap_or(module)
+    }
+
+    /// Binds a service's modules under their own names. The second names stay, for calls on their way.
+    pub(crate) fn release(&self, service: usize) {
+        let modules = self.modules.write();
+        for (&name, versions) in modules.iter() {
+            if (self.service_of)(name) == Some(service) {
+                self.exports.replace(name, None, versions.current);
+            }
+        }
+        self.released.lock().push(service);
+    }
+
+    /// Whether any version of a module has been loaded.
+    pub(crate) fn has_known(&self, name: Atom) -> bool {
+        self.modules.read().contains_key(&name)
+    }
+
+    /// Whether a module is loaded or on the code path. This looks at files.
+    pub(crate) fn has_module(&self, name: &str) -> bool {
+        // The natives' names are no atoms until the first look at them.
+        bif_table::modules().any(|module| module.as_str() == name)
+            || Atom::existing(name).is_some_and(|name| self.versions(name).current.is_some())
+            || self.path.find(name).is_some()
+    }
+
+    /// Whether a function is native or in a current version, even if its module waits for a service.
+    pub(crate) fn has_function(
+        &self,
+        module: Atom,
+        function: Atom,
+        arity: impl TryInto<u8>,
+    ) -> bool {
+        let name = |arity| Mfa { module: self.bound_name(module), function, arity };
+        arity.try_into().is_ok_and(|arity| self.exports.code(name(arity)).is_some())
+    }
+
+    /// The code of a fun that has come from elsewhere, if its version of its module is here.
+    pub(crate) fn lambda_of(&self, fun: TermRef<'_>) -> Option<&'static Lambda> {
+        let (head, captured) = (fun.fun_head()?, fun.fun_code()?.1.len());
+        let Versions { current, old } = self.versions(head.module);
+        let module = current.into_iter().chain(old).find(|module| module.uniq() == head.uniq)?;
+        let lambda = module.lambdas.iter().find(|lambda| lambda.index == head.index)?;
+        // A peer can put anything in a fun.
+        (lambda.arity() == head.arity && usize::from(lambda.captured) == captured).then_some(lambda)
+    }
+
+    /// The current version of each module.
+    pub(crate) fn all_loaded(&self) -> Vec<&'static Module> {
+        self.modules.read().values().filter_map(|versions| versions.current).collect()
+    }
+
+    /// Whether a module may not be replaced. This looks at files.
+    pub(crate) fn is_sticky(&self, name: Atom) -> bool {
+        let choice = self.stickiness.read().get(&name).copied();
+        self.is_loaded(name) && choice.unwrap_or_else(|| self.path.is_basic(name.as_str()))
+    }
+
+    pub(crate) fn set_sticky(&self, name: Atom, is_sticky: bool) {
+        self.stickiness.write().insert(name, is_sticky);
+    }
+
+    /// Makes a version current, or else notes that its `on_load` function has declined.
+    pub(crate) fn conclude(&self, turn: &ModuleLock, module: &'static Module, is_accepted: bool) {
+        match is_accepted {
+            true => self.replace(turn, Some(module)),
+            false => drop(self.declined.lock().insert(turn.module, module)),
+        }
+    }
+
+    /// Makes the current version of a module old, and `new` current.
+    pub(crate) fn replace(&self, turn: &ModuleLock, new: Option<&'static Module>) {
+        let mut modules = self.modules.write();
+        let versions = modules.entry(turn.module).or_default();
+        self.exports.replace(self.bound_name(turn.module), versions.current, new);
+        *versions = Versions { old: versions.current.or(versions.old), current: new };
+    }
+}

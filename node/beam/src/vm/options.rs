@@ -1,0 +1,146 @@
+//! Lists of options.
+
+use trapline_runtime::Priority;
+use trapline_runtime::internal::{MonitorOptions, Unalias, reductions};
+use trapline_term::heap::Raw;
+use trapline_term::{Term, TermRef};
+
+use super::convert::FromTerm;
+use super::flags::Flags;
+
+/// An atom, or a pair that starts with one.
+pub(super) type Named<'h> = (&'static str, Option<TermRef<'h>>);
+
+/// A list whose only option is `priority`.
+#[derive(Clone, Copy)]
+pub(crate) struct HasPriority(pub(crate) bool);
+
+/// The options of `spawn_opt` and `spawn_request`.
+#[derive(Default)]
+pub(crate) struct SpawnOptions {
+    pub(crate) link: bool,
+    pub(crate) link_has_priority: bool,
+    pub(crate) monitor: Option<MonitorOptions>,
+    pub(crate) priority: Priority,
+    pub(crate) flags: Flags,
+    pub(crate) reply_tag: Option<Term>,
+    /// Whether a request is answered if it succeeds, and if it fails.
+    pub(crate) reply_ok: bool,
+    pub(crate) reply_error: bool,
+}
+
+pub(crate) enum BadOptions {
+    NotAList,
+    /// These are the good ones, which say how to tell of the others.
+    Badopt(Box<SpawnOptions>),
+}
+
+#[inline(always)]
+fn named(option: TermRef<'_>) -> Option<Named<'_>> {
+    match option.as_tuple() {
+        Some(&[name, value]) => Some((name.as_atom()?.as_str(), Some(value))),
+        _ => Some((option.as_atom()?.as_str(), None)),
+    }
+}
+
+/// Shows each option of a proper list to `take`, which returns `None` for a bad one.
+#[inline]
+pub(crate) fn each<'h>(
+    list: TermRef<'h>,
+    mut take: impl FnMut(Named<'h>) -> Option<()>,
+) -> Option<()> {
+    let (mut rest, mut count) = (list, 0);
+    while let Some(&[option, tail]) = rest.as_cell() {
+        take(named(option)?)?;
+        (rest, count) = (tail, count + 1);
+    }
+    reductions::spend(count / 16);
+    rest.is_nil().then_some(())
+}
+
+impl<'h> FromTerm<'h> for HasPriority {
+    fn from_term(list: TermRef<'h>) -> Option<Self> {
+        each(list, |option| matches!(option, ("priority", None)).then_some(()))?;
+        Some(Self(!list.is_nil()))
+    }
+}
+
+impl<'h> FromTerm<'h> for MonitorOptions {
+    #[inline]
+    fn from_term(list: TermRef<'h>) -> Option<Self> {
+        let mut options = Self::default();
+        each(list, |option| {
+            match option {
+                ("alias", Some(end)) => options.alias = Some(Unalias::from_term(end)?),
+                ("tag", Some(tag)) => options.tag = Term::from_term(tag),
+                ("priority", None) => options.has_priority = true,
+                _ => return None,
+            }
+            Some(())
+        })?;
+        Some(options)
+    }
+}
+
+impl<'h> FromTerm<'h> for Unalias {
+    #[inline]
+    fn from_term(term: TermRef<'h>) -> Option<Self> {
+        match term.as_atom()?.as_str() {
+            "explicit_unalias" => Some(Self::Explicit),
+            "demonitor" => Some(Self::Demonitor),
+            "reply_demonitor" => Some(Self::ReplyDemonitor),
+            _ => None,
+        }
+    }
+}
+
+impl SpawnOptions {
+    /// Only a request has options about its reply. The options change `flags`.
+    pub(crate) fn parse(
+        list: TermRef<'_>,
+        is_request: bool,
+        flags: Flags,
+    ) -> Result<Self, BadOptions> {
+        let mut options =
+            Self { reply_ok: is_request, reply_error: is_request, flags, ..Self::default() };
+        let mut all_are_good = true;
+        for option in list.as_list().ok_or(BadOptions::NotAList)? {
+            reductions::spend(1);
+            all_are_good &= named(option).and_then(|it| options.take(it, is_request)).is_some();
+        }
+        if all_are_good { Ok(options) } else { Err(BadOptions::Badopt(Box::new(options))) }
+    }
+
+    fn take(&mut self, option: Named<'_>, is_request: bool) -> Option<()> {
+        match option {
+            ("link", options) => {
+                self.link_has_priority =
+                    HasPriority::from_term(options.unwrap_or(TermRef::nil()))?.0;
+                self.link = true;
+            }
+            ("monitor", None) => self.monitor = Some(MonitorOptions::default()),
+            ("monitor", Some(options)) => self.monitor = Some(MonitorOptions::from_term(options)?),
+            ("priority", Some(level)) => self.priority = Priority::from_term(level)?,
+            ("reply_tag", Some(tag)) if is_request => self.reply_tag = Term::from_term(tag),
+            ("reply", Some(when)) if is_request => {
+                (self.reply_ok, self.reply_error) = match when.as_atom()?.as_str() {
+                    "yes" => (true, true),
+                    "no" => (false, false),
+                    "success_only" => (true, false),
+                    "error_only" => (false, true),
+                    _ => return None,
+                };
+            }
+            (name, Some(value)) => self.flags.set_at_spawn(name, value)?,
+            (_, None) => return None,
+        }
+        Some(())
+    }
+}
+
+impl Flags {
+    /// What a process starts with, if another node has asked for it with these options.
+    pub(crate) fn at_spawn(options: TermRef<'_>, defaults: Self) -> Option<Self> {
+        Some(SpawnOptions::parse(options, false, defaults).ok()?.flags)
+    }
+}
