@@ -6,7 +6,7 @@
 /// The package `trapline.v1`.
 #[allow(missing_docs, clippy::all, clippy::semicolon_if_nothing_returned, reason = "generated")]
 pub mod v1 {
-    tonic::include_proto!("trapline.v1");
+    include!("trapline.v1.rs");
 
     /// The newest protocol version that these definitions describe.
     pub const VERSION: u32 = 1;

@@ -9,6 +9,7 @@ mod exports;
 mod listing;
 #[path = "../../../node/trapline/src/promises.rs"]
 mod promises;
+mod protocol;
 mod syntax;
 
 use std::env;
@@ -31,5 +32,5 @@ fn the_listing_of_the_rust_api_is_current() {
 
 #[test]
 fn the_listing_of_the_protocol_is_current() {
-    promises::check("protocol.txt", include_str!(concat!(env!("OUT_DIR"), "/protocol.txt")));
+    promises::check("protocol.txt", &protocol::listing().unwrap());
 }

@@ -1,17 +1,14 @@
-//! Lists the protocol's calls, fields and values. As a build script, this shares its protox with
-//! the one that generates the protocol's code.
+//! Lists the protocol's calls, fields and values.
 
 use std::error::Error;
-use std::path::Path;
-use std::{env, fs};
+use std::fs;
 
 use protox::Compiler;
 use protox::prost_reflect::{FieldDescriptor, Kind, MethodDescriptor};
 
-fn main() -> Result<(), Box<dyn Error>> {
-    println!("cargo::rerun-if-changed=trapline");
-    let mut compiler = Compiler::new(["."])?;
-    for file in fs::read_dir("trapline/v1")? {
+pub(crate) fn listing() -> Result<String, Box<dyn Error>> {
+    let mut compiler = Compiler::new(["../proto"])?;
+    for file in fs::read_dir("../proto/trapline/v1")? {
         compiler.open_file(file?.path())?;
     }
     let pool = compiler.descriptor_pool();
@@ -28,7 +25,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         groups.push(group("enum", choice.full_name(), values));
     }
     groups.sort();
-    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("protocol.txt"), groups.join("\n"))?)
+    Ok(groups.join("\n"))
 }
 
 fn group(kind: &str, name: &str, members: impl Iterator<Item = String>) -> String {

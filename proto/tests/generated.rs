@@ -1,12 +1,17 @@
-//! Generates the messages and services. protox parses the files, so no `protoc` is needed.
+//! The generated code is committed, so that users build no protobuf compiler.
 
 use std::error::Error;
+use std::{env, fs};
 
-fn main() -> Result<(), Box<dyn Error>> {
-    println!("cargo::rerun-if-changed=trapline");
+const COMMITTED: &str = "src/trapline.v1.rs";
+
+#[test]
+fn the_generated_code_is_current() -> Result<(), Box<dyn Error>> {
+    let folder = tempfile::tempdir()?;
     let services = ["trapline/v1/distribution.proto", "trapline/v1/admin.proto"];
     let files = protox::compile(services, ["."])?;
     tonic_prost_build::configure()
+        .out_dir(folder.path())
         .build_transport(false)
         // A chunk is copied into its body at once, so it may borrow the read buffer. Other bytes
         // can wait long in a mailbox, and get a `Vec` of their own so as not to pin that buffer.
@@ -16,5 +21,14 @@ fn main() -> Result<(), Box<dyn Error>> {
         .boxed(".trapline.v1.Signal.kind.spawn")
         .boxed(".trapline.v1.Signal.kind.spawned")
         .compile_fds(files)?;
+
+    let generated = fs::read_to_string(folder.path().join("trapline.v1.rs"))?;
+    if env::var_os("RENEW").is_some() {
+        fs::write(COMMITTED, &generated)?;
+    }
+    assert!(
+        fs::read_to_string(COMMITTED)? == generated,
+        "proto/{COMMITTED} differs from the .proto files; run: RENEW=1 cargo test -p trapline-proto"
+    );
     Ok(())
 }
