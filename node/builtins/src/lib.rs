@@ -16,6 +16,7 @@ mod items;
 mod leaves;
 pub mod lists;
 pub mod ports;
+#[cfg(feature = "regex")]
 pub mod re;
 pub mod slices;
 pub mod tcp;

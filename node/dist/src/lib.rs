@@ -35,12 +35,15 @@ mod cookie;
 mod driver;
 mod endpoint;
 mod text;
+#[cfg_attr(not(feature = "tls"), path = "tls/disabled.rs")]
 mod tls;
 
 pub use config::{Config, address_in};
 pub use cookie::Cookie;
 pub use endpoint::Endpoint;
-pub use tls::{Tls, Unusable};
+pub use tls::Tls;
+#[cfg(feature = "tls")]
+pub use tls::Unusable;
 pub use transport::{ListenError, Listener, Tcp};
 
 use std::sync::Arc;

@@ -3,6 +3,7 @@
 /// The program chooses the allocator, so this asks both mimalloc and glibc. One that is not in use
 /// has nothing to do.
 pub(crate) fn release() {
+    #[cfg(feature = "mimalloc")]
     mimalloc::collect(true);
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     {

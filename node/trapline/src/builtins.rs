@@ -21,6 +21,8 @@
 //! # Ok(()) }
 //! ```
 
+#[cfg(feature = "regex")]
+pub use trapline_builtins::re;
 pub use trapline_builtins::{
-    Error, adler32, binary_to_term, crc32, iodata, lists, md5, re, term_to_binary, unicode,
+    Error, adler32, binary_to_term, crc32, iodata, lists, md5, term_to_binary, unicode,
 };

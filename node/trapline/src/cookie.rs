@@ -25,6 +25,8 @@ enum Problem {
     Missing(PathBuf),
     #[error("the cookie file {0:?} is empty; put the cluster's cookie in it, or remove it")]
     Empty(PathBuf),
+    #[error("the cookie file {0:?} has a NUL, which no cookie does; save it as UTF-8")]
+    Nul(PathBuf),
     #[error("cannot read the cookie file {0:?}: {1}")]
     Read(PathBuf, io::Error),
     #[error("cannot make the cookie file {0:?}: {1}")]
@@ -35,7 +37,7 @@ enum Problem {
 pub(crate) enum Source {
     /// The variable, or else the file in the home directory.
     #[default]
-    Usual,
+    Default,
     Given(Cookie),
     File(PathBuf),
 }
@@ -53,11 +55,10 @@ impl Source {
 
     /// The cookie for Erlang nodes: the one in `file`, or else this one if it was chosen, or else
     /// the one that `erl` would take. That is made if it is missing, as `erl` would.
-    #[cfg(feature = "erlang")]
     pub(crate) fn read_for_erlang(&self, file: Option<&Path>) -> Result<Cookie, CookieError> {
         match (file, self) {
             (Some(file), _) => Ok(Self::File(file.into()).read_or_make_file(file, as_erl_reads)?),
-            (None, Self::Usual) if !is_in_environment() => {
+            (None, Self::Default) if !is_in_environment() => {
                 Ok(self.read_or_make_file(&erlang_file().ok_or(Problem::NoHome)?, as_erl_reads)?)
             }
             (None, _) => self.read_or_make(),
@@ -93,8 +94,8 @@ impl Source {
         match self {
             Self::Given(_) => "the program's own defaults".to_owned(),
             Self::File(path) => format!("the file {path:?}"),
-            Self::Usual if is_in_environment() => format!("the variable {VARIABLE}"),
-            Self::Usual => format!("the file {:?}", usual_file().unwrap_or_default()),
+            Self::Default if is_in_environment() => format!("the variable {VARIABLE}"),
+            Self::Default => format!("the file {:?}", default_file().unwrap_or_default()),
         }
     }
 
@@ -102,10 +103,10 @@ impl Source {
         match self {
             Self::Given(cookie) => Ok(cookie.clone()),
             Self::File(path) => read(path),
-            Self::Usual => match env::var(VARIABLE) {
+            Self::Default => match env::var(VARIABLE) {
                 Ok(secret) => trimmed(&secret).ok_or(Problem::Variable("is empty")),
                 Err(VarError::NotUnicode(_)) => Err(Problem::Variable("is not UTF-8")),
-                Err(VarError::NotPresent) => read(&usual_file().ok_or(Problem::NoHome)?),
+                Err(VarError::NotPresent) => read(&default_file().ok_or(Problem::NoHome)?),
             },
         }
     }
@@ -116,12 +117,11 @@ pub(crate) fn is_in_environment() -> bool {
     env::var_os(VARIABLE).is_some()
 }
 
-fn usual_file() -> Option<PathBuf> {
+fn default_file() -> Option<PathBuf> {
     Some(files::home()?.join("cookie"))
 }
 
 /// `erl` looks in the home directory and then in its config folder, and makes the first.
-#[cfg(feature = "erlang")]
 fn erlang_file() -> Option<PathBuf> {
     let home = env::home_dir()?;
     let config = env::var_os("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), PathBuf::from);
@@ -134,6 +134,7 @@ type Parse = fn(&str) -> Option<Cookie>;
 
 fn read_file(path: &Path, parse: Parse) -> Result<Cookie, Problem> {
     match files::read_text(path) {
+        Ok(text) if text.contains('\0') => Err(Problem::Nul(path.into())),
         Ok(text) => parse(&text).ok_or_else(|| Problem::Empty(path.into())),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Problem::Missing(path.into())),
         Err(error) => Err(Problem::Read(path.into(), error)),
@@ -145,7 +146,6 @@ fn trimmed(secret: &str) -> Option<Cookie> {
 }
 
 /// To `erl`, the spaces on the cookie's line are part of it.
-#[cfg(feature = "erlang")]
 fn as_erl_reads(text: &str) -> Option<Cookie> {
     text.split(['\r', '\n']).find(|line| !line.trim().is_empty()).map(Cookie::new)
 }
@@ -188,5 +188,7 @@ mod tests {
         }
         fs::write(&file, "\r\n").unwrap();
         assert!(matches!(read_file(file.path(), trimmed), Err(Problem::Empty(_))));
+        fs::write(&file, b"a\0b\0").unwrap();
+        assert!(matches!(read_file(file.path(), trimmed), Err(Problem::Nul(_))));
     }
 }

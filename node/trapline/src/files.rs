@@ -20,11 +20,11 @@ pub(crate) fn read_text(path: &Path) -> io::Result<String> {
     if File::open(path)?.take(LARGEST_FILE).read_to_end(&mut bytes)? as u64 == LARGEST_FILE {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
-    match encoding_rs::UTF_8.decode(&bytes) {
-        // UTF-16 without its mark would pass for UTF-8 with NULs, and so for another cookie.
-        (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
-        _ => Err(io::Error::other("it is not valid text; save it as UTF-8")),
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        return Err(io::Error::other("it is not valid text; save it as UTF-8"));
     }
+    Ok(text.into_owned())
 }
 
 /// Writes a file that gets its name only when it is whole, and only if the name is free. Until it

@@ -51,34 +51,50 @@
 //! | Make a daemon with a command line | [`main()`], [`App`] |
 //! | Test timers, partitions and crashes | [`testing`] |
 //! | Handle messages of any shape | [`Term`], [`Dest`], [`Mfa`] |
+//!
+//! The cargo features `beam`, `cli`, `config`, `erlang`, `metrics`, `mimalloc`, `regex` and `tls` are
+//! on by default. With none of them, a node still runs processes and connects to other nodes.
+
+// Some helpers serve only a feature, so dead code is judged in a build that has them all.
+#![cfg_attr(not(all(feature = "beam", feature = "cli", feature = "erlang")), allow(dead_code))]
 
 // The attributes expand to paths that start with `::trapline`, here too.
 extern crate self as trapline;
 
 mod allocator;
+#[cfg(feature = "cli")]
 mod app;
 mod builder;
 pub mod builtins;
+#[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "config")]
 mod config;
 mod cookie;
+#[cfg(feature = "cli")]
 mod demo;
 pub mod ets;
 mod files;
 mod functions;
+#[cfg(feature = "cli")]
 mod logging;
+#[cfg(feature = "metrics")]
 pub mod metrics;
 #[cfg(test)]
 mod promises;
 mod seeds;
 pub mod testing;
 mod text;
+#[cfg(feature = "tls")]
 mod tls;
 
+#[cfg(feature = "cli")]
 pub use app::{App, main};
 pub use builder::{NodeBuilder, StartError};
+#[cfg(feature = "config")]
 pub use config::ConfigError;
 pub use cookie::CookieError;
+#[cfg(feature = "tls")]
 pub use tls::TlsError;
 pub use trapline_behaviours::{
     Child, ChildInfo, ChildStatus, GetOrStartError, Group, GroupEvent, GroupSubscription, Handled,

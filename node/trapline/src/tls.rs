@@ -1,11 +1,10 @@
 //! Where the certificates come from.
 
-pub(crate) mod authority;
-
 use std::path::{Path, PathBuf};
 
 use trapline_dist::{Tls, Unusable};
 
+use crate::builder::TlsFiles;
 use crate::files;
 
 /// Why TLS can't be set up. It prints as one line, which names the file and never quotes a key.
@@ -25,14 +24,6 @@ enum Problem {
     Unusable(&'static str, PathBuf, String),
 }
 
-/// All three, or none for no TLS.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Files {
-    pub(crate) ca: Option<PathBuf>,
-    pub(crate) cert: Option<PathBuf>,
-    pub(crate) key: Option<PathBuf>,
-}
-
 /// A file that has been read, with the key that names it.
 struct Pem<'a> {
     setting: &'static str,
@@ -40,9 +31,9 @@ struct Pem<'a> {
     text: String,
 }
 
-impl Files {
+impl TlsFiles {
     pub(crate) fn load(&self) -> Result<Option<Tls>, TlsError> {
-        if let Self { ca: None, cert: None, key: None } = self {
+        if *self == Self::default() {
             return Ok(None);
         }
         let (tls, files) = (self.read()?, self.clone());

@@ -7,6 +7,7 @@
 
 pub mod erlang;
 pub mod lists;
+#[cfg(feature = "regex")]
 pub mod re;
 pub mod unicode;
 

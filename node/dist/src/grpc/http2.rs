@@ -147,9 +147,7 @@ impl AsyncRead for Stream {
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Poll::Ready(Ok(())),
                 Err(error) => {
                     // A dialler learns only now that its certificate was refused.
-                    if let Some(cause) = tls::cause_of(&error) {
-                        stream.get_ref().0.set_fault(cause);
-                    }
+                    tls::note_failure(stream, &error);
                     Poll::Ready(Err(error))
                 }
                 Ok(()) => Poll::Ready(Ok(())),

@@ -6,7 +6,8 @@ use rustls::ConnectionCommon;
 use tokio_rustls::{TlsAcceptor, TlsConnector, TlsStream};
 use trapline_runtime::Cause;
 
-use super::{Tls, cause_of, check_name, name};
+use super::explain::cause_of;
+use super::{Tls, check_name, name};
 use crate::transport::MeteredSocket;
 
 /// RFC 9266's label for a channel binding.
@@ -41,6 +42,13 @@ impl Tls {
         let binding = tls.export_keying_material([0; 32], BINDING_LABEL, None);
         socket.bind(binding.map_err(io::Error::other).map_err(failure)?);
         Ok(())
+    }
+}
+
+/// Leaves with the socket why a read failed, if the cause lies in TLS.
+pub(crate) fn note_failure(stream: &Secured, error: &io::Error) {
+    if let Some(cause) = cause_of(error) {
+        stream.get_ref().0.set_fault(cause);
     }
 }
 

@@ -25,8 +25,7 @@ use rustls::{ClientConfig, ServerConfig};
 use trapline_runtime::Cause;
 
 use self::authorities::Authorities;
-pub(crate) use self::explain::cause_of;
-pub(crate) use self::handshake::Secured;
+pub(crate) use self::handshake::{Secured, note_failure};
 use self::renewal::Renewal;
 
 /// What one end of a socket shows, and whom it trusts. `Debug` shows none of it.

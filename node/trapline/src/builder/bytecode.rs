@@ -6,7 +6,7 @@ use std::{fs, io};
 use super::{NodeBuilder, StartError};
 use crate::Node;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Bytecode {
     path: Vec<PathBuf>,
     otp_root: Option<PathBuf>,
@@ -59,13 +59,6 @@ impl Bytecode {
     pub(super) fn start(&self, node: &Node) {
         let Self { path, otp_root, collect_always } = self.clone();
         trapline_beam::start(node, trapline_beam::Settings { path, otp_root, collect_always });
-    }
-
-    #[cfg(not(feature = "beam"))]
-    pub(super) fn start(&self, _: &Node) {
-        if !self.path.is_empty() || self.otp_root.is_some() || self.collect_always {
-            tracing::warn!("this binary runs no bytecode: it was built without the feature `beam`");
-        }
     }
 }
 

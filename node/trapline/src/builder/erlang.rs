@@ -6,7 +6,6 @@ use std::time::Duration;
 use super::{NodeBuilder, StartError, require_silence};
 
 #[derive(Debug, Clone, Default)]
-#[cfg_attr(not(feature = "erlang"), allow(dead_code))]
 pub(super) struct Erlang {
     pub(super) is_on: bool,
     port: u16,
@@ -134,18 +133,5 @@ mod carrier {
 
     fn epmd_failed(error: EpmdError) -> StartError {
         StartError::Epmd(Box::new(error))
-    }
-}
-
-#[cfg(not(feature = "erlang"))]
-impl NodeBuilder {
-    pub(super) async fn start_erlang(
-        &self,
-        _: &crate::Node,
-        _: std::sync::Arc<trapline_dist::Endpoint>,
-        _: std::net::IpAddr,
-    ) -> Result<(), StartError> {
-        let expected = "off in a binary that was built without the feature `erlang`";
-        Err(StartError::Setting { setting: "erlang", expected })
     }
 }

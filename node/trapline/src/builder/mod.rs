@@ -1,12 +1,13 @@
 //! Starting a node inside a program.
 
 mod bytecode;
+mod disabled;
 mod erlang;
 mod limits;
 mod start;
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
@@ -15,9 +16,7 @@ use trapline_runtime::internal::Settings;
 use self::bytecode::Bytecode;
 use self::erlang::Erlang;
 use self::limits::Limits;
-use crate::config::Config;
-use crate::{ConfigError, Cookie, CookieError, LowPriority, NameError, TlsError};
-use crate::{cookie, tls};
+use crate::{Cookie, CookieError, LowPriority, NameError, cookie};
 
 /// Why a node did not start.
 #[derive(Debug, thiserror::Error)]
@@ -59,8 +58,9 @@ pub enum StartError {
     #[error(transparent)]
     Cookie(#[from] CookieError),
     /// The certificates or the key could not be read, or don't go together.
+    #[cfg(feature = "tls")]
     #[error(transparent)]
-    Tls(#[from] TlsError),
+    Tls(#[from] crate::TlsError),
     /// The node could not be registered with epmd, for Erlang nodes to find.
     #[error(transparent)]
     Epmd(Box<dyn std::error::Error + Send + Sync>),
@@ -93,7 +93,7 @@ pub struct NodeBuilder {
     pub(crate) name: Option<String>,
     listen: Option<String>,
     pub(crate) cookie: cookie::Source,
-    tls: tls::Files,
+    tls: TlsFiles,
     metrics: Option<String>,
     pub(crate) seeds: Vec<String>,
     addresses: Vec<(String, String)>,
@@ -107,22 +107,18 @@ pub struct NodeBuilder {
     tokio: Option<Handle>,
 }
 
+/// The PEM files for mutual TLS: all three, or none for no TLS.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct TlsFiles {
+    pub(crate) ca: Option<PathBuf>,
+    pub(crate) cert: Option<PathBuf>,
+    pub(crate) key: Option<PathBuf>,
+}
+
 impl NodeBuilder {
     /// A node with the default settings. Without a [name](Self::name) it doesn't use the network.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    /// Takes every setting that a TOML config file has. Later calls override them, and `TRAPLINE_*`
-    /// variables don't. The file's `log` keys have no effect, since the logger is the program's.
-    ///
-    /// ```no_run
-    /// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
-    /// let node = trapline::NodeBuilder::new().config_file("node.toml")?.start().await?;
-    /// # Ok(()) }
-    /// ```
-    pub fn config_file(self, path: impl AsRef<Path>) -> Result<Self, ConfigError> {
-        Ok(Config::from(self).with_file(path.as_ref())?.node)
     }
 
     /// Names the node `name@host` or `name@host:port`, and has it listen there. Port 0 takes any

@@ -9,8 +9,11 @@ use tracing::warn;
 use trapline_dist::{Listener, Tls, address_in};
 use trapline_runtime::internal::{self, Settings};
 
+#[cfg(not(feature = "metrics"))]
+use super::disabled::Exporter;
 use super::{NodeBuilder, StartError, require, require_silence};
-use crate::metrics::Endpoint;
+#[cfg(feature = "metrics")]
+use crate::metrics::Exporter;
 use crate::{Cookie, Node, NodeName, allocator, seeds};
 
 impl NodeBuilder {
@@ -18,7 +21,7 @@ impl NodeBuilder {
     pub async fn start(self) -> Result<Node, StartError> {
         let settings = self.checked_settings()?;
         self.bytecode.check()?;
-        let metrics = self.metrics.as_deref().map(Endpoint::bind).transpose()?;
+        let metrics = self.metrics.as_deref().map(Exporter::bind).transpose()?;
         if let Some(limit) = self.limits.atoms {
             trapline_term::set_atom_limit(limit);
         }
@@ -26,8 +29,8 @@ impl NodeBuilder {
             Some(name) => self.start_as(name.parse()?, settings).await?,
             None => self.start_alone(settings)?,
         };
-        if let Some(endpoint) = metrics {
-            endpoint.serve(&node);
+        if let Some(exporter) = metrics {
+            exporter.serve(&node);
         }
         Ok(node)
     }

@@ -82,7 +82,7 @@ pub(super) async fn stop(target: &Target, defaults: &NodeBuilder) -> Result<(), 
 }
 
 pub(super) async fn connect(target: &Target, defaults: &NodeBuilder) -> Result<Client, Failure> {
-    let settings = target.config.load(defaults)?.node;
+    let settings = target.config.load(defaults)?;
     let config = settings.network_config(settings.cookie.read()?)?;
     Client::connect(&target.node, &config).await.map_err(|error| match error {
         Error::BadTarget(_) => Failure::usage(error),

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use clap::{Args, CommandFactory, FromArgMatches, Parser};
 
 use super::{Failure, syntax};
-use crate::config::Config;
-use crate::{App, NodeBuilder, Term};
+use crate::config::{ConfigError, Layer, Layers};
+use crate::{App, NodeBuilder, Term, cookie, logging};
 
 const TERMS: &str = "\
 NODE is a node's name, or any host:port that reaches it. ARG, TERM and results are in Erlang's
@@ -239,40 +239,53 @@ impl ConfigFlags {
         self.config.clone().or(variable.map(PathBuf::from))
     }
 
-    pub(super) fn load(&self, defaults: &NodeBuilder) -> Result<Config, Failure> {
-        let config = Config::from(defaults.clone());
-        let config = match self.path() {
-            Some(path) => config.with_file(&path)?,
-            None => config,
+    pub(super) fn load(&self, defaults: &NodeBuilder) -> Result<NodeBuilder, Failure> {
+        Ok(self.load_with(&[], defaults)?.0)
+    }
+
+    /// Applies the file, the variables and then the flags, `others` among them.
+    fn load_with(
+        &self,
+        others: &[(&str, Option<&str>)],
+        defaults: &NodeBuilder,
+    ) -> Result<(NodeBuilder, logging::Options), Failure> {
+        let read = |layers: Layers, node| -> Result<_, ConfigError> {
+            Ok((layers.apply(node)?, logging::Options::from_config(&layers)?))
         };
-        let config = config.with_environment()?;
-        config.with_flag("cookie_file", self.cookie_file.as_deref()).map_err(Failure::usage)
+        let flags =
+            Layer::flags(&[others, &[("cookie_file", self.cookie_file.as_deref())]].concat());
+        // A bad flag has an exit status of its own, so the flags are first read alone.
+        let _ = read(Layers(vec![flags.clone()]), NodeBuilder::new()).map_err(Failure::usage)?;
+
+        let file = self.path().map(|path| Layer::file(&path)).transpose()?.unwrap_or_default();
+        let (mut node, log) =
+            read(Layers(vec![file, Layer::variables()?, flags]), defaults.clone())?;
+        if cookie::is_in_environment() && self.cookie_file.is_none() {
+            node.cookie = cookie::Source::Default;
+        }
+        Ok((node, log))
     }
 }
 
 impl NodeFlags {
-    pub(super) fn load(&self, defaults: &NodeBuilder) -> Result<Config, Failure> {
+    pub(super) fn load(
+        &self,
+        defaults: &NodeBuilder,
+    ) -> Result<(NodeBuilder, logging::Options), Failure> {
         let flags = [
-            ("name", &self.name),
-            ("listen", &self.listen),
-            ("seeds", &self.seeds),
-            ("metrics", &self.metrics),
-            ("schedulers", &self.schedulers),
-            ("otp_root", &self.otp_root),
-            ("log", &self.log),
-            ("log_format", &self.log_format),
-            ("log_file", &self.log_file),
+            ("name", self.name.as_deref()),
+            ("listen", self.listen.as_deref()),
+            ("seeds", self.seeds.as_deref()),
+            ("erlang", self.erlang.then_some("true")),
+            ("metrics", self.metrics.as_deref()),
+            ("schedulers", self.schedulers.as_deref()),
+            ("otp_root", self.otp_root.as_deref()),
+            ("log", self.log.as_deref()),
+            ("log_format", self.log_format.as_deref()),
+            ("log_file", self.log_file.as_deref()),
         ];
-        let mut config = self.config.load(defaults)?;
-        if !self.path.is_empty() {
-            config.node = config.node.path(&self.path);
-        }
-        if self.erlang {
-            config.node = config.node.erlang(true);
-        }
-        flags.into_iter().try_fold(config, |config, (key, value)| {
-            config.with_flag(key, value.as_deref()).map_err(Failure::usage)
-        })
+        let (node, log) = self.config.load_with(&flags, defaults)?;
+        Ok((if self.path.is_empty() { node } else { node.path(&self.path) }, log))
     }
 }
 

@@ -12,13 +12,13 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const LIFETIME_IN_DAYS: u32 = 3653;
 
 /// A certificate and its key, in PEM. It has no `Debug`, so that nothing prints the key.
-pub(crate) struct Pair {
-    pub(crate) certificate: String,
-    pub(crate) key: String,
+pub(super) struct Pair {
+    pub(super) certificate: String,
+    pub(super) key: String,
 }
 
 /// Makes a new authority.
-pub(crate) fn found() -> Result<Pair, Error> {
+pub(super) fn new_ca() -> Result<Pair, Error> {
     // Authorities that share a name are hard to tell apart while one replaces the other.
     let mut params = params(&format!("Trapline CA {:08x}", fastrand::u32(..)));
     params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
@@ -28,7 +28,7 @@ pub(crate) fn found() -> Result<Pair, Error> {
 }
 
 /// Makes a key for a node or the command line, and has `authority` certify it.
-pub(crate) fn issue(authority: &Pair) -> Result<Pair, Error> {
+pub(super) fn issue(authority: &Pair) -> Result<Pair, Error> {
     let signer = KeyPair::from_pem(&authority.key)?;
     let issuer = Issuer::from_ca_cert_pem(&authority.certificate, signer)?;
     let mut params = params(Tls::NAME);
@@ -63,7 +63,7 @@ mod tests {
 
     #[test]
     fn the_keys_that_init_makes_are_p256() {
-        let ca = found().unwrap();
+        let ca = new_ca().unwrap();
         for key in [issue(&ca).unwrap().key, ca.key] {
             assert_eq!(KeyPair::from_pem(&key).unwrap().algorithm(), &PKCS_ECDSA_P256_SHA256);
         }

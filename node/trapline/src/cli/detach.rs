@@ -13,7 +13,6 @@ use std::process::Command;
 
 use super::args::NodeFlags;
 use super::{Failure, node, output};
-use crate::config::Config;
 use crate::{App, NodeBuilder, files, logging};
 
 /// The node's name, or the error. It travels as a line of JSON.
@@ -22,9 +21,9 @@ type Report = Result<String, String>;
 /// The foreground half: starts the daemon, and waits for its report.
 pub(super) fn launch(flags: &NodeFlags, defaults: &NodeBuilder) -> Result<(), Failure> {
     flags.config.path().as_deref().map(refuse_pipe).transpose()?;
-    let config = flags.load(defaults)?;
-    let has_log_file = config.log.file.is_some();
-    let log_path = log_path(config)?;
+    let (builder, log) = flags.load(defaults)?;
+    let has_log_file = log.file.is_some();
+    let log_path = log.file.map_or_else(|| default_log_path(&builder), Ok)?;
     let log = logging::open(&log_path)?;
     let (ours, theirs) = UnixStream::pair()?;
     let mut daemon = Command::new(env::current_exe()?)
@@ -80,15 +79,12 @@ fn refuse_pipe(config: &Path) -> Result<(), Failure> {
     Ok(())
 }
 
-fn log_path(config: Config) -> Result<PathBuf, Failure> {
-    if let Some(path) = config.log.file {
-        return Ok(path);
-    }
+fn default_log_path(builder: &NodeBuilder) -> Result<PathBuf, Failure> {
     let unplaced = |why: String| Failure::new(format!("{why}; give --log-file"));
     let home = files::home().ok_or_else(|| unplaced("there is no home directory".to_owned()))?;
     let folder = home.join("logs");
     let made = files::make_private_folder(&folder);
     made.map_err(|error| unplaced(format!("cannot make {folder:?}: {error}")))?;
-    let name = config.node.name.as_deref().unwrap_or(node::DEFAULT_NAME);
+    let name = builder.name.as_deref().unwrap_or(node::DEFAULT_NAME);
     Ok(folder.join(format!("{name}.log")))
 }

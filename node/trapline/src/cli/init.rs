@@ -5,9 +5,9 @@ use std::{fs, io};
 
 use trapline_dist::Tls;
 
+use super::certificates::{self, Pair};
 use super::{Failure, output};
 use crate::files::{SECRET, read_text, write_new};
-use crate::tls::authority::{self, Pair};
 use crate::{Cookie, config, cookie};
 
 const CONFIG: &str = "node.toml";
@@ -54,8 +54,8 @@ pub(super) fn init(Init { dir: folder, from }: &Init) -> Result<(), Failure> {
 type Files = Vec<(&'static str, String)>;
 
 fn founding() -> Result<Files, Failure> {
-    let ca = authority::found()?;
-    let node = authority::issue(&ca)?;
+    let ca = certificates::new_ca()?;
+    let node = certificates::issue(&ca)?;
     let mut files = member(&Cookie::generate(), ca.certificate, node);
     files.push((CA_KEY, ca.key));
     Ok(files)
@@ -74,7 +74,7 @@ fn joining(cluster: &Path) -> Result<Files, Failure> {
     let cookie = cookie::Source::File(cluster.join(COOKIE)).read()?;
     // What the libraries would say of a damaged key could quote it.
     let works = |node: &Pair| Tls::from_pem(&ca.certificate, &node.certificate, &node.key).is_ok();
-    let node = authority::issue(&ca).ok().filter(works).ok_or_else(|| {
+    let node = certificates::issue(&ca).ok().filter(works).ok_or_else(|| {
         let (key, ca) = (cluster.join(CA_KEY), cluster.join(CA));
         Failure::new(format!("{key:?} is not the key, in PKCS #8, of the first CA in {ca:?}"))
     })?;

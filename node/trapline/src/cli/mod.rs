@@ -2,6 +2,7 @@
 
 mod admin;
 mod args;
+mod certificates;
 mod completions;
 mod demo;
 mod detach;

@@ -12,7 +12,7 @@ use super::args::{Application, NodeFlags};
 use super::stopping::Stopper;
 use super::{Failure, orphans, systemd};
 use crate::app::{StartHook, Startup};
-use crate::config::{Config, warn_of_misspelt_variables};
+use crate::config::warn_of_misspelt_variables;
 use crate::{
     App, Mfa, Node, NodeBuilder, NodeName, Process, Reason, SpawnError, Term, local, logging,
     receive,
@@ -27,7 +27,7 @@ pub(super) async fn start(
     app: App,
     announce: impl FnOnce(NodeName) -> io::Result<()>,
 ) -> Result<(), Failure> {
-    let Config { node: mut builder, log } = flags.load(&app.defaults)?;
+    let (mut builder, log) = flags.load(&app.defaults)?;
     builder.name.get_or_insert_with(|| DEFAULT_NAME.to_owned());
     let logger = logging::install(log, Level::INFO)?;
     warn_of_misspelt_variables();
@@ -76,7 +76,7 @@ pub(super) async fn run(
     application: &Application,
 ) -> Result<(), Failure> {
     let (module, function, args) = application.parse()?;
-    let Config { node: builder, log } = flags.load(defaults)?;
+    let (builder, log) = flags.load(defaults)?;
     let logger = logging::install(log, Level::WARN)?;
     warn_of_misspelt_variables();
     let stopper = Stopper::new()?;

@@ -1,27 +1,23 @@
-//! Reading a config file, and saying on which line it is wrong.
+//! The config file as a layer. The `config` crate's own reader for TOML keeps no line numbers.
 
-use std::ops::Range;
 use std::path::Path;
 
+use config::Value;
+use serde::Deserialize;
+use serde::de::IntoDeserializer;
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
-use super::keys::{self, Key};
-use super::{Config, ConfigError};
-use crate::files;
+use super::keys::{self, KEYS};
+use super::{ConfigError, Layer};
+use crate::{NodeName, files};
 
-const LISTS: &[&str] = &["path", "seeds", "erlang_nodes"];
-const SWITCHES: &[&str] = &["collect_always", "erlang"];
-
-type Name<'a> = Spanned<DeString<'a>>;
-
-impl Config {
-    pub(crate) fn with_file(self, path: &Path) -> Result<Self, ConfigError> {
-        let text = files::read_text(path).map_err(|error| ConfigError {
-            place: format!("cannot read the config {}", path.display()),
-            problem: error.to_string(),
+impl Layer {
+    pub(crate) fn file(path: &Path) -> Result<Self, ConfigError> {
+        let text = files::read_text(path).map_err(|error| {
+            ConfigError::new(format!("cannot read the config {}", path.display()), error)
         })?;
-        File { path, text: &text }.apply(self)
+        File { path, text: &text }.parse()
     }
 }
 
@@ -31,59 +27,62 @@ pub(super) struct File<'a> {
 }
 
 impl File<'_> {
-    pub(super) fn apply(&self, mut config: Config) -> Result<Config, ConfigError> {
+    pub(super) fn parse(&self) -> Result<Layer, ConfigError> {
         let table = DeTable::parse(self.text).map_err(|error| self.syntax_error(&error))?;
-        let folder = self.path.parent().unwrap_or(Path::new(""));
-        for (name, value) in in_order(table.get_ref()) {
-            config = match (name.get_ref().as_ref(), value) {
-                ("addresses", DeValue::Table(table)) => self.apply_addresses(config, table)?,
-                ("addresses", _) => return Err(self.error(name, "must be a table")),
-                (key, value) => Key::named(key)
-                    .and_then(|key| set(key, config, value, folder))
-                    .map_err(|problem| self.error(name, &problem))?,
-            };
-        }
-        Ok(config)
-    }
+        let mut entries = Vec::from_iter(table.into_inner());
+        // From the top down, so that the first mistake is the one reported.
+        entries.sort_by_key(|(key, _)| key.span().start);
 
-    fn apply_addresses(&self, mut config: Config, table: &DeTable) -> Result<Config, ConfigError> {
-        for (name, value) in in_order(table) {
-            if Key::named(name.get_ref()).is_ok() {
-                return Err(self.error(name, "must come before [addresses]"));
+        let folder = self.path.parent().map(Path::to_owned).unwrap_or_default();
+        let mut layer = Layer { folder, ..Layer::default() };
+        for (key, value) in entries {
+            let origin = self.origin(&key);
+            match (key.get_ref().as_ref(), value.get_ref()) {
+                ("addresses", DeValue::Table(table)) => self.check_addresses(table, &mut layer)?,
+                ("addresses", _) => return Err(ConfigError::new(origin, "must be a table")),
+                (known, _) if KEYS.contains(&known) => {}
+                (unknown, _) => return Err(ConfigError::new(origin, unknown_key(unknown))),
             }
-            let wrong = |problem: String| self.error(name, &problem);
-            let node = keys::node_name(name.get_ref()).map_err(wrong)?;
-            let address = as_text(value).map_err(wrong)?;
-            config.node = config.node.address(node, keys::address(&address).map_err(wrong)?);
+            let value = Value::deserialize(value.into_deserializer())
+                .map_err(|error| ConfigError::new(&origin, error.message()))?;
+            layer.insert(key.get_ref(), value, origin);
         }
-        Ok(config)
+        Ok(layer)
     }
 
-    fn error(&self, key: &Name, problem: &str) -> ConfigError {
-        let problem = format!("{}: {problem}", key.get_ref());
-        ConfigError { place: self.place(key.span()), problem }
+    /// Checks that the keys of `[addresses]` name nodes, and records their lines in `layer`.
+    fn check_addresses(&self, table: &DeTable, layer: &mut Layer) -> Result<(), ConfigError> {
+        for key in table.keys() {
+            let (name, origin) = (key.get_ref().as_ref(), self.origin(key));
+            if KEYS.contains(&name) {
+                return Err(ConfigError::new(origin, "must come before [addresses]"));
+            }
+            name.parse::<NodeName>().map_err(|error| ConfigError::new(&origin, error))?;
+            layer.origins.insert(format!("addresses.{name}"), origin);
+        }
+        Ok(())
     }
 
-    /// Quotes the line up to its `=` only. The rest could be a secret that doesn't belong there.
+    fn origin(&self, key: &Spanned<DeString>) -> String {
+        format!("{}:{}: {}", self.path.display(), self.line(key.span().start), key.get_ref())
+    }
+
+    /// toml's own report quotes the whole line, which could have a secret that doesn't belong there.
+    /// This has only the key, and the character at fault unless that is a letter or a digit.
     fn syntax_error(&self, error: &toml::de::Error) -> ConfigError {
-        let span = error.span().unwrap_or_default();
-        let line = self.text.lines().nth(self.line(span.start) - 1).unwrap_or_default();
-        let line = line.split('\r').next().unwrap_or_default();
-        // What a web page or a word processor puts for a space or a quote looks just like one.
-        let is_lookalike = |c: &char| c.is_whitespace() && !c.is_ascii() || "“”‘’".contains(*c);
-        let message = match line.chars().find(is_lookalike).map(u32::from) {
-            Some(code) => format!("{}; retype the line's U+{code:04X} in ASCII", error.message()),
-            None => error.message().to_owned(),
-        };
-        let problem = match line.split_once('=') {
-            Some((key, _)) => format!("{:.100}: {message}", key.trim()),
-            None => message,
-        };
-        ConfigError { place: self.place(span), problem }
-    }
-
-    fn place(&self, span: Range<usize>) -> String {
-        format!("{}:{}", self.path.display(), self.line(span.start))
+        let offset = error.span().unwrap_or_default().start;
+        let number = self.line(offset);
+        let mut origin = format!("{}:{number}", self.path.display());
+        let line = self.text.lines().nth(number - 1).and_then(|line| line.split('\r').next());
+        if let Some((key, _)) = line.and_then(|line| line.split_once('=')) {
+            origin += &format!(": {:.100}", key.trim());
+        }
+        match self.text.get(offset..).and_then(|rest| rest.chars().next()) {
+            Some(c) if !c.is_alphanumeric() => {
+                ConfigError::new(origin, format!("{}, at {c:?}", error.message()))
+            }
+            _ => ConfigError::new(origin, error.message()),
+        }
     }
 
     fn line(&self, offset: usize) -> usize {
@@ -91,32 +90,9 @@ impl File<'_> {
     }
 }
 
-/// The entries from the top down, so that the first mistake is the one reported.
-fn in_order<'a, 'i>(table: &'a DeTable<'i>) -> Vec<(&'a Name<'i>, &'a DeValue<'i>)> {
-    let mut entries: Vec<_> = table.iter().map(|(name, value)| (name, value.get_ref())).collect();
-    entries.sort_by_key(|(name, _)| name.span().start);
-    entries
-}
-
-fn set(key: &Key, config: Config, value: &DeValue, folder: &Path) -> Result<Config, String> {
-    match value {
-        DeValue::Array(items) if LISTS.contains(&key.name) => {
-            let items: Option<Vec<_>> = items.iter().map(|item| item.get_ref().as_str()).collect();
-            key.set_list(config, &items.ok_or("must be a list of strings")?, folder)
-        }
-        DeValue::Boolean(is_on) if SWITCHES.contains(&key.name) => {
-            key.set(config, &is_on.to_string(), folder)
-        }
-        _ => key.set(config, &as_text(value)?, folder),
-    }
-}
-
-fn as_text(value: &DeValue) -> Result<String, String> {
-    match value {
-        DeValue::String(text) => Ok(text.to_string()),
-        DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix())
-            .map(|number| number.to_string())
-            .map_err(|error| error.to_string()),
-        other => Err(format!("must be a string or an integer, not this {}", other.type_str())),
+fn unknown_key(name: &str) -> String {
+    match keys::closest(name, 0.5) {
+        Some(key) => format!("unknown key; did you mean {key}?"),
+        None => "unknown key".to_owned(),
     }
 }

@@ -1,18 +1,23 @@
 //! Settings from a config file, from variables and from flags.
 //!
-//! All three give a [key](keys) a value as text, so each setting has one name, one syntax and one
-//! set of errors. Whichever is applied last wins.
+//! Each of those is a [`Layer`]. The `config` crate merges the layers, and serde reads the result
+//! into structs: the node's [keys], and the logger's. A struct ignores the keys of the others, since
+//! each layer has checked its own names. An error is traced back to the layer that gave the value.
 
 mod file;
 mod keys;
-#[cfg(test)]
+mod layer;
+#[cfg(all(test, feature = "cli"))]
 mod tests;
+pub(crate) mod values;
 
-use std::env;
 use std::path::Path;
 
-use self::keys::{KEYS, Key};
-use crate::{NodeBuilder, cookie, logging, text};
+use serde::de::DeserializeOwned;
+
+use self::keys::NodeKeys;
+pub(crate) use self::layer::{Layer, warn_of_misspelt_variables};
+use crate::{NodeBuilder, StartError, text};
 
 /// The commented config.
 const REFERENCE: &str = include_str!("node.toml");
@@ -22,63 +27,69 @@ pub(crate) fn with_tls() -> String {
     REFERENCE.replace("\n#   tls_", "\ntls_")
 }
 
-/// Warns of variables that are nearly a key's. They are no errors, since other programs may set
-/// some that begin alike, as Kubernetes does for a service called `trapline`.
-pub(crate) fn warn_of_misspelt_variables() {
-    let variables = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    for variable in variables.filter(|name| name.starts_with("TRAPLINE_")) {
-        let typos = |known: &String| strsim::damerau_levenshtein(known, &variable);
-        let closest = KEYS.iter().map(Key::variable).min_by_key(typos);
-        if let Some(meant) = closest.filter(|known| (1..=2).contains(&typos(known))) {
-            tracing::warn!(?variable, "unknown variable; did you mean {meant}?");
-        }
-    }
-}
-
 /// A config that can't be used. It prints as one line, with the file, the line and the key.
 #[derive(Debug, thiserror::Error)]
-#[error("{}", text::one_line(&format!("{place}: {problem}")))]
+#[error("{}", text::one_line(&format!("{origin}: {problem}")))]
 pub struct ConfigError {
-    place: String,
+    origin: String,
     problem: String,
 }
 
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Config {
-    pub(crate) node: NodeBuilder,
-    pub(crate) log: logging::Options,
-}
-
-impl From<NodeBuilder> for Config {
-    fn from(node: NodeBuilder) -> Self {
-        Self { node, ..Self::default() }
+impl ConfigError {
+    fn new(origin: impl ToString, problem: impl ToString) -> Self {
+        Self { origin: origin.to_string(), problem: problem.to_string() }
     }
 }
 
-impl Config {
-    /// Applies each `TRAPLINE_<KEY>` that is set and not empty.
-    pub(crate) fn with_environment(mut self) -> Result<Self, ConfigError> {
-        for key in KEYS {
-            let variable = key.variable();
-            if let Some(value) = env::var_os(&variable).filter(|value| !value.is_empty()) {
-                let value = value.to_str().ok_or_else(|| "it is not UTF-8".to_owned());
-                let set = value.and_then(|value| key.set(self, value, Path::new("")));
-                self = set.map_err(|problem| ConfigError { place: variable, problem })?;
+impl NodeBuilder {
+    /// Takes every setting that a TOML config file has. Later calls override them, and `TRAPLINE_*`
+    /// variables don't. The file's `log` keys have no effect, since the logger is the program's.
+    ///
+    /// ```no_run
+    /// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+    /// let node = trapline::NodeBuilder::new().config_file("node.toml")?.start().await?;
+    /// # Ok(()) }
+    /// ```
+    pub fn config_file(self, path: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        Layers(vec![Layer::file(path.as_ref())?]).apply(self)
+    }
+}
+
+/// Layers of settings, of which a later one overrides an earlier one.
+pub(crate) struct Layers(pub(crate) Vec<Layer>);
+
+impl Layers {
+    /// Gives `node` each setting that a layer has, and checks the ranges of those.
+    pub(crate) fn apply(&self, node: NodeBuilder) -> Result<NodeBuilder, ConfigError> {
+        let node = self.deserialize::<NodeKeys>()?.apply(node, self);
+        if let Err(StartError::Setting { setting, expected }) = node.checked_settings()
+            && let Some(layer) = self.layer_of(setting)
+        {
+            let problem = values::must_be(expected, &layer.values[setting].to_string());
+            return Err(ConfigError::new(&layer.origins[setting], problem));
+        }
+        Ok(node)
+    }
+
+    /// Reads the merged layers as a `T`.
+    pub(crate) fn deserialize<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
+        let merged = config::Config::builder().add_source(self.0.clone()).build();
+        merged.and_then(config::Config::try_deserialize).map_err(|error| {
+            if let config::ConfigError::At { error: problem, key: Some(key), .. } = &error
+                && let Some(layer) = self.layer_of(key)
+            {
+                return ConfigError::new(&layer.origins[key], problem);
             }
-        }
-        if cookie::is_in_environment() {
-            self.node.cookie = cookie::Source::Usual;
-        }
-        Ok(self)
+            ConfigError::new("the config", error)
+        })
     }
 
-    /// Applies the flag for `key`, if it was given.
-    pub(crate) fn with_flag(self, key: &str, value: Option<&str>) -> Result<Self, ConfigError> {
-        let Some(value) = value else { return Ok(self) };
-        let set = Key::named(key).and_then(|key| key.set(self, value, Path::new("")));
-        set.map_err(|problem| ConfigError {
-            place: format!("--{}", key.replace('_', "-")),
-            problem,
-        })
+    /// The folder that a path in the value of `key` is relative to.
+    pub(crate) fn folder_of(&self, key: &str) -> &Path {
+        self.layer_of(key).map_or(Path::new(""), |layer| &layer.folder)
+    }
+
+    fn layer_of(&self, key: &str) -> Option<&Layer> {
+        self.0.iter().rfind(|layer| layer.origins.contains_key(key))
     }
 }

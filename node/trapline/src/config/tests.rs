@@ -2,11 +2,22 @@ use std::fs;
 use std::time::Duration;
 
 use super::file::File;
+use super::keys::KEYS;
 use super::*;
-use crate::{Cookie, LowPriority};
+use crate::{Cookie, LowPriority, logging};
 
-fn parse(text: &str) -> Result<Config, ConfigError> {
-    File { path: Path::new("etc/node.toml"), text }.apply(Config::default())
+fn layers(file: &str, flags: &[(&str, Option<&str>)]) -> Result<Layers, ConfigError> {
+    let file = File { path: Path::new("etc/node.toml"), text: file }.parse()?;
+    Ok(Layers(vec![file, Layer::flags(flags)]))
+}
+
+fn parse(file: &str) -> Result<(NodeBuilder, logging::Options), ConfigError> {
+    let layers = layers(file, &[])?;
+    Ok((layers.apply(NodeBuilder::new())?, logging::Options::from_config(&layers)?))
+}
+
+fn with_flag(file: &str, key: &str, value: &str) -> Result<NodeBuilder, ConfigError> {
+    layers(file, &[(key, Some(value))])?.apply(NodeBuilder::new())
 }
 
 /// The reference without the `#` of the lines that start with `prefix` and then a setting.
@@ -30,7 +41,7 @@ fn the_repository_has_the_reference_config() {
 #[test]
 #[cfg(feature = "erlang")]
 fn the_reference_shows_the_real_defaults() {
-    let shown = parse(&uncommented("#")).unwrap();
+    let (shown, log) = parse(&uncommented("#")).unwrap();
     let network = trapline_dist::Config::new(Cookie::new("-"));
     let defaults = NodeBuilder::new()
         .reductions(2000)
@@ -41,20 +52,20 @@ fn the_reference_shows_the_real_defaults() {
         .max_admin_clients(network.max_admin_clients)
         .max_pending_handshakes(network.max_pending_handshakes)
         .handshake_timeout(network.handshake_timeout);
-    assert_eq!(format!("{:?}", shown.node), format!("{defaults:?}"));
+    assert_eq!(format!("{shown:?}"), format!("{defaults:?}"));
     assert_eq!(
-        format!("{:?}", shown.node.checked_settings()),
+        format!("{:?}", shown.checked_settings()),
         format!("{:?}", NodeBuilder::new().checked_settings())
     );
-    assert_eq!(shown.log.format, logging::Format::default());
+    assert_eq!(log.is_json, Some(false));
 }
 
 #[test]
 fn the_reference_has_every_key_with_a_value_that_works() {
     let everything = uncommented("") + &uncommented("#") + &uncommented("#   ");
-    parse(&everything).unwrap();
+    assert_eq!(parse(&everything).unwrap().0.name.as_deref(), Some("trapline@127.0.0.1"));
     for key in KEYS {
-        let setting = format!("{} = ", key.name);
+        let setting = format!("{key} = ");
         assert!(everything.lines().any(|line| line.starts_with(&setting)), "{setting}");
     }
 }
@@ -63,11 +74,11 @@ fn the_reference_has_every_key_with_a_value_that_works() {
 #[test]
 fn the_listing_of_the_config_is_current() {
     let defaults = uncommented("#");
-    let lines = |key: &Key| {
-        let setting = format!("{} = ", key.name);
+    let lines = |key: &&str| {
+        let setting = format!("{key} = ");
         let default = defaults.lines().filter(|line| line.starts_with(&setting));
         let default: String = default.map(|line| format!("    {line} by default\n")).collect();
-        format!("{}, or {}\n{default}", key.name, key.variable())
+        format!("{key}, or {}\n{default}", layer::variable(key))
     };
     let mut entries: Vec<_> = KEYS.iter().map(lines).collect();
     entries.sort();
@@ -157,15 +168,14 @@ fn each_key_reaches_its_own_setting() {
         .tls_key_file("/c")
         .address("b@h", "nat:2");
     for text in [text, &text.replace('\n', "\r\n")] {
-        assert_eq!(format!("{:?}", parse(text).unwrap().node), format!("{expected:?}"));
+        assert_eq!(format!("{:?}", parse(text).unwrap().0), format!("{expected:?}"));
     }
 }
 
 #[test]
 fn a_flag_replaces_the_seeds_of_the_file() {
     for (flag, seeds) in [("b@h, c@h:1,", &["b@h", "c@h:1"][..]), ("", &[])] {
-        let config = parse("seeds = ['a@h']").unwrap().with_flag("seeds", Some(flag)).unwrap();
-        assert_eq!(config.node.seeds, seeds);
+        assert_eq!(with_flag("seeds = ['a@h']", "seeds", flag).unwrap().seeds, seeds);
     }
 }
 
@@ -173,6 +183,10 @@ fn a_flag_replaces_the_seeds_of_the_file() {
 fn an_error_names_the_file_the_line_and_the_key() {
     for (text, start) in [
         ("\nshedulers = 2", "2: shedulers: unknown key; did you mean schedulers?"),
+        ("cookie = 'x'", "1: cookie: unknown key; did you mean cookie_file?"),
+        ("max_peers = 99999999999999999999", "1: max_peers: "),
+        ("erlang = 2", "1: erlang: must be true or false"),
+        ("log_file = false", "1: log_file: must be a string or an integer"),
         ("zebra = 1\nant = 1", "1: zebra: unknown key"),
         ("schedulers = 0", r#"1: schedulers: must be from 1 to 1024, not "0""#),
         ("max_nesting = 100000", r#"1: max_nesting: must be from 16 to 2048, not "100000""#),
@@ -194,17 +208,28 @@ fn an_error_names_the_file_the_line_and_the_key() {
 }
 
 #[test]
-fn a_character_that_only_looks_like_a_space_or_a_quote_is_named() {
-    for (text, code) in [("log =\u{a0}'info'", "U+00A0"), ("log = “info”", "U+201C")] {
+fn a_syntax_error_shows_a_character_that_is_hard_to_see() {
+    for (text, end) in [("log =\u{a0}'info'", r"at '\u{a0}'"), ("log = “info”", "at '“'")] {
         let error = parse(text).unwrap_err().to_string();
-        assert!(error.contains(code), "{error}");
+        assert!(error.ends_with(end), "{error}");
     }
 }
 
 #[test]
+fn a_value_has_the_origin_and_the_folder_of_the_layer_that_gave_it() {
+    let error = with_flag("max_nesting = 20", "max_nesting", "1").unwrap_err();
+    assert_eq!(error.to_string(), r#"--max-nesting: must be from 16 to 2048, not "1""#);
+
+    let node = with_flag("cookie_file = 'a'\notp_root = 'b'", "cookie_file", "c").unwrap();
+    let wanted = NodeBuilder::new().cookie_file("c").otp_root("etc/b");
+    assert_eq!(format!("{node:?}"), format!("{wanted:?}"));
+    assert_eq!(parse("log_file = 'd'").unwrap().1.file, Some("etc/d".into()));
+}
+
+#[test]
 fn a_variable_or_a_flag_takes_a_number_with_underscores() {
-    let with = |value| Config::default().with_flag("max_processes", Some(value));
-    let settings = with("1_000_000").unwrap().node.checked_settings().unwrap();
+    let with = |value| with_flag("", "max_processes", value);
+    let settings = with("1_000_000").unwrap().checked_settings().unwrap();
     assert_eq!(settings.max_processes, 1_000_000);
     assert!(["_100", "100_", "1__00"].into_iter().all(|value| with(value).is_err()));
 }
@@ -212,5 +237,5 @@ fn a_variable_or_a_flag_takes_a_number_with_underscores() {
 #[test]
 fn a_folder_in_a_list_may_have_a_colon() {
     let wanted = NodeBuilder::new().path(["etc/a:b", "/c"]);
-    assert_eq!(format!("{:?}", parse("path = ['a:b', '/c']").unwrap().node), format!("{wanted:?}"));
+    assert_eq!(format!("{:?}", parse("path = ['a:b', '/c']").unwrap().0), format!("{wanted:?}"));
 }

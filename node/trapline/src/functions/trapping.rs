@@ -5,7 +5,8 @@ use trapline_builtins::bif::{self, BifResult};
 use crate::{Process, Term, process};
 
 macro_rules! table {
-    ($($module:ident { $($name:literal => $function:ident($($argument:ident),+),)* })*) => {$(
+    ($($(#[$cfg:meta])? $module:ident { $($name:literal => $function:ident($($argument:ident),+),)* })*) => {$(
+        $(#[$cfg])?
         mod $module {
             use super::*;
 
@@ -54,6 +55,7 @@ table! {
         "unicode:characters_to_binary" => characters_to_binary_2(data, from),
         "unicode:characters_to_binary" => characters_to_binary_3(data, from, to),
     }
+    #[cfg(feature = "regex")]
     re {
         "re:run" => run_2(subject, pattern),
         "re:run" => run_3(subject, pattern, options),

@@ -10,8 +10,8 @@ use std::io;
 use std::os::fd::AsFd;
 use std::panic::{self, PanicHookInfo};
 use std::path::PathBuf;
-use std::str::FromStr;
 
+use serde::{Deserialize, Deserializer};
 use tracing::Level;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::SubscriberExt;
@@ -22,38 +22,47 @@ pub(crate) use self::file::open;
 use self::file::{LogFile, identity};
 use self::json::Json;
 use self::queue::Queue;
+use crate::config::{ConfigError, Layers, values};
 
-#[derive(Debug, Clone, Default)]
+/// The config's keys for the log.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
 pub(crate) struct Options {
-    pub(crate) levels: Option<Levels>,
-    pub(crate) format: Format,
+    #[serde(rename = "log", deserialize_with = "levels")]
+    levels: Option<Targets>,
+    #[serde(rename = "log_format", deserialize_with = "is_json")]
+    pub(crate) is_json: Option<bool>,
+    #[serde(rename = "log_file", deserialize_with = "values::path")]
     pub(crate) file: Option<PathBuf>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Format {
-    #[default]
-    Text,
-    Json,
+impl Options {
+    pub(crate) fn from_config(layers: &Layers) -> Result<Self, ConfigError> {
+        let options: Self = layers.deserialize()?;
+        let file = options.file.map(|file| layers.folder_of("log_file").join(file));
+        Ok(Self { file, ..options })
+    }
 }
 
-/// What to log, as in `warn,my_app=debug`.
-#[derive(Debug, Clone)]
-pub(crate) struct Levels(Targets);
+fn is_json<'de, D: Deserializer<'de>>(input: D) -> values::Read<'de, bool, D> {
+    values::parsed(input, |text| match text {
+        "text" => Ok(false),
+        "json" => Ok(true),
+        _ => Err(r#""text" or "json""#),
+    })
+}
 
-impl FromStr for Levels {
-    type Err = String;
-
-    /// `Targets` alone would take a misspelt level for a module's name, and log nothing.
-    fn from_str(text: &str) -> Result<Self, String> {
-        let add = |targets: Targets, part: &str| match part.split_once('=') {
-            Some((module, text)) => Some(targets.with_target(module.trim(), level(text)?)),
-            None => Some(targets.with_default(level(part)?)),
-        };
-        text.split(',').try_fold(Targets::new(), add).map(Self).ok_or_else(|| {
-            format!("must be a level (off, error, warn, info, debug, trace) or module=level, not {text:?}")
-        })
-    }
+/// Reads what to log, as in `warn,my_app=debug`. The parser of `Targets` would take a misspelt
+/// level for a module's name, and log nothing.
+fn levels<'de, D: Deserializer<'de>>(input: D) -> values::Read<'de, Targets, D> {
+    let add = |targets: Targets, part: &str| match part.split_once('=') {
+        Some((module, text)) => Some(targets.with_target(module.trim(), level(text)?)),
+        None => Some(targets.with_default(level(part)?)),
+    };
+    values::parsed(input, |text| {
+        let targets = text.split(',').try_fold(Targets::new(), add);
+        targets.ok_or("a level (off, error, warn, info, debug, trace) or module=level")
+    })
 }
 
 fn level(text: &str) -> Option<LevelFilter> {
@@ -91,13 +100,14 @@ pub(crate) fn install(options: Options, default_level: Level) -> io::Result<Logg
     // A handle of its own, so that a blocked write doesn't hold the lock of `eprintln!`.
     let stderr = File::from(io::stderr().as_fd().try_clone_to_owned()?);
     let file = options.file.map(LogFile::open).transpose()?;
-    let is_json_on_stderr = options.format == Format::Json
-        && file.as_ref().is_none_or(|file| identity(&stderr) == file.identity);
+    let is_json = options.is_json == Some(true);
+    let is_json_on_stderr =
+        is_json && file.as_ref().is_none_or(|file| identity(&stderr) == file.identity);
     let queue = match file {
         Some(file) => Queue::start(file, queue::CAPACITY)?,
         None => Queue::start(stderr, queue::CAPACITY)?,
     };
-    let mut levels = options.levels.map_or_else(Targets::new, |levels| levels.0);
+    let mut levels = options.levels.unwrap_or_default();
     if levels.default_level().is_none() {
         // Erlang's logger has levels of its own, and what gets past them is wanted.
         let is_named = levels.iter().any(|(target, _)| target == "logger");
@@ -105,10 +115,8 @@ pub(crate) fn install(options: Options, default_level: Level) -> io::Result<Logg
         levels.extend((!is_named).then_some(("logger", Level::TRACE)));
     }
     let lines = fmt::layer().with_ansi(false).with_writer(queue.clone());
-    let lines = match options.format {
-        Format::Text => lines.boxed(),
-        Format::Json => lines.json().event_format(Json::new()).boxed(),
-    };
+    let lines =
+        if is_json { lines.json().event_format(Json::new()).boxed() } else { lines.boxed() };
     let subscriber = tracing_subscriber::registry().with(lines).with(levels);
     let installed = tracing::subscriber::set_global_default(subscriber).is_ok();
     // An abort leaves the queue no time to be written, so then the standard hook must speak.

@@ -28,9 +28,9 @@ const PAUSE: Duration = Duration::from_millis(100);
 
 /// A bound port. It is taken before the node starts, so that a failure leaves nothing to undo.
 #[derive(Debug)]
-pub(crate) struct Endpoint(std::net::TcpListener);
+pub(crate) struct Exporter(std::net::TcpListener);
 
-impl Endpoint {
+impl Exporter {
     pub(crate) fn bind(address: &str) -> Result<Self, StartError> {
         let bound = std::net::TcpListener::bind(address)
             .and_then(|socket| socket.set_nonblocking(true).map(|()| Self(socket)));

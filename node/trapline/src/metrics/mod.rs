@@ -16,14 +16,14 @@
 //! }
 //! ```
 
-mod endpoint;
+mod exporter;
 mod families;
 
 use prometheus_client::encoding::prometheus_text;
 use prometheus_client::registry::Registry;
 use trapline_runtime::internal::vitals;
 
-pub(crate) use self::endpoint::Endpoint;
+pub(crate) use self::exporter::Exporter;
 use crate::Node;
 
 /// The media type of [`text`].

@@ -5,8 +5,7 @@
 //! That makes the mesh full without any gossip. Asking again from time to time serves to forget the
 //! nodes that have left. A seed's last answer stands while it is away, so the mesh heals without it.
 
-mod backoff;
-mod keeper;
+mod reconnect;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
@@ -19,7 +18,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::sleep;
 use trapline_runtime::internal::core;
 
-use self::keeper::keep_connected;
+use self::reconnect::keep_connected;
 use crate::{Mfa, Node, NodeName, Term};
 
 /// How often a connected seed is asked for its peers.

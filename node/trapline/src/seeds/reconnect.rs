@@ -1,14 +1,17 @@
 //! Keeping one connection up.
 
 use std::convert::Infallible;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use tokio::time::{Instant, sleep};
 use trapline_runtime::internal::core;
 
-use super::backoff::Backoff;
 use crate::{Node, NodeName};
 
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// The least time between two warnings about one node.
 const WARN_EVERY: Duration = Duration::from_secs(60);
 
@@ -19,8 +22,8 @@ pub(super) async fn keep_connected<F: Future<Output = Infallible>>(
     other: NodeName,
     meanwhile: impl Fn() -> F,
 ) {
-    // A real node's creation is random. A test node's is not, so its runs repeat.
-    let mut backoff = Backoff::new((core(node).creation(), node.name().as_str(), other.as_str()));
+    let backoff = backoff(node, other);
+    let mut pauses = backoff.build();
     let (mut attempts, mut next_warning) = (0_u64, Instant::now());
     while !node.is_stopping() {
         attempts += 1;
@@ -32,7 +35,10 @@ pub(super) async fn keep_connected<F: Future<Output = Infallible>>(
                     _ = connection.closed() => {}
                     never = meanwhile() => match never {},
                 }
-                backoff.note_connection(since.elapsed());
+                // A peer that crashes in a loop keeps its long pauses.
+                if since.elapsed() >= LONGEST_PAUSE {
+                    pauses = backoff.build();
+                }
                 attempts = 0;
             }
             Err(cause) if Instant::now() >= next_warning && !node.is_stopping() => {
@@ -41,6 +47,19 @@ pub(super) async fn keep_connected<F: Future<Output = Infallible>>(
             }
             Err(_) => {}
         }
-        sleep(backoff.next_pause()).await;
+        sleep(pauses.next().unwrap_or(LONGEST_PAUSE)).await;
     }
+}
+
+/// Pauses that double up to a cap, with jitter so that the nodes which lost a seed together don't
+/// dial it together. The jitter adds up to a whole pause, so both bounds are given halved.
+fn backoff(node: &Node, other: NodeName) -> ExponentialBuilder {
+    // A real node's creation is random. A test node's is not, so its runs repeat.
+    let pair = (core(node).creation(), node.name().as_str(), other.as_str());
+    ExponentialBuilder::new()
+        .with_min_delay(FIRST_PAUSE / 2)
+        .with_max_delay(LONGEST_PAUSE / 2)
+        .without_max_times()
+        .with_jitter()
+        .with_jitter_seed(BuildHasherDefault::<DefaultHasher>::new().hash_one(pair))
 }

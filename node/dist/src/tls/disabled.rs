@@ -1,0 +1,29 @@
+//! Stands in for the module `tls` when its feature is off.
+
+use std::{future, io};
+
+use trapline_runtime::Cause;
+
+use crate::transport::MeteredSocket;
+
+/// Without the feature `tls` this type has no values, so every socket is plain.
+#[derive(Debug, Clone)]
+pub enum Tls {}
+
+pub(crate) type Secured = Box<MeteredSocket>;
+
+impl Tls {
+    pub(crate) async fn connect(&self, _: MeteredSocket) -> Result<Secured, Cause> {
+        match *self {}
+    }
+
+    pub(crate) async fn accept(&self, _: MeteredSocket) -> Result<Secured, Cause> {
+        match *self {}
+    }
+
+    pub(crate) fn watch_expiry(self) -> future::Pending<()> {
+        match self {}
+    }
+}
+
+pub(crate) fn note_failure(_: &Secured, _: &io::Error) {}

@@ -1,0 +1,164 @@
+//! How values are written, as functions for serde's `deserialize_with`.
+//!
+//! A variable or a flag is always text, so every value can be given as text. The `config` crate's
+//! own conversions are too loose for that: they would take `log_file = false` for a file's name.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+use crate::{LowPriority, NodeName};
+
+/// Keeps every deadline within what a clock can count.
+const LONGEST: Duration = Duration::from_hours(365 * 24);
+
+/// A key's value. It is always `Some`, since serde calls no function for a key that isn't set.
+pub(crate) type Read<'de, T, D> = Result<Option<T>, <D as Deserializer<'de>>::Error>;
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "must be a string or an integer")]
+enum Scalar {
+    Text(String),
+    Integer(i64),
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "must be a list of strings")]
+enum List {
+    Items(Vec<String>),
+    Text(String),
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "must be true or false")]
+enum Switch {
+    Bool(bool),
+    Text(String),
+}
+
+/// A `host:port`. Only the form is checked: a host's name is resolved when it is used.
+pub(super) struct Address(pub(super) String);
+
+impl<'de> Deserialize<'de> for Address {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let text = Scalar::deserialize(input)?.into_text();
+        match text.rsplit_once(':') {
+            Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => Ok(Self(text)),
+            _ => Err(Error::custom(must_be("host:port", &text))),
+        }
+    }
+}
+
+impl Scalar {
+    fn into_text(self) -> String {
+        match self {
+            Self::Text(text) => text,
+            Self::Integer(number) => number.to_string(),
+        }
+    }
+}
+
+impl List {
+    fn into_items(self, separator: char) -> Vec<String> {
+        match self {
+            Self::Items(items) => items,
+            Self::Text(text) => text.split(separator).map(str::to_owned).collect(),
+        }
+    }
+}
+
+/// Reads a string or an integer with `parse`, whose error says what the value must be.
+pub(crate) fn parsed<'de, D: Deserializer<'de>, T>(
+    input: D,
+    parse: impl FnOnce(&str) -> Result<T, &'static str>,
+) -> Read<'de, T, D> {
+    let text = Scalar::deserialize(input)?.into_text();
+    parse(&text).map(Some).map_err(|expected| Error::custom(must_be(expected, &text)))
+}
+
+pub(super) fn must_be(expected: &str, found: &str) -> String {
+    format!("must be {expected}, not {found:?}")
+}
+
+pub(super) fn count<'de, D: Deserializer<'de>, T: FromStr>(input: D) -> Read<'de, T, D> {
+    parsed(input, |text| {
+        // As in TOML, an underscore may stand between two digits.
+        let digits = text.split('_').all(|group| !group.is_empty()).then(|| text.replace('_', ""));
+        digits.and_then(|digits| digits.parse().ok()).ok_or("a whole number in range")
+    })
+}
+
+pub(super) fn duration<'de, D: Deserializer<'de>>(input: D) -> Read<'de, Duration, D> {
+    parsed(input, |text| match humantime::parse_duration(text) {
+        Ok(duration) if duration <= LONGEST => Ok(duration),
+        Ok(_) => Err("at most a year"),
+        Err(_) => Err(r#"a duration with a unit, such as "15s" or "100ms""#),
+    })
+}
+
+pub(super) fn size<'de, D: Deserializer<'de>>(input: D) -> Read<'de, usize, D> {
+    parsed(input, |text| {
+        let size = text.replace('_', "").parse::<ByteSize>().ok();
+        size.and_then(|size| size.0.try_into().ok()).ok_or(r#"a size, such as "128 MiB""#)
+    })
+}
+
+pub(super) fn low_priority<'de, D: Deserializer<'de>>(input: D) -> Read<'de, LowPriority, D> {
+    parsed(input, |text| match text {
+        "classic" => Ok(LowPriority::Classic),
+        "weighted" => Ok(LowPriority::Weighted),
+        _ => Err(r#""classic" or "weighted""#),
+    })
+}
+
+pub(super) fn switch<'de, D: Deserializer<'de>>(input: D) -> Read<'de, bool, D> {
+    match Switch::deserialize(input)? {
+        Switch::Bool(is_on) => Ok(Some(is_on)),
+        Switch::Text(text) => {
+            text.parse().map(Some).map_err(|_| Error::custom(must_be("true or false", &text)))
+        }
+    }
+}
+
+pub(super) fn address<'de, D: Deserializer<'de>>(input: D) -> Read<'de, String, D> {
+    Ok(Some(Address::deserialize(input)?.0))
+}
+
+pub(super) fn node_name<'de, D: Deserializer<'de>>(input: D) -> Read<'de, NodeName, D> {
+    Scalar::deserialize(input)?.into_text().parse().map(Some).map_err(Error::custom)
+}
+
+/// In a text the names have commas between them.
+pub(super) fn node_names<'de, D: Deserializer<'de>>(input: D) -> Read<'de, Vec<NodeName>, D> {
+    let items = List::deserialize(input)?.into_items(',');
+    let names = items.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
+    names.map(|name| name.parse().map(Some).map_err(Error::custom)).collect()
+}
+
+pub(crate) fn path<'de, D: Deserializer<'de>>(input: D) -> Read<'de, PathBuf, D> {
+    parsed(input, expand_home)
+}
+
+/// In a text the paths have colons between them, as in `PATH`.
+pub(super) fn paths<'de, D: Deserializer<'de>>(input: D) -> Read<'de, Vec<PathBuf>, D> {
+    let items = List::deserialize(input)?.into_items(':');
+    let expand = |text: &String| {
+        expand_home(text).map(Some).map_err(|expected| Error::custom(must_be(expected, text)))
+    };
+    items.iter().filter(|text| !text.is_empty()).map(expand).collect()
+}
+
+/// Taken as it stands, `~/cookie` would make a folder called `~`, with a new cookie in it.
+fn expand_home(path: &str) -> Result<PathBuf, &'static str> {
+    match path.strip_prefix("~/") {
+        Some(rest) => {
+            Ok(std::env::home_dir().ok_or("a full path, as there is no home")?.join(rest))
+        }
+        None if path.is_empty() => Err("a path"),
+        None => Ok(path.into()),
+    }
+}
