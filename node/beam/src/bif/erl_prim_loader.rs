@@ -4,11 +4,12 @@ use std::fs;
 
 use trapline_term::{Binary, TermRef, atoms};
 
+use super::prim_file::FileReply;
 use super::prim_file::at;
 use super::prim_file::info::{of_file, of_link};
 use super::prim_file::names::{Name, Named};
 use super::prim_file::paths::{list, read};
-use crate::vm::Context;
+use crate::vm::{Context, IntoTerm};
 
 bifs! { "erl_prim_loader":
     "get_file" / 1 => traps fetch_with_name,
@@ -19,15 +20,18 @@ bifs! { "erl_prim_loader":
 }
 
 async fn fetch_of_file<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
-    of_file(name).await.or_just_error(cx)
+    let reply = of_file(name).await;
+    without_reason(cx, reply)
 }
 
 async fn fetch_of_link<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
-    of_link(name).await.or_just_error(cx)
+    let reply = of_link(name).await;
+    without_reason(cx, reply)
 }
 
 async fn fetch<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
-    read(name).await.or_just_error(cx)
+    let reply = read(name).await;
+    without_reason(cx, reply)
 }
 
 async fn fetch_with_name<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
@@ -38,5 +42,10 @@ async fn fetch_with_name<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
 }
 
 async fn fetch_list<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
-    list(name).await.or_just_error(cx)
+    let reply = list(name).await;
+    without_reason(cx, reply)
+}
+
+fn without_reason<'h>(cx: &mut Context<'h>, reply: FileReply<impl IntoTerm<'h>>) -> TermRef<'h> {
+    reply.0.map_or(atoms::ERROR.into(), |value| cx.make((atoms::OK, value)))
 }

@@ -1,14 +1,14 @@
 //! The module `init`. A node has no `erl` command line, so it has only the flags that every one has.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use trapline_runtime::internal::{core, defer, set_exit_status};
-use trapline_runtime::{Node, blocking};
+use trapline_runtime::internal::set_exit_status;
+use trapline_runtime::Node;
 use trapline_term::{Atom, Term, TermRef, atom, atoms};
 
+use super::code::with_files;
 use crate::services::Applier;
-use crate::vm::{Chars, Context, Items};
+use crate::vm::{Chars, Context, Items, spawn_task};
 
 bifs! { "init":
     "get_argument" / 1 => traps argument,
@@ -22,8 +22,7 @@ bifs! { "init":
 }
 
 async fn flags(cx: &mut Context<'_>) -> Vec<(Atom, String)> {
-    let beam = Arc::clone(&cx.state.beam);
-    let root = blocking(move || beam.code.path.root().map(PathBuf::from)).await;
+    let root = with_files(cx, |code| code.path.root().map(PathBuf::from)).await;
     let flags = [
         (atom!("root"), root),
         (atom!("progname"), Some("trapline".into())),
@@ -69,6 +68,5 @@ fn stop_with(cx: &mut Context<'_>, status: usize) {
 
 pub(super) fn stop_node(node: Node, status: u8) {
     set_exit_status(&node, status);
-    let tokio = core(&node).tokio().clone();
-    defer(move || drop(tokio.spawn(async move { node.stop().await })));
+    spawn_task(&node.clone(), async move { node.stop().await });
 }

@@ -2,6 +2,7 @@
 //!
 //! A reference stands where OTP has a port, so the file is freed with the last copy of its descriptor.
 
+use std::io;
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
@@ -11,9 +12,9 @@ use trapline_builtins::iodata;
 use trapline_term::view::List;
 use trapline_term::{Binary, TermRef, atom, atoms};
 
-use super::prim_file::{Done, Found, badarg};
+use super::prim_file::{FileReply, badarg};
 use super::support::{bulk, resource};
-use crate::vm::Context;
+use crate::vm::{Context, Reply, Status};
 
 bifs! { "ram_file":
     "call_port" / 2 => traps call,
@@ -154,13 +155,13 @@ async fn open<'h>(
     data: TermRef<'h>,
     mode: u32,
     mut options: List<'h>,
-) -> Found<TermRef<'h>> {
-    let Ok(contents) = iodata::to_binary(data).await else { return Found(Err(badarg())) };
+) -> FileReply<TermRef<'h>> {
+    let Ok(contents) = iodata::to_binary(data).await else { return Reply(Err(badarg())) };
     let size = contents.len();
     let bytes = bulk::run(size, move || contents.to_vec()).await;
     let is_binary = options.any(|option| option == atom!("binary"));
     let file = Mutex::new(Some(RamFile { bytes, position: 0, mode }));
-    Found(Ok(resource::make(cx, Arc::new(Handle { file, is_binary }), size)))
+    Reply(Ok(resource::make(cx, Arc::new(Handle { file, is_binary }), size)))
 }
 
 fn find<'h>(cx: &Context<'h>, reference: TermRef<'h>) -> Option<Arc<Handle>> {
@@ -172,10 +173,10 @@ fn close<'h>(cx: &mut Context<'h>, reference: TermRef<'h>) {
 }
 
 async fn call<'h>(cx: &mut Context<'h>, reference: TermRef<'h>, data: TermRef<'h>) -> TermRef<'h> {
-    let Ok(bytes) = iodata::to_binary(data).await else { return cx.make(Done(Err(badarg()))) };
+    let Ok(bytes) = iodata::to_binary(data).await else { return cx.make(Status(Err(badarg()))) };
     let Some((handle, command)) = find(cx, reference).zip(Command::parse(bytes.into_bytes()))
     else {
-        return cx.make(Done(Err(Errno::INVAL.into())));
+        return cx.make(Status(Err(io::Error::from(Errno::INVAL))));
     };
     let is_binary = handle.is_binary;
     let cost = handle.file.lock().as_ref().map_or(0, |file| file.cost(&command));
@@ -190,6 +191,6 @@ async fn call<'h>(cx: &mut Context<'h>, reference: TermRef<'h>, data: TermRef<'h
             let list = iodata::byte_list(&bytes).await;
             cx.make((atoms::OK, (bytes.len(), list)))
         }
-        Err(errno) => cx.make(Done(Err(errno.into()))),
+        Err(errno) => cx.make(Status(Err(io::Error::from(errno)))),
     }
 }

@@ -19,12 +19,12 @@ fn padded(bytes: &[u8]) -> u64 {
 
 /// A growing bitstring, whose padding is zero.
 #[derive(Default)]
-pub(super) struct Writer {
-    pub(super) bytes: Vec<u8>,
-    pub(super) len: u64,
+pub(crate) struct BitWriter {
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) len: u64,
 }
 
-impl Writer {
+impl BitWriter {
     /// The `len` bits of `bytes` from `start`.
     pub(super) fn part(bytes: &[u8], start: u64, len: u64) -> Self {
         let mut part = Self::default();
@@ -45,7 +45,7 @@ impl Writer {
 
     /// Adds the first `len` bits of `bytes`, whatever follows them.
     #[inline]
-    pub(super) fn bits(&mut self, Bits { bytes, len }: Bits<'_>) {
+    pub(crate) fn bits(&mut self, Bits { bytes, len }: Bits<'_>) {
         let (bytes, shift) = (&bytes[..len.div_ceil(8) as usize], self.len % 8);
         if shift == 0 {
             self.bytes.extend_from_slice(bytes);

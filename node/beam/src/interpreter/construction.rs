@@ -8,7 +8,7 @@ use trapline_term::heap::{Bits, Raw};
 use trapline_term::{Atom, TermRef, View, atom, atoms};
 
 use super::arithmetic::to_float;
-use super::bits::{Writer, to_half};
+use super::bits::{BitWriter, to_half};
 use super::frame::Frame;
 use super::{Fallible, failure};
 use crate::vm::{Context, Entries, Exception, Label, Layout, Piece, Segment};
@@ -41,7 +41,7 @@ pub(super) fn build<'h>(
     pieces: &[Piece],
     fail: Label,
 ) -> Fallible<'h> {
-    let mut out = Writer { bytes: SCRATCH.take(), len: 0 };
+    let mut out = BitWriter { bytes: SCRATCH.take(), len: 0 };
     // The bits of a first segment that can stay where they are.
     let mut kept = None;
     for (at, piece) in pieces.iter().enumerate() {
@@ -81,7 +81,7 @@ fn whole<'h>(value: TermRef<'h>, layout: Layout) -> Result<Bits<'h>, Flaw<'h>> {
 }
 
 fn write<'h>(
-    out: &mut Writer,
+    out: &mut BitWriter,
     layout: Layout,
     value: TermRef<'h>,
     size: TermRef<'h>,

@@ -6,7 +6,7 @@ use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
 use trapline_term::heap::{Bits, Raw};
 use trapline_term::{TermRef, atom, atoms};
 
-use super::bits::{Writer, from_half, small_at};
+use super::bits::{BitWriter, from_half, small_at};
 use super::frame::Frame;
 use super::{Fallible, failure};
 use crate::vm::{Context, Exception, Label, Layout, Reg, Segment, Src};
@@ -44,9 +44,9 @@ impl<'h> Rest<'h> {
         Some(if little { value.swap_bytes() >> (64 - len) } else { value })
     }
 
-    fn copy(self, len: u64) -> Writer {
+    fn copy(self, len: u64) -> BitWriter {
         reductions::spend((len / 8) as usize / BYTES_PER_REDUCTION);
-        Writer::part(self.bytes, self.start, len)
+        BitWriter::part(self.bytes, self.start, len)
     }
 
     fn binary(self, cx: &mut Context<'h>, len: u64) -> TermRef<'h> {

@@ -20,6 +20,7 @@ use trapline_runtime::internal::reductions;
 use trapline_term::heap::{Raw, Slot, Sweep};
 use trapline_term::{TermRef, atom, atoms};
 
+pub(crate) use self::bits::BitWriter;
 use self::frame::Frame;
 pub(crate) use self::frame::Registers;
 use crate::vm::Instruction::*;

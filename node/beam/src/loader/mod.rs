@@ -18,7 +18,7 @@ use trapline_term::{Atom, Binary, Pid, Term, atom};
 pub(crate) use self::prepared::Prepared;
 pub(crate) use self::purge::{Purge, runs};
 use crate::error::{LoadError, Result};
-use crate::vm::{Beam, Module, ModuleLock, Versions};
+use crate::vm::{Beam, Module, ModuleLock, Versions, spawn_task};
 
 /// Changes a node's code for someone.
 #[derive(Clone)]
@@ -128,8 +128,7 @@ impl Loader {
         F: Future<Output: Send> + Send + 'static,
     {
         let ((tell, told), work) = (oneshot::channel(), work(self.clone()));
-        let tokio = internal::core(&self.node).tokio().clone();
-        internal::defer(move || drop(tokio.spawn(async { drop(tell.send(work.await)) })));
+        spawn_task(&self.node, async { drop(tell.send(work.await)) });
         told.await.or(Err(LoadError::Stopped))
     }
 

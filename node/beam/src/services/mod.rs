@@ -29,14 +29,14 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 use tokio::time::timeout;
-use trapline_runtime::internal::{SHUTDOWN_TIME, core, defer};
+use trapline_runtime::internal::SHUTDOWN_TIME;
 use trapline_runtime::{Dest, Node, Reason};
 use trapline_term::{Atom, Pid, atom};
 
 pub(crate) use self::applier::Applier;
 pub(crate) use self::io::user;
 use self::system_logger::SystemLogger;
-use crate::vm::{Beam, Context};
+use crate::vm::{Beam, Context, spawn_task};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Service {
@@ -129,9 +129,7 @@ pub(crate) fn service_named(beam: &Beam, name: Atom) -> Option<Service> {
 
 fn begin(beam: &Arc<Beam>, node: &Node, service: Service) {
     if !beam.kernel().progress(service).has_begun.swap(true, Relaxed) {
-        let (tokio, starting) =
-            (core(node).tokio().clone(), start(Applier::new(beam, node), service));
-        defer(move || drop(tokio.spawn(starting)));
+        spawn_task(node, start(Applier::new(beam, node), service));
     }
 }
 

@@ -6,11 +6,11 @@
 use std::sync::Arc;
 
 use trapline_runtime::Node;
-use trapline_runtime::internal::{Owner, core, defer};
+use trapline_runtime::internal::Owner;
 use trapline_term::{Atom, Pid, Term};
 
 use super::{Service, begin};
-use crate::vm::Beam;
+use crate::vm::{Beam, spawn_task};
 
 /// Each name, with its service and a module of that.
 const NAMES: [(&str, Service, &str); 3] = [
@@ -36,14 +36,13 @@ pub(super) fn relay(beam: &Arc<Beam>, node: &Node, name: Atom) -> Option<Pid> {
     begin(beam, node, service);
     let start = || {
         let (mailbox, to, beam) = (node.mailbox::<Term>(), node.addr(name), Arc::clone(beam));
-        let (pid, tokio) = (mailbox.pid(), core(node).tokio().clone());
-        let relay = async move {
+        let pid = mailbox.pid();
+        spawn_task(node, async move {
             beam.kernel().progress(service).is_up.wait().await;
             while let Ok(message) = mailbox.receive().await {
                 to.send(message).await;
             }
-        };
-        defer(move || drop(tokio.spawn(relay)));
+        });
         pid
     };
     Some(*beam.kernel().relays.lock().entry(name).or_insert_with(start))

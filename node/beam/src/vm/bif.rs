@@ -117,16 +117,20 @@ inventory::collect!(Declaration);
 ///
 /// The last two cost no trap if they end within the process's slice. Otherwise they start again.
 ///
-/// It returns an [`Outcome`](super::convert::Outcome). In `plain short | traps long`, the first function
-/// returns [`Fault::Trap`](super::Fault::Trap) for the cases that it leaves to the second.
+/// `function(.., extra)` passes `extra` after the arguments, such as the default options.
+///
+/// The function returns an [`Outcome`](super::convert::Outcome). In `plain short | traps long`, the
+/// first function returns [`Fault::Trap`](super::Fault::Trap) for what it leaves to the second.
 macro_rules! bifs {
-    ($module:literal: $($name:literal / $arity:tt => $($kind:ident $($function:ident)::+)|+,)*) => {
+    ($module:literal: $($name:literal / $arity:tt => $(
+        $kind:ident $($function:ident)::+ $((.., $($extra:expr),+))?
+    )|+,)*) => {
         inventory::submit!($crate::vm::bif::Declaration { file: file!(), bifs: &[$(
             $crate::vm::bif::Bif {
                 module: $module,
                 function: $name,
                 arity: $arity,
-                body: bifs!(@body $arity $($kind [$($function)::+])+),
+                body: bifs!(@body $arity $($kind [$($function)::+; $($($extra),+)?])+),
             }
         ),*] });
     };
@@ -170,7 +174,7 @@ macro_rules! bifs {
     (@count 4 $($rest:tt)*) => { bifs!(@apply $($rest)* 0 1 2 3) };
     (@count 5 $($rest:tt)*) => { bifs!(@apply $($rest)* 0 1 2 3 4) };
     (@count 6 $($rest:tt)*) => { bifs!(@apply $($rest)* 0 1 2 3 4 5) };
-    (@apply [$($f:tt)*] [$($cx:ident)?] $args:ident $($at:literal)*) => {
-        $($f)*($($cx,)? $($crate::vm::convert::argument($args[$at])?),*)
+    (@apply [$($f:ident)::+; $($extra:expr),*] [$($cx:ident)?] $args:ident $($at:literal)*) => {
+        $($f)::+($($cx,)? $($crate::vm::convert::argument($args[$at])?,)* $($extra),*)
     };
 }

@@ -29,6 +29,12 @@ pub(crate) struct Chars<T>(pub(crate) T);
 /// Becomes a list.
 pub(crate) struct Items<I>(pub(crate) I);
 
+/// Becomes `ok` or `{error, Reason}`.
+pub(crate) struct Status<E = Atom>(pub(crate) std::result::Result<(), E>);
+
+/// Becomes `{ok, Value}` or `{error, Reason}`.
+pub(crate) struct Reply<T, E = Atom>(pub(crate) std::result::Result<T, E>);
+
 /// Pairs that become a map.
 pub(crate) struct Entries<I>(pub(crate) I);
 
@@ -149,6 +155,21 @@ impl<'h, K: IntoTerm<'h>, V: IntoTerm<'h>, I: IntoIterator<Item = (K, V)>> IntoT
             self.0.into_iter().map(|(key, value)| [key.into_term(heap), value.into_term(heap)]);
         let mut entries: Vec<_> = entries.collect();
         heap.map(&mut entries)
+    }
+}
+
+impl<'h, E: IntoTerm<'h>> IntoTerm<'h> for Status<E> {
+    fn into_term(self, heap: &mut Alloc<'h>) -> TermRef<'h> {
+        self.0.map_or_else(|reason| (atoms::ERROR, reason).into_term(heap), |()| atoms::OK.into())
+    }
+}
+
+impl<'h, T: IntoTerm<'h>, E: IntoTerm<'h>> IntoTerm<'h> for Reply<T, E> {
+    fn into_term(self, heap: &mut Alloc<'h>) -> TermRef<'h> {
+        match self.0 {
+            Ok(value) => (atoms::OK, value).into_term(heap),
+            Err(reason) => (atoms::ERROR, reason).into_term(heap),
+        }
     }
 }
 

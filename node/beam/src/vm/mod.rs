@@ -31,14 +31,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use trapline_runtime::internal::Guest;
+use trapline_runtime::Node;
+use trapline_runtime::internal::{Guest, core, defer};
 use trapline_term::Term;
 
 pub(crate) use self::bif::{Bif, Quick, Result};
 pub(crate) use self::code_path::{CodePath, HOW_TO_FIND_OTP, application_of};
 pub(crate) use self::code_table::{CodeTable, Versions};
 pub(crate) use self::context::{Context, State};
-pub(crate) use self::convert::{Chars, Entries, FromTerm, IntoTerm, Items};
+pub(crate) use self::convert::{Chars, Entries, FromTerm, IntoTerm, Items, Reply, Status};
 pub(crate) use self::exception::{Class, Exception, Origin};
 pub(crate) use self::export::{Export, Exports};
 pub(crate) use self::fault::{CauseFinder, Fault, blame};
@@ -80,4 +81,11 @@ pub(crate) trait Services: Any + Send + Sync {
     /// Offers an error about `guest` to Erlang's logger. If that doesn't take it, this returns
     /// `false`, and the error is for the node's log.
     fn log_error(&self, beam: &Arc<Beam>, guest: &Guest, format: &str, args: Term) -> bool;
+}
+
+/// Runs `task` on the node's tokio runtime, from the end of the scheduler's turn on. A task that was
+/// spawned inside a slice would wait in the thread's LIFO slot for as long as the process ran.
+pub(crate) fn spawn_task(node: &Node, task: impl Future<Output = ()> + Send + 'static) {
+    let tokio = core(node).tokio().clone();
+    defer(move || drop(tokio.spawn(task)));
 }

@@ -16,7 +16,7 @@ use crate::vm::{Context, Fault, Result};
 
 bifs! { "binary":
     "at" / 2 => pure at,
-    "copy" / 1 => builds copy,
+    "copy" / 1 => builds repeat(.., 1),
     "copy" / 2 => builds repeat,
     "first" / 1 => pure first,
     "last" / 1 => pure last,
@@ -73,10 +73,6 @@ pub(super) fn part_3<'h>(
     len: i64,
 ) -> Option<TermRef<'h>> {
     part_2(cx, binary, (start, len))
-}
-
-async fn copy<'h>(cx: &mut Context<'h>, bytes: &'h [u8]) -> Result<'h> {
-    repeat(cx, bytes, 1).await
 }
 
 async fn repeat<'h>(cx: &mut Context<'h>, bytes: &'h [u8], times: usize) -> Result<'h> {

@@ -21,12 +21,12 @@ const SCANNED_PER_FUEL: usize = 8;
 
 bifs! { "binary":
     "compile_pattern" / 1 => builds compile,
-    "match" / 2 => builds match_2,
-    "match" / 3 => builds match_3,
-    "matches" / 2 => builds matches_2,
-    "matches" / 3 => builds matches_3,
-    "split" / 2 => builds split_2,
-    "split" / 3 => builds split_3,
+    "match" / 2 => builds first_match(.., TermRef::nil()),
+    "match" / 3 => builds first_match,
+    "matches" / 2 => builds matches(.., TermRef::nil()),
+    "matches" / 3 => builds matches,
+    "split" / 2 => builds split(.., TermRef::nil()),
+    "split" / 3 => builds split,
 }
 
 /// Binaries in ascending order. There is at least one, and none is empty.
@@ -163,11 +163,7 @@ async fn search<'h>(
     Ok(matches)
 }
 
-async fn match_2<'h>(cx: &mut Context<'h>, subject: &'h [u8], pattern: TermRef<'h>) -> Result<'h> {
-    match_3(cx, subject, pattern, TermRef::nil()).await
-}
-
-async fn match_3<'h>(
+async fn first_match<'h>(
     cx: &mut Context<'h>,
     subject: &'h [u8],
     pattern: TermRef<'h>,
@@ -178,15 +174,7 @@ async fn match_3<'h>(
     Ok(found.map_or(atom!("nomatch").into(), |found| cx.make((found.start, found.len()))))
 }
 
-async fn matches_2<'h>(
-    cx: &mut Context<'h>,
-    subject: &'h [u8],
-    pattern: TermRef<'h>,
-) -> Result<'h> {
-    matches_3(cx, subject, pattern, TermRef::nil()).await
-}
-
-async fn matches_3<'h>(
+async fn matches<'h>(
     cx: &mut Context<'h>,
     subject: &'h [u8],
     pattern: TermRef<'h>,
@@ -198,15 +186,7 @@ async fn matches_3<'h>(
     Ok(walk::list(&"matches", cx, parts, TermRef::nil()).await)
 }
 
-async fn split_2<'h>(
-    cx: &mut Context<'h>,
-    binary: TermRef<'h>,
-    pattern: TermRef<'h>,
-) -> Result<'h> {
-    split_3(cx, binary, pattern, TermRef::nil()).await
-}
-
-async fn split_3<'h>(
+async fn split<'h>(
     cx: &mut Context<'h>,
     binary: TermRef<'h>,
     pattern: TermRef<'h>,

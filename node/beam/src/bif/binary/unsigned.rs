@@ -8,9 +8,9 @@ use crate::bif::erlang::integers::little_endian;
 use crate::vm::{Context, Fault, Result};
 
 bifs! { "binary":
-    "decode_unsigned" / 1 => pure decode_big_endian,
+    "decode_unsigned" / 1 => pure decode_unsigned(.., atom!("big")),
     "decode_unsigned" / 2 => pure decode_unsigned,
-    "encode_unsigned" / 1 => plain encode_big_endian,
+    "encode_unsigned" / 1 => plain encode_unsigned(.., atom!("big")),
     "encode_unsigned" / 2 => plain encode_unsigned,
 }
 
@@ -29,10 +29,6 @@ fn drop_high_zeros(bytes: &mut Vec<u8>) {
     bytes.truncate(1 + bytes.iter().rposition(|&byte| byte != 0).unwrap_or(0));
 }
 
-fn encode_big_endian<'h>(cx: &mut Context<'h>, integer: TermRef<'h>) -> Option<TermRef<'h>> {
-    encode_unsigned(cx, integer, atom!("big"))
-}
-
 fn encode_unsigned<'h>(
     cx: &mut Context<'h>,
     integer: TermRef<'h>,
@@ -46,10 +42,6 @@ fn encode_unsigned<'h>(
     drop_high_zeros(&mut bytes);
     reorder(&mut bytes, order)?;
     Some(cx.heap.bytes(&bytes))
-}
-
-fn decode_big_endian(bytes: &[u8]) -> Result<'static, Term> {
-    decode_unsigned(bytes, atom!("big"))
 }
 
 fn decode_unsigned(bytes: &[u8], order: Atom) -> Result<'static, Term> {

@@ -10,29 +10,29 @@ use super::{Name, Shown, each, or, or_error, with_files};
 use crate::vm::{Chars, CodePath, Context, FromTerm, Items, application_of, bif_table};
 
 bifs! { "code":
-    "add_path" / 1 => traps add_last,
-    "add_path" / 2 => traps add_last_with,
-    "add_patha" / 1 => traps add_first,
-    "add_patha" / 2 => traps add_first_with,
-    "add_paths" / 1 => traps add_all_last,
-    "add_paths" / 2 => traps add_all_last_with,
-    "add_pathsa" / 1 => traps add_all_first,
-    "add_pathsa" / 2 => traps add_all_first_with,
-    "add_pathsz" / 1 => traps add_all_last,
-    "add_pathsz" / 2 => traps add_all_last_with,
-    "add_pathz" / 1 => traps add_last,
-    "add_pathz" / 2 => traps add_last_with,
+    "add_path" / 1 => traps add(.., End::Back),
+    "add_path" / 2 => traps add_with(.., End::Back),
+    "add_patha" / 1 => traps add(.., End::Front),
+    "add_patha" / 2 => traps add_with(.., End::Front),
+    "add_paths" / 1 => traps add_all(.., End::Back),
+    "add_paths" / 2 => traps add_all_with(.., End::Back),
+    "add_pathsa" / 1 => traps add_all(.., End::Front),
+    "add_pathsa" / 2 => traps add_all_with(.., End::Front),
+    "add_pathsz" / 1 => traps add_all(.., End::Back),
+    "add_pathsz" / 2 => traps add_all_with(.., End::Back),
+    "add_pathz" / 1 => traps add(.., End::Back),
+    "add_pathz" / 2 => traps add_with(.., End::Back),
     "all_available" / 0 => traps all_available,
     "clear_cache" / 0 => pure clear_cache,
-    "compiler_dir" / 0 => traps compiler_dir,
+    "compiler_dir" / 0 => traps sub_dir(.., Name("compiler".into()), Name(String::new())),
     "del_path" / 1 => traps delete,
     "del_paths" / 1 => traps delete_all,
     "get_object_code" / 1 => traps object_code,
     "get_path" / 0 => traps get,
     "lib_dir" / 0 => traps libraries,
-    "lib_dir" / 1 => traps lib_dir,
+    "lib_dir" / 1 => traps sub_dir(.., Name(String::new())),
     "lib_dir" / 2 => traps sub_dir,
-    "priv_dir" / 1 => traps priv_dir,
+    "priv_dir" / 1 => traps sub_dir(.., Name("priv".into())),
     "replace_path" / 2 => traps replace,
     "replace_path" / 3 => traps replace_with,
     "root_dir" / 0 => traps root_dir,
@@ -51,20 +51,25 @@ impl FromTerm<'_> for Caching {
     }
 }
 
-/// Defines each function as the other with one more argument.
+/// Where on the path a folder is added.
+#[derive(Clone, Copy, PartialEq)]
+enum End {
+    Front,
+    Back,
+}
+
+/// Defines each function as the other with a [`Caching`] option, which it ignores.
 macro_rules! with_caching {
-    ($($name:ident = $plain:ident($($arg:ident: $type:ty),+) -> $result:ty;)*) => {$(
-        async fn $name<'h>(cx: &mut Context<'h>, $($arg: $type,)+ _: Caching) -> $result {
-            $plain(cx, $($arg),+).await
+    ($($name:ident = $plain:ident($($arg:ident: $type:ty),+ $(; $end:ident: End)?) -> $result:ty;)*) => {$(
+        async fn $name<'h>(cx: &mut Context<'h>, $($arg: $type,)+ _: Caching, $($end: End)?) -> $result {
+            $plain(cx, $($arg,)+ $($end)?).await
         }
     )*};
 }
 
 with_caching! {
-    add_first_with = add_first(folder: Name) -> TermRef<'h>;
-    add_last_with = add_last(folder: Name) -> TermRef<'h>;
-    add_all_first_with = add_all_first(folders: List<'h>) -> Option<()>;
-    add_all_last_with = add_all_last(folders: List<'h>) -> Option<()>;
+    add_with = add(folder: Name; end: End) -> TermRef<'h>;
+    add_all_with = add_all(folders: List<'h>; end: End) -> Option<()>;
     replace_with = replace(application: Name, folder: Name) -> TermRef<'h>;
     set_with = set(folders: List<'h>) -> Option<TermRef<'h>>;
 }
@@ -92,10 +97,10 @@ fn must_exist(folder: &Path) -> Result<(), Atom> {
 }
 
 /// A folder that is on the path already moves to the front, but not to the back.
-fn add(path: &CodePath, folder: PathBuf, is_first: bool) -> Result<bool, Atom> {
+fn add_to(path: &CodePath, folder: PathBuf, end: End) -> Result<bool, Atom> {
     must_exist(&folder)?;
     path.change(|folders| {
-        if is_first {
+        if end == End::Front {
             folders.retain(|other| *other != folder);
             folders.insert(0, folder);
         } else if !folders.contains(&folder) {
@@ -105,26 +110,14 @@ fn add(path: &CodePath, folder: PathBuf, is_first: bool) -> Result<bool, Atom> {
     Ok(true)
 }
 
-async fn add_first<'h>(cx: &mut Context<'h>, folder: Name) -> TermRef<'h> {
-    let added = with_files(cx, move |code| add(&code.path, folder.path(), true)).await;
+async fn add<'h>(cx: &mut Context<'h>, folder: Name, end: End) -> TermRef<'h> {
+    let added = with_files(cx, move |code| add_to(&code.path, folder.path(), end)).await;
     or_error(cx, added)
 }
 
-async fn add_last<'h>(cx: &mut Context<'h>, folder: Name) -> TermRef<'h> {
-    let added = with_files(cx, move |code| add(&code.path, folder.path(), false)).await;
-    or_error(cx, added)
-}
-
-async fn add_all_first<'h>(cx: &mut Context<'h>, folders: List<'h>) -> Option<()> {
+async fn add_all<'h>(cx: &mut Context<'h>, folders: List<'h>, end: End) -> Option<()> {
     for folder in each(folders)? {
-        add_first(cx, folder).await;
-    }
-    Some(())
-}
-
-async fn add_all_last<'h>(cx: &mut Context<'h>, folders: List<'h>) -> Option<()> {
-    for folder in each(folders)? {
-        add_last(cx, folder).await;
+        add(cx, folder, end).await;
     }
     Some(())
 }
@@ -165,18 +158,6 @@ async fn root_dir(cx: &mut Context<'_>) -> Option<Shown<PathBuf>> {
 
 async fn libraries(cx: &mut Context<'_>) -> Option<Shown<PathBuf>> {
     root_dir(cx).await.map(|Shown(root)| Shown(root.join("lib")))
-}
-
-async fn compiler_dir<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
-    lib_dir(cx, Name("compiler".into())).await
-}
-
-async fn lib_dir<'h>(cx: &mut Context<'h>, application: Name) -> TermRef<'h> {
-    sub_dir(cx, application, Name(String::new())).await
-}
-
-async fn priv_dir<'h>(cx: &mut Context<'h>, application: Name) -> TermRef<'h> {
-    sub_dir(cx, application, Name("priv".into())).await
 }
 
 async fn sub_dir<'h>(cx: &mut Context<'h>, application: Name, part: Name) -> TermRef<'h> {

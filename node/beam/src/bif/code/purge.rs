@@ -17,10 +17,10 @@ bifs! { "code":
     "is_sticky" / 1 => traps is_sticky,
     "purge" / 1 => traps purge,
     "soft_purge" / 1 => traps soft_purge,
-    "stick_dir" / 1 => traps stick_dir,
-    "stick_mod" / 1 => plain stick,
-    "unstick_dir" / 1 => traps unstick_dir,
-    "unstick_mod" / 1 => plain unstick,
+    "stick_dir" / 1 => traps set_sticky(.., true),
+    "stick_mod" / 1 => plain stick(.., true),
+    "unstick_dir" / 1 => traps set_sticky(.., false),
+    "unstick_mod" / 1 => plain stick(.., false),
 }
 
 pub(crate) fn has_old(cx: &mut Context<'_>, module: Atom) -> bool {
@@ -48,22 +48,9 @@ async fn is_sticky(cx: &mut Context<'_>, module: Atom) -> bool {
     with_files(cx, move |code| code.is_sticky(module)).await
 }
 
-fn stick(cx: &mut Context<'_>, module: Atom) -> bool {
-    cx.state.beam.code.set_sticky(module, true);
+fn stick(cx: &mut Context<'_>, module: Atom, is_sticky: bool) -> bool {
+    cx.state.beam.code.set_sticky(module, is_sticky);
     true
-}
-
-fn unstick(cx: &mut Context<'_>, module: Atom) -> bool {
-    cx.state.beam.code.set_sticky(module, false);
-    true
-}
-
-async fn stick_dir(cx: &mut Context<'_>, folder: Name) -> Atom {
-    set_sticky(cx, folder, true).await
-}
-
-async fn unstick_dir(cx: &mut Context<'_>, folder: Name) -> Atom {
-    set_sticky(cx, folder, false).await
 }
 
 async fn set_sticky(cx: &mut Context<'_>, folder: Name, is_sticky: bool) -> Atom {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use trapline_term::{Atom, TermRef, View};
+use trapline_term::{Atom, TermRef, View, atom};
 
 use crate::vm::{Chars, Context, Fault, Result};
 
@@ -13,9 +13,9 @@ bifs! { "erlang":
     "atom_to_binary" / 1 => pure to_utf8,
     "atom_to_binary" / 2 => plain to_binary,
     "atom_to_list" / 1 => pure to_list,
-    "binary_to_atom" / 1 => pure from_utf8,
+    "binary_to_atom" / 1 => pure from_binary(.., atom!("utf8")),
     "binary_to_atom" / 2 => pure from_binary,
-    "binary_to_existing_atom" / 1 => pure existing_from_utf8,
+    "binary_to_existing_atom" / 1 => pure existing_from_binary(.., atom!("utf8")),
     "binary_to_existing_atom" / 2 => pure existing_from_binary,
     "list_to_atom" / 1 => pure from_list,
     "list_to_existing_atom" / 1 => pure existing_from_list,
@@ -78,20 +78,12 @@ fn make(text: &str) -> Result<'static, Atom> {
     Atom::new(text).or(Err(Fault::SYSTEM_LIMIT))
 }
 
-fn from_utf8(bytes: &[u8]) -> Result<'static, Atom> {
-    from_binary(bytes, trapline_term::atom!("utf8"))
-}
-
 fn from_binary(bytes: &[u8], encoding: Atom) -> Result<'static, Atom> {
     make(&decode(bytes, encoding)?)
 }
 
 fn from_list(list: TermRef<'_>) -> Result<'static, Atom> {
     make(&text_of(list)?)
-}
-
-fn existing_from_utf8(bytes: &[u8]) -> Option<Atom> {
-    existing_from_binary(bytes, trapline_term::atom!("utf8"))
 }
 
 fn existing_from_binary(bytes: &[u8], encoding: Atom) -> Option<Atom> {

@@ -15,9 +15,9 @@ const INEXACT: f64 = (1_u64 << 53) as f64;
 
 bifs! { "erlang":
     "binary_to_float" / 1 => builds from_binary,
-    "float_to_binary" / 1 => plain to_default_binary,
+    "float_to_binary" / 1 => plain to_binary(.., Format::DEFAULT),
     "float_to_binary" / 2 => plain to_binary,
-    "float_to_list" / 1 => pure to_default_list,
+    "float_to_list" / 1 => pure to_list(.., Format::DEFAULT),
     "float_to_list" / 2 => pure to_list,
     "list_to_float" / 1 => builds from_list,
 }
@@ -126,16 +126,8 @@ fn sign_of(value: f64) -> &'static str {
     if value.is_sign_negative() { "-" } else { "" }
 }
 
-fn to_default_list(value: f64) -> Option<Chars<String>> {
-    to_list(value, Format::DEFAULT)
-}
-
 fn to_list(value: f64, format: Format) -> Option<Chars<String>> {
     format.apply(value).map(Chars)
-}
-
-fn to_default_binary<'h>(cx: &mut Context<'h>, value: f64) -> Option<TermRef<'h>> {
-    to_binary(cx, value, Format::DEFAULT)
 }
 
 fn to_binary<'h>(cx: &mut Context<'h>, value: f64, format: Format) -> Option<TermRef<'h>> {

@@ -8,7 +8,7 @@ use crate::vm::{Context, Fault, Result};
 
 bifs! { "erlang":
     "group_leader" / 0 => plain group_leader,
-    "group_leader" / 2 => plain set | traps set_far,
+    "group_leader" / 2 => plain set | traps set_remote,
 }
 
 impl Context<'_> {
@@ -34,7 +34,7 @@ fn set<'h>(cx: &mut Context<'h>, leader: Pid, of: Pid) -> Result<'h, bool> {
     Ok(true)
 }
 
-async fn set_far(cx: &mut Context<'_>, leader: Pid, of: Pid) -> bool {
+async fn set_remote(cx: &mut Context<'_>, leader: Pid, of: Pid) -> bool {
     send_group_leader(cx.guest, leader, of).await;
     true
 }

@@ -12,21 +12,13 @@ const ABORTED: u8 = 134;
 const LONGEST_SLOGAN: usize = 1023;
 
 bifs! { "erlang":
-    "halt" / 0 => traps halt,
-    "halt" / 1 => traps halt_as,
-    "halt" / 2 => traps halt_with,
-}
-
-async fn halt(cx: &mut Context<'_>) -> Option<()> {
-    halt_as(cx, 0_u8.into()).await
-}
-
-async fn halt_as(cx: &mut Context<'_>, how: TermRef<'_>) -> Option<()> {
-    halt_with(cx, how, TermRef::nil()).await
+    "halt" / 0 => traps halt(.., 0_u8.into(), TermRef::nil()),
+    "halt" / 1 => traps halt(.., TermRef::nil()),
+    "halt" / 2 => traps halt,
 }
 
 /// Output has been written by the time that `io` returns, so only sockets and connections are left to flush.
-async fn halt_with(cx: &mut Context<'_>, how: TermRef<'_>, list: TermRef<'_>) -> Option<()> {
+async fn halt(cx: &mut Context<'_>, how: TermRef<'_>, list: TermRef<'_>) -> Option<()> {
     let node = cx.guest.node();
     let (mut flush, mut flushing) = (true, HaltFlush::On);
     options::each(list, |option| {

@@ -20,9 +20,9 @@ const PRODUCTS_PER_REDUCTION: usize = 256;
 const MOST_PRINTED_IN_PLACE: usize = 512;
 
 bifs! { "erlang":
-    "integer_to_binary" / 1 => builds to_decimal_binary,
+    "integer_to_binary" / 1 => builds to_binary(.., Base::DECIMAL),
     "integer_to_binary" / 2 => builds to_binary,
-    "integer_to_list" / 1 => builds to_decimal_list,
+    "integer_to_list" / 1 => builds to_list(.., Base::DECIMAL),
     "integer_to_list" / 2 => builds to_list,
 }
 
@@ -79,20 +79,12 @@ async fn text(integer: TermRef<'_>, Base(base): Base) -> Option<SmallVec<[u8; 24
     Some(text)
 }
 
-async fn to_decimal_binary<'h>(cx: &mut Context<'h>, integer: TermRef<'h>) -> Option<TermRef<'h>> {
-    to_binary(cx, integer, Base::DECIMAL).await
-}
-
 async fn to_binary<'h>(
     cx: &mut Context<'h>,
     integer: TermRef<'h>,
     base: Base,
 ) -> Option<TermRef<'h>> {
     text(integer, base).await.map(|text| cx.heap.bytes(&text))
-}
-
-async fn to_decimal_list<'h>(cx: &mut Context<'h>, integer: TermRef<'h>) -> Option<TermRef<'h>> {
-    to_list(cx, integer, Base::DECIMAL).await
 }
 
 async fn to_list<'h>(

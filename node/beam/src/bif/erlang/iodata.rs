@@ -9,6 +9,7 @@ use trapline_term::heap::{Bits, Raw};
 use trapline_term::{TermRef, View};
 
 use crate::bif::support::walk;
+use crate::interpreter::BitWriter;
 use crate::vm::{Context, Fault, Result};
 
 bifs! { "erlang":
@@ -54,40 +55,18 @@ pub(crate) async fn list_to_binary<'h>(cx: &mut Context<'h>, list: TermRef<'h>) 
     to_binary(cx, list).await
 }
 
-/// A bitstring that grows.
-#[derive(Default)]
-struct Joined {
-    bytes: Vec<u8>,
-    len: u64,
-}
-
-impl Joined {
-    fn push(&mut self, bits: Bits<'_>) -> Result<'static, ()> {
-        // A small term can name one large bitstring many times.
-        self.bytes.try_reserve(bits.bytes.len()).or(Err(Fault::SYSTEM_LIMIT))?;
-        match (self.len % 8) as u32 {
-            0 => self.bytes.extend_from_slice(bits.bytes),
-            used => bits.bytes.iter().for_each(|&byte| {
-                *self.bytes.last_mut().expect("a byte is partly used") |= byte >> used;
-                self.bytes.push(byte << (8 - used));
-            }),
-        }
-        self.len += bits.len;
-        self.bytes.truncate(self.len.div_ceil(8) as usize);
-        Ok(())
-    }
-}
-
 async fn list_to_bitstring<'h>(cx: &mut Context<'h>, list: TermRef<'h>) -> Result<'h> {
     let View::List(_) = list.view() else { return Err(Fault::Badarg) };
-    let (mut joined, mut pending) = (Joined::default(), vec![list]);
+    let (mut joined, mut pending) = (BitWriter::default(), vec![list]);
     let mut bits = Bits { bytes: &[], len: 0 };
     let step = |fuel: &mut usize| loop {
         ready!(burn(fuel));
         if bits.len > 0 {
             let len = bits.len.min(8 * BYTES_PER_FUEL as u64);
             let (now, later) = bits.bytes.split_at(len.div_ceil(8) as usize);
-            joined.push(Bits { bytes: now, len })?;
+            // A small term can name one large bitstring many times.
+            joined.bytes.try_reserve(now.len() + 1).or(Err(Fault::SYSTEM_LIMIT))?;
+            joined.bits(Bits { bytes: now, len });
             bits = Bits { bytes: later, len: bits.len - len };
             continue;
         }
@@ -96,7 +75,10 @@ async fn list_to_bitstring<'h>(cx: &mut Context<'h>, list: TermRef<'h>) -> Resul
             Some(&[head, tail]) => {
                 pending.push(tail);
                 match walk::byte(head) {
-                    Some(byte) => joined.push(Bits { bytes: &[byte], len: 8 })?,
+                    Some(byte) => {
+                        joined.bytes.try_reserve(2).or(Err(Fault::SYSTEM_LIMIT))?;
+                        joined.bits(Bits { bytes: &[byte], len: 8 });
+                    }
                     None => pending.push(head),
                 }
             }

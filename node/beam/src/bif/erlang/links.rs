@@ -9,13 +9,15 @@ use super::processes::resident_now;
 use super::send::{Receiver, copy, own_port};
 use crate::vm::{Context, Fault, FromTerm, HasPriority, Result};
 
+const NO_PRIORITY: HasPriority = HasPriority(false);
+
 bifs! { "erlang":
-    "exit" / 2 => plain exit | traps exit_far,
-    "exit" / 3 => plain exit_with | traps exit_far_with,
-    "exit_signal" / 2 => plain exit_signal | traps exit_far,
-    "exit_signal" / 3 => plain exit_signal_with | traps exit_far_with,
-    "link" / 1 => plain link | traps link_far,
-    "link" / 2 => plain link_with | traps link_far_with,
+    "exit" / 2 => plain exit(.., NO_PRIORITY) | traps exit_remote(.., NO_PRIORITY),
+    "exit" / 3 => plain exit | traps exit_remote,
+    "exit_signal" / 2 => plain exit_signal(.., NO_PRIORITY) | traps exit_remote(.., NO_PRIORITY),
+    "exit_signal" / 3 => plain exit_signal | traps exit_remote,
+    "link" / 1 => plain link(.., NO_PRIORITY) | traps link_remote(.., NO_PRIORITY),
+    "link" / 2 => plain link | traps link_remote,
     "unlink" / 1 => plain unlink,
 }
 
@@ -24,15 +26,7 @@ fn survive<'h>(cx: &Context<'h>) -> Result<'h, bool> {
     if cx.guest.is_exiting() { Err(Fault::Trap) } else { Ok(true) }
 }
 
-fn link<'h>(cx: &mut Context<'h>, other: TermRef<'h>) -> Result<'h, bool> {
-    link_with(cx, other, HasPriority(false))
-}
-
-async fn link_far<'h>(cx: &mut Context<'h>, other: Pid) -> Result<'h, bool> {
-    link_far_with(cx, other, HasPriority(false)).await
-}
-
-fn link_with<'h>(
+fn link<'h>(
     cx: &mut Context<'h>,
     other: TermRef<'h>,
     HasPriority(has_priority): HasPriority,
@@ -51,7 +45,7 @@ fn link_with<'h>(
     }
 }
 
-async fn link_far_with<'h>(
+async fn link_remote<'h>(
     cx: &mut Context<'h>,
     other: Pid,
     HasPriority(has_priority): HasPriority,
@@ -73,19 +67,7 @@ fn unlink(cx: &mut Context<'_>, other: TermRef<'_>) -> Option<bool> {
     Some(true)
 }
 
-fn exit<'h>(cx: &mut Context<'h>, to: TermRef<'h>, reason: TermRef<'h>) -> Result<'h, bool> {
-    exit_with(cx, to, reason, HasPriority(false))
-}
-
-fn exit_signal<'h>(cx: &mut Context<'h>, to: TermRef<'h>, reason: TermRef<'h>) -> Result<'h, bool> {
-    exit_signal_with(cx, to, reason, HasPriority(false))
-}
-
-async fn exit_far<'h>(cx: &mut Context<'h>, to: Receiver, reason: TermRef<'h>) -> bool {
-    exit_far_with(cx, to, reason, HasPriority(false)).await
-}
-
-fn exit_with<'h>(
+fn exit<'h>(
     cx: &mut Context<'h>,
     to: TermRef<'h>,
     reason: TermRef<'h>,
@@ -104,7 +86,7 @@ fn exit_with<'h>(
 }
 
 /// Unlike with `exit/2`, a process that doesn't trap exits ignores `normal` from itself too.
-fn exit_signal_with<'h>(
+fn exit_signal<'h>(
     cx: &mut Context<'h>,
     to: TermRef<'h>,
     reason: TermRef<'h>,
@@ -115,10 +97,10 @@ fn exit_signal_with<'h>(
     if receiver.is_some_and(|it| it.pid() == cx.guest.pid() && !it.traps_exits()) {
         return Ok(true);
     }
-    exit_with(cx, to, reason, options)
+    exit(cx, to, reason, options)
 }
 
-async fn exit_far_with<'h>(
+async fn exit_remote<'h>(
     cx: &mut Context<'h>,
     to: Receiver,
     reason: TermRef<'h>,

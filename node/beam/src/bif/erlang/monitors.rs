@@ -11,11 +11,12 @@ use crate::vm::{Context, Fault, FromTerm, Result, options};
 bifs! { "erlang":
     "alias" / 0 => plain alias,
     "alias" / 1 => plain alias_with,
-    "demonitor" / 1 => plain demonitor,
-    "demonitor" / 2 => plain demonitor_with,
+    "demonitor" / 1 => plain demonitor(.., TermRef::nil()),
+    "demonitor" / 2 => plain demonitor,
     "make_ref" / 0 => plain make_ref,
-    "monitor" / 2 => plain monitor | traps monitor_far,
-    "monitor" / 3 => plain monitor_with | traps monitor_far_with,
+    "monitor" / 2 => plain monitor(.., MonitorOptions::default())
+        | traps monitor_remote(.., MonitorOptions::default()),
+    "monitor" / 3 => plain monitor | traps monitor_remote,
     "unalias" / 1 => plain unalias,
 }
 
@@ -23,12 +24,8 @@ fn make_ref(cx: &mut Context<'_>) -> Ref {
     cx.guest.make_ref()
 }
 
-fn monitor<'h>(cx: &mut Context<'h>, kind: Atom, target: TermRef<'h>) -> Result<'h, Ref> {
-    monitor_with(cx, kind, target, MonitorOptions::default())
-}
-
 #[inline]
-fn monitor_with<'h>(
+fn monitor<'h>(
     cx: &mut Context<'h>,
     kind: Atom,
     target: TermRef<'h>,
@@ -39,7 +36,9 @@ fn monitor_with<'h>(
     {
         return match dest {
             Dest::Alias(_) => Err(Fault::Badarg),
-            Dest::NameOn(_, node) if is_alone(cx) && node != NodeName::NONE => Err(Fault::Badarg),
+            Dest::NameOn(_, node) if !cx.is_distributed() && node != NodeName::NONE => {
+                Err(Fault::Badarg)
+            }
             _ => cx.guest.monitor_here(&mut cx.state.contact, dest, options).ok_or(Fault::Trap),
         };
     }
@@ -56,17 +55,13 @@ fn monitor_with<'h>(
     Ok(cx.guest.monitor_nobody((kind, source), reason, options))
 }
 
-fn is_alone(cx: &Context<'_>) -> bool {
-    cx.guest.node().name() == NodeName::NONE
-}
-
 /// The source and the reason for a monitor on what is no process. No port has a name.
 #[cold]
 fn nobody(cx: &Context<'_>, kind: Atom, target: TermRef<'_>) -> Option<(Term, Option<Reason>)> {
     let here = cx.guest.pid().node();
     let node = <(Atom, Atom)>::from_term(target).map(|(_, node)| node);
     let reason = match kind.as_str() {
-        "process" if node.is_some() && !is_alone(cx) => Some(Reason::NOCONNECTION),
+        "process" if node.is_some() && cx.is_distributed() => Some(Reason::NOCONNECTION),
         "port" if target.as_atom().is_some() => {
             return Some((Term::tuple([target.to_term(), here.into()]), Some(Reason::NOPROC)));
         }
@@ -76,11 +71,7 @@ fn nobody(cx: &Context<'_>, kind: Atom, target: TermRef<'_>) -> Option<(Term, Op
     Some((target.to_term(), reason))
 }
 
-async fn monitor_far(cx: &mut Context<'_>, kind: Atom, target: Receiver) -> Option<Ref> {
-    monitor_far_with(cx, kind, target, MonitorOptions::default()).await
-}
-
-async fn monitor_far_with(
+async fn monitor_remote(
     cx: &mut Context<'_>,
     _: Atom,
     target: Receiver,
@@ -90,12 +81,8 @@ async fn monitor_far_with(
     Some(cx.guest.monitor_anywhere(target, options).await)
 }
 
-fn demonitor(cx: &mut Context<'_>, monitor: Ref) -> Option<bool> {
-    demonitor_with(cx, monitor, TermRef::nil())
-}
-
 #[inline]
-fn demonitor_with(cx: &mut Context<'_>, monitor: Ref, list: TermRef<'_>) -> Option<bool> {
+fn demonitor(cx: &mut Context<'_>, monitor: Ref, list: TermRef<'_>) -> Option<bool> {
     let (mut flush, mut info) = (false, false);
     options::each(list, |option| {
         match option {

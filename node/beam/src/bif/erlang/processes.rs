@@ -18,8 +18,8 @@ bifs! { "erlang":
     "is_process_alive" / 1 => plain is_process_alive_now | traps is_process_alive,
     "processes" / 0 => traps processes,
     "resume_process" / 1 => plain resume_process,
-    "suspend_process" / 1 => traps suspend_process,
-    "suspend_process" / 2 => traps suspend_process_with,
+    "suspend_process" / 1 => traps suspend_process(.., TermRef::nil()),
+    "suspend_process" / 2 => traps suspend_process,
     "yield" / 0 => sliced give_way,
 }
 
@@ -169,12 +169,8 @@ fn is_sweep(term: TermRef<'_>) -> bool {
     term == atom!("major") || term == atom!("minor")
 }
 
-async fn suspend_process<'h>(cx: &mut Context<'h>, pid: Pid) -> Result<'h, bool> {
-    suspend_process_with(cx, pid, TermRef::nil()).await
-}
-
 /// Only a bytecode process can be suspended.
-async fn suspend_process_with<'h>(
+async fn suspend_process<'h>(
     cx: &mut Context<'h>,
     pid: Pid,
     list: TermRef<'h>,

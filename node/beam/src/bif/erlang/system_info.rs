@@ -1,17 +1,16 @@
 //! `system_info` and `system_flag`. What describes only OTP's own emulator is a `badarg`.
 
 use std::env::consts::{ARCH, OS};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use trapline_builtins::ports::TcpPort;
-use trapline_runtime::blocking;
 use trapline_runtime::internal::core;
 use trapline_term::heap::{FragmentBuilder, MAX_INT_DIGITS};
 use trapline_term::{Atom, Term, TermRef, atom, atom_from_literal, atoms};
 
 use super::schedulers;
 use super::statistics::measure_wall_time;
+use crate::bif::code::with_files;
 use crate::vm::{Chars, Context, Fault, FromTerm, Items, Result, bif_table, stacktrace};
 
 /// ERTS 17 came with OTP 29.
@@ -171,9 +170,8 @@ fn of_design(name: &str) -> Option<Atom> {
 
 /// The node is of the release that its libraries come from, since they ask in order to match it.
 async fn version(cx: &mut Context<'_>, item: Atom) -> Term {
-    let beam = Arc::clone(&cx.state.beam);
-    let found = blocking(move || {
-        let library = beam.code.path.preloaded()?.parent()?.file_name()?;
+    let found = with_files(cx, |code| {
+        let library = code.path.preloaded()?.parent()?.file_name()?;
         Some(library.to_str()?.strip_prefix("erts-")?.to_owned())
     });
     let erts = found.await.unwrap_or_else(|| NEWEST_ERTS.to_owned());

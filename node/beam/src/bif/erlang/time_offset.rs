@@ -4,10 +4,10 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use trapline_runtime::internal::{MonitorOptions, Owner, core, defer};
+use trapline_runtime::internal::{MonitorOptions, Owner, core};
 use trapline_term::{Ref, Term, atom};
 
-use crate::vm::{Beam, Context, since_epoch};
+use crate::vm::{Beam, Context, since_epoch, spawn_task};
 
 /// How often a node measures for its monitors, while it has any.
 const POLL: Duration = Duration::from_secs(1);
@@ -34,8 +34,7 @@ pub(super) fn monitor(cx: &Context<'_>, options: MonitorOptions) -> Ref {
     if monitors.is_empty() {
         let polling =
             poll(Arc::downgrade(&cx.state.beam), all.clone(), since_epoch(cx.guest.started_at()));
-        let tokio = core(cx.guest.node()).tokio().clone();
-        defer(move || drop(tokio.spawn(polling)));
+        spawn_task(cx.guest.node(), polling);
     }
     monitors.push(Monitor { watcher: Owner::of(cx.guest), reference, tag, known: warp.measure() });
     reference

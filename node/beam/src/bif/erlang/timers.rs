@@ -17,30 +17,10 @@ bifs! { "erlang":
     "cancel_timer" / 2 => plain cancel_timer_with,
     "read_timer" / 1 => plain read_timer,
     "read_timer" / 2 => plain read_timer_with,
-    "send_after" / 3 => plain send_after,
-    "send_after" / 4 => plain send_after_with,
-    "start_timer" / 3 => plain start_timer,
-    "start_timer" / 4 => plain start_timer_with,
-}
-
-fn send_after(
-    cx: &mut Context<'_>,
-    time: i64,
-    to: TermRef<'_>,
-    message: TermRef<'_>,
-) -> Option<Ref> {
-    send_after_with(cx, time, to, message, TermRef::nil())
-}
-
-fn send_after_with(
-    cx: &mut Context<'_>,
-    time: i64,
-    to: TermRef<'_>,
-    message: TermRef<'_>,
-    options: TermRef<'_>,
-) -> Option<Ref> {
-    let (due, to, message) = (due(cx, time, options)?, receiver(cx, to)?, copy(message));
-    Some(cx.guest.start_timer(due, to, |_| message))
+    "send_after" / 3 => plain start_timer(.., TermRef::nil(), bare),
+    "send_after" / 4 => plain start_timer(.., bare),
+    "start_timer" / 3 => plain start_timer(.., TermRef::nil(), as_timeout),
+    "start_timer" / 4 => plain start_timer(.., as_timeout),
 }
 
 fn start_timer(
@@ -48,20 +28,19 @@ fn start_timer(
     time: i64,
     to: TermRef<'_>,
     message: TermRef<'_>,
-) -> Option<Ref> {
-    start_timer_with(cx, time, to, message, TermRef::nil())
-}
-
-fn start_timer_with(
-    cx: &mut Context<'_>,
-    time: i64,
-    to: TermRef<'_>,
-    message: TermRef<'_>,
     options: TermRef<'_>,
+    wrap: impl FnOnce(Ref, Term) -> Term + Send + 'static,
 ) -> Option<Ref> {
     let (due, to, message) = (due(cx, time, options)?, receiver(cx, to)?, copy(message));
-    let timeout = |timer: Ref| Term::tuple([atom!("timeout").into(), timer.into(), message]);
-    Some(cx.guest.start_timer(due, to, timeout))
+    Some(cx.guest.start_timer(due, to, move |timer| wrap(timer, message)))
+}
+
+fn bare(_timer: Ref, message: Term) -> Term {
+    message
+}
+
+fn as_timeout(timer: Ref, message: Term) -> Term {
+    Term::tuple([atom!("timeout").into(), timer.into(), message])
 }
 
 /// The monotonic time at which a timer of `time` milliseconds fires.

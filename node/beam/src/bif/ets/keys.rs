@@ -15,25 +15,25 @@ use crate::vm::{Context, Fault, Result};
 at_once! {
     "delete" / 2 => delete,
     "delete_object" / 2 => delete_object,
-    "first" / 1 => first,
-    "first_lookup" / 1 => first_lookup,
-    "last" / 1 => last,
-    "last_lookup" / 1 => last_lookup,
+    "first" / 1 => step(.., None, Direction::Forward, Wanted::Key),
+    "first_lookup" / 1 => step(.., None, Direction::Forward, Wanted::KeyAndRows),
+    "last" / 1 => step(.., None, Direction::Backward, Wanted::Key),
+    "last_lookup" / 1 => step(.., None, Direction::Backward, Wanted::KeyAndRows),
     "lookup" / 2 => lookup,
     "lookup_element" / 3 => lookup_element,
     "lookup_element" / 4 => lookup_element_or,
     "member" / 2 => member,
-    "next" / 2 => next,
-    "next_lookup" / 2 => next_lookup,
-    "prev" / 2 => prev,
-    "prev_lookup" / 2 => prev_lookup,
+    "next" / 2 => step_from(.., Direction::Forward, Wanted::Key),
+    "next_lookup" / 2 => step_from(.., Direction::Forward, Wanted::KeyAndRows),
+    "prev" / 2 => step_from(.., Direction::Backward, Wanted::Key),
+    "prev_lookup" / 2 => step_from(.., Direction::Backward, Wanted::KeyAndRows),
     "slot" / 2 => slot,
     "take" / 2 => take,
 }
 
 bifs! { "ets":
-    "insert" / 2 => plain insert | traps insert_all,
-    "insert_new" / 2 => plain insert_new | traps insert_all_new,
+    "insert" / 2 => plain insert | traps insert_all(.., OnConflict::Allow),
+    "insert_new" / 2 => plain insert_new | traps insert_all(.., OnConflict::Refuse),
 }
 
 #[inline]
@@ -107,23 +107,14 @@ enum Wanted {
     KeyAndRows,
 }
 
-macro_rules! steps {
-    ($($name:ident($($from:ident)?) => $direction:ident, $wanted:ident;)*) => {$(
-        fn $name<'h>(cx: &mut Context<'h>, table: TermRef<'h>, $($from: TermRef<'h>)?) -> Result<'h> {
-            step(cx, table, None $(.or(Some($from)))?, Direction::$direction, Wanted::$wanted)
-        }
-    )*};
-}
-
-steps! {
-    first() => Forward, Key;
-    first_lookup() => Forward, KeyAndRows;
-    last() => Backward, Key;
-    last_lookup() => Backward, KeyAndRows;
-    next(key) => Forward, Key;
-    next_lookup(key) => Forward, KeyAndRows;
-    prev(key) => Backward, Key;
-    prev_lookup(key) => Backward, KeyAndRows;
+fn step_from<'h>(
+    cx: &mut Context<'h>,
+    table: TermRef<'h>,
+    key: TermRef<'h>,
+    direction: Direction,
+    wanted: Wanted,
+) -> Result<'h> {
+    step(cx, table, Some(key), direction, wanted)
 }
 
 fn step<'h>(
@@ -184,24 +175,9 @@ async fn insert_all<'h>(
     cx: &mut Context<'h>,
     table: TermRef<'h>,
     rows: TermRef<'h>,
-) -> Result<'h, bool> {
-    insert_batch(Table::open(cx, table)?, rows, OnConflict::Allow).await
-}
-
-async fn insert_all_new<'h>(
-    cx: &mut Context<'h>,
-    table: TermRef<'h>,
-    rows: TermRef<'h>,
-) -> Result<'h, bool> {
-    insert_batch(Table::open(cx, table)?, rows, OnConflict::Refuse).await
-}
-
-async fn insert_batch<'h>(
-    table: Table,
-    rows: TermRef<'h>,
     on_conflict: OnConflict,
 ) -> Result<'h, bool> {
-    let Table { raw, caller } = table;
+    let Table { raw, caller } = Table::open(cx, table)?;
     Ok(match rows.as_tuple() {
         Some(_) => {
             raw.insert_all(caller, [Ok(cost::copy(rows))].into_iter(), on_conflict).run().await?

@@ -3,16 +3,17 @@
 /// Declares natives of `ets` that need no trap, unless they find a long insert into their table half
 /// done. They then return [`Fault::Trap`], and are called again once it has ended.
 macro_rules! at_once {
-    ($($name:literal / $arity:tt => $function:ident,)*) => {
+    ($($name:literal / $arity:tt => $function:ident $((.., $($extra:expr),+))?,)*) => {
         inventory::submit!($crate::vm::bif::Declaration { file: file!(), bifs: &[$(
             $crate::vm::bif::Bif {
                 module: "ets",
                 function: $name,
                 arity: $arity,
                 body: $crate::vm::bif::Body::Either(
-                    bifs!(@quick $arity plain [$function]),
+                    bifs!(@quick $arity plain [$function; $($($extra),+)?]),
                     |cx, args| {
-                        let again: $crate::vm::bif::Quick = bifs!(@quick $arity plain [$function]);
+                        let again: $crate::vm::Quick =
+                            bifs!(@quick $arity plain [$function; $($($extra),+)?]);
                         Box::pin(super::after_insert(cx, args, again))
                     },
                 ),

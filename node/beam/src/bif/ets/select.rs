@@ -23,21 +23,21 @@ bifs! { "ets":
     "internal_select_delete" / 2 => traps delete,
     "is_compiled_ms" / 1 => plain is_compiled,
     "match" / 1 => traps resume,
-    "match" / 2 => traps bindings,
-    "match" / 3 => traps bindings_page,
+    "match" / 2 => traps select(.., MatchSpec::bindings, Direction::Forward),
+    "match" / 3 => traps first_page(.., MatchSpec::bindings, Direction::Forward),
     "match_object" / 1 => traps resume,
-    "match_object" / 2 => traps objects,
-    "match_object" / 3 => traps objects_page,
+    "match_object" / 2 => traps select(.., MatchSpec::objects, Direction::Forward),
+    "match_object" / 3 => traps first_page(.., MatchSpec::objects, Direction::Forward),
     "match_spec_compile" / 1 => plain compile,
     "match_spec_run_r" / 3 => traps run_reversed,
     "select" / 1 => traps resume,
-    "select" / 2 => traps select,
-    "select" / 3 => traps select_page,
+    "select" / 2 => traps select(.., MatchSpec::new, Direction::Forward),
+    "select" / 3 => traps first_page(.., MatchSpec::new, Direction::Forward),
     "select_count" / 2 => traps count,
     "select_replace" / 2 => traps replace,
     "select_reverse" / 1 => traps resume,
-    "select_reverse" / 2 => traps select_reverse,
-    "select_reverse" / 3 => traps select_reverse_page,
+    "select_reverse" / 2 => traps select(.., MatchSpec::new, Direction::Backward),
+    "select_reverse" / 3 => traps first_page(.., MatchSpec::new, Direction::Backward),
 }
 
 bifs! { "erlang":
@@ -67,11 +67,6 @@ impl Query {
 
     fn scan(&self) -> Scan {
         Scan::new(Arc::clone(&self.table.raw), self.spec.clone(), self.direction)
-    }
-
-    async fn all<'h>(self, cx: &mut Context<'h>) -> Result<'h> {
-        let page = self.scan().select(self.table.caller, None).run().await?;
-        Ok(prepend(cx, page.results.into_iter().rev(), TermRef::nil()).await)
     }
 
     /// `compiled` is the spec's reference, if it has one yet.
@@ -126,30 +121,27 @@ async fn prepend<'h>(
     list
 }
 
-macro_rules! queries {
-    ($($all:ident, $page:ident => $compile:ident, $direction:ident;)*) => {$(
-        async fn $all<'h>(cx: &mut Context<'h>, table: TermRef<'h>, source: Term) -> Result<'h> {
-            let query = Query::new(cx, table, &source, MatchSpec::$compile, Direction::$direction)?;
-            query.all(cx).await
-        }
-
-        async fn $page<'h>(
-            cx: &mut Context<'h>,
-            table: TermRef<'h>,
-            source: Term,
-            limit: TermRef<'h>,
-        ) -> Result<'h> {
-            let query = Query::new(cx, table, &source, MatchSpec::$compile, Direction::$direction)?;
-            query.page(cx, None, limit, None).await
-        }
-    )*};
+async fn select<'h>(
+    cx: &mut Context<'h>,
+    table: TermRef<'h>,
+    source: Term,
+    compile: Compile,
+    direction: Direction,
+) -> Result<'h> {
+    let query = Query::new(cx, table, &source, compile, direction)?;
+    let page = query.scan().select(query.table.caller, None).run().await?;
+    Ok(prepend(cx, page.results.into_iter().rev(), TermRef::nil()).await)
 }
 
-queries! {
-    bindings, bindings_page => bindings, Forward;
-    objects, objects_page => objects, Forward;
-    select, select_page => new, Forward;
-    select_reverse, select_reverse_page => new, Backward;
+async fn first_page<'h>(
+    cx: &mut Context<'h>,
+    table: TermRef<'h>,
+    source: Term,
+    limit: TermRef<'h>,
+    compile: Compile,
+    direction: Direction,
+) -> Result<'h> {
+    Query::new(cx, table, &source, compile, direction)?.page(cx, None, limit, None).await
 }
 
 async fn resume<'h>(cx: &mut Context<'h>, continuation: TermRef<'h>) -> Result<'h> {

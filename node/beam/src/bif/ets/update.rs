@@ -9,22 +9,13 @@ use super::Table;
 use crate::vm::{Context, Fault, FromTerm, Items, Result};
 
 at_once! {
-    "update_counter" / 3 => update_counter,
-    "update_counter" / 4 => update_counter_or,
-    "update_element" / 3 => update_element,
-    "update_element" / 4 => update_element_or,
+    "update_counter" / 3 => count(.., None),
+    "update_counter" / 4 => count_or,
+    "update_element" / 3 => set(.., None),
+    "update_element" / 4 => set_or,
 }
 
-fn update_counter<'h>(
-    cx: &mut Context<'h>,
-    table: TermRef<'h>,
-    key: TermRef<'h>,
-    changes: TermRef<'h>,
-) -> Result<'h> {
-    count(cx, table, key, changes, None)
-}
-
-fn update_counter_or<'h>(
+fn count_or<'h>(
     cx: &mut Context<'h>,
     table: TermRef<'h>,
     key: TermRef<'h>,
@@ -71,16 +62,7 @@ fn counter(change: TermRef<'_>) -> Option<Counter> {
     })
 }
 
-fn update_element<'h>(
-    cx: &mut Context<'h>,
-    table: TermRef<'h>,
-    key: TermRef<'h>,
-    changes: TermRef<'h>,
-) -> Result<'h, bool> {
-    set(cx, table, key, changes, None)
-}
-
-fn update_element_or<'h>(
+fn set_or<'h>(
     cx: &mut Context<'h>,
     table: TermRef<'h>,
     key: TermRef<'h>,

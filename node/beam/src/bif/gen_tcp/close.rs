@@ -11,8 +11,8 @@ use trapline_term::{Pid, Port, Ref, Term, atom, atoms};
 
 use crate::bif::inet::port::{Open, is_owner};
 use crate::bif::inet::settings::Activity;
-use crate::bif::inet::{Attempt, Status, Timeout, closed, messages, reason};
-use crate::vm::{Context, Result};
+use crate::bif::inet::{Attempt, Timeout, closed, messages, reason};
+use crate::vm::{Context, Result, Status};
 
 /// A close waits this long for the peer to take any more of the queue.
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -11,13 +11,13 @@ use trapline_term::{Atom, Port, TermRef, atom, atoms};
 use crate::bif::inet::hosts::{self, Address, Family};
 use crate::bif::inet::port::Open;
 use crate::bif::inet::settings::{Activity, Changes, Settings};
-use crate::bif::inet::{Attempt, Reply, Timeout, closed, einval, errno, reason, sockopt};
-use crate::vm::{Class, Context, Exception, FromTerm, Result};
+use crate::bif::inet::{Attempt, Timeout, closed, einval, errno, reason, sockopt};
+use crate::vm::{Class, Context, Exception, FromTerm, Reply, Result};
 
 bifs! { "gen_tcp":
-    "accept" / 1 => traps accept,
-    "accept" / 2 => traps accept_within,
-    "connect" / 2 => traps connect_2,
+    "accept" / 1 => traps accept(.., Timeout::NEVER),
+    "accept" / 2 => traps accept,
+    "connect" / 2 => traps connect_3(.., atom!("infinity").into()),
     "connect" / 3 => traps connect_3,
     "connect" / 4 => traps connect,
     "listen" / 2 => plain listen,
@@ -179,11 +179,7 @@ fn listen<'h>(
     reply(attempt())
 }
 
-async fn accept(cx: &mut Context<'_>, port: Port) -> Reply<Port> {
-    accept_within(cx, port, Timeout::NEVER).await
-}
-
-async fn accept_within(cx: &mut Context<'_>, port: Port, timeout: Timeout) -> Reply<Port> {
+async fn accept(cx: &mut Context<'_>, port: Port, timeout: Timeout) -> Reply<Port> {
     let (open, guest) = (Open::find(cx, port), cx.guest);
     let attempt = async {
         let open = open.ok_or_else(closed)?;
@@ -194,14 +190,6 @@ async fn accept_within(cx: &mut Context<'_>, port: Port, timeout: Timeout) -> Re
         start(TcpPort::Socket(socket), settings, Some(activity))
     };
     Reply(attempt.await)
-}
-
-async fn connect_2<'h>(
-    cx: &mut Context<'h>,
-    address: TermRef<'h>,
-    options: TermRef<'h>,
-) -> Result<'h, Reply<Port>> {
-    connect_3(cx, address, options, atom!("infinity").into()).await
 }
 
 /// It takes a host, a port and options, or else a socket address, options and a timeout.

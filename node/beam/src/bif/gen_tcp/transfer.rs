@@ -8,8 +8,8 @@ use trapline_term::{Atom, Binary, Port, Term, TermRef, atom};
 
 use crate::bif::erlang::packet::Packet;
 use crate::bif::inet::port::{Direction, Open, Stage};
-use crate::bif::inet::{Attempt, Reply, Status, Timeout, closed, einval, enotconn, errno, reason};
-use crate::vm::{Context, Fault, Result};
+use crate::bif::inet::{Attempt, Timeout, closed, einval, enotconn, errno, reason};
+use crate::vm::{Context, Fault, Reply, Result, Status};
 
 /// The most that OTP receives in one piece of a given length.
 const MAX_LENGTH: usize = 64 << 20;

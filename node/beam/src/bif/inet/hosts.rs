@@ -6,8 +6,8 @@ use trapline_runtime::blocking;
 use trapline_term::heap::Alloc;
 use trapline_term::{Atom, TermRef, atom, atoms};
 
-use super::{Attempt, Reply};
-use crate::vm::{Chars, Context, FromTerm, IntoTerm, Items, Result};
+use super::Attempt;
+use crate::vm::{Chars, Context, FromTerm, IntoTerm, Items, Reply, Result};
 
 bifs! { "inet":
     "gethostname" / 0 => pure ok_hostname,

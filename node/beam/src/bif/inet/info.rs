@@ -9,8 +9,8 @@ use trapline_term::{Atom, Port, TermRef, atom};
 
 use super::hosts::Address;
 use super::port::{Open, Stage};
-use super::{Attempt, Reply, einval, enotconn};
-use crate::vm::{Context, Items};
+use super::{Attempt, einval, enotconn};
+use crate::vm::{Context, Items, Reply};
 
 bifs! { "prim_inet":
     "getfd" / 1 => plain descriptor,

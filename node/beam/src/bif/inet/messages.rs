@@ -3,13 +3,14 @@
 use trapline_builtins::iodata;
 use trapline_builtins::ports::TcpPort;
 use trapline_builtins::tcp::Event;
-use trapline_runtime::internal::{Exiting, Notifier, Owner, core, defer};
+use trapline_runtime::internal::{Exiting, Notifier, Owner};
 use trapline_term::heap::Heap;
 use trapline_term::{Atom, Binary, Port, Term, TermRef, View, atom};
 
 use super::port::{Stage, State};
 use super::{closed, reason};
 use crate::bif::erlang::packet::{self, Packet};
+use crate::vm::spawn_task;
 
 const TLS_HEADER: usize = 5;
 
@@ -128,9 +129,9 @@ impl State {
         // The port must be closed by the time that its owner hears, and can't be under its lock.
         self.farewell = self.last_words(reason);
         let node = owner.node().clone();
-        let tokio = core(&node).tokio().clone();
+
         let close = async move { TcpPort::find(&node, port).iter().for_each(TcpPort::close) };
-        defer(move || drop(tokio.spawn(close)));
+        spawn_task(owner.node(), close);
         Ok(())
     }
 }

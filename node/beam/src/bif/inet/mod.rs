@@ -15,39 +15,17 @@ use std::io;
 use std::time::Duration;
 
 use trapline_builtins::tcp::Error;
-use trapline_term::heap::Alloc;
 use trapline_term::{Atom, TermRef, atom, atoms};
 
 use super::support::posix::posix;
-use crate::vm::{FromTerm, IntoTerm};
+use crate::vm::FromTerm;
 
 /// The error is the atom in `{error, Reason}`.
 pub(super) type Attempt<T = ()> = Result<T, Atom>;
 
-/// Becomes `ok` or `{error, Reason}`.
-pub(super) struct Status(pub(crate) Attempt);
-
-/// Becomes `{ok, Value}` or `{error, Reason}`.
-pub(super) struct Reply<T>(pub(crate) Attempt<T>);
-
 /// Milliseconds, or `infinity`.
 #[derive(Clone, Copy)]
 pub(super) struct Timeout(pub(crate) Option<Duration>);
-
-impl<'h> IntoTerm<'h> for Status {
-    fn into_term(self, heap: &mut Alloc<'h>) -> TermRef<'h> {
-        self.0.map_or_else(|reason| (atoms::ERROR, reason).into_term(heap), |()| atoms::OK.into())
-    }
-}
-
-impl<'h, T: IntoTerm<'h>> IntoTerm<'h> for Reply<T> {
-    fn into_term(self, heap: &mut Alloc<'h>) -> TermRef<'h> {
-        match self.0 {
-            Ok(value) => (atoms::OK, value).into_term(heap),
-            Err(reason) => (atoms::ERROR, reason).into_term(heap),
-        }
-    }
-}
 
 impl FromTerm<'_> for Timeout {
     /// As in OTP, a negative time is no limit either.

@@ -8,9 +8,9 @@ use trapline_term::{Atom, Port, Term, TermRef, atom};
 
 use super::port::{Open, Stage};
 use super::settings::{Activity, Changes};
-use super::{Attempt, Reply, Status, closed, einval, messages, reason, sockopt};
+use super::{Attempt, closed, einval, messages, reason, sockopt};
 use crate::bif::erlang::packet::Packet;
-use crate::vm::{Context, Items};
+use crate::vm::{Context, Items, Reply, Status};
 
 /// The longest packet that OTP takes.
 const MAX_PACKET: usize = i32::MAX as usize;

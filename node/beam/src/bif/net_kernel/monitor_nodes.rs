@@ -7,22 +7,14 @@ use trapline_term::{Atom, TermRef, atom, atoms};
 use crate::vm::{Context, Entries, IntoTerm};
 
 bifs! { "net_kernel":
-    "monitor_nodes" / 1 => plain monitor_nodes,
-    "monitor_nodes" / 2 => plain monitor_nodes_with,
+    "monitor_nodes" / 1 => plain monitor_nodes(.., TermRef::nil()),
+    "monitor_nodes" / 2 => plain monitor_nodes,
 }
 
 /// The options, or the reason in `{error, Reason}`.
 type Parsed<'h> = Result<Subscription, TermRef<'h>>;
 
-fn monitor_nodes<'h>(cx: &mut Context<'h>, on: TermRef<'h>) -> TermRef<'h> {
-    monitor_nodes_with(cx, on, TermRef::nil())
-}
-
-fn monitor_nodes_with<'h>(
-    cx: &mut Context<'h>,
-    on: TermRef<'h>,
-    options: TermRef<'h>,
-) -> TermRef<'h> {
+fn monitor_nodes<'h>(cx: &mut Context<'h>, on: TermRef<'h>, options: TermRef<'h>) -> TermRef<'h> {
     let Some(on) = on.as_bool() else { return atoms::ERROR.into() };
     let parsed = match (options.as_list(), options.as_map()) {
         (Some(list), _) => from_list(cx, list),

@@ -13,8 +13,8 @@ use trapline_term::{Atom, Pid, Ref, TermRef, atom};
 
 use super::names::Name;
 use super::stream::{Modes, Stream};
-use super::{Done, Found, at};
-use crate::vm::{Context, Entries, FromTerm, Result};
+use super::{FileReply, FileStatus, at};
+use crate::vm::{Context, Entries, FromTerm, Reply, Result, Status};
 
 bifs! { "prim_file":
     "close" / 1 => traps close,
@@ -87,10 +87,10 @@ impl Handle {
     }
 }
 
-async fn open<'h>(cx: &mut Context<'h>, name: Name, modes: List<'h>) -> Found<TermRef<'h>> {
+async fn open<'h>(cx: &mut Context<'h>, name: Name, modes: List<'h>) -> FileReply<TermRef<'h>> {
     let modes = Modes::parse(modes);
     let is_write_only = modes.is_write_only();
-    Found(at(name, |path| modes.open(path)).await.map(|stream| {
+    Reply(at(name, |path| modes.open(path)).await.map(|stream| {
         let id = cx.guest.node().make_ref();
         let opened = Arc::new(Opened { id, stream: Mutex::new(stream) });
         if Owner::of(cx.guest).adopt(Arc::clone(&opened) as _).is_ok() {
@@ -105,12 +105,12 @@ async fn open<'h>(cx: &mut Context<'h>, name: Name, modes: List<'h>) -> Found<Te
     }))
 }
 
-async fn close<'h>(cx: &mut Context<'h>, handle: Handle) -> Result<'h, Done> {
+async fn close<'h>(cx: &mut Context<'h>, handle: Handle) -> Result<'h, FileStatus> {
     let id = handle.check(cx)?;
     let Some((_, opened)) = files(cx.guest.node()).0.remove(&id) else {
-        return Ok(Done(Err(Errno::INVAL.into())));
+        return Ok(Status(Err(Errno::INVAL.into())));
     };
     Owner::of(cx.guest).release(&*opened);
     let close = move || Arc::into_inner(opened).map_or(Ok(()), |it| it.stream.into_inner().close());
-    Ok(Done(blocking(close).await))
+    Ok(Status(blocking(close).await))
 }

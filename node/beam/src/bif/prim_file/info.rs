@@ -11,19 +11,19 @@ use trapline_term::{Atom, TermRef, atom, atoms};
 
 use super::handle::Handle;
 use super::names::Name;
-use super::{Done, Found, at, badarg};
+use super::{FileReply, FileStatus, at, badarg};
 use crate::bif::erlang::calendar::{DateTime, to_local, to_universal};
-use crate::vm::{Context, FromTerm, IntoTerm, Result};
+use crate::vm::{Context, FromTerm, IntoTerm, Reply, Result, Status};
 
 bifs! { "prim_file":
     "read_file_info" / 1 => sliced of_file,
     "read_file_info" / 2 => sliced of_file_in,
-    "read_handle_info" / 1 => traps of_handle,
-    "read_handle_info" / 2 => traps of_handle_in,
+    "read_handle_info" / 1 => traps of_handle(.., TermRef::nil()),
+    "read_handle_info" / 2 => traps of_handle,
     "read_link_info" / 1 => sliced of_link,
     "read_link_info" / 2 => sliced of_link_in,
-    "write_file_info" / 2 => sliced change,
-    "write_file_info" / 3 => sliced change_in,
+    "write_file_info" / 2 => sliced change(.., TermRef::nil()),
+    "write_file_info" / 3 => sliced change,
 }
 
 /// How times are given: the option `{time, Clock}`.
@@ -121,45 +121,41 @@ async fn by_name(
     name: Name,
     options: TermRef<'_>,
     stat: fn(&Path) -> io::Result<Metadata>,
-) -> Found<Info> {
+) -> FileReply<Info> {
     let clock = Clock::of(options);
     let read = move |path: PathBuf| {
         Ok(Info { file: stat(&path)?, access: access_to(&path), clock: clock? })
     };
-    Found(at(name, read).await)
+    Reply(at(name, read).await)
 }
 
-pub(crate) async fn of_file(name: Name) -> Found<Info> {
+pub(crate) async fn of_file(name: Name) -> FileReply<Info> {
     of_file_in(name, TermRef::nil()).await
 }
 
-async fn of_file_in(name: Name, options: TermRef<'_>) -> Found<Info> {
+async fn of_file_in(name: Name, options: TermRef<'_>) -> FileReply<Info> {
     by_name(name, options, Path::metadata).await
 }
 
-pub(crate) async fn of_link(name: Name) -> Found<Info> {
+pub(crate) async fn of_link(name: Name) -> FileReply<Info> {
     of_link_in(name, TermRef::nil()).await
 }
 
-async fn of_link_in(name: Name, options: TermRef<'_>) -> Found<Info> {
+async fn of_link_in(name: Name, options: TermRef<'_>) -> FileReply<Info> {
     by_name(name, options, Path::symlink_metadata).await
 }
 
-async fn of_handle<'h>(cx: &mut Context<'h>, file: Handle) -> Result<'h, Found<Info>> {
-    of_handle_in(cx, file, TermRef::nil()).await
-}
-
-async fn of_handle_in<'h>(
+async fn of_handle<'h>(
     cx: &mut Context<'h>,
     file: Handle,
     options: TermRef<'h>,
-) -> Result<'h, Found<Info>> {
+) -> Result<'h, FileReply<Info>> {
     let clock = Clock::of(options);
     let info = file.with(cx, move |stream| {
         let file = stream.file().metadata()?;
         Ok(Info { access: access_by_mode(&file), file, clock: clock? })
     });
-    info.await.map(Found)
+    info.await.map(Reply)
 }
 
 /// The fields of the record that can be set.
@@ -216,11 +212,7 @@ impl Changes {
     }
 }
 
-async fn change(name: Name, record: TermRef<'_>) -> Done {
-    change_in(name, record, TermRef::nil()).await
-}
-
-async fn change_in(name: Name, record: TermRef<'_>, options: TermRef<'_>) -> Done {
+async fn change(name: Name, record: TermRef<'_>, options: TermRef<'_>) -> FileStatus {
     let changes = Clock::of(options).and_then(|clock| Changes::parse(record, clock));
-    Done(at(name, |path| changes?.apply(&path)).await)
+    Status(at(name, |path| changes?.apply(&path)).await)
 }

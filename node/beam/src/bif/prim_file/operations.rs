@@ -13,9 +13,9 @@ use trapline_term::view::List;
 use trapline_term::{Atom, Binary, Term, TermRef, atom, atoms};
 
 use super::handle::Handle;
-use super::{Done, Found, badarg};
+use super::{FileReply, FileStatus, badarg};
 use crate::bif::support::posix::posix;
-use crate::vm::{Context, FromTerm, IntoTerm, Result};
+use crate::vm::{Context, FromTerm, IntoTerm, Reply, Result, Status};
 
 bifs! { "prim_file":
     "advise" / 4 => traps advise,
@@ -41,7 +41,7 @@ struct Taken(io::Result<Option<Vec<u8>>>);
 impl<'h> IntoTerm<'h> for Taken {
     fn into_term(self, heap: &mut Alloc<'h>) -> TermRef<'h> {
         match self.0.transpose() {
-            Some(bytes) => Found(bytes.map(Binary::from)).into_term(heap),
+            Some(bytes) => Reply(bytes.map(Binary::from)).into_term(heap),
             None => atom!("eof").into(),
         }
     }
@@ -65,16 +65,20 @@ async fn read_line<'h>(cx: &mut Context<'h>, file: Handle) -> Result<'h, Taken> 
     file.reading(cx, |stream| stream.read_line()).await.map(Taken)
 }
 
-async fn write<'h>(cx: &mut Context<'h>, file: Handle, data: TermRef<'h>) -> Result<'h, Done> {
+async fn write<'h>(
+    cx: &mut Context<'h>,
+    file: Handle,
+    data: TermRef<'h>,
+) -> Result<'h, FileStatus> {
     let bytes = bytes(data).await;
-    file.with(cx, |stream| stream.write(&bytes?)).await.map(Done)
+    file.with(cx, |stream| stream.write(&bytes?)).await.map(Status)
 }
 
 async fn position<'h>(
     cx: &mut Context<'h>,
     file: Handle,
     place: TermRef<'h>,
-) -> Result<'h, Found<u64>> {
+) -> Result<'h, FileReply<u64>> {
     let place = <(Atom, i64)>::from_term(place)
         .or_else(|| Some((place.as_atom()?, 0)))
         .or_else(|| Some((atom!("bof"), place.as_int()?)));
@@ -85,7 +89,7 @@ async fn position<'h>(
         "eof" => Some(SeekFrom::End(offset)),
         _ => None,
     });
-    file.with(cx, move |stream| stream.seek(to.ok_or_else(badarg)?)).await.map(Found)
+    file.with(cx, move |stream| stream.seek(to.ok_or_else(badarg)?)).await.map(Reply)
 }
 
 /// The buffer grows with what is there, whatever `size` claims. As in OTP, a size of 0 gives `eof`.
@@ -117,16 +121,16 @@ async fn read_places<'h>(
     cx: &mut Context<'h>,
     file: Handle,
     places: List<'h>,
-) -> Result<'h, Found<Term>> {
+) -> Result<'h, FileReply<Term>> {
     let mut parts = Vec::new();
     for place in places {
         let (offset, size) = FromTerm::from_term(place).unwrap_or((place, place));
         match read_place(cx, file, offset, size).await?.0 {
             Ok(part) => parts.push(part.map_or(atom!("eof").into(), Term::binary)),
-            Err(error) => return Ok(Found(Err(error))),
+            Err(error) => return Ok(Reply(Err(error))),
         }
     }
-    Ok(Found(Ok(Term::list(parts))))
+    Ok(Reply(Ok(Term::list(parts))))
 }
 
 async fn write_place<'h>(
@@ -134,39 +138,39 @@ async fn write_place<'h>(
     file: Handle,
     offset: TermRef<'h>,
     data: TermRef<'h>,
-) -> Result<'h, Done> {
+) -> Result<'h, FileStatus> {
     let (offset, bytes) = (count(offset), bytes(data).await);
     let written = file.with(cx, |stream| {
         stream.unread()?;
         stream.file().write_all_at(&bytes?, offset?)
     });
-    written.await.map(Done)
+    written.await.map(Status)
 }
 
 async fn write_places<'h>(cx: &mut Context<'h>, file: Handle, places: List<'h>) -> Result<'h> {
     for (written, place) in places.enumerate() {
         let (offset, data) = FromTerm::from_term(place).unwrap_or((place, place));
-        if let Done(Err(error)) = write_place(cx, file, offset, data).await? {
+        if let Status(Err(error)) = write_place(cx, file, offset, data).await? {
             return Ok(cx.make((atoms::ERROR, (written, posix(&error)))));
         }
     }
     Ok(atoms::OK.into())
 }
 
-async fn truncate<'h>(cx: &mut Context<'h>, file: Handle) -> Result<'h, Done> {
+async fn truncate<'h>(cx: &mut Context<'h>, file: Handle) -> Result<'h, FileStatus> {
     let cut = file.with(cx, |stream| {
         stream.unread()?;
         stream.file().set_len(stream.file().stream_position()?)
     });
-    cut.await.map(Done)
+    cut.await.map(Status)
 }
 
-async fn sync<'h>(cx: &mut Context<'h>, file: Handle) -> Result<'h, Done> {
-    file.with(cx, |stream| stream.file().sync_all()).await.map(Done)
+async fn sync<'h>(cx: &mut Context<'h>, file: Handle) -> Result<'h, FileStatus> {
+    file.with(cx, |stream| stream.file().sync_all()).await.map(Status)
 }
 
-async fn sync_data<'h>(cx: &mut Context<'h>, file: Handle) -> Result<'h, Done> {
-    file.with(cx, |stream| stream.file().sync_data()).await.map(Done)
+async fn sync_data<'h>(cx: &mut Context<'h>, file: Handle) -> Result<'h, FileStatus> {
+    file.with(cx, |stream| stream.file().sync_data()).await.map(Status)
 }
 
 async fn allocate<'h>(
@@ -174,11 +178,11 @@ async fn allocate<'h>(
     file: Handle,
     offset: TermRef<'h>,
     size: TermRef<'h>,
-) -> Result<'h, Done> {
+) -> Result<'h, FileStatus> {
     let (offset, size, flags) = (count(offset), count(size), rustix::fs::FallocateFlags::empty());
     let grown = file
         .with(cx, move |stream| Ok(rustix::fs::fallocate(stream.file(), flags, offset?, size?)?));
-    grown.await.map(Done)
+    grown.await.map(Status)
 }
 
 async fn advise<'h>(
@@ -187,7 +191,7 @@ async fn advise<'h>(
     offset: TermRef<'h>,
     size: TermRef<'h>,
     advice: TermRef<'h>,
-) -> Result<'h, Done> {
+) -> Result<'h, FileStatus> {
     let (offset, size) = (count(offset), count(size));
     let advice = match advice.as_atom().map(|advice| advice.as_str()) {
         Some("normal") => Ok(Advice::Normal),
@@ -203,7 +207,7 @@ async fn advise<'h>(
         let _ = rustix::fs::fadvise(stream.file(), offset?, NonZero::new(size?), advice?);
         Ok(())
     });
-    advised.await.map(Done)
+    advised.await.map(Status)
 }
 
 /// `dets` reads with this. The module `file` can do it in two reads.

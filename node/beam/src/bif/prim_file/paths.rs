@@ -11,8 +11,8 @@ use trapline_runtime::blocking;
 use trapline_term::{Binary, Term, TermRef, atom, atoms};
 
 use super::names::{Name, Named};
-use super::{Done, Found, at, badarg};
-use crate::vm::Context;
+use super::{FileReply, FileStatus, at, badarg};
+use crate::vm::{Context, Reply, Status};
 
 bifs! { "prim_file":
     "altname" / 1 => pure unsupported,
@@ -34,17 +34,17 @@ bifs! { "prim_file":
 }
 
 /// Drives and short names are Windows's.
-fn unsupported(_: Name) -> Done {
-    Done(Err(Errno::NOTSUP.into()))
+fn unsupported(_: Name) -> FileStatus {
+    Status(Err(Errno::NOTSUP.into()))
 }
 
-pub(crate) async fn read(name: Name) -> Found<Binary> {
-    Found(at(name, fs::read).await.map(Binary::from))
+pub(crate) async fn read(name: Name) -> FileReply<Binary> {
+    Reply(at(name, fs::read).await.map(Binary::from))
 }
 
-async fn write(name: Name, data: TermRef<'_>) -> Done {
+async fn write(name: Name, data: TermRef<'_>) -> FileStatus {
     let bytes = iodata::to_binary(data).await;
-    Done(at(name, |path| fs::write(path, bytes.map_err(|_| badarg())?)).await)
+    Status(at(name, |path| fs::write(path, bytes.map_err(|_| badarg())?)).await)
 }
 
 /// Erlang's errors for these are the same on every system.
@@ -52,12 +52,12 @@ fn renamed(error: io::Error, from: Errno, to: Errno) -> io::Error {
     if Errno::from_io_error(&error) == Some(from) { to.into() } else { error }
 }
 
-async fn delete(name: Name) -> Done {
-    Done(at(name, fs::remove_file).await.map_err(|e| renamed(e, Errno::ISDIR, Errno::PERM)))
+async fn delete(name: Name) -> FileStatus {
+    Status(at(name, fs::remove_file).await.map_err(|e| renamed(e, Errno::ISDIR, Errno::PERM)))
 }
 
 /// The current folder, unless it is empty, has an error of its own.
-async fn delete_folder(name: Name) -> Done {
+async fn delete_folder(name: Name) -> FileStatus {
     let delete = |path: PathBuf| {
         fs::remove_dir(&path).map_err(|error| {
             let identity = |path: &Path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
@@ -65,41 +65,41 @@ async fn delete_folder(name: Name) -> Done {
             renamed(error, Errno::NOTEMPTY, if is_current { Errno::INVAL } else { Errno::EXIST })
         })
     };
-    Done(at(name, delete).await)
+    Status(at(name, delete).await)
 }
 
-async fn rename(from: Name, to: Name) -> Done {
+async fn rename(from: Name, to: Name) -> FileStatus {
     let is_root = from.0.as_ref().is_ok_and(|from| from.as_os_str() == "/");
-    Done(match at(from, |from| fs::rename(from, to.0?)).await {
+    Status(match at(from, |from| fs::rename(from, to.0?)).await {
         Err(error) if is_root && error.raw_os_error().is_some() => Err(Errno::INVAL.into()),
         moved => moved.map_err(|error| renamed(error, Errno::NOTEMPTY, Errno::EXIST)),
     })
 }
 
-async fn make_folder(name: Name) -> Done {
-    Done(at(name, fs::create_dir).await)
+async fn make_folder(name: Name) -> FileStatus {
+    Status(at(name, fs::create_dir).await)
 }
 
-async fn link(existing: Name, new: Name) -> Done {
-    Done(at(existing, |existing| fs::hard_link(existing, new.0?)).await)
+async fn link(existing: Name, new: Name) -> FileStatus {
+    Status(at(existing, |existing| fs::hard_link(existing, new.0?)).await)
 }
 
-async fn symlink(existing: Name, new: Name) -> Done {
-    Done(at(existing, |existing| std::os::unix::fs::symlink(existing, new.0?)).await)
+async fn symlink(existing: Name, new: Name) -> FileStatus {
+    Status(at(existing, |existing| std::os::unix::fs::symlink(existing, new.0?)).await)
 }
 
-async fn read_link(name: Name) -> Found<Named> {
+async fn read_link(name: Name) -> FileReply<Named> {
     let is_text = |Named(target): &Named| target.to_str().is_some();
     let target = read_link_all(name).await.0;
-    Found(target.and_then(|target| Some(target).filter(is_text).ok_or(Errno::INVAL.into())))
+    Reply(target.and_then(|target| Some(target).filter(is_text).ok_or(Errno::INVAL.into())))
 }
 
-async fn read_link_all(name: Name) -> Found<Named> {
-    Found(at(name, fs::read_link).await.map(|target| Named(target.into())))
+async fn read_link_all(name: Name) -> FileReply<Named> {
+    Reply(at(name, fs::read_link).await.map(|target| Named(target.into())))
 }
 
-async fn current_folder() -> Found<Named> {
-    Found(blocking(env::current_dir).await.map(|path| Named(path.into())))
+async fn current_folder() -> FileReply<Named> {
+    Reply(blocking(env::current_dir).await.map(|path| Named(path.into())))
 }
 
 /// `get_cwd` couldn't give a folder whose name isn't UTF-8 as a string.
@@ -107,11 +107,11 @@ async fn change_folder<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
     if name.0.as_ref().is_ok_and(|path| path.to_str().is_none()) {
         return cx.make((atoms::ERROR, atom!("no_translation")));
     }
-    let changed = Done(at(name, env::set_current_dir).await);
+    let changed = Status(at(name, env::set_current_dir).await);
     cx.make(changed)
 }
 
-pub(crate) async fn list(name: Name) -> Found<Term> {
+pub(crate) async fn list(name: Name) -> FileReply<Term> {
     let convert = |name: OsString| {
         if name.to_str().is_none() {
             tracing::warn!(
@@ -121,11 +121,11 @@ pub(crate) async fn list(name: Name) -> Found<Term> {
         }
         name.to_str().map(Term::charlist)
     };
-    Found(entries(name, convert).await)
+    Reply(entries(name, convert).await)
 }
 
-async fn list_all(name: Name) -> Found<Term> {
-    Found(entries(name, |name| Some(Named(name).into())).await)
+async fn list_all(name: Name) -> FileReply<Term> {
+    Reply(entries(name, |name| Some(Named(name).into())).await)
 }
 
 async fn entries(name: Name, convert: fn(OsString) -> Option<Term>) -> io::Result<Term> {

@@ -3,7 +3,10 @@
 use std::io;
 
 use rustix::io::Errno;
-use trapline_term::{Atom, atom};
+use trapline_term::heap::Alloc;
+use trapline_term::{Atom, TermRef, atom};
+
+use crate::vm::IntoTerm;
 
 macro_rules! names {
     ($errno:expr; $($code:ident $name:literal)*) => {
@@ -41,5 +44,11 @@ pub(crate) fn posix(error: &io::Error) -> Atom {
         NOMSG "enomsg" NOPROTOOPT "enoprotoopt" NOTBLK "enotblk" NOTSOCK "enotsock" NOTTY "enotty"
         PROTO "eproto" PROTONOSUPPORT "eprotonosupport" PROTOTYPE "eprototype" REMOTE "eremote"
         SHUTDOWN "eshutdown" SOCKTNOSUPPORT "esocktnosupport"
+    }
+}
+
+impl<'h> IntoTerm<'h> for io::Error {
+    fn into_term(self, _: &mut Alloc<'h>) -> TermRef<'h> {
+        posix(&self).into()
     }
 }

@@ -22,20 +22,20 @@ const WEIGHT: usize = 32 << 10;
 bifs! { "zlib":
     "clearStash_nif" / 1 => plain clear_stash,
     "close_nif" / 1 => plain close,
-    "deflateEnd_nif" / 1 => plain deflate_end,
+    "deflateEnd_nif" / 1 => plain end(.., Direction::Deflate),
     "deflateInit_nif" / 6 => plain deflate_init,
     "deflateParams_nif" / 3 => plain deflate_parameters,
-    "deflateReset_nif" / 1 => plain deflate_reset,
+    "deflateReset_nif" / 1 => plain reset(.., Direction::Deflate),
     "deflateSetDictionary_nif" / 2 => traps deflate_dictionary,
-    "deflate_nif" / 4 => plain deflate,
+    "deflate_nif" / 4 => plain advance(.., Direction::Deflate),
     "enqueue_nif" / 2 => traps enqueue,
     "getStash_nif" / 1 => plain get_stash,
-    "inflateEnd_nif" / 1 => plain inflate_end,
+    "inflateEnd_nif" / 1 => plain end(.., Direction::Inflate),
     "inflateGetDictionary_nif" / 1 => plain get_dictionary,
     "inflateInit_nif" / 3 => plain inflate_init,
-    "inflateReset_nif" / 1 => plain inflate_reset,
+    "inflateReset_nif" / 1 => plain reset(.., Direction::Inflate),
     "inflateSetDictionary_nif" / 2 => traps inflate_dictionary,
-    "inflate_nif" / 4 => plain inflate,
+    "inflate_nif" / 4 => plain advance(.., Direction::Inflate),
     "open_nif" / 0 => plain open,
     "setStash_nif" / 2 => plain set_stash,
     "set_controller_nif" / 2 => plain set_controller,
@@ -161,20 +161,12 @@ fn inflate_init<'h>(
     Ok(Handle::find(cx, z)?.start(make)?)
 }
 
-fn deflate_end<'h>(cx: &mut Context<'h>, z: TermRef<'h>) -> Result<'h, ()> {
-    Ok(Handle::find(cx, z)?.end(Direction::Deflate)?)
+fn end<'h>(cx: &mut Context<'h>, z: TermRef<'h>, direction: Direction) -> Result<'h, ()> {
+    Ok(Handle::find(cx, z)?.end(direction)?)
 }
 
-fn inflate_end<'h>(cx: &mut Context<'h>, z: TermRef<'h>) -> Result<'h, ()> {
-    Ok(Handle::find(cx, z)?.end(Direction::Inflate)?)
-}
-
-fn deflate_reset<'h>(cx: &mut Context<'h>, z: TermRef<'h>) -> Result<'h, ()> {
-    Ok(Handle::find(cx, z)?.stream(Direction::Deflate, Stream::reset)?)
-}
-
-fn inflate_reset<'h>(cx: &mut Context<'h>, z: TermRef<'h>) -> Result<'h, ()> {
-    Ok(Handle::find(cx, z)?.stream(Direction::Inflate, Stream::reset)?)
+fn reset<'h>(cx: &mut Context<'h>, z: TermRef<'h>, direction: Direction) -> Result<'h, ()> {
+    Ok(Handle::find(cx, z)?.stream(direction, Stream::reset)?)
 }
 
 fn deflate_parameters<'h>(
@@ -233,38 +225,23 @@ async fn enqueue<'h>(cx: &mut Context<'h>, z: TermRef<'h>, iovec: TermRef<'h>) -
     })?)
 }
 
-fn deflate<'h>(
+fn advance<'h>(
     cx: &mut Context<'h>,
     z: TermRef<'h>,
     limit: ChunkSize,
     room: ChunkSize,
     flush: i32,
+    direction: Direction,
 ) -> Result<'h> {
     let advance = |stream: &mut Stream| stream.advance(limit.0, room.0, flush);
-    let advanced = Handle::find(cx, z)?.stream(Direction::Deflate, advance)?;
-    Ok(chunk(cx, advanced))
-}
-
-fn inflate<'h>(
-    cx: &mut Context<'h>,
-    z: TermRef<'h>,
-    limit: ChunkSize,
-    room: ChunkSize,
-    flush: i32,
-) -> Result<'h> {
-    let advance = |stream: &mut Stream| stream.advance(limit.0, room.0, flush);
-    let advanced = Handle::find(cx, z)?.stream(Direction::Inflate, advance)?;
-    Ok(chunk(cx, advanced))
-}
-
-fn chunk<'h>(cx: &mut Context<'h>, (progress, mut output): (Progress, Vec<u8>)) -> TermRef<'h> {
+    let (progress, mut output) = Handle::find(cx, z)?.stream(direction, advance)?;
     output.shrink_to_fit();
     let output = Items((!output.is_empty()).then(|| Binary::from(output)));
-    match progress {
+    Ok(match progress {
         Progress::Finished => cx.make((atom!("finished"), output)),
         Progress::Continue => cx.make((atom!("continue"), output)),
         Progress::NeedsDictionary(sum) => cx.make((atom!("need_dictionary"), sum, output)),
-    }
+    })
 }
 
 fn get_stash<'h>(cx: &mut Context<'h>, z: TermRef<'h>) -> Result<'h> {

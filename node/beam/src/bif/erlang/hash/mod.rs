@@ -12,8 +12,8 @@ use crate::vm::FromTerm;
 
 bifs! { "erlang":
     "phash" / 2 => computes phash,
-    "phash2" / 1 => computes phash2,
-    "phash2" / 2 => computes phash2_within,
+    "phash2" / 1 => computes phash2(.., Range(1 << 27)),
+    "phash2" / 2 => computes phash2,
 }
 
 /// How many values a hash may have.
@@ -30,11 +30,7 @@ async fn phash(term: TermRef<'_>, Range(range): Range) -> u64 {
     1 + u64::from(in_slices(&"phash", |fuel| hash.step(fuel)).await) % range
 }
 
-async fn phash2(term: TermRef<'_>) -> u64 {
-    phash2_within(term, Range(1 << 27)).await
-}
-
-async fn phash2_within(term: TermRef<'_>, Range(range): Range) -> u64 {
+async fn phash2(term: TermRef<'_>, Range(range): Range) -> u64 {
     let mut hash = Phash2::new(term);
     u64::from(in_slices(&"phash2", |fuel| hash.step(fuel)).await) % range
 }
