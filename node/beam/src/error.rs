@@ -65,7 +65,7 @@ pub enum LoadError {
 }
 
 impl LoadError {
-    /// What the module `code` calls it.
+    /// The atom by which the module `code` reports this error.
     pub(crate) fn reason(&self) -> Atom {
         match self {
             Self::NotFound(_) | Self::Unreadable(..) | Self::Stopped => atom!("nofile"),
@@ -78,7 +78,7 @@ impl LoadError {
         }
     }
 
-    /// Logs it, if its [reason](Self::reason) leaves something out.
+    /// Logs the error, if its [reason](Self::reason) leaves something out.
     pub(crate) fn log(&self, module: Atom) {
         let is_vague = matches!(self, Self::Unreadable(..) | Self::OnLoadFailed(..));
         if is_vague || self.reason() == atom!("badfile") {

@@ -2,7 +2,7 @@
 
 use trapline_term::{Atom, Pid, Term, TermRef, atom, atoms};
 
-use crate::services::{Applier, Service, admit, start_named};
+use crate::services::{Applier, Service, await_service, start_named};
 use crate::vm::{Context, FromTerm, Result};
 
 bifs! { "application":
@@ -11,7 +11,7 @@ bifs! { "application":
 
 async fn supervisor<'h>(cx: &mut Context<'h>, application: TermRef<'h>) -> Result<'h> {
     let application = Atom::from_term(application).ok_or(atom!("function_clause"))?;
-    admit(cx, Service::Application).await;
+    await_service(cx, Service::Application).await;
     let applier = Applier::new(&cx.state.beam, cx.guest.node());
     let found = if application == atom!("kernel") {
         start_named(&applier.beam, &applier.node, atom!("kernel_sup"));

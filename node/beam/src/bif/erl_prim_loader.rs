@@ -7,7 +7,7 @@ use trapline_term::{Binary, TermRef, atoms};
 use super::prim_file::FileReply;
 use super::prim_file::at;
 use super::prim_file::info::{of_file, of_link};
-use super::prim_file::names::{Name, Named};
+use super::prim_file::names::{Name, RawName};
 use super::prim_file::paths::{list, read};
 use crate::vm::{Context, IntoTerm};
 
@@ -35,7 +35,7 @@ async fn fetch<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
 }
 
 async fn fetch_with_name<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
-    match at(name, |path| Ok((Binary::from(fs::read(&path)?), Named(path.into())))).await {
+    match at(name, |path| Ok((Binary::from(fs::read(&path)?), RawName(path.into())))).await {
         Ok((bytes, name)) => cx.make((atoms::OK, bytes, name)),
         Err(_) => atoms::ERROR.into(),
     }

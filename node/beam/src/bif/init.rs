@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use trapline_runtime::internal::set_exit_status;
 use trapline_runtime::Node;
+use trapline_runtime::internal::set_exit_status;
 use trapline_term::{Atom, Term, TermRef, atom, atoms};
 
 use super::code::with_files;

@@ -72,7 +72,7 @@ impl Pair {
     }
 }
 
-/// Nobody waits for the answer.
+/// Has a process let go of the retired values that it has pinned. Nothing waits for that.
 fn ask_to_unpin(node: &Node, pid: Pid) {
     drop(system_task(node, pid, |process| process.requests.unpin = true));
 }

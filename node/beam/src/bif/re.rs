@@ -14,7 +14,8 @@ bifs! { "re":
     "version" / 0 => pure re::version,
 }
 
-/// OTP skips the check of the subject's encoding unless `_is_first`. Here, safety rests on it.
+/// OTP skips the check of the subject's encoding unless `_is_first`. Here it always runs, since
+/// PCRE2 is unsound on invalid UTF-8.
 async fn run_again<'h>(
     subject: TermRef<'h>,
     pattern: TermRef<'h>,

@@ -151,7 +151,7 @@ fn changed<'h>(
 
 /// A module is loaded for its record only the first time. One that has been deleted stays so.
 fn new_if_loaded<'h>(cx: &mut Context<'h>, id: (Atom, Atom), given: &[TermRef<'h>]) -> Result<'h> {
-    if cx.state.beam.code.has_known(id.0) {
+    if cx.state.beam.code.was_ever_loaded(id.0) {
         from_definition(cx, id, given)
     } else {
         Err(Fault::Trap)

@@ -13,7 +13,8 @@ bifs! { "trapline_kernel":
     "step" / 2 => plain step,
 }
 
-/// The two supervisors start empty. Modules such as `timer` add their own servers.
+/// `init` of `kernel_sup` and `kernel_safe_sup`, which start empty. Modules such as `timer` add
+/// their own servers.
 fn supervise_nothing<'h>(cx: &mut Context<'h>, _: TermRef<'h>) -> TermRef<'h> {
     let flags = Entries([(atom!("intensity"), 4), (atom!("period"), 3600)]);
     cx.make((atoms::OK, (flags, TermRef::nil())))
@@ -35,15 +36,15 @@ fn step<'h>(
 async fn keep<'h>(cx: &mut Context<'h>, module: Atom) -> Result<'h> {
     let service = Service::of(module).ok_or(Fault::Badarg)?;
     cx.state.beam.kernel().set_parent(service, cx.guest.pid()).ok_or(Fault::Badarg)?;
-    let _vital = Vital(cx.guest.node().clone(), module);
+    let _guard = StopNodeOnDrop(cx.guest.node().clone(), module);
     std::future::pending().await
 }
 
-/// As on OTP, the node doesn't go on without one of these services. The application controller ends
-/// when a permanent application has.
-struct Vital(Node, Atom);
+/// Stops the node when the parent of a service exits, as OTP's kernel does. The application
+/// controller exits when a permanent application has.
+struct StopNodeOnDrop(Node, Atom);
 
-impl Drop for Vital {
+impl Drop for StopNodeOnDrop {
     fn drop(&mut self) {
         let Self(node, service) = self;
         if !node.is_stopping() {

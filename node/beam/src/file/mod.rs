@@ -19,7 +19,7 @@ use self::reader::Reader;
 pub(crate) use self::records::Definition;
 use crate::error::{LoadError, Result, malformed};
 
-/// As in OTP, code on a later line has no place.
+/// As in OTP, code on a later line has no source line.
 const LAST_LINE: u32 = (1 << 24) - 1;
 
 /// The content of a file, with every atom looked up.
@@ -28,15 +28,15 @@ pub(crate) struct File {
     pub(crate) md5: [u8; 16],
     pub(crate) operations: Vec<Operation>,
     pub(crate) imports: Vec<Mfa>,
-    /// Each with the label of its code.
+    /// The exported functions, each with the label of its code.
     pub(crate) exports: Vec<(Mfa, u32)>,
     pub(crate) funs: Vec<FunEntry>,
     pub(crate) literals: Vec<Term>,
     pub(crate) records: Vec<Definition>,
     pub(crate) strings: Vec<u8>,
-    /// By the operand of `line`. The first stands for no place at all.
+    /// The source lines, indexed by the operand of `line`. The first stands for none.
     pub(crate) lines: Vec<SourceLine>,
-    /// The source files that places name, the first of which is the module's own.
+    /// The files that `lines` refer to. The first is the module's own.
     pub(crate) sources: Vec<String>,
     /// What `module_info` shows as `attributes` and `compile`.
     pub(crate) attributes: Term,
@@ -131,7 +131,7 @@ impl Atoms {
         chunk.repeat(count.unsigned_abs(), atom).map(Self)
     }
 
-    /// They are numbered from 1.
+    /// Atoms are numbered from 1.
     fn get(&self, number: u32) -> Result<Atom> {
         let atom = self.0.get((number as usize).wrapping_sub(1));
         atom.copied().ok_or_else(|| malformed(format!("there is no atom {number}")))
@@ -150,7 +150,7 @@ fn term(bytes: &[u8]) -> Result<Term> {
     term.map_err(|error| malformed(format!("a literal doesn't decode: {error}")))
 }
 
-/// Up to OTP 27 they are compressed, and their size comes first. From 28 on that size is 0.
+/// Up to OTP 27 the literals are compressed, and their size comes first. From 28 on that size is 0.
 fn literals(mut chunk: Reader<'_>) -> Result<Vec<Term>> {
     let inflated = (chunk.u32()? > 0).then(|| chunks::inflate_literals(chunk.rest)).transpose()?;
     let table = inflated.as_ref().map_or(chunk, |bytes| Reader::new(bytes, "LitT"));
@@ -176,9 +176,9 @@ fn lines(module: Atom, chunk: Option<Reader<'_>>) -> Result<(Vec<SourceLine>, Ve
         (vec![SourceLine::default()], vec![format!("{}.erl", module.as_str())]);
     let Some(mut chunk) = chunk else { return Ok((lines, sources)) };
     let _version_flags_and_uses = chunk.bytes(12)?;
-    let (place_count, source_count) = (chunk.u32()?, chunk.u32()?);
+    let (line_count, source_count) = (chunk.u32()?, chunk.u32()?);
     let mut source = 0;
-    while lines.len() <= place_count as usize {
+    while lines.len() <= line_count as usize {
         match operand::saturated(&mut chunk)? {
             (Tag::Integer, line @ ..=LAST_LINE) => lines.push(SourceLine { source, line }),
             (Tag::Integer, _) => lines.push(SourceLine::default()),

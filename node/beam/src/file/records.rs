@@ -10,7 +10,7 @@ use crate::error::{Result, malformed};
 pub(crate) struct Definition {
     pub(crate) name: Atom,
     pub(crate) is_exported: bool,
-    /// Each with its default, if it has one.
+    /// The fields, each with its default if it has one.
     pub(crate) fields: Vec<(Atom, Option<Term>)>,
 }
 

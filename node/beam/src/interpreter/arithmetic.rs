@@ -10,7 +10,7 @@ use crate::vm::Instruction::{self, Add, Arithmetic, Increment};
 use crate::vm::{Context, Label, Operator};
 
 impl Operator {
-    /// Both have at most 60 bits.
+    /// `a` and `b` are small integers, of at most 60 bits, so their sum cannot overflow.
     #[inline(always)]
     fn on_small(self, a: i64, b: i64) -> Option<i64> {
         match self {
@@ -44,14 +44,14 @@ impl Operator {
 
 /// The result, if it and both operands are small integers.
 #[inline(always)]
-pub(super) fn quickly(operator: Operator, a: TermRef<'_>, b: Option<i64>) -> Option<TermRef<'_>> {
+pub(super) fn fast_path(operator: Operator, a: TermRef<'_>, b: Option<i64>) -> Option<TermRef<'_>> {
     TermRef::from_small(operator.on_small(a.as_small()?, b?)?)
 }
 
 /// The result of an instruction, and its `fail`. Reading the operands again here keeps them out of
 /// the processor's registers in the quick case.
 #[inline(never)]
-pub(super) fn slowly<'h>(
+pub(super) fn slow_path<'h>(
     cx: &mut Context<'h>,
     f: Frame<'h>,
     instruction: &Instruction,

@@ -4,7 +4,7 @@ use num_bigint::{BigInt, Sign};
 use trapline_term::heap::{Bits, FragmentBuilder, MAX_INT_DIGITS};
 use trapline_term::{Term, TermRef, View};
 
-/// The `len` bits from `start` as a number. There are 1 to 56 of them, and they are there.
+/// The `len` bits from `start` as a number. `len` is 1 to 56, and `bytes` must have them all.
 #[inline(always)]
 pub(super) fn small_at(bytes: &[u8], start: u64, len: u8) -> u64 {
     let rest = &bytes[(start / 8) as usize..];

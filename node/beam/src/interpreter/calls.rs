@@ -27,7 +27,7 @@ pub(super) fn export<'h>(cx: &mut Context<'h>, f: Frame<'h>, export: &Export) ->
 }
 
 fn named<'h>(cx: &mut Context<'h>, f: Frame<'h>, name: Mfa) -> Target {
-    let code = cx.state.beam.code.exports.code_again(&mut cx.state.callee, name);
+    let code = cx.state.beam.code.exports.code_cached(&mut cx.state.callee, name);
     code.map_or_else(|| resolve(cx, f, name), |code| (code, name.arity))
 }
 
@@ -60,7 +60,7 @@ fn enter<'h>(f: Frame<'h>, lambda: &Lambda, captured: &[TermRef<'h>], arity: u8)
     })
 }
 
-/// An external fun, one that has come from another node, or a mistake.
+/// Calls an external fun or one from another node, or raises for a term that cannot be called.
 #[inline(never)]
 fn other_fun<'h>(cx: &mut Context<'h>, f: Frame<'h>, fun: TermRef<'h>, arity: u8) -> Found<'h> {
     match fun.view() {
@@ -152,7 +152,7 @@ fn bad_apply<'h>(
     args: &[TermRef<'h>],
     fault: Fault<'h>,
 ) -> Box<Exception<'h>> {
-    vm::blame(cx, atom!("erlang"), atom!("apply"), args, fault)
+    vm::exception_for(cx, atom!("erlang"), atom!("apply"), args, fault)
 }
 
 /// Puts a list's items in the registers, and returns how many they are, if a function can take as many.
@@ -199,10 +199,10 @@ pub(super) fn guard<'h>(
     let (mut values, arity) = ([TermRef::nil(); 3], usize::from(bif.arity));
     values.iter_mut().zip(&args[..arity]).for_each(|(value, arg)| *value = f.get(*arg));
     let args = &values[..arity];
-    bif.call(cx, args).or_else(|fault| failure(fail, || bif.blame(cx, args, fault)))
+    bif.call(cx, args).or_else(|fault| failure(fail, || bif.exception_for(cx, args, fault)))
 }
 
-/// Fails as a guard function does, whose quick form has found that it does.
+/// Fails as the guard function `name` does, when its inline form has found bad arguments.
 #[inline(never)]
 pub(super) fn by_name<'h>(
     cx: &mut Context<'h>,
@@ -215,6 +215,6 @@ pub(super) fn by_name<'h>(
         let bif =
             bif_table::find(Mfa { module: atom!("erlang"), function, arity: args.len() as u8 });
         let fault = bif.and_then(|bif| bif.call(cx, args).err()).unwrap_or(Fault::Badarg);
-        vm::blame(cx, atom!("erlang"), function, args, fault)
+        vm::exception_for(cx, atom!("erlang"), function, args, fault)
     })
 }

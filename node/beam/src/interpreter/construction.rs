@@ -11,7 +11,7 @@ use super::arithmetic::to_float;
 use super::bits::{BitWriter, to_half};
 use super::frame::Frame;
 use super::{Fallible, failure};
-use crate::vm::{Context, Entries, Exception, Label, Layout, Piece, Segment};
+use crate::vm::{Context, Entries, Exception, Label, Layout, Segment, SegmentType};
 
 /// The longest segment, in bits. The external format has no room for more.
 const LONGEST: u64 = 8 << 32;
@@ -23,7 +23,7 @@ thread_local! {
 }
 
 /// What is wrong with a segment, in the words that OTP explains it from.
-enum Flaw<'h> {
+enum SegmentError<'h> {
     Type,
     Size(TermRef<'h>),
     TooLarge(TermRef<'h>),
@@ -38,31 +38,33 @@ enum Flaw<'h> {
 pub(super) fn build<'h>(
     cx: &mut Context<'h>,
     f: Frame<'h>,
-    pieces: &[Piece],
+    segments: &[Segment],
     fail: Label,
 ) -> Fallible<'h> {
     let mut out = BitWriter { bytes: SCRATCH.take(), len: 0 };
     // The bits of a first segment that can stay where they are.
     let mut kept = None;
-    for (at, piece) in pieces.iter().enumerate() {
-        let (value, size) = (f.read(piece.value), f.read(piece.size));
-        let written = match piece.layout.kind {
-            Segment::Append | Segment::PrivateAppend | Segment::AppendInPlace if at == 0 => {
-                whole(value, piece.layout).map(|Bits { bytes, len }| {
+    for (at, segment) in segments.iter().enumerate() {
+        let (value, size) = (f.read(segment.value), f.read(segment.size));
+        let written = match segment.layout.kind {
+            SegmentType::Append | SegmentType::PrivateAppend | SegmentType::AppendInPlace
+                if at == 0 =>
+            {
+                whole(value, segment.layout).map(|Bits { bytes, len }| {
                     out.bits(Bits { bytes: &bytes[(len / 8) as usize..], len: len % 8 });
                     kept = Some(len - len % 8);
                 })
             }
-            _ => write(&mut out, piece.layout, value, size),
+            _ => write(&mut out, segment.layout, value, size),
         };
-        if let Err(flaw) = written {
-            return failure(fail, || explain(cx, piece, value, flaw));
+        if let Err(error) = written {
+            return failure(fail, || explain(cx, segment, value, error));
         }
     }
     reductions::spend(out.bytes.len() / BYTES_PER_REDUCTION);
     let binary = match kept {
         Some(kept) => {
-            let Piece { value, layout, .. } = pieces[0];
+            let Segment { value, layout, .. } = segments[0];
             f.append(&mut cx.heap, value, &out.bytes, kept + out.len, layout.kind)
         }
         None if out.bytes.capacity() > KEPT => return Ok(cx.heap.owned_bits(out.bytes, out.len)),
@@ -75,9 +77,13 @@ pub(super) fn build<'h>(
     Ok(binary)
 }
 
-fn whole<'h>(value: TermRef<'h>, layout: Layout) -> Result<Bits<'h>, Flaw<'h>> {
-    let bits = value.as_bits().ok_or(Flaw::Type)?;
-    if bits.len.is_multiple_of(layout.unit.max(1).into()) { Ok(bits) } else { Err(Flaw::Unit) }
+fn whole<'h>(value: TermRef<'h>, layout: Layout) -> Result<Bits<'h>, SegmentError<'h>> {
+    let bits = value.as_bits().ok_or(SegmentError::Type)?;
+    if bits.len.is_multiple_of(layout.unit.max(1).into()) {
+        Ok(bits)
+    } else {
+        Err(SegmentError::Unit)
+    }
 }
 
 fn write<'h>(
@@ -85,50 +91,56 @@ fn write<'h>(
     layout: Layout,
     value: TermRef<'h>,
     size: TermRef<'h>,
-) -> Result<(), Flaw<'h>> {
+) -> Result<(), SegmentError<'h>> {
     let len = || match size.view() {
         View::Int(units @ 0..) => {
             let len = (units as u64).checked_mul(layout.unit.into());
-            len.filter(|len| *len < LONGEST).ok_or(Flaw::TooLarge(size))
+            len.filter(|len| *len < LONGEST).ok_or(SegmentError::TooLarge(size))
         }
-        View::BigInt(big) if !big.is_negative() => Err(Flaw::TooLarge(size)),
-        _ => Err(Flaw::Size(size)),
+        View::BigInt(big) if !big.is_negative() => Err(SegmentError::TooLarge(size)),
+        _ => Err(SegmentError::Size(size)),
     };
     let character = || {
-        value.as_small().and_then(|code| char::from_u32(code.try_into().ok()?)).ok_or(Flaw::Type)
+        value
+            .as_small()
+            .and_then(|code| char::from_u32(code.try_into().ok()?))
+            .ok_or(SegmentError::Type)
     };
     let mut unit = |value: u64, len: u8| {
         out.small(if layout.little { value.swap_bytes() >> (64 - len) } else { value }, len);
     };
     match layout.kind {
-        Segment::Integer => match (value.as_small(), len()?) {
+        SegmentType::Integer => match (value.as_small(), len()?) {
             (Some(value), len @ (8 | 16 | 32 | 64)) => unit(value as u64, len as u8),
-            (_, len) => out.integer(value, len, layout.little).ok_or(Flaw::Type)?,
+            (_, len) => out.integer(value, len, layout.little).ok_or(SegmentError::Type)?,
         },
-        Segment::Float => match (len()?, to_float(value)) {
+        SegmentType::Float => match (len()?, to_float(value)) {
             (16, Some(value)) => unit(to_half(value).into(), 16),
             (32, Some(value)) => unit((value as f32).to_bits().into(), 32),
             (64, Some(value)) => unit(value.to_bits(), 64),
-            (16 | 32 | 64, None) if number::is_integer(value) => return Err(Flaw::NoFloat),
-            (16 | 32 | 64, None) => return Err(Flaw::Type),
-            _ => return Err(Flaw::FloatSize(size)),
+            (16 | 32 | 64, None) if number::is_integer(value) => return Err(SegmentError::NoFloat),
+            (16 | 32 | 64, None) => return Err(SegmentError::Type),
+            _ => return Err(SegmentError::FloatSize(size)),
         },
-        Segment::Binary => match (len()?, value.as_bits().ok_or(Flaw::Type)?) {
+        SegmentType::Binary => match (len()?, value.as_bits().ok_or(SegmentError::Type)?) {
             (len, bits) if len <= bits.len => out.bits(Bits { len, ..bits }),
-            _ => return Err(Flaw::Short),
+            _ => return Err(SegmentError::Short),
         },
-        Segment::Rest | Segment::Append | Segment::PrivateAppend | Segment::AppendInPlace => {
+        SegmentType::Rest
+        | SegmentType::Append
+        | SegmentType::PrivateAppend
+        | SegmentType::AppendInPlace => {
             out.bits(whole(value, layout)?);
         }
-        Segment::Utf8 => {
+        SegmentType::Utf8 => {
             let mut buffer = [0; 4];
             let bytes = character()?.encode_utf8(&mut buffer).as_bytes();
             out.bits(Bits { bytes, len: 8 * bytes.len() as u64 });
         }
-        Segment::Utf16 => {
+        SegmentType::Utf16 => {
             character()?.encode_utf16(&mut [0; 2]).iter().for_each(|half| unit((*half).into(), 16));
         }
-        Segment::Utf32 => unit(character()?.into(), 32),
+        SegmentType::Utf32 => unit(character()?.into(), 32),
     }
     Ok(())
 }
@@ -136,29 +148,29 @@ fn write<'h>(
 #[cold]
 fn explain<'h>(
     cx: &mut Context<'h>,
-    piece: &Piece,
+    segment: &Segment,
     value: TermRef<'h>,
-    flaw: Flaw<'h>,
+    error: SegmentError<'h>,
 ) -> Box<Exception<'h>> {
-    let kind: Atom = match piece.layout.kind {
-        Segment::Integer => atom!("integer"),
-        Segment::Float => atom!("float"),
-        Segment::Utf8 => atom!("utf8"),
-        Segment::Utf16 => atom!("utf16"),
-        Segment::Utf32 => atom!("utf32"),
+    let kind: Atom = match segment.layout.kind {
+        SegmentType::Integer => atom!("integer"),
+        SegmentType::Float => atom!("float"),
+        SegmentType::Utf8 => atom!("utf8"),
+        SegmentType::Utf16 => atom!("utf16"),
+        SegmentType::Utf32 => atom!("utf32"),
         _ => atom!("binary"),
     };
-    let (reason, tag, culprit) = match flaw {
-        Flaw::Type => (atoms::BADARG, atom!("type"), value),
-        Flaw::Size(size) => (atoms::BADARG, atom!("size"), size),
-        Flaw::TooLarge(size) => (atoms::SYSTEM_LIMIT, atom!("size"), size),
-        Flaw::FloatSize(size) => (atoms::BADARG, atom!("invalid"), size),
-        Flaw::NoFloat => (atoms::BADARG, atom!("no_float"), value),
-        Flaw::Short => (atoms::BADARG, atom!("short"), value),
-        Flaw::Unit => (atoms::BADARG, atom!("unit"), value),
+    let (reason, tag, culprit) = match error {
+        SegmentError::Type => (atoms::BADARG, atom!("type"), value),
+        SegmentError::Size(size) => (atoms::BADARG, atom!("size"), size),
+        SegmentError::TooLarge(size) => (atoms::SYSTEM_LIMIT, atom!("size"), size),
+        SegmentError::FloatSize(size) => (atoms::BADARG, atom!("invalid"), size),
+        SegmentError::NoFloat => (atoms::BADARG, atom!("no_float"), value),
+        SegmentError::Short => (atoms::BADARG, atom!("short"), value),
+        SegmentError::Unit => (atoms::BADARG, atom!("unit"), value),
     };
     let info = Entries([
-        (atom!("cause"), cx.make((piece.number, kind, tag, culprit))),
+        (atom!("cause"), cx.make((segment.number, kind, tag, culprit))),
         (atom!("function"), atom!("format_bs_fail").into()),
         (atom!("module"), atom!("erl_erts_errors").into()),
     ]);

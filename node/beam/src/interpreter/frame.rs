@@ -14,7 +14,7 @@ use std::{ptr, slice};
 use trapline_term::TermRef;
 use trapline_term::heap::{Alloc, Bits, Raw, Slot};
 
-use crate::vm::{Instruction, Label, Lambda, Reg, Segment, Src, Stack};
+use crate::vm::{Instruction, Label, Lambda, Reg, SegmentType, Src, Stack};
 
 const FLOATS: usize = Reg::COMPILERS as usize;
 
@@ -32,7 +32,8 @@ impl Registers {
     }
 }
 
-/// It is two pointers and is passed by value, so that it stays in the processor's registers.
+/// The registers and the stack's top. A frame is two pointers and is passed by value, so that it
+/// stays in the processor's registers.
 #[derive(Clone, Copy)]
 pub(super) struct Frame<'h> {
     registers: *mut Registers,
@@ -43,7 +44,7 @@ pub(super) struct Frame<'h> {
 impl Label {
     #[inline(always)]
     pub(super) fn fetch(self) -> &'static Instruction {
-        // SAFETY: a label that is run points into a loaded module or a native's stub, which are
+        // SAFETY: a label that is run points into a loaded module or a BIF's stub, which are
         // never freed, and which end in an instruction that goes elsewhere.
         unsafe { &*ptr::with_exposed_provenance(self.0) }
     }
@@ -68,7 +69,7 @@ impl<'h> Frame<'h> {
     }
 
     #[inline(always)]
-    fn place(self, Reg(register): Reg) -> *mut Slot {
+    fn address_of(self, Reg(register): Reg) -> *mut Slot {
         let base =
             std::hint::select_unpredictable(register & 1 == 0, self.registers.cast(), self.top);
         base.wrapping_byte_add(usize::from(register & !1))
@@ -77,7 +78,7 @@ impl<'h> Frame<'h> {
     #[inline(always)]
     pub(super) fn get(self, register: Reg) -> TermRef<'h> {
         // SAFETY: the register exists and has been set to a term.
-        unsafe { self.place(register).read().term() }
+        unsafe { self.address_of(register).read().term() }
     }
 
     #[inline(always)]
@@ -100,10 +101,10 @@ impl<'h> Frame<'h> {
     #[inline(always)]
     pub(super) fn set_slot(self, register: Reg, value: Slot) {
         // SAFETY: the loader checks an `x` register's index, and a `y` register is in its frame.
-        unsafe { self.place(register).write(value) }
+        unsafe { self.address_of(register).write(value) }
     }
 
-    /// The first, and then the second.
+    /// Makes two moves, in order.
     #[inline(always)]
     pub(super) fn move_both(self, src: &[Reg; 2], dst: &[Reg; 2]) {
         self.set(dst[0], self.get(src[0]));
@@ -119,7 +120,7 @@ impl<'h> Frame<'h> {
         look: impl FnOnce(&[TermRef<'h>]) -> R,
     ) -> R {
         // SAFETY: a call's arguments have been set, and its callee gets no way to change them.
-        look(unsafe { slice::from_raw_parts(self.place(Reg::x(first)).cast(), len.into()) })
+        look(unsafe { slice::from_raw_parts(self.address_of(Reg::x(first)).cast(), len.into()) })
     }
 
     #[inline(always)]
@@ -175,7 +176,7 @@ impl<'h> Frame<'h> {
 
     pub(super) fn set_element(self, tuple: Reg, index: u32, value: TermRef<'h>) {
         // SAFETY: the code does this only to the fresh result of `setelement/3`. No collection comes
-        // between, since that native ends without one.
+        // between, since that BIF ends without one.
         unsafe { self.get(tuple).set_part_unchecked(index as usize, value) }
     }
 
@@ -225,14 +226,14 @@ impl<'h> Frame<'h> {
         binary: Src,
         tail: &[u8],
         len: u64,
-        how: Segment,
+        how: SegmentType,
     ) -> TermRef<'h> {
         // SAFETY: the code says `private_append` only of a binary that it has made, and has no use
         // for as it was.
         unsafe {
             match how {
-                Segment::AppendInPlace => heap.append_in_place(self.read(binary), tail, len),
-                _ => heap.append(self.read(binary), tail, len, how == Segment::PrivateAppend),
+                SegmentType::AppendInPlace => heap.append_in_place(self.read(binary), tail, len),
+                _ => heap.append(self.read(binary), tail, len, how == SegmentType::PrivateAppend),
             }
         }
     }

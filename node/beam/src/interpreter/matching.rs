@@ -9,7 +9,7 @@ use trapline_term::{TermRef, atom, atoms};
 use super::bits::{BitWriter, from_half, small_at};
 use super::frame::Frame;
 use super::{Fallible, failure};
-use crate::vm::{Context, Exception, Label, Layout, Reg, Segment, Src};
+use crate::vm::{Context, Exception, Label, Layout, Reg, SegmentType, Src};
 
 /// What is left to match.
 #[derive(Clone, Copy)]
@@ -35,7 +35,7 @@ impl<'h> Rest<'h> {
             .then(|| small_at(self.bytes, self.start + skipped, len))
     }
 
-    /// The same for whole bytes in either order.
+    /// Like [`Rest::small`] for whole bytes, in either order.
     fn unit(self, skipped: u64, len: u8, little: bool) -> Option<u64> {
         let value = match len {
             64 => self.small(skipped, 32)? << 32 | self.small(skipped + 32, 32)?,
@@ -86,20 +86,20 @@ impl<'h> Rest<'h> {
     /// A character, and its length in bits.
     fn character(self, layout: Layout) -> Option<(char, u64)> {
         let character = match layout.kind {
-            Segment::Utf8 => {
+            SegmentType::Utf8 => {
                 let len = (self.small(0, 8)? as u8).leading_ones().clamp(1, 4) as u8;
                 let bytes = self.small(0, 8 * len)?.to_be_bytes();
                 str::from_utf8(&bytes[usize::from(8 - len)..]).ok()?.chars().next()?
             }
-            Segment::Utf16 => {
+            SegmentType::Utf16 => {
                 let units = [0, 16].into_iter().map_while(|at| self.unit(at, 16, layout.little));
                 char::decode_utf16(units.map(|unit| unit as u16)).next()?.ok()?
             }
             _ => char::from_u32(self.unit(0, 32, layout.little)? as u32)?,
         };
         let bytes = match layout.kind {
-            Segment::Utf8 => character.len_utf8(),
-            Segment::Utf16 => 2 * character.len_utf16(),
+            SegmentType::Utf8 => character.len_utf8(),
+            SegmentType::Utf16 => 2 * character.len_utf16(),
             _ => 4,
         };
         Some((character, 8 * bytes as u64))
@@ -197,16 +197,16 @@ pub(super) fn take<'h>(
 ) -> Option<TermRef<'h>> {
     let rest = Rest::of(f, context);
     let (value, len) = match layout.kind {
-        Segment::Utf8 | Segment::Utf16 | Segment::Utf32 => {
+        SegmentType::Utf8 | SegmentType::Utf16 | SegmentType::Utf32 => {
             rest.character(layout).map(|(character, len)| (u32::from(character).into(), len))?
         }
-        // The compiler's `all` has become a `Rest`, so any other is no size.
-        kind if kind != Segment::Rest && f.read(size).as_small().is_none() => return None,
+        // The compiler's `all` has become a `Rest`, so a size that is no integer fails the match.
+        kind if kind != SegmentType::Rest && f.read(size).as_small().is_none() => return None,
         kind => {
             let len = rest.measure(f.read(size), layout.unit)?;
             let value = match kind {
-                Segment::Integer => rest.integer(cx, len, layout)?,
-                Segment::Float => cx.heap.float(rest.float(len, layout.little)?)?,
+                SegmentType::Integer => rest.integer(cx, len, layout)?,
+                SegmentType::Float => cx.heap.float(rest.float(len, layout.little)?)?,
                 _ => rest.binary(cx, len),
             };
             (value, len)

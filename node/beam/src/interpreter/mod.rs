@@ -43,19 +43,20 @@ pub(crate) enum Stop<'h> {
     /// collect or yield before the loop runs again.
     Grow(u16),
     Raise(Box<Exception<'h>>),
-    /// The last of the live registers are its arguments.
+    /// A BIF needs a trap. Its arguments are the last of the live registers.
     Trap {
         bif: &'static Bif,
         fail: Label,
     },
-    /// A native has left its result to this call.
+    /// A BIF has left its result to this call.
     Apply(TermRef<'h>),
-    /// If the time is up, go on. If not, wait, and go to this label.
+    /// A receive has found no message. After a timeout the code goes on, and after a wake it goes
+    /// to this label.
     Wait(Label),
     Hibernate {
         dropped: bool,
     },
-    /// The result is the only live register.
+    /// The process's first function has returned. Its result is the only live register.
     Finish,
 }
 
@@ -124,11 +125,11 @@ pub(crate) fn run<'h>(
         /// Stores what an operator gives on small integers, or else runs it in full.
         macro_rules! operate {
             ($operator:expr, $a:expr, $b:expr, $dst:expr) => {
-                if let Some(value) = arithmetic::quickly($operator, $a, $b) {
+                if let Some(value) = arithmetic::fast_path($operator, $a, $b) {
                     f.set(*$dst, value);
                 } else {
                     cold_path();
-                    let (result, fail) = arithmetic::slowly(cx, f, instruction);
+                    let (result, fail) = arithmetic::slow_path(cx, f, instruction);
                     store!(result, *$dst, fail);
                 }
             };
@@ -338,7 +339,7 @@ pub(crate) fn run<'h>(
                     Err(_) if fail != Label::NONE => pc = fail,
                     Err(fault) => {
                         raise!(f.with_arguments(first, bif.arity, |args| {
-                            bif.blame(cx, args, fault)
+                            bif.exception_for(cx, args, fault)
                         }))
                     }
                 }
@@ -389,7 +390,7 @@ pub(crate) fn run<'h>(
                 enter!(to, 0_u8);
             }
             Remove => cx.remove_message(),
-            // The timeout counts only at first. It may be in a register that hasn't survived the wait.
+            // The timeout is read only at the first wait, since its register may not survive that.
             Wait { again, .. } if cx.state.receive.pointer.has_waited() => {
                 break (Stop::Wait(again), 0);
             }
@@ -457,8 +458,8 @@ pub(crate) fn run<'h>(
                 test!(matching::skip(f, context, unit, size).is_some(), fail);
             }
             GetTail { context, dst } => f.set(dst, matching::tail(cx, f, context)),
-            PutBits { ref pieces, dst, fail } => {
-                store!(construction::build(cx, f, pieces, fail), dst, fail);
+            PutBits { ref segments, dst, fail } => {
+                store!(construction::build(cx, f, segments, fail), dst, fail);
             }
         }
     };

@@ -27,26 +27,28 @@ pub(super) fn skip<'h>(cx: &mut Context<'h>, f: Frame<'h>, peek: Label, skip: La
 
 /// Whether the code at `pc` would come to `end` by tests alone, with `term` in `held`.
 #[inline(never)]
-fn leads_to(f: Frame<'_>, term: TermRef<'_>, held: Reg, mut pc: Label, end: Label) -> bool {
+fn leads_to(f: Frame<'_>, term: TermRef<'_>, message: Reg, mut pc: Label, end: Label) -> bool {
     while pc != end {
         let (holds, fail) = match *pc.fetch() {
-            IsRecord { src, size, tag, fail } if src == held => {
+            IsRecord { src, size, tag, fail } if src == message => {
                 (predicates::is_record(term, size, tag), fail)
             }
-            IsTupleOf { src, size, fail } if src == held => {
+            IsTupleOf { src, size, fail } if src == message => {
                 (predicates::has_size(term, size), fail)
             }
             MatchTuple { tuple, size, fail, .. }
-                if tuple == held && !predicates::has_size(term, size) =>
+                if tuple == message && !predicates::has_size(term, size) =>
             {
                 (false, fail)
             }
-            Is { kind, src, fail } if src == held => (predicates::is(kind, term), fail),
-            IsSame { src, value, fail } if src == held => (term.is_same(f.constant(value)), fail),
-            Select { src, ref choices, fail } if src == held && term.is_simple() => {
+            Is { kind, src, fail } if src == message => (predicates::is(kind, term), fail),
+            IsSame { src, value, fail } if src == message => {
+                (term.is_same(f.constant(value)), fail)
+            }
+            Select { src, ref choices, fail } if src == message && term.is_simple() => {
                 (false, predicates::choose(choices, term.word_value()).unwrap_or(fail))
             }
-            SelectSize { tuple, ref choices, fail } if tuple == held => {
+            SelectSize { tuple, ref choices, fail } if tuple == message => {
                 (false, predicates::select_size(choices, term).unwrap_or(fail))
             }
             _ => return false,

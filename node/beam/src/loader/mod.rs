@@ -20,7 +20,7 @@ pub(crate) use self::purge::{Purge, runs};
 use crate::error::{LoadError, Result};
 use crate::vm::{Beam, Module, ModuleLock, Versions, spawn_task};
 
-/// Changes a node's code for someone.
+/// Changes a node's code, on behalf of the process `caller` if there is one.
 #[derive(Clone)]
 pub(crate) struct Loader {
     pub(crate) beam: Arc<Beam>,
@@ -41,17 +41,17 @@ pub(crate) enum Source {
     },
 }
 
-/// What has kept several modules from loading, by the place of each in the request.
+/// Why modules were not loaded, each error after the index of its module in the request.
 pub(crate) type Failures = Vec<(usize, LoadError)>;
 
 /// What a load does about the versions that are there.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Policy {
-    /// What to do if a module has two versions already. Without this, it fails.
+    /// How to purge a module that has two versions already. With `None` the load fails.
     pub(crate) purge: Option<Purge>,
     pub(crate) replaces_sticky: bool,
-    /// Whether it fails, rather than wait, while another version's `on_load` function runs.
-    pub(crate) is_impatient: bool,
+    /// Whether the load fails, rather than wait, while another version's `on_load` function runs.
+    pub(crate) refuses_pending_on_load: bool,
 }
 
 impl Loader {
@@ -66,13 +66,13 @@ impl Loader {
             return Ok(module);
         }
         let work = |loader: Self| async move {
-            let turn = loader.turn(name).await?;
+            let lock = loader.lock(name).await?;
             match loader.beam.code.versions(name).current {
                 Some(module) => Ok(module),
-                None => loader.install(&turn, loader.prepare(Source::Path(name)).await?).await,
+                None => loader.install(&lock, loader.prepare(Source::Path(name)).await?).await,
             }
         };
-        self.detach(work).await?
+        self.in_task(work).await?
     }
 
     /// Loads a new version of a module.
@@ -92,7 +92,7 @@ impl Loader {
             let modules = loader.prepare_all(sources, allows_on_load).await?;
             loader.install_all(modules, policy).await
         };
-        self.detach(work).await.map_err(|error| vec![(0, error)])?
+        self.in_task(work).await.map_err(|error| vec![(0, error)])?
     }
 
     /// Loads all of several prepared modules or none.
@@ -102,34 +102,34 @@ impl Loader {
         policy: Policy,
     ) -> Result<Vec<Atom>, Failures> {
         let work = move |loader: Self| async move { loader.install_all(modules, policy).await };
-        self.detach(work).await.map_err(|error| vec![(0, error)])?
+        self.in_task(work).await.map_err(|error| vec![(0, error)])?
     }
 
     /// Makes the current version of a module old, and says whether there was one.
     pub(crate) async fn delete(&self, name: Atom) -> Result<bool> {
         let work = move |loader: Self| async move {
-            let (turn, code) = (loader.turn(name).await?, &loader.beam.code);
+            let (lock, code) = (loader.lock(name).await?, &loader.beam.code);
             match code.versions(name) {
                 Versions { old: Some(_), .. } => Err(LoadError::NotPurged(name)),
                 Versions { current, .. } => {
-                    Ok(current.inspect(|_| code.replace(&turn, None)).is_some())
+                    Ok(current.inspect(|_| code.replace(&lock, None)).is_some())
                 }
             }
         };
-        self.detach(work).await?
+        self.in_task(work).await?
     }
 
-    pub(super) async fn turn(&self, name: Atom) -> Result<ModuleLock> {
-        self.beam.code.turns.take(name, |runner| Some(runner) == self.caller).await
+    pub(super) async fn lock(&self, name: Atom) -> Result<ModuleLock> {
+        self.beam.code.locks.acquire(name, |runner| Some(runner) == self.caller).await
     }
 
-    pub(super) async fn detach<F>(&self, work: impl FnOnce(Self) -> F) -> Result<F::Output>
+    pub(super) async fn in_task<F>(&self, work: impl FnOnce(Self) -> F) -> Result<F::Output>
     where
         F: Future<Output: Send> + Send + 'static,
     {
-        let ((tell, told), work) = (oneshot::channel(), work(self.clone()));
-        spawn_task(&self.node, async { drop(tell.send(work.await)) });
-        told.await.or(Err(LoadError::Stopped))
+        let ((sender, receiver), work) = (oneshot::channel(), work(self.clone()));
+        spawn_task(&self.node, async { drop(sender.send(work.await)) });
+        receiver.await.or(Err(LoadError::Stopped))
     }
 
     pub(crate) async fn prepare(&self, source: Source) -> Result<Prepared> {
@@ -145,11 +145,11 @@ impl Loader {
     ) -> Result<Vec<Prepared>, Failures> {
         let (mut modules, mut failures) = (Vec::<Prepared>::new(), Vec::new());
         for (at, source) in sources.into_iter().enumerate() {
-            let admit = |prepared: Prepared| match prepared.has_on_load && !allows_on_load {
+            let check_on_load = |prepared: Prepared| match prepared.has_on_load && !allows_on_load {
                 true => Err(LoadError::OnLoadNotAllowed(prepared.name)),
                 false => Ok(prepared),
             };
-            match self.prepare(source).await.and_then(admit) {
+            match self.prepare(source).await.and_then(check_on_load) {
                 Ok(module) if modules.iter().any(|other| other.name == module.name) => {
                     failures.push((at, LoadError::Duplicated(module.name)));
                 }
@@ -166,59 +166,59 @@ impl Loader {
         policy: Policy,
     ) -> Result<Vec<Atom>, Failures> {
         let names: Vec<_> = modules.iter().map(|module| module.name).collect();
-        let turns = self.make_room(&names, policy).await?;
-        for ((at, turn), module) in turns.iter().enumerate().zip(modules) {
-            self.install(turn, module).await.map_err(|error| vec![(at, error)])?;
+        let locks = self.lock_and_purge(&names, policy).await?;
+        for ((at, lock), module) in locks.iter().enumerate().zip(modules) {
+            self.install(lock, module).await.map_err(|error| vec![(at, error)])?;
         }
         Ok(names)
     }
 
-    /// Takes the modules' turns, and sees to it that none has two versions.
-    pub(super) async fn make_room(
+    /// Locks the modules, and purges as `policy` allows, so that none has two versions.
+    pub(super) async fn lock_and_purge(
         &self,
         names: &[Atom],
         policy: Policy,
     ) -> Result<Vec<ModuleLock>, Failures> {
-        // Everybody takes turns in the same order, so that no two wait for each other.
+        // Every loader locks modules in the order of their names, so that no two deadlock.
         let mut order: Vec<_> = names.iter().copied().enumerate().collect();
         order.sort_unstable_by_key(|&(_, name)| name);
         if let Some(&[_, (at, name)]) = order.windows(2).find(|pair| pair[0].1 == pair[1].1) {
             return Err(vec![(at, LoadError::Duplicated(name))]);
         }
-        let (mut turns, mut failures) = (Vec::new(), Vec::new());
+        let (mut locks, mut failures) = (Vec::new(), Vec::new());
         for (at, name) in order {
             let beam = Arc::clone(&self.beam);
             let is_sticky = move || beam.code.is_sticky(name);
-            let gives_up = |runner| policy.is_impatient || Some(runner) == self.caller;
-            match self.beam.code.turns.take(name, gives_up).await {
+            let gives_up = |runner| policy.refuses_pending_on_load || Some(runner) == self.caller;
+            match self.beam.code.locks.acquire(name, gives_up).await {
                 Ok(_) if !policy.replaces_sticky && blocking(is_sticky).await => {
                     failures.push((at, LoadError::Sticky(name)));
                 }
-                Ok(turn) => turns.push((at, turn)),
+                Ok(lock) => locks.push((at, lock)),
                 Err(error) => failures.push((at, error)),
             }
         }
         if !failures.is_empty() {
             return Err(failures);
         }
-        turns.sort_unstable_by_key(|(at, _)| *at);
-        for (at, turn) in &turns {
-            let Versions { current, old } = self.beam.code.versions(turn.module);
+        locks.sort_unstable_by_key(|(at, _)| *at);
+        for (at, lock) in &locks {
+            let Versions { current, old } = self.beam.code.versions(lock.module);
             let purged = match (current.and(old), policy.purge) {
-                (Some(_), None) => Err(LoadError::NotPurged(turn.module)),
-                (Some(_), Some(purge)) => self.purge_in(turn, purge).await.map(drop),
+                (Some(_), None) => Err(LoadError::NotPurged(lock.module)),
+                (Some(_), Some(purge)) => self.purge_locked(lock, purge).await.map(drop),
                 (None, _) => Ok(()),
             };
             failures.extend(purged.err().map(|error| (*at, error)));
         }
-        let turns = turns.into_iter().map(|(_, turn)| turn);
-        if failures.is_empty() { Ok(turns.collect()) } else { Err(failures) }
+        let locks = locks.into_iter().map(|(_, lock)| lock);
+        if failures.is_empty() { Ok(locks.collect()) } else { Err(failures) }
     }
 
-    async fn install(&self, turn: &ModuleLock, prepared: Prepared) -> Result<&'static Module> {
+    async fn install(&self, lock: &ModuleLock, prepared: Prepared) -> Result<&'static Module> {
         let module = prepared.keep()?;
-        let outcome = self.run_on_load(turn, module).await;
-        self.beam.code.conclude(turn, module, outcome.is_ok());
+        let outcome = self.run_on_load(lock, module).await;
+        self.beam.code.finish_load(lock, module, outcome.is_ok());
         outcome.map(|()| module)
     }
 }

@@ -15,7 +15,7 @@ use crate::process;
 use crate::vm::{CodeTable, Module, ModuleLock};
 
 impl CodeTable {
-    /// The `on_load` function of the version that [awaits](Loader::await_on_load) it, as a fun.
+    /// The `on_load` function of the version that [set_on_load_process](Loader::await_on_load) it, as a fun.
     pub(crate) fn awaited_on_load(&self, name: Atom) -> Option<Term> {
         let module = *self.awaiting_on_load.lock().get(&name)?;
         Some(module.on_load.as_ref()?.template(module.md5))
@@ -29,28 +29,29 @@ impl Loader {
         module: Prepared,
         policy: Policy,
     ) -> Result<(), Failures> {
-        let _turn = self.make_room(&[module.name], policy).await?;
+        let _lock = self.lock_and_purge(&[module.name], policy).await?;
         let module = module.keep().map_err(|error| vec![(0, error)])?;
         self.beam.code.awaiting_on_load.lock().insert(module.name, module);
         Ok(())
     }
 
-    /// Ends what [`Loader::await_on_load`] began. `None` if it hasn't, or there is no room any more.
+    /// Ends what [`Loader::await_on_load`] began. `None` if it began nothing, or if the module has
+    /// two versions by now.
     pub(crate) async fn end_on_load(
         &self,
         name: Atom,
         is_accepted: bool,
         policy: Policy,
     ) -> Option<()> {
-        let turn = self.make_room(&[name], policy).await.ok()?.pop()?;
+        let lock = self.lock_and_purge(&[name], policy).await.ok()?.pop()?;
         let module = self.beam.code.awaiting_on_load.lock().remove(&name)?;
-        self.beam.code.conclude(&turn, module, is_accepted);
+        self.beam.code.finish_load(&lock, module, is_accepted);
         Some(())
     }
 
     pub(super) async fn run_on_load(
         &self,
-        turn: &ModuleLock,
+        lock: &ModuleLock,
         module: &'static Module,
     ) -> Result<()> {
         let Some(lambda) = &module.on_load else { return Ok(()) };
@@ -62,18 +63,18 @@ impl Loader {
             options: Term::nil(),
             wants_result: true,
         };
-        let (tell, told) = oneshot::channel();
+        let (sender, receiver) = oneshot::channel();
         let body = |guest: Guest| -> Body {
-            turn.awaits(guest.pid());
+            lock.set_on_load_process(guest.pid());
             let running = process::apply(Arc::clone(&self.beam), guest, application);
             Box::pin(async {
-                drop(tell.send(running.await));
+                drop(sender.send(running.await));
                 Reason::NORMAL
             })
         };
         self.node
             .spawn(Bytecode { initial_call: (module.name, lambda.function.function, 0), body });
-        let what = match told.await {
+        let what = match receiver.await {
             Ok(Ok(result)) if result.as_atom() == Some(atoms::OK) => return Ok(()),
             Ok(Ok(result)) => format!("returned {result:.500}"),
             Ok(Err(reason)) => format!("failed with {reason:.500}"),

@@ -10,7 +10,7 @@ use crate::error::{LoadError, Result, malformed};
 use crate::translate;
 use crate::vm::{Beam, Module};
 
-/// Its clones share the code, which only one of them can load.
+/// A linked module. Its clones share the code, which only one of them can load.
 #[derive(Clone)]
 pub(crate) struct Prepared {
     pub(crate) name: Atom,
@@ -28,7 +28,7 @@ struct Linked {
 }
 
 impl Prepared {
-    /// This reads files.
+    /// Reads and links a module. This blocks.
     pub(super) fn new(beam: Arc<Beam>, source: Source) -> Result<Self> {
         let (wanted, file, bytes) = source.read(&beam)?;
         let module = translate::module(&bytes, &beam.code.exports, beam.code.collect_always)
@@ -46,13 +46,14 @@ impl Prepared {
         self.linked.module.lock().is_none()
     }
 
-    /// Makes the code fit to run. From then on its funs and literals may be anywhere, so it is kept
-    /// even if its `on_load` function fails, but only once however often that is tried.
+    /// Leaks the code, so that it may run. From then on its funs and literals may be anywhere, so
+    /// it stays even if its `on_load` function fails. Another try with the same file uses that copy
+    /// again.
     pub(super) fn keep(self) -> Result<&'static Module> {
         let mut linked = self.linked.module.lock();
         let md5 = linked.as_ref().map(|module| module.md5);
-        let declined = self.linked.beam.code.declined.lock().remove(&self.name);
-        let same = declined.filter(|it| Some(it.md5) == md5 && it.file == self.file);
+        let failed_on_load = self.linked.beam.code.failed_on_load.lock().remove(&self.name);
+        let same = failed_on_load.filter(|it| Some(it.md5) == md5 && it.file == self.file);
         let module = same.or_else(|| Some(Module { file: self.file, ..linked.take()? }.keep()));
         module.ok_or_else(|| malformed("the prepared code has been loaded already"))
     }

@@ -1,7 +1,8 @@
 //! Getting rid of a module's old version.
 //!
-//! Only its funs lead into an old version. So a purge shuts those first, and then no process can
-//! enter that it has looked at already. One that calls such a fun meanwhile waits for the outcome.
+//! A process can enter an old version only by calling one of its funs. So a purge disables those
+//! first, and then a process that it has found outside stays outside. One that calls such a fun
+//! meanwhile waits for the purge to end.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -17,22 +18,23 @@ use crate::vm::{Instruction, Label, Lambda, Module, ModuleLock, ProcessView, sys
 /// What a purge does about the processes that run the old version.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purge {
-    /// It fails.
+    /// The purge fails.
     Soft,
-    /// It kills them.
+    /// The purge kills them.
     Hard,
 }
 
 impl Loader {
     /// Removes a module's old version, if it has one, and says whether that killed any process.
     pub(crate) async fn purge(&self, name: Atom, purge: Purge) -> Result<bool> {
-        let work =
-            |loader: Self| async move { loader.purge_in(&loader.turn(name).await?, purge).await };
-        self.detach(work).await?
+        let work = |loader: Self| async move {
+            loader.purge_locked(&loader.lock(name).await?, purge).await
+        };
+        self.in_task(work).await?
     }
 
-    pub(super) async fn purge_in(&self, turn: &ModuleLock, purge: Purge) -> Result<bool> {
-        let Some(old) = self.beam.code.versions(turn.module).old else { return Ok(false) };
+    pub(super) async fn purge_locked(&self, lock: &ModuleLock, purge: Purge) -> Result<bool> {
+        let Some(old) = self.beam.code.versions(lock.module).old else { return Ok(false) };
         let entries: Vec<_> = old.lambdas.iter().map(Lambda::code).collect();
         old.lambdas.iter().for_each(|lambda| lambda.define(Label::NONE));
         let users = users(&self.node, old, self.beam.code.purge_batch.load(Relaxed)).await;
@@ -48,9 +50,9 @@ impl Loader {
         Ok(!users.is_empty())
     }
 
-    /// The code of a fun, once any purge that has shut it is over.
+    /// The code of a fun, once any purge that has disabled it is over.
     pub(crate) async fn settled_lambda(&self, fun: TermRef<'_>) -> Option<&'static Lambda> {
-        let _turn = self.turn(fun.fun_head()?.module).await;
+        let _lock = self.lock(fun.fun_head()?.module).await;
         self.beam.code.lambda_of(fun).filter(|lambda| lambda.code() != Label::NONE)
     }
 }
@@ -68,7 +70,7 @@ async fn users(node: &Node, version: &'static Module, batch: usize) -> Vec<Pid> 
 
 /// Whether a process is in a version of a module, or will return to it.
 pub(crate) fn runs(process: &ProcessView<'_>, version: &Module) -> bool {
-    // A native's tail call keeps its caller's frame until it returns, where OTP's would have left.
+    // A BIF's tail call keeps its caller's frame until it returns, where OTP's would have left.
     let is_inside = |at: usize| !matches!(version.code[at], Instruction::Return { .. });
     version.index_of(process.pc).is_some_and(is_inside)
         || process.stack.returns().any(|address| version.index_of(address).is_some())

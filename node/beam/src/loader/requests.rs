@@ -10,7 +10,7 @@ use super::{Failures, Loader, Policy, Source};
 use crate::error::LoadError;
 use crate::vm::HOW_TO_FIND_OTP;
 
-/// A name and a content.
+/// A file's name and its bytes.
 type File = (String, Binary);
 
 impl Loader {
@@ -52,8 +52,8 @@ impl Loader {
         loaded.map_err(|failures| failures.into_iter().map(|(at, why)| (places[at], why)).collect())
     }
 
-    /// Says why there is no such function, if there isn't. A module that has only Rust functions
-    /// is left for the spawn to refuse.
+    /// Explains why a function can't be called, or gives `None` if it can. A module that has only
+    /// Rust functions is left for the spawn to refuse.
     pub(crate) async fn lack(
         &self,
         module: String,
@@ -64,7 +64,7 @@ impl Loader {
         let (is_there, has_otp) =
             blocking(move || (beam.code.has_module(&name), beam.code.path.has_otp())).await;
         let wanted = format!("{module:.255}:{function:.255}/{arity}");
-        // A name that is nobody's must not become an atom.
+        // The name of a module that does not exist must not become an atom.
         if !is_there {
             return (!has_rust_functions(&module)).then(|| without_file(&wanted, has_otp));
         }

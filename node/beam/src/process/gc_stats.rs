@@ -12,21 +12,21 @@ static COUNT: AtomicU64 = AtomicU64::new(0);
 static WORDS: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
-    static UNTOLD: Cell<(u64, u64)> = const { Cell::new((0, 0)) };
+    static UNFLUSHED: Cell<(u64, u64)> = const { Cell::new((0, 0)) };
 }
 
-/// A collection that `was_asked_for` shows in the totals at once.
+/// Counts a collection. One that `was_asked_for` shows in the totals at once.
 #[inline]
 pub(super) fn count(freed: usize, was_asked_for: bool) {
-    let (count, words) = UNTOLD.get();
-    UNTOLD.set((count + 1, words + freed as u64));
+    let (count, words) = UNFLUSHED.get();
+    UNFLUSHED.set((count + 1, words + freed as u64));
     if count >= BATCH || was_asked_for {
         totals();
     }
 }
 
-/// The collections, and the words.
+/// The number of collections, and the words that they have freed.
 pub(crate) fn totals() -> (u64, u64) {
-    let (count, words) = UNTOLD.take();
+    let (count, words) = UNFLUSHED.take();
     (COUNT.fetch_add(count, Relaxed) + count, WORDS.fetch_add(words, Relaxed) + words)
 }

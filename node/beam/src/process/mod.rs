@@ -37,7 +37,7 @@ struct Machine {
     is_hibernating: bool,
 }
 
-/// Why the process can't just be polled again.
+/// Why [`Machine::poll`] has ended, rather than return `Pending`.
 enum Pause {
     Trap { bif: &'static Bif, fail: Label },
     Suspended,
@@ -55,15 +55,16 @@ impl Machine {
                 pause = end;
             }
             if let Pause::Suspended = pause {
-                Box::pin(self.stand_still()).await;
+                Box::pin(self.wait_until_resumed()).await;
                 continue;
             }
-            // The end is the last safe point, and the first for a process that has no other.
+            // A process that never collects must still be held to its `max_heap_size`.
             if self.state.attributes.flags().heap_limit.words > 0 {
                 self.collect_if_due();
             }
             return match pause {
-                // The runtime logs the reason that a process returns, and an exit is no crash.
+                // The runtime logs any reason that is returned to it, so an exit, which is no
+                // crash, goes another way.
                 Pause::Raised(Class::Exit, reason) => Box::pin(self.guest.exit(reason)).await,
                 Pause::Raised(_, reason) if !is_wanted && self.is_reported(&reason) => {
                     Box::pin(self.guest.exit(reason)).await
@@ -83,20 +84,20 @@ impl Machine {
         beam.services.log_error(beam, &self.guest, format, args)
     }
 
-    /// Answers the questions that wait, and grants their wishes.
-    fn answer(&mut self) {
+    /// Runs the system tasks that wait, and then does what they have requested.
+    fn run_system_tasks(&mut self) {
         let mut view = view_of(&self.guest, &self.heap, &self.stack, self.pc, &self.state);
         view.is_hibernating = self.is_hibernating;
-        view.answer();
+        view.run_system_tasks();
         let requests = view.requests;
-        self.grant(requests);
+        self.apply_requests(requests);
     }
 
     /// Waits to be resumed. That time doesn't count toward a receive's timeout.
-    async fn stand_still(&mut self) {
+    async fn wait_until_resumed(&mut self) {
         let since = Instant::now();
         poll_fn(|_| {
-            self.answer();
+            self.run_system_tasks();
             if self.guest.is_suspended() { Poll::Pending } else { Poll::Ready(()) }
         })
         .await;
@@ -106,11 +107,11 @@ impl Machine {
     fn poll(&mut self, task: &mut task::Context<'_>) -> Poll<Pause> {
         if self.guest.is_asked() {
             let is_out_of_turn = self.guest.has_borrowed_priority();
-            self.answer();
+            self.run_system_tasks();
             if self.guest.is_suspended() {
                 return Poll::Ready(Pause::Suspended);
             }
-            // The asker's priority is lent for the answer, and not for the process's own work.
+            // A priority that was lent for a system task must not speed up the process's own work.
             if is_out_of_turn && !self.is_hibernating && !self.state.receive.pointer.has_waited() {
                 return reductions::preempt(task);
             }
@@ -145,7 +146,7 @@ impl Machine {
                     }
                 }
                 Stop::Trap { bif, fail } => return Poll::Ready(Pause::Trap { bif, fail }),
-                Stop::Apply(call) => hand_over(&mut self.stack, &mut self.pc, call),
+                Stop::Apply(call) => continue_with_call(&mut self.stack, &mut self.pc, call),
                 Stop::Wait(again) => {
                     if self.state.receive.pointer.poll_timeout(task).is_pending() {
                         self.pc = again;
@@ -173,7 +174,7 @@ impl Machine {
         }
     }
 
-    /// Awaits a native. It borrows the heap, so nothing is collected until it has ended.
+    /// Awaits a BIF. It borrows the heap, so nothing is collected until it has ended.
     async fn trap(&mut self, bif: &'static Bif, fail: Label) -> Option<Pause> {
         if self.guest.is_exiting() {
             std::future::pending::<()>().await;
@@ -185,16 +186,16 @@ impl Machine {
         let result = {
             let mut running = bif.start(&mut cx, &live[first..]);
             poll_fn(|task| {
-                view.answer();
+                view.run_system_tasks();
                 running.as_mut().poll(task)
             })
             .await
         };
         let requests = view.requests;
         match result {
-            Err(Fault::Apply(call)) => hand_over(&mut self.stack, &mut self.pc, call),
+            Err(Fault::Apply(call)) => continue_with_call(&mut self.stack, &mut self.pc, call),
             Err(fault) if fail == Label::NONE => {
-                let exception = bif.blame(&mut cx, &live[first..], fault);
+                let exception = bif.exception_for(&mut cx, &live[first..], fault);
                 if let Some(end) = raise(&mut cx, &mut self.stack, &mut self.pc, exception) {
                     return Some(end);
                 }
@@ -206,12 +207,12 @@ impl Machine {
             }
         }
         drop(live);
-        self.grant(requests);
+        self.apply_requests(requests);
         self.collect_if_due();
         None
     }
 
-    fn grant(&mut self, Requests { collect, unpin, save_calls }: Requests) {
+    fn apply_requests(&mut self, Requests { collect, unpin, save_calls }: Requests) {
         if let Some(save_calls) = save_calls {
             let attributes = &mut self.state.attributes;
             attributes.set_flags(Flags { save_calls, ..attributes.flags().clone() });
@@ -255,7 +256,8 @@ impl Machine {
     }
 }
 
-/// Only the stack and the guest stay borrowed, so a native can have the rest meanwhile.
+/// What a system task sees. Only the stack and the guest stay borrowed, so a BIF can have the heap
+/// meanwhile.
 fn view_of<'a>(
     guest: &'a Guest,
     heap: &Heap,
@@ -263,7 +265,7 @@ fn view_of<'a>(
     pc: Label,
     state: &State,
 ) -> ProcessView<'a> {
-    // SAFETY: it is a root, and no collection can happen while the stack is borrowed.
+    // SAFETY: the dictionary is a root, and no collection can happen while the stack is borrowed.
     let dictionary = unsafe { state.dictionary.term() };
     ProcessView {
         guest,
@@ -281,7 +283,7 @@ fn view_of<'a>(
 
 /// The live registers. They must not be used after a collection.
 fn saved<'h>(stack: &Stack) -> SmallVec<[TermRef<'h>; 8]> {
-    // SAFETY: they are roots, and each caller is done with them before it collects.
+    // SAFETY: the registers are roots, and each caller is done with them before it collects.
     stack.saved().iter().map(|slot| unsafe { slot.term() }).collect()
 }
 
@@ -291,8 +293,8 @@ fn save(stack: &mut Stack, registers: &[TermRef<'_>]) {
     stack.save(&registers.iter().map(|&term| term.into()).collect::<SmallVec<[Slot; 8]>>());
 }
 
-/// Makes the call that a native has left its result to.
-fn hand_over(stack: &mut Stack, pc: &mut Label, call: TermRef<'_>) {
+/// Makes the call that a BIF has left its result to.
+fn continue_with_call(stack: &mut Stack, pc: &mut Label, call: TermRef<'_>) {
     stack.push_return(std::mem::replace(pc, bif_table::applier()));
     save(stack, &[call]);
 }
@@ -304,7 +306,7 @@ fn bad_hibernate<'h>(cx: &mut Context<'h>, args: &[TermRef<'h>]) -> Option<Box<E
         Some(list) => u8::try_from(list.count()).err().map(|_| Fault::SYSTEM_LIMIT)?,
         None => Fault::Badarg,
     };
-    Some(vm::blame(cx, atom!("erlang"), atom!("hibernate"), args, fault))
+    Some(vm::exception_for(cx, atom!("erlang"), atom!("hibernate"), args, fault))
 }
 
 /// Goes to the innermost handler. If there is none, that is the end of the process.
@@ -331,7 +333,7 @@ fn raise<'h>(
                 with_trace(cx, reason)
             }
         };
-        // It counts toward `max_heap_size`, as a result does.
+        // The reason counts toward `max_heap_size`, as a result does.
         save(stack, &[reason]);
         return Some(Pause::Raised(class, reason.to_term().into()));
     };

@@ -1,4 +1,4 @@
-//! The birth of a bytecode process.
+//! Starting a bytecode process.
 
 use std::sync::Arc;
 
@@ -38,7 +38,8 @@ impl Machine {
             heap.reserve(words);
         }
         let mut alloc = heap.alloc();
-        // Straight onto the heap, since a fragment would stay for as long as the process idles.
+        // The arguments go straight onto the heap, since a fragment would stay for as long as the
+        // process idles.
         let mut copy = |term| {
             let (copy, words) = alloc.copy(term);
             reductions::spend(words / WORDS_PER_REDUCTION);
@@ -83,7 +84,7 @@ pub(crate) fn spawnable(
     Bytecode { initial_call, body }
 }
 
-/// A process that was asked for by name.
+/// The body of a process that Rust code or another node has spawned by its function's name.
 pub(crate) fn apply(
     beam: Arc<Beam>,
     guest: Guest,

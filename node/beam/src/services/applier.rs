@@ -39,8 +39,8 @@ impl Applier {
         Bytecode { initial_call, body }
     }
 
-    /// The function's result, or why there is none. The call starts at once. It is for the caller to
-    /// report a failure, so nothing is logged.
+    /// Calls a function in a new process, which starts at once. A failure is returned and not
+    /// logged.
     pub(crate) fn call(
         &self,
         module: Atom,

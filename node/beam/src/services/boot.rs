@@ -10,7 +10,7 @@ use super::applier::Applier;
 use crate::vm::Beam;
 
 /// Ends when the last call has, which for a service with a parent process is when that exits.
-pub(super) async fn take(applier: &Applier, service: Service) -> std::result::Result<(), Reason> {
+pub(super) async fn run(applier: &Applier, service: Service) -> std::result::Result<(), Reason> {
     let beam = Arc::clone(&applier.beam);
     let steps = blocking(move || calls(&beam, service)).await?;
     // A step checks the result of the one before, so a harmless call follows the last.
@@ -47,7 +47,7 @@ fn calls(beam: &Beam, service: Service) -> std::result::Result<String, Reason> {
             }]},
             {trapline_kernel, keep, [logger]}"
             .to_owned(),
-        // It answers once it has made its tables.
+        // The server answers once it has made its tables.
         Service::Global => "{sys, get_state, [global_name_server, infinity]}".to_owned(),
         Service::Elixir => "{application, ensure_all_started, [elixir]}".to_owned(),
         Service::ElixirLogger => "{application, ensure_all_started, [logger]}".to_owned(),

@@ -27,7 +27,8 @@ pub(super) async fn synchronise(applier: &Applier) {
     }
 }
 
-/// A node that has no OTP would never answer. Its monitor fires before a ping comes back.
+/// The peers that run `global`. One without OTP would never answer a sync, and shows itself by a
+/// monitor that fires before a ping comes back.
 async fn peers_with_global(node: &Node) -> BTreeSet<NodeName> {
     let status = node.status();
     let mut peers = BTreeSet::from_iter(status.peers);

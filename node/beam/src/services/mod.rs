@@ -1,4 +1,5 @@
-//! The parts of OTP's kernel that run here as they are, each started when it is first wanted.
+//! The node's services: its I/O servers, and the parts of OTP's kernel that run here as they are.
+//! No kernel is booted, and each part starts when it is first wanted.
 //!
 //! | What wants it | What happens |
 //! |---|---|
@@ -6,9 +7,9 @@
 //! | The name of one of the [servers] | It is spawned and registered at once |
 //! | A name that a service registers | The service starts, and the lookup or the [signal](relay) waits |
 //!
-//! A service starts by running the very modules that wait for it. So those are *held*: they are loaded
-//! and every call into them goes through [`admit`], which lets the service's own processes by. It
-//! knows them by their group leader.
+//! A service starts by running the very modules that wait for it. So until it is up, every call
+//! into those goes through [`await_service`], which lets the service's own processes by. It knows
+//! them by their group leader.
 
 mod applier;
 mod boot;
@@ -66,7 +67,7 @@ impl Service {
 /// A node's services.
 pub(crate) struct Kernel {
     pub(crate) system_logger: SystemLogger,
-    services: [Progress; 5],
+    services: [Startup; 5],
     /// The group leader of the servers that belong to no service.
     leader: OnceLock<Pid>,
     relays: Mutex<HashMap<Atom, Pid>>,
@@ -84,11 +85,11 @@ impl Default for Kernel {
 }
 
 #[derive(Default)]
-struct Progress {
+struct Startup {
     has_begun: AtomicBool,
     leader: OnceLock<Pid>,
     /// The parent of its processes, once they have all started.
-    keeper: SetOnce<Pid>,
+    parent: SetOnce<Pid>,
     is_up: SetOnce<()>,
 }
 
@@ -102,15 +103,15 @@ impl Beam {
 impl Kernel {
     /// Says that a service is up, with `parent` above its processes. `None` if that has been said.
     pub(crate) fn set_parent(&self, service: Service, parent: Pid) -> Option<()> {
-        self.progress(service).keeper.set(parent).ok()
+        self.startup(service).parent.set(parent).ok()
     }
 
-    fn progress(&self, service: Service) -> &Progress {
+    fn startup(&self, service: Service) -> &Startup {
         &self.services[service as usize]
     }
 
     pub(crate) fn is_up(&self, service: Service) -> bool {
-        self.progress(service).is_up.initialized()
+        self.startup(service).is_up.initialized()
     }
 }
 
@@ -128,38 +129,39 @@ pub(crate) fn service_named(beam: &Beam, name: Atom) -> Option<Service> {
 }
 
 fn begin(beam: &Arc<Beam>, node: &Node, service: Service) {
-    if !beam.kernel().progress(service).has_begun.swap(true, Relaxed) {
+    if !beam.kernel().startup(service).has_begun.swap(true, Relaxed) {
         spawn_task(node, start(Applier::new(beam, node), service));
     }
 }
 
-/// Starts a service, and waits for it unless it may be waiting for us.
-pub(crate) async fn admit(cx: &mut Context<'_>, service: Service) {
+/// Starts a service, and waits until it is up, unless the calling process is part of its start.
+pub(crate) async fn await_service(cx: &mut Context<'_>, service: Service) {
     let (beam, node) = (&cx.state.beam, cx.guest.node());
-    let progress = beam.kernel().progress(service);
+    let startup = beam.kernel().startup(service);
     begin(beam, node, service);
     let is_part = cx.guest.group_leader().is_some_and(|leader| match service {
         // An application's group leader is its own, and it starts after those that it needs.
         Service::Elixir | Service::ElixirLogger => {
             leader.node() == cx.guest.pid().node() && leader != user(beam, node)
         }
-        _ => progress.leader.get() == Some(&leader),
+        _ => startup.leader.get() == Some(&leader),
     });
     // The controller takes `user` as its group leader before it has finished starting.
     let is_controller = || holder(node, "application_controller") == Some(cx.guest.pid());
     if !(is_part || service == Service::Application && is_controller()) {
-        progress.is_up.wait().await;
+        startup.is_up.wait().await;
     }
 }
 
-/// If this fails, the modules are let go all the same, and calls into them fail in their own ways.
+/// Starts a service. If that fails, its modules are released all the same, and calls into them fail
+/// in their own ways.
 async fn start(mut applier: Applier, service: Service) {
     let beam = Arc::clone(&applier.beam);
-    let progress = beam.kernel().progress(service);
-    applier.group_leader = Some(*progress.leader.get_or_init(|| group_leader::start(&applier)));
+    let startup = beam.kernel().startup(service);
+    applier.group_leader = Some(*startup.leader.get_or_init(|| group_leader::start(&applier)));
     tokio::select! {
-        _ = progress.keeper.wait() => {}
-        ended = boot::take(&applier, service) => {
+        _ = startup.parent.wait() => {}
+        ended = boot::run(&applier, service) => {
             if let Err(reason) = ended && !applier.node.is_stopping() {
                 let reason = format!("{reason:.1000}");
                 tracing::error!(?service, %reason, "cannot start a service");
@@ -170,28 +172,29 @@ async fn start(mut applier: Applier, service: Service) {
         global::synchronise(&applier).await;
     }
     beam.code.release(service as usize);
-    let _ = progress.is_up.set(());
+    let _ = startup.is_up.set(());
 }
 
 /// Stops the applications, then the servers that they may use, and the logger last.
 pub(crate) async fn stop(beam: Arc<Beam>, node: Node) {
-    let keeper = |service| beam.kernel().progress(service).keeper.get().copied();
-    end(&node, keeper(Service::Application), &["application_controller"]).await;
+    let parent = |service| beam.kernel().startup(service).parent.get().copied();
+    end(&node, parent(Service::Application), &["application_controller"]).await;
     for name in servers::names() {
         // A supervisor's children have shutdown times of their own.
         let time = if servers::is_supervisor(name) { Duration::MAX } else { SHUTDOWN_TIME };
         let _ = timeout(time, end(&node, holder(&node, name), &[name])).await;
     }
-    end(&node, keeper(Service::Logger), &["logger_sup", "logger"]).await;
-    // The stop then kills what these have led, such as `global`'s helpers.
-    let leaders = beam.kernel().services.iter().map(|progress| &progress.leader);
+    end(&node, parent(Service::Logger), &["logger_sup", "logger"]).await;
+    // Once these leaders are gone, the node's stop kills the processes that they led, such as
+    // `global`'s helpers.
+    let leaders = beam.kernel().services.iter().map(|startup| &startup.leader);
     for &leader in leaders.chain([&beam.kernel().leader]).filter_map(OnceLock::get) {
         node.kill(leader).await;
-        outlive(&node, leader).await;
+        await_exit(&node, leader).await;
     }
 }
 
-/// Unlike `whereis`, this starts nothing.
+/// The process that is registered as `name`. Unlike `whereis`, this starts no server.
 fn holder(node: &Node, name: &str) -> Option<Pid> {
     node.registered()
         .iter()
@@ -204,12 +207,12 @@ async fn end(node: &Node, process: Option<Pid>, names: &[&str]) {
     let Some(process) = process else { return };
     node.send_exit(process, Reason::SHUTDOWN).await;
     for pid in names.iter().filter_map(|name| holder(node, name)) {
-        outlive(node, pid).await;
+        await_exit(node, pid).await;
     }
 }
 
 /// Waits until a process has exited.
-async fn outlive(node: &Node, process: Pid) {
+async fn await_exit(node: &Node, process: Pid) {
     let mailbox = node.local_mailbox();
     mailbox.monitor(Dest::Pid(process), drop).await;
     let _ = mailbox.receive().await;

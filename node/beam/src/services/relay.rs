@@ -38,7 +38,7 @@ pub(super) fn relay(beam: &Arc<Beam>, node: &Node, name: Atom) -> Option<Pid> {
         let (mailbox, to, beam) = (node.mailbox::<Term>(), node.addr(name), Arc::clone(beam));
         let pid = mailbox.pid();
         spawn_task(node, async move {
-            beam.kernel().progress(service).is_up.wait().await;
+            beam.kernel().startup(service).is_up.wait().await;
             while let Ok(message) = mailbox.receive().await {
                 to.send(message).await;
             }

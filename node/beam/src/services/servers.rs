@@ -1,7 +1,7 @@
 //! The kernel's servers that programs know by name.
 //!
-//! One is registered before it has run at all, so whoever asks for it needn't wait: requests queue
-//! while it starts. Its parent is the node itself, whose stop it therefore obeys.
+//! Each server is registered before it has run at all, so whoever asks for it needn't wait:
+//! requests queue while it starts. Its parent is the node itself, whose stop it therefore obeys.
 
 use std::sync::Arc;
 
@@ -12,14 +12,15 @@ use super::applier::Applier;
 use super::{Service, group_leader};
 use crate::vm::Beam;
 
-/// Each name, with its module. That is a `gen_server`'s, unless it is `gen_event`.
+/// Each server's name and its module. That is the callback module of a `gen_server`, but for
+/// `gen_event`.
 const SERVERS: [(&str, &str); 6] = [
     ("kernel_safe_sup", "supervisor"),
     ("kernel_sup", "supervisor"),
     ("rex", "rpc"),
     ("global_name_server", "global"),
     ("file_server_2", "file_server"),
-    // It gets no signals, but Elixir's tests can't run without it.
+    // This server gets no signals, but Elixir's tests can't run without it.
     ("erl_signal_server", "gen_event"),
 ];
 
@@ -40,7 +41,7 @@ pub(super) fn start(beam: &Arc<Beam>, node: &Node, name: Atom) {
     let (module, mut applier) =
         (trapline_term::atom_from_literal(module), Applier::new(beam, node));
     let leader = match Service::of(module) {
-        Some(service) => &beam.kernel().progress(service).leader,
+        Some(service) => &beam.kernel().startup(service).leader,
         None => &beam.kernel().leader,
     };
     applier.group_leader = Some(*leader.get_or_init(|| group_leader::start(&applier)));

@@ -10,7 +10,7 @@ use crate::file::Opcode::{self, *};
 use crate::file::Operand::{self, Atom, List};
 use crate::file::Operation;
 use crate::vm::Instruction::{self, *};
-use crate::vm::{Label, Layout, Piece, Reg, Segment, Src};
+use crate::vm::{Label, Layout, Reg, Segment, SegmentType, Src};
 
 /// The widest integer that one load of eight bytes holds, wherever in a byte it starts.
 const SMALL_BITS: u64 = 56;
@@ -18,9 +18,9 @@ const SMALL_BITS: u64 = 56;
 impl Translator<'_> {
     pub(super) fn bits(&mut self, opcode: Opcode, operands: &[Operand]) -> Result<Translated> {
         let utf = match opcode {
-            bs_get_utf8 | bs_skip_utf8 => Some(Segment::Utf8),
-            bs_get_utf16 | bs_skip_utf16 => Some(Segment::Utf16),
-            bs_get_utf32 | bs_skip_utf32 => Some(Segment::Utf32),
+            bs_get_utf8 | bs_skip_utf8 => Some(SegmentType::Utf8),
+            bs_get_utf16 | bs_skip_utf16 => Some(SegmentType::Utf16),
+            bs_get_utf32 | bs_skip_utf32 => Some(SegmentType::Utf32),
             _ => None,
         };
         Ok(Translated::One(match (opcode, operands) {
@@ -28,20 +28,21 @@ impl Translator<'_> {
             | (bs_start_match4, [fail, live, src, dst]) => {
                 self.safe_point(self.count(live)?);
                 if matches!(fail, Atom(how) if *how == atom!("resume")) {
-                    return Ok(match (self.held(src)?, self.register(dst)?) {
+                    return Ok(match (self.in_register(src)?, self.register(dst)?) {
                         (src, dst) if src == dst => Translated::Done,
                         (src, dst) => Translated::One(Move { src, dst }),
                     });
                 }
                 let fail = if matches!(fail, Atom(_)) { Label::NONE } else { self.fail(fail)? };
-                StartMatch { src: self.held(src)?, dst: self.register(dst)?, fail }
+                StartMatch { src: self.in_register(src)?, dst: self.register(dst)?, fail }
             }
             (bs_get_position, [context, dst, _]) => {
                 GetPosition { context: self.register(context)?, dst: self.register(dst)? }
             }
-            (bs_set_position, [context, position]) => {
-                SetPosition { context: self.register(context)?, position: self.held(position)? }
-            }
+            (bs_set_position, [context, position]) => SetPosition {
+                context: self.register(context)?,
+                position: self.in_register(position)?,
+            },
             (bs_get_tail, [context, dst, _]) => {
                 GetTail { context: self.register(context)?, dst: self.register(dst)? }
             }
@@ -70,10 +71,10 @@ impl Translator<'_> {
                 [fail, context, _, size, unit, flags, dst],
             ) => {
                 let kind = match (opcode, size) {
-                    (bs_get_integer2, _) => Segment::Integer,
-                    (bs_get_float2, _) => Segment::Float,
-                    (_, Atom(all)) if *all == atom!("all") => Segment::Rest,
-                    _ => Segment::Binary,
+                    (bs_get_integer2, _) => SegmentType::Integer,
+                    (bs_get_float2, _) => SegmentType::Float,
+                    (_, Atom(all)) if *all == atom!("all") => SegmentType::Rest,
+                    _ => SegmentType::Binary,
                 };
                 let (layout, size) =
                     (self.layout(kind, self.unsigned(unit)?, flags), self.source(size)?);
@@ -115,10 +116,10 @@ impl Translator<'_> {
             (bs_init_writable, []) => Load { value: self.constant(Term::from("")), dst: Reg::x(0) },
             (bs_create_bin, [fail, words, live, _, dst, List(segments)]) => {
                 self.safe_point(self.count(live)?);
-                let pieces = groups(segments)?.iter().map(|segment| self.piece(segment));
-                let pieces = pieces.collect::<Result<_>>()?;
+                let segments = groups(segments)?.iter().map(|operands| self.segment(operands));
+                let segments = segments.collect::<Result<_>>()?;
                 let construction =
-                    PutBits { pieces, dst: self.register(dst)?, fail: self.fail(fail)? };
+                    PutBits { segments, dst: self.register(dst)?, fail: self.fail(fail)? };
                 match self.unsigned(words)? {
                     0 => construction,
                     words => {
@@ -166,11 +167,12 @@ impl Translator<'_> {
                 rest,
             ),
             (name @ ("integer" | "binary"), [_, flags, size, unit, dst, rest @ ..]) => {
-                let kind = if name == "integer" { Segment::Integer } else { Segment::Binary };
+                let kind =
+                    if name == "integer" { SegmentType::Integer } else { SegmentType::Binary };
                 let (layout, dst) = (self.layout(kind, 1, flags), self.register(dst)?);
                 let bits = self.size(size, u64::MAX)?.saturating_mul(self.unsigned(unit)?);
                 let is_plain =
-                    kind == Segment::Integer && !layout.signed && (!layout.little || bits <= 8);
+                    kind == SegmentType::Integer && !layout.signed && (!layout.little || bits <= 8);
                 match is_plain && (1..=SMALL_BITS).contains(&bits) {
                     true => (TakeSmall { context, bits: bits as u8, dst, fail }, rest),
                     false => (
@@ -184,33 +186,38 @@ impl Translator<'_> {
         Ok(instruction)
     }
 
-    fn piece(&mut self, [name, number, unit, flags, value, size]: &[Operand; 6]) -> Result<Piece> {
+    fn segment(
+        &mut self,
+        [name, number, unit, flags, value, size]: &[Operand; 6],
+    ) -> Result<Segment> {
         let name = self.value(name).and_then(TermRef::as_atom).map_or("", |name| name.as_str());
         let (number, unit) = (self.unsigned(number)?, self.unsigned(unit)?);
         let kind = match name {
-            "integer" => Segment::Integer,
-            "float" => Segment::Float,
-            "binary" if self.value(size).is_some_and(|size| size == atom!("all")) => Segment::Rest,
-            "binary" => Segment::Binary,
-            "append" => Segment::Append,
-            "private_append" if self.appends_in_place => Segment::AppendInPlace,
-            "private_append" => Segment::PrivateAppend,
-            "utf8" => Segment::Utf8,
-            "utf16" => Segment::Utf16,
-            "utf32" => Segment::Utf32,
+            "integer" => SegmentType::Integer,
+            "float" => SegmentType::Float,
+            "binary" if self.value(size).is_some_and(|size| size == atom!("all")) => {
+                SegmentType::Rest
+            }
+            "binary" => SegmentType::Binary,
+            "append" => SegmentType::Append,
+            "private_append" if self.appends_in_place => SegmentType::AppendInPlace,
+            "private_append" => SegmentType::PrivateAppend,
+            "utf8" => SegmentType::Utf8,
+            "utf16" => SegmentType::Utf16,
+            "utf32" => SegmentType::Utf32,
             "string" => {
                 let value = self.string(value, self.unsigned::<u64>(size)?.saturating_mul(8))?;
-                let layout = self.layout(Segment::Rest, 8, flags);
-                return Ok(Piece { layout, value, size: Src(Slot::NIL), number });
+                let layout = self.layout(SegmentType::Rest, 8, flags);
+                return Ok(Segment { layout, value, size: Src(Slot::NIL), number });
             }
             _ => return Err(malformed(format!("a segment is of the unknown type {name:?}"))),
         };
         let layout = self.layout(kind, unit, flags);
-        Ok(Piece { layout, value: self.source(value)?, size: self.source(size)?, number })
+        Ok(Segment { layout, value: self.source(value)?, size: self.source(size)?, number })
     }
 
     /// Flags are bits in the older operations, and a list of atoms in the newer ones.
-    fn layout(&self, kind: Segment, unit: u16, flags: &Operand) -> Layout {
+    fn layout(&self, kind: SegmentType, unit: u16, flags: &Operand) -> Layout {
         let has = |bit: u32, name| match flags {
             Operand::Unsigned(bits) => bits & bit != 0,
             _ => self

@@ -41,8 +41,9 @@ impl Translator<'_> {
         }))
     }
 
-    /// If `operation` starts a function's end, this says how many of `rest` were part of that. The
-    /// compiler has no tail call of a fun: it leaves the loader to see one in a call before a return.
+    /// Translates `operation` if it starts a function's last call or its return, and says how many
+    /// operations of `rest` that took too. The compiler has no tail call of a fun: it leaves the
+    /// loader to see one in a call before a return.
     pub(super) fn tail_call(
         &mut self,
         operation: &Operation,
@@ -81,7 +82,7 @@ impl Translator<'_> {
                 let arity = self.arity(arity, 1)?;
                 (arity, Reg::x(arity.into()))
             }
-            (call_fun2, [_, arity, fun]) => (self.unsigned(arity)?, self.held(fun)?),
+            (call_fun2, [_, arity, fun]) => (self.unsigned(arity)?, self.in_register(fun)?),
             _ => return Ok(Translated::Other),
         };
         // The fun must outlast a collection, and the frame that a tail call drops.
@@ -94,7 +95,7 @@ impl Translator<'_> {
         Ok(Translated::One(CallFun { fun, arity, call: if frame.is_some() { Tail } else { Body } }))
     }
 
-    /// `frame` is given for a tail call. Even then a native runs in its caller's frame, so that a
+    /// `frame` is given for a tail call. Even then a BIF runs in its caller's frame, so that a
     /// trace shows who called it.
     fn external(&mut self, function: Mfa, frame: Option<u16>) -> Instruction {
         self.safe_point(function.arity.into());

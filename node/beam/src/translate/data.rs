@@ -35,17 +35,21 @@ impl Translator<'_> {
 
             (get_list, [list, head, tail]) => {
                 let (head, tail) = (self.register(head)?, self.register(tail)?);
-                GetList { list: self.held(list)?, head, tail }
+                GetList { list: self.in_register(list)?, head, tail }
             }
-            (get_hd, [list, head]) => {
-                GetList { list: self.held(list)?, head: self.register(head)?, tail: Self::DISCARD }
-            }
-            (get_tl, [list, tail]) => {
-                GetList { list: self.held(list)?, head: Self::DISCARD, tail: self.register(tail)? }
-            }
+            (get_hd, [list, head]) => GetList {
+                list: self.in_register(list)?,
+                head: self.register(head)?,
+                tail: Self::DISCARD,
+            },
+            (get_tl, [list, tail]) => GetList {
+                list: self.in_register(list)?,
+                head: Self::DISCARD,
+                tail: self.register(tail)?,
+            },
             (get_tuple_element, [tuple, index, dst]) => {
                 let (index, dst) = (self.unsigned(index)?, self.register(dst)?);
-                GetElement { tuple: self.held(tuple)?, index, dst }
+                GetElement { tuple: self.in_register(tuple)?, index, dst }
             }
             (set_tuple_element, [value, tuple, index]) => {
                 let (tuple, index) = (self.register(tuple)?, self.unsigned(index)?);
@@ -72,7 +76,7 @@ impl Translator<'_> {
                 let mut changes: Box<[_]> =
                     groups(changes)?.iter().map(&mut change).collect::<Result<_>>()?;
                 changes.sort_by_key(|(index, _)| *index);
-                UpdateRecord { tuple: self.held(tuple)?, changes, dst: self.register(dst)? }
+                UpdateRecord { tuple: self.in_register(tuple)?, changes, dst: self.register(dst)? }
             }
             (make_fun3, [index, dst, List(captured)]) => {
                 let (index, dst) = (self.unsigned::<usize>(index)?, self.register(dst)?);
@@ -92,11 +96,11 @@ impl Translator<'_> {
                 let mut field =
                     |[key, dst]: &[Operand; 2]| Ok((self.source(key)?, self.register(dst)?));
                 let fields = groups(fields)?.iter().map(&mut field).collect::<Result<_>>()?;
-                GetMap { map: self.held(map)?, fields, fail: self.label(fail)? }
+                GetMap { map: self.in_register(map)?, fields, fail: self.label(fail)? }
             }
             (has_map_fields, [fail, map, List(keys)]) => {
                 let fields = self.sources(keys)?.iter().map(|&key| (key, Self::DISCARD)).collect();
-                GetMap { map: self.held(map)?, fields, fail: self.label(fail)? }
+                GetMap { map: self.in_register(map)?, fields, fail: self.label(fail)? }
             }
             (put_map_assoc | put_map_exact, [fail, map, dst, live, List(entries)]) => {
                 self.safe_point(self.count(live)?);
@@ -112,7 +116,7 @@ impl Translator<'_> {
                 match self.value(map).and_then(|map| map.as_map()) {
                     Some(map) if map.is_empty() && !must_exist => NewMap { entries, dst },
                     _ => PutMap {
-                        map: self.held(map)?,
+                        map: self.in_register(map)?,
                         entries,
                         must_exist,
                         dst,

@@ -38,25 +38,25 @@ impl Translator<'_> {
         Ok(Translated::One(match (opcode, operands) {
             (jump, [to]) => Jump { to: self.label(to)? },
             (_, [fail, src]) if let Some(kind) = tested_type(opcode) => {
-                Is { kind, src: self.held(src)?, fail: self.label(fail)? }
+                Is { kind, src: self.in_register(src)?, fail: self.label(fail)? }
             }
             (is_nil, [fail, src]) => {
-                IsSame { src: self.held(src)?, value: nil, fail: self.label(fail)? }
+                IsSame { src: self.in_register(src)?, value: nil, fail: self.label(fail)? }
             }
             (is_nonempty_list, [fail, src]) => {
-                IsCons { src: self.held(src)?, fail: self.label(fail)? }
+                IsCons { src: self.in_register(src)?, fail: self.label(fail)? }
             }
             (test_arity, [fail, src, size]) => IsTupleOf {
-                src: self.held(src)?,
+                src: self.in_register(src)?,
                 size: self.size(size, u32::MAX)?,
                 fail: self.label(fail)?,
             },
             (is_tagged_tuple, [fail, src, size, Atom(tag)]) => {
                 let (size, fail) = (self.size(size, u32::MAX)?, self.label(fail)?);
-                IsRecord { src: self.held(src)?, size, tag: *tag, fail }
+                IsRecord { src: self.in_register(src)?, size, tag: *tag, fail }
             }
             (is_function2, [fail, src, arity]) => IsFunctionOf {
-                src: self.held(src)?,
+                src: self.in_register(src)?,
                 arity: self.source(arity)?,
                 fail: self.label(fail)?,
             },
@@ -66,19 +66,19 @@ impl Translator<'_> {
                 match (a.register(), b.register()) {
                     (Some(a), Some(b)) => IsLess { a, b, wanted, fail },
                     (None, Some(src)) => IsAbove { src, limit: a, wanted, fail },
-                    (_, None) => IsBelow { src: self.hold(a), limit: b, wanted, fail },
+                    (_, None) => IsBelow { src: self.ensure_register(a), limit: b, wanted, fail },
                 }
             }
             (is_eq | is_ne | is_eq_exact | is_ne_exact, [fail, a, b]) => {
                 self.equality(opcode, fail, a, b)?
             }
             (select_val, [src, fail, List(choices)]) => Select {
-                src: self.held(src)?,
+                src: self.in_register(src)?,
                 choices: self.choices(choices)?,
                 fail: self.label(fail)?,
             },
             (select_tuple_arity, [tuple, fail, List(choices)]) => SelectSize {
-                tuple: self.held(tuple)?,
+                tuple: self.in_register(tuple)?,
                 choices: self.choices(choices)?,
                 fail: self.label(fail)?,
             },
@@ -125,11 +125,14 @@ impl Translator<'_> {
             }
             (timeout, []) => EndTimeout,
             (recv_marker_reserve, [dst]) => ReserveMarker { dst: self.register(dst)? },
-            (recv_marker_bind, [marker, reference]) => {
-                BindMarker { marker: self.held(marker)?, reference: self.held(reference)? }
+            (recv_marker_bind, [marker, reference]) => BindMarker {
+                marker: self.in_register(marker)?,
+                reference: self.in_register(reference)?,
+            },
+            (recv_marker_use, [reference]) => UseMarker { reference: self.in_register(reference)? },
+            (recv_marker_clear, [reference]) => {
+                ClearMarker { reference: self.in_register(reference)? }
             }
-            (recv_marker_use, [reference]) => UseMarker { reference: self.held(reference)? },
-            (recv_marker_clear, [reference]) => ClearMarker { reference: self.held(reference)? },
             _ => return Ok(Translated::Other),
         }))
     }
@@ -145,8 +148,8 @@ impl Translator<'_> {
         let (wanted, fail) = (matches!(opcode, is_eq | is_eq_exact), self.label(fail)?);
         let (a, b) = if self.is_simple(a) { (b, a) } else { (a, b) };
         Ok(match (exact && self.is_simple(b), wanted) {
-            (true, true) => IsSame { src: self.held(a)?, value: self.source(b)?, fail },
-            (true, false) => IsNotSame { src: self.held(a)?, value: self.source(b)?, fail },
+            (true, true) => IsSame { src: self.in_register(a)?, value: self.source(b)?, fail },
+            (true, false) => IsNotSame { src: self.in_register(a)?, value: self.source(b)?, fail },
             (false, _) => IsEqual { a: self.source(a)?, b: self.source(b)?, exact, wanted, fail },
         })
     }

@@ -1,6 +1,7 @@
 //! Joining an instruction with the one before it.
 //!
-//! The pair gets the second's line. So the first must not raise, unless the second has none.
+//! The fused pair gets the source line of the second instruction. So the first must not raise,
+//! unless the second has no line of its own.
 
 use super::Translator;
 use crate::vm::Instruction::{self, *};

@@ -65,10 +65,10 @@ impl Translator<'_> {
         Ok(match (bif.function, args, live) {
             ("self", [], _) => OwnPid { dst },
             ("element", [index, tuple], _) => {
-                Element { index: self.source(index)?, tuple: self.held(tuple)?, dst, fail }
+                Element { index: self.source(index)?, tuple: self.in_register(tuple)?, dst, fail }
             }
             ("length", [list], Some(first)) => {
-                let (list, argument) = (self.held(list)?, Reg::x(first));
+                let (list, argument) = (self.in_register(list)?, Reg::x(first));
                 // `done` lies behind these three and the last move, so none of them may be fused.
                 let done = self.address_of(self.out.code.len() + 4);
                 self.out.code.extend([
@@ -81,20 +81,30 @@ impl Translator<'_> {
             }
             (name, [a, b], _) if let Some(operator) = Operator::named(name) => {
                 match (operator, self.value(b).and_then(Raw::as_small)) {
-                    (Operator::Add, Some(by)) => {
-                        Increment { src: self.held(a)?, by, is_subtraction: false, dst, fail }
+                    (Operator::Add, Some(by)) => Increment {
+                        src: self.in_register(a)?,
+                        by,
+                        is_subtraction: false,
+                        dst,
+                        fail,
+                    },
+                    (Operator::Subtract, Some(by)) => Increment {
+                        src: self.in_register(a)?,
+                        by: -by,
+                        is_subtraction: true,
+                        dst,
+                        fail,
+                    },
+                    (Operator::Add, None) => {
+                        Add { a: self.in_register(a)?, b: self.in_register(b)?, dst, fail }
                     }
-                    (Operator::Subtract, Some(by)) => {
-                        Increment { src: self.held(a)?, by: -by, is_subtraction: true, dst, fail }
-                    }
-                    (Operator::Add, None) => Add { a: self.held(a)?, b: self.held(b)?, dst, fail },
                     _ => Arithmetic { operator, a: self.source(a)?, b: self.source(b)?, dst, fail },
                 }
             }
             _ => {
                 let mut registers = [Self::DISCARD; 3];
                 for (register, arg) in registers.iter_mut().zip(args) {
-                    *register = self.held(arg)?;
+                    *register = self.in_register(arg)?;
                 }
                 Guard { bif, args: registers, dst, fail }
             }

@@ -47,7 +47,7 @@ impl Listing {
             match address.map(|address| self.names.get(&self.module.index_of(address)?)) {
                 Some(Some(name)) => f.write_str(name)?,
                 Some(None) if matches!(instruction, Instruction::Jump { .. }) => {
-                    f.write_str("native")?;
+                    f.write_str("bif")?;
                 }
                 _ => f.write_str(text)?,
             }
@@ -74,10 +74,18 @@ impl fmt::Display for Listing {
             }
             f.write_str("    ")?;
             self.write(instruction, f)?;
-            let place = std::iter::from_fn(|| lines.next_if(|(start, _)| *start <= at)).last();
-            if let Some(&(_, place)) = place.filter(|(_, it)| it.line > 0 && shown != Some(*it)) {
-                write!(f, "  % {}:{}", sources[place.source as usize].escape_debug(), place.line)?;
-                shown = Some(place);
+            let source_line =
+                std::iter::from_fn(|| lines.next_if(|(start, _)| *start <= at)).last();
+            if let Some(&(_, source_line)) =
+                source_line.filter(|(_, it)| it.line > 0 && shown != Some(*it))
+            {
+                write!(
+                    f,
+                    "  % {}:{}",
+                    sources[source_line.source as usize].escape_debug(),
+                    source_line.line
+                )?;
+                shown = Some(source_line);
             }
             writeln!(f)?;
         }

@@ -111,7 +111,7 @@ impl Translator<'_> {
                 Some(used) => Ok(used),
                 None => self.operation(operation).map(|()| 0),
             });
-            rest = &rest[used.map_err(|error| self.place(error, operation))?..];
+            rest = &rest[used.map_err(|error| self.locate_error(error, operation))?..];
             if operation.opcode == Opcode::label {
                 self.override_with_bif();
             }
@@ -122,8 +122,8 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// Says where an error is.
-    fn place(&self, error: LoadError, operation: &Operation) -> LoadError {
+    /// Adds the operation and the function to the message of a malformed file.
+    fn locate_error(&self, error: LoadError, operation: &Operation) -> LoadError {
         let (LoadError::Malformed(what), Some((_, function))) = (&error, self.out.functions.last())
         else {
             return error;
@@ -148,8 +148,8 @@ impl Translator<'_> {
                 self.emit(Instruction::FunctionClause { function });
             }
             (Opcode::line, [index]) => {
-                let place = self.file.lines.get(self.unsigned::<usize>(index)?);
-                self.out.lines.push((here, place.copied().unwrap_or_default()));
+                let source_line = self.file.lines.get(self.unsigned::<usize>(index)?);
+                self.out.lines.push((here, source_line.copied().unwrap_or_default()));
             }
             (Opcode::on_load, []) => match self.out.functions.last() {
                 Some(&(_, function)) if function.arity == 0 => {
@@ -175,7 +175,8 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// A function that has a native starts with that. What the file has is a stub, or can't work here.
+    /// Starts a function that has a BIF with a jump to that. The file's own code is a stub, or
+    /// can't work here.
     fn override_with_bif(&mut self) {
         let Some(&Instruction::FunctionClause { function }) = self.out.code.last() else { return };
         if let Some(entry) = bif_table::entry(function) {
@@ -185,7 +186,7 @@ impl Translator<'_> {
 
     fn address(&self, label: u32) -> Result<Label> {
         match self.labels.get(&label) {
-            // Never run, and only compared.
+            // The first pass only compares addresses, so any that differ will do.
             _ if !self.is_final => Ok(Label(label as usize)),
             Some(&index) => Ok(self.address_of(index)),
             None => Err(malformed(format!("there is no label {label}"))),
@@ -204,7 +205,7 @@ impl Translator<'_> {
     }
 }
 
-/// A native that an operation becomes a call of.
+/// A BIF that an operation becomes a call of.
 fn find(module: &'static str, function: &'static str, arity: u8) -> &'static Bif {
     let [module, function] = [module, function].map(atom_from_literal);
     bif_table::find(Mfa { module, function, arity }).expect("the loader's natives are declared")
@@ -213,9 +214,9 @@ fn find(module: &'static str, function: &'static str, arity: u8) -> &'static Bif
 /// What one of the groups of operations makes of an operation.
 enum Translated {
     One(Instruction),
-    /// It has emitted all there is.
+    /// The group has emitted all of its instructions.
     Done,
-    /// It is not one of this group's.
+    /// The operation belongs to another group.
     Other,
 }
 

@@ -23,7 +23,8 @@ impl Translator<'_> {
         value.map_or_else(|| expected("a number in range", operand), Ok)
     }
 
-    /// The size that a pattern asks for. No term has the size `largest`, so that stands for all above.
+    /// The size that a pattern asks for. No term has the size `largest`, so a size too large for
+    /// `T` becomes that, and never matches.
     pub(super) fn size<T: TryFrom<u64>>(&self, operand: &Operand, largest: T) -> Result<T> {
         match self.value(operand).map(TermRef::view) {
             Some(View::Int(0..) | View::BigInt(_)) => Ok(self.unsigned(operand).unwrap_or(largest)),
@@ -91,11 +92,11 @@ impl Translator<'_> {
     }
 
     /// A register that holds the operand. A constant, which is rare here, is loaded into one first.
-    pub(super) fn held(&mut self, operand: &Operand) -> Result<Reg> {
-        self.source(operand).map(|value| self.hold(value))
+    pub(super) fn in_register(&mut self, operand: &Operand) -> Result<Reg> {
+        self.source(operand).map(|value| self.ensure_register(value))
     }
 
-    pub(super) fn hold(&mut self, value: Src) -> Reg {
+    pub(super) fn ensure_register(&mut self, value: Src) -> Reg {
         value.register().unwrap_or_else(|| {
             let dst = self.scratch();
             self.emit(Instruction::Load { value, dst });

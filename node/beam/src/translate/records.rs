@@ -15,19 +15,20 @@ impl Translator<'_> {
     pub(super) fn records(&mut self, opcode: Opcode, operands: &[Operand]) -> Result<Translated> {
         Ok(Translated::One(match (opcode, operands) {
             (is_native_record, [fail, src, module, name]) => {
-                let args = [self.held(src)?, self.held(module)?, self.held(name)?];
+                let args =
+                    [self.in_register(src)?, self.in_register(module)?, self.in_register(name)?];
                 self.emit(guard("erlang", "is_record", &args, Self::DISCARD, Label::NONE));
                 IsSame { src: Self::DISCARD, value: atoms::TRUE.into(), fail: self.label(fail)? }
             }
             (is_record_accessible, [fail, src, Operand::Atom(scope)]) => {
                 let is_external = *scope == atom!("external");
                 let from = if is_external { Src(Slot::NIL) } else { self.file.name.into() };
-                let args = [self.held(src)?, self.hold(from)];
+                let args = [self.in_register(src)?, self.ensure_register(from)];
                 guard("trapline", "is_accessible", &args, Self::DISCARD, self.label(fail)?)
             }
             (get_record_elements, [fail, src, List(fields)]) => {
                 // A field may go to the register that the record is in.
-                let (src, fail) = (self.held(src)?, self.label(fail)?);
+                let (src, fail) = (self.in_register(src)?, self.label(fail)?);
                 let [record, name] = [self.scratch(), self.scratch()];
                 self.emit(Move { src, dst: record });
                 for [field, dst] in groups(fields)? {
@@ -39,7 +40,8 @@ impl Translator<'_> {
             }
             (get_record_field, [fail, src, id, field, dst]) => {
                 let wanted = self.wanted(id)?;
-                let args = [self.held(src)?, self.hold(wanted), self.held(field)?];
+                let args =
+                    [self.in_register(src)?, self.ensure_register(wanted), self.in_register(field)?];
                 guard("trapline", "get_field", &args, self.register(dst)?, self.fail(fail)?)
             }
             (put_record, [fail, id, src, dst, live, List(changes)]) => {
@@ -53,7 +55,7 @@ impl Translator<'_> {
                     (_, Nil) => return self.foreign(id, given, live, dst, fail),
                     _ => self.source(src)?,
                 };
-                guard("trapline", "put_fields", &[self.hold(record), given], dst, fail)
+                guard("trapline", "put_fields", &[self.ensure_register(record), given], dst, fail)
             }
             _ => return Ok(Translated::Other),
         }))
@@ -71,7 +73,8 @@ impl Translator<'_> {
         Ok(self.constant(wanted.to_term()))
     }
 
-    /// One of this module's records with its defaults. The compiler sees that the rest is given.
+    /// One of this module's records with its defaults. The compiler checks that the other fields
+    /// are given.
     fn blank(&mut self, name: Atom) -> Result<Src> {
         let definition = self.file.records.iter().find(|record| record.name == name);
         let definition = definition.ok_or_else(|| malformed(format!("no record {name:?}")))?;
@@ -93,7 +96,7 @@ impl Translator<'_> {
         dst: Reg,
         fail: Label,
     ) -> Result<Translated> {
-        let id = self.held(id)?;
+        let id = self.in_register(id)?;
         self.emit(Move2 { src: [given, id], dst: [Self::DISCARD, Reg::x(first)] });
         self.emit(Move { src: Self::DISCARD, dst: Reg::x(first + 1) });
         self.emit(CallBif { bif: find("trapline", "new_record", 2), first, fail });

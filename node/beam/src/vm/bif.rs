@@ -13,12 +13,12 @@ use trapline_term::{Atom, TermRef};
 use super::context::Context;
 use super::exception::Exception;
 use super::exported;
-use super::fault::{Fault, blame};
+use super::fault::{Fault, exception_for};
 
 pub(crate) type Result<'h, T = TermRef<'h>> = std::result::Result<T, Fault<'h>>;
 
-pub(crate) type Quick = for<'h> fn(&mut Context<'h>, &[TermRef<'h>]) -> Result<'h>;
-pub(crate) type Slow =
+pub(crate) type PlainFn = for<'h> fn(&mut Context<'h>, &[TermRef<'h>]) -> Result<'h>;
+pub(crate) type TrapFn =
     for<'a, 'h> fn(&'a mut Context<'h>, &'a [TermRef<'h>]) -> BoxFuture<'a, Result<'h>>;
 
 pub(crate) struct Bif {
@@ -29,11 +29,11 @@ pub(crate) struct Bif {
 }
 
 pub(crate) enum Body {
-    Quick(Quick),
+    Plain(PlainFn),
     Guard(guards::Function),
-    Slow(Slow),
-    /// The first returns [`Fault::Trap`] for what it leaves to the second.
-    Either(Quick, Slow),
+    Trap(TrapFn),
+    /// The plain function returns [`Fault::Trap`] for a call that it leaves to the `async` one.
+    Either(PlainFn, TrapFn),
     Exported(&'static trapline_runtime::expand::ExportedCode),
 }
 
@@ -42,13 +42,13 @@ impl Bif {
     #[inline]
     pub(crate) fn call<'h>(&self, cx: &mut Context<'h>, args: &[TermRef<'h>]) -> Result<'h> {
         match self.body {
-            Body::Quick(quick) | Body::Either(quick, _) => quick(cx, args),
+            Body::Plain(quick) | Body::Either(quick, _) => quick(cx, args),
             Body::Guard(function) => match function(args) {
                 Ok(guards::Value::Borrowed(term)) => Ok(term),
                 Ok(guards::Value::Owned(term)) => Ok(cx.heap.adopt(term)),
                 Err(fault) => Err(Fault::of_guard(cx, fault, args)),
             },
-            Body::Slow(_) => Err(Fault::Trap),
+            Body::Trap(_) => Err(Fault::Trap),
             Body::Exported(code) => exported::call(code, cx, args),
         }
     }
@@ -59,28 +59,28 @@ impl Bif {
         args: &'a [TermRef<'h>],
     ) -> BoxFuture<'a, Result<'h>> {
         match self.body {
-            Body::Slow(slow) | Body::Either(_, slow) => slow(cx, args),
+            Body::Trap(slow) | Body::Either(_, slow) => slow(cx, args),
             Body::Exported(code) => Box::pin(exported::start(code, cx, args)),
-            Body::Quick(_) | Body::Guard(_) => unreachable!("{self:?} has trapped, and can't"),
+            Body::Plain(_) | Body::Guard(_) => unreachable!("{self:?} has trapped, and can't"),
         }
     }
 
-    /// Whether a guard's instruction can call it. Of those, only `length` traps.
+    /// Whether a guard's instruction can call this BIF. Of those that it can, only `length` traps.
     pub(crate) fn is_guard(&self) -> bool {
-        let never_traps = matches!(self.body, Body::Quick(_) | Body::Guard(_));
+        let never_traps = matches!(self.body, Body::Plain(_) | Body::Guard(_));
         self.module == "erlang" && (never_traps || self.function == "length")
     }
 
-    /// The exception for a call of this that has failed.
+    /// The exception for a failed call of this BIF.
     #[cold]
-    pub(crate) fn blame<'h>(
+    pub(crate) fn exception_for<'h>(
         &self,
         cx: &mut Context<'h>,
         args: &[TermRef<'h>],
         fault: Fault<'h>,
     ) -> Box<Exception<'h>> {
         let [module, function] = self.name();
-        blame(cx, module, function, args, fault)
+        exception_for(cx, module, function, args, fault)
     }
 
     pub(super) fn name(&self) -> [Atom; 2] {
@@ -104,7 +104,7 @@ pub(crate) struct Declaration {
 
 inventory::collect!(Declaration);
 
-/// Declares the natives of a module, each as `"name" / arity => kind function`.
+/// Declares the BIFs of a module, each as `"name" / arity => kind function`.
 ///
 /// | Kind | The function |
 /// |---|---|
@@ -115,7 +115,8 @@ inventory::collect!(Declaration);
 /// | `computes` | is as for `sliced`, and has no effect but its result |
 /// | `builds` | is as for `traps`, and has no effect but its result |
 ///
-/// The last two cost no trap if they end within the process's slice. Otherwise they start again.
+/// `computes` and `builds` cost no trap if they end within the process's slice. Otherwise they
+/// start again as one.
 ///
 /// `function(.., extra)` passes `extra` after the arguments, such as the default options.
 ///
@@ -135,11 +136,11 @@ macro_rules! bifs {
         ),*] });
     };
 
-    (@body $n:tt pure $f:tt) => { $crate::vm::bif::Body::Quick(bifs!(@quick $n pure $f)) };
-    (@body $n:tt plain $f:tt) => { $crate::vm::bif::Body::Quick(bifs!(@quick $n plain $f)) };
+    (@body $n:tt pure $f:tt) => { $crate::vm::bif::Body::Plain(bifs!(@quick $n pure $f)) };
+    (@body $n:tt plain $f:tt) => { $crate::vm::bif::Body::Plain(bifs!(@quick $n plain $f)) };
     (@body $n:tt computes $f:tt) => { bifs!(@eager $n sliced $f) };
     (@body $n:tt builds $f:tt) => { bifs!(@eager $n traps $f) };
-    (@body $n:tt $kind:ident $f:tt) => { $crate::vm::bif::Body::Slow(bifs!(@slow $n $kind $f)) };
+    (@body $n:tt $kind:ident $f:tt) => { $crate::vm::bif::Body::Trap(bifs!(@slow $n $kind $f)) };
     (@body $n:tt $first:ident $f:tt $second:ident $g:tt) => {
         $crate::vm::bif::Body::Either(bifs!(@quick $n $first $f), bifs!(@slow $n $second $g))
     };

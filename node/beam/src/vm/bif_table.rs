@@ -1,4 +1,5 @@
-//! Finding natives, and the scraps of code by which they are applied like any other function.
+//! The table in which a BIF is found by its name, and the stubs by which it is applied like any
+//! other function.
 
 use std::sync::LazyLock;
 
@@ -49,7 +50,8 @@ fn name_of(bif: &Bif) -> Mfa {
     Mfa { module, function, arity: bif.arity }
 }
 
-/// The built-ins that decide where a process goes next, which a native can't.
+/// The built-ins that decide where a process goes next. A Rust function cannot, so they are
+/// instructions.
 fn control() -> [(Mfa, Box<[Instruction]>); 5] {
     let give = |value: Atom| Load { value: value.into(), dst: Reg::x(0) };
     let erlang = |function, arity| Mfa { module: atom!("erlang"), function, arity };
@@ -75,7 +77,7 @@ pub(crate) fn find(name: Mfa) -> Option<&'static Bif> {
     }
 }
 
-/// The code of a function that needs no module.
+/// The address of a BIF's stub.
 pub(crate) fn entry(name: Mfa) -> Option<Label> {
     TABLE.stubs.get(&name).map(|stub| Label::of(stub.as_ptr()))
 }
@@ -84,12 +86,12 @@ pub(crate) fn has_module(name: Atom) -> bool {
     TABLE.modules.contains(&name)
 }
 
-/// The functions that need no module.
+/// The names of all BIFs.
 pub(crate) fn functions() -> impl Iterator<Item = Mfa> {
     TABLE.stubs.keys().copied()
 }
 
-/// The modules that have natives.
+/// The modules that have BIFs.
 pub(crate) fn modules() -> impl Iterator<Item = Atom> {
     TABLE.modules.iter().copied()
 }
@@ -116,7 +118,7 @@ pub(crate) fn resolver(arity: u8) -> Label {
 
 /// The code that applies the tuple `{Module, Function, Args}`.
 pub(crate) fn applier() -> Label {
-    // What is left of the resolver after its native.
+    // The resolver's first instruction calls `trapline:resolve`, and the rest applies its result.
     resolver(3).offset(1)
 }
 

@@ -14,7 +14,7 @@ use trapline_term::Atom;
 /// The libraries that the node itself relies on, with the likeliest to have a module first.
 const BASIC: [&str; 4] = ["stdlib", "kernel", "erts", "compiler"];
 
-/// What to try when they aren't found.
+/// The advice in an error that OTP's libraries are missing.
 pub(crate) const HOW_TO_FIND_OTP: &str = "put OTP's own bin folder on PATH, or set otp_root";
 
 pub(crate) struct CodePath {
@@ -92,7 +92,7 @@ impl CodePath {
         self.preloaded().is_some_and(|folder| file.parent() == Some(folder))
     }
 
-    /// The folder of those modules.
+    /// The folder of the modules that OTP's emulator has built in.
     pub(crate) fn preloaded(&self) -> Option<&Path> {
         let mut basic = self.found().basic.iter();
         basic.find(|folder| application_of(folder) == Some("erts")).map(PathBuf::as_path)

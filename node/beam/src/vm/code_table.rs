@@ -19,8 +19,8 @@ use super::module_lock::{ModuleLock, ModuleLocks};
 use super::{Settings, bif_table};
 use crate::file::Mfa;
 
-/// How many processes a purge asks at a time, until `outstanding_system_requests_limit` is set.
-pub(super) const BATCH: usize = 512;
+/// The default of `outstanding_system_requests_limit`.
+pub(super) const PURGE_BATCH: usize = 512;
 
 pub(crate) struct CodeTable {
     pub(crate) exports: Exports,
@@ -28,11 +28,12 @@ pub(crate) struct CodeTable {
     /// How many processes a purge asks at a time. Never zero.
     pub(crate) purge_batch: AtomicUsize,
     pub(crate) modules: RwLock<HashMap<Atom, Versions>>,
-    pub(crate) turns: Arc<ModuleLocks>,
-    /// The modules that `code` has made sticky or not. Of the others, OTP's basic ones are.
+    pub(crate) locks: Arc<ModuleLocks>,
+    /// The modules that `code` has made sticky or unsticky. Any other is sticky if it is in one of
+    /// the libraries that the node relies on.
     stickiness: RwLock<HashMap<Atom, bool>>,
     /// The last version of each module whose `on_load` function has failed.
-    pub(crate) declined: Mutex<HashMap<Atom, &'static Module>>,
+    pub(crate) failed_on_load: Mutex<HashMap<Atom, &'static Module>>,
     /// The versions whose `on_load` function Erlang code has undertaken to call.
     pub(crate) awaiting_on_load: Mutex<HashMap<Atom, &'static Module>>,
     /// The number of the service that a module must wait for, if any.
@@ -53,15 +54,15 @@ impl CodeTable {
         Settings { path, otp_root, collect_always }: Settings,
         service_of: fn(Atom) -> Option<usize>,
     ) -> Self {
-        let (exports, modules, turns, stickiness, declined, released) = Default::default();
+        let (exports, modules, locks, stickiness, failed_on_load, released) = Default::default();
         Self {
             exports,
             path: CodePath::new(path, otp_root),
-            purge_batch: BATCH.into(),
+            purge_batch: PURGE_BATCH.into(),
             modules,
-            turns,
+            locks,
             stickiness,
-            declined,
+            failed_on_load,
             awaiting_on_load: Mutex::default(),
             service_of,
             released,
@@ -73,7 +74,8 @@ impl CodeTable {
         self.modules.read().get(&name).copied().unwrap_or_default()
     }
 
-    /// A module with natives counts from the start, though its file is read only when that is needed.
+    /// A module with BIFs counts as loaded from the start, though its file is read only when
+    /// needed.
     pub(crate) fn is_loaded(&self, name: Atom) -> bool {
         bif_table::has_module(name) || self.versions(name).current.is_some()
     }
@@ -103,19 +105,19 @@ impl CodeTable {
     }
 
     /// Whether any version of a module has been loaded.
-    pub(crate) fn has_known(&self, name: Atom) -> bool {
+    pub(crate) fn was_ever_loaded(&self, name: Atom) -> bool {
         self.modules.read().contains_key(&name)
     }
 
     /// Whether a module is loaded or on the code path. This looks at files.
     pub(crate) fn has_module(&self, name: &str) -> bool {
-        // The natives' names are no atoms until the first look at them.
+        // This comes first, since making the table of BIFs is what turns their names into atoms.
         bif_table::modules().any(|module| module.as_str() == name)
             || Atom::existing(name).is_some_and(|name| self.versions(name).current.is_some())
             || self.path.find(name).is_some()
     }
 
-    /// Whether a function is native or in a current version, even if its module waits for a service.
+    /// Whether a function is a BIF or in a current version, even if its module waits for a service.
     pub(crate) fn has_function(
         &self,
         module: Atom,
@@ -151,19 +153,24 @@ impl CodeTable {
         self.stickiness.write().insert(name, is_sticky);
     }
 
-    /// Makes a version current, or else notes that its `on_load` function has declined.
-    pub(crate) fn conclude(&self, turn: &ModuleLock, module: &'static Module, is_accepted: bool) {
+    /// Makes a version current, or else notes that its `on_load` function has failed.
+    pub(crate) fn finish_load(
+        &self,
+        lock: &ModuleLock,
+        module: &'static Module,
+        is_accepted: bool,
+    ) {
         match is_accepted {
-            true => self.replace(turn, Some(module)),
-            false => drop(self.declined.lock().insert(turn.module, module)),
+            true => self.replace(lock, Some(module)),
+            false => drop(self.failed_on_load.lock().insert(lock.module, module)),
         }
     }
 
     /// Makes the current version of a module old, and `new` current.
-    pub(crate) fn replace(&self, turn: &ModuleLock, new: Option<&'static Module>) {
+    pub(crate) fn replace(&self, lock: &ModuleLock, new: Option<&'static Module>) {
         let mut modules = self.modules.write();
-        let versions = modules.entry(turn.module).or_default();
-        self.exports.replace(self.bound_name(turn.module), versions.current, new);
+        let versions = modules.entry(lock.module).or_default();
+        self.exports.replace(self.bound_name(lock.module), versions.current, new);
         *versions = Versions { old: versions.current.or(versions.old), current: new };
     }
 }

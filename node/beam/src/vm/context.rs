@@ -21,7 +21,7 @@ impl Context<'_> {
     }
 }
 
-/// The process that a native runs in. Its heap is not collected during `'h`.
+/// The process that a BIF runs in. Its heap is not collected during `'h`.
 pub(crate) struct Context<'h> {
     pub(crate) heap: Alloc<'h>,
     pub(crate) guest: &'h Guest,
@@ -37,7 +37,7 @@ impl<'h> Context<'h> {
         value.into_term(&mut self.heap)
     }
 
-    /// What a native returns to leave its result to another function. `args` is a list.
+    /// What a BIF returns to leave its result to another function. `args` is a list.
     pub(crate) fn apply(
         &mut self,
         module: Atom,
@@ -47,22 +47,22 @@ impl<'h> Context<'h> {
         Fault::Apply(self.make((module, function, args)))
     }
 
-    /// This never takes the room that instructions have reserved.
+    /// The process's own pid. Making it never takes the heap room that instructions have reserved.
     #[inline]
     pub(crate) fn own_pid(&mut self) -> TermRef<'h> {
         self.heap.adopt(self.guest.pid().into())
     }
 }
 
-/// What natives can reach of their process, besides its heap.
+/// What BIFs can reach of their process, besides its heap.
 pub(crate) struct State {
     pub(crate) beam: Arc<Beam>,
     pub(crate) attributes: Attributes,
     pub(crate) receive: Receive,
     pub(crate) contact: Contact,
-    /// The function that was last called by name.
+    /// The export that was last called by a computed name, since it is likely to be called again.
     pub(crate) callee: Option<Arc<Export>>,
-    /// A map, or `[]`. It is a root of the heap.
+    /// The process dictionary: a map, or `[]`. Every collection has it as a root.
     pub(crate) dictionary: Slot,
     /// How many collections there have been since the last that was asked for.
     pub(crate) collections: u32,
@@ -77,7 +77,7 @@ impl<'h> Context<'h> {
     /// The process dictionary: a map, or `[]`.
     #[expect(unsafe_code)]
     pub(crate) fn dictionary(&self) -> TermRef<'h> {
-        // SAFETY: it is a root, so it is valid until the next collection.
+        // SAFETY: the dictionary is a root, so it is valid until the next collection.
         unsafe { self.state.dictionary.term() }
     }
 

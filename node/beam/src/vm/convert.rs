@@ -1,4 +1,4 @@
-//! From terms to natives' arguments, and from their results to terms.
+//! From terms to BIFs' arguments, and from their results to terms.
 
 use trapline_term::heap::{Alloc, Bits, Raw, TermBuilder};
 use trapline_term::view::{List, Map};
@@ -8,7 +8,7 @@ use super::bif::Result;
 use super::context::Context;
 use super::fault::Fault;
 
-/// What a native can take.
+/// What a BIF can take.
 pub(crate) trait FromTerm<'h>: Sized {
     fn from_term(term: TermRef<'h>) -> Option<Self>;
 }
@@ -18,7 +18,7 @@ pub(crate) trait IntoTerm<'h> {
     fn into_term(self, heap: &mut Alloc<'h>) -> TermRef<'h>;
 }
 
-/// What a native can return: a value, a `Result` of one, or an `Option` whose `None` is a `badarg`.
+/// What a BIF can return: a value, a `Result` of one, or an `Option` whose `None` is a `badarg`.
 pub(crate) trait Outcome<'h> {
     fn settle(self, cx: &mut Context<'h>) -> Result<'h>;
 }

@@ -1,4 +1,4 @@
-//! What is raised.
+//! Exceptions, before they have a stack trace.
 
 use trapline_term::{Atom, TermRef, atom, atoms};
 
@@ -30,12 +30,12 @@ pub(crate) struct Exception<'h> {
     pub(crate) origin: Origin<'h>,
 }
 
-/// What its stack trace is made from.
+/// What an exception's stack trace is made from.
 #[derive(Debug)]
 pub(crate) enum Origin<'h> {
     /// The running function and its callers.
     Here {
-        /// A list of entries that come before them, such as a native's.
+        /// A list of entries that come before them, such as a BIF's.
         above: TermRef<'h>,
         /// The running function's arguments, to show in place of its arity.
         args: Option<TermRef<'h>>,
@@ -59,7 +59,8 @@ impl<'h> Exception<'h> {
         Self::new(Class::Error, reason)
     }
 
-    /// What was caught with the raw trace `raw`, unless `class` is given and is no class.
+    /// The exception that was caught with the raw trace `raw`, to be raised again. `None` if
+    /// `class` is given and is no class.
     pub(crate) fn again(
         class: Option<TermRef<'h>>,
         reason: TermRef<'h>,

@@ -30,7 +30,7 @@ impl Export {
 #[derive(Default)]
 pub(crate) struct Exports(DashMap<Mfa, Arc<Export>, foldhash::fast::FixedState>);
 
-/// What a function is without its module.
+/// The code of a function whose module is not loaded: its BIF, or [`Label::NONE`].
 fn bare(name: Mfa) -> Label {
     bif_table::entry(name).unwrap_or(Label::NONE)
 }
@@ -42,14 +42,14 @@ impl Exports {
         Arc::clone(&self.0.entry(name).or_insert_with(fresh))
     }
 
-    /// Where a function's code is, if it is loaded or native.
+    /// Where a function's code is, if it is loaded or a BIF.
     pub(crate) fn code(&self, name: Mfa) -> Option<Label> {
-        self.code_again(&mut None, name)
+        self.code_cached(&mut None, name)
     }
 
-    /// The same, where `last` is the entry that the caller has found before, and may well want again.
+    /// Like [`Exports::code`], with `last` as the caller's cache of the entry that it found before.
     #[inline]
-    pub(crate) fn code_again(&self, last: &mut Option<Arc<Export>>, name: Mfa) -> Option<Label> {
+    pub(crate) fn code_cached(&self, last: &mut Option<Arc<Export>>, name: Mfa) -> Option<Label> {
         if last.as_ref().is_none_or(|export| export.name != name) {
             *last = self.0.get(&name).as_deref().cloned();
         }
@@ -63,13 +63,14 @@ impl Exports {
         self.0.len()
     }
 
-    /// Drops the entries that only a module that was never loaded had a use for.
+    /// Drops the entries that no code links to, as a module leaves them that was never loaded.
     pub(crate) fn forget_unused(&self) {
         self.0
             .retain(|&name, export| Arc::get_mut(export).is_none_or(|it| it.code() != bare(name)));
     }
 
-    /// Binds functions as those of `module`. One that both versions have is never undefined on the way.
+    /// Points the exports of `module` from the `old` version to the `new`. A function that both
+    /// versions have is never undefined in between.
     pub(crate) fn replace(&self, module: Atom, old: Option<&Module>, new: Option<&Module>) {
         for (&name, code) in new.iter().flat_map(|module| &module.exports) {
             self.entry(Mfa { module, ..name }).code.store(code.0, Release);

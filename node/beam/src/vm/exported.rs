@@ -16,7 +16,8 @@ use super::fault::Fault;
 
 type Outcome = std::result::Result<std::result::Result<Term, ExportedFault>, Box<dyn Any + Send>>;
 
-/// A native for each. A name that two functions claim gets none, as it does for other nodes.
+/// A BIF for each exported function. A name that two functions claim gets none, just as a call of
+/// it from another node finds none.
 pub(super) fn exported() -> Vec<Bif> {
     let name = |it: &Exported| (it.module(), it.name.function, it.name.arity);
     let is_unique = |it: &&Exported| {

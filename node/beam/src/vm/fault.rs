@@ -1,4 +1,4 @@
-//! How a native fails.
+//! How a BIF fails.
 
 use trapline_builtins::{bif, guards};
 use trapline_term::heap::TermBuilder;
@@ -12,11 +12,11 @@ pub(crate) enum Fault<'h> {
     Badarg,
     /// A `badarg` whose cause OTP's explainer can't tell from the arguments.
     Cause(Atom),
-    /// An error with this reason. The native is at the top of its trace, as for a `Badarg`.
+    /// An error with this reason. The BIF is at the top of its trace, as for a `Badarg`.
     Error(TermRef<'h>),
-    /// An exception just as it is.
+    /// An exception that is raised unchanged.
     Raise(Box<Exception<'h>>),
-    /// No failure: this call is for the native's other function.
+    /// No failure: the BIF's plain function leaves this call to its `async` one.
     Trap,
     /// No failure: the result is that of the call `{Module, Function, Args}`.
     Apply(TermRef<'h>),
@@ -62,7 +62,7 @@ pub(crate) struct CauseFinder {
 inventory::collect!(CauseFinder);
 
 /// The exception for a call that has failed.
-pub(crate) fn blame<'h>(
+pub(crate) fn exception_for<'h>(
     cx: &mut Context<'h>,
     module: Atom,
     function: Atom,

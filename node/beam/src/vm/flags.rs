@@ -1,4 +1,4 @@
-//! What a process is given at its spawn, and may change.
+//! Process flags: their defaults, and their forms as terms.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,11 +13,13 @@ use super::convert::{Entries, FromTerm, IntoTerm};
 
 /// OTP's `min_heap_size`. A heap that is left at this may be smaller, which keeps an idle process cheap.
 const DEFAULT_MIN_HEAP: usize = 233;
-/// No more is set aside in advance, since an allocation that fails would end the node.
+/// The most words that `min_heap_size` sets aside, since an allocation that fails would end the
+/// node.
 const LARGEST_MIN_HEAP: usize = 1 << 24;
 pub(crate) const MOST_SAVED_CALLS: u16 = 10_000;
 
-/// Most processes have the default flags, and pay one word for them.
+/// A process's parent and its flags. Most processes have the default flags, and pay one word for
+/// them.
 #[derive(Clone, Default)]
 pub(crate) struct Attributes {
     /// The id of the process on this node that spawned it, or 0.
@@ -55,7 +57,7 @@ pub(crate) struct HeapLimit {
 /// The flags that a node's processes start with, which `system_flag` can change.
 #[derive(Default)]
 pub(crate) struct DefaultFlags {
-    /// Until this is set, a spawn takes no lock.
+    /// Whether `system_flag` has changed a default. Until then, a spawn takes no lock.
     is_changed: AtomicBool,
     flags: RwLock<Arc<Flags>>,
 }

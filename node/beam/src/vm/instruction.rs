@@ -1,8 +1,7 @@
 //! The instructions that the interpreter runs.
 //!
 //! Every operand is resolved: a label is an address, an import is its export's entry, and a literal
-//! is the term itself. A test goes on to the next instruction, or else to its `fail`. Nothing here
-//! refers to the interpreter, so a compiler to native code could start from the same instructions.
+//! is the term itself. A test goes on to the next instruction, or else to its `fail`.
 
 use std::fmt;
 use std::sync::Arc;
@@ -19,7 +18,7 @@ use crate::file::Mfa;
 pub(crate) struct Reg(pub(crate) u16);
 
 impl Reg {
-    /// How many of each kind the compiler uses at most.
+    /// The most `x` or `y` registers that the compiler uses.
     pub(crate) const COMPILERS: u16 = 1024;
     /// The `x` registers, with some for the loader's own use.
     pub(crate) const COUNT: usize = Self::COMPILERS as usize + 8;
@@ -149,7 +148,7 @@ impl Operator {
 /// How a segment of a bitstring is laid out.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Layout {
-    pub(crate) kind: Segment,
+    pub(crate) kind: SegmentType,
     /// The bits in each unit of its size.
     pub(crate) unit: u16,
     pub(crate) little: bool,
@@ -157,17 +156,17 @@ pub(crate) struct Layout {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Segment {
+pub(crate) enum SegmentType {
     Integer,
     Float,
     Binary,
     /// A binary of whatever size it has, or that is left.
     Rest,
-    /// The same at the start of a construction, where it can grow in place.
+    /// A `Rest` at the start of a construction, where the binary can grow in place.
     Append,
-    /// The same for a binary that nothing else uses.
+    /// An `Append` to a binary that nothing else uses.
     PrivateAppend,
-    /// The same, where the code may go on with that binary and expect it to have grown.
+    /// A `PrivateAppend` whose code goes on with the old binary, and expects that to have grown.
     AppendInPlace,
     Utf8,
     Utf16,
@@ -176,11 +175,11 @@ pub(crate) enum Segment {
 
 /// One segment of a construction.
 #[derive(Debug)]
-pub(crate) struct Piece {
+pub(crate) struct Segment {
     pub(crate) layout: Layout,
     pub(crate) value: Src,
     pub(crate) size: Src,
-    /// Its place in the source, counted from 1.
+    /// The segment's position in its construction, counted from 1.
     pub(crate) number: u32,
 }
 
@@ -207,7 +206,7 @@ pub(crate) enum Instruction {
     Deallocate { frame: u16 },
     /// Makes room for the `Put`s that follow, by a collection if need be.
     TestHeap { words: u32, live: u16 },
-    /// The same where registers can't be told from garbage.
+    /// Makes room without a collection, where it is not known which registers are live.
     Reserve { words: u32 },
     Collect { live: u16, full: bool },
 
@@ -281,7 +280,7 @@ pub(crate) enum Instruction {
     CallDynamic { arity: u8, call: CallKind },
     /// `erlang:apply/3`, as a tail call.
     Apply,
-    /// `erlang:apply/2`, likewise.
+    /// `erlang:apply/2`, as a tail call.
     ApplyFun,
     /// The arguments start at the `x` register `first`, which gets the result. Those below it are live.
     CallBif { bif: &'static Bif, first: u16, fail: Label },
@@ -329,13 +328,13 @@ pub(crate) enum Instruction {
     Advance { context: Reg, bits: u64 },
     /// Takes an unsigned big-endian integer of at most 56 bits.
     TakeSmall { context: Reg, bits: u8, dst: Reg, fail: Label },
-    /// The same, which must be `value`.
+    /// Takes an integer as `TakeSmall` does, and fails unless that is `value`.
     MatchSmall { context: Reg, bits: u8, value: u64, fail: Label },
     MatchBits { context: Reg, bits: Src, fail: Label },
     Take { context: Reg, layout: Layout, size: Src, dst: Reg, fail: Label },
     SkipBits { context: Reg, unit: u16, size: Src, fail: Label },
     GetTail { context: Reg, dst: Reg },
-    PutBits { pieces: Box<[Piece]>, dst: Reg, fail: Label },
+    PutBits { segments: Box<[Segment]>, dst: Reg, fail: Label },
 }
 
 impl fmt::Debug for Reg {

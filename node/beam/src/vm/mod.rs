@@ -35,17 +35,17 @@ use trapline_runtime::Node;
 use trapline_runtime::internal::{Guest, core, defer};
 use trapline_term::Term;
 
-pub(crate) use self::bif::{Bif, Quick, Result};
+pub(crate) use self::bif::{Bif, PlainFn, Result};
 pub(crate) use self::code_path::{CodePath, HOW_TO_FIND_OTP, application_of};
 pub(crate) use self::code_table::{CodeTable, Versions};
 pub(crate) use self::context::{Context, State};
 pub(crate) use self::convert::{Chars, Entries, FromTerm, IntoTerm, Items, Reply, Status};
 pub(crate) use self::exception::{Class, Exception, Origin};
 pub(crate) use self::export::{Export, Exports};
-pub(crate) use self::fault::{CauseFinder, Fault, blame};
+pub(crate) use self::fault::{CauseFinder, Fault, exception_for};
 pub(crate) use self::flags::{Attributes, DefaultFlags, Flags, HeapLimit, MOST_SAVED_CALLS};
 pub(crate) use self::instruction::{
-    CallKind, Choices, Instruction, Label, Layout, Operator, Piece, Reg, Segment, Src, Type,
+    CallKind, Choices, Instruction, Label, Layout, Operator, Reg, Segment, SegmentType, Src, Type,
 };
 pub(crate) use self::module::{Lambda, Location, Module, locate};
 pub(crate) use self::module_lock::ModuleLock;

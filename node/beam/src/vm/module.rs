@@ -18,17 +18,17 @@ static BY_ADDRESS: RwLock<BTreeMap<Label, &'static Module>> = RwLock::new(BTreeM
 pub(crate) struct Module {
     pub(crate) name: Atom,
     pub(crate) md5: [u8; 16],
-    /// Labels point into it, so it never changes.
+    /// Labels point into this vector, so it never changes.
     pub(crate) code: Vec<Instruction>,
     pub(crate) exports: HashMap<Mfa, Label>,
     pub(crate) lambdas: Box<[Lambda]>,
-    /// The function that decides whether it becomes current.
+    /// The function that decides whether this version becomes current.
     pub(crate) on_load: Option<Lambda>,
     /// Where it came from, as `code:which` says.
     pub(crate) file: Term,
-    /// Each with the index of its first instruction.
+    /// The functions, each after the index of its first instruction.
     pub(crate) functions: Vec<(usize, Mfa)>,
-    /// Each with the index of the first instruction that comes from there.
+    /// The source lines, each after the index of the first instruction that comes from it.
     pub(crate) lines: Vec<(usize, SourceLine)>,
     pub(crate) sources: Vec<String>,
     pub(crate) records: Vec<Definition>,
@@ -40,7 +40,7 @@ pub(crate) struct Module {
 
 /// The code of a `fun ... end` expression. A fun that is made on this node holds its address.
 pub(crate) struct Lambda {
-    /// Its last arguments are the captured values.
+    /// The function that holds the code. Its last arguments are the captured values.
     pub(crate) function: Mfa,
     pub(crate) index: u32,
     pub(crate) captured: u8,
@@ -61,7 +61,7 @@ impl Module {
         module
     }
 
-    /// What its funs know it by.
+    /// The number by which a fun names this version of its module.
     pub(crate) fn uniq(&self) -> u128 {
         u128::from_be_bytes(self.md5)
     }
@@ -73,7 +73,7 @@ impl Module {
     }
 }
 
-/// Where the instruction at `address` comes from, unless it is a native's.
+/// Where the instruction at `address` comes from, unless it is a BIF's.
 pub(crate) fn locate(address: Label) -> Option<Location> {
     fn last_at<T: Copy>(table: &[(usize, T)], index: usize) -> Option<(usize, T)> {
         table[..table.partition_point(|(start, _)| *start <= index)].last().copied()
@@ -82,8 +82,10 @@ pub(crate) fn locate(address: Label) -> Option<Location> {
     let module = *BY_ADDRESS.read().range(..=address).next_back()?.1;
     let index = module.index_of(address)?;
     let (start, function) = last_at(&module.functions, index)?;
-    let place = last_at(&module.lines, index).filter(|(at, place)| *at >= start && place.line > 0);
-    let line = place.map(|(_, place)| (&*module.sources[place.source as usize], place.line));
+    let source_line = last_at(&module.lines, index)
+        .filter(|(at, source_line)| *at >= start && source_line.line > 0);
+    let line = source_line
+        .map(|(_, source_line)| (&*module.sources[source_line.source as usize], source_line.line));
     Some(Location { function, line })
 }
 
@@ -92,7 +94,7 @@ impl Lambda {
         Self { function, index, captured, old_uniq, code: Label::NONE.0.into() }
     }
 
-    /// The way into a function that isn't exported, and that no fun in the module stands for.
+    /// A lambda for a function that is neither exported nor a fun's, such as that of `on_load`.
     pub(crate) fn of_function(function: Mfa, code: Label) -> Self {
         Self { function, index: u32::MAX, captured: 0, old_uniq: 0, code: code.0.into() }
     }

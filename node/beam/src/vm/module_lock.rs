@@ -1,7 +1,7 @@
 //! One change of a module at a time.
 //!
-//! Whatever loads, purges or deletes a module has its turn throughout. So a thousand processes that
-//! call a module at once load it once, and they wait for its `on_load` function.
+//! Whatever loads, purges or deletes a module holds its lock throughout. So a thousand processes
+//! that call a module at once load it once, and they wait for its `on_load` function.
 
 use std::sync::Arc;
 
@@ -14,19 +14,20 @@ use crate::error::{LoadError, Result};
 
 #[derive(Default)]
 pub(crate) struct ModuleLocks {
-    /// Each with the process that runs its `on_load` function, if one does.
-    taken: Mutex<HashMap<Atom, Option<Pid>>>,
+    /// The locked modules, each with the process that runs its `on_load` function, if one does.
+    locked: Mutex<HashMap<Atom, Option<Pid>>>,
     changed: Notify,
 }
 
 pub(crate) struct ModuleLock {
-    turns: Arc<ModuleLocks>,
+    locks: Arc<ModuleLocks>,
     pub(crate) module: Atom,
 }
 
 impl ModuleLocks {
-    /// Waits for a module's turn, unless it `gives_up` on the process that runs its `on_load` function.
-    pub(crate) async fn take(
+    /// Waits for a module's lock. If the holder waits for an `on_load` function, `gives_up` is
+    /// asked about the process that runs it, so that this process never waits for itself.
+    pub(crate) async fn acquire(
         self: &Arc<Self>,
         module: Atom,
         gives_up: impl Fn(Pid) -> bool,
@@ -34,11 +35,11 @@ impl ModuleLocks {
         loop {
             let changed = self.changed.notified();
             {
-                let mut taken = self.taken.lock();
-                match taken.get(&module) {
+                let mut locked = self.locked.lock();
+                match locked.get(&module) {
                     None => {
-                        taken.insert(module, None);
-                        return Ok(ModuleLock { turns: Arc::clone(self), module });
+                        locked.insert(module, None);
+                        return Ok(ModuleLock { locks: Arc::clone(self), module });
                     }
                     Some(&Some(runner)) if gives_up(runner) => {
                         return Err(LoadError::OnLoadPending(module));
@@ -52,16 +53,16 @@ impl ModuleLocks {
 }
 
 impl ModuleLock {
-    /// Notes that the turn won't end before `process` does.
-    pub(crate) fn awaits(&self, process: Pid) {
-        self.turns.taken.lock().insert(self.module, Some(process));
-        self.turns.changed.notify_waiters();
+    /// Notes that the lock is held until `process` has run the module's `on_load` function.
+    pub(crate) fn set_on_load_process(&self, process: Pid) {
+        self.locks.locked.lock().insert(self.module, Some(process));
+        self.locks.changed.notify_waiters();
     }
 }
 
 impl Drop for ModuleLock {
     fn drop(&mut self) {
-        self.turns.taken.lock().remove(&self.module);
-        self.turns.changed.notify_waiters();
+        self.locks.locked.lock().remove(&self.module);
+        self.locks.changed.notify_waiters();
     }
 }

@@ -31,7 +31,7 @@ pub(crate) struct SpawnOptions {
 
 pub(crate) enum BadOptions {
     NotAList,
-    /// These are the good ones, which say how to tell of the others.
+    /// An option is bad. This holds the good ones, which say how the failure is reported.
     Badopt(Box<SpawnOptions>),
 }
 
@@ -95,7 +95,8 @@ impl<'h> FromTerm<'h> for Unalias {
 }
 
 impl SpawnOptions {
-    /// Only a request has options about its reply. The options change `flags`.
+    /// Reads the options, starting from the process flags `flags`. Those about a reply are valid
+    /// only if this `is_request`.
     pub(crate) fn parse(
         list: TermRef<'_>,
         is_request: bool,

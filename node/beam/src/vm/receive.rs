@@ -52,8 +52,9 @@ impl Receive {
         }
     }
 
-    /// Ends the receive that an exception has left, now that the stack is unwound. One that is
-    /// caught inside `prim_eval`'s fun, as each failed guard of `erl_eval` is, has left none.
+    /// Ends the receive that an exception has left, now that the stack is unwound. An exception
+    /// that is caught inside `prim_eval`'s fun, as each failed guard of `erl_eval` is, leaves no
+    /// receive.
     #[inline]
     pub(crate) fn unwind(&mut self, stack: &Stack) {
         let mut callers = stack.returns().filter_map(|address| locate(address.offset(-1)));

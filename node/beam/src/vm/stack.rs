@@ -13,7 +13,7 @@ const SEEN: usize = 4;
 
 pub(crate) struct Stack {
     slots: Box<[Slot]>,
-    /// The index of the last slot in use. The one before it is always there, for a return address.
+    /// The index of the last slot in use. A free slot always precedes it, for a return address.
     top: usize,
     saved: usize,
 }
@@ -175,8 +175,8 @@ impl Stack {
         self.save(&registers);
     }
 
-    /// The slots that may have changed since the last call of this, and the others. So a deep stack
-    /// costs a minor collection nothing.
+    /// The slots that may have changed since the last collection, and those that cannot have. A
+    /// minor collection skips the latter, so a deep stack costs it nothing.
     pub(crate) fn roots(&mut self) -> (&mut [Slot], &mut [Slot]) {
         let slots = &mut self.slots[self.top..];
         let mut was_seen = |slot: &mut Slot| {

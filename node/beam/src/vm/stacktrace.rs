@@ -19,7 +19,7 @@ use super::stack::Stack;
 /// The most entries that a trace has by default, and by any setting, as in OTP.
 pub(crate) const DEPTH: usize = 8;
 pub(crate) const DEEPEST: usize = 64;
-/// How many return addresses are looked at to find those. OTP looks at all, which makes a
+/// How many return addresses are searched for a trace's entries. OTP searches all, which makes a
 /// recursion that catches at each level quadratic.
 const SEARCHED: usize = 10_000;
 
@@ -85,11 +85,11 @@ pub(crate) fn entry<'h>(
     args: Option<TermRef<'h>>,
     info: TermRef<'h>,
 ) -> TermRef<'h> {
-    let place = line.map_or(info, |(source, line)| {
-        let place =
+    let location = line.map_or(info, |(source, line)| {
+        let location =
             [(atom!("file"), Chars(source)).into_term(heap), (atom!("line"), line).into_term(heap)];
-        heap.list(place, info)
+        heap.list(location, info)
     });
-    (function.module, function.function, args.unwrap_or(function.arity.into()), place)
+    (function.module, function.function, args.unwrap_or(function.arity.into()), location)
         .into_term(heap)
 }

@@ -1,4 +1,5 @@
-//! What others can see of a process, and ask of it. It answers whenever it is polled, even in a trap.
+//! System tasks: work that one process has another do, since only that one may read its heap. A
+//! process runs its tasks whenever it is polled, even in a trap.
 
 use tokio::sync::oneshot;
 use trapline_runtime::Node;
@@ -9,7 +10,7 @@ use super::flags::Attributes;
 use super::instruction::Label;
 use super::stack::Stack;
 
-/// A process that isn't running.
+/// What a system task sees of the process that runs it, whose bytecode is stopped meanwhile.
 pub(crate) struct ProcessView<'a> {
     pub(crate) guest: &'a Guest,
     /// The instruction that it goes on with.
@@ -19,7 +20,7 @@ pub(crate) struct ProcessView<'a> {
     pub(crate) dictionary: TermRef<'a>,
     /// The words in its young and its old generation.
     pub(crate) heap_words: (usize, usize),
-    /// What it takes besides its heap and its stack.
+    /// The bytes that the process takes besides its heap and its stack.
     pub(crate) fixed_bytes: usize,
     pub(crate) collections: u32,
     pub(crate) attributes: Attributes,
@@ -27,7 +28,7 @@ pub(crate) struct ProcessView<'a> {
     pub(crate) requests: Requests,
 }
 
-/// What the process is to do as soon as it can.
+/// What system tasks leave for their process to do, once its heap is no longer borrowed.
 #[derive(Default)]
 pub(crate) struct Requests {
     pub(crate) collect: bool,
@@ -38,27 +39,28 @@ pub(crate) struct Requests {
 
 type SystemTask = Box<dyn FnOnce(&mut ProcessView<'_>) + Send>;
 
-/// Has a process on this node run `look`, if it is a bytecode process and is alive until then.
+/// Has a process on this node run `look` as a system task. `None` if it is no bytecode process, or
+/// exits first.
 pub(crate) fn system_task<T: Send + 'static>(
     node: &Node,
     pid: Pid,
     look: impl FnOnce(&mut ProcessView<'_>) -> T + Send + 'static,
 ) -> impl Future<Output = Option<T>> {
-    let (tell, told) = oneshot::channel();
-    let task: SystemTask = Box::new(|view| drop(tell.send(look(view))));
+    let (sender, receiver) = oneshot::channel();
+    let task: SystemTask = Box::new(|view| drop(sender.send(look(view))));
     internal::ask(node, pid, Box::new(task));
-    async { told.await.ok() }
+    async { receiver.await.ok() }
 }
 
 impl ProcessView<'_> {
-    /// What it takes beyond what the runtime counts, without its large binaries.
+    /// The process's memory beyond what the runtime counts, without its large binaries.
     pub(crate) fn bytes(&self) -> usize {
         let (young, old) = self.heap_words;
         self.fixed_bytes + (young + old + self.stack.capacity()) * size_of::<usize>()
     }
 
     #[inline]
-    pub(crate) fn answer(&mut self) {
+    pub(crate) fn run_system_tasks(&mut self) {
         if self.guest.is_asked() {
             let questions = self.guest.questions().into_iter();
             questions.filter_map(|any| any.downcast::<SystemTask>().ok()).for_each(|ask| ask(self));
@@ -70,7 +72,8 @@ impl<'a> ProcessView<'a> {
     /// The terms on the stack, and the dictionary.
     #[expect(unsafe_code)]
     pub(crate) fn roots(&self) -> Vec<TermRef<'a>> {
-        // SAFETY: they are roots, and no collection can happen while the stack is borrowed.
+        // SAFETY: the terms on the stack are roots, and no collection can happen while it is
+        // borrowed.
         self.stack.terms().map(|slot| unsafe { slot.term() }).chain([self.dictionary]).collect()
     }
 }

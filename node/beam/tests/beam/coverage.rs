@@ -1,4 +1,4 @@
-//! The manual's table of what is supported is the one that OTP and the natives give.
+//! The manual's table of what is supported is the one that OTP and the BIFs give.
 
 use std::fs;
 use std::path::Path;
@@ -18,12 +18,12 @@ async fn the_manuals_table_of_built_ins_is_current() {
     let Some(candidates) = on_otp(folder, script) else { return };
 
     let node = node(folder, false);
-    let natives = apply(&node, "support_table", "natives", vec![candidates]).await.unwrap();
+    let bifs = apply(&node, "support_table", "bifs", vec![candidates]).await.unwrap();
     node.stop().await;
     let mut encoded = Vec::new();
-    etf::encode(natives.as_ref(), &mut encoded);
-    fs::write(folder.join("natives"), encoded).unwrap();
-    let script = "{ok, N} = file:read_file(natives), support_table:markdown(binary_to_term(N))";
+    etf::encode(bifs.as_ref(), &mut encoded);
+    fs::write(folder.join("bifs"), encoded).unwrap();
+    let script = "{ok, N} = file:read_file(bifs), support_table:markdown(binary_to_term(N))";
     let table: String = on_otp(folder, script).unwrap().to().unwrap();
 
     let page = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/erlang.md");

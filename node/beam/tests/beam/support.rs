@@ -45,6 +45,6 @@ pub(crate) async fn apply(
     function: &str,
     args: Vec<Term>,
 ) -> Result<Term, CallError> {
-    let patience = std::time::Duration::from_secs(120);
-    node.apply(node.name(), Mfa::new(module, function, args)).timeout(patience).await
+    let timeout = std::time::Duration::from_secs(120);
+    node.apply(node.name(), Mfa::new(module, function, args)).timeout(timeout).await
 }

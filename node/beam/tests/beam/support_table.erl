@@ -1,6 +1,6 @@
-%% Makes the manual's table of what is supported, from OTP's own files and a node's natives.
+%% Makes the manual's table of what is supported, from OTP's own files and a node's BIFs.
 -module(support_table).
--export([candidates/0, natives/1, markdown/1]).
+-export([candidates/0, bifs/1, markdown/1]).
 
 -define(SHOWN, [atomics, binary, counters, erlang, ets, lists, maps, math, os, persistent_term, re,
                 records, string, trace, unicode, zlib]).
@@ -11,23 +11,23 @@
 candidates() -> maps:keys(calls()).
 
 %% Runs on the node.
--spec natives([mfa()]) -> [mfa()].
-natives(Candidates) -> [{M, F, A} || {M, F, A} <- Candidates, erlang:is_builtin(M, F, A)].
+-spec bifs([mfa()]) -> [mfa()].
+bifs(Candidates) -> [{M, F, A} || {M, F, A} <- Candidates, erlang:is_builtin(M, F, A)].
 
 %% Runs on OTP.
 -spec markdown([mfa()]) -> binary().
-markdown(Natives) ->
-    Calls = maps:without(Natives, calls()),
+markdown(Bifs) ->
+    Calls = maps:without(Bifs, calls()),
     Stubs = [Function || Function := Callees <- Calls, is_stub(Function, Callees)],
     Lacking = with_callers(Stubs, Calls),
     Heading = "| Module | Functions | Served by the node | Run from OTP's file | Not supported |\n"
               "|---|---|---|---|---|\n",
-    iolist_to_binary([Heading | [row(Module, Natives, Lacking) || Module <- ?SHOWN]]).
+    iolist_to_binary([Heading | [row(Module, Bifs, Lacking) || Module <- ?SHOWN]]).
 
-row(Module, Natives, Lacking) ->
+row(Module, Bifs, Lacking) ->
     {ok, {docs_v1, _, _, _, _, _, Entries}} = code:get_doc(Module),
     All = lists:usort([{Module, F, A} || {{function, F, A}, _, _, Doc, _} <- Entries, Doc =/= hidden]),
-    Served = [Function || Function <- All, lists:member(Function, Natives)],
+    Served = [Function || Function <- All, lists:member(Function, Bifs)],
     Missing = [Function || Function <- All, lists:member(Function, Lacking)],
     Names = case Missing of
         All -> "All";

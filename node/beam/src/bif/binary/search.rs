@@ -29,7 +29,8 @@ bifs! { "binary":
     "split" / 3 => builds split,
 }
 
-/// Binaries in ascending order. There is at least one, and none is empty.
+/// The binaries to search for, in ascending order. There is at least one, and none is empty. No
+/// automaton is built: most patterns serve one short search, which would not repay that.
 struct Pattern<'h> {
     needles: SmallVec<[&'h [u8]; 4]>,
     /// Which bytes start a needle.

@@ -10,7 +10,8 @@ use crate::error::LoadError;
 use crate::loader::{Failures, Policy, Prepared, Source};
 use crate::vm::{Context, FromTerm, Items};
 
-const ATOMIC: Policy = Policy { purge: None, replaces_sticky: false, is_impatient: true };
+const ATOMIC: Policy =
+    Policy { purge: None, replaces_sticky: false, refuses_pending_on_load: true };
 
 bifs! { "code":
     "atomic_load" / 1 => traps atomic_load,

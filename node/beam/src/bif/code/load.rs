@@ -36,7 +36,7 @@ async fn ensure_loaded<'h>(cx: &mut Context<'h>, name: Atom) -> TermRef<'h> {
     or_error(cx, loaded.map(|()| (atom!("module"), name)))
 }
 
-/// A module that has natives needs no file.
+/// A module that has BIFs needs no file.
 pub(super) async fn ensure(cx: &mut Context<'_>, name: Atom) -> std::result::Result<(), Atom> {
     match cx.loader().ensure_loaded(name).await {
         Err(LoadError::NotFound(_)) if bif_table::has_module(name) => Ok(()),

@@ -15,7 +15,8 @@ bifs! { "code":
     "module_md5" / 1 => traps md5,
 }
 
-/// As on OTP's interpreter, `cover` then compiles counters into the code.
+/// There is no native coverage. As on OTP's interpreter, `cover` then compiles counters into the
+/// code.
 fn counts_coverage() -> bool {
     false
 }

@@ -52,9 +52,9 @@ impl Name {
 }
 
 /// A path as a string.
-struct Shown<P>(P);
+struct PathChars<P>(P);
 
-impl<'h, P: AsRef<Path>> IntoTerm<'h> for Shown<P> {
+impl<'h, P: AsRef<Path>> IntoTerm<'h> for PathChars<P> {
     fn into_term(self, heap: &mut Alloc<'h>) -> TermRef<'h> {
         Chars(self.0.as_ref().to_string_lossy()).into_term(heap)
     }

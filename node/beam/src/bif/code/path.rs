@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use trapline_term::view::List;
 use trapline_term::{Atom, Binary, TermRef, atom, atoms};
 
-use super::{Name, Shown, each, or, or_error, with_files};
+use super::{Name, PathChars, each, or, or_error, with_files};
 use crate::vm::{Chars, CodePath, Context, FromTerm, Items, application_of, bif_table};
 
 bifs! { "code":
@@ -78,7 +78,7 @@ fn clear_cache() {}
 
 async fn get<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
     let folders = with_files(cx, |code| code.path.folders()).await;
-    cx.make(Items(folders.iter().map(Shown)))
+    cx.make(Items(folders.iter().map(PathChars)))
 }
 
 async fn set<'h>(cx: &mut Context<'h>, folders: List<'h>) -> Option<TermRef<'h>> {
@@ -152,23 +152,23 @@ async fn replace<'h>(cx: &mut Context<'h>, application: Name, folder: Name) -> T
     or_error(cx, result)
 }
 
-async fn root_dir(cx: &mut Context<'_>) -> Option<Shown<PathBuf>> {
-    with_files(cx, |code| code.path.root().map(|root| Shown(root.to_owned()))).await
+async fn root_dir(cx: &mut Context<'_>) -> Option<PathChars<PathBuf>> {
+    with_files(cx, |code| code.path.root().map(|root| PathChars(root.to_owned()))).await
 }
 
-async fn libraries(cx: &mut Context<'_>) -> Option<Shown<PathBuf>> {
-    root_dir(cx).await.map(|Shown(root)| Shown(root.join("lib")))
+async fn libraries(cx: &mut Context<'_>) -> Option<PathChars<PathBuf>> {
+    root_dir(cx).await.map(|PathChars(root)| PathChars(root.join("lib")))
 }
 
 async fn sub_dir<'h>(cx: &mut Context<'h>, application: Name, part: Name) -> TermRef<'h> {
     let folder = with_files(cx, move |code| code.path.lib_dir(&application.0)).await;
     let folder = folder.map(|folder| folder.join(part.0).components().collect::<PathBuf>());
-    or_error(cx, folder.map(Shown).ok_or(atom!("bad_name")))
+    or_error(cx, folder.map(PathChars).ok_or(atom!("bad_name")))
 }
 
 async fn where_is_file<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
     let file = with_files(cx, move |code| code.path.find_file(&name.0)).await;
-    or(cx, file.map(Shown), atom!("non_existing"))
+    or(cx, file.map(PathChars), atom!("non_existing"))
 }
 
 async fn which<'h>(cx: &mut Context<'h>, name: Atom) -> TermRef<'h> {
@@ -179,7 +179,7 @@ async fn which<'h>(cx: &mut Context<'h>, name: Atom) -> TermRef<'h> {
         code.path.find(name.as_str()).map(|file| (code.path.is_preloaded(&file), file))
     });
     match found.await {
-        Some((false, file)) => cx.make(Shown(file)),
+        Some((false, file)) => cx.make(PathChars(file)),
         None if !bif_table::has_module(name) => atom!("non_existing").into(),
         _ => atom!("preloaded").into(),
     }
@@ -188,7 +188,7 @@ async fn which<'h>(cx: &mut Context<'h>, name: Atom) -> TermRef<'h> {
 async fn object_code<'h>(cx: &mut Context<'h>, name: Atom) -> TermRef<'h> {
     let found = with_files(cx, move |code| {
         let file = std::path::absolute(code.path.find(name.as_str())?).ok()?;
-        Some((name, Binary::from(std::fs::read(&file).ok()?), Shown(file)))
+        Some((name, Binary::from(std::fs::read(&file).ok()?), PathChars(file)))
     })
     .await;
     or(cx, found, atoms::ERROR)
@@ -214,7 +214,7 @@ async fn all_available<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
     }
     for (name, file) in files {
         trapline_runtime::bump_reductions(1).await;
-        all.push(cx.make((Chars(name), Shown(file), false)));
+        all.push(cx.make((Chars(name), PathChars(file), false)));
     }
     cx.make(&all[..])
 }

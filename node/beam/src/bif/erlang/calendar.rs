@@ -23,7 +23,7 @@ bifs! { "erlang":
     "universaltime_to_posixtime" / 1 => pure DateTime::seconds,
 }
 
-/// That of `TZ`, or else the machine's. As in the C library, one that can't be read is UTC.
+/// The zone in `TZ`, or else the machine's. As in the C library, one that can't be read is UTC.
 static ZONE: LazyLock<TimeZone> = LazyLock::new(|| {
     let zone = std::env::var("TZ")
         .map_or_else(|_| TimeZone::local(), |name| TimeZone::from_posix_tz(&name));

@@ -20,19 +20,19 @@ fn cause_of<'h>(cx: &mut Context<'h>, function: &str, args: &[TermRef<'h>]) -> O
     let resident = |pid: TermRef<'_>| guest.resident(pid.as_pid()?);
     let text = |atom: TermRef<'_>| atom.as_atom().map_or("", |atom| atom.as_str());
     Some(match (function, args) {
-        ("decode_packet", &[kind, ..]) if is_no::<Packet>(kind) => badopt,
+        ("decode_packet", &[kind, ..]) if is_not::<Packet>(kind) => badopt,
         ("exit" | "exit_signal", &[_, _, list]) | ("link", &[_, list])
-            if is_no::<HasPriority>(list) =>
+            if is_not::<HasPriority>(list) =>
         {
             badopt
         }
-        ("send", &[_, _, list]) if is_no::<SendOptions>(list) => badopt,
+        ("send", &[_, _, list]) if is_not::<SendOptions>(list) => badopt,
         ("spawn_opt", &[.., list])
             if SpawnOptions::parse(list, false, Flags::default()).is_err() =>
         {
             badopt
         }
-        ("monitor", &[_, _, list]) if is_no::<MonitorOptions>(list) => badopt,
+        ("monitor", &[_, _, list]) if is_not::<MonitorOptions>(list) => badopt,
         ("monitor", &[kind, ..]) if !matches!(text(kind), "process" | "port" | "time_offset") => {
             atom!("badtype")
         }
@@ -67,7 +67,7 @@ fn cause_of<'h>(cx: &mut Context<'h>, function: &str, args: &[TermRef<'h>]) -> O
         }
 
         // If the other arguments of these are good, an option's value is not.
-        ("check_process_code", &[pid, module, _]) if is_local(pid) && !is_no::<Atom>(module) => {
+        ("check_process_code", &[pid, module, _]) if is_local(pid) && !is_not::<Atom>(module) => {
             atom!("bad_option")
         }
         ("garbage_collect", &[pid, _]) if is_local(pid) => atom!("bad_option"),
@@ -98,7 +98,7 @@ const SYSTEM_FLAGS: [&str; 17] = [
     "trace_control_word",
 ];
 
-fn is_no<'h, T: FromTerm<'h>>(term: TermRef<'h>) -> bool {
+fn is_not<'h, T: FromTerm<'h>>(term: TermRef<'h>) -> bool {
     T::from_term(term).is_none()
 }
 

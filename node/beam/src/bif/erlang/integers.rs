@@ -16,7 +16,7 @@ use crate::vm::{Context, FromTerm};
 
 /// Printing takes about as long as multiplying each 64-bit digit with each other.
 const PRODUCTS_PER_REDUCTION: usize = 256;
-/// An integer with more such digits is printed in the blocking pool.
+/// An integer with more 64-bit digits than this is printed in the blocking pool.
 const MOST_PRINTED_IN_PLACE: usize = 512;
 
 bifs! { "erlang":
@@ -65,7 +65,8 @@ async fn text(integer: TermRef<'_>, Base(base): Base) -> Option<SmallVec<[u8; 24
             text = SmallVec::from_vec(if big.digits().len() <= MOST_PRINTED_IN_PLACE {
                 magnitude.to_radix_le(base)
             } else {
-                // This ends a first try, which would start the job only to drop it.
+                // A BIF that `builds` is first polled once, and starts again if it waits. Yielding
+                // here keeps that poll from starting a job only to drop it.
                 yield_now().await;
                 blocking(move || magnitude.to_radix_le(base)).await
             });

@@ -21,8 +21,8 @@ bifs! { "erlang":
     "unlink" / 1 => plain unlink,
 }
 
-/// Goes on, unless the signal has ended this process itself.
-fn survive<'h>(cx: &Context<'h>) -> Result<'h, bool> {
+/// `true`, unless the signal has ended the calling process, which then traps and never returns.
+fn unless_exiting<'h>(cx: &Context<'h>) -> Result<'h, bool> {
     if cx.guest.is_exiting() { Err(Fault::Trap) } else { Ok(true) }
 }
 
@@ -82,7 +82,7 @@ fn exit<'h>(
         }
         Some(Receiver::Nobody) => {}
     }
-    survive(cx)
+    unless_exiting(cx)
 }
 
 /// Unlike with `exit/2`, a process that doesn't trap exits ignores `normal` from itself too.

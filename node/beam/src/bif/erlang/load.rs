@@ -10,9 +10,9 @@ use crate::bif::support::resource;
 use crate::loader::{Policy, Prepared, Source};
 use crate::vm::{Context, Fault, Items, Result};
 
-/// Only the module `code` knows of sticky modules.
+/// The policy of `erlang`, which replaces sticky modules, since only `code` knows of those.
 pub(super) const UNCHECKED: Policy =
-    Policy { purge: None, replaces_sticky: true, is_impatient: false };
+    Policy { purge: None, replaces_sticky: true, refuses_pending_on_load: false };
 
 bifs! { "erlang":
     "call_on_load_function" / 1 => plain call_on_load,

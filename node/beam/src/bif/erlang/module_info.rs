@@ -92,7 +92,7 @@ fn summary<'h>(cx: &mut Context<'h>, name: Atom, module: Option<&Module>) -> Opt
     Some(cx.make(Items(pairs)))
 }
 
-/// `module` is `None` for one that has only natives.
+/// `module` is `None` for one that has only BIFs.
 fn describe<'h>(
     cx: &mut Context<'h>,
     name: Atom,

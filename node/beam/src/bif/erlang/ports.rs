@@ -6,7 +6,7 @@ use trapline_runtime::internal::{MonitorOptions, Owner};
 use trapline_term::{Atom, Pid, Port, Ref, TermRef, atom, atom_from_literal, atoms};
 
 use crate::bif::inet::info::queued;
-use crate::bif::inet::port::{Open, is_owner};
+use crate::bif::inet::port::{OpenPort, is_owner};
 use crate::vm::{Chars, Context, FromTerm, Items};
 
 bifs! { "erlang":
@@ -18,20 +18,20 @@ bifs! { "erlang":
 }
 
 fn port_close(cx: &mut Context<'_>, port: Port) -> Option<bool> {
-    Open::find(cx, port)?.exit(Reason::NORMAL);
+    OpenPort::find(cx, port)?.exit(Reason::NORMAL);
     Some(true)
 }
 
 /// `exit/2` for a port, which ignores only `normal` from another process than its owner.
 pub(super) fn exit_port(cx: &Context<'_>, port: Port, reason: TermRef<'_>) {
     let is_ignored = reason == atoms::NORMAL && is_owner(cx, port) != Some(true);
-    if let Some(open) = Open::find(cx, port).filter(|_| !is_ignored) {
+    if let Some(open) = OpenPort::find(cx, port).filter(|_| !is_ignored) {
         open.exit(if reason == atoms::KILL { Reason::KILLED } else { reason.to_term().into() });
     }
 }
 
 pub(super) fn monitor_port(cx: &Context<'_>, port: Port, options: MonitorOptions) -> Ref {
-    let (open, watcher) = (Open::find(cx, port), Owner::of(cx.guest));
+    let (open, watcher) = (OpenPort::find(cx, port), Owner::of(cx.guest));
     let monitor = cx.guest.monitor_nobody((atom!("port"), port.into()), None, options);
     if let Some(open) = &open {
         let monitors = &mut open.state().monitors;
@@ -49,7 +49,7 @@ pub(super) fn monitor_port(cx: &Context<'_>, port: Port, options: MonitorOptions
 
 /// The old owner keeps its link.
 fn port_connect(cx: &mut Context<'_>, port: Port, to: Pid) -> Option<bool> {
-    let open = Open::find(cx, port)?;
+    let open = OpenPort::find(cx, port)?;
     let owner = open.endpoint.owner()?;
     let was_linked = open.state().links.has_owner(&owner);
     open.endpoint.give(&owner, to).ok()?;
@@ -65,9 +65,9 @@ fn ports(cx: &mut Context<'_>) -> Items<Vec<Port>> {
 }
 
 /// A port of this node, or a name, which no port has.
-fn find(cx: &Context<'_>, port: TermRef<'_>) -> Option<Option<Open>> {
+fn find(cx: &Context<'_>, port: TermRef<'_>) -> Option<Option<OpenPort>> {
     match Port::from_term(port) {
-        Some(port) => (port.node() == cx.guest.pid().node()).then(|| Open::find(cx, port)),
+        Some(port) => (port.node() == cx.guest.pid().node()).then(|| OpenPort::find(cx, port)),
         None => port.as_atom().map(|_| None),
     }
 }
@@ -86,7 +86,7 @@ fn info<'h>(cx: &mut Context<'h>, port: TermRef<'h>, name: Atom) -> Option<TermR
     find(cx, port)?.map_or(Some(atoms::UNDEFINED.into()), |open| item(cx, &open, name))
 }
 
-fn item<'h>(cx: &mut Context<'h>, open: &Open, name: Atom) -> Option<TermRef<'h>> {
+fn item<'h>(cx: &mut Context<'h>, open: &OpenPort, name: Atom) -> Option<TermRef<'h>> {
     let Some(owner) = open.endpoint.owner() else { return Some(atoms::UNDEFINED.into()) };
     let value = match name.as_str() {
         "name" => cx.make(Chars("tcp_inet")),
@@ -113,11 +113,11 @@ fn item<'h>(cx: &mut Context<'h>, open: &Open, name: Atom) -> Option<TermRef<'h>
 
 /// Returns whether the port is open.
 pub(super) fn link_port(cx: &Context<'_>, port: Port) -> bool {
-    Open::find(cx, port).is_some_and(|open| open.link(&Owner::of(cx.guest)))
+    OpenPort::find(cx, port).is_some_and(|open| open.link(&Owner::of(cx.guest)))
 }
 
 pub(super) fn unlink_port(cx: &Context<'_>, port: Port) {
-    if let Some(open) = Open::find_even_if_closing(cx, port) {
+    if let Some(open) = OpenPort::find_even_if_closing(cx, port) {
         open.unlink(&Owner::of(cx.guest));
     }
 }

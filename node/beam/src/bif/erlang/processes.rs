@@ -6,7 +6,7 @@ use trapline_term::{Atom, Pid, Term, TermRef, atom};
 
 use super::purge::runs_old;
 use super::send::copy;
-use crate::services::{admit, service_named};
+use crate::services::{await_service, service_named};
 use crate::vm::{Context, Fault, Items, ProcessView, Result, options, system_task};
 
 const PIDS_PER_REDUCTION: usize = 4;
@@ -20,7 +20,7 @@ bifs! { "erlang":
     "resume_process" / 1 => plain resume_process,
     "suspend_process" / 1 => traps suspend_process(.., TermRef::nil()),
     "suspend_process" / 2 => traps suspend_process,
-    "yield" / 0 => sliced give_way,
+    "yield" / 0 => sliced yield_now,
 }
 
 bifs! { "erts_internal":
@@ -39,7 +39,7 @@ pub(super) fn resident_now<'h>(cx: &Context<'h>, dest: Dest) -> Result<'h, Optio
     }
 }
 
-/// A process on another node is a `badarg`.
+/// Like [`resident_now`] for a pid. One of another node is a `badarg`.
 pub(super) fn local_now<'h>(cx: &Context<'h>, pid: Pid) -> Result<'h, Option<Resident>> {
     if is_here(cx.guest.node(), pid.into()) {
         resident_now(cx, pid.into())
@@ -48,7 +48,7 @@ pub(super) fn local_now<'h>(cx: &Context<'h>, pid: Pid) -> Result<'h, Option<Res
     }
 }
 
-/// The same in a trap.
+/// Like [`local_now`], but waits for a process that is exiting.
 pub(super) async fn local<'h>(cx: &Context<'h>, pid: Pid) -> Result<'h, Option<Resident>> {
     if !is_here(cx.guest.node(), pid.into()) {
         return Err(Fault::Badarg);
@@ -68,14 +68,15 @@ async fn is_process_alive<'h>(cx: &mut Context<'h>, pid: Pid) -> Result<'h, bool
 /// compares two would take its processes for a leak.
 async fn processes(cx: &mut Context<'_>) -> Items<Vec<Pid>> {
     if let Some(logger) = service_named(&cx.state.beam, atom!("logger")) {
-        admit(cx, logger).await;
+        await_service(cx, logger).await;
     }
     let all = cx.guest.residents();
     reductions::spend(all.len() / PIDS_PER_REDUCTION);
     Items(all)
 }
 
-/// An iterator's first batch has them all. As in OTP, it ends at the limit on processes.
+/// The first batch of an iterator has every process. As in OTP, its last position is the limit on
+/// processes.
 async fn processes_next<'h>(cx: &mut Context<'h>, position: usize) -> Option<TermRef<'h>> {
     let end = core(cx.guest.node()).settings().max_processes;
     if position == 0 {
@@ -85,7 +86,7 @@ async fn processes_next<'h>(cx: &mut Context<'h>, position: usize) -> Option<Ter
     (position == end).then_some(atom!("none").into())
 }
 
-async fn give_way() -> bool {
+async fn yield_now() -> bool {
     trapline_runtime::yield_now().await;
     true
 }
@@ -194,7 +195,7 @@ async fn suspend_process<'h>(
     if let Some(other) = other.filter(|_| !is_skipped) {
         cx.guest.suspend(&other);
     }
-    // It answers between slices, and begins no other.
+    // The process runs this task between slices, and being suspended it begins no other.
     let outcome = match system_task(cx.guest.node(), pid, |_| ()).await {
         None if !is_async => return Err(atom!("exited").into()),
         None => atom!("exited"),

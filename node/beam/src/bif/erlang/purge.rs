@@ -46,7 +46,7 @@ async fn runs_old_with<'h>(
 
 async fn delete_module(cx: &mut Context<'_>, module: Atom) -> Option<Atom> {
     cx.loader().delete(module).await.ok()?;
-    Some(if cx.state.beam.code.has_known(module) { atoms::TRUE } else { atoms::UNDEFINED })
+    Some(if cx.state.beam.code.was_ever_loaded(module) { atoms::TRUE } else { atoms::UNDEFINED })
 }
 
 async fn purge_module(cx: &mut Context<'_>, module: Atom) -> Option<bool> {

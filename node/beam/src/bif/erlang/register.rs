@@ -5,7 +5,7 @@ use trapline_runtime::internal::{Resident, reductions};
 use trapline_term::{Atom, Pid, TermRef, atoms};
 
 use super::processes::resident_now;
-use crate::services::{admit, service_named};
+use crate::services::{await_service, service_named};
 use crate::vm::{Context, Fault, Items, Result};
 
 bifs! { "erlang":
@@ -39,7 +39,7 @@ fn whereis_now<'h>(cx: &mut Context<'h>, name: Atom) -> Result<'h> {
 
 async fn whereis<'h>(cx: &mut Context<'h>, name: Atom) -> TermRef<'h> {
     if let Some(service) = service_named(&cx.state.beam, name) {
-        admit(cx, service).await;
+        await_service(cx, service).await;
     }
     let holder = cx.guest.outlive(Dest::Name(name)).await;
     pid_or_undefined(cx, holder)

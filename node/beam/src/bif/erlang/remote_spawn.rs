@@ -58,7 +58,8 @@ async fn request<'h>(
     if is_request { cx.make(request) } else { cx.make((request, has_monitor)) }
 }
 
-/// The other options are for the other node to judge, which may know more of them.
+/// Whether this node handles a spawn option. The rest go to the other node, which may know more of
+/// them.
 fn is_for_the_parent(option: TermRef<'_>) -> bool {
     let name = if let Some(&[name, _]) = option.as_tuple() { name } else { option };
     name.as_atom()

@@ -17,7 +17,7 @@ struct Online(Mutex<State>);
 struct State {
     /// All the schedulers, unless this is set.
     wanted: Option<usize>,
-    /// One for each call that has not been undone.
+    /// An entry for each block of multi-scheduling that has not been undone.
     blocks: Vec<(Pid, Block)>,
 }
 

@@ -19,7 +19,7 @@ bifs! { "erlang":
 /// What `!` takes.
 pub(super) enum Receiver {
     Process(Dest),
-    /// It takes no messages.
+    /// A port, which ignores messages.
     Port(Port),
     /// A name on what can't be a node.
     Nobody,

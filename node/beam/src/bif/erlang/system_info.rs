@@ -63,7 +63,7 @@ fn system_info<'h>(cx: &mut Context<'h>, item: TermRef<'h>) -> Result<'h> {
     }
     let value =
         of_node(cx, name).or_else(|| of_machine(cx, name)).or_else(|| of_processes(cx, item));
-    value.or_else(|| of_design(name).map(TermRef::from)).ok_or(Fault::Badarg)
+    value.or_else(|| constant_info(name).map(TermRef::from)).ok_or(Fault::Badarg)
 }
 
 fn of_node<'h>(cx: &mut Context<'h>, name: &str) -> Option<TermRef<'h>> {
@@ -92,7 +92,7 @@ fn of_node<'h>(cx: &mut Context<'h>, name: &str) -> Option<TermRef<'h>> {
         "process_count" => cx.make(node.status().processes),
         "process_limit" => cx.make(settings.max_processes),
         "scheduler_id" => cx.make(cx.guest.scheduler() + 1),
-        // A native is sliced or runs on the blocking pool, so any scheduler does for dirty work.
+        // A BIF is sliced or runs on the blocking pool, so any scheduler does for dirty work.
         "schedulers"
         | "dirty_cpu_schedulers"
         | "dirty_cpu_schedulers_online"
@@ -145,7 +145,7 @@ fn of_processes<'h>(cx: &mut Context<'h>, item: TermRef<'h>) -> Option<TermRef<'
 }
 
 /// What is the same on every node.
-fn of_design(name: &str) -> Option<Atom> {
+fn constant_info(name: &str) -> Option<Atom> {
     Some(match name {
         "break_ignored"
         | "debug_compiled"

@@ -79,7 +79,7 @@ fn timestamp(cx: &mut Context<'_>) -> Timestamp {
     split(system_time(cx) / 1000)
 }
 
-/// No two calls give the same.
+/// `erlang:now/0`, which never gives the same time twice.
 fn now(cx: &mut Context<'_>) -> Timestamp {
     static NEXT: AtomicI64 = AtomicI64::new(0);
     NEXT.fetch_max(system_time(cx) / 1000, Relaxed);
@@ -91,7 +91,7 @@ pub(crate) fn split(microseconds: i64) -> Timestamp {
     (seconds / MILLION, seconds % MILLION, microseconds % MILLION)
 }
 
-/// These are positive and monotonic, whether or not that is asked for.
+/// Every unique integer is positive and monotonic, whether or not that is asked for.
 fn unique_integer() -> i64 {
     static NEXT: AtomicI64 = AtomicI64::new(1);
     NEXT.fetch_add(1, Relaxed)

@@ -85,7 +85,7 @@ fn cancel_timer_with(cx: &mut Context<'_>, timer: Ref, list: TermRef<'_>) -> Opt
     })
 }
 
-/// As in OTP, a timer that stands still has no time to read.
+/// As in OTP, a timer that is paused with its process has no time to read.
 fn read_timer(cx: &mut Context<'_>, timer: Ref) -> Term {
     let running = cx.guest.timer(timer).filter(|timer| !cx.guest.is_paused(timer));
     milliseconds(running.and_then(|timer| timer.remaining()))

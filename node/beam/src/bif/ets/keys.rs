@@ -127,7 +127,7 @@ fn step<'h>(
     let table = Table::open(cx, table)?;
     let is_ordered = table.raw.kind() == Kind::OrderedSet;
     let (next, is_from_nowhere) = table.read(|store| {
-        // Going on from there would make a loop that overlooks the end run for ever.
+        // A step from `'$end_of_table'` fails, or a loop that overlooks the end would run for ever.
         if from == Some(end_of_table()) && (is_ordered || !store.member(end_of_table())) {
             return Err(Fault::Badarg);
         }

@@ -1,6 +1,6 @@
 //! `ets`, on the tables that Rust processes use too.
 
-/// Declares natives of `ets` that need no trap, unless they find a long insert into their table half
+/// Declares BIFs of `ets` that need no trap, unless they find a long insert into their table half
 /// done. They then return [`Fault::Trap`], and are called again once it has ended.
 macro_rules! at_once {
     ($($name:literal / $arity:tt => $function:ident $((.., $($extra:expr),+))?,)*) => {
@@ -12,7 +12,7 @@ macro_rules! at_once {
                 body: $crate::vm::bif::Body::Either(
                     bifs!(@quick $arity plain [$function; $($($extra),+)?]),
                     |cx, args| {
-                        let again: $crate::vm::Quick =
+                        let again: $crate::vm::PlainFn =
                             bifs!(@quick $arity plain [$function; $($($extra),+)?]);
                         Box::pin(super::after_insert(cx, args, again))
                     },
@@ -38,7 +38,7 @@ use trapline_runtime::internal::{Trap, reductions};
 use trapline_term::heap::{Alloc, Raw};
 use trapline_term::{Atom, Term, TermRef, atom};
 
-use crate::vm::{CauseFinder, Context, Fault, Quick, Result};
+use crate::vm::{CauseFinder, Context, Fault, PlainFn, Result};
 
 /// How many words are copied out of a table for one reduction.
 const WORDS_PER_REDUCTION: usize = 32;
@@ -82,11 +82,11 @@ impl Table {
 
 inventory::submit!(CauseFinder {
     module: "ets",
-    find: |cx, function, args, given| refusal(cx, function, args).or(given)
+    find: |cx, function, args, given| table_cause(cx, function, args).or(given)
 });
 
 /// What is wrong with the table in a call that has failed, which comes before any other cause.
-fn refusal<'h>(cx: &Context<'h>, function: &str, args: &[TermRef<'h>]) -> Option<Atom> {
+fn table_cause<'h>(cx: &Context<'h>, function: &str, args: &[TermRef<'h>]) -> Option<Atom> {
     let writes = match (function, args.len()) {
         ("info" | "match_spec_compile" | "match_spec_run_r" | "new" | "whereis", _)
         | ("match" | "match_object" | "select" | "select_reverse", 1) => return None,
@@ -133,7 +133,11 @@ fn or_trap<'h, T>(attempt: Poll<std::result::Result<T, TableError>>) -> Result<'
     Ok(result?)
 }
 
-async fn after_insert<'h>(cx: &mut Context<'h>, args: &[TermRef<'h>], again: Quick) -> Result<'h> {
+async fn after_insert<'h>(
+    cx: &mut Context<'h>,
+    args: &[TermRef<'h>],
+    again: PlainFn,
+) -> Result<'h> {
     loop {
         let table = Table::open(cx, args[0])?;
         table.raw.finish_insert(table.caller).run().await?;

@@ -9,13 +9,13 @@ use trapline_runtime::internal::{Guest, Owner};
 use trapline_runtime::{Addr, Reason};
 use trapline_term::{Pid, Port, Ref, Term, atom, atoms};
 
-use crate::bif::inet::port::{Open, is_owner};
-use crate::bif::inet::settings::Activity;
-use crate::bif::inet::{Attempt, Timeout, closed, messages, reason};
+use crate::bif::inet::port::{OpenPort, is_owner};
+use crate::bif::inet::settings::ActiveMode;
+use crate::bif::inet::{InetResult, Timeout, closed, messages, reason};
 use crate::vm::{Context, Result, Status};
 
 /// A close waits this long for the peer to take any more of the queue.
-const PATIENCE: Duration = Duration::from_secs(5);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 
 bifs! { "gen_tcp":
     "close" / 1 => traps close,
@@ -37,9 +37,9 @@ async fn take_message(guest: &Guest, port: Port, tags: &[&str]) -> Option<Term> 
 
 async fn close(cx: &mut Context<'_>, port: Port) {
     let guest = cx.guest;
-    if let Some(open) = Open::find_even_if_closing(cx, port) {
+    if let Some(open) = OpenPort::find_even_if_closing(cx, port) {
         if is_owner(cx, port) != Some(false) {
-            open.state().farewell.clear();
+            open.state().final_messages.clear();
             open.endpoint.close();
         } else {
             open.unlink(&Owner::of(guest));
@@ -57,7 +57,7 @@ async fn wait_for_queue(socket: &Socket) {
     let mut before = usize::MAX;
     while (1..before).contains(&socket.queued()) {
         before = socket.queued();
-        let _ = timeout(PATIENCE, socket.flush()).await;
+        let _ = timeout(DRAIN_TIMEOUT, socket.flush()).await;
     }
 }
 
@@ -71,17 +71,17 @@ fn cancel_monitor(cx: &mut Context<'_>, monitor: Ref) -> bool {
 }
 
 async fn controlling_process(cx: &mut Context<'_>, port: Port, to: Pid) -> Status {
-    let Some(open) = Open::find(cx, port) else { return Status(Err(closed())) };
+    let Some(open) = OpenPort::find(cx, port) else { return Status(Err(closed())) };
     Status(hand_over(cx.guest, &open, to).await)
 }
 
 /// The socket is passive while its messages move, so that none can overtake them.
-async fn hand_over(guest: &Guest, open: &Open, to: Pid) -> Attempt {
+async fn hand_over(guest: &Guest, open: &OpenPort, to: Pid) -> InetResult {
     let owner = open.endpoint.owner().ok_or_else(closed)?;
-    let heir = match guest.resident(to) {
+    let new_owner = match guest.resident(to) {
         _ if owner.pid() == to => return Ok(()),
         _ if owner.pid() != guest.pid() => return Err(atom!("not_owner")),
-        heir => guest.node().addr(heir.ok_or(atoms::BADARG)?.pid()),
+        new_owner => guest.node().addr(new_owner.ok_or(atoms::BADARG)?.pid()),
     };
     let mut demand = Demand::Passive;
     if let Ok(socket) = open.socket() {
@@ -91,29 +91,29 @@ async fn hand_over(guest: &Guest, open: &Open, to: Pid) -> Attempt {
         });
     }
     let port = open.endpoint.port();
-    let mut has_ended = forward(guest, port, &heir).await;
+    let mut has_ended = forward(guest, port, &new_owner).await;
     let given = open.endpoint.give(&owner, to).map_err(reason);
     if given.is_ok() {
         open.link_new_owner(to);
     }
     if given == Err(closed()) {
-        // The peer has closed meanwhile. The last words are for the heir too.
-        let unsent = std::mem::take(&mut open.state().farewell);
-        has_ended |= forward(guest, port, &heir).await || !unsent.is_empty();
-        unsent.into_iter().for_each(|message| drop(heir.force_send(message)));
+        // The peer has closed meanwhile, and the new owner must hear of that.
+        let unsent = std::mem::take(&mut open.state().final_messages);
+        has_ended |= forward(guest, port, &new_owner).await || !unsent.is_empty();
+        unsent.into_iter().for_each(|message| drop(new_owner.force_send(message)));
     } else if demand != Demand::Passive {
-        let _ = open.activate(Activity::Is(demand));
+        let _ = open.activate(ActiveMode::Is(demand));
     }
     if has_ended { Ok(()) } else { given }
 }
 
 /// Moves the port's messages, and returns whether they tell of its end.
-async fn forward(guest: &Guest, port: Port, heir: &Addr<Term>) -> bool {
+async fn forward(guest: &Guest, port: Port, new_owner: &Addr<Term>) -> bool {
     let tags = ["tcp", "tcp_closed", "tcp_error", "tcp_passive", "http", "ssl_tls", "data"];
     let mut has_ended = false;
     while let Some(message) = take_message(guest, port, &tags).await {
         has_ended |= messages::tag_from(port, &message) == Some("tcp_closed");
-        let _ = heir.force_send(message);
+        let _ = new_owner.force_send(message);
     }
     has_ended
 }

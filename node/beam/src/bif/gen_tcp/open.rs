@@ -9,9 +9,9 @@ use trapline_runtime::internal::{Owner, as_trap, reductions};
 use trapline_term::{Atom, Port, TermRef, atom, atoms};
 
 use crate::bif::inet::hosts::{self, Address, Family};
-use crate::bif::inet::port::Open;
-use crate::bif::inet::settings::{Activity, Changes, Settings};
-use crate::bif::inet::{Attempt, Timeout, closed, einval, errno, reason, sockopt};
+use crate::bif::inet::port::OpenPort;
+use crate::bif::inet::settings::{ActiveMode, Changes, Settings};
+use crate::bif::inet::{InetResult, Timeout, closed, einval, errno, reason, sockopt};
 use crate::vm::{Class, Context, Exception, FromTerm, Reply, Result};
 
 bifs! { "gen_tcp":
@@ -24,11 +24,11 @@ bifs! { "gen_tcp":
 }
 
 /// The options of a new socket.
-struct Plan {
+struct OpenOptions {
     settings: Settings,
     changes: Changes,
     family: Option<Family>,
-    /// The own end's.
+    /// The address of the local end.
     host: Option<Host>,
     port: u16,
     backlog: u32,
@@ -73,20 +73,20 @@ fn socket_address(term: TermRef<'_>) -> Option<SocketAddr> {
     (Family::of(ip) == family).then_some((ip, port).into())
 }
 
-impl Plan {
-    fn read(options: TermRef<'_>, port: u16) -> Attempt<Self> {
+impl OpenOptions {
+    fn read(options: TermRef<'_>, port: u16) -> InetResult<Self> {
         let changes =
-            Changes { activity: Some(Activity::Is(Demand::Unlimited)), ..Changes::default() };
+            Changes { active: Some(ActiveMode::Is(Demand::Unlimited)), ..Changes::default() };
         let settings = Settings::default();
-        let mut plan = Self { settings, changes, family: None, host: None, port, backlog: 1024 };
+        let mut opening = Self { settings, changes, family: None, host: None, port, backlog: 1024 };
         for option in options.as_list().ok_or_else(einval)? {
             reductions::spend(1);
             if is_unsupported(option) {
                 return Err(atom!("enotsup"));
             }
-            plan.read_one(option).ok_or_else(einval)?;
+            opening.read_one(option).ok_or_else(einval)?;
         }
-        Ok(plan)
+        Ok(opening)
     }
 
     fn read_one(&mut self, option: TermRef<'_>) -> Option<()> {
@@ -120,7 +120,7 @@ impl Plan {
         self.family.or(own.or(peer).map(Family::of)).unwrap_or(Family::V4)
     }
 
-    fn socket(&self, family: Family, is_bound: bool) -> Attempt<TcpSocket> {
+    fn socket(&self, family: Family, is_bound: bool) -> InetResult<TcpSocket> {
         let socket = if family == Family::V4 { TcpSocket::new_v4() } else { TcpSocket::new_v6() };
         let (socket, ip) = (socket.map_err(errno)?, self.host.unwrap_or(Host::Any).ip(family));
         if Family::of(ip) != family {
@@ -147,16 +147,16 @@ fn is_unsupported(option: TermRef<'_>) -> bool {
 }
 
 /// Gives a new socket its settings, and leaves it open.
-fn start(endpoint: TcpPort, settings: Settings, activity: Option<Activity>) -> Attempt<Port> {
-    let open = Open::new(endpoint).ok_or_else(closed)?;
+fn start(endpoint: TcpPort, settings: Settings, active: Option<ActiveMode>) -> InetResult<Port> {
+    let open = OpenPort::new(endpoint).ok_or_else(closed)?;
     let kernel = settings.not_inherited();
     open.state().settings = settings;
-    open.apply(Changes { activity, kernel, concern_connection: true })?;
+    open.apply(Changes { active, kernel, concern_connection: true })?;
     Ok(open.endpoint.into_port())
 }
 
-/// These functions exit for a bad argument.
-fn reply<'h>(attempt: Attempt<Port>) -> Result<'h, Reply<Port>> {
+/// The result of `listen` or `connect`, which exit with `badarg` rather than return `einval`.
+fn reply<'h>(attempt: InetResult<Port>) -> Result<'h, Reply<Port>> {
     match attempt {
         Err(reason) if reason == einval() => {
             Err(Exception::new(Class::Exit, atoms::BADARG.into()).into())
@@ -171,23 +171,24 @@ fn listen<'h>(
     options: TermRef<'h>,
 ) -> Result<'h, Reply<Port>> {
     let attempt = || {
-        let plan = Plan::read(options, u16::from_term(port).ok_or_else(einval)?)?;
-        let socket = plan.socket(plan.family(None), true)?.listen(plan.backlog).map_err(errno)?;
+        let opening = OpenOptions::read(options, u16::from_term(port).ok_or_else(einval)?)?;
+        let socket =
+            opening.socket(opening.family(None), true)?.listen(opening.backlog).map_err(errno)?;
         let endpoint = TcpPort::listening(&Owner::of(cx.guest), socket).map_err(reason)?;
-        start(endpoint, plan.settings, plan.changes.activity)
+        start(endpoint, opening.settings, opening.changes.active)
     };
     reply(attempt())
 }
 
 async fn accept(cx: &mut Context<'_>, port: Port, timeout: Timeout) -> Reply<Port> {
-    let (open, guest) = (Open::find(cx, port), cx.guest);
+    let (open, guest) = (OpenPort::find(cx, port), cx.guest);
     let attempt = async {
         let open = open.ok_or_else(closed)?;
         let TcpPort::Listener(listener) = &open.endpoint else { return Err(einval()) };
         let socket = timeout.limit(listener.accept(guest)).await?.map_err(reason)?;
         let settings = open.state().settings.clone();
-        let activity = Activity::Is(settings.demand);
-        start(TcpPort::Socket(socket), settings, Some(activity))
+        let active = ActiveMode::Is(settings.demand);
+        start(TcpPort::Socket(socket), settings, Some(active))
     };
     Reply(attempt.await)
 }
@@ -220,9 +221,10 @@ async fn connect<'h>(
         if is_unsupported(host) {
             return Err(atom!("enotsup"));
         }
-        let (plan, port) = (Plan::read(options, 0)?, u16::from_term(port).ok_or_else(einval)?);
+        let (opening, port) =
+            (OpenOptions::read(options, 0)?, u16::from_term(port).ok_or_else(einval)?);
         let literal = Address::from_term(host).map(|Address(ip)| ip);
-        let family = plan.family(literal);
+        let family = opening.family(literal);
         let ips = match literal {
             Some(ip) if Family::of(ip) != family => return Err(atom!("eafnosupport")),
             Some(ip) => vec![ip],
@@ -230,11 +232,11 @@ async fn connect<'h>(
         };
         let mut failure = einval();
         for peer in ips.into_iter().map(|ip| SocketAddr::new(ip, port)) {
-            let socket = plan.socket(family, plan.host.is_some() || plan.port != 0)?;
+            let socket = opening.socket(family, opening.host.is_some() || opening.port != 0)?;
             match as_trap(&"tcp_connect", socket.connect(peer)).await {
                 Ok(stream) => {
                     let endpoint = TcpPort::connected(&owner, stream, peer).map_err(reason)?;
-                    return start(endpoint, plan.settings, plan.changes.activity);
+                    return start(endpoint, opening.settings, opening.changes.active);
                 }
                 Err(error) => failure = errno(error),
             }

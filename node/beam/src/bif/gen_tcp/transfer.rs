@@ -7,8 +7,8 @@ use trapline_builtins::tcp::{Error, Socket};
 use trapline_term::{Atom, Binary, Port, Term, TermRef, atom};
 
 use crate::bif::erlang::packet::Packet;
-use crate::bif::inet::port::{Direction, Open, Stage};
-use crate::bif::inet::{Attempt, Timeout, closed, einval, enotconn, errno, reason};
+use crate::bif::inet::port::{Direction, OpenPort, Stage};
+use crate::bif::inet::{InetResult, Timeout, closed, einval, enotconn, errno, reason};
 use crate::vm::{Context, Fault, Reply, Result, Status};
 
 /// The most that OTP receives in one piece of a given length.
@@ -27,7 +27,7 @@ bifs! { "prim_inet":
 }
 
 /// Only one receive may wait on a socket.
-struct Receiving<'a>(&'a Open);
+struct Receiving<'a>(&'a OpenPort);
 
 impl Drop for Receiving<'_> {
     fn drop(&mut self) {
@@ -35,8 +35,8 @@ impl Drop for Receiving<'_> {
     }
 }
 
-impl Open {
-    fn connection(&self, direction: Direction) -> Attempt<&Socket> {
+impl OpenPort {
+    fn connection(&self, direction: Direction) -> InetResult<&Socket> {
         let stage = &mut self.state().stage;
         match *stage {
             Stage::Disconnected(untold) if untold == Some(direction) => {
@@ -57,7 +57,7 @@ impl Open {
         socket.hang_up();
     }
 
-    async fn send(&self, data: TermRef<'_>) -> Attempt {
+    async fn send(&self, data: TermRef<'_>) -> InetResult {
         let bytes = iodata::to_binary(data).await.or(Err(einval()))?;
         let socket = self.connection(Direction::Out)?;
         let failure = match self.enqueue(socket, bytes).await {
@@ -81,7 +81,7 @@ impl Open {
         &self,
         socket: &Socket,
         packet: Binary,
-    ) -> Attempt<std::result::Result<(), Error>> {
+    ) -> InetResult<std::result::Result<(), Error>> {
         let len = packet.len();
         let ahead = match socket.enqueue(packet).await {
             Ok(ahead) => ahead,
@@ -99,7 +99,7 @@ impl Open {
         timeout.limit(socket.drain_to(low_watermark)).await
     }
 
-    async fn receive(&self, len: usize, timeout: Timeout) -> Attempt<Term> {
+    async fn receive(&self, len: usize, timeout: Timeout) -> InetResult<Term> {
         let socket = self.connection(Direction::In)?;
         let _receiving = match &mut *self.state() {
             state if len > 0 && state.settings.packet != Packet::Raw => return Err(einval()),
@@ -129,7 +129,7 @@ impl Open {
 }
 
 async fn send<'h>(cx: &mut Context<'h>, port: Port, data: TermRef<'h>) -> Status {
-    let Some(open) = Open::find(cx, port) else { return Status(Err(closed())) };
+    let Some(open) = OpenPort::find(cx, port) else { return Status(Err(closed())) };
     Status(open.send(data).await)
 }
 
@@ -143,14 +143,14 @@ async fn receive_within(
     len: usize,
     timeout: Timeout,
 ) -> Reply<Term> {
-    let Some(open) = Open::find(cx, port) else { return Reply(Err(closed())) };
+    let Some(open) = OpenPort::find(cx, port) else { return Reply(Err(closed())) };
     Reply(open.receive(len, timeout).await)
 }
 
 async fn unreceive<'h>(cx: &mut Context<'h>, port: Port, data: TermRef<'h>) -> Status {
     let bytes = iodata::to_binary(data).await;
     let attempt = || {
-        let open = Open::find(cx, port).ok_or_else(closed)?;
+        let open = OpenPort::find(cx, port).ok_or_else(closed)?;
         open.connection(Direction::In)?.unrecv(&bytes.or(Err(einval()))?);
         Ok(())
     };
@@ -165,7 +165,7 @@ fn shutdown<'h>(cx: &mut Context<'h>, port: Port, how: Atom) -> Result<'h, Statu
         _ => return Err(Fault::Badarg),
     };
     let attempt = || {
-        let open = Open::find(cx, port).ok_or_else(closed)?;
+        let open = OpenPort::find(cx, port).ok_or_else(closed)?;
         let socket = open.socket()?;
         let shut = open.endpoint.with_descriptor(|socket| match input {
             true => rustix::net::shutdown(socket, Shutdown::Read).map_err(errno),

@@ -6,7 +6,7 @@ use trapline_runtime::blocking;
 use trapline_term::heap::Alloc;
 use trapline_term::{Atom, TermRef, atom, atoms};
 
-use super::Attempt;
+use super::InetResult;
 use crate::vm::{Chars, Context, FromTerm, IntoTerm, Items, Reply, Result};
 
 bifs! { "inet":
@@ -77,7 +77,7 @@ pub(crate) fn name(term: TermRef<'_>) -> Option<String> {
 }
 
 /// At least one address, with no repeats.
-pub(crate) async fn resolve(name: String, family: Family) -> Attempt<Vec<IpAddr>> {
+pub(crate) async fn resolve(name: String, family: Family) -> InetResult<Vec<IpAddr>> {
     let mut ips = Vec::new();
     let found = blocking(move || (name.as_str(), 0).to_socket_addrs()).await;
     for ip in found.into_iter().flatten().map(|address| address.ip()) {
@@ -104,7 +104,7 @@ async fn host_by_name<'h>(
     }))
 }
 
-/// Without its domain.
+/// The machine's name, without its domain.
 fn hostname() -> Chars<String> {
     let system = rustix::system::uname();
     Chars(system.nodename().to_string_lossy().split('.').next().unwrap_or_default().to_owned())

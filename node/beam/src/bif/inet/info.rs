@@ -8,8 +8,8 @@ use trapline_runtime::internal::reductions;
 use trapline_term::{Atom, Port, TermRef, atom};
 
 use super::hosts::Address;
-use super::port::{Open, Stage};
-use super::{Attempt, einval, enotconn};
+use super::port::{OpenPort, Stage};
+use super::{InetResult, einval, enotconn};
 use crate::vm::{Context, Items, Reply};
 
 bifs! { "prim_inet":
@@ -20,15 +20,19 @@ bifs! { "prim_inet":
     "sockname" / 1 => plain own_name,
 }
 
-fn ask<T>(cx: &Context<'_>, port: Port, question: impl FnOnce(Open) -> Attempt<T>) -> Reply<T> {
-    Reply(Open::find(cx, port).ok_or_else(einval).and_then(question))
+fn ask<T>(
+    cx: &Context<'_>,
+    port: Port,
+    question: impl FnOnce(OpenPort) -> InetResult<T>,
+) -> Reply<T> {
+    Reply(OpenPort::find(cx, port).ok_or_else(einval).and_then(question))
 }
 
 fn pair(address: SocketAddr) -> (Address, u16) {
     (Address(address.ip()), address.port())
 }
 
-fn is_disconnected(open: &Open) -> bool {
+fn is_disconnected(open: &OpenPort) -> bool {
     matches!(open.state().stage, Stage::Disconnected(_))
 }
 
@@ -61,7 +65,7 @@ fn status(cx: &mut Context<'_>, port: Port) -> Reply<Items<Vec<Atom>>> {
     })
 }
 
-pub(crate) fn queued(open: &Open) -> u64 {
+pub(crate) fn queued(open: &OpenPort) -> u64 {
     open.socket().map_or(0, |socket| socket.queued() as u64)
 }
 

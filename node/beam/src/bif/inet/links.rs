@@ -11,7 +11,7 @@ use trapline_runtime::internal::{Owner, Resource};
 use trapline_term::{Pid, Port, Term, atoms};
 
 use super::messages;
-use super::port::Open;
+use super::port::OpenPort;
 
 #[derive(Default)]
 pub(crate) struct Links {
@@ -60,7 +60,9 @@ pub(super) fn exit_message(port: Port, reason: &Reason) -> Term {
 
 impl Resource for Link {
     fn owner_exited(self: Arc<Self>, process: &Owner) {
-        let Some(open) = TcpPort::find(process.node(), self.0).and_then(Open::new) else { return };
+        let Some(open) = TcpPort::find(process.node(), self.0).and_then(OpenPort::new) else {
+            return;
+        };
         open.state().links.remove(process.pid());
         let reason = process.exit_reason();
         if !reason.is_normal() {
@@ -73,7 +75,7 @@ impl Resource for Link {
     }
 }
 
-impl Open {
+impl OpenPort {
     /// Returns whether the port is still open.
     pub(crate) fn link(&self, process: &Owner) -> bool {
         if self.endpoint.owner().as_ref() == Some(process) {

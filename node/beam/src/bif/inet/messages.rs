@@ -22,7 +22,7 @@ pub(crate) enum Content {
         listed: Option<usize>,
     },
     Http(Term),
-    /// It has a tag of its own.
+    /// A TLS record, which is a whole message already.
     Tls(Term),
 }
 
@@ -98,7 +98,7 @@ impl State {
     }
 
     /// The messages for a connection that has ended.
-    pub(crate) fn last_words(&self, reason: Atom) -> Vec<Term> {
+    pub(crate) fn closing_messages(&self, reason: Atom) -> Vec<Term> {
         let port = || Term::from(self.port);
         let error = Term::tuple([atom!("tcp_error").into(), port(), reason.into()]);
         let end = Term::tuple([atom!("tcp_closed").into(), port()]);
@@ -124,10 +124,13 @@ impl State {
         };
         self.stage = Stage::Ended;
         if !self.settings.exit_on_close {
-            return self.last_words(reason).into_iter().try_for_each(|word| tell(owner, word));
+            return self
+                .closing_messages(reason)
+                .into_iter()
+                .try_for_each(|message| tell(owner, message));
         }
         // The port must be closed by the time that its owner hears, and can't be under its lock.
-        self.farewell = self.last_words(reason);
+        self.final_messages = self.closing_messages(reason);
         let node = owner.node().clone();
 
         let close = async move { TcpPort::find(&node, port).iter().for_each(TcpPort::close) };

@@ -21,7 +21,7 @@ use super::support::posix::posix;
 use crate::vm::FromTerm;
 
 /// The error is the atom in `{error, Reason}`.
-pub(super) type Attempt<T = ()> = Result<T, Atom>;
+pub(super) type InetResult<T = ()> = Result<T, Atom>;
 
 /// Milliseconds, or `infinity`.
 #[derive(Clone, Copy)]
@@ -40,7 +40,7 @@ impl FromTerm<'_> for Timeout {
 impl Timeout {
     pub(crate) const NEVER: Self = Self(None);
 
-    pub(crate) async fn limit<F: Future>(self, work: F) -> Attempt<F::Output> {
+    pub(crate) async fn limit<F: Future>(self, work: F) -> InetResult<F::Output> {
         match self.0 {
             Some(time) => tokio::time::timeout(time, work).await.or(Err(atom!("timeout"))),
             None => Ok(work.await),

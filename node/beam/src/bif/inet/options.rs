@@ -6,9 +6,9 @@ use trapline_builtins::ports::{Demand, TcpPort};
 use trapline_runtime::internal::reductions;
 use trapline_term::{Atom, Port, Term, TermRef, atom};
 
-use super::port::{Open, Stage};
-use super::settings::{Activity, Changes};
-use super::{Attempt, closed, einval, messages, reason, sockopt};
+use super::port::{OpenPort, Stage};
+use super::settings::{ActiveMode, Changes};
+use super::{InetResult, closed, einval, messages, reason, sockopt};
 use crate::bif::erlang::packet::Packet;
 use crate::vm::{Context, Items, Reply, Status};
 
@@ -26,7 +26,7 @@ bifs! { "prim_inet":
 
 fn set<'h>(cx: &mut Context<'h>, port: Port, options: TermRef<'h>) -> Status {
     let attempt = || {
-        let open = Open::find(cx, port).ok_or_else(einval)?;
+        let open = OpenPort::find(cx, port).ok_or_else(einval)?;
         let (mut changes, mut state) = (Changes::default(), open.state());
         // A bad option leaves all as they were.
         let mut settings = state.settings.clone();
@@ -47,7 +47,7 @@ fn get<'h>(
     names: TermRef<'h>,
 ) -> Reply<Items<Vec<(Atom, Term)>>> {
     let attempt = || {
-        let (open, mut pairs) = (Open::find(cx, port).ok_or_else(einval)?, Vec::new());
+        let (open, mut pairs) = (OpenPort::find(cx, port).ok_or_else(einval)?, Vec::new());
         for name in names.as_list().ok_or_else(einval)? {
             reductions::spend(1);
             let name = name.as_atom().ok_or_else(einval)?;
@@ -58,9 +58,9 @@ fn get<'h>(
     Reply(attempt())
 }
 
-impl Open {
+impl OpenPort {
     /// Finishes a change of options, whose settings have been stored.
-    pub(crate) fn apply(&self, changes: Changes) -> Attempt {
+    pub(crate) fn apply(&self, changes: Changes) -> InetResult {
         if !changes.kernel.is_empty() {
             let set =
                 self.endpoint.with_descriptor(|socket| sockopt::set_all(socket, &changes.kernel));
@@ -75,21 +75,21 @@ impl Open {
             socket.reframe(settings.framing(), max_frame);
             socket.set_resets(settings.linger() == Some(Duration::ZERO));
         }
-        changes.activity.map_or(Ok(()), |activity| self.activate(activity))
+        changes.active.map_or(Ok(()), |active| self.activate(active))
     }
 
     pub(crate) fn demand(&self) -> Demand {
         self.socket().map_or_else(|_| self.state().settings.demand, |socket| socket.demand())
     }
 
-    pub(crate) fn activate(&self, activity: Activity) -> Attempt {
-        let demand = activity.after(self.demand()).ok_or_else(einval)?;
+    pub(crate) fn activate(&self, active: ActiveMode) -> InetResult {
+        let demand = active.after(self.demand()).ok_or_else(einval)?;
         let is_disconnected = matches!(self.state().stage, Stage::Disconnected(_));
         match &self.endpoint {
             TcpPort::Socket(socket) if !is_disconnected => {
                 // Packets may have been delivered meanwhile, which only lowers the count.
                 return socket
-                    .change_demand(|old| activity.after(old).unwrap_or(old))
+                    .change_demand(|old| active.after(old).unwrap_or(old))
                     .map_err(reason);
             }
             _ if demand == Demand::Count(0) => {
@@ -105,9 +105,9 @@ impl Open {
     }
 
     /// `None` if there is such an option, but not for this socket.
-    fn option(&self, name: &str) -> Attempt<Option<Term>> {
-        if let Some(knob) = sockopt::find(name) {
-            let value = self.endpoint.with_descriptor(|socket| knob.get(socket));
+    fn option(&self, name: &str) -> InetResult<Option<Term>> {
+        if let Some(sockopt) = sockopt::find(name) {
+            let value = self.endpoint.with_descriptor(|socket| sockopt.get(socket));
             return Ok(value.flatten().map(Term::from));
         }
         if name != "active" {

@@ -1,4 +1,4 @@
-//! What Erlang knows of a socket, beyond what Rust does.
+//! The state that a socket has as an Erlang port: its options, links, monitors and counters.
 //!
 //! The connection calls in here with its own lock held. So no code calls the socket while it has the
 //! lock on a [`State`].
@@ -14,13 +14,13 @@ use trapline_term::{Atom, Port, Ref, Term};
 
 use super::links::{Links, exit_message};
 use super::settings::Settings;
-use super::{Attempt, enotconn, messages};
+use super::{InetResult, enotconn, messages};
 use crate::bif::erlang::packet::Packet;
 use crate::bif::erlang::packet::extent::{self, Extent, Limits};
 use crate::vm::Context;
 
-/// A port, as a native has found it.
-pub(crate) struct Open {
+/// A port, as a BIF has found it.
+pub(crate) struct OpenPort {
     pub(crate) endpoint: TcpPort,
     shared: Arc<Shared>,
 }
@@ -37,7 +37,7 @@ pub(crate) struct State {
     pub(crate) received: Traffic,
     pub(crate) sent: Traffic,
     /// What the owner is told as the port closes.
-    pub(crate) farewell: Vec<Term>,
+    pub(crate) final_messages: Vec<Term>,
     pub(crate) monitors: Vec<(Owner, Ref)>,
     pub(crate) links: Links,
     pub(crate) exit_reason: Reason,
@@ -48,8 +48,8 @@ pub(crate) enum Stage {
     Connected,
     /// The owner has had a message about the end of the input.
     Ended,
-    /// A call has failed, and only the port is left. The first call in the other direction is still
-    /// to learn of that, if there is one here.
+    /// A send or a receive has failed, and only the port is left. The first call in the given
+    /// direction still gets `closed`, and every other gets `enotconn`.
     Disconnected(Option<Direction>),
 }
 
@@ -83,7 +83,7 @@ impl Traffic {
     }
 }
 
-impl Open {
+impl OpenPort {
     pub(crate) fn new(endpoint: TcpPort) -> Option<Self> {
         let shared = endpoint.attachment(|| {
             Shared(Mutex::new(State {
@@ -94,7 +94,7 @@ impl Open {
                 is_receiving: false,
                 received: Traffic::default(),
                 sent: Traffic::default(),
-                farewell: Vec::new(),
+                final_messages: Vec::new(),
                 monitors: Vec::new(),
                 links: Links::default(),
                 exit_reason: Reason::NORMAL,
@@ -116,7 +116,7 @@ impl Open {
     }
 
     /// Fails for a listener.
-    pub(crate) fn socket(&self) -> Attempt<&Socket> {
+    pub(crate) fn socket(&self) -> InetResult<&Socket> {
         match &self.endpoint {
             TcpPort::Socket(socket) => Ok(socket),
             TcpPort::Listener(_) => Err(enotconn()),
@@ -160,11 +160,11 @@ impl Attachment for Shared {
         if state.links.has_owner(owner) { delivered } else { Ok(()) }
     }
 
-    /// The lock is held while the farewell is sent, so whoever withdraws that finds it here or in the
-    /// mailbox.
+    /// The lock is held while the final messages are sent, so a `close` that withdraws them finds
+    /// them either in the state or in the mailbox.
     fn closing(&self, last_owner: Option<&Owner>) {
         let state = &mut *self.0.lock();
-        for message in state.farewell.drain(..) {
+        for message in state.final_messages.drain(..) {
             let _ = last_owner.map(|owner| messages::tell(owner, message));
         }
         let exited = last_owner.filter(|owner| !owner.is_alive() && state.links.has_owner(owner));
@@ -178,11 +178,11 @@ impl Attachment for Shared {
     }
 }
 
-impl Open {
+impl OpenPort {
     /// Closes the port of a connection that has ended, as one that is active does.
     pub(crate) fn close_and_tell(&self, reason: Atom) {
         let mut state = self.state();
-        state.farewell = state.last_words(reason);
+        state.final_messages = state.closing_messages(reason);
         drop(state);
         self.endpoint.close();
     }
@@ -194,7 +194,7 @@ impl Open {
         match owner.filter(|owner| state.links.has_owner(owner)) {
             Some(owner) if owner.traps_exits() => {
                 let signal = exit_message(state.port, &reason);
-                state.farewell.push(signal);
+                state.final_messages.push(signal);
             }
             owner => victim = owner.filter(|_| !reason.is_normal()),
         }
@@ -209,5 +209,5 @@ impl Open {
 
 /// Whether the running process owns the port. `None` if that is closed.
 pub(crate) fn is_owner(cx: &Context<'_>, port: Port) -> Option<bool> {
-    Some(Open::find(cx, port)?.endpoint.owner()?.pid() == cx.guest.pid())
+    Some(OpenPort::find(cx, port)?.endpoint.owner()?.pid() == cx.guest.pid())
 }

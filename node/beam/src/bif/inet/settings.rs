@@ -7,7 +7,7 @@ use trapline_builtins::tcp::Framing;
 use trapline_term::{Term, TermRef, atom, atoms};
 
 use super::Timeout;
-use super::sockopt::{self, Knob};
+use super::sockopt::{self, SocketOption};
 use crate::bif::erlang::packet::Packet;
 use crate::vm::FromTerm;
 
@@ -32,7 +32,7 @@ pub(crate) enum Value {
 
 /// The values of the option `active`.
 #[derive(Clone, Copy)]
-pub(crate) enum Activity {
+pub(crate) enum ActiveMode {
     Is(Demand),
     /// This many packets more, or fewer.
     Add(i16),
@@ -41,7 +41,7 @@ pub(crate) enum Activity {
 /// What a socket inherits from its listener, besides what the kernel passes on.
 #[derive(Clone)]
 pub(crate) struct Settings {
-    /// A listener's. A socket's is kept by its connection.
+    /// A listener's `active` option. That of a connected socket is kept by its connection.
     pub(crate) demand: Demand,
     pub(crate) packet: Packet,
     packet_name: Term,
@@ -59,20 +59,21 @@ pub(crate) struct Settings {
     pub(crate) show_econnreset: bool,
     pub(crate) send_timeout: Timeout,
     pub(crate) send_timeout_close: bool,
-    /// A sender that fills the queue to the high one waits until it is down to the low one.
+    /// A sender that fills the queue to the high watermark waits until it is down to the low one.
     pub(crate) high_watermark: usize,
     pub(crate) low_watermark: usize,
-    /// The kernel forgets it when `tos` is set, and doesn't pass it on from a listener.
+    /// The option `priority`. The OS forgets it when `tos` is set, and doesn't pass it on from a
+    /// listener.
     priority: u32,
     linger: (bool, u32),
     kept: [Value; KEPT.len()],
 }
 
-/// Options that have been read, and whose rest has gone into the [`Settings`].
+/// What is left to do for options that have been read, beyond storing the [`Settings`].
 #[derive(Default)]
 pub(crate) struct Changes {
-    pub(crate) activity: Option<Activity>,
-    pub(crate) kernel: Vec<(&'static Knob, u32)>,
+    pub(crate) active: Option<ActiveMode>,
+    pub(crate) kernel: Vec<(&'static SocketOption, u32)>,
     /// Whether the connection has to hear of the settings.
     pub(crate) concern_connection: bool,
 }
@@ -104,7 +105,7 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// Those of a socket that a Rust process has opened.
+    /// The settings of a socket that a Rust process has opened.
     pub(crate) fn of_rust(framing: Framing) -> Self {
         let (packet, packet_name) = match framing {
             Framing::Line => (Packet::Line, atom!("line").into()),
@@ -137,11 +138,11 @@ impl Settings {
     }
 
     /// What the kernel must be told of an accepted socket, for it to be like its listener.
-    pub(crate) fn not_inherited(&self) -> Vec<(&'static Knob, u32)> {
+    pub(crate) fn not_inherited(&self) -> Vec<(&'static SocketOption, u32)> {
         self.restored_priority().filter(|_| self.priority != 0).into_iter().collect()
     }
 
-    fn restored_priority(&self) -> Option<(&'static Knob, u32)> {
+    fn restored_priority(&self) -> Option<(&'static SocketOption, u32)> {
         Some((sockopt::find("priority")?, self.priority))
     }
 
@@ -157,7 +158,7 @@ impl Settings {
             (name == yes || name == no).then_some(name == yes)
         };
         match name.as_str() {
-            "active" => return Activity::from_term(value).map(|it| changes.activity = Some(it)),
+            "active" => return ActiveMode::from_term(value).map(|it| changes.active = Some(it)),
             "mode" => self.is_binary = either("binary", "list")?,
             "deliver" => self.is_tagged = either("term", "port")?,
             "packet" => {
@@ -182,9 +183,9 @@ impl Settings {
                 self.low_watermark = size()?;
                 self.high_watermark = self.high_watermark.max(self.low_watermark);
             }
-            name if let Some(knob) = sockopt::find(name) => {
-                let number = knob.read(value)?;
-                changes.kernel.push((knob, number));
+            name if let Some(sockopt) = sockopt::find(name) => {
+                let number = sockopt.read(value)?;
+                changes.kernel.push((sockopt, number));
                 match name {
                     "recbuf" if !self.is_buffer_set => self.buffer = self.buffer.max(size()?),
                     "priority" => self.priority = number,
@@ -238,7 +239,7 @@ impl From<Value> for Term {
     }
 }
 
-impl FromTerm<'_> for Activity {
+impl FromTerm<'_> for ActiveMode {
     fn from_term(term: TermRef<'_>) -> Option<Self> {
         Some(match term.as_atom() {
             Some(atoms::TRUE) => Self::Is(Demand::Unlimited),
@@ -249,7 +250,7 @@ impl FromTerm<'_> for Activity {
     }
 }
 
-impl Activity {
+impl ActiveMode {
     /// The demand that follows `old`. `None` if the count would be too large.
     pub(crate) fn after(self, old: Demand) -> Option<Demand> {
         let (left, more) = match (old, self) {

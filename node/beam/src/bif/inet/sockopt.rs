@@ -9,27 +9,27 @@ use libc::{IPPROTO_IP, IPPROTO_IPV6, IPPROTO_TCP, SOL_SOCKET, socklen_t};
 use trapline_term::TermRef;
 
 use super::settings::Value;
-use super::{Attempt, errno};
+use super::{InetResult, errno};
 use crate::vm::FromTerm;
 
 const INT: socklen_t = size_of::<c_int>() as socklen_t;
 
-pub(crate) struct Knob {
+pub(crate) struct SocketOption {
     name: &'static str,
     is_flag: bool,
     level: c_int,
     option: c_int,
 }
 
-const fn flag(name: &'static str, level: c_int, option: c_int) -> Knob {
-    Knob { name, is_flag: true, level, option }
+const fn flag(name: &'static str, level: c_int, option: c_int) -> SocketOption {
+    SocketOption { name, is_flag: true, level, option }
 }
 
-const fn number(name: &'static str, level: c_int, option: c_int) -> Knob {
-    Knob { name, is_flag: false, level, option }
+const fn number(name: &'static str, level: c_int, option: c_int) -> SocketOption {
+    SocketOption { name, is_flag: false, level, option }
 }
 
-static KNOBS: &[Knob] = &[
+static OPTIONS: &[SocketOption] = &[
     flag("broadcast", SOL_SOCKET, libc::SO_BROADCAST),
     flag("dontroute", SOL_SOCKET, libc::SO_DONTROUTE),
     flag("ipv6_v6only", IPPROTO_IPV6, libc::IPV6_V6ONLY),
@@ -58,15 +58,15 @@ static KNOBS: &[Knob] = &[
     number("user_timeout", IPPROTO_TCP, libc::TCP_USER_TIMEOUT),
 ];
 
-pub(super) fn find(name: &str) -> Option<&'static Knob> {
-    KNOBS.iter().find(|knob| knob.name == name)
+pub(super) fn find(name: &str) -> Option<&'static SocketOption> {
+    OPTIONS.iter().find(|sockopt| sockopt.name == name)
 }
 
-pub(crate) fn set_all(socket: BorrowedFd<'_>, values: &[(&Knob, u32)]) -> Attempt {
-    values.iter().try_for_each(|&(knob, number)| knob.set(socket, number)).map_err(errno)
+pub(crate) fn set_all(socket: BorrowedFd<'_>, values: &[(&SocketOption, u32)]) -> InetResult {
+    values.iter().try_for_each(|&(sockopt, number)| sockopt.set(socket, number)).map_err(errno)
 }
 
-impl Knob {
+impl SocketOption {
     pub(crate) fn read(&self, value: TermRef<'_>) -> Option<u32> {
         if self.is_flag { value.as_bool().map(u32::from) } else { u32::from_term(value) }
     }

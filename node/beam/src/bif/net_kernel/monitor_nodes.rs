@@ -29,8 +29,8 @@ fn monitor_nodes<'h>(cx: &mut Context<'h>, on: TermRef<'h>, options: TermRef<'h>
     atoms::OK.into()
 }
 
-/// OTP starts `global` before any connection. Here it starts on first use, so it is told of the
-/// connections that it has missed. It takes no harm from hearing of one twice.
+/// OTP starts `global` before any connection. Here it starts on first use, so its subscription
+/// brings a `nodeup` for each connection that it has missed. Hearing of one twice does it no harm.
 fn subscribe(cx: &mut Context<'_>, subscription: Subscription) {
     cx.guest.subscribe(subscription);
     if cx.guest.info().name != Some(atom!("global_name_server")) {

@@ -22,9 +22,9 @@ bifs! { "prim_file":
 }
 
 #[derive(Default)]
-struct Files(DashMap<Ref, Arc<Opened>>);
+struct Files(DashMap<Ref, Arc<OpenFile>>);
 
-struct Opened {
+struct OpenFile {
     id: Ref,
     stream: Mutex<Stream>,
 }
@@ -33,7 +33,7 @@ fn files(node: &Node) -> Arc<Files> {
     core(node).extension()
 }
 
-impl Resource for Opened {
+impl Resource for OpenFile {
     fn owner_exited(self: Arc<Self>, owner: &Owner) {
         files(owner.node()).0.remove(&self.id);
     }
@@ -63,7 +63,7 @@ impl Handle {
         is_owner.then_some(self.id).ok_or(atom!("not_on_controlling_process").into())
     }
 
-    /// The same as [`Handle::with`], for reading at the file's position.
+    /// Like [`Handle::with`], for reading at the file's position.
     pub(super) async fn reading<'h, T: Send + 'static>(
         self,
         cx: &mut Context<'h>,
@@ -92,7 +92,7 @@ async fn open<'h>(cx: &mut Context<'h>, name: Name, modes: List<'h>) -> FileRepl
     let is_write_only = modes.is_write_only();
     Reply(at(name, |path| modes.open(path)).await.map(|stream| {
         let id = cx.guest.node().make_ref();
-        let opened = Arc::new(Opened { id, stream: Mutex::new(stream) });
+        let opened = Arc::new(OpenFile { id, stream: Mutex::new(stream) });
         if Owner::of(cx.guest).adopt(Arc::clone(&opened) as _).is_ok() {
             files(cx.guest.node()).0.insert(id, opened);
         }

@@ -22,7 +22,7 @@ type FileStatus = Status<io::Error>;
 /// `{ok, Value}` or `{error, Posix}`.
 pub(super) type FileReply<T> = Reply<T, io::Error>;
 
-/// This module returns `{error, badarg}` where others raise it.
+/// `prim_file` returns `{error, badarg}` where other modules raise it.
 pub(super) fn badarg() -> io::Error {
     io::ErrorKind::InvalidInput.into()
 }

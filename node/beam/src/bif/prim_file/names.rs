@@ -19,7 +19,7 @@ const LONGEST: usize = 64 << 10;
 pub(crate) struct Name(pub(crate) io::Result<PathBuf>);
 
 /// A name as a result: a string, or a binary if it isn't UTF-8.
-pub(crate) struct Named(pub(crate) OsString);
+pub(crate) struct RawName(pub(crate) OsString);
 
 impl<'h> FromTerm<'h> for Name {
     fn from_term(term: TermRef<'h>) -> Option<Self> {
@@ -55,8 +55,8 @@ pub(crate) fn flatten_name(name: TermRef<'_>) -> io::Result<String> {
     Err(Errno::NAMETOOLONG.into())
 }
 
-impl From<Named> for Term {
-    fn from(Named(name): Named) -> Self {
+impl From<RawName> for Term {
+    fn from(RawName(name): RawName) -> Self {
         match name.into_string() {
             Ok(text) => Self::charlist(&text),
             Err(raw) => Self::binary(raw.into_vec()),
@@ -64,7 +64,7 @@ impl From<Named> for Term {
     }
 }
 
-impl<'h> IntoTerm<'h> for Named {
+impl<'h> IntoTerm<'h> for RawName {
     fn into_term(self, heap: &mut Alloc<'h>) -> TermRef<'h> {
         Term::from(self).into_term(heap)
     }

@@ -24,10 +24,10 @@ bifs! { "prim_file":
     "datasync" / 1 => traps sync_data,
     "ipread_s32bu_p32bu" / 3 => plain read_indirectly,
     "position" / 2 => traps position,
-    "pread" / 2 => traps read_places,
-    "pread" / 3 => traps read_place,
-    "pwrite" / 2 => traps write_places,
-    "pwrite" / 3 => traps write_place,
+    "pread" / 2 => traps pread_many,
+    "pread" / 3 => traps pread,
+    "pwrite" / 2 => traps pwrite_many,
+    "pwrite" / 3 => traps pwrite,
     "read" / 2 => traps read,
     "read_line" / 1 => traps read_line,
     "sync" / 1 => traps sync,
@@ -36,9 +36,9 @@ bifs! { "prim_file":
 }
 
 /// Becomes `{ok, Bytes}`, `eof` or `{error, Posix}`.
-struct Taken(io::Result<Option<Vec<u8>>>);
+struct ReadReply(io::Result<Option<Vec<u8>>>);
 
-impl<'h> IntoTerm<'h> for Taken {
+impl<'h> IntoTerm<'h> for ReadReply {
     fn into_term(self, heap: &mut Alloc<'h>) -> TermRef<'h> {
         match self.0.transpose() {
             Some(bytes) => Reply(bytes.map(Binary::from)).into_term(heap),
@@ -56,13 +56,13 @@ async fn bytes(data: TermRef<'_>) -> io::Result<Binary> {
     iodata::to_binary(data).await.map_err(|_| badarg())
 }
 
-async fn read<'h>(cx: &mut Context<'h>, file: Handle, size: TermRef<'h>) -> Result<'h, Taken> {
+async fn read<'h>(cx: &mut Context<'h>, file: Handle, size: TermRef<'h>) -> Result<'h, ReadReply> {
     let size = count(size);
-    file.reading(cx, |stream| stream.read(size?)).await.map(Taken)
+    file.reading(cx, |stream| stream.read(size?)).await.map(ReadReply)
 }
 
-async fn read_line<'h>(cx: &mut Context<'h>, file: Handle) -> Result<'h, Taken> {
-    file.reading(cx, |stream| stream.read_line()).await.map(Taken)
+async fn read_line<'h>(cx: &mut Context<'h>, file: Handle) -> Result<'h, ReadReply> {
+    file.reading(cx, |stream| stream.read_line()).await.map(ReadReply)
 }
 
 async fn write<'h>(
@@ -107,17 +107,17 @@ fn read_at(file: &File, offset: u64, size: u64) -> io::Result<Option<Vec<u8>>> {
     Ok((!bytes.is_empty()).then_some(bytes))
 }
 
-async fn read_place<'h>(
+async fn pread<'h>(
     cx: &mut Context<'h>,
     file: Handle,
     offset: TermRef<'h>,
     size: TermRef<'h>,
-) -> Result<'h, Taken> {
+) -> Result<'h, ReadReply> {
     let (offset, size) = (count(offset), count(size));
-    file.with(cx, |stream| read_at(stream.file(), offset?, size?)).await.map(Taken)
+    file.with(cx, |stream| read_at(stream.file(), offset?, size?)).await.map(ReadReply)
 }
 
-async fn read_places<'h>(
+async fn pread_many<'h>(
     cx: &mut Context<'h>,
     file: Handle,
     places: List<'h>,
@@ -125,7 +125,7 @@ async fn read_places<'h>(
     let mut parts = Vec::new();
     for place in places {
         let (offset, size) = FromTerm::from_term(place).unwrap_or((place, place));
-        match read_place(cx, file, offset, size).await?.0 {
+        match pread(cx, file, offset, size).await?.0 {
             Ok(part) => parts.push(part.map_or(atom!("eof").into(), Term::binary)),
             Err(error) => return Ok(Reply(Err(error))),
         }
@@ -133,7 +133,7 @@ async fn read_places<'h>(
     Ok(Reply(Ok(Term::list(parts))))
 }
 
-async fn write_place<'h>(
+async fn pwrite<'h>(
     cx: &mut Context<'h>,
     file: Handle,
     offset: TermRef<'h>,
@@ -147,10 +147,10 @@ async fn write_place<'h>(
     written.await.map(Status)
 }
 
-async fn write_places<'h>(cx: &mut Context<'h>, file: Handle, places: List<'h>) -> Result<'h> {
+async fn pwrite_many<'h>(cx: &mut Context<'h>, file: Handle, places: List<'h>) -> Result<'h> {
     for (written, place) in places.enumerate() {
         let (offset, data) = FromTerm::from_term(place).unwrap_or((place, place));
-        if let Status(Err(error)) = write_place(cx, file, offset, data).await? {
+        if let Status(Err(error)) = pwrite(cx, file, offset, data).await? {
             return Ok(cx.make((atoms::ERROR, (written, posix(&error)))));
         }
     }

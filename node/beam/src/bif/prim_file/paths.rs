@@ -10,7 +10,7 @@ use trapline_builtins::iodata;
 use trapline_runtime::blocking;
 use trapline_term::{Binary, Term, TermRef, atom, atoms};
 
-use super::names::{Name, Named};
+use super::names::{Name, RawName};
 use super::{FileReply, FileStatus, at, badarg};
 use crate::vm::{Context, Reply, Status};
 
@@ -47,7 +47,7 @@ async fn write(name: Name, data: TermRef<'_>) -> FileStatus {
     Status(at(name, |path| fs::write(path, bytes.map_err(|_| badarg())?)).await)
 }
 
-/// Erlang's errors for these are the same on every system.
+/// Replaces one error with another, since Erlang gives the same error on every system.
 fn renamed(error: io::Error, from: Errno, to: Errno) -> io::Error {
     if Errno::from_io_error(&error) == Some(from) { to.into() } else { error }
 }
@@ -88,18 +88,18 @@ async fn symlink(existing: Name, new: Name) -> FileStatus {
     Status(at(existing, |existing| std::os::unix::fs::symlink(existing, new.0?)).await)
 }
 
-async fn read_link(name: Name) -> FileReply<Named> {
-    let is_text = |Named(target): &Named| target.to_str().is_some();
+async fn read_link(name: Name) -> FileReply<RawName> {
+    let is_text = |RawName(target): &RawName| target.to_str().is_some();
     let target = read_link_all(name).await.0;
     Reply(target.and_then(|target| Some(target).filter(is_text).ok_or(Errno::INVAL.into())))
 }
 
-async fn read_link_all(name: Name) -> FileReply<Named> {
-    Reply(at(name, fs::read_link).await.map(|target| Named(target.into())))
+async fn read_link_all(name: Name) -> FileReply<RawName> {
+    Reply(at(name, fs::read_link).await.map(|target| RawName(target.into())))
 }
 
-async fn current_folder() -> FileReply<Named> {
-    Reply(blocking(env::current_dir).await.map(|path| Named(path.into())))
+async fn current_folder() -> FileReply<RawName> {
+    Reply(blocking(env::current_dir).await.map(|path| RawName(path.into())))
 }
 
 /// `get_cwd` couldn't give a folder whose name isn't UTF-8 as a string.
@@ -125,7 +125,7 @@ pub(crate) async fn list(name: Name) -> FileReply<Term> {
 }
 
 async fn list_all(name: Name) -> FileReply<Term> {
-    Reply(entries(name, |name| Some(Named(name).into())).await)
+    Reply(entries(name, |name| Some(RawName(name).into())).await)
 }
 
 async fn entries(name: Name, convert: fn(OsString) -> Option<Term>) -> io::Result<Term> {

@@ -13,7 +13,7 @@ use trapline_term::{Atom, Pid, Term, TermRef, atoms};
 
 use crate::bif::erlang::spawn::spawn_link;
 use crate::file::Mfa;
-use crate::vm::{Class, Context, Exception, Fault, Result, blame, locate, system_task};
+use crate::vm::{Class, Context, Exception, Fault, Result, exception_for, locate, system_task};
 
 bifs! { "trapline":
     "apply_process_function" / 3 => traps call,
@@ -45,7 +45,7 @@ async fn call<'h>(
             Err(panic) => Fault::Error(cx.make(internal::panic_reason(&*panic).term().clone())),
         },
     };
-    Err(blame(cx, name.module, name.function, &args.collect::<Vec<_>>(), fault).into())
+    Err(exception_for(cx, name.module, name.function, &args.collect::<Vec<_>>(), fault).into())
 }
 
 /// The module that the call will return to.

@@ -26,7 +26,7 @@ async fn function<'h>(
     let is_left = is_left_to_handler(cx, module).await;
     let loaded = if is_left { None } else { Some(cx.loader().ensure_loaded(module).await) };
     if let Some(service) = Service::of(module).filter(|_| matches!(loaded, Some(Ok(_)))) {
-        services::admit(cx, service).await;
+        services::await_service(cx, service).await;
     }
     let bound = cx.state.beam.code.bound_name(module);
     let arity = u8::try_from(args.clone().count()).ok();

@@ -182,7 +182,7 @@ impl Codec {
         Ok(bytes)
     }
 
-    /// That of the dictionary, just after one has been set or asked for.
+    /// The dictionary's checksum, just after one has been set or asked for.
     pub(super) fn checksum(&self) -> u32 {
         // SAFETY: the stream is initialized.
         unsafe { (*self.stream).adler as u32 }

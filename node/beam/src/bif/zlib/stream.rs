@@ -76,7 +76,7 @@ impl Stream {
         self.has_ended |= status == Status::StreamEnd;
         let progress = match status {
             _ if is_drained(&output) => Progress::Finished,
-            // Asking again would never end.
+            // Nothing was taken or given, so `zlib` would call again for ever.
             _ if taken == 0 && output.is_empty() => return Err(atom!("data_error")),
             Status::NeedsDictionary => Progress::NeedsDictionary(self.codec.checksum()),
             _ => Progress::Continue,

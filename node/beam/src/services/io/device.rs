@@ -34,7 +34,7 @@ pub(super) struct Options {
 }
 
 impl Stream {
-    /// That of its server.
+    /// The registered name of the stream's server.
     pub(super) fn name(self) -> Atom {
         match self {
             Self::Standard => atom!("user"),

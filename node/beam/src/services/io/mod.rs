@@ -36,7 +36,8 @@ fn start(mut applier: Applier, stream: Stream) -> Pid {
     // If the program has taken the name, the server is still there under its pid.
     let _ = mailbox.register(name);
     let (pid, node) = (mailbox.pid(), applier.node.clone());
-    // So a stop doesn't end the server's calls before it ends its clients.
+    // A stop ends the processes without a group leader first, and the server's calls must outlast
+    // its clients.
     applier.group_leader = Some(pid);
     on_thread(&node, name, serve(mailbox, Arc::new(Device::new(applier, stream))));
     pid

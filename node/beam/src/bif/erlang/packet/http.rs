@@ -7,7 +7,7 @@ use trapline_term::{TermRef, atom, atom_from_literal};
 use crate::vm::IntoTerm;
 
 const METHODS: &str = "OPTIONS GET HEAD POST PUT DELETE TRACE";
-/// These become atoms. A field's number is its place here.
+/// The header fields that become atoms. A field's number is its position here.
 const FIELDS: &str = "Cache-Control Connection Date Pragma Transfer-Encoding Upgrade Via Accept \
     Accept-Charset Accept-Encoding Accept-Language Authorization From Host If-Modified-Since \
     If-Match If-None-Match If-Range If-Unmodified-Since Max-Forwards Proxy-Authorization Range \

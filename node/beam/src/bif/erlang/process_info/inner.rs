@@ -63,15 +63,15 @@ pub(super) fn in_dictionary<'h>(
     Some(map.and_then(|map| map.get(key)).unwrap_or(atoms::UNDEFINED.into()))
 }
 
-/// A process, with a glance at it unless it is in Rust.
-pub(super) struct Inside<'a, 'g> {
+/// A process, with the view of a system task if it runs bytecode.
+pub(super) struct InnerInfo<'a, 'g> {
     pub(super) process: &'a Resident,
     pub(super) view: Option<&'a ProcessView<'g>>,
     /// How many calls are looked at.
     pub(super) depth: usize,
 }
 
-impl<'a> Inside<'a, '_> {
+impl<'a> InnerInfo<'a, '_> {
     /// The value of each item.
     pub(super) fn describe(&self, items: &[Term]) -> Vec<Term> {
         let mut scratch = Heap::default();

@@ -1,7 +1,7 @@
 //! `process_info`.
 //!
-//! The runtime knows some of any process. The rest only a bytecode process itself can see, so it is
-//! asked. For a Rust process that rest is empty.
+//! The runtime knows some items of any process. The rest only a bytecode process itself can see, so
+//! it runs a system task for them. For a Rust process they are empty.
 
 mod inner;
 
@@ -12,7 +12,7 @@ use trapline_runtime::ProcessStatus;
 use trapline_runtime::internal::{Resident, reductions};
 use trapline_term::{Atom, Pid, Term, TermRef, atom, atoms};
 
-use self::inner::Inside;
+use self::inner::InnerInfo;
 use super::processes::{local, local_now};
 use super::send::copy;
 use crate::vm::{Context, Fault, FromTerm, Items, ProcessView, Result, system_task};
@@ -95,8 +95,8 @@ async fn values<'h>(
     items: &[TermRef<'h>],
 ) -> Result<'h, Option<Vec<TermRef<'h>>>> {
     let Some(process) = local(cx, pid).await? else { return Ok(None) };
-    // These come first, since asking the process wakes it.
-    // The length is left to the process if that lists its messages, so that the two agree.
+    // The runtime's items are read first, since a system task wakes the process. The queue's length
+    // is left to that task if it lists the messages, so that the two agree.
     let lists_messages = process.is_bytecode() && items.contains(&atom!("messages").into());
     let is_left = |item: TermRef<'_>| lists_messages && item == atom!("message_queue_len");
     let known: Vec<_> =
@@ -106,11 +106,11 @@ async fn values<'h>(
     let depth = cx.state.beam.backtrace_depth.load(Relaxed);
     let answers = if process.is_bytecode() {
         let look = move |view: &mut ProcessView<'_>| {
-            Inside { process: &process, view: Some(view), depth }.describe(&unknown)
+            InnerInfo { process: &process, view: Some(view), depth }.describe(&unknown)
         };
         system_task(cx.guest.node(), pid, look).await
     } else {
-        Some(Inside { process: &process, view: None, depth }.describe(&unknown))
+        Some(InnerInfo { process: &process, view: None, depth }.describe(&unknown))
     };
     let Some(mut answers) = answers.map(Vec::into_iter) else { return Ok(None) };
     Ok(known.into_iter().map(|value| value.or_else(|| Some(cx.make(answers.next()?)))).collect())
