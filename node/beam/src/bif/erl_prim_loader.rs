@@ -1,31 +1,31 @@
 //! The module `erl_prim_loader`, which reads as `prim_file` does, but gives no reason for an error.
 
-use std::fs;
+use std::fs::{self, Metadata};
+use std::io;
+use std::path::Path;
 
 use trapline_term::{Binary, TermRef, atoms};
 
-use super::prim_file::FileReply;
-use super::prim_file::at;
-use super::prim_file::info::{of_file, of_link};
+use super::prim_file::info::by_name;
 use super::prim_file::names::{Name, RawName};
 use super::prim_file::paths::{list, read};
+use super::prim_file::{FileReply, at};
 use crate::vm::{Context, IntoTerm};
 
 bifs! { "erl_prim_loader":
     "get_file" / 1 => traps fetch_with_name,
     "list_dir" / 1 => traps fetch_list,
     "read_file" / 1 => traps fetch,
-    "read_file_info" / 1 => traps fetch_of_file,
-    "read_link_info" / 1 => traps fetch_of_link,
+    "read_file_info" / 1 => traps fetch_info(.., Path::metadata),
+    "read_link_info" / 1 => traps fetch_info(.., Path::symlink_metadata),
 }
 
-async fn fetch_of_file<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
-    let reply = of_file(name).await;
-    without_reason(cx, reply)
-}
-
-async fn fetch_of_link<'h>(cx: &mut Context<'h>, name: Name) -> TermRef<'h> {
-    let reply = of_link(name).await;
+async fn fetch_info<'h>(
+    cx: &mut Context<'h>,
+    name: Name,
+    stat: fn(&Path) -> io::Result<Metadata>,
+) -> TermRef<'h> {
+    let reply = by_name(name, TermRef::nil(), stat).await;
     without_reason(cx, reply)
 }
 

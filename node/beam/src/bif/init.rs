@@ -17,8 +17,8 @@ bifs! { "init":
     "get_status" / 0 => plain status,
     "notify_when_started" / 1 => pure has_started,
     "script_id" / 0 => traps script_id,
-    "stop" / 0 => plain stop,
-    "stop" / 1 => plain stop_with,
+    "stop" / 0 => plain stop(.., 0),
+    "stop" / 1 => plain stop,
 }
 
 async fn flags(cx: &mut Context<'_>) -> Vec<(Atom, String)> {
@@ -57,12 +57,8 @@ fn has_started(_: TermRef<'_>) -> Atom {
     atom!("started")
 }
 
-fn stop(cx: &mut Context<'_>) {
-    stop_with(cx, 0);
-}
-
 /// This returns at once, as on OTP. The system keeps only the status's low byte.
-fn stop_with(cx: &mut Context<'_>, status: usize) {
+fn stop(cx: &mut Context<'_>, status: usize) {
     stop_node(cx.guest.node().clone(), status as u8);
 }
 

@@ -1,8 +1,8 @@
 //! `persistent_term`: terms that any process reads without a copy.
 //!
-//! A value is a literal, and a heap that gets it pins it. Once the value has been replaced or erased, a
-//! heap's next full sweep copies the parts that it still needs, and lets go. An idle process would
-//! never have that sweep, so each value knows its readers, and asks them for one.
+//! A value is a literal, and a heap that gets it pins it. Once the value has been replaced or
+//! erased, a heap's next full sweep copies the parts that it still needs, and lets go. An idle
+//! process would never have that sweep, so each value knows its readers, and asks them for one.
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
@@ -23,11 +23,11 @@ use crate::vm::{Context, Entries, system_task};
 bifs! { "persistent_term":
     "erase" / 1 => plain erase,
     "get" / 0 => traps all,
-    "get" / 1 => plain get,
-    "get" / 2 => plain get_or,
+    "get" / 1 => plain get(.., None),
+    "get" / 2 => plain get,
     "info" / 0 => plain info,
-    "put" / 2 => plain put,
-    "put_new" / 2 => plain put_new,
+    "put" / 2 => plain put(.., true),
+    "put_new" / 2 => plain put(.., false),
 }
 
 /// The pairs are filed by their keys' hashes, so that a key is found without being copied.
@@ -127,12 +127,12 @@ impl Terms {
     }
 }
 
-fn get<'h>(cx: &mut Context<'h>, key: TermRef<'h>) -> Option<TermRef<'h>> {
-    Terms::of(cx).with(key, |pair| pair.read(cx))
-}
-
-fn get_or<'h>(cx: &mut Context<'h>, key: TermRef<'h>, default: TermRef<'h>) -> TermRef<'h> {
-    get(cx, key).unwrap_or(default)
+fn get<'h>(
+    cx: &mut Context<'h>,
+    key: TermRef<'h>,
+    default: Option<TermRef<'h>>,
+) -> Option<TermRef<'h>> {
+    Terms::of(cx).with(key, |pair| pair.read(cx)).or(default)
 }
 
 async fn all<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
@@ -146,12 +146,13 @@ async fn all<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
     list
 }
 
-fn put<'h>(cx: &mut Context<'h>, key: TermRef<'h>, value: TermRef<'h>) {
-    Terms::of(cx).store(cx.guest.node(), key, value, true);
-}
-
-fn put_new<'h>(cx: &mut Context<'h>, key: TermRef<'h>, value: TermRef<'h>) -> Option<()> {
-    Terms::of(cx).store(cx.guest.node(), key, value, false).then_some(())
+fn put<'h>(
+    cx: &mut Context<'h>,
+    key: TermRef<'h>,
+    value: TermRef<'h>,
+    may_replace: bool,
+) -> Option<()> {
+    Terms::of(cx).store(cx.guest.node(), key, value, may_replace).then_some(())
 }
 
 fn erase<'h>(cx: &mut Context<'h>, key: TermRef<'h>) -> bool {

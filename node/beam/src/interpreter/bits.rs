@@ -114,6 +114,8 @@ impl BitWriter {
 }
 
 /// The bits of the nearest float of 16 bits. What is too large becomes an infinity.
+///
+/// It rounds once, as OTP does. The crate `half` goes by way of an `f32`, and so rounds twice.
 pub(super) fn to_half(value: f64) -> u16 {
     let exponent = ((value.to_bits() >> 52 & 0x7FF) as i32 - 1023).clamp(-14, 16);
     // With its leading bit, which carries into the exponent's place.

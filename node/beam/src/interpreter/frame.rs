@@ -214,8 +214,8 @@ impl<'h> Frame<'h> {
     pub(super) fn seek(self, context: Reg, position: u64) {
         let position =
             TermRef::from_small((position & u64::MAX >> 5) as i64).unwrap_or(TermRef::nil());
-        // SAFETY: the code has started a match in this register. Only this process sees a match context,
-        // and a small integer may be written into an object of any age.
+        // SAFETY: the code has started a match in this register. Only this process sees a match
+        // context, and a small integer may be written into an object of any age.
         unsafe { self.get(context).set_part_unchecked(1, position) }
     }
 

@@ -15,7 +15,7 @@ use crate::process;
 use crate::vm::{CodeTable, Module, ModuleLock};
 
 impl CodeTable {
-    /// The `on_load` function of the version that [set_on_load_process](Loader::await_on_load) it, as a fun.
+    /// The `on_load` function of the version that [awaits](Loader::await_on_load) it, as a fun.
     pub(crate) fn awaited_on_load(&self, name: Atom) -> Option<Term> {
         let module = *self.awaiting_on_load.lock().get(&name)?;
         Some(module.on_load.as_ref()?.template(module.md5))

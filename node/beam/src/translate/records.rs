@@ -40,8 +40,11 @@ impl Translator<'_> {
             }
             (get_record_field, [fail, src, id, field, dst]) => {
                 let wanted = self.wanted(id)?;
-                let args =
-                    [self.in_register(src)?, self.ensure_register(wanted), self.in_register(field)?];
+                let args = [
+                    self.in_register(src)?,
+                    self.ensure_register(wanted),
+                    self.in_register(field)?,
+                ];
                 guard("trapline", "get_field", &args, self.register(dst)?, self.fail(fail)?)
             }
             (put_record, [fail, id, src, dst, live, List(changes)]) => {

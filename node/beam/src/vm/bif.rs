@@ -1,8 +1,8 @@
 //! What a BIF is: a function that Erlang calls, and that is written in Rust.
 //!
-//! A BIF is a plain or an `async` function, declared with [`bifs!`] beside it. Its arguments are decoded
-//! by their [types](super::FromTerm), and one that doesn't fit is a `badarg`. It wins over a function of
-//! the same name in a module's file, and needs no such file.
+//! A BIF is a plain or an `async` function, declared with [`bifs!`] beside it. Its arguments are
+//! decoded by their [types](super::FromTerm), and one that doesn't fit is a `badarg`. It wins over
+//! a function of the same name in a module's file, and needs no such file.
 
 use std::fmt;
 

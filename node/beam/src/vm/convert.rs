@@ -64,6 +64,14 @@ impl<'h, T: IntoTerm<'h>, E: Into<Fault<'h>>> Outcome<'h> for std::result::Resul
     }
 }
 
+/// An argument that the BIF's form of a lower arity leaves out, and declares as `None`.
+impl<'h, T: FromTerm<'h>> FromTerm<'h> for Option<T> {
+    #[inline]
+    fn from_term(term: TermRef<'h>) -> Option<Self> {
+        T::from_term(term).map(Some)
+    }
+}
+
 macro_rules! arguments {
     ($($($type:ty),+ => |$term:ident| $value:expr;)*) => {$($(
         impl<'h> FromTerm<'h> for $type {

@@ -41,8 +41,8 @@ impl<'h> Fault<'h> {
         }
     }
 
-    /// The error `{Tag, Culprit}`. It is made as a term builder, since a guard must not take the room that
-    /// instructions have reserved.
+    /// The error `{Tag, Culprit}`. It is made as a term builder, since a guard must not take the
+    /// room that instructions have reserved.
     pub(crate) fn tagged(cx: &mut Context<'h>, tag: Atom, culprit: TermRef<'h>) -> Self {
         let mut builder = TermBuilder::from(TermRef::from(tag));
         builder.push(culprit);

@@ -67,8 +67,8 @@ impl TimeWarp {
     }
 }
 
-/// What the wall clock would have shown at `origin` if it had never been stepped since, and how far off
-/// that can be. The thread may be preempted between readings, so the best of a few counts.
+/// What the wall clock would have shown at `origin` if it had never been stepped since, and how far
+/// off that can be. The thread may be preempted between readings, so the best of a few counts.
 fn wall_time_at(origin: Instant, wall_clock: fn() -> i64) -> (i64, i64) {
     let elapsed = || origin.elapsed().as_nanos() as i64;
     let read = || {

@@ -10,18 +10,18 @@ use super::{Name, PathChars, each, or, or_error, with_files};
 use crate::vm::{Chars, CodePath, Context, FromTerm, Items, application_of, bif_table};
 
 bifs! { "code":
-    "add_path" / 1 => traps add(.., End::Back),
-    "add_path" / 2 => traps add_with(.., End::Back),
-    "add_patha" / 1 => traps add(.., End::Front),
-    "add_patha" / 2 => traps add_with(.., End::Front),
-    "add_paths" / 1 => traps add_all(.., End::Back),
-    "add_paths" / 2 => traps add_all_with(.., End::Back),
-    "add_pathsa" / 1 => traps add_all(.., End::Front),
-    "add_pathsa" / 2 => traps add_all_with(.., End::Front),
-    "add_pathsz" / 1 => traps add_all(.., End::Back),
-    "add_pathsz" / 2 => traps add_all_with(.., End::Back),
-    "add_pathz" / 1 => traps add(.., End::Back),
-    "add_pathz" / 2 => traps add_with(.., End::Back),
+    "add_path" / 1 => traps add(.., Caching, End::Back),
+    "add_path" / 2 => traps add(.., End::Back),
+    "add_patha" / 1 => traps add(.., Caching, End::Front),
+    "add_patha" / 2 => traps add(.., End::Front),
+    "add_paths" / 1 => traps add_all(.., Caching, End::Back),
+    "add_paths" / 2 => traps add_all(.., End::Back),
+    "add_pathsa" / 1 => traps add_all(.., Caching, End::Front),
+    "add_pathsa" / 2 => traps add_all(.., End::Front),
+    "add_pathsz" / 1 => traps add_all(.., Caching, End::Back),
+    "add_pathsz" / 2 => traps add_all(.., End::Back),
+    "add_pathz" / 1 => traps add(.., Caching, End::Back),
+    "add_pathz" / 2 => traps add(.., End::Back),
     "all_available" / 0 => traps all_available,
     "clear_cache" / 0 => pure clear_cache,
     "compiler_dir" / 0 => traps sub_dir(.., Name("compiler".into()), Name(String::new())),
@@ -33,11 +33,11 @@ bifs! { "code":
     "lib_dir" / 1 => traps sub_dir(.., Name(String::new())),
     "lib_dir" / 2 => traps sub_dir,
     "priv_dir" / 1 => traps sub_dir(.., Name("priv".into())),
-    "replace_path" / 2 => traps replace,
-    "replace_path" / 3 => traps replace_with,
+    "replace_path" / 2 => traps replace(.., Caching),
+    "replace_path" / 3 => traps replace,
     "root_dir" / 0 => traps root_dir,
-    "set_path" / 1 => traps set,
-    "set_path" / 2 => traps set_with,
+    "set_path" / 1 => traps set(.., Caching),
+    "set_path" / 2 => traps set,
     "where_is_file" / 1 => traps where_is_file,
     "which" / 1 => traps which,
 }
@@ -58,22 +58,6 @@ enum End {
     Back,
 }
 
-/// Defines each function as the other with a [`Caching`] option, which it ignores.
-macro_rules! with_caching {
-    ($($name:ident = $plain:ident($($arg:ident: $type:ty),+ $(; $end:ident: End)?) -> $result:ty;)*) => {$(
-        async fn $name<'h>(cx: &mut Context<'h>, $($arg: $type,)+ _: Caching, $($end: End)?) -> $result {
-            $plain(cx, $($arg,)+ $($end)?).await
-        }
-    )*};
-}
-
-with_caching! {
-    add_with = add(folder: Name; end: End) -> TermRef<'h>;
-    add_all_with = add_all(folders: List<'h>; end: End) -> Option<()>;
-    replace_with = replace(application: Name, folder: Name) -> TermRef<'h>;
-    set_with = set(folders: List<'h>) -> Option<TermRef<'h>>;
-}
-
 fn clear_cache() {}
 
 async fn get<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
@@ -81,7 +65,7 @@ async fn get<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
     cx.make(Items(folders.iter().map(PathChars)))
 }
 
-async fn set<'h>(cx: &mut Context<'h>, folders: List<'h>) -> Option<TermRef<'h>> {
+async fn set<'h>(cx: &mut Context<'h>, folders: List<'h>, _: Caching) -> Option<TermRef<'h>> {
     let new: Vec<_> = each(folders)?.iter().map(Name::path).collect();
     let result = with_files(cx, |code| {
         new.iter().try_for_each(|folder| must_exist(folder))?;
@@ -110,14 +94,14 @@ fn add_to(path: &CodePath, folder: PathBuf, end: End) -> Result<bool, Atom> {
     Ok(true)
 }
 
-async fn add<'h>(cx: &mut Context<'h>, folder: Name, end: End) -> TermRef<'h> {
+async fn add<'h>(cx: &mut Context<'h>, folder: Name, _: Caching, end: End) -> TermRef<'h> {
     let added = with_files(cx, move |code| add_to(&code.path, folder.path(), end)).await;
     or_error(cx, added)
 }
 
-async fn add_all<'h>(cx: &mut Context<'h>, folders: List<'h>, end: End) -> Option<()> {
+async fn add_all<'h>(cx: &mut Context<'h>, folders: List<'h>, _: Caching, end: End) -> Option<()> {
     for folder in each(folders)? {
-        add(cx, folder, end).await;
+        add(cx, folder, Caching, end).await;
     }
     Some(())
 }
@@ -136,7 +120,12 @@ async fn delete_all<'h>(cx: &mut Context<'h>, names: List<'h>) -> Option<()> {
     Some(())
 }
 
-async fn replace<'h>(cx: &mut Context<'h>, application: Name, folder: Name) -> TermRef<'h> {
+async fn replace<'h>(
+    cx: &mut Context<'h>,
+    application: Name,
+    folder: Name,
+    _: Caching,
+) -> TermRef<'h> {
     let result = with_files(cx, move |code| {
         let folder = folder.path();
         let is_its = |it: &Path| application_of(it) == Some(&application.0);

@@ -9,8 +9,8 @@ bifs! { "erlang":
     "erase" / 1 => plain erase,
     "get" / 0 => plain get_all,
     "get" / 1 => plain get,
-    "get_keys" / 0 => plain keys,
-    "get_keys" / 1 => plain keys_of,
+    "get_keys" / 0 => plain keys(.., None),
+    "get_keys" / 1 => plain keys,
     "put" / 2 => plain put,
 }
 
@@ -57,10 +57,7 @@ fn erase_all<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
     all
 }
 
-fn keys<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
-    cx.make(Items(entries(cx).map(|(key, _)| key)))
-}
-
-fn keys_of<'h>(cx: &mut Context<'h>, value: TermRef<'h>) -> TermRef<'h> {
-    cx.make(Items(entries(cx).filter(|(_, other)| *other == value).map(|(key, _)| key)))
+fn keys<'h>(cx: &mut Context<'h>, value: Option<TermRef<'h>>) -> TermRef<'h> {
+    let found = entries(cx).filter(|(_, other)| value.is_none_or(|value| *other == value));
+    cx.make(Items(found.map(|(key, _)| key)))
 }

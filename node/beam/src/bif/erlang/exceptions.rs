@@ -6,26 +6,18 @@ use trapline_term::{Atom, TermRef, View, atom, atoms};
 use crate::vm::{Class, Context, Exception, FromTerm, Items, Origin, Result, stacktrace};
 
 bifs! { "erlang":
-    "error" / 1 => pure error,
+    "error" / 1 => pure raise_as(.., Class::Error),
     "error" / 2 => pure error_with_args,
     "error" / 3 => plain error_with_options,
-    "exit" / 1 => pure exit,
-    "nif_error" / 1 => pure error,
+    "exit" / 1 => pure raise_as(.., Class::Exit),
+    "nif_error" / 1 => pure raise_as(.., Class::Error),
     "nif_error" / 2 => pure error_with_args,
     "raise" / 3 => plain raise,
-    "throw" / 1 => pure throw,
+    "throw" / 1 => pure raise_as(.., Class::Throw),
 }
 
-fn error(reason: TermRef<'_>) -> Result<'_> {
-    Err(Exception::error(reason).into())
-}
-
-fn exit(reason: TermRef<'_>) -> Result<'_> {
-    Err(Exception::new(Class::Exit, reason).into())
-}
-
-fn throw(value: TermRef<'_>) -> Result<'_> {
-    Err(Exception::new(Class::Throw, value).into())
+fn raise_as(reason: TermRef<'_>, class: Class) -> Result<'_> {
+    Err(Exception::new(class, reason).into())
 }
 
 /// `args` counts only if it is a list.

@@ -9,8 +9,8 @@ use crate::vm::{Chars, Context, Fault, Items, Module, Result, bif_table};
 
 bifs! { "erlang":
     "function_exported" / 3 => plain is_exported_now | traps is_exported,
-    "get_module_info" / 1 => plain all_now | traps all,
-    "get_module_info" / 2 => plain item_now | traps item,
+    "get_module_info" / 1 => plain info_now(.., None) | traps info(.., None),
+    "get_module_info" / 2 => plain info_now | traps info,
     "is_builtin" / 3 => pure is_builtin,
     "load_nif" / 2 => plain load_nif,
     "loaded" / 0 => plain loaded,
@@ -64,27 +64,25 @@ fn load_nif<'h>(cx: &mut Context<'h>, _path: TermRef<'h>, _info: TermRef<'h>) ->
     cx.make((atoms::ERROR, (atom!("load_failed"), Chars(why))))
 }
 
-fn all_now<'h>(cx: &mut Context<'h>, name: Atom) -> Result<'h> {
+fn info_now<'h>(cx: &mut Context<'h>, name: Atom, key: Option<Atom>) -> Result<'h> {
     let module = current(cx, name)?.ok_or(Fault::Badarg)?;
-    summary(cx, name, Some(module)).ok_or(Fault::Badarg)
+    item_or_summary(cx, name, Some(module), key).ok_or(Fault::Badarg)
 }
 
-async fn all<'h>(cx: &mut Context<'h>, name: Atom) -> Option<TermRef<'h>> {
+async fn info<'h>(cx: &mut Context<'h>, name: Atom, key: Option<Atom>) -> Option<TermRef<'h>> {
     let module = cx.loader().ensure_loaded(name).await.ok();
-    summary(cx, name, module)
+    item_or_summary(cx, name, module, key)
 }
 
-fn item_now<'h>(cx: &mut Context<'h>, name: Atom, key: Atom) -> Result<'h> {
-    let module = current(cx, name)?.ok_or(Fault::Badarg)?;
-    describe(cx, name, Some(module), key).ok_or(Fault::Badarg)
-}
-
-async fn item<'h>(cx: &mut Context<'h>, name: Atom, key: Atom) -> Option<TermRef<'h>> {
-    let module = cx.loader().ensure_loaded(name).await.ok();
-    describe(cx, name, module, key)
-}
-
-fn summary<'h>(cx: &mut Context<'h>, name: Atom, module: Option<&Module>) -> Option<TermRef<'h>> {
+fn item_or_summary<'h>(
+    cx: &mut Context<'h>,
+    name: Atom,
+    module: Option<&Module>,
+    key: Option<Atom>,
+) -> Option<TermRef<'h>> {
+    if let Some(key) = key {
+        return describe(cx, name, module, key);
+    }
     let keys =
         ["module", "exports", "attributes", "compile", "md5"].map(trapline_term::atom_from_literal);
     let pairs = keys.into_iter().map(|key| Some((key, describe(cx, name, module, key)?)));

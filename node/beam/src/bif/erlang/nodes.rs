@@ -10,7 +10,7 @@ bifs! { "erlang":
     "is_alive" / 0 => plain is_alive,
     "monitor_node" / 2 => traps monitor_node,
     "monitor_node" / 3 => traps monitor_node_with,
-    "nodes" / 0 => plain visible,
+    "nodes" / 0 => plain nodes(.., Kinds { visible: true, ..Kinds::default() }),
     "nodes" / 1 => plain nodes,
     "nodes" / 2 => plain described,
 }
@@ -58,10 +58,6 @@ impl<'h> FromTerm<'h> for Kinds {
 
 fn is_alive(cx: &mut Context<'_>) -> bool {
     cx.is_distributed()
-}
-
-fn visible<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
-    nodes(cx, Kinds { visible: true, ..Kinds::default() })
 }
 
 fn nodes<'h>(cx: &mut Context<'h>, kinds: Kinds) -> TermRef<'h> {

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use trapline_runtime::internal::{Birth, MonitorOptions};
 use trapline_term::heap::{Kind, Raw};
 use trapline_term::view::List;
-use trapline_term::{Atom, Pid, Term, TermRef, View, atom, atoms};
+use trapline_term::{Atom, Pid, Ref, Term, TermRef, View, atom, atoms};
 
 use crate::process::{self, Entry};
 use crate::vm::{Attributes, BadOptions, Context, Fault, Result, SpawnOptions};
 
 bifs! { "erlang":
     "spawn" / 1 => plain spawn_fun,
-    "spawn" / 3 => plain spawn,
+    "spawn" / 3 => plain spawn(.., false),
     "spawn_link" / 1 => plain spawn_link_fun,
-    "spawn_link" / 3 => plain spawn_link,
+    "spawn_link" / 3 => plain spawn(.., true),
     "spawn_monitor" / 1 => plain spawn_monitor_fun,
     "spawn_monitor" / 3 => plain spawn_monitor,
     "spawn_opt" / 2 => plain spawn_opt_fun,
@@ -49,26 +49,18 @@ fn spawn_fun<'h>(cx: &mut Context<'h>, fun: TermRef<'h>) -> Result<'h, Pid> {
     start_plain(cx, any_fun(fun)?, false)
 }
 
-fn spawn<'h>(
-    cx: &mut Context<'h>,
-    module: Atom,
-    function: Atom,
-    args: List<'h>,
-) -> Result<'h, Pid> {
-    start_plain(cx, call(module, function, &args), false)
-}
-
 fn spawn_link_fun<'h>(cx: &mut Context<'h>, fun: TermRef<'h>) -> Result<'h, Pid> {
     start_plain(cx, nullary_fun(fun)?, true)
 }
 
-pub(crate) fn spawn_link<'h>(
+pub(crate) fn spawn<'h>(
     cx: &mut Context<'h>,
     module: Atom,
     function: Atom,
     args: List<'h>,
+    link: bool,
 ) -> Result<'h, Pid> {
-    start_plain(cx, call(module, function, &args), true)
+    start_plain(cx, call(module, function, &args), link)
 }
 
 fn spawn_monitor_fun<'h>(cx: &mut Context<'h>, fun: TermRef<'h>) -> Result<'h> {
@@ -112,41 +104,25 @@ fn spawn_request<'h>(
     else {
         return atoms::BADARG.into();
     };
-    let (options, are_good) =
+    let (mut options, are_good) =
         match SpawnOptions::parse(options, true, cx.state.beam.default_flags.get()) {
             Ok(options) => (options, true),
             Err(BadOptions::Badopt(options)) => (*options, false),
             Err(BadOptions::NotAList) => return atom!("badopt").into(),
         };
-    let SpawnOptions {
-        link,
-        link_has_priority,
-        monitor,
-        priority,
-        flags,
-        reply_tag,
-        reply_ok,
-        reply_error,
-    } = options;
+    let SpawnOptions { reply_ok, reply_error, .. } = options;
     let (guest, request) = (cx.guest, cx.guest.make_ref());
-    let tag = reply_tag.unwrap_or_else(|| atom!("spawn_reply").into());
+    let tag = options.reply_tag.take().unwrap_or_else(|| atom!("spawn_reply").into());
     let reply = |is_wanted: bool, outcome: Atom, value: Term| {
         if is_wanted {
             guest.tell_self(Term::tuple([tag.clone(), request.into(), outcome.into(), value]));
         }
     };
-    let birth = Birth {
-        link,
-        link_has_priority,
-        monitor: monitor.map(|options| (request, options)),
-        priority,
-    };
-    let mut attributes = Attributes::child_of(guest.pid(), &cx.state.beam.default_flags);
-    attributes.set_flags(flags);
+
     let announce = |child: Pid| reply(reply_ok, atoms::OK, child.into());
     if !are_good {
         reply(reply_error, atoms::ERROR, atom!("badopt").into());
-    } else if start(cx, call(module, function, &args), attributes, birth, announce).is_err() {
+    } else if start(cx, call(module, function, &args), options, Some(request), announce).is_err() {
         reply(reply_error, atoms::ERROR, atoms::SYSTEM_LIMIT.into());
     }
     cx.make(request)
@@ -163,38 +139,34 @@ fn parse<'h>(cx: &Context<'h>, options: TermRef<'h>) -> Result<'h, SpawnOptions>
 
 #[inline]
 fn start_plain<'h>(cx: &Context<'h>, entry: Entry<'h>, link: bool) -> Result<'h, Pid> {
-    start(
-        cx,
-        entry,
-        Attributes::child_of(cx.guest.pid(), &cx.state.beam.default_flags),
-        Birth { link, ..Birth::default() },
-        drop,
-    )
+    let attributes = Attributes::child_of(cx.guest.pid(), &cx.state.beam.default_flags);
+    let code = process::spawnable(Arc::clone(&cx.state.beam), attributes, entry);
+    cx.guest.spawn_child(code, Birth { link, ..Birth::default() }, drop).ok_or(Fault::SYSTEM_LIMIT)
 }
 
 /// Gives the pid, and beside it the monitor if there is one.
 fn start_with<'h>(cx: &mut Context<'h>, entry: Entry<'h>, options: SpawnOptions) -> Result<'h> {
-    let SpawnOptions { link, link_has_priority, monitor, priority, flags, .. } = options;
-    let monitor = monitor.map(|options| (cx.guest.make_ref(), options));
-    let reference = monitor.as_ref().map(|(reference, _)| *reference);
-    let mut attributes = Attributes::child_of(cx.guest.pid(), &cx.state.beam.default_flags);
-    attributes.set_flags(flags);
-    let child =
-        start(cx, entry, attributes, Birth { link, link_has_priority, monitor, priority }, drop)?;
-    Ok(match reference {
-        Some(reference) => cx.make((child, reference)),
+    let monitor = options.monitor.is_some().then(|| cx.guest.make_ref());
+    let child = start(cx, entry, options, monitor, drop)?;
+    Ok(match monitor {
+        Some(monitor) => cx.make((child, monitor)),
         None => cx.make(child),
     })
 }
 
+/// `reference` names the monitor, if the options ask for one.
 #[inline]
 fn start<'h>(
     cx: &Context<'h>,
     entry: Entry<'h>,
-    attributes: Attributes,
-    birth: Birth,
+    options: SpawnOptions,
+    reference: Option<Ref>,
     announce: impl FnOnce(Pid),
 ) -> Result<'h, Pid> {
+    let SpawnOptions { link, link_has_priority, monitor, priority, flags, .. } = options;
+    let birth = Birth { link, link_has_priority, monitor: reference.zip(monitor), priority };
+    let mut attributes = Attributes::child_of(cx.guest.pid(), &cx.state.beam.default_flags);
+    attributes.set_flags(flags);
     let code = process::spawnable(Arc::clone(&cx.state.beam), attributes, entry);
     cx.guest.spawn_child(code, birth, announce).ok_or(Fault::SYSTEM_LIMIT)
 }

@@ -20,13 +20,13 @@ at_once! {
     "last" / 1 => step(.., None, Direction::Backward, Wanted::Key),
     "last_lookup" / 1 => step(.., None, Direction::Backward, Wanted::KeyAndRows),
     "lookup" / 2 => lookup,
-    "lookup_element" / 3 => lookup_element,
-    "lookup_element" / 4 => lookup_element_or,
+    "lookup_element" / 3 => lookup_element(.., None),
+    "lookup_element" / 4 => lookup_element,
     "member" / 2 => member,
-    "next" / 2 => step_from(.., Direction::Forward, Wanted::Key),
-    "next_lookup" / 2 => step_from(.., Direction::Forward, Wanted::KeyAndRows),
-    "prev" / 2 => step_from(.., Direction::Backward, Wanted::Key),
-    "prev_lookup" / 2 => step_from(.., Direction::Backward, Wanted::KeyAndRows),
+    "next" / 2 => step(.., Direction::Forward, Wanted::Key),
+    "next_lookup" / 2 => step(.., Direction::Forward, Wanted::KeyAndRows),
+    "prev" / 2 => step(.., Direction::Backward, Wanted::Key),
+    "prev_lookup" / 2 => step(.., Direction::Backward, Wanted::KeyAndRows),
     "slot" / 2 => slot,
     "take" / 2 => take,
 }
@@ -50,41 +50,23 @@ fn member<'h>(cx: &mut Context<'h>, table: TermRef<'h>, key: TermRef<'h>) -> Res
     Table::open(cx, table)?.read(|store| Ok(store.member(key)))
 }
 
+/// A set's element, or the list of a bag's.
 fn lookup_element<'h>(
     cx: &mut Context<'h>,
     table: TermRef<'h>,
     key: TermRef<'h>,
     position: TermRef<'h>,
+    default: Option<TermRef<'h>>,
 ) -> Result<'h> {
-    elements(cx, table, key, position)?.ok_or_else(|| Fault::Cause(atom!("badkey")))
-}
-
-fn lookup_element_or<'h>(
-    cx: &mut Context<'h>,
-    table: TermRef<'h>,
-    key: TermRef<'h>,
-    position: TermRef<'h>,
-    default: TermRef<'h>,
-) -> Result<'h> {
-    Ok(elements(cx, table, key, position)?.unwrap_or(default))
-}
-
-/// A set's element, or the list of a bag's. `None` if the key has no row.
-fn elements<'h>(
-    cx: &mut Context<'h>,
-    table: TermRef<'h>,
-    key: TermRef<'h>,
-    position: TermRef<'h>,
-) -> Result<'h, Option<TermRef<'h>>> {
     let table = Table::open(cx, table)?;
     table.read(|store| {
         let Some(position @ 1..) = position.as_small() else { return Err(Fault::Badarg) };
         let element = |row: &Term| Some(copy(cx, *row.as_tuple()?.get(position as usize - 1)?));
         let found: Option<SmallVec<[_; 4]>> = store.rows_with(key).map(element).collect();
         Ok(match (&found.ok_or(Fault::Badarg)?[..], table.raw.kind()) {
-            ([], _) => None,
-            (&[only], Kind::Set | Kind::OrderedSet) => Some(only),
-            (all, _) => Some(cx.make(all)),
+            ([], _) => default.ok_or_else(|| Fault::Cause(atom!("badkey")))?,
+            (&[only], Kind::Set | Kind::OrderedSet) => only,
+            (all, _) => cx.make(all),
         })
     })
 }
@@ -105,16 +87,6 @@ fn slot<'h>(cx: &mut Context<'h>, table: TermRef<'h>, index: TermRef<'h>) -> Res
 enum Wanted {
     Key,
     KeyAndRows,
-}
-
-fn step_from<'h>(
-    cx: &mut Context<'h>,
-    table: TermRef<'h>,
-    key: TermRef<'h>,
-    direction: Direction,
-    wanted: Wanted,
-) -> Result<'h> {
-    step(cx, table, Some(key), direction, wanted)
 }
 
 fn step<'h>(

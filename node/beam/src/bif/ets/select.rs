@@ -1,7 +1,7 @@
 //! Match specs and patterns, on tables and on other terms.
 //!
-//! A continuation is `{Table, Key, [], Limit, Spec, [], Serial, Direction}` for an ordered set, and else
-//! `{Table, Serial, Limit, Spec, [Key], 0}`. Those are the shapes of OTP's, which
+//! A continuation is `{Table, Key, [], Limit, Spec, [], Serial, Direction}` for an ordered set, and
+//! else `{Table, Serial, Limit, Spec, [Key], 0}`. Those are the shapes of OTP's, which
 //! `ets:repair_continuation/2` relies on.
 
 use std::num::NonZeroUsize;

@@ -9,36 +9,26 @@ use super::Table;
 use crate::vm::{Context, Fault, FromTerm, Items, Result};
 
 at_once! {
-    "update_counter" / 3 => count(.., None),
-    "update_counter" / 4 => count_or,
-    "update_element" / 3 => set(.., None),
-    "update_element" / 4 => set_or,
+    "update_counter" / 3 => update_counter(.., None),
+    "update_counter" / 4 => update_counter,
+    "update_element" / 3 => update_element(.., None),
+    "update_element" / 4 => update_element,
 }
 
-fn count_or<'h>(
+fn update_counter<'h>(
     cx: &mut Context<'h>,
     table: TermRef<'h>,
     key: TermRef<'h>,
     changes: TermRef<'h>,
-    default: Term,
-) -> Result<'h> {
-    count(cx, table, key, changes, Some(&default))
-}
-
-fn count<'h>(
-    cx: &mut Context<'h>,
-    table: TermRef<'h>,
-    key: TermRef<'h>,
-    changes: TermRef<'h>,
-    default: Option<&Term>,
+    default: Option<Term>,
 ) -> Result<'h> {
     let counters = match number::is_integer(changes) {
         true => Some([Counter::by(cost::copy(changes))].into()),
         false => one_or_many(changes, counter),
     };
     let mut values = Table::open(cx, table)?.write(|store| match counters {
-        Some(counters) => store.update_counters(key, &counters, default).map_err(fault),
-        None => match store.row_to_update(key, default).map_err(fault)? {
+        Some(counters) => store.update_counters(key, &counters, default.as_ref()).map_err(fault),
+        None => match store.row_to_update(key, default.as_ref()).map_err(fault)? {
             Some(_) => Err(Fault::Badarg),
             None => Err(Fault::Cause(atom!("badkey"))),
         },
@@ -62,22 +52,12 @@ fn counter(change: TermRef<'_>) -> Option<Counter> {
     })
 }
 
-fn set_or<'h>(
+fn update_element<'h>(
     cx: &mut Context<'h>,
     table: TermRef<'h>,
     key: TermRef<'h>,
     changes: TermRef<'h>,
-    default: Term,
-) -> Result<'h, bool> {
-    set(cx, table, key, changes, Some(&default))
-}
-
-fn set<'h>(
-    cx: &mut Context<'h>,
-    table: TermRef<'h>,
-    key: TermRef<'h>,
-    changes: TermRef<'h>,
-    default: Option<&Term>,
+    default: Option<Term>,
 ) -> Result<'h, bool> {
     let changes = one_or_many(changes, |change| {
         let (at, value) = FromTerm::from_term(change)?;
@@ -88,10 +68,10 @@ fn set<'h>(
         _ => fault(error),
     };
     Table::open(cx, table)?.write(|store| match changes {
-        Some(changes) => store.update_elements(key, &changes, default).map_err(fault),
+        Some(changes) => store.update_elements(key, &changes, default.as_ref()).map_err(fault),
         // OTP doesn't look at the changes unless there is a row to make them in.
         None => store
-            .row_to_update(key, default)
+            .row_to_update(key, default.as_ref())
             .map_err(fault)?
             .map_or(Ok(false), |_| Err(Fault::Badarg)),
     })

@@ -15,8 +15,8 @@ use crate::vm::{Context, Fault, Reply, Result, Status};
 const MAX_LENGTH: usize = 64 << 20;
 
 bifs! { "gen_tcp":
-    "recv" / 2 => traps receive,
-    "recv" / 3 => traps receive_within,
+    "recv" / 2 => traps receive(.., Timeout::NEVER),
+    "recv" / 3 => traps receive,
     "send" / 2 => traps send,
     "shutdown" / 2 => plain shutdown,
     "unrecv" / 2 => traps unreceive,
@@ -75,8 +75,8 @@ impl OpenPort {
         Err(failure)
     }
 
-    /// As in OTP, the packet is queued before the wait, so it is sent even if that times out. The first
-    /// packet in the queue never waits, whatever its size.
+    /// As in OTP, the packet is queued before the wait, so it is sent even if that times out. The
+    /// first packet in the queue never waits, whatever its size.
     async fn enqueue(
         &self,
         socket: &Socket,
@@ -133,16 +133,7 @@ async fn send<'h>(cx: &mut Context<'h>, port: Port, data: TermRef<'h>) -> Status
     Status(open.send(data).await)
 }
 
-async fn receive(cx: &mut Context<'_>, port: Port, len: usize) -> Reply<Term> {
-    receive_within(cx, port, len, Timeout::NEVER).await
-}
-
-async fn receive_within(
-    cx: &mut Context<'_>,
-    port: Port,
-    len: usize,
-    timeout: Timeout,
-) -> Reply<Term> {
+async fn receive(cx: &mut Context<'_>, port: Port, len: usize, timeout: Timeout) -> Reply<Term> {
     let Some(open) = OpenPort::find(cx, port) else { return Reply(Err(closed())) };
     Reply(open.receive(len, timeout).await)
 }

@@ -16,12 +16,12 @@ use crate::bif::erlang::calendar::{DateTime, to_local, to_universal};
 use crate::vm::{Context, FromTerm, IntoTerm, Reply, Result, Status};
 
 bifs! { "prim_file":
-    "read_file_info" / 1 => sliced of_file,
-    "read_file_info" / 2 => sliced of_file_in,
+    "read_file_info" / 1 => sliced by_name(.., TermRef::nil(), Path::metadata),
+    "read_file_info" / 2 => sliced by_name(.., Path::metadata),
     "read_handle_info" / 1 => traps of_handle(.., TermRef::nil()),
     "read_handle_info" / 2 => traps of_handle,
-    "read_link_info" / 1 => sliced of_link,
-    "read_link_info" / 2 => sliced of_link_in,
+    "read_link_info" / 1 => sliced by_name(.., TermRef::nil(), Path::symlink_metadata),
+    "read_link_info" / 2 => sliced by_name(.., Path::symlink_metadata),
     "write_file_info" / 2 => sliced change(.., TermRef::nil()),
     "write_file_info" / 3 => sliced change,
 }
@@ -117,7 +117,7 @@ fn access_by_mode(file: &Metadata) -> Access {
     Access::from_bits_truncate(((file.mode() >> shift) & 0o6) as _)
 }
 
-async fn by_name(
+pub(crate) async fn by_name(
     name: Name,
     options: TermRef<'_>,
     stat: fn(&Path) -> io::Result<Metadata>,
@@ -127,22 +127,6 @@ async fn by_name(
         Ok(Info { file: stat(&path)?, access: access_to(&path), clock: clock? })
     };
     Reply(at(name, read).await)
-}
-
-pub(crate) async fn of_file(name: Name) -> FileReply<Info> {
-    of_file_in(name, TermRef::nil()).await
-}
-
-async fn of_file_in(name: Name, options: TermRef<'_>) -> FileReply<Info> {
-    by_name(name, options, Path::metadata).await
-}
-
-pub(crate) async fn of_link(name: Name) -> FileReply<Info> {
-    of_link_in(name, TermRef::nil()).await
-}
-
-async fn of_link_in(name: Name, options: TermRef<'_>) -> FileReply<Info> {
-    by_name(name, options, Path::symlink_metadata).await
 }
 
 async fn of_handle<'h>(

@@ -20,9 +20,9 @@ use crate::vm::{Context, FromTerm, IntoTerm, Reply, Result, Status};
 bifs! { "prim_file":
     "advise" / 4 => traps advise,
     "allocate" / 3 => traps allocate,
-    "copy" / 3 => plain copy,
-    "datasync" / 1 => traps sync_data,
-    "ipread_s32bu_p32bu" / 3 => plain read_indirectly,
+    "copy" / 3 => plain leave_to_file(.., atom!("copy_opened")),
+    "datasync" / 1 => traps sync(.., File::sync_data),
+    "ipread_s32bu_p32bu" / 3 => plain leave_to_file(.., atom!("ipread_s32bu_p32bu_int")),
     "position" / 2 => traps position,
     "pread" / 2 => traps pread_many,
     "pread" / 3 => traps pread,
@@ -30,7 +30,7 @@ bifs! { "prim_file":
     "pwrite" / 3 => traps pwrite,
     "read" / 2 => traps read,
     "read_line" / 1 => traps read_line,
-    "sync" / 1 => traps sync,
+    "sync" / 1 => traps sync(.., File::sync_all),
     "truncate" / 1 => traps truncate,
     "write" / 2 => traps write,
 }
@@ -165,12 +165,12 @@ async fn truncate<'h>(cx: &mut Context<'h>, file: Handle) -> Result<'h, FileStat
     cut.await.map(Status)
 }
 
-async fn sync<'h>(cx: &mut Context<'h>, file: Handle) -> Result<'h, FileStatus> {
-    file.with(cx, |stream| stream.file().sync_all()).await.map(Status)
-}
-
-async fn sync_data<'h>(cx: &mut Context<'h>, file: Handle) -> Result<'h, FileStatus> {
-    file.with(cx, |stream| stream.file().sync_data()).await.map(Status)
+async fn sync<'h>(
+    cx: &mut Context<'h>,
+    file: Handle,
+    how: fn(&File) -> io::Result<()>,
+) -> Result<'h, FileStatus> {
+    file.with(cx, move |stream| how(stream.file())).await.map(Status)
 }
 
 async fn allocate<'h>(
@@ -210,21 +210,13 @@ async fn advise<'h>(
     advised.await.map(Status)
 }
 
-/// `dets` reads with this. The module `file` can do it in two reads.
-fn read_indirectly<'h>(
+/// Leaves a call to the function of the module `file` that does the same with reads and writes.
+fn leave_to_file<'h>(
     cx: &mut Context<'h>,
     file: TermRef<'h>,
-    offset: TermRef<'h>,
-    most: TermRef<'h>,
-) -> Result<'h> {
-    Err(cx.apply(atom!("file"), atom!("ipread_s32bu_p32bu_int"), [file, offset, most]))
-}
-
-fn copy<'h>(
-    cx: &mut Context<'h>,
-    from: TermRef<'h>,
-    to: TermRef<'h>,
+    second: TermRef<'h>,
     size: TermRef<'h>,
+    function: Atom,
 ) -> Result<'h> {
-    Err(cx.apply(atom!("file"), atom!("copy_opened"), [from, to, size]))
+    Err(cx.apply(atom!("file"), function, [file, second, size]))
 }

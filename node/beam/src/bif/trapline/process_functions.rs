@@ -11,7 +11,7 @@ use trapline_runtime::internal::{self, ProcessFunction, Starts};
 use trapline_term::view::List;
 use trapline_term::{Atom, Pid, Term, TermRef, atoms};
 
-use crate::bif::erlang::spawn::spawn_link;
+use crate::bif::erlang::spawn::spawn;
 use crate::file::Mfa;
 use crate::vm::{Class, Context, Exception, Fault, Result, exception_for, locate, system_task};
 
@@ -98,6 +98,6 @@ async fn start_link<'h>(
 ) -> Result<'h> {
     let arity = args.clone().count().try_into().or(Err(Fault::Badarg))?;
     let starts = watch_start(cx, Mfa { module, function, arity }).await;
-    let child = spawn_link(cx, module, function, args)?;
+    let child = spawn(cx, module, function, args, true)?;
     Ok(started(cx, starts, child).await)
 }

@@ -20,13 +20,13 @@ use crate::vm::{Context, Fault, FromTerm, Items, Result};
 const WEIGHT: usize = 32 << 10;
 
 bifs! { "zlib":
-    "clearStash_nif" / 1 => plain clear_stash,
+    "clearStash_nif" / 1 => plain set_stash(.., None),
     "close_nif" / 1 => plain close,
     "deflateEnd_nif" / 1 => plain end(.., Direction::Deflate),
     "deflateInit_nif" / 6 => plain deflate_init,
     "deflateParams_nif" / 3 => plain deflate_parameters,
     "deflateReset_nif" / 1 => plain reset(.., Direction::Deflate),
-    "deflateSetDictionary_nif" / 2 => traps deflate_dictionary,
+    "deflateSetDictionary_nif" / 2 => traps set_dictionary(.., Direction::Deflate),
     "deflate_nif" / 4 => plain advance(.., Direction::Deflate),
     "enqueue_nif" / 2 => traps enqueue,
     "getStash_nif" / 1 => plain get_stash,
@@ -34,7 +34,7 @@ bifs! { "zlib":
     "inflateGetDictionary_nif" / 1 => plain get_dictionary,
     "inflateInit_nif" / 3 => plain inflate_init,
     "inflateReset_nif" / 1 => plain reset(.., Direction::Inflate),
-    "inflateSetDictionary_nif" / 2 => traps inflate_dictionary,
+    "inflateSetDictionary_nif" / 2 => traps set_dictionary(.., Direction::Inflate),
     "inflate_nif" / 4 => plain advance(.., Direction::Inflate),
     "open_nif" / 0 => plain open,
     "setStash_nif" / 2 => plain set_stash,
@@ -180,17 +180,18 @@ fn deflate_parameters<'h>(
     Ok(if status == Status::Stalled { atom!("buf_error") } else { atoms::OK })
 }
 
-/// Returns the dictionary's checksum.
-async fn deflate_dictionary<'h>(
+/// Gives the dictionary's checksum when deflating, and `ok` when inflating.
+async fn set_dictionary<'h>(
     cx: &mut Context<'h>,
     z: TermRef<'h>,
     data: TermRef<'h>,
-) -> Result<'h, u32> {
+    direction: Direction,
+) -> Result<'h> {
     let dictionary = iodata::to_binary(data).await?;
     let (handle, len) = (Handle::find(cx, z)?, dictionary.len());
     let set = move |stream: &mut Stream| {
         stream.codec.set_dictionary(&dictionary)?;
-        if !stream.is_raw {
+        if !stream.is_raw || direction == Direction::Inflate {
             return Ok(stream.codec.checksum());
         }
         // zlib keeps no checksum for a raw stream. OTP makes one that starts from 0, not from 1.
@@ -198,18 +199,8 @@ async fn deflate_dictionary<'h>(
         sum.write_slice(&dictionary);
         Ok(sum.checksum())
     };
-    Ok(bulk::run(len, move || handle.stream(Direction::Deflate, set)).await?)
-}
-
-async fn inflate_dictionary<'h>(
-    cx: &mut Context<'h>,
-    z: TermRef<'h>,
-    data: TermRef<'h>,
-) -> Result<'h, ()> {
-    let dictionary = iodata::to_binary(data).await?;
-    let (handle, len) = (Handle::find(cx, z)?, dictionary.len());
-    let set = move |stream: &mut Stream| stream.codec.set_dictionary(&dictionary).map(drop);
-    Ok(bulk::run(len, move || handle.stream(Direction::Inflate, set)).await?)
+    let checksum = bulk::run(len, move || handle.stream(direction, set)).await?;
+    Ok(if direction == Direction::Deflate { checksum.into() } else { atoms::OK.into() })
 }
 
 fn get_dictionary<'h>(cx: &mut Context<'h>, z: TermRef<'h>) -> Result<'h> {
@@ -249,10 +240,7 @@ fn get_stash<'h>(cx: &mut Context<'h>, z: TermRef<'h>) -> Result<'h> {
     Ok(stash.ok().flatten().map_or(atom!("empty").into(), |stash| cx.make((atoms::OK, stash))))
 }
 
-fn set_stash<'h>(cx: &mut Context<'h>, z: TermRef<'h>, stash: Term) -> Result<'h, ()> {
-    Ok(Handle::find(cx, z)?.any_stream(|stream| Ok(stream.stash.replace(stash))).map(drop)?)
-}
-
-fn clear_stash<'h>(cx: &mut Context<'h>, z: TermRef<'h>) -> Result<'h, ()> {
-    Ok(Handle::find(cx, z)?.any_stream(|stream| Ok(stream.stash.take())).map(drop)?)
+fn set_stash<'h>(cx: &mut Context<'h>, z: TermRef<'h>, stash: Option<Term>) -> Result<'h, ()> {
+    let set = |stream: &mut Stream| Ok(std::mem::replace(&mut stream.stash, stash));
+    Ok(Handle::find(cx, z)?.any_stream(set).map(drop)?)
 }

@@ -65,8 +65,8 @@ impl Device {
         }
     }
 
-    /// Has OTP log a request, if the option `log` asks for its kind. This doesn't wait, since the log's
-    /// handler may write to this device.
+    /// Has OTP log a request, if the option `log` asks for its kind. This doesn't wait, since the
+    /// log's handler may write to this device.
     pub(super) fn log(&self, request: &Term) {
         let Some(kind) = self.options().log else { return };
         let args = Term::list([request.clone(), kind.into(), self.stream.name().into()]);
