@@ -5,10 +5,10 @@
 //! `exports` follows the re-exports, `listing` says which lines an item gets, and `syntax` writes
 //! types under the names that a user knows.
 
+#[path = "../../../node/trapline/src/api_listing.rs"]
+mod api_listing;
 mod exports;
 mod listing;
-#[path = "../../../node/trapline/src/promises.rs"]
-mod promises;
 mod protocol;
 mod syntax;
 
@@ -27,10 +27,10 @@ fn the_listing_of_the_rust_api_is_current() {
             return eprintln!("Skipped: {notice}.");
         }
     };
-    promises::check("rust.txt", &listing::of(&crates, &exports::of(&crates)));
+    api_listing::check("rust.txt", &listing::of(&crates, &exports::of(&crates)));
 }
 
 #[test]
 fn the_listing_of_the_protocol_is_current() {
-    promises::check("protocol.txt", &protocol::listing().unwrap());
+    api_listing::check("protocol.txt", &protocol::listing().unwrap());
 }

@@ -1,7 +1,7 @@
 //! Having the allocator give freed memory back to the system.
 
-/// The program chooses the allocator, so this asks both mimalloc and glibc. One that is not in use
-/// has nothing to do.
+/// The program chooses the allocator, so this asks both mimalloc and glibc. The call to the one that
+/// is not in use does nothing.
 pub(crate) fn release() {
     #[cfg(feature = "mimalloc")]
     mimalloc::collect(true);

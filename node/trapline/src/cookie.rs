@@ -43,12 +43,12 @@ pub(crate) enum Source {
 }
 
 impl Source {
-    /// The cookie for a client, to which a new one would be of no use.
+    /// Reads the cookie for a command. It makes none, since no node would know a new one.
     pub(crate) fn read(&self) -> Result<Cookie, CookieError> {
         Ok(self.find(|path| read_file(path, trimmed))?)
     }
 
-    /// The cookie for a node.
+    /// Reads the cookie for a node, and makes its file if that is missing.
     pub(crate) fn read_or_make(&self) -> Result<Cookie, CookieError> {
         Ok(self.find(|path| self.read_or_make_file(path, trimmed))?)
     }

@@ -62,6 +62,8 @@
 extern crate self as trapline;
 
 mod allocator;
+#[cfg(test)]
+mod api_listing;
 #[cfg(feature = "cli")]
 mod app;
 mod builder;
@@ -73,6 +75,7 @@ mod config;
 mod cookie;
 #[cfg(feature = "cli")]
 mod demo;
+mod escape;
 pub mod ets;
 mod files;
 mod functions;
@@ -80,11 +83,8 @@ mod functions;
 mod logging;
 #[cfg(feature = "metrics")]
 pub mod metrics;
-#[cfg(test)]
-mod promises;
 mod seeds;
 pub mod testing;
-mod text;
 #[cfg(feature = "tls")]
 mod tls;
 

@@ -1,4 +1,4 @@
-//! Where the certificates come from.
+//! Loading the files for TLS.
 
 use std::path::{Path, PathBuf};
 
@@ -37,7 +37,7 @@ impl TlsFiles {
             return Ok(None);
         }
         let (tls, files) = (self.read()?, self.clone());
-        // A pipe can be read only once.
+        // Only plain files are read again for renewals, since a pipe can be read only once.
         if ![&self.ca, &self.cert, &self.key].into_iter().flatten().all(|path| path.is_file()) {
             return Ok(Some(tls));
         }
@@ -61,7 +61,7 @@ impl TlsFiles {
 impl<'a> Pem<'a> {
     fn read(setting: &'static str, path: Option<&'a Path>) -> Result<Self, Problem> {
         let path = path.ok_or(Problem::Unset(setting))?;
-        // The error for a missing file would print it.
+        // The error for a missing file quotes the path, which here could be a private key.
         if path.to_string_lossy().contains("-----BEGIN") {
             return Err(Problem::Pasted(setting));
         }

@@ -14,7 +14,7 @@ use tokio::time::{Instant, timeout};
 use trapline::testing::TestCluster;
 use trapline::{NodeBuilder, Process, Reply};
 
-use crate::common::{HOUR, PATIENCE};
+use crate::common::{HOUR, TEST_TIMEOUT};
 use crate::memory::live_bytes;
 
 static TURN: Mutex<()> = Mutex::const_new(());
@@ -59,7 +59,7 @@ async fn pitfall_17_a_loop_of_timeouts_accumulates_nothing() {
         use_timers(&p, ROUNDS).await;
         report.send(live_bytes().saturating_sub(before)).unwrap();
     });
-    let growth = timeout(PATIENCE, growth).await.unwrap().unwrap();
+    let growth = timeout(TEST_TIMEOUT, growth).await.unwrap().unwrap();
     assert!(growth < 4 * ROUNDS as usize, "{growth} bytes more after {ROUNDS} rounds");
     node.stop().await;
 }
@@ -130,8 +130,8 @@ mod threads {
             });
         }
         // A worker for each scheduler, a spare one, and the watchdog.
-        assert_eq!(timeout(PATIENCE, quiet_threads()).await, Ok(4));
+        assert_eq!(timeout(TEST_TIMEOUT, quiet_threads()).await, Ok(4));
         node.stop().await;
-        assert_eq!(timeout(PATIENCE, quiet_threads()).await, Ok(0));
+        assert_eq!(timeout(TEST_TIMEOUT, quiet_threads()).await, Ok(0));
     }
 }

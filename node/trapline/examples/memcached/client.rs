@@ -11,7 +11,7 @@ use crate::cache::{Error, Key};
 pub(crate) const MAX_VALUE: usize = 16 << 20;
 /// What follows the value in the answer to a `get` of one key.
 const TRAILER: &[u8] = b"\r\nEND\r\n";
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) enum Request {
     Get(Key, Reply<Result<Option<Binary>, Error>>),
@@ -111,9 +111,9 @@ impl Client {
     async fn next_frame(&self, p: &Process<Event>) -> Result<Binary, Stop> {
         let ours = p.receive_if(|event| event.socket_id() == self.socket.id());
         // Socket data passes a mailbox's bound, so there is no need to let more requests in.
-        match ours.within_bound().timeout(PATIENCE).await {
+        match ours.within_bound().timeout(TIMEOUT).await {
             Ok(event) => frame_in(event),
-            Err(_) => Err(format!("memcached did not answer within {PATIENCE:?}").into()),
+            Err(_) => Err(format!("memcached did not answer within {TIMEOUT:?}").into()),
         }
     }
 }

@@ -18,7 +18,7 @@ use trapline::{
     Supervisor, To, atom,
 };
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// `%Warehouse.Item{}`
 #[derive(Clone, Serialize, Deserialize)]
@@ -87,10 +87,10 @@ async fn value_at(
 ) -> Result<String, Box<dyn Error + Send + Sync>> {
     let prices = Dest::NameOn(atom!("Elixir.Prices"), shop);
     let prices = node.addr::<ServerMessage<ToPrices, Never, Never>>(prices);
-    let cents = prices.ask(|reply| ToPrices::Price(name, reply)).timeout(PATIENCE).await?;
+    let cents = prices.ask(|reply| ToPrices::Price(name, reply)).timeout(TIMEOUT).await?;
     let total = cents.checked_mul(count).ok_or("too valuable")?;
     let format = Mfa::new("Elixir.Prices", "format", (total,)).typed::<(), String>();
-    Ok(node.apply(shop, format).timeout(PATIENCE).await?)
+    Ok(node.apply(shop, format).timeout(TIMEOUT).await?)
 }
 
 #[trapline::process]

@@ -43,7 +43,8 @@ impl NodeBuilder {
 }
 
 impl Bytecode {
-    /// A mistyped folder would otherwise show only later, as an `undef`.
+    /// Checks that the folders can be read. A mistyped one would otherwise show only later, as an
+    /// `undef`.
     pub(super) fn check(&self) -> Result<(), StartError> {
         let failure = |setting, folder, cause| StartError::Folder { setting, folder, cause };
         for folder in &self.path {
@@ -62,7 +63,7 @@ impl Bytecode {
     }
 }
 
-/// The prefix that OTP is installed under, such as `/usr`, has a `lib` too.
+/// Tells OTP's root from the prefix that it is installed under, such as `/usr`, which has a `lib` too.
 fn expect_stdlib(libraries: &Path) -> io::Result<()> {
     let mut names = fs::read_dir(libraries)?.flatten().map(|entry| entry.file_name());
     match names.any(|name| name.as_encoded_bytes().starts_with(b"stdlib")) {

@@ -110,7 +110,8 @@ mod carrier {
             }
         }
 
-        /// Erlang nodes dial over IPv4, and a host such as `localhost` may have given IPv6 first.
+        /// Picks an IPv4 interface, since Erlang nodes dial over IPv4 and a host such as `localhost`
+        /// may have resolved to IPv6 first.
         fn over_ipv4(&self, name: NodeName, interface: IpAddr) -> IpAddr {
             if interface.is_ipv4() {
                 return interface;

@@ -6,10 +6,11 @@ use trapline_runtime::internal::Settings;
 
 use super::{NodeBuilder, StartError, require};
 
-/// serde recurses, and this much fits a thread's stack with room to spare.
+/// The highest `max_nesting`. serde recurses, and this depth fits a thread's stack with room to spare.
 const DEEPEST: usize = 2048;
 
-/// The limits that aren't the runtime's. Each that isn't set has its owner's default.
+/// The limits that aren't the runtime's. One that isn't set keeps the default of the crate that
+/// enforces it.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Limits {
     pub(super) atoms: Option<usize>,

@@ -1,8 +1,8 @@
 //! The commands that talk to a running node.
 //!
-//! Each reads its terms before it connects, so that wrong usage is reported as that, whether or not
-//! the node is up. Each has its whole answer before it prints, so that a pager can't stall the
-//! connection.
+//! Each command parses its terms before it connects, so that wrong usage is reported as that,
+//! whether or not the node is up. It receives the whole answer before it prints, so that a pager
+//! can't stall the connection.
 
 use std::fs::File;
 use std::io::Read;
@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use trapline_dist::admin::{Client, Error};
 
-use super::args::{Application, Message, Target};
-use super::{Failure, output, syntax, tables};
+use super::args::{FunctionCall, Message, Target};
+use super::{Failure, output, report, syntax};
 use crate::{Cause, NodeBuilder};
 
 /// No node's `max_message_size` is larger.
@@ -21,23 +21,23 @@ const LARGEST_MESSAGE: u64 = 1 << 31;
 pub(super) async fn spawn(
     target: &Target,
     defaults: &NodeBuilder,
-    application: &Application,
+    call: &FunctionCall,
     register: Option<&str>,
 ) -> Result<(), Failure> {
-    let (module, function, _) = application.parse()?;
+    let (module, function, _) = call.parse()?;
     let register = register.map(syntax::name).transpose()?.map(|name| name.as_str());
     let client = connect(target, defaults).await?;
-    output::lines([client.spawn(module, function, &application.args, register).await?])
+    output::lines([client.spawn(module, function, &call.args, register).await?])
 }
 
 pub(super) async fn call(
     target: &Target,
     defaults: &NodeBuilder,
-    application: &Application,
+    call: &FunctionCall,
 ) -> Result<(), Failure> {
-    let (module, function, _) = application.parse()?;
+    let (module, function, _) = call.parse()?;
     let client = connect(target, defaults).await?;
-    output::lines([client.call(module, function, &application.args).await?])
+    output::lines([client.call(module, function, &call.args).await?])
 }
 
 pub(super) async fn send(
@@ -74,7 +74,7 @@ pub(super) async fn status(
     json: bool,
 ) -> Result<(), Failure> {
     let status = connect(target, defaults).await?.status().await?;
-    if json { output::lines([status.to_string()]) } else { output::lines(tables::status(&status)) }
+    if json { output::lines([status.to_string()]) } else { output::lines(report::status(&status)) }
 }
 
 pub(super) async fn stop(target: &Target, defaults: &NodeBuilder) -> Result<(), Failure> {

@@ -9,13 +9,13 @@ use super::{Failure, syntax};
 use crate::config::{ConfigError, Layer, Layers};
 use crate::{App, NodeBuilder, Term, cookie, logging};
 
-const TERMS: &str = "\
+const HELP_FOOTER: &str = "\
 NODE is a node's name, or any host:port that reaches it. ARG, TERM and results are in Erlang's
 term syntax. Exit status: 0 done, 1 failed, 2 wrong usage.";
 
 /// Runs and operates the nodes of a Trapline cluster
 #[derive(Debug, Parser)]
-#[command(name = "trapline", version, after_help = TERMS)]
+#[command(name = "trapline", version, after_help = HELP_FOOTER)]
 pub(super) enum Command {
     /// Count words on three daemons, and kill one of them midway
     Demo {
@@ -46,14 +46,14 @@ pub(super) enum Command {
         #[command(flatten)]
         node: NodeFlags,
         #[command(flatten)]
-        function: Application,
+        function: FunctionCall,
     },
     /// Start a process on a node, and print its pid
     Spawn {
         #[command(flatten)]
         target: Target,
         #[command(flatten)]
-        function: Application,
+        function: FunctionCall,
         /// Register the process under this name
         #[arg(long, value_name = "NAME")]
         register: Option<String>,
@@ -63,7 +63,7 @@ pub(super) enum Command {
         #[command(flatten)]
         target: Target,
         #[command(flatten)]
-        function: Application,
+        function: FunctionCall,
     },
     /// Send a message from a node
     Send {
@@ -179,7 +179,7 @@ pub(super) struct Target {
 }
 
 #[derive(Debug, Args)]
-pub(super) struct Application {
+pub(super) struct FunctionCall {
     /// The function, such as erlang:node
     #[arg(value_name = "MOD:FUN")]
     pub(super) function: String,
@@ -289,7 +289,7 @@ impl NodeFlags {
     }
 }
 
-impl Application {
+impl FunctionCall {
     /// The module, the function and the arguments.
     pub(super) fn parse(&self) -> Result<(&str, &str, Vec<Term>), Failure> {
         let (module, function) = syntax::function(&self.function)?;

@@ -47,7 +47,7 @@ fn new_key() -> Result<KeyPair, Error> {
     KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)
 }
 
-/// Valid from yesterday, for the sake of a machine whose clock is behind.
+/// A certificate is valid from yesterday, in case another machine's clock is behind.
 fn params(common_name: &str) -> CertificateParams {
     let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     let now = rcgen::date_time_ymd(1970, 1, 1) + since_epoch;

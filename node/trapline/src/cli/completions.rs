@@ -18,7 +18,7 @@ pub(super) fn print(shell: Shell) -> Result<(), Failure> {
     )
 }
 
-/// The generators offer hidden flags too.
+/// Copies a command without its hidden flags, which clap's generators would offer too.
 fn without_hidden(command: clap::Command) -> clap::Command {
     let shown = command.get_arguments().filter(|arg| !arg.is_hide_set()).cloned();
     let about = command.get_about().cloned().unwrap_or_default();

@@ -9,7 +9,7 @@ use crate::demo::count_words;
 
 /// Prints the `top` commonest words, or else every word.
 pub(super) async fn demo(files: &[PathBuf], top: Option<usize>) -> Result<(), Failure> {
-    let signals = Signals::take_over()?;
+    let signals = Signals::install()?;
     let counts = tokio::select! {
         counts = count_words(files) => counts.map_err(Failure::new)?,
         signal = signals.first() => return Err(Failure::new(format!("interrupted by {signal}"))),

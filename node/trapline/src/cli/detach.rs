@@ -60,7 +60,7 @@ pub(super) fn launch(flags: &NodeFlags, defaults: &NodeBuilder) -> Result<(), Fa
     }
 }
 
-/// The background half. If nobody is left to hear that it is ready, it stops.
+/// The background half. The node stops if the foreground half has gone before it is ready.
 pub(super) async fn daemon(flags: &NodeFlags, app: App) -> Result<(), Failure> {
     rustix::process::setsid()?;
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
@@ -80,11 +80,11 @@ fn refuse_pipe(config: &Path) -> Result<(), Failure> {
 }
 
 fn default_log_path(builder: &NodeBuilder) -> Result<PathBuf, Failure> {
-    let unplaced = |why: String| Failure::new(format!("{why}; give --log-file"));
-    let home = files::home().ok_or_else(|| unplaced("there is no home directory".to_owned()))?;
+    let failure = |why: String| Failure::new(format!("{why}; give --log-file"));
+    let home = files::home().ok_or_else(|| failure("there is no home directory".to_owned()))?;
     let folder = home.join("logs");
     let made = files::make_private_folder(&folder);
-    made.map_err(|error| unplaced(format!("cannot make {folder:?}: {error}")))?;
+    made.map_err(|error| failure(format!("cannot make {folder:?}: {error}")))?;
     let name = builder.name.as_deref().unwrap_or(node::DEFAULT_NAME);
     Ok(folder.join(format!("{name}.log")))
 }

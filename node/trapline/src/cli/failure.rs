@@ -16,7 +16,7 @@ const WRONG_USAGE: u8 = 2;
 pub(super) struct Failure {
     pub(super) message: String,
     status: u8,
-    /// Whether stderr needs no line about it.
+    /// Whether to leave the message off stderr.
     is_quiet: bool,
 }
 
@@ -30,22 +30,22 @@ impl Failure {
         Self { status: WRONG_USAGE, ..Self::new(message) }
     }
 
-    /// The program has chosen its status, with `halt` or `init:stop`. That is worth telling only to a
-    /// `--detach` that still waits for the node.
-    pub(super) fn chosen(status: u8) -> Self {
+    /// The program has set its exit status, with `halt` or `init:stop`. The message is printed only by
+    /// a `start --detach` that still waits for the node.
+    pub(super) fn halted(status: u8) -> Self {
         let message = format!("the program stopped its node, with the exit status {status}");
         Self { message, status, is_quiet: true }
     }
 
-    /// The log's reader has stalled. A line on stderr could block for ever, and an `earlier`
-    /// failure's status stands.
-    pub(super) fn unlogged(earlier: Option<Self>) -> Self {
+    /// The log's reader has stalled, so nothing is printed: a write to stderr could block for ever.
+    /// An `earlier` failure keeps its exit status.
+    pub(super) fn log_stalled(earlier: Option<Self>) -> Self {
         let earlier = earlier.filter(|earlier| earlier.status != 0);
         Self { is_quiet: true, ..earlier.unwrap_or_else(|| Self::new("the log was not read")) }
     }
 
     /// Logs the error instead of printing it, if `logger` has stderr to itself.
-    pub(super) fn through(self, logger: &Logger) -> Self {
+    pub(super) fn log_to(self, logger: &Logger) -> Self {
         if self.is_quiet || !logger.owns_stderr() || !enabled!(target: "trapline", Level::ERROR) {
             return self;
         }
@@ -67,7 +67,7 @@ impl<E: Error> From<E> for Failure {
     }
 }
 
-/// Prints clap's complaint, or the help or version that was asked for.
+/// Prints clap's error, or the help or version that was asked for.
 pub(super) fn report_clap(error: &clap::Error) -> ExitCode {
     let text = error.render().to_string();
     if error.use_stderr() {
@@ -83,7 +83,7 @@ mod tests {
 
     #[test]
     fn a_chosen_status_is_not_printed_but_has_words_for_detach() {
-        let Failure { message, status, is_quiet } = Failure::chosen(3);
+        let Failure { message, status, is_quiet } = Failure::halted(3);
         assert_eq!((status, is_quiet), (3, true));
         assert!(message.ends_with("exit status 3"), "{message}");
     }

@@ -30,8 +30,8 @@ pub(super) struct Init {
 pub(super) fn init(Init { dir: folder, from }: &Init) -> Result<(), Failure> {
     refuse_existing(folder, &[CONFIG])?;
     let mut files = match from {
-        Some(cluster) => joining(cluster)?,
-        None => founding()?,
+        Some(cluster) => join_cluster(cluster)?,
+        None => new_cluster()?,
     };
     files.push((CONFIG, config::with_tls()));
     // A cookie that is there already is most likely the cluster's, copied in.
@@ -53,15 +53,15 @@ pub(super) fn init(Init { dir: folder, from }: &Init) -> Result<(), Failure> {
 /// Each file's name and content.
 type Files = Vec<(&'static str, String)>;
 
-fn founding() -> Result<Files, Failure> {
+fn new_cluster() -> Result<Files, Failure> {
     let ca = certificates::new_ca()?;
     let node = certificates::issue(&ca)?;
-    let mut files = member(&Cookie::generate(), ca.certificate, node);
+    let mut files = node_files(&Cookie::generate(), ca.certificate, node);
     files.push((CA_KEY, ca.key));
     Ok(files)
 }
 
-fn joining(cluster: &Path) -> Result<Files, Failure> {
+fn join_cluster(cluster: &Path) -> Result<Files, Failure> {
     let read = |name| {
         let path = cluster.join(name);
         read_text(&path).map_err(|error| Failure::new(format!("cannot read {path:?}: {error}")))
@@ -72,16 +72,16 @@ fn joining(cluster: &Path) -> Result<Files, Failure> {
     })?;
     let ca = Pair { certificate, key };
     let cookie = cookie::Source::File(cluster.join(COOKIE)).read()?;
-    // What the libraries would say of a damaged key could quote it.
+    // The libraries' errors are dropped, since one about a damaged key could quote the key.
     let works = |node: &Pair| Tls::from_pem(&ca.certificate, &node.certificate, &node.key).is_ok();
     let node = certificates::issue(&ca).ok().filter(works).ok_or_else(|| {
         let (key, ca) = (cluster.join(CA_KEY), cluster.join(CA));
         Failure::new(format!("{key:?} is not the key, in PKCS #8, of the first CA in {ca:?}"))
     })?;
-    Ok(member(&cookie, ca.certificate, node))
+    Ok(node_files(&cookie, ca.certificate, node))
 }
 
-fn member(cookie: &Cookie, ca: String, node: Pair) -> Files {
+fn node_files(cookie: &Cookie, ca: String, node: Pair) -> Files {
     let cookie = format!("{}\n", cookie.expose());
     vec![(COOKIE, cookie), (CA, ca), (CERTIFICATE, node.certificate), (KEY, node.key)]
 }

@@ -8,7 +8,10 @@ fn the_listing_of_the_command_line_is_current() {
     program.build();
     let mut commands: Vec<_> = program.get_subcommands().map(lines).collect();
     commands.sort();
-    crate::promises::check("command-line.txt", &[lines(&program), commands.join("\n")].join("\n"));
+    crate::api_listing::check(
+        "command-line.txt",
+        &[lines(&program), commands.join("\n")].join("\n"),
+    );
 }
 
 /// What a command requires is in its own line, since requiring more breaks its users.

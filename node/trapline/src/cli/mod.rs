@@ -2,6 +2,7 @@
 
 mod admin;
 mod args;
+mod beam_files;
 mod certificates;
 mod completions;
 mod demo;
@@ -10,16 +11,15 @@ mod failure;
 mod init;
 #[cfg(test)]
 mod listing;
-mod modules;
 mod node;
 mod orphans;
 mod output;
 mod ps;
+mod report;
+mod shutdown;
 mod signals;
-mod stopping;
 mod syntax;
 mod systemd;
-mod tables;
 mod top;
 
 use std::process::ExitCode;
@@ -33,7 +33,7 @@ pub(crate) fn main(app: App) -> ExitCode {
         Ok(command) => command,
         Err(error) => return failure::report_clap(&error),
     };
-    block_on(carry_out(command, app)).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    block_on(dispatch(command, app)).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }
 
 /// A node has threads of its own, so this one stays free for signals however busy the node is.
@@ -51,7 +51,7 @@ fn block_on(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Fa
     outcome
 }
 
-async fn carry_out(command: Command, app: App) -> Result<(), Failure> {
+async fn dispatch(command: Command, app: App) -> Result<(), Failure> {
     let defaults = &app.defaults;
     match command {
         Command::Demo { files, top, all } => demo::demo(&files, (!all).then_some(top)).await,
@@ -70,9 +70,9 @@ async fn carry_out(command: Command, app: App) -> Result<(), Failure> {
             admin::ask(&target, defaults, &dest, &term, timeout).await
         }
         Command::Load { target, files, purge } => {
-            modules::load(&target, defaults, &files, purge).await
+            beam_files::load(&target, defaults, &files, purge).await
         }
-        Command::Disasm { file } => modules::disassemble(&file),
+        Command::Disasm { file } => beam_files::disassemble(&file),
         Command::Status { target, json } => admin::status(&target, defaults, json).await,
         Command::Ps(flags) => ps::ps(&flags, defaults).await,
         Command::Top(flags) => top::top(&flags, defaults).await,

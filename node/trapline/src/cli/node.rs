@@ -8,8 +8,8 @@ use tokio::sync::oneshot;
 use tracing::{Level, info};
 use trapline_runtime::internal::{core, expect_function};
 
-use super::args::{Application, NodeFlags};
-use super::stopping::Stopper;
+use super::args::{FunctionCall, NodeFlags};
+use super::shutdown::Stopper;
 use super::{Failure, orphans, systemd};
 use crate::app::{StartHook, Startup};
 use crate::config::warn_of_misspelt_variables;
@@ -21,7 +21,7 @@ use crate::{
 /// The name of a node that `start` was given none for. Only this machine can reach it.
 pub(super) const DEFAULT_NAME: &str = "trapline@127.0.0.1";
 
-/// Runs a node until it is stopped. `announce` hears when it is ready.
+/// Runs a node until it is stopped. `announce` is called once the node is ready.
 pub(super) async fn start(
     flags: &NodeFlags,
     app: App,
@@ -73,14 +73,14 @@ async fn serve(
 pub(super) async fn run(
     flags: &NodeFlags,
     defaults: &NodeBuilder,
-    application: &Application,
+    call: &FunctionCall,
 ) -> Result<(), Failure> {
-    let (module, function, args) = application.parse()?;
+    let (module, function, args) = call.parse()?;
     let (builder, log) = flags.load(defaults)?;
     let logger = logging::install(log, Level::WARN)?;
     warn_of_misspelt_variables();
     let stopper = Stopper::new()?;
-    let applied = apply(&stopper, builder, (module, function, args), &application.function);
+    let applied = apply(&stopper, builder, (module, function, args), &call.function);
     stopper.finish(&logger, applied.await).await
 }
 
@@ -99,8 +99,8 @@ async fn apply(
         return Err(undefined.into());
     }
     let mfa = Mfa::new(module, function, args);
-    let (tell, mut told) = oneshot::channel();
-    let watcher = node.spawn(local(|p| watch(p, mfa, tell)));
+    let (sender, mut receiver) = oneshot::channel();
+    let watcher = node.spawn(local(|p| watch(p, mfa, sender)));
     let ended = async {
         let mailbox = node.local_mailbox();
         mailbox.monitor(&watcher, drop).await;
@@ -109,7 +109,7 @@ async fn apply(
     };
     stopper.until_stopped(&node, ended).await?;
 
-    match told.try_recv() {
+    match receiver.try_recv() {
         Ok(Ok(reason)) if reason.is_normal() => Ok(()),
         Ok(Ok(reason)) => Err(Failure::new(format!("{name} exited: {reason:.1000}"))),
         Ok(Err(not_started)) => Err(not_started.into()),
@@ -117,12 +117,12 @@ async fn apply(
     }
 }
 
-/// Starts `run`'s function, and tells how it ended. The watcher traps exits, so that it also
-/// sees how the function takes a stop that someone else began.
+/// Spawns `run`'s function, and sends its exit reason. This process traps exits, so that it outlives
+/// the function when the node is stopped from outside.
 async fn watch(
     p: Process<Option<Reason>>,
     function: Mfa,
-    tell: oneshot::Sender<Result<Reason, SpawnError>>,
+    sender: oneshot::Sender<Result<Reason, SpawnError>>,
 ) {
     p.trap_exit(|_| None);
     let started = p.spawner().spawn_monitor_on(p.node().name(), function, |down| Some(down.reason));
@@ -130,12 +130,12 @@ async fn watch(
         Ok(_) => receive!(p, { Some(reason) => Ok(reason) }),
         Err(error) => Err(error),
     };
-    let _ = tell.send(outcome);
+    let _ = sender.send(outcome);
 }
 
 async fn run_hook(node: &Node, hook: StartHook) -> Result<(), Failure> {
-    let its_node = node.clone();
-    let why = match core(node).tokio().spawn(async { hook(its_node).await }).await {
+    let for_hook = node.clone();
+    let why = match core(node).tokio().spawn(async { hook(for_hook).await }).await {
         Ok(Ok(())) => return Ok(()),
         Ok(Err(error)) => with_causes(&*error),
         Err(_) => "it panicked; the log says where".to_owned(),

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 
 use super::Failure;
-use crate::text::one_line;
+use crate::escape::one_line;
 
 /// Prints results on stdout. A reader that has seen enough, as `head` does, is no failure.
 pub(super) fn lines(lines: impl IntoIterator<Item = impl AsRef<str>>) -> Result<(), Failure> {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use trapline_runtime::internal::Measure;
 
 use super::args::Target;
-use super::{Failure, admin, output, tables};
+use super::{Failure, admin, output, report};
 use crate::NodeBuilder;
 
 #[derive(Debug, Args)]
@@ -35,7 +35,7 @@ pub(super) async fn ps(flags: &Ps, defaults: &NodeBuilder) -> Result<(), Failure
         let objects = list(flags, defaults, Value::to_string).await?;
         output::lines([format!("[{}]", objects.join(","))])
     } else {
-        output::lines(tables::processes(list(flags, defaults, tables::process_row).await?))
+        output::lines(report::processes(list(flags, defaults, report::process_row).await?))
     }
 }
 

@@ -15,7 +15,7 @@ pub(super) struct Signals {
 }
 
 impl Signals {
-    pub(super) fn take_over() -> io::Result<Arc<Self>> {
+    pub(super) fn install() -> io::Result<Arc<Self>> {
         let mut signals = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let mut hangup = hangup_would_kill().then(|| signal(SignalKind::hangup())).transpose()?;
         let ours = Arc::<Self>::default();

@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 
 use self::keys::NodeKeys;
 pub(crate) use self::layer::{Layer, warn_of_misspelt_variables};
-use crate::{NodeBuilder, StartError, text};
+use crate::{NodeBuilder, StartError, escape};
 
 /// The commented config.
 const REFERENCE: &str = include_str!("node.toml");
@@ -29,7 +29,7 @@ pub(crate) fn with_tls() -> String {
 
 /// A config that can't be used. It prints as one line, with the file, the line and the key.
 #[derive(Debug, thiserror::Error)]
-#[error("{}", text::one_line(&format!("{origin}: {problem}")))]
+#[error("{}", escape::one_line(&format!("{origin}: {problem}")))]
 pub struct ConfigError {
     origin: String,
     problem: String,

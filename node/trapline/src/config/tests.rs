@@ -31,7 +31,7 @@ fn uncommented(prefix: &str) -> String {
 #[test]
 fn the_repository_has_the_reference_config() {
     let crate_folder = Path::new(env!("CARGO_MANIFEST_DIR"));
-    // A packaged crate has left its repository behind.
+    // A packaged crate has no `config/` to compare with.
     if !crate_folder.join("Cargo.toml.orig").exists() {
         let copy = fs::read_to_string(crate_folder.join("../../config/node.toml")).unwrap();
         assert_eq!(copy, REFERENCE);
@@ -85,7 +85,7 @@ fn the_listing_of_the_config_is_current() {
     let examples = defaults.clone() + &uncommented("#   ");
     let tables = examples.lines().filter(|line| line.starts_with('['));
     entries.extend(tables.map(|table| format!("{table}\n")));
-    crate::promises::check("config.txt", &entries.concat());
+    crate::api_listing::check("config.txt", &entries.concat());
 }
 
 #[test]

@@ -1,7 +1,7 @@
-//! Dealing out chunks, and adding up the counts.
+//! Assigning chunks to workers, and adding up the counts.
 //!
-//! A chunk is always in exactly one place: unread, with a worker, or waiting to be dealt again. It
-//! leaves a worker either with that worker's counts or with the news of its end, whichever comes
+//! A chunk is always in exactly one place: unread, with a worker, or waiting to be retried. It
+//! leaves a worker either with that worker's counts or with its monitor's `Down`, whichever comes
 //! first. So every word is counted once, whoever dies.
 
 use std::collections::VecDeque;
@@ -26,8 +26,8 @@ pub(super) struct Coordinator {
     idle: VecDeque<Worker>,
     busy: Vec<(Worker, Chunk)>,
     /// Chunks whose workers have died.
-    orphans: Vec<Chunk>,
-    dealt: u64,
+    retries: Vec<Chunk>,
+    chunks_read: u64,
     has_killed: bool,
     total: Counts,
 }
@@ -49,15 +49,15 @@ impl Coordinator {
             mailbox: node.mailbox(),
             idle: VecDeque::new(),
             busy: Vec::new(),
-            orphans: Vec::new(),
-            dealt: 0,
+            retries: Vec::new(),
+            chunks_read: 0,
             has_killed: false,
             total: Counts::new(),
         }
     }
 
     /// Spawns a worker on the daemon. Its end, or its node's, will arrive as [`Event::Down`].
-    pub(super) async fn hire(&mut self, daemon: Daemon) -> Result<Addr<Job>> {
+    pub(super) async fn spawn_worker(&mut self, daemon: Daemon) -> Result<Addr<Job>> {
         let spawner = self.mailbox.spawner();
         let (addr, _) = spawner.spawn_monitor_on(daemon.name, worker(), Event::Down).await?;
         self.idle.push_back(Worker { addr: addr.clone(), daemon, chunks_done: 0 });
@@ -65,23 +65,23 @@ impl Coordinator {
     }
 
     pub(super) async fn count(mut self, mut text: Text) -> Result<Counts> {
-        self.deal(&mut text).await?;
+        self.assign(&mut text).await?;
         while !self.busy.is_empty() {
             match self.mailbox.receive().await? {
                 Event::Counted(worker, counts) => self.add(worker.dest(), counts),
-                Event::Down(down) => self.bury(&down)?,
+                Event::Down(down) => self.handle_down(&down)?,
             }
-            self.deal(&mut text).await?;
+            self.assign(&mut text).await?;
         }
         for Worker { daemon, chunks_done, .. } in self.idle {
-            say!("  {} handed in {chunks_done} of {} chunks.", daemon.name, self.dealt);
+            say!("  {} handed in {chunks_done} of {} chunks.", daemon.name, self.chunks_read);
             daemon.stop().await;
         }
         Ok(self.total)
     }
 
     /// Gives each idle worker a chunk, as long as there are any.
-    async fn deal(&mut self, text: &mut Text) -> Result<()> {
+    async fn assign(&mut self, text: &mut Text) -> Result<()> {
         while let Some(mut worker) = self.idle.pop_front() {
             let Some(chunk) = self.next_chunk(text, &worker).await? else {
                 self.idle.push_front(worker);
@@ -100,18 +100,18 @@ impl Coordinator {
     }
 
     async fn next_chunk(&mut self, text: &mut Text, worker: &Worker) -> Result<Option<Chunk>> {
-        if let Some(chunk) = self.orphans.pop() {
+        if let Some(chunk) = self.retries.pop() {
             say!("  Chunk {} goes to {} instead.", chunk.number, worker.daemon.name);
             return Ok(Some(chunk));
         }
         Ok(text.next_chunk().await?.map(|bytes| {
-            self.dealt += 1;
-            Chunk { number: self.dealt, bytes: bytes.into() }
+            self.chunks_read += 1;
+            Chunk { number: self.chunks_read, bytes: bytes.into() }
         }))
     }
 
     fn add(&mut self, from: Dest, counts: Counts) {
-        let Some((mut worker, _)) = self.relieve(from) else { return };
+        let Some((mut worker, _)) = self.take_busy(from) else { return };
         for (word, count) in counts {
             *self.total.entry(word).or_default() += count;
         }
@@ -119,12 +119,12 @@ impl Coordinator {
         self.idle.push_back(worker);
     }
 
-    fn bury(&mut self, down: &Down) -> Result<()> {
+    fn handle_down(&mut self, down: &Down) -> Result<()> {
         say!("  The monitor on {} fired: {}.", down.source, down.reason);
         self.idle.retain(|worker| down.source != worker.addr);
-        if let Some((Worker { daemon, chunks_done, .. }, chunk)) = self.relieve(down.source) {
+        if let Some((Worker { daemon, chunks_done, .. }, chunk)) = self.take_busy(down.source) {
             say!("  What {} had handed in stands: {chunks_done} of the chunks.", daemon.name);
-            self.orphans.push(chunk);
+            self.retries.push(chunk);
         }
         if self.idle.is_empty() && self.busy.is_empty() {
             return Err("all three workers have died".into());
@@ -133,7 +133,7 @@ impl Coordinator {
     }
 
     /// Takes a worker off its chunk.
-    fn relieve(&mut self, worker: Dest) -> Option<(Worker, Chunk)> {
+    fn take_busy(&mut self, worker: Dest) -> Option<(Worker, Chunk)> {
         let index = self.busy.iter().position(|(busy, _)| worker == busy.addr)?;
         Some(self.busy.swap_remove(index))
     }

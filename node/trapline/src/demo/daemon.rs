@@ -15,7 +15,7 @@ use trapline::{Cookie, NodeName, Process, blocking};
 
 use super::Result;
 
-const STOP_PATIENCE: Duration = Duration::from_secs(5);
+const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// What a daemon runs. It prints its node's name, which has the port that it was given.
 #[trapline::process(name = "demo:daemon")]
@@ -67,7 +67,7 @@ impl Daemon {
     /// Has the daemon stop in order, and kills it if it takes too long.
     pub(super) async fn stop(mut self) {
         drop(self.child.stdin.take());
-        let deadline = Instant::now() + STOP_PATIENCE;
+        let deadline = Instant::now() + STOP_TIMEOUT;
         while matches!(self.child.try_wait(), Ok(None)) && Instant::now() < deadline {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }

@@ -7,7 +7,7 @@ use trapline::{Addr, NodeName, Process, ProcessStatus, Status, yield_now};
 
 use super::worker::Job;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What could be seen of the send, on the sender's node.
 #[derive(Serialize, Deserialize)]
@@ -30,7 +30,7 @@ pub(super) async fn observe(p: Process<NodeName>, worker: Addr<Job>) -> Observat
     yield_now().await;
     let sender = p.node().process_info(&sender);
     let trap = sender.filter(|s| s.status == ProcessStatus::Trapped).and_then(|s| s.waiting_for);
-    let answer = p.receive().timeout(PATIENCE).await.ok().map(|node| (node, start.elapsed()));
+    let answer = p.receive().timeout(ANSWER_TIMEOUT).await.ok().map(|node| (node, start.elapsed()));
     Observation { before, trap, answer, after: p.node().status() }
 }
 

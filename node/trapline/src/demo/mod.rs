@@ -48,7 +48,7 @@ pub(crate) async fn count_words(files: &[PathBuf]) -> Result<Counts> {
     for name in ["a", "b", "c"] {
         let daemon = Daemon::start(name, &cookie).await?;
         let (name, os_pid) = (daemon.name, daemon.os_pid());
-        let worker = coordinator.hire(daemon).await?;
+        let worker = coordinator.spawn_worker(daemon).await?;
         say!("  {name} is OS process {os_pid}, with the worker {worker}");
         workers.push((name, worker));
     }

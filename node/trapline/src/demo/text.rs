@@ -15,13 +15,13 @@ const CHUNK: usize = 512 << 10;
 /// A word travels whole, so it must fit in a message.
 const LONGEST_WORD_MIB: usize = 64;
 
-/// A word is a run of the letters A to Z, in either case. Every other byte only parts words.
+/// A word is a run of the letters A to Z, in either case. Every other byte only separates words.
 pub(super) fn words(chunk: &[u8]) -> impl Iterator<Item = String> {
-    let runs = chunk.split(parts_words).filter(|run| !run.is_empty());
+    let runs = chunk.split(is_separator).filter(|run| !run.is_empty());
     runs.map(|run| String::from_utf8_lossy(run).to_ascii_lowercase())
 }
 
-fn parts_words(byte: &u8) -> bool {
+fn is_separator(byte: &u8) -> bool {
     !byte.is_ascii_alphabetic()
 }
 
@@ -84,7 +84,7 @@ impl Text {
             if chunk.len() < CHUNK {
                 continue;
             }
-            if let Some(last) = chunk[searched..].iter().rposition(parts_words) {
+            if let Some(last) = chunk[searched..].iter().rposition(is_separator) {
                 self.carried = chunk.split_off(searched + last + 1);
                 break;
             }

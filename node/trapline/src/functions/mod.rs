@@ -1,10 +1,10 @@
 //! The functions that every node has. Those named after OTP's give OTP's results.
 
+mod builtins;
 mod demo;
 mod erlang;
 mod net_adm;
 mod timer;
-mod trapping;
 
 use crate::{Process, atom};
 

@@ -109,7 +109,7 @@ pub(crate) fn install(options: Options, default_level: Level) -> io::Result<Logg
     };
     let mut levels = options.levels.unwrap_or_default();
     if levels.default_level().is_none() {
-        // Erlang's logger has levels of its own, and what gets past them is wanted.
+        // Erlang's logger filters by its own levels, so its target isn't filtered again.
         let is_named = levels.iter().any(|(target, _)| target == "logger");
         levels = levels.with_default(default_level);
         levels.extend((!is_named).then_some(("logger", Level::TRACE)));
@@ -119,7 +119,7 @@ pub(crate) fn install(options: Options, default_level: Level) -> io::Result<Logg
         if is_json { lines.json().event_format(Json::new()).boxed() } else { lines.boxed() };
     let subscriber = tracing_subscriber::registry().with(lines).with(levels);
     let installed = tracing::subscriber::set_global_default(subscriber).is_ok();
-    // An abort leaves the queue no time to be written, so then the standard hook must speak.
+    // An abort leaves the queue no time to be written, so then the standard hook stays.
     if installed && cfg!(panic = "unwind") {
         panic::set_hook(Box::new(log_panic));
     }

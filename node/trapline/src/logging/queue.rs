@@ -1,8 +1,9 @@
-//! Log lines on their way out.
+//! The queue between those who log and the thread that writes.
 //!
 //! One thread does all the writing, so a reader that is late holds up no scheduler. While the queue
 //! is full, whoever logs waits for a reader that is only slow. For one that has stalled, lines are
-//! dropped and counted.
+//! dropped and counted. The queue of `tracing-appender` can only always drop or always wait, and gives
+//! up its last flush after a second.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Write};
@@ -14,7 +15,7 @@ use parking_lot::{Condvar, Mutex};
 use tracing_subscriber::fmt::MakeWriter;
 use trapline_runtime::internal::Progress;
 
-use crate::text;
+use crate::escape;
 
 /// The bytes that may wait for the reader.
 pub(super) const CAPACITY: usize = 64 << 20;
@@ -35,7 +36,7 @@ struct Shared {
 #[derive(Default)]
 struct State {
     lines: VecDeque<String>,
-    /// The bytes of all lines so far, and those of them that have left.
+    /// Running totals of the bytes that have been queued, and written.
     queued: u64,
     written: u64,
     /// The lines that were dropped since the log last said so.
@@ -128,7 +129,7 @@ thread_local! {
     static IS_EXEMPT: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
 }
 
-/// Another program that shares stderr may have made it non-blocking.
+/// Retries after `WouldBlock` too, since a program that shares stderr may have made it non-blocking.
 fn write_all(output: &mut impl Write, mut bytes: &[u8]) {
     while !bytes.is_empty() {
         match output.write(bytes).map_err(|error| error.kind()) {
@@ -151,7 +152,7 @@ impl<'a> MakeWriter<'a> for Queue {
 /// The formatter writes each event whole, in one call.
 impl Write for &Queue {
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
-        self.0.push(text::one_line(String::from_utf8_lossy(event).trim_end()) + "\n");
+        self.0.push(escape::one_line(String::from_utf8_lossy(event).trim_end()) + "\n");
         Ok(event.len())
     }
 

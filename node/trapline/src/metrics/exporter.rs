@@ -1,5 +1,5 @@
-//! The HTTP server for `GET /metrics`. It has no authentication, so a client can make it hold
-//! little, and not for long.
+//! The HTTP server for `GET /metrics`. It has no authentication, so the number, the size and
+//! the duration of requests are all bounded.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -18,11 +18,11 @@ use trapline_runtime::internal::core;
 
 use crate::{Node, StartError};
 
-/// One more closes the oldest, so that idle sockets can't keep a scraper out.
-const MOST_CONNECTIONS: usize = 32;
-const LARGEST_REQUEST: usize = 16 << 10;
-/// For the request and its answer together. It is also Prometheus's default timeout.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// A connection past this limit closes the oldest, so that idle sockets can't keep a scraper out.
+const MAX_CONNECTIONS: usize = 32;
+const MAX_REQUEST_SIZE: usize = 16 << 10;
+/// Covers the request and its answer together, and is Prometheus's default timeout.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long to leave the port alone after an error, such as a lack of descriptors.
 const PAUSE: Duration = Duration::from_millis(100);
 
@@ -65,28 +65,28 @@ impl Exporter {
             };
             while tasks.try_join_next().is_some() {}
             open.retain(|task| !task.is_finished());
-            if open.len() == MOST_CONNECTIONS
+            if open.len() == MAX_CONNECTIONS
                 && let Some(oldest) = open.pop_front()
             {
                 oldest.abort();
                 tasks.join_next().await;
             }
-            open.push_back(tasks.spawn(converse(socket, node.clone())));
+            open.push_back(tasks.spawn(serve_connection(socket, node.clone())));
         }
     }
 }
 
 /// Answers one request.
-async fn converse(socket: TcpStream, node: Node) {
+async fn serve_connection(socket: TcpStream, node: Node) {
     let service =
         service_fn(|request| std::future::ready(Ok::<_, Infallible>(answer(&request, &node))));
     let connection = http1::Builder::new()
         .keep_alive(false)
         .half_close(true)
-        .max_buf_size(LARGEST_REQUEST)
+        .max_buf_size(MAX_REQUEST_SIZE)
         .serve_connection(TokioIo::new(socket), service);
     // A failure is the client's to report.
-    let _ = timeout(PATIENCE, connection).await;
+    let _ = timeout(REQUEST_TIMEOUT, connection).await;
 }
 
 fn answer<B>(request: &Request<B>, node: &Node) -> Response<String> {

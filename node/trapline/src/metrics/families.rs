@@ -11,7 +11,7 @@ use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
 use trapline_runtime::internal::{PeerVitals, SchedulerVitals, Vitals};
 
-/// Each peer is six series, so only this many get any.
+/// Each peer adds six series, so only this many peers are listed.
 const MOST_PEERS: usize = 1000;
 
 #[derive(Debug)]
@@ -85,7 +85,7 @@ impl Collector for Snapshot {
         for (family, read) in SCHEDULERS {
             labelled(&mut out, family, "scheduler", (0_u32..).zip(schedulers.iter().map(read)))?;
         }
-        // Only a node that has proved itself gets a label, and not any name that is sent to.
+        // Only connected peers get a label, so that sends to made-up names add no series.
         let peers = peers.iter().filter(|peer| peer.up).take(MOST_PEERS);
         for (family, read) in PEERS {
             labelled(&mut out, family, "peer", peers.clone().map(|p| (p.name.as_str(), read(p))))?;

@@ -36,8 +36,8 @@ pub(crate) fn join(node: &Node, mut seeds: BTreeSet<NodeName>) {
 }
 
 async fn run(node: Node, seeds: BTreeSet<NodeName>) {
-    let (tell, mut answers) = mpsc::channel(seeds.len());
-    let mut mesh = Mesh::new(node.clone(), seeds, &tell);
+    let (answers_tx, mut answers) = mpsc::channel(seeds.len());
+    let mut mesh = Mesh::new(node.clone(), seeds, &answers_tx);
     loop {
         tokio::select! {
             biased;
@@ -48,7 +48,8 @@ async fn run(node: Node, seeds: BTreeSet<NodeName>) {
     }
 }
 
-/// The nodes to stay connected to, each with a task that sees to it. Dropping this ends the tasks.
+/// The nodes to stay connected to, each with a task that reconnects to it. Dropping this ends the
+/// tasks.
 struct Mesh {
     node: Node,
     /// Each seed's latest answer.
@@ -58,12 +59,12 @@ struct Mesh {
 }
 
 impl Mesh {
-    fn new(node: Node, seeds: BTreeSet<NodeName>, tell: &mpsc::Sender<Answer>) -> Self {
+    fn new(node: Node, seeds: BTreeSet<NodeName>, answers_tx: &mpsc::Sender<Answer>) -> Self {
         let mut tasks = JoinSet::new();
         for &seed in &seeds {
-            let (node, tell) = (node.clone(), tell.clone());
+            let (node, answers_tx) = (node.clone(), answers_tx.clone());
             tasks.spawn(async move {
-                keep_connected(&node, seed, || keep_asking(&node, seed, &tell)).await;
+                keep_connected(&node, seed, || poll_peers(&node, seed, &answers_tx)).await;
             });
         }
         let seeds = seeds.into_iter().map(|seed| (seed, Vec::new())).collect();
@@ -87,10 +88,10 @@ impl Mesh {
     }
 }
 
-async fn keep_asking(node: &Node, seed: NodeName, tell: &mpsc::Sender<Answer>) -> Infallible {
+async fn poll_peers(node: &Node, seed: NodeName, answers_tx: &mpsc::Sender<Answer>) -> Infallible {
     loop {
         match peers_of(node, seed).await {
-            Ok(peers) => drop(tell.send((seed, peers)).await),
+            Ok(peers) => drop(answers_tx.send((seed, peers)).await),
             Err(error) => tracing::warn!(%seed, %error, "cannot learn a seed's peers"),
         }
         sleep(ASK_EVERY).await;

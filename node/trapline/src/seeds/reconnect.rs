@@ -1,4 +1,4 @@
-//! Keeping one connection up.
+//! Reconnecting to one node, with back-off.
 
 use std::convert::Infallible;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};

@@ -1,4 +1,4 @@
-//! The way from one node to another, which a test can slow down or break.
+//! One direction of the network between two nodes, which a test can slow down or break.
 
 use std::io;
 use std::ops::RangeInclusive;
@@ -14,12 +14,12 @@ use tokio::time::sleep;
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(super) enum Condition {
     #[default]
-    Sound,
+    Up,
     /// Dials fail, and the sockets that are open go on.
     NoDials,
     /// Sockets are reset, and dials fail.
     Cut,
-    /// Nothing passes, not even the news that a socket has closed. No bytes are lost either, since
+    /// Nothing passes, not even a socket's close. No bytes are lost either, since
     /// TCP would send them again.
     Silent,
 }
@@ -37,14 +37,14 @@ pub(super) struct State {
     /// A socket dies with the first cut after its opening, even if it isn't polled until that heals.
     pub(super) cuts: u64,
     latency: RangeInclusive<Duration>,
-    /// Its seed is fixed, so that a test repeats.
-    chance: fastrand::Rng,
+    /// The seed is fixed, so that a test repeats.
+    rng: fastrand::Rng,
 }
 
 impl Default for State {
     fn default() -> Self {
-        let (latency, chance) = (Duration::ZERO..=Duration::ZERO, fastrand::Rng::with_seed(1));
-        Self { condition: Condition::Sound, cuts: 0, latency, chance }
+        let (latency, rng) = (Duration::ZERO..=Duration::ZERO, fastrand::Rng::with_seed(1));
+        Self { condition: Condition::Up, cuts: 0, latency, rng }
     }
 }
 
@@ -67,23 +67,23 @@ impl Link {
 
     /// How long the next packet takes. Most are quick and a few are very late, as when one is lost
     /// and sent again.
-    pub(super) fn trip(&self) -> Duration {
-        let State { latency, chance, .. } = &mut *self.state();
-        let (least, share) = (*latency.start(), chance.f64());
+    pub(super) fn next_latency(&self) -> Duration {
+        let State { latency, rng, .. } = &mut *self.state();
+        let (least, share) = (*latency.start(), rng.f64());
         least + latency.end().saturating_sub(least).mul_f64(share * share * share * share)
     }
 
     /// Takes one packet of a dial across.
     pub(super) async fn cross(&self) -> io::Result<()> {
-        let trip = self.trip();
-        if !trip.is_zero() {
-            sleep(trip).await;
+        let latency = self.next_latency();
+        if !latency.is_zero() {
+            sleep(latency).await;
         }
         loop {
             let changed = self.changed.notified();
             let condition = self.state().condition;
             match condition {
-                Condition::Sound | Condition::NoDials => return Ok(()),
+                Condition::Up | Condition::NoDials => return Ok(()),
                 Condition::Cut => return Err(io::ErrorKind::HostUnreachable.into()),
                 Condition::Silent => changed.await,
             }

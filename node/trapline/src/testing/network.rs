@@ -15,7 +15,7 @@ use super::link::{Condition, Link};
 use super::socket::{self, End};
 
 /// Where every socket seems to come from. Only logs show it.
-const NOWHERE: (Ipv4Addr, u16) = (Ipv4Addr::UNSPECIFIED, 0);
+const REMOTE_ADDRESS: (Ipv4Addr, u16) = (Ipv4Addr::UNSPECIFIED, 0);
 
 /// An address is the `host:port` in a node's name, taken as text.
 #[derive(Debug, Default)]
@@ -49,7 +49,7 @@ impl Network {
     }
 
     pub(super) fn heal(&self) {
-        self.links.lock().values().for_each(|link| link.set(Condition::Sound));
+        self.links.lock().values().for_each(|link| link.set(Condition::Up));
     }
 }
 
@@ -81,7 +81,7 @@ impl Acceptor for Listener {
         cx: &mut Context<'_>,
     ) -> Poll<io::Result<(Box<dyn Socket>, SocketAddr)>> {
         match ready!(self.0.poll_recv(cx)) {
-            Some(socket) => Poll::Ready(Ok((Box::new(socket), NOWHERE.into()))),
+            Some(socket) => Poll::Ready(Ok((Box::new(socket), REMOTE_ADDRESS.into()))),
             // The network is gone, so nobody will dial again.
             None => Poll::Pending,
         }

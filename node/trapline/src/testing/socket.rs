@@ -21,7 +21,8 @@ const CAPACITY: usize = 256 * 1024;
 pub(super) struct End {
     inbound: Arc<Mutex<Pipe>>,
     outbound: Arc<Mutex<Pipe>>,
-    /// Of the inbound link. One task both reads and writes, so a cut wakes the writer too.
+    /// Resolves when the inbound link changes. One task both reads and writes, so a cut wakes the
+    /// writer too.
     changed: Pin<Box<OwnedNotified>>,
     next_arrival: Pin<Box<Sleep>>,
 }
@@ -31,10 +32,10 @@ struct Pipe {
     link: Arc<Link>,
     /// How often the link had been cut when the socket opened.
     cuts: u64,
-    /// Each write and when it arrives, if those before it have. An empty one is the stream's end.
+    /// Each write, in order, with its earliest time of arrival. An empty one is the stream's end.
     packets: VecDeque<(Instant, io::Cursor<Vec<u8>>)>,
     bytes: usize,
-    is_abandoned: bool,
+    is_reader_closed: bool,
     reader: Option<Waker>,
     writer: Option<Waker>,
 }
@@ -49,7 +50,7 @@ impl Pipe {
     fn over(link: Arc<Link>) -> Arc<Mutex<Self>> {
         let (cuts, packets) = (link.state().cuts, VecDeque::new());
         let (reader, writer) = (None, None);
-        let pipe = Self { link, cuts, packets, bytes: 0, is_abandoned: false, reader, writer };
+        let pipe = Self { link, cuts, packets, bytes: 0, is_reader_closed: false, reader, writer };
         Arc::new(Mutex::new(pipe))
     }
 
@@ -63,7 +64,8 @@ impl Pipe {
     }
 
     fn send(&mut self, bytes: &[u8]) {
-        self.packets.push_back((Instant::now() + self.link.trip(), io::Cursor::new(bytes.into())));
+        self.packets
+            .push_back((Instant::now() + self.link.next_latency(), io::Cursor::new(bytes.into())));
         self.bytes += bytes.len();
         self.reader.take_if(|_| self.packets.len() == 1).into_iter().for_each(Waker::wake);
     }
@@ -81,7 +83,7 @@ impl Drop for End {
     fn drop(&mut self) {
         let has_unread = {
             let mut inbound = self.inbound.lock();
-            inbound.is_abandoned = true;
+            inbound.is_reader_closed = true;
             !inbound.packets.is_empty()
         };
         let (mut pipe, now) = (self.outbound.lock(), Instant::now());
@@ -147,7 +149,7 @@ impl AsyncWrite for End {
     ) -> Poll<io::Result<usize>> {
         let mut pipe = self.outbound.lock();
         pipe.check()?;
-        if pipe.is_abandoned {
+        if pipe.is_reader_closed {
             drop(pipe);
             self.inbound.lock().send(&[]);
             return Poll::Ready(Ok(buf.len()));

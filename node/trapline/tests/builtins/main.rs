@@ -1,4 +1,5 @@
 //! The trapping built-ins: that they are fair, that a kill frees them, and that they agree with OTP.
+#![cfg(feature = "regex")]
 
 #[path = "../common/mod.rs"]
 mod common;

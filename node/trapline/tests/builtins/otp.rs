@@ -24,7 +24,7 @@ pub(crate) async fn assert_agrees(node: &Node, calls: &[Call]) {
 
 /// Asserts the same of the part of each outcome that `essence` keeps.
 pub(crate) async fn assert_agrees_on(node: &Node, calls: &[Call], essence: fn(Term) -> Term) {
-    // Ours come first, since reading OTP's creates the atoms in them.
+    // Trapline's calls come first, since decoding OTP's results would create the atoms in them.
     let mut ours = Vec::new();
     for call in calls {
         ours.push(essence(call.outcome(node).await));

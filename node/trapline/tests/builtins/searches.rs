@@ -98,7 +98,7 @@ async fn t1_a_search_says_why_it_gave_up() {
 #[tokio::test]
 async fn t1_long_patterns_compile_up_to_the_stated_limit() {
     alone(|_| async move {
-        // The second has no room to count steps.
+        // The longer pattern leaves no room in the compiled form for the counting of steps.
         for len in [8000, 30_000] {
             let long = "a".repeat(len);
             let found = Regex::new(&long).await.unwrap().search(long).first().await.unwrap();

@@ -9,7 +9,7 @@ use trapline::{CallError, Down, Mfa, Node, NodeBuilder, Process, Term, atom};
 pub(crate) use crate::common::{term, until};
 
 /// The bound on every test. Only a failing one comes near it.
-const PATIENCE: Duration = Duration::from_secs(300);
+const TEST_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Runs a test as a process on a node with one scheduler. Tests take turns, since memory is counted
 /// for the whole program.
@@ -26,7 +26,7 @@ pub(crate) async fn alone<F: Future<Output = ()> + Send + 'static>(
         passed.send(()).unwrap();
     };
     watcher.spawn_monitor(run, |down| down);
-    let down = watcher.receive().timeout(PATIENCE).await.expect("the test should have ended");
+    let down = watcher.receive().timeout(TEST_TIMEOUT).await.expect("the test should have ended");
     node.stop().await;
     assert!(outcome.await.is_ok(), "{}", down.reason);
 }

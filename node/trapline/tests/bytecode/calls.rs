@@ -2,7 +2,7 @@
 
 use trapline::{Cookie, Mfa, Node, Pid, Process, Reply, Term};
 
-use crate::support::{PATIENCE, apply, builder, term};
+use crate::support::{TEST_TIMEOUT, apply, builder, term};
 
 /// Without a timeout, a call within a node has no alias.
 const TIMEOUTS: [&str; 2] = ["infinity", "100000"];
@@ -15,7 +15,7 @@ async fn named(alive: &str) -> Option<Node> {
 async fn failure(node: &Node, server: Pid, timeout: &str) -> String {
     let args = vec![server.into(), term("hello"), term(timeout)];
     let call = node.apply(node.name(), Mfa::new("gen_server", "call", args).typed::<Term, Term>());
-    call.timeout(PATIENCE / 4).await.unwrap_err().to_string()
+    call.timeout(TEST_TIMEOUT / 4).await.unwrap_err().to_string()
 }
 
 #[tokio::test]

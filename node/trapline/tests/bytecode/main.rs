@@ -5,8 +5,8 @@
 mod common;
 
 mod agreement;
+mod borrowed_mailbox;
 mod calls;
 mod halting;
 mod mixed;
 mod support;
-mod visiting;

@@ -8,7 +8,7 @@ use trapline::{
     ServerMessage, Shutdown, Supervisor, SupervisorError, SupervisorHandle, Term, To,
 };
 
-use crate::support::{PATIENCE, apply, node, term};
+use crate::support::{TEST_TIMEOUT, apply, node, term};
 
 struct Counter(i64);
 
@@ -58,7 +58,7 @@ fn tally(witness: Term) -> Child<ToTally> {
 }
 
 async fn next(mailbox: &Mailbox<Term>) -> Term {
-    tokio::time::timeout(PATIENCE, mailbox.receive()).await.unwrap().unwrap()
+    tokio::time::timeout(TEST_TIMEOUT, mailbox.receive()).await.unwrap().unwrap()
 }
 
 async fn child_other_than(old: Option<Pid>, tree: &SupervisorHandle, node: &Node) -> Addr<ToTally> {
@@ -82,7 +82,7 @@ async fn r2_a_dropped_reply_fails_a_call_from_bytecode_at_once() {
         let args = vec![server.pid().unwrap().into(), term("hello"), term(timeout)];
         let call =
             node.apply(node.name(), Mfa::new("gen_server", "call", args).typed::<Term, Term>());
-        let error = call.timeout(PATIENCE / 4).await.unwrap_err().to_string();
+        let error = call.timeout(TEST_TIMEOUT / 4).await.unwrap_err().to_string();
         assert!(error.contains("{unanswered,{gen_server,call,"), "{error}");
     }
     node.stop().await;
@@ -138,7 +138,7 @@ async fn an_otp_supervisor_restarts_and_stops_a_rust_server() {
     node.stop().await;
 }
 
-/// Its `init` takes a while, and then fails or tells the witness.
+/// A server whose `init` takes a while, and then fails if told to, or else sends to the pid.
 struct Slow(Pid, bool);
 
 impl Server for Slow {
@@ -198,7 +198,7 @@ async fn a_stop_closes_a_listener_that_has_outlived_its_owner() {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
     };
-    tokio::time::timeout(PATIENCE, closed).await.unwrap();
+    tokio::time::timeout(TEST_TIMEOUT, closed).await.unwrap();
 }
 
 #[tokio::test]

@@ -11,7 +11,7 @@ use trapline::{Mfa, Node, NodeBuilder, Term};
 use crate::common::otp;
 pub(crate) use crate::common::term;
 
-pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
+pub(crate) const TEST_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The folder that they are compiled into, unless there is no OTP.
 pub(crate) fn modules() -> Option<&'static Path> {
@@ -36,5 +36,5 @@ pub(crate) async fn node() -> Option<Node> {
 }
 
 pub(crate) async fn apply(node: &Node, module: &str, function: &str, args: Vec<Term>) -> Term {
-    node.apply(node.name(), Mfa::new(module, function, args)).timeout(PATIENCE).await.unwrap()
+    node.apply(node.name(), Mfa::new(module, function, args)).timeout(TEST_TIMEOUT).await.unwrap()
 }

@@ -10,14 +10,14 @@ use std::time::Duration;
 use trapline::{Dest, Mailbox, Node, ProcessInfo, Term};
 
 /// The bound on every wait. Only a failing test comes near it.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const TEST_TIMEOUT: Duration = Duration::from_secs(60);
 /// A timeout that is meant to expire.
 pub(crate) const MOMENT: Duration = Duration::from_millis(10);
-/// A timeout that is not.
+/// A timeout that is not meant to expire.
 pub(crate) const HOUR: Duration = Duration::from_secs(60 * 60);
 
 pub(crate) async fn soon<F: Future>(future: F) -> F::Output {
-    tokio::time::timeout(PATIENCE, future).await.expect("this should have happened by now")
+    tokio::time::timeout(TEST_TIMEOUT, future).await.expect("this should have happened by now")
 }
 
 pub(crate) async fn until(mut condition: impl FnMut() -> bool) {

@@ -3,9 +3,9 @@
 #[path = "../common/mod.rs"]
 mod common;
 
-mod feeds;
 mod groups;
-mod healing;
+mod partitions;
+mod peer_messages;
 mod races;
 mod registry;
 mod support;

@@ -8,7 +8,7 @@ use std::sync::{Arc, Barrier};
 use futures_util::future::join_all;
 use trapline::{Addr, Cookie, Group, GroupEvent, Node, NodeBuilder, Process, Registry};
 
-use crate::common::PATIENCE;
+use crate::common::TEST_TIMEOUT;
 use crate::support::{drain, events, idler, member, open, pids};
 
 const THREADS: usize = 8;
@@ -20,7 +20,13 @@ async fn solo() -> Node {
 
 async fn named(alive: &str) -> Node {
     let builder = NodeBuilder::new().name(format!("{alive}@127.0.0.1:0")).cookie(Cookie::new("x"));
-    builder.schedulers(2).connect_timeout(PATIENCE).silence_timeout(PATIENCE).start().await.unwrap()
+    builder
+        .schedulers(2)
+        .connect_timeout(TEST_TIMEOUT)
+        .silence_timeout(TEST_TIMEOUT)
+        .start()
+        .await
+        .unwrap()
 }
 
 fn on_threads<R: Send>(count: usize, work: impl Fn(usize) -> R + Sync) -> Vec<R> {
@@ -78,7 +84,7 @@ async fn a_spawned_process_has_its_key_from_its_first_step() {
                 report.send(same.get(key) == Some(p.addr())).await;
             }
         });
-        assert_eq!(me.receive().timeout(PATIENCE).await, Ok(true));
+        assert_eq!(me.receive().timeout(TEST_TIMEOUT).await, Ok(true));
     }
     node.stop().await;
 }
@@ -101,7 +107,7 @@ async fn racing_processes_share_one_start() {
     }
     let mut found = HashSet::new();
     for _ in 0..THREADS * ROUNDS {
-        found.insert(me.receive().timeout(PATIENCE).await.unwrap().dest());
+        found.insert(me.receive().timeout(TEST_TIMEOUT).await.unwrap().dest());
     }
     assert_eq!((starts.load(SeqCst), found.len()), (ROUNDS, ROUNDS));
     node.stop().await;
@@ -117,7 +123,7 @@ async fn pitfall_19_keys_and_groups_are_left_before_a_monitor_hears_of_the_exit(
         registry.register("lobby", &child).unwrap();
         group.join(&child).unwrap();
         child.send(0).await;
-        me.receive().timeout(PATIENCE).await.unwrap();
+        me.receive().timeout(TEST_TIMEOUT).await.unwrap();
         assert_eq!((registry.get("lobby"), group.len()), (None, 0));
     }
     node.stop().await;
@@ -134,7 +140,7 @@ async fn a_join_that_races_with_the_exit_leaves_no_member() {
         (0..ROUNDS).filter(join).count()
     });
     for _ in 0..THREADS * ROUNDS {
-        me.receive().timeout(PATIENCE).await.unwrap();
+        me.receive().timeout(TEST_TIMEOUT).await.unwrap();
     }
     assert_eq!((group.len(), drain(&heard).len()), (0, 2 * joins.iter().sum::<usize>()));
     node.stop().await;
@@ -157,7 +163,7 @@ async fn nodes_agree_after_members_and_connections_have_come_and_gone() {
     let churning = join_all([(&a, &on_a), (&b, &on_b)].map(churn));
     for _ in 0..20 {
         a.disconnect(b.name());
-        // This comes back only once both ends have the new connection.
+        // A remote spawn returns only once both ends have the new connection.
         a.spawn_on(b.name(), idler()).await.unwrap();
     }
     let kept: Vec<_> = churning.await.into_iter().flat_map(Result::unwrap).collect();

@@ -1,4 +1,4 @@
-//! Calls, how they fail, and the duty that goes with a `Reply`.
+//! Calls, how they fail, and the drop guard that goes with a `Reply`.
 
 use std::time::Duration;
 
@@ -50,7 +50,7 @@ async fn r2_a_call_whose_server_exits_gets_the_reason(pair: Pair) {
     let panicked = CallError::Exited(reason(r#"{panic,<<"as told">>}"#));
     assert_perhaps_handled(pair.server().call(Request::Panic).await, panicked);
 
-    // The first holds the reply in its state, and the second in its mailbox.
+    // The usual server holds the reply in its state, and `deaf` leaves it in its mailbox.
     let deaf = pair.a.addr(pair.b.spawn(|_: Process<Request>| std::future::pending::<()>()));
     for server in [pair.server(), deaf] {
         let kill = async {
@@ -77,13 +77,13 @@ async fn r2_a_call_whose_connection_is_lost_may_have_been_handled() {
 
 #[tokio::test]
 async fn r2_a_calls_timeout_covers_connecting() {
-    let (pair, _door) = Pair::with_door(named("a")).await;
+    let (pair, _proxy) = Pair::with_proxy(named("a")).await;
     let trapped = soon(pair.server().call(Request::Ignore).timeout(MOMENT)).await;
     assert!(trapped.as_ref().is_err_and(CallError::is_timeout));
     assert_not_handled(trapped, SendFailure::Timeout);
 
-    // From the buffer, the request may yet arrive.
-    let (pair, _door) = Pair::with_door(named("a").connect_trap(Duration::ZERO)).await;
+    // A request that has entered the connection's buffer may yet arrive.
+    let (pair, _proxy) = Pair::with_proxy(named("a").connect_trap(Duration::ZERO)).await;
     soon(pair.server().send(Request::Exit(Reason::NORMAL))).await;
     let buffered = soon(pair.server().call(Request::Ignore).timeout(MOMENT)).await;
     assert_perhaps_handled(buffered, CallError::Timeout);
@@ -108,7 +108,7 @@ async fn r2_a_dropped_reply_fails_its_call_at_once(pair: Pair) {
     echo(&server).await;
 }
 
-async fn r2_the_duty_goes_with_a_forwarded_reply(pair: Pair) {
+async fn r2_the_drop_guard_goes_with_a_forwarded_reply(pair: Pair) {
     let (front, third) = (pair.server(), Host::start(named("c")).await);
     for node in [&pair.a, &pair.b, &third] {
         let back = pair.a.addr(node.spawn(server()));
@@ -212,7 +212,7 @@ locally_and_remotely!(
     r2_a_call_whose_server_exits_gets_the_reason,
     pitfall_15_a_reply_that_comes_after_the_timeout_goes_nowhere,
     r2_a_dropped_reply_fails_its_call_at_once,
-    r2_the_duty_goes_with_a_forwarded_reply,
+    r2_the_drop_guard_goes_with_a_forwarded_reply,
     r2_a_reply_forwarded_to_nobody_fails_its_call,
     r2_a_reply_can_be_a_spawned_functions_argument,
 );

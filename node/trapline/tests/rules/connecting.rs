@@ -52,7 +52,7 @@ async fn t2_every_signal_traps_connects_and_resumes_by_itself() {
     use Signal::*;
     let spawns = [Spawn, SpawnLink, SpawnMonitor, Apply];
     for kind in [Send, Call, Link, Monitor, MonitorNode, Exit].into_iter().chain(spawns) {
-        let (pair, mut door) = Pair::with_door(named("a")).await;
+        let (pair, mut proxy) = Pair::with_proxy(named("a")).await;
         let (Pair { a, b }, target, done) = (&pair, pair.server(), Trace::new());
         let sender = a.spawn(signal(kind, target.clone(), done.clone()));
         waits_for(a, &sender, "connect").await;
@@ -61,7 +61,7 @@ async fn t2_every_signal_traps_connects_and_resumes_by_itself() {
         assert_eq!((done.len(), a.status().connect_traps), (0, 1), "{kind:?}");
         assert_eq!(a.status().connecting, [b.name()]);
 
-        door.open().await;
+        proxy.forward().await;
         done.first(1).await;
         let pid = sender.pid().unwrap();
         until(|| match kind {
@@ -78,7 +78,7 @@ async fn t2_every_signal_traps_connects_and_resumes_by_itself() {
 
 #[tokio::test]
 async fn t2_all_that_wait_share_one_attempt_and_resume_in_order() {
-    let (Pair { a, b }, mut door) = Pair::with_door(named("a")).await;
+    let (Pair { a, b }, mut proxy) = Pair::with_proxy(named("a")).await;
     let (mailbox, resumed) = (b.mailbox::<Mail>(), Trace::new());
     for number in 0..100 {
         let (to, resumed) = (a.addr(&mailbox), resumed.clone());
@@ -88,7 +88,7 @@ async fn t2_all_that_wait_share_one_attempt_and_resume_in_order() {
         });
     }
     until(|| a.status().connect_traps == 100).await;
-    door.open().await;
+    proxy.forward().await;
     for number in 0..100 {
         assert_eq!(next(&mailbox).await, Mail::Number(number));
     }
@@ -112,19 +112,19 @@ async fn t2_unlink_and_demonitor_never_connect() {
 
 #[tokio::test]
 async fn t2_a_sender_that_is_killed_in_the_trap_sends_nothing() {
-    let (pair, mut door) = Pair::with_door(named("a")).await;
+    let (pair, mut proxy) = Pair::with_proxy(named("a")).await;
     let target = pair.server();
     let sender = pair.a.spawn(signal(Signal::Send, target.clone(), Trace::new()));
     waits_for(&pair.a, &sender, "connect").await;
     pair.a.kill(&sender).await;
     until(|| pair.a.process_info(&sender).is_none()).await;
-    door.open().await;
+    proxy.forward().await;
     echo(&target).await;
 }
 
 #[tokio::test]
 async fn t3_signals_wait_in_the_buffer_of_an_old_attempt_while_their_process_runs_on() {
-    let (Pair { a, b }, mut door) = Pair::with_door(named("a").connect_trap(MOMENT)).await;
+    let (Pair { a, b }, mut proxy) = Pair::with_proxy(named("a").connect_trap(MOMENT)).await;
     let mailbox = b.mailbox();
     mailbox.trap_exit(Mail::Exit);
     let to = a.addr(&mailbox);
@@ -135,7 +135,7 @@ async fn t3_signals_wait_in_the_buffer_of_an_old_attempt_while_their_process_run
     })
     .await;
     assert_eq!(a.status().connecting, [b.name()]);
-    door.open().await;
+    proxy.forward().await;
     assert_eq!(next(&mailbox).await, Mail::Number(1));
     assert_eq!(exit(&mailbox).await.reason, reason("between"));
     assert_eq!(next(&mailbox).await, Mail::Number(2));
@@ -143,18 +143,19 @@ async fn t3_signals_wait_in_the_buffer_of_an_old_attempt_while_their_process_run
 
 #[tokio::test]
 async fn t3_a_failed_attempt_drops_its_sends_and_fires_its_links_and_monitors() {
-    let (Pair { a, b }, mut door) = Pair::with_door(named("a").connect_trap(Duration::ZERO)).await;
+    let (Pair { a, b }, mut proxy) =
+        Pair::with_proxy(named("a").connect_trap(Duration::ZERO)).await;
     let (me, far) = (a.mailbox(), b.mailbox::<Mail>());
     me.trap_exit(Mail::Exit);
     soon(a.addr(&far).send(Mail::Number(1))).await;
     me.monitor(&far, Mail::Down).await;
     me.link(&far).await.unwrap();
-    door.turn_away().await;
+    proxy.hang_up().await;
     assert_eq!(down(&me).await.reason, Reason::NOCONNECTION);
     assert_eq!(exit(&me).await.reason, Reason::NOCONNECTION);
 
     soon(a.addr(&far).send(Mail::Number(2))).await;
-    door.open().await;
+    proxy.forward().await;
     assert_eq!(next(&far).await, Mail::Number(2));
 }
 
@@ -162,8 +163,8 @@ async fn t3_a_failed_attempt_drops_its_sends_and_fires_its_links_and_monitors() 
 async fn t3_a_call_a_spawn_and_connect_report_that_a_peer_stayed_silent() {
     let limit = 5 * MOMENT;
     for trap in [Duration::ZERO, HOUR] {
-        let (pair, _door) =
-            Pair::with_door(named("a").connect_trap(trap).connect_timeout(limit)).await;
+        let (pair, _proxy) =
+            Pair::with_proxy(named("a").connect_trap(trap).connect_timeout(limit)).await;
         let (a, node, cause) = (&pair.a, pair.b.name(), || Cause::Timeout(limit));
         assert_eq!(
             soon(pair.server().call(Request::Ignore)).await,
@@ -185,8 +186,8 @@ async fn t3_a_process_hears_that_a_node_is_absent() {
     soon(me.monitor(far, Mail::Down)).await;
     assert_eq!(down(&me).await.reason, Reason::NOCONNECTION);
     soon(me.monitor_node(absent.name, Mail::NodeDown)).await.unwrap();
-    let Mail::NodeDown(news) = next(&me).await else { panic!("expected the node's news") };
-    assert!(news.node == absent.name && matches!(news.cause, Cause::Unreachable(_)), "{news:?}");
+    let Mail::NodeDown(fired) = next(&me).await else { panic!("expected a nodedown") };
+    assert!(fired.node == absent.name && matches!(fired.cause, Cause::Unreachable(_)), "{fired:?}");
 
     let link = move |p: Process<()>| async move { panic!("went on: {:?}", p.link(far).await) };
     assert_eq!(exit_of(&node, link).await, Reason::NOCONNECTION);
@@ -216,7 +217,7 @@ async fn t3_noconnect_returns_instead_of_trapping() {
 
 #[tokio::test]
 async fn t3_nosuspend_starts_the_attempt_and_refuses_only_when_the_buffer_is_full() {
-    let (Pair { a, b }, mut door) = Pair::with_door(named("a").outbound_buffer(4096)).await;
+    let (Pair { a, b }, mut proxy) = Pair::with_proxy(named("a").outbound_buffer(4096)).await;
     let mailbox = b.mailbox::<Mail>();
     let to = a.addr(&mailbox);
     let refused = run(&a, |_| async move {
@@ -226,7 +227,7 @@ async fn t3_nosuspend_starts_the_attempt_and_refuses_only_when_the_buffer_is_ful
     assert_eq!(refused.failure, SendFailure::Full);
     assert_eq!((a.status().connecting, a.status().connect_traps), (vec![b.name()], 0));
 
-    door.open().await;
+    proxy.forward().await;
     let Mail::Number(accepted @ 2..) = refused.message else { panic!("refused too early") };
     for number in 0..accepted {
         assert_eq!(next(&mailbox).await, Mail::Number(number));

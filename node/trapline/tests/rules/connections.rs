@@ -6,13 +6,13 @@ use trapline::{Cause, NodeEvent, Process, Reason, SendFailure};
 
 use crate::support::*;
 
-/// Two nodes whose connection has a small buffer, and carries nothing until the door opens.
-async fn clogged() -> (Pair, Door) {
-    Pair::with_door(named("a").connect_trap(Duration::ZERO).outbound_buffer(1024)).await
+/// Two nodes whose connection has a small buffer, and carries nothing until the proxy forwards.
+async fn clogged() -> (Pair, Proxy) {
+    Pair::with_proxy(named("a").connect_trap(Duration::ZERO).outbound_buffer(1024)).await
 }
 
 #[tokio::test]
-async fn n1_the_old_connections_news_comes_before_anything_over_the_new_one() {
+async fn n1_the_old_connections_downs_come_before_anything_over_the_new_one() {
     let pair = Pair::apart().await;
     let Pair { a, b } = &pair;
     let me = a.mailbox();
@@ -37,7 +37,7 @@ async fn n1_the_old_connections_news_comes_before_anything_over_the_new_one() {
 }
 
 #[tokio::test]
-async fn n1_a_lost_connection_leaves_no_ties_on_either_side() {
+async fn n1_a_lost_connection_leaves_no_links_or_monitors_on_either_side() {
     let Pair { a, b } = Pair::apart().await;
     let (near, far) = (a.mailbox(), b.mailbox());
     for (me, other) in [(&near, &far), (&far, &near)] {
@@ -73,7 +73,7 @@ async fn n1_a_restarted_node_does_not_take_the_old_ones_pids() {
 
 #[tokio::test]
 async fn n2_senders_trap_while_the_buffer_is_full() {
-    let (Pair { a, b }, mut door) = clogged().await;
+    let (Pair { a, b }, mut proxy) = clogged().await;
     let mailbox = b.mailbox::<Mail>();
     let to = a.addr(&mailbox);
     let sender = a.spawn(|_: Process<()>| async move {
@@ -83,7 +83,7 @@ async fn n2_senders_trap_while_the_buffer_is_full() {
     });
     waits_for(&a, &sender, "busy").await;
     assert_eq!(a.status().busy_traps, 1);
-    door.open().await;
+    proxy.forward().await;
     for number in 0..500 {
         assert_eq!(next(&mailbox).await, Mail::Number(number));
     }
@@ -91,7 +91,7 @@ async fn n2_senders_trap_while_the_buffer_is_full() {
 
 #[tokio::test]
 async fn n2_a_committed_message_outlives_its_sender_and_only_others_pass_it() {
-    let (Pair { a, b }, mut door) = clogged().await;
+    let (Pair { a, b }, mut proxy) = clogged().await;
     let mailbox = b.mailbox();
     mailbox.trap_exit(Mail::Exit);
     let (to, other) = (a.addr(&mailbox), a.addr(&mailbox));
@@ -104,7 +104,7 @@ async fn n2_a_committed_message_outlives_its_sender_and_only_others_pass_it() {
     assert_eq!(exit_of(&a, send_and_die).await, reason("done"));
     run(&a, |_| async move { other.send(Mail::Number(1)).await }).await;
 
-    door.open().await;
+    proxy.forward().await;
     assert_eq!(next(&mailbox).await, Mail::Number(1));
     assert!(next(&mailbox).await == bulk(1 << 20));
     assert_eq!(next(&mailbox).await, Mail::Number(2));
@@ -113,7 +113,7 @@ async fn n2_a_committed_message_outlives_its_sender_and_only_others_pass_it() {
 
 #[tokio::test]
 async fn n2_what_cannot_wait_passes_the_bound_in_order() {
-    let (Pair { a, b }, mut door) = clogged().await;
+    let (Pair { a, b }, mut proxy) = clogged().await;
     let (mailbox, unlinked) = (b.mailbox(), b.mailbox::<Mail>());
     mailbox.trap_exit(Mail::Exit);
     let (to, other) = (a.addr(&mailbox), unlinked.pid());
@@ -130,7 +130,7 @@ async fn n2_what_cannot_wait_passes_the_bound_in_order() {
     };
     assert_eq!(exit_of(&a, fill_and_die).await, reason("done"));
 
-    door.open().await;
+    proxy.forward().await;
     assert_eq!(next(&mailbox).await, bulk(2048));
     assert_eq!(next(&mailbox).await, Mail::Number(2));
     assert_eq!(exit(&mailbox).await.reason, reason("done"));
@@ -148,8 +148,8 @@ async fn a_node_monitor_fires_once_with_the_cause() {
         soon(a.connect(b.name())).await.unwrap();
         assert!(a.disconnect(b.name()));
     }
-    let Some(Mail::NodeDown(news)) = me.try_receive() else { panic!("expected the node's news") };
-    assert_eq!((news.node, news.cause), (b.name(), Cause::Disconnected));
+    let Some(Mail::NodeDown(fired)) = me.try_receive() else { panic!("expected a nodedown") };
+    assert_eq!((fired.node, fired.cause), (b.name(), Cause::Disconnected));
     assert_eq!(me.try_receive(), None);
     assert!(!me.demonitor(kept));
 }
@@ -189,7 +189,7 @@ async fn n2_senders_that_never_pause_keep_no_one_from_sending_a_large_message() 
 }
 
 #[tokio::test]
-async fn m8_the_news_that_a_mailbox_is_gone_follows_what_its_task_sent() {
+async fn m8_the_down_of_a_mailbox_follows_what_its_task_sent() {
     let Pair { a, b } = Pair::apart().await;
     let (sender, receiver) = (a.mailbox::<()>(), b.mailbox());
     let pid = sender.pid();

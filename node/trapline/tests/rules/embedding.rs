@@ -116,7 +116,7 @@ async fn r6_a_process_that_ignores_shutdown_is_killed_by_the_deadline() {
 
 #[tokio::test]
 async fn r6_a_stop_waits_for_neither_a_hog_nor_a_silent_peer() {
-    let (pair, _door) = Pair::with_door(named("a").connect_trap(Duration::ZERO)).await;
+    let (pair, _proxy) = Pair::with_proxy(named("a").connect_trap(Duration::ZERO)).await;
     soon(pair.server().send(Request::Exit(Reason::NORMAL))).await;
     let (release, released) = mpsc::channel::<()>();
     let hog = pair.a.spawn(|_: Process<()>| async move { _ = released.recv() });
@@ -170,8 +170,8 @@ fn r6_a_busy_process_is_dropped_with_the_runtime_that_its_node_was_given() {
                 trapline::bump_reductions(1).await;
             }
         });
-        told.recv_timeout(PATIENCE).unwrap();
+        told.recv_timeout(TEST_TIMEOUT).unwrap();
         drop(runtime);
-        assert_eq!(told.recv_timeout(PATIENCE), Err(mpsc::RecvTimeoutError::Disconnected));
+        assert_eq!(told.recv_timeout(TEST_TIMEOUT), Err(mpsc::RecvTimeoutError::Disconnected));
     }
 }

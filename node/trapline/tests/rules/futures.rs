@@ -75,15 +75,15 @@ async fn r1_a_busy_branch_does_not_starve_the_others() {
 
 #[tokio::test]
 async fn r1_a_dropped_send_happened_whole_or_not_at_all() {
-    let (Pair { a, b }, mut door) = Pair::with_door(named("a")).await;
+    let (Pair { a, b }, mut proxy) = Pair::with_proxy(named("a")).await;
     let mailbox = b.mailbox::<Mail>();
     let to = a.addr(&mailbox);
     drop(to.send(Mail::Number(1)));
     assert!(poll!(to.send(Mail::Number(2))).is_pending());
-    door.open().await;
+    proxy.forward().await;
     soon(a.connect(b.name())).await.unwrap();
 
-    // One poll commits it, though it takes many chunks to leave.
+    // One poll commits the message, though it takes many chunks to leave.
     assert!(run(&a, |_| async move { poll!(to.send(bulk(1 << 20))).is_ready() }).await);
     assert!(next(&mailbox).await == bulk(1 << 20));
 }
@@ -141,12 +141,12 @@ async fn r2_try_send_and_a_checked_send_hand_the_message_back() {
 
 #[tokio::test]
 async fn r2_a_send_that_times_out_hands_the_message_back_unsent() {
-    let (Pair { a, b }, mut door) = Pair::with_door(named("a")).await;
+    let (Pair { a, b }, mut proxy) = Pair::with_proxy(named("a")).await;
     let mailbox = b.mailbox::<Mail>();
     let to = a.addr(&mailbox);
     let refused = soon(to.send(Mail::Number(1)).timeout(MOMENT)).await.unwrap_err();
     assert_eq!((refused.message, refused.failure), (Mail::Number(1), SendFailure::Timeout));
-    door.open().await;
+    proxy.forward().await;
     soon(to.send(Mail::Number(2))).await;
     assert_eq!(next(&mailbox).await, Mail::Number(2));
 }

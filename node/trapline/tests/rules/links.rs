@@ -100,7 +100,7 @@ async fn pitfall_14_links_and_unlinks_that_cross_leave_both_ends_agreed(pair: Pa
     pair.settle().await;
     for (script, [near, far]) in cases.iter().enumerate() {
         assert_eq!(near.info().links.len(), far.info().links.len(), "script {script:08b}");
-        // Nothing is left that would be deaf to a new link.
+        // No leftover state of an unlink may make either end ignore a new link.
         far.link(near).await.unwrap();
     }
     pair.settle().await;

@@ -11,9 +11,9 @@ async fn each_monitor_fires_once_after_all_that_its_target_sent(pair: Pair) {
     server.send(Request::Exit(reason("done"))).await;
     assert!(next(&me).await == bulk(200_000));
     for monitor in monitors {
-        let news = down(&me).await;
-        assert_eq!((news.monitor, news.source), (monitor, server.dest()));
-        assert_eq!(news.reason, reason("done"));
+        let fired = down(&me).await;
+        assert_eq!((fired.monitor, fired.source), (monitor, server.dest()));
+        assert_eq!(fired.reason, reason("done"));
     }
     pair.settle().await;
     assert_eq!((me.try_receive(), me.info().monitors), (None, 0));
@@ -23,8 +23,8 @@ async fn a_monitor_of_nobody_gives_noproc(Pair { a, b }: Pair) {
     let (me, gone) = (a.mailbox(), Dest::from(&b.mailbox::<()>()));
     for source in [gone, Dest::name_on("nobody", b.name()).unwrap()] {
         me.monitor(source, Mail::Down).await;
-        let news = down(&me).await;
-        assert_eq!((news.source, news.reason), (source, Reason::NOPROC));
+        let fired = down(&me).await;
+        assert_eq!((fired.source, fired.reason), (source, Reason::NOPROC));
     }
 }
 
@@ -42,8 +42,8 @@ async fn pitfall_20_a_monitor_by_name_names_its_source_and_stays_with_the_proces
     pair.settle().await;
     assert_eq!(info(&pair.b, &first).monitored_by, [me.pid()]);
     first.send(Request::Exit(reason("first"))).await;
-    let news = down(&me).await;
-    assert_eq!((news.source, news.reason), (name, reason("first")));
+    let fired = down(&me).await;
+    assert_eq!((fired.source, fired.reason), (name, reason("first")));
 }
 
 async fn demonitor_removes_the_monitor_or_its_message(pair: Pair) {

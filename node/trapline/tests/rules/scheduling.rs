@@ -1,4 +1,4 @@
-//! Who runs next, and for how long.
+//! Which process runs next, and for how long.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
@@ -48,7 +48,7 @@ async fn s1_a_process_runs_until_it_has_spent_its_budget() {
         node.spawn(|p: Process<()>| async move { drop(tickers.map(|ticker| p.spawn(ticker))) });
         let ticks = trace.first(6 * budget - 2).await;
         let runs: Vec<_> = ticks.chunk_by(|a, b| a == b).map(<[_]>::len).collect();
-        // Entering the function costs one.
+        // Entering the function costs one reduction.
         assert_eq!(runs, [budget - 1, budget - 1, budget, budget, budget, budget]);
     }
 }

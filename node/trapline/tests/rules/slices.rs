@@ -54,7 +54,7 @@ async fn block_in_place_can_wait_for_a_process_on_the_same_scheduler() {
             reply.send(1).await;
         }
     });
-    // This one blocks whatever runs it while the scheduler is blocked.
+    // `outer` blocks its thread too, while the scheduler is already blocked.
     let outer = node.spawn(|p: Process<Reply<u32>>| async move {
         loop {
             let reply = p.receive().await;

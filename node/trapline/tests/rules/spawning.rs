@@ -45,14 +45,14 @@ async fn pitfall_13_a_childs_first_signals_find_its_link_and_monitor_in_place(Pa
         let spawn = me.spawner().link().spawn_monitor_on(b.name(), brief(me.addr()), Mail::Down);
         let (child, monitor) = spawn.await.unwrap();
         assert_eq!(next(&me).await, Mail::Number(1));
-        let (signal, news) = (exit(&me).await, down(&me).await);
-        assert!(news.monitor == monitor && news.source == child && signal.from == child);
-        assert_eq!([news.reason, signal.reason], [Reason::SHUTDOWN; 2]);
+        let (signal, fired) = (exit(&me).await, down(&me).await);
+        assert!(fired.monitor == monitor && fired.source == child && signal.from == child);
+        assert_eq!([fired.reason, signal.reason], [Reason::SHUTDOWN; 2]);
     }
 }
 
 #[tokio::test]
-async fn spawn_link_ties_a_child_to_its_parent() {
+async fn spawn_link_links_a_child_to_its_parent() {
     let parent = |p: Process<()>| async move {
         p.spawn_link(divide(1, 0));
         p.receive().await;
@@ -141,7 +141,7 @@ locally_and_remotely!(
 
 #[tokio::test]
 async fn r2_an_apply_whose_request_has_left_never_claims_that_it_did_not_run() {
-    let (Pair { a, b }, _door) = Pair::with_door(named("a").connect_trap(MOMENT)).await;
+    let (Pair { a, b }, _proxy) = Pair::with_proxy(named("a").connect_trap(MOMENT)).await;
     let late = a.apply(b.name(), divide(1, 1)).timeout(MOMENT * 3).await;
     assert_eq!(late, Err(CallError::Timeout));
     let spawned = a.spawn_on(b.name(), divide(1, 1)).timeout(MOMENT).await;

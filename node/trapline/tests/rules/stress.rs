@@ -9,7 +9,7 @@ use crate::support::*;
 const WORKERS: usize = 8;
 const ROUNDS: u32 = 200;
 
-/// Ties itself to one short-lived server after another, and checks that each tie fires just once.
+/// Links to or monitors one short-lived server after another, and checks that each fires just once.
 #[trapline::process]
 async fn worker(p: Process<Mail>, nodes: [NodeName; 2]) {
     p.trap_exit(Mail::Exit);

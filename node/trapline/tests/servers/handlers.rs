@@ -3,9 +3,9 @@
 use futures_util::future::join;
 use trapline::{CallError, Group, Never, Process, Reason, Reply, Server, ServerMessage, To, local};
 
-use crate::clerk::{Call, Cast, Info, Kind, job};
 use crate::common::log::logged;
-use crate::support::{NOTHING, SECOND, Scene, reason};
+use crate::support::{Fixture, NOTHING, SECOND, reason};
+use crate::test_server::{Call, Cast, Info, Kind, job};
 
 for_both_kinds!(
     g1_calls_casts_and_plain_messages_are_handled_as_they_come,
@@ -24,153 +24,156 @@ for_both_kinds!(
     pitfall_23_a_crash_report_is_truncated,
 );
 
-async fn g1_calls_casts_and_plain_messages_are_handled_as_they_come(s: Scene, kind: Kind) {
-    let clerk = s.clerk(kind).await;
-    s.occupy(&clerk).await;
-    clerk.cast(Cast::Do(job(0, "cast"))).await;
-    clerk.notify(Info::Do(job(0, "info"))).await;
-    s.a.addr(&clerk).send(Info::Token(7)).await;
-    assert_eq!(clerk.ask(|reply| Call::Do(job(0, "call"), reply)).await, Ok(3));
-    assert_eq!(s.news().await, ["cast", "info", "token 7", "call"]);
+async fn g1_calls_casts_and_plain_messages_are_handled_as_they_come(s: Fixture, kind: Kind) {
+    let server = s.server(kind).await;
+    s.occupy(&server).await;
+    server.cast(Cast::Do(job(0, "cast"))).await;
+    server.notify(Info::Do(job(0, "info"))).await;
+    s.a.addr(&server).send(Info::Token(7)).await;
+    assert_eq!(server.ask(|reply| Call::Do(job(0, "call"), reply)).await, Ok(3));
+    assert_eq!(s.written().await, ["cast", "info", "token 7", "call"]);
 }
 
-async fn a_group_of_servers_can_be_cast_to(s: Scene, kind: Kind) {
-    let here = Group::open(&s.b, "clerks").await;
+async fn a_group_of_servers_can_be_cast_to(s: Fixture, kind: Kind) {
+    let here = Group::open(&s.b, "servers").await;
     for _ in 0..2 {
-        here.join(&s.clerk(kind).await).unwrap();
+        here.join(&s.server(kind).await).unwrap();
     }
-    let clerks = Group::<ServerMessage<Call, Cast, Info>>::open(&s.a, "clerks").await;
-    clerks.broadcast_with(|| ServerMessage::cast(Cast::Do(job(0, "all")))).await;
-    assert_eq!(s.news().await, ["all", "all"]);
+    let servers = Group::<ServerMessage<Call, Cast, Info>>::open(&s.a, "servers").await;
+    servers.broadcast_with(|| ServerMessage::cast(Cast::Do(job(0, "all")))).await;
+    assert_eq!(s.written().await, ["all", "all"]);
 }
 
-async fn g1_a_reply_can_be_deferred(s: Scene, kind: Kind) {
-    let clerk = s.clerk(kind).await;
+async fn g1_a_reply_can_be_deferred(s: Fixture, kind: Kind) {
+    let server = s.server(kind).await;
     let meanwhile = async {
-        assert_eq!(clerk.ask(|reply| Call::Do(job(0, "other"), reply)).await, Ok(1));
-        clerk.cast(Cast::AnswerKept(42)).await;
+        assert_eq!(server.ask(|reply| Call::Do(job(0, "other"), reply)).await, Ok(1));
+        server.cast(Cast::AnswerKept(42)).await;
     };
-    assert_eq!(join(clerk.ask(Call::Keep), meanwhile).await.0, Ok(42));
+    assert_eq!(join(server.ask(Call::Keep), meanwhile).await.0, Ok(42));
 }
 
-async fn g1_a_late_reply_is_discarded(s: Scene, kind: Kind) {
-    let (clerk, journal) = (s.clerk(kind).await, s.journal());
+async fn g1_a_late_reply_is_discarded(s: Fixture, kind: Kind) {
+    let (server, journal) = (s.server(kind).await, s.journal());
     s.a.spawn(|p: Process<trapline::Term>| async move {
-        let late = clerk.ask(Call::Keep).timeout(SECOND).await;
+        let late = server.ask(Call::Keep).timeout(SECOND).await;
         let answers = async {
-            clerk.cast(Cast::AnswerKept(1)).await;
-            clerk.cast(Cast::AnswerKept(2)).await;
+            server.cast(Cast::AnswerKept(1)).await;
+            server.cast(Cast::AnswerKept(2)).await;
         };
-        let (next, ()) = join(clerk.ask(Call::Keep), answers).await;
+        let (next, ()) = join(server.ask(Call::Keep), answers).await;
         journal.write(format!("{late:?} {next:?} {:?}", p.receive().timeout(SECOND).await));
     });
-    assert_eq!(s.news_after(3 * SECOND).await, ["Err(Timeout) Ok(2) Err(Timeout)"]);
+    assert_eq!(s.written_after(3 * SECOND).await, ["Err(Timeout) Ok(2) Err(Timeout)"]);
 }
 
-async fn g1_a_dropped_reply_fails_its_call_and_the_server_goes_on(s: Scene, kind: Kind) {
-    let clerk = s.clerk(kind).await;
-    assert_eq!(clerk.ask(Call::Ignore).await, Err(CallError::Unanswered));
-    assert_eq!(clerk.ask(|reply| Call::Do(job(0, "next"), reply)).await, Ok(1));
+async fn g1_a_dropped_reply_fails_its_call_and_the_server_goes_on(s: Fixture, kind: Kind) {
+    let server = s.server(kind).await;
+    assert_eq!(server.ask(Call::Ignore).await, Err(CallError::Unanswered));
+    assert_eq!(server.ask(|reply| Call::Do(job(0, "next"), reply)).await, Ok(1));
 }
 
-async fn g1_the_timeout_counts_from_the_last_message(s: Scene, kind: Kind) {
-    let clerk = s.clerk(kind).await;
-    clerk.cast(Cast::Timeout(10 * SECOND)).await;
-    assert_eq!(s.news_after(9 * SECOND).await, NOTHING);
-    clerk.notify(Info::Token(1)).await;
-    assert_eq!(s.news_after(9 * SECOND).await, ["token 1"]);
-    assert_eq!(s.news_after(2 * SECOND).await, ["timeout"]);
-    assert_eq!(s.news_after(60 * SECOND).await, NOTHING);
+async fn g1_the_timeout_counts_from_the_last_message(s: Fixture, kind: Kind) {
+    let server = s.server(kind).await;
+    server.cast(Cast::Timeout(10 * SECOND)).await;
+    assert_eq!(s.written_after(9 * SECOND).await, NOTHING);
+    server.notify(Info::Token(1)).await;
+    assert_eq!(s.written_after(9 * SECOND).await, ["token 1"]);
+    assert_eq!(s.written_after(2 * SECOND).await, ["timeout"]);
+    assert_eq!(s.written_after(60 * SECOND).await, NOTHING);
 }
 
-async fn g1_a_failing_handler_terminates_the_server_and_its_caller_hears_why(s: Scene, kind: Kind) {
+async fn g1_a_failing_handler_terminates_the_server_and_its_caller_hears_why(
+    s: Fixture,
+    kind: Kind,
+) {
     for (call, why) in [
         (Call::Fail as fn(_) -> _, r#"{error,<<"invalid digit found in string">>}"#),
         (Call::Panic, r#"{panic,<<"as told">>}"#),
     ] {
-        assert_eq!(s.clerk(kind).await.ask(call).await, Err(CallError::Exited(reason(why))));
-        assert_eq!(s.news().await, [format!("terminate {why}")]);
+        assert_eq!(s.server(kind).await.ask(call).await, Err(CallError::Exited(reason(why))));
+        assert_eq!(s.written().await, [format!("terminate {why}")]);
     }
 }
 
-async fn g1_calls_that_wait_hear_the_reason_too(s: Scene, kind: Kind) {
-    let clerk = s.clerk(kind).await;
-    s.occupy(&clerk).await;
-    let stop = clerk.cast(Cast::Stop(reason("{shutdown,tired}")));
+async fn g1_calls_that_wait_hear_the_reason_too(s: Fixture, kind: Kind) {
+    let server = s.server(kind).await;
+    s.occupy(&server).await;
+    let stop = server.cast(Cast::Stop(reason("{shutdown,tired}")));
     let (kept, (), queued) =
-        tokio::join!(biased; clerk.ask(Call::Keep), stop, clerk.ask(Call::Keep));
+        tokio::join!(biased; server.ask(Call::Keep), stop, server.ask(Call::Keep));
     let exited = Err(CallError::Exited(reason("{shutdown,tired}")));
     assert_eq!((kept, queued), (exited.clone(), exited));
 }
 
-async fn g1_a_panic_in_terminate_replaces_only_an_orderly_reason(s: Scene, kind: Kind) {
+async fn g1_a_panic_in_terminate_replaces_only_an_orderly_reason(s: Fixture, kind: Kind) {
     for (given, seen) in [("normal", r#"{panic,<<"in terminate">>}"#), ("broken", "broken")] {
-        let clerk = s.clerk(kind).await;
-        let end = s.watch(&clerk).await;
-        clerk.cast(Cast::PanicInTerminate).await;
-        clerk.cast(Cast::Stop(reason(given))).await;
+        let server = s.server(kind).await;
+        let end = s.watch(&server).await;
+        server.cast(Cast::PanicInTerminate).await;
+        server.cast(Cast::Stop(reason(given))).await;
         assert_eq!(end.receive().await, Ok(reason(seen)));
     }
 }
 
-async fn g1_a_kill_skips_terminate(s: Scene, kind: Kind) {
-    let clerk = s.clerk(kind).await;
-    let end = s.watch(&clerk).await;
-    clerk.ready().await.unwrap();
-    s.a.kill(&clerk).await;
+async fn g1_a_kill_skips_terminate(s: Fixture, kind: Kind) {
+    let server = s.server(kind).await;
+    let end = s.watch(&server).await;
+    server.ready().await.unwrap();
+    s.a.kill(&server).await;
     assert_eq!(end.receive().await, Ok(Reason::KILLED));
-    assert_eq!(s.news().await, NOTHING);
+    assert_eq!(s.written().await, NOTHING);
 }
 
-async fn g1_a_handler_can_receive_selectively(s: Scene, kind: Kind) {
-    let clerk = s.clerk(kind).await;
+async fn g1_a_handler_can_receive_selectively(s: Fixture, kind: Kind) {
+    let server = s.server(kind).await;
     let meanwhile = async {
         s.cluster.idle().await;
-        clerk.cast(Cast::Do(job(0, "cast"))).await;
-        clerk.notify(Info::Token(1)).await;
-        let call = clerk.ask(|reply| Call::Do(job(0, "call"), reply));
+        server.cast(Cast::Do(job(0, "cast"))).await;
+        server.notify(Info::Token(1)).await;
+        let call = server.ask(|reply| Call::Do(job(0, "call"), reply));
         let token = async {
-            assert_eq!(s.news().await, NOTHING);
-            clerk.notify(Info::Token(9)).await;
+            assert_eq!(s.written().await, NOTHING);
+            server.notify(Info::Token(9)).await;
         };
         join(call, token).await.0
     };
-    let waiting = clerk.ask(|reply| Call::AwaitToken(5, reply));
+    let waiting = server.ask(|reply| Call::AwaitToken(5, reply));
     assert_eq!(join(waiting, meanwhile).await, (Ok(9), Ok(2)));
-    assert_eq!(s.news().await, ["cast", "token 1", "call"]);
+    assert_eq!(s.written().await, ["cast", "token 1", "call"]);
 }
 
-async fn g1_a_handler_can_call_and_monitor(s: Scene, kind: Kind) {
-    let (clerk, other) = (s.clerk(kind).await, s.clerk(kind).await);
-    assert_eq!(clerk.ask(|reply| Call::Consult(other.clone(), reply)).await, Ok(Ok(1)));
-    let itself = clerk.ask(|reply| Call::Consult(clerk.clone(), reply)).await.unwrap();
+async fn g1_a_handler_can_call_and_monitor(s: Fixture, kind: Kind) {
+    let (server, other) = (s.server(kind).await, s.server(kind).await);
+    assert_eq!(server.ask(|reply| Call::Consult(other.clone(), reply)).await, Ok(Ok(1)));
+    let itself = server.ask(|reply| Call::Consult(server.clone(), reply)).await.unwrap();
     assert!(itself.unwrap_err().contains("can't call itself"));
 
-    clerk.cast(Cast::Watch(other.dest())).await;
-    clerk.ready().await.unwrap();
-    assert_eq!(s.news().await, ["consulted"]);
+    server.cast(Cast::Watch(other.dest())).await;
+    server.ready().await.unwrap();
+    assert_eq!(s.written().await, ["consulted"]);
     s.a.kill(&other).await;
-    assert_eq!(s.news().await, ["down killed"]);
+    assert_eq!(s.written().await, ["down killed"]);
 }
 
-async fn g1_a_request_of_another_type_is_rejected(s: Scene, kind: Kind) {
+async fn g1_a_request_of_another_type_is_rejected(s: Fixture, kind: Kind) {
     type Other = trapline::ServerMessage<(String, Reply<u32>), Never, Never>;
-    let clerk = s.clerk(kind).await;
-    let answer = s.a.addr::<Other>(&clerk).ask(|reply| ("what".into(), reply)).await;
+    let server = s.server(kind).await;
+    let answer = s.a.addr::<Other>(&server).ask(|reply| ("what".into(), reply)).await;
     assert!(matches!(answer, Err(CallError::Rejected(_))), "{answer:?}");
-    assert_eq!(clerk.ask(|reply| Call::Do(job(0, "next"), reply)).await, Ok(1));
+    assert_eq!(server.ask(|reply| Call::Do(job(0, "next"), reply)).await, Ok(1));
     assert_eq!(s.b.status().corrupt_dropped, 1);
 }
 
-async fn pitfall_23_a_crash_report_is_truncated(s: Scene, kind: Kind) {
-    let clerk = s.clerk(kind).await;
+async fn pitfall_23_a_crash_report_is_truncated(s: Fixture, kind: Kind) {
+    let server = s.server(kind).await;
     let (state, why) = ("s".repeat(1 << 20), trapline::Term::from("r".repeat(1 << 20)));
-    let end = s.watch(&clerk).await;
-    clerk.cast(Cast::Hoard(state)).await;
-    s.occupy(&clerk).await;
-    clerk.cast(Cast::Stop(why.clone().into())).await;
+    let end = s.watch(&server).await;
+    server.cast(Cast::Hoard(state)).await;
+    s.occupy(&server).await;
+    server.cast(Cast::Stop(why.clone().into())).await;
     for _ in 0..1000 {
-        clerk.cast(Cast::Do(job(0, "a queued job"))).await;
+        server.cast(Cast::Do(job(0, "a queued job"))).await;
     }
     assert!(end.receive().await == Ok(why.into()), "links and monitors get all of the reason");
     for part in ["s", "r"] {
@@ -195,7 +198,7 @@ async fn g1_by_default_a_call_goes_unanswered_and_a_timeout_stops_the_server() {
         }
     }
 
-    let s = Scene::encoded();
+    let s = Fixture::encoded();
     let bare = s.a.spawn(local(|p: Process<To<Bare>>| Bare(5.into()).serve_by_priority(p)));
     let end = s.watch(&bare).await;
     assert_eq!(bare.ask(|reply| reply).await, Err(CallError::Unanswered));
@@ -228,7 +231,7 @@ async fn a_handler_can_give_out_the_servers_whole_address() {
         }
     }
 
-    for s in [Scene::locally(), Scene::encoded()] {
+    for s in [Fixture::locally(), Fixture::encoded()] {
         let spawned = s.a.spawn(|p| Lister(0).serve(p));
         spawned.ready().await.unwrap();
         let found = trapline::Registry::<To<Lister>>::of(&s.a, "listers").get(1).unwrap();
@@ -255,7 +258,7 @@ async fn a_handler_can_make_an_alias() {
         }
     }
 
-    for s in [Scene::locally(), Scene::encoded()] {
+    for s in [Fixture::locally(), Fixture::encoded()] {
         let echo = s.a.spawn(|p| Echo.serve(p));
         assert_eq!(echo.ask(|reply| reply).await, Ok(7));
     }
@@ -279,7 +282,7 @@ async fn r8_a_handler_can_carry_the_preemption_attribute() {
         }
     }
 
-    let s = Scene::locally();
+    let s = Fixture::locally();
     let spinner = s.a.spawn(local(|p| Spinner.serve(p)));
     let end = s.watch(&spinner).await;
     spinner.ask(|reply| reply).await.unwrap();

@@ -2,9 +2,9 @@
 
 use trapline::{Child, Process, Reason, Shutdown, Supervisor};
 
-use crate::clerk::Kind;
-use crate::support::{NOTHING, SECOND, Scene};
-use crate::tree::listing;
+use crate::support::{Fixture, NOTHING, SECOND};
+use crate::test_server::Kind;
+use crate::workers::listing;
 
 everywhere!(
     children_stop_in_reverse_each_after_the_last_has_exited,
@@ -13,18 +13,18 @@ everywhere!(
     a_killed_supervisor_takes_its_tree_with_it,
 );
 
-async fn children_stop_in_reverse_each_after_the_last_has_exited(s: Scene) {
+async fn children_stop_in_reverse_each_after_the_last_has_exited(s: Fixture) {
     let slow = |name, seconds| s.child_with(name, |worker| worker.stops_in = seconds * SECOND);
     let inner = Supervisor::one_for_one().child(slow("x", 3)).child(slow("y", 4));
     let plan = Supervisor::one_for_one().child(s.child("first")).child(Child::supervisor(inner));
     let tree = plan.child(slow("last", 2)).start(&s.a).await.unwrap();
-    s.news().await;
+    s.written().await;
     tree.stop().await.unwrap();
-    assert_eq!(s.news().await, ["-last", "-y", "-x", "-first"]);
+    assert_eq!(s.written().await, ["-last", "-y", "-x", "-first"]);
     assert_eq!(tree.exited().await, Reason::NOPROC);
 }
 
-async fn a_child_gets_the_time_that_its_shutdown_gives_it(s: Scene) {
+async fn a_child_gets_the_time_that_its_shutdown_gives_it(s: Fixture) {
     for (shutdown, takes, reason) in [
         (Shutdown::Within(30 * SECOND), 20, Reason::SHUTDOWN),
         (Shutdown::Within(3 * SECOND), 3, Reason::KILLED),
@@ -39,31 +39,31 @@ async fn a_child_gets_the_time_that_its_shutdown_gives_it(s: Scene) {
     }
 }
 
-async fn dynamic_children_stop_at_the_same_time(s: Scene) {
+async fn dynamic_children_stop_at_the_same_time(s: Fixture) {
     let tree = Supervisor::dynamic().start(&s.a).await.unwrap();
     for (name, seconds) in [("x", 1), ("stubborn", 100), ("y", 3), ("z", 2)] {
         let child = s.child_with(name, |worker| worker.stops_in = seconds * SECOND);
         tree.start_child(child).await.unwrap();
     }
-    s.news().await;
+    s.written().await;
     let start = tokio::time::Instant::now();
     tree.stop().await.unwrap();
     assert_eq!((start.elapsed().as_secs(), s.b.whereis("stubborn")), (5, None));
-    assert_eq!(s.news().await, ["-x", "-z", "-y"]);
+    assert_eq!(s.written().await, ["-x", "-z", "-y"]);
 }
 
-async fn a_killed_supervisor_takes_its_tree_with_it(s: Scene) {
+async fn a_killed_supervisor_takes_its_tree_with_it(s: Fixture) {
     let inner = Child::supervisor(Supervisor::one_for_one().child(s.child("deep")));
     let tree = Supervisor::one_for_one().child(s.child("x")).child(inner);
     let tree = tree.start(&s.a).await.unwrap();
     s.a.kill(&tree).await;
-    assert_eq!(s.news().await, ["+x", "+deep", "-deep"]);
+    assert_eq!(s.written().await, ["+x", "+deep", "-deep"]);
     assert_eq!((s.b.whereis("x"), s.b.whereis("deep")), (None, None));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_child_that_has_unlinked_itself_is_still_stopped() {
-    let s = Scene::locally();
+    let s = Fixture::locally();
     let loner = Child::process(|| {
         |p: Process<()>| async move {
             p.unlink(p.info().links[0]);
@@ -78,28 +78,28 @@ async fn a_child_that_has_unlinked_itself_is_still_stopped() {
 }
 
 /// A plan of workers on `b` that take a second each to stop, and write to the journal on `a`.
-fn slow_to_stop(s: &Scene, names: &[&str]) -> Supervisor {
+fn slow_to_stop(s: &Fixture, names: &[&str]) -> Supervisor {
     let child = |name| s.child_with(name, |worker| worker.stops_in = SECOND);
     names.iter().fold(Supervisor::one_for_one(), |plan, name| plan.child(child(name)))
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_node_stops_its_trees_first_the_newest_first() {
-    let s = Scene::remotely();
-    let _before = s.clerk(Kind::Plain).await;
+    let s = Fixture::remotely();
+    let _before = s.server(Kind::Plain).await;
     let inner = Child::supervisor(slow_to_stop(&s, &["y", "z"]));
     slow_to_stop(&s, &["x"]).child(inner).start(&s.b).await.unwrap();
     slow_to_stop(&s, &["newer"]).start(&s.b).await.unwrap();
-    let _after = s.clerk(Kind::Priority).await;
-    s.news().await;
+    let _after = s.server(Kind::Priority).await;
+    s.written().await;
     s.b.stop_within(60 * SECOND).await;
     let others = "terminate shutdown";
-    assert_eq!(s.news().await, ["-newer", "-z", "-y", "-x", others, others]);
+    assert_eq!(s.written().await, ["-newer", "-z", "-y", "-x", others, others]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_workers_own_supervisor_does_not_end_it_out_of_turn() {
-    let s = Scene::remotely();
+    let s = Fixture::remotely();
     let own = slow_to_stop(&s, &["helper"]);
     let employer = Child::process(move || {
         let own = own.clone();
@@ -112,14 +112,14 @@ async fn a_workers_own_supervisor_does_not_end_it_out_of_turn() {
         .child(employer)
         .child(Child::supervisor(slow_to_stop(&s, &["later"])));
     plan.start(&s.b).await.unwrap();
-    s.news().await;
+    s.written().await;
     s.b.stop_within(60 * SECOND).await;
-    assert_eq!(s.news().await, ["-later", "-helper"]);
+    assert_eq!(s.written().await, ["-later", "-helper"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn r6_a_tree_that_hangs_does_not_hold_its_node_past_the_deadline() {
-    let s = Scene::remotely();
+    let s = Fixture::remotely();
     let stuck = s.child_with("stuck", |worker| worker.stops_in = 500 * SECOND);
     let plan =
         Supervisor::one_for_one().child(s.child("x")).child(stuck.shutdown(Shutdown::Unhurried));
@@ -127,27 +127,27 @@ async fn r6_a_tree_that_hangs_does_not_hold_its_node_past_the_deadline() {
     let start = tokio::time::Instant::now();
     s.b.stop_within(10 * SECOND).await;
     assert!(start.elapsed() <= 10 * SECOND);
-    assert_eq!(s.news().await, ["+x", "+stuck", "-x"]);
+    assert_eq!(s.written().await, ["+x", "+stuck", "-x"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_linked_worker_that_stops_with_the_node_does_not_cut_terminate_short() {
-    let s = Scene::remotely();
-    let clerk = s.clerk(Kind::Plain).await;
-    let employer = clerk.pid().unwrap();
+    let s = Fixture::remotely();
+    let server = s.server(Kind::Plain).await;
+    let employer = server.pid().unwrap();
     s.b.spawn(move |p: Process<()>| async move {
         p.link(employer).await.unwrap();
         p.receive().await;
     });
-    s.occupy(&clerk).await;
-    s.news().await;
+    s.occupy(&server).await;
+    s.written().await;
     s.b.stop_within(60 * SECOND).await;
-    assert_eq!(s.news().await, ["terminate shutdown"]);
+    assert_eq!(s.written().await, ["terminate shutdown"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn r6_many_processes_do_not_hold_their_node_past_the_deadline() {
-    let s = Scene::locally();
+    let s = Fixture::locally();
     for _ in 0..50_000 {
         s.b.spawn(|p: Process<()>| async move { p.receive().await });
     }
@@ -159,36 +159,36 @@ async fn r6_many_processes_do_not_hold_their_node_past_the_deadline() {
 
 #[tokio::test(start_paused = true)]
 async fn by_default_a_stop_gives_each_child_its_own_shutdown_time() {
-    let s = Scene::remotely();
+    let s = Fixture::remotely();
     let slow = |name, seconds| {
         let child = s.child_with(name, |worker| worker.stops_in = seconds * SECOND);
         child.shutdown(Shutdown::Within(60 * SECOND))
     };
     let plan = Supervisor::one_for_one().child(slow("x", 1)).child(slow("stubborn", 90));
     plan.child(slow("y", 50)).start(&s.b).await.unwrap();
-    s.news().await;
+    s.written().await;
     s.b.stop().await;
-    assert_eq!(s.news().await, ["-y", "-x"]);
+    assert_eq!(s.written().await, ["-y", "-x"]);
     assert!(!s.b.stop_was_cut_short());
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_deadline_cuts_only_a_stop_that_would_pass_it() {
-    for (seconds, news) in [(8, &["-x"][..]), (12, &[])] {
-        let s = Scene::remotely();
+    for (seconds, written) in [(8, &["-x"][..]), (12, &[])] {
+        let s = Fixture::remotely();
         let child = s.child_with("x", |worker| worker.stops_in = seconds * SECOND);
         let plan = Supervisor::one_for_one().child(child.shutdown(Shutdown::Unhurried));
         plan.start(&s.b).await.unwrap();
-        s.news().await;
+        s.written().await;
         s.b.stop_within(10 * SECOND).await;
-        assert_eq!(s.news().await, news);
-        assert_eq!(s.b.stop_was_cut_short(), news.is_empty());
+        assert_eq!(s.written().await, written);
+        assert_eq!(s.b.stop_was_cut_short(), written.is_empty());
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_stop_ends_despite_a_child_that_never_starts_and_a_process_that_ignores_it() {
-    let s = Scene::remotely();
+    let s = Fixture::remotely();
     let stuck = s.child_with("stuck", |worker| worker.starts_in = 5000 * SECOND);
     let plan = Supervisor::one_for_one().child(s.child("x")).child(stuck);
     s.b.spawn(|p| plan.run(p));
@@ -196,8 +196,8 @@ async fn a_stop_ends_despite_a_child_that_never_starts_and_a_process_that_ignore
         p.trap_exit(drop);
         std::future::pending::<()>().await;
     });
-    assert_eq!(s.news().await, ["+x"]);
+    assert_eq!(s.written().await, ["+x"]);
     let start = tokio::time::Instant::now();
     s.b.stop().await;
-    assert_eq!((start.elapsed().as_secs(), s.news().await), (10, vec!["-x".to_owned()]));
+    assert_eq!((start.elapsed().as_secs(), s.written().await), (10, vec!["-x".to_owned()]));
 }

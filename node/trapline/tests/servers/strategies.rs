@@ -8,8 +8,8 @@ use trapline::{
     SupervisorHandle, To,
 };
 
-use crate::support::{Journal, SECOND, Scene, reason, term};
-use crate::tree::{Order, Worker, listing, work};
+use crate::support::{Fixture, Journal, SECOND, reason, term};
+use crate::workers::{Order, Worker, listing, work};
 
 everywhere!(
     one_for_one_restarts_only_the_child,
@@ -26,26 +26,26 @@ everywhere!(
     a_supervisor_that_gives_up_is_restarted_by_its_own,
 );
 
-async fn one_for_one_restarts_only_the_child(s: Scene) {
+async fn one_for_one_restarts_only_the_child(s: Fixture) {
     let tree = s.start_three(Supervisor::one_for_one()).await;
     assert_eq!(s.end("y", "broken").await, ["-y", "+y"]);
     assert_eq!(listing(&tree).await, ["x:Running:0", "y:Running:1", "z:Running:0"]);
     assert_eq!(tree.children().await.unwrap()[1].pid(), Some(s.pid("y")));
 }
 
-async fn one_for_all_restarts_every_child(s: Scene) {
+async fn one_for_all_restarts_every_child(s: Fixture) {
     s.start_three(Supervisor::one_for_all()).await;
     assert_eq!(s.end("y", "broken").await, ["-y", "-z", "-x", "+x", "+y", "+z"]);
 }
 
-async fn rest_for_one_restarts_the_later_ones(s: Scene) {
+async fn rest_for_one_restarts_the_later_ones(s: Fixture) {
     s.start_three(Supervisor::rest_for_one()).await;
     assert_eq!(s.end("y", "broken").await, ["-y", "-z", "+y", "+z"]);
     assert_eq!(s.end("z", "broken").await, ["-z", "+z"]);
     assert_eq!(s.end("x", "broken").await, ["-x", "-z", "-y", "+x", "+y", "+z"]);
 }
 
-async fn the_restart_type_and_the_reason_decide(s: Scene) {
+async fn the_restart_type_and_the_reason_decide(s: Fixture) {
     for why in ["normal", "shutdown", "{shutdown,why}", "broken"] {
         let transient = if why == "broken" { "x:Running:1" } else { "x:Stopped:0" };
         for (restart, after) in [
@@ -62,7 +62,7 @@ async fn the_restart_type_and_the_reason_decide(s: Scene) {
     }
 }
 
-async fn a_group_restart_forgets_temporary_children_and_reruns_finished_ones(s: Scene) {
+async fn a_group_restart_forgets_temporary_children_and_reruns_finished_ones(s: Fixture) {
     let plan = Supervisor::one_for_all()
         .child(s.child("x"))
         .child(s.child("setup").restart(Restart::Transient))
@@ -73,39 +73,39 @@ async fn a_group_restart_forgets_temporary_children_and_reruns_finished_ones(s: 
     assert_eq!(listing(&tree).await, ["x:Running:1", "setup:Running:1"]);
 }
 
-async fn children_that_crash_together_cost_their_group_one_restart(s: Scene) {
+async fn children_that_crash_together_cost_their_group_one_restart(s: Fixture) {
     let tree = s.start_three(Supervisor::one_for_all().intensity(1, SECOND)).await;
     tree.addr().suspend().await.unwrap();
     for name in ["x", "y", "z"] {
         s.end(name, "broken").await;
     }
     tree.addr().resume().await.unwrap();
-    assert_eq!(s.news().await, ["+x", "+y", "+z"]);
+    assert_eq!(s.written().await, ["+x", "+y", "+z"]);
     assert_eq!(listing(&tree).await, ["x:Running:1", "y:Running:1", "z:Running:1"]);
 }
 
-async fn a_panic_and_a_kill_are_crashes_like_any_other(s: Scene) {
+async fn a_panic_and_a_kill_are_crashes_like_any_other(s: Fixture) {
     let plan = Supervisor::one_for_one().child(s.child("x").restart(Restart::Transient));
     plan.start(&s.a).await.unwrap();
     s.order("x", Order::Panic).await;
-    assert_eq!(s.news().await, ["+x", "-x", "+x"]);
+    assert_eq!(s.written().await, ["+x", "-x", "+x"]);
     s.a.kill(s.pid("x")).await;
-    assert_eq!(s.news().await, ["+x"]);
+    assert_eq!(s.written().await, ["+x"]);
 }
 
-async fn each_child_starts_after_the_last_ones_init(s: Scene) {
+async fn each_child_starts_after_the_last_ones_init(s: Fixture) {
     let slow = s.child_with("slow", |worker| worker.starts_in = 20 * SECOND);
     Supervisor::one_for_one().child(slow).child(s.child("next")).start(&s.a).await.unwrap();
-    assert_eq!(s.news().await, ["+slow", "+next"]);
+    assert_eq!(s.written().await, ["+slow", "+next"]);
 }
 
-async fn a_failed_start_stops_the_earlier_children(s: Scene) {
+async fn a_failed_start_stops_the_earlier_children(s: Fixture) {
     let _obstacle = s.hinder("z");
     let plan = Supervisor::one_for_one().child(s.child("x")).child(s.child("y"));
     let failed = plan.clone().child(s.child("z")).child(s.child("never")).start(&s.a).await;
     let id = "z".into();
     assert_eq!(failed, Err(SupervisorError::ChildFailed { id, reason: reason("hindered") }));
-    assert_eq!(s.news().await, ["+x", "+y", "!z", "-y", "-x"]);
+    assert_eq!(s.written().await, ["+x", "+y", "!z", "-y", "-x"]);
 
     let no_worker: fn() -> Worker = || panic!("no code");
     for (child, why) in [
@@ -115,11 +115,11 @@ async fn a_failed_start_stops_the_earlier_children(s: Scene) {
     ] {
         let error = plan.clone().child(child).start(&s.a).await.unwrap_err().to_string();
         assert!(error.contains("did not start") && error.contains(why), "{error}");
-        assert_eq!(s.news().await, ["+x", "+y", "-y", "-x"]);
+        assert_eq!(s.written().await, ["+x", "+y", "-y", "-x"]);
     }
 }
 
-async fn a_slow_start_is_killed_after_its_timeout(s: Scene) {
+async fn a_slow_start_is_killed_after_its_timeout(s: Fixture) {
     let slow = s.child_with("slow", |worker| worker.starts_in = 20 * SECOND).start_timeout(SECOND);
     let failed = Supervisor::one_for_one().child(slow.id(1)).start(&s.a).await;
     assert_eq!(
@@ -153,22 +153,22 @@ impl Server for Curious {
     }
 }
 
-async fn a_childs_first_handler_may_call_its_supervisor(s: Scene) {
+async fn a_childs_first_handler_may_call_its_supervisor(s: Fixture) {
     let (node, journal) = (s.b.name(), s.journal());
     s.a.spawn(trapline::local(move |p: Process<_>| {
         let supervisor = p.pid().into();
         let child = Child::server_on([node], move || curious(supervisor, journal.clone()));
         Supervisor::one_for_one().child(child.clone()).child(child).run(p)
     }));
-    assert_eq!(s.news().await, ["2", "2"]);
+    assert_eq!(s.written().await, ["2", "2"]);
 }
 
-async fn a_supervisor_that_gives_up_is_restarted_by_its_own(s: Scene) {
+async fn a_supervisor_that_gives_up_is_restarted_by_its_own(s: Fixture) {
     let inner =
         Supervisor::one_for_one().intensity(0, SECOND).child(s.child("x")).child(s.child("y"));
     let outer = Supervisor::rest_for_one().child(Child::supervisor(inner).id("inner"));
     let tree = outer.child(s.child("z")).start(&s.a).await.unwrap();
-    assert_eq!(s.news().await, ["+x", "+y", "+z"]);
+    assert_eq!(s.written().await, ["+x", "+y", "+z"]);
     assert_eq!(s.end("x", "broken").await, ["-x", "-y", "-z", "+x", "+y", "+z"]);
     assert_eq!(listing(&tree).await, ["inner:Running:1", "z:Running:1"]);
 }

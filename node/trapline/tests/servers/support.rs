@@ -1,4 +1,4 @@
-//! The settings that a test runs in.
+//! The nodes that a test runs on, and the journal that its processes write to.
 
 use std::time::Duration;
 
@@ -25,7 +25,7 @@ macro_rules! everywhere {
     (@place $place:ident, $test:path $(, $kind:expr)?) => {
         #[tokio::test(start_paused = true)]
         async fn $place() {
-            let run = $test(crate::support::Scene::$place() $(, $kind)?);
+            let run = $test(crate::support::Fixture::$place() $(, $kind)?);
             tokio::time::timeout(600 * crate::support::SECOND, run).await.expect("it is stuck");
         }
     };
@@ -36,24 +36,24 @@ macro_rules! for_both_kinds {
     ($($test:ident),* $(,)?) => {$(
         mod $test {
             mod plain {
-                everywhere!(@places super::super::$test, crate::clerk::Kind::Plain);
+                everywhere!(@places super::super::$test, crate::test_server::Kind::Plain);
             }
             mod priority {
-                everywhere!(@places super::super::$test, crate::clerk::Kind::Priority);
+                everywhere!(@places super::super::$test, crate::test_server::Kind::Priority);
             }
         }
     )*};
 }
 
 /// The test acts from `a` on processes of `b`, which write to its journal.
-pub(crate) struct Scene {
+pub(crate) struct Fixture {
     pub(crate) cluster: TestCluster,
     pub(crate) a: Node,
     pub(crate) b: Node,
     journal: Mailbox<String>,
 }
 
-impl Scene {
+impl Fixture {
     pub(crate) fn locally() -> Self {
         Self::new(TestCluster::new(), None)
     }
@@ -77,18 +77,18 @@ impl Scene {
         Journal(self.journal.addr())
     }
 
-    /// What has been written since the last look, once nothing more happens.
-    pub(crate) async fn news(&self) -> Vec<String> {
+    /// Waits until the cluster is idle, and takes the journal's new lines.
+    pub(crate) async fn written(&self) -> Vec<String> {
         self.cluster.idle().await;
         std::iter::from_fn(|| self.journal.try_receive()).collect()
     }
 
-    pub(crate) async fn news_after(&self, wait: Duration) -> Vec<String> {
+    pub(crate) async fn written_after(&self, wait: Duration) -> Vec<String> {
         tokio::time::sleep(wait).await;
-        self.news().await
+        self.written().await
     }
 
-    /// A process on `b`, once nothing more happens.
+    /// Waits until the cluster is idle, and describes a process on `b`.
     pub(crate) async fn info(&self, process: impl Into<Dest>) -> ProcessInfo {
         self.cluster.idle().await;
         self.b.process_info(process).expect("the process should be alive")

@@ -2,8 +2,8 @@
 
 use trapline::{Bound, CallError, Mailbox, Reason, SendFailure, Term};
 
-use crate::clerk::{Cast, ClerkAddr, Info, Kind, clerk, job};
-use crate::support::{NOTHING, SECOND, Scene, reason};
+use crate::support::{Fixture, NOTHING, SECOND, reason};
+use crate::test_server::{Cast, Info, Kind, TestServerAddr, job, server};
 
 for_both_kinds!(
     a_suspended_server_answers_only_system_messages,
@@ -15,90 +15,90 @@ for_both_kinds!(
     a_parent_that_is_no_supervisor_hears_nothing_of_the_start,
 );
 
-async fn a_suspended_server_answers_only_system_messages(s: Scene, kind: Kind) {
-    let clerk = s.clerk(kind).await;
-    clerk.cast(Cast::Timeout(SECOND)).await;
-    clerk.cast(Cast::Do(job(0, "before"))).await;
-    assert_eq!(s.news().await, ["before"]);
-    clerk.suspend().await.unwrap();
-    clerk.cast(Cast::Do(job(0, "cast"))).await;
-    clerk.notify(Info::Token(1)).await;
-    assert_eq!(s.news_after(5 * SECOND).await, NOTHING);
-    assert_eq!(clerk.get_state().await, Ok(Term::from(1)));
-    assert_eq!(s.info(&clerk).await.queue_len, 2);
-    clerk.resume().await.unwrap();
-    assert_eq!(s.news().await, ["cast", "token 1"]);
+async fn a_suspended_server_answers_only_system_messages(s: Fixture, kind: Kind) {
+    let server = s.server(kind).await;
+    server.cast(Cast::Timeout(SECOND)).await;
+    server.cast(Cast::Do(job(0, "before"))).await;
+    assert_eq!(s.written().await, ["before"]);
+    server.suspend().await.unwrap();
+    server.cast(Cast::Do(job(0, "cast"))).await;
+    server.notify(Info::Token(1)).await;
+    assert_eq!(s.written_after(5 * SECOND).await, NOTHING);
+    assert_eq!(server.get_state().await, Ok(Term::from(1)));
+    assert_eq!(s.info(&server).await.queue_len, 2);
+    server.resume().await.unwrap();
+    assert_eq!(s.written().await, ["cast", "token 1"]);
 
     // A priority server has drained all three before it handles the first.
-    s.occupy(&clerk).await;
-    let all = tokio::join!(biased; clerk.suspend(), clerk.get_state(), clerk.resume());
+    s.occupy(&server).await;
+    let all = tokio::join!(biased; server.suspend(), server.get_state(), server.resume());
     assert_eq!(all, (Ok(()), Ok(Term::from(2)), Ok(())));
 }
 
-async fn stop_runs_terminate_even_while_suspended(s: Scene, kind: Kind) {
-    let clerk = s.clerk(kind).await;
-    clerk.suspend().await.unwrap();
-    assert_eq!(clerk.stop().await, Ok(()));
-    assert_eq!(s.b.process_info(&clerk), None);
-    assert_eq!(s.news().await, ["terminate normal"]);
-    assert_eq!(clerk.stop().await, Err(CallError::NotDelivered(SendFailure::NoProcess)));
+async fn stop_runs_terminate_even_while_suspended(s: Fixture, kind: Kind) {
+    let server = s.server(kind).await;
+    server.suspend().await.unwrap();
+    assert_eq!(server.stop().await, Ok(()));
+    assert_eq!(s.b.process_info(&server), None);
+    assert_eq!(s.written().await, ["terminate normal"]);
+    assert_eq!(server.stop().await, Err(CallError::NotDelivered(SendFailure::NoProcess)));
 }
 
-async fn system_messages_pass_the_bound(s: Scene, kind: Kind) {
+async fn system_messages_pass_the_bound(s: Fixture, kind: Kind) {
     let spawner = s.a.spawner().bound(Bound::wait(1));
-    let clerk = spawner.spawn_on(s.b.name(), clerk(kind, s.journal(), None)).await.unwrap();
-    clerk.suspend().await.unwrap();
+    let server = spawner.spawn_on(s.b.name(), server(kind, s.journal(), None)).await.unwrap();
+    server.suspend().await.unwrap();
     let mut sent = 0;
-    while clerk.cast(Cast::Do(job(0, "job"))).timeout(SECOND).await.is_ok() {
+    while server.cast(Cast::Do(job(0, "job"))).timeout(SECOND).await.is_ok() {
         sent += 1;
         assert!(sent < 100, "a suspended server keeps to its bound");
     }
-    assert_eq!(clerk.get_state().await, Ok(Term::from(0)));
-    clerk.resume().await.unwrap();
-    assert_eq!(s.news().await.len(), sent);
+    assert_eq!(server.get_state().await, Ok(Term::from(0)));
+    server.resume().await.unwrap();
+    assert_eq!(s.written().await.len(), sent);
 }
 
-async fn with_parent(s: &Scene, kind: Kind) -> (Mailbox<Term>, ClerkAddr) {
+async fn with_parent(s: &Fixture, kind: Kind) -> (Mailbox<Term>, TestServerAddr) {
     let parent = s.a.mailbox();
     parent.trap_exit(|exit| exit.reason.into());
-    let spawning = parent.spawner().link().spawn_on(s.b.name(), clerk(kind, s.journal(), None));
-    let clerk = spawning.await.unwrap();
+    let spawning = parent.spawner().link().spawn_on(s.b.name(), server(kind, s.journal(), None));
+    let server = spawning.await.unwrap();
     s.cluster.idle().await;
-    (parent, clerk)
+    (parent, server)
 }
 
-async fn g1_the_parents_shutdown_runs_terminate(s: Scene, kind: Kind) {
-    let (parent, clerk) = with_parent(&s, kind).await;
-    clerk.suspend().await.unwrap();
-    parent.send_exit(&clerk, Reason::SHUTDOWN).await;
+async fn g1_the_parents_shutdown_runs_terminate(s: Fixture, kind: Kind) {
+    let (parent, server) = with_parent(&s, kind).await;
+    server.suspend().await.unwrap();
+    parent.send_exit(&server, Reason::SHUTDOWN).await;
     assert_eq!(parent.receive().await, Ok(Reason::SHUTDOWN.into()));
-    assert_eq!(s.news().await, ["terminate shutdown"]);
+    assert_eq!(s.written().await, ["terminate shutdown"]);
 }
 
-async fn g1_other_exits_of_the_parent_do_so_only_if_exits_are_trapped(s: Scene, kind: Kind) {
-    for (traps, news) in [(false, vec![]), (true, vec!["terminate killed"])] {
-        let (parent, clerk) = with_parent(&s, kind).await;
-        let end = s.watch(&clerk).await;
+async fn g1_other_exits_of_the_parent_do_so_only_if_exits_are_trapped(s: Fixture, kind: Kind) {
+    for (traps, written) in [(false, vec![]), (true, vec!["terminate killed"])] {
+        let (parent, server) = with_parent(&s, kind).await;
+        let end = s.watch(&server).await;
         if traps {
-            clerk.cast(Cast::TrapExits).await;
+            server.cast(Cast::TrapExits).await;
         }
         s.cluster.idle().await;
         s.a.kill(&parent).await;
         assert_eq!(end.receive().await, Ok(Reason::KILLED));
-        assert_eq!(s.news().await, news);
+        assert_eq!(s.written().await, written);
     }
 }
 
-async fn g1_a_strangers_exit_is_a_plain_message(s: Scene, kind: Kind) {
-    let (_parent, clerk) = with_parent(&s, kind).await;
-    clerk.cast(Cast::TrapExits).await;
+async fn g1_a_strangers_exit_is_a_plain_message(s: Fixture, kind: Kind) {
+    let (_parent, server) = with_parent(&s, kind).await;
+    server.cast(Cast::TrapExits).await;
     s.cluster.idle().await;
-    s.a.mailbox::<()>().send_exit(&clerk, reason("shutdown")).await;
-    assert_eq!(s.news().await, ["exit shutdown"]);
+    s.a.mailbox::<()>().send_exit(&server, reason("shutdown")).await;
+    assert_eq!(s.written().await, ["exit shutdown"]);
 }
 
-async fn a_parent_that_is_no_supervisor_hears_nothing_of_the_start(s: Scene, kind: Kind) {
-    let (parent, _clerk) = with_parent(&s, kind).await;
+async fn a_parent_that_is_no_supervisor_hears_nothing_of_the_start(s: Fixture, kind: Kind) {
+    let (parent, _server) = with_parent(&s, kind).await;
     assert_eq!(parent.try_receive(), None);
     assert_eq!(s.a.status().corrupt_dropped, 0);
 }

@@ -13,18 +13,18 @@ use trapline::{
 };
 use trapline_runtime::internal::Piece;
 
-use crate::history::{Event, Fate, Receiver, Tie, node_of, record};
+use crate::history::{Event, Fate, LinkOrMonitor, Receiver, node_of, record};
 
 /// A longer message goes in chunks.
 pub(crate) const CHUNK: usize = Piece::CHUNK;
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Note {
+pub(crate) enum Message {
     Numbered(Numbered),
     #[serde(skip)]
     Node(NodeEvent),
     #[serde(skip)]
-    Fired(Tie, NodeName, Option<Pid>, Reason),
+    Fired(LinkOrMonitor, NodeName, Option<Pid>, Reason),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -33,12 +33,12 @@ pub(crate) struct Numbered {
     number: u32,
     /// Depends on the number, so that a chunk in the wrong message or place shows.
     padding: Binary,
-    pub(crate) order: Order,
+    pub(crate) command: Command,
 }
 
 /// What a server is to do with a message.
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Order {
+pub(crate) enum Command {
     Nothing,
     /// Send back a message of this size.
     Echo(usize),
@@ -50,32 +50,32 @@ pub(crate) enum Order {
 
 /// How long a sender waits for a connection, its buffer or the receiver's bound.
 #[derive(Clone, Copy)]
-pub(crate) enum Patience {
-    Endless,
-    Until(Duration),
-    None,
+pub(crate) enum SendMode {
+    Wait,
+    Timeout(Duration),
+    Try,
 }
 
 pub(crate) struct Actor {
-    pub(crate) p: Process<Note>,
-    /// Counts its signals and its monitors.
+    pub(crate) p: Process<Message>,
+    /// The last number that this actor gave to a signal or a monitor.
     counter: u32,
-    /// The ties that have fired. A link leaves the list when it is made again.
-    fired: Vec<Tie>,
-    /// What it has recorded and not yet acted on.
+    /// The links and monitors that have fired. A link leaves the list when it is made again.
+    fired: Vec<LinkOrMonitor>,
+    /// The messages that have been recorded and not yet acted on.
     pub(crate) backlog: VecDeque<Numbered>,
-    /// How many messages it has had from the runtime, which pass any bound.
-    pub(crate) notices: usize,
+    /// How many exits, downs and node events have come. They pass the mailbox's bound.
+    pub(crate) runtime_messages: usize,
 }
 
 impl Actor {
-    pub(crate) fn new(p: Process<Note>) -> Self {
+    pub(crate) fn new(p: Process<Message>) -> Self {
         p.trap_exit(|Exit { from, reason, .. }| {
-            Note::Fired(Tie::Link(from), node_of(from), Some(from), reason)
+            Message::Fired(LinkOrMonitor::Link(from), node_of(from), Some(from), reason)
         });
-        p.monitor_nodes(Note::Node);
+        p.monitor_nodes(Message::Node);
         p.node().peers().into_iter().for_each(|peer| record(Some(p.pid()), Event::Up(peer)));
-        Self { p, counter: 0, fired: Vec::new(), backlog: VecDeque::new(), notices: 0 }
+        Self { p, counter: 0, fired: Vec::new(), backlog: VecDeque::new(), runtime_messages: 0 }
     }
 
     pub(crate) fn record(&self, event: Event) {
@@ -89,20 +89,20 @@ impl Actor {
 
     /// Waits for one message.
     pub(crate) async fn receive(&mut self) {
-        let note = self.p.receive().await;
-        self.take(note);
+        let message = self.p.receive().await;
+        self.take(message);
     }
 
     pub(crate) fn catch_up(&mut self) {
-        while let Some(note) = self.p.try_receive() {
-            self.take(note);
+        while let Some(message) = self.p.try_receive() {
+            self.take(message);
         }
     }
 
-    fn take(&mut self, note: Note) {
-        self.notices += usize::from(!matches!(note, Note::Numbered(_)));
-        match note {
-            Note::Numbered(message) => {
+    fn take(&mut self, message: Message) {
+        self.runtime_messages += usize::from(!matches!(message, Message::Numbered(_)));
+        match message {
+            Message::Numbered(message) => {
                 let Numbered { from, number, ref padding, .. } = message;
                 self.record(Event::Received { from, number });
                 if *padding != padding_for(number, padding.len()) {
@@ -110,38 +110,44 @@ impl Actor {
                 }
                 self.backlog.push_back(message);
             }
-            Note::Node(NodeEvent::Up(up)) => self.record(Event::Up(up.node)),
-            Note::Node(NodeEvent::Down(down)) => self.record(Event::Down(down.node, down.cause)),
-            Note::Node(other) => self.record(Event::Wrong(format!("{other:?}"))),
-            Note::Fired(tie, node, from, reason) => {
+            Message::Node(NodeEvent::Up(up)) => self.record(Event::Up(up.node)),
+            Message::Node(NodeEvent::Down(down)) => self.record(Event::Down(down.node, down.cause)),
+            Message::Node(other) => self.record(Event::Wrong(format!("{other:?}"))),
+            Message::Fired(id, node, from, reason) => {
                 if let (Some(from), Ok(number)) = (from, reason.term().to()) {
                     self.record(Event::Learned { from, number });
                 }
-                self.fired.push(tie);
-                self.record(Event::Fired(tie, node, reason));
+                self.fired.push(id);
+                self.record(Event::Fired(id, node, reason));
             }
         }
     }
 
-    pub(crate) async fn send(&mut self, to: Receiver, size: usize, order: Order, wait: Patience) {
+    pub(crate) async fn send(
+        &mut self,
+        to: Receiver,
+        size: usize,
+        command: Command,
+        mode: SendMode,
+    ) {
         let (addr, number) = (self.addr(to), self.next_number());
-        let note = self.note(number, size, order);
-        let outcome: Result<(), SendError<Note>> = match wait {
-            Patience::Endless => addr.send(note).checked().await,
-            Patience::Until(limit) => addr.send(note).timeout(limit).await,
-            Patience::None => addr.try_send(note),
+        let message = self.message(number, size, command);
+        let outcome: Result<(), SendError<Message>> = match mode {
+            SendMode::Wait => addr.send(message).checked().await,
+            SendMode::Timeout(limit) => addr.send(message).timeout(limit).await,
+            SendMode::Try => addr.try_send(message),
         };
         self.catch_up();
         let fate = if outcome.is_ok() { Fate::Committed } else { Fate::Refused };
         self.record(Event::Sent { to, number, fate, is_large: size >= CHUNK });
     }
 
-    /// Gives the pid that answered.
-    pub(crate) async fn call(&mut self, to: Receiver, size: usize, wait: Patience) -> Option<Pid> {
+    /// Calls a server, and returns the pid that answered.
+    pub(crate) async fn call(&mut self, to: Receiver, size: usize, mode: SendMode) -> Option<Pid> {
         let (addr, number) = (self.addr(to), self.next_number());
-        let call = addr.call(|reply| self.note(number, size, Order::Answer(reply)));
-        let outcome = match wait {
-            Patience::Until(limit) => call.timeout(limit).await,
+        let call = addr.call(|reply| self.message(number, size, Command::Answer(reply)));
+        let outcome = match mode {
+            SendMode::Timeout(limit) => call.timeout(limit).await,
             _ => call.await,
         };
         self.catch_up();
@@ -158,69 +164,69 @@ impl Actor {
         outcome.ok().map(|(from, _)| from)
     }
 
-    pub(crate) async fn monitor(&mut self, target: Receiver) -> (Tie, Monitor) {
-        let (tie, node) = (Tie::Monitor(self.next_number()), target.node());
-        let fired = move |down: Down| Note::Fired(tie, node, down.source.pid(), down.reason);
+    pub(crate) async fn monitor(&mut self, target: Receiver) -> (LinkOrMonitor, Monitor) {
+        let (id, node) = (LinkOrMonitor::Monitor(self.next_number()), target.node());
+        let fired = move |down: Down| Message::Fired(id, node, down.source.pid(), down.reason);
         let monitor = self.p.monitor(self.addr(target), fired).await;
-        self.tied(tie, node);
-        (tie, monitor)
+        self.record_active(id, node);
+        (id, monitor)
     }
 
-    pub(crate) async fn monitor_node(&mut self, node: NodeName) -> (Tie, Monitor) {
-        let tie = Tie::MonitorNode(self.next_number());
-        let fired = move |_: NodeDown| Note::Fired(tie, node, None, Reason::NOCONNECTION);
+    pub(crate) async fn monitor_node(&mut self, node: NodeName) -> (LinkOrMonitor, Monitor) {
+        let id = LinkOrMonitor::MonitorNode(self.next_number());
+        let fired = move |_: NodeDown| Message::Fired(id, node, None, Reason::NOCONNECTION);
         let monitor = self.p.monitor_node(node, fired).await.unwrap();
-        self.tied(tie, node);
-        (tie, monitor)
+        self.record_active(id, node);
+        (id, monitor)
     }
 
     pub(crate) async fn link(&mut self, to: Pid) {
-        self.fired.retain(|tie| *tie != Tie::Link(to));
+        self.fired.retain(|id| *id != LinkOrMonitor::Link(to));
         self.p.link(to).await.unwrap();
-        self.tied(Tie::Link(to), node_of(to));
+        self.record_active(LinkOrMonitor::Link(to), node_of(to));
     }
 
-    /// Records a tie that has just been made, unless it has fired already.
-    pub(crate) fn tied(&mut self, tie: Tie, node: NodeName) {
+    /// Records a link or a monitor that has just been made, unless it has fired already.
+    pub(crate) fn record_active(&mut self, id: LinkOrMonitor, node: NodeName) {
         self.catch_up();
-        if !self.has_fired(tie) {
-            self.record(Event::Tied(tie, node));
+        if !self.has_fired(id) {
+            self.record(Event::Activated(id, node));
         }
     }
 
-    pub(crate) fn has_fired(&self, tie: Tie) -> bool {
-        self.fired.contains(&tie)
+    pub(crate) fn has_fired(&self, id: LinkOrMonitor) -> bool {
+        self.fired.contains(&id)
     }
 
-    pub(crate) fn demonitor(&mut self, (tie, monitor): (Tie, Monitor), node: NodeName) {
+    pub(crate) fn demonitor(&mut self, (id, monitor): (LinkOrMonitor, Monitor), node: NodeName) {
         self.catch_up();
-        if self.p.demonitor(monitor) == self.has_fired(tie) {
-            self.record(Event::Wrong(format!("{tie:?} is both active and fired, or neither")));
+        if self.p.demonitor(monitor) == self.has_fired(id) {
+            self.record(Event::Wrong(format!("{id:?} is both active and fired, or neither")));
         }
-        self.record(Event::Untied(tie, node));
+        self.record(Event::Removed(id, node));
     }
 
     pub(crate) fn unlink(&mut self, from: Pid) {
         self.catch_up();
         self.p.unlink(from);
-        self.record(Event::Untied(Tie::Link(from), node_of(from)));
+        self.record(Event::Removed(LinkOrMonitor::Link(from), node_of(from)));
     }
 
-    fn addr(&self, to: Receiver) -> Addr<Note> {
+    fn addr(&self, to: Receiver) -> Addr<Message> {
         self.p.node().addr(match to {
             Receiver::Pid(pid) => pid.into(),
             Receiver::Name(name, node) => Dest::name_on(name, node).unwrap(),
         })
     }
 
-    fn note(&self, number: u32, size: usize, order: Order) -> Note {
+    fn message(&self, number: u32, size: usize, command: Command) -> Message {
         let (from, padding) = (self.p.pid(), padding_for(number, size));
-        Note::Numbered(Numbered { from, number, padding, order })
+        Message::Numbered(Numbered { from, number, padding, command })
     }
 }
 
 fn padding_for(number: u32, size: usize) -> Binary {
-    // A chunk's length is no multiple of the pattern's.
+    // The pattern's length doesn't divide a chunk's, so swapped chunks differ.
     let pattern = [&number.to_be_bytes()[..], b"pad"].concat();
     let mut bytes = pattern.repeat(size.div_ceil(pattern.len()));
     bytes.truncate(size);

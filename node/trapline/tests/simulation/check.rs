@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use trapline::{CallError, Cause, NodeName, Pid, Reason, SendFailure};
 
 use crate::faults::Fault;
-use crate::history::{Entry, Event, Fate, Receiver, Tie, node_of};
+use crate::history::{Entry, Event, Fate, LinkOrMonitor, Receiver, node_of};
 
 /// An entry that breaks a rule, and the rule.
 #[derive(Debug, PartialEq)]
@@ -18,12 +18,13 @@ pub(crate) struct Violation {
 #[derive(Debug, Clone, Default)]
 struct View {
     is_up: bool,
-    /// How many connections it has seen come up.
+    /// How many connections the process has seen come up.
     epoch: u32,
-    /// Changes whenever the process is told of a loss, or gives up its chance to be.
+    /// Changes whenever the process is told of a lost connection, or stops monitoring one that is
+    /// down.
     losses: u32,
-    ties: BTreeSet<Tie>,
-    /// A tie has fired `noconnection`, and `nodedown` is still to come.
+    active: BTreeSet<LinkOrMonitor>,
+    /// A link or a monitor has fired `noconnection`, and `nodedown` is still to come.
     is_going_down: bool,
 }
 
@@ -42,11 +43,11 @@ struct Arrival {
     index: usize,
     by: Pid,
     epoch: u32,
-    /// It passed the mailbox by, or was an exit, so there was nothing to receive.
-    is_news: bool,
+    /// The signal was an answer or an exit, and so no message in the mailbox.
+    skips_mailbox: bool,
 }
 
-/// By sender and number.
+/// Signals by their sender and their number.
 type Signals<T> = BTreeMap<(Pid, u32), T>;
 
 pub(crate) fn check(history: &[Entry]) -> Result<(), Violation> {
@@ -55,7 +56,7 @@ pub(crate) fn check(history: &[Entry]) -> Result<(), Violation> {
     check_gaps(history, &sent, &arrived)?;
     check_epochs(&sent, &arrived)?;
     check_windows(history, &sent)?;
-    // These come last, since a broken rule is often their cause.
+    // Unexpected errors are checked last, since a broken rule is often their cause.
     history.iter().enumerate().try_for_each(|(index, Entry { event, .. })| {
         require(!blames_the_peer(event), index, "no fault is taken for a peer's mistake")?;
         require(!matches!(event, Event::Wrong(_)), index, "nothing else goes wrong")
@@ -81,12 +82,12 @@ fn follow(history: &[Entry]) -> Result<(Signals<Sent>, Signals<Arrival>), Violat
                 sent.insert((who, number), Sent { index, to, fate, is_large, view: view.clone() });
             }
             Event::Received { from, number } | Event::Learned { from, number } => {
-                let is_news = matches!(event, Event::Learned { .. });
-                let arrival = Arrival { index, by: who, epoch: view.epoch, is_news };
+                let skips_mailbox = matches!(event, Event::Learned { .. });
+                let arrival = Arrival { index, by: who, epoch: view.epoch, skips_mailbox };
                 let is_new = arrived.insert((from, number), arrival).is_none();
                 let latest = latest.entry((from, who)).or_default();
-                require(is_news || is_new, "M8: a signal arrives at most once")?;
-                require(is_news || number > *latest, "M8: signals arrive in the order sent")?;
+                require(skips_mailbox || is_new, "M8: a signal arrives at most once")?;
+                require(skips_mailbox || number > *latest, "M8: signals arrive in the order sent")?;
                 *latest = number.max(*latest);
             }
             _ => {}
@@ -101,7 +102,7 @@ impl View {
             Event::Up(_) if self.is_up => return Err("N1: nodedown comes before the next nodeup"),
             Event::Up(_) => (self.is_up, self.epoch) = (true, self.epoch + 1),
             Event::Down(..) if !self.is_up => return Err("N1: nodedown comes once, after nodeup"),
-            Event::Down(..) if !self.ties.is_empty() => {
+            Event::Down(..) if !self.active.is_empty() => {
                 return Err("N1: links and monitors fire before nodedown");
             }
             Event::Down(..) => {
@@ -110,12 +111,12 @@ impl View {
             Event::Received { .. } if !self.is_up || self.is_going_down => {
                 return Err("N1: a message comes after nodeup, and before noconnection");
             }
-            Event::Tied(tie, _) => _ = self.ties.insert(*tie),
-            Event::Untied(tie, _) | Event::Fired(tie, ..) => {
-                let was_tied = self.ties.remove(tie);
+            Event::Activated(id, _) => _ = self.active.insert(*id),
+            Event::Removed(id, _) | Event::Fired(id, ..) => {
+                let was_active = self.active.remove(id);
                 let is_lost =
                     matches!(event, Event::Fired(.., why) if *why == Reason::NOCONNECTION);
-                self.is_going_down |= was_tied && is_lost && self.is_up;
+                self.is_going_down |= was_active && is_lost && self.is_up;
                 self.losses += u32::from(is_lost || !self.is_up);
             }
             _ => {}
@@ -123,9 +124,9 @@ impl View {
         Ok(())
     }
 
-    /// Whether the process would hear of it, if what it sent now were lost.
+    /// Whether the process would be told if a signal that it sent now were lost.
     fn is_watching(&self) -> bool {
-        self.is_up || !self.ties.is_empty()
+        self.is_up || !self.active.is_empty()
     }
 }
 
@@ -134,7 +135,9 @@ fn node_in(event: &Event) -> Option<NodeName> {
         Event::Sent { to, .. } => Some(to.node()),
         Event::Received { from, .. } | Event::Learned { from, .. } => Some(node_of(from)),
         Event::Up(node) | Event::Down(node, _) => Some(node),
-        Event::Tied(_, node) | Event::Untied(_, node) | Event::Fired(_, node, _) => Some(node),
+        Event::Activated(_, node) | Event::Removed(_, node) | Event::Fired(_, node, _) => {
+            Some(node)
+        }
         _ => None,
     }
 }
@@ -202,7 +205,7 @@ fn has_changed_hands(receiver: Receiver, meanwhile: &[Entry]) -> bool {
 /// Both ends agree on which messages shared a connection.
 fn check_epochs(sent: &Signals<Sent>, arrived: &Signals<Arrival>) -> Result<(), Violation> {
     let mut last = BTreeMap::new();
-    for (id @ (from, _), arrival) in arrived.iter().filter(|(_, arrival)| !arrival.is_news) {
+    for (id @ (from, _), arrival) in arrived.iter().filter(|(_, arrival)| !arrival.skips_mailbox) {
         if let Some(Sent { fate: Fate::Committed, view, .. }) = sent.get(id) {
             // What is sent while a node is connecting goes over its next connection.
             let epochs = (view.epoch + u32::from(!view.is_up), arrival.epoch);

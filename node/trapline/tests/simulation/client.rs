@@ -1,4 +1,4 @@
-//! The processes that give orders. Each works in rounds, with one server on another node at a time.
+//! The processes that send commands. Each works in rounds, with one server on another node at a time.
 
 use std::time::Duration;
 
@@ -6,9 +6,9 @@ use fastrand::Rng;
 use tokio::time::{Instant, sleep};
 use trapline::{Down, NodeName, Pid, Process};
 
-use crate::actor::{Actor, CHUNK, Note, Order, Patience};
-use crate::dice::{SECOND, duration, pick};
-use crate::history::{Receiver, Tie};
+use crate::actor::{Actor, CHUNK, Command, Message, SendMode};
+use crate::history::{LinkOrMonitor, Receiver};
+use crate::random::{SECOND, duration, pick};
 use crate::server::{NAMES, any_bound, child};
 
 struct Client {
@@ -19,16 +19,16 @@ struct Client {
 
 /// What a client is to do.
 pub(crate) struct Brief {
-    /// Where its servers are.
+    /// The nodes that the client finds servers on.
     pub(crate) nodes: Vec<NodeName>,
-    /// The least size of its large messages.
+    /// The least size of a large message.
     pub(crate) large: usize,
-    /// It begins no round after this.
+    /// The time after which the client begins no round.
     pub(crate) end: Instant,
     pub(crate) seed: u64,
 }
 
-pub(crate) async fn run(p: Process<Note>, Brief { nodes, large, end, seed }: Brief) {
+pub(crate) async fn run(p: Process<Message>, Brief { nodes, large, end, seed }: Brief) {
     let mut client = Client { actor: Actor::new(p), rng: Rng::with_seed(seed), large };
     while Instant::now() < end && !client.actor.p.node().is_stopping() {
         let node = pick(&mut client.rng, &nodes);
@@ -47,7 +47,7 @@ impl Client {
         let mut server = Receiver::Name(pick(&mut self.rng, &NAMES), node);
         let (mut monitors, mut link) = (Vec::new(), None);
         if self.rng.bool()
-            && let Some(pid) = self.actor.call(server, 0, Patience::Endless).await
+            && let Some(pid) = self.actor.call(server, 0, SendMode::Wait).await
         {
             server = Receiver::Pid(pid);
             // By now the connection may be gone, and even the process.
@@ -62,8 +62,8 @@ impl Client {
             monitors.push(self.actor.monitor_node(node).await);
         }
         self.talk(server, |_| false).await;
-        // Its answer shows that no message is missing from the end.
-        self.actor.call(server, 0, Patience::Endless).await;
+        // The answer to a last call shows that none of the last messages was lost.
+        self.actor.call(server, 0, SendMode::Wait).await;
         monitors.into_iter().for_each(|monitor| self.actor.demonitor(monitor, node));
         link.into_iter().for_each(|pid| self.actor.unlink(pid));
     }
@@ -72,15 +72,15 @@ impl Client {
         let Some((child, watch)) = self.spawn(node).await else { return };
         // After a loss, a new connection would not know of the child's bound.
         self.talk(Receiver::Pid(child), |actor| actor.has_fired(watch)).await;
-        let last_words = Order::Finish(self.size());
-        self.actor.send(Receiver::Pid(child), 0, last_words, Patience::Endless).await;
+        let last_words = Command::Finish(self.size());
+        self.actor.send(Receiver::Pid(child), 0, last_words, SendMode::Wait).await;
         while !self.actor.has_fired(watch) {
             self.actor.receive().await;
         }
     }
 
-    async fn spawn(&mut self, node: NodeName) -> Option<(Pid, Tie)> {
-        let (watch, links) = (Tie::Monitor(self.actor.next_number()), self.rng.bool());
+    async fn spawn(&mut self, node: NodeName) -> Option<(Pid, LinkOrMonitor)> {
+        let (watch, links) = (LinkOrMonitor::Monitor(self.actor.next_number()), self.rng.bool());
         let mut spawner = self.actor.p.spawner();
         if links {
             spawner = spawner.link();
@@ -88,24 +88,24 @@ impl Client {
         if self.rng.bool() {
             spawner = spawner.bound(any_bound(&mut self.rng));
         }
-        let fired = move |down: Down| Note::Fired(watch, node, down.source.pid(), down.reason);
+        let fired = move |down: Down| Message::Fired(watch, node, down.source.pid(), down.reason);
         let function = child(self.actor.p.pid(), self.rng.u64(..));
         let spawning = spawner.spawn_monitor_on(node, function, fired);
         let spawned = spawning.timeout(duration(&mut self.rng, 60 * SECOND)).await;
         let child = spawned.ok()?.0.pid()?;
-        self.actor.tied(watch, node);
+        self.actor.record_active(watch, node);
         if links {
-            self.actor.tied(Tie::Link(child), node);
+            self.actor.record_active(LinkOrMonitor::Link(child), node);
         }
         Some((child, watch))
     }
 
     async fn talk(&mut self, to: Receiver, is_over: impl Fn(&Actor) -> bool) {
         for _ in 0..self.rng.u8(1..5) {
-            let (size, patience) = (self.size(), self.patience());
+            let (size, send_mode) = (self.size(), self.send_mode());
             let (count, size) = match self.rng.u8(..8) {
                 0 if !is_over(&self.actor) => {
-                    self.actor.call(to, size, patience).await;
+                    self.actor.call(to, size, send_mode).await;
                     continue;
                 }
                 // Enough to use up a window.
@@ -117,8 +117,8 @@ impl Client {
                     return;
                 }
                 let echoes = count == 1 && self.rng.bool();
-                let order = if echoes { Order::Echo(self.size()) } else { Order::Nothing };
-                self.actor.send(to, size, order, patience).await;
+                let command = if echoes { Command::Echo(self.size()) } else { Command::Nothing };
+                self.actor.send(to, size, command, send_mode).await;
             }
             if self.rng.bool() {
                 self.pause(2 * SECOND).await;
@@ -133,11 +133,11 @@ impl Client {
         }
     }
 
-    fn patience(&mut self) -> Patience {
+    fn send_mode(&mut self) -> SendMode {
         match self.rng.u8(..6) {
-            0 => Patience::None,
-            1 => Patience::Until(duration(&mut self.rng, SECOND / 2)),
-            _ => Patience::Endless,
+            0 => SendMode::Try,
+            1 => SendMode::Timeout(duration(&mut self.rng, SECOND / 2)),
+            _ => SendMode::Wait,
         }
     }
 

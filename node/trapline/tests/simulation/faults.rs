@@ -1,11 +1,11 @@
-//! What goes wrong.
+//! The faults that a run injects.
 
 use std::time::Duration;
 
 use fastrand::Rng;
 use trapline::NodeName;
 
-use crate::dice::{SECOND, duration, pick};
+use crate::random::{SECOND, duration, pick};
 use crate::server::NAMES;
 
 /// Of two nodes, the first is the one that acts or sends.
@@ -17,16 +17,17 @@ pub(crate) enum Fault {
     SilenceOneWay(NodeName, NodeName),
     RefuseDials(NodeName, NodeName),
     Disconnect(NodeName, NodeName),
-    /// It disconnects and dials again, and the other never hears that the old socket has closed.
+    /// The first node disconnects and dials again, and the other never hears that the old socket
+    /// has closed.
     Forget(NodeName, NodeName),
     /// Both disconnect, and dial at once.
     DialBoth(NodeName, NodeName),
-    /// It connects and disconnects this many times, as fast as it can.
+    /// The first node connects and disconnects this many times, as fast as it can.
     Flap(NodeName, NodeName, u8),
-    /// It stays down for this long.
+    /// The node stays down for this long.
     Crash(NodeName, Duration),
     Stop(NodeName, Duration),
-    /// It crashes and comes back, and nobody has seen its sockets close.
+    /// The node crashes and comes back, and nobody has seen its sockets close.
     LosePower(NodeName),
     /// The name passes to a new process, and the old one's messages die with it.
     KillServer(&'static str, NodeName),

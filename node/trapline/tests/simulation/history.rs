@@ -28,7 +28,7 @@ pub(crate) struct Entry {
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Event {
     Fault(Fault),
-    /// It has sent its `number`th signal, which may be a call or its own exit.
+    /// The process has sent its `number`th signal, which may be a call or its own exit.
     Sent {
         to: Receiver,
         number: u32,
@@ -39,7 +39,7 @@ pub(crate) enum Event {
         from: Pid,
         number: u32,
     },
-    /// It has had an answer or the news of an exit, which `from` sent as its `number`th signal.
+    /// The process has had an answer or an exit signal, which `from` sent as its `number`th signal.
     Learned {
         from: Pid,
         number: u32,
@@ -47,11 +47,11 @@ pub(crate) enum Event {
     CallFailed(CallError),
     Up(NodeName),
     Down(NodeName, Cause),
-    /// It has a link or a monitor that has yet to fire.
-    Tied(Tie, NodeName),
-    Untied(Tie, NodeName),
-    Fired(Tie, NodeName, Reason),
-    /// It is about to exit. Its mailbox has held this much more than its bound and window.
+    /// The process has a link or a monitor that has yet to fire.
+    Activated(LinkOrMonitor, NodeName),
+    Removed(LinkOrMonitor, NodeName),
+    Fired(LinkOrMonitor, NodeName, Reason),
+    /// The process is about to exit. Its mailbox has held this much more than its bound and window.
     Ended {
         excess: usize,
     },
@@ -74,17 +74,17 @@ pub(crate) enum Receiver {
 /// What a sender knows of a signal.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Fate {
-    /// It has just entered a connection's buffer.
+    /// The signal has just entered a connection's buffer.
     Committed,
-    /// It has been received.
+    /// The signal has been received.
     Answered,
-    /// It will never be.
+    /// The signal will never be received.
     Refused,
     Unknown,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Tie {
+pub(crate) enum LinkOrMonitor {
     Link(Pid),
     Monitor(u32),
     MonitorNode(u32),

@@ -3,13 +3,13 @@
 mod actor;
 mod check;
 mod client;
-mod dice;
+mod coverage;
 mod faults;
-mod forgery;
 mod history;
+mod random;
 mod reconnecting;
 mod server;
-mod tally;
+mod tampering;
 mod world;
 
 use std::cell::Cell;
@@ -20,9 +20,9 @@ use std::sync::Once;
 use std::{env, iter, panic, thread};
 
 use check::{Violation, check};
+use coverage::Coverage;
 use history::Entry;
 use parking_lot::Mutex;
-use tally::Tally;
 
 /// Holds one seed, whose history is then printed, or a range such as `0..10000`.
 const SEEDS: &str = "SEEDS";
@@ -57,11 +57,11 @@ fn run(seed: u64) -> Vec<Entry> {
 fn every_seed_keeps_the_rules() {
     let seeds = seeds(USUAL);
     let (queue, failures) = (Mutex::new(seeds.clone()), Mutex::new(BTreeSet::new()));
-    let tally = Mutex::new(Tally::default());
+    let coverage = Mutex::new(Coverage::default());
     let work = || {
         for seed in iter::from_fn(|| queue.lock().next()) {
             let history = run(seed);
-            tally.lock().add(&history);
+            coverage.lock().add(&history);
             if seeds == (seed..seed + 1) {
                 history.iter().for_each(|entry| println!("{entry}"));
             }
@@ -74,10 +74,10 @@ fn every_seed_keeps_the_rules() {
     let threads = thread::available_parallelism().unwrap().get();
     thread::scope(|scope| (0..threads).for_each(|_| _ = scope.spawn(work)));
 
-    let (failures, tally) = (failures.into_inner(), tally.into_inner());
-    println!("seeds {seeds:?}:\n{tally}");
+    let (failures, coverage) = (failures.into_inner(), coverage.into_inner());
+    println!("seeds {seeds:?}:\n{coverage}");
     assert!(failures.is_empty(), "these seeds fail: {failures:?}. Set {SEEDS} to replay one");
-    assert!(seeds != USUAL || tally.has_everything());
+    assert!(seeds != USUAL || coverage.has_everything());
 }
 
 #[test]

@@ -7,7 +7,7 @@ use tokio::time::sleep;
 use trapline::NodeEvent;
 use trapline::testing::TestCluster;
 
-use crate::dice::{SECOND, duration};
+use crate::random::{SECOND, duration};
 
 /// One node connects and disconnects as fast as it can, and the other may keep dialling too.
 #[tokio::main(flavor = "current_thread", start_paused = true)]

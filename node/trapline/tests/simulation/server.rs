@@ -1,4 +1,4 @@
-//! The processes that take orders: two with names on each node, and those that clients spawn.
+//! The processes that take commands: two with names on each node, and those that clients spawn.
 
 use std::time::Duration;
 
@@ -6,11 +6,12 @@ use fastrand::Rng;
 use tokio::time::sleep;
 use trapline::{Bound, Node, Pid, Process, Term};
 
-use crate::actor::{Actor, Note, Numbered, Order, Patience};
-use crate::dice::duration;
-use crate::history::{Event, Fate, Receiver, Tie};
+use crate::actor::{Actor, Command, Message, Numbered, SendMode};
+use crate::history::{Event, Fate, LinkOrMonitor, Receiver};
+use crate::random::duration;
 
-/// The second is slow, and has a bound that keeps changing.
+/// The names of the servers on each node. The second server is slow, and has a bound that keeps
+/// changing.
 pub(crate) const NAMES: [&str; 2] = ["quick", "slow"];
 
 pub(crate) fn start(node: &Node, name: &'static str, seed: u64) {
@@ -22,7 +23,7 @@ pub(crate) fn any_bound(rng: &mut Rng) -> Bound {
 }
 
 #[trapline::process]
-async fn resident(p: Process<Note>, is_slow: bool, seed: u64) {
+async fn resident(p: Process<Message>, is_slow: bool, seed: u64) {
     let (mut actor, mut rng) = (Actor::new(p), Rng::with_seed(seed));
     actor.p.set_bound(is_slow.then(|| any_bound(&mut rng)));
     while !actor.p.node().is_stopping() {
@@ -39,12 +40,12 @@ async fn resident(p: Process<Note>, is_slow: bool, seed: u64) {
 
 /// Serves `parent` until it is told to finish, or loses sight of it. It is slow if it has a bound.
 #[trapline::process]
-pub(crate) async fn child(p: Process<Note>, parent: Pid, seed: u64) {
+pub(crate) async fn child(p: Process<Message>, parent: Pid, seed: u64) {
     let (mut actor, mut rng) = (Actor::new(p), Rng::with_seed(seed));
     let bound = actor.p.info().bound.map(Bound::wait);
     let (watch, _) = actor.monitor(Receiver::Pid(parent)).await;
     let (mut excess, mut finished) = (0, obey(&mut actor).await);
-    while !(finished || actor.has_fired(watch) || actor.has_fired(Tie::Link(parent))) {
+    while !(finished || actor.has_fired(watch) || actor.has_fired(LinkOrMonitor::Link(parent))) {
         if let Some(bound) = bound {
             dawdle(&mut rng).await;
             let room = (bound.limit() + bound.window()) as usize;
@@ -56,25 +57,25 @@ pub(crate) async fn child(p: Process<Note>, parent: Pid, seed: u64) {
     actor.catch_up();
     let (to, number) = (Receiver::Pid(parent), actor.next_number());
     actor.record(Event::Sent { to, number, fate: Fate::Unknown, is_large: false });
-    actor.record(Event::Ended { excess: excess.saturating_sub(actor.notices) });
+    actor.record(Event::Ended { excess: excess.saturating_sub(actor.runtime_messages) });
     actor.p.exit(Term::from_value(&number).unwrap()).await;
 }
 
-/// Carries out the orders that have come, and returns whether one was to finish.
+/// Carries out the commands that have come, and returns whether one was to finish.
 async fn obey(actor: &mut Actor) -> bool {
-    while let Some(Numbered { from, order, .. }) = actor.backlog.pop_front() {
+    while let Some(Numbered { from, command, .. }) = actor.backlog.pop_front() {
         let to = Receiver::Pid(from);
-        match order {
-            Order::Nothing => {}
-            Order::Echo(size) => actor.send(to, size, Order::Nothing, Patience::Endless).await,
-            Order::Answer(reply) => {
+        match command {
+            Command::Nothing => {}
+            Command::Echo(size) => actor.send(to, size, Command::Nothing, SendMode::Wait).await,
+            Command::Answer(reply) => {
                 let number = actor.next_number();
                 reply.send((actor.p.pid(), number)).await;
                 actor.catch_up();
                 actor.record(Event::Sent { to, number, fate: Fate::Unknown, is_large: false });
             }
-            Order::Finish(size) => {
-                actor.send(to, size, Order::Nothing, Patience::Endless).await;
+            Command::Finish(size) => {
+                actor.send(to, size, Command::Nothing, SendMode::Wait).await;
                 return true;
             }
         }

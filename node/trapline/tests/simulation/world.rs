@@ -11,16 +11,16 @@ use trapline::testing::TestCluster;
 use trapline::{Dest, Node, NodeBuilder, NodeName, Status};
 use trapline_runtime::internal::{Core, Piece, core};
 
-use crate::actor::{Actor, CHUNK, Patience};
+use crate::actor::{Actor, CHUNK, SendMode};
 use crate::client::{self, Brief};
-use crate::dice::{SECOND, duration, pick};
 use crate::faults::Fault;
 use crate::history::{self, Entry, Event, Receiver, record};
+use crate::random::{SECOND, duration, pick};
 use crate::server::{self, NAMES};
 
 /// How long faults go on.
 const STORM: Duration = Duration::from_secs(6);
-/// How long the work that they held up may then take. It is many times what any seed needs.
+/// How long the work that the faults held up may then take. It is many times what any seed needs.
 const RECOVERY: Duration = Duration::from_secs(600);
 /// Longer than any timeout and any delay.
 const CALM: Duration = Duration::from_secs(20);
@@ -36,7 +36,7 @@ struct World {
     storm_ends: Instant,
     /// The least size of a large message.
     large: usize,
-    /// Of every run of every node.
+    /// One for every start of every node, to find those that leak.
     cores: Vec<Weak<Core>>,
 }
 
@@ -220,8 +220,7 @@ impl World {
             node.spawn(move |p| async move {
                 let mut actor = Actor::new(p);
                 for (name, other) in others.iter().flat_map(|other| NAMES.map(|n| (n, *other))) {
-                    if actor.call(Receiver::Name(name, other), 0, Patience::Endless).await.is_none()
-                    {
+                    if actor.call(Receiver::Name(name, other), 0, SendMode::Wait).await.is_none() {
                         actor.record(Event::Wrong("that call failed after healing".to_owned()));
                     }
                 }
@@ -230,7 +229,7 @@ impl World {
         self.finishes_its_work().await
     }
 
-    /// No tie outlives its process, and no task its connection.
+    /// No link or monitor outlives its process, and no task its connection.
     async fn keeps_nothing(&self, idle_tasks: usize) -> Result<(), String> {
         sleep(SECOND).await;
         for node in self.nodes.values() {

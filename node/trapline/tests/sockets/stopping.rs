@@ -48,7 +48,7 @@ async fn a_stop_gives_up_on_a_reader_that_has_stalled_and_resets_its_connection(
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_stop_waits_for_what_the_kernel_holds_since_a_word_from_the_reader_would_drop_it() {
-    /// More than the reader's kernel takes, and less than both do.
+    /// More than the reader's socket buffer holds, and less than both ends' buffers do.
     const SIZE: usize = 512 << 10;
 
     let host = Host::solo().await;

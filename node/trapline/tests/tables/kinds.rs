@@ -51,7 +51,7 @@ const CALLS: &[&str] = &[
     "{tab2list}",
 ];
 
-/// Only an ordered set promises their results.
+/// The calls whose results are defined only for an ordered set.
 const ORDERED_CALLS: &[&str] = &["{first}", "{last}", "{next, <Key>}", "{prev, <Key>}"];
 
 const ON_OTP: &str = "fun({Kind, KeyPosition, Calls}) ->

@@ -10,7 +10,7 @@ use trapline::{Addr, Node, Process, ProcessStatus, Reason, Term, atom, local, yi
 use crate::common::otp::ask;
 use crate::support::*;
 
-/// Ten budgets' worth.
+/// Enough rows for ten budgets of reductions.
 const ROWS: u32 = 20_000;
 
 /// A binary that is shared by all its copies, and a way to tell when the last is gone.
@@ -30,7 +30,7 @@ async fn large(owner: &Process<Mail>, kind: Kind, ballast: Term) -> Table {
     table
 }
 
-/// It takes some rows, and its results hold `ballast`.
+/// A spec that matches some of the rows, and whose results hold `ballast`.
 fn some_rows(operation: &str, ballast: Term) -> MatchSpec {
     let result = match operation {
         "select_count" | "select_delete" => "true".parse().unwrap(),

@@ -4,9 +4,9 @@
 mod common;
 
 mod clock;
+mod determinism;
 mod faults;
 mod nodes;
-mod repeating;
 mod seeds;
 mod support;
 mod values;

@@ -21,7 +21,7 @@ enum Event {
     },
 }
 
-/// A large one goes in chunks.
+/// A small event, and one so large that it goes in chunks.
 fn events() -> [Event; 2] {
     [0, 100_000].map(|size| Event::Reading {
         json: json!({"temp": null, "status": "ok"}),

@@ -9,11 +9,11 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Paragraph, Wrap};
 
-use super::figures::{count, size, time};
+use super::format::{count, size, time};
 use super::panes;
 use super::table::Table;
 use super::view::{Outage, Pane, View};
-use crate::text::one_line;
+use crate::escape::one_line;
 
 /// With fewer lines for the panes, only the one in focus is shown.
 const LINES_FOR_ALL: u16 = 13;
@@ -49,13 +49,13 @@ fn title(view: &View, width: u16) -> Line<'static> {
     if view.paused {
         parts.insert(0, vec![" PAUSED ".black().on_yellow()]);
     }
-    if let Some(picture) = &view.picture {
-        let vitals = &picture.survey.vitals;
+    if let Some(snapshot) = &view.snapshot {
+        let counters = &snapshot.survey.counters;
         let figures = [
-            ("processes ", Some(count(vitals.status.processes))),
-            ("memory ", vitals.resident_memory.map(size)),
-            ("up ", Some(time(vitals.status.uptime_ms / 1000))),
-            ("interval ", picture.seconds().map(|seconds| format!("{seconds:.1}s"))),
+            ("processes ", Some(count(counters.status.processes))),
+            ("memory ", counters.resident_memory.map(size)),
+            ("up ", Some(time(counters.status.uptime_ms / 1000))),
+            ("interval ", snapshot.seconds().map(|seconds| format!("{seconds:.1}s"))),
         ];
         let labelled = |(label, figure): (&'static str, Option<String>)| {
             Some(vec![label.into(), figure?.bold()])
@@ -95,9 +95,12 @@ fn as_many_as_fit(parts: Vec<Vec<Span<'static>>>, width: u16) -> Line<'static> {
 
 /// Returns which rows of the pane in focus are on the screen, unless all are.
 fn draw_panes(frame: &mut Frame<'_>, area: Rect, view: &mut View) -> Option<String> {
-    let picture = view.picture.as_deref()?;
-    let tables =
-        [panes::schedulers(picture), panes::peers(picture), panes::processes(picture, view.sort)];
+    let snapshot = view.snapshot.as_deref()?;
+    let tables = [
+        panes::schedulers(snapshot),
+        panes::peers(snapshot),
+        panes::processes(snapshot, view.sort),
+    ];
     let heights = heights(&tables, view.focus, area.height);
     let mut position = None;
     let mut next_line = area.y;

@@ -1,14 +1,14 @@
 //! `top`: a live view of a node.
 //!
-//! [`feed`] surveys the node, [`view`] holds what is shown and takes the keys, and [`draw`] puts
+//! [`poller`] surveys the node, [`view`] holds what is shown and takes the keys, and [`draw`] puts
 //! that on the [`screen`].
 
 mod draw;
-mod feed;
-mod figures;
+mod format;
 mod panes;
-mod picture;
+mod poller;
 mod screen;
+mod snapshot;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -24,7 +24,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
 use tokio::time::sleep;
 
-use self::feed::Feed;
+use self::poller::Poller;
 use self::screen::Screen;
 use self::view::{AfterKey, View};
 use super::args::Target;
@@ -62,19 +62,19 @@ pub(super) async fn top(flags: &Top, defaults: &NodeBuilder) -> Result<(), Failu
     }
     let client = admin::connect(&flags.target, defaults).await?;
     let mut view = View::new(client.node(), flags.sort);
-    let (reports, mut news) = mpsc::unbounded_channel();
+    let (reports, mut updates) = mpsc::unbounded_channel();
     let (pause, paused) = watch::channel(false);
-    let feed = Feed { flags, defaults, reports, paused };
+    let poller = Poller { flags, defaults, reports, paused };
 
-    let (mut feed, mut signalled) = (pin!(feed.run(client)), pin!(any_signal()?));
+    let (mut poller, mut signalled) = (pin!(poller.run(client)), pin!(any_signal()?));
     let unusable = |error| Failure::new(format!("cannot use the terminal: {error}"));
     let mut screen = Screen::open().map_err(unusable)?;
     loop {
         screen.draw(|frame| draw::draw(frame, &mut view)).map_err(unusable)?;
         tokio::select! {
             () = &mut signalled => return Ok(()),
-            never = &mut feed => match never {},
-            Some(report) = news.recv() => view.take(report),
+            never = &mut poller => match never {},
+            Some(report) = updates.recv() => view.update(report),
             event = screen.event() => {
                 if let Event::Key(key) = event.map_err(unusable)?
                     && view.press(key) == AfterKey::Quit

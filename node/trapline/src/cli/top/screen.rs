@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 
 /// Puts the terminal back as it was when it is dropped.
 pub(super) struct Screen {
-    /// Its own `Drop` would panic on a terminal that has closed, by complaining there.
+    /// ratatui's `Drop` prints its errors, which panics if the terminal has closed.
     terminal: ManuallyDrop<DefaultTerminal>,
     events: mpsc::Receiver<io::Result<Event>>,
 }

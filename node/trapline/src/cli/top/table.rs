@@ -1,4 +1,4 @@
-//! A table that fits itself to the screen: first its text gets shorter, and then columns go.
+//! A table that fits itself to the screen: first it shortens text, and then it drops columns.
 
 use std::ops::Range;
 
@@ -8,7 +8,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{self, Row};
 
-use crate::text::one_line;
+use crate::escape::one_line;
 
 const GAP: usize = 2;
 /// Text is cut shorter than this only when no column is left to drop.
@@ -16,21 +16,21 @@ const READABLE: usize = 14;
 
 pub(super) struct Column {
     heading: String,
-    /// It has this width whatever is in it, so that the table holds still. Text may widen it.
+    /// The least width, which keeps the table still as its numbers change.
     width: usize,
-    is_figure: bool,
-    /// The highest goes first when there is no room. Zero stays.
-    spare: u8,
+    is_number: bool,
+    /// On a narrow screen the column with the highest is dropped first, and one with zero never.
+    drop_order: u8,
 }
 
 impl Column {
-    pub(super) fn text(heading: &str, width: usize, spare: u8) -> Self {
+    pub(super) fn text(heading: &str, width: usize, drop_order: u8) -> Self {
         let width = width.max(Span::raw(heading).width());
-        Self { heading: heading.to_owned(), width, is_figure: false, spare }
+        Self { heading: heading.to_owned(), width, is_number: false, drop_order }
     }
 
-    pub(super) fn figure(heading: &str, width: usize, spare: u8) -> Self {
-        Self { is_figure: true, ..Self::text(heading, width, spare) }
+    pub(super) fn number(heading: &str, width: usize, drop_order: u8) -> Self {
+        Self { is_number: true, ..Self::text(heading, width, drop_order) }
     }
 }
 
@@ -47,8 +47,8 @@ impl Table {
         rows: impl Iterator<Item = [Span<'static>; N]>,
         empty: &'static str,
     ) -> Self {
-        let harmless = |cell: Span<'_>| Span::styled(one_line(&cell.content), cell.style);
-        let rows = rows.map(|row| row.map(harmless).into()).collect();
+        let escaped = |cell: Span<'_>| Span::styled(one_line(&cell.content), cell.style);
+        let rows = rows.map(|row| row.map(escaped).into()).collect();
         Self { columns: columns.into(), rows, empty }
     }
 
@@ -68,8 +68,8 @@ impl Table {
         let shown = self.fit(area.width.into());
         let row = |cells: &[Span<'_>]| {
             Row::new(shown.iter().map(|&(index, width)| {
-                let is_figure = self.columns[index].is_figure;
-                let side = if is_figure { Alignment::Right } else { Alignment::Left };
+                let is_number = self.columns[index].is_number;
+                let side = if is_number { Alignment::Right } else { Alignment::Left };
                 Line::from(clip(&cells[index], width)).alignment(side)
             }))
         };
@@ -94,15 +94,16 @@ impl Table {
         };
         let mut shown: Vec<_> = self.columns.iter().enumerate().map(natural).collect();
         let cut = |(index, width): (usize, usize), most: usize| {
-            (index, if self.columns[index].is_figure { width } else { width.min(most) })
+            (index, if self.columns[index].is_number { width } else { width.min(most) })
         };
         let fits = |shown: &[(usize, usize)], most| {
             shown.iter().map(|&column| cut(column, most).1 + GAP).sum::<usize>() <= room + GAP
         };
         while !fits(&shown, READABLE)
-            && let Some(spare @ 1..) = shown.iter().map(|&(at, _)| self.columns[at].spare).max()
+            && let Some(drop_order @ 1..) =
+                shown.iter().map(|&(at, _)| self.columns[at].drop_order).max()
         {
-            shown.retain(|&(index, _)| self.columns[index].spare < spare);
+            shown.retain(|&(index, _)| self.columns[index].drop_order < drop_order);
         }
         let most = (1..=room).rfind(|&most| fits(&shown, most)).unwrap_or(1);
         shown.into_iter().map(|column| cut(column, most)).collect()

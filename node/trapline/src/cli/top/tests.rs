@@ -6,8 +6,8 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use serde_json::{Value, json};
 
 use super::draw::draw;
-use super::feed::Report;
-use super::picture::{Picture, Survey};
+use super::poller::Report;
+use super::snapshot::{Snapshot, Survey};
 use super::view::{AfterKey, View};
 use crate::cli::ps::Sort;
 
@@ -47,23 +47,23 @@ fn survey(seconds: u64, peers: u64, processes: &[Value]) -> Survey {
             "buffered": 512, "trapped": 0,
         })
     };
-    let vitals = json!({
+    let counters = json!({
         "status": { "name": "a@db", "uptime_ms": seconds * 1000, "processes": 250_000 },
         "schedulers": [scheduler(100), scheduler(25)],
         "peers": Vec::from_iter((0..peers).map(peer)),
         "resident_memory": 64 << 20,
     });
-    serde_json::from_value(json!({ "vitals": vitals, "processes": processes })).unwrap()
+    serde_json::from_value(json!({ "vitals": counters, "processes": processes })).unwrap()
 }
 
 fn report(peers: u64, processes: &[Value]) -> Report {
-    let before = Some(survey(60, peers, &[]).vitals);
-    Report::Picture(Box::new(Picture { survey: survey(62, peers, processes), before }))
+    let before = Some(survey(60, peers, &[]).counters);
+    Report::Snapshot(Box::new(Snapshot { survey: survey(62, peers, processes), before }))
 }
 
 fn view(report: Report) -> View {
     let mut view = View::new("a@db", Sort::Reductions);
-    view.take(report);
+    view.update(report);
     view
 }
 
@@ -110,8 +110,8 @@ fn every_pane_is_shown_with_rates_per_second() {
 #[test]
 fn the_first_survey_has_no_rates_and_a_new_connection_counts_from_nothing() {
     let words = |before: Option<Survey>, line: usize| {
-        let picture = Picture { survey: survey(62, 1, &[]), before: before.map(|s| s.vitals) };
-        let shown = screen(&mut view(Report::Picture(Box::new(picture))), 80, 24);
+        let snapshot = Snapshot { survey: survey(62, 1, &[]), before: before.map(|s| s.counters) };
+        let shown = screen(&mut view(Report::Snapshot(Box::new(snapshot))), 80, 24);
         shown[line].split_whitespace().take(4).collect::<Vec<_>>().join(" ")
     };
     assert_eq!(words(None, 6), "b0@db up - -");
@@ -168,14 +168,14 @@ fn tab_reaches_the_peers_that_did_not_fit() {
 }
 
 #[test]
-fn a_paused_view_keeps_its_picture() {
+fn a_paused_view_keeps_its_snapshot() {
     let mut view = view(report(1, &shop()));
     let paused = press(&mut view, KeyCode::Char('p'));
     assert!(paused.starts_with(" PAUSED"));
-    view.take(report(1, &crowd()));
+    view.update(report(1, &crowd()));
     assert_eq!(text(&mut view), paused);
     press(&mut view, KeyCode::Char(' '));
-    view.take(report(1, &crowd()));
+    view.update(report(1, &crowd()));
     assert!(text(&mut view).contains("p1."));
 }
 
@@ -188,12 +188,12 @@ fn three_keys_quit() {
 }
 
 #[test]
-fn an_outage_shows_its_cause_over_the_last_picture_until_it_ends() {
+fn an_outage_shows_its_cause_over_the_last_snapshot_until_it_ends() {
     let mut view = view(report(1, &shop()));
-    view.take(Report::Lost(format!("cannot connect to {}: refused", "long name ".repeat(9))));
+    view.update(Report::Lost(format!("cannot connect to {}: refused", "long name ".repeat(9))));
     let shown = text(&mut view);
     assert!(["No contact", "refused", "hot"].iter().all(|part| shown.contains(part)), "{shown}");
-    view.take(report(1, &shop()));
+    view.update(report(1, &shop()));
     assert!(!text(&mut view).contains("No contact"));
 }
 
@@ -201,7 +201,7 @@ fn an_outage_shows_its_cause_over_the_last_picture_until_it_ends() {
 fn names_stay_text_and_within_their_column() {
     let names = ["\x1b[2J\n\u{9b}", "\u{202e}evil", &"漢".repeat(255)];
     let mut view = view(report(0, &names.map(|name| process(1, name, 0, 4321, 0))));
-    view.take(Report::Lost("\x1b]0;title\x07".to_owned()));
+    view.update(Report::Lost("\x1b]0;title\x07".to_owned()));
     let shown = screen(&mut view, 120, 24).concat();
     assert!(!shown.contains(|c: char| c.is_control() || c == '\u{202e}'), "{shown:?}");
     for part in [r"\u001b[2J\n\u009b", r"\u202eevil", r"\u001b]0;title\u0007", "…"] {
@@ -232,7 +232,7 @@ fn any_size_can_be_drawn() {
         }
         press(&mut view, KeyCode::Tab);
         if turn == 2 {
-            view.take(Report::Lost("refused".to_owned()));
+            view.update(Report::Lost("refused".to_owned()));
         }
     }
 }

@@ -4,11 +4,11 @@ use std::time::Instant;
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::feed::Report;
-use super::picture::Picture;
+use super::poller::Report;
+use super::snapshot::Snapshot;
 use crate::cli::ps::Sort;
 
-/// From the top of the screen down.
+/// The panes, from the top of the screen down.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pane {
     Schedulers,
@@ -22,13 +22,13 @@ impl Pane {
 
 pub(super) struct View {
     pub(super) node: String,
-    pub(super) picture: Option<Box<Picture>>,
+    pub(super) snapshot: Option<Box<Snapshot>>,
     pub(super) outage: Option<Outage>,
     pub(super) paused: bool,
     pub(super) sort: Sort,
     /// The pane that scrolls, and gets the most room.
     pub(super) focus: Pane,
-    /// Its first row on the screen, and how many fit. Drawing keeps both within bounds.
+    /// The focused pane's first visible row, and how many rows fit. Drawing keeps both within bounds.
     pub(super) scroll: usize,
     pub(super) page: usize,
 }
@@ -49,7 +49,7 @@ impl View {
     pub(super) fn new(node: &str, sort: Sort) -> Self {
         Self {
             node: node.to_owned(),
-            picture: None,
+            snapshot: None,
             outage: None,
             paused: false,
             sort,
@@ -59,13 +59,13 @@ impl View {
         }
     }
 
-    pub(super) fn take(&mut self, report: Report) {
+    pub(super) fn update(&mut self, report: Report) {
         match report {
-            Report::Picture(picture) => {
+            Report::Snapshot(snapshot) => {
                 self.outage = None;
                 if !self.paused {
-                    self.node.clone_from(&picture.survey.vitals.status.name);
-                    self.picture = Some(picture);
+                    self.node.clone_from(&snapshot.survey.counters.status.name);
+                    self.snapshot = Some(snapshot);
                 }
             }
             Report::Lost(why) => {

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 use trapline::{Addr, Binary, Down, Exit, Mailbox, Node, NodeDown, NodeEvent, Process, Reason};
 
-pub(crate) use self::nodes::{Absent, Door, Host, Pair, named, solo, unnamed};
+pub(crate) use self::nodes::{Absent, Host, Pair, Proxy, named, solo, unnamed};
 pub(crate) use self::server::{Request, echo, server};
 pub(crate) use crate::common::log::logged;
-pub(crate) use crate::common::{HOUR, MOMENT, PATIENCE, info, soon, until, waits_for};
+pub(crate) use crate::common::{HOUR, MOMENT, TEST_TIMEOUT, info, soon, until, waits_for};
 
 /// Runs each function on a [`Pair`] that is one node, and on a pair of two.
 macro_rules! locally_and_remotely {

@@ -1,4 +1,4 @@
-//! Nodes on loopback: running, absent, or behind a door.
+//! Nodes on loopback: running, absent, or behind a proxy.
 
 use std::ops::Deref;
 use std::time::Duration;
@@ -66,13 +66,13 @@ impl Pair {
         Self { a: Host::start(named("a")).await, b: Host::start(named("b")).await }
     }
 
-    /// Two nodes, where `a` dials `b` through a door that is shut.
-    pub(crate) async fn with_door(a: NodeBuilder) -> (Self, Door) {
+    /// Two nodes, where `a` dials `b` through a proxy that forwards nothing yet.
+    pub(crate) async fn with_proxy(a: NodeBuilder) -> (Self, Proxy) {
         let b = Host::start(named("b")).await;
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let a = Host::start(a.address(b.name(), listener.local_addr().unwrap())).await;
-        let door = Door { listener, to: b.name(), passages: JoinSet::new() };
-        (Self { a, b }, door)
+        let proxy = Proxy { listener, to: b.name(), connections: JoinSet::new() };
+        (Self { a, b }, proxy)
     }
 
     /// A new server on `b`, as `a` addresses it. Nothing connects yet.
@@ -91,25 +91,25 @@ impl Pair {
 }
 
 /// A peer that is silent until the test lets a connection through.
-pub(crate) struct Door {
+pub(crate) struct Proxy {
     listener: TcpListener,
     to: NodeName,
-    passages: JoinSet<()>,
+    connections: JoinSet<()>,
 }
 
-impl Door {
-    pub(crate) async fn open(&mut self) {
+impl Proxy {
+    pub(crate) async fn forward(&mut self) {
         let (mut near, _) = soon(self.listener.accept()).await.unwrap();
         let mut far = TcpStream::connect((self.to.host(), self.to.port())).await.unwrap();
         for socket in [&near, &far] {
             socket.set_nodelay(true).unwrap();
         }
-        self.passages
+        self.connections
             .spawn(async move { drop(tokio::io::copy_bidirectional(&mut near, &mut far).await) });
     }
 
     /// Hangs up on the attempt that is waiting.
-    pub(crate) async fn turn_away(&self) {
+    pub(crate) async fn hang_up(&self) {
         soon(self.listener.accept()).await.unwrap();
     }
 }

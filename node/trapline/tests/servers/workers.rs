@@ -8,7 +8,7 @@ use trapline::{
     SupervisorHandle, Term, To,
 };
 
-use crate::support::{Journal, Scene, reason};
+use crate::support::{Fixture, Journal, reason};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Worker {
@@ -64,7 +64,7 @@ async fn pause(time: Duration) {
     }
 }
 
-impl Scene {
+impl Fixture {
     pub(crate) fn worker(&self, name: &str) -> Worker {
         let (starts_in, stops_in) = Default::default();
         Worker { name: name.into(), journal: self.journal(), starts_in, stops_in }
@@ -93,7 +93,7 @@ impl Scene {
     pub(crate) async fn start_three(&self, plan: Supervisor) -> SupervisorHandle {
         let plan = ["x", "y", "z"].iter().fold(plan, |plan, name| plan.child(self.child(name)));
         let tree = plan.start(&self.a).await.unwrap();
-        assert_eq!(self.news().await, ["+x", "+y", "+z"]);
+        assert_eq!(self.written().await, ["+x", "+y", "+z"]);
         tree
     }
 
@@ -101,10 +101,10 @@ impl Scene {
         self.a.addr::<To<Worker>>(self.pid(name)).cast(order).await;
     }
 
-    /// Has a child exit, and returns what follows.
+    /// Has a child exit, and returns the lines that are then written to the journal.
     pub(crate) async fn end(&self, name: &str, why: &str) -> Vec<String> {
         self.order(name, Order::Exit(reason(why))).await;
-        self.news().await
+        self.written().await
     }
 
     pub(crate) fn pid(&self, name: &str) -> Pid {

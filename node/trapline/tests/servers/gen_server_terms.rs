@@ -7,7 +7,7 @@ use trapline::{
     Term, To, atom,
 };
 
-use crate::support::{Journal, Scene, term};
+use crate::support::{Fixture, Journal, term};
 
 everywhere!(
     a_server_answers_each_form_of_from_as_gen_reply_does,
@@ -64,7 +64,7 @@ struct Raw {
 }
 
 impl Raw {
-    fn of_sums(s: &Scene) -> Self {
+    fn of_sums(s: &Fixture) -> Self {
         let journal = s.journal();
         let server = s.b.spawn(|p: Process<To<Sums>>| Sums(journal).serve(p));
         Self { mailbox: s.a.mailbox(), server: s.a.addr(&server) }
@@ -81,7 +81,7 @@ impl Raw {
     }
 }
 
-async fn a_server_answers_each_form_of_from_as_gen_reply_does(s: Scene) {
+async fn a_server_answers_each_form_of_from_as_gen_reply_does(s: Fixture) {
     let raw = Raw::of_sums(&s);
     let alias = raw.mailbox.alias();
     let by_alias = Term::improper_list([atom!("alias").into()], Term::from_value(&alias).unwrap());
@@ -97,7 +97,7 @@ async fn a_server_answers_each_form_of_from_as_gen_reply_does(s: Scene) {
     raw.assert_answers("'$gen_call'", &term("last"), "size", "0").await;
 }
 
-async fn a_server_takes_every_shape_of_request(s: Scene) {
+async fn a_server_takes_every_shape_of_request(s: Fixture) {
     let (raw, tag) = (Raw::of_sums(&s), s.a.make_ref().into());
     for (request, answer) in [
         ("size", "0"),
@@ -110,10 +110,10 @@ async fn a_server_takes_every_shape_of_request(s: Scene) {
     for message in ["{'$gen_cast',{a,1}}", "{b,2}", "{system,metric,units}"] {
         raw.server.send(term(message)).await;
     }
-    assert_eq!(s.news().await, ["cast {a,1}", "info {b,2}", "info {system,metric,units}"]);
+    assert_eq!(s.written().await, ["cast {a,1}", "info {b,2}", "info {system,metric,units}"]);
 }
 
-async fn a_server_answers_system_messages_as_sys_does(s: Scene) {
+async fn a_server_answers_system_messages_as_sys_does(s: Fixture) {
     let (raw, tag) = (Raw::of_sums(&s), s.a.make_ref().into());
     let end = s.watch(&raw.server).await;
     for (request, answer) in [
@@ -139,7 +139,7 @@ async fn play_server(server: &Mailbox<Term>, label: &str, request: &str, answer:
     server.node().addr(alias).send((tag.clone(), term(answer))).await;
 }
 
-async fn a_client_sends_what_gen_server_and_sys_expect(s: Scene) {
+async fn a_client_sends_what_gen_server_and_sys_expect(s: Fixture) {
     let server = s.b.mailbox::<Term>();
     let client = s.a.addr::<To<Sums>>(&server);
     for (call, request) in [
@@ -170,7 +170,7 @@ async fn a_client_sends_what_gen_server_and_sys_expect(s: Scene) {
     assert_eq!(join(client.stop(), ending).await.0, Ok(()));
 }
 
-async fn an_untyped_request_arrives_unchanged(s: Scene) {
+async fn an_untyped_request_arrives_unchanged(s: Fixture) {
     type Untyped = ServerMessage<(Term, Reply<Term>), Never, Never>;
     struct Mirror;
 
@@ -195,7 +195,7 @@ async fn an_untyped_request_arrives_unchanged(s: Scene) {
     }
 }
 
-async fn a_call_may_be_nothing_but_its_reply(s: Scene) {
+async fn a_call_may_be_nothing_but_its_reply(s: Fixture) {
     #[derive(Serialize, Deserialize)]
     struct Next(Reply<u32>);
     struct Counter(u32);
@@ -218,7 +218,7 @@ async fn a_call_may_be_nothing_but_its_reply(s: Scene) {
     raw.assert_answers("'$gen_call'", &term("tag"), "{}", "2").await;
 }
 
-async fn a_reply_in_the_wrong_place_is_an_error_for_the_caller(s: Scene) {
+async fn a_reply_in_the_wrong_place_is_an_error_for_the_caller(s: Fixture) {
     let server = s.b.mailbox::<Term>();
     let answer = s.a.addr::<To<Sums>>(&server).ask(|reply| Request::Misplaced(reply, 1)).await;
     let Err(CallError::NotDelivered(SendFailure::Unsendable(why))) = answer else {
@@ -227,7 +227,7 @@ async fn a_reply_in_the_wrong_place_is_an_error_for_the_caller(s: Scene) {
     assert!(why.to_string().contains("must be its last field"), "{why}");
 }
 
-async fn malformed_messages_are_dropped_and_the_server_goes_on(s: Scene) {
+async fn malformed_messages_are_dropped_and_the_server_goes_on(s: Fixture) {
     let (raw, tag) = (Raw::of_sums(&s), s.a.make_ref().into());
     for message in ["{'$gen_call',nobody,size}", "{'$gen_call',{1,2},size}"] {
         raw.server.send(term(message)).await;

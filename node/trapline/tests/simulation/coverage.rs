@@ -1,4 +1,5 @@
-//! What the runs have been through. A simulation that never gets anywhere passes every check.
+//! How often each kind of event occurred in the runs. A simulation that never gets anywhere passes
+//! every check.
 
 use std::fmt;
 
@@ -34,9 +35,9 @@ const COUNTS: [(&str, Count); 13] = [
 ];
 
 #[derive(Default)]
-pub(crate) struct Tally([u64; COUNTS.len()]);
+pub(crate) struct Coverage([u64; COUNTS.len()]);
 
-impl Tally {
+impl Coverage {
     pub(crate) fn add(&mut self, history: &[Entry]) {
         for (total, (_, count)) in self.0.iter_mut().zip(COUNTS) {
             *total += history.iter().map(|entry| count(&entry.event)).sum::<u64>();
@@ -48,7 +49,7 @@ impl Tally {
     }
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for Coverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0
             .iter()

@@ -1,10 +1,11 @@
-//! `status` and `ps` for people. Both are drawn from JSON, so a newer node's extra keys do no harm.
+//! The tables that `status` and `ps` print. Both are made from JSON, so a newer node's extra keys
+//! do no harm.
 
 use std::iter;
 
 use serde_json::Value;
 
-use crate::text::one_line;
+use crate::escape::one_line;
 
 /// The heading of each column of `ps`, and the key that it shows.
 const COLUMNS: [(&str, &str); 9] = [

@@ -1,4 +1,4 @@
-//! Surveying the node, and finding it again when it has gone.
+//! Polling the node for surveys, and connecting again when it has gone.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -8,35 +8,35 @@ use tokio::time::{Instant, sleep};
 use trapline_dist::admin::{Client, Error};
 
 use super::Top;
-use super::picture::{Picture, Survey};
+use super::snapshot::{Snapshot, Survey};
 use crate::NodeBuilder;
 use crate::cli::admin;
 
-/// How many processes the node sends for each order.
-pub(super) const LEADERS: u32 = 200;
+/// How many processes the node sends for each sort order.
+pub(super) const TOP_PROCESSES: u32 = 200;
 /// The pause is at least this many times the length of a survey, to spare a huge node. The shorter
 /// of the last two counts, so that one hiccup doesn't freeze the view.
-const REST: u32 = 10;
-/// A node is also slow when it is overloaded, which is when someone wants to watch it.
-const LONGEST_REST: Duration = Duration::from_secs(5);
+const PAUSE_FACTOR: u32 = 10;
+/// Caps that longer pause, since an overloaded node is slow too, and most needs watching.
+const LONGEST_EXTRA_PAUSE: Duration = Duration::from_secs(5);
 /// Rates need two surveys, so the second comes early.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const RETRY: Duration = Duration::from_secs(1);
 
 pub(super) enum Report {
-    Picture(Box<Picture>),
-    /// Why there is none.
+    Snapshot(Box<Snapshot>),
+    /// Why the node can't be reached.
     Lost(String),
 }
 
-pub(super) struct Feed<'a> {
+pub(super) struct Poller<'a> {
     pub(super) flags: &'a Top,
     pub(super) defaults: &'a NodeBuilder,
     pub(super) reports: mpsc::UnboundedSender<Report>,
     pub(super) paused: watch::Receiver<bool>,
 }
 
-impl Feed<'_> {
+impl Poller<'_> {
     pub(super) async fn run(mut self, client: Client) -> Infallible {
         let mut connected = Ok(client);
         loop {
@@ -55,26 +55,29 @@ impl Feed<'_> {
     }
 
     async fn follow(&mut self, client: &Client) -> Result<Infallible, Error> {
-        let mut surveys = client.surveys(LEADERS).await?;
-        let (mut last_vitals, mut last_length) = (None, None);
+        let mut surveys = client.surveys(TOP_PROCESSES).await?;
+        let (mut last_counters, mut last_length) = (None, None);
         loop {
             let start = Instant::now();
             let survey: Survey = surveys.next().await?;
             let length = start.elapsed();
             let pause = match last_length.replace(length) {
                 None => FIRST_PAUSE,
-                Some(last) => self.flags.interval.max(LONGEST_REST.min(REST * length.min(last))),
+                Some(last) => self
+                    .flags
+                    .interval
+                    .max(LONGEST_EXTRA_PAUSE.min(PAUSE_FACTOR * length.min(last))),
             };
-            let before = last_vitals.replace(survey.vitals.clone());
-            let _ = self.reports.send(Report::Picture(Box::new(Picture { survey, before })));
+            let before = last_counters.replace(survey.counters.clone());
+            let _ = self.reports.send(Report::Snapshot(Box::new(Snapshot { survey, before })));
             tokio::select! {
                 error = surveys.lost() => return Err(error),
-                () = self.rest(pause) => {}
+                () = self.wait(pause) => {}
             }
         }
     }
 
-    async fn rest(&mut self, pause: Duration) {
+    async fn wait(&mut self, pause: Duration) {
         sleep(pause).await;
         let _ = self.paused.wait_for(|paused| !paused).await;
     }

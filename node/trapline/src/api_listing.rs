@@ -14,7 +14,7 @@ const HEADER: &str = "# Generated. To renew it: RENEW=1 scripts/api\n\n";
 #[track_caller]
 pub(crate) fn check(file: &str, listing: &str) {
     let crate_folder = Path::new(env!("CARGO_MANIFEST_DIR"));
-    // A packaged crate has left its repository behind.
+    // A packaged crate has no `api/` to compare with.
     if crate_folder.join("Cargo.toml.orig").exists() {
         return;
     }

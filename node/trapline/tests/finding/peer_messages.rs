@@ -27,7 +27,7 @@ fn crew() -> Binary {
 }
 
 /// The real service on `a`, and the test's on `b`.
-struct Stage {
+struct Fixture {
     cluster: TestCluster,
     a: Node,
     group: Group<u32>,
@@ -35,7 +35,7 @@ struct Stage {
     service: Addr<Message>,
 }
 
-impl Stage {
+impl Fixture {
     async fn new() -> Self {
         let cluster = TestCluster::new();
         let (a, b) = (cluster.start("a"), cluster.start("b"));
@@ -71,7 +71,7 @@ impl Stage {
 
 #[tokio::test(start_paused = true)]
 async fn a_feed_from_an_earlier_connection_counts_for_nothing() {
-    let stage = Stage::new().await;
+    let stage = Fixture::new().await;
     let old = stage.connect().await;
     stage.feed(old, [Entry::Join(crew(), 1), Entry::Mark]).await;
     assert_eq!(stage.ids(), [1]);
@@ -84,7 +84,7 @@ async fn a_feed_from_an_earlier_connection_counts_for_nothing() {
 
 #[tokio::test(start_paused = true)]
 async fn a_follower_gets_the_members_then_each_change_and_a_mark_for_each_ping() {
-    let stage = Stage::new().await;
+    let stage = Fixture::new().await;
     let own = member(&stage.a, &stage.group);
     stage.connect().await;
     let (from, token) = (stage.puppet.pid(), stage.puppet.node().make_ref());
@@ -104,7 +104,7 @@ async fn a_follower_gets_the_members_then_each_change_and_a_mark_for_each_ping()
 
 #[tokio::test(start_paused = true)]
 async fn senseless_entries_and_senders_change_nothing() {
-    let stage = Stage::new().await;
+    let stage = Fixture::new().await;
     let (token, own) = (stage.connect().await, member(&stage.a, &stage.group));
     let own = own.pid().unwrap();
     let twice = [Entry::Join(crew(), 99), Entry::Join(crew(), 99), Entry::Mark, Entry::Mark];

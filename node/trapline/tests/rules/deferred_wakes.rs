@@ -1,4 +1,4 @@
-//! What a process sets in motion goes on, even if its scheduler is hogged right afterwards.
+//! The tasks that a process wakes run, even if its scheduler is hogged right afterwards.
 
 use std::sync::{Arc, mpsc};
 use std::task::{Context, Wake, Waker};
@@ -18,8 +18,8 @@ impl Wake for Poke {
     }
 }
 
-/// A mailbox's waker is called among the errands, so this one gives the scheduler work at the one
-/// moment when it has woken the connection's task and is about to park.
+/// A mailbox's waker is one of the deferred wakes. So this test's waker gives the scheduler work just
+/// when that has woken the connection's task and is about to park.
 #[tokio::test]
 async fn n3_a_connection_is_not_stranded_by_a_scheduler_that_was_about_to_park() {
     let Pair { a, b } = Pair::apart().await;
@@ -37,7 +37,7 @@ async fn n3_a_connection_is_not_stranded_by_a_scheduler_that_was_about_to_park()
             sink.send(()).await;
             to_mailbox.send(()).await;
             p.receive().await;
-            trace.push(arrival.recv_timeout(PATIENCE / 2));
+            trace.push(arrival.recv_timeout(TEST_TIMEOUT / 2));
         });
         let poke = Waker::from(Arc::new(Poke(sender.clone())));
         let mut receive = mailbox.receive();
@@ -55,10 +55,10 @@ async fn s7_a_task_on_the_nodes_runtime_hears_from_a_process_that_then_hogs() {
     let (to, trace) = (mailbox.addr(), outcome.clone());
     let server = node.spawn(local(|p: Process<Reply<()>>| async move {
         p.receive().await.send(()).await;
-        trace.push(released.recv_timeout(PATIENCE));
+        trace.push(released.recv_timeout(TEST_TIMEOUT));
         tokio::time::sleep(MOMENT).await;
         to.send(()).await;
-        trace.push(released.recv_timeout(PATIENCE));
+        trace.push(released.recv_timeout(TEST_TIMEOUT));
     }));
     tokio::spawn(async move {
         server.call(|reply| reply).await.unwrap();

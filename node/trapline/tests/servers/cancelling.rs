@@ -6,7 +6,7 @@ use trapline::{
     Supervisor, Timer, To, local,
 };
 
-use crate::support::{Journal, SECOND, Scene};
+use crate::support::{Fixture, Journal, SECOND};
 
 #[derive(Default)]
 struct Canceller {
@@ -25,7 +25,7 @@ impl Server for Canceller {
     type Cast = &'static str;
     type Info = &'static str;
 
-    /// All the news has arrived behind the first cast by the time that is handled.
+    /// The timers' messages and the `down` are all queued before the first cast is handled.
     async fn init(&mut self, p: &Process<&'static str>) -> Handled {
         Self::own_addr(p).cast("cancel").await;
         let cast = trapline::ServerMessage::cast("cancelled cast");
@@ -56,14 +56,14 @@ impl Server for Canceller {
 
 #[tokio::test(start_paused = true)]
 async fn no_server_gets_the_message_of_a_cancelled_timer_or_monitor() {
-    let s = Scene::locally();
+    let s = Fixture::locally();
     let server = || Canceller { journal: Some(s.journal()), ..Canceller::default() };
     let (plain, priority) = (server(), server());
     let wanted = ["cancel", "[true, true, false] 1", "kept"];
     s.a.spawn(local(|p| plain.serve(p)));
-    assert_eq!(s.news_after(3 * SECOND).await, wanted);
+    assert_eq!(s.written_after(3 * SECOND).await, wanted);
     s.a.spawn(local(|p| priority.serve_by_priority(p)));
-    assert_eq!(s.news_after(3 * SECOND).await, wanted);
+    assert_eq!(s.written_after(3 * SECOND).await, wanted);
 }
 
 struct Room(Journal);
@@ -89,19 +89,19 @@ impl Server for Room {
 
 #[tokio::test(start_paused = true)]
 async fn a_server_that_is_stopping_holds_no_key() {
-    let s = Scene::locally();
+    let s = Fixture::locally();
     let rooms = Registry::<To<Room>>::of(&s.a, "rooms");
     for number in 1..=3 {
         let room = Room(s.journal());
         rooms.get_or_spawn("lobby", || |p| room.serve(p)).cast(number).await;
         sleep(2 * SECOND).await;
     }
-    assert_eq!(s.news().await, ["1", "2", "3"]);
+    assert_eq!(s.written().await, ["1", "2", "3"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_supervisor_does_not_give_out_a_child_that_is_stopping() {
-    let s = Scene::locally();
+    let s = Fixture::locally();
     let (rooms, journal) = (Supervisor::dynamic().start(&s.a).await.unwrap(), s.journal());
     let room = Child::server(move || {
         let room = Room(journal.clone());
@@ -112,5 +112,5 @@ async fn a_supervisor_does_not_give_out_a_child_that_is_stopping() {
         rooms.get_or_start_child(room.clone()).await.unwrap().cast(number).await;
         sleep(2 * SECOND).await;
     }
-    assert_eq!(s.news().await, ["1", "2", "3"]);
+    assert_eq!(s.written().await, ["1", "2", "3"]);
 }

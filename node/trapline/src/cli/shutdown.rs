@@ -13,10 +13,11 @@ use super::{Failure, systemd};
 use crate::Node;
 use crate::logging::Logger;
 
-/// What a second signal leaves of a stop, so that peers can still hear of it.
-const HURRIED_STOP: Duration = Duration::from_millis(100);
-/// What the log still gets once time is up, so that it can say what was cut.
-const HURRIED_LOG: Duration = Duration::from_millis(250);
+/// How long a stop may still take after a second signal, so that peers can be told of it.
+const FORCED_STOP_TIMEOUT: Duration = Duration::from_millis(100);
+/// How long the log is still flushed after a deadline or a second signal, so that it can say what
+/// was lost.
+const FORCED_FLUSH_TIMEOUT: Duration = Duration::from_millis(250);
 
 pub(super) struct Stopper {
     signals: Arc<Signals>,
@@ -25,9 +26,9 @@ pub(super) struct Stopper {
 }
 
 impl Stopper {
-    /// Takes over the signals.
+    /// Installs the signal handlers.
     pub(super) fn new() -> Result<Self, Failure> {
-        Ok(Self { signals: Signals::take_over()?, deadline: OnceLock::new() })
+        Ok(Self { signals: Signals::install()?, deadline: OnceLock::new() })
     }
 
     /// Does `work` until it ends, a signal comes or someone stops the node, and leaves it stopped.
@@ -60,7 +61,7 @@ impl Stopper {
             signal = self.signals.second() => {
                 warn!(target: "trapline", %signal, "a second signal cuts the stop short");
                 why = "a second signal came";
-                node.stop_within(HURRIED_STOP).await;
+                node.stop_within(FORCED_STOP_TIMEOUT).await;
             }
         }
         info!(target: "trapline", "stopped");
@@ -68,7 +69,7 @@ impl Stopper {
             None | Some(0) if node.stop_was_cut_short() => outcome.and(Err(Failure::new(format!(
                 "the stop was cut short, since {why}; the log's warnings say what was lost"
             )))),
-            Some(status) => Err(Failure::chosen(status)),
+            Some(status) => Err(Failure::halted(status)),
             None => outcome,
         }
     }
@@ -79,7 +80,7 @@ impl Stopper {
         logger: &Logger,
         outcome: Result<(), Failure>,
     ) -> Result<(), Failure> {
-        let outcome = outcome.map_err(|failure| failure.through(logger));
+        let outcome = outcome.map_err(|failure| failure.log_to(logger));
         let time_is_up = async {
             let deadline = async {
                 match self.deadline.get() {
@@ -91,12 +92,12 @@ impl Stopper {
                 () = deadline => {}
                 _ = self.signals.second() => {}
             }
-            sleep(HURRIED_LOG).await;
+            sleep(FORCED_FLUSH_TIMEOUT).await;
         };
         let is_written = tokio::select! {
             is_written = logger.flush() => is_written,
             () = time_is_up => false,
         };
-        if is_written { outcome } else { Err(Failure::unlogged(outcome.err())) }
+        if is_written { outcome } else { Err(Failure::log_stalled(outcome.err())) }
     }
 }

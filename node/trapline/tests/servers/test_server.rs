@@ -8,9 +8,9 @@ use trapline::{
     receive,
 };
 
-use crate::support::{Journal, SECOND, Scene};
+use crate::support::{Fixture, Journal, SECOND};
 
-pub(crate) type ClerkAddr = Addr<To<Clerk>>;
+pub(crate) type TestServerAddr = Addr<To<TestServer>>;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Kind {
@@ -18,7 +18,7 @@ pub(crate) enum Kind {
     Priority,
 }
 
-/// Its rank is its urgency, and its label goes in the journal.
+/// A message with an urgency, and a label that the server writes to the journal.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Job(pub(crate) Rank, pub(crate) String);
 
@@ -47,8 +47,8 @@ pub(crate) enum Call {
     Panic(Reply<u32>),
     /// Answer with the next token that is at least this.
     AwaitToken(u32, Reply<u32>),
-    /// Answer with what the other's `Do` gives, or with the error.
-    Consult(ClerkAddr, Reply<Result<u32, String>>),
+    /// Answer with what another server's `Do` gives, or with the error.
+    Consult(TestServerAddr, Reply<Result<u32, String>>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -75,7 +75,7 @@ pub(crate) enum Info {
     Exit(Exit),
 }
 
-pub(crate) struct Clerk {
+pub(crate) struct TestServer {
     journal: Journal,
     admit_above: Option<i64>,
     done: u32,
@@ -86,13 +86,13 @@ pub(crate) struct Clerk {
 }
 
 #[trapline::process]
-pub(crate) async fn clerk(
-    p: Process<To<Clerk>>,
+pub(crate) async fn server(
+    p: Process<To<TestServer>>,
     kind: Kind,
     journal: Journal,
     admit_above: Option<i64>,
 ) {
-    let clerk = Clerk {
+    let server = TestServer {
         journal,
         admit_above,
         done: 0,
@@ -102,31 +102,35 @@ pub(crate) async fn clerk(
         panics_in_terminate: false,
     };
     match kind {
-        Kind::Plain => clerk.serve(p).await,
-        Kind::Priority => clerk.serve_by_priority(p).await,
+        Kind::Plain => server.serve(p).await,
+        Kind::Priority => server.serve_by_priority(p).await,
     }
 }
 
-impl Scene {
-    pub(crate) async fn clerk(&self, kind: Kind) -> ClerkAddr {
-        self.a.spawn_on(self.b.name(), clerk(kind, self.journal(), None)).await.unwrap()
+impl Fixture {
+    pub(crate) async fn server(&self, kind: Kind) -> TestServerAddr {
+        self.a.spawn_on(self.b.name(), server(kind, self.journal(), None)).await.unwrap()
     }
 
-    pub(crate) async fn bounded_clerk(&self, bound: Bound, admit_above: Option<i64>) -> ClerkAddr {
-        let clerk = clerk(Kind::Priority, self.journal(), admit_above);
-        let clerk = self.a.spawner().bound(bound).spawn_on(self.b.name(), clerk).await.unwrap();
+    pub(crate) async fn bounded_server(
+        &self,
+        bound: Bound,
+        admit_above: Option<i64>,
+    ) -> TestServerAddr {
+        let server = server(Kind::Priority, self.journal(), admit_above);
+        let server = self.a.spawner().bound(bound).spawn_on(self.b.name(), server).await.unwrap();
         self.cluster.idle().await;
-        clerk
+        server
     }
 
     /// Keeps the server in a handler for a second.
-    pub(crate) async fn occupy(&self, clerk: &ClerkAddr) {
-        clerk.cast(Cast::Nap).await;
+    pub(crate) async fn occupy(&self, server: &TestServerAddr) {
+        server.cast(Cast::Nap).await;
         self.cluster.idle().await;
     }
 }
 
-impl Clerk {
+impl TestServer {
     fn work(&mut self, Job(_, label): Job) {
         self.done += 1;
         self.journal.write(label);
@@ -144,7 +148,7 @@ impl Clerk {
     }
 }
 
-impl Server for Clerk {
+impl Server for TestServer {
     type Call = Call;
     type Cast = Cast;
     type Info = Info;

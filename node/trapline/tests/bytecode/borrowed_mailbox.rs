@@ -32,7 +32,7 @@ async fn keep_handle(p: Process<Term>) {
     *KEPT.lock().unwrap() = Some(p);
 }
 
-/// Empties the mailbox through that handle, and fills the memory that this has freed.
+/// Empties the mailbox through the handle in `KEPT`, and fills the memory that this has freed.
 #[trapline::export(name = "visitor:steal")]
 fn steal() -> Vec<Term> {
     let thief = KEPT.lock().unwrap().take().unwrap();

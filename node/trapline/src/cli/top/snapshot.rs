@@ -1,17 +1,18 @@
-//! What a node says of itself, and the rates that follow from two such reports.
+//! A node's survey of itself, and the rates that follow from two surveys.
 //!
-//! Names and states are plain text here, so that a newer node's do no harm.
+//! Names and states are plain text here, so that a newer node's unknown ones can be shown.
 
 use serde::Deserialize;
 
 #[derive(Debug, Deserialize)]
 pub(super) struct Survey {
-    pub(super) vitals: Vitals,
+    #[serde(rename = "vitals")]
+    pub(super) counters: Counters,
     pub(super) processes: Vec<Process>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
-pub(super) struct Vitals {
+pub(super) struct Counters {
     pub(super) status: Status,
     pub(super) schedulers: Vec<Scheduler>,
     pub(super) peers: Vec<Peer>,
@@ -67,16 +68,16 @@ pub(super) struct Process {
 
 /// A survey, and the one before it on the same connection. Without that there are no rates.
 #[derive(Debug)]
-pub(super) struct Picture {
+pub(super) struct Snapshot {
     pub(super) survey: Survey,
-    pub(super) before: Option<Vitals>,
+    pub(super) before: Option<Counters>,
 }
 
-impl Picture {
+impl Snapshot {
     /// The time between the two surveys, by the node's clock.
     pub(super) fn seconds(&self) -> Option<f64> {
         let then = self.before.as_ref()?.status.uptime_ms;
-        let millis = self.survey.vitals.status.uptime_ms.checked_sub(then)?;
+        let millis = self.survey.counters.status.uptime_ms.checked_sub(then)?;
         (millis > 0).then(|| millis as f64 / 1e3)
     }
 
@@ -86,10 +87,10 @@ impl Picture {
 
     pub(super) fn scheduler_rate(&self, index: usize, of: fn(&Scheduler) -> u64) -> Option<u64> {
         let then = self.before.as_ref()?.schedulers.get(index)?;
-        self.per_second(of(self.survey.vitals.schedulers.get(index)?).saturating_sub(of(then)))
+        self.per_second(of(self.survey.counters.schedulers.get(index)?).saturating_sub(of(then)))
     }
 
-    /// A new connection's counts start from nothing.
+    /// A peer's counters start from zero with each connection.
     pub(super) fn peer_rate(&self, peer: &Peer, of: fn(&Peer) -> u64) -> Option<u64> {
         let then = self.before.as_ref()?.peers.iter().find(|then| then.epoch == peer.epoch);
         self.per_second(of(peer).saturating_sub(then.map_or(0, of)))

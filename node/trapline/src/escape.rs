@@ -1,4 +1,4 @@
-//! Text on its way out to terminals and logs.
+//! Escaping untrusted text for terminals and logs.
 
 use std::fmt::Write;
 

@@ -1,4 +1,4 @@
-//! Numbers in few characters.
+//! Formatting counts, sizes and times for narrow columns.
 
 use bytesize::ByteSize;
 
@@ -26,7 +26,7 @@ pub(super) fn or_dash(figure: Option<u64>, show: fn(u64) -> String) -> String {
     figure.map_or_else(|| "-".to_owned(), show)
 }
 
-/// The two largest units.
+/// A duration in its two largest units.
 pub(super) fn time(seconds: u64) -> String {
     let (minutes, hours) = (seconds / 60, seconds / 3600);
     match (hours, minutes) {
