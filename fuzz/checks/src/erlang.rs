@@ -4,23 +4,21 @@
 //! An input is one byte that says who dials, then the steps of the handshake and then frames, as on
 //! the wire. The node's challenge is always zero, so that an input can hold the proof.
 
-use std::num::{NonZeroU32, NonZeroUsize};
 use std::sync::Arc;
 use std::task::{Context, Waker};
-use std::time::Duration;
 
 use bytes::Buf;
 use md5::{Digest, Md5};
-use tokio::runtime::{Builder, Handle};
+use tokio::runtime::Builder;
 use trapline_dist::Cookie;
 use trapline_dist::erlang::protocol::{
-    Bounds, Connection, ErlangHandshake, Established, Identity, Output,
+    Bounds, Connection, ErlangHandshake, Hello, Identity, Output,
 };
-use trapline_dist::protocol::{ConnectionTable, Incarnation, RuntimeNodes};
-use trapline_runtime::internal::{self, Peer, Settings, core};
+use trapline_dist::protocol::{Established, Incarnation};
+use trapline_runtime::internal::{Peer, core};
 use trapline_runtime::{Cause, Node};
 
-use crate::frames::{assert_forgotten, named, processes, settle};
+use crate::frames::{Connections, assert_forgotten, named, processes, settle, start};
 use crate::{Verdict, refused};
 
 const NAME: &str = "a@fuzz";
@@ -43,47 +41,39 @@ pub fn erlang(input: &[u8]) -> Verdict {
 }
 
 async fn play(dials: bool, mut input: &[u8]) -> Result<(), Cause> {
-    let mut settings = Settings { schedulers: NonZeroUsize::MIN, ..Settings::default() };
-    // The clock is real, and an input must replay however slow the machine is.
-    (settings.connect_trap, settings.connect_timeout) = (Duration::MAX, Duration::MAX);
-    let node = internal::start_simulated(named(NAME), NonZeroU32::MIN, settings, Handle::current());
+    let (node, mut table) = start(NAME, |_| {});
     let (name, creation, cookie) = (NAME.to_owned(), core(&node).creation(), Cookie::new(COOKIE));
     let local = Arc::new(Identity { name, creation, cookie, allowed: None });
-    let mut connections = ConnectionTable::new(RuntimeNodes { node: node.clone(), max_peers: 1 });
     let mut handshake = match dials {
-        true => ErlangHandshake::dial(
-            local,
-            [0; 2],
-            &mut connections,
-            PEER,
-            core(&node).peer(named(PEER))?,
-        ),
+        true => {
+            ErlangHandshake::dial(local, [0; 2], &mut table, PEER, core(&node).peer(named(PEER))?)
+        }
         false => ErlangHandshake::accept(local, [0; 2]),
     };
-    let outcome = match open(&node, &mut handshake, &mut connections, &mut input) {
+    let outcome = match open(&node, &mut handshake, &mut table, &mut input) {
         Ok(established) => {
             assert!(!dials || established.epoch.name().as_str() == PEER);
             carry(&node, established, input).await
         }
         Err(cause) => Err(cause),
     };
-    handshake.close(&mut connections, Cause::Disconnected);
-    assert_forgotten(&node, &connections).await;
+    handshake.close(&mut table, Cause::Disconnected);
+    assert_forgotten(&node, &table).await;
     outcome
 }
 
 fn open(
     node: &Node,
     handshake: &mut ErlangHandshake,
-    connections: &mut ConnectionTable<RuntimeNodes>,
+    table: &mut Connections,
     input: &mut &[u8],
-) -> Result<Established<Arc<Peer>>, Cause> {
+) -> Result<Established<Arc<Peer>, Hello>, Cause> {
     let proof = Md5::digest(format!("{COOKIE}0"));
     loop {
         let step =
             input.try_get_u16().ok().and_then(|length| input.split_off(..usize::from(length)));
-        let step = step.ok_or_else(|| handshake.handle_hang_up(connections))?;
-        let outcome = handshake.handle(step, connections);
+        let step = step.ok_or_else(|| handshake.handle_hang_up(table))?;
+        let outcome = handshake.handle(step, table);
         assert!(step.ends_with(&proof) || node.status().connections == 0);
         if let Some(established) = outcome? {
             return Ok(established);
@@ -93,9 +83,10 @@ fn open(
 
 async fn carry(
     node: &Node,
-    Established { epoch: peer, flags, creation }: Established<Arc<Peer>>,
+    established: Established<Arc<Peer>, Hello>,
     input: &[u8],
 ) -> Result<(), Cause> {
+    let Established { epoch: peer, peer: Hello { flags, creation, .. } } = established;
     let local = Incarnation { name: node.name().atom(), creation: core(node).creation() };
     let remote = Incarnation { name: peer.name().atom(), creation };
     let [mut ours, mut split, mut joined] =
@@ -114,7 +105,7 @@ async fn carry(
         }
     }
 
-    // These two are apart from the node, whose answers change what a request means.
+    // `split` and `joined` never see the node's answers, which change what a request means.
     let (mut used, mut again) = (0, Vec::new());
     for arrived in (0..input.len()).step_by(7).chain([input.len()]) {
         used += split.handle_input(&input[used..arrived], &mut signals).expect("the same verdict");

@@ -43,13 +43,13 @@ unsafe impl GlobalAlloc for Counting {
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         count(-layout.size().cast_signed());
-        // SAFETY: likewise.
+        // SAFETY: the caller's promises are those that `System` needs.
         unsafe { System.dealloc(block, layout) }
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         count(size.cast_signed() - layout.size().cast_signed());
-        // SAFETY: likewise.
+        // SAFETY: the caller's promises are those that `System` needs.
         unsafe { System.realloc(block, layout, size) }
     }
 }

@@ -21,10 +21,9 @@ pub struct Config {
     pub silence_timeout: Duration,
     /// The `host:port` to dial for a node that its name doesn't reach, as behind NAT.
     pub addresses: HashMap<NodeName, String>,
-    /// How long whoever connects has to prove itself. 5 s by default.
+    /// How long whoever connects has to authenticate. 5 s by default.
     pub handshake_timeout: Duration,
-    /// How many sockets may be waiting to prove themselves. One more closes the oldest. 256 by
-    /// default.
+    /// How many handshakes may be pending. One more closes the oldest. 256 by default.
     pub max_pending_handshakes: usize,
     /// How many nodes may be connected. 4,096 by default.
     pub max_peers: usize,

@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-/// Keeps a stranger from filling a log.
+/// Keeps a peer's text from filling a log.
 const LONGEST_LINE: usize = 1000;
 
 /// Cuts `text` short, and escapes whatever could start a new line or drive a terminal.

@@ -18,10 +18,8 @@ use prost::Message;
 use tokio::runtime::{Builder, Handle};
 use tokio::task::yield_now;
 use trapline_dist::Cookie;
-use trapline_dist::grpc::protocol::{
-    Codec, Established, GrpcHandshake, Reassembly, Role, signals_in, step_in,
-};
-use trapline_dist::protocol::{ConnectionTable, Incarnation, Profile, RuntimeNodes};
+use trapline_dist::grpc::protocol::{Codec, GrpcHandshake, Reassembly, Role, signals_in, step_in};
+use trapline_dist::protocol::{ConnectionTable, Established, Incarnation, Profile, RuntimeNodes};
 use trapline_proto::v1::handshake::Step;
 use trapline_proto::v1::{Confirm, FEATURES, Frame, MAX_FRAME_SIZE};
 use trapline_runtime::internal::{self, Peer, Piece, Settings, Signal, core};
@@ -33,6 +31,8 @@ use crate::{Verdict, refused};
 /// The name that the node dials, if it does.
 const PEER: &str = "m@fuzz";
 const MAX_MESSAGE_SIZE: usize = 4 * Piece::CHUNK;
+
+pub(crate) type Connections = ConnectionTable<RuntimeNodes>;
 
 /// The node's part in the handshake.
 struct Setup {
@@ -57,11 +57,7 @@ pub fn frames(input: &[u8]) -> Verdict {
 }
 
 async fn play(Setup { role, name }: Setup, mut input: &[u8]) -> Result<(), Cause> {
-    let mut settings = Settings { schedulers: NonZeroUsize::MIN, ..Settings::default() };
-    settings.limits.max_size = MAX_MESSAGE_SIZE;
-    // The clock is real, and an input must replay however slow the machine is.
-    (settings.connect_trap, settings.connect_timeout) = (Duration::MAX, Duration::MAX);
-    let node = internal::start_simulated(named(name), NonZeroU32::MIN, settings, Handle::current());
+    let (node, mut table) = start(name, |settings| settings.limits.max_size = MAX_MESSAGE_SIZE);
     let local = Profile {
         name: name.to_owned(),
         creation: core(&node).creation(),
@@ -69,35 +65,42 @@ async fn play(Setup { role, name }: Setup, mut input: &[u8]) -> Result<(), Cause
         max_message_size: MAX_MESSAGE_SIZE,
         features: FEATURES,
     };
-    let (cookie, mut connections) = (
-        Cookie::new(COOKIE),
-        ConnectionTable::new(RuntimeNodes { node: node.clone(), max_peers: 1 }),
-    );
+    let cookie = Cookie::new(COOKIE);
     let mut handshake = match role {
         Role::Acceptor => GrpcHandshake::accept(cookie, &local, [0; 32]),
         Role::Dialler => {
             let epoch = core(&node).peer(named(PEER)).unwrap();
-            GrpcHandshake::dial(cookie, &local, [0; 32], &mut connections, PEER, epoch)
+            GrpcHandshake::dial(cookie, &local, [0; 32], &mut table, PEER, epoch)
         }
     };
-    let outcome = match open(&node, role, &mut handshake, &mut connections, &mut input) {
+    let outcome = match open(&node, role, &mut handshake, &mut table, &mut input) {
         Ok(established) => carry(&node, established, input).await,
         Err(cause) => Err(cause),
     };
 
-    handshake.close(&mut connections, Cause::Disconnected);
-    assert_forgotten(&node, &connections).await;
+    handshake.close(&mut table, Cause::Disconnected);
+    assert_forgotten(&node, &table).await;
     outcome
 }
 
+/// Starts a node on the current runtime, with an empty connection table.
+pub(crate) fn start(name: &str, adjust: impl FnOnce(&mut Settings)) -> (Node, Connections) {
+    let mut settings = Settings { schedulers: NonZeroUsize::MIN, ..Settings::default() };
+    // The clock is real, and an input must replay however slow the machine is.
+    (settings.connect_trap, settings.connect_timeout) = (Duration::MAX, Duration::MAX);
+    adjust(&mut settings);
+    let node = internal::start_simulated(named(name), NonZeroU32::MIN, settings, Handle::current());
+    (node.clone(), ConnectionTable::new(RuntimeNodes { node, max_peers: usize::MAX }))
+}
+
 /// Checks that nothing is left of a connection that has ended.
-pub(crate) async fn assert_forgotten(node: &Node, connections: &ConnectionTable<RuntimeNodes>) {
+pub(crate) async fn assert_forgotten(node: &Node, table: &Connections) {
     settle(node).await;
     let status = node.status();
-    assert!(connections.is_empty() && status.peers.is_empty() && status.connecting.is_empty());
+    assert!(table.is_empty() && status.peers.is_empty() && status.connecting.is_empty());
     for process in node.processes() {
-        let mut tied = process.links.iter().chain(&process.monitored_by);
-        assert!(tied.all(|pid| pid.node() == node.name().atom()), "{process:?}");
+        let mut related = process.links.iter().chain(&process.monitored_by);
+        assert!(related.all(|pid| pid.node() == node.name().atom()), "{process:?}");
     }
 }
 
@@ -105,7 +108,7 @@ fn open(
     node: &Node,
     role: Role,
     handshake: &mut GrpcHandshake,
-    connections: &mut ConnectionTable<RuntimeNodes>,
+    table: &mut Connections,
     input: &mut &[u8],
 ) -> Result<Established<Arc<Peer>>, Cause> {
     let mut signer = Signer::new(role);
@@ -115,7 +118,7 @@ fn open(
             Some(_) => Step::Confirm(Confirm {}),
             None => signer.sign(step_in(next_frame(input)?)?),
         };
-        let outcome = handshake.handle(step, connections);
+        let outcome = handshake.handle(step, table);
         assert!(signer.has_signed() || node.status().connections == 0);
         if let Some(established) = outcome? {
             assert_eq!(established.epoch.name().as_str(), established.peer.name);

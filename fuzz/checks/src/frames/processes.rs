@@ -46,7 +46,7 @@ async fn add(left: u8, right: u8) -> u16 {
     u16::from(left) + u16::from(right)
 }
 
-/// Waits for news of a link, a monitor and a call, and then sends as a window lets it.
+/// Waits for a link, a monitor and a call to fire, and then sends as a window lets it.
 async fn client(p: Process<Term>, far: Pid) {
     p.trap_exit(|exit| exit.reason.into());
     p.link(far).await.unwrap();

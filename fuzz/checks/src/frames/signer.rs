@@ -1,4 +1,4 @@
-//! Gets a fuzzer past the proof, which it could never guess.
+//! Signs the proofs of a fuzzer, which could never guess a MAC.
 //!
 //! The MAC is made as `handshake.proto` describes it and not by the node's code, so the two are
 //! checked against each other.
@@ -32,7 +32,7 @@ impl Signer {
         match step {
             Step::Hello(hello) => self.nodes_hello = hello,
             Step::Proof(_) if self.nodes_role == Role::Acceptor => {
-                assert!(self.has_signed, "a stranger has a proof to test guesses against");
+                assert!(self.has_signed, "an unauthenticated client got a proof");
             }
             _ => {}
         }

@@ -31,7 +31,7 @@ use crate::text::{one_line, root_cause};
 use crate::transport::{Connector, MeteredSocket, Tcp};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
-/// Pings go out several times within either end's patience.
+/// Pings go out several times within either end's silence timeout.
 const PINGS_PER_TIMEOUT: u32 = 5;
 
 /// A connection to one node's admin service. It needs a tokio runtime, and closes on drop.
@@ -51,7 +51,7 @@ pub struct Client {
 #[derive(Debug)]
 struct SocketTask {
     _task: JoinSet<()>,
-    /// Set if the task has given the node up, which fails every command under way.
+    /// Set if the task has found the node silent, which fails every command under way.
     failure: Arc<OnceLock<Cause>>,
 }
 

@@ -40,7 +40,7 @@ const MOST_SUGGESTIONS: usize = 12;
 
 type Answer<T> = Result<Response<T>, Status>;
 
-/// The commands of one socket. The [gate](super::Gate) lets none but the logins through to a stranger.
+/// The commands of one socket. [`AdminService`](super::AdminService) checks the login before each.
 pub(super) struct Commands {
     pub(super) node: Node,
     pub(super) logins: Arc<Logins>,
@@ -94,10 +94,8 @@ impl Admin for Commands {
         let (module, mfa) = self.read_application(request.into_inner().application).await?;
         // hyper drops this future when the client goes, and that ends the process.
         match self.node.apply(self.node.name(), mfa).await {
-            Ok(result) => respond(move || Outcome::Result(result.to_string())).await,
-            Err(CallError::Exited(why)) => {
-                respond(move || Outcome::ExitReason(why.to_string())).await
-            }
+            Ok(result) => respond(Outcome::Result, result).await,
+            Err(CallError::Exited(why)) => respond(Outcome::ExitReason, why).await,
             Err(CallError::NotStarted(error)) => Err(not_started(&module, &error)),
             Err(error) => Err(failure(Code::Unavailable, error)),
         }
@@ -129,10 +127,8 @@ impl Admin for Commands {
         let server = self.node.addr::<ServerMessage<(Term, Reply<Term>), Never, Never>>(to);
         let timeout = timeout_ms.map_or(Duration::MAX, Duration::from_millis);
         match server.ask(|reply| (request, reply)).timeout(timeout).await {
-            Ok(answer) => respond(move || Outcome::Result(answer.to_string())).await,
-            Err(CallError::Exited(why)) => {
-                respond(move || Outcome::ExitReason(why.to_string())).await
-            }
+            Ok(answer) => respond(Outcome::Result, answer).await,
+            Err(CallError::Exited(why)) => respond(Outcome::ExitReason, why).await,
             Err(error) => {
                 let code = match error {
                     _ if error.is_timeout() => Code::DeadlineExceeded,
@@ -235,7 +231,7 @@ impl Commands {
         let args = blocking(move || args.iter().zip(1..).map(read).collect::<Result<Vec<_>, _>>())
             .await??;
         let expected = expect_function(&self.node, &module, &function, args.len()).await;
-        // The module is bytecode, so its functions in Rust are no list of what it has.
+        // This fails only for a bytecode module, so there is no list of Rust functions to suggest.
         expected.map_err(|error| failure(Code::NotFound, error))?;
         Ok((module.clone(), Mfa::new(module, function, args)))
     }
@@ -297,8 +293,12 @@ fn not_started(module: &str, error: &SpawnError) -> Status {
     }
 }
 
-async fn respond(print: impl FnOnce() -> Outcome + Send + 'static) -> Answer<pb::CallResponse> {
-    Ok(Response::new(pb::CallResponse { outcome: Some(blocking(print).await?) }))
+async fn respond(
+    outcome: fn(String) -> Outcome,
+    term: impl Display + Send + 'static,
+) -> Answer<pb::CallResponse> {
+    let text = blocking(move || term.to_string()).await?;
+    Ok(Response::new(pb::CallResponse { outcome: Some(outcome(text)) }))
 }
 
 async fn blocking<T: Send + 'static>(

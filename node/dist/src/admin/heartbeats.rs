@@ -12,8 +12,8 @@ use trapline_runtime::Cause;
 use crate::protocol::heartbeat_interval;
 use crate::transport::MeteredSocket;
 
-/// Beats for another end that `peer_timeout` so much silence, until its stream ends, or else it is silent
-/// for `timeout`. That is then the cause that this gives.
+/// Sends heartbeats to suit `peer_timeout`, the silence timeout of the other end. Gives `None` when
+/// `inbound` ends, or the cause when it has been silent for `timeout`.
 pub(super) async fn keep_alive(
     socket: &MeteredSocket,
     inbound: impl Stream,

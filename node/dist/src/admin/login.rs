@@ -1,4 +1,4 @@
-//! An admin client's visit: its handshake, and then its session for as long as it is there.
+//! The node's side of an admin login: the handshake, and then the session for as long as it lasts.
 
 use std::sync::{Arc, OnceLock};
 
@@ -15,25 +15,25 @@ use super::sessions::{Session, SessionGuard, Sessions};
 use super::{SILENCE_TIMEOUT, keep_alive};
 use crate::cookie::random;
 use crate::grpc::accept::AcceptedSocket;
-use crate::grpc::protocol::{Greeting, Role, Service, rejection};
+use crate::grpc::protocol::{Greeting, Role, Service, rejection, step_of};
 use crate::protocol::{Profile, violation};
 
-/// Room for all that a node says in a handshake.
+/// How many steps a node sends in a handshake.
 const ANSWERS: usize = 2;
 
 type Steps = BoxStream<'static, Handshake>;
-/// The way to a visit, and back.
+/// Carries steps to a login that is made in separate calls, and its answers back.
 type Exchange = (UnboundedSender<Handshake>, Receiver<Handshake>);
 
 /// The logins on one socket.
 pub(super) struct Logins {
     pub(super) socket: Arc<AcceptedSocket>,
     pub(super) sessions: Arc<Sessions>,
-    /// The sessions that keep the socket.
+    /// The sessions that keep the socket open.
     pub(super) served: Mutex<Vec<Arc<Session>>>,
-    /// The socket's one login in separate calls.
+    /// The login of a client that lacks sessions, in calls to `Login`. A socket has at most one.
     by_calls: tokio::sync::Mutex<Option<Exchange>>,
-    /// The session that it has opened.
+    /// The session that the login in `by_calls` has opened.
     pub(super) of_socket: OnceLock<Arc<Session>>,
 }
 
@@ -141,7 +141,7 @@ impl Logins {
             biased;
             opened = handshake => opened,
             cause = expired.clone() => Err(cause),
-            () = socket.hung_up() => Err(hung_up()),
+            () = socket.hung_up() => Err(client_hung_up()),
         };
         match opened {
             Ok(guard) => {
@@ -161,10 +161,9 @@ impl Logins {
 }
 
 async fn next_step(steps: &mut Steps) -> Result<Step, Cause> {
-    let next = steps.next().await.ok_or_else(hung_up)?;
-    next.step.ok_or_else(|| violation("expected a step of the handshake"))
+    step_of(Some(steps.next().await.ok_or_else(client_hung_up)?))
 }
 
-fn hung_up() -> Cause {
+fn client_hung_up() -> Cause {
     Cause::Closed("the client hung up".to_owned())
 }

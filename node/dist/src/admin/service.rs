@@ -1,4 +1,4 @@
-//! What stands between a socket and the admin commands.
+//! Checks the login and the size of each admin request, before it is decoded.
 
 use std::sync::Arc;
 
@@ -46,8 +46,8 @@ impl AdminService {
 }
 
 impl AdminHandler for AdminService {
-    /// Serves a request. The check is made here, on the headers, so that no command can forget it
-    /// and no stranger's request is decoded.
+    /// The login is checked here, on the headers, so that no command can forget it and no
+    /// unauthenticated request is decoded.
     async fn handle(&self, request: Request<Incoming>) -> HttpResult {
         let server = AdminServer::from_arc(self.0.clone());
         if let "/trapline.v1.Admin/Session" | "/trapline.v1.Admin/Login" = request.uri().path() {
@@ -60,7 +60,8 @@ impl AdminHandler for AdminService {
         let size = endpoint.profile.max_message_size.saturating_add(ENVELOPE_SIZE);
         let (head, body) = request.into_parts();
         let (length, body) = peek_length(body).await;
-        // Decoding a request copies it. One that is too long is refused without being read.
+        // Decoding a request copies it, hence twice its length. One that is too long is refused
+        // unread.
         let _permit = match (Piece::HUGE..=size).contains(&length) {
             true => endpoint.huge_bodies.acquire(2 * length).await,
             false => None,

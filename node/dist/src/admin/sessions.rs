@@ -7,23 +7,22 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, SetOnce};
+use tokio::sync::SetOnce;
 use trapline_runtime::Cause;
 
 use crate::grpc::protocol::Challenge;
 
-/// By how many later calls one may be overtaken.
+/// How many later calls may overtake a call before it is refused as a possible replay.
 const REPLAY_WINDOW: usize = 1024;
 
 pub(crate) struct Sessions {
     open: Mutex<HashMap<[u8; 32], Arc<Session>>>,
-    permits: Arc<Semaphore>,
     limit: usize,
 }
 
 pub(super) struct Session {
     pub(super) challenge: Challenge,
-    /// That of the TLS session in which the client has logged in.
+    /// The channel binding of the TLS session in which the client has logged in.
     binding: Option<[u8; 32]>,
     /// The highest numbers that calls have had.
     used: Mutex<BTreeSet<u64>>,
@@ -34,18 +33,16 @@ pub(super) struct Session {
 pub(super) struct SessionGuard<'a> {
     sessions: &'a Sessions,
     pub(super) session: Arc<Session>,
-    _permit: OwnedSemaphorePermit,
 }
 
-/// What a client's call with this `number` carries.
+/// The token that authenticates the call with this `number`.
 pub(super) fn token(challenge: &Challenge, number: u64) -> Vec<u8> {
     [&challenge.session()[..], &number.to_be_bytes(), &challenge.sign_call(number)].concat()
 }
 
 impl Sessions {
     pub(crate) fn new(limit: usize) -> Self {
-        let limit = limit.min(Semaphore::MAX_PERMITS);
-        Self { open: Mutex::default(), permits: Arc::new(Semaphore::new(limit)), limit }
+        Self { open: Mutex::default(), limit }
     }
 
     /// Begins the session of a client that has proved itself.
@@ -54,13 +51,16 @@ impl Sessions {
         challenge: Challenge,
         binding: Option<[u8; 32]>,
     ) -> Result<SessionGuard<'_>, Cause> {
-        let permit = self.permits.clone().try_acquire_owned().map_err(|_| {
-            Cause::Limit(format!("the node has reached its max_admin_clients of {}", self.limit))
-        })?;
+        let (mut open, limit) = (self.open.lock(), self.limit);
+        if open.len() >= limit {
+            return Err(Cause::Limit(format!(
+                "the node has reached its max_admin_clients of {limit}"
+            )));
+        }
         let session =
             Arc::new(Session { challenge, binding, used: Mutex::default(), ended: SetOnce::new() });
-        self.open.lock().insert(session.challenge.session(), session.clone());
-        Ok(SessionGuard { sessions: self, session, _permit: permit })
+        open.insert(session.challenge.session(), session.clone());
+        Ok(SessionGuard { sessions: self, session })
     }
 
     /// Uses up a [`token`] that has come on a socket with this `binding`, and gives its session.
@@ -76,7 +76,7 @@ impl Sessions {
 }
 
 impl Session {
-    /// Returns whether `number` is certain not to have been used.
+    /// Marks `number` as used. Returns whether it is certain not to have been used before.
     fn take(&self, number: u64) -> bool {
         let mut used = self.used.lock();
         used.insert(number) && (used.len() <= REPLAY_WINDOW || used.pop_first() != Some(number))

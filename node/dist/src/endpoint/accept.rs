@@ -45,7 +45,7 @@ pub(super) struct Permits {
 struct HandshakePermit(u64, Arc<Mutex<Permits>>);
 
 impl Endpoint {
-    /// Has `serve` attend to each of `acceptor`'s sockets, until the node closes.
+    /// Runs `serve` on each of `acceptor`'s sockets, until the node closes.
     pub(crate) fn listen<F>(
         self: &Arc<Self>,
         acceptor: Box<dyn Acceptor>,

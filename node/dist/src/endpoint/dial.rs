@@ -50,11 +50,17 @@ impl Endpoint {
         self.core().attach(Arc::new(Dialler { endpoint, cookie, silence_timeout, dial }));
     }
 
-    /// Opens a socket to `peer` at `address`, unless the node is at its connection limit.
-    pub(crate) async fn connect(&self, peer: &Peer, address: &str) -> Result<MeteredSocket, Cause> {
+    /// Opens a socket to `peer` at `address`, unless the node is at its connection limit. If nobody
+    /// answers, the error begins with `tried`, which says where else the node was looked for.
+    pub(crate) async fn connect(
+        &self,
+        peer: &Peer,
+        address: &str,
+        tried: &str,
+    ) -> Result<MeteredSocket, Cause> {
         self.connections.lock().nodes().check_connection_limit(peer.name().as_str())?;
         let socket = self.connector.connect(address).await.map(MeteredSocket::dialled);
-        socket.map_err(|error| Cause::Unreachable(format!("{address}: {error}")))
+        socket.map_err(|error| Cause::Unreachable(format!("{tried}{address}: {error}")))
     }
 
     /// Runs `open`, the dial for `peer`, for as long as it can become the connection.
@@ -65,15 +71,16 @@ impl Endpoint {
     ) -> Result<T, Cause> {
         tokio::select! {
             biased;
-            cause = self.given_up(peer) => Err(cause),
+            cause = self.epoch_ended(peer) => Err(cause),
             opened = open => opened,
-            () = self.overtaken(peer) => Err(Cause::Replaced),
+            () = self.superseded(peer) => Err(Cause::Replaced),
         }
     }
 
-    /// Resolves when the dial's epoch has ended. If another socket carried it and the peer has ended
-    /// that, the arbiter may be about to choose this one next, so it has the time to finish.
-    async fn given_up(&self, peer: &Peer) -> Cause {
+    /// Resolves when the dial's epoch has ended. If the epoch ran on another socket and the peer
+    /// ended it, the arbiter may be about to choose this dial's socket next, so the dial gets time
+    /// to finish.
+    async fn epoch_ended(&self, peer: &Peer) -> Cause {
         let cause = peer.closed().await;
         if matches!(cause, Cause::Closed(_) | Cause::Replaced) {
             sleep(self.config.handshake_timeout).await;
@@ -81,9 +88,9 @@ impl Endpoint {
         cause
     }
 
-    /// The runtime ends a dial that takes too long, but not if an inbound socket has brought its
-    /// epoch up meanwhile. This ends that one.
-    async fn overtaken(&self, peer: &Peer) {
+    /// Resolves when an inbound socket has brought the epoch up and the dial still hangs. The
+    /// runtime times out only pending epochs, so nothing else would end such a dial.
+    async fn superseded(&self, peer: &Peer) {
         loop {
             sleep(self.config.handshake_timeout).await;
             if peer.is_up() {

@@ -1,53 +1,52 @@
-//! Has huge messages take turns, so that many senders at once need no more memory than two.
+//! Limits the huge bodies that a node receives at once, so that many senders need no more memory
+//! than two.
 //!
 //! A message that waits is held back by flow control, and so stays with its sender.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
-/// Room is counted in units of this many bytes, since a semaphore grants at most 2³² at a time.
+/// A permit stands for this many bytes, since a semaphore grants at most 2³² permits at a time.
 const UNIT: usize = 1024;
 
-/// The room for the huge messages that a node is receiving.
-#[derive(Clone)]
+/// The byte budget that all connections and admin clients of a node share.
 pub(crate) struct HugeBodyLimit {
-    semaphore: Arc<Semaphore>,
+    semaphore: Semaphore,
     units: u32,
     longest_wait: Duration,
 }
 
-/// One connection's claim on the intake.
-pub(crate) struct HugeBodyPermit {
-    limit: HugeBodyLimit,
+/// One connection's share of the [`HugeBodyLimit`].
+pub(crate) struct HugeBodyPermit<'a> {
+    limit: &'a HugeBodyLimit,
     stream: Option<u64>,
-    held: Option<OwnedSemaphorePermit>,
+    held: Option<SemaphorePermit<'a>>,
 }
 
 impl HugeBodyLimit {
-    /// There is room for two of the largest, so one sender that is cut off holds up nobody.
+    /// The budget is two of the largest messages, so one sender that is cut off holds up nobody.
     pub(crate) fn new(max_message_size: usize, silence_timeout: Duration) -> Self {
         let units = units(max_message_size).saturating_mul(2);
-        let semaphore = Arc::new(Semaphore::new(units as usize));
-        Self { semaphore, units, longest_wait: silence_timeout / 3 }
+        Self { semaphore: Semaphore::new(units as usize), units, longest_wait: silence_timeout / 3 }
     }
 
-    /// Waits for room for `size` bytes, first come first served.
-    pub(crate) async fn acquire(&self, size: usize) -> Option<OwnedSemaphorePermit> {
-        self.semaphore.clone().acquire_many_owned(units(size).min(self.units)).await.ok()
+    /// Waits until `size` bytes of the budget are free, first come first served.
+    pub(crate) async fn acquire(&self, size: usize) -> Option<SemaphorePermit<'_>> {
+        self.semaphore.acquire_many(units(size).min(self.units)).await.ok()
     }
 
-    pub(crate) fn permit(&self) -> HugeBodyPermit {
-        HugeBodyPermit { limit: self.clone(), stream: None, held: None }
+    pub(crate) fn permit(&self) -> HugeBodyPermit<'_> {
+        HugeBodyPermit { limit: self, stream: None, held: None }
     }
 }
 
-impl HugeBodyPermit {
-    /// Holds room for the connection's huge body, given by stream and size, and for no other.
+impl HugeBodyPermit<'_> {
+    /// Holds a permit for the connection's huge body, given by stream and size, and for no other.
     ///
-    /// The peer's heartbeats and small signals wait too, so in the end it goes on without room.
+    /// The peer's heartbeats and small signals are not read during the wait. So after
+    /// `longest_wait` this returns without a permit.
     pub(crate) async fn update(&mut self, huge: Option<(u64, usize)>) {
         let stream = huge.map(|(stream, _)| stream);
         if stream == self.stream {

@@ -10,10 +10,11 @@ use super::Endpoint;
 use crate::text::one_line;
 
 impl Endpoint {
-    /// Logs the end of a stranger's handshake.
+    /// Logs why a pending handshake has failed. `claimed` is the name that its client gave.
     pub(crate) fn log_refusal(&self, from: SocketAddr, claimed: Option<&str>, cause: &Cause) {
         let claimed = claimed.map(one_line);
-        // The loser of two simultaneous dials is replaced, or hangs up.
+        // These two causes are normal: the loser of two simultaneous dials is replaced, or hangs
+        // up.
         if !matches!(cause, Cause::Replaced | Cause::Closed(_))
             && let Some(suppressed) = self.log_throttle.allow()
         {
@@ -24,7 +25,7 @@ impl Endpoint {
     }
 
     pub(crate) fn log_failed_dial(&self, node: NodeName, address: &str, cause: &Cause) {
-        // Absent nodes are a fact of life. The other causes are mistakes that someone must fix.
+        // An absent node is normal, but these causes are mistakes that someone must fix.
         use Cause::{Limit, Protocol, Tls, WrongCookie, WrongName};
         if matches!(cause, WrongCookie | WrongName(_) | Protocol(_) | Tls(_) | Limit(_))
             && let Some(suppressed) = self.log_throttle.allow()

@@ -1,4 +1,4 @@
-//! The bound on how much strangers, and dials that keep failing, may log.
+//! Limits how much failed handshakes and failed dials may log.
 
 use std::mem;
 use std::time::Duration;

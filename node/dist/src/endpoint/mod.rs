@@ -25,12 +25,14 @@ use crate::driver::Driver;
 use crate::protocol::{ConnectionTable, Incarnation, LONGEST_SILENCE, Profile, RuntimeNodes};
 use crate::transport::{Acceptor, Connector};
 
+pub(crate) type Connections = ConnectionTable<RuntimeNodes>;
+
 /// A node's listeners and connections. It lasts until the node stops.
 pub struct Endpoint {
     pub(crate) node: Node,
     pub(crate) config: Config,
     pub(crate) profile: Profile,
-    pub(crate) connections: Mutex<ConnectionTable<RuntimeNodes>>,
+    pub(crate) connections: Mutex<Connections>,
     pub(crate) connector: Box<dyn Connector>,
     pub(crate) huge_bodies: HugeBodyLimit,
     /// The accept loops don't own these, so that the ports are free by the time `close` returns.
@@ -75,7 +77,7 @@ impl Endpoint {
         core(&self.node)
     }
 
-    /// Runs `work` as a strand, until it is done or the node closes.
+    /// Runs `work` in a connection driver of its own, until it is done or the node closes.
     pub(crate) fn spawn<F>(
         self: &Arc<Self>,
         work: impl FnOnce(Arc<Self>, Driver) -> F + Send + 'static,

@@ -13,12 +13,11 @@ use super::peer_socket::PeerSocket;
 use super::{Carrier, epmd};
 use crate::config::address_at;
 use crate::driver::Driver;
-use crate::endpoint::Endpoint;
+use crate::endpoint::{Connections, Endpoint};
 use crate::grpc;
-use crate::protocol::{ConnectionTable, RuntimeNodes};
 
-/// How long a dial waits for a socket that claims to come from the same node. That may be a
-/// stranger's, so it leaves the dial time to go on.
+/// How long a dial waits for a pending handshake that claims to come from the same node. The claim
+/// may be false, so this leaves the dial time to go on.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 const RECHECK: Duration = Duration::from_millis(2);
 
@@ -28,11 +27,11 @@ pub(super) async fn run(carrier: Carrier, driver: Driver, peer: Arc<Peer>) {
     let may_be_erlang = name.port() == NodeName::DEFAULT_PORT
         && !endpoint.config.addresses.contains_key(&name)
         && carrier.identity.allows(name.as_str());
-    let mut tried = None;
+    let mut tried = String::new();
     if may_be_erlang {
         match epmd::look_up(&*endpoint.connector, name, carrier.epmd_port).await {
             Ok(port) => return dial(carrier, driver, peer, address_at(name, port)).await,
-            Err(why) => tried = Some(why),
+            Err(why) => tried = format!("{why}, and "),
         }
     }
     drop(lock_when_not_dialled(&endpoint, name).await);
@@ -42,8 +41,8 @@ pub(super) async fn run(carrier: Carrier, driver: Driver, peer: Arc<Peer>) {
 
 async fn dial(carrier: Carrier, driver: Driver, peer: Arc<Peer>, address: String) {
     let (endpoint, name) = (carrier.endpoint.clone(), peer.name());
-    let socket = endpoint.while_needed(&peer, endpoint.connect(&peer, &address)).await;
-    // The check and the entry are one step, or a socket could be told to go on between the two.
+    let socket = endpoint.while_needed(&peer, endpoint.connect(&peer, &address, "")).await;
+    // One lock covers the check and the insertion, or an inbound socket could get `ok` in between.
     let mut peer_socket = {
         let mut connections = lock_when_not_dialled(&endpoint, name).await;
         PeerSocket::dial(carrier, peer.clone(), &mut connections)
@@ -71,12 +70,10 @@ async fn dial(carrier: Carrier, driver: Driver, peer: Arc<Peer>, address: String
     }
 }
 
-/// Locks the roster once no socket from `name` is in its handshake. Such a socket may have been told
-/// to go on, and a dial now would have the other node abandon it when it is perhaps in use here.
-async fn lock_when_not_dialled(
-    endpoint: &Endpoint,
-    name: NodeName,
-) -> MutexGuard<'_, ConnectionTable<RuntimeNodes>> {
+/// Locks the connection table once no socket from `name` is in its handshake. Such a socket may
+/// have got the status `ok`, and a dial now would have the other node abandon it while it is in use
+/// here.
+async fn lock_when_not_dialled(endpoint: &Endpoint, name: NodeName) -> MutexGuard<'_, Connections> {
     let deadline = Instant::now() + LONGEST_WAIT;
     loop {
         {

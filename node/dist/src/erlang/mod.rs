@@ -1,11 +1,11 @@
 //! The Erlang carrier: connects a node to Erlang and Elixir nodes, as a hidden node.
 //!
 //! The logic is in [`protocol`], which does no I/O. The rest finds nodes through epmd and moves
-//! bytes. It shares the gRPC carrier's roster and limits, so a node uses both at once.
+//! bytes. It shares the endpoint's connection table and limits with gRPC, so a node uses both at
+//! once.
 
 pub mod protocol;
 
-mod accept;
 mod dial;
 mod epmd;
 mod packet;
@@ -21,6 +21,7 @@ use tracing::info;
 use trapline_runtime::NodeName;
 
 pub use self::epmd::{Epmd, EpmdError};
+use self::peer_socket::PeerSocket;
 use self::protocol::{Bounds, Identity};
 use crate::cookie::Cookie;
 use crate::endpoint::Endpoint;
@@ -85,7 +86,7 @@ struct Carrier {
 pub async fn start(endpoint: Arc<Endpoint>, config: Config) -> Result<(), StartError> {
     let listener = Listener::bind(config.address)?;
     let address = listener.local_addr();
-    // This protocol has no TLS here, so it would be a way around it.
+    // This carrier has no TLS, so on a node with TLS only the listed names may use it.
     let is_confined = endpoint.config.tls.is_some() || !config.nodes.is_empty();
     let identity = Identity {
         name: endpoint.profile.name.clone(),
@@ -108,7 +109,8 @@ pub async fn start(endpoint: Arc<Endpoint>, config: Config) -> Result<(), StartE
         endpoint.spawn(|_, driver| dial::run(carrier, driver, peer));
     });
     let acceptor = Box::new(listener.into_acceptor()?);
-    endpoint.listen(acceptor, move |_, driver, pending| accept::serve(carrier, driver, pending));
+    endpoint
+        .listen(acceptor, move |_, driver, pending| PeerSocket::accept(carrier, driver, pending));
     config.epmd.register(&endpoint, address).await?;
     info!(%address, "listening for Erlang nodes");
     Ok(())

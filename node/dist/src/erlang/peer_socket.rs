@@ -8,45 +8,54 @@ use tracing::info;
 use trapline_runtime::Cause;
 use trapline_runtime::internal::Peer;
 
-use super::protocol::{Connection, ErlangHandshake, Established, LONGEST_STEP};
+use super::protocol::{Connection, ErlangHandshake, Hello, LONGEST_STEP};
 use super::{Carrier, packet, traffic};
 use crate::cookie::random;
 use crate::driver::Driver;
-use crate::protocol::{ConnectionTable, RuntimeNodes, violation};
+use crate::endpoint::{Connections, PendingHandshake};
+use crate::protocol::{Established, violation};
 use crate::transport::MeteredSocket;
 
-/// Holds a socket's place in the roster, and gives it up on drop at the latest.
+/// Owns a socket's entry in the connection table, and removes it on drop at the latest.
 pub(super) struct PeerSocket {
     carrier: Carrier,
     handshake: ErlangHandshake,
 }
 
 impl PeerSocket {
-    pub(super) fn dial(
-        carrier: Carrier,
-        peer: Arc<Peer>,
-        connections: &mut ConnectionTable<RuntimeNodes>,
-    ) -> Self {
-        let name = peer.name().as_str();
-        let handshake =
-            ErlangHandshake::dial(carrier.identity.clone(), nonce(), connections, name, peer);
-        Self { carrier, handshake }
+    pub(super) fn dial(carrier: Carrier, peer: Arc<Peer>, table: &mut Connections) -> Self {
+        let (local, name) = (carrier.identity.clone(), peer.name().as_str());
+        Self { handshake: ErlangHandshake::dial(local, nonce(), table, name, peer), carrier }
     }
 
-    pub(super) fn accept(carrier: Carrier) -> Self {
-        Self { handshake: ErlangHandshake::accept(carrier.identity.clone(), nonce()), carrier }
-    }
-
-    /// The name that was dialled or claimed.
-    pub(super) fn remote(&self) -> Option<&str> {
-        self.handshake.remote()
+    /// Serves a socket that an Erlang node has opened.
+    pub(super) async fn accept(carrier: Carrier, driver: Driver, pending: PendingHandshake) {
+        let PendingHandshake { mut socket, from, mut expired } = pending;
+        let handshake = ErlangHandshake::accept(carrier.identity.clone(), nonce());
+        let mut this = Self { carrier, handshake };
+        let (cause, in_time) = tokio::select! {
+            biased;
+            opened = this.open(&mut socket) => match opened {
+                Ok(established) => {
+                    drop(expired);
+                    return this.carry(established, &driver, socket).await;
+                }
+                Err(cause) => (cause, true),
+            },
+            cause = &mut expired => (cause, false),
+        };
+        this.carrier.endpoint.log_refusal(from, this.handshake.remote(), &cause);
+        this.close(cause);
+        if in_time {
+            socket.linger(expired).await;
+        }
     }
 
     /// Runs the handshake, until this socket is the connection.
     pub(super) async fn open(
         &mut self,
         socket: &mut MeteredSocket,
-    ) -> Result<Established<Arc<Peer>>, Cause> {
+    ) -> Result<Established<Arc<Peer>, Hello>, Cause> {
         let connections = &self.carrier.endpoint.connections;
         let mut outcome = Ok(None);
         loop {
@@ -67,15 +76,15 @@ impl PeerSocket {
     /// Carries signals both ways until the connection ends.
     pub(super) async fn carry(
         mut self,
-        established: Established<Arc<Peer>>,
+        established: Established<Arc<Peer>, Hello>,
         driver: &Driver,
         socket: MeteredSocket,
     ) {
-        let Established { epoch: peer, flags, creation } = established;
+        let Established { epoch: peer, peer: Hello { flags, creation, .. } } = established;
         let Carrier { ref endpoint, net_ticktime, bounds, .. } = self.carrier;
         info!(node = %peer.name(), epoch = peer.epoch(), carrier = "erlang", "connected");
         let (local, remote) = endpoint.incarnations(&peer, creation);
-        // Both directions are parts of one task, so this is never contended.
+        // Both directions run in one task, so this lock is never contended.
         let connection = Mutex::new(Connection::new(local, remote, flags, bounds));
         driver.enable_busy_poll(peer.clone(), socket.clone());
         let permit = endpoint.huge_bodies.permit();
@@ -90,7 +99,7 @@ impl PeerSocket {
         self.close(cause);
     }
 
-    /// Leaves the roster, bringing down the epoch that depended on this socket.
+    /// Leaves the connection table, bringing down the epoch that depended on this socket.
     pub(super) fn close(&mut self, cause: Cause) {
         self.handshake.close(&mut self.carrier.endpoint.connections.lock(), cause);
     }

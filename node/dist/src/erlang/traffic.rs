@@ -17,17 +17,17 @@ use crate::transport::MeteredSocket;
 
 /// The input buffer of a quiet connection.
 const QUIET_BUFFER: usize = 8 * 1024;
-/// That of a busy one, unless a frame needs more. It holds several fragments, and fits in a cache.
+/// The input buffer of a busy connection, unless a frame needs more. It fits in a cache.
 const BUSY_BUFFER: usize = 256 * 1024;
-/// A peer doesn't say how much silence it bears, so ticks are frequent enough for almost any.
+/// A peer doesn't state its `net_ticktime`, so ticks are frequent enough for almost any.
 const LONGEST_TICK_INTERVAL: Duration = Duration::from_secs(1);
 
-/// Delivers what arrives. It never waits for a receiver, and only briefly for a huge body's turn.
+/// Delivers what arrives. It never waits for a receiver, and only briefly for a huge body's permit.
 pub(super) async fn receive(
     peer: &Arc<Peer>,
     connection: &Mutex<Connection>,
     mut socket: MeteredSocket,
-    mut permit: HugeBodyPermit,
+    mut permit: HugeBodyPermit<'_>,
 ) -> Cause {
     let (mut input, mut signals) = (Vec::with_capacity(QUIET_BUFFER), Vec::new());
     loop {
@@ -80,7 +80,7 @@ pub(super) async fn transmit(
         let flow = tokio::select! {
             biased;
             _ = ticks.tick() => {
-                // What the last burst needed is given back too.
+                // Free the buffers that the last burst has grown.
                 (pieces, output) = Default::default();
                 output.tick();
                 // An Erlang node may be quiet for half of its own `net_ticktime`, which isn't known here.
@@ -100,7 +100,7 @@ pub(super) async fn transmit(
         if !answers.is_empty() {
             peer.deliver(answers.drain(..));
         }
-        // Reading finds the same fault, after the signals that came before it.
+        // A failed write is left for `receive` to report, after the signals that came before it.
         if socket.write_all_buf(&mut output).await.is_err() || flow == Flow::Finished {
             // When this node has sent its last signal, the peer hangs up once it has read them all.
             let _ = socket.shutdown().await;

@@ -1,8 +1,8 @@
-//! The sockets that others open.
+//! The life of an accepted gRPC socket.
 //!
-//! Each node or admin client that uses one is a *visitor*, with a handshake of its own. There is one
-//! unless a proxy pools its connections. Until a visitor has proved itself the whole socket is a
-//! stranger. After that it lasts until its last visitor has left.
+//! Each node or admin client on it is a *client*, with a handshake of its own. There is only one,
+//! unless a proxy pools its connections. Until a client has authenticated, the whole socket counts
+//! as a pending handshake. After that it lasts until its last client has left.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -25,10 +25,10 @@ use crate::transport::MeteredSocket;
 /// How long a proxy has to hear that a socket takes no more requests.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Resolves when a handshake has had its time.
+/// Resolves when a pending handshake has timed out or is evicted.
 pub(crate) type Expiry = Shared<BoxFuture<'static, Cause>>;
 
-/// An accepted socket, as its visitors see it.
+/// An accepted socket, as its clients see it.
 pub(crate) struct AcceptedSocket {
     pub(crate) endpoint: Arc<Endpoint>,
     pub(crate) io: MeteredSocket,
@@ -36,7 +36,7 @@ pub(crate) struct AcceptedSocket {
     /// Set when HTTP/2 is to take no more requests.
     pub(super) draining: Arc<SetOnce<()>>,
     from: SocketAddr,
-    /// The socket's own, as a stranger.
+    /// The socket's own expiry, which its first handshakes share.
     expiry: Option<WeakShared<BoxFuture<'static, Cause>>>,
     state: Mutex<State>,
     /// A `watch` would wake its waiters in a random order, and a simulation must repeat.
@@ -46,11 +46,11 @@ pub(crate) struct AcceptedSocket {
 #[derive(Default, Clone, Copy)]
 pub(super) struct State {
     pub(super) clients: usize,
-    /// Whether a visitor has got through its handshake.
+    /// Whether any client has finished its handshake.
     pub(super) has_authenticated: bool,
-    /// Whether it has had a visitor or a health probe, so that its end needs no line in the log.
+    /// Whether a client or a health probe has come. If so, the end of the socket is not logged.
     pub(super) is_accounted_for: bool,
-    /// Whether more requests may be on their way when its last visitor leaves.
+    /// Whether more requests may be on their way when the last client leaves.
     is_reusable: bool,
     pub(super) has_hung_up: bool,
 }
@@ -95,7 +95,7 @@ pub(super) async fn serve<A: AdminHandler>(
         drop(expired);
         return socket.serve_clients().await;
     }
-    // A handshake under way ends for the same reason, and reports it with the name that was claimed.
+    // A client in its handshake fails for the same cause, and logs it with the name it claimed.
     let State { is_accounted_for, .. } = socket.until(|state| state.clients == 0).await;
     match (outcome, io.fault()) {
         (Err(_), _) if is_accounted_for => return,
@@ -122,14 +122,15 @@ impl AcceptedSocket {
         });
     }
 
-    /// The time for a handshake that begins now.
+    /// The expiry of a handshake that begins now: the socket's own until a client has
+    /// authenticated, and after that a new one.
     pub(crate) fn expiry(&self) -> Expiry {
         let own = self.expiry.as_ref().filter(|_| !self.state.lock().has_authenticated);
         own.and_then(WeakShared::upgrade).unwrap_or_else(|| self.endpoint.expiry().shared())
     }
 
-    /// Notes that a visitor has got through its handshake. A proxy keeps a socket whose requests have
-    /// ended for later ones, so an admin client's `is_reusable`.
+    /// Notes that a client has finished its handshake. An admin client's socket `is_reusable`: a
+    /// proxy may send later requests on it, so it is drained rather than aborted.
     pub(crate) fn mark_authenticated(&self, is_reusable: bool) {
         self.io.mark_authenticated();
         self.update(|state| {
@@ -141,7 +142,7 @@ impl AcceptedSocket {
         self.endpoint.log_refusal(self.from, claimed, cause);
     }
 
-    /// Lets a visitor read its rejection, which aborting the socket could lose.
+    /// Lets a client read its rejection, which aborting the socket could lose.
     pub(crate) async fn linger(&self, expired: Expiry) {
         tokio::select! {
             biased;
@@ -170,7 +171,7 @@ impl AcceptedSocket {
         }
     }
 
-    /// Returns when the socket is to be aborted.
+    /// Waits for the last client to leave, and drains the socket if a proxy may still use it.
     async fn serve_clients(&self) {
         loop {
             let state = self.until(|state| state.clients == 0).await;

@@ -1,4 +1,4 @@
-//! HTTP/2, set up for one long stream whose small messages must not wait behind its large ones.
+//! HTTP/2's client side, for dials and admin clients.
 
 use std::error::Error;
 use std::iter::successors;
@@ -25,7 +25,7 @@ use crate::text::root_cause;
 pub(crate) struct Channel(client::conn::http2::SendRequest<Body>);
 
 impl Channel {
-    /// Starts HTTP/2 on `stream`, as parts of `driver`. It pings when idle for `ping_interval`.
+    /// Starts HTTP/2 on `stream`, as subtasks of `driver`. It pings when idle for `ping_interval`.
     pub(crate) async fn open(
         driver: &Driver,
         stream: Stream,
@@ -39,7 +39,7 @@ impl Channel {
             .timer(TokioTimer::new())
             .keep_alive_interval(ping_interval)
             .keep_alive_while_idle(true)
-            // The wire judges silence, by bytes. A pong may be stuck behind a lot of them.
+            // The socket's meter detects silence. A pong could be stuck behind a lot of data.
             .keep_alive_timeout(LONGEST_SILENCE)
             .handshake(TokioIo::new(stream))
             .await
@@ -49,7 +49,7 @@ impl Channel {
         Ok(Self(requests))
     }
 
-    /// Every request needs one, though the socket is chosen already and nodes don't look at it.
+    /// The origin that tonic requires. The socket is chosen already, and nodes ignore it.
     pub(crate) fn origin() -> Uri {
         Uri::from_static("http://trapline")
     }
@@ -81,7 +81,7 @@ impl tower_service::Service<Request<Body>> for Channel {
 #[error("a proxy answered {0}")]
 struct NotGrpc(StatusCode);
 
-/// Why a call failed: a proxy or its socket did, or else what came over it made no sense.
+/// Why a call failed: because of a proxy, of the socket, or of a breach of the protocol.
 pub(crate) fn cause_of(status: &Status) -> Cause {
     let is_cut = |error: &h2::Error| {
         error.is_reset() && error.is_remote() && error.reason() == Some(h2::Reason::INTERNAL_ERROR)

@@ -26,7 +26,7 @@ use trapline_runtime::internal::{Flow, Peer, Piece, Signal};
 use super::channel::cause_of;
 use super::protocol::{Codec, PendingCalls, Reassembly, signals_in, split_calls};
 use crate::driver::Driver;
-use crate::endpoint::HugeBodyPermit;
+use crate::endpoint::Endpoint;
 use crate::protocol::{Profile, heartbeat_interval, hung_up};
 use crate::transport::MeteredSocket;
 
@@ -137,7 +137,7 @@ impl SignalSender {
         Poll::Ready(Some(frame))
     }
 
-    /// Answers for a peer that would never say when a call is over.
+    /// Releases each guard at once, for a peer that lacks the feature and would never do so.
     fn answer_guards(&self, pieces: &mut Vec<Piece>) {
         pieces.retain(|piece| {
             let &Piece::Whole(Signal::Guard { alias }) = piece else { return true };
@@ -166,19 +166,16 @@ pub(super) struct Inbound {
     pub(super) codec: Codec,
     pub(super) driver: Driver,
     pub(super) frames: Streaming<Frame>,
-    pub(super) reassembly: Reassembly,
-    pub(super) huge_body: HugeBodyPermit,
 }
 
 impl Inbound {
-    /// Delivers `first` and then each frame, until the connection ends or `socket` has been silent
-    /// for `timeout`. The stream comes back with the cause, so that the epoch can go down before
-    /// dropping the stream tells the peer.
+    /// Delivers `first` and then each frame, until the connection ends. The stream comes back with
+    /// the cause, so that the epoch can go down before dropping the stream tells the peer.
     pub(super) fn spawn(
         mut self,
-        first: Vec<pb::Signal>,
+        endpoint: Arc<Endpoint>,
         socket: MeteredSocket,
-        timeout: Duration,
+        first: Vec<pb::Signal>,
     ) -> oneshot::Receiver<(Cause, Streaming<Frame>)> {
         let (end, ended) = oneshot::channel();
         self.driver.clone().spawn(async move {
@@ -187,43 +184,45 @@ impl Inbound {
             let cause = tokio::select! {
                 biased;
                 cause = peer.closed() => cause,
-                Err(cause) = self.receive(first, &last_frame) => cause,
-                cause = socket.stream_silence(timeout, &last_frame) => cause,
+                Err(cause) = self.receive(&endpoint, first, &last_frame) => cause,
+                cause = socket.stream_silence(endpoint.profile.silence_timeout, &last_frame) => cause,
             };
             let _ = end.send((cause, self.frames));
         });
         ended
     }
 
-    /// It never waits for a receiving process, and only briefly for a huge body's permit.
+    /// Never waits for a receiving process, and only briefly for a huge body's permit.
     async fn receive(
         &mut self,
+        endpoint: &Endpoint,
         mut batch: Vec<pb::Signal>,
         last_frame: &Mutex<Instant>,
     ) -> Result<Infallible, Cause> {
-        let mut calls = PendingCalls::default();
+        let mut reassembly = Reassembly::new(endpoint.profile.max_message_size);
+        let (mut calls, mut permit) = (PendingCalls::default(), endpoint.huge_bodies.permit());
         loop {
             if batch.iter().any(is_small) {
                 self.driver.expect_small_signals();
             }
             batch.retain_mut(|signal| calls.complete(signal));
-            let has_large = self.deliver(batch)?;
+            let has_large = self.deliver(batch, &mut reassembly)?;
             if has_large {
-                self.huge_body.update(self.reassembly.huge()).await;
+                permit.update(reassembly.huge()).await;
             }
             batch = signals_in(next_frame(&mut self.frames).await?)?;
             *last_frame.lock() = Instant::now();
         }
     }
 
-    /// Delivers a batch, as far as its first bad envelope. Returns whether it had part of a large body.
-    fn deliver(&mut self, batch: Vec<pb::Signal>) -> Result<bool, Cause> {
+    /// Delivers a batch up to its first bad envelope. Returns whether it had part of a large body.
+    fn deliver(&self, batch: Vec<pb::Signal>, reassembly: &mut Reassembly) -> Result<bool, Cause> {
         let (mut outcome, mut has_large) = (Ok(()), false);
         let signals = batch.into_iter().map(|signal| match self.codec.decode(signal)? {
             Piece::Whole(signal) => Ok(Some(signal)),
             part => {
                 has_large = true;
-                self.reassembly.handle(part)
+                reassembly.handle(part)
             }
         });
         let good = signals.map_while(|next| next.map_err(|bad| outcome = Err(bad)).ok());

@@ -16,13 +16,8 @@ use crate::driver::Driver;
 use crate::endpoint::Endpoint;
 
 /// Dials for the pending epoch `peer`, and carries it if this socket becomes its connection.
-/// `tried` says how the node has been looked for already, in case it isn't found here either.
-pub(crate) async fn run(
-    endpoint: Arc<Endpoint>,
-    driver: Driver,
-    peer: Arc<Peer>,
-    tried: Option<String>,
-) {
+/// `tried` is for [`Endpoint::connect`].
+pub(crate) async fn run(endpoint: Arc<Endpoint>, driver: Driver, peer: Arc<Peer>, tried: String) {
     if peer.is_up() {
         return;
     }
@@ -30,13 +25,7 @@ pub(crate) async fn run(
     let (handle, outbound) = connection::outbound();
     let mut peer_stream = PeerStream::dial(endpoint.clone(), peer.clone(), handle);
     let open = async {
-        let socket =
-            endpoint.connect(&peer, &address).await.map_err(|cause| match (cause, tried) {
-                (Cause::Unreachable(why), Some(tried)) => {
-                    Cause::Unreachable(format!("{tried}, and {why}"))
-                }
-                (cause, _) => cause,
-            })?;
+        let socket = endpoint.connect(&peer, &address, &tried).await?;
         let stream = Stream::dial(socket.clone(), endpoint.config.tls.as_ref()).await?;
         let joined = join(&driver, stream, outbound).await;
         let (client, mut inbound) = joined.map_err(|cause| socket.fault().unwrap_or(cause))?;

@@ -17,7 +17,7 @@ const REQUEST_SIZE: usize = 1024;
 
 pub(super) struct Health {
     node: Node,
-    /// When a watch ends in good order, ahead of its socket's time as a stranger's.
+    /// When a watch ends in good order, shortly before the handshake timeout closes its socket.
     deadline: Instant,
 }
 

@@ -31,17 +31,17 @@ use crate::transport::{MAX_HANDSHAKE_BYTES, MeteredSocket};
 /// The most bytes in flight, kernel buffers included, and so the most that a small signal can find
 /// ahead of it. It fills 10 Gbit/s up to a round trip of 0.8 ms.
 pub(super) const STREAM_WINDOW: u32 = 1024 * 1024;
-/// Never the limit, since few streams may be open. h2 also derives from it how many tiny frames may
-/// lie unread before it takes them for an attack, and a stream's window can be full of them.
+/// So large that only the streams' windows limit. h2 also derives from it how many tiny frames may
+/// lie unread before it takes them for an attack, and a stream's window can be full of those.
 pub(super) const CONNECTION_WINDOW: u32 = 256 * 1024 * 1024;
 /// A chunk and the signals before it go as one frame, and so in one write.
 pub(super) const FRAME_SIZE: u32 = 128 * 1024;
 /// Signals are taken from the runtime only as fast as the socket takes them. Until then a small one
 /// can still pass a large one.
 pub(super) const SEND_BUFFER: usize = 64 * 1024;
-/// A node needs one, and an admin client one more than it has commands under way.
+/// A node needs one stream, and an admin client one more than it has commands under way.
 const STREAMS: u32 = 16;
-/// A request's headers once inflated. Compression lets a stranger repeat one for a byte.
+/// Limits a request's headers once inflated. With compression, one byte can repeat a whole header.
 const HEADERS_SIZE: u32 = 4096;
 
 /// How many bytes a client sends before its first frame.

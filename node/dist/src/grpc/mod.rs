@@ -30,7 +30,7 @@ pub(crate) fn start<A: AdminHandler>(
 ) {
     let config = &endpoint.config;
     endpoint.attach(config.cookie.clone(), config.silence_timeout, |endpoint, peer| {
-        endpoint.spawn(|endpoint, driver| dial::run(endpoint, driver, peer, None));
+        endpoint.spawn(|endpoint, driver| dial::run(endpoint, driver, peer, String::new()));
     });
     endpoint.listen(acceptor, |endpoint, driver, pending| {
         accept::serve(endpoint, driver, pending, admin)

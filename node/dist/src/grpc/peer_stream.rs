@@ -11,23 +11,25 @@ use trapline_runtime::Cause;
 use trapline_runtime::internal::Peer;
 
 use super::connection::{Inbound, OutboundHandle, next_frame};
-use super::protocol::{Codec, Established, GrpcHandshake, Reassembly, probe, step_in};
+use super::protocol::{Codec, GrpcHandshake, probe, step_in};
 use crate::cookie::random;
 use crate::driver::Driver;
 use crate::endpoint::Endpoint;
+use crate::protocol::Established;
 use crate::transport::MeteredSocket;
 
-/// Holds a socket's place in the roster, and gives it up on drop at the latest.
+/// Owns a stream's entry in the connection table, and removes it on drop at the latest.
 pub(super) struct PeerStream {
     endpoint: Arc<Endpoint>,
-    handshake: GrpcHandshake,
+    pub(super) handshake: GrpcHandshake,
     outbound: OutboundHandle,
-    /// The signals of a frame that has stood for the handshake's last step.
+    /// The signals of the frame that a node without the feature `Confirm` confirms with.
     early: Vec<pb::Signal>,
 }
 
 impl PeerStream {
-    /// The hello is queued at once: a server may well hold back its headers until it has that.
+    /// Queues the hello at once, since a proxy may hold back the response's headers until it has
+    /// one.
     pub(super) fn dial(endpoint: Arc<Endpoint>, peer: Arc<Peer>, outbound: OutboundHandle) -> Self {
         let handshake = GrpcHandshake::dial(
             endpoint.config.cookie.clone(),
@@ -48,13 +50,8 @@ impl PeerStream {
         Self { endpoint, handshake, outbound, early: Vec::new() }
     }
 
-    /// The name that was dialled or claimed.
-    pub(super) fn remote(&self) -> Option<&str> {
-        self.handshake.remote()
-    }
-
-    /// Runs the handshake, until this socket is the connection. Calls `on_authenticated` once the other end has
-    /// proved itself.
+    /// Runs the handshake, until this stream is the connection. Calls `on_authenticated` once the
+    /// other end has proved the cookie.
     pub(super) async fn open(
         &mut self,
         socket: &MeteredSocket,
@@ -101,21 +98,14 @@ impl PeerStream {
         let codec = Codec { local, remote };
         self.outbound.send_signals(peer.clone(), codec, &profile);
         driver.enable_busy_poll(peer.clone(), socket.clone());
-        let inbound = Inbound {
-            peer: peer.clone(),
-            codec,
-            driver: driver.clone(),
-            frames,
-            reassembly: Reassembly::new(endpoint.profile.max_message_size),
-            huge_body: endpoint.huge_bodies.permit(),
-        };
-        let (early, timeout) = (mem::take(&mut self.early), endpoint.profile.silence_timeout);
-        if let Ok((cause, _frames)) = inbound.spawn(early, socket.clone(), timeout).await {
+        let inbound = Inbound { peer: peer.clone(), codec, driver: driver.clone(), frames };
+        let ended = inbound.spawn(endpoint.clone(), socket.clone(), mem::take(&mut self.early));
+        if let Ok((cause, _frames)) = ended.await {
             self.close(self.endpoint.log_disconnect(&peer, cause));
         }
     }
 
-    /// Leaves the roster, bringing down the epoch that depended on this socket.
+    /// Leaves the connection table, bringing down the epoch that depended on this stream.
     pub(super) fn close(&mut self, cause: Cause) {
         self.handshake.close(&mut self.endpoint.connections.lock(), cause);
     }

@@ -1,4 +1,4 @@
-//! The services on a socket that another has opened.
+//! Routes the requests on an accepted socket to the three services.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -54,7 +54,7 @@ impl<A: AdminHandler> Router<A> {
         let socket = &self.socket;
         let is_pending = !socket.io.is_authenticated();
         if is_pending && self.early_requests.fetch_add(1, Relaxed) >= MAX_UNAUTHENTICATED_REQUESTS {
-            // A proxy may bring many at once. They wait for the handshakes that are under way.
+            // A proxy may bring many requests at once, which wait for the pending handshakes.
             let state = socket.until(|state| state.has_authenticated || state.clients == 0).await;
             if !state.has_authenticated {
                 let refusal = Status::resource_exhausted("too many requests without a login");
@@ -64,7 +64,7 @@ impl<A: AdminHandler> Router<A> {
         match request.uri().path().split('/').nth(1) {
             Some("trapline.v1.Admin") => self.admin.handle(request).await,
             Some("grpc.health.v1.Health") => {
-                // A prober that kept the socket would have a later check cut off with it.
+                // The handshake timeout would cut off a later check, so the prober must reconnect.
                 if is_pending {
                     socket.update(|state| state.is_accounted_for = true);
                     let _ = socket.draining.set(());
@@ -85,7 +85,7 @@ impl<A: AdminHandler> Router<A> {
     }
 }
 
-/// Takes one node's stream.
+/// Serves one node's stream.
 #[derive(Clone)]
 struct DistributionService {
     socket: Arc<AcceptedSocket>,
@@ -126,7 +126,7 @@ impl DistributionService {
                 stream.carry(established, &socket.driver, &socket.io, inbound).await;
             }
             Err(cause) => {
-                socket.log_refusal(stream.remote(), &cause);
+                socket.log_refusal(stream.handshake.remote(), &cause);
                 stream.close(cause);
                 drop((stream, inbound));
                 socket.linger(expired).await;

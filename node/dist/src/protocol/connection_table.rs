@@ -1,4 +1,4 @@
-//! Which of the sockets between two nodes is their connection.
+//! The connection table, which decides which of the sockets between two nodes is their connection.
 //!
 //! Two nodes that each decided would disagree, so only one does: the arbiter. The other offers
 //! every socket on which it proves itself, and uses none until the arbiter accepts it. The arbiter
@@ -18,8 +18,9 @@
 //!
 //! A socket that has lost learns so at its next step, so sockets never have to signal each other.
 //!
-//! Erlang's protocol settles simultaneous dials before its proofs, by what the roster says of the
-//! other sockets. The one that gets through is then [seated](ConnectionTable::establish) here like any other.
+//! Erlang's protocol settles simultaneous dials before its proofs, by asking this table about the
+//! other sockets. The socket that gets through is then [established](ConnectionTable::establish)
+//! here.
 
 use std::collections::HashMap;
 
@@ -34,11 +35,11 @@ pub struct ConnectionTable<T: NodeTable> {
     nodes: T,
     /// An entry lives only as long as one of its sockets.
     by_name: HashMap<String, Sockets<T::Epoch>>,
-    /// The last number given to a ticket, an offer or an accept.
+    /// The last number given to a socket, an offer or an accept.
     counter: u64,
 }
 
-/// A socket's place in the roster.
+/// Identifies a socket in the table.
 #[derive(Debug)]
 pub struct SocketKey {
     name: String,
@@ -74,14 +75,14 @@ struct Chosen<E> {
 /// An offer and its acceptance, whichever node made which.
 #[derive(Debug, Clone, Copy)]
 struct Agreement {
-    /// Of the other node.
+    /// The other node's creation.
     creation: u32,
     offer: u64,
     sequence: u64,
 }
 
 impl<T: NodeTable> ConnectionTable<T> {
-    /// An empty roster.
+    /// An empty table.
     pub fn new(nodes: T) -> Self {
         Self { nodes, by_name: HashMap::new(), counter: 0 }
     }
@@ -91,7 +92,7 @@ impl<T: NodeTable> ConnectionTable<T> {
         self.by_name.is_empty()
     }
 
-    /// The table that it brings epochs up in.
+    /// The runtime's node table, in which this one brings epochs up.
     pub fn nodes(&self) -> &T {
         &self.nodes
     }
@@ -125,8 +126,8 @@ impl<T: NodeTable> ConnectionTable<T> {
         self.by_name.get(name).into_iter().flat_map(|sockets| &sockets.candidates)
     }
 
-    /// Enters a socket as a candidate. Its claim to `name` may be false, so this changes nothing
-    /// for the others, except that a failed dial waits for its outcome.
+    /// Adds a socket as a candidate. Its claim to `name` may be false, so this changes nothing for
+    /// the other sockets, except that a failed dial waits for its outcome.
     pub fn insert(&mut self, name: &str, dialled: Option<T::Epoch>) -> SocketKey {
         self.counter += 1;
         let key = SocketKey { name: name.to_owned(), id: self.counter };
@@ -139,7 +140,7 @@ impl<T: NodeTable> ConnectionTable<T> {
         key
     }
 
-    /// Puts a candidate forward to the arbiter.
+    /// Makes the offer for a candidate, which lists the earlier offers that still stand.
     pub(crate) fn offer(&mut self, key: &SocketKey) -> Result<Offer, Cause> {
         self.counter += 1;
         let number = self.counter;
@@ -166,7 +167,7 @@ impl<T: NodeTable> ConnectionTable<T> {
         {
             return Err(Cause::Replaced);
         }
-        // The other node is connected as soon as it has the answer, so what would fail later fails now.
+        // The other node is connected once it has the `Accept`, so check now what could fail later.
         let candidate = &mut sockets.candidates[index];
         candidate.dialled.as_ref().and_then(Epoch::ended).map_or(Ok(()), Err)?;
         self.nodes.admit(&peer.name)?;
@@ -192,7 +193,8 @@ impl<T: NodeTable> ConnectionTable<T> {
         self.choose(key, agreement, |epoch| epoch.up(peer.max_message_size))
     }
 
-    /// Makes a candidate the connection on the arbiter's word, unless a later word has come first.
+    /// Makes a candidate the connection on the arbiter's `Accept`, unless a later one has come
+    /// first.
     pub(crate) fn follow_accept(
         &mut self,
         key: &SocketKey,
@@ -217,7 +219,7 @@ impl<T: NodeTable> ConnectionTable<T> {
     /// no limit on a message's size, and makes no offers.
     pub fn establish(&mut self, key: &SocketKey, creation: u32) -> Result<T::Epoch, Cause> {
         let (sockets, _) = candidate(&mut self.by_name, key)?;
-        // A socket that is older than the connection was not told of it, and may be a dead run's.
+        // A socket older than the connection never got the status `alive`, and may be a dead run's.
         if sockets.chosen.as_ref().is_some_and(|it| it.id > key.id && it.epoch.is_up()) {
             return Err(Cause::Replaced);
         }
@@ -236,7 +238,7 @@ impl<T: NodeTable> ConnectionTable<T> {
     ) -> Result<T::Epoch, Cause> {
         let (sockets, index) = candidate(&mut self.by_name, key)?;
         let epoch = match &sockets.candidates[index].dialled {
-            // Either it is the current epoch, so that any older one is down, or `up` fails.
+            // If the dial's epoch is current, every older one is down. If not, `bring_up` fails.
             Some(epoch) => epoch.clone(),
             None => {
                 if let Some(old) = sockets.chosen.take() {
@@ -264,7 +266,8 @@ impl<T: NodeTable> ConnectionTable<T> {
         } else if let Some(index) = sockets.position(&key)
             && let Some(epoch) = sockets.candidates.swap_remove(index).dialled
         {
-            // Of two dials, the one for the older epoch has nothing left to bring down.
+            // Keep the failure of the dial for the newer epoch, since the older epoch is down
+            // already.
             let newer = |(other, _): &(T::Epoch, Cause)| other.id() > epoch.id();
             if !sockets.failed_dial.as_ref().is_some_and(newer) {
                 sockets.failed_dial = Some((epoch, cause));
@@ -282,8 +285,8 @@ impl<T: NodeTable> ConnectionTable<T> {
 }
 
 impl<E: Epoch> Sockets<E> {
-    /// The connection's deal, unless the runtime has brought it down and its socket has yet to
-    /// notice.
+    /// The connection's agreement, unless the runtime has brought its epoch down and its socket has
+    /// yet to notice.
     fn live(&self) -> Option<Agreement> {
         self.chosen.as_ref().filter(|chosen| chosen.epoch.is_up()).map(|chosen| chosen.agreement)
     }

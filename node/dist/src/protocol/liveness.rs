@@ -1,4 +1,4 @@
-//! Heartbeats, and the verdict on a silent peer.
+//! When to send a heartbeat, and when a silent peer is dead.
 //!
 //! Traffic only ever moves a deadline later. So a carrier sets a timer for the deadline and asks
 //! again when it fires, and no timer is touched while signals flow.
@@ -17,23 +17,13 @@ pub fn heartbeat_interval(silence_timeout: Duration) -> Duration {
     (silence_timeout / BEATS_PER_TIMEOUT).max(SHORTEST_INTERVAL)
 }
 
-/// Says when a silent peer is dead.
+/// Decides when a silent peer is dead.
 #[derive(Debug)]
 pub struct SilenceDetector {
     timeout: Duration,
     heard: Instant,
     /// Whether `heard` stands for bytes that were seen waiting rather than read.
     is_unread: bool,
-}
-
-/// What a [`SilenceDetector`] makes of the peer.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[must_use]
-pub enum Liveness {
-    /// Ask again at this time.
-    AliveUntil(Instant),
-    /// The peer is down.
-    Silent,
 }
 
 impl SilenceDetector {
@@ -49,18 +39,18 @@ impl SilenceDetector {
         }
     }
 
-    /// Judges the peer.
+    /// When to ask again, or `None` if the peer is dead.
     ///
     /// A node that was itself suspended finds the deadline past and the peer's heartbeats unread,
-    /// so `has_input` looks at the socket once more before the verdict. That saves the peer only
+    /// so `has_input` looks at the socket once more before the decision. That saves the peer only
     /// once in a row, or bytes that are never read would keep it alive for ever.
-    pub fn poll(&mut self, now: Instant, has_input: impl FnOnce() -> bool) -> Liveness {
+    pub fn poll(&mut self, now: Instant, has_input: impl FnOnce() -> bool) -> Option<Instant> {
         if now >= self.heard + self.timeout {
             if self.is_unread || !has_input() {
-                return Liveness::Silent;
+                return None;
             }
             (self.heard, self.is_unread) = (now, true);
         }
-        Liveness::AliveUntil(self.heard + self.timeout)
+        Some(self.heard + self.timeout)
     }
 }

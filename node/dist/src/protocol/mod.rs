@@ -17,7 +17,7 @@ use trapline_term::Atom;
 pub(crate) use self::body_buffer::extend_towards;
 pub use self::connection_table::{ConnectionTable, SocketKey};
 pub(crate) use self::liveness::LONGEST_SILENCE;
-pub use self::liveness::{Liveness, SilenceDetector, heartbeat_interval};
+pub use self::liveness::{SilenceDetector, heartbeat_interval};
 pub use self::node_table::{Epoch, NodeTable, RuntimeNodes};
 
 /// One run of a node.
@@ -32,11 +32,11 @@ pub struct Incarnation {
 /// What one end says of itself in its hello.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Profile {
-    /// The node's name. It stays text, so that a stranger creates no atom.
+    /// The node's name. It stays text, so that an unauthenticated client creates no atom.
     pub name: String,
     /// Tells this run of the node from others.
     pub creation: u32,
-    /// How long it bears silence.
+    /// How long the other end may be silent before this one takes it for dead.
     pub silence_timeout: Duration,
     /// The largest encoded term that it takes.
     pub max_message_size: usize,
@@ -49,6 +49,15 @@ impl Profile {
     pub fn has(&self, feature: Feature) -> bool {
         self.features & feature as u64 != 0
     }
+}
+
+/// The end of a handshake: its socket has become the connection, and its epoch is up.
+#[derive(Debug)]
+pub struct Established<E, P = Profile> {
+    /// The epoch whose signals the socket carries.
+    pub epoch: E,
+    /// What the node at the other end has said of itself.
+    pub peer: P,
 }
 
 /// The cause for a peer that has broken the protocol.

@@ -25,7 +25,7 @@ pub trait Epoch: Clone {
     fn down(&self, cause: Cause);
 }
 
-/// The runtime's table of nodes. It hears only of names whose owners have proved themselves.
+/// The runtime's table of nodes. It is given only the names of authenticated nodes.
 pub trait NodeTable {
     /// What the table holds for a node.
     type Epoch: Epoch;
@@ -70,8 +70,8 @@ impl NodeTable for RuntimeNodes {
     }
 }
 
-/// The name of a node that has proved itself. A new one is charged to the peers' atom quota, and a
-/// known one costs nothing, so it gets in even when that quota is spent.
+/// Parses the name of an authenticated node. A new name is charged to the peers' atom quota. A
+/// known one costs nothing, so its node can connect even when that quota is spent.
 fn node_name(text: &str) -> Result<NodeName, Cause> {
     match trapline_runtime::internal::name_from_peer(text) {
         Ok(name) if name.as_str() == text => Ok(name),

@@ -132,7 +132,7 @@ impl fmt::Debug for Tls {
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, and is light to build")]
 fn provider() -> CryptoProvider {
-    // P-384 would come first. It is many times slower, and any stranger could ask for it.
+    // P-384 is left out: it is many times slower, and any unauthenticated client could ask for it.
     let kx_groups = vec![ring::kx_group::X25519, ring::kx_group::SECP256R1];
     CryptoProvider { kx_groups, ..ring::default_provider() }
 }

@@ -12,7 +12,7 @@ use tracing::{info, warn};
 
 use super::Tls;
 
-/// Keeps strangers from having the files read without pause.
+/// Keeps a flood of sockets from having the files read without pause.
 const FRESH_FOR: Duration = Duration::from_secs(1);
 /// How long before an expiry the warnings begin.
 const NOTICE: Duration = Duration::from_secs(30 * 24 * 60 * 60);

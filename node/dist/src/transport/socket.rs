@@ -19,7 +19,7 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep_until};
 use trapline_runtime::Cause;
 
-use crate::protocol::{LONGEST_SILENCE, Liveness, SilenceDetector};
+use crate::protocol::{LONGEST_SILENCE, SilenceDetector};
 
 /// What a client may send before it has authenticated. A handshake takes a few hundred bytes, and
 /// TLS adds a few thousand.
@@ -48,15 +48,15 @@ pub(crate) struct MeteredSocket(Arc<Mutex<State>>);
 struct State {
     socket: Box<dyn Socket>,
     last_read: Instant,
-    /// When a byte of a request or a response was last read, if the layer above tells.
+    /// When a byte of an HTTP/2 DATA frame was last read. `None` under TLS and Erlang's protocol.
     last_data: Option<Instant>,
     /// How many nodes and admin clients have used the socket. Only a proxy brings several.
     users: usize,
-    /// How much more may be read, while the other end is a stranger.
+    /// How many more bytes may be read, until the other end has authenticated.
     handshake_budget: Option<usize>,
     /// How much has been read since the last pause.
     burst: usize,
-    /// The two that TLS leaves here, since the layers above it pass on nothing of the kind.
+    /// TLS leaves its channel binding and its failure here, since hyper passes on neither.
     binding: Option<[u8; 32]>,
     fault: Option<Cause>,
 }
@@ -67,16 +67,15 @@ impl MeteredSocket {
         Self::new(socket, None)
     }
 
-    /// Wraps a socket that a stranger has opened.
+    /// Wraps an accepted socket, which is limited to [`MAX_HANDSHAKE_BYTES`] for now.
     pub(crate) fn accepted(socket: Box<dyn Socket>) -> Self {
         Self::new(socket, Some(MAX_HANDSHAKE_BYTES))
     }
 
     fn new(socket: Box<dyn Socket>, handshake_budget: Option<usize>) -> Self {
-        let last_read = Instant::now();
         let state = State {
             socket,
-            last_read,
+            last_read: Instant::now(),
             last_data: None,
             users: 0,
             handshake_budget,
@@ -87,7 +86,7 @@ impl MeteredSocket {
         Self(Arc::new(Mutex::new(state)))
     }
 
-    /// Lifts the limit on a stranger, who has now proved itself.
+    /// Lifts the limit of [`MAX_HANDSHAKE_BYTES`].
     pub(crate) fn mark_authenticated(&self) {
         self.0.lock().handshake_budget = None;
     }
@@ -101,7 +100,7 @@ impl MeteredSocket {
         self.0.lock().binding = Some(binding);
     }
 
-    /// What only the two ends of the socket's TLS session know, if it has one.
+    /// The TLS channel binding: a value that only the two ends of the session know.
     pub(crate) fn binding(&self) -> Option<[u8; 32]> {
         self.0.lock().binding
     }
@@ -138,7 +137,7 @@ impl MeteredSocket {
         }
     }
 
-    /// Says whether the bytes that were just read hold any of a request or a response.
+    /// Notes whether the last read held any payload of a DATA frame.
     pub(crate) fn note_data(&self, is_data: bool) {
         let state = &mut *self.0.lock();
         if is_data || state.last_data.is_none() {
@@ -159,9 +158,9 @@ impl MeteredSocket {
         self.silence_since(timeout, |state| state.last_read).await
     }
 
-    /// Resolves when nothing has come for `timeout` from the far end of one gRPC stream, whose last
-    /// whole message came at `last_message`. A proxy's own bytes are no sign of that end's life, and
-    /// neither are those of the others whom it has put on this socket.
+    /// Resolves when the far end of one gRPC stream has been silent for `timeout`. A proxy's own
+    /// frames are no sign of its life. If the proxy has put several streams on this socket, only
+    /// this stream's whole messages are, the last of which came at `last_message`.
     pub(crate) async fn stream_silence(
         &self,
         timeout: Duration,
@@ -182,15 +181,13 @@ impl MeteredSocket {
         let mut detector =
             SilenceDetector::new(timeout.min(LONGEST_SILENCE), Instant::now().into_std());
         loop {
-            let liveness = {
+            let alive_until = {
                 let state = self.0.lock();
                 detector.handle_heard(last_read(&state).into_std());
                 detector.poll(Instant::now().into_std(), || state.socket.has_input())
             };
-            match liveness {
-                Liveness::AliveUntil(deadline) => sleep_until(deadline.into()).await,
-                Liveness::Silent => return Cause::Silent(timeout),
-            }
+            let Some(deadline) = alive_until else { return Cause::Silent(timeout) };
+            sleep_until(deadline.into()).await;
         }
     }
 }

@@ -100,8 +100,8 @@ async fn first_to_answer(addresses: impl Iterator<Item = SocketAddr>) -> io::Res
 
 fn tune(stream: TcpStream) -> io::Result<Box<dyn Socket>> {
     stream.set_nodelay(true)?;
-    // Closing then resets the socket, so the kernel keeps nothing for a peer that is cut off. An
-    // end whose last words matter waits for the other to hang up.
+    // With no linger, closing resets the socket, so the kernel keeps nothing for a peer that is cut
+    // off. An end whose last bytes must arrive waits for the other to hang up.
     stream.set_zero_linger()?;
     // Whatever waits in the kernel is ahead of the next small signal, so on a slow network let
     // little wait there. It is only a hint, and some kernels refuse it.

@@ -113,8 +113,8 @@ async fn each_failure_to_connect_names_its_cause() {
         Err(Error::Connect { cause, .. }) => cause,
         other => panic!("{other:?}"),
     };
-    let stranger = Config::new(Cookie::generate());
-    let guess = Client::connect_within(a.name().as_str(), &stranger, PATIENCE).await;
+    let wrong_cookie = Config::new(Cookie::generate());
+    let guess = Client::connect_within(a.name().as_str(), &wrong_cookie, TIMEOUT).await;
     assert_eq!(cause(guess), Cause::WrongCookie);
     let misnamed = log_in(format!("b@{}", a.address)).await;
     assert_eq!(cause(misnamed), Cause::WrongName(a.name().to_string()));

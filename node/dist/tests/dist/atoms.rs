@@ -27,15 +27,15 @@ async fn pitfall_12_admin_clients_create_no_atoms() {
         return;
     }
     let a = Host::start("a");
-    let visit = async |number| {
+    let use_admin = async |number| {
         let client = log_in(a.address).await.unwrap();
         client.status().await.unwrap();
         client.call(&format!("module{number}"), "function", &[]).await.unwrap_err();
     };
-    visit(0).await;
+    use_admin(0).await;
     let before = atom_count();
     for number in 1..20 {
-        visit(number).await;
+        use_admin(number).await;
     }
     assert_eq!(atom_count(), before);
 }
@@ -48,7 +48,7 @@ async fn pitfall_12_a_spent_quota_keeps_out_only_nodes_with_new_names() {
     let (a, b) = (Host::start("a"), Host::start("b"));
     set_atom_limit(4 * atom_count());
     assert!((0..100_000).any(|number| atom_from_peer(&format!("filler{number}")).is_err()));
-    let answer = FakePeer::open(a.address).await.introduce("newcomer@host", PATIENCE).await;
+    let answer = FakePeer::open(a.address).await.introduce("newcomer@host", TIMEOUT).await;
     assert!(matches!(answer, Step::Reject(reject) if reject.detail.contains("quota")));
     assert_reaches(&b, &a).await;
 

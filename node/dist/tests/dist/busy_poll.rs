@@ -1,4 +1,4 @@
-//! Whether a node stays awake for an answer.
+//! Whether a node busy-polls for an answer.
 
 use std::io;
 use std::pin::Pin;

@@ -12,7 +12,7 @@ use crate::support::*;
 
 async fn accepted(a: &Host, features: u64) -> FakePeer {
     let mut fake = FakePeer::open(a.address).await;
-    let profile = Profile { features, ..profile("fake@host", PATIENCE) };
+    let profile = Profile { features, ..profile("fake@host", TIMEOUT) };
     assert!(matches!(fake.introduce_as(&profile).await, Step::Accept(_)));
     fake
 }
@@ -33,7 +33,7 @@ async fn a_stopping_node_gives_one_nodedown() {
         }
     };
     tokio::select! {
-        () = b.stop_within(PATIENCE) => panic!("the stop did not wait"),
+        () = b.stop_within(TIMEOUT) => panic!("the stop did not wait"),
         () = redial => assert_eq!(a.status().connections, 1),
     }
 }

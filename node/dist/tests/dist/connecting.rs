@@ -42,7 +42,7 @@ async fn assert_all_arrive_in_order(mailbox: &Mailbox<Mail>, senders: u32, count
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn pitfall_01_simultaneous_dials_make_one_connection_and_lose_nothing() {
-    // The first cable to be plugged in makes the other dial's hello a late one.
+    // The proxy that is plugged in first makes the other dial's hello a late one.
     for order in [[0, 1], [1, 0]] {
         for late in [false, true] {
             let (mut a, mut b) = (Plan::new("a"), Plan::new("b"));
@@ -121,7 +121,7 @@ async fn pitfall_04_thousands_of_dials_to_absent_nodes_leave_nothing() {
         assert!(join_all(dials).await.iter().all(|cause| matches!(cause, Cause::Unreachable(_))));
     }
     until(|| tasks() == tasks_before).await;
-    // Every epoch holds the node, so this counts any that the roster or a task has kept.
+    // Every epoch holds the node, so this counts any that the table or a task has kept.
     until(|| Arc::strong_count(internal::core(&a)) <= handles_before).await;
     assert_eq!(a.status().connecting, []);
 }
@@ -182,7 +182,7 @@ async fn pitfall_08_neither_end_waits_for_the_other_to_speak_first() {
         () = soon(hello_arrives) => {}
         ended = a.connect(format!("mute@{}", mute.local_addr().unwrap())) => panic!("{ended:?}"),
     }
-    // A fake awaits the headers before its hello.
+    // A fake peer awaits the headers before its hello.
     FakePeer::join(a.address, "fake@host").await;
 }
 

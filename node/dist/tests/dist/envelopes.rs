@@ -1,4 +1,4 @@
-//! Bad input from a peer that knows the cookie (M5).
+//! Bad input from a peer that knows the cookie.
 
 use trapline_proto::v1::handshake::Step;
 use trapline_proto::v1::signal::Kind;

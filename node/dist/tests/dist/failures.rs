@@ -15,14 +15,14 @@ use crate::support::*;
 /// Long enough that a loaded machine doesn't pass for a silent peer.
 const SILENCE: Duration = Duration::from_secs(2);
 
-fn impatient(alive: &str) -> Plan {
+fn quick_to_time_out(alive: &str) -> Plan {
     let mut plan = Plan::new(alive);
     plan.config.silence_timeout = SILENCE;
     plan
 }
 
 /// An observer on `host` that is linked to `other` and monitors it.
-async fn tied_to(host: &Host, other: &Mailbox<Mail>) -> Mailbox<Mail> {
+async fn linked_observer(host: &Host, other: &Mailbox<Mail>) -> Mailbox<Mail> {
     let observer = host.observer();
     observer.trap_exit(Mail::Exit);
     other.trap_exit(Mail::Exit);
@@ -53,7 +53,7 @@ async fn n1_a_restarted_node_is_heard_only_after_the_old_connection_has_fired() 
         let (stays, first_run) = (stays.start(), first_run.start());
         assert_reaches(&stays, &first_run).await;
         let other = first_run.mailbox();
-        let observer = tied_to(&stays, &other).await;
+        let observer = linked_observer(&stays, &other).await;
         proxy.set(Cable::Pulled);
         let second_run = Plan { name: first_run.name(), ..Plan::new(restarts) }.start();
         assert_replaced_before_mail_from(&second_run, &observer).await;
@@ -65,16 +65,16 @@ async fn n1_a_restarted_node_is_heard_only_after_the_old_connection_has_fired() 
 
 #[tokio::test]
 async fn n1_a_node_that_lost_its_half_is_heard_only_after_the_other_half_has_fired() {
-    for (unaware, bereft) in [("a", "b"), ("b", "a")] {
-        let (mut unaware, bereft) = (Plan::new(unaware), Plan::new(bereft));
-        let proxy = unaware.proxy_to(&bereft).await;
-        let (unaware, bereft) = (unaware.start(), bereft.start());
-        assert_reaches(&unaware, &bereft).await;
-        let other = bereft.mailbox();
-        let observer = tied_to(&unaware, &other).await;
+    for (unaware, cut_off) in [("a", "b"), ("b", "a")] {
+        let (mut unaware, cut_off) = (Plan::new(unaware), Plan::new(cut_off));
+        let proxy = unaware.proxy_to(&cut_off).await;
+        let (unaware, cut_off) = (unaware.start(), cut_off.start());
+        assert_reaches(&unaware, &cut_off).await;
+        let other = cut_off.mailbox();
+        let observer = linked_observer(&unaware, &other).await;
         proxy.set(Cable::Pulled);
-        assert!(bereft.disconnect(unaware.name()));
-        assert_replaced_before_mail_from(&bereft, &observer).await;
+        assert!(cut_off.disconnect(unaware.name()));
+        assert_replaced_before_mail_from(&cut_off, &observer).await;
     }
 }
 
@@ -92,7 +92,7 @@ async fn n1_a_node_can_disconnect_and_connect_again_at_once() {
 
 #[tokio::test]
 async fn pitfall_06_both_ends_notice_a_pulled_cable() {
-    let (mut a, b) = (impatient("a"), impatient("b"));
+    let (mut a, b) = (quick_to_time_out("a"), quick_to_time_out("b"));
     let proxy = a.proxy_to(&b).await;
     let (a, b) = (a.start(), b.start());
     let observers = [a.observer(), b.observer()];
@@ -105,7 +105,7 @@ async fn pitfall_06_both_ends_notice_a_pulled_cable() {
 
 #[tokio::test]
 async fn n3_heartbeats_keep_up_an_idle_connection_between_unlike_nodes() {
-    let (a, b, c) = (Host::start("a"), impatient("b").start(), Host::start("c"));
+    let (a, b, c) = (Host::start("a"), quick_to_time_out("b").start(), Host::start("c"));
     assert_reaches(&a, &b).await;
     assert_reaches(&b, &c).await;
     sleep(SILENCE * 3 / 2).await;
@@ -123,28 +123,32 @@ async fn n3_a_heartbeat_is_an_empty_frame() {
     }
 }
 
-#[tokio::test]
-async fn n3_any_byte_is_a_sign_of_life() {
-    let (mut a, b) = (Plan::new("a"), impatient("b"));
+/// Checks that `b` keeps `a` while one message takes longer than its silence timeout to arrive, and
+/// drops it once nothing arrives.
+pub(crate) async fn assert_any_byte_is_a_sign_of_life(mut a: Plan, mut b: Plan) {
+    b.config.silence_timeout = SILENCE;
     let proxy = a.proxy_to(&b).await;
     let (a, b) = (a.start(), b.start());
     assert_reaches(&a, &b).await;
-    let mailbox = b.mailbox();
+    let observer = b.observer();
+    // Even one TLS record of 16 KiB then takes ten seconds.
     proxy.set(Cable::Slow(16));
-    a.addr(mailbox.pid()).send(bulk(60_000)).await;
+    a.addr(observer.pid()).send(bulk(60_000)).await;
     sleep(SILENCE * 3 / 2).await;
-    assert_eq!((b.peers(), mailbox.info().queue_len), (vec![a.name()], 0));
+    assert_eq!((b.peers(), observer.info().queue_len), (vec![a.name()], 0));
     proxy.set(Cable::Whole);
-    assert_eq!(next(&mailbox).await, bulk(60_000));
+    assert_eq!(next(&observer).await, bulk(60_000));
+    proxy.set(Cable::Pulled);
+    assert_eq!(nodedown(&observer).await, Cause::Silent(SILENCE));
 }
 
-#[tokio::test]
-async fn n3_a_node_that_was_suspended_keeps_its_peers() {
-    let b = Host::start("b");
+/// Checks that `a` keeps `b` after it has itself been stopped for longer than its silence timeout.
+pub(crate) async fn assert_keeps_its_peer_when_suspended(mut a: Plan, b: Host) {
+    a.config.silence_timeout = SILENCE;
     let name = b.name();
     let suspended = tokio::task::spawn_blocking(move || {
         Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-            let a = impatient("a").start();
+            let a = a.start();
             soon(a.connect(name)).await.unwrap();
             // This is the node's only thread.
             std::thread::sleep(SILENCE * 5 / 4);
@@ -155,9 +159,19 @@ async fn n3_a_node_that_was_suspended_keeps_its_peers() {
     assert_eq!(suspended.await.unwrap(), [name]);
 }
 
+#[tokio::test]
+async fn n3_any_byte_is_a_sign_of_life() {
+    assert_any_byte_is_a_sign_of_life(Plan::new("a"), Plan::new("b")).await;
+}
+
+#[tokio::test]
+async fn n3_a_node_that_was_suspended_keeps_its_peers() {
+    assert_keeps_its_peer_when_suspended(Plan::new("a"), Host::start("b")).await;
+}
+
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn n3_heartbeats_outlast_a_hogged_scheduler() {
-    let (a, b) = (impatient("a").start(), impatient("b").start());
+    let (a, b) = (quick_to_time_out("a").start(), quick_to_time_out("b").start());
     assert_reaches(&a, &b).await;
     let mailbox = b.mailbox();
     let to = a.addr(mailbox.pid());
@@ -179,7 +193,7 @@ async fn an_orderly_stop_delivers_what_was_sent_and_frees_the_port() {
         let observer = stays.observer();
         stops.addr(observer.pid()).send(bulk(5 << 20)).await;
         stops.addr(observer.pid()).force_send(Mail::Number(1)).unwrap();
-        soon(stops.stop_within(2 * PATIENCE)).await;
+        soon(stops.stop_within(2 * TIMEOUT)).await;
         Listener::bind(stops.address).unwrap();
         assert!(next(&observer).await == bulk(5 << 20));
         assert_eq!(next(&observer).await, Mail::Number(1));

@@ -33,7 +33,7 @@ async fn peers_share_a_pooled_connection_and_come_and_go_alone() {
     join_all(peers.iter().map(|peer| assert_reaches(peer, &m))).await;
 
     let mut guesser = FakePeer::open(gateway.address).await;
-    guesser.send_step(greeting(Service::Distribution, "guesser@host", PATIENCE).hello());
+    guesser.send_step(greeting(Service::Distribution, "guesser@host", TIMEOUT).hello());
     guesser.step().await;
     guesser.send_step(Step::Proof(Proof::default()));
     assert!(matches!(guesser.step().await, Step::Reject(_)));
@@ -55,7 +55,7 @@ async fn n3_a_silent_peer_is_down_although_another_on_its_connection_is_not() {
     let (gateway, observer) = (pooled(&m).await, m.observer());
     let alive = behind(&gateway, &m, "a");
     assert_reaches(&alive, &m).await;
-    let _silent = FakePeer::join(gateway.address, "fake@host").await;
+    let _silent = FakePeer::join(gateway.address, "silent@host").await;
     assert!(matches!(nodedown(&observer).await, Cause::Silent(_)));
     assert_eq!(m.peers(), [alive.name()]);
 }

@@ -39,18 +39,18 @@ async fn a_node_is_serving_until_it_begins_to_stop() {
     let mut watch = probe(&a).await.watch(about("")).await.unwrap().into_inner();
     assert_eq!(soon(watch.message()).await.unwrap().unwrap().status(), Serving);
     let node = a.clone();
-    tokio::spawn(async move { node.stop_within(4 * PATIENCE).await });
+    tokio::spawn(async move { node.stop_within(4 * TIMEOUT).await });
     assert_eq!(soon(watch.message()).await.unwrap().unwrap().status(), NotServing);
     assert_eq!(check("").await.unwrap().into_inner().status(), NotServing);
 }
 
 #[tokio::test]
-async fn a_watch_ends_in_good_order_within_a_strangers_time() {
+async fn a_watch_ends_in_good_order_within_the_handshake_timeout() {
     let a = Host::start("a");
     let mut watch = probe(&a).await.watch(about("other")).await.unwrap().into_inner();
     assert_eq!(soon(watch.message()).await.unwrap().unwrap().status(), ServiceUnknown);
     tokio::time::pause();
-    tokio::time::advance(2 * PATIENCE * 9 / 10 + Duration::from_millis(10)).await;
+    tokio::time::advance(2 * TIMEOUT * 9 / 10 + Duration::from_millis(10)).await;
     tokio::time::resume();
     assert_eq!(soon(watch.message()).await.unwrap(), None);
 }

@@ -103,7 +103,7 @@ async fn n2_a_third_huge_message_waits_for_its_turn_and_small_ones_do_not() {
     let body = etf::to_vec(&bulk(HUGE), etf::Limits::default()).unwrap();
     let small = etf::to_vec(&Mail::Number(1), etf::Limits::default()).unwrap();
     let mut a = Plan::new("a");
-    (a.settings.limits.max_size, a.config.silence_timeout) = (body.len(), 10 * PATIENCE);
+    (a.settings.limits.max_size, a.config.silence_timeout) = (body.len(), 10 * TIMEOUT);
     let a = a.start();
     let mailbox = a.mailbox();
     let mut holders = Vec::new();

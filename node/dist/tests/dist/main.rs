@@ -1,4 +1,4 @@
-//! Connections between nodes: the state machine in memory, and real nodes on loopback.
+//! Connections between nodes: the protocols in memory, and real nodes on loopback.
 
 mod admin;
 mod atoms;

@@ -5,17 +5,12 @@ use std::time::Duration;
 use rcgen::{BasicConstraints, CertificateParams, ExtendedKeyUsagePurpose, IsCa, date_time_ymd};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::runtime::Builder;
-use tokio::time::sleep;
 use trapline_dist::{Tls, Unusable};
 use trapline_runtime::Cause;
 
+use crate::failures::{assert_any_byte_is_a_sign_of_life, assert_keeps_its_peer_when_suspended};
 use crate::support::authority::Authority;
-use crate::support::proxy::Cable;
 use crate::support::*;
-
-/// Long enough that a loaded machine doesn't pass for a silent peer.
-const SILENCE: Duration = Duration::from_secs(2);
 
 fn expired(params: &mut CertificateParams) {
     params.not_after = date_time_ymd(2020, 2, 3);
@@ -42,7 +37,7 @@ async fn tls_carries_signals_at_any_address_and_shows_the_network_nothing() {
     let observer = b.observer();
     a.addr(observer.pid()).send(Mail::Bulk(b"a private matter".to_vec().into())).await;
     a.addr(observer.pid()).send(bulk(5 << 20)).await;
-    soon(a.stop_within(2 * PATIENCE)).await;
+    soon(a.stop_within(2 * TIMEOUT)).await;
     assert!(matches!(next(&observer).await, Mail::Node(_)));
     assert!(matches!(next(&observer).await, Mail::Bulk(_)));
     assert!(next(&observer).await == bulk(5 << 20));
@@ -74,7 +69,7 @@ async fn a_foreign_ca_is_named_whichever_end_notices() {
     let cause = ahead.fails_to_reach(behind.name()).await;
     assert_eq!(cause, tls("the other end doesn't trust the CA of this end's certificate"));
 
-    // The step between the two, in a change of CA, talks to both.
+    // A node that trusts both authorities, as during a change of CA, talks to both.
     let between = trusting_both("c", &old);
     assert_reaches(&between, &behind).await;
     assert_reaches(&between, &ahead).await;
@@ -111,7 +106,7 @@ async fn only_a_good_certificate_gets_as_far_as_http2() {
 }
 
 #[tokio::test]
-async fn a_stranger_cannot_ask_for_the_slow_key_exchange() {
+async fn an_unauthenticated_client_cannot_ask_for_the_slow_key_exchange() {
     let ca = Authority::new("ours");
     let stream = ca.dial(ca.plan("a").start().address, None).await;
     let group = stream.get_ref().1.negotiated_key_exchange_group().unwrap();
@@ -195,24 +190,24 @@ fn the_end_of_a_certificate_is_seen_coming() {
 }
 
 #[tokio::test]
-async fn a_tls_handshake_has_only_a_strangers_time_bytes_and_seat() {
+async fn a_tls_handshake_has_the_limits_of_any_pending_handshake() {
     let ca = Authority::new("ours");
     // A record of 16 KiB that begins a hello of 64,000 bytes.
     let hello = [&[22, 3, 1, 64, 0, 1, 0, 250, 0][..], &[0; 16_380]].concat();
-    let stranger = async |host: &Host, bytes: &[u8]| {
+    let connect_and_send = async |host: &Host, bytes: &[u8]| {
         let mut socket = TcpStream::connect(host.address).await.unwrap();
         socket.write_all(bytes).await.unwrap();
         socket
     };
     let mut brief = ca.plan("a");
     brief.config.handshake_timeout = Duration::from_millis(100);
-    closes(stranger(&brief.start(), &hello[..100]).await).await;
+    closes(connect_and_send(&brief.start(), &hello[..100]).await).await;
 
     let mut narrow = ca.plan("b");
     narrow.config.max_pending_handshakes = 1;
     let narrow = narrow.start();
-    closes(stranger(&narrow, &hello).await).await;
-    let idle = stranger(&narrow, &hello[..100]).await;
+    closes(connect_and_send(&narrow, &hello).await).await;
+    let idle = connect_and_send(&narrow, &hello[..100]).await;
     assert_reaches(&ca.plan("c").start(), &narrow).await;
     closes(idle).await;
 }
@@ -220,40 +215,13 @@ async fn a_tls_handshake_has_only_a_strangers_time_bytes_and_seat() {
 #[tokio::test]
 async fn n3_over_tls_a_byte_of_a_record_is_a_sign_of_life_and_silence_is_not() {
     let ca = Authority::new("ours");
-    let (mut a, mut b) = (ca.plan("a"), ca.plan("b"));
-    b.config.silence_timeout = SILENCE;
-    let proxy = a.proxy_to(&b).await;
-    let (a, b) = (a.start(), b.start());
-    assert_reaches(&a, &b).await;
-    let observer = b.observer();
-    // A record of 16 KiB then takes ten seconds.
-    proxy.set(Cable::Slow(16));
-    a.addr(observer.pid()).send(bulk(60_000)).await;
-    sleep(SILENCE * 3 / 2).await;
-    assert_eq!((b.peers(), observer.info().queue_len), (vec![a.name()], 0));
-    proxy.set(Cable::Whole);
-    assert_eq!(next(&observer).await, bulk(60_000));
-    proxy.set(Cable::Pulled);
-    assert_eq!(nodedown(&observer).await, Cause::Silent(SILENCE));
+    assert_any_byte_is_a_sign_of_life(ca.plan("a"), ca.plan("b")).await;
 }
 
 #[tokio::test]
 async fn n3_over_tls_a_node_that_was_suspended_keeps_its_peers() {
     let ca = Authority::new("ours");
-    let (mut a, b) = (ca.plan("a"), ca.plan("b").start());
-    a.config.silence_timeout = SILENCE;
-    let name = b.name();
-    let suspended = tokio::task::spawn_blocking(move || {
-        Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-            let a = a.start();
-            soon(a.connect(name)).await.unwrap();
-            // This is the node's only thread.
-            std::thread::sleep(SILENCE * 5 / 4);
-            sleep(Duration::from_millis(100)).await;
-            a.peers()
-        })
-    });
-    assert_eq!(suspended.await.unwrap(), [name]);
+    assert_keeps_its_peer_when_suspended(ca.plan("a"), ca.plan("b").start()).await;
 }
 
 #[tokio::test]

@@ -21,7 +21,7 @@ async fn pair() -> (Host, Host, Proxy) {
 }
 
 #[tokio::test]
-async fn a_process_is_spawned_called_and_mourned_across_nodes() {
+async fn a_process_is_spawned_called_and_monitored_across_nodes() {
     let (a, b) = (Host::start("a"), Host::start("b"));
     let parent = a.mailbox();
     parent.trap_exit(Mail::Exit);

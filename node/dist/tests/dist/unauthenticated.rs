@@ -21,7 +21,7 @@ use crate::support::fake_peer::{FakePeer, Http, greeting, message};
 use crate::support::*;
 
 #[tokio::test]
-async fn pitfall_03_a_mute_stranger_is_closed() {
+async fn pitfall_03_a_mute_client_is_closed() {
     let mut a = Plan::new("a");
     a.config.handshake_timeout = Duration::from_millis(100);
     let a = a.start();
@@ -29,7 +29,7 @@ async fn pitfall_03_a_mute_stranger_is_closed() {
 }
 
 #[tokio::test]
-async fn idle_strangers_give_way_to_a_real_peer() {
+async fn idle_sockets_give_way_to_a_real_peer() {
     let mut a = Plan::new("a");
     a.config.max_pending_handshakes = 4;
     let (a, b) = (a.start(), Host::start("b"));
@@ -41,7 +41,7 @@ async fn idle_strangers_give_way_to_a_real_peer() {
     for evicted in idle.drain(..7) {
         closes(evicted).await;
     }
-    // A peer gives up its seat, so it isn't the oldest for later strangers to evict.
+    // A peer's handshake is no longer pending, so later sockets can't evict it.
     for _ in 0..10 {
         idle.push(TcpStream::connect(a.address).await.unwrap());
     }
@@ -50,7 +50,7 @@ async fn idle_strangers_give_way_to_a_real_peer() {
 }
 
 #[tokio::test]
-async fn a_stranger_that_speaks_another_protocol_is_closed() {
+async fn a_client_that_speaks_another_protocol_is_closed() {
     let a = Host::start("a");
     let mut socket = TcpStream::connect(a.address).await.unwrap();
     socket.write_all(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n").await.unwrap();
@@ -59,10 +59,10 @@ async fn a_stranger_that_speaks_another_protocol_is_closed() {
 }
 
 #[tokio::test]
-async fn a_stranger_may_send_only_a_little() {
+async fn an_unauthenticated_client_may_send_only_a_little() {
     let a = Host::start("a");
     let mut fake = FakePeer::open(a.address).await;
-    fake.send_step(greeting(Service::Distribution, &"x".repeat(50_000), PATIENCE).hello());
+    fake.send_step(greeting(Service::Distribution, &"x".repeat(50_000), TIMEOUT).hello());
     assert_eq!(fake.frame().await, None);
 }
 
@@ -82,7 +82,7 @@ async fn pitfall_12_a_false_proof_creates_no_atom_and_touches_no_connection() {
     assert_reaches(&a, &b).await;
     for claimed in ["never_an_atom@host", b.name().as_str()] {
         let mut fake = FakePeer::open(a.address).await;
-        fake.send_step(greeting(Service::Distribution, claimed, PATIENCE).hello());
+        fake.send_step(greeting(Service::Distribution, claimed, TIMEOUT).hello());
         assert!(matches!(fake.step().await, Step::Hello(_)));
         let offer = Some(Offer { number: 99, ..Offer::default() });
         fake.send_step(Step::Proof(Proof { mac: vec![0; 32], offer }));
@@ -97,7 +97,7 @@ async fn pitfall_12_a_false_proof_creates_no_atom_and_touches_no_connection() {
 async fn n4_a_peer_with_a_malformed_or_misspelled_name_is_refused() {
     let a = Host::start("a");
     for name in ["", "fake", "fake@host:7373", "fake@host\n", a.name().as_str()] {
-        let answer = FakePeer::open(a.address).await.introduce(name, PATIENCE).await;
+        let answer = FakePeer::open(a.address).await.introduce(name, TIMEOUT).await;
         assert!(matches!(answer, Step::Reject(reject) if reject.reason() == Reason::Protocol));
     }
     assert_eq!(a.status().connections, 0);
@@ -112,7 +112,7 @@ async fn an_admin_command_needs_the_proof_of_a_login() {
     let mut login = async |step| {
         rpc.login(Handshake { step: Some(step) }).await.unwrap().into_inner().step.unwrap()
     };
-    let greeting = greeting(Service::Admin, "", PATIENCE);
+    let greeting = greeting(Service::Admin, "", TIMEOUT);
     let hello = login(greeting.hello()).await;
     let challenge = greeting.handle_hello(hello).unwrap();
     challenge.handle_proof(login(Step::Proof(challenge.proof(None))).await).unwrap();
@@ -120,7 +120,7 @@ async fn an_admin_command_needs_the_proof_of_a_login() {
 }
 
 #[tokio::test]
-async fn no_admin_method_serves_a_stranger() {
+async fn no_admin_method_serves_an_unauthenticated_client() {
     let a = Host::start("a");
     let service = include_str!("../../../../proto/trapline/v1/admin.proto");
     let methods =
@@ -139,7 +139,7 @@ async fn no_admin_method_serves_a_stranger() {
 }
 
 #[tokio::test]
-async fn a_stranger_cannot_have_room_made_for_a_long_message() {
+async fn an_unauthenticated_client_cannot_have_room_made_for_a_long_message() {
     let a = Host::start("a");
     for path in [
         "/trapline.v1.Distribution/Join",
@@ -156,7 +156,7 @@ async fn a_stranger_cannot_have_room_made_for_a_long_message() {
 }
 
 #[tokio::test]
-async fn a_stranger_may_make_only_a_few_requests() {
+async fn an_unauthenticated_client_may_make_only_a_few_requests() {
     let a = Host::start("a");
     let mut rpc = AdminClient::with_origin(Http::connect(a.address).await, Http::origin());
     for code in [[Code::Unauthenticated; 4], [Code::ResourceExhausted; 4]].concat() {
@@ -165,7 +165,7 @@ async fn a_stranger_may_make_only_a_few_requests() {
 }
 
 #[tokio::test]
-async fn a_strangers_headers_are_bounded() {
+async fn an_unauthenticated_clients_headers_are_bounded() {
     let a = Host::start("a");
     let mut request = request("/grpc.health.v1.Health/Check", &[0; 5]);
     request.headers_mut().insert("padding", "x".repeat(5000).parse().unwrap());

@@ -15,11 +15,11 @@ use trapline_runtime::{Cause, NodeName};
 use crate::admin::{LOGIN_SIZE, sessions};
 use crate::cookie::{Cookie, random};
 use crate::grpc::channel::{Channel, cause_of};
-use crate::grpc::protocol::{Challenge, Greeting, Role, Service};
-use crate::protocol::{Profile, violation};
+use crate::grpc::protocol::{Challenge, Greeting, Role, Service, step_of};
+use crate::protocol::Profile;
 use crate::text::one_line;
 
-/// Both halves of the stream that a session lasts as long as.
+/// Both directions of the `Session` call. The session ends with it.
 pub(super) type SessionStream = (mpsc::Sender<Handshake>, Streaming<Handshake>);
 
 #[derive(Debug)]
@@ -43,7 +43,8 @@ impl Credential {
     }
 }
 
-/// Gives the node's profile too. If the node has sessions, the stream goes to `heartbeats`.
+/// Logs in, and gives the node's profile too. If the node has sessions, their stream goes to the
+/// task that sends `heartbeats`.
 pub(super) async fn log_in(
     rpc: AdminClient<Channel>,
     name: Option<NodeName>,
@@ -97,8 +98,5 @@ pub(super) async fn log_in(
 }
 
 fn step_in(answer: Result<Option<Handshake>, Status>) -> Result<Step, Cause> {
-    let answer = answer.map_err(|status| cause_of(&status))?;
-    answer
-        .and_then(|answer| answer.step)
-        .ok_or_else(|| violation("expected a step of the handshake"))
+    step_of(answer.map_err(|status| cause_of(&status))?)
 }

@@ -78,7 +78,8 @@ impl Registration {
         }
     }
 
-    /// The program is left to whoever stopped it. Without one, another node was serving as epmd.
+    /// Never restarts the epmd program, which someone may have stopped on purpose. On a host
+    /// without that program, another node was serving as epmd, and this one takes over.
     async fn renew(&self) -> Box<dyn Socket> {
         loop {
             sleep(RENEWAL).await;
@@ -123,7 +124,7 @@ impl Registration {
             let addresses: Vec<_> = self.epmd.addresses.iter().map(ToString::to_string).collect();
             command.args(["-address", &addresses.join(",")]);
         }
-        // It has no use for this node's secret.
+        // epmd has no use for this node's cookie.
         command.env_remove("TRAPLINE_COOKIE");
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         let status = in_time(command.status()).await;

@@ -1,7 +1,7 @@
 //! A port mapper for a host that has no OTP. It ends with its node, and another then takes over.
 //!
-//! Like epmd, it tells anyone where the host's nodes are, and takes registrations only from the host
-//! itself. Its clients are strangers, under the same limits as any other.
+//! Like epmd, it tells anyone where the host's nodes are, and takes registrations only from the
+//! host itself. Each request counts as a pending handshake, under the same limits as any other.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;

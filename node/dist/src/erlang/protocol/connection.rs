@@ -13,7 +13,7 @@ use super::monitors::{Monitors, reason_for};
 use super::{Flags, Output, VERSION};
 use crate::protocol::Incarnation;
 
-/// Room in a frame for all but its body.
+/// The most bytes that a frame may have besides its body.
 const LONGEST_HEAD: usize = 64 * 1024;
 
 /// How much a peer can make this node hold.
@@ -35,7 +35,7 @@ pub struct Connection {
     monitors: Monitors,
     /// What is yet to come of a frame that is too large to keep.
     surplus: usize,
-    /// Kept for its allocation.
+    /// The control message being written. It is a field only to keep its allocation.
     control: Vec<u8>,
 }
 
@@ -160,7 +160,7 @@ impl Connection {
                 let monitor = self.monitors.get(reference)?;
                 let reason = reason_for(why);
                 self.write(Signal::Down { to: monitor.holder, reference, reason }, out, answers);
-                // The caller's half of the monitor is gone with that, so it won't remove this one.
+                // The `Down` removes the caller's half of the monitor, so no `Demonitor` will come.
                 let (from, to) = (monitor.holder, monitor.target);
                 answers.push(Signal::Demonitor { from, to, reference });
             }
@@ -190,7 +190,7 @@ impl Connection {
     }
 }
 
-/// Keeps a process from waiting for a peer that was never asked.
+/// The answer to a signal that the peer can't take, so that its sender doesn't wait for ever.
 fn answer_to_unsupported(signal: &Signal) -> Option<Signal> {
     match *signal {
         Signal::Spawn(ref spawn) => Some(Signal::Spawned {

@@ -1,8 +1,9 @@
 //! Puts fragmented signals back together.
 //!
 //! An Erlang node has one under way for each process that is sending, and knows none of this node's
-//! limits. The bytes of a body past the size limit are dropped as they come, and its signal gets a
-//! [stand-in](too_large). That fails a call or a spawn. A plain message [ends the connection](excuse).
+//! limits. A body past the size limit is dropped as it comes, and replaced by a
+//! [placeholder](too_large) that fails a call or a spawn. A plain message [ends the
+//! connection](check_droppable).
 
 use std::collections::hash_map::Entry;
 
@@ -14,16 +15,16 @@ use super::frame::Fragment;
 use super::{Bounds, VERSION};
 use crate::protocol::{extend_towards, violation};
 
-/// What a signal counts for before its body does, so that their number is bounded too. It covers
-/// the largest envelope, a spawn request's.
+/// What each unfinished signal counts for besides its body, so that their number is bounded too. It
+/// covers the largest envelope, a spawn request's.
 const OVERHEAD: usize = 8 * 1024;
 
-/// A body that no decoder takes, for the right reason: it claims to inflate to 4 GiB.
+/// A body that every decoder refuses as too large: it claims to inflate to 4 GiB.
 pub(super) fn too_large() -> Vec<u8> {
     vec![VERSION, 80, 0xFF, 0xFF, 0xFF, 0xFF]
 }
 
-/// Checks that somebody learns of it if the body of `signal` is dropped for being over `limit`.
+/// Fails if nobody would learn that the body of `signal` was dropped for being over `limit`.
 pub(super) fn check_droppable(signal: &Signal, limit: usize) -> Result<(), Cause> {
     match signal {
         Signal::Send { .. } => {
@@ -45,7 +46,7 @@ pub(super) struct Fragments {
 #[derive(Debug)]
 struct Partial {
     signal: Signal,
-    /// That of the last fragment.
+    /// The countdown of the latest fragment.
     countdown: u64,
     /// `None` once it has passed the limit.
     body: Option<Vec<u8>>,

@@ -1,7 +1,7 @@
 //! Frames: a 32-bit length, a header, a control message, and perhaps a body.
 //!
-//! Only the plainest header has a version byte before each of the two terms. A body here always has
-//! one, as everywhere else in a node, so it is taken off on the way out and put back on the way in.
+//! Only a `PLAIN` frame has a version byte before each of its two terms. Inside a node a body
+//! always has one, so it is taken off on the way out and put back on the way in.
 
 use bytes::Bytes;
 use trapline_runtime::Cause;
@@ -166,7 +166,7 @@ fn begin_frame(head: &[&[u8]], rest: usize, out: &mut Output) {
     head.iter().for_each(|part| out.copy(part));
 }
 
-/// Only bytes that were sent verbatim can lack it.
+/// The length of the version byte in `body`: 1, unless raw bytes were sent that lack it.
 fn version_in(body: &[u8]) -> usize {
     body.starts_with(&[VERSION]).into()
 }

@@ -1,4 +1,4 @@
-//! One socket's way from a name to being the connection.
+//! Erlang's handshake, from the dialler's name until the socket is the connection.
 //!
 //! The dialler sends its name, and the acceptor a status and a challenge. The dialler answers that
 //! with a challenge of its own, which the acceptor answers in turn.
@@ -16,7 +16,7 @@ use trapline_runtime::Cause;
 use super::Flags;
 use super::step::{self, Hello, Step, digest, verify};
 use crate::cookie::Cookie;
-use crate::protocol::{ConnectionTable, NodeTable, SocketKey, hung_up, violation};
+use crate::protocol::{ConnectionTable, Established, NodeTable, SocketKey, hung_up, violation};
 use crate::text::one_line;
 
 /// This node, as its handshakes know it.
@@ -72,29 +72,18 @@ enum Awaiting {
     Nothing,
 }
 
-/// A socket has become the connection, and its epoch is up.
-#[derive(Debug)]
-pub struct Established<E> {
-    /// The epoch whose signals the socket carries.
-    pub epoch: E,
-    /// What both nodes have.
-    pub flags: Flags,
-    /// The other node's.
-    pub creation: u32,
-}
-
 impl ErlangHandshake {
     /// Begins a dial to the node `name`, on behalf of its pending `epoch`. `nonce` must be random.
     pub fn dial<T: NodeTable>(
         local: Arc<Identity>,
         nonce: [u32; 2],
-        connections: &mut ConnectionTable<T>,
+        table: &mut ConnectionTable<T>,
         name: &str,
         epoch: T::Epoch,
     ) -> Self {
         let mut handshake = Self {
             remote: Some(name.to_owned()),
-            key: Some(connections.insert(name, Some(epoch))),
+            key: Some(table.insert(name, Some(epoch))),
             awaiting: Awaiting::Status,
             ..Self::accept(local, nonce)
         };
@@ -102,7 +91,7 @@ impl ErlangHandshake {
         handshake
     }
 
-    /// Begins on a socket that a stranger has opened.
+    /// Begins on an accepted socket.
     pub fn accept(local: Arc<Identity>, nonce: [u32; 2]) -> Self {
         let (awaiting, transmit) = (Awaiting::Name, Vec::new());
         Self { local, nonce, remote: None, key: None, awaiting, transmit }
@@ -123,19 +112,19 @@ impl ErlangHandshake {
     pub fn handle<T: NodeTable>(
         &mut self,
         step: &[u8],
-        connections: &mut ConnectionTable<T>,
-    ) -> Result<Option<Established<T::Epoch>>, Cause> {
+        table: &mut ConnectionTable<T>,
+    ) -> Result<Option<Established<T::Epoch, Hello>>, Cause> {
         self.awaiting = match mem::replace(&mut self.awaiting, Awaiting::Nothing) {
-            Awaiting::Name => self.handle_name(step::name(step)?, connections)?,
+            Awaiting::Name => self.handle_name(step::name(step)?, table)?,
             Awaiting::Decision(peer) if step::status(step)? == b"true" => self.challenge(peer),
             Awaiting::Decision(_) => return Err(Cause::Replaced),
-            Awaiting::Reply(peer) => return self.handle_reply(&peer, step, connections).map(Some),
-            Awaiting::Status => self.handle_status(step::status(step)?, connections)?,
-            Awaiting::Challenge => self.handle_challenge(step, connections)?,
+            Awaiting::Reply(peer) => return self.handle_reply(peer, step, table).map(Some),
+            Awaiting::Status => self.handle_status(step::status(step)?, table)?,
+            Awaiting::Challenge => self.handle_challenge(step, table)?,
             Awaiting::Ack(_) if step == b"snot_allowed" => return Err(not_allowed()),
             Awaiting::Ack(peer) => {
                 verify(&self.local.cookie, self.nonce[0], step::ack(step)?)?;
-                return self.establish(&peer, connections).map(Some);
+                return self.establish(peer, table).map(Some);
             }
             Awaiting::Nothing => return Err(violation("the handshake is over")),
         };
@@ -144,43 +133,43 @@ impl ErlangHandshake {
 
     /// What it means that the other end has hung up. An Erlang node does so, and says nothing, when
     /// a proof is wrong.
-    pub fn handle_hang_up<T: NodeTable>(&self, connections: &ConnectionTable<T>) -> Cause {
+    pub fn handle_hang_up<T: NodeTable>(&self, table: &ConnectionTable<T>) -> Cause {
         match self.awaiting {
-            _ if self.has_lost(connections) => Cause::Replaced,
+            _ if self.has_lost(table) => Cause::Replaced,
             Awaiting::Ack(_) => Cause::WrongCookie,
             _ => hung_up(),
         }
     }
 
-    /// Gives the socket up. If it was the connection, or a dial's last hope, its epoch goes down.
-    pub fn close<T: NodeTable>(&mut self, connections: &mut ConnectionTable<T>, cause: Cause) {
+    /// Gives the socket up. Its epoch goes down, unless another socket can still carry it.
+    pub fn close<T: NodeTable>(&mut self, table: &mut ConnectionTable<T>, cause: Cause) {
         self.awaiting = Awaiting::Nothing;
         if let Some(key) = self.key.take() {
-            connections.remove(key, cause);
+            table.remove(key, cause);
         }
     }
 
     fn handle_name<T: NodeTable>(
         &mut self,
         mut peer: Hello,
-        connections: &mut ConnectionTable<T>,
+        table: &mut ConnectionTable<T>,
     ) -> Result<Awaiting, Cause> {
         let is_nameless = peer.flags.has(Flags::NAME_ME);
         if is_nameless {
-            peer.name = self.free_name(&peer.name, connections);
+            peer.name = self.free_name(&peer.name, table);
             // Erlang keeps the creations below 4 for nodes of an older kind.
             peer.creation = self.nonce[1].max(4);
         }
         self.remote = Some(peer.name.clone());
         let peer = self.validate(peer).inspect_err(|_| self.send(Step::Status("not_allowed")))?;
         let (is_connected, is_dialling) =
-            (connections.is_connected(&peer.name), connections.is_dialling(&peer.name));
+            (table.is_connected(&peer.name), table.is_dialling(&peer.name));
         // A name with a port is dialled over gRPC, whose handshake never makes way.
         if is_dialling && (self.local.name > peer.name || has_port(&peer.name)) {
             self.send(Step::Status("nok"));
             return Err(Cause::Replaced);
         }
-        self.key = Some(connections.insert(&peer.name, None));
+        self.key = Some(table.insert(&peer.name, None));
         if is_connected {
             self.send(Step::Status("alive"));
             return Ok(Awaiting::Decision(peer));
@@ -193,15 +182,15 @@ impl ErlangHandshake {
         Ok(self.challenge(peer))
     }
 
-    /// A name is an atom for good, so names are used again. This run's creation keeps them apart from
-    /// those that other nodes give.
-    fn free_name<T: NodeTable>(&self, host: &str, connections: &ConnectionTable<T>) -> String {
+    /// A name for a dialler that has none. Atoms are never freed, so names are used again. This
+    /// run's creation keeps them apart from those that other nodes give.
+    fn free_name<T: NodeTable>(&self, host: &str, table: &ConnectionTable<T>) -> String {
         let mut names = (0u64..).map(|n| format!("{:08X}{n:X}@{host}", self.local.creation));
-        names.find(|name| !connections.contains(name)).expect("the connection table is finite")
+        names.find(|name| !table.contains(name)).expect("the connection table is finite")
     }
 
     fn challenge(&mut self, peer: Hello) -> Awaiting {
-        // From an acceptor, that flag says that it gives names.
+        // From an acceptor, `NAME_ME` says that it gives names.
         let hello = Hello { flags: Flags::OFFERED | Flags::NAME_ME, ..self.local.hello() };
         self.send(Step::Challenge(&hello, self.nonce[0]));
         Awaiting::Reply(peer)
@@ -209,14 +198,14 @@ impl ErlangHandshake {
 
     fn handle_reply<T: NodeTable>(
         &mut self,
-        peer: &Hello,
+        peer: Hello,
         step: &[u8],
-        connections: &mut ConnectionTable<T>,
-    ) -> Result<Established<T::Epoch>, Cause> {
+        table: &mut ConnectionTable<T>,
+    ) -> Result<Established<T::Epoch, Hello>, Cause> {
         let (challenge, proof) = step::reply(step)?;
         verify(&self.local.cookie, self.nonce[0], proof)?;
         let established =
-            connections.nodes().admit(&peer.name).and_then(|()| self.establish(peer, connections));
+            table.nodes().admit(&peer.name).and_then(|()| self.establish(peer, table));
         self.send(match established {
             Ok(_) => Step::Ack(digest(&self.local.cookie, challenge)),
             Err(_) => Step::Status("not_allowed"),
@@ -227,11 +216,11 @@ impl ErlangHandshake {
     fn handle_status<T: NodeTable>(
         &mut self,
         status: &[u8],
-        connections: &ConnectionTable<T>,
+        table: &ConnectionTable<T>,
     ) -> Result<Awaiting, Cause> {
         match status {
             b"ok" | b"ok_simultaneous" => {}
-            b"alive" if self.has_lost(connections) => {
+            b"alive" if self.has_lost(table) => {
                 self.send(Step::Status("false"));
                 return Err(Cause::Replaced);
             }
@@ -246,14 +235,14 @@ impl ErlangHandshake {
     fn handle_challenge<T: NodeTable>(
         &mut self,
         step: &[u8],
-        connections: &ConnectionTable<T>,
+        table: &ConnectionTable<T>,
     ) -> Result<Awaiting, Cause> {
         let (peer, challenge) = step::challenge(step)?;
         if self.remote.as_ref() != Some(&peer.name) {
             return Err(Cause::WrongName(one_line(&peer.name)));
         }
         // The proof would have the other node put this socket in place of the one that has won.
-        if self.has_lost(connections) {
+        if self.has_lost(table) {
             return Err(Cause::Replaced);
         }
         let peer = self.validate(peer)?;
@@ -277,15 +266,15 @@ impl ErlangHandshake {
 
     fn establish<T: NodeTable>(
         &self,
-        &Hello { flags, creation, .. }: &Hello,
-        connections: &mut ConnectionTable<T>,
-    ) -> Result<Established<T::Epoch>, Cause> {
+        peer: Hello,
+        table: &mut ConnectionTable<T>,
+    ) -> Result<Established<T::Epoch, Hello>, Cause> {
         let key = self.key.as_ref().ok_or_else(|| violation("expected a name"))?;
-        Ok(Established { epoch: connections.establish(key, creation)?, flags, creation })
+        Ok(Established { epoch: table.establish(key, peer.creation)?, peer })
     }
 
-    fn has_lost<T: NodeTable>(&self, connections: &ConnectionTable<T>) -> bool {
-        self.key.as_ref().is_some_and(|key| !connections.is_candidate(key))
+    fn has_lost<T: NodeTable>(&self, table: &ConnectionTable<T>) -> bool {
+        self.key.as_ref().is_some_and(|key| !table.is_candidate(key))
     }
 
     fn send(&mut self, step: Step<'_>) {

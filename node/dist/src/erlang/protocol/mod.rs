@@ -18,9 +18,9 @@ mod step;
 
 pub use connection::{Bounds, Connection};
 pub use flags::Flags;
-pub use handshake::{ErlangHandshake, Established, Identity};
+pub use handshake::{ErlangHandshake, Identity};
 pub use output::Output;
-pub use step::LONGEST_STEP;
+pub use step::{Hello, LONGEST_STEP};
 
 /// What a term in the external format starts with.
 const VERSION: u8 = 131;

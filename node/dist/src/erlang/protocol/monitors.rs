@@ -11,7 +11,7 @@ use trapline_term::{Pid, Ref, etf};
 #[derive(Debug, Default)]
 pub(super) struct Monitors {
     held: HashMap<Ref, Monitor>,
-    /// The news that guarded calls are over, which is yet to be delivered.
+    /// The `Release` signals for guarded calls that are over, which are yet to be delivered.
     pub(super) releases: Vec<Signal>,
 }
 

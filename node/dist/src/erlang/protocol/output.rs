@@ -11,7 +11,7 @@ const SHARED_FROM: usize = 2048;
 /// Frames for one write. Small parts are packed together, and large bodies stay where they are.
 #[derive(Debug, Default)]
 pub struct Output {
-    /// None is empty.
+    /// No part is empty.
     parts: VecDeque<Bytes>,
     /// What follows the parts.
     packed: BytesMut,

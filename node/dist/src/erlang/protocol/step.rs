@@ -13,10 +13,12 @@ pub const LONGEST_STEP: usize = 2048;
 
 /// What a node says of itself.
 #[derive(Debug, Clone)]
-pub(super) struct Hello {
-    pub(super) flags: Flags,
-    pub(super) creation: u32,
-    /// It stays text, so that a stranger creates no atom.
+pub struct Hello {
+    /// Its flags. After the handshake, only those that both nodes have.
+    pub flags: Flags,
+    /// Tells this run of the node from others.
+    pub creation: u32,
+    /// The name stays text, so that an unauthenticated client creates no atom.
     pub(super) name: String,
 }
 

@@ -1,4 +1,4 @@
-//! The proof that both ends know the cookie.
+//! Authentication: the proof that both ends know the cookie.
 //!
 //! Each end sends a hello with a fresh nonce, and then a MAC of both hellos. The nonces keep a
 //! proof from being replayed, the role keeps it from being reflected, and the service keeps an
@@ -80,8 +80,8 @@ impl Greeting {
         Self { cookie, service, role, hello: hello.encode_to_vec(), binding: None }
     }
 
-    /// Has the proofs cover a value that only the two ends of this TLS session share, so that nobody
-    /// in between can pass them on in another.
+    /// Has the proofs cover a TLS channel binding, so that nobody in between can relay them into
+    /// another TLS session.
     pub fn bind(&mut self, binding: Option<[u8; 32]>) {
         self.binding = binding;
     }
@@ -142,7 +142,7 @@ impl Challenge {
         self.mac(prover).verify_slice(mac).map_err(|_| Cause::WrongCookie)
     }
 
-    /// What both ends call the session that this handshake opens.
+    /// The id of the admin session that this handshake opens. Both ends compute the same.
     pub fn session(&self) -> [u8; 32] {
         match self.ours.role {
             Role::Dialler => Sha256::digest(&self.theirs).into(),
@@ -155,7 +155,7 @@ impl Challenge {
         self.call_mac(number).finalize().into_bytes().to_vec()
     }
 
-    /// Checks such a MAC, in constant time.
+    /// Checks a MAC from [`sign_call`](Self::sign_call), in constant time.
     pub fn verify_call(&self, number: u64, mac: &[u8]) -> bool {
         self.call_mac(number).verify_slice(mac).is_ok()
     }

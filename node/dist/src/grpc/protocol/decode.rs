@@ -19,13 +19,13 @@ use crate::text::one_line;
 pub fn signals_in(Frame { signals, handshake }: Frame) -> Result<Vec<pb::Signal>, Cause> {
     match handshake.map(|handshake| handshake.step) {
         None => Ok(signals),
-        // The handshake of the node that isn't the arbiter ends with a step that may yet be refused.
+        // The node that isn't the arbiter is connected once it confirms, but may yet be rejected.
         Some(Some(step @ Step::Reject(_))) => Err(unexpected(step, "signals")),
         Some(_) => Err(violation("the handshake is over")),
     }
 }
 
-/// The calls that have come ahead of their signal.
+/// The calls that [`split_calls`](super::split_calls) has sent ahead of their signal.
 #[derive(Debug, Default)]
 pub struct PendingCalls(Vec<pb::Ref>);
 
@@ -180,7 +180,8 @@ impl Codec {
         })
     }
 
-    /// A full atom table is no fault of the peer's. It only cuts off a leader on a third node.
+    /// A full atom table is no fault of the peer's, so a leader on a third node then just gets no
+    /// output.
     fn leader(&self, pid: pb::Pid) -> Result<Pid, Cause> {
         let at = |node: Incarnation| (node.name, pid.creation.unwrap_or(node.creation));
         let (node, creation) = match Home::try_from(pid.home) {
@@ -227,7 +228,8 @@ impl Codec {
     fn known_calls(&self, calls: Vec<pb::Ref>) -> Result<Vec<Ref>, Cause> {
         let mut known = Vec::new();
         for call in calls {
-            // A full atom table is no fault of the peer's. It only costs a third node its refusal.
+            // A full atom table is no fault of the peer's. A third node's call then can't be
+            // refused.
             known.extend(self.any_ref(call, |node| atom_from_peer(node).ok())?);
         }
         Ok(known)

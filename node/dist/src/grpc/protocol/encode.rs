@@ -1,8 +1,8 @@
 //! Signals on their way out.
 //!
 //! Nothing that a process does may produce a frame that the peer would close the connection over.
-//! So the few parts of an envelope that have no bound of their own get one here, but for its
-//! [calls](crate::protocol::calls).
+//! So texts in an envelope are cut short here, and a list of calls that is too long is
+//! [split](split_calls).
 
 use std::collections::VecDeque;
 
@@ -20,11 +20,12 @@ use crate::protocol::Incarnation;
 
 /// A frame is closed once it has this many bytes, so that the peer works while more is encoded.
 const FULL_FRAME: usize = 32 * 1024;
-/// Or this many signals, which then fit in the cache when decoded.
+/// A frame is also closed at this many signals, which then fit in the cache when decoded.
 const MOST_SIGNALS: usize = 512;
 /// Longer than any atom, so a name that is cut to this still names nothing.
 const LONGEST_TEXT: usize = 4096;
-/// The rest of a frame is for the signals before this one, and for its body.
+/// The most that one signal's calls may take of a frame. The rest is for its body and earlier
+/// signals.
 const MOST_CALL_BYTES: usize = MAX_FRAME_SIZE / 2;
 /// What a reference takes in a list, besides its fields.
 const CALL_OVERHEAD: usize = 3;
@@ -280,7 +281,7 @@ pub(super) fn calls_in(signal: &mut pb::Signal) -> Option<&mut Vec<pb::Ref>> {
     }
 }
 
-/// Takes off the end of `calls` as many as fit in a frame, unless all of them do.
+/// Splits as many as fit in a frame off the end of `calls`. `None` if the whole list fits.
 fn surplus(calls: &mut Vec<pb::Ref>) -> Option<Vec<pb::Ref>> {
     let mut size = 0;
     let last_left = calls.iter().rposition(|call| {
@@ -290,8 +291,9 @@ fn surplus(calls: &mut Vec<pb::Ref>) -> Option<Vec<pb::Ref>> {
     Some(calls.split_off(last_left + 1))
 }
 
-/// Makes `frame` fit, and gives the frames that must follow it. A signal with that many calls has
-/// closed its frame, so it is the last. A peer that can't take the others is not told of them.
+/// Makes `frame` fit if its last signal holds too many calls, and gives the frames that must follow
+/// it: lists of the surplus calls, and then that signal. No earlier signal can hold so many, since
+/// it would have closed the frame. The surplus is dropped unless the `peer_takes_lists`.
 pub fn split_calls(frame: &mut Frame, peer_takes_lists: bool) -> Vec<Frame> {
     let Some(calls) = frame.signals.last_mut().and_then(calls_in) else { return Vec::new() };
     let lists = std::iter::from_fn(|| surplus(calls)).filter(|_| peer_takes_lists);

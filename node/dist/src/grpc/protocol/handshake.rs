@@ -1,4 +1,5 @@
-//! One socket's way from its first hello to being the connection.
+//! The handshake between two Trapline nodes, from the first hello until the socket is the
+//! connection.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -10,7 +11,7 @@ use trapline_runtime::Cause;
 use super::auth::unexpected;
 use super::{Challenge, Greeting, Role, Service, rejection};
 use crate::cookie::Cookie;
-use crate::protocol::{ConnectionTable, NodeTable, Profile, SocketKey, violation};
+use crate::protocol::{ConnectionTable, Established, NodeTable, Profile, SocketKey, violation};
 use crate::text::one_line;
 
 /// The handshake of one socket between two nodes.
@@ -39,47 +40,32 @@ enum Awaiting {
     Nothing,
 }
 
-/// A socket has become the connection, and its epoch is up.
-#[derive(Debug)]
-pub struct Established<E> {
-    /// The epoch whose signals the socket carries.
-    pub epoch: E,
-    /// The node at the other end.
-    pub peer: Profile,
-}
-
 impl GrpcHandshake {
     /// Begins a dial to the node `name`, on behalf of its pending `epoch`.
     pub fn dial<T: NodeTable>(
         cookie: Cookie,
         local: &Profile,
         nonce: [u8; 32],
-        connections: &mut ConnectionTable<T>,
+        table: &mut ConnectionTable<T>,
         name: &str,
         epoch: T::Epoch,
     ) -> Self {
-        let greeting = Greeting::new(cookie, Service::Distribution, Role::Dialler, local, nonce);
-        Self {
-            role: Role::Dialler,
-            local: local.name.clone(),
-            remote: Some(name.to_owned()),
-            key: Some(connections.insert(name, Some(epoch))),
-            transmit: [greeting.hello()].into(),
-            awaiting: Awaiting::Hello(greeting),
-        }
+        let mut handshake = Self::new(Role::Dialler, cookie, local, nonce);
+        handshake.remote = Some(name.to_owned());
+        handshake.key = Some(table.insert(name, Some(epoch)));
+        handshake
     }
 
-    /// Begins on a socket that a stranger has opened.
+    /// Begins on an accepted socket.
     pub fn accept(cookie: Cookie, local: &Profile, nonce: [u8; 32]) -> Self {
-        let greeting = Greeting::new(cookie, Service::Distribution, Role::Acceptor, local, nonce);
-        Self {
-            role: Role::Acceptor,
-            local: local.name.clone(),
-            remote: None,
-            key: None,
-            transmit: VecDeque::new(),
-            awaiting: Awaiting::Hello(greeting),
-        }
+        Self::new(Role::Acceptor, cookie, local, nonce)
+    }
+
+    fn new(role: Role, cookie: Cookie, local: &Profile, nonce: [u8; 32]) -> Self {
+        let greeting = Greeting::new(cookie, Service::Distribution, role, local, nonce);
+        let transmit = (role == Role::Dialler).then(|| greeting.hello()).into_iter().collect();
+        let (local, awaiting) = (local.name.clone(), Awaiting::Hello(greeting));
+        Self { role, local, remote: None, key: None, awaiting, transmit }
     }
 
     /// [Binds](Greeting::bind) the proofs to a TLS session. Call it before the first step.
@@ -94,7 +80,8 @@ impl GrpcHandshake {
         self.remote.as_deref()
     }
 
-    /// Whether the other end has proved itself, and signals may come hard behind its next step.
+    /// Whether the other end has proved the cookie. Signals may then follow right after its next
+    /// step.
     pub fn is_authenticated(&self) -> bool {
         matches!(self.awaiting, Awaiting::Accept(..) | Awaiting::Confirm(_))
     }
@@ -116,30 +103,26 @@ impl GrpcHandshake {
     pub fn handle<T: NodeTable>(
         &mut self,
         step: Step,
-        connections: &mut ConnectionTable<T>,
+        table: &mut ConnectionTable<T>,
     ) -> Result<Option<Established<T::Epoch>>, Cause> {
         let rejected = matches!(step, Step::Reject(_));
         let outcome = match mem::replace(&mut self.awaiting, Awaiting::Nothing) {
-            Awaiting::Hello(greeting) => {
-                self.handle_hello(greeting, step, connections).map(|()| None)
-            }
+            Awaiting::Hello(greeting) => self.handle_hello(greeting, step, table).map(|()| None),
             Awaiting::Proof(challenge, offer) => {
-                self.handle_proof(challenge, offer, step, connections).map(|()| None)
+                self.handle_proof(challenge, offer, step, table).map(|()| None)
             }
-            Awaiting::Confirm(peer) => self.handle_confirm(peer, step, connections).map(Some),
-            Awaiting::Accept(peer, offer) => {
-                self.handle_accept(peer, offer, step, connections).map(Some)
-            }
+            Awaiting::Confirm(peer) => self.handle_confirm(peer, step, table).map(Some),
+            Awaiting::Accept(peer, offer) => self.handle_accept(peer, offer, step, table).map(Some),
             Awaiting::Nothing => Err(violation("the handshake is over")),
         };
         outcome.inspect_err(|cause| self.transmit.extend((!rejected).then(|| rejection(cause))))
     }
 
-    /// Gives the socket up. If it was the connection, or a dial's last hope, its epoch goes down.
-    pub fn close<T: NodeTable>(&mut self, connections: &mut ConnectionTable<T>, cause: Cause) {
+    /// Gives the socket up. Its epoch goes down, unless another socket can still carry it.
+    pub fn close<T: NodeTable>(&mut self, table: &mut ConnectionTable<T>, cause: Cause) {
         self.awaiting = Awaiting::Nothing;
         if let Some(key) = self.key.take() {
-            connections.remove(key, cause);
+            table.remove(key, cause);
         }
     }
 
@@ -147,7 +130,7 @@ impl GrpcHandshake {
         &mut self,
         greeting: Greeting,
         step: Step,
-        connections: &mut ConnectionTable<T>,
+        table: &mut ConnectionTable<T>,
     ) -> Result<(), Cause> {
         let hello = greeting.hello();
         let challenge = greeting.handle_hello(step)?;
@@ -156,10 +139,10 @@ impl GrpcHandshake {
             Role::Dialler if self.remote.as_ref() != Some(name) => {
                 return Err(Cause::WrongName(one_line(name)));
             }
-            Role::Dialler => self.prove(&challenge, connections)?,
+            Role::Dialler => self.prove(&challenge, table)?,
             Role::Acceptor => {
                 self.remote = Some(name.clone());
-                self.key = Some(connections.insert(name, None));
+                self.key = Some(table.insert(name, None));
                 self.transmit.push_back(hello);
                 None
             }
@@ -173,7 +156,7 @@ impl GrpcHandshake {
         challenge: Challenge,
         mut our_offer: Option<u64>,
         step: Step,
-        connections: &mut ConnectionTable<T>,
+        table: &mut ConnectionTable<T>,
     ) -> Result<(), Cause> {
         let their_offer = challenge.handle_proof(step)?.offer;
         let peer = challenge.claimed().clone();
@@ -181,15 +164,15 @@ impl GrpcHandshake {
             return Err(violation("both nodes have the same name"));
         }
         if self.role == Role::Acceptor {
-            connections.nodes().admit(&peer.name)?;
-            our_offer = self.prove(&challenge, connections)?;
+            table.nodes().admit(&peer.name)?;
+            our_offer = self.prove(&challenge, table)?;
         }
         if let Some(offer) = our_offer {
             self.awaiting = Awaiting::Accept(peer, offer);
             return Ok(());
         }
         let offer = their_offer.ok_or_else(|| violation("a proof lacks its offer"))?;
-        let accept = connections.accept_offer(self.key()?, &peer, &offer)?;
+        let accept = table.accept_offer(self.key()?, &peer, &offer)?;
         self.transmit.push_back(Step::Accept(accept));
         self.awaiting = Awaiting::Confirm(peer);
         Ok(())
@@ -199,10 +182,10 @@ impl GrpcHandshake {
         &self,
         peer: Profile,
         step: Step,
-        connections: &mut ConnectionTable<T>,
+        table: &mut ConnectionTable<T>,
     ) -> Result<Established<T::Epoch>, Cause> {
         let Step::Confirm(_) = step else { return Err(unexpected(step, "a confirmation")) };
-        Ok(Established { epoch: connections.confirm(self.key()?, &peer)?, peer })
+        Ok(Established { epoch: table.confirm(self.key()?, &peer)?, peer })
     }
 
     fn handle_accept<T: NodeTable>(
@@ -210,12 +193,12 @@ impl GrpcHandshake {
         peer: Profile,
         offer: u64,
         step: Step,
-        connections: &mut ConnectionTable<T>,
+        table: &mut ConnectionTable<T>,
     ) -> Result<Established<T::Epoch>, Cause> {
         let Step::Accept(accept) = step else {
             return Err(unexpected(step, "the arbiter's answer"));
         };
-        let epoch = connections.follow_accept(self.key()?, &peer, offer, accept)?;
+        let epoch = table.follow_accept(self.key()?, &peer, offer, accept)?;
         self.transmit.extend(peer.has(Feature::Confirm).then_some(Step::Confirm(Confirm {})));
         Ok(Established { epoch, peer })
     }
@@ -224,10 +207,10 @@ impl GrpcHandshake {
     fn prove<T: NodeTable>(
         &mut self,
         challenge: &Challenge,
-        connections: &mut ConnectionTable<T>,
+        table: &mut ConnectionTable<T>,
     ) -> Result<Option<u64>, Cause> {
         let is_arbiter = self.local < challenge.claimed().name;
-        let offer = if is_arbiter { None } else { Some(connections.offer(self.key()?)?) };
+        let offer = if is_arbiter { None } else { Some(table.offer(self.key()?)?) };
         let number = offer.as_ref().map(|offer| offer.number);
         self.transmit.push_back(Step::Proof(challenge.proof(offer)));
         Ok(number)
@@ -240,11 +223,16 @@ impl GrpcHandshake {
 
 /// The step in a frame that comes during the handshake.
 pub fn step_in(Frame { signals, handshake }: Frame) -> Result<Step, Cause> {
-    let step = handshake.and_then(|handshake| handshake.step).filter(|_| signals.is_empty());
-    step.ok_or_else(|| violation("expected a step of the handshake"))
+    step_of(handshake.filter(|_| signals.is_empty()))
 }
 
-/// A frame that any node answers at once if it is connected, and that has no other effect.
+/// The step in a message that must have one.
+pub(crate) fn step_of(message: Option<pb::Handshake>) -> Result<Step, Cause> {
+    message.and_then(|it| it.step).ok_or_else(|| violation("expected a step of the handshake"))
+}
+
+/// A frame that a connected node answers at once, and that has no other effect. The answer confirms
+/// the handshake of a node without the feature `Confirm`.
 pub fn probe() -> Frame {
     let nobody = pb::Target { kind: Some(pb::target::Kind::Pid(pb::Pid::default())) };
     let knock = pb::signal::Kind::Knock(pb::Knock { to: Some(nobody) });

@@ -17,7 +17,8 @@ pub(crate) use self::auth::rejection;
 pub use self::auth::{Challenge, Greeting, Role, Service};
 pub use self::decode::{PendingCalls, signals_in};
 pub use self::encode::split_calls;
-pub use self::handshake::{Established, GrpcHandshake, probe, step_in};
+pub(crate) use self::handshake::step_of;
+pub use self::handshake::{GrpcHandshake, probe, step_in};
 pub use self::reassembly::Reassembly;
 use crate::protocol::Incarnation;
 

@@ -8,14 +8,14 @@ use trapline_dist::erlang::protocol::{ErlangHandshake, Identity};
 use trapline_dist::protocol::{ConnectionTable, Epoch, NodeTable};
 use trapline_runtime::Cause;
 
-use crate::protocol::world::{Phase, Table};
+use crate::protocol::world::{FakeNodes, Phase, explore};
 
 const NAMES: [&str; 2] = ["a@host", "b@host"];
 
 struct Host {
     identity: Arc<Identity>,
-    table: Table,
-    connections: ConnectionTable<Table>,
+    nodes: FakeNodes,
+    table: ConnectionTable<FakeNodes>,
     has_dialled: bool,
 }
 
@@ -41,18 +41,13 @@ struct World {
 
 impl Host {
     fn new(name: &str, cookie: &str) -> Self {
-        let (name, cookie, table) = (name.to_owned(), Cookie::new(cookie), Table::default());
+        let (name, cookie, nodes) = (name.to_owned(), Cookie::new(cookie), FakeNodes::default());
         let identity = Arc::new(Identity { name, creation: 4, cookie, allowed: None });
-        Self {
-            identity,
-            connections: ConnectionTable::new(table.clone()),
-            table,
-            has_dialled: false,
-        }
+        Self { identity, table: ConnectionTable::new(nodes.clone()), nodes, has_dialled: false }
     }
 
     fn epochs(&self) -> Vec<Phase> {
-        self.table.0.borrow().clone()
+        self.nodes.0.borrow().clone()
     }
 }
 
@@ -64,9 +59,8 @@ impl World {
     /// As in the carrier, a dial waits while a socket from the other node is in its handshake.
     fn possible(&self) -> Vec<Event> {
         let may_dial = |&host: &usize| {
-            let (Host { connections, has_dialled, .. }, other) =
-                (&self.hosts[host], NAMES[1 - host]);
-            !(*has_dialled || connections.is_dialled_by(other) || connections.is_connected(other))
+            let (Host { table, has_dialled, .. }, other) = (&self.hosts[host], NAMES[1 - host]);
+            !(*has_dialled || table.is_dialled_by(other) || table.is_connected(other))
         };
         let waits =
             |&end: &usize| self.ends[end].outcome.is_none() && !self.ends[end].inbox.is_empty();
@@ -83,12 +77,11 @@ impl World {
 
     fn dial(&mut self, host: usize) {
         let (other, nonce) = (1 - host, [self.ends.len() as u32; 2]);
-        let Host { identity, table, connections, has_dialled } = &mut self.hosts[host];
+        let Host { identity, nodes, table, has_dialled } = &mut self.hosts[host];
         *has_dialled = true;
-        let epoch = table.current(NAMES[other]).unwrap();
+        let epoch = nodes.current(NAMES[other]).unwrap();
         assert!(!epoch.is_up());
-        let dialler =
-            ErlangHandshake::dial(identity.clone(), nonce, connections, NAMES[other], epoch);
+        let dialler = ErlangHandshake::dial(identity.clone(), nonce, table, NAMES[other], epoch);
         let acceptor =
             ErlangHandshake::accept(self.hosts[other].identity.clone(), nonce.map(|n| n + 1));
         for (host, handshake) in [(host, dialler), (other, acceptor)] {
@@ -99,19 +92,17 @@ impl World {
 
     fn arrive(&mut self, index: usize) {
         let end = &mut self.ends[index];
-        let connections = &mut self.hosts[end.host].connections;
+        let table = &mut self.hosts[end.host].table;
         end.outcome = match end.inbox.pop_front().unwrap() {
-            Some(step) => {
-                end.handshake.handle(&step, connections).transpose().map(|done| done.map(drop))
-            }
-            None => Some(Err(end.handshake.handle_hang_up(connections))),
+            Some(step) => end.handshake.handle(&step, table).transpose().map(|done| done.map(drop)),
+            None => Some(Err(end.handshake.handle_hang_up(table))),
         };
         let failure = end.outcome.clone().and_then(Result::err);
         // A dial that has made way keeps its place, so that its epoch waits for the other node's.
         if let Some(cause) =
             failure.clone().filter(|cause| index % 2 == 1 || *cause != Cause::Replaced)
         {
-            end.handshake.close(connections, cause);
+            end.handshake.close(table, cause);
         }
         self.transmit(index);
         self.ends[index ^ 1].inbox.extend(failure.map(|_| None));
@@ -134,28 +125,19 @@ impl World {
     }
 }
 
-/// Plays every order of events that can follow `past`, and counts them.
-fn explore(past: &mut Vec<Event>) -> usize {
-    let mut world = World::new();
-    past.iter().for_each(|&event| world.play(event));
-    let possible = world.possible();
-    if possible.is_empty() {
+#[test]
+fn simultaneous_dials_end_in_one_socket_and_lose_no_epoch() {
+    let runs = explore(|choose| {
+        let mut world = World::new();
+        while let possible @ [_, ..] = &world.possible()[..] {
+            world.play(possible[choose(possible.len())]);
+        }
         let is_used = |end: &usize| world.ends[*end].outcome == Some(Ok(()));
         let used: Vec<_> = (0..world.ends.len()).filter(is_used).collect();
         assert!(matches!(used[..], [0, 1] | [2, 3]), "{used:?}");
         assert!(world.hosts.iter().all(|host| matches!(host.epochs()[..], [Phase::Up])));
-        return 1;
-    }
-    let mut follow = |event| {
-        past.push(event);
-        (explore(past), past.pop()).0
-    };
-    possible.into_iter().map(&mut follow).sum()
-}
-
-#[test]
-fn simultaneous_dials_end_in_one_socket_and_lose_no_epoch() {
-    assert!(explore(&mut Vec::new()) > 20);
+    });
+    assert!(runs > 20);
 }
 
 #[test]
@@ -179,7 +161,7 @@ fn a_wrong_cookie_is_named_on_both_sides_and_leaves_nothing() {
     world.dial(0);
     world.finish_handshakes();
     assert!(world.ends.iter().all(|end| end.outcome == Some(Err(Cause::WrongCookie))));
-    assert!(world.hosts.iter().all(|host| host.connections.is_empty()));
+    assert!(world.hosts.iter().all(|host| host.table.is_empty()));
     assert!(world.hosts[1].epochs().is_empty());
 }
 

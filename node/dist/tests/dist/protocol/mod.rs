@@ -12,12 +12,6 @@ use std::time::Duration;
 
 use trapline_dist::protocol::Profile;
 
-pub(crate) fn profile(name: &str, creation: u32) -> Profile {
-    Profile {
-        name: name.to_owned(),
-        creation,
-        silence_timeout: Duration::from_secs(15),
-        max_message_size: 1 << 20,
-        features: trapline_proto::v1::FEATURES,
-    }
+fn profile(name: &str, creation: u32) -> Profile {
+    Profile { creation, ..crate::support::fake_peer::profile(name, Duration::from_secs(15)) }
 }

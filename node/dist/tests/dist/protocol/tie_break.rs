@@ -99,15 +99,15 @@ fn pitfall_01_a_refused_dial_waits_for_the_handshake_that_is_coming_in() {
 
 #[test]
 fn n1_a_node_whose_half_died_replaces_the_connection() {
-    for (dialler, bereft) in
+    for (dialler, cut_off) in
         [(ARBITER, ARBITER), (ARBITER, OTHER), (OTHER, ARBITER), (OTHER, OTHER)]
     {
         let mut world = connected_by(dialler);
-        world.cut(usize::from(bereft != dialler), Cause::Disconnected);
-        let end = world.need(bereft).unwrap();
+        world.cut(usize::from(cut_off != dialler), Cause::Disconnected);
+        let end = world.need(cut_off).unwrap();
         world.settle(end);
-        assert!(matches!(world.epochs(bereft)[..], [Down(Cause::Disconnected), Up]));
-        assert!(matches!(world.epochs(1 - bereft)[..], [Down(Cause::Replaced), Up]));
+        assert!(matches!(world.epochs(cut_off)[..], [Down(Cause::Disconnected), Up]));
+        assert!(matches!(world.epochs(1 - cut_off)[..], [Down(Cause::Replaced), Up]));
     }
 }
 
@@ -223,7 +223,7 @@ fn an_impostor_leaves_the_connection_alone() {
 }
 
 #[test]
-fn pitfall_04_the_roster_forgets_a_node_with_its_last_socket() {
+fn pitfall_04_the_table_forgets_a_node_with_its_last_socket() {
     let mut world = World::new();
     let end = world.need(ARBITER).unwrap();
     world.refuse(end);

@@ -24,28 +24,28 @@ pub(crate) enum Phase {
 
 /// Every epoch that a node has had for the other, oldest first.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Table(pub(crate) Rc<RefCell<Vec<Phase>>>);
+pub(crate) struct FakeNodes(pub(crate) Rc<RefCell<Vec<Phase>>>);
 
 #[derive(Debug, Clone)]
-pub(crate) struct Entry(Table, usize);
+pub(crate) struct FakeEpoch(FakeNodes, usize);
 
-impl NodeTable for Table {
-    type Epoch = Entry;
+impl NodeTable for FakeNodes {
+    type Epoch = FakeEpoch;
 
     fn admit(&self, _: &str) -> Result<(), Cause> {
         Ok(())
     }
 
-    fn current(&self, _: &str) -> Result<Entry, Cause> {
+    fn current(&self, _: &str) -> Result<FakeEpoch, Cause> {
         let mut epochs = self.0.borrow_mut();
         if matches!(epochs.last(), None | Some(Phase::Down(_))) {
             epochs.push(Phase::Pending);
         }
-        Ok(Entry(self.clone(), epochs.len() - 1))
+        Ok(FakeEpoch(self.clone(), epochs.len() - 1))
     }
 }
 
-impl Epoch for Entry {
+impl Epoch for FakeEpoch {
     fn id(&self) -> u64 {
         self.1 as u64
     }
@@ -81,8 +81,8 @@ impl Epoch for Entry {
 struct Host {
     profile: Profile,
     cookie: Cookie,
-    table: Table,
-    connections: ConnectionTable<Table>,
+    nodes: FakeNodes,
+    table: ConnectionTable<FakeNodes>,
 }
 
 /// One end of a socket. Ends `2n` and `2n + 1` are socket `n`'s dialler and acceptor.
@@ -102,9 +102,9 @@ pub(super) struct World {
 
 impl Host {
     fn new(name: &str, creation: u32) -> Self {
-        let table = Table::default();
-        let connections = ConnectionTable::new(table.clone());
-        Self { profile: profile(name, creation), cookie: Cookie::new("secret"), table, connections }
+        let nodes = FakeNodes::default();
+        let table = ConnectionTable::new(nodes.clone());
+        Self { profile: profile(name, creation), cookie: Cookie::new("secret"), nodes, table }
     }
 }
 
@@ -114,7 +114,7 @@ impl World {
     }
 
     pub(super) fn epochs(&self, host: usize) -> Vec<Phase> {
-        self.hosts[host].table.0.borrow().clone()
+        self.hosts[host].nodes.0.borrow().clone()
     }
 
     pub(super) fn set_cookie(&mut self, host: usize, cookie: &str) {
@@ -128,16 +128,10 @@ impl World {
         }
         let (end, nonce) = (self.ends.len(), [self.ends.len() as u8; 32]);
         let [from, to] = self.hosts.get_disjoint_mut([host, 1 - host]).unwrap();
-        let (name, connections) = (&to.profile.name, &mut from.connections);
-        let epoch = from.table.current(name).unwrap();
-        let dial = GrpcHandshake::dial(
-            from.cookie.clone(),
-            &from.profile,
-            nonce,
-            connections,
-            name,
-            epoch,
-        );
+        let (name, table) = (&to.profile.name, &mut from.table);
+        let epoch = from.nodes.current(name).unwrap();
+        let dial =
+            GrpcHandshake::dial(from.cookie.clone(), &from.profile, nonce, table, name, epoch);
         let accept = GrpcHandshake::accept(to.cookie.clone(), &to.profile, nonce);
         for (host, handshake) in [(host, Some(dial)), (1 - host, Some(accept))] {
             self.ends.push(End { host, handshake, established: false, inbox: VecDeque::new() });
@@ -156,9 +150,7 @@ impl World {
     pub(super) fn step(&mut self, end: usize) {
         let End { host, handshake, established, inbox } = &mut self.ends[end];
         let outcome = match inbox.pop_front().unwrap() {
-            Some(step) => {
-                handshake.as_mut().unwrap().handle(step, &mut self.hosts[*host].connections)
-            }
+            Some(step) => handshake.as_mut().unwrap().handle(step, &mut self.hosts[*host].table),
             None => Err(Cause::Closed("hung up".to_owned())),
         };
         *established |= matches!(outcome, Ok(Some(_)));
@@ -190,7 +182,7 @@ impl World {
     /// Closes `end`, without the other end's hearing of it.
     pub(super) fn cut(&mut self, end: usize, cause: Cause) {
         let End { host, handshake, .. } = &mut self.ends[end];
-        handshake.take().unwrap().close(&mut self.hosts[*host].connections, cause);
+        handshake.take().unwrap().close(&mut self.hosts[*host].table, cause);
     }
 
     /// Makes a dial fail before anything of it has arrived.
@@ -213,13 +205,13 @@ impl World {
     }
 
     pub(super) fn is_forgotten(&self) -> bool {
-        self.hosts.iter().all(|host| host.connections.is_empty())
+        self.hosts.iter().all(|host| host.table.is_empty())
     }
 }
 
 /// Runs `scenario` once for every sequence of choices that it can make, and counts the runs. Its
 /// argument chooses among so many options.
-pub(super) fn explore(mut scenario: impl FnMut(&mut dyn FnMut(usize) -> usize)) -> usize {
+pub(crate) fn explore(mut scenario: impl FnMut(&mut dyn FnMut(usize) -> usize)) -> usize {
     let mut path: Vec<(usize, usize)> = Vec::new();
     let mut runs = 0;
     loop {

@@ -21,7 +21,7 @@ use trapline_proto::v1::signal::Kind;
 use trapline_proto::v1::{self as pb, Frame, Handshake, Home, Offer};
 use trapline_term::Pid;
 
-use super::{PATIENCE, cookie, soon};
+use super::{TIMEOUT, cookie, soon};
 
 /// An HTTP/2 connection, for tonic's generated clients.
 #[derive(Clone)]
@@ -75,7 +75,7 @@ impl FakePeer {
     /// Connects as `name`, which must sort after the node's, so that the node is the arbiter.
     pub(crate) async fn join(address: SocketAddr, name: &str) -> Self {
         let mut fake = Self::open(address).await;
-        let answer = fake.introduce(name, 2 * PATIENCE).await;
+        let answer = fake.introduce(name, 2 * TIMEOUT).await;
         assert!(matches!(answer, Step::Accept(_)), "{answer:?}");
         fake.confirm();
         // The node is connected once it answers.
@@ -150,7 +150,7 @@ pub(crate) fn frame(kinds: impl IntoIterator<Item = Kind>) -> Frame {
     Frame { signals: signals.collect(), handshake: None }
 }
 
-/// One of the fake's own processes.
+/// One of the fake peer's own processes.
 pub(crate) fn own_pid() -> pb::Pid {
     pb::Pid { id: 1, home: Home::Sender.into(), ..Default::default() }
 }

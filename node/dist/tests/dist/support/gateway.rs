@@ -29,7 +29,7 @@ pub(crate) enum Upstream {
 
 pub(crate) struct Gateway {
     pub(crate) address: SocketAddr,
-    /// Of the last request.
+    /// The headers of the last request.
     pub(crate) headers: Arc<Mutex<HeaderMap>>,
     _task: JoinSet<()>,
 }

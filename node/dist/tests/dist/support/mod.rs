@@ -26,7 +26,7 @@ use self::proxy::Proxy;
 
 pub(crate) const SECRET: &str = "a cookie that must not be on the wire";
 /// The bound on every wait. Only a failing test comes near it.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What the tests' mailboxes receive.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -62,9 +62,9 @@ impl Plan {
         let listener = Listener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr();
         let schedulers = NonZeroUsize::MIN;
-        let settings = Settings { schedulers, connect_timeout: PATIENCE, ..Settings::default() };
+        let settings = Settings { schedulers, connect_timeout: TIMEOUT, ..Settings::default() };
         let mut config = Config::new(cookie());
-        (config.handshake_timeout, config.silence_timeout) = (2 * PATIENCE, 2 * PATIENCE);
+        (config.handshake_timeout, config.silence_timeout) = (2 * TIMEOUT, 2 * TIMEOUT);
         let name = format!("{alive}@{address}").parse().unwrap();
         Self { name, address, settings, config, listener }
     }
@@ -128,7 +128,7 @@ pub(crate) fn cookie() -> Cookie {
 
 /// Logs in to a node's name or address as the command line does.
 pub(crate) async fn log_in(target: impl ToString) -> Result<Client, admin::Error> {
-    Client::connect_within(&target.to_string(), &Config::new(cookie()), PATIENCE).await
+    Client::connect_within(&target.to_string(), &Config::new(cookie()), TIMEOUT).await
 }
 
 /// A port that refuses connections for as long as the socket is held.
@@ -147,7 +147,7 @@ pub(crate) fn bulk(size: usize) -> Mail {
 }
 
 pub(crate) async fn soon<F: Future>(future: F) -> F::Output {
-    timeout(PATIENCE, future).await.expect("this should have happened by now")
+    timeout(TIMEOUT, future).await.expect("this should have happened by now")
 }
 
 pub(crate) async fn until(mut condition: impl FnMut() -> bool) {

@@ -35,7 +35,7 @@ impl ControlCodec {
             _ => Layout::Bare,
         };
         let reasons = usize::from(layout == Layout::Inside);
-        // This node does no sequential tracing.
+        // An extra element is a `seq_trace` token, which this node drops.
         if elements.left == reasons + 1 {
             elements.skip()?;
         }
@@ -178,7 +178,7 @@ impl<'a> Elements<'a, '_> {
         }
     }
 
-    /// A name gets an atom even if nobody has it, since the monitor's news must repeat it.
+    /// A name gets an atom even if nobody has it, since the `DOWN` message must repeat it.
     fn monitored(&mut self) -> Result<Target> {
         match self.item()? {
             Item::Pid(pid) if pid.node() == self.codec.local.name => Ok(Target::Pid(pid)),
@@ -196,7 +196,8 @@ impl<'a> Elements<'a, '_> {
         }
     }
 
-    /// It may be on any node. A full atom table is no fault of the peer's, and only costs the output.
+    /// A leader may be on any node. If the atom table has no room for that name, only output is
+    /// lost.
     fn leader(&mut self) -> Result<Pid> {
         let term = self.term()?;
         match Scanner::new(term).foreign_item().or_else(|_| Scanner::new(term).item()) {
@@ -239,7 +240,7 @@ impl<'a> Elements<'a, '_> {
     }
 }
 
-/// A spawn's options, with the two that tie the child to its parent taken out.
+/// A spawn's options, with `link` and `monitor` taken out.
 #[derive(Default)]
 struct Options {
     link: bool,

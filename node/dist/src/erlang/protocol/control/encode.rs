@@ -11,7 +11,8 @@ use crate::erlang::protocol::frame::Layout;
 
 impl ControlCodec {
     /// Appends the control message for `signal`, and says where its body goes. `None` if the peer
-    /// has no such signal. `monitored` is what a [`Signal::Down`] is the news of, if that is known.
+    /// has no such signal. `monitored` is the target of a [`Signal::Down`]'s monitor, if that is
+    /// known.
     pub(in crate::erlang::protocol) fn encode(
         &self,
         signal: &Signal,
@@ -80,7 +81,8 @@ impl ControlCodec {
         Some(Layout::Bare)
     }
 
-    /// Stands where the protocol wants a sender that a signal here doesn't have. No receiver sees it.
+    /// A placeholder for a sender that the protocol requires and a signal lacks. No receiver sees
+    /// it.
     fn nobody(&self) -> Pid {
         Pid::new(self.local.name, 0, self.local.creation)
     }
@@ -126,7 +128,8 @@ impl ControlCodec {
         Some(layout)
     }
 
-    /// Begins one of two forms of a signal that has a reason, besides `elements` others.
+    /// Begins a signal with a reason and `elements` other elements. It takes the operation `after`
+    /// if the peer lets the reason follow the control message, and else `inside`.
     fn begin_exit(
         &self,
         [after, inside]: [u64; 2],
@@ -178,7 +181,7 @@ impl ControlCodec {
     }
 }
 
-/// `elements` more must follow.
+/// Begins a control message, in which `elements` more must follow `op`.
 fn begin<'w, 'b>(out: &'w mut Writer<'b>, op: u64, elements: usize) -> &'w mut Writer<'b> {
     out.tuple(1 + elements).count(op)
 }
