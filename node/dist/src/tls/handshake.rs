@@ -3,11 +3,14 @@
 use std::io;
 
 use rustls::ConnectionCommon;
+use rustls::client::verify_server_name;
+use rustls::pki_types::{CertificateDer, UnixTime};
+use rustls::server::ParsedCertificate;
 use tokio_rustls::{TlsAcceptor, TlsConnector, TlsStream};
 use trapline_runtime::Cause;
 
 use super::explain::cause_of;
-use super::{Tls, check_name, name};
+use super::{Tls, name};
 use crate::transport::MeteredSocket;
 
 /// RFC 9266's label for a channel binding.
@@ -38,7 +41,9 @@ impl Tls {
 
     /// Checks the other end's authority, and leaves the channel binding with the socket.
     fn finish<S>(&self, socket: &MeteredSocket, tls: &ConnectionCommon<S>) -> Result<(), Cause> {
-        self.check_authority(tls.peer_certificates())?;
+        let chain = tls.peer_certificates().unwrap_or_default();
+        let refused = |why| format!("the other end's certificate is from a CA that {why}");
+        self.authorities.check(chain, UnixTime::now()).map_err(refused).map_err(Cause::Tls)?;
         let binding = tls.export_keying_material([0; 32], BINDING_LABEL, None);
         socket.bind(binding.map_err(io::Error::other).map_err(failure)?);
         Ok(())
@@ -50,6 +55,13 @@ pub(crate) fn note_failure(stream: &Secured, error: &io::Error) {
     if let Some(cause) = cause_of(error) {
         stream.get_ref().0.set_fault(cause);
     }
+}
+
+/// Checks the name in a client's certificate, which TLS itself does only for a server's. An
+/// authority may well sign for more than this cluster.
+fn check_name(chain: Option<&[CertificateDer<'_>]>) -> Result<(), rustls::Error> {
+    let first = chain.and_then(<[_]>::first).ok_or(rustls::Error::NoCertificatesPresented)?;
+    verify_server_name(&ParsedCertificate::try_from(first)?, &name())
 }
 
 fn failure(error: io::Error) -> Cause {

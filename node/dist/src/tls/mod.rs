@@ -13,16 +13,15 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rustls::client::danger::ServerCertVerifier;
-use rustls::client::{Resumption, WebPkiServerVerifier, verify_server_name};
+use rustls::client::{Resumption, WebPkiServerVerifier};
 use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
-use rustls::server::{ParsedCertificate, WebPkiClientVerifier};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::version::TLS13;
 use rustls::{ClientConfig, ServerConfig};
-use trapline_runtime::Cause;
 
 use self::authorities::Authorities;
 pub(crate) use self::handshake::{Secured, note_failure};
@@ -109,14 +108,6 @@ impl Tls {
         self.check_own(at).is_err() || self.authorities.check(&self.own.cert, at).is_err()
     }
 
-    /// Checks the authority of the other end's certificate, which TLS has accepted.
-    fn check_authority(&self, chain: Option<&[CertificateDer<'_>]>) -> Result<(), Cause> {
-        let checked = self.authorities.check(chain.unwrap_or_default(), UnixTime::now());
-        checked.map_err(|why| {
-            Cause::Tls(format!("the other end's certificate is from a CA that {why}"))
-        })
-    }
-
     fn check_own(&self, at: UnixTime) -> Result<(), rustls::Error> {
         let (first, rest) = (self.own.end_entity_cert()?, &self.own.cert[1..]);
         self.of_servers.verify_server_cert(first, rest, &name(), &[], at)?;
@@ -139,13 +130,6 @@ fn provider() -> CryptoProvider {
 
 fn name() -> ServerName<'static> {
     ServerName::try_from(Tls::NAME).expect("it is a DNS name")
-}
-
-/// Checks the name in a client's certificate, which TLS itself does only for a server's. An
-/// authority may well sign for more than this cluster.
-fn check_name(chain: Option<&[CertificateDer<'_>]>) -> Result<(), rustls::Error> {
-    let first = chain.and_then(<[_]>::first).ok_or(rustls::Error::NoCertificatesPresented)?;
-    verify_server_name(&ParsedCertificate::try_from(first)?, &name())
 }
 
 fn time_in(duration: Duration) -> UnixTime {
