@@ -51,6 +51,8 @@ kinds! {
     Value = 5,
     /// The map's first entry names an Elixir module, and is no field.
     Struct = 6,
+    /// The atom tags a tuple variant that has one field, as its others are skipped.
+    Fields = 7,
     /// It was a `Term` or an `Atom`, so nothing in it has notes. The data is its length.
     Term = HAS_DATA,
     /// The atom is the variant that the data names.

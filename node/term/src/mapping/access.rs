@@ -2,10 +2,10 @@
 
 use std::mem;
 
-use serde::de::value::StrDeserializer;
+use serde::de::value::{MapAccessDeserializer, StrDeserializer};
 use serde::de::{self, DeserializeSeed, Deserializer as _, Expected, Visitor};
 
-use super::any::Opaque;
+use super::any::{Opaque, opaque};
 use super::de::{Deserializer, Result};
 use super::depth::Layer;
 use super::elixir::STRUCT_KEY;
@@ -108,7 +108,7 @@ impl<'a, 'de, 'p> Items<'a, 'de, 'p> {
             Token::String(bytes) => Run::Bytes(bytes),
             other if self.any_tail => {
                 self.run = Run::Bytes(&[]);
-                return Opaque::tail(self.de, start, &other).map(Some);
+                return opaque(self.de, "$tail", start, &other).map(Some);
             }
             _ => return Err(found("an improper one", &"a proper list")),
         };
@@ -124,7 +124,7 @@ impl<'de> de::SeqAccess<'de> for Items<'_, 'de, '_> {
         if matches!(self.run, Run::Cells(0))
             && let Some(tail) = self.next_run()?
         {
-            return seed.deserialize(tail).map(Some);
+            return seed.deserialize(MapAccessDeserializer::new(tail)).map(Some);
         }
         let resume = match &mut self.run {
             Run::Cells(left) => {

@@ -13,8 +13,7 @@
 //! | what serde has no word for, such as a pid | a map from `$term` to its encoding |
 
 use std::borrow::Cow;
-use std::iter;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV6};
+use std::iter::{self, Once};
 
 use serde::de::value::{CowStrDeserializer, MapDeserializer, UnitDeserializer};
 use serde::de::{self, DeserializeSeed, Visitor};
@@ -23,18 +22,23 @@ use serde::forward_to_deserialize_any;
 use super::access::{Elements, Entries, Items};
 use super::de::{Deserializer, Result, magnitude};
 use super::depth::Layer;
-use super::hints::{NO_HINTS, PROBE, Probe, UnitForm};
-use super::noted::Shown;
-use super::presentation::Presentation;
+use super::hints::{PROBE, Probe, UnitForm};
+use super::noted::{self, Shown};
 use super::{float, name, option};
 use crate::DecodeError;
 use crate::etf::read::{Reader, Token};
+use crate::etf::tag;
 
 impl<'de> Deserializer<'de, '_> {
     pub(super) fn present<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
         let start = self.reader;
         let limits = self.limits();
         self.presentation.begin(&start, limits);
+        if self.presentation.position.compound_key_at == start.offset() {
+            let value = self.present_compound_key(visitor);
+            self.presentation.end(start.offset());
+            return value;
+        }
         if let Some(rest) = option::unmarked(start.rest) {
             self.reader.rest = rest;
             self.presentation.position.marked_at = self.reader.offset();
@@ -62,6 +66,22 @@ impl<'de> Deserializer<'de, '_> {
         };
         self.presentation.end(start.offset());
         value
+    }
+
+    /// serde keeps a flattened map's key only if it is a scalar. So any other is shown as its text, or
+    /// else as its encoding, from which a `Pid` or a `Term` is [recovered](super::session::recover).
+    fn present_compound_key<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+        let start = self.reader;
+        let noted = self.presentation.notes().and_then(|all| noted::text(all.at(start.offset())));
+        let text = noted.or_else(|| self.address(start));
+        self.reader = start;
+        self.reader.skip(1)?;
+        let encoding = &start.rest[..start.rest.len() - self.reader.rest.len()];
+        match text {
+            Some(text) => visitor.visit_str(&text),
+            // The version byte is no UTF-8, so a `String` refuses this.
+            None => visitor.visit_bytes(&[&[tag::VERSION], encoding].concat()),
+        }
     }
 
     fn present_plainly<V: Visitor<'de>>(
@@ -104,8 +124,7 @@ impl<'de> Deserializer<'de, '_> {
             {
                 visitor.visit_u64(value)
             }
-            _ => Opaque::term(self, start.rest, &token)
-                .and_then(|opaque| de::Deserializer::deserialize_any(opaque, visitor)),
+            _ => visitor.visit_map(opaque(self, "$term", start.rest, &token)?),
         }
     }
 
@@ -147,32 +166,6 @@ impl<'de> Deserializer<'de, '_> {
         }
     }
 
-    /// Reads the term at `start` if an address is wanted and it is one, and gives its text.
-    fn address(&mut self, start: Reader<'de>) -> Option<String> {
-        fn read<'de, A: de::Deserialize<'de> + ToString>(
-            de: &mut Deserializer<'de, '_>,
-        ) -> Option<String> {
-            A::deserialize(de).ok().as_ref().map(A::to_string)
-        }
-
-        if !self.presentation.hints.has_addresses {
-            return None;
-        }
-        let readers = [
-            read::<SocketAddr>,
-            read::<IpAddr>,
-            read::<SocketAddrV4>,
-            read::<SocketAddrV6>,
-            read::<Ipv4Addr>,
-            read::<Ipv6Addr>,
-        ];
-        readers.into_iter().find_map(|read| {
-            let mut de =
-                Deserializer::new(start, self.limits(), Presentation::new(&NO_HINTS, 0, false));
-            read(&mut de).inspect(|_| self.reader = de.reader)
-        })
-    }
-
     fn present_tuple<V: Visitor<'de>>(&mut self, len: usize, visitor: V) -> Result<V::Value> {
         let (hints, elements) = (self.presentation.hints, self.reader);
         if len > 0
@@ -205,6 +198,8 @@ pub(super) struct Tagged<'a, 'de, 'p> {
     /// Taken when it has been shown.
     variant: Option<Cow<'de, str>>,
     fields: usize,
+    /// Whether the only field is shown alone, and not in a sequence.
+    pub(super) is_newtype: bool,
 }
 
 impl<'a, 'de, 'p> Tagged<'a, 'de, 'p> {
@@ -213,7 +208,7 @@ impl<'a, 'de, 'p> Tagged<'a, 'de, 'p> {
         variant: Cow<'de, str>,
         fields: usize,
     ) -> Self {
-        Self { de, variant: Some(variant), fields }
+        Self { de, variant: Some(variant), fields, is_newtype: fields == 1 }
     }
 }
 
@@ -226,7 +221,7 @@ impl<'de> de::MapAccess<'de> for Tagged<'_, 'de, '_> {
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
-        if self.fields == 1 { seed.deserialize(&mut *self.de) } else { seed.deserialize(self) }
+        if self.is_newtype { seed.deserialize(&mut *self.de) } else { seed.deserialize(self) }
     }
 }
 
@@ -244,51 +239,17 @@ impl<'de> de::Deserializer<'de> for &mut Tagged<'_, 'de, '_> {
     }
 }
 
-/// A term that serde has no word for, as a map from a label to its encoding.
-pub(super) struct Opaque<'de> {
+/// Reads the rest of the term that began at `start` with `token`, and shows it as a map from `label`
+/// to its encoding. This is for a term that serde has no word for.
+pub(super) fn opaque<'de>(
+    de: &mut Deserializer<'de, '_>,
     label: &'static str,
-    encoding: &'de [u8],
+    start: &'de [u8],
+    token: &Token<'_>,
+) -> Result<Opaque<'de>> {
+    de.reader.skip(token.parts())?;
+    let encoding = &start[..start.len() - de.reader.rest.len()];
+    Ok(MapDeserializer::new(iter::once((label, encoding))))
 }
 
-impl<'de> Opaque<'de> {
-    /// The term that began at `start` with `token`.
-    pub(super) fn term(
-        de: &mut Deserializer<'de, '_>,
-        start: &'de [u8],
-        token: &Token<'_>,
-    ) -> Result<Self> {
-        Self::read("$term", de, start, token)
-    }
-
-    /// The tail of an improper list, which began at `start` with `token`.
-    pub(super) fn tail(
-        de: &mut Deserializer<'de, '_>,
-        start: &'de [u8],
-        token: &Token<'_>,
-    ) -> Result<Self> {
-        Self::read("$tail", de, start, token)
-    }
-
-    fn read(
-        label: &'static str,
-        de: &mut Deserializer<'de, '_>,
-        start: &'de [u8],
-        token: &Token<'_>,
-    ) -> Result<Self> {
-        de.reader.skip(token.parts())?;
-        Ok(Self { label, encoding: &start[..start.len() - de.reader.rest.len()] })
-    }
-}
-
-impl<'de> de::Deserializer<'de> for Opaque<'de> {
-    type Error = DecodeError;
-
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_map(MapDeserializer::new(iter::once((self.label, self.encoding))))
-    }
-
-    forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option unit
-        unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
-    }
-}
+pub(super) type Opaque<'de> = MapDeserializer<'de, Once<(&'static str, &'de [u8])>, DecodeError>;

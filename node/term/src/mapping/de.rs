@@ -12,7 +12,7 @@ use super::depth::{Depth, Layer};
 use super::mismatch::{found, mismatch};
 use super::parcel::{self, Parcel};
 use super::presentation::Presentation;
-use super::{elixir, float, name, option};
+use super::{address, elixir, float, name, option};
 use crate::etf::budget::Budget;
 use crate::etf::decode::read_term;
 use crate::etf::read::{DISCARD, Reader, Token, share};
@@ -26,8 +26,8 @@ pub(super) struct Deserializer<'de, 'p> {
     pub(super) depth: Depth,
     /// For the `Term`s in the value.
     pub(super) budget: Budget,
-    /// How many more elements size hints may promise. Honest lengths add up to less than the input,
-    /// and nested false ones must not each get an allocation of that size.
+    /// How many more elements size hints may claim. True lengths add up to less than the input's size,
+    /// and nested false ones must not each get an allocation that large.
     promises: usize,
     pub(super) presentation: Presentation<'p>,
 }
@@ -227,7 +227,7 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de, '_> {
     #[inline]
     fn is_human_readable(&self) -> bool {
         self.presentation.position.asked_at.set(self.reader.offset());
-        false
+        address::is_scoped(self.reader.rest)
     }
 
     #[inline]
@@ -428,13 +428,17 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de, '_> {
     fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let (start, is_key, hints) = (self.reader, self.at_key(), self.presentation.hints);
         let token = self.token()?;
+        let text =
+            if let Token::Binary(bytes, _) = token { str::from_utf8(bytes).ok() } else { None };
         // The key may be a flattened map's, which needn't be a string.
-        let is_scalar = || match token {
-            Token::Binary(bytes, _) => str::from_utf8(bytes).is_err(),
-            Token::Atom(_) | Token::Int(_) | Token::Float(_) => true,
-            _ => magnitude(&token).is_some_and(|(negative, value)| !negative && value >> 64 == 0),
-        };
-        if is_key && !self.presentation.position.key_is_field && is_scalar() {
+        if is_key && !self.presentation.position.key_is_field && text.is_none() {
+            let is_scalar = match token {
+                Token::Binary(..) | Token::Atom(_) | Token::Int(_) | Token::Float(_) => true,
+                _ => matches!(magnitude(&token), Some((false, value)) if value >> 64 == 0),
+            };
+            if !is_scalar {
+                self.presentation.position.compound_key_at = start.offset();
+            }
             self.reader = start;
             return self.present(visitor);
         }
@@ -447,9 +451,7 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de, '_> {
                 Cow::Borrowed(text) => visitor.visit_borrowed_str(text),
                 Cow::Owned(text) => visitor.visit_string(text),
             },
-            Token::Binary(bytes, _) if let Ok(text) = str::from_utf8(bytes) => {
-                visitor.visit_str(text)
-            }
+            _ if let Some(text) = text => visitor.visit_str(text),
             // Any other key is an unknown field. Shown an integer, serde would take it for an index.
             other => {
                 self.reader.skip(other.parts())?;

@@ -6,10 +6,14 @@ use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
+use crate::Term;
+
 /// What a value was seen to be. Its fingerprint is left in [`Fingerprinter::last`].
 pub(super) enum Seen<'de> {
     Int(i128),
     Name(&'de str),
+    /// Kept only for the outermost value.
+    Text(Term),
     Other,
 }
 
@@ -19,12 +23,17 @@ pub(super) struct Fingerprinter<'a> {
     pub(super) keys: &'a RandomState,
     /// The fingerprint of the value that was finished last.
     pub(super) last: &'a Cell<u64>,
+    pub(super) is_outermost: bool,
 }
 
 impl Fingerprinter<'_> {
     fn finish<'de, E>(self, kind: &str, content: impl Hash) -> Result<Seen<'de>, E> {
         self.last.set(self.keys.hash_one((kind, content)));
         Ok(Seen::Other)
+    }
+
+    fn inner(self) -> Self {
+        Self { is_outermost: false, ..self }
     }
 
     fn int<'de, E>(self, value: i128) -> Result<Seen<'de>, E> {
@@ -69,7 +78,8 @@ impl<'de> Visitor<'de> for Fingerprinter<'_> {
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Seen<'de>, E> {
-        self.finish("text", text)
+        self.finish("text", text)?;
+        Ok(if self.is_outermost { Seen::Text(text.into()) } else { Seen::Other })
     }
 
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Seen<'de>, E> {
@@ -81,7 +91,7 @@ impl<'de> Visitor<'de> for Fingerprinter<'_> {
     }
 
     fn visit_some<D: Deserializer<'de>>(self, inner: D) -> Result<Seen<'de>, D::Error> {
-        self.deserialize(inner)?;
+        self.inner().deserialize(inner)?;
         self.finish("some", self.last.get())
     }
 
@@ -91,7 +101,7 @@ impl<'de> Visitor<'de> for Fingerprinter<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Seen<'de>, A::Error> {
         let mut parts = self.keys.build_hasher();
-        while seq.next_element_seed(self)?.is_some() {
+        while seq.next_element_seed(self.inner())?.is_some() {
             parts.write_u64(self.last.get());
         }
         self.finish("seq", parts.finish())
@@ -99,9 +109,9 @@ impl<'de> Visitor<'de> for Fingerprinter<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Seen<'de>, A::Error> {
         let mut parts = self.keys.build_hasher();
-        while map.next_key_seed(self)?.is_some() {
+        while map.next_key_seed(self.inner())?.is_some() {
             parts.write_u64(self.last.get());
-            map.next_value_seed(self)?;
+            map.next_value_seed(self.inner())?;
             parts.write_u64(self.last.get());
         }
         self.finish("map", parts.finish())

@@ -5,6 +5,7 @@
 //! the same way whichever form it arrives in.
 
 mod access;
+mod address;
 mod any;
 mod buffered;
 pub(crate) mod call;

@@ -4,10 +4,10 @@
 
 use std::borrow::Cow;
 
-use serde::de::{Deserializer as _, Visitor};
+use serde::de::Visitor;
 
 use super::access::{Elements, Entries};
-use super::any::{Opaque, Tagged};
+use super::any::{Tagged, opaque};
 use super::de::{Deserializer, Result};
 use super::depth::Layer;
 use super::name;
@@ -24,9 +24,14 @@ fn find(notes: &[Note], kind: Kind) -> Option<&[u8]> {
     notes.iter().find(|note| note.kind == kind).map(|note| &note.data[..])
 }
 
+/// The form for people of the value that has these notes.
+pub(super) fn text(notes: &[Note]) -> Option<String> {
+    find(notes, Kind::Text).map(|text| String::from_utf8_lossy(text).into_owned())
+}
+
 /// The variant that an atom with these notes is, if it is one.
 fn variant<'de>(atom: Cow<'de, str>, notes: &[Note]) -> Option<Cow<'de, str>> {
-    match notes.iter().find(|note| !matches!(note.kind, Kind::Value | Kind::Text)) {
+    match notes.iter().find(|note| !matches!(note.kind, Kind::Value | Kind::Text | Kind::Fields)) {
         Some(Note { kind: Kind::Verbatim, .. }) => Some(atom),
         Some(Note { kind: Kind::Variant, data, .. }) => {
             Some(String::from_utf8_lossy(data).into_owned().into())
@@ -66,10 +71,9 @@ impl<'de> Deserializer<'de, '_> {
                     _ => visitor.visit_some(de),
                 })
             }
-            _ if let Some(text) = find(notes, Kind::Text)
+            _ if let Some(text) = text(notes)
                 && self.presentation.position.asked_at.get() != offset =>
             {
-                let text = String::from_utf8_lossy(text);
                 self.reader.skip(token.parts()).and_then(|()| visitor.visit_str(&text))
             }
             // The key of a flattened map must be a name, and is recovered from that.
@@ -77,7 +81,7 @@ impl<'de> Deserializer<'de, '_> {
                 return Shown::Plainly(visitor);
             }
             _ if find(notes, Kind::Term).is_some() => {
-                Opaque::term(self, start.rest, token).and_then(|term| term.deserialize_any(visitor))
+                opaque(self, "$term", start.rest, token).and_then(|term| visitor.visit_map(term))
             }
             Token::Atom(_) if find(notes, Kind::Unit).is_some() => visitor.visit_unit(),
             Token::Atom(name) => match (find(notes, Kind::Float), variant(name.text(), notes)) {
@@ -124,7 +128,9 @@ impl<'de> Deserializer<'de, '_> {
             && let Some(variant) = variant(tag.text(), notes)
         {
             self.reader = ahead;
-            return visitor.visit_map(Tagged::new(self, variant, len - 1));
+            let mut tagged = Tagged::new(self, variant, len - 1);
+            tagged.is_newtype &= find(notes, Kind::Fields).is_none();
+            return visitor.visit_map(tagged);
         }
         Elements::visit(self, len, visitor)
     }

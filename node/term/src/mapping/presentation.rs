@@ -18,6 +18,8 @@ pub(super) struct Position {
     pub(super) key_at: usize,
     /// Whether that key is a plain struct's.
     pub(super) key_is_field: bool,
+    /// Where the latest key starts that is no scalar, and may be a flattened map's.
+    pub(super) compound_key_at: usize,
     /// Where a type last asked if the format is human-readable, and so expects the compact form.
     pub(super) asked_at: Cell<usize>,
     /// Where the value of the latest marked `Some` starts.

@@ -119,7 +119,8 @@ impl Session {
             let presentation =
                 Presentation::observing(&self.hints, root, self.notes.clone(), &mut record);
             let mut de = Deserializer::new(reader, self.limits, presentation);
-            Fingerprinter { keys: &self.keys, last: &last }.deserialize(&mut de)?;
+            Fingerprinter { keys: &self.keys, last: &last, is_outermost: false }
+                .deserialize(&mut de)?;
         }
         Ok(())
     }
@@ -166,7 +167,8 @@ pub(super) fn recover<'de, D: de::Deserializer<'de>>(
 ) -> std::result::Result<Term, D::Error> {
     let lost = || de::Error::custom("an untagged or flattened type took the term apart");
     let (session, last) = (Session::current().ok_or_else(lost)?, Cell::new(0));
-    let seen = Fingerprinter { keys: &session.keys, last: &last }.deserialize(copy)?;
+    let seen =
+        Fingerprinter { keys: &session.keys, last: &last, is_outermost: true }.deserialize(copy)?;
     if let Seen::Int(value) = seen {
         return Ok(value.into());
     }
@@ -174,6 +176,7 @@ pub(super) fn recover<'de, D: de::Deserializer<'de>>(
         (Some(term), _) => Ok(term),
         // The keys of a flattened map are read as names of fields, and so aren't in the index.
         (None, Seen::Name(text)) => atom_from_peer(text).map(Term::atom).map_err(de::Error::custom),
+        (None, Seen::Text(binary)) => Ok(binary),
         (None, _) => Err(lost()),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, SocketAddr, SocketAddrV6};
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -305,6 +305,63 @@ fn an_address_keeps_its_shape_in_any_representation() {
 }
 
 #[test]
+fn an_address_keeps_its_scope_id() {
+    let [first, second]: [SocketAddrV6; 2] =
+        ["[fe80::1%2]:80", "[fe80::1%3]:80"].map(|text| text.parse().unwrap());
+    assert_eq!(survives(&SocketAddr::V6(first)), term(r#"{v6, <<"[fe80::1%2]:80">>}"#));
+    survives(&BTreeMap::from([(first, 1), (second, 2)]));
+    survives(&Internal::Holds { value: (first, SocketAddr::V6(second)) });
+}
+
+#[test]
+fn a_flattened_map_has_addresses_for_keys() {
+    let keys: [IpAddr; 2] = ["127.0.0.1", "::1"].map(|text| text.parse().unwrap());
+    let flat = Flat { id: 1, rest: BTreeMap::from(keys.map(|key| (key, 1))) };
+    survives(&flat);
+    is_stored(&Internal::Holds { value: flat });
+}
+
+#[test]
+fn a_flattened_map_has_pids_and_terms_for_keys() {
+    let pid: Pid = "<a.1.0.2>".parse().unwrap();
+    survives(&Flat { id: 1, rest: BTreeMap::from([(pid, 1)]) });
+    let keys = ["{1}", "[1]", "a", "-1", r#"<<"text">>"#, "<<255>>"];
+    survives(&Flat { id: 1, rest: BTreeMap::from(keys.map(|key| (term(key), 1))) });
+}
+
+#[test]
+fn a_flattened_map_has_signed_keys() {
+    survives(&Flat { id: 1, rest: BTreeMap::from([(i64::MIN, 1), (-1, 2), (1, 3)]) });
+}
+
+#[test]
+fn a_tuple_variant_with_one_field_left_is_no_newtype() {
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    enum Cached {
+        Value(u8, #[serde(skip)] u8),
+    }
+
+    assert_eq!(survives(&Cached::Value(1, 0)), term("{value, 1}"));
+    is_stored(&Internal::Holds { value: Cached::Value(1, 0) });
+}
+
+/// The manual's exceptions. A serializer is not told that a value is in a tagged type, and the code that
+/// reads it there is serde's.
+#[test]
+fn what_serde_cannot_buffer_is_refused_in_json_too() {
+    #[track_caller]
+    fn both_refuse<T: Serialize + DeserializeOwned + Debug>(value: T) {
+        let value = Internal::Holds { value };
+        serde_json::from_str::<Internal<T>>(&serde_json::to_string(&value).unwrap()).unwrap_err();
+        etf::from_vec::<Internal<T>>(message(&value), Limits::default()).unwrap_err();
+    }
+
+    both_refuse(1_i128);
+    both_refuse(1_u128);
+    both_refuse(Flat { id: 1, rest: BTreeMap::from([(-1, 1)]) });
+}
+
+#[test]
 fn floats_that_erlang_lacks_are_atoms() {
     let value = Floats(f32::NEG_INFINITY, f64::NAN);
     assert_eq!(survives(&value), term("{neg_infinity, nan}"));
@@ -319,6 +376,9 @@ fn a_float_never_becomes_an_infinite_f32() {
     let narrow = etf::from_slice::<Internal<(f64, f32)>>(&bytes, Limits::default());
     assert_eq!(narrow.unwrap_err().to_string(), "expected f32, found the float 1e200");
     survives(&Internal::Holds { value: (1e300, 0.1f32, json!(1e200)) });
+    // The cast is serde's own, so a format that doesn't look for it gets an infinity.
+    let json = serde_json::from_value(json!({"type": "Holds", "value": 1e200}));
+    assert_eq!(json.ok(), Some(Internal::Holds { value: f32::INFINITY }));
 }
 
 #[test]

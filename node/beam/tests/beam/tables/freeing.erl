@@ -12,11 +12,11 @@ replaced() ->
         {_, Monitor} = spawn_monitor(fun() -> persistent_term:put(churn, {atomics:new(1, []), Padding}) end),
         receive {'DOWN', Monitor, _, _, _} -> persistent_term:get(churn) end
     end,
-    {Array, ResourceValue} = Put(),
+    {Array, Held} = Put(),
     Encoded = [term_to_binary(element(1, Put())) || _ <- lists:seq(1, 100)],
     persistent_term:erase(churn),
     Live = length([Ref || Ref <- Encoded, is_live(binary_to_term(Ref))]),
-    {atomics:get(Array, 1), ResourceValue =:= Padding, Live < 50}.
+    {atomics:get(Array, 1), Held =:= Padding, Live < 50}.
 
 is_live(Array) ->
     try atomics:get(Array, 1) of _ -> true catch error:badarg -> false end.

@@ -50,8 +50,11 @@ pub(in crate::mapping) struct Compound<'s, 'a> {
 impl Compound<'_, '_> {
     /// Writes a variant's name as a tuple's first element.
     #[inline]
-    pub(super) fn tagged(self, variant: &'static str) -> Result<Self> {
+    pub(super) fn tagged(self, variant: &'static str, fields: usize) -> Result<Self> {
         self.serializer.variant(variant)?;
+        if fields == 1 {
+            self.serializer.note(Kind::Fields, self.start);
+        }
         Ok(self)
     }
 

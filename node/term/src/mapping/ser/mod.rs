@@ -477,7 +477,7 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
         variant: &'static str,
         len: usize,
     ) -> Result<Compound<'s, 'a>> {
-        self.tuple(1 + len)?.tagged(variant)
+        self.tuple(1 + len)?.tagged(variant, len)
     }
 
     #[inline]

@@ -5,9 +5,9 @@ use serde::Serialize;
 use super::{Purpose, Serializer};
 use crate::etf::notes::{self, Kind, Note};
 use crate::etf::rope::Sharing;
-use crate::etf::write::HEADER_LEN;
+use crate::etf::write::{HEADER_LEN, Put};
 use crate::etf::{Limits, tag};
-use crate::mapping::name;
+use crate::mapping::{address, name};
 
 impl Serializer<'_> {
     fn takes_notes(&self) -> bool {
@@ -71,17 +71,25 @@ impl Serializer<'_> {
     }
 
     /// Notes the text of a value that has another form for people, as an IP address has. serde's copy
-    /// of a message says that it is human-readable, whatever the format is.
+    /// of a message says that it is human-readable, whatever the format is. The text of a
+    /// [scoped address](address) replaces its term.
     #[cold]
     pub(super) fn note_text<T: Serialize + ?Sized>(&mut self, start: usize, value: &T) {
-        if !self.takes_notes() {
+        let is_v6_socket = self.out[start..].starts_with(address::COMPACT_V6_SOCKET);
+        if !self.takes_notes() && !is_v6_socket {
             return;
         }
         let limits = Limits { max_size: self.max_size, max_depth: 0, ..Limits::default() };
-        if let Ok(text) = Serializer::run(value, limits, Purpose::Text, &mut Sharing::Nothing)
-            && text[1] == tag::BINARY
-        {
-            self.note_with(Kind::Text, start, &text[1 + HEADER_LEN..]);
+        match Serializer::run(value, limits, Purpose::Text, &mut Sharing::Nothing).as_deref() {
+            Ok([_, text @ ..]) if is_v6_socket && address::is_scoped(text) => {
+                while self.notes.pop_if(|note| note.offset >= start).is_some() {}
+                self.out.truncate(start);
+                self.out.bytes(text);
+            }
+            Ok(text @ [_, tag::BINARY, ..]) => {
+                self.note_with(Kind::Text, start, &text[1 + HEADER_LEN..]);
+            }
+            _ => {}
         }
     }
 
@@ -110,7 +118,7 @@ impl Serializer<'_> {
     fn is_doubtful(&self) -> bool {
         let count = |kind| self.notes.iter().filter(|note| note.kind == kind).count();
         let has_two_oks = (1..count(Kind::Unit)).contains(&count(Kind::Ok));
-        let kinds = [Kind::Some, Kind::Char, Kind::Value, Kind::Float, Kind::Text];
+        let kinds = [Kind::Some, Kind::Char, Kind::Value, Kind::Float, Kind::Text, Kind::Fields];
         self.needs_notes || has_two_oks || self.notes.iter().any(|note| kinds.contains(&note.kind))
     }
 }
