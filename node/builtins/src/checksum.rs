@@ -2,12 +2,11 @@
 
 use adler2::Adler32;
 use crc32fast::Hasher as Crc32;
-use md5::digest::common::hazmat::SerializableState;
 use md5::{Digest, Md5};
-use trapline_term::{Binary, TermRef};
+use trapline_term::TermRef;
 
-use crate::error::{Error, Result};
-use crate::feed::{Sink, feed, feed_iodata};
+use crate::error::Result;
+use crate::iodata::sink::{Sink, write_bytes, write_iodata};
 
 const ADLER_MODULUS: u32 = 65_521;
 
@@ -36,59 +35,39 @@ impl Sink for Adler32 {
 
 /// The MD5 digest of `data`: Erlang's `erlang:md5/1`.
 pub async fn md5(data: impl AsRef<[u8]>) -> [u8; 16] {
-    feed(&"md5", data.as_ref(), Md5::new()).await.finalize().into()
+    write_bytes(&"md5", data.as_ref(), Md5::new()).await.finalize().into()
 }
 
 /// The CRC-32 (IEEE 802.3) of `data`: Erlang's `erlang:crc32/1`.
 pub async fn crc32(data: impl AsRef<[u8]>) -> u32 {
-    feed(&"crc32", data.as_ref(), Crc32::new()).await.finalize()
+    write_bytes(&"crc32", data.as_ref(), Crc32::new()).await.finalize()
 }
 
 /// The Adler-32 checksum of `data`: Erlang's `erlang:adler32/1`.
 pub async fn adler32(data: impl AsRef<[u8]>) -> u32 {
-    feed(&"adler32", data.as_ref(), Adler32::new()).await.checksum()
-}
-
-pub(crate) async fn md5_of_iodata(data: TermRef<'_>) -> Result<[u8; 16]> {
-    Ok(feed_iodata(&"md5", data, Md5::new()).await?.finalize().into())
+    write_bytes(&"adler32", data.as_ref(), Adler32::new()).await.checksum()
 }
 
 pub(crate) async fn continue_crc32(so_far: u32, data: TermRef<'_>) -> Result<u32> {
-    Ok(feed_iodata(&"crc32", data, Crc32::new_with_initial(so_far)).await?.finalize())
+    Ok(write_iodata(&"crc32", data, Crc32::new_with_initial(so_far)).await?.finalize())
 }
 
 pub(crate) async fn continue_adler32(so_far: u32, data: TermRef<'_>) -> Result<u32> {
     // The library counts on both sums being reduced, which a made-up checksum's need not be.
     let [high, low] = [so_far >> 16, so_far & 0xFFFF].map(|sum| sum % ADLER_MODULUS);
-    Ok(feed_iodata(&"adler32", data, Adler32::from_checksum(high << 16 | low)).await?.checksum())
+    Ok(write_iodata(&"adler32", data, Adler32::from_checksum(high << 16 | low)).await?.checksum())
 }
 
-/// The state of a digest of no bytes.
-pub(crate) fn md5_context() -> Binary {
-    Binary::copy_from_slice(&Md5::new().serialize())
-}
-
-fn resume_md5(context: &[u8]) -> Result<Md5> {
-    let state = context.try_into().ok().and_then(|state| Md5::deserialize(state).ok());
-    state.ok_or(Error::badarg("this is no MD5 context"))
-}
-
-pub(crate) async fn continue_md5(context: &[u8], data: TermRef<'_>) -> Result<Binary> {
-    Ok(Binary::copy_from_slice(&feed_iodata(&"md5", data, resume_md5(context)?).await?.serialize()))
-}
-
-pub(crate) fn finish_md5(context: &[u8]) -> Result<[u8; 16]> {
-    Ok(resume_md5(context)?.finalize().into())
-}
-
-pub(crate) fn combine_crc32(first: u32, second: u32, size: u32) -> u32 {
+/// `crc32_combine(First, Second, SizeOfSecond)`
+pub fn crc32_combine(first: u32, second: u32, size: u32) -> u32 {
     // The library would ignore a second checksum of no bytes, which OTP doesn't.
     let mut shifted = Crc32::new_with_initial(first);
     shifted.combine(&Crc32::new_with_initial_len(0, size.into()));
     shifted.finalize() ^ second
 }
 
-pub(crate) fn combine_adler32(first: u32, second: u32, size: u32) -> u32 {
+/// `adler32_combine(First, Second, SizeOfSecond)`
+pub fn adler32_combine(first: u32, second: u32, size: u32) -> u32 {
     if size == 0 {
         return first;
     }

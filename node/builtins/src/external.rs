@@ -9,7 +9,7 @@ use trapline_term::etf::{Decoder, Encoder, Limits};
 use trapline_term::{AtomError, Binary, DecodeError, Term, TermRef};
 
 use crate::error::{Error, Result};
-use crate::feed::{Sink, feed};
+use crate::iodata::sink::{Sink, write_bytes};
 use crate::slices::{TrapName, in_slices};
 
 const ENCODE: TrapName = &"term_to_binary";
@@ -90,7 +90,7 @@ impl Sink for ZlibEncoder<Vec<u8>> {
 pub(crate) async fn compress(plain: Binary, level: Compression) -> Binary {
     let term = &plain[1..];
     let header = [&COMPRESSED[..], &(term.len() as u32).to_be_bytes()].concat();
-    let zlib = feed(ENCODE, term, ZlibEncoder::new(header, level)).await;
+    let zlib = write_bytes(ENCODE, term, ZlibEncoder::new(header, level)).await;
     let packed = zlib.finish().expect("a Vec takes any bytes");
     if packed.len() < plain.len() { packed.into() } else { plain }
 }

@@ -3,17 +3,13 @@
 //! Each one's cost grows with its input, so it works in slices and is charged for the work done.
 //! Other processes run in between, and killing the caller frees what it had saved.
 
-mod bag;
 pub mod bif;
 mod checksum;
 mod error;
 pub mod ets;
 mod external;
-mod feed;
 pub mod guards;
 pub mod iodata;
-mod items;
-mod leaves;
 pub mod lists;
 pub mod ports;
 #[cfg(feature = "regex")]

@@ -16,17 +16,26 @@ const FUEL_PER_STEP: usize = 64 * FUEL_PER_REDUCTION;
 pub type TrapName = &'static &'static str;
 
 /// Calls `step` until it is ready, charging for the fuel that it takes and for the call.
-pub async fn in_slices<T>(name: TrapName, step: impl FnMut(&mut usize) -> Poll<T> + Unpin) -> T {
+pub async fn in_slices<T>(name: TrapName, mut step: impl FnMut(&mut usize) -> Poll<T>) -> T {
     reductions::Checkpoint::new().await;
-    Sliced { name, step }.run().await
+    let resume = move || {
+        let mut fuel = FUEL_PER_STEP;
+        let progress = step(&mut fuel);
+        reductions::spend((FUEL_PER_STEP - fuel) / FUEL_PER_REDUCTION);
+        if let Poll::Ready(result) = progress { Step::Done(result) } else { Step::Continue }
+    };
+    FnTrap { name, resume }.run().await
 }
 
-struct Sliced<F> {
-    name: TrapName,
-    step: F,
+/// A trap whose saved state is what a closure holds.
+pub(crate) struct FnTrap<F> {
+    pub(crate) name: TrapName,
+    pub(crate) resume: F,
 }
 
-impl<T, F: FnMut(&mut usize) -> Poll<T> + Unpin> Trap for Sliced<F> {
+impl<F> Unpin for FnTrap<F> {}
+
+impl<T, F: FnMut() -> Step<T>> Trap for FnTrap<F> {
     type Output = T;
 
     fn name(&self) -> TrapName {
@@ -34,13 +43,7 @@ impl<T, F: FnMut(&mut usize) -> Poll<T> + Unpin> Trap for Sliced<F> {
     }
 
     fn resume(&mut self, _: &mut Context<'_>) -> Step<T> {
-        let mut fuel = FUEL_PER_STEP;
-        let progress = (self.step)(&mut fuel);
-        reductions::spend((FUEL_PER_STEP - fuel) / FUEL_PER_REDUCTION);
-        match progress {
-            Poll::Ready(result) => Step::Done(result),
-            Poll::Pending => Step::Continue,
-        }
+        (self.resume)()
     }
 }
 
@@ -55,8 +58,8 @@ pub fn burn(fuel: &mut usize) -> Poll<()> {
 /// Calls `each` on every item, for a unit of fuel apiece.
 pub async fn for_each<T>(
     name: TrapName,
-    mut items: impl Iterator<Item = T> + Unpin,
-    mut each: impl FnMut(T) + Unpin,
+    mut items: impl Iterator<Item = T>,
+    mut each: impl FnMut(T),
 ) {
     in_slices(name, |fuel| {
         items.by_ref().take(*fuel).for_each(|item| {
@@ -71,7 +74,7 @@ pub async fn for_each<T>(
 /// `[Items... | Tail]`, which shares the items and the tail.
 pub(crate) async fn list_of<'h>(
     name: TrapName,
-    items: impl DoubleEndedIterator<Item: Into<TermRef<'h>>> + Unpin,
+    items: impl DoubleEndedIterator<Item: Into<TermRef<'h>>>,
     tail: TermRef<'h>,
 ) -> TermBuilder<'h> {
     let mut list = TermBuilder::from(tail);

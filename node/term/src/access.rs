@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use serde::de::DeserializeOwned;
 
+use crate::heap::Raw;
 use crate::view::{List, Map};
 use crate::{
     Atom, Binary, DecodeError, Pid, Port, Ref, Term, TermRef, View, atoms, etf, heap, order,
@@ -23,7 +24,8 @@ impl<'h> TermRef<'h> {
     /// The value, if this is an integer that fits.
     #[inline]
     pub fn as_int(self) -> Option<i64> {
-        self.small().or_else(|| if let View::Int(value) = self.view() { Some(value) } else { None })
+        self.as_small()
+            .or_else(|| if let View::Int(value) = self.view() { Some(value) } else { None })
     }
 
     /// The port, if this is one.
@@ -47,7 +49,7 @@ impl<'h> TermRef<'h> {
     /// The elements, if this is a proper list. Walks the list to find out.
     #[inline]
     pub fn as_list(self) -> Option<List<'h>> {
-        (self.is_nil() || self.cell().is_some())
+        (self.is_nil() || self.as_cell().is_some())
             .then(|| List::new(self))
             .filter(|list| list.is_proper())
     }
@@ -76,95 +78,49 @@ impl<'h> TermRef<'h> {
     }
 }
 
+/// Gives `Term` the methods of the same names that `TermRef` has.
+macro_rules! delegate {
+    ($($(#[$doc:meta])* $name:ident -> $result:ty;)*) => {$(
+        $(#[$doc])*
+        #[inline]
+        pub fn $name(&self) -> $result {
+            self.as_ref().$name()
+        }
+    )*};
+}
+
 impl Term {
-    /// Opens the outermost layer of the term, for matching.
-    #[inline]
-    pub fn view(&self) -> View<'_> {
-        self.as_ref().view()
-    }
-
-    /// Whether this is `[]`.
-    #[inline]
-    pub fn is_nil(&self) -> bool {
-        self.as_ref().is_nil()
-    }
-
-    /// The atom, if this is one.
-    #[inline]
-    pub fn as_atom(&self) -> Option<Atom> {
-        self.as_ref().as_atom()
-    }
-
-    /// The value, if this is `true` or `false`.
-    #[inline]
-    pub fn as_bool(&self) -> Option<bool> {
-        self.as_ref().as_bool()
-    }
-
-    /// The value, if this is an integer that fits.
-    #[inline]
-    pub fn as_int(&self) -> Option<i64> {
-        self.as_ref().as_int()
-    }
-
-    /// The value, if this is a float.
-    #[inline]
-    pub fn as_float(&self) -> Option<f64> {
-        self.as_ref().as_float()
-    }
-
-    /// The pid, if this is one.
-    #[inline]
-    pub fn as_pid(&self) -> Option<Pid> {
-        self.as_ref().as_pid()
-    }
-
-    /// The port, if this is one.
-    #[inline]
-    pub fn as_port(&self) -> Option<Port> {
-        self.as_ref().as_port()
-    }
-
-    /// The reference, if this is one.
-    #[inline]
-    pub fn as_reference(&self) -> Option<Ref> {
-        self.as_ref().as_reference()
-    }
-
-    /// The bytes, if this is a binary.
-    #[inline]
-    pub fn as_bytes(&self) -> Option<&[u8]> {
-        self.as_ref().as_bytes()
-    }
-
-    /// The text, if this is a binary in UTF-8.
-    #[inline]
-    pub fn as_str(&self) -> Option<&str> {
-        self.as_ref().as_str()
-    }
-
-    /// The elements, if this is a tuple.
-    #[inline]
-    pub fn as_tuple(&self) -> Option<&[TermRef<'_>]> {
-        self.as_ref().as_tuple()
-    }
-
-    /// The elements, if this is a proper list. Walks the list to find out.
-    #[inline]
-    pub fn as_list(&self) -> Option<List<'_>> {
-        self.as_ref().as_list()
-    }
-
-    /// The entries, if this is a map.
-    #[inline]
-    pub fn as_map(&self) -> Option<Map<'_>> {
-        self.as_ref().as_map()
-    }
-
-    /// The bytes, if this is a binary. A large one is shared, not copied.
-    #[inline]
-    pub fn to_binary(&self) -> Option<Binary> {
-        self.as_ref().to_binary()
+    delegate! {
+        /// Opens the outermost layer of the term, for matching.
+        view -> View<'_>;
+        /// Whether this is `[]`.
+        is_nil -> bool;
+        /// The atom, if this is one.
+        as_atom -> Option<Atom>;
+        /// The value, if this is `true` or `false`.
+        as_bool -> Option<bool>;
+        /// The value, if this is an integer that fits.
+        as_int -> Option<i64>;
+        /// The value, if this is a float.
+        as_float -> Option<f64>;
+        /// The pid, if this is one.
+        as_pid -> Option<Pid>;
+        /// The port, if this is one.
+        as_port -> Option<Port>;
+        /// The reference, if this is one.
+        as_reference -> Option<Ref>;
+        /// The bytes, if this is a binary.
+        as_bytes -> Option<&[u8]>;
+        /// The text, if this is a binary in UTF-8.
+        as_str -> Option<&str>;
+        /// The elements, if this is a tuple.
+        as_tuple -> Option<&[TermRef<'_>]>;
+        /// The elements, if this is a proper list. Walks the list to find out.
+        as_list -> Option<List<'_>>;
+        /// The entries, if this is a map.
+        as_map -> Option<Map<'_>>;
+        /// The bytes, if this is a binary. A large one is shared, not copied.
+        to_binary -> Option<Binary>;
     }
 
     /// Converts to a Rust value.

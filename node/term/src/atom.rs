@@ -164,7 +164,7 @@ struct Table {
     recent: [AtomicU32; 1024],
     /// Segment `n` has `2^n` slots. Nothing ever moves, so readers need no lock.
     texts: [OnceLock<Segment>; 32],
-    /// ResourceValue while an atom is created, so that each text gets one index.
+    /// Held while an atom is created, so that each text gets one index.
     usage: Mutex<Usage>,
 }
 

@@ -78,12 +78,7 @@ impl Ref {
     pub fn new(node: Atom, creation: u32, words: &[u32]) -> Option<Self> {
         let mut padded = [0; Self::MAX_WORDS];
         padded.get_mut(..words.len())?.copy_from_slice(words);
-        (!words.is_empty()).then_some(Self {
-            node,
-            creation,
-            words: padded,
-            len: words.len() as u8,
-        })
+        (!words.is_empty()).then_some(Self::padded(node, creation, padded, words.len() as u32))
     }
 
     /// The same for `len` words that are known to be one to five, followed by zeros.

@@ -1,4 +1,4 @@
-//! Reading maps. `heap/tree.rs` says how they are laid out.
+//! Reading maps. `heap/map_tree.rs` says how they are laid out.
 
 use std::fmt;
 
@@ -26,7 +26,7 @@ pub(crate) enum Node<'h> {
 #[inline]
 pub(crate) fn position_in(keys: Terms<'_>, key: TermRef<'_>) -> Option<usize> {
     match key.is_simple() {
-        true => keys.iter().position(|other| other.is(key)),
+        true => keys.iter().position(|other| other.is_same(key)),
         false => keys.binary_search_by(|other| order::exact(*other, key)).ok(),
     }
 }
@@ -63,7 +63,7 @@ impl<'h> Map<'h> {
     pub fn len(&self) -> usize {
         match self.node() {
             Node::Leaf { keys, .. } => keys.len(),
-            Node::Branch { .. } => self.parts[0].small().unwrap_or_default() as usize,
+            Node::Branch { .. } => self.parts[0].as_small().unwrap_or_default() as usize,
         }
     }
 

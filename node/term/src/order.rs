@@ -10,6 +10,7 @@ use std::hash::{Hash, Hasher};
 use std::task::Poll;
 
 use num_bigint::{BigInt as Integer, Sign};
+use num_traits::FromPrimitive;
 use smallvec::SmallVec;
 
 use crate::etf::BYTES_PER_FUEL;
@@ -41,7 +42,7 @@ pub(crate) fn arithmetic(a: TermRef<'_>, b: TermRef<'_>) -> Ordering {
 
 #[inline]
 fn compare(a: TermRef<'_>, b: TermRef<'_>, mode: Mode) -> Ordering {
-    match (a.small(), b.small()) {
+    match (a.as_small(), b.as_small()) {
         (Some(a), Some(b)) => a.cmp(&b),
         _ => compare_shallow(a, b).unwrap_or_else(|| compare_deep(a, b, mode)),
     }
@@ -50,7 +51,7 @@ fn compare(a: TermRef<'_>, b: TermRef<'_>, mode: Mode) -> Ordering {
 /// The order of two simple terms of one type, or of tuples that differ first in such terms. Most
 /// keys are like that.
 fn compare_shallow(a: TermRef<'_>, b: TermRef<'_>) -> Option<Ordering> {
-    let simple = |a: TermRef<'_>, b: TermRef<'_>| match (a.small(), b.small()) {
+    let simple = |a: TermRef<'_>, b: TermRef<'_>| match (a.as_small(), b.as_small()) {
         (Some(a), Some(b)) => Some(a.cmp(&b)),
         _ => Some(a.as_atom()?.cmp(&b.as_atom()?)),
     };
@@ -62,14 +63,14 @@ fn compare_shallow(a: TermRef<'_>, b: TermRef<'_>) -> Option<Ordering> {
     if a.len() != b.len() {
         return Some(a.len().cmp(&b.len()));
     }
-    a.iter().zip(b).find(|(a, b)| !a.is(**b)).map_or(Some(Equal), |(a, b)| simple(*a, *b))
+    a.iter().zip(b).find(|(a, b)| !a.is_same(**b)).map_or(Some(Equal), |(a, b)| simple(*a, *b))
 }
 
 fn compare_deep<'h>(mut a: TermRef<'h>, mut b: TermRef<'h>, mut mode: Mode) -> Ordering {
     let (mut pending, mut parts) = (Pending::default(), 0);
     let order = loop {
         parts += 1;
-        if !a.is(b) {
+        if !a.is_same(b) {
             parts += bytes_cost(a).min(bytes_cost(b));
             let order = pending.compare_outermost(a, b, mode);
             if order != Equal {
@@ -120,7 +121,7 @@ impl<'h> Equality<'h> {
         while *fuel > 0 {
             let (a, b, mode) = self.next;
             *fuel = fuel.saturating_sub(outermost_cost(a).min(outermost_cost(b)));
-            if !a.is(b) && self.pending.compare_outermost(a, b, mode) != Equal {
+            if !a.is_same(b) && self.pending.compare_outermost(a, b, mode) != Equal {
                 return Poll::Ready(false);
             }
             let Some(next) = self.pending.pop() else { return Poll::Ready(true) };
@@ -212,7 +213,7 @@ impl<'h> Pending<'h> {
 }
 
 fn cell(list: TermRef<'_>) -> Terms<'_> {
-    list.cell().map_or(&[], |cell| cell)
+    list.as_cell().map_or(&[], |cell| cell)
 }
 
 fn rank(view: &View<'_>) -> u8 {
@@ -274,18 +275,13 @@ fn int_to_float(int: i64, float: f64) -> Ordering {
 }
 
 fn big_to_float(big: BigInt<'_>, float: f64) -> Ordering {
-    const MANTISSA_BITS: u64 = 52;
-    const BIAS: u64 = 1023;
     const MAX_FLOAT_DIGITS: usize = 1024 / 64;
 
-    let bits = float.abs().to_bits();
-    let shift = (bits >> MANTISSA_BITS).checked_sub(BIAS + MANTISSA_BITS);
-    // A float with a fraction is nearer to zero than any big integer.
-    let Some(shift) = shift.filter(|_| big.digits().len() <= MAX_FLOAT_DIGITS) else {
+    if big.digits().len() > MAX_FLOAT_DIGITS {
         return sign(big);
-    };
-    let mantissa = (bits % (1 << MANTISSA_BITS) + (1 << MANTISSA_BITS)) as i64;
-    let float = Integer::from(if float < 0.0 { -mantissa } else { mantissa }) << shift;
+    }
+    // A float with a fraction is nearer to zero than any big integer, so the fraction has no say.
+    let float = Integer::from_f64(float).expect("a term's float is finite");
     let big_sign = if big.is_negative() { Sign::Minus } else { Sign::Plus };
     Integer::from_bytes_le(big_sign, &big.to_bytes()).cmp(&float)
 }
@@ -367,7 +363,7 @@ impl Hash for Term {
 impl PartialEq for TermRef<'_> {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        self.is(*other)
+        self.is_same(*other)
             || (!self.is_simple() && !other.is_simple() && exact(*self, *other) == Equal)
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::iter::FusedIterator;
 
-use crate::heap::{FunHead, Object};
+use crate::heap::{FunHead, Object, Raw};
 pub use crate::map::Map;
 use crate::{Atom, Pid, Port, Ref, TermRef, atoms};
 
@@ -149,7 +149,7 @@ impl<'h> Iterator for List<'h> {
 
     #[inline]
     fn next(&mut self) -> Option<TermRef<'h>> {
-        let &[head, tail] = self.0.cell()?;
+        let &[head, tail] = self.0.as_cell()?;
         self.0 = tail;
         Some(head)
     }

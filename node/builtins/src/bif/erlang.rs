@@ -1,12 +1,16 @@
 //! The module `erlang`.
 
 use flate2::Compression;
+use md5::digest::common::hazmat::SerializableState;
+use md5::{Digest, Md5};
 use trapline_term::{Binary, Term, TermRef, View};
 
 use super::{BifResult, bad_option, integer, tagged, value};
+pub use crate::checksum::{adler32_combine, crc32_combine};
 use crate::error::{Error, Result};
 use crate::external::{self, Atoms};
-use crate::items::Items;
+use crate::iodata::sink::write_iodata;
+use crate::lists::ListIter;
 use crate::{checksum, iodata, lists};
 
 const NO_CHECKSUM: &str = "a checksum is an unsigned integer of 32 bits";
@@ -18,27 +22,23 @@ pub async fn md5(data: TermRef<'_>) -> BifResult<'_> {
 
 /// `md5_init()`
 pub fn md5_init<'h>() -> BifResult<'h> {
-    value(checksum::md5_context())
+    value(Binary::copy_from_slice(&Md5::new().serialize()))
 }
 
 /// `md5_update(Context, IoData)`
 pub async fn md5_update<'h>(context: TermRef<'h>, data: TermRef<'h>) -> BifResult<'h> {
-    value(checksum::continue_md5(&binary(context)?, data).await?)
+    let md5 = write_iodata(&"md5", data, md5_context(context)?).await?;
+    value(Binary::copy_from_slice(&md5.serialize()))
 }
 
 /// `md5_final(Context)`
 pub fn md5_final(context: TermRef<'_>) -> BifResult<'_> {
-    value(Binary::copy_from_slice(&checksum::finish_md5(&binary(context)?)?))
+    value(Binary::copy_from_slice(&md5_context(context)?.finalize()))
 }
 
-/// `crc32_combine(First, Second, SizeOfSecond)`
-pub fn crc32_combine(first: u32, second: u32, size: u32) -> u32 {
-    checksum::combine_crc32(first, second, size)
-}
-
-/// `adler32_combine(First, Second, SizeOfSecond)`
-pub fn adler32_combine(first: u32, second: u32, size: u32) -> u32 {
-    checksum::combine_adler32(first, second, size)
+fn md5_context(context: TermRef<'_>) -> Result<Md5> {
+    let state = context.as_bytes().and_then(|bytes| Md5::deserialize(bytes.try_into().ok()?).ok());
+    state.ok_or(Error::badarg("this is no MD5 context"))
 }
 
 /// `crc32(IoData)`
@@ -119,7 +119,7 @@ pub async fn term_to_binary_1(term: TermRef<'_>) -> BifResult<'_> {
 
 /// `term_to_binary(Term, Options)`
 pub async fn term_to_binary_2<'h>(term: TermRef<'h>, options: TermRef<'h>) -> BifResult<'h> {
-    value(Encoding::read(options).await?.apply(term).await?)
+    value(EncodeOptions::read(options).await?.apply(term).await?)
 }
 
 /// `term_to_iovec(Term)`
@@ -129,7 +129,7 @@ pub async fn term_to_iovec_1(term: TermRef<'_>) -> BifResult<'_> {
 
 /// `term_to_iovec(Term, Options)`
 pub async fn term_to_iovec_2<'h>(term: TermRef<'h>, options: TermRef<'h>) -> BifResult<'h> {
-    value(Term::list([Encoding::read(options).await?.apply(term).await?.into()]))
+    value(Term::list([EncodeOptions::read(options).await?.apply(term).await?.into()]))
 }
 
 /// `external_size(Term)`
@@ -139,16 +139,16 @@ pub async fn external_size_1(term: TermRef<'_>) -> BifResult<'_> {
 
 /// `external_size(Term, Options)`, which takes no account of compression.
 pub async fn external_size_2<'h>(term: TermRef<'h>, options: TermRef<'h>) -> BifResult<'h> {
-    value(external::size(term, Encoding::read(options).await?.minor_version).await)
+    value(external::size(term, EncodeOptions::read(options).await?.minor_version).await)
 }
 
 /// The options of `term_to_binary/2`.
-struct Encoding {
+struct EncodeOptions {
     level: Compression,
     minor_version: u8,
 }
 
-impl Encoding {
+impl EncodeOptions {
     async fn read(options: TermRef<'_>) -> Result<Self> {
         let (mut level, mut minor_version) = (Compression::none(), external::MINOR_VERSION);
         let (mut is_deterministic, mut is_local) = (false, false);
@@ -165,7 +165,7 @@ impl Encoding {
             }
             Ok(())
         };
-        Items(options).try_for_each(&"term_to_binary", read).await?;
+        ListIter(options).try_for_each(&"term_to_binary", read).await?;
         if is_deterministic && is_local {
             return Err(Error::badarg("`deterministic` and `local` exclude each other"));
         }

@@ -15,7 +15,7 @@ use trapline_term::heap::TermBuilder;
 use trapline_term::{Term, TermRef};
 
 use crate::error::{Error, Result};
-use crate::items::Items;
+use crate::lists::ListIter;
 use crate::slices::TrapName;
 pub use crate::slices::detach;
 
@@ -47,9 +47,9 @@ fn bad_option(option: TermRef<'_>) -> Error {
 async fn each_option<'h>(
     name: TrapName,
     list: TermRef<'h>,
-    take: impl FnMut(TermRef<'h>) -> Result<()> + Unpin,
+    take: impl FnMut(TermRef<'h>) -> Result<()>,
 ) -> Result<()> {
-    Items(list).try_for_each(name, take).await.map_err(Error::in_options)
+    ListIter(list).try_for_each(name, take).await.map_err(Error::in_options)
 }
 
 /// Whether the options are at fault, for which `error_info` has the cause `badopt`.

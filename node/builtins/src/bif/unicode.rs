@@ -13,7 +13,7 @@ pub async fn characters_to_list_1(data: TermRef<'_>) -> BifResult<'_> {
 
 /// `characters_to_list(CharData, From)`
 pub async fn characters_to_list_2<'h>(data: TermRef<'h>, from: TermRef<'h>) -> BifResult<'h> {
-    outcome(unicode::to_list(data, encoding(from)?).await?)
+    to_result(unicode::to_list(data, encoding(from)?).await?)
 }
 
 /// `characters_to_binary(CharData)`
@@ -32,10 +32,11 @@ pub async fn characters_to_binary_3<'h>(
     from: TermRef<'h>,
     to: TermRef<'h>,
 ) -> BifResult<'h> {
-    outcome(unicode::to_binary(data, encoding(from)?, encoding(to)?).await?)
+    to_result(unicode::to_binary(data, encoding(from)?, encoding(to)?).await?)
 }
 
-fn outcome((converted, end): (impl Into<Term>, End<'_>)) -> BifResult<'_> {
+/// What was converted, in an `error` or `incomplete` tuple if that is not all.
+pub(super) fn to_result((converted, end): (impl Into<Term>, End<'_>)) -> BifResult<'_> {
     match end {
         End::Complete => value(converted),
         End::Incomplete(rest) => {

@@ -11,9 +11,9 @@
 
 mod error;
 mod options;
-mod pace;
 pub mod raw;
 mod spec;
+mod steps;
 mod store;
 mod typed;
 

@@ -3,66 +3,46 @@
 //! A step is an ordinary function call, so a lock that it takes is gone before its process can be
 //! preempted.
 
-use std::task::{Context, Poll, ready};
+use std::task::{Poll, ready};
 
 use trapline_runtime::internal::{Step, Trap, reductions};
 
 use super::Result;
-use crate::slices::TrapName;
+use crate::slices::{FnTrap, TrapName};
 
 /// Bounds how long other schedulers wait for a table's lock.
 const ROWS_PER_STEP: usize = 128;
 
-/// Says when a step has done enough.
-pub(super) struct Pace {
+/// Ends a step after [`ROWS_PER_STEP`] rows, or when the process has spent its reductions.
+pub(super) struct RowBudget {
     rows: usize,
-    out_of_budget: bool,
+    must_yield: bool,
 }
 
-impl Pace {
+impl RowBudget {
     /// Charges for a row that is done with. `Pending` means that the step must end.
-    pub(super) fn row(&mut self) -> Poll<()> {
+    pub(super) fn spend_row(&mut self) -> Poll<()> {
         reductions::spend(1);
         self.rows += 1;
-        self.out_of_budget = self.out_of_budget || !reductions::remain();
-        if self.out_of_budget || self.rows >= ROWS_PER_STEP {
-            Poll::Pending
-        } else {
-            Poll::Ready(())
-        }
+        self.must_yield = self.must_yield || !reductions::remain();
+        if self.must_yield || self.rows >= ROWS_PER_STEP { Poll::Pending } else { Poll::Ready(()) }
     }
 }
 
-struct InSteps<F> {
-    name: TrapName,
-    step: F,
-}
-
-impl<F> Unpin for InSteps<F> {}
-
-impl<T, F: FnMut(&mut Pace) -> Poll<T>> Trap for InSteps<F> {
-    type Output = T;
-
-    fn name(&self) -> TrapName {
-        self.name
-    }
-
-    fn resume(&mut self, _: &mut Context<'_>) -> Step<T> {
-        let mut pace = Pace { rows: 0, out_of_budget: false };
-        match (self.step)(&mut pace) {
-            Poll::Ready(result) => Step::Done(result),
-            Poll::Pending if pace.out_of_budget => Step::GiveWay,
-            Poll::Pending => Step::Continue,
-        }
-    }
-}
-
-/// A trap that calls `step` until that is ready. What the closure holds is the saved state.
+/// A trap that calls `step` until that is ready.
 pub(super) fn in_steps<T>(
     name: TrapName,
-    step: impl FnMut(&mut Pace) -> Poll<T>,
+    mut step: impl FnMut(&mut RowBudget) -> Poll<T>,
 ) -> impl Trap<Output = T> {
-    InSteps { name, step }
+    let resume = move || {
+        let mut budget = RowBudget { rows: 0, must_yield: false };
+        match step(&mut budget) {
+            Poll::Ready(result) => Step::Done(result),
+            Poll::Pending if budget.must_yield => Step::GiveWay,
+            Poll::Pending => Step::Continue,
+        }
+    };
+    FnTrap { name, resume }
 }
 
 /// A trap that gathers what `convert` makes of each item, and stops at the first error.
@@ -72,10 +52,10 @@ pub(super) fn filter_map<I: Iterator, T>(
     mut convert: impl FnMut(I::Item) -> Result<Option<T>>,
 ) -> impl Trap<Output = Result<Vec<T>>> {
     let mut results = Vec::new();
-    in_steps(name, move |pace| {
+    in_steps(name, move |budget| {
         for item in &mut items {
             results.extend(convert(item)?);
-            ready!(pace.row());
+            ready!(budget.spend_row());
         }
         Poll::Ready(Ok(std::mem::take(&mut results)))
     })

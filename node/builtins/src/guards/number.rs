@@ -15,7 +15,7 @@ const MAX_BITS: u64 = 64 * MAX_INT_DIGITS as u64;
 /// How many pairs of 64-bit digits are multiplied for one reduction.
 const PRODUCTS_PER_REDUCTION: usize = 256;
 
-type BifResult = Result<Term, GuardError>;
+type NumberResult = Result<Term, GuardError>;
 
 /// `is_integer/1`.
 pub fn is_integer(term: TermRef<'_>) -> bool {
@@ -43,7 +43,7 @@ pub fn plus(a: TermRef<'_>) -> Result<TermRef<'_>, GuardError> {
 }
 
 /// Unary `-`.
-pub fn negate(a: TermRef<'_>) -> BifResult {
+pub fn negate(a: TermRef<'_>) -> NumberResult {
     match a.as_float() {
         Some(a) => from_float(-a),
         None => subtract(Term::from(0).as_ref(), a),
@@ -51,17 +51,17 @@ pub fn negate(a: TermRef<'_>) -> BifResult {
 }
 
 /// `+`.
-pub fn add(a: TermRef<'_>, b: TermRef<'_>) -> BifResult {
+pub fn add(a: TermRef<'_>, b: TermRef<'_>) -> NumberResult {
     on_floats(a, b, f64::add).unwrap_or_else(|| on_integers(a, b, i64::checked_add, BigInt::add))
 }
 
 /// `-`.
-pub fn subtract(a: TermRef<'_>, b: TermRef<'_>) -> BifResult {
+pub fn subtract(a: TermRef<'_>, b: TermRef<'_>) -> NumberResult {
     on_floats(a, b, f64::sub).unwrap_or_else(|| on_integers(a, b, i64::checked_sub, BigInt::sub))
 }
 
 /// `*`.
-pub fn multiply(a: TermRef<'_>, b: TermRef<'_>) -> BifResult {
+pub fn multiply(a: TermRef<'_>, b: TermRef<'_>) -> NumberResult {
     if digits(a) + digits(b) > MAX_INT_DIGITS + 1 {
         return Err(SystemLimit);
     }
@@ -70,54 +70,54 @@ pub fn multiply(a: TermRef<'_>, b: TermRef<'_>) -> BifResult {
 }
 
 /// `/`, which always gives a float.
-pub fn divide(a: TermRef<'_>, b: TermRef<'_>) -> BifResult {
+pub fn divide(a: TermRef<'_>, b: TermRef<'_>) -> NumberResult {
     from_float(to_float(a)? / to_float(b)?)
 }
 
 /// `div`, which rounds toward zero.
-pub fn div(a: TermRef<'_>, b: TermRef<'_>) -> BifResult {
+pub fn div(a: TermRef<'_>, b: TermRef<'_>) -> NumberResult {
     begin_division(a, b)?;
     on_integers(a, b, i64::checked_div, BigInt::div)
 }
 
 /// `rem`, which has the sign of `a`.
-pub fn rem(a: TermRef<'_>, b: TermRef<'_>) -> BifResult {
+pub fn rem(a: TermRef<'_>, b: TermRef<'_>) -> NumberResult {
     begin_division(a, b)?;
     on_integers(a, b, i64::checked_rem, BigInt::rem)
 }
 
 /// `bnot`.
-pub fn bnot(a: TermRef<'_>) -> BifResult {
+pub fn bnot(a: TermRef<'_>) -> NumberResult {
     bxor(a, Term::from(-1).as_ref())
 }
 
 /// `band`.
-pub fn band(a: TermRef<'_>, b: TermRef<'_>) -> BifResult {
+pub fn band(a: TermRef<'_>, b: TermRef<'_>) -> NumberResult {
     on_integers(a, b, |a, b| Some(a & b), BigInt::bitand)
 }
 
 /// `bor`.
-pub fn bor(a: TermRef<'_>, b: TermRef<'_>) -> BifResult {
+pub fn bor(a: TermRef<'_>, b: TermRef<'_>) -> NumberResult {
     on_integers(a, b, |a, b| Some(a | b), BigInt::bitor)
 }
 
 /// `bxor`.
-pub fn bxor(a: TermRef<'_>, b: TermRef<'_>) -> BifResult {
+pub fn bxor(a: TermRef<'_>, b: TermRef<'_>) -> NumberResult {
     on_integers(a, b, |a, b| Some(a ^ b), BigInt::bitxor)
 }
 
 /// `bsl`.
-pub fn bsl(a: TermRef<'_>, bits: TermRef<'_>) -> BifResult {
+pub fn bsl(a: TermRef<'_>, bits: TermRef<'_>) -> NumberResult {
     shift_left(a, saturated(bits)?)
 }
 
 /// `bsr`.
-pub fn bsr(a: TermRef<'_>, bits: TermRef<'_>) -> BifResult {
+pub fn bsr(a: TermRef<'_>, bits: TermRef<'_>) -> NumberResult {
     shift_left(a, saturated(bits)?.saturating_neg())
 }
 
 /// `abs/1`.
-pub fn abs(a: TermRef<'_>) -> BifResult {
+pub fn abs(a: TermRef<'_>) -> NumberResult {
     match a.as_float() {
         Some(a) => from_float(a.abs()),
         None if saturated(a).or(Err(Badarg))? < 0 => negate(a),
@@ -126,12 +126,12 @@ pub fn abs(a: TermRef<'_>) -> BifResult {
 }
 
 /// `float/1`.
-pub fn float(a: TermRef<'_>) -> BifResult {
+pub fn float(a: TermRef<'_>) -> NumberResult {
     to_float(a).and_then(from_float).or(Err(Badarg))
 }
 
 /// `ceil/1`, `floor/1`, `round/1` or `trunc/1`, as `round` says.
-pub fn to_integer(a: TermRef<'_>, round: fn(f64) -> f64) -> BifResult {
+pub fn to_integer(a: TermRef<'_>, round: fn(f64) -> f64) -> NumberResult {
     match a.as_float().map(round) {
         Some(whole) => match i64::from_f64(whole) {
             Some(whole) => Ok(whole.into()),
@@ -143,7 +143,7 @@ pub fn to_integer(a: TermRef<'_>, round: fn(f64) -> f64) -> BifResult {
 
 /// The result if either operand is a float.
 #[inline]
-fn on_floats(a: TermRef<'_>, b: TermRef<'_>, op: fn(f64, f64) -> f64) -> Option<BifResult> {
+fn on_floats(a: TermRef<'_>, b: TermRef<'_>, op: fn(f64, f64) -> f64) -> Option<NumberResult> {
     a.as_float().or(b.as_float()).map(|_| from_float(op(to_float(a)?, to_float(b)?)))
 }
 
@@ -153,7 +153,7 @@ fn on_integers(
     b: TermRef<'_>,
     small: fn(i64, i64) -> Option<i64>,
     big: fn(BigInt, BigInt) -> BigInt,
-) -> BifResult {
+) -> NumberResult {
     match a.as_int().zip(b.as_int()).and_then(|(a, b)| small(a, b)) {
         Some(result) => Ok(result.into()),
         None => from_big(&big(to_big(a)?, to_big(b)?)),
@@ -166,7 +166,7 @@ fn begin_division(a: TermRef<'_>, b: TermRef<'_>) -> Result<(), GuardError> {
     if b.as_int() == Some(0) { Err(Badarith) } else { Ok(()) }
 }
 
-fn shift_left(a: TermRef<'_>, bits: i64) -> BifResult {
+fn shift_left(a: TermRef<'_>, bits: i64) -> NumberResult {
     let distance = bits.unsigned_abs();
     match (a.as_int(), bits) {
         (Some(0), _) => Ok(0.into()),
@@ -207,7 +207,7 @@ fn to_big(term: TermRef<'_>) -> Result<BigInt, GuardError> {
     }
 }
 
-fn from_big(value: &BigInt) -> BifResult {
+fn from_big(value: &BigInt) -> NumberResult {
     if value.bits() > MAX_BITS {
         return Err(SystemLimit);
     }
@@ -235,6 +235,6 @@ pub fn to_float(term: TermRef<'_>) -> Result<f64, GuardError> {
     }
 }
 
-fn from_float(value: f64) -> BifResult {
+fn from_float(value: f64) -> NumberResult {
     Term::float(value).ok_or(Badarith)
 }

@@ -15,14 +15,14 @@ pub(crate) enum Leaf<'h> {
 }
 
 #[derive(Clone)]
-pub(crate) struct Leaves<'h> {
+pub(crate) struct IoDataIter<'h> {
     /// What follows the last leaf in its own list, or `None` if that leaf was the tail.
     rest: Option<TermRef<'h>>,
     /// The same for each list around that one, outermost first.
     outer: Vec<TermRef<'h>>,
 }
 
-impl<'h> Leaves<'h> {
+impl<'h> IoDataIter<'h> {
     pub(crate) fn of(data: TermRef<'h>) -> Self {
         Self { rest: Some(data), outer: Vec::new() }
     }
@@ -52,7 +52,7 @@ impl<'h> Leaves<'h> {
         }
     }
 
-    /// Takes the top of `builder` for the last leaf, and replaces it with all the data from there on.
+    /// Replaces the top of `builder`, which stands for the last leaf, with the data from that leaf on.
     pub(crate) async fn append_rest(self, name: TrapName, builder: &mut TermBuilder<'h>) {
         for_each(name, self.rest.into_iter().chain(self.outer.into_iter().rev()), |tail| {
             builder.push(tail);

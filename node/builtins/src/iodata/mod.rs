@@ -2,14 +2,18 @@
 //!
 //! Any other term is a `badarg`.
 
+pub(crate) mod iter;
+pub(crate) mod sink;
+
 use std::task::{Poll, ready};
 
+use md5::{Digest, Md5};
 use trapline_term::{Binary, Term, TermRef};
 
+use self::iter::{IoDataIter, Leaf};
+use self::sink::{byte, write_iodata};
 use crate::checksum;
 use crate::error::{Error, Result};
-use crate::feed::{byte, feed_iodata};
-use crate::leaves::{Leaf, Leaves};
 use crate::slices::{TrapName, detach, in_slices, list_of};
 
 /// The number of bytes: Erlang's `iolist_size/1`.
@@ -30,7 +34,7 @@ pub async fn to_binary<'h>(data: impl Into<TermRef<'h>>) -> Result<Binary, Error
     if bytes.try_reserve_exact(size).is_err() {
         return Err(Error::system_limit(format!("no memory for a binary of {size} bytes")));
     }
-    Ok(feed_iodata(NAME, data, bytes).await?.into())
+    Ok(write_iodata(NAME, data, bytes).await?.into())
 }
 
 /// A list with an integer for each byte: Erlang's `binary_to_list/1`.
@@ -40,7 +44,7 @@ pub async fn byte_list(bytes: impl AsRef<[u8]>) -> Term {
 
 /// [`md5`](crate::md5) of the bytes, without gathering them.
 pub async fn md5<'h>(data: impl Into<TermRef<'h>>) -> Result<[u8; 16], Error> {
-    checksum::md5_of_iodata(data.into()).await
+    Ok(write_iodata(&"md5", data.into(), Md5::new()).await?.finalize().into())
 }
 
 /// [`crc32`](crate::crc32) of the bytes, without gathering them.
@@ -54,9 +58,9 @@ pub async fn adler32<'h>(data: impl Into<TermRef<'h>>) -> Result<u32, Error> {
 }
 
 async fn count(name: TrapName, data: TermRef<'_>) -> Result<usize> {
-    let (mut leaves, mut size) = (Leaves::of(data), 0_usize);
+    let (mut iter, mut size) = (IoDataIter::of(data), 0_usize);
     let step = |fuel: &mut usize| loop {
-        size = size.saturating_add(match ready!(leaves.next(fuel))? {
+        size = size.saturating_add(match ready!(iter.next(fuel))? {
             Some(Leaf::Binary(_, bytes)) => bytes.len(),
             Some(Leaf::Integer(integer)) => byte(integer).map(|_| 1)?,
             None => return Poll::Ready(Ok(size)),

@@ -1,16 +1,16 @@
-//! Feeding a slice or iodata to a consumer, a piece at a time.
+//! Writing bytes or iodata to a hasher, a compressor or a buffer, in slices.
 
 use std::task::{Poll, ready};
 
 use trapline_term::TermRef;
 use trapline_term::etf::BYTES_PER_FUEL;
 
+use super::iter::{IoDataIter, Leaf};
 use crate::error::{Error, Result};
-use crate::leaves::{Leaf, Leaves};
 use crate::slices::{TrapName, in_slices};
 
 /// Something that consumes bytes, and what that costs.
-pub(crate) trait Sink: Unpin {
+pub(crate) trait Sink {
     const BYTES_PER_FUEL: usize = BYTES_PER_FUEL;
 
     fn put(&mut self, bytes: &[u8]);
@@ -22,20 +22,20 @@ impl Sink for Vec<u8> {
     }
 }
 
-pub(crate) async fn feed<S: Sink>(name: TrapName, mut bytes: &[u8], mut sink: S) -> S {
-    in_slices(name, |fuel| pour(&mut bytes, &mut sink, fuel)).await;
+pub(crate) async fn write_bytes<S: Sink>(name: TrapName, mut bytes: &[u8], mut sink: S) -> S {
+    in_slices(name, |fuel| write_some(&mut bytes, &mut sink, fuel)).await;
     sink
 }
 
-pub(crate) async fn feed_iodata<S: Sink>(
+pub(crate) async fn write_iodata<S: Sink>(
     name: TrapName,
     data: TermRef<'_>,
     mut sink: S,
 ) -> Result<S> {
-    let (mut leaves, mut bytes) = (Leaves::of(data), &[][..]);
+    let (mut iter, mut bytes) = (IoDataIter::of(data), &[][..]);
     let step = |fuel: &mut usize| loop {
-        ready!(pour(&mut bytes, &mut sink, fuel));
-        match ready!(leaves.next(fuel))? {
+        ready!(write_some(&mut bytes, &mut sink, fuel));
+        match ready!(iter.next(fuel))? {
             Some(Leaf::Binary(_, binary)) => bytes = binary,
             Some(Leaf::Integer(integer)) => sink.put(&[byte(integer)?]),
             None => return Poll::Ready(Ok::<_, Error>(())),
@@ -45,7 +45,7 @@ pub(crate) async fn feed_iodata<S: Sink>(
     Ok(sink)
 }
 
-fn pour<S: Sink>(bytes: &mut &[u8], sink: &mut S, fuel: &mut usize) -> Poll<()> {
+fn write_some<S: Sink>(bytes: &mut &[u8], sink: &mut S, fuel: &mut usize) -> Poll<()> {
     let (now, later) = bytes.split_at(bytes.len().min(*fuel * S::BYTES_PER_FUEL));
     if !now.is_empty() {
         sink.put(now);

@@ -1,4 +1,4 @@
-//! Walking a proper list.
+//! Walking a proper list, for a unit of fuel an element.
 
 use std::task::{Poll, ready};
 
@@ -8,9 +8,9 @@ use crate::error::{Error, Result};
 use crate::slices::{TrapName, burn, in_slices};
 
 /// The part of a list that has not been visited.
-pub(crate) struct Items<'h>(pub(crate) TermRef<'h>);
+pub(crate) struct ListIter<'h>(pub(crate) TermRef<'h>);
 
-impl<'h> Items<'h> {
+impl<'h> ListIter<'h> {
     #[inline]
     pub(crate) fn next(&mut self, fuel: &mut usize) -> Poll<Result<Option<TermRef<'h>>>> {
         ready!(burn(fuel));
@@ -26,7 +26,7 @@ impl<'h> Items<'h> {
     pub(crate) async fn try_for_each(
         mut self,
         name: TrapName,
-        mut each: impl FnMut(TermRef<'h>) -> Result<()> + Unpin,
+        mut each: impl FnMut(TermRef<'h>) -> Result<()>,
     ) -> Result<()> {
         in_slices(name, |fuel| {
             while let Some(item) = ready!(self.next(fuel))? {
@@ -40,7 +40,7 @@ impl<'h> Items<'h> {
     pub(crate) async fn for_each(
         self,
         name: TrapName,
-        mut each: impl FnMut(TermRef<'h>) + Unpin,
+        mut each: impl FnMut(TermRef<'h>),
     ) -> Result<()> {
         let infallible = |item| {
             each(item);

@@ -4,20 +4,23 @@
 //! `[]` is a `badarg` once a function gets to its end. A function that makes a list copies the
 //! elements into it.
 
+mod iter;
+mod multiset;
+
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::task::{Poll, ready};
 
 use trapline_term::heap::TermBuilder;
 use trapline_term::{Equality, Term, TermRef};
 
-use crate::bag::{Bag, Lookup};
+pub(crate) use self::iter::ListIter;
+use self::multiset::{Lookup, Multiset};
 use crate::error::{Error, Result};
-use crate::items::Items;
 use crate::slices::{TrapName, detach, in_slices, list_of};
 
 /// The number of elements: Erlang's `length/1`.
 pub async fn length<'h>(list: impl Into<TermRef<'h>>) -> Result<usize, Error> {
-    Items(list.into()).count(&"length").await
+    ListIter(list.into()).count(&"length").await
 }
 
 /// Whether an element is exactly `wanted`, so that `1` is not `1.0`: Erlang's `lists:member/2`.
@@ -77,9 +80,9 @@ pub async fn subtract<'h>(
 async fn find<'h, 'k>(
     name: TrapName,
     list: TermRef<'h>,
-    test: impl Fn(TermRef<'h>) -> Option<Equality<'k>> + Unpin,
+    test: impl Fn(TermRef<'h>) -> Option<Equality<'k>>,
 ) -> Result<Option<TermRef<'h>>> {
-    let (mut items, mut candidate) = (Items(list), None::<(_, Equality<'k>)>);
+    let (mut items, mut candidate) = (ListIter(list), None::<(_, Equality<'k>)>);
     let step = move |fuel: &mut usize| loop {
         if let Some((item, equality)) = &mut candidate
             && ready!(equality.step(fuel))
@@ -99,7 +102,7 @@ pub(crate) async fn reversed<'h>(list: TermRef<'h>, tail: TermRef<'h>) -> Result
         result.push(item);
         result.prepend();
     };
-    Items(list).for_each(&"reverse", prepend).await?;
+    ListIter(list).for_each(&"reverse", prepend).await?;
     Ok(result)
 }
 
@@ -107,7 +110,7 @@ pub(crate) async fn appended<'h>(list: TermRef<'h>, tail: TermRef<'h>) -> Result
     const NAME: TrapName = &"append";
 
     let mut items = Vec::new();
-    Items(list).for_each(NAME, |item| items.push(item)).await?;
+    ListIter(list).for_each(NAME, |item| items.push(item)).await?;
     Ok(list_of(NAME, items.into_iter(), tail).await)
 }
 
@@ -117,32 +120,32 @@ pub(crate) async fn subtracted<'h>(
 ) -> Result<TermBuilder<'h>> {
     const NAME: TrapName = &"subtract";
 
-    /// Looks each item up in the bag, and calls `visit` until it is done with that item. Returns the
+    /// Looks each item up in the set, and calls `visit` until it is done with that item. Returns the
     /// rest of the list as soon as `visit` has said that it wants no more.
     async fn look_up<'h>(
         list: TermRef<'h>,
-        bag: &mut Bag<'h>,
-        mut visit: impl FnMut(&mut Bag<'h>, &mut Lookup<'h>, &mut usize) -> Poll<ControlFlow<()>>,
+        set: &mut Multiset<'h>,
+        mut visit: impl FnMut(&mut Multiset<'h>, &mut Lookup<'h>, &mut usize) -> Poll<ControlFlow<()>>,
     ) -> Result<TermRef<'h>> {
-        let (mut items, mut current) = (Items(list), None);
+        let (mut items, mut current) = (ListIter(list), None);
         let step = |fuel: &mut usize| loop {
             if let Some(lookup) = &mut current {
-                if ready!(visit(bag, lookup, fuel)).is_break() {
+                if ready!(visit(set, lookup, fuel)).is_break() {
                     return Poll::Ready(Ok(items.0));
                 }
                 current = None;
             }
             let Some(item) = ready!(items.next(fuel))? else { return Poll::Ready(Ok(items.0)) };
-            current = Some(bag.look_up(item));
+            current = Some(set.look_up(item));
         };
         in_slices(NAME, step).await
     }
 
-    let mut left = Items(unwanted).count(NAME).await?;
-    let (mut bag, mut kept) = (Bag::with_capacity(left), Vec::new());
-    look_up(unwanted, &mut bag, |bag, lookup, fuel| bag.add(lookup, fuel).map(Continue)).await?;
-    let rest = look_up(list, &mut bag, |bag, lookup, fuel| {
-        match ready!(bag.take(lookup, fuel)) {
+    let mut left = ListIter(unwanted).count(NAME).await?;
+    let (mut set, mut kept) = (Multiset::with_capacity(left), Vec::new());
+    look_up(unwanted, &mut set, |set, lookup, fuel| set.add(lookup, fuel).map(Continue)).await?;
+    let rest = look_up(list, &mut set, |set, lookup, fuel| {
+        match ready!(set.take(lookup, fuel)) {
             true => left -= 1,
             false => kept.push(lookup.term),
         }
@@ -150,6 +153,6 @@ pub(crate) async fn subtracted<'h>(
     })
     .await?;
     // What follows the last unwanted item is shared, and needs only to be a proper list.
-    Items(rest).count(NAME).await?;
+    ListIter(rest).count(NAME).await?;
     Ok(list_of(NAME, kept.into_iter(), rest).await)
 }

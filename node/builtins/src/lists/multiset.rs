@@ -7,13 +7,13 @@ use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashMapExt};
 use trapline_term::{Equality, Hashing, TermRef};
 
-pub(crate) struct Bag<'h> {
-    /// Each distinct term and its count, under the first key from its hash on that was free.
+pub(crate) struct Multiset<'h> {
+    /// Each distinct term and its count. The key is the term's hash, or on a collision the next free one.
     counts: HashMap<u64, (TermRef<'h>, usize)>,
     hasher: RandomState,
 }
 
-/// The search for one term's place in a [`Bag`].
+/// The search for one term's place in a [`Multiset`].
 pub(crate) struct Lookup<'h> {
     pub(crate) term: TermRef<'h>,
     hashing: Hashing<'h>,
@@ -22,8 +22,8 @@ pub(crate) struct Lookup<'h> {
     candidate: Option<Equality<'h>>,
 }
 
-impl<'h> Bag<'h> {
-    /// A bag that won't have to grow, which couldn't be paused, before it has `capacity` terms.
+impl<'h> Multiset<'h> {
+    /// A multiset that won't have to grow, which couldn't be paused, before it has `capacity` terms.
     pub(crate) fn with_capacity(capacity: usize) -> Self {
         Self { counts: HashMap::with_capacity(capacity), hasher: RandomState::default() }
     }

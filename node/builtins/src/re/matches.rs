@@ -10,7 +10,7 @@ use trapline_term::Binary;
 use super::Regex;
 
 /// All of a search's matches, in two allocations however many they are.
-pub(super) struct Found {
+pub(super) struct MatchData {
     regex: Regex,
     subject: Binary,
     /// The start and end of each group, match after match.
@@ -19,7 +19,7 @@ pub(super) struct Found {
     bounds: Vec<usize>,
 }
 
-impl Found {
+impl MatchData {
     pub(super) fn new(regex: Regex, subject: Binary) -> Self {
         Self { regex, subject, groups: Vec::new(), bounds: vec![0] }
     }
@@ -42,14 +42,14 @@ impl Found {
 /// An iterator over the matches of a search, in order.
 #[derive(Clone)]
 pub struct Matches {
-    found: Arc<Found>,
+    found: Arc<MatchData>,
     unseen: Range<usize>,
 }
 
 /// One match, with what its groups captured. Group 0 is the whole match.
 #[derive(Clone)]
 pub struct Match {
-    found: Arc<Found>,
+    found: Arc<MatchData>,
     index: usize,
 }
 
@@ -101,8 +101,8 @@ impl fmt::Debug for Match {
     }
 }
 
-impl From<Found> for Matches {
-    fn from(found: Found) -> Self {
+impl From<MatchData> for Matches {
+    fn from(found: MatchData) -> Self {
         Self { unseen: 0..found.bounds.len() - 1, found: Arc::new(found) }
     }
 }

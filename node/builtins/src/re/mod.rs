@@ -6,10 +6,10 @@
 
 mod error;
 mod matches;
-mod meter;
 mod pcre;
 mod regex;
 mod search;
+mod step_counter;
 
 pub use error::{CompileError, SearchError};
 pub use matches::{Match, Matches};

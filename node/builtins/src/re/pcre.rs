@@ -3,7 +3,7 @@
 //! Each handle owns one object of the library's, is made only from a pointer that isn't null, and
 //! frees it once. A compiled pattern is never changed, so threads may share it.
 //!
-//! Patterns are compiled with automatic callouts, so the library calls the [`Meter`] before every
+//! Patterns are compiled with automatic callouts, so the library calls the [`StepCounter`] before every
 //! item that it tries. Its own match limit can't do that job: the count starts again at each
 //! position in the subject, and can't be cut short by another thread. Callouts make the code several
 //! times larger, so a pattern that is too large with them is compiled without, and has only that limit.
@@ -21,7 +21,7 @@ use std::slice;
 use pcre2_sys::*;
 
 use super::error::{CompileError, SearchError};
-use super::meter::Meter;
+use super::step_counter::StepCounter;
 
 /// The leading fields of `pcre2_callout_block`, which only ever grows at its end.
 #[repr(C)]
@@ -80,18 +80,18 @@ pub(super) struct Syntax {
 
 /// A compiled pattern.
 #[derive(Debug)]
-pub(super) struct Code(Owned<pcre2_code_8>);
+pub(super) struct Pattern(Owned<pcre2_code_8>);
 
 // SAFETY: the library only reads a compiled pattern, and any thread may free one.
-unsafe impl Send for Code {}
+unsafe impl Send for Pattern {}
 // SAFETY: as above.
-unsafe impl Sync for Code {}
+unsafe impl Sync for Pattern {}
 
-impl Code {
+impl Pattern {
     pub(super) fn compile(pattern: &[u8], syntax: Syntax) -> Result<Self, CompileError> {
-        let metered = Syntax { options: syntax.options | PCRE2_AUTO_CALLOUT, ..syntax };
+        let counted = Syntax { options: syntax.options | PCRE2_AUTO_CALLOUT, ..syntax };
         // Any error but the size comes again, at the same place.
-        Self::compile_as(pattern, metered).or_else(|_| Self::compile_as(pattern, syntax))
+        Self::compile_as(pattern, counted).or_else(|_| Self::compile_as(pattern, syntax))
     }
 
     fn compile_as(pattern: &[u8], syntax: Syntax) -> Result<Self, CompileError> {
@@ -119,8 +119,8 @@ impl Code {
         Ok(code)
     }
 
-    /// Whether a search calls the [`Meter`].
-    pub(super) fn is_metered(&self) -> bool {
+    /// Whether a search calls the [`StepCounter`].
+    pub(super) fn counts_steps(&self) -> bool {
         self.number(PCRE2_INFO_ARGOPTIONS) & PCRE2_AUTO_CALLOUT != 0
     }
 
@@ -182,7 +182,7 @@ impl Code {
 
 /// The library's own bounds on one match.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Limits {
+pub(super) struct MatchLimits {
     pub(super) calls: u32,
     pub(super) depth: u32,
     pub(super) memory: usize,
@@ -190,7 +190,7 @@ pub(super) struct Limits {
 
 /// A pattern, a subject, and room for their matches.
 pub(super) struct Matcher<'a> {
-    code: &'a Code,
+    code: &'a Pattern,
     subject: &'a [u8],
     /// The subject, if the pattern is in UTF mode.
     text: Option<&'a str>,
@@ -200,9 +200,9 @@ pub(super) struct Matcher<'a> {
 
 impl<'a> Matcher<'a> {
     pub(super) fn new(
-        code: &'a Code,
+        code: &'a Pattern,
         subject: &'a [u8],
-        limits: Limits,
+        limits: MatchLimits,
     ) -> Result<Self, SearchError> {
         let text = code.is_utf().then(|| str::from_utf8(subject)).transpose();
         let text = text.map_err(|_| SearchError::NotUtf8)?;
@@ -224,7 +224,7 @@ impl<'a> Matcher<'a> {
         Ok(Self { code, subject, text, data, context })
     }
 
-    /// Whether a match may start at this offset.
+    /// Whether a character, or the end of the subject, is at this offset.
     pub(super) fn is_boundary(&self, offset: usize) -> bool {
         self.text.map_or(offset <= self.subject.len(), |text| text.is_char_boundary(offset))
     }
@@ -235,17 +235,17 @@ impl<'a> Matcher<'a> {
         &mut self,
         offset: usize,
         options: u32,
-        meter: &mut Meter<'_>,
+        counter: &mut StepCounter<'_>,
     ) -> Result<Option<&[[usize; 2]]>, SearchError> {
         if !self.is_boundary(offset) {
             return Err(SearchError::BadOffset);
         }
         let (data, context) = (self.data.get(), self.context.get());
         let (subject, len) = (address_of(self.subject), self.subject.len());
-        // SAFETY: all the objects are alive, the meter is set anew for each call and outlives it,
+        // SAFETY: all the objects are alive, the counter is set anew for each call and outlives it,
         // and the module's header says why the subject needs no check.
         let outcome = unsafe {
-            pcre2_set_callout_8(context, count_step, ptr::from_mut(meter).cast());
+            pcre2_set_callout_8(context, count_step, ptr::from_mut(counter).cast());
             let options = options | PCRE2_NO_UTF_CHECK;
             pcre2_match_8(self.code.0.get(), subject, len, offset, options, data, context)
         };
@@ -266,11 +266,11 @@ impl<'a> Matcher<'a> {
 }
 
 /// # Safety
-/// `callout` is the library's block, and `meter` is a `Meter` that nothing else is using.
-unsafe extern "C" fn count_step(callout: *const Callout, meter: *mut c_void) -> c_int {
+/// `callout` is the library's block, and `counter` is a `StepCounter` that nothing else is using.
+unsafe extern "C" fn count_step(callout: *const Callout, counter: *mut c_void) -> c_int {
     // SAFETY: the caller's promise.
-    let (callout, meter) = unsafe { (&*callout, &mut *meter.cast::<Meter<'_>>()) };
-    if meter.step(callout.current_position).is_continue() { 0 } else { PCRE2_ERROR_CALLOUT }
+    let (callout, counter) = unsafe { (&*callout, &mut *counter.cast::<StepCounter<'_>>()) };
+    if counter.step(callout.current_position).is_continue() { 0 } else { PCRE2_ERROR_CALLOUT }
 }
 
 /// Called for each group that is compiled. `start` is an address on the stack from before the first.

@@ -8,9 +8,9 @@ use trapline_runtime::blocking;
 use trapline_runtime::internal::reductions;
 use trapline_term::Binary;
 
-use super::pcre::{Code, Syntax};
+use super::pcre::{Pattern, Syntax};
 use super::{CompileError, Search};
-use crate::feed::feed;
+use crate::iodata::sink::write_bytes;
 
 /// A longer pattern is compiled and matched only in the blocking pool.
 const MAX_SMALL_PATTERN: usize = 512;
@@ -21,7 +21,7 @@ pub struct Regex(Arc<Compiled>);
 
 struct Compiled {
     pattern: Binary,
-    code: Code,
+    code: Pattern,
     /// Sorted by name.
     names: Vec<(Box<[u8]>, usize)>,
 }
@@ -96,10 +96,10 @@ impl Regex {
         flags: &[Flag],
     ) -> Result<Self, CompileError> {
         let syntax = flags.iter().copied().fold(Syntax::default(), with_flag);
-        let pattern = feed(&"re", pattern.as_ref(), Vec::new()).await;
+        let pattern = write_bytes(&"re", pattern.as_ref(), Vec::new()).await;
         let len = pattern.len();
         let compile = move || {
-            let code = Code::compile(&pattern, syntax)?;
+            let code = Pattern::compile(&pattern, syntax)?;
             Ok(Self(Arc::new(Compiled { pattern: pattern.into(), names: code.names(), code })))
         };
         let regex = if len <= MAX_SMALL_PATTERN { compile() } else { blocking(compile).await };
@@ -113,12 +113,12 @@ impl Regex {
         Search::new(self.clone(), subject.into())
     }
 
-    pub(super) fn code(&self) -> &Code {
+    pub(super) fn code(&self) -> &Pattern {
         &self.0.code
     }
 
     pub(super) fn is_small(&self) -> bool {
-        self.0.pattern.len() <= MAX_SMALL_PATTERN && self.0.code.is_metered()
+        self.0.pattern.len() <= MAX_SMALL_PATTERN && self.0.code.counts_steps()
     }
 
     pub(crate) fn group_count(&self) -> u32 {
@@ -126,7 +126,7 @@ impl Regex {
     }
 
     /// Whether `flags` only say what ends a line, and the pattern has it so already.
-    pub(crate) fn keeps_to(&self, flags: impl Iterator<Item = Flag>) -> bool {
+    pub(crate) fn has_conventions(&self, flags: impl Iterator<Item = Flag>) -> bool {
         let conventions = self.0.code.conventions();
         flags.fold(conventions, with_flag) == conventions
     }

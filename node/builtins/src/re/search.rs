@@ -13,9 +13,9 @@ use trapline_runtime::blocking;
 use trapline_runtime::internal::reductions;
 use trapline_term::Binary;
 
-use super::matches::Found;
-use super::meter::Meter;
-use super::pcre::{Limits, Matcher};
+use super::matches::MatchData;
+use super::pcre::{MatchLimits, Matcher};
+use super::step_counter::StepCounter;
 use super::{Match, Matches, Regex, SearchError};
 
 const MAX_SMALL_SUBJECT: usize = 2048;
@@ -25,7 +25,7 @@ const MAX_STEPS_IN_PLACE: u64 = 1000 * STEPS_PER_REDUCTION;
 const BASE_WORK_LIMIT: u64 = 1_000_000_000;
 const WORK_LIMIT_PER_BYTE: u64 = 100;
 /// The first two are OTP's.
-const LIMITS: Limits = Limits { calls: 10_000_000, depth: 10_000_000, memory: 1 << 30 };
+const LIMITS: MatchLimits = MatchLimits { calls: 10_000_000, depth: 10_000_000, memory: 1 << 30 };
 
 /// A search that has not begun. Set its options, then ask for the [`first`](Self::first) match or
 /// for [`all`](Self::all).
@@ -36,13 +36,17 @@ pub struct Search {
     subject: Binary,
     offset: usize,
     options: u32,
-    limits: Limits,
+    limits: MatchLimits,
     work_limit: u64,
 }
 
+/// The matches that were found, and whether the search got to its end.
+type SearchResult = (Matches, Result<(), SearchError>);
+
 /// How many matches are wanted.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum Wanted {
+    #[default]
     First,
     All,
 }
@@ -85,13 +89,13 @@ impl Search {
 
     /// Bounds the backtracking from any one position. The default is 10,000,000, as in OTP.
     pub fn match_limit(self, calls: u32) -> Self {
-        Self { limits: Limits { calls, ..self.limits }, ..self }
+        Self { limits: MatchLimits { calls, ..self.limits }, ..self }
     }
 
     /// Bounds how many places to backtrack to are kept at once: Erlang's `match_limit_recursion`.
     /// The default is 10,000,000, as in OTP.
     pub fn depth_limit(self, depth: u32) -> Self {
-        Self { limits: Limits { depth, ..self.limits }, ..self }
+        Self { limits: MatchLimits { depth, ..self.limits }, ..self }
     }
 
     /// Bounds the whole search. A step tries one item of the pattern, or passes 8 bytes of the
@@ -116,38 +120,38 @@ impl Search {
         Self { options: self.options | option, ..self }
     }
 
-    /// The matches that were found, and whether the search got to its end.
-    pub(crate) async fn run(self, wanted: Wanted) -> (Matches, Result<(), SearchError>) {
+    pub(crate) async fn run(self, wanted: Wanted) -> SearchResult {
         reductions::Checkpoint::new().await;
         if self.regex.is_small() && self.subject.len() <= MAX_SMALL_SUBJECT {
             let limit = self.work_limit.min(MAX_STEPS_IN_PLACE);
-            let attempt = self.attempt(wanted, limit, &AtomicBool::new(false)).charge();
+            let attempt = charge(self.attempt(wanted, limit, &AtomicBool::new(false)));
             if attempt.1 != Err(SearchError::WorkLimit) || limit == self.work_limit {
                 return attempt;
             }
         }
-        let waiting = Waiting::default();
-        let abandoned = waiting.0.clone();
-        blocking(move || self.attempt(wanted, self.work_limit, &abandoned)).await.charge()
+        let guard = CancelOnDrop::default();
+        let cancelled = guard.0.clone();
+        charge(blocking(move || self.attempt(wanted, self.work_limit, &cancelled)).await)
     }
 
-    fn attempt(&self, wanted: Wanted, limit: u64, abandoned: &AtomicBool) -> Attempt {
-        let mut found = Found::new(self.regex.clone(), self.subject.clone());
-        let mut meter = Meter::new(self.offset, limit, abandoned);
-        let outcome = self.scan(wanted, &mut found, &mut meter);
-        Attempt { found, outcome, steps: meter.steps() }
+    /// Searches on this thread, and counts the steps.
+    fn attempt(&self, wanted: Wanted, limit: u64, cancelled: &AtomicBool) -> (SearchResult, u64) {
+        let mut found = MatchData::new(self.regex.clone(), self.subject.clone());
+        let mut counter = StepCounter::new(self.offset, limit, cancelled);
+        let outcome = self.scan(wanted, &mut found, &mut counter);
+        ((found.into(), outcome), counter.steps())
     }
 
     fn scan(
         &self,
         wanted: Wanted,
-        found: &mut Found,
-        meter: &mut Meter<'_>,
+        found: &mut MatchData,
+        counter: &mut StepCounter<'_>,
     ) -> Result<(), SearchError> {
         let mut matcher = Matcher::new(self.regex.code(), &self.subject, self.limits)?;
         let (mut offset, mut is_revisit) = (self.offset, false);
         loop {
-            let Some(groups) = matcher.find(offset, self.options, meter)? else { return Ok(()) };
+            let Some(groups) = matcher.find(offset, self.options, counter)? else { return Ok(()) };
             let [start, end] = groups[0];
             if !(is_revisit && found.ends_with(groups)) {
                 found.push(groups);
@@ -162,17 +166,17 @@ impl Search {
                 (offset, is_revisit) = (end, false);
                 continue;
             }
-            // After an empty match, a longer one is tried for before the search moves on.
+            // After an empty match, a longer one is tried before the search moves on.
             let longer = self.options | PCRE2_ANCHORED | PCRE2_NOTEMPTY_ATSTART;
             let other =
-                matcher.find(offset, longer, meter)?.filter(|other| !found.ends_with(other));
+                matcher.find(offset, longer, counter)?.filter(|other| !found.ends_with(other));
             let len = other
                 .inspect(|other| found.push(other))
                 .map(|other| other[0][1].saturating_sub(other[0][0]));
             is_revisit = len.is_none();
             let next = match len {
                 Some(len @ 1..) => Some(start.max(offset) + len),
-                // It lay ahead, so the longer one is still to be tried for there.
+                // The empty match lay ahead of `offset`, so a longer one has yet to be tried there.
                 _ if offset < start && start < self.subject.len() => Some(start),
                 _ => self.after_character(&matcher, start.max(offset)),
             };
@@ -190,24 +194,16 @@ impl Search {
     }
 }
 
-struct Attempt {
-    found: Found,
-    outcome: Result<(), SearchError>,
-    steps: u64,
-}
-
-impl Attempt {
-    fn charge(self) -> (Matches, Result<(), SearchError>) {
-        reductions::spend((self.steps / STEPS_PER_REDUCTION).try_into().unwrap_or(usize::MAX));
-        (self.found.into(), self.outcome)
-    }
+fn charge((outcome, steps): (SearchResult, u64)) -> SearchResult {
+    reductions::spend((steps / STEPS_PER_REDUCTION).try_into().unwrap_or(usize::MAX));
+    outcome
 }
 
 /// Held while a search is in the pool. Dropping it, as a kill does, stops the search.
 #[derive(Default)]
-struct Waiting(Arc<AtomicBool>);
+struct CancelOnDrop(Arc<AtomicBool>);
 
-impl Drop for Waiting {
+impl Drop for CancelOnDrop {
     fn drop(&mut self) {
         self.0.store(true, Relaxed);
     }

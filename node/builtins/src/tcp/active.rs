@@ -14,34 +14,28 @@ pub enum Demand {
     Passive,
     /// One.
     Once,
-    /// That many, and then a notice.
+    /// That many, and then [`Event::Passive`].
     Count(usize),
     /// All.
     Unlimited,
 }
 
 /// Puts an event, which holds this many bytes, in the owner's mailbox.
-pub(super) type Notify = Box<dyn Fn(Event, usize) -> Result<(), Exiting> + Send>;
+pub(super) type Deliver = Box<dyn Fn(Event, usize) -> Result<(), Exiting> + Send>;
 
-pub(super) struct Delivery {
+pub(super) struct ActiveMode {
     port: Port,
     demand: Demand,
-    notifier: Option<Notify>,
+    deliver: Option<Deliver>,
     /// The framing of the last frame that was delivered since the last recall.
     delivered: Option<Framing>,
     /// What a recall has taken out of the mailbox so far.
     recalled: Vec<Bytes>,
 }
 
-impl Delivery {
+impl ActiveMode {
     pub(super) fn new(port: Port) -> Self {
-        Self {
-            port,
-            demand: Demand::Passive,
-            notifier: None,
-            delivered: None,
-            recalled: Vec::new(),
-        }
+        Self { port, demand: Demand::Passive, deliver: None, delivered: None, recalled: Vec::new() }
     }
 
     pub(super) fn demand(&self) -> Demand {
@@ -67,23 +61,23 @@ impl Delivery {
         if self.recalled.is_empty() { Ok(()) } else { Err(Error::Active) }
     }
 
-    /// Returns the old notifier. It holds the user's closure, so drop it outside any lock.
+    /// Returns the old callback. It holds the user's closure, so drop it outside any lock.
     #[must_use]
     pub(super) fn start(
         &mut self,
         next: impl FnOnce(Demand) -> Demand,
-        notifier: Notify,
-    ) -> Option<Notify> {
-        let old = self.notifier.replace(notifier);
+        deliver: Deliver,
+    ) -> Option<Deliver> {
+        let old = self.deliver.replace(deliver);
         self.want(next(self.demand));
         old
     }
 
-    /// Becomes passive, and returns the notifier as [`Delivery::start`] does.
+    /// Becomes passive, and returns the callback as [`ActiveMode::start`] does.
     #[must_use]
-    pub(super) fn stop(&mut self) -> Option<Notify> {
+    pub(super) fn stop(&mut self) -> Option<Deliver> {
         self.demand = Demand::Passive;
-        self.notifier.take()
+        self.deliver.take()
     }
 
     /// Delivers a frame that was cut by `framing`.
@@ -115,7 +109,7 @@ impl Delivery {
     }
 
     fn notify(&mut self, event: Event, size: usize) {
-        if self.notifier.as_ref().is_none_or(|notifier| notifier(event, size).is_err()) {
+        if self.deliver.as_ref().is_none_or(|deliver| deliver(event, size).is_err()) {
             self.demand = Demand::Passive;
         }
     }

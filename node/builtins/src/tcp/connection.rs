@@ -10,26 +10,27 @@ use std::task::{Context, Poll};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
+use trapline_runtime::internal::Outlet;
 use trapline_term::Port;
 
-use super::bell::Bell;
-use super::delivery::{Delivery, Demand, Notify};
+use super::active::{ActiveMode, Deliver, Demand};
 use super::input::{Input, Read};
 use super::output::Output;
-use super::title::Device;
+use super::ownership::Device;
+use super::wait_queue::WaitQueue;
 use super::{Error, Framing, Options};
 
 pub(super) struct Connection {
     pub(super) state: Mutex<State>,
     /// What calls on the socket wait for.
-    pub(super) callers: Bell,
+    pub(super) callers: WaitQueue,
     /// What the [driver](super::driver) waits for.
-    pub(super) driver: Bell,
+    pub(super) driver: WaitQueue,
     /// Makes senders that wait for room go in the order they came.
-    pub(super) turnstile: tokio::sync::Mutex<()>,
+    pub(super) send_order: tokio::sync::Mutex<()>,
     pub(super) local: SocketAddr,
     pub(super) peer: SocketAddr,
-    send_queue: usize,
+    pub(super) send_queue: usize,
 }
 
 pub(super) struct State {
@@ -41,12 +42,12 @@ pub(super) struct State {
     pub(super) resets: bool,
     pub(super) input: Input,
     pub(super) output: Output,
-    pub(super) delivery: Delivery,
+    pub(super) active: ActiveMode,
 }
 
 /// A frame that has entered the output.
 pub(super) struct Committed {
-    /// With its prefix.
+    /// Its bytes, with the length prefix.
     pub(super) size: usize,
     /// The bytes that were queued before it.
     pub(super) ahead: usize,
@@ -55,6 +56,15 @@ pub(super) struct Committed {
 impl State {
     pub(super) fn unacknowledged(&self) -> usize {
         self.stream.as_ref().map_or(0, |stream| self.output.unacknowledged(stream))
+    }
+
+    /// Drops the output and sends a reset, so the peer can't take a stream that was cut short for a
+    /// whole one.
+    pub(super) fn reset(&mut self, error: Error) {
+        if let Some(stream) = self.stream.take() {
+            let _ = stream.set_zero_linger();
+        }
+        self.output.fail(error);
     }
 
     /// The framing that the next frame will be cut by.
@@ -76,13 +86,13 @@ impl Connection {
             resets: false,
             input: Input::new(options.framing, options.max_frame),
             output: Output::default(),
-            delivery: Delivery::new(port),
+            active: ActiveMode::new(port),
         };
         Self {
             state: Mutex::new(state),
-            callers: Bell::new(),
-            driver: Bell::new(),
-            turnstile: tokio::sync::Mutex::new(()),
+            callers: WaitQueue::new(),
+            driver: WaitQueue::new(),
+            send_order: tokio::sync::Mutex::new(()),
             local,
             peer,
             send_queue: options.send_queue,
@@ -95,18 +105,13 @@ impl Connection {
         exact: Option<usize>,
         cx: &mut Context<'_>,
     ) -> Poll<Result<Read, Error>> {
-        let State { stream: Some(stream), closed: false, input, delivery, .. } =
+        let State { stream: Some(stream), closed: false, input, active, .. } =
             &mut *self.state.lock()
         else {
             return Poll::Ready(Err(Error::Closed));
         };
-        delivery.check_passive()?;
+        active.check_passive()?;
         input.poll_frame(stream, exact, cx)
-    }
-
-    /// Commits a frame if there is room for it. Returns its size with the prefix.
-    pub(super) fn poll_send(&self, frame: &mut Bytes) -> Poll<Result<usize, Error>> {
-        self.poll_commit(frame, self.send_queue).map_ok(|sent| sent.size)
     }
 
     /// Commits a frame unless more than `limit` bytes are queued, and writes what the kernel takes at
@@ -133,7 +138,7 @@ impl Connection {
             && output.poll_step(stream, &mut self.driver.context()).is_ready()
             && output.has_work()
         {
-            self.driver.ring();
+            self.driver.wake_all();
         }
         Poll::Ready(output.check_open().map(|()| Committed { size, ahead }))
     }
@@ -141,23 +146,23 @@ impl Connection {
     pub(super) fn activate(
         &self,
         next: impl FnOnce(Demand) -> Demand,
-        notifier: Notify,
+        deliver: Deliver,
     ) -> Result<(), Error> {
         let mut state = self.state.lock();
         if state.closed {
             return Err(Error::Closed);
         }
-        state.delivery.check_in_order()?;
-        let old = state.delivery.start(next, notifier);
+        state.active.check_in_order()?;
+        let old = state.active.start(next, deliver);
         // One read often brings several frames. The next of them needs no trip to the driver.
         let framing = state.next_framing();
-        if state.delivery.is_active()
-            && let Ok(Some(frame)) = state.input.cut(None)
+        if state.active.is_active()
+            && let Ok(Some(frame)) = state.input.take_frame(None)
         {
-            state.delivery.frame(frame, framing);
+            state.active.frame(frame, framing);
         }
-        if state.delivery.is_active() {
-            self.ring_all();
+        if state.active.is_active() {
+            self.wake_everyone();
         }
         drop(state);
         drop(old);
@@ -165,7 +170,7 @@ impl Connection {
     }
 
     pub(super) fn deactivate(&self) {
-        let old = self.state.lock().delivery.stop();
+        let old = self.state.lock().active.stop();
         drop(old);
     }
 
@@ -173,12 +178,12 @@ impl Connection {
     pub(super) fn reframe(&self, change: impl FnOnce(&mut Input)) {
         let mut state = self.state.lock();
         change(&mut state.input);
-        if state.delivery.is_active() { &self.driver } else { &self.callers }.ring();
+        if state.active.is_active() { &self.driver } else { &self.callers }.wake_all();
     }
 
     pub(super) fn shut_down(&self) {
         self.state.lock().output.end();
-        self.ring_all();
+        self.wake_everyone();
     }
 
     pub(super) async fn closed(&self) {
@@ -186,9 +191,9 @@ impl Connection {
         self.callers.until(|_| closed()).await;
     }
 
-    fn ring_all(&self) {
-        self.driver.ring();
-        self.callers.ring();
+    fn wake_everyone(&self) {
+        self.driver.wake_all();
+        self.callers.wake_all();
     }
 }
 
@@ -197,15 +202,46 @@ impl Device for Connection {
         let mut state = self.state.lock();
         state.closed = true;
         if state.resets {
-            if let Some(stream) = state.stream.take() {
-                let _ = stream.set_zero_linger();
-            }
-            state.output.fail(Error::Closed);
+            state.reset(Error::Closed);
         }
         state.output.end();
-        state.delivery.end(None);
+        state.active.end(None);
         drop(state);
         self.deactivate();
-        self.ring_all();
+        self.wake_everyone();
+    }
+}
+
+/// What a node's stop does with a connection.
+impl Outlet for Connection {
+    fn close(&self) {
+        Device::close(self);
+    }
+
+    fn flush_some(&self) -> usize {
+        let State { stream: Some(stream), output, .. } = &mut *self.state.lock() else { return 0 };
+        output.write_now(stream);
+        output.len()
+    }
+
+    fn unacknowledged(&self) -> usize {
+        self.state.lock().unacknowledged()
+    }
+
+    fn abort(&self) {
+        let mut state = self.state.lock();
+        if let bytes @ 1.. = state.output.len()
+            && state.stream.is_some()
+        {
+            state.reset(Error::Unsent { bytes });
+        }
+    }
+
+    fn is_lingering(&self) -> bool {
+        self.state.lock().stream.is_some()
+    }
+
+    fn peer_addr(&self) -> SocketAddr {
+        self.peer
     }
 }

@@ -14,7 +14,7 @@ use trapline_runtime::internal::{Progress, STALL_TIMEOUT, core};
 
 use super::connection::{Connection, State};
 use super::input::Read;
-use super::title::Title;
+use super::ownership::Ownership;
 use super::{Error, Options};
 
 /// How often a driver that is past its linger time looks whether the peer is still reading.
@@ -25,10 +25,8 @@ const ACKNOWLEDGMENT_CHECK: Duration = Duration::from_millis(20);
 pub(super) struct Driver {
     node: Node,
     connection: Arc<Connection>,
-    title: Arc<Title>,
-    linger: Duration,
-    drain_time: Duration,
-    drains: bool,
+    ownership: Arc<Ownership>,
+    options: Options,
     /// Runs while a shutdown or a close is under way.
     deadline: Option<Pin<Box<Sleep>>>,
     /// The bytes in the queue when the deadline was set.
@@ -41,7 +39,7 @@ pub(super) struct Driver {
 
 #[must_use]
 #[derive(PartialEq)]
-enum After {
+enum Next {
     Continue,
     Finish,
 }
@@ -50,19 +48,16 @@ impl Driver {
     pub(super) fn new(
         node: &Node,
         connection: Arc<Connection>,
-        title: Arc<Title>,
+        ownership: Arc<Ownership>,
         options: &Options,
     ) -> Self {
         core(node).add_outlet(Arc::clone(&connection) as _);
         let (node, progress) = (node.clone(), Progress::new(STALL_TIMEOUT));
-        let Options { linger, drain_time, drains, .. } = *options;
         Self {
             node,
             connection,
-            title,
-            linger,
-            drain_time,
-            drains,
+            ownership,
+            options: options.clone(),
             deadline: None,
             queued: 0,
             progress,
@@ -72,13 +67,14 @@ impl Driver {
 
     pub(super) async fn run(mut self) {
         let connection = Arc::clone(&self.connection);
-        while connection.driver.until(|cx| self.poll_step(cx)).await == After::Continue {
+        while connection.driver.until(|cx| self.poll_step(cx)).await == Next::Continue {
             // A frame from the buffer takes no system call, which is all that tokio counts.
             tokio::task::coop::consume_budget().await;
         }
     }
 
-    fn poll_step(&mut self, cx: &mut Context<'_>) -> Poll<After> {
+    fn poll_step(&mut self, cx: &mut Context<'_>) -> Poll<Next> {
+        let Options { linger, drain_time, drains, .. } = self.options;
         let state = &mut *self.connection.state.lock();
         // Input that finds the socket gone resets the connection, and the kernel then drops what it has.
         if state.closed
@@ -88,95 +84,95 @@ impl Driver {
         {
             if self.progress.has_stalled(left as u64) {
                 core(&self.node).report_unacknowledged(&*self.connection, left);
-                return Poll::Ready(After::Finish);
+                return Poll::Ready(Next::Finish);
             }
             let recheck = self.recheck.get_or_insert_with(|| Box::pin(sleep(ACKNOWLEDGMENT_CHECK)));
             if recheck.as_mut().poll(cx).is_pending() {
                 return drain(state, cx);
             }
             self.recheck = None;
-            return Poll::Ready(After::Continue);
+            return Poll::Ready(Next::Continue);
         }
-        if state.closed && !state.output.has_work() && (!self.drains || state.stream.is_none()) {
-            return Poll::Ready(After::Finish);
+        if state.closed && !state.output.has_work() && (!drains || state.stream.is_none()) {
+            return Poll::Ready(Next::Finish);
         }
         if !state.closed && !state.output.is_ending() {
             self.deadline = None;
         } else {
-            if self.queued > 0 && state.output.len() == 0 && self.drain_time < self.linger {
+            if self.queued > 0 && state.output.len() == 0 && drain_time < linger {
                 self.deadline = None;
             }
             let deadline = self.deadline.get_or_insert_with(|| {
                 self.queued = state.output.len();
-                Box::pin(sleep(if self.queued > 0 { self.linger } else { self.drain_time }))
+                Box::pin(sleep(if self.queued > 0 { linger } else { drain_time }))
             });
             if deadline.is_elapsed() || deadline.as_mut().poll(cx).is_ready() {
                 // What the kernel takes at once is in time, even with no linger at all.
                 let had_work = state.output.has_work();
                 while write(&self.connection, state, cx).is_ready() {}
                 if had_work && !state.output.has_work() {
-                    return Poll::Ready(After::Continue);
+                    return Poll::Ready(Next::Continue);
                 }
                 if let Some(stream) = &state.stream
                     && state.output.len() > 0
-                    && !self.linger.is_zero()
+                    && !linger.is_zero()
                 {
                     state.output.write_now(stream);
                     let left = state.output.len();
                     if self.node.is_stopping() {
                         if !self.progress.has_stalled(left as u64) {
                             deadline.set(sleep(PROGRESS_CHECK));
-                            return Poll::Ready(After::Continue);
+                            return Poll::Ready(Next::Continue);
                         }
                         core(&self.node).report_unsent(&*self.connection, left);
                     } else if left < self.queued {
                         // The peer is still reading, so it gets the linger time again.
                         self.deadline = None;
-                        self.connection.callers.ring();
-                        return Poll::Ready(After::Continue);
+                        self.connection.callers.wake_all();
+                        return Poll::Ready(Next::Continue);
                     }
                 }
                 if state.closed || state.output.has_work() {
-                    return Poll::Ready(After::Finish);
+                    return Poll::Ready(Next::Finish);
                 }
             }
         }
         let wrote = write(&self.connection, state, cx);
         let read = if state.closed { drain(state, cx) } else { deliver(state, cx) };
-        if read.is_pending() { wrote.map(|()| After::Continue) } else { read }
+        if read.is_pending() { wrote.map(|()| Next::Continue) } else { read }
     }
 }
 
 fn write(connection: &Connection, state: &mut State, cx: &mut Context<'_>) -> Poll<()> {
     let State { stream: Some(stream), output, .. } = state else { return Poll::Pending };
     ready!(output.poll_step(stream, cx));
-    connection.callers.ring();
+    connection.callers.wake_all();
     Poll::Ready(())
 }
 
-fn deliver(state: &mut State, cx: &mut Context<'_>) -> Poll<After> {
+fn deliver(state: &mut State, cx: &mut Context<'_>) -> Poll<Next> {
     let framing = state.next_framing();
-    let State { stream: Some(stream), input, delivery, .. } = state else { return Poll::Pending };
-    if !delivery.is_active() {
+    let State { stream: Some(stream), input, active, .. } = state else { return Poll::Pending };
+    if !active.is_active() {
         return Poll::Pending;
     }
     match ready!(input.poll_frame(stream, None, cx)) {
-        Ok(Read::Frame(frame)) => delivery.frame(frame, framing),
+        Ok(Read::Frame(frame)) => active.frame(frame, framing),
         Ok(Read::Part(_)) => {}
-        Ok(Read::End) => delivery.end(None),
-        Err(error) => delivery.end(Some(error)),
+        Ok(Read::End) => active.end(None),
+        Err(error) => active.end(Some(error)),
     }
-    Poll::Ready(After::Continue)
+    Poll::Ready(Next::Continue)
 }
 
 /// A socket that is closed with input unread sends a reset, which can cost the peer the last of the
 /// output. So a closed one is read to its end first.
-fn drain(state: &mut State, cx: &mut Context<'_>) -> Poll<After> {
+fn drain(state: &mut State, cx: &mut Context<'_>) -> Poll<Next> {
     let State { stream: Some(stream), input, output, .. } = state else { return Poll::Pending };
     if ready!(input.poll_discard(stream, cx)).is_continue() {
-        Poll::Ready(After::Continue)
+        Poll::Ready(Next::Continue)
     } else {
-        output.flushed().map(|_| After::Finish)
+        output.flushed().map(|_| Next::Finish)
     }
 }
 
@@ -185,21 +181,20 @@ impl Drop for Driver {
     fn drop(&mut self) {
         core(&self.node).remove_outlet(&*self.connection);
         let mut state = self.connection.state.lock();
-        if let Some(stream) = state.stream.take()
-            && let bytes @ 1.. = state.output.len()
+        if let bytes @ 1.. = state.output.len()
+            && state.stream.is_some()
         {
-            // With a reset, the peer can't take a stream that was cut short for a whole one.
-            let _ = stream.set_zero_linger();
-            state.output.fail(Error::Unsent { bytes });
+            state.reset(Error::Unsent { bytes });
         } else if state.output.flushed().is_pending() || !state.closed {
             state.output.fail(Error::Closed);
         }
+        state.stream = None;
         // Erlang's port can outlive its connection.
         let was_closed = state.closed;
         drop(state);
         if !was_closed {
-            self.title.close();
+            self.ownership.close();
         }
-        self.connection.callers.ring();
+        self.connection.callers.wake_all();
     }
 }

@@ -18,10 +18,11 @@ const BYTES_PER_READ: usize = 64 * 1024;
 
 /// The buffer grows only by what arrives, whatever a length prefix claims, and only while it holds
 /// no whole frame. So it never passes the frame limit by more than one read.
+#[derive(Default)]
 pub(super) struct Input {
     framing: Framing,
-    /// Cuts frames in the place of the framing.
-    pub(super) cutter: Option<Arc<dyn Attachment>>,
+    /// Finds where frames end, in the place of the framing.
+    pub(super) framer: Option<Arc<dyn Attachment>>,
     pub(super) max_frame: usize,
     /// The size of the next frame, if the framing is not to decide that.
     pub(super) exact: Option<usize>,
@@ -46,17 +47,7 @@ pub(super) enum Read {
 
 impl Input {
     pub(super) fn new(framing: Framing, max_frame: usize) -> Self {
-        let (buffer, returned) = Default::default();
-        Self {
-            framing,
-            cutter: None,
-            max_frame,
-            exact: None,
-            buffer,
-            scanned: 0,
-            returned,
-            end: None,
-        }
+        Self { framing, max_frame, ..Self::default() }
     }
 
     pub(super) fn framing(&self) -> Framing {
@@ -64,7 +55,7 @@ impl Input {
     }
 
     pub(super) fn set_framing(&mut self, framing: Framing) {
-        (self.framing, self.cutter, self.exact) = (framing, None, None);
+        (self.framing, self.framer, self.exact) = (framing, None, None);
     }
 
     /// Takes the next frame, of `exact` bytes if that is given, and reads at most once to find it.
@@ -74,19 +65,19 @@ impl Input {
         exact: Option<usize>,
         cx: &mut Context<'_>,
     ) -> Poll<Result<Read, Error>> {
-        if let Some(frame) = self.cut(exact)? {
+        if let Some(frame) = self.take_frame(exact)? {
             return Poll::Ready(Ok(Read::Frame(frame)));
         }
         let count = ready!(self.poll_fill(stream, cx))?;
         Poll::Ready(match (count, self.buffer.len()) {
             (0, 0) => Ok(Read::End),
             (0, bytes) => Err(Error::Truncated { bytes }),
-            _ => Ok(self.cut(exact)?.map_or(Read::Part(count), Read::Frame)),
+            _ => Ok(self.take_frame(exact)?.map_or(Read::Part(count), Read::Frame)),
         })
     }
 
     /// Takes the next frame if it is whole in the buffer.
-    pub(super) fn cut(&mut self, exact: Option<usize>) -> Result<Option<Bytes>, Error> {
+    pub(super) fn take_frame(&mut self, exact: Option<usize>) -> Result<Option<Bytes>, Error> {
         let Some((start, size)) = self.locate(exact.or(self.exact)) else { return Ok(None) };
         if size > self.max_frame {
             return Err(Error::FrameTooLarge { size, limit: self.max_frame });
@@ -108,7 +99,7 @@ impl Input {
     fn locate(&mut self, exact: Option<usize>) -> Option<(usize, usize)> {
         match (exact, self.framing) {
             (Some(size), _) => Some((0, size)),
-            (None, _) if let Some(cutter) = &self.cutter => match cutter.frame_length(&self.buffer)
+            (None, _) if let Some(framer) = &self.framer => match framer.frame_length(&self.buffer)
             {
                 FrameLength::Known(size) => Some((0, size)),
                 FrameLength::Unknown => None,

@@ -15,8 +15,8 @@ use trapline_runtime::internal::{Owner, as_trap, core};
 use trapline_runtime::{Dest, Node, Process};
 use trapline_term::{Pid, Port};
 
-use super::bell::Bell;
-use super::title::{Device, Handle};
+use super::ownership::{Device, PortHandle};
+use super::wait_queue::WaitQueue;
 use super::{Error, Framing, Handover, Options, Socket};
 
 /// A port that takes connections. It closes when its owner exits, or its last clone is dropped.
@@ -24,13 +24,13 @@ use super::{Error, Framing, Handover, Options, Socket};
 /// Any process on the node may accept, and many may wait at once.
 #[derive(Clone)]
 pub struct Listener {
-    pub(super) handle: Handle,
+    pub(super) handle: PortHandle,
     acceptor: Arc<Acceptor>,
 }
 
 struct Acceptor {
     socket: Mutex<Option<TcpListener>>,
-    bell: Bell,
+    waiters: WaitQueue,
     local: SocketAddr,
     options: Options,
     tokio: runtime::Handle,
@@ -57,7 +57,7 @@ impl Acceptor {
 impl Device for Acceptor {
     fn close(&self) {
         *self.socket.lock() = None;
-        self.bell.ring();
+        self.waiters.wake_all();
     }
 }
 
@@ -68,9 +68,9 @@ impl Listener {
         local: SocketAddr,
         options: &Options,
     ) -> Result<Self, Error> {
-        let (handle, acceptor) = Handle::open(owner, |_| Acceptor {
+        let (handle, acceptor) = PortHandle::open(owner, |_| Acceptor {
             socket: Mutex::new(Some(socket)),
-            bell: Bell::new(),
+            waiters: WaitQueue::new(),
             local,
             options: options.clone(),
             tokio: core(owner.node()).tokio().clone(),
@@ -85,7 +85,7 @@ impl Listener {
     pub async fn accept<M>(&self, owner: &Process<M>) -> Result<Socket, Error> {
         let acceptor = &self.acceptor;
         Checkpoint::new().await;
-        let accepted = acceptor.bell.until(|cx| acceptor.poll_accept(cx));
+        let accepted = acceptor.waiters.until(|cx| acceptor.poll_accept(cx));
         let (stream, peer) = as_trap(&"tcp_accept", accepted).await?;
         let local = acceptor.options.tune(&stream).map_err(|error| acceptor.failed(&error))?;
         Socket::open(&Owner::of(owner), stream, (local, peer), &acceptor.options)
@@ -136,7 +136,7 @@ impl Listener {
 
     /// The open listener on `node` that `port` names.
     pub fn find(node: &Node, port: Port) -> Option<Self> {
-        Handle::find(node, port).map(|(handle, acceptor)| Self { handle, acceptor })
+        PortHandle::find(node, port).map(|(handle, acceptor)| Self { handle, acceptor })
     }
 }
 

@@ -23,25 +23,23 @@
 //! Every future here can be dropped without loss, so `tokio::time::timeout` gives any of them a
 //! deadline.
 
-// A `Socket` is a `title`, which says who owns it, and a `connection`, which is an `input`, an
-// `output` and the `delivery` of events. Callers work on the connection themselves, and its `driver`
-// does what is left.
-mod bell;
+// A `Socket` is a port, whose owner `ownership` keeps, and a `connection`: an `input`, an `output` and
+// the state of `active` mode. Callers work on the connection themselves, and a tokio task, the
+// `driver`, does what they leave.
+mod active;
 mod connection;
-mod delivery;
 mod driver;
 mod error;
 mod event;
 mod framing;
-mod handover;
 mod input;
 mod listener;
 mod options;
-mod outlet;
 mod output;
+mod ownership;
 pub(crate) mod raw;
 mod socket;
-mod title;
+mod wait_queue;
 
 use std::fmt::Display;
 
@@ -51,9 +49,9 @@ pub use trapline_term::Port;
 pub use self::error::Error;
 pub use self::event::Event;
 pub use self::framing::Framing;
-pub use self::handover::Handover;
 pub use self::listener::Listener;
 pub use self::options::Options;
+pub use self::ownership::Handover;
 pub use self::socket::Socket;
 
 /// [`Options::connect`] with the defaults.

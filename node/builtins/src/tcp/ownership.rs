@@ -1,22 +1,22 @@
 //! Who owns a socket or a listener, which port names it, and who pays for its bytes.
 
 use std::any::Any;
-use std::mem;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock, Weak};
+use std::{fmt, mem};
 
 use dashmap::DashMap;
 use parking_lot::Mutex;
 use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
 use trapline_runtime::internal::{Owner, Resource, core, defer};
-use trapline_runtime::{Dest, Node};
+use trapline_runtime::{Dest, Node, Process};
 use trapline_term::Port;
 
-use super::Error;
 use super::raw::Attachment;
+use super::{Error, Socket};
 
-/// What a title is to.
+/// The connection or the listening socket behind a port.
 pub(super) trait Device: Any + Send + Sync {
     /// Closing again does no harm.
     fn close(&self);
@@ -25,26 +25,27 @@ pub(super) trait Device: Any + Send + Sync {
 /// A node's open sockets and listeners.
 #[derive(Default)]
 struct Ports {
-    open: DashMap<Port, Arc<Title>>,
-    made: AtomicU64,
-    /// Set once a task waits to close those that outlive their owners.
-    sweeper: OnceLock<()>,
+    open: DashMap<Port, Arc<Ownership>>,
+    next_id: AtomicU64,
+    /// Set once a task waits for the node's stop, to close the ports that no owner's exit will.
+    closer: OnceLock<()>,
 }
 
 /// Closes a stopped node's ports, even if tokio shuts down first.
-struct Sweeper(Arc<Ports>);
+struct CloseOnDrop(Arc<Ports>);
 
-impl Drop for Sweeper {
+impl Drop for CloseOnDrop {
     fn drop(&mut self) {
-        let titles: Vec<_> = self.0.open.iter().map(|title| Arc::clone(&title)).collect();
-        titles.iter().for_each(|title| title.close());
+        let all: Vec<_> = self.0.open.iter().map(|ownership| Arc::clone(&ownership)).collect();
+        all.iter().for_each(|ownership| ownership.close());
     }
 }
 
-pub(super) struct Title {
+/// One port, with its owner. The owner's exit closes it, unless they have been unlinked.
+pub(super) struct Ownership {
     pub(super) port: Port,
     device: Arc<dyn Device>,
-    holder: Mutex<Holder>,
+    state: Mutex<OwnerState>,
     handles: AtomicUsize,
     /// Reductions for what others have sent or received, which the owner has yet to pay.
     debt: AtomicUsize,
@@ -52,14 +53,14 @@ pub(super) struct Title {
     pub(super) attachment: OnceLock<Arc<dyn Attachment>>,
 }
 
-enum Holder {
+enum OwnerState {
     Process(Owner),
-    /// It has been released, and not yet claimed.
+    /// The port has been released, and not yet claimed.
     Handover,
     Closed,
 }
 
-impl Holder {
+impl OwnerState {
     fn is(&self, process: &Owner) -> bool {
         matches!(self, Self::Process(owner) if owner == process)
     }
@@ -73,33 +74,33 @@ impl Holder {
     }
 }
 
-impl Title {
+impl Ownership {
     pub(super) fn owner(&self) -> Option<Owner> {
-        match &*self.holder.lock() {
-            Holder::Process(owner) => Some(owner.clone()),
-            Holder::Handover | Holder::Closed => None,
+        match &*self.state.lock() {
+            OwnerState::Process(owner) => Some(owner.clone()),
+            OwnerState::Handover | OwnerState::Closed => None,
         }
     }
 
     pub(super) fn check_owner(&self, process: &Owner) -> Result<(), Error> {
-        self.holder.lock().check(process)
+        self.state.lock().check(process)
     }
 
     pub(super) fn give(self: &Arc<Self>, from: &Owner, to: Dest) -> Result<(), Error> {
-        self.pass(Some(from), Some(Owner::find(from.node(), to).ok_or(Error::NoProcess)?))
+        self.transfer(Some(from), Some(Owner::find(from.node(), to).ok_or(Error::NoProcess)?))
     }
 
-    /// Passes from one process to another. `None` stands for a handover.
-    pub(super) fn pass(
+    /// Changes the owner. `None` stands for a [`Handover`].
+    pub(super) fn transfer(
         self: &Arc<Self>,
         from: Option<&Owner>,
         to: Option<Owner>,
     ) -> Result<(), Error> {
         // The exit of either process waits for this lock, and then sees who the owner is.
-        let mut holder = self.holder.lock();
+        let mut state = self.state.lock();
         match from {
-            Some(from) => holder.check(from)?,
-            None if matches!(*holder, Holder::Handover) => {}
+            Some(from) => state.check(from)?,
+            None if matches!(*state, OwnerState::Handover) => {}
             None => return Err(Error::Closed),
         }
         if let Some(to) = &to {
@@ -111,16 +112,16 @@ impl Title {
         }
         if let Some(from) = from.filter(|from| Some(*from) != to.as_ref()) {
             from.release(&**self);
-            self.settle();
+            self.pay_debt();
         }
-        *holder = to.map_or(Holder::Handover, Holder::Process);
+        *state = to.map_or(OwnerState::Handover, OwnerState::Process);
         Ok(())
     }
 
-    /// Says whether it closes when `owner` exits, as it does at first and after each change of owner.
+    /// Says whether the port closes when `owner` exits, as it does at first and after each change of owner.
     pub(super) fn set_linked(self: &Arc<Self>, owner: &Owner, is_linked: bool) {
-        let holder = self.holder.lock();
-        if !holder.is(owner) {
+        let state = self.state.lock();
+        if !state.is(owner) {
             return;
         }
         if is_linked {
@@ -129,14 +130,14 @@ impl Title {
             return;
         }
         owner.release(&**self);
-        if let Some(ports) = self.ports.upgrade().filter(|ports| ports.sweeper.set(()).is_ok()) {
+        if let Some(ports) = self.ports.upgrade().filter(|ports| ports.closer.set(()).is_ok()) {
             let (node, tokio) = (owner.node().clone(), core(owner.node()).tokio().clone());
-            let sweeper = Sweeper(ports);
-            let sweep = async move {
+            let guard = CloseOnDrop(ports);
+            let close = async move {
                 node.stopped().await;
-                drop(sweeper);
+                drop(guard);
             };
-            defer(move || drop(tokio.spawn(sweep)));
+            defer(move || drop(tokio.spawn(close)));
         }
     }
 
@@ -144,17 +145,17 @@ impl Title {
         self.close_if(|_| true);
     }
 
-    fn close_if(&self, condition: impl FnOnce(&Holder) -> bool) {
-        let mut holder = self.holder.lock();
-        if !condition(&holder) {
+    fn close_if(&self, condition: impl FnOnce(&OwnerState) -> bool) {
+        let mut state = self.state.lock();
+        if !condition(&state) {
             return;
         }
-        let last = mem::replace(&mut *holder, Holder::Closed);
-        drop(holder);
+        let last = mem::replace(&mut *state, OwnerState::Closed);
+        drop(state);
         let owner = match last {
-            Holder::Process(owner) => Some(owner),
-            Holder::Handover => None,
-            Holder::Closed => return,
+            OwnerState::Process(owner) => Some(owner),
+            OwnerState::Handover => None,
+            OwnerState::Closed => return,
         };
         if let Some(owner) = &owner {
             owner.release(self);
@@ -172,22 +173,22 @@ impl Title {
     pub(super) fn charge(&self, bytes: usize) {
         let cost = bytes / BYTES_PER_REDUCTION;
         reductions::spend(cost);
-        if Owner::current().is_some_and(|running| self.holder.lock().is(&running)) {
-            self.settle();
+        if Owner::current().is_some_and(|running| self.state.lock().is(&running)) {
+            self.pay_debt();
         } else {
             self.debt.fetch_add(cost, Relaxed);
         }
     }
 
-    /// Has the running process, which is the owner, pay for what others have done.
-    pub(super) fn settle(&self) {
+    /// Charges the running process, which is the owner, for what others have sent and received.
+    pub(super) fn pay_debt(&self) {
         reductions::spend(self.debt.swap(0, Relaxed));
     }
 }
 
-impl Resource for Title {
+impl Resource for Ownership {
     fn owner_exited(self: Arc<Self>, owner: &Owner) {
-        self.close_if(|holder| holder.is(owner));
+        self.close_if(|state| state.is(owner));
     }
 
     fn port(&self) -> Option<Port> {
@@ -195,10 +196,10 @@ impl Resource for Title {
     }
 }
 
-/// A user's hold on a title. The last one to be dropped closes the device.
-pub(super) struct Handle(Arc<Title>);
+/// A counted reference to a port. The last one to be dropped closes the port.
+pub(super) struct PortHandle(Arc<Ownership>);
 
-impl Handle {
+impl PortHandle {
     /// Makes a device under a new port, for `owner`.
     pub(super) fn open<D: Device>(
         owner: &Owner,
@@ -206,43 +207,45 @@ impl Handle {
     ) -> Result<(Self, Arc<D>), Error> {
         let core = core(owner.node());
         let ports = core.extension::<Ports>();
-        let port = Port::new(core.name().atom(), ports.made.fetch_add(1, Relaxed), core.creation());
+        let port =
+            Port::new(core.name().atom(), ports.next_id.fetch_add(1, Relaxed), core.creation());
         let device = Arc::new(make(port));
-        let handle = Self::new(Arc::new(Title {
+        let handle = Self::new(Arc::new(Ownership {
             port,
             device: Arc::clone(&device) as _,
-            holder: Mutex::new(Holder::Handover),
+            state: Mutex::new(OwnerState::Handover),
             handles: AtomicUsize::new(0),
             debt: AtomicUsize::new(0),
             ports: Arc::downgrade(&ports),
             attachment: OnceLock::new(),
         }));
         ports.open.insert(port, Arc::clone(&handle));
-        handle.pass(None, Some(owner.clone()))?;
+        handle.transfer(None, Some(owner.clone()))?;
         Ok((handle, device))
     }
 
     /// The open device that `port` names, if it is a `D`.
     pub(super) fn find<D: Device>(node: &Node, port: Port) -> Option<(Self, Arc<D>)> {
-        let title = Arc::clone(&*core(node).extension::<Ports>().open.get(&port)?);
-        let device = (Arc::clone(&title.device) as Arc<dyn Any + Send + Sync>).downcast().ok()?;
-        Some((Self::new(title), device))
+        let ownership = Arc::clone(&*core(node).extension::<Ports>().open.get(&port)?);
+        let device =
+            (Arc::clone(&ownership.device) as Arc<dyn Any + Send + Sync>).downcast().ok()?;
+        Some((Self::new(ownership), device))
     }
 
     /// The ports that have an owner, oldest first.
     pub(super) fn ports(node: &Node) -> Vec<Port> {
         let ports = core(node).extension::<Ports>();
-        let titles: Vec<_> = ports.open.iter().map(|title| Arc::clone(&title)).collect();
-        reductions::spend(titles.len());
-        let owned = titles.iter().filter(|title| title.owner().is_some());
-        let mut ports: Vec<_> = owned.map(|title| title.port).collect();
+        let all: Vec<_> = ports.open.iter().map(|ownership| Arc::clone(&ownership)).collect();
+        reductions::spend(all.len());
+        let owned = all.iter().filter(|ownership| ownership.owner().is_some());
+        let mut ports: Vec<_> = owned.map(|ownership| ownership.port).collect();
         ports.sort_unstable();
         ports
     }
 
-    fn new(title: Arc<Title>) -> Self {
-        title.handles.fetch_add(1, Relaxed);
-        Self(title)
+    fn new(ownership: Arc<Ownership>) -> Self {
+        ownership.handles.fetch_add(1, Relaxed);
+        Self(ownership)
     }
 
     /// Leaves the device open without any handle.
@@ -252,24 +255,66 @@ impl Handle {
     }
 }
 
-impl std::ops::Deref for Handle {
-    type Target = Arc<Title>;
+impl std::ops::Deref for PortHandle {
+    type Target = Arc<Ownership>;
 
-    fn deref(&self) -> &Arc<Title> {
+    fn deref(&self) -> &Arc<Ownership> {
         &self.0
     }
 }
 
-impl Clone for Handle {
+impl Clone for PortHandle {
     fn clone(&self) -> Self {
         Self::new(Arc::clone(self))
     }
 }
 
-impl Drop for Handle {
+impl Drop for PortHandle {
     fn drop(&mut self) {
         if self.handles.fetch_sub(1, AcqRel) == 1 {
             self.close();
         }
+    }
+}
+
+/// A [`Socket`] or a [`Listener`](super::Listener) that its owner has released.
+///
+/// Pass it to the next owner, as an argument or in a local message. The old owner's exit no longer
+/// closes the socket, but dropping this unclaimed does.
+#[must_use = "the socket closes if this is dropped"]
+pub struct Handover<T = Socket> {
+    item: T,
+    unclaimed: Unclaimed,
+}
+
+struct Unclaimed(Option<Arc<Ownership>>);
+
+impl<T> Handover<T> {
+    pub(super) fn new(item: T, ownership: Arc<Ownership>, from: &Owner) -> Result<Self, Error> {
+        ownership.transfer(Some(from), None)?;
+        Ok(Self { item, unclaimed: Unclaimed(Some(ownership)) })
+    }
+
+    /// Makes `process` the owner. It must be on the same node.
+    pub fn claim<M>(mut self, process: &Process<M>) -> Result<T, Error> {
+        if let Some(ownership) = &self.unclaimed.0 {
+            ownership.transfer(None, Some(Owner::of(process)))?;
+        }
+        self.unclaimed.0 = None;
+        Ok(self.item)
+    }
+}
+
+impl Drop for Unclaimed {
+    fn drop(&mut self) {
+        if let Some(ownership) = &self.0 {
+            ownership.close();
+        }
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Handover<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Handover").field(&self.item).finish()
     }
 }

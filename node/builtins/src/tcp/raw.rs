@@ -1,4 +1,4 @@
-//! What Erlang does with a socket that Rust's API has no use for.
+//! The operations on sockets that only `gen_tcp` and `inet` need.
 //!
 //! Erlang's own idea of a socket, such as its options and the form of its messages, is an
 //! [`Attachment`]. It is called under the connection's lock, so it must not call the socket back.
@@ -16,8 +16,8 @@ use trapline_runtime::internal::reductions::Checkpoint;
 use trapline_runtime::internal::{Exiting, Owner, as_trap};
 use trapline_term::{Binary, Pid, Port};
 
-pub use super::delivery::Demand;
-use super::title::{Device, Handle};
+pub use super::active::Demand;
+use super::ownership::{Device, PortHandle};
 use super::{Error, Event, Framing, Listener, Options, Socket};
 
 /// What an interpreter keeps with a port.
@@ -80,10 +80,10 @@ impl TcpPort {
 
     /// The open ports of a node, oldest first.
     pub fn ports(node: &Node) -> Vec<Port> {
-        Handle::ports(node)
+        PortHandle::ports(node)
     }
 
-    fn handle(&self) -> &Handle {
+    fn handle(&self) -> &PortHandle {
         match self {
             Self::Socket(socket) => &socket.handle,
             Self::Listener(listener) => &listener.handle,
@@ -152,21 +152,22 @@ impl Socket {
     pub fn reframe(&self, framing: Option<Framing>, max_frame: usize) {
         self.connection.reframe(|input| {
             input.set_framing(framing.unwrap_or_default());
-            input.cutter = self.handle.attachment.get().filter(|_| framing.is_none()).cloned();
+            input.framer = self.handle.attachment.get().filter(|_| framing.is_none()).cloned();
             input.max_frame = max_frame;
         });
     }
 
     /// How many frames are still to be delivered.
     pub fn demand(&self) -> Demand {
-        self.connection.state.lock().delivery.demand()
+        self.connection.state.lock().active.demand()
     }
 
     /// Changes that. The frames go through the attachment, to whoever owns the socket then.
     pub fn change_demand(&self, next: impl FnOnce(Demand) -> Demand) -> Result<(), Error> {
-        let title = Arc::clone(&self.handle);
+        let ownership = Arc::clone(&self.handle);
         let notify = move |event, _| {
-            let (attachment, owner) = title.attachment.get().zip(title.owner()).ok_or(Exiting)?;
+            let (attachment, owner) =
+                ownership.attachment.get().zip(ownership.owner()).ok_or(Exiting)?;
             attachment.deliver(&owner, event)
         };
         self.connection.activate(next, Box::new(notify))

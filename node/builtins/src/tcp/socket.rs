@@ -12,11 +12,11 @@ use trapline_runtime::internal::{Notifier, Owner, as_trap, core, defer, take_bac
 use trapline_runtime::{Dest, Node, Process};
 use trapline_term::{Binary, Pid, Port};
 
+use super::active::Demand;
 use super::connection::Connection;
-use super::delivery::Demand;
 use super::driver::Driver;
 use super::input::Read;
-use super::title::Handle;
+use super::ownership::PortHandle;
 use super::{Error, Event, Framing, Handover, Options};
 
 /// A TCP connection. It closes when its owner exits, or its last clone is dropped.
@@ -25,7 +25,7 @@ use super::{Error, Event, Framing, Handover, Options};
 /// for the owner, and fail with [`Error::NotOwner`] for another.
 #[derive(Clone)]
 pub struct Socket {
-    pub(super) handle: Handle,
+    pub(super) handle: PortHandle,
     pub(super) connection: Arc<Connection>,
 }
 
@@ -39,10 +39,13 @@ impl Socket {
         let (connection, mut frame) = (&self.connection, Bytes::from_owner(frame));
         Checkpoint::new().await;
         let committed = async {
-            let _turn = connection.turnstile.lock().await;
-            connection.callers.until(|_| connection.poll_send(&mut frame)).await
+            let _turn = connection.send_order.lock().await;
+            connection
+                .callers
+                .until(|_| connection.poll_commit(&mut frame, connection.send_queue))
+                .await
         };
-        self.handle.charge(as_trap(&"tcp_send", committed).await?);
+        self.handle.charge(as_trap(&"tcp_send", committed).await?.size);
         Ok(())
     }
 
@@ -142,16 +145,16 @@ impl Socket {
     ) -> Result<(), Error> {
         reductions::spend(1);
         self.handle.check_owner(&Owner::of(owner))?;
-        let title = Arc::clone(&self.handle);
-        let settle_and_map = move |event| {
-            title.settle();
+        let ownership = Arc::clone(&self.handle);
+        let pay_and_map = move |event| {
+            ownership.pay_debt();
             map(event)
         };
         let next = |old| match (old, demand) {
             (Demand::Count(left), Demand::Count(more)) => Demand::Count(left.saturating_add(more)),
             _ => demand,
         };
-        let notifier = Notifier::new(owner, settle_and_map);
+        let notifier = Notifier::new(owner, pay_and_map);
         self.connection.activate(next, Box::new(move |event, size| notifier.notify(event, size)))
     }
 
@@ -178,7 +181,7 @@ impl Socket {
         // The end of the stream and its errors stay in the input, and will be met again.
         let put_back = |message: M| {
             if let Some(Event::Data(_, frame)) = unmap(&message) {
-                self.connection.state.lock().delivery.recall(frame.into());
+                self.connection.state.lock().active.recall(frame.into());
             }
         };
         take_back(owner, ours).into_iter().for_each(put_back);
@@ -193,7 +196,7 @@ impl Socket {
             put_back(message);
         }
         let state = &mut *self.connection.state.lock();
-        state.delivery.finish_recall(&mut state.input);
+        state.active.finish_recall(&mut state.input);
         Ok(())
     }
 }
@@ -232,7 +235,7 @@ impl Socket {
         options: &Options,
     ) -> Result<Self, Error> {
         let (handle, connection) =
-            Handle::open(owner, |port| Connection::new(port, stream, ends, options))?;
+            PortHandle::open(owner, |port| Connection::new(port, stream, ends, options))?;
         let driver =
             Driver::new(owner.node(), Arc::clone(&connection), Arc::clone(&handle), options);
         let tokio = core(owner.node()).tokio().clone();
@@ -278,7 +281,7 @@ impl Socket {
     fn ready_to_pass<M>(&self, owner: &Process<M>) -> Result<Owner, Error> {
         let owner = Owner::of(owner);
         self.handle.check_owner(&owner)?;
-        self.connection.state.lock().delivery.check_recalled()?;
+        self.connection.state.lock().active.check_recalled()?;
         self.connection.deactivate();
         Ok(owner)
     }
@@ -291,7 +294,7 @@ impl Socket {
 
     /// The open socket on `node` that `port` names.
     pub fn find(node: &Node, port: Port) -> Option<Self> {
-        Handle::find(node, port).map(|(handle, connection)| Self { handle, connection })
+        PortHandle::find(node, port).map(|(handle, connection)| Self { handle, connection })
     }
 }
 

@@ -1,4 +1,4 @@
-//! Waiting for a socket. tokio keeps one waker for each direction, and a bell lets many share it.
+//! Waiting for a socket. tokio keeps one waker for each direction, and a wait queue lets many share it.
 
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
@@ -7,46 +7,46 @@ use tokio::sync::Notify;
 use tokio::task::coop;
 use trapline_runtime::internal::defer;
 
-pub(super) struct Bell {
-    listeners: Arc<Listeners>,
+pub(super) struct WaitQueue {
+    waiters: Arc<Waiters>,
     waker: Waker,
 }
 
 #[derive(Default)]
-struct Listeners(Notify);
+struct Waiters(Notify);
 
-impl Wake for Listeners {
+impl Wake for Waiters {
     fn wake(self: Arc<Self>) {
         self.0.notify_waiters();
     }
 }
 
-impl Bell {
+impl WaitQueue {
     pub(super) fn new() -> Self {
-        let listeners = Arc::<Listeners>::default();
-        Self { waker: Arc::clone(&listeners).into(), listeners }
+        let waiters = Arc::<Waiters>::default();
+        Self { waker: Arc::clone(&waiters).into(), waiters }
     }
 
-    /// A context whose waker rings the bell.
+    /// A context whose waker wakes the whole queue.
     pub(super) fn context(&self) -> Context<'_> {
         Context::from_waker(&self.waker)
     }
 
     /// Wakes all who wait. Some are tokio tasks, so a process leaves that for the end of its turn.
-    pub(super) fn ring(&self) {
+    pub(super) fn wake_all(&self) {
         let waker = self.waker.clone();
         defer(|| waker.wake());
     }
 
-    /// Makes an attempt now, and another after each ring, until one is ready.
+    /// Makes an attempt now, and another after each wake, until one is ready.
     pub(super) async fn until<T>(&self, mut attempt: impl FnMut(&mut Context<'_>) -> Poll<T>) -> T {
         loop {
-            let rung = self.listeners.0.notified();
+            let woken = self.waiters.0.notified();
             if let Poll::Ready(value) = attempt(&mut self.context()) {
                 return value;
             }
-            rung.await;
-            // When a task has spent its allowance, tokio refuses the attempt and may ring at once.
+            woken.await;
+            // When a task has spent its allowance, tokio refuses the attempt and may wake it at once.
             coop::consume_budget().await;
         }
     }

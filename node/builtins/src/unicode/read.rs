@@ -7,7 +7,7 @@ use trapline_term::{Binary, TermRef};
 
 use super::encoding::{Decoded, Encoding, MAX_LEN};
 use crate::error::{Error, Result};
-use crate::leaves::{Leaf, Leaves};
+use crate::iodata::iter::{IoDataIter, Leaf};
 use crate::slices::{TrapName, burn, in_slices};
 
 /// Where reading ended.
@@ -26,8 +26,8 @@ pub(super) async fn read<'h>(
     (from, to): (Encoding, Encoding),
     mut put: impl FnMut(char),
 ) -> Result<End<'h>> {
-    let leaves = Leaves::of(data);
-    let mut reader = Reader { from, to, leaves, leaf: data, bytes: &[], partial: Vec::new() };
+    let iter = IoDataIter::of(data);
+    let mut reader = Reader { from, to, iter, leaf: data, bytes: &[], partial: Vec::new() };
     Ok(match in_slices(name, |fuel| reader.step(&mut put, fuel)).await? {
         Stop::AtInvalid => End::Invalid(reader.into_rest(name).await?.into()),
         Stop::AtEnd if reader.partial.is_empty() => End::Complete,
@@ -43,7 +43,7 @@ enum Stop {
 struct Reader<'h> {
     from: Encoding,
     to: Encoding,
-    leaves: Leaves<'h>,
+    iter: IoDataIter<'h>,
     leaf: TermRef<'h>,
     /// What is left of the leaf, if that is a binary.
     bytes: &'h [u8],
@@ -66,7 +66,7 @@ impl<'h> Reader<'h> {
                     _ => return Poll::Ready(Ok(Stop::AtInvalid)),
                 }
             }
-            match ready!(self.leaves.next(fuel))? {
+            match ready!(self.iter.next(fuel))? {
                 Some(Leaf::Binary(binary, bytes)) => (self.leaf, self.bytes) = (binary, bytes),
                 Some(Leaf::Integer(integer))
                     if self.to == Encoding::Latin1 && integer < 0.into() =>
@@ -107,7 +107,7 @@ impl<'h> Reader<'h> {
 
     /// The data that has not been read. As in OTP, it must still have the shape of chardata.
     async fn into_rest(self, name: TrapName) -> Result<TermBuilder<'h>> {
-        let mut unread = self.leaves.clone();
+        let mut unread = self.iter.clone();
         in_slices(name, |fuel| {
             while ready!(unread.next(fuel))?.is_some() {}
             Poll::Ready(Result::<()>::Ok(()))
@@ -122,7 +122,7 @@ impl<'h> Reader<'h> {
             Some(binary) => rest.push_new(binary.slice(binary.len() - self.bytes.len()..)),
             None => rest.push(self.leaf),
         }
-        self.leaves.append_rest(name, &mut rest).await;
+        self.iter.append_rest(name, &mut rest).await;
         if split {
             rest.push(TermRef::nil());
             rest.list_with_tail(2);

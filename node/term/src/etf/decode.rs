@@ -217,7 +217,7 @@ impl Assembler {
             Token::Int(value) => builder.int(value),
             Token::BigInt { negative, magnitude } => builder.big_int(negative, magnitude),
             Token::Float(value) => builder.float(value),
-            Token::Atom(name) => builder.atom(intern(&name.text())?),
+            Token::Atom(name) => builder.atom(intern(&name)?),
             Token::Ref(reference) => builder.reference(reference),
             Token::Port(port) => builder.port(port),
             Token::Pid(pid) => builder.pid(pid),

@@ -7,6 +7,7 @@ use smallvec::{SmallVec, smallvec};
 use super::rope::Sharing;
 use super::write::{Put, Versioned, big_int_len, fill_header};
 use super::{BYTES_PER_FUEL, tag};
+use crate::heap::Raw;
 use crate::view::{Fun, List, Map, Record};
 use crate::{TermRef, View};
 
@@ -86,7 +87,7 @@ impl<'h> Encoder<'h> {
                 None => break,
                 Some(Work::Bytes(bytes)) => bytes.len(),
                 Some(Work::FunEnd { .. }) => 0,
-                Some(Work::List { rest, .. }) if rest.cell().is_none() => {
+                Some(Work::List { rest, .. }) if rest.as_cell().is_none() => {
                     self.work.push(Work::Term(rest));
                     0
                 }
@@ -164,7 +165,7 @@ impl<'h> Encoder<'h> {
                 }
                 None
             }
-            Work::List { rest, start, len } => match rest.cell() {
+            Work::List { rest, start, len } => match rest.as_cell() {
                 Some(&[head, rest]) => {
                     self.work.push(Work::List { rest, start, len: len + 1 });
                     Some(head)
@@ -274,5 +275,5 @@ fn string_len(mut list: List<'_>) -> Option<u16> {
 }
 
 fn byte(term: TermRef<'_>) -> Option<u8> {
-    term.small()?.try_into().ok()
+    term.as_small()?.try_into().ok()
 }

@@ -68,7 +68,7 @@ impl<'a> Scanner<'a> {
             Token::BigInt { negative: false, magnitude } => {
                 magnitude.try_into().map(u64::from_le_bytes).map_or(Item::Other, Item::Count)
             }
-            Token::Atom(name) => Item::Atom(name.text()),
+            Token::Atom(name) => Item::Atom(name),
             Token::Pid(pid) => Item::Pid(pid),
             Token::Ref(reference) => Item::Ref(reference),
             Token::Tuple(len) => Item::Tuple(len),

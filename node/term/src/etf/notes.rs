@@ -28,11 +28,11 @@ macro_rules! kinds {
         /// What a note says of the term at its offset.
         #[derive(Clone, Copy, Debug, PartialEq)]
         #[repr(u8)]
-        pub(crate) enum Kind {
+        pub(crate) enum NoteKind {
             $($(#[$doc])* $name = $byte,)*
         }
 
-        const KINDS: &[Kind] = &[$(Kind::$name),*];
+        const KINDS: &[NoteKind] = &[$(NoteKind::$name),*];
     };
 }
 
@@ -66,7 +66,7 @@ kinds! {
 /// A note on the term at `offset`. Of two at one offset, the later is about the outer value.
 #[derive(Debug)]
 pub(crate) struct Note {
-    pub(crate) kind: Kind,
+    pub(crate) kind: NoteKind,
     pub(crate) offset: usize,
     pub(crate) data: SmallVec<[u8; 16]>,
 }
@@ -125,7 +125,7 @@ impl Notes {
         }
         sorted.reverse();
         sorted.sort_by_key(|note| note.offset);
-        let terms = sorted.iter().filter(|note| note.kind == Kind::Term).filter_map(|note| {
+        let terms = sorted.iter().filter(|note| note.kind == NoteKind::Term).filter_map(|note| {
             Some((note.offset, note.offset.checked_add(number(&mut &note.data[..])?)?))
         });
         Some(Self { terms: terms.collect(), sorted })

@@ -31,7 +31,8 @@ pub(crate) enum Token<'a> {
         magnitude: &'a [u8],
     },
     Float(f64),
-    Atom(Name<'a>),
+    /// The checked text of an atom that may not exist.
+    Atom(Cow<'a, str>),
     Ref(Ref),
     Port(Port),
     Pid(Pid),
@@ -59,24 +60,6 @@ pub(crate) struct RecordHead {
     /// Module, name, and whether it is exported.
     pub(crate) header: [Atom; 3],
     pub(crate) fields: Vec<Atom>,
-}
-
-/// The checked text of an atom that may not exist.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Name<'a> {
-    Utf8(&'a str),
-    /// Has a character outside ASCII.
-    Latin1(&'a [u8]),
-}
-
-impl<'a> Name<'a> {
-    #[inline]
-    pub(crate) fn text(self) -> Cow<'a, str> {
-        match self {
-            Name::Utf8(text) => text.into(),
-            Name::Latin1(bytes) => bytes.iter().copied().map(char::from).collect(),
-        }
-    }
 }
 
 impl Token<'_> {
@@ -248,7 +231,7 @@ impl<'a> Reader<'a> {
         value.filter(|value| value.is_finite()).ok_or_else(|| self.malformed("not a finite float"))
     }
 
-    fn name(&mut self, tag: u8) -> Result<Name<'a>> {
+    fn name(&mut self, tag: u8) -> Result<Cow<'a, str>> {
         let len = match tag {
             tag::SMALL_ATOM | tag::SMALL_LATIN1_ATOM => self.u8()?.into(),
             tag::ATOM | tag::LATIN1_ATOM => self.u16()?,
@@ -257,16 +240,16 @@ impl<'a> Reader<'a> {
         let bytes = self.take(len)?;
         let (name, fits) = if matches!(tag, tag::SMALL_ATOM | tag::ATOM) || bytes.is_ascii() {
             let text = str::from_utf8(bytes).map_err(|_| self.malformed("an atom isn't UTF-8"))?;
-            (Name::Utf8(text), atom::fits(text))
+            (text.into(), atom::fits(text))
         } else {
-            (Name::Latin1(bytes), len <= atom::MAX_CHARS)
+            (bytes.iter().copied().map(char::from).collect(), len <= atom::MAX_CHARS)
         };
         if fits { Ok(name) } else { Err(self.malformed("an atom has over 255 characters")) }
     }
 
     fn atom(&mut self, intern: Intern) -> Result<Atom> {
         let tag = self.u8()?;
-        Ok(intern(&self.name(tag)?.text())?)
+        Ok(intern(&self.name(tag)?)?)
     }
 
     /// Old tags have two bits of creation, in a byte.

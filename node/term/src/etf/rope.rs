@@ -10,10 +10,10 @@ use super::write::Put;
 /// The contents of the binaries that are left out of an encoding, each with the offset where it
 /// belongs.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Splices(Option<Box<Places>>);
+pub struct Splices(Option<Box<SpliceList>>);
 
 #[derive(Clone, Debug, Default, PartialEq)]
-struct Places {
+struct SpliceList {
     in_order: Vec<(usize, Bytes)>,
     len: usize,
 }
@@ -25,7 +25,7 @@ impl Splices {
     /// Their bytes in all.
     #[inline]
     pub fn len(&self) -> usize {
-        self.0.as_ref().map_or(0, |places| places.len)
+        self.0.as_ref().map_or(0, |list| list.len)
     }
 
     /// Whether the encoding is whole without them.
@@ -63,11 +63,11 @@ impl Sharing {
                 out.header(tag::ATTACHED, attached.len());
                 attached.push(binary);
             }
-            Self::Spliced(Splices(places)) => {
+            Self::Spliced(Splices(list)) => {
                 out.header(tag::BINARY, binary.len());
-                let places = places.get_or_insert_default();
-                places.len += binary.len();
-                places.in_order.push((out.len(), binary));
+                let list = list.get_or_insert_default();
+                list.len += binary.len();
+                list.in_order.push((out.len(), binary));
             }
         }
     }
@@ -80,16 +80,16 @@ impl Sharing {
 
     /// Follows bytes that have moved. A splice goes with its header, which ends where it belongs.
     pub(crate) fn relocate(&mut self, moved: impl Fn(usize) -> usize) {
-        if let Self::Spliced(Splices(Some(places))) = self {
-            places.in_order.iter_mut().for_each(|(offset, _)| *offset = moved(*offset - 1) + 1);
-            places.in_order.sort_by_key(|&(offset, _)| offset);
+        if let Self::Spliced(Splices(Some(list))) = self {
+            list.in_order.iter_mut().for_each(|(offset, _)| *offset = moved(*offset - 1) + 1);
+            list.in_order.sort_by_key(|&(offset, _)| offset);
         }
     }
 
     /// Turns offsets in the buffer, which must ascend, into offsets in the whole encoding.
     pub(crate) fn count_in<'o>(&self, offsets: impl Iterator<Item = &'o mut usize>) {
-        let Self::Spliced(Splices(Some(places))) = self else { return };
-        let (mut splices, mut before) = (places.in_order.iter().peekable(), 0);
+        let Self::Spliced(Splices(Some(list))) = self else { return };
+        let (mut splices, mut before) = (list.in_order.iter().peekable(), 0);
         for offset in offsets {
             while let Some((_, binary)) = splices.next_if(|(at, _)| at <= offset) {
                 before += binary.len();
@@ -117,9 +117,9 @@ pub struct Rope {
 
 impl Rope {
     /// Puts `splices` in their places among the `bytes` that they were left out of.
-    pub fn new(bytes: Vec<u8>, Splices(places): Splices) -> Self {
+    pub fn new(bytes: Vec<u8>, Splices(list): Splices) -> Self {
         let (bytes, mut parts, mut done) = (Bytes::from(bytes), VecDeque::new(), 0);
-        for (offset, binary) in places.into_iter().flat_map(|places| places.in_order) {
+        for (offset, binary) in list.into_iter().flat_map(|list| list.in_order) {
             parts.extend([bytes.slice(done..offset), binary]);
             done = offset;
         }

@@ -10,10 +10,12 @@ use std::{ptr, slice};
 use bytes::Bytes;
 
 use super::buffer::Buffer;
+use super::copy::{Measure, copy_to};
 use super::resource::Resource;
 use super::word::{Kind, Word};
 use super::{
-    Bits, Heap, Literal, MAX_INLINE_BYTES, Raw, ResourceValue, Term, TermBuilder, TermRef, local,
+    Bits, Heap, Literal, MAX_INLINE_BYTES, Raw, ResourceValue, Term, TermBuilder, TermRef,
+    local_pid,
 };
 use crate::{Atom, Pid, Ref};
 
@@ -38,8 +40,7 @@ use crate::{Atom, Pid, Ref};
 /// }
 /// ```
 ///
-/// A part that is never freed must be a [literal](Literal::leak). [`Heap::collect`] panics at any other,
-/// and leaves it untouched.
+/// A `Term` that outlives `'h` does compile. [`Heap::collect`] panics at it, and leaves it untouched.
 #[derive(Debug)]
 pub struct Alloc<'h>(&'h mut Heap);
 
@@ -181,7 +182,7 @@ impl<'h> Alloc<'h> {
     /// A pid.
     #[inline]
     pub fn pid(&mut self, pid: Pid) -> TermRef<'h> {
-        match local::pack(pid) {
+        match local_pid::pack(pid) {
             // SAFETY: an immediate is valid for any lifetime.
             Some(word) => unsafe { TermRef::from_word(word) },
             None => self.raw(Kind::Pid, Word::of_id(pid.node(), pid.creation(), pid.id())),
@@ -340,9 +341,18 @@ impl<'h> Alloc<'h> {
     /// A copy of a term that lies elsewhere, and its size in words.
     #[inline]
     pub fn copy(&mut self, term: TermRef<'_>) -> (TermRef<'h>, usize) {
-        let (root, words) = self.0.import(term);
-        // SAFETY: the copy is complete, and lies in the heap.
-        (unsafe { TermRef::from_word(root) }, words)
+        if term.word().is_immediate() {
+            // SAFETY: an immediate is valid for any lifetime.
+            return (unsafe { TermRef::from_word(term.word()) }, 0);
+        }
+        let words = Measure::whole(term);
+        self.0.reserve(words);
+        // SAFETY: the room has just been made, the copy fills it, and the heap keeps the buffers.
+        unsafe {
+            let room = self.0.take_unchecked(words);
+            let root = copy_to(room, term, |buffer, bytes| self.0.keep(buffer, bytes));
+            (TermRef::from_word(root), words)
+        }
     }
 
     /// Brings a term builder's top term onto the heap.

@@ -12,8 +12,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use bytes::Bytes;
 
+use super::binary_memory;
 use super::resource::Resource;
-use super::usage;
 
 #[derive(Debug)]
 pub(super) enum Buffer {
@@ -43,7 +43,7 @@ const SMALL_BUFFER: usize = 4096;
 impl Buffer {
     /// A buffer of just these bytes. They are copied if most of their allocation is unused.
     pub(super) fn fixed(bytes: Bytes) -> Self {
-        usage::add(bytes.len());
+        binary_memory::add(bytes.len());
         Self::Fixed(match bytes.try_into_mut() {
             Ok(own) if own.capacity() / 2 > own.len() => Bytes::copy_from_slice(&own),
             Ok(own) => own.freeze(),
@@ -59,7 +59,7 @@ impl Buffer {
         bytes.extend_from_slice(tail);
         let start = NonNull::new(bytes.as_mut_ptr()).expect("a vector's pointer is not null");
         let used = NonNull::from(Box::leak(Box::new(AtomicUsize::new(used))));
-        usage::add(bytes.capacity());
+        binary_memory::add(bytes.capacity());
         Self::Growing(Growing { start, capacity: bytes.capacity(), used })
     }
 
@@ -116,7 +116,7 @@ impl Buffer {
             Self::Fixed(bytes) => bytes.slice_ref(part),
             _ => {
                 let (address, len) = (part.as_ptr().expose_provenance(), part.len());
-                Bytes::from_owner(Part { _buffer: self, address, len })
+                Bytes::from_owner(SubBinary { _buffer: self, address, len })
             }
         }
     }
@@ -125,7 +125,7 @@ impl Buffer {
 impl Drop for Buffer {
     fn drop(&mut self) {
         if !matches!(self, Self::Resource(_)) {
-            usage::subtract(self.capacity());
+            binary_memory::subtract(self.capacity());
         }
     }
 }
@@ -140,13 +140,13 @@ impl Drop for Growing {
     }
 }
 
-struct Part {
+struct SubBinary {
     _buffer: Arc<Buffer>,
     address: usize,
     len: usize,
 }
 
-impl AsRef<[u8]> for Part {
+impl AsRef<[u8]> for SubBinary {
     fn as_ref(&self) -> &[u8] {
         // SAFETY: these are a binary's bytes, which stay as they are while its buffer lives.
         unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(self.address), self.len) }

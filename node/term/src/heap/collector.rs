@@ -1,7 +1,7 @@
-//! Moving what is reachable, breadth first: the moved words are themselves the queue of work.
+//! Cheney's copying collector: the words that it has moved are themselves its queue of work.
 //!
-//! A moved object's header is overwritten with its new word. A moved cell's head is overwritten with
-//! a header, which no term is, and its tail with its new word. So what was shared stays shared.
+//! A moved object's header is overwritten with a forwarding pointer. A moved cell's head is overwritten with
+//! a header, which no term is, and its tail with the pointer. So what was shared stays shared.
 #![expect(unsafe_code)]
 
 use std::collections::BTreeSet;
@@ -12,7 +12,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::buffer::Buffer;
-use super::sources::Sources;
+use super::from_space::FromSpace;
 use super::space::WORD;
 use super::word::{Kind, Word};
 use super::{Literal, Raw, Slot, TermRef};
@@ -45,9 +45,9 @@ impl Buffers {
 }
 
 pub(super) struct Collector<'a> {
-    sources: Sources<'a>,
+    from_space: FromSpace<'a>,
     /// What lies here stays, and the survivors join it.
-    target: Range<usize>,
+    to_space: Range<usize>,
     free: *mut Word,
     buffers: &'a mut Buffers,
     pins: Option<&'a mut Pins>,
@@ -57,57 +57,57 @@ pub(super) struct Collector<'a> {
 pub(super) struct Pins {
     /// In order of address.
     terms: Vec<Literal>,
-    fates: Vec<Fate>,
-    /// The parts that have been copied, by address. They can't be overwritten with that.
+    marks: Vec<Mark>,
+    /// Where each part of a literal has been copied to, since it can't hold a forwarding pointer.
     copies: HashMap<usize, Word>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Fate {
+enum Mark {
     Unreached,
     Reached,
-    /// What is reached of it is copied.
-    Left,
+    /// It is retired, so the parts that are reached are copied onto the heap.
+    Evacuated,
 }
 
 impl Pins {
     pub(super) fn new(terms: Vec<Literal>) -> Self {
-        Self { fates: vec![Fate::Unreached; terms.len()], terms, copies: HashMap::default() }
+        Self { marks: vec![Mark::Unreached; terms.len()], terms, copies: HashMap::default() }
     }
 
     /// Has the sweep copy what it reaches of the retired terms. Returns the most words that takes.
-    pub(super) fn leave_retired(&mut self) -> usize {
-        let retired = self.terms.iter().zip(&mut self.fates).filter(|(term, _)| term.is_retired());
-        retired.fold(0, |words, (term, fate)| {
-            *fate = Fate::Left;
+    pub(super) fn evacuate_retired(&mut self) -> usize {
+        let retired = self.terms.iter().zip(&mut self.marks).filter(|(term, _)| term.is_retired());
+        retired.fold(0, |words, (term, mark)| {
+            *mark = Mark::Evacuated;
             words + term.words()
         })
     }
 
-    /// Those that the heap still points into.
+    /// The literals that the heap still points into.
     pub(super) fn into_reached(mut self) -> Vec<Literal> {
-        let mut fates = self.fates.into_iter();
-        self.terms.retain(|_| fates.next() == Some(Fate::Reached));
+        let mut marks = self.marks.into_iter();
+        self.terms.retain(|_| marks.next() == Some(Mark::Reached));
         self.terms
     }
 }
 
 impl<'a> Collector<'a> {
     pub(super) fn new(
-        sources: Sources<'a>,
-        target: Range<usize>,
+        from_space: FromSpace<'a>,
+        to_space: Range<usize>,
         free: usize,
         buffers: &'a mut Buffers,
         pins: Option<&'a mut Pins>,
     ) -> Self {
-        Self { sources, target, free: ptr::with_exposed_provenance_mut(free), buffers, pins }
+        Self { from_space, to_space, free: ptr::with_exposed_provenance_mut(free), buffers, pins }
     }
 
     /// Returns how many words it has moved.
     ///
     /// # Safety
-    /// The terms in `roots` must be valid. What they reach in the sources must be the collector's
-    /// to overwrite, and must fit in the target along with the pinned terms that are left.
+    /// The terms in `roots` must be valid. What they reach in from-space must be the collector's
+    /// to overwrite, and must fit in to-space along with the evacuated literals.
     pub(super) unsafe fn run(mut self, roots: &mut [&mut [Slot]]) -> usize {
         let (start, mut scan) = (self.free.addr(), self.free);
         for Slot(root) in roots.iter_mut().flat_map(|roots| roots.iter_mut()) {
@@ -126,7 +126,7 @@ impl<'a> Collector<'a> {
                 scan = scan.add(1);
             }
         }
-        debug_assert!(self.free.addr() <= self.target.end);
+        debug_assert!(self.free.addr() <= self.to_space.end);
         (self.free.addr() - start) / WORD
     }
 
@@ -136,17 +136,17 @@ impl<'a> Collector<'a> {
     /// `word` must be a root as [`Collector::run`] takes them, or a slot of what has been moved.
     #[inline(always)]
     unsafe fn forward(&mut self, word: Word) -> Word {
-        if !word.is_pointer() || self.target.contains(&word.address()) {
+        if !word.is_pointer() || self.to_space.contains(&word.address()) {
             return word;
         }
         if word.is_literal() {
             // SAFETY: the caller vouches for the word.
             return if self.pins.is_some() { unsafe { self.forward_literal(word) } } else { word };
         }
-        self.sources.expect(word.address());
+        self.from_space.assert_contains(word.address());
         let (from, to) = (ptr::with_exposed_provenance_mut::<Word>(word.address()), self.free);
         // SAFETY: the word points at a cell or an object that is the collector's to overwrite, or at
-        // what this function has left of one. The target has room for it.
+        // what this function has left of one. To-space has room for it.
         unsafe {
             if word.as_cell().is_some() {
                 if *from != MOVED {
@@ -178,21 +178,21 @@ impl<'a> Collector<'a> {
     /// As for [`Collector::forward`].
     #[cold]
     unsafe fn forward_literal(&mut self, word: Word) -> Word {
-        let Some(Pins { terms, fates, copies }) = self.pins.as_deref_mut() else { return word };
+        let Some(Pins { terms, marks, copies }) = self.pins.as_deref_mut() else { return word };
         let (address, to) = (word.address(), self.free);
         let at = terms.partition_point(|term| term.addresses().end <= address);
         if terms.get(at).is_none_or(|term| !term.addresses().contains(&address)) {
             return word;
         }
-        if fates[at] != Fate::Left {
-            fates[at] = Fate::Reached;
+        if marks[at] != Mark::Evacuated {
+            marks[at] = Mark::Reached;
             return word;
         }
         let fresh = word.pointing_at(to.expose_provenance());
         let copy = *copies.entry(address).or_insert(fresh);
         if copy == fresh {
             // SAFETY: the pin keeps the original alive, and it is only read. Each part is copied once,
-            // and the target has room for all of them.
+            // and to-space has room for all of them.
             unsafe {
                 let original = TermRef::from_word(word);
                 let words = original.layout().0;

@@ -1,8 +1,8 @@
-//! Memory for terms, and copying terms into it.
+//! Heap fragments: the memory of terms that belong to no process.
 //!
 //! A fragment is a set of chunks. A chunk is never pushed past its capacity, so its words never
 //! move, and an object is never written again once a word that points at it has been handed out.
-//! The chunks are freed together, by the fragment or by the heap that it has been dissolved into,
+//! The chunks are freed together, by the fragment or by the heap that it has been moved into,
 //! so dropping a term of any depth is a flat loop.
 #![expect(unsafe_code)]
 
@@ -12,11 +12,10 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use foldhash::HashMap;
-use smallvec::SmallVec;
 
 use super::TermRef;
 use super::buffer::Buffer;
-use super::import::copy_to;
+use super::copy::{Measure, copy_to};
 use super::raw::Raw;
 use super::word::{Kind, Word};
 
@@ -35,6 +34,12 @@ pub(super) struct Fragment {
 }
 
 impl Fragment {
+    #[inline]
+    fn with_capacity(words: usize) -> Self {
+        let open = Vec::with_capacity(words);
+        Self { words: open.capacity(), open, ..Self::default() }
+    }
+
     pub(super) fn words(&self) -> usize {
         self.words
     }
@@ -105,7 +110,7 @@ impl Fragment {
         self.open.as_ptr().addr()..self.end()
     }
 
-    /// Marks every pointer in such a fragment as a literal.
+    /// Tags every pointer as a literal's. The fragment must hold a single copy.
     pub(super) fn tag_literal(&mut self) {
         let mut scan = 0;
         while let Some(word) = self.open.get_mut(scan) {
@@ -132,7 +137,7 @@ impl Fragment {
 
     /// Hands over all that keeps its terms alive.
     #[inline(always)]
-    pub(super) fn dissolve(self, chunks: &mut Vec<Vec<Word>>, buffers: &mut Vec<Arc<Buffer>>) {
+    pub(super) fn move_into(self, chunks: &mut Vec<Vec<Word>>, buffers: &mut Vec<Arc<Buffer>>) {
         chunks.push(self.open);
         if !self.closed.is_empty() || !self.binaries.is_empty() {
             chunks.extend(self.closed);
@@ -153,19 +158,18 @@ impl Fragment {
     pub(super) fn of(term: TermRef<'_>, fuel: &mut usize) -> Option<(Word, Self)> {
         let Poll::Ready(size) = Measure::new(term).step(fuel) else { return None };
         *fuel = fuel.checked_sub(size)?;
-        let open = Vec::with_capacity(size);
-        let mut fragment = Self { words: open.capacity(), open, ..Self::default() };
+        let mut fragment = Self::with_capacity(size);
         Some((fragment.copy_measured(term, size), fragment))
     }
 
     /// A fragment with a copy of a term and nothing else, in which shared parts stay shared.
     pub(super) fn with_sharing(term: TermRef<'_>) -> (Word, Self) {
-        // The parts lie in the order in which they are found, so each one's place is known at once.
-        let (mut places, mut parts, mut size) = (HashMap::default(), Vec::new(), 0);
+        // The parts lie in the order in which they are found, so each one's offset is known at once.
+        let (mut offsets, mut parts, mut size) = (HashMap::default(), Vec::new(), 0);
         let mut pending = vec![term];
         while let Some(part) = pending.pop() {
             if part.word().is_pointer() {
-                places.entry(part.word().address()).or_insert_with(|| {
+                offsets.entry(part.word().address()).or_insert_with(|| {
                     let (words, inner) = part.layout();
                     parts.push(part);
                     pending.extend(inner);
@@ -174,11 +178,10 @@ impl Fragment {
                 });
             }
         }
-        let open = Vec::with_capacity(size);
-        let mut fragment = Self { words: open.capacity(), open, ..Self::default() };
+        let mut fragment = Self::with_capacity(size);
         let start = fragment.end();
         let moved = |word: Word| match word.is_pointer() {
-            true => word.pointing_at(start + places[&word.address()] * size_of::<Word>()),
+            true => word.pointing_at(start + offsets[&word.address()] * size_of::<Word>()),
             false => word,
         };
         for part in parts {
@@ -236,7 +239,7 @@ impl Fragment {
     /// Copies one cell or object into reserved room, leaving its slots pointing at the original.
     fn copy_outermost(&mut self, term: TermRef<'_>) -> Word {
         let address = self.end();
-        if let Some(cell) = term.cell() {
+        if let Some(cell) = term.as_cell() {
             self.open.extend_from_slice(&cell.map(TermRef::word));
             Word::cell(address)
         } else if let Some(object) = term.object() {
@@ -247,55 +250,6 @@ impl Fragment {
             Word::boxed(address)
         } else {
             term.word()
-        }
-    }
-}
-
-/// Counts the words that a copy of a term takes.
-#[derive(Debug)]
-pub(super) struct Measure<'h> {
-    words: usize,
-    /// The last of the pending terms, apart so that a flat term or a list needs no stack.
-    next: Option<TermRef<'h>>,
-    pending: SmallVec<[TermRef<'h>; 16]>,
-}
-
-impl<'h> Measure<'h> {
-    #[inline]
-    pub(super) fn new(term: TermRef<'h>) -> Self {
-        Self { words: 0, next: Some(term), pending: SmallVec::new() }
-    }
-
-    /// Counts without a pause.
-    #[inline]
-    pub(super) fn whole(term: TermRef<'h>) -> usize {
-        let (mut measure, mut fuel) = (Self::new(term), usize::MAX);
-        while measure.step(&mut fuel).is_pending() {}
-        measure.words
-    }
-
-    #[inline(always)]
-    pub(super) fn step(&mut self, fuel: &mut usize) -> Poll<usize> {
-        while *fuel > 0
-            && let Some(term) = self.next.take().or_else(|| self.pending.pop())
-        {
-            let (words, parts) = match (term.cell(), term.object()) {
-                (Some(cell), _) => (cell.len(), &cell[..]),
-                (_, Some(object)) => (object.words().len(), object.terms()),
-                _ => continue,
-            };
-            self.words += words;
-            *fuel = fuel.saturating_sub(words / 2 + 1);
-            for &part in parts.iter().rev().filter(|part| !part.word().is_immediate()) {
-                if let Some(later) = self.next.replace(part) {
-                    self.pending.push(later);
-                }
-            }
-        }
-        if self.next.is_none() && self.pending.is_empty() {
-            Poll::Ready(self.words)
-        } else {
-            Poll::Pending
         }
     }
 }

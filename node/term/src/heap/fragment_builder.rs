@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use super::buffer::Buffer;
 use super::fragment::Fragment;
 use super::word::{Kind, Word};
-use super::{FunHead, MAX_INLINE_BYTES, Term, TermRef, local, tree};
+use super::{FunHead, MAX_INLINE_BYTES, Term, TermRef, local_pid, map_tree};
 use crate::view::Export;
 use crate::{Atom, Pid, Port, Ref};
 
@@ -125,7 +125,7 @@ impl FragmentBuilder {
 
     /// Pushes a pid.
     pub fn pid(&mut self, pid: Pid) {
-        match local::pack(pid) {
+        match local_pid::pack(pid) {
             Some(word) => self.stack.push(word),
             None => self.raw(Kind::Pid, &Word::of_id(pid.node(), pid.creation(), pid.id())),
         }
@@ -212,9 +212,9 @@ impl FragmentBuilder {
         let start = self.start_of(len.saturating_mul(2));
         let (pairs, _) = self.stack[start..].as_chunks_mut::<2>();
         // SAFETY: these words are on the stack, and the fragment outlives each comparison.
-        let entries = tree::normalize(pairs, |key| unsafe { TermRef::from_word(key) });
+        let entries = map_tree::normalize(pairs, |key| unsafe { TermRef::from_word(key) });
         let count = |len| Word::small(len as i64).expect("a map fits in memory");
-        let map = tree::build(entries, count, |kind, parts| self.fragment.object(kind, parts));
+        let map = map_tree::build(entries, count, |kind, parts| self.fragment.object(kind, parts));
         let outcome = if entries.len() == len { Ok(()) } else { Err(DuplicateKey) };
         self.replace(start, map);
         outcome
@@ -250,7 +250,7 @@ impl FragmentBuilder {
     /// # Safety
     /// Unless the term is an immediate, the builder must not outlive it, or be finished.
     #[inline]
-    pub(super) unsafe fn lend(&mut self, term: TermRef<'_>) {
+    pub(super) unsafe fn push_borrowed(&mut self, term: TermRef<'_>) {
         self.stack.push(term.word());
     }
 

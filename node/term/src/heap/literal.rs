@@ -1,7 +1,7 @@
 //! Terms that many processes read in place: a module's literals, and persistent terms.
 //!
-//! Every pointer in a literal has a bit set that tells collectors to leave its target alone. A
-//! copy of such a term has ordinary pointers, so the bit never outlives the memory it stands for.
+//! Every pointer in a literal has a bit set that tells collectors to leave its target alone. A copy of
+//! a literal has ordinary pointers, so the bit never outlives the memory it stands for.
 #![expect(unsafe_code)]
 
 use std::ops::Range;
@@ -44,20 +44,11 @@ impl Literal {
         Self { root: root.tag_literal(), shared }
     }
 
-    /// Borrows the term, to read or to copy it.
+    /// Borrows the term, to read or to copy it. A heap may point into it only through
+    /// [`Alloc::pin`](super::Alloc::pin), or if it is never freed.
     pub fn get(&self) -> TermRef<'_> {
         // SAFETY: the root points into the fragment, which the borrow keeps alive and unchanged.
         unsafe { TermRef::from_word(self.root) }
-    }
-
-    /// Keeps the term for good.
-    pub fn leak(self) -> TermRef<'static> {
-        let root = self.root;
-        if !root.is_immediate() {
-            std::mem::forget(self);
-        }
-        // SAFETY: what the root points at is never freed now.
-        unsafe { TermRef::from_word(root) }
     }
 
     /// Gives the term up. In its next full sweep, a heap that has pinned the term copies the parts

@@ -11,40 +11,39 @@
 //! it names, and whose term slots are valid for that lifetime too.
 
 mod alloc;
+mod binary_memory;
 mod buffer;
 mod collector;
-mod copier;
+mod copy;
 mod fragment;
 mod fragment_builder;
-mod import;
+mod from_space;
 mod literal;
-mod local;
+mod local_pid;
+mod map_tree;
 mod object;
 mod owned;
-mod private;
+mod process_heap;
 mod raw;
 mod resource;
-mod sources;
 mod space;
 mod term_builder;
-mod tree;
-mod usage;
 mod word;
 
 pub use alloc::Alloc;
-pub use copier::Copier;
+pub use binary_memory::binary_memory;
+pub use copy::Copier;
 pub use fragment_builder::{DuplicateKey, FragmentBuilder};
 pub use literal::Literal;
-pub use local::register_local_node;
+pub use local_pid::register_local_node;
+pub use map_tree::LARGEST_LEAF;
 pub(crate) use object::Object;
 pub use object::TermRef;
 pub use owned::{Term, copy_within, heap_words, unshare};
-pub use private::{Heap, Sweep};
+pub use process_heap::{Heap, Sweep};
 pub use raw::{Bits, FunHead, Raw, Slot, export};
 pub use resource::ResourceValue;
 pub use term_builder::TermBuilder;
-pub use tree::LARGEST_LEAF;
-pub use usage::binary_memory;
 pub use word::Kind;
 
 /// A binary of up to this many bytes lies in the heap. A longer one is shared.

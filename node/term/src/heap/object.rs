@@ -15,7 +15,7 @@ use bytes::Bytes;
 use super::buffer::Buffer;
 use super::resource::Resource;
 use super::word::{Kind, Word};
-use super::{Bits, FunHead, local};
+use super::{Bits, FunHead, local_pid};
 use crate::view::{BigInt, Bitstring, Export, Fun, List, Map, Record};
 use crate::{Atom, Pid, Port, Ref, View};
 
@@ -84,25 +84,6 @@ impl<'h> TermRef<'h> {
         unsafe { TermRef::from_word(Word::atom(atom)) }
     }
 
-    /// Whether the two are the same word, and so certainly equal.
-    #[inline]
-    pub(crate) fn is(self, other: TermRef<'_>) -> bool {
-        self.word == other.word
-    }
-
-    #[inline]
-    pub(crate) fn small(self) -> Option<i64> {
-        self.word.as_small()
-    }
-
-    /// The head and tail, if this is a list that isn't empty.
-    #[inline]
-    pub(crate) fn cell(self) -> Option<&'h [TermRef<'h>; 2]> {
-        let cell = ptr::with_exposed_provenance::<[TermRef<'h>; 2]>(self.word.as_cell()?);
-        // SAFETY: a valid list word points at two valid terms, and `TermRef` is a transparent word.
-        Some(unsafe { &*cell })
-    }
-
     #[inline]
     pub(crate) fn object(self) -> Option<Object<'h>> {
         let start = ptr::with_exposed_provenance::<Word>(self.word.as_boxed()?);
@@ -139,7 +120,7 @@ impl<'h> TermRef<'h> {
     #[inline]
     pub fn as_pid(self) -> Option<Pid> {
         match self.word.as_local_pid() {
-            Some(bits) => Some(local::unpack(bits)),
+            Some(bits) => Some(local_pid::unpack(bits)),
             None => self.object_of(Kind::Pid).map(Object::pid),
         }
     }
@@ -185,7 +166,7 @@ impl<'h> TermRef<'h> {
         } else if let Some(atom) = self.word.as_atom() {
             View::Atom(atom)
         } else if let Some(bits) = self.word.as_local_pid() {
-            View::Pid(local::unpack(bits))
+            View::Pid(local_pid::unpack(bits))
         } else {
             View::List(List::new(self))
         }

@@ -9,7 +9,7 @@ use std::sync::atomic::{self, Ordering::Acquire};
 
 use super::fragment::Fragment;
 use super::word::Word;
-use super::{FragmentBuilder, TermRef, local};
+use super::{FragmentBuilder, TermRef, local_pid};
 use crate::{Atom, Pid};
 
 /// Any Erlang value: the type for mixed mailboxes, exit reasons and talking to Erlang.
@@ -55,17 +55,9 @@ impl Term {
     /// Gives up the root with its fragment, or those of a copy if the term has a clone.
     #[inline(always)]
     pub(super) fn into_own_parts(mut self) -> (Word, Option<Fragment>) {
-        self.unshare();
+        unshare(&mut self);
         let unwrap = |fragment| Arc::into_inner(fragment).expect("it has just been unshared");
         (self.root, self.fragment.map(unwrap))
-    }
-
-    /// Makes sure that no clone has this term's memory.
-    #[inline]
-    pub(super) fn unshare(&mut self) {
-        if self.fragment.as_mut().is_some_and(|fragment| !is_unique(fragment)) {
-            *self = self.as_ref().to_term();
-        }
     }
 
     /// An atom.
@@ -123,7 +115,9 @@ pub fn heap_words(term: &Term) -> usize {
 /// [adopts](super::Alloc::adopt) it.
 #[inline]
 pub fn unshare(term: &mut Term) {
-    term.unshare();
+    if term.fragment.as_ref().is_some_and(|fragment| !is_unique(fragment)) {
+        *term = term.as_ref().to_term();
+    }
 }
 
 impl From<i64> for Term {
@@ -139,7 +133,7 @@ impl From<i64> for Term {
 impl From<Pid> for Term {
     #[inline]
     fn from(pid: Pid) -> Term {
-        match local::pack(pid) {
+        match local_pid::pack(pid) {
             Some(root) => Term { root, fragment: None },
             None => FragmentBuilder::build(|builder| builder.pid(pid)),
         }

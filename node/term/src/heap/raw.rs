@@ -10,7 +10,7 @@ use super::{FragmentBuilder, ResourceValue, Term, TermRef};
 use crate::view::Export;
 use crate::{Atom, Pid};
 
-/// The content of a register or of a place on a stack: a term, or something that collectors skip.
+/// The content of a register or of a stack slot: a term, or something that collectors skip.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct Slot(pub(super) Word);
@@ -113,7 +113,7 @@ pub fn export(module: Atom, function: Atom, arity: u8) -> Term {
     FragmentBuilder::build(|builder| builder.export(Export::new(module, function, arity.into())))
 }
 
-/// The quick ways into a term.
+/// Accessors for the interpreter and the built-ins, which are quicker than a [`View`](crate::View).
 pub trait Raw<'h>: Copy {
     /// The integer, if it fits in the 60 bits of a word.
     fn from_small(value: i64) -> Option<Self>;
@@ -147,7 +147,7 @@ pub trait Raw<'h>: Copy {
     fn kind(self) -> Option<Kind>;
     /// Whether this is equal only to the same word: an atom, `[]` or a small integer.
     fn is_simple(self) -> bool;
-    /// Whether the two are the same word.
+    /// Whether the two are the same word, and so certainly equal.
     fn is_same(self, other: TermRef<'_>) -> bool;
     /// The word, as a key to sort and look up [simple](Raw::is_simple) terms by.
     fn word_value(self) -> u64;
@@ -184,12 +184,14 @@ impl<'h> Raw<'h> for TermRef<'h> {
 
     #[inline(always)]
     fn as_small(self) -> Option<i64> {
-        self.small()
+        self.word().as_small()
     }
 
     #[inline(always)]
     fn as_cell(self) -> Option<&'h [TermRef<'h>; 2]> {
-        self.cell()
+        let cell = ptr::with_exposed_provenance::<[TermRef<'h>; 2]>(self.word().as_cell()?);
+        // SAFETY: a valid list word points at two valid terms, and `TermRef` is a transparent word.
+        Some(unsafe { &*cell })
     }
 
     #[inline(always)]
@@ -212,8 +214,9 @@ impl<'h> Raw<'h> for TermRef<'h> {
         Some((buffer.address(), std::sync::Arc::strong_count(&buffer)))
     }
 
+    #[inline(always)]
     fn layout(self) -> (usize, &'h [TermRef<'h>]) {
-        match self.cell() {
+        match self.as_cell() {
             Some(cell) => (cell.len(), cell),
             None => self.object().map_or((0, &[]), |object| (object.words().len(), object.terms())),
         }
@@ -263,7 +266,7 @@ impl<'h> Raw<'h> for TermRef<'h> {
 
     #[inline(always)]
     fn is_same(self, other: TermRef<'_>) -> bool {
-        self.is(other)
+        self.word() == other.word()
     }
 
     #[inline(always)]

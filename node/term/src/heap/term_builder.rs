@@ -1,7 +1,7 @@
 //! New terms that hold parts of old ones without copying them.
 //!
-//! Every word on the builder's stack is valid while both its fragment and `'h` last. The builder is
-//! never handed out, and is finished only if it was given no pointer into another heap.
+//! Every word on the stack is valid while both the fragment and `'h` last. The inner builder is never
+//! handed out, and is finished only if it was given no pointer into another heap.
 #![expect(unsafe_code)]
 
 use std::marker::PhantomData;
@@ -36,7 +36,7 @@ impl<'h> TermBuilder<'h> {
     pub fn push(&mut self, term: TermRef<'h>) {
         self.borrows |= !term.word().is_immediate();
         // SAFETY: the term builder can't outlive `'h`, and `borrows` keeps the builder from being finished.
-        unsafe { self.builder.lend(term) }
+        unsafe { self.builder.push_borrowed(term) }
     }
 
     /// Pushes a new term, as [`FragmentBuilder::term`] does.

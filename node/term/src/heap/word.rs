@@ -76,23 +76,10 @@ impl Kind {
     /// By the bits in a header. It has all 64 places, so that no index needs a check.
     const ALL: [Kind; 64] = {
         use Kind::*;
+        #[rustfmt::skip]
         let used = [
-            Tuple,
-            Map,
-            Tree,
-            MatchContext,
-            Fun,
-            Record,
-            Positive,
-            Negative,
-            Float,
-            InlineBits,
-            SharedBits,
-            Pid,
-            Port,
-            Ref,
-            Export,
-            FunHead,
+            Tuple, Map, Tree, MatchContext, Fun, Record, Positive, Negative, Float, InlineBits,
+            SharedBits, Pid, Port, Ref, Export, FunHead,
         ];
         let (mut all, mut at) = ([FunHead; 64], 0);
         while at < used.len() {

@@ -17,7 +17,7 @@ use crate::etf::tag;
 
 /// A visitor that stops early would leave the reader in the middle of a term.
 #[inline]
-fn finished<T>(value: T, has_more: bool) -> Result<T> {
+pub(super) fn finished<T>(value: T, has_more: bool) -> Result<T> {
     if has_more {
         Err(de::Error::custom("the term has more elements than the type"))
     } else {
@@ -27,8 +27,8 @@ fn finished<T>(value: T, has_more: bool) -> Result<T> {
 
 /// The elements of a tuple.
 pub(super) struct Elements<'a, 'de, 'p> {
-    de: &'a mut Deserializer<'de, 'p>,
-    left: usize,
+    pub(super) de: &'a mut Deserializer<'de, 'p>,
+    pub(super) left: usize,
 }
 
 impl<'a, 'de, 'p> Elements<'a, 'de, 'p> {
@@ -84,7 +84,7 @@ enum Run<'de> {
 
 impl<'a, 'de, 'p> Items<'a, 'de, 'p> {
     pub(super) fn cells(de: &'a mut Deserializer<'de, 'p>, len: usize) -> Self {
-        Self { hint: de.promise(len), de, run: Run::Cells(len), any_tail: false }
+        Self { hint: de.size_hint(len), de, run: Run::Cells(len), any_tail: false }
     }
 
     pub(super) fn bytes(de: &'a mut Deserializer<'de, 'p>, bytes: &'de [u8]) -> Self {
@@ -165,7 +165,7 @@ impl<'a, 'de, 'p> Entries<'a, 'de, 'p> {
         len: usize,
         visitor: V,
     ) -> Result<V::Value> {
-        Self { hint: de.promise(2 * len) / 2, de, left: len, module: None, is_struct: false }
+        Self { hint: de.size_hint(2 * len) / 2, de, left: len, module: None, is_struct: false }
             .show(visitor)
     }
 
@@ -176,7 +176,8 @@ impl<'a, 'de, 'p> Entries<'a, 'de, 'p> {
         module: Option<&'static str>,
         visitor: V,
     ) -> Result<V::Value> {
-        Self { hint: de.promise(2 * len) / 2, de, left: len, module, is_struct: true }.show(visitor)
+        Self { hint: de.size_hint(2 * len) / 2, de, left: len, module, is_struct: true }
+            .show(visitor)
     }
 
     #[inline]
@@ -214,8 +215,8 @@ impl<'de> de::MapAccess<'de> for Entries<'_, 'de, '_> {
         }
         let Some(left) = self.left.checked_sub(1) else { return Ok(None) };
         self.left = left;
-        self.de.presentation.position.key_at = self.de.reader.offset();
-        self.de.presentation.position.key_is_field = self.is_struct;
+        self.de.any.position.key_at = self.de.reader.offset();
+        self.de.any.position.key_is_field = self.is_struct;
         seed.deserialize(&mut *self.de).map(Some)
     }
 
@@ -313,7 +314,7 @@ impl<'de> de::VariantAccess<'de> for Variant<'_, 'de, '_> {
         if self.fields.is_none() && self.atom == b"ok" && name::is_result(self.variants) {
             // A bare `ok` is short for `{ok, ok}`, so it is read again as the value.
             self.de.reader.rest = self.start;
-            self.de.presentation.position.unwrap(self.de.reader.offset());
+            self.de.any.position.unwrap(self.de.reader.offset());
             return self.de.inside(Layer::Term, |de| seed.deserialize(de));
         }
         self.field(|de| seed.deserialize(de))

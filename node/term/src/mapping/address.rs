@@ -7,9 +7,9 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV
 
 use serde::de;
 
+use super::any_state::AnyState;
 use super::de::Deserializer;
 use super::hints::NO_HINTS;
-use super::presentation::Presentation;
 use crate::etf::read::Reader;
 use crate::etf::tag;
 
@@ -34,7 +34,7 @@ impl<'de> Deserializer<'de, '_> {
             A::deserialize(de).ok().as_ref().map(A::to_string)
         }
 
-        if !self.presentation.hints.has_addresses {
+        if !self.any.hints.has_addresses {
             return None;
         }
         let readers = [
@@ -47,7 +47,7 @@ impl<'de> Deserializer<'de, '_> {
         ];
         readers.into_iter().find_map(|read| {
             let mut de =
-                Deserializer::new(start, self.limits(), Presentation::new(&NO_HINTS, 0, false));
+                Deserializer::new(start, self.limits(), AnyState::new(&NO_HINTS, 0, false));
             read(&mut de).inspect(|_| self.reader = de.reader)
         })
     }

@@ -1,6 +1,6 @@
 //! Showing a term to a visitor that doesn't say what it expects.
 //!
-//! A Rust value that has notes is shown [as it was written](super::noted). For any other term:
+//! A Rust value that has notes is shown [as it was written](super::any_noted). For any other term:
 //!
 //! | Term | Shown as |
 //! |---|---|
@@ -15,64 +15,65 @@
 use std::borrow::Cow;
 use std::iter::{self, Once};
 
-use serde::de::value::{CowStrDeserializer, MapDeserializer, UnitDeserializer};
+use serde::de::value::{
+    CowStrDeserializer, MapDeserializer, SeqAccessDeserializer, UnitDeserializer,
+};
 use serde::de::{self, DeserializeSeed, Visitor};
-use serde::forward_to_deserialize_any;
 
-use super::access::{Elements, Entries, Items};
+use super::access::{Elements, Entries, Items, finished};
+use super::any_noted::{self, Shown};
 use super::de::{Deserializer, Result, magnitude};
 use super::depth::Layer;
 use super::hints::{PROBE, Probe, UnitForm};
-use super::noted::{self, Shown};
 use super::{float, name, option};
 use crate::DecodeError;
 use crate::etf::read::{Reader, Token};
 use crate::etf::tag;
 
 impl<'de> Deserializer<'de, '_> {
-    pub(super) fn present<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+    pub(super) fn show_any<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
         let start = self.reader;
         let limits = self.limits();
-        self.presentation.begin(&start, limits);
-        if self.presentation.position.compound_key_at == start.offset() {
-            let value = self.present_compound_key(visitor);
-            self.presentation.end(start.offset());
+        self.any.begin(&start, limits);
+        if self.any.position.compound_key_at == start.offset() {
+            let value = self.show_compound_key(visitor);
+            self.any.end(start.offset());
             return value;
         }
         if let Some(rest) = option::unmarked(start.rest) {
             self.reader.rest = rest;
-            self.presentation.position.marked_at = self.reader.offset();
+            self.any.position.marked_at = self.reader.offset();
             let value = self.inside(Layer::Wrapper, |de| visitor.visit_some(de));
-            self.presentation.end(start.offset());
+            self.any.end(start.offset());
             return value;
         }
         let (is_key, token) = (self.at_key(), self.token()?);
         self.budget.spend_on_copy(&token)?;
-        let shown = match self.presentation.notes() {
-            Some(notes) => self.present_noted(&notes, start, &token, visitor),
+        let shown = match self.any.notes() {
+            Some(notes) => self.show_noted(&notes, start, &token, visitor),
             None => Shown::Plainly(visitor),
         };
         let value = match (shown, &token) {
             (Shown::As(value), _) => value,
             // An integer needs no record, and in a compact list has no position of its own.
             (Shown::Plainly(visitor), &Token::Int(value)) => {
-                self.presentation.end_unrecorded();
+                self.any.end_unrecorded();
                 return match u64::try_from(value) {
                     Ok(value) => visitor.visit_u64(value),
                     Err(_) => visitor.visit_i64(value),
                 };
             }
-            (Shown::Plainly(visitor), _) => self.present_plainly(start, token, is_key, visitor),
+            (Shown::Plainly(visitor), _) => self.show_plainly(start, token, is_key, visitor),
         };
-        self.presentation.end(start.offset());
+        self.any.end(start.offset());
         value
     }
 
     /// serde keeps a flattened map's key only if it is a scalar. So any other is shown as its text, or
     /// else as its encoding, from which a `Pid` or a `Term` is [recovered](super::session::recover).
-    fn present_compound_key<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+    fn show_compound_key<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
         let start = self.reader;
-        let noted = self.presentation.notes().and_then(|all| noted::text(all.at(start.offset())));
+        let noted = self.any.notes().and_then(|all| any_noted::text(all.at(start.offset())));
         let text = noted.or_else(|| self.address(start));
         self.reader = start;
         self.reader.skip(1)?;
@@ -84,7 +85,7 @@ impl<'de> Deserializer<'de, '_> {
         }
     }
 
-    fn present_plainly<V: Visitor<'de>>(
+    fn show_plainly<V: Visitor<'de>>(
         &mut self,
         start: Reader<'de>,
         token: Token<'de>,
@@ -92,26 +93,23 @@ impl<'de> Deserializer<'de, '_> {
         visitor: V,
     ) -> Result<V::Value> {
         match token {
-            Token::Float(_)
-                if self.presentation.hints.probe == Some(Probe::Float(start.offset())) =>
-            {
+            Token::Float(_) if self.any.hints.probe == Some(Probe::Float(start.offset())) => {
                 visitor.visit_borrowed_str(PROBE)
             }
             Token::Float(value) => {
                 if (value as f32).is_infinite() {
-                    self.presentation
-                        .learn(|lessons| lessons.huge_floats.push((start.offset(), value)));
+                    self.any.learn(|feedback| feedback.huge_floats.push((start.offset(), value)));
                 }
                 visitor.visit_f64(value)
             }
-            Token::Atom(name) if is_key => visit_name(name.text(), visitor),
-            Token::Atom(name) => self.present_atom(start.offset(), name.text(), visitor),
+            Token::Atom(name) if is_key => visit_name(name, visitor),
+            Token::Atom(name) => self.show_atom(start.offset(), name, visitor),
             Token::Tuple(_) if let Some(text) = self.address(start) => visitor.visit_str(&text),
             Token::Binary(bytes, _) => match str::from_utf8(bytes) {
                 Ok(text) => visitor.visit_str(text),
                 Err(_) => visitor.visit_borrowed_bytes(bytes),
             },
-            Token::Tuple(len) => self.inside(Layer::Term, |de| de.present_tuple(len, visitor)),
+            Token::Tuple(len) => self.inside(Layer::Term, |de| de.show_tuple(len, visitor)),
             Token::Map(len) => self.inside(Layer::Term, |de| Entries::visit(de, len, visitor)),
             Token::String(bytes) => {
                 self.inside(Layer::Term, |de| Items::bytes(de, bytes).visit(visitor))
@@ -128,16 +126,16 @@ impl<'de> Deserializer<'de, '_> {
         }
     }
 
-    fn present_atom<V: Visitor<'de>>(
+    fn show_atom<V: Visitor<'de>>(
         &self,
         offset: usize,
         text: Cow<'de, str>,
         visitor: V,
     ) -> Result<V::Value> {
-        let (hints, atom) = (self.presentation.hints, text.as_bytes());
-        let may_be_none = atom == b"undefined" && self.presentation.position.marked_at != offset;
+        let (hints, atom) = (self.any.hints, text.as_bytes());
+        let may_be_none = atom == b"undefined" && self.any.position.marked_at != offset;
         if may_be_none {
-            self.presentation.learn(|lessons| lessons.undefineds += 1);
+            self.any.learn(|feedback| feedback.undefineds += 1);
         }
         match (&*text, hints.bare_variant(atom)) {
             _ if hints.probe == Some(Probe::ReservedAtoms) && name::is_reserved(atom) => {
@@ -166,8 +164,8 @@ impl<'de> Deserializer<'de, '_> {
         }
     }
 
-    fn present_tuple<V: Visitor<'de>>(&mut self, len: usize, visitor: V) -> Result<V::Value> {
-        let (hints, elements) = (self.presentation.hints, self.reader);
+    fn show_tuple<V: Visitor<'de>>(&mut self, len: usize, visitor: V) -> Result<V::Value> {
+        let (hints, elements) = (self.any.hints, self.reader);
         if len > 0
             && let Some(tag) = self.atom()?
         {
@@ -221,21 +219,12 @@ impl<'de> de::MapAccess<'de> for Tagged<'_, 'de, '_> {
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
-        if self.is_newtype { seed.deserialize(&mut *self.de) } else { seed.deserialize(self) }
-    }
-}
-
-/// The fields, as a sequence.
-impl<'de> de::Deserializer<'de> for &mut Tagged<'_, 'de, '_> {
-    type Error = DecodeError;
-
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        Elements::visit(self.de, self.fields, visitor)
-    }
-
-    forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option unit
-        unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
+        if self.is_newtype {
+            return seed.deserialize(&mut *self.de);
+        }
+        let mut elements = Elements { de: self.de, left: self.fields };
+        let value = seed.deserialize(SeqAccessDeserializer::new(&mut elements))?;
+        finished(value, elements.left > 0)
     }
 }
 

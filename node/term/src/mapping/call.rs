@@ -10,9 +10,9 @@ use bytes::Bytes;
 use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, Visitor};
 use serde::{Serialize, Serializer};
 
-use super::buffered::{self, Extent};
 use super::de::Result;
-use super::parcel::{self, Parcel};
+use super::handoff::{self, Handoff};
+use super::retry::{self, Extent};
 use crate::etf::budget::Budget;
 use crate::etf::read::{DISCARD, Reader, Token};
 use crate::etf::write::fill_header;
@@ -86,14 +86,8 @@ impl EncodedTerm {
             budget.spend(&token, 0)?;
             left = token.parts().saturating_add(left - 1);
         }
-        Ok(Self {
-            input,
-            attached,
-            start,
-            end: reader.offset(),
-            has_notes: reader.is_at_notes(),
-            limits,
-        })
+        let (end, has_notes) = (reader.offset(), reader.is_at_notes());
+        Ok(Self { input, attached, start, end, has_notes, limits })
     }
 
     /// All of it.
@@ -106,7 +100,7 @@ impl EncodedTerm {
         let mut reader = self.whole().reader();
         let Token::Tuple(len) = reader.token(DISCARD).ok()? else { return None };
         let Token::Atom(name) = reader.token(DISCARD).ok()? else { return None };
-        if len != N + 1 || name.text() != tag {
+        if len != N + 1 || name != tag {
             return None;
         }
         let mut fields = [self.whole(); N];
@@ -122,7 +116,7 @@ impl EncodedTerm {
 
     fn decode<T: DeserializeOwned>(&self, input: &Bytes, start: usize) -> Result<T> {
         let reader = Reader::sharing(input, &self.attached).at(start);
-        buffered::deserialize(reader, self.limits, Extent::Part { has_notes: self.has_notes })
+        retry::deserialize(reader, self.limits, Extent::Part { has_notes: self.has_notes })
     }
 }
 
@@ -175,7 +169,7 @@ impl<'a> EncodedPart<'a> {
 
 impl<'de> Deserialize<'de> for EncodedTerm {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        deserializer.deserialize_newtype_struct(parcel::ENCODED_TERM, EncodedTermVisitor)
+        deserializer.deserialize_newtype_struct(handoff::ENCODED_TERM, EncodedTermVisitor)
     }
 }
 
@@ -189,8 +183,8 @@ impl<'de> Visitor<'de> for EncodedTermVisitor {
     }
 
     fn visit_unit<E: de::Error>(self) -> std::result::Result<EncodedTerm, E> {
-        match parcel::take() {
-            Some(Parcel::EncodedTerm(encoded)) => Ok(*encoded),
+        match handoff::take() {
+            Some(Handoff::EncodedTerm(encoded)) => Ok(*encoded),
             _ => Err(E::invalid_type(de::Unexpected::Unit, &self)),
         }
     }
@@ -201,7 +195,7 @@ impl<'de> Visitor<'de> for EncodedTermVisitor {
         inner: D,
     ) -> std::result::Result<EncodedTerm, D::Error> {
         let mut bytes = Vec::new();
-        etf::encode(super::special::term_in(inner)?.as_ref(), &mut bytes);
+        etf::encode(super::impls::term_in(inner)?.as_ref(), &mut bytes);
         EncodedTerm::take(&mut Reader::new(&bytes).at(1), Limits::default())
             .map_err(de::Error::custom)
     }

@@ -7,11 +7,11 @@ use std::borrow::Cow;
 use serde::de::{self, Expected, Visitor};
 
 use super::access::{Elements, Entries, Items, Variant};
+use super::any_state::AnyState;
 use super::call::EncodedTerm;
 use super::depth::{Depth, Layer};
+use super::handoff::{self, Handoff};
 use super::mismatch::{found, mismatch};
-use super::parcel::{self, Parcel};
-use super::presentation::Presentation;
 use super::{address, elixir, float, name, option};
 use crate::etf::budget::Budget;
 use crate::etf::decode::read_term;
@@ -28,19 +28,19 @@ pub(super) struct Deserializer<'de, 'p> {
     pub(super) budget: Budget,
     /// How many more elements size hints may claim. True lengths add up to less than the input's size,
     /// and nested false ones must not each get an allocation that large.
-    promises: usize,
-    pub(super) presentation: Presentation<'p>,
+    size_hints_left: usize,
+    pub(super) any: AnyState<'p>,
 }
 
 impl<'de, 'p> Deserializer<'de, 'p> {
     #[inline]
-    pub(super) fn new(reader: Reader<'de>, limits: Limits, presentation: Presentation<'p>) -> Self {
-        let (depth, promises) = (Depth::new(limits.max_depth), reader.rest.len());
-        Self { reader, depth, budget: Budget::new(limits), promises, presentation }
+    pub(super) fn new(reader: Reader<'de>, limits: Limits, any: AnyState<'p>) -> Self {
+        let (depth, size_hints_left) = (Depth::new(limits.max_depth), reader.rest.len());
+        Self { reader, depth, budget: Budget::new(limits), size_hints_left, any }
     }
 
     pub(super) fn limits(&self) -> Limits {
-        let (max_depth, max_decoded_size) = (self.presentation.max_depth, self.budget.limit);
+        let (max_depth, max_decoded_size) = (self.any.max_depth, self.budget.limit);
         Limits { max_depth, max_decoded_size, ..Limits::default() }
     }
 
@@ -51,13 +51,13 @@ impl<'de, 'p> Deserializer<'de, 'p> {
     /// Whether the next term is a map's key.
     #[inline]
     pub(super) fn at_key(&self) -> bool {
-        self.presentation.position.key_at == self.reader.offset()
+        self.any.position.key_at == self.reader.offset()
     }
 
     #[inline]
-    pub(super) fn promise(&mut self, len: usize) -> usize {
-        let granted = len.min(self.promises);
-        self.promises -= granted;
+    pub(super) fn size_hint(&mut self, len: usize) -> usize {
+        let granted = len.min(self.size_hints_left);
+        self.size_hints_left -= granted;
         granted
     }
 
@@ -93,7 +93,7 @@ impl<'de, 'p> Deserializer<'de, 'p> {
         let mut ahead = self.reader;
         let Token::Atom(name) = ahead.token(DISCARD)? else { return Ok(None) };
         self.reader = ahead;
-        Ok(Some(match name.text() {
+        Ok(Some(match name {
             Cow::Borrowed(text) => text.as_bytes(),
             // Latin-1, which OTP stopped writing in 26. The table gives its UTF-8 a place to live.
             Cow::Owned(text) => atom_from_peer(&text)?.as_str().as_bytes(),
@@ -161,11 +161,11 @@ impl<'de, 'p> Deserializer<'de, 'p> {
 
     /// Reads the atom for a float that isn't finite. Only a note has a NaN's sign and payload.
     #[cold]
-    fn unusual_float<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+    fn non_finite_float<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
         let start = self.reader;
         let Some(value) = self.atom_if(float::of_atom)? else { return Err(self.refuse(&visitor)) };
         let limits = self.limits();
-        match self.presentation.float_bits(&start, limits) {
+        match self.any.float_bits(&start, limits) {
             bits if let Ok(bits) = bits.try_into() => visitor.visit_f32(f32::from_be_bytes(bits)),
             bits => visitor.visit_f64(bits.try_into().map_or(value, f64::from_be_bytes)),
         }
@@ -185,20 +185,21 @@ impl<'de, 'p> Deserializer<'de, 'p> {
             .filter(|value| found == wanted || !matches!(value, Err(DecodeError::Mismatch(_))))
     }
 
-    fn special(&mut self, name: &str, expected: &dyn Expected) -> Result<Parcel> {
-        if name == parcel::TERM {
-            return read_term(&mut self.reader, atom_from_peer, &mut self.budget).map(Parcel::Term);
+    fn term_type(&mut self, name: &str, expected: &dyn Expected) -> Result<Handoff> {
+        if name == handoff::TERM {
+            return read_term(&mut self.reader, atom_from_peer, &mut self.budget)
+                .map(Handoff::Term);
         }
-        if name == parcel::ENCODED_TERM {
+        if name == handoff::ENCODED_TERM {
             let limits = self.limits();
             return EncodedTerm::take(&mut self.reader, limits)
-                .map(|encoded| Parcel::EncodedTerm(encoded.into()));
+                .map(|encoded| Handoff::EncodedTerm(encoded.into()));
         }
         match (name, self.reader.token(atom_from_peer)?) {
-            (parcel::ATOM, Token::Atom(name)) => Ok(Parcel::Atom(atom_from_peer(&name.text())?)),
-            (parcel::PID, Token::Pid(pid)) => Ok(Parcel::Pid(pid)),
-            (parcel::PORT, Token::Port(port)) => Ok(Parcel::Port(port)),
-            (parcel::REF, Token::Ref(reference)) => Ok(Parcel::Ref(reference)),
+            (handoff::ATOM, Token::Atom(name)) => Ok(Handoff::Atom(atom_from_peer(&name)?)),
+            (handoff::PID, Token::Pid(pid)) => Ok(Handoff::Pid(pid)),
+            (handoff::PORT, Token::Port(port)) => Ok(Handoff::Port(port)),
+            (handoff::REF, Token::Ref(reference)) => Ok(Handoff::Ref(reference)),
             (_, other) => Err(mismatch(&other, expected)),
         }
     }
@@ -221,12 +222,12 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de, '_> {
         deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128 => integer;
         deserialize_string => deserialize_str;
         deserialize_byte_buf => deserialize_bytes;
-        deserialize_any => present;
+        deserialize_any => show_any;
     }
 
     #[inline]
     fn is_human_readable(&self) -> bool {
-        self.presentation.position.asked_at.set(self.reader.offset());
+        self.any.position.asked_at.set(self.reader.offset());
         address::is_scoped(self.reader.rest)
     }
 
@@ -255,7 +256,7 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de, '_> {
             Token::Int(value) => visitor.visit_i64(value),
             _ => {
                 self.reader.rest = start;
-                self.unusual_float(visitor)
+                self.non_finite_float(visitor)
             }
         }
     }
@@ -272,7 +273,7 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de, '_> {
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let is_key = self.at_key();
         match self.token()? {
-            Token::Atom(name) if is_key => visitor.visit_str(&name.text()),
+            Token::Atom(name) if is_key => visitor.visit_str(&name),
             Token::Binary(bytes, _) => match str::from_utf8(bytes) {
                 Ok(text) => visitor.visit_borrowed_str(text),
                 Err(_) => Err(found("a binary that isn't UTF-8", &visitor)),
@@ -302,7 +303,7 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de, '_> {
         match self.token()? {
             Token::Binary(bytes, buffer) => match share(bytes, buffer) {
                 Some(shared) => {
-                    parcel::offer(Parcel::Bytes(shared), || visitor.visit_borrowed_bytes(bytes))
+                    handoff::offer(Handoff::Bytes(shared), || visitor.visit_borrowed_bytes(bytes))
                 }
                 None => visitor.visit_borrowed_bytes(bytes),
             },
@@ -314,14 +315,14 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de, '_> {
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         if let Some(rest) = option::unmarked(self.reader.rest) {
             self.reader.rest = rest;
-            self.presentation.position.marked_at = self.reader.offset();
+            self.any.position.marked_at = self.reader.offset();
         } else if self
             .atom_if(|text| matches!(text, b"undefined" | b"nil").then_some(()))?
             .is_some()
         {
             return visitor.visit_none();
         } else {
-            self.presentation.position.unwrap(self.reader.offset());
+            self.any.position.unwrap(self.reader.offset());
         }
         self.inside(Layer::Wrapper, |de| visitor.visit_some(de))
     }
@@ -351,8 +352,8 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de, '_> {
         name: &'static str,
         visitor: V,
     ) -> Result<V::Value> {
-        if parcel::is_special(name) {
-            parcel::offer(self.special(name, &visitor)?, || visitor.visit_unit())
+        if handoff::is_term_type(name) {
+            handoff::offer(self.term_type(name, &visitor)?, || visitor.visit_unit())
         } else {
             self.inside(Layer::Wrapper, |de| visitor.visit_newtype_struct(de))
         }
@@ -426,24 +427,24 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de, '_> {
     }
 
     fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        let (start, is_key, hints) = (self.reader, self.at_key(), self.presentation.hints);
+        let (start, is_key, hints) = (self.reader, self.at_key(), self.any.hints);
         let token = self.token()?;
         let text =
             if let Token::Binary(bytes, _) = token { str::from_utf8(bytes).ok() } else { None };
         // The key may be a flattened map's, which needn't be a string.
-        if is_key && !self.presentation.position.key_is_field && text.is_none() {
+        if is_key && !self.any.position.key_is_field && text.is_none() {
             let is_scalar = match token {
                 Token::Binary(..) | Token::Atom(_) | Token::Int(_) | Token::Float(_) => true,
                 _ => matches!(magnitude(&token), Some((false, value)) if value >> 64 == 0),
             };
             if !is_scalar {
-                self.presentation.position.compound_key_at = start.offset();
+                self.any.position.compound_key_at = start.offset();
             }
             self.reader = start;
-            return self.present(visitor);
+            return self.show_any(visitor);
         }
         match token {
-            Token::Atom(name) => match name.text() {
+            Token::Atom(name) => match name {
                 // The tag of an internally tagged enum.
                 text if !is_key && let Some((variant, _)) = hints.bare_variant(text.as_bytes()) => {
                     visitor.visit_str(variant)

@@ -1,4 +1,4 @@
-//! What serde's errors say about a type, for the [next try](super::buffered) at a term without notes.
+//! What serde's errors say about a type, for the [next try](super::retry) at a term without notes.
 //!
 //! Each try knows more of the program's types, so the input has no say in how many there are.
 
@@ -20,7 +20,7 @@ pub(super) static NO_HINTS: Hints = Hints {
     has_addresses: false,
     undefined_is_variant: false,
     probe: None,
-    notes: Trust::Values,
+    notes: NoteUse::Values,
 };
 
 /// What earlier tries have shown about the type.
@@ -40,7 +40,7 @@ pub(super) struct Hints {
     /// Whether an enum refused the input's only `undefined`, which is therefore no `None`.
     pub(super) undefined_is_variant: bool,
     pub(super) probe: Option<Probe>,
-    pub(super) notes: Trust,
+    pub(super) notes: NoteUse,
 }
 
 /// What is shown as [`PROBE`], so that the type which refuses it says what it is.
@@ -64,8 +64,8 @@ pub(super) enum UnitForm {
 
 /// Which terms are shown as their notes say.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Trust {
-    /// All but [bare terms](super::noted::is_bare_term).
+pub(super) enum NoteUse {
+    /// All but [bare terms](super::any_noted::is_bare_term).
     #[default]
     Values,
     All,
@@ -76,24 +76,24 @@ impl Hints {
     /// Returns whether there was anything new.
     pub(super) fn learn(
         &mut self,
-        lessons: &Lessons,
-        probe: impl Fn(&Self, Probe) -> Lessons,
+        feedback: &Feedback,
+        probe: impl Fn(&Self, Probe) -> Feedback,
     ) -> bool {
         let before = self.clone();
-        add(&mut self.bare, &lessons.variants);
-        add(&mut self.units, &lessons.units);
-        if lessons.refused_unit && !before.units.is_empty() {
+        add(&mut self.bare, &feedback.variants);
+        add(&mut self.units, &feedback.units);
+        if feedback.refused_unit && !before.units.is_empty() {
             let was_first = self.unit_form == UnitForm::Empty;
             self.unit_form = if was_first { UnitForm::InSome } else { UnitForm::Bare };
         }
-        self.has_floats |= lessons.wanted_float;
-        self.has_addresses |= lessons.wanted_address;
-        if *self == before && lessons.refused_sequence {
+        self.has_floats |= feedback.wanted_float;
+        self.has_addresses |= feedback.wanted_address;
+        if *self == before && feedback.refused_sequence {
             add(&mut self.tagged, &probe(&before, Probe::TaggedTuples).variants);
         }
-        if *self == before && lessons.refused_reserved {
+        if *self == before && feedback.refused_reserved {
             add(&mut self.bare, &probe(&before, Probe::ReservedAtoms).variants);
-            self.undefined_is_variant |= *self == before && lessons.undefineds == 1;
+            self.undefined_is_variant |= *self == before && feedback.undefineds == 1;
         }
         *self != before
     }
@@ -117,7 +117,7 @@ fn add<T: Clone + PartialEq>(known: &mut Vec<T>, items: &[T]) {
 
 /// What one try met, and what serde complained of.
 #[derive(Default)]
-pub(super) struct Lessons {
+pub(super) struct Feedback {
     pub(super) has_notes: bool,
     /// Whether anything was shown without notes.
     pub(super) saw_bare_term: bool,
@@ -138,7 +138,7 @@ pub(super) struct Lessons {
     wanted_address: bool,
 }
 
-impl Lessons {
+impl Feedback {
     pub(super) fn note_variants(&mut self, variants: Variants) {
         add(&mut self.variants, &[variants]);
     }

@@ -13,7 +13,7 @@ use crate::etf::read::Token;
 pub(super) fn mismatch(token: &Token<'_>, expected: &dyn Expected) -> DecodeError {
     let what = match token {
         Token::Int(value) => return found(format_args!("the integer {value}"), expected),
-        Token::Atom(name) => return found(format_args!("the atom '{}'", name.text()), expected),
+        Token::Atom(name) => return found(format_args!("the atom '{name}'"), expected),
         Token::Tuple(len) => return found(format_args!("a tuple of size {len}"), expected),
         Token::BigInt { .. } => "a big integer",
         Token::Float(_) => "a float",
@@ -43,13 +43,13 @@ impl de::Error for DecodeError {
 
     #[cold]
     fn invalid_type(unexpected: Unexpected<'_>, expected: &dyn Expected) -> Self {
-        session::learn(|lessons| lessons.note_refusal(unexpected, expected));
+        session::learn(|feedback| feedback.note_refusal(unexpected, expected));
         found(unexpected, expected)
     }
 
     #[cold]
     fn unknown_variant(variant: &str, variants: &'static [&'static str]) -> Self {
-        session::learn(|lessons| lessons.note_variants(variants));
+        session::learn(|feedback| feedback.note_variants(variants));
         Self::custom(format_args!(
             "'{variant:.60}' is none of the variants {}",
             variants.join(", ")

@@ -3,34 +3,38 @@
 //! There is one serializer and one deserializer, and both work on encoded bytes. A conversion to or
 //! from a term goes through those bytes, with large binaries passed beside them, so a value maps
 //! the same way whichever form it arrives in.
+//!
+//! `ser` writes, and `de` with `access` reads a type that says what it expects. All of `retry`, `any*`,
+//! `hints`, `session` and `fingerprint` serves the untagged, internally tagged and flattened types,
+//! which don't. Start at `retry` for those.
 
 mod access;
 mod address;
 mod any;
-mod buffered;
+mod any_noted;
+mod any_state;
 pub(crate) mod call;
 mod de;
 mod depth;
 mod elixir;
 mod fingerprint;
 mod float;
+mod handoff;
 mod hints;
+mod impls;
 mod mismatch;
 mod name;
-mod noted;
 mod option;
-mod parcel;
-mod presentation;
+mod retry;
 mod ser;
 mod session;
-mod special;
 
 use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use self::buffered::Extent;
 pub use self::elixir::Nilable;
+use self::retry::Extent;
 use self::ser::{Purpose, Serializer};
 use crate::etf::budget::Budget;
 use crate::etf::decode::read_term;
@@ -119,17 +123,14 @@ pub fn from_term<T: DeserializeOwned>(term: TermRef<'_>, limits: Limits) -> Resu
     let (mut encoder, mut sharing) = (Encoder::new(term), Sharing::Attached(Vec::new()));
     while encoder.step_sharing(&mut bytes, &mut sharing, &mut { usize::MAX }).is_pending() {}
     // The term is in memory already, and its copy is no larger.
-    from_buffer(
-        &bytes.into(),
-        sharing.attached(),
-        Limits { max_decoded_size: usize::MAX, ..limits },
-    )
+    let limits = Limits { max_decoded_size: usize::MAX, ..limits };
+    from_buffer(&bytes.into(), sharing.attached(), limits)
 }
 
 #[inline(always)]
 fn from_reader<T: DeserializeOwned>(reader: Reader<'_>, limits: Limits) -> Result<T, DecodeError> {
     match Inflater::open(reader.rest, limits)? {
-        None => buffered::deserialize(reader, limits, Extent::Whole),
+        None => retry::deserialize(reader, limits, Extent::Whole),
         Some(mut inflater) => from_buffer(&inflater.finish(reader.rest)?, &[], limits),
     }
 }
@@ -139,5 +140,5 @@ fn from_buffer<T: DeserializeOwned>(
     attached: &[Bytes],
     limits: Limits,
 ) -> Result<T, DecodeError> {
-    buffered::deserialize(Reader::sharing(plain, attached), limits, Extent::Whole)
+    retry::deserialize(Reader::sharing(plain, attached), limits, Extent::Whole)
 }

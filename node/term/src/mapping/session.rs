@@ -1,4 +1,4 @@
-//! Getting terms back out of serde's [copy](super::buffered) of the input.
+//! Getting terms back out of serde's [copy](super::retry) of the input.
 //!
 //! The copy can't tell a tuple from a list, nor hold a pid. So a `Term`, `Atom`, `Pid` or `Ref` takes
 //! the fingerprint of its part of the copy, and decodes the part of the input that has it.
@@ -13,10 +13,10 @@ use bytes::Bytes;
 use serde::de::{self, DeserializeSeed};
 use smallvec::SmallVec;
 
+use super::any_state::{AnyState, Position};
 use super::de::{Deserializer, Result};
 use super::fingerprint::{Fingerprinter, Seen};
-use super::hints::{Hints, Lessons};
-use super::presentation::{Position, Presentation};
+use super::hints::{Feedback, Hints};
 use crate::etf::Limits;
 use crate::etf::budget::Budget;
 use crate::etf::decode::read_term;
@@ -46,7 +46,7 @@ pub(super) struct Session {
     keys: RandomState,
     pub(super) unindexed: RefCell<Vec<Root>>,
     index: RefCell<HashMap<u64, Candidates>>,
-    pub(super) lessons: RefCell<Lessons>,
+    pub(super) feedback: RefCell<Feedback>,
 }
 
 thread_local! {
@@ -60,8 +60,8 @@ pub(super) struct OpenSession {
 }
 
 impl OpenSession {
-    pub(super) fn close(self) -> Lessons {
-        self.session.lessons.take()
+    pub(super) fn close(self) -> Feedback {
+        self.session.feedback.take()
     }
 }
 
@@ -88,7 +88,7 @@ impl Session {
             keys: RandomState::new(),
             unindexed: RefCell::default(),
             index: RefCell::default(),
-            lessons: RefCell::default(),
+            feedback: RefCell::default(),
         });
         let outer =
             SESSION.try_with(|current| current.replace(Some(session.clone()))).ok().flatten();
@@ -116,9 +116,8 @@ impl Session {
         };
         for root in self.unindexed.take() {
             let reader = self.reader(root.offset);
-            let presentation =
-                Presentation::observing(&self.hints, root, self.notes.clone(), &mut record);
-            let mut de = Deserializer::new(reader, self.limits, presentation);
+            let any = AnyState::observing(&self.hints, root, self.notes.clone(), &mut record);
+            let mut de = Deserializer::new(reader, self.limits, any);
             Fingerprinter { keys: &self.keys, last: &last, is_outermost: false }
                 .deserialize(&mut de)?;
         }
@@ -135,7 +134,7 @@ impl Session {
                 offsets[1..].iter().try_fold(first, |term, &offset| self.confirm(term, offset))
             }),
         };
-        self.lessons.borrow_mut().was_ambiguous |= term.is_err();
+        self.feedback.borrow_mut().was_ambiguous |= term.is_err();
         *candidates = Candidates::Decoded(term.clone());
         term.map(Some)
     }
@@ -181,9 +180,9 @@ pub(super) fn recover<'de, D: de::Deserializer<'de>>(
     }
 }
 
-/// Adds one of serde's complaints to the lessons of the try that is under way, if one is.
-pub(super) fn learn(note: impl FnOnce(&mut Lessons)) {
+/// Adds one of serde's errors to the feedback on the try that is under way, if one is.
+pub(super) fn learn(note: impl FnOnce(&mut Feedback)) {
     if let Some(session) = Session::current() {
-        note(&mut session.lessons.borrow_mut());
+        note(&mut session.feedback.borrow_mut());
     }
 }

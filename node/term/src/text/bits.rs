@@ -2,8 +2,8 @@
 
 use num_bigint::{BigInt, Sign};
 
+use super::lexer::{Lexer, Result};
 use super::number::{Number, starts_number};
-use super::scan::{Result, Scanner};
 
 /// A size can ask for any number of bits in a few characters. So the binaries in a text may hold
 /// this many bytes, and a few more for each byte of the text.
@@ -17,13 +17,13 @@ pub(super) fn budget(text: &str) -> u64 {
 
 /// Bits, from the most significant of each byte. Those past the end are zero.
 #[derive(Default)]
-pub(super) struct Bits {
+pub(super) struct BitWriter {
     pub(super) bytes: Vec<u8>,
     /// How many bits of the last byte are past the end.
     pub(super) unused: u8,
 }
 
-impl Bits {
+impl BitWriter {
     /// Appends the low `len` bits of a byte, where `len` is from 1 to 8.
     fn push(&mut self, byte: u8, len: u8) {
         let aligned = u16::from(byte << (8 - len)) << self.unused;
@@ -52,7 +52,7 @@ impl Bits {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum SegmentType {
     Integer,
     Float,
     Utf8,
@@ -61,16 +61,16 @@ enum Kind {
 }
 
 /// What follows a value: `:Size/Specifiers`.
-struct Layout {
-    kind: Kind,
+struct Segment {
+    kind: SegmentType,
     bits: Option<u64>,
     little: bool,
 }
 
-impl Scanner<'_> {
+impl Lexer<'_> {
     /// Reads what follows `<<`, up to and including `>>`.
-    pub(super) fn bits(&mut self, budget: &mut u64) -> Result<Bits> {
-        let mut bits = Bits::default();
+    pub(super) fn bits(&mut self, budget: &mut u64) -> Result<BitWriter> {
+        let mut bits = BitWriter::default();
         if self.eat(">>") {
             return Ok(bits);
         }
@@ -84,7 +84,7 @@ impl Scanner<'_> {
         }
     }
 
-    fn segment(&mut self, bits: &mut Bits, budget: &mut u64) -> Result<()> {
+    fn segment(&mut self, bits: &mut BitWriter, budget: &mut u64) -> Result<()> {
         let start = self.start();
         let (text, number) = match self.peek() {
             Some('"') => (self.strings()?, None),
@@ -93,7 +93,10 @@ impl Scanner<'_> {
         };
         let layout = self.layout()?;
         // Erlang would keep the low byte of each character, which is never what was meant.
-        if layout.kind == Kind::Integer && layout.bits.is_none() && text.chars().any(|c| c > 'ÿ') {
+        if layout.kind == SegmentType::Integer
+            && layout.bits.is_none()
+            && text.chars().any(|c| c > 'ÿ')
+        {
             return Err(self.error_at(start, "this string isn't Latin-1; add /utf8 after it"));
         }
         let characters = text.chars().map(|c| Number::Int(u32::from(c).into()));
@@ -101,18 +104,18 @@ impl Scanner<'_> {
             .map_err(|cause| self.error_at(start, cause))
     }
 
-    fn layout(&mut self) -> Result<Layout> {
+    fn layout(&mut self) -> Result<Segment> {
         let size: Option<u32> = self.eat(":").then(|| self.integer("a size")).transpose()?;
-        let (mut kind, mut little, mut unit) = (Kind::Integer, false, 1u8);
+        let (mut kind, mut little, mut unit) = (SegmentType::Integer, false, 1u8);
         let mut more = self.eat("/");
         while more {
             let start = self.start();
             match self.take_while(|c| c.is_ascii_alphanumeric()) {
-                "integer" => kind = Kind::Integer,
-                "float" => kind = Kind::Float,
-                "utf8" => kind = Kind::Utf8,
-                "utf16" => kind = Kind::Utf16,
-                "utf32" => kind = Kind::Utf32,
+                "integer" => kind = SegmentType::Integer,
+                "float" => kind = SegmentType::Float,
+                "utf8" => kind = SegmentType::Utf8,
+                "utf16" => kind = SegmentType::Utf16,
+                "utf32" => kind = SegmentType::Utf32,
                 "big" => little = false,
                 "little" => little = true,
                 "native" => little = cfg!(target_endian = "little"),
@@ -126,15 +129,15 @@ impl Scanner<'_> {
             }
             more = self.eat("-");
         }
-        Ok(Layout { kind, little, bits: size.map(|size| u64::from(size) * u64::from(unit)) })
+        Ok(Segment { kind, little, bits: size.map(|size| u64::from(size) * u64::from(unit)) })
     }
 }
 
-impl Layout {
+impl Segment {
     fn write(
         &self,
         value: Number,
-        out: &mut Bits,
+        out: &mut BitWriter,
         budget: &mut u64,
     ) -> std::result::Result<(), &'static str> {
         let mut push = |value: BigInt, len: u64| {
@@ -144,8 +147,8 @@ impl Layout {
             Ok(())
         };
         match (self.kind, value) {
-            (Kind::Integer, Number::Int(value)) => push(value, self.bits.unwrap_or(8)),
-            (Kind::Float, value) => {
+            (SegmentType::Integer, Number::Int(value)) => push(value, self.bits.unwrap_or(8)),
+            (SegmentType::Float, value) => {
                 let value = match value {
                     Number::Float(value) => value,
                     Number::Int(value) => {
@@ -164,10 +167,10 @@ impl Layout {
                 let c =
                     code.try_into().ok().and_then(char::from_u32).ok_or("this is no character")?;
                 match utf {
-                    Kind::Utf8 => {
+                    SegmentType::Utf8 => {
                         c.encode_utf8(&mut [0; 4]).bytes().try_for_each(|unit| push(unit.into(), 8))
                     }
-                    Kind::Utf16 => c
+                    SegmentType::Utf16 => c
                         .encode_utf16(&mut [0; 2])
                         .iter()
                         .try_for_each(|&unit| push(unit.into(), 16)),

@@ -2,7 +2,7 @@
 
 use num_bigint::{BigInt, BigUint};
 
-use super::scan::{Result, Scanner};
+use super::lexer::{Lexer, Result};
 use crate::heap::MAX_INT_DIGITS;
 
 const MAX_INT_BITS: u64 = 64 * MAX_INT_DIGITS as u64;
@@ -16,7 +16,7 @@ pub(super) fn starts_number(c: char) -> bool {
     matches!(c, '0'..='9' | '-' | '+' | '$')
 }
 
-impl Scanner<'_> {
+impl Lexer<'_> {
     pub(super) fn number(&mut self) -> Result<Number> {
         let negative = !self.eat("+") && self.eat("-");
         Ok(match self.unsigned()? {

@@ -5,9 +5,9 @@ use std::str::FromStr;
 use num_bigint::Sign;
 
 use super::bits;
+use super::lexer::{Lexer, Result};
 use super::number::{Number, starts_number};
 use super::quote::{continues_atom, continues_node, starts_atom};
-use super::scan::{Result, Scanner};
 use crate::etf::read::RecordHead;
 use crate::heap::{FragmentBuilder, FunHead};
 use crate::view::Export;
@@ -18,10 +18,10 @@ impl FromStr for Term {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Term> {
-        whole(text, |scanner| {
+        whole(text, |lexer| {
             let (builder, bit_budget) = (FragmentBuilder::default(), bits::budget(text));
-            let term = Parser { scanner, builder, open: Vec::new(), bit_budget }.run()?;
-            scanner.eat(".");
+            let term = Parser { lexer, builder, open: Vec::new(), bit_budget }.run()?;
+            lexer.eat(".");
             Ok(term)
         })
     }
@@ -31,7 +31,7 @@ impl FromStr for Pid {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Pid> {
-        whole(text, Scanner::pid)
+        whole(text, Lexer::pid)
     }
 }
 
@@ -39,7 +39,7 @@ impl FromStr for Port {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Port> {
-        whole(text, Scanner::port)
+        whole(text, Lexer::port)
     }
 }
 
@@ -47,18 +47,18 @@ impl FromStr for Ref {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Ref> {
-        whole(text, Scanner::reference)
+        whole(text, Lexer::reference)
     }
 }
 
-fn whole<'t, T>(text: &'t str, read: impl FnOnce(&mut Scanner<'t>) -> Result<T>) -> Result<T> {
-    let mut scanner = Scanner::new(text);
-    let value = read(&mut scanner)?;
-    if scanner.peek().is_none() { Ok(value) } else { Err(scanner.expected("nothing more")) }
+fn whole<'t, T>(text: &'t str, read: impl FnOnce(&mut Lexer<'t>) -> Result<T>) -> Result<T> {
+    let mut lexer = Lexer::new(text);
+    let value = read(&mut lexer)?;
+    if lexer.peek().is_none() { Ok(value) } else { Err(lexer.expected("nothing more")) }
 }
 
 struct Parser<'s, 't> {
-    scanner: &'s mut Scanner<'t>,
+    lexer: &'s mut Lexer<'t>,
     builder: FragmentBuilder,
     /// The terms that aren't closed yet, innermost last, and how many parts each has so far.
     open: Vec<(Open, usize)>,
@@ -104,26 +104,26 @@ impl Parser<'_, '_> {
 
     /// Reads what stands before an open term's next part, or else what closes the term.
     fn part_follows(&mut self, open: &mut Open, parts: usize) -> Result<bool> {
-        let scanner = &mut *self.scanner;
+        let lexer = &mut *self.lexer;
         match open {
-            Open::Map if parts % 2 == 1 => return scanner.expect("=>").map(|()| true),
-            Open::Tail => return scanner.expect("]").map(|()| false),
-            Open::List if parts > 0 && scanner.eat("|") => {
+            Open::Map if parts % 2 == 1 => return lexer.expect("=>").map(|()| true),
+            Open::Tail => return lexer.expect("]").map(|()| false),
+            Open::List if parts > 0 && lexer.eat("|") => {
                 *open = Open::Tail;
                 return Ok(true);
             }
-            _ if scanner.eat(open.closer()) => return Ok(false),
+            _ if lexer.eat(open.closer()) => return Ok(false),
             Open::Fun(_) if parts == usize::from(u8::MAX) => {
-                return Err(scanner.expected("`>`, since a fun captures at most 255 values"));
+                return Err(lexer.expected("`>`, since a fun captures at most 255 values"));
             }
             _ => {}
         }
-        if (parts > 0 || matches!(open, Open::Fun(_))) && !scanner.eat(",") {
-            return Err(scanner.expected(format_args!("`,` or `{}`", open.closer())));
+        if (parts > 0 || matches!(open, Open::Fun(_))) && !lexer.eat(",") {
+            return Err(lexer.expected(format_args!("`,` or `{}`", open.closer())));
         }
         if let Open::Record(head) = open {
-            head.fields.push(scanner.atom()?);
-            scanner.expect("=")?;
+            head.fields.push(lexer.atom()?);
+            lexer.expect("=")?;
         }
         Ok(true)
     }
@@ -143,55 +143,55 @@ impl Parser<'_, '_> {
 
     /// Reads a whole term, or the start of one that has parts.
     fn term(&mut self) -> Result<Option<Open>> {
-        let (scanner, builder) = (&mut *self.scanner, &mut self.builder);
-        match scanner.peek() {
-            _ if scanner.eat("{") => return Ok(Some(Open::Tuple)),
-            _ if scanner.eat("[") => return Ok(Some(Open::List)),
-            _ if scanner.eat("#Fun<") => return Ok(Some(Open::Fun(scanner.fun_head()?.into()))),
-            _ if scanner.rest.starts_with("#Ref<") => builder.reference(scanner.reference()?),
-            _ if scanner.rest.starts_with("#Port<") => builder.port(scanner.port()?),
-            _ if scanner.eat("#") => {
-                return Ok(Some(if scanner.eat("{") {
+        let (lexer, builder) = (&mut *self.lexer, &mut self.builder);
+        match lexer.peek() {
+            _ if lexer.eat("{") => return Ok(Some(Open::Tuple)),
+            _ if lexer.eat("[") => return Ok(Some(Open::List)),
+            _ if lexer.eat("#Fun<") => return Ok(Some(Open::Fun(lexer.fun_head()?.into()))),
+            _ if lexer.rest.starts_with("#Ref<") => builder.reference(lexer.reference()?),
+            _ if lexer.rest.starts_with("#Port<") => builder.port(lexer.port()?),
+            _ if lexer.eat("#") => {
+                return Ok(Some(if lexer.eat("{") {
                     Open::Map
                 } else {
-                    Open::Record(scanner.record_head()?.into())
+                    Open::Record(lexer.record_head()?.into())
                 }));
             }
-            _ if scanner.eat("<<") => {
-                let bits = scanner.bits(&mut self.bit_budget)?;
+            _ if lexer.eat("<<") => {
+                let bits = lexer.bits(&mut self.bit_budget)?;
                 builder.bitstring(bits.bytes, bits.unused);
             }
-            _ if scanner.rest.starts_with("~\"") => {
-                scanner.take(1);
-                builder.binary(scanner.quoted('"')?.into());
+            _ if lexer.rest.starts_with("~\"") => {
+                lexer.take(1);
+                builder.binary(lexer.quoted('"')?.into());
             }
-            Some('<') => builder.pid(scanner.pid()?),
+            Some('<') => builder.pid(lexer.pid()?),
             Some('"') => {
-                let text = scanner.strings()?;
+                let text = lexer.strings()?;
                 text.chars().for_each(|c| builder.int(u32::from(c).into()));
                 builder.list(text.chars().count());
             }
-            Some(c) if starts_number(c) => match scanner.number()? {
+            Some(c) if starts_number(c) => match lexer.number()? {
                 Number::Float(value) => builder.float(value),
                 Number::Int(value) => {
                     let (sign, magnitude) = value.to_bytes_le();
                     builder.big_int(sign == Sign::Minus, &magnitude);
                 }
             },
-            _ if scanner.at_export() => builder.export(scanner.export()?),
-            Some(c) if c == '\'' || starts_atom(c) => builder.atom(scanner.atom()?),
+            _ if lexer.at_export() => builder.export(lexer.export()?),
+            Some(c) if c == '\'' || starts_atom(c) => builder.atom(lexer.atom()?),
             Some(c) if c.is_alphabetic() || c == '_' => {
                 let cause =
                     "a term has no variables; an atom that starts like this needs single quotes";
-                return Err(scanner.error_at(scanner.offset(), cause));
+                return Err(lexer.error_at(lexer.offset(), cause));
             }
-            _ => return Err(scanner.expected("a term")),
+            _ => return Err(lexer.expected("a term")),
         }
         Ok(None)
     }
 }
 
-impl Scanner<'_> {
+impl Lexer<'_> {
     fn at_export(&self) -> bool {
         self.rest.strip_prefix("fun").is_some_and(|rest| !rest.starts_with(continues_atom))
     }

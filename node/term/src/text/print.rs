@@ -8,6 +8,7 @@ use super::quote::{
     is_printable, write_atom, write_binary, write_node, write_quoted, write_separated,
 };
 use crate::heap::FunHead;
+use crate::heap::Raw;
 use crate::view::{BigInt, Bitstring, Fun, List, Map, Record};
 use crate::{Atom, Binary, Pid, Port, Ref, Term, TermRef, View};
 
@@ -133,7 +134,7 @@ impl<'h, W: Write> Printer<'h, '_, W> {
                         self.open("", [pairs, Work::Map(map, index + keys.len())])?;
                     }
                 },
-                Work::Tail(tail) => match tail.cell() {
+                Work::Tail(tail) => match tail.as_cell() {
                     Some(&[head, tail]) => self.open(",", [Work::Term(head), Work::Tail(tail)])?,
                     None if tail.is_nil() => self.out.write_str("]")?,
                     None => self.open("|", [Work::Term(tail), Work::Text("]")])?,
@@ -176,10 +177,10 @@ impl<'h, W: Write> Printer<'h, '_, W> {
     }
 
     fn list(&mut self, list: List<'h>) -> fmt::Result {
-        let Some(&[head, tail]) = list.rest().cell() else { return self.out.write_str("[]") };
+        let Some(&[head, tail]) = list.rest().as_cell() else { return self.out.write_str("[]") };
         // Only Latin-1 counts, as in OTP by default, or `[1000,2000]` would print as text.
         let letter = |item: TermRef<'_>| {
-            Some(char::from(u8::try_from(item.small()?).ok()?)).filter(|&c| is_printable(c))
+            Some(char::from(u8::try_from(item.as_small()?).ok()?)).filter(|&c| is_printable(c))
         };
         let mut ahead = list.clone();
         let is_text = ahead.by_ref().take(self.out.visible()).all(|item| letter(item).is_some());

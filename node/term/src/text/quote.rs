@@ -75,23 +75,17 @@ pub(super) fn write_quoted(
 
 pub(super) fn write_atom(out: &mut impl Write, atom: Atom) -> fmt::Result {
     let text = atom.as_str();
-    if text.starts_with(starts_atom)
-        && text.chars().all(continues_atom)
-        && !RESERVED.contains(&text)
-    {
-        out.write_str(text)
-    } else {
-        write_quoted(out, '\'', text.chars())
-    }
+    let is_word = text.starts_with(starts_atom) && text.chars().all(continues_atom);
+    write_name(out, text, is_word && !RESERVED.contains(&text))
 }
 
 pub(super) fn write_node(out: &mut impl Write, node: Atom) -> fmt::Result {
     let text = node.as_str();
-    if !text.is_empty() && text.chars().all(continues_node) {
-        out.write_str(text)
-    } else {
-        write_quoted(out, '\'', text.chars())
-    }
+    write_name(out, text, !text.is_empty() && text.chars().all(continues_node))
+}
+
+fn write_name(out: &mut impl Write, text: &str, is_bare: bool) -> fmt::Result {
+    if is_bare { out.write_str(text) } else { write_quoted(out, '\'', text.chars()) }
 }
 
 /// Writes a binary as text if it looks like text. Only the first `visible` characters will be shown,

@@ -11,7 +11,7 @@ use trapline_term::{Atom, Binary, Term, TermRef, atom, atoms};
 
 use self::compiled::Source;
 pub use self::compiled::{compile_1, compile_2, import, inspect};
-use self::options::{Form, Group, Options, Selection};
+use self::options::{CaptureType, GroupId, Options, ValueSpec};
 use super::{BifResult, value};
 use crate::error::{Error, Result};
 use crate::iodata;
@@ -47,7 +47,7 @@ pub async fn run_3<'h>(
         Err(error) => return Err(Error::badarg(error.to_string())),
     };
     let for_compiling = options.flags.iter().copied().filter(|flag| *flag != Flag::Anchored);
-    if was_compiled && !regex.keeps_to(for_compiling) {
+    if was_compiled && !regex.has_conventions(for_compiling) {
         return Err(Error::badarg("the pattern has been compiled already, with other options"));
     }
     let is_unicode = source.is_unicode();
@@ -64,7 +64,7 @@ pub async fn run_3<'h>(
         }
     }
     let subject = if subject.as_bytes().is_some() { subject.to_term() } else { bytes.into() };
-    Report { subject, is_unicode, selection, options }.of(matches).await
+    ResultBuilder { subject, is_unicode, selection, options }.of(matches).await
 }
 
 /// A subject or a pattern as bytes. A binary is taken as it is.
@@ -99,19 +99,19 @@ fn limit_reached(error: SearchError) -> Result<Atom> {
 }
 
 /// Turns matches into the result. Lists are built from their ends.
-struct Report<'h> {
+struct ResultBuilder<'h> {
     subject: Term,
     is_unicode: bool,
-    selection: Selection,
+    selection: ValueSpec,
     options: Options<'h>,
 }
 
-impl<'h> Report<'h> {
+impl<'h> ResultBuilder<'h> {
     async fn of(&self, matches: Matches) -> BifResult<'h> {
         if matches.len() == 0 {
             return value(atom!("nomatch"));
         }
-        if matches!(&self.selection, Selection::Listed(groups) if groups.is_empty()) {
+        if matches!(&self.selection, ValueSpec::Listed(groups) if groups.is_empty()) {
             return value(atom!("match"));
         }
         let mut result = TermBuilder::from(TermRef::from(atom!("match")));
@@ -132,8 +132,8 @@ impl<'h> Report<'h> {
 
     async fn push_groups(&self, found: &Match, result: &mut TermBuilder<'h>) -> Result<()> {
         let (numbered, listed) = match &self.selection {
-            Selection::From(first) => (*first..found.group_count(), &[][..]),
-            Selection::Listed(groups) => (0..0, &groups[..]),
+            ValueSpec::From(first) => (*first..found.group_count(), &[][..]),
+            ValueSpec::Listed(groups) => (0..0, &groups[..]),
         };
         result.push(TermRef::nil());
         for number in numbered.rev() {
@@ -141,8 +141,8 @@ impl<'h> Report<'h> {
         }
         for group in listed.iter().rev() {
             let range = match group {
-                Group::Number(number) => found.group_range(*number),
-                Group::Name(name) => found.named_range(name),
+                GroupId::Number(number) => found.group_range(*number),
+                GroupId::Name(name) => found.named_range(name),
             };
             self.prepend(range, result).await?;
         }
@@ -153,17 +153,19 @@ impl<'h> Report<'h> {
         Checkpoint::new().await;
         let (subject, range) = (self.subject.as_ref(), group.clone().unwrap_or_default());
         match self.options.form {
-            Form::Index => {
+            CaptureType::Index => {
                 list.push_new(group.as_ref().map_or(-1, |range| range.start as i64));
                 list.push_new(group.as_ref().map_or(0, Range::len));
                 list.tuple(2);
             }
-            Form::Binary => list.push_new(FragmentBuilder::build(|it| it.part(subject, range))),
-            Form::List if self.is_unicode => {
+            CaptureType::Binary => {
+                list.push_new(FragmentBuilder::build(|it| it.part(subject, range)));
+            }
+            CaptureType::List if self.is_unicode => {
                 let text = FragmentBuilder::build(|it| it.part(subject, range));
                 list.push_new(unicode::to_list(text.as_ref(), Encoding::Utf8).await?.0);
             }
-            Form::List => {
+            CaptureType::List => {
                 let bytes = subject.as_bytes().unwrap_or_default();
                 list.push_new(iodata::byte_list(&bytes[range]).await);
             }

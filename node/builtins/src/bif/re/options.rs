@@ -6,9 +6,10 @@ use trapline_term::{Binary, TermRef, View};
 use crate::bif::{bad_option, each_option, tagged};
 use crate::error::{Error, Result};
 use crate::iodata;
-use crate::items::Items;
+use crate::lists::ListIter;
 use crate::re::{Flag, Newline, Regex, Search, Wanted};
 
+#[derive(Default)]
 pub(super) struct Options<'h> {
     /// Each at most once, in the order of its last mention.
     pub(super) flags: Vec<Flag>,
@@ -19,27 +20,28 @@ pub(super) struct Options<'h> {
     pub(super) wanted: Wanted,
     pub(super) report_errors: bool,
     capture: Option<TermRef<'h>>,
-    pub(super) form: Form,
+    pub(super) form: CaptureType,
 }
 
 /// An option of the search that has no value.
 type Switch = fn(Search) -> Search;
 
 /// Which groups the result holds.
-pub(super) enum Selection {
+pub(super) enum ValueSpec {
     /// Those from this number up to the last that took part.
     From(usize),
-    Listed(Vec<Group>),
+    Listed(Vec<GroupId>),
 }
 
-pub(super) enum Group {
+pub(super) enum GroupId {
     Number(usize),
     Name(Binary),
 }
 
 /// How the result shows a group.
-#[derive(Clone, Copy)]
-pub(super) enum Form {
+#[derive(Clone, Copy, Default)]
+pub(super) enum CaptureType {
+    #[default]
     Index,
     List,
     Binary,
@@ -47,17 +49,7 @@ pub(super) enum Form {
 
 impl<'h> Options<'h> {
     pub(super) async fn read(list: TermRef<'h>) -> Result<Self> {
-        let mut options = Self {
-            flags: Vec::new(),
-            switches: [None; 4],
-            offset: 0,
-            match_limit: None,
-            depth_limit: None,
-            wanted: Wanted::First,
-            report_errors: false,
-            capture: None,
-            form: Form::Index,
-        };
+        let mut options = Self::default();
         let set = |option| options.set(option).ok_or_else(|| bad_option(option));
         each_option(&"re", list, set).await?;
         Ok(options)
@@ -74,7 +66,9 @@ impl<'h> Options<'h> {
             ("offset", &[offset]) => self.offset = number(offset)? as usize,
             ("match_limit", &[limit]) => self.match_limit = Some(number(limit)?),
             ("match_limit_recursion", &[limit]) => self.depth_limit = Some(number(limit)?),
-            ("capture", &[groups]) => (self.capture, self.form) = (Some(groups), Form::Index),
+            ("capture", &[groups]) => {
+                (self.capture, self.form) = (Some(groups), CaptureType::Index);
+            }
             ("capture", &[groups, name]) => (self.capture, self.form) = (Some(groups), form(name)?),
             _ => add_flag(&mut self.flags, option)?,
         }
@@ -88,32 +82,32 @@ impl<'h> Options<'h> {
         self.depth_limit.into_iter().fold(search, Search::depth_limit).offset(self.offset)
     }
 
-    pub(super) async fn selection(&self, regex: &Regex) -> Result<Selection> {
-        let Some(capture) = self.capture else { return Ok(Selection::From(0)) };
+    pub(super) async fn selection(&self, regex: &Regex) -> Result<ValueSpec> {
+        let Some(capture) = self.capture else { return Ok(ValueSpec::From(0)) };
         Ok(match capture.as_atom().map(|atom| atom.as_str()) {
-            Some("all") => Selection::From(0),
-            Some("all_but_first") => Selection::From(1),
-            Some("all_names") => Selection::Listed(
-                regex.names().map(Binary::copy_from_slice).map(Group::Name).collect(),
+            Some("all") => ValueSpec::From(0),
+            Some("all_but_first") => ValueSpec::From(1),
+            Some("all_names") => ValueSpec::Listed(
+                regex.names().map(Binary::copy_from_slice).map(GroupId::Name).collect(),
             ),
-            Some("first") => Selection::Listed(vec![Group::Number(0)]),
-            Some("none") => Selection::Listed(Vec::new()),
+            Some("first") => ValueSpec::Listed(vec![GroupId::Number(0)]),
+            Some("none") => ValueSpec::Listed(Vec::new()),
             Some(_) => return Err(bad_option(capture)),
-            None => Selection::Listed(groups(capture).await?),
+            None => ValueSpec::Listed(groups(capture).await?),
         })
     }
 }
 
-async fn groups(list: TermRef<'_>) -> Result<Vec<Group>> {
+async fn groups(list: TermRef<'_>) -> Result<Vec<GroupId>> {
     let (mut items, mut groups) = (Vec::new(), Vec::new());
-    Items(list).for_each(&"re", |item| items.push(item)).await?;
+    ListIter(list).for_each(&"re", |item| items.push(item)).await?;
     for item in items {
         Checkpoint::new().await;
         groups.push(match (item.view(), number(item)) {
-            (_, Some(number)) => Group::Number(number as usize),
-            (View::Atom(name), _) => Group::Name(name.as_str().into()),
+            (_, Some(number)) => GroupId::Number(number as usize),
+            (View::Atom(name), _) => GroupId::Name(name.as_str().into()),
             _ if item.is_nil() => return Err(Error::badarg("`[]` names no group")),
-            _ => Group::Name(iodata::to_binary(item).await?),
+            _ => GroupId::Name(iodata::to_binary(item).await?),
         });
     }
     Ok(groups)
@@ -124,11 +118,11 @@ fn number(term: TermRef<'_>) -> Option<u32> {
     i32::try_from(term.as_int()?).ok()?.try_into().ok()
 }
 
-fn form(name: TermRef<'_>) -> Option<Form> {
+fn form(name: TermRef<'_>) -> Option<CaptureType> {
     Some(match name.as_atom()?.as_str() {
-        "index" => Form::Index,
-        "list" => Form::List,
-        "binary" => Form::Binary,
+        "index" => CaptureType::Index,
+        "list" => CaptureType::List,
+        "binary" => CaptureType::Binary,
         _ => return None,
     })
 }

@@ -13,8 +13,8 @@ use trapline_term::Term;
 
 use super::{CallingProcess, RawTable, Right, State};
 use crate::ets::Result;
-use crate::ets::pace::{Pace, in_steps};
-use crate::ets::store::{Layout, Store};
+use crate::ets::steps::{RowBudget, in_steps};
+use crate::ets::store::{Schema, Store};
 
 /// What a batch does if one of its keys is in the table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,26 +27,26 @@ pub enum OnConflict {
 
 pub(super) struct Batch {
     pub(super) rows: vec::IntoIter<Term>,
-    /// The rows before this one may still clash.
+    /// How many rows have yet to be checked for a key that is in the table.
     unchecked: usize,
     refused: bool,
-    /// Whether the rows went in, once that is over.
+    /// Whether the rows went in. It is set when the batch ends.
     outcome: Arc<OnceLock<bool>>,
 }
 
 impl Batch {
-    fn advance(&mut self, store: &mut Store, layout: Layout, pace: &mut Pace) -> Poll<()> {
+    fn advance(&mut self, store: &mut Store, schema: Schema, budget: &mut RowBudget) -> Poll<()> {
         while self.unchecked > 0 && !self.refused {
             self.unchecked -= 1;
-            let key = layout.checked_key(&self.rows.as_slice()[self.unchecked]);
+            let key = schema.checked_key(&self.rows.as_slice()[self.unchecked]);
             self.refused = key.is_ok_and(|key| store.member(key));
-            ready!(pace.row());
+            ready!(budget.spend_row());
         }
         for row in &mut self.rows {
             if !self.refused {
                 store.insert(row).expect("a batch's rows have been checked");
             }
-            ready!(pace.row());
+            ready!(budget.spend_row());
         }
         self.outcome.get_or_init(|| !self.refused);
         Poll::Ready(())
@@ -54,9 +54,9 @@ impl Batch {
 }
 
 impl State {
-    pub(super) fn finish_batch(&mut self, layout: Layout, pace: &mut Pace) -> Poll<()> {
+    pub(super) fn finish_batch(&mut self, schema: Schema, budget: &mut RowBudget) -> Poll<()> {
         if let Some(batch) = &mut self.batch {
-            ready!(batch.advance(&mut self.store, layout, pace));
+            ready!(batch.advance(&mut self.store, schema, budget));
             self.batch = None;
         }
         Poll::Ready(())
@@ -73,15 +73,15 @@ impl RawTable {
     ) -> impl Trap<Output = Result<bool>> {
         let (mut rows, mut checked) = (rows.fuse(), Vec::new());
         let (outcome, mut handed_over) = (Arc::new(OnceLock::new()), false);
-        in_steps(&"ets:insert", move |pace| {
+        in_steps(&"ets:insert", move |budget| {
             for row in &mut rows {
                 let row = row?;
-                self.layout.checked_key(&row)?;
+                self.schema.checked_key(&row)?;
                 checked.push(row);
-                ready!(pace.row());
+                ready!(budget.spend_row());
             }
             if !handed_over {
-                ready!(self.writing(caller, Right::Write, pace, |state, _| {
+                ready!(self.writing(caller, Right::Write, budget, |state, _| {
                     let unchecked =
                         if on_conflict == OnConflict::Refuse { checked.len() } else { 0 };
                     let (rows, outcome) =
@@ -93,7 +93,7 @@ impl RawTable {
             }
             // Others may have ended this batch, and even begun another or deleted the table.
             let helped = self.locked(caller, Right::Inspect, |state| {
-                outcome.get().is_some() || state.finish_batch(self.layout, pace).is_ready()
+                outcome.get().is_some() || state.finish_batch(self.schema, budget).is_ready()
             });
             match outcome.get() {
                 Some(&inserted) => Poll::Ready(Ok(inserted)),

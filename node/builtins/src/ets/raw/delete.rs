@@ -1,8 +1,8 @@
 //! Deleting a table or all its rows: they are gone in one step, and freed in slices afterwards.
 
-use std::mem;
 use std::sync::Arc;
 use std::task::{Poll, ready};
+use std::{iter, mem};
 
 use parking_lot::RwLockWriteGuard;
 use trapline_runtime::internal::{Trap, reductions};
@@ -10,11 +10,11 @@ use trapline_runtime::{Node, Process};
 use trapline_term::Term;
 
 use super::{CallingProcess, RawTable, Right, State};
-use crate::ets::pace::{Pace, in_steps};
+use crate::ets::steps::{RowBudget, in_steps};
 use crate::ets::store::Store;
 use crate::ets::{Result, TableError};
 
-/// So few rows are freed on the spot, rather than by a new process.
+/// Up to this many rows are freed at once, rather than by a new process.
 const FEW: usize = 256;
 
 struct Rows {
@@ -23,14 +23,10 @@ struct Rows {
 }
 
 impl Rows {
-    fn none() -> Self {
-        Self { rest: Box::new(std::iter::empty()), len: 0 }
-    }
-
-    fn free(&mut self, pace: &mut Pace) -> Poll<()> {
+    fn free(&mut self, budget: &mut RowBudget) -> Poll<()> {
         while self.rest.next().is_some() {
             self.len -= 1;
-            ready!(pace.row());
+            ready!(budget.spend_row());
         }
         Poll::Ready(())
     }
@@ -44,8 +40,8 @@ pub(super) struct Garbage {
 }
 
 impl Garbage {
-    fn free(&mut self, pace: &mut Pace) -> Poll<()> {
-        self.rows.free(pace)
+    fn free(&mut self, budget: &mut RowBudget) -> Poll<()> {
+        self.rows.free(budget)
     }
 }
 
@@ -54,8 +50,9 @@ impl Drop for Garbage {
         if self.rows.len <= FEW {
             return reductions::spend(self.rows.len);
         }
-        let mut rows = mem::replace(&mut self.rows, Rows::none());
-        self.node.spawn(|_: Process<()>| in_steps(&"ets:free", move |pace| rows.free(pace)).run());
+        let mut rows = mem::replace(&mut self.rows, Rows { rest: Box::new(iter::empty()), len: 0 });
+        self.node
+            .spawn(|_: Process<()>| in_steps(&"ets:free", move |budget| rows.free(budget)).run());
     }
 }
 
@@ -64,29 +61,29 @@ impl RawTable {
     pub fn delete(&self, caller: CallingProcess) -> Result<impl Trap<Output = ()> + use<>> {
         let state = self.state.write();
         state.as_ref().ok_or(TableError::Deleted)?.check(caller, Right::Write)?;
-        let mut garbage = self.dissolve(state).ok_or(TableError::Deleted)?;
-        Ok(in_steps(&"ets:delete", move |pace| garbage.free(pace)))
+        let mut garbage = self.tear_down(state).ok_or(TableError::Deleted)?;
+        Ok(in_steps(&"ets:delete", move |budget| garbage.free(budget)))
     }
 
     /// `ets:delete_all_objects/1`. Gives the number of rows.
     pub fn clear(self: Arc<Self>, caller: CallingProcess) -> impl Trap<Output = Result<usize>> {
         let (mut taken, mut count) = (None, 0);
-        in_steps(&"ets:delete_all_objects", move |pace| {
+        in_steps(&"ets:delete_all_objects", move |budget| {
             let garbage = match &mut taken {
                 Some(garbage) => garbage,
                 None => {
-                    let store = ready!(self.writing(caller, Right::Write, pace, |state, _| {
-                        Ok(mem::replace(&mut state.store, Store::new(self.layout))).into()
+                    let store = ready!(self.writing(caller, Right::Write, budget, |state, _| {
+                        Ok(mem::replace(&mut state.store, Store::new(self.schema))).into()
                     }))?;
                     count = store.len();
                     taken.insert(self.garbage(store, Default::default()))
                 }
             };
-            garbage.free(pace).map(|()| Ok(count))
+            garbage.free(budget).map(|()| Ok(count))
         })
     }
 
-    pub(super) fn dissolve(
+    pub(super) fn tear_down(
         &self,
         mut guard: RwLockWriteGuard<'_, Option<State>>,
     ) -> Option<Garbage> {

@@ -20,7 +20,7 @@ pub struct Fixation {
 }
 
 impl Fixation {
-    /// What is left of it, now that some of its holders may have let go or exited.
+    /// Drops the holders that have released the table or exited. `None` if there are no others.
     fn pruned(mut self) -> Option<Self> {
         reductions::spend(self.holders.len());
         self.holders.retain(|(process, count)| *count > 0 && process.is_alive());

@@ -8,11 +8,11 @@
 //! a caller that can't keep them may drop them and start again.
 
 mod batch;
+mod delete;
 mod fixation;
 mod owner;
 mod registry;
 mod scan;
-mod sweep;
 
 use std::fmt;
 use std::task::{Poll, ready};
@@ -27,9 +27,9 @@ pub use self::batch::OnConflict;
 pub use self::fixation::Fixation;
 pub use self::owner::NewOwner;
 pub use self::scan::{Page, Scan};
-use super::pace::{Pace, in_steps};
 pub use super::spec::{CallingProcess, run_spec};
-use super::store::Layout;
+use super::steps::{RowBudget, in_steps};
+use super::store::Schema;
 pub use super::store::{Continuation, Direction, Store};
 use super::{Access, Kind, Result, TableError, TableInfo};
 
@@ -46,13 +46,13 @@ pub struct Options {
     pub key_position: usize,
     /// Who may use it.
     pub access: Access,
-    /// What it is asked to be good at.
-    pub hints: Hints,
+    /// Its tuning options.
+    pub hints: Tweaks,
 }
 
 /// The options that tune a table in OTP. Here they change nothing but what `ets:info` says.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Hints {
+pub struct Tweaks {
     /// Erlang's `compressed`.
     pub compressed: bool,
     /// Erlang's `read_concurrency`.
@@ -76,9 +76,9 @@ impl Default for Options {
 pub struct RawTable {
     id: Ref,
     node: Node,
-    layout: Layout,
+    schema: Schema,
     named: bool,
-    hints: Hints,
+    hints: Tweaks,
     /// `None` once the table is deleted.
     state: RwLock<Option<State>>,
 }
@@ -127,7 +127,7 @@ impl RawTable {
 
     /// Its kind.
     pub fn kind(&self) -> Kind {
-        self.layout.kind
+        self.schema.kind
     }
 
     /// Whether it can be found by its name.
@@ -135,8 +135,8 @@ impl RawTable {
         self.named
     }
 
-    /// What it was asked to be good at.
-    pub fn hints(&self) -> Hints {
+    /// Its tuning options.
+    pub fn hints(&self) -> Tweaks {
         self.hints
     }
 
@@ -151,8 +151,8 @@ impl RawTable {
         caller: CallingProcess,
         look: impl Fn(&Store) -> Result<T>,
     ) -> impl Trap<Output = Result<T>> {
-        in_steps(&"ets:lookup", move |pace| {
-            self.reading(caller, Right::Read, pace, |state, _| look(&state.store).into())
+        in_steps(&"ets:lookup", move |budget| {
+            self.reading(caller, Right::Read, budget, |state, _| look(&state.store).into())
         })
     }
 
@@ -162,8 +162,8 @@ impl RawTable {
         caller: CallingProcess,
         mut change: impl FnMut(&mut Store) -> Result<T>,
     ) -> impl Trap<Output = Result<T>> {
-        in_steps(&"ets:update", move |pace| {
-            self.writing(caller, Right::Write, pace, |state, _| change(&mut state.store).into())
+        in_steps(&"ets:update", move |budget| {
+            self.writing(caller, Right::Write, budget, |state, _| change(&mut state.store).into())
         })
     }
 
@@ -192,10 +192,10 @@ impl RawTable {
         })?
     }
 
-    /// Helps an insert that is half done to its end.
+    /// Finishes another process's batch insert, if one is half done.
     pub fn finish_insert(&self, caller: CallingProcess) -> impl Trap<Output = Result<()>> {
-        in_steps(&"ets:insert", move |pace| {
-            self.reading(caller, Right::Inspect, pace, |_, _| Ok(()).into())
+        in_steps(&"ets:insert", move |budget| {
+            self.reading(caller, Right::Inspect, budget, |_, _| Ok(()).into())
         })
     }
 
@@ -204,45 +204,45 @@ impl RawTable {
         let snapshot = |state: &State| TableInfo {
             id: self.id,
             name: self.named.then_some(state.name),
-            kind: self.layout.kind,
-            key_position: self.layout.key_position,
+            kind: self.schema.kind,
+            key_position: self.schema.key_position,
             access: state.access,
             owner: state.owner.pid(),
             heir: state.heir.as_ref().map(NewOwner::pid),
             len: state.store.len(),
             memory: state.store.memory(),
         };
-        in_steps(&"ets:info", move |pace| {
-            self.reading(caller, Right::Inspect, pace, |state, _| Ok(snapshot(state)).into())
+        in_steps(&"ets:info", move |budget| {
+            self.reading(caller, Right::Inspect, budget, |state, _| Ok(snapshot(state)).into())
         })
     }
 
-    /// Takes a step that others may take at the same time.
+    /// Runs `step` under the read lock, or under the write lock if a batch must be finished first.
     fn reading<T>(
         &self,
         caller: CallingProcess,
         right: Right,
-        pace: &mut Pace,
-        step: impl FnOnce(&State, &mut Pace) -> Poll<Result<T>>,
+        budget: &mut RowBudget,
+        step: impl FnOnce(&State, &mut RowBudget) -> Poll<Result<T>>,
     ) -> Poll<Result<T>> {
         if let Some(state) = self.state.read().as_ref().filter(|state| state.batch.is_none()) {
             state.check(caller, right)?;
-            return step(state, pace);
+            return step(state, budget);
         }
-        self.writing(caller, right, pace, |state, pace| step(state, pace))
+        self.writing(caller, right, budget, |state, budget| step(state, budget))
     }
 
-    /// Takes a step alone, once no insert is half done.
+    /// Runs `step` under the write lock, once any batch is finished.
     fn writing<T>(
         &self,
         caller: CallingProcess,
         right: Right,
-        pace: &mut Pace,
-        step: impl FnOnce(&mut State, &mut Pace) -> Poll<Result<T>>,
+        budget: &mut RowBudget,
+        step: impl FnOnce(&mut State, &mut RowBudget) -> Poll<Result<T>>,
     ) -> Poll<Result<T>> {
         self.locked(caller, right, |state| {
-            ready!(state.finish_batch(self.layout, pace));
-            step(state, pace)
+            ready!(state.finish_batch(self.schema, budget));
+            step(state, budget)
         })?
     }
 

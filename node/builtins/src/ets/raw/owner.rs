@@ -13,23 +13,23 @@ use trapline_term::Pid;
 use super::{CallingProcess, RawTable, Right, State};
 use crate::ets::{Access, Result, TableError};
 
-type Announce = dyn Fn(&Arc<RawTable>, Pid) + Send + Sync;
+type NotifyOwner = dyn Fn(&Arc<RawTable>, Pid) + Send + Sync;
 
 /// A process that is to get a table, and how it is told.
 #[derive(Clone)]
 pub struct NewOwner {
     process: Owner,
-    announce: Arc<Announce>,
+    notify: Arc<NotifyOwner>,
 }
 
 impl NewOwner {
-    /// `announce` is given the table and its last owner, after the change and with no lock held.
+    /// `notify` is given the table and its last owner, after the change and with no lock held.
     /// It may run as that owner exits, so it must not panic.
     pub fn new(
         process: Owner,
-        announce: impl Fn(&Arc<RawTable>, Pid) + Send + Sync + 'static,
+        notify: impl Fn(&Arc<RawTable>, Pid) + Send + Sync + 'static,
     ) -> Self {
-        Self { process, announce: Arc::new(announce) }
+        Self { process, notify: Arc::new(notify) }
     }
 
     pub(super) fn pid(&self) -> Pid {
@@ -41,7 +41,7 @@ impl RawTable {
     /// `ets:give_away/3`. The heir stays as it is.
     pub fn give_away(self: &Arc<Self>, caller: CallingProcess, to: &NewOwner) -> Result<()> {
         let from = self.locked(caller, Right::Own, |state| self.hand_over(state, to))??;
-        (to.announce)(self, from);
+        (to.notify)(self, from);
         Ok(())
     }
 
@@ -79,9 +79,9 @@ impl Resource for RawTable {
         match state.heir.clone() {
             Some(heir) if self.hand_over(state, &heir).is_ok() => {
                 drop(guard);
-                (heir.announce)(&self, owner.pid());
+                (heir.notify)(&self, owner.pid());
             }
-            _ => drop(self.dissolve(guard)),
+            _ => drop(self.tear_down(guard)),
         }
     }
 }

@@ -12,7 +12,7 @@ use trapline_runtime::internal::{Owner, core, reductions};
 use trapline_term::{Atom, Ref};
 
 use super::{CallingProcess, Options, RawTable, Right, State};
-use crate::ets::store::{Layout, Store};
+use crate::ets::store::{Schema, Store};
 use crate::ets::{Result, TableError};
 
 const CREATE_COST: usize = 10;
@@ -47,10 +47,10 @@ impl RawTable {
             return Err(TableError::BadPosition(0));
         }
         reductions::spend(CREATE_COST);
-        let (node, layout) = (owner.node(), Layout { kind, key_position });
+        let (node, schema) = (owner.node(), Schema { kind, key_position });
         let state = RwLock::new(None);
         let table =
-            Arc::new(Self { id: node.make_ref(), node: node.clone(), layout, named, hints, state });
+            Arc::new(Self { id: node.make_ref(), node: node.clone(), schema, named, hints, state });
 
         // Whoever finds the table meanwhile, as its owner's exit may, waits until it is whole.
         let mut state = table.state.write();
@@ -60,7 +60,7 @@ impl RawTable {
             registry.claim(name, &table).inspect_err(|_| owner.release(&*table))?;
         }
         registry.by_id.insert(table.id, Arc::clone(&table));
-        let (owner, store) = (owner.clone(), Store::new(layout));
+        let (owner, store) = (owner.clone(), Store::new(schema));
         *state =
             Some(State { name, access, owner, heir: None, store, batch: None, fixation: None });
         drop(state);

@@ -1,7 +1,7 @@
 //! Running a match spec over a table, in slices.
 //!
-//! Between steps a scan holds only a [`Continuation`]. Keys keep their order whatever happens to the table,
-//! so a row that is there from the scan's start to its end is visited exactly once.
+//! Between steps a scan holds only a [`Continuation`]. Keys keep their order whatever happens to the
+//! table, so a row that is there from the scan's start to its end is visited exactly once.
 
 use std::mem;
 use std::num::NonZeroUsize;
@@ -13,20 +13,19 @@ use trapline_runtime::internal::Trap;
 use trapline_term::Term;
 
 use super::{CallingProcess, Continuation, Direction, RawTable, Right, Store};
-use crate::ets::pace::{Pace, in_steps};
-use crate::ets::store::{Route, Serial};
+use crate::ets::steps::{RowBudget, in_steps};
+use crate::ets::store::{ScanPlan, Serial};
 use crate::ets::{Kind, MatchSpec, Result, TableError};
 use crate::slices::TrapName;
 
-/// A way through a table. One that has begun is what Erlang calls a continuation.
+/// A match spec on its way through a table.
 #[derive(Clone, Debug)]
 pub struct Scan {
     table: Arc<RawTable>,
     spec: MatchSpec,
     direction: Direction,
-    route: Arc<Route>,
-    /// `None` at the start. With the table, the spec and the direction, this is all of a scan, so
-    /// a continuation can be kept as a term.
+    plan: Arc<ScanPlan>,
+    /// `None` at the start. It is all the state that a scan has, so Erlang can keep one as a term.
     pub continuation: Option<Continuation>,
     /// Whether it visits the rows of each key from the newest to the oldest.
     pub newest_first: bool,
@@ -44,8 +43,8 @@ pub struct Page {
 impl Scan {
     /// A scan that is at its start.
     pub fn new(table: Arc<RawTable>, spec: MatchSpec, direction: Direction) -> Self {
-        let route = Arc::new(Route::plan(&spec, table.layout, direction));
-        Self { table, spec, direction, route, continuation: None, newest_first: false }
+        let plan = Arc::new(ScanPlan::new(&spec, table.schema, direction));
+        Self { table, spec, direction, plan, continuation: None, newest_first: false }
     }
 
     /// `ets:select` and `ets:select_reverse`, with or without a limit.
@@ -60,9 +59,9 @@ impl Scan {
         };
         let limit = limit.map_or(usize::MAX, NonZeroUsize::get);
         let (table, spec, mut results) = (Arc::clone(&self.table), self.spec.clone(), Vec::new());
-        in_steps(name, move |pace| {
-            let end = ready!(table.reading(caller, Right::Read, pace, |state, pace| {
-                let visited = self.visit(&state.store, pace, |row, _| {
+        in_steps(name, move |budget| {
+            let end = ready!(table.reading(caller, Right::Read, budget, |state, budget| {
+                let visited = self.visit(&state.store, budget, |row, _| {
                     results.extend(spec.result(row, caller));
                     if results.len() < limit { Continue(()) } else { Break(()) }
                 });
@@ -76,9 +75,9 @@ impl Scan {
     /// `ets:select_count/2`.
     pub fn count(mut self, caller: CallingProcess) -> impl Trap<Output = Result<usize>> {
         let (table, spec, mut count) = (Arc::clone(&self.table), self.spec.clone(), 0);
-        in_steps(&"ets:select_count", move |pace| {
-            table.reading(caller, Right::Read, pace, |state, pace| {
-                let visited = self.visit(&state.store, pace, |row, _| {
+        in_steps(&"ets:select_count", move |budget| {
+            table.reading(caller, Right::Read, budget, |state, budget| {
+                let visited = self.visit(&state.store, budget, |row, _| {
                     count += usize::from(spec.accepts(row, caller));
                     Continue(())
                 });
@@ -94,9 +93,9 @@ impl Scan {
         mut see: impl FnMut(&Term),
     ) -> impl Trap<Output = Result<()>> {
         let table = Arc::clone(&self.table);
-        in_steps(&"ets:info", move |pace| {
-            table.reading(caller, Right::Inspect, pace, |state, pace| {
-                let visited = self.visit(&state.store, pace, |row, _| {
+        in_steps(&"ets:info", move |budget| {
+            table.reading(caller, Right::Inspect, budget, |state, budget| {
+                let visited = self.visit(&state.store, budget, |row, _| {
                     see(row);
                     Continue(())
                 });
@@ -116,12 +115,12 @@ impl Scan {
 
     /// `ets:select_replace/2`.
     pub fn replace(self, caller: CallingProcess) -> Result<impl Trap<Output = Result<usize>>> {
-        let (spec, layout) = (self.spec.clone(), self.table.layout);
+        let (spec, schema) = (self.spec.clone(), self.table.schema);
         // Two of a key's rows could become the same.
-        if layout.kind == Kind::Bag {
+        if schema.kind == Kind::Bag {
             return Err(TableError::WrongKind(Kind::Bag));
         }
-        if !spec.keeps_key(layout.key_position) {
+        if !spec.keeps_key(schema.key_position) {
             return Err(TableError::KeyChange);
         }
         let pick = move |row: &Term| spec.result(row, caller);
@@ -137,9 +136,9 @@ impl Scan {
         apply: fn(&mut Store, Term, Serial),
     ) -> impl Trap<Output = Result<usize>> {
         let (table, mut picked, mut count) = (Arc::clone(&self.table), Vec::new(), 0);
-        in_steps(name, move |pace| {
-            table.writing(caller, Right::Write, pace, |state, pace| {
-                let visited = self.visit(&state.store, pace, |row, serial| {
+        in_steps(name, move |budget| {
+            table.writing(caller, Right::Write, budget, |state, budget| {
+                let visited = self.visit(&state.store, budget, |row, serial| {
                     picked.extend(pick(row).map(|row| (row, serial)));
                     Continue(())
                 });
@@ -154,12 +153,12 @@ impl Scan {
     fn visit(
         &mut self,
         store: &Store,
-        pace: &mut Pace,
+        budget: &mut RowBudget,
         mut see: impl FnMut(&Term, Serial) -> ControlFlow<()>,
     ) -> Poll<ControlFlow<()>> {
-        let stop = store.rows(&self.route, self.continuation.as_ref(), self.newest_first).find_map(
+        let stop = store.rows(&self.plan, self.continuation.as_ref(), self.newest_first).find_map(
             |(serial, row)| {
-                let why = match (see(row, serial), pace.row()) {
+                let why = match (see(row, serial), budget.spend_row()) {
                     (Break(()), _) => Poll::Ready(Break(())),
                     (_, Poll::Pending) => Poll::Pending,
                     _ => return None,

@@ -108,7 +108,7 @@ impl<'h> Compiler<'h> {
 
         let (name, arguments) = call.split_first()?;
         match (name.as_atom()?.as_str(), arguments.len()) {
-            ("self", 0) => self.emit(Op::CallingProcess),
+            ("self", 0) => self.emit(Op::SelfPid),
             ("node", 0) => self.emit(Op::Node),
             ("andalso", _) => self.short_circuit(false, arguments)?,
             ("orelse", _) => self.short_circuit(true, arguments)?,

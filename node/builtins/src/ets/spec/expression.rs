@@ -15,7 +15,7 @@ pub(super) enum Op {
     Constant(Term),
     Variable(usize),
     Row,
-    CallingProcess,
+    SelfPid,
     Node,
     /// Makes a term of this many values.
     Build(Shape, usize),
@@ -75,7 +75,7 @@ impl Expression {
                 Op::Constant(ref term) => Some(term.as_ref().into()),
                 Op::Variable(slot) => Some(scope.bound[slot].into()),
                 Op::Row => Some(scope.row.into()),
-                Op::CallingProcess => scope.caller.pid.map(|pid| Term::from(pid).into()),
+                Op::SelfPid => scope.caller.pid.map(|pid| Term::from(pid).into()),
                 Op::Node => Some(scope.caller.node.into()),
                 Op::Build(shape, len) => Some(shape.build(stack.drain(stack.len() - len..)).into()),
                 Op::Call(function, arity) => {

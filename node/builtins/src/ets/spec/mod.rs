@@ -18,7 +18,7 @@ use trapline_term::{Atom, Pid, Term, TermRef, atom, atoms};
 use self::expression::{Expression, Scope};
 use self::head::Head;
 pub(super) use self::head::{is_literal, is_open};
-use super::{Result, SpecError, pace};
+use super::{Result, SpecError, steps};
 use crate::guards::Value;
 use crate::guards::cost::{self, PARTS_PER_REDUCTION};
 
@@ -127,7 +127,7 @@ pub fn run_spec(
     caller: CallingProcess,
     terms: impl Iterator<Item = Result<Term>>,
 ) -> impl Trap<Output = Result<Vec<Term>>> {
-    pace::filter_map(&"ets:match_spec_run", terms, move |term| Ok(spec.result(&term?, caller)))
+    steps::filter_map(&"ets:match_spec_run", terms, move |term| Ok(spec.result(&term?, caller)))
 }
 
 impl Clause {

@@ -70,7 +70,7 @@ impl Group {
     }
 
     /// Takes out a row, unless it is the only one.
-    pub(super) fn remove_spare(&mut self, serial: Serial) -> Option<Term> {
+    pub(super) fn remove_unless_last(&mut self, serial: Serial) -> Option<Term> {
         match self {
             Self::Many(rows) if rows.len() > 1 => rows.remove(&serial),
             _ => None,

@@ -13,14 +13,14 @@ use std::iter::successors;
 use foldhash::quality::FixedState;
 use trapline_term::TermRef;
 
-use super::Layout;
+use super::Schema;
 use super::group::Group;
 
 /// The table grows above this many keys a bucket, and shrinks below one.
 const MAX_LOAD: usize = 4;
 
-pub(super) struct Hashed {
-    layout: Layout,
+pub(super) struct HashTable {
+    schema: Schema,
     /// Never empty.
     buckets: Vec<Vec<Entry>>,
     keys: usize,
@@ -32,30 +32,31 @@ struct Entry {
 }
 
 /// Where a key is, or would go.
-struct Spot {
+struct Position {
     hash: u64,
     bucket: usize,
     at: Result<usize, usize>,
 }
 
-impl Hashed {
-    pub(super) fn new(layout: Layout) -> Self {
-        Self { layout, buckets: vec![Vec::new()], keys: 0 }
+impl HashTable {
+    pub(super) fn new(schema: Schema) -> Self {
+        Self { schema, buckets: vec![Vec::new()], keys: 0 }
     }
 
     pub(super) fn get(&self, key: TermRef<'_>) -> Option<&Group> {
-        let Spot { bucket, at, .. } = self.find(key);
+        let Position { bucket, at, .. } = self.find(key);
         Some(&self.buckets[bucket][at.ok()?].group)
     }
 
     pub(super) fn get_mut(&mut self, key: TermRef<'_>) -> Option<&mut Group> {
-        let Spot { bucket, at, .. } = self.find(key);
+        let Position { bucket, at, .. } = self.find(key);
         Some(&mut self.buckets[bucket][at.ok()?].group)
     }
 
     /// Adds a group whose key is new.
     pub(super) fn add(&mut self, group: Group) {
-        let Spot { hash, bucket, at: Ok(at) | Err(at) } = self.find(self.layout.key(group.first()));
+        let Position { hash, bucket, at: Ok(at) | Err(at) } =
+            self.find(self.schema.key(group.first()));
         self.buckets[bucket].insert(at, Entry { hash, group });
         self.keys += 1;
         if self.keys > MAX_LOAD * self.buckets.len() {
@@ -64,7 +65,7 @@ impl Hashed {
     }
 
     pub(super) fn remove(&mut self, key: TermRef<'_>) -> Option<Group> {
-        let Spot { bucket, at, .. } = self.find(key);
+        let Position { bucket, at, .. } = self.find(key);
         let entry = self.buckets[bucket].remove(at.ok()?);
         self.keys -= 1;
         if self.buckets.len() > self.keys.max(1) {
@@ -78,8 +79,8 @@ impl Hashed {
         &'a self,
         key: Option<TermRef<'_>>,
     ) -> impl Iterator<Item = &'a Group> + use<'a> {
-        let start = Spot { hash: 0, bucket: 0, at: Err(0) };
-        let Spot { hash, at: Ok(at) | Err(at), .. } = key.map_or(start, |key| self.find(key));
+        let start = Position { hash: 0, bucket: 0, at: Err(0) };
+        let Position { hash, at: Ok(at) | Err(at), .. } = key.map_or(start, |key| self.find(key));
         successors(Some(hash), |&hash| self.run_of(hash).1.checked_add(1))
             .flat_map(|hash| &self.buckets[self.run_of(hash).0])
             .skip(at)
@@ -95,13 +96,13 @@ impl Hashed {
         self.buckets.into_iter().flatten().map(|entry| entry.group)
     }
 
-    fn find(&self, key: TermRef<'_>) -> Spot {
+    fn find(&self, key: TermRef<'_>) -> Position {
         let hash = FixedState::default().hash_one(key);
         let (bucket, _) = self.run_of(hash);
         let at = self.buckets[bucket].binary_search_by(|entry| {
-            entry.hash.cmp(&hash).then_with(|| self.layout.key(entry.group.first()).cmp(&key))
+            entry.hash.cmp(&hash).then_with(|| self.schema.key(entry.group.first()).cmp(&key))
         });
-        Spot { hash, bucket, at }
+        Position { hash, bucket, at }
     }
 
     /// The bucket for a hash, and the last hash that it is for.

@@ -7,24 +7,24 @@ use trapline_runtime::internal::reductions;
 use trapline_term::TermRef;
 
 use super::group::Group;
-use super::hashed::Hashed;
-use super::ordered::Point;
-use super::{Direction, Layout};
+use super::hash_table::HashTable;
+use super::ordered_key::OrderedKey;
+use super::{Direction, Schema};
 use crate::ets::Kind;
 use crate::guards::cost;
 
 pub(super) type Groups<'a> = Box<dyn Iterator<Item = &'a Group> + 'a>;
 
 pub(super) enum Index {
-    Hashed(Hashed),
-    Ordered(BTreeMap<Point, Group>),
+    Hashed(HashTable),
+    Ordered(BTreeMap<OrderedKey, Group>),
 }
 
 impl Index {
-    pub(super) fn new(layout: Layout) -> Self {
-        match layout.kind {
+    pub(super) fn new(schema: Schema) -> Self {
+        match schema.kind {
             Kind::OrderedSet => Self::Ordered(BTreeMap::new()),
-            _ => Self::Hashed(Hashed::new(layout)),
+            _ => Self::Hashed(HashTable::new(schema)),
         }
     }
 
@@ -32,7 +32,7 @@ impl Index {
         cost::walk(key);
         match self {
             Self::Hashed(table) => table.get(key),
-            Self::Ordered(tree) => tree.get(&Point::key(key)),
+            Self::Ordered(tree) => tree.get(&OrderedKey::key(key)),
         }
     }
 
@@ -40,7 +40,7 @@ impl Index {
         cost::walk(key);
         match self {
             Self::Hashed(table) => table.get_mut(key),
-            Self::Ordered(tree) => tree.get_mut(&Point::key(key)),
+            Self::Ordered(tree) => tree.get_mut(&OrderedKey::key(key)),
         }
     }
 
@@ -48,7 +48,7 @@ impl Index {
     pub(super) fn add(&mut self, key: TermRef<'_>, group: Group) {
         match self {
             Self::Hashed(table) => table.add(group),
-            Self::Ordered(tree) => drop(tree.insert(Point::key(key), group)),
+            Self::Ordered(tree) => drop(tree.insert(OrderedKey::key(key), group)),
         }
     }
 
@@ -56,7 +56,7 @@ impl Index {
         cost::walk(key);
         match self {
             Self::Hashed(table) => table.remove(key),
-            Self::Ordered(tree) => tree.remove(&Point::key(key)),
+            Self::Ordered(tree) => tree.remove(&OrderedKey::key(key)),
         }
     }
 
@@ -66,13 +66,13 @@ impl Index {
         &'a self,
         key: Option<TermRef<'_>>,
         direction: Direction,
-        span: Option<&'a [Point; 2]>,
+        span: Option<&'a [OrderedKey; 2]>,
     ) -> Groups<'a> {
         let tree = match self {
             Self::Hashed(table) => return Box::new(table.groups_from(key)),
             Self::Ordered(tree) => tree,
         };
-        let key = key.map(Point::key);
+        let key = key.map(OrderedKey::key);
         let (low, high) = span.map(|[low, high]| (low, high)).unzip();
         let start = |end| key.as_ref().or(end).map_or(Unbounded, Included);
         match direction {

@@ -3,10 +3,10 @@
 //! A row is a term that never changes, so a reader takes a share of it and copies nothing.
 
 mod group;
-mod hashed;
+mod hash_table;
 mod index;
-mod ordered;
-mod route;
+mod ordered_key;
+mod scan_plan;
 mod update;
 
 use std::cmp::Ordering;
@@ -18,8 +18,8 @@ use trapline_term::{Term, TermRef};
 use self::group::Group;
 pub(super) use self::group::Serial;
 use self::index::Index;
-pub(super) use self::route::Route;
-pub use self::route::{Continuation, Direction};
+pub(super) use self::scan_plan::ScanPlan;
+pub use self::scan_plan::{Continuation, Direction};
 pub use self::update::Counter;
 use super::{Kind, Result, TableError};
 use crate::guards::cost;
@@ -31,13 +31,13 @@ const BYTES_PER_ENTRY: usize = 48;
 
 /// What is fixed when a table is made.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Layout {
+pub(super) struct Schema {
     pub(super) kind: Kind,
     /// From 1.
     pub(super) key_position: usize,
 }
 
-impl Layout {
+impl Schema {
     pub(super) fn checked_key(self, row: &Term) -> Result<TermRef<'_>> {
         let Self { key_position, .. } = self;
         element(row, key_position)
@@ -65,15 +65,15 @@ fn footprint(row: &Term) -> usize {
 
 /// A table's rows. Each method is one of Erlang's operations on a key, and charges for its work.
 pub struct Store {
-    layout: Layout,
+    schema: Schema,
     index: Index,
     len: usize,
     memory: usize,
 }
 
 impl Store {
-    pub(super) fn new(layout: Layout) -> Self {
-        Self { layout, index: Index::new(layout), len: 0, memory: 0 }
+    pub(super) fn new(schema: Schema) -> Self {
+        Self { schema, index: Index::new(schema), len: 0, memory: 0 }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -95,11 +95,6 @@ impl Store {
     }
 
     /// The key's rows, oldest first.
-    pub fn lookup(&self, key: TermRef<'_>) -> Vec<Term> {
-        self.rows_with(key).cloned().collect()
-    }
-
-    /// The same rows, borrowed.
     pub fn rows_with<'a>(&'a self, key: TermRef<'_>) -> impl Iterator<Item = &'a Term> + use<'a> {
         self.rows_of(key).map(|(_, row)| row)
     }
@@ -122,22 +117,22 @@ impl Store {
     pub fn key_after(&self, key: Option<TermRef<'_>>, direction: Direction) -> Option<Term> {
         key.into_iter().for_each(cost::walk);
         (self.index.groups_from(key, direction, None))
-            .map(|group| self.layout.key(group.first()))
-            .find(|&found| key.is_none_or(|key| self.layout.compare(found, key).is_ne()))
+            .map(|group| self.schema.key(group.first()))
+            .find(|&found| key.is_none_or(|key| self.schema.compare(found, key).is_ne()))
             .map(cost::copy)
     }
 
     /// Adds a row. In a set it takes the place of the key's old one.
     pub fn insert(&mut self, row: Term) -> Result<()> {
-        let key = self.layout.checked_key(&row)?;
-        if self.layout.kind == Kind::Bag && self.copies_of(key, &row).next().is_some() {
+        let key = self.schema.checked_key(&row)?;
+        if self.schema.kind == Kind::Bag && self.copies_of(key, &row).next().is_some() {
             return Ok(());
         }
         self.len += 1;
         self.memory += footprint(&row);
         match self.index.get_mut(key) {
             None => self.index.add(key, Group::One(row.clone())),
-            Some(Group::One(old)) if self.layout.kind.is_set() => {
+            Some(Group::One(old)) if self.schema.kind.is_set() => {
                 let old = std::mem::replace(old, row);
                 self.forget(&old);
             }
@@ -148,7 +143,7 @@ impl Store {
 
     /// Adds a row unless its key has one, and returns whether it did.
     pub fn insert_new(&mut self, row: Term) -> Result<bool> {
-        if self.member(self.layout.checked_key(&row)?) {
+        if self.member(self.schema.checked_key(&row)?) {
             return Ok(false);
         }
         self.insert(row).map(|()| true)
@@ -164,7 +159,7 @@ impl Store {
 
     /// Deletes every row that matches `row` exactly, and counts them.
     pub fn delete_object(&mut self, row: &Term) -> Result<usize> {
-        let key = self.layout.checked_key(row)?;
+        let key = self.schema.checked_key(row)?;
         let copies: Vec<_> = self.copies_of(key, row).collect();
         copies.iter().for_each(|&serial| self.remove(row, serial));
         Ok(copies.len())
@@ -172,8 +167,8 @@ impl Store {
 
     /// Deletes the row with this serial and the key of `row`, which must be there.
     pub(super) fn remove(&mut self, row: &Term, serial: Serial) {
-        let key = self.layout.key(row);
-        match self.index.get_mut(key).and_then(|group| group.remove_spare(serial)) {
+        let key = self.schema.key(row);
+        match self.index.get_mut(key).and_then(|group| group.remove_unless_last(serial)) {
             Some(removed) => self.forget(&removed),
             None => drop(self.take(key)),
         }
@@ -181,7 +176,7 @@ impl Store {
 
     /// Puts `row` in the place of the one with its key and this serial.
     pub(super) fn replace(&mut self, row: Term, serial: Serial) {
-        let group = self.index.get_mut(self.layout.key(&row));
+        let group = self.index.get_mut(self.schema.key(&row));
         if let Some(old) = group.and_then(|group| group.get_mut(serial)) {
             self.memory = self.memory + footprint(&row) - footprint(old);
             *old = row;

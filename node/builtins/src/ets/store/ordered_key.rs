@@ -9,13 +9,13 @@ use crate::ets::spec::is_open;
 
 /// A key, or a point just below or just above all the keys that a pattern can match.
 #[derive(Clone, Debug)]
-pub(super) struct Point {
+pub(super) struct OrderedKey {
     term: Term,
     /// `Equal` for a key.
     side: Ordering,
 }
 
-impl Point {
+impl OrderedKey {
     pub(super) fn key(key: TermRef<'_>) -> Self {
         Self { term: key.to_term(), side: Equal }
     }
@@ -28,8 +28,8 @@ impl Point {
         Self { term: pattern.to_term(), side: Greater }
     }
 
-    /// Which way a part of this point leans, if it stands for many terms.
-    fn lean(&self, part: TermRef<'_>) -> Ordering {
+    /// `side` for a part of a pattern that matches many terms, and `Equal` for any other part.
+    fn open_side(&self, part: TermRef<'_>) -> Ordering {
         if self.side != Equal && is_open(part) { self.side } else { Equal }
     }
 
@@ -37,9 +37,9 @@ impl Point {
     fn cmp_patterns(&self, other: &Self) -> Ordering {
         let mut pending = vec![(self.term.as_ref(), other.term.as_ref())];
         while let Some((a, b)) = pending.pop() {
-            let leans = (self.lean(a), other.lean(b));
-            if leans != (Equal, Equal) {
-                return leans.0.cmp(&leans.1);
+            let sides = (self.open_side(a), other.open_side(b));
+            if sides != (Equal, Equal) {
+                return sides.0.cmp(&sides.1);
             }
             if let Some((a, b)) = a.as_tuple().zip(b.as_tuple()).filter(|(a, b)| a.len() == b.len())
             {
@@ -54,7 +54,7 @@ impl Point {
     }
 }
 
-impl Ord for Point {
+impl Ord for OrderedKey {
     fn cmp(&self, other: &Self) -> Ordering {
         match (self.side, other.side) {
             (Equal, Equal) => self.term.compare(&other.term),
@@ -63,16 +63,16 @@ impl Ord for Point {
     }
 }
 
-impl PartialOrd for Point {
+impl PartialOrd for OrderedKey {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl PartialEq for Point {
+impl PartialEq for OrderedKey {
     fn eq(&self, other: &Self) -> bool {
         self.cmp(other) == Equal
     }
 }
 
-impl Eq for Point {}
+impl Eq for OrderedKey {}

@@ -56,12 +56,12 @@ fn integer(term: TermRef<'_>) -> Result<TermRef<'_>> {
 }
 
 /// A row while it is being changed.
-struct Revision<'h> {
+struct RowUpdate<'h> {
     elements: Vec<Value<'h>>,
     key_position: usize,
 }
 
-impl<'h> Revision<'h> {
+impl<'h> RowUpdate<'h> {
     fn element(&mut self, position: usize) -> Result<&mut Value<'h>> {
         if position == self.key_position {
             return Err(TableError::KeyChange);
@@ -89,10 +89,10 @@ impl Store {
         counters: &[Counter],
         default: Option<&Term>,
     ) -> Result<Vec<Term>> {
-        let values = self.update(key, default, |revision| {
+        let values = self.update(key, default, |update| {
             let apply = |counter: &Counter| {
                 let element =
-                    revision.element(counter.position.unwrap_or(revision.key_position + 1))?;
+                    update.element(counter.position.unwrap_or(update.key_position + 1))?;
                 let new = counter.apply(element.get())?;
                 *element = new.clone().into();
                 Ok(new)
@@ -109,9 +109,9 @@ impl Store {
         changes: &[(usize, Term)],
         default: Option<&Term>,
     ) -> Result<bool> {
-        let updated = self.update(key, default, |revision| {
+        let updated = self.update(key, default, |update| {
             changes.iter().try_for_each(|(position, value)| {
-                revision.element(*position).map(|element| *element = value.clone().into())
+                update.element(*position).map(|element| *element = value.clone().into())
             })
         });
         Ok(updated?.is_some())
@@ -123,9 +123,9 @@ impl Store {
         key: TermRef<'_>,
         default: Option<&'a Term>,
     ) -> Result<Option<&'a Term>> {
-        default.map(|default| self.layout.checked_key(default)).transpose()?;
-        if !self.layout.kind.is_set() {
-            return Err(TableError::WrongKind(self.layout.kind));
+        default.map(|default| self.schema.checked_key(default)).transpose()?;
+        if !self.schema.kind.is_set() {
+            return Err(TableError::WrongKind(self.schema.kind));
         }
         Ok(self.index.get(key).map(|group| group.first()).or(default))
     }
@@ -134,17 +134,17 @@ impl Store {
         &mut self,
         key: TermRef<'_>,
         default: Option<&Term>,
-        change: impl FnOnce(&mut Revision<'_>) -> Result<T>,
+        change: impl FnOnce(&mut RowUpdate<'_>) -> Result<T>,
     ) -> Result<Option<T>> {
         let Some(row) = self.row_to_update(key, default)? else { return Ok(None) };
         let elements = row.as_tuple().unwrap_or_default().iter().copied().map(Value::from);
-        let key_position = self.layout.key_position;
-        let mut revision = Revision { elements: elements.collect(), key_position };
+        let key_position = self.schema.key_position;
+        let mut update = RowUpdate { elements: elements.collect(), key_position };
         if default.is_some_and(|default| std::ptr::eq(row, default)) {
-            revision.elements[key_position - 1] = key.into();
+            update.elements[key_position - 1] = key.into();
         }
-        let result = change(&mut revision)?;
-        let row = revision.finish();
+        let result = change(&mut update)?;
+        let row = update.finish();
         self.insert(row).map(|()| Some(result))
     }
 }

@@ -8,7 +8,7 @@ use trapline_runtime::Node;
 use trapline_runtime::internal::Trap;
 use trapline_term::{EncodeError, Term};
 
-use crate::ets::{Result, pace};
+use crate::ets::{Result, steps};
 use crate::guards::cost;
 
 /// What can stand for a key of type `K`: a `K`, a `str` for a `String`, or a slice for a `Vec`.
@@ -58,7 +58,7 @@ pub(super) fn decode_all<T: DeserializeOwned + 'static>(
     node: &Node,
     terms: Vec<Term>,
 ) -> impl Future<Output = Result<Vec<T>>> {
-    pace::filter_map(&"ets:decode", terms.into_iter(), |term| decode(node, &term).map(Some)).run()
+    steps::filter_map(&"ets:decode", terms.into_iter(), |term| decode(node, &term).map(Some)).run()
 }
 
 /// Converts each value as it is reached.

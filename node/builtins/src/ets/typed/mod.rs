@@ -44,12 +44,12 @@ use super::{Access, Result, TableError, TableInfo};
 /// a table lasts until it is deleted or its owner exits.
 pub struct Table<K = Term, R = Term> {
     raw: Arc<RawTable>,
-    /// Who the caller is, outside any process.
+    /// The mailbox whose rights the handle has when it is used outside any process.
     mailbox: Option<Pid>,
     types: PhantomData<fn() -> (K, R)>,
 }
 
-/// Who is running now.
+/// The running process, or else `mailbox`.
 fn caller(node: &Node, mailbox: Option<Pid>) -> CallingProcess {
     let pid = Owner::current().map(|process| process.pid()).or(mailbox);
     CallingProcess { pid, node: node.name().atom() }
@@ -117,8 +117,8 @@ impl<K: 'static, R: 'static> Table<K, R> {
 
     /// Deletes the table and frees its name at once, and then frees its rows in slices.
     pub async fn delete_table(&self) -> Result<()> {
-        let sweep = self.raw.delete(self.enter().await)?;
-        sweep.run().await;
+        let freeing = self.raw.delete(self.enter().await)?;
+        freeing.run().await;
         Ok(())
     }
 
@@ -139,7 +139,7 @@ impl<K: 'static, R: 'static> Table<K, R> {
         to: &Addr<M>,
         message: impl Fn(Self) -> M + Send + Sync + 'static,
     ) -> Result<()> {
-        let to = Self::recipient(self.raw.node(), to.clone(), message)?;
+        let to = Self::new_owner(self.raw.node(), to.clone(), message)?;
         self.raw.give_away(self.caller(), &to)
     }
 
@@ -150,7 +150,7 @@ impl<K: 'static, R: 'static> Table<K, R> {
         heir: &Addr<M>,
         message: impl Fn(Self) -> M + Send + Sync + 'static,
     ) -> Result<()> {
-        let heir = Self::recipient(self.raw.node(), heir.clone(), message)?;
+        let heir = Self::new_owner(self.raw.node(), heir.clone(), message)?;
         self.raw.set_heir(self.caller(), Some(heir))
     }
 
@@ -159,7 +159,7 @@ impl<K: 'static, R: 'static> Table<K, R> {
         self.raw.set_heir(self.caller(), None)
     }
 
-    fn recipient<M: Send + 'static>(
+    fn new_owner<M: Send + 'static>(
         node: &Node,
         addr: Addr<M>,
         message: impl Fn(Self) -> M + Send + Sync + 'static,

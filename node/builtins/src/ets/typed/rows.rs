@@ -24,7 +24,7 @@ impl<K: 'static, R: DeserializeOwned + 'static> Table<K, R> {
     /// The key's rows, oldest first.
     pub async fn lookup(&self, key: &(impl AsKey<K> + ?Sized)) -> Result<Vec<R>> {
         let key = key.to_key()?;
-        let rows = self.read(|store| Ok(store.lookup(key.as_ref()))).await?;
+        let rows = self.read(|store| Ok(store.rows_with(key.as_ref()).cloned().collect())).await?;
         decode_all(self.raw.node(), rows).await
     }
 

@@ -15,7 +15,7 @@ use crate::mapping::depth::Layer;
 const REPLY_KEYS: [&[u8]; 2] = [REPLY_KEY, b"\x6d\0\0\0\x05reply"];
 
 /// A `Reply` that has been written.
-pub(super) struct Written {
+pub(super) struct WrittenReply {
     bytes: Range<usize>,
     level: usize,
 }
@@ -26,8 +26,8 @@ impl Serializer<'_> {
         self.value(from)?;
         // The reader of a call moves `From` again, and its notes would stay behind.
         self.notes.truncate(notes);
-        if let Some(callers) = &mut self.callers {
-            callers.push(Written {
+        if let Some(replies) = &mut self.replies {
+            replies.push(WrittenReply {
                 bytes: start..self.out.len(),
                 level: self.depth.level(Layer::Term),
             });
@@ -40,10 +40,10 @@ impl Serializer<'_> {
         let tag = self.out.len();
         self.out.atom("$gen_call");
         self.note_term(tag, 0);
-        let (start, outer) = (self.out.len(), self.callers.replace(Vec::new()));
+        let (start, outer) = (self.out.len(), self.replies.replace(Vec::new()));
         self.inside(Layer::Term, call)?;
-        let callers = std::mem::replace(&mut self.callers, outer).unwrap_or_default();
-        let (from, surplus) = self.take_out(start, &callers).ok_or_else(|| {
+        let replies = std::mem::replace(&mut self.replies, outer).unwrap_or_default();
+        let (from, surplus) = self.take_out(start, &replies).ok_or_else(|| {
             let rule = "a call's Reply must be its last field, or `reply` if its fields have names";
             EncodeError::Invalid(rule.into())
         })?;
@@ -63,9 +63,9 @@ impl Serializer<'_> {
     fn take_out(
         &mut self,
         start: usize,
-        callers: &[Written],
+        replies: &[WrittenReply],
     ) -> Option<(Range<usize>, Range<usize>)> {
-        let (level, last) = (self.depth.level(Layer::Term) + 1, callers.last()?);
+        let (level, last) = (self.depth.level(Layer::Term) + 1, replies.last()?);
         let from = last.bytes.clone();
         match self.out[start..] {
             _ if from.start == start => {
@@ -83,7 +83,7 @@ impl Serializer<'_> {
                 let (header, len) = map_of(&self.out[start..])?;
                 let level = level + 1 + usize::from(header > 0);
                 let found =
-                    callers.iter().filter(|caller| caller.level == level).find_map(|caller| {
+                    replies.iter().filter(|caller| caller.level == level).find_map(|caller| {
                         let from = caller.bytes.clone();
                         let key =
                             REPLY_KEYS.iter().find(|key| self.out[..from.start].ends_with(key))?;

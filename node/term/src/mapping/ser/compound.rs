@@ -5,7 +5,7 @@ use serde::ser::{self, Serialize};
 use super::entries::repeated_key;
 use super::{Result, Serializer};
 use crate::EncodeError;
-use crate::etf::notes::Kind;
+use crate::etf::notes::NoteKind;
 use crate::etf::tag;
 use crate::etf::write::{HEADER_LEN, Put, fill_header};
 use crate::mapping::depth::Layer;
@@ -16,13 +16,7 @@ impl<'a> Serializer<'a> {
     pub(super) fn tuple(&mut self, len: usize) -> Result<Compound<'_, 'a>> {
         self.enter(Layer::Term)?;
         self.out.tuple(len);
-        Ok(Compound {
-            start: self.out.len(),
-            len: 0,
-            first_field: None,
-            ends_nil: false,
-            serializer: self,
-        })
+        Ok(Compound::new(self.out.len(), self))
     }
 
     /// Starts a list or map. Its length is filled in at the end, when it is certain.
@@ -31,7 +25,7 @@ impl<'a> Serializer<'a> {
         self.enter(Layer::Term)?;
         let start = self.out.len();
         self.out.header(tag, 0);
-        Ok(Compound { start, len: 0, first_field: None, ends_nil: false, serializer: self })
+        Ok(Compound::new(start, self))
     }
 }
 
@@ -47,20 +41,25 @@ pub(in crate::mapping) struct Compound<'s, 'a> {
     ends_nil: bool,
 }
 
-impl Compound<'_, '_> {
+impl<'s, 'a> Compound<'s, 'a> {
+    #[inline]
+    fn new(start: usize, serializer: &'s mut Serializer<'a>) -> Self {
+        Self { serializer, start, len: 0, first_field: None, ends_nil: false }
+    }
+
     /// Writes a variant's name as a tuple's first element.
     #[inline]
     pub(super) fn tagged(self, variant: &'static str, fields: usize) -> Result<Self> {
         self.serializer.variant(variant)?;
         if fields == 1 {
-            self.serializer.note(Kind::Fields, self.start);
+            self.serializer.note(NoteKind::Fields, self.start);
         }
         Ok(self)
     }
 
     /// Makes a map one of Elixir's structs.
     pub(super) fn of_module(mut self, module: &str) -> Result<Self> {
-        self.serializer.note(Kind::Struct, self.start);
+        self.serializer.note(NoteKind::Struct, self.start);
         self.serializer.atom(STRUCT_KEY)?;
         self.serializer.atom(module)?;
         self.len += 1;

@@ -3,7 +3,7 @@
 mod call;
 mod compound;
 mod entries;
-mod noting;
+mod notes;
 
 use std::any::type_name;
 use std::cell::Cell;
@@ -15,10 +15,10 @@ use self::compound::Compound;
 use self::entries::Entries;
 use super::call::{CALL, CALL_FROM};
 use super::depth::{Depth, Layer, SHALLOW, STACK_PER_LEVEL};
-use super::parcel::{self, Parcel};
+use super::handoff::{self, Handoff};
 use super::{elixir, float, name, option};
 use crate::error::one_line;
-use crate::etf::notes::{Kind, Note};
+use crate::etf::notes::{Note, NoteKind};
 use crate::etf::rope::Sharing;
 use crate::etf::write::{HEADER_LEN, Put};
 use crate::etf::{Encoder, Limits, tag};
@@ -40,7 +40,7 @@ pub(super) enum Purpose {
     Bytes,
     /// A term, which has no notes.
     Term,
-    /// The [text](Kind::Text) for a note.
+    /// The [text](NoteKind::Text) for a note.
     Text,
 }
 
@@ -66,7 +66,7 @@ pub(super) struct Serializer<'a> {
     /// Whether this is inside a map's key.
     in_key: bool,
     /// The `Reply`s that have been written, if this is inside a call.
-    callers: Option<Vec<call::Written>>,
+    replies: Option<Vec<call::WrittenReply>>,
 }
 
 impl<'a> Serializer<'a> {
@@ -92,7 +92,7 @@ impl<'a> Serializer<'a> {
             unit_end: 0,
             none_is_nil: false,
             in_key: false,
-            callers: None,
+            replies: None,
         };
         serializer.out.push(tag::VERSION);
         serializer.value(value)?;
@@ -176,7 +176,7 @@ impl<'a> Serializer<'a> {
         let start = self.out.len();
         if !name::is_camel_case(variant) {
             self.needs_notes |= name::is_reserved(variant.as_bytes());
-            self.note(Kind::Verbatim, start);
+            self.note(NoteKind::Verbatim, start);
             return self.atom(variant);
         }
         self.out.bytes(&[tag::SMALL_ATOM, 0]);
@@ -186,14 +186,14 @@ impl<'a> Serializer<'a> {
         self.out[start + 1] = text.len().try_into().map_err(|_| AtomError::TooLong)?;
         self.needs_notes |= is_reserved;
         if is_reserved || !name::has_no_acronym(variant) {
-            self.note_with(Kind::Variant, start, variant.as_bytes());
+            self.note_with(NoteKind::Variant, start, variant.as_bytes());
         }
         Ok(())
     }
 
     #[cold]
-    fn unusual_float(&mut self, value: f64, bits: &[u8]) -> Result {
-        self.note_with(Kind::Float, self.out.len(), bits);
+    fn non_finite_float(&mut self, value: f64, bits: &[u8]) -> Result {
+        self.note_with(NoteKind::Float, self.out.len(), bits);
         self.atom(float::atom(value))
     }
 
@@ -230,20 +230,20 @@ impl<'a> Serializer<'a> {
         }
     }
 
-    fn special<T: Serialize + ?Sized>(&mut self, name: &str, text: &T) -> Result {
+    fn term_type<T: Serialize + ?Sized>(&mut self, name: &str, text: &T) -> Result {
         let (start, left_out) = (self.out.len(), self.sharing.left_out());
-        match parcel::take() {
-            Some(Parcel::Atom(atom)) => self.out.atom(atom.as_str()),
-            Some(Parcel::Pid(pid)) => self.out.pid(pid),
-            Some(Parcel::Port(port)) => self.out.port(port),
-            Some(Parcel::Ref(reference)) => self.out.reference(reference),
-            Some(Parcel::Term(term)) => self.term(term.as_ref())?,
+        match handoff::take() {
+            Some(Handoff::Atom(atom)) => self.out.atom(atom.as_str()),
+            Some(Handoff::Pid(pid)) => self.out.pid(pid),
+            Some(Handoff::Port(port)) => self.out.port(port),
+            Some(Handoff::Ref(reference)) => self.out.reference(reference),
+            Some(Handoff::Term(term)) => self.term(term.as_ref())?,
             // serde buffered the value, as it does for some flattened enums, and kept its text.
             _ => {
                 text.serialize(&mut *self)?;
                 let written = self.out.split_off(start);
                 let text = String::from_utf8_lossy(written.get(HEADER_LEN..).unwrap_or_default());
-                if name == parcel::ATOM {
+                if name == handoff::ATOM {
                     self.atom(&text)?;
                 } else {
                     let term: Term = text.parse().map_err(<EncodeError as ser::Error>::custom)?;
@@ -323,7 +323,7 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
     #[inline]
     fn serialize_f32(self, value: f32) -> Result {
         if !value.is_finite() {
-            return self.unusual_float(value.into(), &value.to_be_bytes());
+            return self.non_finite_float(value.into(), &value.to_be_bytes());
         }
         self.serialize_f64(value.into())
     }
@@ -331,14 +331,14 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
     #[inline]
     fn serialize_f64(self, value: f64) -> Result {
         if !value.is_finite() {
-            return self.unusual_float(value, &value.to_be_bytes());
+            return self.non_finite_float(value, &value.to_be_bytes());
         }
         self.out.float(value);
         Ok(())
     }
 
     fn serialize_char(self, value: char) -> Result {
-        self.note(Kind::Char, self.out.len());
+        self.note(NoteKind::Char, self.out.len());
         self.serialize_u32(value.into())
     }
 
@@ -351,7 +351,7 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
     fn serialize_bytes(self, bytes: &[u8]) -> Result {
         if self.sharing.wants(bytes.len())
             && !self.in_key
-            && let Some(buffer) = parcel::take_bytes(bytes)
+            && let Some(buffer) = handoff::take_bytes(bytes)
         {
             self.sharing.put(buffer, &mut self.out);
             return Ok(());
@@ -370,8 +370,11 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
         self.inside(Layer::Wrapper, value)?;
         if option::needs_mark(&self.out[start..]) {
             self.mark_some(start);
-        } else if matches!(self.last_note_at(start), Some(Kind::Unit | Kind::Some | Kind::Ok)) {
-            self.note(Kind::Some, start);
+        } else if matches!(
+            self.last_note_at(start),
+            Some(NoteKind::Unit | NoteKind::Some | NoteKind::Ok)
+        ) {
+            self.note(NoteKind::Some, start);
         }
         Ok(())
     }
@@ -384,7 +387,7 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
         }
         // So may a type that hides its JSON, and a reader of that would take a bare `ok` for text.
         self.needs_notes |= self.type_name.trim_start_matches('&') != "()";
-        self.note(Kind::Unit, self.out.len());
+        self.note(NoteKind::Unit, self.out.len());
         self.out.atom("ok");
         self.unit_end = self.out.len();
         Ok(())
@@ -394,7 +397,7 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
     fn serialize_unit_struct(self, name: &'static str) -> Result {
         let start = self.out.len();
         self.variant(name)?;
-        self.note(Kind::Unit, start);
+        self.note(NoteKind::Unit, start);
         self.needs_notes = true;
         Ok(())
     }
@@ -410,8 +413,8 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
         name: &'static str,
         value: &T,
     ) -> Result {
-        if parcel::is_special(name) {
-            self.special(name, value)
+        if handoff::is_term_type(name) {
+            self.term_type(name, value)
         } else if name == CALL {
             self.call(value)
         } else if name == CALL_FROM {
@@ -438,7 +441,7 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
         let start = self.out.len();
         self.out.tuple(2);
         if (name, variant) == ("Result", "Err") {
-            self.note_with(Kind::Variant, self.out.len(), variant.as_bytes());
+            self.note_with(NoteKind::Variant, self.out.len(), variant.as_bytes());
             self.out.atom("error");
         } else {
             self.variant(variant)?;
@@ -449,7 +452,7 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
             self.out.atom("ok");
             self.unit_end = 0;
             self.relocate(start, |_| start);
-            self.note(Kind::Ok, start);
+            self.note(NoteKind::Ok, start);
         }
         Ok(())
     }

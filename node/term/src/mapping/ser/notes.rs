@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{Purpose, Serializer};
-use crate::etf::notes::{self, Kind, Note};
+use crate::etf::notes::{self, Note, NoteKind};
 use crate::etf::rope::Sharing;
 use crate::etf::write::{HEADER_LEN, Put};
 use crate::etf::{Limits, tag};
@@ -15,19 +15,19 @@ impl Serializer<'_> {
     }
 
     #[inline]
-    pub(super) fn note(&mut self, kind: Kind, offset: usize) {
+    pub(super) fn note(&mut self, kind: NoteKind, offset: usize) {
         self.note_with(kind, offset, &[]);
     }
 
     #[inline]
-    pub(super) fn note_with(&mut self, kind: Kind, offset: usize, data: &[u8]) {
+    pub(super) fn note_with(&mut self, kind: NoteKind, offset: usize, data: &[u8]) {
         if self.takes_notes() {
             self.notes.push(Note { kind, offset, data: data.into() });
         }
     }
 
     #[inline]
-    pub(super) fn last_note_at(&self, offset: usize) -> Option<Kind> {
+    pub(super) fn last_note_at(&self, offset: usize) -> Option<NoteKind> {
         self.notes.last().filter(|note| note.offset == offset).map(|note| note.kind)
     }
 
@@ -44,15 +44,15 @@ impl Serializer<'_> {
             matches!(self.out[start], tag::SMALL_INT | tag::INT | tag::PID | tag::PORT | tag::REF);
         if !is_evident && self.takes_notes() {
             let len = (self.out.len() - start + left_out) as u32;
-            self.note_with(Kind::Term, start, &len.to_be_bytes());
+            self.note_with(NoteKind::Term, start, &len.to_be_bytes());
         }
     }
 
     /// Notes an atom at `start` that is a map's key, and not the name of a field.
     pub(super) fn note_key(&mut self, start: usize) {
         let is_atom = matches!(self.out[start], tag::SMALL_ATOM | tag::ATOM);
-        if is_atom && self.last_note_at(start) != Some(Kind::Term) {
-            self.note(Kind::Value, start);
+        if is_atom && self.last_note_at(start) != Some(NoteKind::Term) {
+            self.note(NoteKind::Value, start);
         }
     }
 
@@ -62,10 +62,10 @@ impl Serializer<'_> {
         if matches!(self.out[start], tag::SMALL_ATOM | tag::ATOM) {
             let is_variant = match self.last_note_at(start) {
                 None => !name::is_reserved(&self.out[start + 2..]),
-                Some(kind) => matches!(kind, Kind::Verbatim | Kind::Variant),
+                Some(kind) => matches!(kind, NoteKind::Verbatim | NoteKind::Variant),
             };
             if is_variant {
-                self.note(Kind::Value, start);
+                self.note(NoteKind::Value, start);
             }
         }
     }
@@ -87,7 +87,7 @@ impl Serializer<'_> {
                 self.out.bytes(text);
             }
             Ok(text @ [_, tag::BINARY, ..]) => {
-                self.note_with(Kind::Text, start, &text[1 + HEADER_LEN..]);
+                self.note_with(NoteKind::Text, start, &text[1 + HEADER_LEN..]);
             }
             _ => {}
         }
@@ -117,8 +117,15 @@ impl Serializer<'_> {
     /// Whether the notes say something that a reader can't find out by trying.
     fn is_doubtful(&self) -> bool {
         let count = |kind| self.notes.iter().filter(|note| note.kind == kind).count();
-        let has_two_oks = (1..count(Kind::Unit)).contains(&count(Kind::Ok));
-        let kinds = [Kind::Some, Kind::Char, Kind::Value, Kind::Float, Kind::Text, Kind::Fields];
+        let has_two_oks = (1..count(NoteKind::Unit)).contains(&count(NoteKind::Ok));
+        let kinds = [
+            NoteKind::Some,
+            NoteKind::Char,
+            NoteKind::Value,
+            NoteKind::Float,
+            NoteKind::Text,
+            NoteKind::Fields,
+        ];
         self.needs_notes || has_two_oks || self.notes.iter().any(|note| kinds.contains(&note.kind))
     }
 }

@@ -5,15 +5,15 @@
 //! copy needs `Stop` where the input has `stop`, and a map where it has `{add, 1}`, but only if an
 //! enum is wanted there.
 //!
-//! A Rust sender says which it is in its [notes](super::noted), and one try does. A term from Erlang
+//! A Rust sender says which it is in its [notes](super::any_noted), and one try does. A term from Erlang
 //! has none, so serde's errors become [hints](super::hints) for another try.
 
 use serde::de::{self, DeserializeOwned};
 
+use super::any_state::AnyState;
 use super::de::{Deserializer, Result};
 use super::depth::{SHALLOW, STACK_PER_LEVEL};
-use super::hints::{Hints, Lessons, NO_HINTS, Probe, Trust};
-use super::presentation::Presentation;
+use super::hints::{Feedback, Hints, NO_HINTS, NoteUse, Probe};
 use super::session::OpenSession;
 use crate::DecodeError;
 use crate::etf::Limits;
@@ -39,8 +39,8 @@ pub(super) fn deserialize<T: DeserializeOwned>(
     let input = Input { reader, limits, extent, depth: limits.max_depth.min(SHALLOW) };
     let mut de = input.deserializer(&NO_HINTS);
     match input.read(&mut de) {
-        Ok(value) if de.presentation.session.is_none() => Ok(value),
-        first => input.conclude(first, de.presentation.session),
+        Ok(value) if de.any.session.is_none() => Ok(value),
+        first => input.conclude(first, de.any.session),
     }
 }
 
@@ -57,12 +57,8 @@ impl<'a> Input<'a> {
     #[inline(always)]
     fn deserializer<'p>(self, hints: &'p Hints) -> Deserializer<'a, 'p> {
         let may_have_notes = !matches!(self.extent, Extent::Part { has_notes: false });
-        let presentation = Presentation::new(hints, self.limits.max_depth, may_have_notes);
-        Deserializer::new(
-            self.reader,
-            Limits { max_depth: self.depth, ..self.limits },
-            presentation,
-        )
+        let any = AnyState::new(hints, self.limits.max_depth, may_have_notes);
+        Deserializer::new(self.reader, Limits { max_depth: self.depth, ..self.limits }, any)
     }
 
     #[inline(always)]
@@ -80,50 +76,50 @@ impl<'a> Input<'a> {
         first: Result<T>,
         session: Option<OpenSession>,
     ) -> Result<T> {
-        let lessons = session.map(OpenSession::close).unwrap_or_default();
+        let feedback = session.map(OpenSession::close).unwrap_or_default();
         let depth = self.limits.max_depth;
-        match self.retry(first, lessons) {
+        match self.retry(first, feedback) {
             // serde recurses through its copy out of our sight, so the stack can't grow on the way.
             Err(DecodeError::TooDeep { .. }) if depth > self.depth => {
                 stacker::grow(depth * STACK_PER_LEVEL, || {
                     let deep = Self { depth, ..self };
-                    let (first, lessons) = deep.attempt(&NO_HINTS);
-                    deep.retry(first, lessons)
+                    let (first, feedback) = deep.attempt(&NO_HINTS);
+                    deep.retry(first, feedback)
                 })
             }
             result => result,
         }
     }
 
-    fn attempt<T: DeserializeOwned>(self, hints: &Hints) -> (Result<T>, Lessons) {
+    fn attempt<T: DeserializeOwned>(self, hints: &Hints) -> (Result<T>, Feedback) {
         let mut de = self.deserializer(hints);
-        (self.read(&mut de), de.presentation.session.map(OpenSession::close).unwrap_or_default())
+        (self.read(&mut de), de.any.session.map(OpenSession::close).unwrap_or_default())
     }
 
-    fn probe<T: DeserializeOwned>(self, hints: &Hints, probe: Probe) -> Lessons {
+    fn probe<T: DeserializeOwned>(self, hints: &Hints, probe: Probe) -> Feedback {
         self.attempt::<T>(&Hints { probe: Some(probe), ..hints.clone() }).1
     }
 
     /// Tries again for as long as there is something to learn. Even a success isn't final, since it
     /// may be a catch-all variant standing in for one that only lacked a hint.
-    fn retry<T: DeserializeOwned>(self, mut best: Result<T>, mut lessons: Lessons) -> Result<T> {
-        let (mut hints, mut huge_floats) = (Hints::default(), lessons.huge_floats.clone());
+    fn retry<T: DeserializeOwned>(self, mut best: Result<T>, mut feedback: Feedback) -> Result<T> {
+        let (mut hints, mut huge_floats) = (Hints::default(), feedback.huge_floats.clone());
         loop {
-            if !(lessons.saw_bare_term
-                && hints.learn(&lessons, |hints, it| self.probe::<T>(hints, it)))
+            if !(feedback.saw_bare_term
+                && hints.learn(&feedback, |hints, it| self.probe::<T>(hints, it)))
             {
                 hints.notes = match hints.notes {
-                    _ if !lessons.has_notes => break,
-                    Trust::Values if lessons.was_ambiguous => Trust::All,
+                    _ if !feedback.has_notes => break,
+                    NoteUse::Values if feedback.was_ambiguous => NoteUse::All,
                     // The sender's type is not the receiver's, but its term may fit.
-                    Trust::Values | Trust::All if best.is_err() => Trust::Nothing,
+                    NoteUse::Values | NoteUse::All if best.is_err() => NoteUse::Nothing,
                     _ => break,
                 };
             }
             let result;
-            (result, lessons) = self.attempt(&hints);
+            (result, feedback) = self.attempt(&hints);
             if result.is_ok() || best.is_err() {
-                (best, huge_floats) = (result, lessons.huge_floats.clone());
+                (best, huge_floats) = (result, feedback.huge_floats.clone());
             }
         }
         // serde makes an `f32` of any float in its copy, even if that is infinite.
@@ -144,7 +140,7 @@ fn whole<T: DeserializeOwned>(de: &mut Deserializer<'_, '_>) -> Result<T> {
     let result = T::deserialize(&mut *de);
     if result.is_ok() {
         de.reader.end()?;
-        if de.presentation.has_notes() && de.reader.rest.is_empty() {
+        if de.any.has_notes() && de.reader.rest.is_empty() {
             return Err(de.reader.malformed("what looked like notes is a part of the term"));
         }
     }

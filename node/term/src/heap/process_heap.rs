@@ -15,7 +15,7 @@ use std::sync::Arc;
 use super::buffer::Buffer;
 use super::collector::{Buffers, Collector, Pins};
 use super::fragment::Fragment;
-use super::sources::Sources;
+use super::from_space::FromSpace;
 use super::space::{Space, WORD};
 use super::word::Word;
 use super::{Literal, Slot};
@@ -23,9 +23,9 @@ use super::{Literal, Slot};
 const FIRST_NURSERY: usize = 24;
 /// The nursery of a process that keeps collecting doubles up to this size, however little survives.
 const BUSY_NURSERY: usize = 512;
-/// It grows up to this size for a process that allocates between safe points.
+/// A nursery grows up to this size for a process that allocates between safe points.
 const BUSY_OVERFLOW: usize = 1 << 14;
-/// It grows up to this size because most of it survives. Past that, it would take several times
+/// A nursery grows up to this size because most of it survives. Past that, it would take several times
 /// the memory of the live terms, and so would the old generation's room for it.
 const SURVIVING_NURSERY: usize = 1 << 23;
 /// Overflow spaces double up to this size.
@@ -34,7 +34,7 @@ const LARGEST_OVERFLOW: usize = 1 << 16;
 const BINARY_BYTES_PER_WORD: usize = 64;
 /// How many bytes of large binaries the old generation may gain before that alone has it collected.
 const OLD_BINARY_ALLOWANCE: usize = 1 << 20;
-/// A heap of up to this many bytes is swept for a retired term of any size.
+/// A heap of up to this many bytes is swept for a retired literal of any size.
 const CHEAP_SWEEP: usize = 16 << 20;
 
 /// How much of a heap to collect.
@@ -61,7 +61,7 @@ pub struct Heap {
     overflow: Vec<Space>,
     /// The memory of the fragments that were taken over.
     chunks: Vec<Vec<Word>>,
-    /// Those that young terms name. A collection hands the survivors' to the old generation.
+    /// The buffers that young terms name. A collection hands the survivors' to the old generation.
     buffers: Vec<Arc<Buffer>>,
     /// The words in `overflow` and `chunks`.
     extra_words: usize,
@@ -142,7 +142,7 @@ impl Heap {
     #[inline(always)]
     pub(super) fn take_over(&mut self, fragment: Fragment) {
         self.charge(fragment.words(), fragment.buffer_bytes());
-        fragment.dissolve(&mut self.chunks, &mut self.buffers);
+        fragment.move_into(&mut self.chunks, &mut self.buffers);
     }
 
     pub(super) fn keep(&mut self, buffer: Arc<Buffer>, bytes: usize) {
@@ -167,7 +167,7 @@ impl Heap {
         place.inspect_err(|&at| pinned.insert(at, term.clone())).is_err()
     }
 
-    /// Whether the heap pins [retired](Literal::retire) terms that are large enough to pay for a full
+    /// Whether the heap pins [retired](Literal::retire) literals that are large enough to pay for a full
     /// sweep. So it never keeps more of them for nothing than its own size.
     pub fn is_worth_unpinning(&self) -> bool {
         let pinned = self.old.iter().flat_map(|old| &old.pinned);
@@ -190,7 +190,7 @@ impl Heap {
     /// has looked at.
     ///
     /// # Safety
-    /// Each term in `roots` must be valid, and what is a literal in it must be pinned or leaked. The last
+    /// Each term in `roots` must be valid, and each literal in it pinned or never freed. The last
     /// run of them must be as the last collection left it, so that a minor one can skip it. Any other
     /// term in this heap is invalid afterwards, and after a panic all are.
     ///
@@ -215,20 +215,23 @@ impl Heap {
         let roots = &mut roots[..if is_minor { 2 } else { 3 }];
         let root_count = roots.iter().map(|roots| roots.len()).sum::<usize>();
         let is_shrinking = sweep == Sweep::Shrink;
-        let sources = || Sources::new(&self.nursery, &self.overflow, &self.chunks);
+        let from_space = || FromSpace::new(&self.nursery, &self.overflow, &self.chunks);
         // SAFETY: the caller vouches for the roots, and the room is enough for all to survive.
         let moved = unsafe {
             if is_minor {
-                old.promote(sources(), roots)
+                old.promote(from_space(), roots)
             } else {
                 let roomy = |words| words * 3 / 2 + root_count + size;
                 let most = old.used + young;
-                let live =
-                    old.renew(sources(), if is_shrinking { most } else { roomy(most) }, roots);
-                // The room for whole retired terms, like that of a shrunk heap, is given back.
-                match old.leave_retired(sources(), roots) {
-                    Some(live) if !is_shrinking => old.renew(sources(), roomy(live), roots),
-                    _ if is_shrinking => old.renew(sources(), old.used, roots),
+                let live = old.full_sweep(
+                    from_space(),
+                    if is_shrinking { most } else { roomy(most) },
+                    roots,
+                );
+                // The room for whole retired literals, like that of a shrunk heap, is given back.
+                match old.evacuate_retired(from_space(), roots) {
+                    Some(live) if !is_shrinking => old.full_sweep(from_space(), roomy(live), roots),
+                    _ if is_shrinking => old.full_sweep(from_space(), old.used, roots),
                     _ => live,
                 }
             }
@@ -265,12 +268,12 @@ impl Old {
     ///
     /// # Safety
     /// As for [`Heap::collect`], and there must be room for them.
-    unsafe fn promote(&mut self, sources: Sources<'_>, roots: &mut [&mut [Slot]]) -> usize {
+    unsafe fn promote(&mut self, from_space: FromSpace<'_>, roots: &mut [&mut [Slot]]) -> usize {
         let space = self.space.addresses();
         let free = space.start + self.used * WORD;
         // SAFETY: the caller vouches for the roots and the room.
         let moved =
-            unsafe { Collector::new(sources, space, free, &mut self.buffers, None).run(roots) };
+            unsafe { Collector::new(from_space, space, free, &mut self.buffers, None).run(roots) };
         self.used += moved;
         moved
     }
@@ -279,32 +282,32 @@ impl Old {
     ///
     /// # Safety
     /// As for [`Old::promote`].
-    unsafe fn renew(
+    unsafe fn full_sweep(
         &mut self,
-        sources: Sources<'_>,
+        from_space: FromSpace<'_>,
         words: usize,
         roots: &mut [&mut [Slot]],
     ) -> usize {
         let pins = self.take_pins();
         // SAFETY: the caller vouches for the roots and the room.
-        unsafe { self.move_all(sources, words, pins, roots) }
+        unsafe { self.move_all(from_space, words, pins, roots) }
     }
 
-    /// Right after a [renewal](Old::renew), copies what is still reached of retired terms, so that a
+    /// Right after a [full sweep](Old::full_sweep), copies what is still reached of retired literals, so that a
     /// small part doesn't keep the whole. Returns the survivors' size, unless nothing is reached.
     ///
     /// # Safety
     /// As for [`Heap::collect`].
-    unsafe fn leave_retired(
+    unsafe fn evacuate_retired(
         &mut self,
-        sources: Sources<'_>,
+        from_space: FromSpace<'_>,
         roots: &mut [&mut [Slot]],
     ) -> Option<usize> {
         self.pinned.iter().find(|term| term.is_retired())?;
         let mut pins = self.take_pins()?;
-        let words = self.used + pins.leave_retired();
+        let words = self.used + pins.evacuate_retired();
         // SAFETY: the caller vouches for the roots, and there is room for all that they can reach.
-        Some(unsafe { self.move_all(sources, words, Some(pins), roots) })
+        Some(unsafe { self.move_all(from_space, words, Some(pins), roots) })
     }
 
     fn take_pins(&mut self) -> Option<Pins> {
@@ -315,17 +318,22 @@ impl Old {
     /// As for [`Old::promote`], in a new space of `words`.
     unsafe fn move_all(
         &mut self,
-        mut sources: Sources<'_>,
+        mut from_space: FromSpace<'_>,
         words: usize,
         mut pins: Option<Pins>,
         roots: &mut [&mut [Slot]],
     ) -> usize {
-        sources.old = self.space.extent();
+        from_space.old = self.space.extent();
         let _until_moved =
             (mem::replace(&mut self.space, Space::new(words)), mem::take(&mut self.buffers));
         let space = self.space.addresses();
-        let collector =
-            Collector::new(sources, space.clone(), space.start, &mut self.buffers, pins.as_mut());
+        let collector = Collector::new(
+            from_space,
+            space.clone(),
+            space.start,
+            &mut self.buffers,
+            pins.as_mut(),
+        );
         // SAFETY: the caller vouches for the roots and the room.
         self.used = unsafe { collector.run(roots) };
         self.pinned = pins.map_or_else(Vec::new, Pins::into_reached);

@@ -152,7 +152,7 @@ impl<'h> Alloc<'h> {
     fn insert(&mut self, map: Map<'h>, key: TermRef<'h>, value: TermRef<'h>) -> Grown<'h> {
         match map.node() {
             Node::Leaf { keys, values } => match position_in(keys, key) {
-                Some(at) if values[at].is(value) => Grown::Same,
+                Some(at) if values[at].is_same(value) => Grown::Same,
                 Some(at) => {
                     let parts = [keys, &values[..at], &[value], &values[at + 1..]];
                     Grown::One(self.object(Kind::Map, &parts))

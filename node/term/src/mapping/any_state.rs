@@ -4,10 +4,10 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use super::hints::{Hints, Lessons, Trust};
-use super::noted::is_bare_term;
+use super::any_noted::is_bare_term;
+use super::hints::{Feedback, Hints, NoteUse};
 use super::session::{OpenSession, Root, Session};
-use crate::etf::notes::{Kind, Notes};
+use crate::etf::notes::{NoteKind, Notes};
 use crate::etf::read::Reader;
 use crate::etf::{Limits, tag};
 
@@ -41,7 +41,7 @@ impl Position {
 }
 
 /// A deserializer's state for `deserialize_any`.
-pub(super) struct Presentation<'p> {
+pub(super) struct AnyState<'p> {
     pub(super) hints: &'p Hints,
     pub(super) position: Position,
     /// The limit, which this stack may have no room for.
@@ -58,14 +58,14 @@ pub(super) struct Presentation<'p> {
     observer: Option<&'p mut dyn FnMut(usize)>,
 }
 
-impl<'p> Presentation<'p> {
+impl<'p> AnyState<'p> {
     #[inline]
     pub(super) fn new(hints: &'p Hints, max_depth: usize, may_have_notes: bool) -> Self {
         Self {
             hints,
             position: Position::default(),
             max_depth,
-            may_have_notes: may_have_notes && hints.notes != Trust::Nothing,
+            may_have_notes: may_have_notes && hints.notes != NoteUse::Nothing,
             notes: None,
             is_noted: false,
             nesting: 0,
@@ -96,9 +96,9 @@ impl<'p> Presentation<'p> {
     }
 
     /// Adds to what this try has met.
-    pub(super) fn learn(&self, note: impl FnOnce(&mut Lessons)) {
+    pub(super) fn learn(&self, note: impl FnOnce(&mut Feedback)) {
         if let Some(open) = &self.session {
-            note(&mut open.session.lessons.borrow_mut());
+            note(&mut open.session.feedback.borrow_mut());
         }
     }
 
@@ -107,7 +107,7 @@ impl<'p> Presentation<'p> {
             self.notes =
                 self.may_have_notes.then(|| Notes::read(input.input)).flatten().map(Rc::new);
             let open = Session::open(input, limits, self.hints, self.notes.clone());
-            open.session.lessons.borrow_mut().has_notes = self.notes.is_some();
+            open.session.feedback.borrow_mut().has_notes = self.notes.is_some();
             open
         });
         &open.session
@@ -124,7 +124,8 @@ impl<'p> Presentation<'p> {
 
     fn begin_root(&mut self, input: &Reader<'_>, limits: Limits) {
         self.open(input, limits);
-        let trusts = |notes: &Rc<_>| self.hints.notes == Trust::All || !is_bare_term(notes, *input);
+        let trusts =
+            |notes: &Rc<_>| self.hints.notes == NoteUse::All || !is_bare_term(notes, *input);
         self.is_noted = self.notes.as_ref().is_some_and(trusts);
         let root = Root {
             offset: input.offset(),
@@ -132,7 +133,7 @@ impl<'p> Presentation<'p> {
             is_noted: self.is_noted,
         };
         let session = self.open(input, limits);
-        session.lessons.borrow_mut().saw_bare_term |= !root.is_noted;
+        session.feedback.borrow_mut().saw_bare_term |= !root.is_noted;
         // A byte of a compact list has no offset, and an integer needs no index.
         if !matches!(input.rest, [tag::SMALL_INT, _]) {
             session.unindexed.borrow_mut().push(root);
@@ -149,7 +150,7 @@ impl<'p> Presentation<'p> {
     pub(super) fn float_bits(&mut self, input: &Reader<'_>, limits: Limits) -> &[u8] {
         self.open(input, limits);
         let mut notes = self.notes.iter().flat_map(|notes| notes.at(input.offset()));
-        notes.find(|note| note.kind == Kind::Float).map_or(&[], |note| &note.data)
+        notes.find(|note| note.kind == NoteKind::Float).map_or(&[], |note| &note.data)
     }
 
     pub(super) fn end(&mut self, start: usize) {

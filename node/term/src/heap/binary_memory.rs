@@ -6,12 +6,12 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 #[repr(align(128))]
-struct Counter(AtomicUsize);
+struct PaddedCounter(AtomicUsize);
 
-static COUNTERS: [Counter; 32] = [const { Counter(AtomicUsize::new(0)) }; 32];
+static COUNTERS: [PaddedCounter; 32] = [const { PaddedCounter(AtomicUsize::new(0)) }; 32];
 
 #[inline]
-fn own_counter() -> &'static AtomicUsize {
+fn thread_counter() -> &'static AtomicUsize {
     static THREADS: AtomicUsize = AtomicUsize::new(0);
     thread_local! {
         static INDEX: usize = THREADS.fetch_add(1, Relaxed);
@@ -21,12 +21,12 @@ fn own_counter() -> &'static AtomicUsize {
 
 #[inline]
 pub(super) fn add(bytes: usize) {
-    own_counter().fetch_add(bytes, Relaxed);
+    thread_counter().fetch_add(bytes, Relaxed);
 }
 
 #[inline]
 pub(super) fn subtract(bytes: usize) {
-    own_counter().fetch_sub(bytes, Relaxed);
+    thread_counter().fetch_sub(bytes, Relaxed);
 }
 
 /// The bytes of all large binaries in heaps, messages and tables, however many hold each.

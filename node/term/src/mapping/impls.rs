@@ -1,6 +1,6 @@
 //! `Serialize` and `Deserialize` for the types that are terms already.
 //!
-//! Our own serializer and deserializer exchange them as parcels. A human-readable format gets their
+//! Our own serializer and deserializer exchange them by a [handoff]. A human-readable format gets their
 //! text, and any other format their external encoding.
 
 use std::any::type_name;
@@ -11,33 +11,33 @@ use std::str::FromStr;
 use serde::de::{self, Deserialize, Deserializer, SeqAccess, Visitor};
 use serde::{Serialize, Serializer};
 
-use super::parcel::{self, Parcel};
+use super::handoff::{self, Handoff};
 use super::session;
 use crate::{Atom, Binary, EncodeError, Pid, Port, Ref, Term, TermRef, etf};
 
-trait Special: Clone + Display + FromStr<Err: Display> + Into<Term> {
+trait TermType: Clone + Display + FromStr<Err: Display> + Into<Term> {
     const NAME: &str;
     const EXPECTED: &str;
 
-    fn wrap(self) -> Parcel;
-    fn unwrap(parcel: Parcel) -> Option<Self>;
+    fn wrap(self) -> Handoff;
+    fn unwrap(handoff: Handoff) -> Option<Self>;
     fn from_term(term: Term) -> Option<Self>;
 }
 
-macro_rules! special {
+macro_rules! term_type {
     ($($type:ident: $name:expr, $expected:literal, $from_term:expr;)*) => {$(
-        impl Special for $type {
+        impl TermType for $type {
             const NAME: &str = $name;
             const EXPECTED: &str = $expected;
 
             #[inline]
-            fn wrap(self) -> Parcel {
-                Parcel::$type(self)
+            fn wrap(self) -> Handoff {
+                Handoff::$type(self)
             }
 
             #[inline]
-            fn unwrap(parcel: Parcel) -> Option<Self> {
-                if let Parcel::$type(value) = parcel { Some(value) } else { None }
+            fn unwrap(handoff: Handoff) -> Option<Self> {
+                if let Handoff::$type(value) = handoff { Some(value) } else { None }
             }
 
             fn from_term(term: Term) -> Option<Self> {
@@ -47,7 +47,7 @@ macro_rules! special {
 
         impl Serialize for $type {
             fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                parcel::offer(self.clone().wrap(), || {
+                handoff::offer(self.clone().wrap(), || {
                     serializer.serialize_newtype_struct(Self::NAME, &Foreign(self))
                 })
             }
@@ -55,18 +55,18 @@ macro_rules! special {
 
         impl<'de> Deserialize<'de> for $type {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                deserializer.deserialize_newtype_struct(Self::NAME, SpecialVisitor(PhantomData))
+                deserializer.deserialize_newtype_struct(Self::NAME, TermTypeVisitor(PhantomData))
             }
         }
     )*};
 }
 
-special! {
-    Atom: parcel::ATOM, "an atom", |term: Term| term.as_atom();
-    Pid: parcel::PID, "a pid", |term: Term| term.as_pid();
-    Port: parcel::PORT, "a port", |term: Term| term.as_port();
-    Ref: parcel::REF, "a reference", |term: Term| term.as_reference();
-    Term: parcel::TERM, "a term", Some;
+term_type! {
+    Atom: handoff::ATOM, "an atom", |term: Term| term.as_atom();
+    Pid: handoff::PID, "a pid", |term: Term| term.as_pid();
+    Port: handoff::PORT, "a port", |term: Term| term.as_port();
+    Ref: handoff::REF, "a reference", |term: Term| term.as_reference();
+    Term: handoff::TERM, "a term", Some;
 }
 
 impl Serialize for TermRef<'_> {
@@ -75,10 +75,10 @@ impl Serialize for TermRef<'_> {
     }
 }
 
-/// What a format that doesn't take the parcel gets.
+/// What a format that doesn't take the handoff gets.
 struct Foreign<'a, T>(&'a T);
 
-impl<T: Special> Serialize for Foreign<'_, T> {
+impl<T: TermType> Serialize for Foreign<'_, T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if serializer.is_human_readable() {
             return serializer.collect_str(self.0);
@@ -89,16 +89,16 @@ impl<T: Special> Serialize for Foreign<'_, T> {
     }
 }
 
-struct SpecialVisitor<T>(PhantomData<T>);
+struct TermTypeVisitor<T>(PhantomData<T>);
 
-impl<T: Special> SpecialVisitor<T> {
+impl<T: TermType> TermTypeVisitor<T> {
     fn narrow<E: de::Error>(term: Term) -> Result<T, E> {
         T::from_term(term.clone())
             .ok_or_else(|| E::custom(format_args!("expected {}, found {term:.60}", T::EXPECTED)))
     }
 }
 
-impl<'de, T: Special> Visitor<'de> for SpecialVisitor<T> {
+impl<'de, T: TermType> Visitor<'de> for TermTypeVisitor<T> {
     type Value = T;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -107,7 +107,7 @@ impl<'de, T: Special> Visitor<'de> for SpecialVisitor<T> {
 
     #[inline]
     fn visit_unit<E: de::Error>(self) -> Result<T, E> {
-        (parcel::take().and_then(T::unwrap))
+        (handoff::take().and_then(T::unwrap))
             .ok_or_else(|| E::invalid_type(de::Unexpected::Unit, &self))
     }
 
@@ -132,7 +132,7 @@ impl<'de, T: Special> Visitor<'de> for SpecialVisitor<T> {
 
 /// The `Term` that another format, or serde's copy of a message, has inside a newtype.
 pub(super) fn term_in<'de, D: Deserializer<'de>>(inner: D) -> Result<Term, D::Error> {
-    SpecialVisitor(PhantomData).visit_newtype_struct(inner)
+    TermTypeVisitor(PhantomData).visit_newtype_struct(inner)
 }
 
 impl Serialize for Binary {
@@ -147,7 +147,7 @@ impl Serialize for Binary {
         } else if self.len() < etf::read::MIN_SHARED_BYTES {
             serializer.serialize_bytes(self)
         } else {
-            parcel::offer(Parcel::Bytes(self.0.clone()), || serializer.serialize_bytes(self))
+            handoff::offer(Handoff::Bytes(self.0.clone()), || serializer.serialize_bytes(self))
         }
     }
 }
@@ -170,7 +170,7 @@ impl<'de> Visitor<'de> for BinaryVisitor {
 
     #[inline]
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Binary, E> {
-        Ok(parcel::take_bytes(bytes).map_or_else(|| Binary::copy_from_slice(bytes), Binary))
+        Ok(handoff::take_bytes(bytes).map_or_else(|| Binary::copy_from_slice(bytes), Binary))
     }
 
     fn visit_byte_buf<E>(self, bytes: Vec<u8>) -> Result<Binary, E> {

@@ -8,12 +8,12 @@ use crate::{Atom, ParseError, atom_from_peer};
 
 pub(super) type Result<T> = std::result::Result<T, ParseError>;
 
-pub(super) struct Scanner<'t> {
+pub(super) struct Lexer<'t> {
     text: &'t str,
     pub(super) rest: &'t str,
 }
 
-impl<'t> Scanner<'t> {
+impl<'t> Lexer<'t> {
     pub(super) fn new(text: &'t str) -> Self {
         Self { text, rest: text.strip_prefix('\u{feff}').unwrap_or(text) }
     }

@@ -1,9 +1,9 @@
-//! The memory that a collection may move terms out of.
+//! From-space: the memory that a collection may move terms out of.
 //!
-//! A built-in is generic over its heap's lifetime, so the compiler keeps out every term that could be
-//! freed before the next collection. It can't keep out one that is never freed, such as a `Term` in a
-//! `static`, since `&'static Term` is a `&'h Term` for any `'h`. Moving an object overwrites it, so the
-//! collector asks here before each move, and never writes to memory that others can read.
+//! Moving an object overwrites it, so the collector checks each address here first. Lifetimes can't
+//! replace that check. They keep out a term that a built-in borrows from a local, but a `Term` in a
+//! `static` or in a resource can be borrowed for all of `'h`, and then gives the same `TermRef<'h>` as the
+//! heap does.
 
 use std::ops::Range;
 
@@ -13,7 +13,7 @@ use super::word::Word;
 /// Most collections find survivors in this few of the chunks, and then sort nothing.
 const SCANS_BEFORE_SORTING: usize = 4;
 
-pub(super) struct Sources<'a> {
+pub(super) struct FromSpace<'a> {
     nursery: Range<usize>,
     /// The old generation, in a full sweep.
     pub(super) old: Range<usize>,
@@ -25,7 +25,7 @@ pub(super) struct Sources<'a> {
     sorted: Vec<Range<usize>>,
 }
 
-impl<'a> Sources<'a> {
+impl<'a> FromSpace<'a> {
     pub(super) fn new(nursery: &Space, overflow: &'a [Space], chunks: &'a [Vec<Word>]) -> Self {
         let (nursery, sorted) = (nursery.extent(), Vec::new());
         Self { nursery, old: 0..0, recent: 0..0, overflow, chunks, scans: 0, sorted }
@@ -34,7 +34,7 @@ impl<'a> Sources<'a> {
     /// # Panics
     /// If the heap doesn't own `address`.
     #[inline(always)]
-    pub(super) fn expect(&mut self, address: usize) {
+    pub(super) fn assert_contains(&mut self, address: usize) {
         let holds = |range: &Range<usize>| range.contains(&address);
         if !holds(&self.nursery) && !holds(&self.old) && !holds(&self.recent) {
             self.search(address);

@@ -11,7 +11,7 @@ use super::any::{Tagged, opaque};
 use super::de::{Deserializer, Result};
 use super::depth::Layer;
 use super::name;
-use crate::etf::notes::{Kind, Note, Notes};
+use crate::etf::notes::{Note, NoteKind, Notes};
 use crate::etf::read::{DISCARD, Reader, Token};
 
 /// What is shown instead of a term, or else the visitor, for a term that is shown as it is.
@@ -20,20 +20,23 @@ pub(super) enum Shown<'de, V: Visitor<'de>> {
     Plainly(V),
 }
 
-fn find(notes: &[Note], kind: Kind) -> Option<&[u8]> {
+fn find(notes: &[Note], kind: NoteKind) -> Option<&[u8]> {
     notes.iter().find(|note| note.kind == kind).map(|note| &note.data[..])
 }
 
 /// The form for people of the value that has these notes.
 pub(super) fn text(notes: &[Note]) -> Option<String> {
-    find(notes, Kind::Text).map(|text| String::from_utf8_lossy(text).into_owned())
+    find(notes, NoteKind::Text).map(|text| String::from_utf8_lossy(text).into_owned())
 }
 
 /// The variant that an atom with these notes is, if it is one.
 fn variant<'de>(atom: Cow<'de, str>, notes: &[Note]) -> Option<Cow<'de, str>> {
-    match notes.iter().find(|note| !matches!(note.kind, Kind::Value | Kind::Text | Kind::Fields)) {
-        Some(Note { kind: Kind::Verbatim, .. }) => Some(atom),
-        Some(Note { kind: Kind::Variant, data, .. }) => {
+    match notes
+        .iter()
+        .find(|note| !matches!(note.kind, NoteKind::Value | NoteKind::Text | NoteKind::Fields))
+    {
+        Some(Note { kind: NoteKind::Verbatim, .. }) => Some(atom),
+        Some(Note { kind: NoteKind::Variant, data, .. }) => {
             Some(String::from_utf8_lossy(data).into_owned().into())
         }
         None if !name::is_reserved(atom.as_bytes()) => Some(name::camel_case(&atom).into()),
@@ -51,60 +54,62 @@ pub(super) fn is_bare_term(notes: &Notes, mut reader: Reader<'_>) -> bool {
 
 impl<'de> Deserializer<'de, '_> {
     /// Shows the term at `start`, whose first token has been read.
-    pub(super) fn present_noted<V: Visitor<'de>>(
+    pub(super) fn show_noted<V: Visitor<'de>>(
         &mut self,
         all: &Notes,
         start: Reader<'de>,
         token: &Token<'de>,
         visitor: V,
     ) -> Shown<'de, V> {
-        let (offset, is_key) =
-            (start.offset(), self.presentation.position.key_at == start.offset());
+        let (offset, is_key) = (start.offset(), self.any.position.key_at == start.offset());
         let notes = all.at(offset);
-        let mut wrappers = notes.iter().filter(|note| matches!(note.kind, Kind::Some | Kind::Ok));
+        let mut wrappers =
+            notes.iter().filter(|note| matches!(note.kind, NoteKind::Some | NoteKind::Ok));
         Shown::As(match token {
-            _ if let Some(wrapper) = wrappers.nth(self.presentation.position.unwrapped(offset)) => {
+            _ if let Some(wrapper) = wrappers.nth(self.any.position.unwrapped(offset)) => {
                 self.reader = start;
-                self.presentation.position.unwrap(offset);
+                self.any.position.unwrap(offset);
                 self.inside(Layer::Wrapper, |de| match wrapper.kind {
-                    Kind::Ok => visitor.visit_map(Tagged::new(de, "Ok".into(), 1)),
+                    NoteKind::Ok => visitor.visit_map(Tagged::new(de, "Ok".into(), 1)),
                     _ => visitor.visit_some(de),
                 })
             }
             _ if let Some(text) = text(notes)
-                && self.presentation.position.asked_at.get() != offset =>
+                && self.any.position.asked_at.get() != offset =>
             {
                 self.reader.skip(token.parts()).and_then(|()| visitor.visit_str(&text))
             }
             // The key of a flattened map must be a name, and is recovered from that.
-            Token::Atom(_) if is_key && find(notes, Kind::Value).is_none() => {
+            Token::Atom(_) if is_key && find(notes, NoteKind::Value).is_none() => {
                 return Shown::Plainly(visitor);
             }
-            _ if find(notes, Kind::Term).is_some() => {
+            _ if find(notes, NoteKind::Term).is_some() => {
                 opaque(self, "$term", start.rest, token).and_then(|term| visitor.visit_map(term))
             }
-            Token::Atom(_) if find(notes, Kind::Unit).is_some() => visitor.visit_unit(),
-            Token::Atom(name) => match (find(notes, Kind::Float), variant(name.text(), notes)) {
-                (Some(bits), _) if let Ok(bits) = bits.try_into() => {
-                    visitor.visit_f32(f32::from_be_bytes(bits))
+            Token::Atom(_) if find(notes, NoteKind::Unit).is_some() => visitor.visit_unit(),
+            Token::Atom(name) => {
+                match (find(notes, NoteKind::Float), variant(name.clone(), notes)) {
+                    (Some(bits), _) if let Ok(bits) = bits.try_into() => {
+                        visitor.visit_f32(f32::from_be_bytes(bits))
+                    }
+                    (Some(bits), _) if let Ok(bits) = bits.try_into() => {
+                        visitor.visit_f64(f64::from_be_bytes(bits))
+                    }
+                    (_, Some(variant)) => visitor.visit_str(&variant),
+                    _ => match &**name {
+                        text @ ("true" | "false") => visitor.visit_bool(text == "true"),
+                        _ => visitor.visit_none(),
+                    },
                 }
-                (Some(bits), _) if let Ok(bits) = bits.try_into() => {
-                    visitor.visit_f64(f64::from_be_bytes(bits))
-                }
-                (_, Some(variant)) => visitor.visit_str(&variant),
-                _ => match &*name.text() {
-                    text @ ("true" | "false") => visitor.visit_bool(text == "true"),
-                    _ => visitor.visit_none(),
-                },
-            },
+            }
             &Token::Int(code)
-                if find(notes, Kind::Char).is_some()
+                if find(notes, NoteKind::Char).is_some()
                     && let Some(c) = code.try_into().ok().and_then(char::from_u32) =>
             {
                 visitor.visit_char(c)
             }
             &Token::Tuple(len) => self.inside(Layer::Term, |de| de.noted_tuple(all, len, visitor)),
-            &Token::Map(len @ 1..) if find(notes, Kind::Struct).is_some() => {
+            &Token::Map(len @ 1..) if find(notes, NoteKind::Struct).is_some() => {
                 let skipped = self.reader.skip(2);
                 skipped.and_then(|()| {
                     self.inside(Layer::Term, |de| Entries::visit(de, len - 1, visitor))
@@ -124,12 +129,12 @@ impl<'de> Deserializer<'de, '_> {
         if len > 0
             && super::option::unmarked(ahead.rest).is_none()
             && let Token::Atom(tag) = ahead.token(DISCARD)?
-            && find(notes, Kind::Value).is_none()
-            && let Some(variant) = variant(tag.text(), notes)
+            && find(notes, NoteKind::Value).is_none()
+            && let Some(variant) = variant(tag, notes)
         {
             self.reader = ahead;
             let mut tagged = Tagged::new(self, variant, len - 1);
-            tagged.is_newtype &= find(notes, Kind::Fields).is_none();
+            tagged.is_newtype &= find(notes, NoteKind::Fields).is_none();
             return visitor.visit_map(tagged);
         }
         Elements::visit(self, len, visitor)

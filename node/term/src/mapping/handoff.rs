@@ -1,6 +1,6 @@
 //! Passing a value through serde, whose data model has no place for it.
 //!
-//! One side leaves a parcel in a thread-local for the length of one serde call, and the other takes
+//! One side leaves the value in a thread-local for the length of one serde call, and the other takes
 //! it if it is there. Other formats never look, and get text or bytes instead.
 
 use std::cell::Cell;
@@ -10,7 +10,7 @@ use bytes::Bytes;
 use super::call::EncodedTerm;
 use crate::{Atom, Pid, Port, Ref, Term};
 
-// The newtype names by which the special types announce themselves.
+// The newtype names by which `Term`, `Pid` and their like announce themselves.
 pub(super) const ATOM: &str = "$trapline::Atom";
 pub(super) const PID: &str = "$trapline::Pid";
 pub(super) const PORT: &str = "$trapline::Port";
@@ -19,11 +19,11 @@ pub(super) const TERM: &str = "$trapline::Term";
 pub(super) const ENCODED_TERM: &str = "$trapline::EncodedTerm";
 
 #[inline]
-pub(super) fn is_special(name: &str) -> bool {
+pub(super) fn is_term_type(name: &str) -> bool {
     matches!(name, ATOM | PID | PORT | REF | TERM | ENCODED_TERM)
 }
 
-pub(super) enum Parcel {
+pub(super) enum Handoff {
     Atom(Atom),
     Pid(Pid),
     Port(Port),
@@ -34,12 +34,12 @@ pub(super) enum Parcel {
 }
 
 thread_local! {
-    static PARCEL: Cell<Option<Parcel>> = const { Cell::new(None) };
+    static HANDOFF: Cell<Option<Handoff>> = const { Cell::new(None) };
 }
 
-/// Leaves the parcel to be taken while `call` runs.
+/// Leaves the value to be taken while `call` runs.
 #[inline]
-pub(super) fn offer<R>(parcel: Parcel, call: impl FnOnce() -> R) -> R {
+pub(super) fn offer<R>(handoff: Handoff, call: impl FnOnce() -> R) -> R {
     struct Withdraw;
 
     impl Drop for Withdraw {
@@ -49,14 +49,14 @@ pub(super) fn offer<R>(parcel: Parcel, call: impl FnOnce() -> R) -> R {
         }
     }
 
-    let _ = PARCEL.try_with(|slot| slot.set(Some(parcel)));
+    let _ = HANDOFF.try_with(|slot| slot.set(Some(handoff)));
     let _withdraw = Withdraw;
     call()
 }
 
 #[inline]
-pub(super) fn take() -> Option<Parcel> {
-    PARCEL.try_with(Cell::take).ok().flatten()
+pub(super) fn take() -> Option<Handoff> {
+    HANDOFF.try_with(Cell::take).ok().flatten()
 }
 
 /// The offered buffer, if it is these very bytes.
@@ -66,7 +66,7 @@ pub(super) fn take_bytes(bytes: &[u8]) -> Option<Bytes> {
         return None;
     }
     match take()? {
-        Parcel::Bytes(buffer) if std::ptr::eq(&buffer[..], bytes) => Some(buffer),
+        Handoff::Bytes(buffer) if std::ptr::eq(&buffer[..], bytes) => Some(buffer),
         _ => None,
     }
 }
