@@ -8,9 +8,12 @@
 //! position in the subject, and can't be cut short by another thread. Callouts make the code several
 //! times larger, so a pattern that is too large with them is compiled without, and has only that limit.
 //!
-//! In UTF mode the library is told not to check the subject, as it would do so for every match.
-//! That is sound because a [`Matcher`] has checked it once and checks every offset, and because
-//! `\C`, which can stop inside a character, is refused.
+//! In UTF mode the library is told not to check the subject, as it would do so for every match. A
+//! [`Matcher`] has checked it once, and every position is on a character's boundary unless the pattern
+//! has `\C`, which matches one byte. From inside a character the library still keeps within a valid
+//! subject: forwards it takes a continuation byte for a whole character, and backwards it stops at the
+//! leading byte. But a group can then end inside a character, or before it starts, and the library
+//! trusts a group's bounds when it reads the group again. So `\C` is refused beside a back reference.
 #![expect(unsafe_code)]
 
 use std::ffi::{CStr, c_int, c_void};
@@ -113,8 +116,10 @@ impl Pattern {
             Owned::new(code, pcre2_code_free_8)
         };
         let code = Self(code.ok_or_else(|| CompileError::new(message(error), offset))?);
-        if code.is_utf() && code.number(PCRE2_INFO_HASBACKSLASHC) != 0 {
-            return Err(CompileError::new(r"\C is not allowed in a Unicode pattern".into(), 0));
+        // Conditions on a group, and `(*scan_substring:`, count as back references too.
+        if code.splits_characters() && code.number(PCRE2_INFO_BACKREFMAX) != 0 {
+            let cause = r"\C is not allowed in a Unicode pattern that refers back to a group";
+            return Err(CompileError::new(cause.into(), 0));
         }
         Ok(code)
     }
@@ -126,6 +131,11 @@ impl Pattern {
 
     pub(super) fn is_utf(&self) -> bool {
         self.number(PCRE2_INFO_ALLOPTIONS) & PCRE2_UTF != 0
+    }
+
+    /// Whether a match can end inside a character.
+    fn splits_characters(&self) -> bool {
+        self.is_utf() && self.number(PCRE2_INFO_HASBACKSLASHC) != 0
     }
 
     /// The conventions that hold, which the pattern itself may have chosen.
@@ -237,7 +247,9 @@ impl<'a> Matcher<'a> {
         options: u32,
         counter: &mut StepCounter<'_>,
     ) -> Result<Option<&[[usize; 2]]>, SearchError> {
-        if !self.is_boundary(offset) {
+        let is_valid = self.is_boundary(offset)
+            || offset < self.subject.len() && self.code.splits_characters();
+        if !is_valid {
             return Err(SearchError::BadOffset);
         }
         let (data, context) = (self.data.get(), self.context.get());

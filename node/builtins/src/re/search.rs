@@ -149,6 +149,9 @@ impl Search {
         counter: &mut StepCounter<'_>,
     ) -> Result<(), SearchError> {
         let mut matcher = Matcher::new(self.regex.code(), &self.subject, self.limits)?;
+        if !matcher.is_boundary(self.offset) {
+            return Err(SearchError::BadOffset);
+        }
         let (mut offset, mut is_revisit) = (self.offset, false);
         loop {
             let Some(groups) = matcher.find(offset, self.options, counter)? else { return Ok(()) };

@@ -224,6 +224,14 @@ async fn t1_re_with_each_way_to_capture() {
 }
 
 #[tokio::test]
+async fn t1_re_matches_single_bytes_of_a_character() {
+    let patterns = r#"["\\C", "\\C\\C", "a\\C(.*)", "(\\C)(\\C)a", "\\C??", "\\C\\X*a", "\\C\\b"]"#;
+    let options = "[[unicode], [unicode, global], [unicode, {offset, 1}],
+        [unicode, global, {capture, all, binary}], [unicode, global, {capture, all, list}]]";
+    agree(&[product("re:run", &[&[SUBJECTS], &[patterns], &[options]])]).await;
+}
+
+#[tokio::test]
 async fn t1_re_with_bad_arguments_and_limits() {
     let text = &[r#"["a", [300], [55296], <<255>>, [<<255>>], [a], "(*UTF)."]"#, ODD][..];
     let bad_options =

@@ -107,7 +107,7 @@ async fn t1_long_patterns_compile_up_to_the_stated_limit() {
         for (pattern, cause) in [
             ("a".repeat(40_000), "too large"),
             ("(".repeat(100_000), "too deeply nested"),
-            (r"(*UTF)\C".into(), "not allowed"),
+            (r"(*UTF)(\C)\1".into(), "not allowed"),
         ] {
             let error = Regex::new(pattern).await.unwrap_err();
             assert!(error.message().contains(cause), "{error}");

@@ -12,7 +12,7 @@ use trapline_term::{Atom, Binary, Term, TermRef, atom, atoms};
 use self::compiled::Source;
 pub use self::compiled::{compile_1, compile_2, import, inspect};
 use self::options::{CaptureType, GroupId, Options, ValueSpec};
-use super::{BifResult, value};
+use super::{BifResult, detach, value};
 use crate::error::{Error, Result};
 use crate::iodata;
 use crate::re::{CompileError, Flag, Match, Matches, SearchError, Wanted};
@@ -163,7 +163,11 @@ impl<'h> ResultBuilder<'h> {
             }
             CaptureType::List if self.is_unicode => {
                 let text = FragmentBuilder::build(|it| it.part(subject, range));
-                list.push_new(unicode::to_list(text.as_ref(), Encoding::Utf8).await?.0);
+                list.push_new(match unicode::to_list(text.as_ref(), Encoding::Utf8).await? {
+                    (characters, End::Complete) => characters,
+                    // `\C` has split a character.
+                    partial => detach(super::unicode::to_result(partial)?).await,
+                });
             }
             CaptureType::List => {
                 let bytes = subject.as_bytes().unwrap_or_default();
