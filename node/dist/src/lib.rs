@@ -23,6 +23,9 @@
 //! | `admin` | The admin service and its client |
 //! | `erlang` | The Erlang carrier, the choice of a carrier for a dial, and epmd |
 
+// Some helpers serve only a feature, so dead code is judged in a build that has them all.
+#![cfg_attr(not(all(feature = "erlang", feature = "tls")), allow(dead_code))]
+
 pub mod admin;
 #[cfg(feature = "erlang")]
 pub mod erlang;

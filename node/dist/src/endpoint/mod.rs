@@ -18,6 +18,7 @@ use trapline_runtime::internal::{Core, Peer, core};
 pub(crate) use self::accept::PendingHandshake;
 use self::accept::Permits;
 use self::huge_bodies::HugeBodyLimit;
+#[cfg(feature = "erlang")]
 pub(crate) use self::huge_bodies::HugeBodyPermit;
 use self::log_throttle::LogThrottle;
 use crate::config::Config;

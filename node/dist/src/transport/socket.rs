@@ -95,7 +95,6 @@ impl MeteredSocket {
         self.0.lock().handshake_budget.is_none()
     }
 
-    #[cfg(feature = "tls")]
     pub(crate) fn bind(&self, binding: [u8; 32]) {
         self.0.lock().binding = Some(binding);
     }

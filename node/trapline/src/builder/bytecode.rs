@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::{NodeBuilder, StartError};
-use crate::Node;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Bytecode {
@@ -57,7 +56,7 @@ impl Bytecode {
     }
 
     #[cfg(feature = "beam")]
-    pub(super) fn start(&self, node: &Node) {
+    pub(super) fn start(&self, node: &crate::Node) {
         let Self { path, otp_root, collect_always } = self.clone();
         trapline_beam::start(node, trapline_beam::Settings { path, otp_root, collect_always });
     }

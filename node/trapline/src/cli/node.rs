@@ -12,7 +12,7 @@ use super::args::{FunctionCall, NodeFlags};
 use super::shutdown::Stopper;
 use super::{Failure, orphans, systemd};
 use crate::app::{StartHook, Startup};
-use crate::config::warn_of_misspelt_variables;
+use crate::config::layer::warn_of_misspelt_variables;
 use crate::{
     App, Mfa, Node, NodeBuilder, NodeName, Process, Reason, SpawnError, Term, local, logging,
     receive,

@@ -6,7 +6,7 @@
 
 mod file;
 mod keys;
-mod layer;
+pub(crate) mod layer;
 #[cfg(all(test, feature = "cli"))]
 mod tests;
 pub(crate) mod values;
@@ -16,7 +16,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 
 use self::keys::NodeKeys;
-pub(crate) use self::layer::{Layer, warn_of_misspelt_variables};
+pub(crate) use self::layer::Layer;
 use crate::{NodeBuilder, StartError, escape};
 
 /// The commented config.
