@@ -43,7 +43,7 @@ impl File<'_> {
                 (known, _) if KEYS.contains(&known) => {}
                 (unknown, _) => return Err(ConfigError::new(origin, unknown_key(unknown))),
             }
-            // Every TOML value is a `Value`, except for a number of over 64 bits.
+            // Every TOML value is a `Value`, except for a number that is out of range.
             let value = Value::deserialize(value.into_deserializer())
                 .map_err(|_| ConfigError::new(&origin, "the number is too large"))?;
             layer.insert(key.get_ref(), value, origin);

@@ -184,7 +184,8 @@ fn an_error_names_the_file_the_line_and_the_key() {
     for (text, start) in [
         ("\nshedulers = 2", "2: shedulers: unknown key; did you mean schedulers?"),
         ("cookie = 'x'", "1: cookie: unknown key; did you mean cookie_file?"),
-        ("max_peers = 99999999999999999999", "1: max_peers: the number is too large"),
+        ("max_peers = 99999999999999999999", "1: max_peers: must be a whole number in range"),
+        ("max_peers = 1e999", "1: max_peers: the number is too large"),
         ("erlang = 2", "1: erlang: must be true or false"),
         ("log_file = false", "1: log_file: must be a string or an integer"),
         ("zebra = 1\nant = 1", "1: zebra: unknown key"),

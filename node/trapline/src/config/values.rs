@@ -8,6 +8,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use config::{Value, ValueKind as Kind};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
@@ -19,33 +20,12 @@ const LONGEST: Duration = Duration::from_hours(365 * 24);
 /// A key's value. It is always `Some`, since serde calls no function for a key that isn't set.
 pub(crate) type Read<'de, T, D> = Result<Option<T>, <D as Deserializer<'de>>::Error>;
 
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "must be a string or an integer")]
-enum Scalar {
-    Text(String),
-    Integer(i64),
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "must be a list of strings")]
-enum List {
-    Items(Vec<String>),
-    Text(String),
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "must be true or false")]
-enum Switch {
-    Bool(bool),
-    Text(String),
-}
-
 /// A `host:port`. Only the form is checked: a host's name is resolved when it is used.
 pub(super) struct Address(pub(super) String);
 
 impl<'de> Deserialize<'de> for Address {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let text = Scalar::deserialize(input)?.into_text();
+        let text = text(input)?;
         match text.rsplit_once(':') {
             Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => Ok(Self(text)),
             _ => Err(Error::custom(must_be("host:port", &text))),
@@ -53,22 +33,23 @@ impl<'de> Deserialize<'de> for Address {
     }
 }
 
-impl Scalar {
-    fn into_text(self) -> String {
-        match self {
-            Self::Text(text) => text,
-            Self::Integer(number) => number.to_string(),
-        }
+/// Reads a string, or an integer as its digits.
+fn text<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    match Value::deserialize(input)?.kind {
+        kind @ (Kind::String(_) | Kind::I64(_) | Kind::I128(_)) => Ok(kind.to_string()),
+        _ => Err(Error::custom("must be a string or an integer")),
     }
 }
 
-impl List {
-    fn into_items(self, separator: char) -> Vec<String> {
-        match self {
-            Self::Items(items) => items,
-            Self::Text(text) => text.split(separator).map(str::to_owned).collect(),
-        }
-    }
+/// Reads a list of strings, or one string with `separator` between the items.
+fn list<'de, D: Deserializer<'de>>(input: D, separator: char) -> Result<Vec<String>, D::Error> {
+    let string = |item: Value| if let Kind::String(text) = item.kind { Some(text) } else { None };
+    let items = match Value::deserialize(input)?.kind {
+        Kind::Array(items) => items.into_iter().map(string).collect(),
+        Kind::String(text) => Some(text.split(separator).map(str::to_owned).collect()),
+        _ => None,
+    };
+    items.ok_or_else(|| Error::custom("must be a list of strings"))
 }
 
 /// Reads a string or an integer with `parse`, whose error says what the value must be.
@@ -76,7 +57,7 @@ pub(crate) fn parsed<'de, D: Deserializer<'de>, T>(
     input: D,
     parse: impl FnOnce(&str) -> Result<T, &'static str>,
 ) -> Read<'de, T, D> {
-    let text = Scalar::deserialize(input)?.into_text();
+    let text = text(input)?;
     parse(&text).map(Some).map_err(|expected| Error::custom(must_be(expected, &text)))
 }
 
@@ -116,12 +97,8 @@ pub(super) fn low_priority<'de, D: Deserializer<'de>>(input: D) -> Read<'de, Low
 }
 
 pub(super) fn switch<'de, D: Deserializer<'de>>(input: D) -> Read<'de, bool, D> {
-    match Switch::deserialize(input)? {
-        Switch::Bool(is_on) => Ok(Some(is_on)),
-        Switch::Text(text) => {
-            text.parse().map(Some).map_err(|_| Error::custom(must_be("true or false", &text)))
-        }
-    }
+    let text = Value::deserialize(input)?.to_string();
+    text.parse().map(Some).map_err(|_| Error::custom(must_be("true or false", &text)))
 }
 
 pub(super) fn address<'de, D: Deserializer<'de>>(input: D) -> Read<'de, String, D> {
@@ -129,12 +106,12 @@ pub(super) fn address<'de, D: Deserializer<'de>>(input: D) -> Read<'de, String, 
 }
 
 pub(super) fn node_name<'de, D: Deserializer<'de>>(input: D) -> Read<'de, NodeName, D> {
-    Scalar::deserialize(input)?.into_text().parse().map(Some).map_err(Error::custom)
+    text(input)?.parse().map(Some).map_err(Error::custom)
 }
 
 /// In a text the names have commas between them.
 pub(super) fn node_names<'de, D: Deserializer<'de>>(input: D) -> Read<'de, Vec<NodeName>, D> {
-    let items = List::deserialize(input)?.into_items(',');
+    let items = list(input, ',')?;
     let names = items.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
     names.map(|name| name.parse().map(Some).map_err(Error::custom)).collect()
 }
@@ -145,7 +122,7 @@ pub(crate) fn path<'de, D: Deserializer<'de>>(input: D) -> Read<'de, PathBuf, D>
 
 /// In a text the paths have colons between them, as in `PATH`.
 pub(super) fn paths<'de, D: Deserializer<'de>>(input: D) -> Read<'de, Vec<PathBuf>, D> {
-    let items = List::deserialize(input)?.into_items(':');
+    let items = list(input, ':')?;
     let expand = |text: &String| {
         expand_home(text).map(Some).map_err(|expected| Error::custom(must_be(expected, text)))
     };
