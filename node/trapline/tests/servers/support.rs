@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use trapline::testing::TestCluster;
 use trapline::{Addr, Dest, Mailbox, Node, ProcessInfo, Reason};
 
-pub(crate) use crate::common::term;
+pub(crate) use crate::common::{reason, term};
 
 pub(crate) const SECOND: Duration = Duration::from_secs(1);
 
@@ -112,7 +112,3 @@ impl Journal {
 }
 
 pub(crate) const NOTHING: [&str; 0] = [];
-
-pub(crate) fn reason(text: &str) -> Reason {
-    term(text).into()
-}

@@ -1,16 +1,12 @@
 //! What the tests share: a node, a connected pair, and waits that are bounded.
 
-use std::time::Duration;
-
-use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::sync::oneshot;
 use trapline::tcp::{Event, Framing, Options, Socket};
-use trapline::{Binary, Node, NodeBuilder, Process};
+use trapline::{Binary, NodeBuilder, Process};
 
-pub(crate) use crate::common::{HOUR, MOMENT, soon, until, waits_for};
+pub(crate) use crate::common::{HOUR, Host, MOMENT, soon, until, waits_for};
 
 /// More than the kernel buffers for a peer that doesn't read.
 pub(crate) const FLOOD: usize = 32 << 20;
@@ -28,14 +24,7 @@ impl Mail {
     }
 }
 
-/// A node that stops when the test ends.
-pub(crate) struct Host(pub(crate) Node);
-
 impl Host {
-    pub(crate) async fn start(builder: NodeBuilder) -> Self {
-        Self(builder.start().await.unwrap())
-    }
-
     pub(crate) async fn solo() -> Self {
         Self::start(NodeBuilder::new().schedulers(1)).await
     }
@@ -45,15 +34,7 @@ impl Host {
         &self,
         code: impl FnOnce(Process<Mail>) -> F + Send + 'static,
     ) -> F::Output {
-        let (sender, result) = oneshot::channel();
-        self.0.spawn(|p| async move { drop(sender.send(code(p).await)) });
-        soon(result).await.expect("the process should have returned")
-    }
-}
-
-impl Drop for Host {
-    fn drop(&mut self) {
-        self.0.stop_within(Duration::ZERO).now_or_never();
+        crate::common::run(self, code).await
     }
 }
 

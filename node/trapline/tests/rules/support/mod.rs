@@ -6,13 +6,14 @@ mod server;
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
-use tokio::sync::oneshot;
 use trapline::{Addr, Binary, Down, Exit, Mailbox, Node, NodeDown, NodeEvent, Process, Reason};
 
-pub(crate) use self::nodes::{Absent, Host, Pair, Proxy, named, solo, unnamed};
+pub(crate) use self::nodes::{Absent, Pair, Proxy, named, solo, unnamed};
 pub(crate) use self::server::{Request, echo, server};
 pub(crate) use crate::common::log::logged;
-pub(crate) use crate::common::{HOUR, MOMENT, TEST_TIMEOUT, info, soon, until, waits_for};
+pub(crate) use crate::common::{
+    HOUR, Host, MOMENT, TEST_TIMEOUT, info, reason, soon, until, waits_for,
+};
 
 /// Runs each function on a [`Pair`] that is one node, and on a pair of two.
 macro_rules! locally_and_remotely {
@@ -44,10 +45,6 @@ pub(crate) enum Mail {
 
 pub(crate) fn bulk(size: usize) -> Mail {
     Mail::Bulk(vec![7; size].into())
-}
-
-pub(crate) fn reason(text: &str) -> Reason {
-    Reason::from(text.parse::<trapline::Term>().unwrap())
 }
 
 /// What processes have done, in order.
@@ -92,9 +89,7 @@ pub(crate) async fn run<F: Future<Output: Send> + Send + 'static>(
     node: &Node,
     code: impl FnOnce(Process<Mail>) -> F + Send + 'static,
 ) -> F::Output {
-    let (sender, result) = oneshot::channel();
-    node.spawn(|p| async move { drop(sender.send(code(p).await)) });
-    soon(result).await.expect("the process should have returned")
+    crate::common::run(node, code).await
 }
 
 /// Runs `code` as a process, and returns its exit reason.

@@ -1,18 +1,11 @@
 //! Nodes on loopback: running, absent, or behind a proxy.
 
-use std::ops::Deref;
-use std::time::Duration;
-
-use futures_util::FutureExt;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinSet;
-use trapline::{Addr, Cookie, Node, NodeBuilder, NodeName, Pid};
+use trapline::{Addr, Cookie, NodeBuilder, NodeName, Pid};
 
 use super::{HOUR, Request, server, soon};
-use crate::common::log;
-
-/// A node that stops when the test ends.
-pub(crate) struct Host(Node);
+use crate::common::Host;
 
 pub(crate) fn unnamed() -> NodeBuilder {
     NodeBuilder::new().schedulers(1)
@@ -27,27 +20,6 @@ pub(crate) fn named(alive: &str) -> NodeBuilder {
 /// A node with one scheduler and no network.
 pub(crate) async fn solo() -> Host {
     Host::start(unnamed()).await
-}
-
-impl Host {
-    pub(crate) async fn start(builder: NodeBuilder) -> Self {
-        log::record();
-        Self(builder.start().await.unwrap())
-    }
-}
-
-impl Deref for Host {
-    type Target = Node;
-
-    fn deref(&self) -> &Node {
-        &self.0
-    }
-}
-
-impl Drop for Host {
-    fn drop(&mut self) {
-        self.0.stop_within(Duration::ZERO).now_or_never();
-    }
 }
 
 /// The test acts from `a` on processes of `b`.
