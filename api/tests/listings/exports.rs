@@ -7,7 +7,7 @@ use std::path::Path;
 use rustdoc_types::{Crate, FORMAT_VERSION, Id, Item, ItemEnum, ItemKind};
 
 /// The crate that users depend on comes first, and then those that it exports from.
-const CRATES: [&str; 7] = [
+const CRATES: [&str; 8] = [
     "trapline",
     "trapline_behaviours",
     "trapline_builtins",
@@ -15,6 +15,7 @@ const CRATES: [&str; 7] = [
     "trapline_macros",
     "trapline_runtime",
     "trapline_term",
+    "trapline_types",
 ];
 
 pub(crate) struct Export<'a> {

@@ -15,7 +15,7 @@ use trapline_dist::erlang::protocol::{
     Bounds, Connection, ErlangHandshake, Hello, Identity, Output,
 };
 use trapline_dist::protocol::{Established, Incarnation};
-use trapline_runtime::internal::{Peer, core};
+use trapline_runtime::internal::dist::{Peer, core};
 use trapline_runtime::{Cause, Node};
 
 use crate::frames::{Connections, assert_forgotten, named, processes, settle, start};

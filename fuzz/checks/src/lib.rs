@@ -3,9 +3,6 @@
 //! Each function takes one input, and panics if a property fails. `scripts/fuzz` drives them with
 //! libFuzzer, and this crate's tests with the inputs in `fuzz/seeds`.
 
-// The `process` attribute expands to paths in `trapline`, which would take long to instrument.
-extern crate self as trapline;
-
 mod erlang;
 mod external;
 mod frames;
@@ -18,7 +15,6 @@ pub use external::external;
 pub use frames::frames;
 pub use loader::loader;
 pub use text::text;
-use trapline_runtime::{Function, expand as __private};
 
 /// What a parser made of an input. Either is fine, as long as it is consistent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

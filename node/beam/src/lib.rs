@@ -30,12 +30,20 @@ mod process;
 mod services;
 mod translate;
 
+use std::any::Any;
 use std::sync::Arc;
+use std::time::SystemTime;
+use trapline_builtins::functions::{Role, interpreter};
+use trapline_runtime::internal::beam::{Origin, Pcb, core};
 
+use crate::vm::ProcessContext;
 use futures_util::future::BoxFuture;
-use trapline_runtime::internal::{Application, Guest, Interpreter, ModuleFile, plug_in};
-use trapline_runtime::{Node, Reason};
-use trapline_term::{Atom, Pid, Term};
+use trapline_builtins::functions::Application;
+use trapline_builtins::functions::Interpreter;
+use trapline_builtins::functions::ModuleFile;
+use trapline_builtins::functions::plug_in;
+use trapline_runtime::{Node, Process, Reason};
+use trapline_term::{Atom, Term};
 
 pub use self::error::LoadError;
 use self::file::Mfa;
@@ -54,9 +62,14 @@ pub fn start(node: &Node, settings: Settings) {
             code: CodeTable::new(settings, |module| Service::of(module).map(|it| it as usize)),
             default_flags: DefaultFlags::default(),
             services: Box::<Kernel>::default(),
+            started_at: SystemTime::now() - core(node).started.elapsed(),
             warp: TimeWarp::default(),
         }),
     );
+    core(node).processes.start_on_lookup(|node, name| {
+        let beam: Arc<dyn Any + Send + Sync> = interpreter(node)?;
+        services::start_named(&beam.downcast().ok()?, node, name)
+    });
 }
 
 /// Translates a `.beam` file without loading it anywhere, and returns its module's MD5.
@@ -74,7 +87,7 @@ impl Interpreter for Beam {
         self.code.has_module(module)
     }
 
-    fn is_native(&self, module: Atom, function: Atom, arity: u8) -> bool {
+    fn is_bif(&self, module: Atom, function: Atom, arity: u8) -> bool {
         bif_table::entry(Mfa { module, function, arity }).is_some()
     }
 
@@ -84,11 +97,12 @@ impl Interpreter for Beam {
 
     fn apply(
         self: Arc<Self>,
-        guest: Guest,
+        process: Process<Term>,
         application: Application,
+        wants_result: bool,
     ) -> BoxFuture<'static, Result<Term, Reason>> {
-        services::user(&self, guest.node());
-        Box::pin(process::apply(self, guest, application))
+        services::user(&self, process.node());
+        Box::pin(process::apply(self, ProcessContext(process), application, wants_result))
     }
 
     fn load(
@@ -111,8 +125,19 @@ impl Interpreter for Beam {
         Box::pin(async move { Loader::new(self, node).lack(module, &function, arity).await })
     }
 
-    fn start_named(self: Arc<Self>, node: &Node, name: Atom) -> Option<Pid> {
-        services::start_named(&self, node, name)
+    fn role(&self, process: &Pcb) -> Role {
+        let module_of = |origin| {
+            if let Origin::Interpreted(module, ..) = origin { Atom::as_str(&module) } else { "" }
+        };
+        match (module_of(process.origin), module_of(process.label())) {
+            // These buffer a file for its owner, and write out the rest when that has exited.
+            (_, "raw_file_io_delayed" | "raw_file_io_deflate" | "raw_file_io_inflate") => {
+                Role::Helper
+            }
+            ("proc_lib", "supervisor") => Role::Supervisor,
+            ("proc_lib", _) => Role::Behaviour,
+            _ => Role::Plain,
+        }
     }
 
     fn stop(self: Arc<Self>, node: Node) -> BoxFuture<'static, ()> {

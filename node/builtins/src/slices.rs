@@ -5,7 +5,7 @@
 
 use std::task::{Context, Poll};
 
-use trapline_runtime::internal::{Step, Trap, reductions};
+use trapline_runtime::internal::builtins::{Step, Trap, reductions};
 use trapline_term::heap::{Copier, TermBuilder};
 use trapline_term::{Term, TermRef};
 

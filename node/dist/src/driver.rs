@@ -22,7 +22,7 @@ use futures_util::task::AtomicWaker;
 use futures_util::{FutureExt, StreamExt};
 use parking_lot::Mutex;
 use tokio::time::Instant;
-use trapline_runtime::internal::Peer;
+use trapline_runtime::internal::dist::Peer;
 
 use crate::transport::MeteredSocket;
 
@@ -167,8 +167,8 @@ impl BusyPoll {
     /// Holds the thread while an answer may be near, unless a subtask or a process needs it.
     fn run(&mut self, is_woken: impl Fn() -> bool) {
         let core = self.peer.core();
-        let is_needed = || is_woken() || !core.is_idle();
-        let limit = core.settings().busy_wait;
+        let is_needed = || is_woken() || !core.schedulers.are_parked();
+        let limit = core.settings.busy_wait;
         if limit.is_zero() || is_needed() || !self.peer.has_just_spoken() {
             return;
         }

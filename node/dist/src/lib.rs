@@ -18,6 +18,7 @@
 //! | `tls` | Certificates and the TLS handshake |
 //! | `config` | The settings of a node's connections |
 //! | `driver` | The one task of a socket, and its busy poll |
+//! | `rpc` | Spawns that other nodes ask for, `erpc` and `net_kernel` |
 //! | `endpoint` | What all of a node's sockets share: listeners, pending handshakes and limits |
 //! | `grpc` | The gRPC carrier. It reaches `admin` through the trait `AdminHandler` |
 //! | `admin` | The admin service and its client |
@@ -37,6 +38,7 @@ mod config;
 mod cookie;
 mod driver;
 mod endpoint;
+mod rpc;
 mod text;
 #[cfg_attr(not(feature = "tls"), path = "tls/disabled.rs")]
 mod tls;
@@ -52,7 +54,7 @@ pub use transport::{ListenError, Listener, Tcp};
 use std::sync::Arc;
 
 use trapline_runtime::Node;
-use trapline_runtime::internal::core;
+use trapline_runtime::internal::dist::{Stop, core};
 
 use crate::transport::{Acceptor, Connector};
 
@@ -63,7 +65,7 @@ pub fn start(
     listener: Listener,
     config: Config,
 ) -> Result<Arc<Endpoint>, ListenError> {
-    let _runtime = core(node).tokio().enter();
+    let _runtime = core(node).tokio.enter();
     Ok(start_with(node, listener.into_acceptor()?, Tcp, config))
 }
 
@@ -75,6 +77,8 @@ pub fn start_with(
     config: Config,
 ) -> Arc<Endpoint> {
     let endpoint = Endpoint::new(node, Box::new(connector), config);
+    Stop::of(core(node)).outputs.lock().push(Arc::clone(&endpoint) as _);
+    rpc::start(node);
     if let Some(watch) = endpoint.config.tls.clone().map(Tls::watch_expiry) {
         endpoint.spawn(|_, _| watch);
     }

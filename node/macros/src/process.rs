@@ -59,7 +59,7 @@ pub(crate) fn expand_as(name: &Name, mut inner: ItemFn) -> Result<TokenStream> {
 
     let (returns, export) = if generics.params.is_empty() {
         let export = quote! {
-            #private::inventory::submit!(#private::Export {
+            #private::inventory::submit!(#private::ProcessFunction {
                 name: &__NAME,
                 is_server: || #of_message.is_server(),
                 prepare: |launch| launch.with(

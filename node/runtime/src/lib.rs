@@ -1,56 +1,46 @@
-//! Trapline's processes, scheduler, mailboxes, signals and traps.
+//! Trapline's kernel: processes, the scheduler, mailboxes, signals and traps.
 //!
-//! Programs use this crate through `trapline`. To read it, start with three files:
+//! Programs use this crate through `trapline`. A layer imports only those before it in this table,
+//! and reaches a later one only through a small trait that it declares.
 //!
-//! - `scheduler/run.rs`, the loop that gives each process its slice;
-//! - `mailbox/scan.rs`, selective receive with a save pointer;
-//! - `remote/connect.rs`, the trap of a send to a node that is not connected.
-//!
-//! | Module | What it does |
+//! | Layer | Holds |
 //! |---|---|
-//! | `scheduler` | Run queues, slices, reductions and the watchdog |
-//! | `trap` | Operations that stop in the middle and go on later |
-//! | `mailbox` | The two queues, selective receive, decoding on demand, and bounds |
-//! | `process` | A process's state, its links and monitors, its birth and its exit |
-//! | `address` | Sends, calls and replies |
-//! | `node` | What processes share, and how a node starts and stops |
-//! | `function` | What can be spawned, here or by name |
-//! | `server` | What servers receive, and how their clients say it |
-//! | `guest` | What bytecode needs beyond that, and the trait that an interpreter plugs in through |
-//! | `remote` | Connections as processes see them, and the trait that a network plugs in through |
+//! | `base` | Plain helpers: the lock, the timeout and the log throttle |
+//! | `scheduler` | Run queues, reductions, traps, timers and the watchdog, for any kind of task |
+//! | `mailbox` | The two queues, the receive cursor and bounds |
+//! | `process` | The control block, with its links, monitors, aliases and exit |
+//! | `signal` | Signals, and their delivery to a process or a connection |
+//! | `remote` | A peer's epoch, buffer and credit, and the connect trap |
+//! | `node` | Starting and stopping |
+//! | `api` | `Addr`, `Call`, `Reply`, `Spawner` and `Process` |
+//! | `internal` | What each of the other crates may use |
 
-mod address;
-mod deadline;
-mod entrusted;
-pub mod expand;
-mod function;
-mod guest;
+// Users see only the types that this file exports. `api/rust.txt` lists their traits, and `api`
+// must document its items. Elsewhere an item has no comment that would repeat its name.
+#![allow(missing_debug_implementations, missing_docs)]
+
+#[warn(missing_docs)]
+mod api;
+mod base;
 pub mod internal;
 mod mailbox;
 mod node;
 mod process;
 mod remote;
 mod scheduler;
-mod server;
-mod sync;
-mod timer;
-mod trap;
+mod signal;
 
-pub use address::{
-    Addr, Call, CallError, CheckedSend, Dest, Reply, SendError, SendFailure, Sending,
+pub use trapline_types::{
+    Arguments, Bound, CallError, Cause, ConnectError, Dest, LinkError, LoadError, LowPriority, Mfa,
+    NameError, NodeDown, NodeEvent, NodeName, NodeUp, Overflow, Priority, ProcessStatus, Reason,
+    ReceiveError, SendFailure, SpawnError, Timeout,
 };
-pub use function::{Arguments, ByName, Function, Local, Mfa, Spawnable, local};
-pub use guest::LoadError;
-pub use mailbox::bound::{Bound, Overflow};
-pub use mailbox::receive::{MailboxReceive, Mark, Receive, ReceiveError, TimedReceive, Timeout};
-pub use node::{ConnectError, NameError, Node, NodeName, Status};
-pub use process::{
-    Down, Exit, LinkError, Mailbox, Monitor, Process, ProcessInfo, ProcessStatus, Reason,
-    SpawnError, Spawner, Spawning,
+
+pub use api::{
+    Addr, ByName, Call, CheckedSend, Down, Function, Local, Mailbox, MailboxReceive, Mark, Monitor,
+    Never, Process, Receive, Reply, SendError, Sending, ServerMessage, Spawnable, Spawner,
+    Spawning, TimedReceive, Timer, local,
 };
-pub use remote::{Cause, NodeDown, NodeEvent, NodeUp};
-pub use scheduler::reductions::bump_reductions;
-pub use scheduler::{LowPriority, Priority};
-pub use server::{Never, ServerMessage};
-pub use timer::Timer;
-pub use trap::{blocking, yield_now};
+pub use node::Status;
+pub use process::{Exit, Node, ProcessInfo};
+pub use scheduler::{bump_reductions, yield_now};

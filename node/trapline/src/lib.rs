@@ -61,6 +61,9 @@
 // The attributes expand to paths that start with `::trapline`, here too.
 extern crate self as trapline;
 
+#[doc(hidden)]
+#[path = "expand/mod.rs"]
+pub mod __private;
 mod allocator;
 #[cfg(test)]
 mod api_listing;
@@ -219,15 +222,15 @@ pub use trapline_macros::process;
 /// Options go before the arms, as in `receive!(p, since mark, within_bound, { .. })`. See
 /// [`Receive::since`] and [`Receive::within_bound`].
 pub use trapline_macros::receive;
-#[doc(hidden)]
-pub use trapline_runtime::expand as __private;
+
+pub use trapline_builtins::blocking;
 pub use trapline_runtime::{
     Addr, Arguments, Bound, ByName, Call, CallError, Cause, CheckedSend, ConnectError, Dest, Down,
     Exit, Function, LinkError, LoadError, Local, LowPriority, Mailbox, MailboxReceive, Mark, Mfa,
     Monitor, NameError, Never, Node, NodeDown, NodeEvent, NodeName, NodeUp, Overflow, Priority,
     Process, ProcessInfo, ProcessStatus, Reason, Receive, ReceiveError, Reply, SendError,
     SendFailure, Sending, ServerMessage, SpawnError, Spawnable, Spawner, Spawning, Status,
-    TimedReceive, Timeout, Timer, blocking, bump_reductions, local, yield_now,
+    TimedReceive, Timeout, Timer, bump_reductions, local, yield_now,
 };
 pub use trapline_term::{Atom, Binary, Pid, Ref, Term, atom};
 

@@ -22,7 +22,7 @@ use trapline_dist::grpc::protocol::{Codec, GrpcHandshake, Reassembly, Role, sign
 use trapline_dist::protocol::{ConnectionTable, Established, Incarnation, Profile, RuntimeNodes};
 use trapline_proto::v1::handshake::Step;
 use trapline_proto::v1::{Confirm, FEATURES, Frame, MAX_FRAME_SIZE};
-use trapline_runtime::internal::{self, Peer, Piece, Settings, Signal, core};
+use trapline_runtime::internal::dist::{self as internal, Peer, Piece, Settings, Signal, core};
 use trapline_runtime::{Cause, Node, NodeName};
 
 use self::signer::{COOKIE, Signer};

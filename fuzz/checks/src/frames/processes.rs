@@ -1,8 +1,8 @@
 //! Processes for the peer's signals to find. Their ids count from 1.
 
 use serde::{Deserialize, Serialize};
+use trapline::process;
 use trapline_dist::protocol::Incarnation;
-use trapline_macros::process;
 use trapline_runtime::{Addr, Bound, Node, Process, Reply, local};
 use trapline_term::{Pid, Term};
 

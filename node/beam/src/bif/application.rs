@@ -12,7 +12,7 @@ bifs! { "application":
 async fn supervisor<'h>(cx: &mut Context<'h>, application: TermRef<'h>) -> Result<'h> {
     let application = Atom::from_term(application).ok_or(atom!("function_clause"))?;
     await_service(cx, Service::Application).await;
-    let applier = Applier::new(&cx.state.beam, cx.guest.node());
+    let applier = Applier::new(&cx.state.beam, cx.process.node());
     let found = if application == atom!("kernel") {
         start_named(&applier.beam, &applier.node, atom!("kernel_sup"));
         applier.node.whereis(atom!("kernel_sup"))

@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
-use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION, Checkpoint};
+use trapline_runtime::internal::beam::reductions::{self, BYTES_PER_REDUCTION, Checkpoint};
 use trapline_term::{TermRef, View, atom};
 
 use super::support::resource::{self, Found};

@@ -12,7 +12,7 @@ bifs! { "auth":
 }
 
 fn get<'h>(cx: &mut Context<'h>) -> Result<'h, Atom> {
-    match cx.guest.cookie() {
+    match cx.process.core().peers().network().map(|it| it.cookie()) {
         Some(cookie) => Atom::new(&cookie).or(Err(Fault::SYSTEM_LIMIT)),
         None => Ok(atom!("nocookie")),
     }
@@ -23,7 +23,7 @@ fn get_for<'h>(cx: &mut Context<'h>, _node: Atom) -> Result<'h, Atom> {
 }
 
 fn set<'h>(cx: &mut Context<'h>, cookie: Atom) -> Result<'h, bool> {
-    match cx.guest.cookie() {
+    match cx.process.core().peers().network().map(|it| it.cookie()) {
         Some(own) if own == cookie.as_str() => Ok(true),
         Some(_) => Err(atom!("notsup").into()),
         None => Err(atom!("distribution_not_started").into()),

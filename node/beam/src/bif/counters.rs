@@ -5,8 +5,9 @@
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
+use trapline_runtime::internal::beam::index_among;
 
-use trapline_runtime::internal::core;
+use trapline_runtime::internal::beam::core;
 use trapline_term::{TermRef, atom};
 
 use super::atomics::{Integer, length, zeros};
@@ -46,7 +47,7 @@ fn sum<'a>(cells: impl Iterator<Item = &'a AtomicU64>) -> u64 {
 }
 
 async fn new_counters<'h>(cx: &mut Context<'h>, size: TermRef<'h>) -> Result<'h> {
-    let (len, rows) = (length(size)?, 1 + core(cx.guest.node()).settings().schedulers.get());
+    let (len, rows) = (length(size)?, 1 + core(cx.process.node()).settings.schedulers.get());
     let row = len.checked_next_multiple_of(CELLS_PER_LINE).ok_or(Fault::SYSTEM_LIMIT)?;
     let counters = Counters { len, rows: zeros(row.saturating_mul(rows)).await? };
     let bytes = counters.memory();
@@ -66,7 +67,10 @@ fn counters_add<'h>(
     step: Integer,
 ) -> Option<()> {
     let counters = resource::find::<Counters>(cx, counters)?;
-    counters.column(position)?.nth(1 + cx.guest.scheduler())?.fetch_add(step.bits(), SeqCst);
+    counters
+        .column(position)?
+        .nth(1 + index_among(&cx.process.core().schedulers).unwrap_or(0))?
+        .fetch_add(step.bits(), SeqCst);
     Some(())
 }
 

@@ -5,7 +5,7 @@ use std::task::{Poll, ready};
 use foldhash::HashSet;
 use trapline_builtins::guards::cost;
 use trapline_builtins::slices::{burn, in_slices};
-use trapline_runtime::internal::reductions::Checkpoint;
+use trapline_runtime::internal::beam::reductions::Checkpoint;
 use trapline_term::TermRef;
 use trapline_term::heap::Raw;
 

@@ -2,7 +2,7 @@
 //! module that they serve.
 
 use trapline_builtins::guards::cost;
-use trapline_runtime::internal::reductions;
+use trapline_runtime::internal::beam::reductions;
 use trapline_term::heap::{Kind, Raw};
 use trapline_term::view::Map;
 use trapline_term::{Atom, TermRef, View, atom, atom_from_literal};

@@ -1,9 +1,9 @@
 //! The module `init`. A node has no `erl` command line, so it has only the flags that every one has.
 
 use std::path::PathBuf;
+use trapline_runtime::internal::beam::{Stop, core};
 
 use trapline_runtime::Node;
-use trapline_runtime::internal::set_exit_status;
 use trapline_term::{Atom, Term, TermRef, atom, atoms};
 
 use super::code::with_files;
@@ -43,13 +43,13 @@ async fn argument<'h>(cx: &mut Context<'h>, wanted: TermRef<'h>) -> TermRef<'h> 
 
 /// What OTP's own boot script is called. `sasl` can't start without this.
 async fn script_id(cx: &mut Context<'_>) -> Option<(Chars<&'static str>, Term)> {
-    let (applier, item) = (Applier::new(&cx.state.beam, cx.guest.node()), atom!("otp_release"));
+    let (applier, item) = (Applier::new(&cx.state.beam, cx.process.node()), atom!("otp_release"));
     let release = applier.call(atom!("erlang"), atom!("system_info"), Term::list([item.into()]));
     Some((Chars("Erlang/OTP"), release.await.ok()?))
 }
 
 fn status(cx: &mut Context<'_>) -> (Atom, Atom) {
-    let is_stopping = cx.guest.node().is_stopping();
+    let is_stopping = cx.process.node().is_stopping();
     (if is_stopping { atom!("stopping") } else { atom!("started") }, atom!("started"))
 }
 
@@ -59,10 +59,10 @@ fn has_started(_: TermRef<'_>) -> Atom {
 
 /// This returns at once, as on OTP. The system keeps only the status's low byte.
 fn stop(cx: &mut Context<'_>, status: usize) {
-    stop_node(cx.guest.node().clone(), status as u8);
+    stop_node(cx.process.node().clone(), status as u8);
 }
 
 pub(super) fn stop_node(node: Node, status: u8) {
-    set_exit_status(&node, status);
+    Stop::of(core(&node)).exit_status.lock().get_or_insert(status);
     spawn_task(&node.clone(), async move { node.stop().await });
 }

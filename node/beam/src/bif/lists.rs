@@ -4,7 +4,7 @@
 //! list here, and leave every other case, errors included, to the preemptible one in `trapline_builtins`.
 
 use trapline_builtins::bif::lists;
-use trapline_runtime::internal::reductions;
+use trapline_runtime::internal::beam::reductions;
 use trapline_term::heap::Raw;
 use trapline_term::{TermRef, atoms};
 

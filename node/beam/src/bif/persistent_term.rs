@@ -13,8 +13,8 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 use trapline_builtins::guards::cost;
 use trapline_runtime::Node;
-use trapline_runtime::internal::core;
-use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION, Checkpoint};
+use trapline_runtime::internal::beam::core;
+use trapline_runtime::internal::beam::reductions::{self, BYTES_PER_REDUCTION, Checkpoint};
 use trapline_term::heap::Literal;
 use trapline_term::{Pid, Term, TermRef, atom};
 
@@ -46,21 +46,21 @@ struct Pair {
 
 impl Pair {
     fn read<'h>(&self, cx: &mut Context<'h>) -> TermRef<'h> {
-        let guest = cx.guest;
+        let process = cx.process;
         cx.heap.pin(&self.value, || {
             let mut readers = self.readers.lock();
             if self.value.is_retired() {
-                return ask_to_unpin(guest.node(), guest.pid());
+                return ask_to_unpin(process.node(), process.pid());
             }
             // Pruning only when the list would grow takes constant time for each reader.
             if readers.len() == readers.capacity() {
                 readers.sort_unstable();
                 readers.dedup();
-                readers.retain(|&pid| guest.resident(pid).is_some());
+                readers.retain(|&pid| process.find(pid).is_some());
                 let left = readers.len();
                 readers.reserve(left);
             }
-            readers.push(guest.pid());
+            readers.push(process.pid());
         })
     }
 
@@ -79,7 +79,7 @@ fn ask_to_unpin(node: &Node, pid: Pid) {
 
 impl Terms {
     fn of(cx: &Context<'_>) -> Arc<Self> {
-        core(cx.guest.node()).extension()
+        core(cx.process.node()).extension()
     }
 
     fn hash(&self, key: TermRef<'_>) -> u64 {
@@ -152,7 +152,7 @@ fn put<'h>(
     value: TermRef<'h>,
     may_replace: bool,
 ) -> Option<()> {
-    Terms::of(cx).store(cx.guest.node(), key, value, may_replace).then_some(())
+    Terms::of(cx).store(cx.process.node(), key, value, may_replace).then_some(())
 }
 
 fn erase<'h>(cx: &mut Context<'h>, key: TermRef<'h>) -> bool {
@@ -161,7 +161,7 @@ fn erase<'h>(cx: &mut Context<'h>, key: TermRef<'h>) -> bool {
         erased = pairs.iter().position(|pair| pair.key.as_ref() == key).map(|at| pairs.remove(at));
         pairs.is_empty()
     });
-    erased.map(|pair| pair.retire(cx.guest.node())).is_some()
+    erased.map(|pair| pair.retire(cx.process.node())).is_some()
 }
 
 fn info<'h>(cx: &mut Context<'h>) -> TermRef<'h> {

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use parking_lot::Mutex;
-use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
+use trapline_runtime::internal::beam::reductions::{self, BYTES_PER_REDUCTION};
 use trapline_term::{Atom, Binary, TermRef, atom, atoms};
 
 use super::support::byte_queue::ByteQueue;

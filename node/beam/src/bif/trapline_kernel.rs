@@ -35,8 +35,8 @@ fn step<'h>(
 /// Says that `module`'s service is up. The process then stays, as the parent of those it has started.
 async fn keep<'h>(cx: &mut Context<'h>, module: Atom) -> Result<'h> {
     let service = Service::of(module).ok_or(Fault::Badarg)?;
-    cx.state.beam.kernel().set_parent(service, cx.guest.pid()).ok_or(Fault::Badarg)?;
-    let _guard = StopNodeOnDrop(cx.guest.node().clone(), module);
+    cx.state.beam.kernel().set_parent(service, cx.process.pid()).ok_or(Fault::Badarg)?;
+    let _guard = StopNodeOnDrop(cx.process.node().clone(), module);
     std::future::pending().await
 }
 

@@ -55,8 +55,8 @@ async fn format<'h>(cx: &mut Context<'h>, event: Map<'h>, handler: Map<'h>) -> O
     let (formatter, config) = <(Atom, Term)>::from_term(handler.get(atom!("formatter"))?)?;
     let args = Term::list([Term::from_term(event.term())?, config]);
     // With a group leader, the call outlasts the processes that a stop ends first.
-    let group_leader = Some(user(&cx.state.beam, cx.guest.node()));
-    let applier = Applier { group_leader, ..Applier::new(&cx.state.beam, cx.guest.node()) };
+    let group_leader = Some(user(&cx.state.beam, cx.process.node()));
+    let applier = Applier { group_leader, ..Applier::new(&cx.state.beam, cx.process.node()) };
     let chars = applier.call(formatter, atom!("format"), args).await.ok()?;
     let bytes = characters_to_binary(&chars, Encoding::Utf8, Encoding::Utf8).await.ok()?;
     String::from_utf8(bytes.to_vec()).ok()

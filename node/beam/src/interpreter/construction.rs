@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use trapline_builtins::guards::number;
-use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
+use trapline_runtime::internal::beam::reductions::{self, BYTES_PER_REDUCTION};
 use trapline_term::heap::{Bits, Raw};
 use trapline_term::{Atom, TermRef, View, atom, atoms};
 

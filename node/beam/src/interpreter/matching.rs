@@ -2,7 +2,7 @@
 
 use std::hint::cold_path;
 
-use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
+use trapline_runtime::internal::beam::reductions::{self, BYTES_PER_REDUCTION};
 use trapline_term::heap::{Bits, Raw};
 use trapline_term::{TermRef, atom, atoms};
 

@@ -16,7 +16,7 @@ mod receiving;
 use std::hint::cold_path;
 use std::time::Duration;
 
-use trapline_runtime::internal::reductions;
+use trapline_runtime::internal::beam::reductions;
 use trapline_term::heap::{Raw, Slot, Sweep};
 use trapline_term::{TermRef, atom, atoms};
 
@@ -391,19 +391,19 @@ pub(crate) fn run<'h>(
             }
             Remove => cx.remove_message(),
             // The timeout is read only at the first wait, since its register may not survive that.
-            Wait { again, .. } if cx.state.receive.pointer.has_waited() => {
+            Wait { again, .. } if cx.state.receive.has_waited => {
                 break (Stop::Wait(again), 0);
             }
             Wait { timeout, again } => match f.read(timeout).as_small() {
                 Some(0) => {}
                 Some(millis @ 1..=0xFFFF_FFFF) => {
-                    cx.state.receive.pointer.limit_to(Duration::from_millis(millis as u64));
+                    cx.state.receive.limit_to(Duration::from_millis(millis as u64));
                     break (Stop::Wait(again), 0);
                 }
                 _ if f.read(timeout) == atoms::INFINITY => break (Stop::Wait(again), 0),
                 _ => raise!(Exception::error(atom!("timeout_value").into())),
             },
-            EndTimeout => cx.state.receive.pointer.reset(),
+            EndTimeout => cx.state.receive.reset(),
             ReserveMarker { dst } => f.set(dst, cx.reserve_marker()),
             BindMarker { marker, reference } => {
                 cx.state.receive.bind(f.get(marker), f.get(reference));

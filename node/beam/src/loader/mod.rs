@@ -12,7 +12,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use tokio::sync::oneshot;
-use trapline_runtime::{Node, blocking, internal};
+use trapline_builtins::blocking;
+use trapline_runtime::Node;
+use trapline_runtime::internal::beam::Pcb;
 use trapline_term::{Atom, Binary, Pid, Term, atom};
 
 pub(crate) use self::prepared::Prepared;
@@ -57,7 +59,7 @@ pub(crate) struct Policy {
 impl Loader {
     /// A loader for the running process, if there is one.
     pub(crate) fn new(beam: Arc<Beam>, node: Node) -> Self {
-        Self { beam, node, caller: internal::Owner::current().map(|process| process.pid()) }
+        Self { beam, node, caller: Pcb::current().map(|process| process.pid()) }
     }
 
     /// The current version of a module, which is loaded from the code path if there is none.

@@ -3,9 +3,12 @@
 
 use std::sync::Arc;
 
+use crate::vm::Bytecode;
+use crate::vm::ProcessContext;
 use tokio::sync::oneshot;
+use trapline_builtins::functions::Application;
 use trapline_runtime::Reason;
-use trapline_runtime::internal::{Application, Body, Bytecode, Guest};
+use trapline_runtime::internal::beam::Body;
 use trapline_term::{Atom, Term, atom, atoms};
 
 use super::prepared::Prepared;
@@ -56,17 +59,15 @@ impl Loader {
     ) -> Result<()> {
         let Some(lambda) = &module.on_load else { return Ok(()) };
         let application = Application {
-            module: atom!("erlang"),
-            function: atom!("apply"),
+            function: (atom!("erlang"), atom!("apply"), 2),
             args: Term::list([lambda.template(module.md5), Term::nil()]),
-            group_leader: None,
+
             options: Term::nil(),
-            wants_result: true,
         };
         let (sender, receiver) = oneshot::channel();
-        let body = |guest: Guest| -> Body {
-            lock.set_on_load_process(guest.pid());
-            let running = process::apply(Arc::clone(&self.beam), guest, application);
+        let body = |process: ProcessContext| -> Body {
+            lock.set_on_load_process(process.pid());
+            let running = process::apply(Arc::clone(&self.beam), process, application, true);
             Box::pin(async {
                 drop(sender.send(running.await));
                 Reason::NORMAL

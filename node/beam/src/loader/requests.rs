@@ -1,8 +1,8 @@
 //! What the command line and Rust code ask of the loader.
 
+use trapline_builtins::blocking;
+use trapline_builtins::functions::ModuleFile;
 use trapline_runtime as runtime;
-use trapline_runtime::blocking;
-use trapline_runtime::internal::{ModuleFile, list_functions};
 use trapline_term::{Atom, Binary, atom, atom_from_peer};
 
 use super::purge::Purge;
@@ -88,7 +88,7 @@ impl Loader {
 }
 
 fn has_rust_functions(module: &str) -> bool {
-    list_functions().iter().any(|name| name.split_once(':').is_some_and(|(of, _)| of == module))
+    trapline_builtins::functions::ProcessFunction::all().any(|it| it.name.module() == module)
 }
 
 fn without_file(function: &str, has_otp: bool) -> String {

@@ -26,12 +26,12 @@ impl Machine {
         let binaries = if limit.counts_binaries { self.heap.binary_bytes() / WORD } else { 0 };
         let own = (young + old + self.stack.capacity() + binaries) as u64;
         let words = own + self.mailbox_words(limit, limit.words.saturating_sub(own));
-        if words > limit.words && !self.guest.is_exiting() {
+        if words > limit.words && !self.process.pcb.is_exiting() {
             if limit.log {
                 self.report_size(limit, words);
             }
             if limit.kill {
-                self.guest.kill(Reason::KILLED);
+                self.process.pcb.kill(Reason::KILLED);
             }
         }
     }
@@ -41,12 +41,12 @@ impl Machine {
         if self.state.attributes.flags().off_heap {
             return 0;
         }
-        let (len, bytes) = self.guest.mailbox_size();
+        let (len, bytes) = self.process.pcb.mailbox().size();
         let period = 1 + len / MESSAGES_PER_COLLECTION;
         let mut words = 0;
         if (bytes / WORD) as u64 > room && (self.state.collections as usize).is_multiple_of(period)
         {
-            self.guest.each_message(|message| {
+            self.process.each_message(|message| {
                 words += match limit.counts_binaries {
                     true => message.memory() / WORD,
                     false => heap_words(message),
@@ -59,12 +59,12 @@ impl Machine {
     #[cold]
     fn report_size(&self, HeapLimit { words: limit, kill, .. }: HeapLimit, words: u64) {
         let (beam, pid, messages) =
-            (&self.state.beam, self.guest.pid(), self.guest.mailbox_size().0);
+            (&self.state.beam, self.process.pid(), self.process.pcb.mailbox().size().0);
         let format = "Process ~p has reached its maximum heap size of ~p words: it takes ~p, with ~p \
                       messages waiting (kill: ~p)~n";
         let args: [Term; 5] =
             [pid.into(), limit.into(), words.into(), messages.into(), Atom::from(kill).into()];
-        if !beam.services.log_error(beam, &self.guest, format, Term::list(args)) {
+        if !beam.services.log_error(beam, &self.process, format, Term::list(args)) {
             tracing::error!(%pid, words, limit, messages, kill, "a process is past its max_heap_size");
         }
     }

@@ -8,13 +8,16 @@ pub(crate) mod gc_stats;
 mod heap_limit;
 mod spawn;
 
+use crate::vm::Interrupts;
 use std::future::poll_fn;
 use std::task::{self, Poll, ready};
+use trapline_runtime::internal::beam::Flag;
 
+use crate::vm::ProcessContext;
 use smallvec::SmallVec;
 use tokio::time::Instant;
 use trapline_runtime::Reason;
-use trapline_runtime::internal::{Guest, SavePointer, reductions};
+use trapline_runtime::internal::beam::reductions;
 use trapline_term::heap::{Heap, Slot, Sweep};
 use trapline_term::{Term, TermRef, atom, atoms};
 
@@ -29,7 +32,7 @@ use crate::vm::{
 const WORDS_PER_REDUCTION: usize = 64;
 
 struct Machine {
-    guest: Guest,
+    process: ProcessContext,
     heap: Heap,
     stack: Stack,
     pc: Label,
@@ -65,9 +68,9 @@ impl Machine {
             return match pause {
                 // The runtime logs any reason that is returned to it, so an exit, which is no
                 // crash, goes another way.
-                Pause::Raised(Class::Exit, reason) => Box::pin(self.guest.exit(reason)).await,
+                Pause::Raised(Class::Exit, reason) => Box::pin(self.process.exit(reason)).await,
                 Pause::Raised(_, reason) if !is_wanted && self.is_reported(&reason) => {
-                    Box::pin(self.guest.exit(reason)).await
+                    Box::pin(self.process.exit(reason)).await
                 }
                 Pause::Raised(_, reason) => Err(reason),
                 _ if is_wanted => Ok(saved(&self.stack)[0].to_term()),
@@ -80,13 +83,13 @@ impl Machine {
     #[cold]
     fn is_reported(&self, reason: &Reason) -> bool {
         let (beam, format) = (&self.state.beam, "Error in process ~p with exit value:~n~p~n");
-        let args = Term::list([self.guest.pid().into(), reason.term().clone()]);
-        beam.services.log_error(beam, &self.guest, format, args)
+        let args = Term::list([self.process.pid().into(), reason.term().clone()]);
+        beam.services.log_error(beam, &self.process, format, args)
     }
 
     /// Runs the system tasks that wait, and then does what they have requested.
     fn run_system_tasks(&mut self) {
-        let mut view = view_of(&self.guest, &self.heap, &self.stack, self.pc, &self.state);
+        let mut view = view_of(&self.process, &self.heap, &self.stack, self.pc, &self.state);
         view.is_hibernating = self.is_hibernating;
         view.run_system_tasks();
         let requests = view.requests;
@@ -98,31 +101,36 @@ impl Machine {
         let since = Instant::now();
         poll_fn(|_| {
             self.run_system_tasks();
-            if self.guest.is_suspended() { Poll::Pending } else { Poll::Ready(()) }
+            if Interrupts::is_suspended(&self.process.pcb) {
+                Poll::Pending
+            } else {
+                Poll::Ready(())
+            }
         })
         .await;
-        self.state.receive.pointer.postpone(since.elapsed());
+        self.state.receive.postpone(since.elapsed());
     }
 
     fn poll(&mut self, task: &mut task::Context<'_>) -> Poll<Pause> {
-        if self.guest.is_asked() {
-            let is_out_of_turn = self.guest.has_borrowed_priority();
+        if self.process.pcb.header.has(Flag::Interrupted) {
+            let is_out_of_turn =
+                self.process.pcb.header.queue_priority() > self.process.pcb.header.priority();
             self.run_system_tasks();
-            if self.guest.is_suspended() {
+            if Interrupts::is_suspended(&self.process.pcb) {
                 return Poll::Ready(Pause::Suspended);
             }
             // A priority that was lent for a system task must not speed up the process's own work.
-            if is_out_of_turn && !self.is_hibernating && !self.state.receive.pointer.has_waited() {
+            if is_out_of_turn && !self.is_hibernating && !self.state.receive.has_waited {
                 return reductions::preempt(task);
             }
         }
         let mut registers = Registers::new();
         loop {
             if self.is_hibernating {
-                ready!(self.guest.poll_message(task));
+                ready!(self.process.poll_message());
                 self.is_hibernating = false;
             }
-            let mut cx = Context::new(&mut self.heap, &self.guest, &mut self.state);
+            let mut cx = Context::new(&mut self.heap, &self.process, &mut self.state);
             let stop = interpreter::run(&mut cx, &mut registers, &mut self.stack, &mut self.pc);
             cx.interrupt_receive();
             match stop {
@@ -132,7 +140,7 @@ impl Machine {
                 }
                 Stop::Collect { sweep, words } => {
                     self.collect(sweep, words);
-                    if self.guest.is_exiting() {
+                    if self.process.pcb.is_exiting() {
                         return Poll::Pending;
                     }
                 }
@@ -148,7 +156,7 @@ impl Machine {
                 Stop::Trap { bif, fail } => return Poll::Ready(Pause::Trap { bif, fail }),
                 Stop::Apply(call) => continue_with_call(&mut self.stack, &mut self.pc, call),
                 Stop::Wait(again) => {
-                    if self.state.receive.pointer.poll_timeout(task).is_pending() {
+                    if self.state.receive.poll_timeout(task).is_pending() {
                         self.pc = again;
                         self.collect_if_due();
                         return Poll::Pending;
@@ -166,7 +174,7 @@ impl Machine {
                     }
                     self.collect(Sweep::Shrink, 0);
                     // This frees the timer that is kept from one receive to the next.
-                    self.state.receive.pointer = SavePointer::default();
+                    self.state.receive.hibernate();
                     self.is_hibernating = true;
                 }
                 Stop::Finish => return Poll::Ready(Pause::Returned),
@@ -176,13 +184,13 @@ impl Machine {
 
     /// Awaits a BIF. It borrows the heap, so nothing is collected until it has ended.
     async fn trap(&mut self, bif: &'static Bif, fail: Label) -> Option<Pause> {
-        if self.guest.is_exiting() {
+        if self.process.pcb.is_exiting() {
             std::future::pending::<()>().await;
         }
         let first = self.stack.saved().len() - usize::from(bif.arity);
-        let mut view = view_of(&self.guest, &self.heap, &self.stack, self.pc, &self.state);
+        let mut view = view_of(&self.process, &self.heap, &self.stack, self.pc, &self.state);
         let mut live: SmallVec<[_; 8]> = saved(&self.stack);
-        let mut cx = Context::new(&mut self.heap, &self.guest, &mut self.state);
+        let mut cx = Context::new(&mut self.heap, &self.process, &mut self.state);
         let result = {
             let mut running = bif.start(&mut cx, &live[first..]);
             poll_fn(|task| {
@@ -256,10 +264,10 @@ impl Machine {
     }
 }
 
-/// What a system task sees. Only the stack and the guest stay borrowed, so a BIF can have the heap
+/// What a system task sees. Only the stack and the process stay borrowed, so a BIF can have the heap
 /// meanwhile.
 fn view_of<'a>(
-    guest: &'a Guest,
+    process: &'a ProcessContext,
     heap: &Heap,
     stack: &'a Stack,
     pc: Label,
@@ -268,7 +276,7 @@ fn view_of<'a>(
     // SAFETY: the dictionary is a root, and no collection can happen while the stack is borrowed.
     let dictionary = unsafe { state.dictionary.term() };
     ProcessView {
-        guest,
+        process,
         pc,
         stack,
         dictionary,

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use trapline_runtime::internal::{Application, Bytecode, Guest, reductions};
+use crate::vm::Bytecode;
+use crate::vm::ProcessContext;
+use trapline_builtins::functions::Application;
+use trapline_runtime::internal::beam::reductions;
 use trapline_runtime::{Reason, Spawnable};
 use trapline_term::heap::{Heap, Slot};
 use trapline_term::{Atom, Term, TermRef, atom};
@@ -32,7 +35,12 @@ impl Entry<'_> {
 }
 
 impl Machine {
-    fn new(beam: Arc<Beam>, guest: Guest, attributes: Attributes, entry: Entry<'_>) -> Self {
+    fn new(
+        beam: Arc<Beam>,
+        process: ProcessContext,
+        attributes: Attributes,
+        entry: Entry<'_>,
+    ) -> Self {
         let (mut heap, mut stack) = (Heap::default(), Stack::new(bif_table::finish()));
         if let Some(words) = attributes.min_heap() {
             heap.reserve(words);
@@ -61,12 +69,12 @@ impl Machine {
             beam,
             attributes,
             receive: Receive::default(),
-            contact: Default::default(),
+            receivers: Default::default(),
             callee: None,
             dictionary: Slot::NIL,
             collections: 0,
         };
-        Self { guest, heap, stack, pc, state, is_hibernating: false }
+        Self { process, heap, stack, pc, state, is_hibernating: false }
     }
 }
 
@@ -77,8 +85,8 @@ pub(crate) fn spawnable(
     entry: Entry<'_>,
 ) -> impl Spawnable<Term> {
     let initial_call = entry.initial_call();
-    let body = move |guest| -> trapline_runtime::internal::Body {
-        let mut machine = Machine::new(beam, guest, attributes, entry);
+    let body = move |process| -> trapline_runtime::internal::beam::Body {
+        let mut machine = Machine::new(beam, process, attributes, entry);
         Box::pin(async move { machine.run(false).await.err().unwrap_or(Reason::NORMAL) })
     };
     Bytecode { initial_call, body }
@@ -87,14 +95,14 @@ pub(crate) fn spawnable(
 /// The body of a process that Rust code or another node has spawned by its function's name.
 pub(crate) fn apply(
     beam: Arc<Beam>,
-    guest: Guest,
-    Application { module, function, args, group_leader, options, wants_result }: Application,
+    process: ProcessContext,
+    Application { function: (module, function, _), args, options }: Application,
+    wants_result: bool,
 ) -> impl Future<Output = Result<Term, Reason>> {
-    guest.set_group_leader(group_leader);
     let mut attributes = Attributes::default();
     attributes
         .set_flags(Flags::at_spawn(options.as_ref(), beam.default_flags.get()).unwrap_or_default());
     let mut machine =
-        Machine::new(beam, guest, attributes, Entry::Function(module, function, args.as_ref()));
+        Machine::new(beam, process, attributes, Entry::Function(module, function, args.as_ref()));
     async move { machine.run(wants_result).await }
 }

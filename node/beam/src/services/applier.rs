@@ -1,14 +1,17 @@
 //! How a service calls bytecode: in a process of its own, for each call.
 
 use std::sync::Arc;
+use trapline_runtime::internal::beam::Running;
 
+use crate::vm::Bytecode;
 use tokio::sync::oneshot;
-use trapline_runtime::internal::{Application, Body, Bytecode};
+use trapline_builtins::functions::Application;
+use trapline_runtime::internal::beam::Body;
 use trapline_runtime::{Node, Reason, Spawnable};
 use trapline_term::{Atom, Pid, Term};
 
 use crate::process::{self, Entry};
-use crate::vm::Beam;
+use crate::vm::{Beam, ProcessContext};
 
 #[derive(Clone)]
 pub(crate) struct Applier {
@@ -29,11 +32,9 @@ impl Applier {
         function: Atom,
         args: Term,
     ) -> impl Spawnable<Term> + use<> {
-        let beam = Arc::clone(&self.beam);
-        let application = self.application(module, function, args);
-        let initial_call = initial_call(&application);
-        let body = move |guest| -> Body {
-            let running = process::apply(beam, guest, application);
+        let (initial_call, apply) = self.prepare(module, function, args);
+        let body = move |process| -> Body {
+            let running = apply(process);
             Box::pin(async { running.await.err().unwrap_or(Reason::NORMAL) })
         };
         Bytecode { initial_call, body }
@@ -47,13 +48,11 @@ impl Applier {
         function: Atom,
         args: Term,
     ) -> impl Future<Output = Result<Term, Reason>> + use<> {
-        let beam = Arc::clone(&self.beam);
-        let application = self.application(module, function, args);
-        let initial_call = initial_call(&application);
+        let (initial_call, apply) = self.prepare(module, function, args);
         let (answer, answered) = oneshot::channel();
-        let body = move |guest| -> Body {
+        let body = move |process| -> Body {
             Box::pin(async move {
-                let _ = answer.send(process::apply(beam, guest, application).await);
+                let _ = answer.send(apply(process).await);
                 Reason::NORMAL
             })
         };
@@ -61,18 +60,24 @@ impl Applier {
         async { answered.await.unwrap_or(Err(Reason::KILLED)) }
     }
 
-    fn application(&self, module: Atom, function: Atom, args: Term) -> Application {
-        Application {
-            module,
-            function,
-            args,
-            group_leader: self.group_leader,
-            options: Term::nil(),
-            wants_result: true,
-        }
+    /// What the process shows, and what makes its code.
+    fn prepare(
+        &self,
+        module: Atom,
+        function: Atom,
+        args: Term,
+    ) -> ((Atom, Atom, u8), impl FnOnce(ProcessContext) -> Running + use<>) {
+        let function = Entry::Function(module, function, args.as_ref()).initial_call();
+        let (beam, leader) = (Arc::clone(&self.beam), self.group_leader);
+        let apply = move |process: ProcessContext| -> Running {
+            process.pcb.set_group_leader(leader.map(Arc::new));
+            Box::pin(process::apply(
+                beam,
+                process,
+                Application { function, args, options: Term::nil() },
+                true,
+            ))
+        };
+        (function, apply)
     }
-}
-
-fn initial_call(Application { module, function, args, .. }: &Application) -> (Atom, Atom, u8) {
-    Entry::Function(*module, *function, args.as_ref()).initial_call()
 }

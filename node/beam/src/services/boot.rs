@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use trapline_runtime::{Reason, blocking};
+use trapline_builtins::blocking;
+use trapline_runtime::Reason;
 use trapline_term::{Atom, Term, TermRef, atom};
 
 use super::Service;

@@ -7,7 +7,8 @@ use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
 use tokio::time::timeout;
-use trapline_runtime::internal::{STALL_TIMEOUT, ping};
+use trapline_builtins::ping;
+use trapline_runtime::internal::beam::STALL_TIMEOUT;
 use trapline_runtime::{Dest, Node, NodeName};
 use trapline_term::{Term, atom};
 

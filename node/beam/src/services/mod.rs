@@ -30,7 +30,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 use tokio::time::timeout;
-use trapline_runtime::internal::SHUTDOWN_TIME;
+use trapline_runtime::internal::beam::SHUTDOWN_TIME;
 use trapline_runtime::{Dest, Node, Reason};
 use trapline_term::{Atom, Pid, atom};
 
@@ -136,18 +136,18 @@ fn begin(beam: &Arc<Beam>, node: &Node, service: Service) {
 
 /// Starts a service, and waits until it is up, unless the calling process is part of its start.
 pub(crate) async fn await_service(cx: &mut Context<'_>, service: Service) {
-    let (beam, node) = (&cx.state.beam, cx.guest.node());
+    let (beam, node) = (&cx.state.beam, cx.process.node());
     let startup = beam.kernel().startup(service);
     begin(beam, node, service);
-    let is_part = cx.guest.group_leader().is_some_and(|leader| match service {
+    let is_part = cx.process.group_leader().is_some_and(|leader| match service {
         // An application's group leader is its own, and it starts after those that it needs.
         Service::Elixir | Service::ElixirLogger => {
-            leader.node() == cx.guest.pid().node() && leader != user(beam, node)
+            leader.node() == cx.process.pid().node() && leader != user(beam, node)
         }
         _ => startup.leader.get() == Some(&leader),
     });
     // The controller takes `user` as its group leader before it has finished starting.
-    let is_controller = || holder(node, "application_controller") == Some(cx.guest.pid());
+    let is_controller = || holder(node, "application_controller") == Some(cx.process.pid());
     if !(is_part || service == Service::Application && is_controller()) {
         startup.is_up.wait().await;
     }

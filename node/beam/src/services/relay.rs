@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use trapline_runtime::Node;
-use trapline_runtime::internal::Owner;
+use trapline_runtime::internal::beam::Pcb;
 use trapline_term::{Atom, Pid, Term};
 
 use super::{Service, begin};
@@ -32,7 +32,7 @@ pub(super) fn awaited(beam: &Beam, name: &str) -> Option<Service> {
 
 pub(super) fn relay(beam: &Arc<Beam>, node: &Node, name: Atom) -> Option<Pid> {
     // The service's own processes must find the name free.
-    let service = awaited(beam, name.as_str()).filter(|_| Owner::current().is_none())?;
+    let service = awaited(beam, name.as_str()).filter(|_| Pcb::current().is_none())?;
     begin(beam, node, service);
     let start = || {
         let (mailbox, to, beam) = (node.mailbox::<Term>(), node.addr(name), Arc::clone(beam));

@@ -54,7 +54,7 @@ pub(super) fn start(beam: &Arc<Beam>, node: &Node, name: Atom) {
         _ => Term::nil(),
     };
     let behaviour = if module == atom!("gen_event") { module } else { atom!("gen_server") };
-    let creation = trapline_runtime::internal::core(node).creation();
+    let creation = trapline_runtime::internal::beam::core(node).creation();
     let parent = || Term::from(Pid::new(node.name().atom(), 0, creation));
     let server = [behaviour.into(), parent(), parent(), module.into(), argument, Term::nil()];
     let process =

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use crate::vm::ProcessContext;
 use parking_lot::Mutex;
-use trapline_runtime::internal::Guest;
 use trapline_runtime::{Dest, Node};
 use trapline_term::{Term, TermRef, atom, atoms};
 
@@ -40,8 +40,14 @@ impl SystemLogger {
 }
 
 impl Services for Kernel {
-    fn log_error(&self, beam: &Arc<Beam>, guest: &Guest, format: &str, args: Term) -> bool {
-        let (logger, node) = (self.system_logger.get(guest.node()), guest.node());
+    fn log_error(
+        &self,
+        beam: &Arc<Beam>,
+        process: &ProcessContext,
+        format: &str,
+        args: Term,
+    ) -> bool {
+        let (logger, node) = (self.system_logger.get(process.node()), process.node());
         let logger = match logger.as_pid() {
             Some(pid) => Dest::Pid(pid),
             None if logger.as_atom() == Some(atoms::UNDEFINED) => return true,
@@ -51,8 +57,8 @@ impl Services for Kernel {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let tag = [(atom!("tag"), atoms::ERROR), (atom!("emulator"), atoms::TRUE)];
         let meta = [
-            (atom!("pid"), guest.pid().into()),
-            (atom!("gl"), guest.group_leader().unwrap_or_else(|| user(beam, node)).into()),
+            (atom!("pid"), process.pid().into()),
+            (atom!("gl"), process.group_leader().unwrap_or_else(|| user(beam, node)).into()),
             (atom!("time"), now.as_micros().into()),
             (atom!("error_logger"), Term::map(tag.map(|(key, value)| (key.into(), value.into())))),
         ];

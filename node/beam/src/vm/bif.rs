@@ -34,7 +34,7 @@ pub(crate) enum Body {
     Trap(TrapFn),
     /// The plain function returns [`Fault::Trap`] for a call that it leaves to the `async` one.
     Either(PlainFn, TrapFn),
-    Exported(&'static trapline_runtime::expand::ExportedCode),
+    Exported(&'static trapline_builtins::functions::ExportedCode),
 }
 
 impl Bif {

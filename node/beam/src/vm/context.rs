@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use crate::vm::ProcessContext;
 use trapline_runtime::NodeName;
-use trapline_runtime::internal::{Contact, Guest, Peeked};
+use trapline_runtime::internal::beam::LookupCache;
+use trapline_runtime::internal::beam::Peeked;
 use trapline_term::heap::{Alloc, Heap, Slot};
 use trapline_term::{Atom, TermRef};
 
@@ -17,17 +19,17 @@ use super::receive::Receive;
 impl Context<'_> {
     /// Whether the node has a name, and so can connect to others.
     pub(crate) fn is_distributed(&self) -> bool {
-        self.guest.node().name() != NodeName::NONE
+        self.process.node().name() != NodeName::NONE
     }
 }
 
 /// The process that a BIF runs in. Its heap is not collected during `'h`.
 pub(crate) struct Context<'h> {
     pub(crate) heap: Alloc<'h>,
-    pub(crate) guest: &'h Guest,
+    pub(crate) process: &'h ProcessContext,
     pub(crate) state: &'h mut State,
     /// The message that a receive is matching.
-    pub(crate) peeked: Option<Peeked>,
+    pub(crate) peeked: Option<Peeked<trapline_term::Term>>,
 }
 
 impl<'h> Context<'h> {
@@ -50,7 +52,7 @@ impl<'h> Context<'h> {
     /// The process's own pid. Making it never takes the heap room that instructions have reserved.
     #[inline]
     pub(crate) fn own_pid(&mut self) -> TermRef<'h> {
-        self.heap.adopt(self.guest.pid().into())
+        self.heap.adopt(self.process.pid().into())
     }
 }
 
@@ -59,7 +61,7 @@ pub(crate) struct State {
     pub(crate) beam: Arc<Beam>,
     pub(crate) attributes: Attributes,
     pub(crate) receive: Receive,
-    pub(crate) contact: Contact,
+    pub(crate) receivers: LookupCache,
     /// The export that was last called by a computed name, since it is likely to be called again.
     pub(crate) callee: Option<Arc<Export>>,
     /// The process dictionary: a map, or `[]`. Every collection has it as a root.
@@ -70,8 +72,12 @@ pub(crate) struct State {
 
 impl<'h> Context<'h> {
     #[inline(always)]
-    pub(crate) fn new(heap: &'h mut Heap, guest: &'h Guest, state: &'h mut State) -> Self {
-        Self { heap: heap.alloc(), guest, state, peeked: None }
+    pub(crate) fn new(
+        heap: &'h mut Heap,
+        process: &'h ProcessContext,
+        state: &'h mut State,
+    ) -> Self {
+        Self { heap: heap.alloc(), process, state, peeked: None }
     }
 
     /// The process dictionary: a map, or `[]`.

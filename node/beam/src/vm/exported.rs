@@ -4,11 +4,11 @@ use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use futures_util::FutureExt;
+use trapline_builtins::functions::{Exported, ExportedCode, ExportedFault, ProcessFunction};
 use trapline_runtime::Reason;
-use trapline_runtime::expand::{Exported, ExportedCode, ExportedFault};
-use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
-use trapline_runtime::internal::{self};
-use trapline_term::{Term, TermRef};
+use trapline_runtime::internal::beam::reductions::{self, BYTES_PER_REDUCTION};
+use trapline_runtime::internal::beam::{self as internal};
+use trapline_term::{Atom, Term, TermRef};
 
 use super::bif::{Bif, Body, Result};
 use super::context::Context;
@@ -19,7 +19,7 @@ type Outcome = std::result::Result<std::result::Result<Term, ExportedFault>, Box
 /// A BIF for each exported function. A name that two functions claim gets none, just as a call of
 /// it from another node finds none.
 pub(super) fn exported() -> Vec<Bif> {
-    let name = |it: &Exported| (it.module(), it.name.function, it.name.arity);
+    let name = |it: &Exported| (it.name.module(), it.name.function, it.name.arity);
     let is_unique = |it: &&Exported| {
         let is_unique = Exported::all().filter(|other| name(other) == name(it)).count() == 1;
         if !is_unique {
@@ -45,7 +45,7 @@ pub(super) fn call<'h>(
     args: &[TermRef<'h>],
 ) -> Result<'h> {
     let ExportedCode::Plain(function) = code else { return Err(Fault::Trap) };
-    let outcome = catch_unwind(AssertUnwindSafe(|| function(cx.guest, args)));
+    let outcome = catch_unwind(AssertUnwindSafe(|| function(cx.process, args)));
     settle(cx, outcome)
 }
 
@@ -55,7 +55,7 @@ pub(super) async fn start<'h>(
     args: &[TermRef<'h>],
 ) -> Result<'h> {
     let ExportedCode::Traps(function) = code else { return call(code, cx, args) };
-    let outcome = AssertUnwindSafe(function(cx.guest, args)).catch_unwind().await;
+    let outcome = AssertUnwindSafe(function(cx.process, args)).catch_unwind().await;
     settle(cx, outcome)
 }
 
@@ -71,4 +71,13 @@ fn settle<'h>(cx: &mut Context<'h>, outcome: Outcome) -> Result<'h> {
         Err(panic) => internal::panic_reason(&*panic),
     };
     Err(Fault::Error(cx.make(reason.term().clone())))
+}
+
+/// The function with the `process` attribute that has this name, if the binary has just one.
+pub(crate) fn process_function(
+    module: Atom,
+    function: Atom,
+    arity: u8,
+) -> Option<&'static ProcessFunction> {
+    ProcessFunction::find(module.as_str(), function.as_str(), arity.into()).ok()
 }

@@ -20,6 +20,7 @@ mod instruction;
 mod module;
 mod module_lock;
 pub(crate) mod options;
+mod process_context;
 mod receive;
 mod stack;
 pub(crate) mod stacktrace;
@@ -32,7 +33,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use trapline_runtime::Node;
-use trapline_runtime::internal::{Guest, core, defer};
+use trapline_runtime::internal::beam::{core, defer};
+
 use trapline_term::Term;
 
 pub(crate) use self::bif::{Bif, PlainFn, Result};
@@ -42,6 +44,7 @@ pub(crate) use self::context::{Context, State};
 pub(crate) use self::convert::{Chars, Entries, FromTerm, IntoTerm, Items, Reply, Status};
 pub(crate) use self::exception::{Class, Exception, Origin};
 pub(crate) use self::export::{Export, Exports};
+pub(crate) use self::exported::process_function;
 pub(crate) use self::fault::{CauseFinder, Fault, exception_for};
 pub(crate) use self::flags::{Attributes, DefaultFlags, Flags, HeapLimit, MOST_SAVED_CALLS};
 pub(crate) use self::instruction::{
@@ -50,9 +53,10 @@ pub(crate) use self::instruction::{
 pub(crate) use self::module::{Lambda, Location, Module, locate};
 pub(crate) use self::module_lock::ModuleLock;
 pub(crate) use self::options::{BadOptions, HasPriority, SpawnOptions};
+pub(crate) use self::process_context::{Bytecode, ProcessContext};
 pub(crate) use self::receive::Receive;
 pub(crate) use self::stack::Stack;
-pub(crate) use self::system_task::{ProcessView, Requests, system_task};
+pub(crate) use self::system_task::{Interrupts, ProcessView, Requests, outlive, system_task};
 pub(crate) use self::time_warp::{TimeWarp, os_time, since_epoch};
 
 /// How a node runs bytecode.
@@ -72,20 +76,28 @@ pub(crate) struct Beam {
     /// The most entries that a stack trace has.
     pub(crate) backtrace_depth: AtomicUsize,
     pub(crate) default_flags: DefaultFlags,
+    /// The time of day when the node's uptime was zero.
+    pub(crate) started_at: std::time::SystemTime,
     pub(crate) warp: TimeWarp,
     pub(crate) services: Box<dyn Services>,
 }
 
 /// What the layers below the kernel's services need of them.
 pub(crate) trait Services: Any + Send + Sync {
-    /// Offers an error about `guest` to Erlang's logger. If that doesn't take it, this returns
+    /// Offers an error about `process` to Erlang's logger. If that doesn't take it, this returns
     /// `false`, and the error is for the node's log.
-    fn log_error(&self, beam: &Arc<Beam>, guest: &Guest, format: &str, args: Term) -> bool;
+    fn log_error(
+        &self,
+        beam: &Arc<Beam>,
+        process: &ProcessContext,
+        format: &str,
+        args: Term,
+    ) -> bool;
 }
 
 /// Runs `task` on the node's tokio runtime, from the end of the scheduler's turn on. A task that was
 /// spawned inside a slice would wait in the thread's LIFO slot for as long as the process ran.
 pub(crate) fn spawn_task(node: &Node, task: impl Future<Output = ()> + Send + 'static) {
-    let tokio = core(node).tokio().clone();
+    let tokio = core(node).tokio.clone();
     defer(move || drop(tokio.spawn(task)));
 }

@@ -1,7 +1,7 @@
 //! Lists of options.
 
 use trapline_runtime::Priority;
-use trapline_runtime::internal::{MonitorOptions, Unalias, reductions};
+use trapline_runtime::internal::beam::reductions;
 use trapline_term::heap::Raw;
 use trapline_term::{Term, TermRef};
 
@@ -144,4 +144,26 @@ impl Flags {
     pub(crate) fn at_spawn(options: TermRef<'_>, defaults: Self) -> Option<Self> {
         Some(SpawnOptions::parse(options, false, defaults).ok()?.flags)
     }
+}
+
+/// The options of Erlang's `monitor/3`.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct MonitorOptions {
+    /// What the message starts with in place of `'DOWN'`.
+    pub(crate) tag: Option<Term>,
+    /// Makes the monitor's reference an alias too.
+    pub(crate) alias: Option<Unalias>,
+    /// Whether the message has priority.
+    pub(crate) has_priority: bool,
+}
+
+/// What ends a monitor's alias, besides `unalias`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Unalias {
+    /// Nothing.
+    Explicit,
+    /// The end of the monitor.
+    Demonitor,
+    /// That, or the first message, which ends the monitor too.
+    ReplyDemonitor,
 }

@@ -1,9 +1,15 @@
 //! System tasks: work that one process has another do, since only that one may read its heap. A
 //! process runs its tasks whenever it is polled, even in a trap.
+//!
+//! A requester of `High` or `Max` priority lends that until the task has run, or it could wait for
+//! ever behind processes that it outranks.
 
+use std::sync::Arc;
 use tokio::sync::oneshot;
-use trapline_runtime::Node;
-use trapline_runtime::internal::{self, Guest};
+use trapline_runtime::internal::beam::{Core, Flag, Pcb, core};
+use trapline_runtime::{Dest, Node, Priority};
+
+use crate::vm::ProcessContext;
 use trapline_term::{Pid, TermRef};
 
 use super::flags::Attributes;
@@ -12,7 +18,7 @@ use super::stack::Stack;
 
 /// What a system task sees of the process that runs it, whose bytecode is stopped meanwhile.
 pub(crate) struct ProcessView<'a> {
-    pub(crate) guest: &'a Guest,
+    pub(crate) process: &'a ProcessContext,
     /// The instruction that it goes on with.
     pub(crate) pc: Label,
     pub(crate) stack: &'a Stack,
@@ -39,6 +45,50 @@ pub(crate) struct Requests {
 
 type SystemTask = Box<dyn FnOnce(&mut ProcessView<'_>) + Send>;
 
+/// What others have asked of a process. Its flag `Interrupted` is set while there is anything.
+#[derive(Default)]
+pub(crate) struct Interrupts {
+    tasks: Vec<SystemTask>,
+    /// How often it has been suspended and not resumed.
+    pub(crate) suspensions: usize,
+}
+
+impl Interrupts {
+    pub(crate) fn is_suspended(process: &Pcb) -> bool {
+        process.read(|relations| relations.local::<Self>().is_some_and(|it| it.suspensions > 0))
+    }
+}
+
+/// Leaves a task for a process and wakes it, unless it has exited.
+fn interrupt(process: &Arc<Pcb>, task: SystemTask) -> Option<()> {
+    let header = &process.header;
+    let lent = process.update(|relations| {
+        relations.local_mut::<Interrupts>().tasks.push(task);
+        header.set(Flag::Interrupted, true);
+        let own = Pcb::current().map(|requester| requester.header.priority());
+        own.filter(|own| *own > header.queue_priority().max(Priority::Normal))
+            .inspect(|own| header.borrow_priority(*own))
+    })?;
+    if !process.mailbox().wake_owner() && lent.is_some() {
+        process.core().schedulers.promote(process);
+    }
+    Some(())
+}
+
+/// The process that `dest` names, if it is alive. If it is exiting, this waits until it is gone.
+pub(crate) async fn outlive(core: &Core, dest: Dest) -> Option<Arc<Pcb>> {
+    loop {
+        let process = core.local(dest)?;
+        if !process.is_exiting() {
+            return Some(process);
+        }
+        // An exiting process runs no task, and drops them last of all.
+        let (task, dropped) = oneshot::channel::<()>();
+        interrupt(&process, Box::new(|_| drop(task)))?;
+        let _ = dropped.await;
+    }
+}
+
 /// Has a process on this node run `look` as a system task. `None` if it is no bytecode process, or
 /// exits first.
 pub(crate) fn system_task<T: Send + 'static>(
@@ -48,7 +98,7 @@ pub(crate) fn system_task<T: Send + 'static>(
 ) -> impl Future<Output = Option<T>> {
     let (sender, receiver) = oneshot::channel();
     let task: SystemTask = Box::new(|view| drop(sender.send(look(view))));
-    internal::ask(node, pid, Box::new(task));
+    core(node).process(pid).filter(|it| it.is_interpreted()).map(|it| interrupt(&it, task));
     async { receiver.await.ok() }
 }
 
@@ -61,9 +111,15 @@ impl ProcessView<'_> {
 
     #[inline]
     pub(crate) fn run_system_tasks(&mut self) {
-        if self.guest.is_asked() {
-            let questions = self.guest.questions().into_iter();
-            questions.filter_map(|any| any.downcast::<SystemTask>().ok()).for_each(|ask| ask(self));
+        let pcb = &self.process.pcb;
+        if pcb.header.has(Flag::Interrupted) {
+            let tasks = pcb.update(|relations| {
+                let Interrupts { tasks, suspensions } = relations.local_mut();
+                pcb.header.set(Flag::Interrupted, *suspensions > 0);
+                pcb.header.borrow_priority(Priority::Low);
+                std::mem::take(tasks)
+            });
+            tasks.into_iter().flatten().for_each(|task| task(self));
         }
     }
 }

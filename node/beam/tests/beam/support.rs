@@ -4,7 +4,8 @@ use std::path::Path;
 use std::process::Command;
 
 use trapline_beam::Settings;
-use trapline_runtime::{CallError, Mfa, Node, NodeName, internal};
+use trapline_runtime::internal::beam as internal;
+use trapline_runtime::{CallError, Mfa, Node, NodeName};
 use trapline_term::{Term, etf};
 
 /// What `expression` gives on OTP, with `folder` as its current one. Without OTP that is `None`.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use tokio::time::Instant;
-use trapline_runtime::internal::reductions::Checkpoint;
+use trapline_runtime::internal::behaviours::reductions::Checkpoint;
 use trapline_runtime::{Addr, Monitor};
 use trapline_term::Pid;
 
@@ -119,9 +119,9 @@ impl Contact {
     }
 
     /// The latest round that the other node has answered, if it is worth waiting for more.
-    pub(super) fn answered(&self, patience: Duration) -> Option<u64> {
+    pub(super) fn answered(&self, timeout: Duration) -> Option<u64> {
         let source = self.source.as_ref()?;
-        let is_overdue = source.asked.is_some_and(|(_, since)| since.elapsed() >= patience);
+        let is_overdue = source.asked.is_some_and(|(_, since)| since.elapsed() >= timeout);
         (!is_overdue).then_some(source.answered)
     }
 

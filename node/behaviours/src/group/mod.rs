@@ -21,15 +21,17 @@ mod wire;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
+use trapline_runtime::internal::behaviours::core;
 
 use serde::Serialize;
-use trapline_runtime::internal::{self, Notifier, Owner, reductions};
+use trapline_builtins::Notifier;
+use trapline_runtime::internal::behaviours::{self as internal, reductions};
 use trapline_runtime::{Addr, Dest, Node, Process, SendError, SendFailure};
 use trapline_term::{Pid, Term, etf};
 
 pub use self::event::{GroupEvent, GroupSubscription};
 use self::service::Groups;
-use self::table::{Move, Roster, Table};
+use self::table::{Members, Move, Table};
 use self::wire::{Key, LARGEST_KEY};
 
 /// A set of processes on any of the connected nodes, under a key that may be any term.
@@ -112,13 +114,13 @@ impl<M: Serialize + Send + 'static> Group<M> {
         if self.key.len() > LARGEST_KEY {
             return Err(JoinError::KeyTooLarge { size: self.key.len(), limit: LARGEST_KEY });
         }
-        let member = Owner::find(&self.node, process.dest()).ok_or(JoinError::NoProcess)?;
+        let member = core(&self.node).local(process.dest()).ok_or(JoinError::NoProcess)?;
         self.table.join(&self.key, &member).map_err(|_| JoinError::NoProcess)
     }
 
     /// Takes a process on this node out of the group, and returns whether it was a member.
     pub fn leave(&self, process: impl Into<Dest>) -> bool {
-        let member = Owner::find(&self.node, process.into());
+        let member = core(&self.node).local(process.into());
         member.is_some_and(|member| self.table.leave(&self.key, &member))
     }
 
@@ -129,17 +131,17 @@ impl<M: Serialize + Send + 'static> Group<M> {
 
     /// The members on this node.
     pub fn local_members(&self) -> Vec<Addr<M>> {
-        self.addresses(self.table.read(&self.key, |roster| roster.local().collect()))
+        self.addresses(self.table.read(&self.key, |members| members.local().collect()))
     }
 
     /// Whether the process with this pid is a member.
     pub fn contains(&self, pid: Pid) -> bool {
-        self.table.read(&self.key, |roster| roster.contains(pid))
+        self.table.read(&self.key, |members| members.contains(pid))
     }
 
     /// How many members there are on all nodes.
     pub fn len(&self) -> usize {
-        self.table.read(&self.key, Roster::len)
+        self.table.read(&self.key, Members::len)
     }
 
     /// Whether there is no member on any node.
@@ -179,7 +181,7 @@ impl<M: Serialize + Send + 'static> Group<M> {
         map: impl Fn(GroupEvent<M>) -> N + Send + Sync + 'static,
     ) -> GroupSubscription {
         let node = self.node.clone();
-        let notifier = Notifier::new(subscriber, move |(movement, pid): (Move, Pid)| {
+        let notifier = Notifier::new(&subscriber.pcb, move |(movement, pid): (Move, Pid)| {
             map(match movement {
                 Move::Join => GroupEvent::Joined(node.addr(pid)),
                 Move::Leave => GroupEvent::Left(node.addr(pid)),
@@ -189,7 +191,7 @@ impl<M: Serialize + Send + 'static> Group<M> {
     }
 
     fn pids(&self) -> Vec<Pid> {
-        self.table.read(&self.key, |roster| roster.all().collect())
+        self.table.read(&self.key, |members| members.all().collect())
     }
 
     fn addresses(&self, pids: Vec<Pid>) -> Vec<Addr<M>> {

@@ -18,7 +18,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::Deserialize;
-use trapline_runtime::internal::{self, Notifier};
+use trapline_builtins::Notifier;
+use trapline_runtime::internal::behaviours::{self as internal};
 use trapline_runtime::{Addr, Dest, Down, Mailbox, Monitor, Node, NodeEvent, NodeName, Reply};
 use trapline_term::{Atom, Pid};
 
@@ -66,8 +67,8 @@ impl Groups {
     /// Starts the service if need be, and waits until it has heard from the peers.
     pub(super) async fn catch_up(self: &Arc<Self>, node: &Node) {
         let Some(service) = self.service(node) else { return };
-        let patience = internal::core(node).settings().connect_timeout;
-        if let Err(error) = service.call(Mail::CatchUp).timeout(patience).await {
+        let timeout = internal::core(node).settings.connect_timeout;
+        if let Err(error) = service.call(Mail::CatchUp).timeout(timeout).await {
             tracing::debug!(%error, "opened a group without having heard from every peer");
         }
     }
@@ -77,7 +78,7 @@ impl Groups {
         if service.is_none() && !node.is_stopping() {
             let first = Service::new(node, &self.table);
             *service = Some(first.mailbox.addr());
-            let (tokio, task) = (internal::core(node).tokio().clone(), self.clone().serve(first));
+            let (tokio, task) = (internal::core(node).tokio.clone(), self.clone().serve(first));
             internal::defer(move || drop(tokio.spawn(task)));
         }
         service.clone()
@@ -99,13 +100,13 @@ impl Groups {
 
 impl Service {
     fn new(node: &Node, table: &Arc<Table>) -> Self {
-        let mailbox = internal::reading_mailbox(node);
+        let mailbox = internal::mailbox_with(node, Some(internal::Codec::reading()));
         // Before the name, so that no message comes without the news of its connection.
         mailbox.monitor_nodes(Mail::Node);
         if let Err(error) = mailbox.register(service_name().as_str()) {
             tracing::error!(%error, "process groups can't reach past this node");
         }
-        table.set_reader(Some(Notifier::new(&mailbox, |()| Mail::Changed)));
+        table.set_reader(Some(Notifier::new(&mailbox.pcb, |()| Mail::Changed)));
         let (contacts, waiting) = Default::default();
         Self { mailbox, table: Arc::clone(table), contacts, round: 0, waiting }
     }
@@ -219,9 +220,9 @@ impl Service {
         if self.waiting.is_empty() {
             return;
         }
-        let patience = internal::core(self.mailbox.node()).settings().connect_timeout;
+        let timeout = internal::core(self.mailbox.node()).settings.connect_timeout;
         self.contacts.values_mut().for_each(|contact| contact.ask(self.round));
-        let answered = self.contacts.values().filter_map(|contact| contact.answered(patience));
+        let answered = self.contacts.values().filter_map(|contact| contact.answered(timeout));
         let ended = answered.min().unwrap_or(self.round);
         while let Some((_, reply)) = self.waiting.pop_front_if(|(round, _)| *round <= ended) {
             reply.force_send(());

@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Weak};
 
 use parking_lot::RwLock;
-use trapline_runtime::internal::{Exiting, Notifier, Owner, Resource, reductions};
+use trapline_builtins::Notifier;
+use trapline_runtime::internal::behaviours::{Gone, Pcb, Resource, reductions};
 use trapline_term::Pid;
 
 use super::wire::{Entry, Key};
@@ -18,7 +19,7 @@ pub(super) struct Table(RwLock<State>);
 #[derive(Default)]
 struct State {
     /// Only the groups that have a member or a subscriber.
-    rosters: BTreeMap<Key, Roster>,
+    groups: BTreeMap<Key, Members>,
     /// `None` while there is no service to read it.
     journal: Option<Journal>,
     subscriptions: u64,
@@ -30,21 +31,21 @@ struct Journal {
     reader: Notifier<()>,
 }
 
-pub(super) struct Roster {
-    seat: Arc<Seat>,
+pub(super) struct Members {
+    membership: Arc<Membership>,
     local: BTreeSet<Pid>,
     remote: BTreeSet<Pid>,
     subscribers: BTreeMap<u64, Arc<Subscriber>>,
 }
 
 /// A place in a group. Each local member owns it, so as to leave as it exits.
-struct Seat {
+struct Membership {
     table: Weak<Table>,
     key: Key,
 }
 
 pub(super) struct Subscriber {
-    seat: Arc<Seat>,
+    membership: Arc<Membership>,
     id: u64,
     notifier: Notifier<(Move, Pid)>,
 }
@@ -57,28 +58,28 @@ pub(super) enum Move {
 
 impl Table {
     /// Looks at a group, or gives the default for one that nobody is in.
-    pub(super) fn read<R: Default>(&self, key: &Key, look: impl FnOnce(&Roster) -> R) -> R {
+    pub(super) fn read<R: Default>(&self, key: &Key, look: impl FnOnce(&Members) -> R) -> R {
         reductions::spend(1);
-        self.0.read().rosters.get(key).map(look).unwrap_or_default()
+        self.0.read().groups.get(key).map(look).unwrap_or_default()
     }
 
-    pub(super) fn join(self: &Arc<Self>, key: &Key, member: &Owner) -> Result<(), Exiting> {
-        self.edit(key, |roster, journal| {
-            member.adopt(roster.seat.clone())?;
-            if roster.local.insert(member.pid()) {
-                roster.announce(Move::Join, member.pid());
+    pub(super) fn join(self: &Arc<Self>, key: &Key, member: &Arc<Pcb>) -> Result<(), Gone> {
+        self.edit(key, |members, journal| {
+            member.adopt(members.membership.clone())?;
+            if members.local.insert(member.pid()) {
+                members.announce(Move::Join, member.pid());
                 record(journal, Entry::Join(key.clone(), member.pid().id()));
             }
             Ok(())
         })
     }
 
-    pub(super) fn leave(self: &Arc<Self>, key: &Key, member: &Owner) -> bool {
-        self.edit(key, |roster, journal| {
-            let was_member = roster.local.remove(&member.pid());
+    pub(super) fn leave(self: &Arc<Self>, key: &Key, member: &Arc<Pcb>) -> bool {
+        self.edit(key, |members, journal| {
+            let was_member = members.local.remove(&member.pid());
             if was_member {
-                member.release(&*roster.seat);
-                roster.announce(Move::Leave, member.pid());
+                member.release(&*members.membership);
+                members.announce(Move::Leave, member.pid());
                 record(journal, Entry::Leave(key.clone(), member.pid().id()));
             }
             was_member
@@ -87,13 +88,13 @@ impl Table {
 
     /// Records what a peer has said of one of its own processes.
     pub(super) fn move_remote(self: &Arc<Self>, key: &Key, movement: Move, pid: Pid) {
-        self.edit(key, |roster, _| {
+        self.edit(key, |members, _| {
             let is_news = match movement {
-                Move::Join => roster.remote.insert(pid),
-                Move::Leave => roster.remote.remove(&pid),
+                Move::Join => members.remote.insert(pid),
+                Move::Leave => members.remote.remove(&pid),
             };
             if is_news {
-                roster.announce(movement, pid);
+                members.announce(movement, pid);
             }
         });
     }
@@ -105,12 +106,12 @@ impl Table {
     ) -> Weak<Subscriber> {
         let id = self.0.write().next_subscription();
         // `notifier` outlives the lock, since dropping the last of it drops a user's function.
-        self.edit(key, |roster, _| {
-            let (seat, notifier) = (Arc::clone(&roster.seat), notifier.clone());
-            let subscriber = Arc::new(Subscriber { seat, id, notifier });
-            if subscriber.notifier.owner().adopt(subscriber.clone()).is_ok() {
-                roster.all().for_each(|pid| subscriber.tell(Move::Join, pid));
-                roster.subscribers.insert(id, Arc::clone(&subscriber));
+        self.edit(key, |members, _| {
+            let (membership, notifier) = (Arc::clone(&members.membership), notifier.clone());
+            let subscriber = Arc::new(Subscriber { membership, id, notifier });
+            if subscriber.notifier.owner.adopt(subscriber.clone()).is_ok() {
+                members.all().for_each(|pid| subscriber.tell(Move::Join, pid));
+                members.subscribers.insert(id, Arc::clone(&subscriber));
             }
             Arc::downgrade(&subscriber)
         })
@@ -129,24 +130,23 @@ impl Table {
     pub(super) fn take_journal_and_snapshot(&self) -> (Vec<Entry>, Vec<Entry>) {
         let mut state = self.0.write();
         let journal = state.take_journal();
-        let snapshot = state
-            .rosters
-            .iter()
-            .flat_map(|(key, roster)| roster.local().map(|pid| Entry::Join(key.clone(), pid.id())));
+        let snapshot = state.groups.iter().flat_map(|(key, members)| {
+            members.local().map(|pid| Entry::Join(key.clone(), pid.id()))
+        });
         (journal, snapshot.collect())
     }
 
     fn edit<R>(
         self: &Arc<Self>,
         key: &Key,
-        change: impl FnOnce(&mut Roster, &mut Option<Journal>) -> R,
+        change: impl FnOnce(&mut Members, &mut Option<Journal>) -> R,
     ) -> R {
         reductions::spend(1);
-        let State { rosters, journal, .. } = &mut *self.0.write();
-        let roster = rosters.entry(key.clone()).or_insert_with(|| Roster::new(self, key));
-        let result = change(roster, journal);
-        if roster.len() == 0 && roster.subscribers.is_empty() {
-            rosters.remove(key);
+        let State { groups, journal, .. } = &mut *self.0.write();
+        let members = groups.entry(key.clone()).or_insert_with(|| Members::new(self, key));
+        let result = change(members, journal);
+        if members.len() == 0 && members.subscribers.is_empty() {
+            groups.remove(key);
         }
         result
     }
@@ -175,10 +175,10 @@ fn record(journal: &mut Option<Journal>, entry: Entry) {
     entries.push(entry);
 }
 
-impl Roster {
+impl Members {
     fn new(table: &Arc<Table>, key: &Key) -> Self {
         Self {
-            seat: Arc::new(Seat { table: Arc::downgrade(table), key: key.clone() }),
+            membership: Arc::new(Membership { table: Arc::downgrade(table), key: key.clone() }),
             local: BTreeSet::new(),
             remote: BTreeSet::new(),
             subscribers: BTreeMap::new(),
@@ -206,8 +206,8 @@ impl Roster {
     }
 }
 
-impl Resource for Seat {
-    fn owner_exited(self: Arc<Self>, member: &Owner) {
+impl Resource for Membership {
+    fn owner_exited(self: Arc<Self>, member: &Arc<Pcb>) {
         if let Some(table) = self.table.upgrade() {
             table.leave(&self.key, member);
         }
@@ -217,9 +217,11 @@ impl Resource for Seat {
 impl Subscriber {
     /// Returns whether it was still active.
     pub(super) fn cancel(&self) -> bool {
-        self.notifier.owner().release(self);
-        let Some(table) = self.seat.table.upgrade() else { return false };
-        table.edit(&self.seat.key, |roster, _| roster.subscribers.remove(&self.id)).is_some()
+        self.notifier.owner.release(self);
+        let Some(table) = self.membership.table.upgrade() else { return false };
+        table
+            .edit(&self.membership.key, |members, _| members.subscribers.remove(&self.id))
+            .is_some()
     }
 
     fn tell(&self, movement: Move, pid: Pid) {
@@ -230,7 +232,7 @@ impl Subscriber {
 }
 
 impl Resource for Subscriber {
-    fn owner_exited(self: Arc<Self>, _: &Owner) {
+    fn owner_exited(self: Arc<Self>, _: &Arc<Pcb>) {
         self.cancel();
     }
 }

@@ -4,16 +4,26 @@ use std::sync::{Arc, Weak};
 
 use dashmap::{DashMap, Entry};
 use trapline_runtime::Addr;
-use trapline_runtime::internal::{Exiting, Owner, Resource, reductions};
+use trapline_runtime::internal::behaviours::{Gone, Pcb, Resource, reductions};
 use trapline_term::{Pid, Term};
 
 pub(super) struct Holders<M>(DashMap<Term, Arc<Claim<M>>>);
+
+/// Frees the keys of a server that will handle no more messages.
+pub(crate) fn give_up_keys(server: &Arc<Pcb>) {
+    let keys = server.update(|relations| std::mem::take(&mut relations.local_mut::<Keys>().0));
+    keys.iter().flatten().filter_map(Weak::upgrade).for_each(|claim| claim.owner_exited(server));
+}
+
+/// A process's claims in all registries.
+#[derive(Default)]
+struct Keys(Vec<Weak<dyn Resource>>);
 
 /// One process's hold on one key. It counts for nothing once the process has begun to exit.
 struct Claim<M> {
     holders: Weak<Holders<M>>,
     key: Term,
-    owner: Owner,
+    owner: Arc<Pcb>,
     addr: Addr<M>,
 }
 
@@ -39,7 +49,7 @@ impl<M: Send + 'static> Holders<M> {
     pub(super) fn claim(
         self: &Arc<Self>,
         key: &Term,
-        owner: Owner,
+        owner: Arc<Pcb>,
         addr: &Addr<M>,
     ) -> Result<(), Refusal<M>> {
         reductions::spend(1);
@@ -55,7 +65,16 @@ impl<M: Send + 'static> Holders<M> {
         let holders = Arc::downgrade(self);
         let claim = Arc::new(Claim { holders, key: key.clone(), owner, addr: addr.clone() });
         // The entry stays locked, so an exit that follows this finds the claim in place.
-        claim.owner.adopt(claim.clone()).map_err(|Exiting| Refusal::NoProcess)?;
+        claim.owner.adopt(claim.clone()).map_err(|Gone| Refusal::NoProcess)?;
+        claim.owner.update(|relations| {
+            let Keys(keys) = relations.local_mut();
+            // Sweeping only when the vector is about to grow keeps a claim's cost constant.
+            if keys.len() == keys.capacity() {
+                keys.retain(|claim| claim.strong_count() > 0);
+                keys.reserve(keys.len());
+            }
+            keys.push(Arc::downgrade(&claim) as _);
+        });
         entry.insert(claim);
         Ok(())
     }
@@ -70,19 +89,15 @@ impl<M: Send + 'static> Holders<M> {
 
 impl<M> Claim<M> {
     fn holder(&self) -> Option<Addr<M>> {
-        self.owner.is_alive().then(|| self.addr.clone())
+        (!self.owner.is_exiting()).then(|| self.addr.clone())
     }
 }
 
 impl<M: Send + 'static> Resource for Claim<M> {
-    fn owner_exited(self: Arc<Self>, _: &Owner) {
+    fn owner_exited(self: Arc<Self>, _: &Arc<Pcb>) {
         if let Some(holders) = self.holders.upgrade() {
             // A successor may have the key by now.
             holders.0.remove_if(&self.key, |_, current| Arc::ptr_eq(current, &self));
         }
-    }
-
-    fn owner_is_stopping(self: Arc<Self>, owner: &Owner) {
-        self.owner_exited(owner);
     }
 }

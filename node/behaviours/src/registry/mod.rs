@@ -1,21 +1,24 @@
 //! Finding a node's processes by keys that may be any term.
 
 mod error;
-mod gate;
 mod holders;
+mod key_lock;
+pub(crate) use self::holders::give_up_keys;
 
 use std::any::{Any, TypeId};
 use std::fmt;
 use std::sync::Arc;
+use trapline_runtime::internal::behaviours::core;
 
 use dashmap::DashMap;
-use trapline_runtime::internal::{self, Owner, reductions};
+use trapline_runtime::Reason;
+use trapline_runtime::internal::behaviours::{self as internal, reductions};
 use trapline_runtime::{Addr, Node, Spawnable};
 use trapline_term::Term;
 
 pub use self::error::{GetOrStartError, RegisterError};
-use self::gate::Gates;
 use self::holders::{Holders, Refusal};
+use self::key_lock::KeyLocks;
 
 /// The processes of one node that take messages of type `M`, by keys that may be any term.
 ///
@@ -47,8 +50,8 @@ pub struct Registry<M> {
 struct Shared<M> {
     name: Term,
     holders: Arc<Holders<M>>,
-    spawning: Gates<parking_lot::Mutex<()>>,
-    starting: Gates<tokio::sync::Mutex<()>>,
+    spawning: KeyLocks<parking_lot::Mutex<()>>,
+    starting: KeyLocks<tokio::sync::Mutex<()>>,
 }
 
 /// A node's registries, by name and message type.
@@ -112,11 +115,16 @@ impl<M: Send + 'static> Registry<M> {
     ) -> Addr<M> {
         let (key, holders) = (key.into(), &self.shared.holders);
         let spawn = || {
-            let claim = |child: &Addr<M>| match self.claim(&key, child) {
-                Err(Refusal::Taken(_, holder)) => Err(holder),
-                Ok(()) | Err(Refusal::NoProcess) => Ok(()),
-            };
-            internal::spawn_if(&self.node, code(), claim).unwrap_or_else(|holder| holder)
+            // The child is claimed before it runs. If the key is taken, it never does.
+            let code = code();
+            let child = internal::Pcb::create(&self.node, code.origin(), TypeId::of::<M>);
+            if let Err(Refusal::Taken(_, holder)) =
+                self.claim(&key, &internal::addr_of(Arc::clone(&child)))
+            {
+                child.finish(None, Reason::NORMAL);
+                return holder;
+            }
+            internal::launch(child, code)
         };
         holders.get(&key).unwrap_or_else(|| {
             self.shared.spawning.in_turn(&key, || holders.get(&key).unwrap_or_else(spawn))
@@ -143,15 +151,15 @@ impl<M: Send + 'static> Registry<M> {
         if let Some(holder) = holders.get(&key) {
             return Ok(holder);
         }
-        let gate = self.shared.starting.at(&key);
-        let _turn = gate.lock().await;
+        let lock = self.shared.starting.at(&key);
+        let _turn = lock.lock().await;
         if let Some(holder) = holders.get(&key) {
             return Ok(holder);
         }
         let started = start().await.map_err(GetOrStartError::Failed)?;
         match self.claim(&key, &started) {
             Err(Refusal::Taken(_, holder)) => Ok(holder),
-            Err(Refusal::NoProcess) if !internal::is_here(&self.node, started.dest()) => {
+            Err(Refusal::NoProcess) if !core(&self.node).is_here(started.dest()) => {
                 Err(GetOrStartError::NotLocal(started.dest()))
             }
             // It might as well have exited a moment after this returned.
@@ -160,7 +168,7 @@ impl<M: Send + 'static> Registry<M> {
     }
 
     fn claim(&self, key: &Term, process: &Addr<M>) -> Result<(), Refusal<M>> {
-        let owner = Owner::find(&self.node, process.dest()).ok_or(Refusal::NoProcess)?;
+        let owner = core(&self.node).local(process.dest()).ok_or(Refusal::NoProcess)?;
         self.shared.holders.claim(key, owner, process)
     }
 }

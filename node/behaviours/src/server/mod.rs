@@ -1,18 +1,21 @@
 //! Servers: processes that keep a state, and handle one message at a time.
 
 mod backlog;
-mod intake;
+pub(crate) mod mailbox;
+mod priority;
 mod run;
 mod stop;
 
 use std::time::Duration;
 
-use trapline_runtime::internal::server_addr;
 use trapline_runtime::{Addr, Process, Reason, ServerMessage};
 use trapline_term::{Term, atoms};
 
 pub use self::backlog::Urgency;
-use self::intake::{ByPriority, InOrder};
+use self::mailbox::ServerMailbox;
+use self::priority::ByPriority;
+use self::run::InOrder;
+pub(crate) use self::run::takes_messages;
 pub use self::stop::{Handled, Stop};
 
 /// The message type of the server `S`: its process is a `Process<To<S>>`, and its address an
@@ -157,7 +160,7 @@ pub trait Server: Sized + Send + 'static {
     /// The server's address, from the `p` that a handler gets. Unlike `p.addr()` it takes calls and
     /// casts too, so it is the one to give to a group, a registry or a worker.
     fn own_addr(p: &Process<Self::Info>) -> Addr<To<Self>> {
-        server_addr(p)
+        ServerMailbox::addr(p)
     }
 
     /// Runs the server in the process `p`, which handles its messages in the order they came. The
@@ -172,7 +175,7 @@ pub trait Server: Sized + Send + 'static {
     /// A handler's selective receive then sees only what has arrived since the handler began. So it
     /// costs the same whatever the backlog, and must not wait for a message that came earlier.
     fn serve_by_priority(self, p: Process<To<Self>>) -> impl Future<Output = ()> + Send {
-        run::serve(self, p, ByPriority::default())
+        run::serve(self, p, ByPriority::new())
     }
 }
 

@@ -4,28 +4,84 @@ use std::convert::Infallible;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 
-use trapline_runtime::internal::{Desk, Envelope, Fault, System, guard};
+use std::sync::Arc;
+use std::time::Duration;
+use trapline_runtime::internal::behaviours::{Envelope, Pcb, System, fail_held};
 use trapline_runtime::{Process, Reason};
 use trapline_term::{Term, atom};
 
-use super::intake::{DeskOf, Intake};
+use super::mailbox::{Fault, ServerMailbox, guard};
 use super::{Handled, Server, Stop, To};
+use crate::registry::give_up_keys;
+use crate::supervisor::started::announce_start;
 
 /// The most characters of a reason or a state in a crash report.
 const REPORTED: usize = 1000;
 
+pub(super) type MailboxOf<S> =
+    ServerMailbox<<S as Server>::Call, <S as Server>::Cast, <S as Server>::Info>;
+pub(super) type EnvelopeOf<S> =
+    Envelope<<S as Server>::Call, <S as Server>::Cast, <S as Server>::Info>;
+
+/// The order in which a server takes its messages. It is lent as `&mut` so that it needn't be `Sync`.
+pub(super) trait Intake<S: Server>: Send {
+    /// The server has started.
+    fn open(&mut self, _server: &S, _mailbox: &MailboxOf<S>) {}
+
+    /// The next message, unless none comes within `timeout`.
+    fn next(
+        &mut self,
+        server: &mut S,
+        mailbox: &MailboxOf<S>,
+        timeout: Option<Duration>,
+    ) -> impl Future<Output = Option<EnvelopeOf<S>>> + Send;
+
+    /// A system message that has left the mailbox, and has not been handled.
+    fn kept_system(&mut self, _mailbox: &MailboxOf<S>) -> Option<EnvelopeOf<S>> {
+        None
+    }
+}
+
+pub(super) struct InOrder;
+
+impl<S: Server> Intake<S> for InOrder {
+    #[inline]
+    fn next(
+        &mut self,
+        _: &mut S,
+        mailbox: &MailboxOf<S>,
+        timeout: Option<Duration>,
+    ) -> impl Future<Output = Option<EnvelopeOf<S>>> + Send {
+        mailbox.receive(timeout)
+    }
+}
+
+/// Marks a server that will handle no more messages.
+#[derive(Default)]
+struct Terminating;
+
+fn begin_stopping(server: &Arc<Pcb>) {
+    server.update(|relations| _ = relations.local_mut::<Terminating>());
+    give_up_keys(server);
+}
+
+/// Whether a process may still handle a message: it is alive, and no server in its `terminate`.
+pub(crate) fn takes_messages(process: &Pcb) -> bool {
+    !process.read(|relations| relations.local::<Terminating>().is_some()) && !process.is_exiting()
+}
+
 pub(super) async fn serve<S: Server>(mut server: S, p: Process<To<S>>, mut intake: impl Intake<S>) {
-    let desk = Desk::new(p);
-    let p = desk.process();
+    let mailbox = ServerMailbox::new(p);
+    let p = &mailbox.plain;
     let mut doing = "init";
     let started = guard(pin!(server.init(p))).await;
     let fault = match started {
         Err(fault) => fault,
         Ok(()) => {
             // This and `terminate` are boxed, so that a server pays for their state only briefly.
-            Box::pin(desk.announce_start()).await;
-            let Err(fault) = guard(pin!(run(&mut server, &desk, &mut intake, &mut doing))).await;
-            desk.begin_stopping();
+            Box::pin(announce_start(&p.pcb)).await;
+            let Err(fault) = guard(pin!(run(&mut server, &mailbox, &mut intake, &mut doing))).await;
+            begin_stopping(&p.pcb);
             Box::pin(terminate(&mut server, p, fault, &mut doing)).await
         }
     };
@@ -38,21 +94,21 @@ pub(super) async fn serve<S: Server>(mut server: S, p: Process<To<S>>, mut intak
 /// Handles messages until a handler fails. `doing` says which one that was.
 async fn run<S: Server>(
     server: &mut S,
-    desk: &DeskOf<S>,
+    mailbox: &MailboxOf<S>,
     intake: &mut impl Intake<S>,
     doing: &mut &'static str,
 ) -> Result<Infallible, Stop> {
-    let (p, mut suspended) = (desk.process(), false);
-    intake.open(server, desk);
+    let (p, mut suspended) = (&mailbox.plain, false);
+    intake.open(server, mailbox);
     loop {
         *doing = "receive";
         let message = match suspended {
             false => {
                 let timeout = server.timeout();
-                intake.next(server, desk, timeout).await
+                intake.next(server, mailbox, timeout).await
             }
-            true => match intake.kept_system(desk) {
-                None => Some(desk.receive_system().await),
+            true => match intake.kept_system(mailbox) {
+                None => Some(mailbox.receive_system().await),
                 kept => kept,
             },
         };
@@ -78,7 +134,8 @@ async fn run<S: Server>(
                 server.handle_timeout(p).await?;
             }
         }
-        desk.fail_dropped_calls();
+        // The server is known to go on, so the callers that its handler has dropped can be told.
+        fail_held();
     }
 }
 

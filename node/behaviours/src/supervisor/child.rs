@@ -4,10 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::bridge::bridge;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, ready};
 use serde::{Deserialize, Serialize};
-use trapline_runtime::internal::keep;
 use trapline_runtime::{
     Addr, Arguments, Bound, ByName, Mfa, Monitor, Node, Priority, Process, Reason, ServerMessage,
     SpawnError, Spawnable, Spawner,
@@ -98,7 +98,7 @@ pub struct Spec {
     /// The nodes to try, in order. With none, it runs beside its supervisor.
     pub(super) nodes: Vec<String>,
     pub(super) launcher: Arc<Launcher>,
-    /// Whether it says when it has started, as a server and a keeper do.
+    /// Whether it says when it has started, as a server and a bridge do.
     pub(super) announces_start: bool,
 }
 
@@ -146,7 +146,7 @@ impl<M: Send + 'static> Child<M> {
     {
         let launcher: Arc<Launcher> = Arc::new(move |spawner, _| {
             let start = start.clone();
-            ready(spawner.spawn_monitor(|p| keep(p, start), Event::Down).map(untyped)).boxed()
+            ready(spawner.spawn_monitor(|p| bridge(p, start), Event::Down).map(untyped)).boxed()
         });
         Self::new(launcher, Vec::new(), |node, pid| node.addr(pid)).announcing_start()
     }

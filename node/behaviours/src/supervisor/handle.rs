@@ -1,7 +1,7 @@
 //! Talking to a supervisor that runs.
 
 use serde::{Deserialize, Serialize};
-use trapline_runtime::internal::{ask_unencoded, node_of};
+use trapline_runtime::internal::behaviours::{Class, call_as, node_of};
 use trapline_runtime::{Addr, CallError, Dest, Node, Reason, Reply, Spawnable};
 use trapline_term::{Pid, Term};
 
@@ -96,7 +96,7 @@ impl SupervisorHandle {
         request: fn(Box<Spec>, Reply<Answer<Pid>>) -> Request,
     ) -> Result<Addr<M>, SupervisorError> {
         let request = self.0.ask(|reply| request(Box::new(child.spec), reply));
-        let pid = ask_unencoded(request).await??;
+        let pid = call_as(Class::Internal, request).await??;
         Ok((child.addr)(node_of(&self.0), pid))
     }
 

@@ -1,17 +1,18 @@
 //! Supervisors: processes that start others, and restart them when they exit.
 
+mod bridge;
 mod child;
 mod children;
 mod handle;
 mod pacing;
 mod process;
 mod protocol;
+pub(crate) mod started;
 mod starting;
 mod stopping;
 
 use std::time::Duration;
 
-use trapline_runtime::internal::Desk;
 use trapline_runtime::{Node, Process};
 
 use self::child::Spec;
@@ -139,8 +140,8 @@ impl Supervisor {
 
     /// Runs the supervisor in the process `p`. This is how to start one with a link, with a name, or
     /// on another node.
-    pub async fn run(self, mut p: Process<ToSupervisor>) {
-        Desk::supervise_in(&mut p);
+    pub async fn run(self, p: Process<ToSupervisor>) {
+        let p = started::supervise_in(p);
         Supervising::new(self).serve(p).await;
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use trapline_runtime::internal::{Owner, is_here};
+use trapline_runtime::internal::behaviours::core;
 use trapline_runtime::{Never, Process, Reason};
 use trapline_term::{Pid, Term};
 
@@ -140,8 +140,10 @@ impl Supervising {
         let Request::GetOrStartChild(spec, _) = request else { return false };
         let key = spec.given_id().and_then(|id| self.children.with_id(&id));
         key.and_then(|key| self.children[key].status().pid()).is_some_and(|pid| {
-            is_here(p.node(), pid.into())
-                && !Owner::find(p.node(), pid.into()).is_some_and(|child| child.takes_messages())
+            core(p.node()).is_here(pid.into())
+                && !core(p.node())
+                    .local(pid.into())
+                    .is_some_and(|child| crate::server::takes_messages(&child))
         })
     }
 

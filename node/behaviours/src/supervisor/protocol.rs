@@ -28,9 +28,9 @@ pub enum Request {
 pub enum Event {
     /// This server's `init` has finished.
     Started(Pid),
-    /// This keeper has started that child.
+    /// This bridge has started that child.
     Adopted(Pid, Pid),
-    /// This keeper's `start_link` function has returned `ignore`.
+    /// This bridge's `start_link` function has returned `ignore`.
     Ignored(Pid),
     #[serde(skip)]
     Exit(Exit),

@@ -3,7 +3,7 @@
 use std::panic::AssertUnwindSafe;
 
 use futures_util::FutureExt;
-use trapline_runtime::internal::{core, panic_reason};
+use trapline_runtime::internal::behaviours::{core, panic_reason};
 use trapline_runtime::{Monitor, Node, Process, Reason, Timeout};
 use trapline_term::{Pid, atoms};
 
@@ -14,7 +14,7 @@ use super::protocol::Event;
 /// A child that has started.
 pub(super) struct Running {
     pub(super) pid: Pid,
-    /// What its supervisor is linked to and signals: the child, or else its keeper.
+    /// What its supervisor is linked to and signals: the child, or else its bridge.
     pub(super) linked: Pid,
 }
 

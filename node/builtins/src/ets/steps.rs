@@ -5,7 +5,7 @@
 
 use std::task::{Poll, ready};
 
-use trapline_runtime::internal::{Step, Trap, reductions};
+use trapline_runtime::internal::builtins::{Step, Trap, reductions};
 
 use super::Result;
 use crate::slices::{FnTrap, TrapName};

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use smallvec::SmallVec;
-use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
+use trapline_runtime::internal::builtins::reductions::{self, BYTES_PER_REDUCTION};
 use trapline_term::heap::Raw;
 use trapline_term::{Term, TermRef, View, metering_comparisons};
 

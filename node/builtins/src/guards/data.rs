@@ -1,6 +1,6 @@
 //! The guard functions that look inside tuples, lists, maps, binaries and funs.
 
-use trapline_runtime::internal::reductions;
+use trapline_runtime::internal::builtins::reductions;
 use trapline_term::heap::{FragmentBuilder, Raw};
 use trapline_term::{Atom, Term, TermRef, View};
 

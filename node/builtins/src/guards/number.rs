@@ -4,7 +4,7 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Rem, Sub};
 
 use num_bigint::{BigInt, Sign};
 use num_traits::FromPrimitive;
-use trapline_runtime::internal::reductions;
+use trapline_runtime::internal::builtins::reductions;
 use trapline_term::heap::{FragmentBuilder, MAX_INT_DIGITS};
 use trapline_term::{Term, TermRef, View};
 

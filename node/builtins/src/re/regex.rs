@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::blocking;
 use pcre2_sys::*;
-use trapline_runtime::blocking;
-use trapline_runtime::internal::reductions;
+use trapline_runtime::internal::builtins::reductions;
 use trapline_term::Binary;
 
 use super::pcre::{Pattern, Syntax};

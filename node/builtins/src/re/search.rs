@@ -6,11 +6,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use crate::blocking;
 use pcre2_sys::{
     PCRE2_ANCHORED, PCRE2_NOTBOL, PCRE2_NOTEMPTY, PCRE2_NOTEMPTY_ATSTART, PCRE2_NOTEOL,
 };
-use trapline_runtime::blocking;
-use trapline_runtime::internal::reductions;
+use trapline_runtime::internal::builtins::reductions;
 use trapline_term::Binary;
 
 use super::matches::MatchData;

@@ -1,7 +1,7 @@
 //! Active mode: the frames that an owner has asked for, and those that it may still hold.
 
 use bytes::Bytes;
-use trapline_runtime::internal::Exiting;
+use trapline_runtime::internal::builtins::Gone;
 use trapline_term::Port;
 
 use super::input::Input;
@@ -21,7 +21,7 @@ pub enum Demand {
 }
 
 /// Puts an event, which holds this many bytes, in the owner's mailbox.
-pub(super) type Deliver = Box<dyn Fn(Event, usize) -> Result<(), Exiting> + Send>;
+pub(super) type Deliver = Box<dyn Fn(Event, usize) -> Result<(), Gone> + Send>;
 
 pub(super) struct ActiveMode {
     port: Port,

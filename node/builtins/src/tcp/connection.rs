@@ -10,7 +10,7 @@ use std::task::{Context, Poll};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
-use trapline_runtime::internal::Outlet;
+
 use trapline_term::Port;
 
 use super::active::{ActiveMode, Deliver, Demand};
@@ -209,39 +209,5 @@ impl Device for Connection {
         drop(state);
         self.deactivate();
         self.wake_everyone();
-    }
-}
-
-/// What a node's stop does with a connection.
-impl Outlet for Connection {
-    fn close(&self) {
-        Device::close(self);
-    }
-
-    fn flush_some(&self) -> usize {
-        let State { stream: Some(stream), output, .. } = &mut *self.state.lock() else { return 0 };
-        output.write_now(stream);
-        output.len()
-    }
-
-    fn unacknowledged(&self) -> usize {
-        self.state.lock().unacknowledged()
-    }
-
-    fn abort(&self) {
-        let mut state = self.state.lock();
-        if let bytes @ 1.. = state.output.len()
-            && state.stream.is_some()
-        {
-            state.reset(Error::Unsent { bytes });
-        }
-    }
-
-    fn is_lingering(&self) -> bool {
-        self.state.lock().stream.is_some()
-    }
-
-    fn peer_addr(&self) -> SocketAddr {
-        self.peer
     }
 }

@@ -10,9 +10,10 @@ use std::time::Duration;
 
 use tokio::time::{Sleep, sleep};
 use trapline_runtime::Node;
-use trapline_runtime::internal::{Progress, STALL_TIMEOUT, core};
+use trapline_runtime::internal::builtins::{Progress, STALL_TIMEOUT};
 
 use super::connection::{Connection, State};
+use super::flush::Connections;
 use super::input::Read;
 use super::ownership::Ownership;
 use super::{Error, Options};
@@ -51,7 +52,7 @@ impl Driver {
         ownership: Arc<Ownership>,
         options: &Options,
     ) -> Self {
-        core(node).add_outlet(Arc::clone(&connection) as _);
+        Connections::add(node, &connection);
         let (node, progress) = (node.clone(), Progress::new(STALL_TIMEOUT));
         Self {
             node,
@@ -83,7 +84,7 @@ impl Driver {
             && let left @ 1.. = state.unacknowledged()
         {
             if self.progress.has_stalled(left as u64) {
-                core(&self.node).report_unacknowledged(&*self.connection, left);
+                self.connection.report_unacknowledged(left);
                 return Poll::Ready(Next::Finish);
             }
             let recheck = self.recheck.get_or_insert_with(|| Box::pin(sleep(ACKNOWLEDGMENT_CHECK)));
@@ -124,7 +125,7 @@ impl Driver {
                             deadline.set(sleep(PROGRESS_CHECK));
                             return Poll::Ready(Next::Continue);
                         }
-                        core(&self.node).report_unsent(&*self.connection, left);
+                        self.connection.report_unsent(&self.node, left);
                     } else if left < self.queued {
                         // The peer is still reading, so it gets the linger time again.
                         self.deadline = None;
@@ -179,7 +180,7 @@ fn drain(state: &mut State, cx: &mut Context<'_>) -> Poll<Next> {
 /// This also runs if tokio shuts down first, so nobody is left waiting.
 impl Drop for Driver {
     fn drop(&mut self) {
-        core(&self.node).remove_outlet(&*self.connection);
+        Connections::remove(&self.node, &self.connection);
         let mut state = self.connection.state.lock();
         if let bytes @ 1.. = state.output.len()
             && state.stream.is_some()

@@ -10,8 +10,8 @@ use std::task::{Context, Poll, ready};
 use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime;
-use trapline_runtime::internal::reductions::Checkpoint;
-use trapline_runtime::internal::{Owner, as_trap, core};
+use trapline_runtime::internal::builtins::reductions::Checkpoint;
+use trapline_runtime::internal::builtins::{Pcb, as_trap, core};
 use trapline_runtime::{Dest, Node, Process};
 use trapline_term::{Pid, Port};
 
@@ -63,7 +63,7 @@ impl Device for Acceptor {
 
 impl Listener {
     pub(super) fn open(
-        owner: &Owner,
+        owner: &Arc<Pcb>,
         socket: TcpListener,
         local: SocketAddr,
         options: &Options,
@@ -73,7 +73,7 @@ impl Listener {
             waiters: WaitQueue::new(),
             local,
             options: options.clone(),
-            tokio: core(owner.node()).tokio().clone(),
+            tokio: core(owner.node()).tokio.clone(),
         })?;
         Ok(Self { handle, acceptor })
     }
@@ -88,7 +88,7 @@ impl Listener {
         let accepted = acceptor.waiters.until(|cx| acceptor.poll_accept(cx));
         let (stream, peer) = as_trap(&"tcp_accept", accepted).await?;
         let local = acceptor.options.tune(&stream).map_err(|error| acceptor.failed(&error))?;
-        Socket::open(&Owner::of(owner), stream, (local, peer), &acceptor.options)
+        Socket::open(&owner.pcb, stream, (local, peer), &acceptor.options)
     }
 
     pub(super) fn with_descriptor<T>(&self, work: impl FnOnce(BorrowedFd<'_>) -> T) -> Option<T> {
@@ -121,12 +121,12 @@ impl Listener {
 
     /// Gives it up, for another process to [claim](Handover::claim).
     pub fn release<M>(&self, owner: &Process<M>) -> Result<Handover<Self>, Error> {
-        Handover::new(self.clone(), Arc::clone(&self.handle), &Owner::of(owner))
+        Handover::new(self.clone(), Arc::clone(&self.handle), &owner.pcb)
     }
 
     /// Makes another process on this node the owner.
     pub fn give_to<M>(&self, owner: &Process<M>, heir: impl Into<Dest>) -> Result<(), Error> {
-        self.handle.give(&Owner::of(owner), heir.into())
+        self.handle.give(&owner.pcb, heir.into())
     }
 
     /// Leaves it open without a handle, as [`Socket::into_id`] does.

@@ -31,6 +31,7 @@ mod connection;
 mod driver;
 mod error;
 mod event;
+mod flush;
 mod framing;
 mod input;
 mod listener;

@@ -3,13 +3,14 @@
 use std::fmt::Display;
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpSocket, TcpStream, lookup_host};
 use trapline_runtime::Process;
-use trapline_runtime::internal::reductions::Checkpoint;
-use trapline_runtime::internal::{Owner, as_trap, core};
+use trapline_runtime::internal::builtins::reductions::Checkpoint;
+use trapline_runtime::internal::builtins::{as_trap, core};
 
 use super::{Error, Framing, Listener, Socket};
 
@@ -105,14 +106,14 @@ impl Options {
         owner: &Process<M>,
         address: impl Display,
     ) -> Result<Socket, Error> {
-        let (owner, address) = (Owner::of(owner), address.to_string());
+        let (owner, address) = (Arc::clone(&owner.pcb), address.to_string());
         let failed = |error| Error::io(format_args!("connect to {address:?}"), &error);
         Checkpoint::new().await;
         let stream = as_trap(&"tcp_connect", TcpStream::connect(&address)).await.map_err(failed)?;
         let peer = stream.peer_addr().map_err(failed)?;
         // A task may be on another runtime than its node's.
         let stream = stream.into_std().and_then(|stream| {
-            let _on_node = core(owner.node()).tokio().enter();
+            let _on_node = core(owner.node()).tokio.enter();
             TcpStream::from_std(stream)
         });
         let stream = stream.map_err(failed)?;
@@ -126,11 +127,11 @@ impl Options {
         owner: &Process<M>,
         address: impl Display,
     ) -> Result<Listener, Error> {
-        let (owner, address) = (Owner::of(owner), address.to_string());
+        let (owner, address) = (Arc::clone(&owner.pcb), address.to_string());
         let failed = |error| Error::io(format_args!("listen on {address:?}"), &error);
         Checkpoint::new().await;
         let candidates = as_trap(&"tcp_listen", lookup_host(&address)).await.map_err(failed)?;
-        let _on_node = core(owner.node()).tokio().enter();
+        let _on_node = core(owner.node()).tokio.enter();
         let mut failure = io::Error::other("the host has no address");
         for candidate in candidates {
             match self.bind(candidate) {

@@ -8,8 +8,8 @@ use std::{fmt, mem};
 
 use dashmap::DashMap;
 use parking_lot::Mutex;
-use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
-use trapline_runtime::internal::{Owner, Resource, core, defer};
+use trapline_runtime::internal::builtins::reductions::{self, BYTES_PER_REDUCTION};
+use trapline_runtime::internal::builtins::{Pcb, Resource, core, defer};
 use trapline_runtime::{Dest, Node, Process};
 use trapline_term::Port;
 
@@ -54,18 +54,18 @@ pub(super) struct Ownership {
 }
 
 enum OwnerState {
-    Process(Owner),
+    Process(Arc<Pcb>),
     /// The port has been released, and not yet claimed.
     Handover,
     Closed,
 }
 
 impl OwnerState {
-    fn is(&self, process: &Owner) -> bool {
+    fn is(&self, process: &Arc<Pcb>) -> bool {
         matches!(self, Self::Process(owner) if owner == process)
     }
 
-    fn check(&self, process: &Owner) -> Result<(), Error> {
+    fn check(&self, process: &Arc<Pcb>) -> Result<(), Error> {
         match self {
             Self::Closed => Err(Error::Closed),
             _ if self.is(process) => Ok(()),
@@ -75,26 +75,26 @@ impl OwnerState {
 }
 
 impl Ownership {
-    pub(super) fn owner(&self) -> Option<Owner> {
+    pub(super) fn owner(&self) -> Option<Arc<Pcb>> {
         match &*self.state.lock() {
             OwnerState::Process(owner) => Some(owner.clone()),
             OwnerState::Handover | OwnerState::Closed => None,
         }
     }
 
-    pub(super) fn check_owner(&self, process: &Owner) -> Result<(), Error> {
+    pub(super) fn check_owner(&self, process: &Arc<Pcb>) -> Result<(), Error> {
         self.state.lock().check(process)
     }
 
-    pub(super) fn give(self: &Arc<Self>, from: &Owner, to: Dest) -> Result<(), Error> {
-        self.transfer(Some(from), Some(Owner::find(from.node(), to).ok_or(Error::NoProcess)?))
+    pub(super) fn give(self: &Arc<Self>, from: &Arc<Pcb>, to: Dest) -> Result<(), Error> {
+        self.transfer(Some(from), Some(core(from.node()).local(to).ok_or(Error::NoProcess)?))
     }
 
     /// Changes the owner. `None` stands for a [`Handover`].
     pub(super) fn transfer(
         self: &Arc<Self>,
-        from: Option<&Owner>,
-        to: Option<Owner>,
+        from: Option<&Arc<Pcb>>,
+        to: Option<Arc<Pcb>>,
     ) -> Result<(), Error> {
         // The exit of either process waits for this lock, and then sees who the owner is.
         let mut state = self.state.lock();
@@ -119,7 +119,7 @@ impl Ownership {
     }
 
     /// Says whether the port closes when `owner` exits, as it does at first and after each change of owner.
-    pub(super) fn set_linked(self: &Arc<Self>, owner: &Owner, is_linked: bool) {
+    pub(super) fn set_linked(self: &Arc<Self>, owner: &Arc<Pcb>, is_linked: bool) {
         let state = self.state.lock();
         if !state.is(owner) {
             return;
@@ -131,7 +131,7 @@ impl Ownership {
         }
         owner.release(&**self);
         if let Some(ports) = self.ports.upgrade().filter(|ports| ports.closer.set(()).is_ok()) {
-            let (node, tokio) = (owner.node().clone(), core(owner.node()).tokio().clone());
+            let (node, tokio) = (owner.node().clone(), core(owner.node()).tokio.clone());
             let guard = CloseOnDrop(ports);
             let close = async move {
                 node.stopped().await;
@@ -173,7 +173,7 @@ impl Ownership {
     pub(super) fn charge(&self, bytes: usize) {
         let cost = bytes / BYTES_PER_REDUCTION;
         reductions::spend(cost);
-        if Owner::current().is_some_and(|running| self.state.lock().is(&running)) {
+        if Pcb::current().is_some_and(|running| self.state.lock().is(&running)) {
             self.pay_debt();
         } else {
             self.debt.fetch_add(cost, Relaxed);
@@ -187,7 +187,7 @@ impl Ownership {
 }
 
 impl Resource for Ownership {
-    fn owner_exited(self: Arc<Self>, owner: &Owner) {
+    fn owner_exited(self: Arc<Self>, owner: &Arc<Pcb>) {
         self.close_if(|state| state.is(owner));
     }
 
@@ -202,7 +202,7 @@ pub(super) struct PortHandle(Arc<Ownership>);
 impl PortHandle {
     /// Makes a device under a new port, for `owner`.
     pub(super) fn open<D: Device>(
-        owner: &Owner,
+        owner: &Arc<Pcb>,
         make: impl FnOnce(Port) -> D,
     ) -> Result<(Self, Arc<D>), Error> {
         let core = core(owner.node());
@@ -290,7 +290,7 @@ pub struct Handover<T = Socket> {
 struct Unclaimed(Option<Arc<Ownership>>);
 
 impl<T> Handover<T> {
-    pub(super) fn new(item: T, ownership: Arc<Ownership>, from: &Owner) -> Result<Self, Error> {
+    pub(super) fn new(item: T, ownership: Arc<Ownership>, from: &Arc<Pcb>) -> Result<Self, Error> {
         ownership.transfer(Some(from), None)?;
         Ok(Self { item, unclaimed: Unclaimed(Some(ownership)) })
     }
@@ -298,7 +298,7 @@ impl<T> Handover<T> {
     /// Makes `process` the owner. It must be on the same node.
     pub fn claim<M>(mut self, process: &Process<M>) -> Result<T, Error> {
         if let Some(ownership) = &self.unclaimed.0 {
-            ownership.transfer(None, Some(Owner::of(process)))?;
+            ownership.transfer(None, Some(Arc::clone(&process.pcb)))?;
         }
         self.unclaimed.0 = None;
         Ok(self.item)

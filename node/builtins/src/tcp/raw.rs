@@ -12,8 +12,8 @@ use std::task::Poll;
 
 use tokio::net::{TcpListener, TcpStream};
 use trapline_runtime::Node;
-use trapline_runtime::internal::reductions::Checkpoint;
-use trapline_runtime::internal::{Exiting, Owner, as_trap};
+use trapline_runtime::internal::builtins::reductions::Checkpoint;
+use trapline_runtime::internal::builtins::{Gone, Pcb, as_trap};
 use trapline_term::{Binary, Pid, Port};
 
 pub use super::active::Demand;
@@ -26,10 +26,10 @@ pub trait Attachment: Any + Send + Sync {
     fn frame_length(&self, bytes: &[u8]) -> FrameLength;
 
     /// Tells the owner of an active socket of an event.
-    fn deliver(&self, owner: &Owner, event: Event) -> Result<(), Exiting>;
+    fn deliver(&self, owner: &Arc<Pcb>, event: Event) -> Result<(), Gone>;
 
     /// Runs once, with no lock held. The port has no owner any more, but can still be found.
-    fn closing(&self, last_owner: Option<&Owner>);
+    fn closing(&self, last_owner: Option<&Arc<Pcb>>);
 }
 
 /// How long a frame is.
@@ -61,13 +61,13 @@ fn options() -> Options {
 
 impl TcpPort {
     /// A port for a socket that is listening.
-    pub fn listening(owner: &Owner, socket: TcpListener) -> Result<Self, Error> {
+    pub fn listening(owner: &Arc<Pcb>, socket: TcpListener) -> Result<Self, Error> {
         let local = socket.local_addr().map_err(|error| Error::io("listen", &error))?;
         Listener::open(owner, socket, local, &options()).map(Self::Listener)
     }
 
     /// A port for a socket that has connected to `peer`.
-    pub fn connected(owner: &Owner, stream: TcpStream, peer: SocketAddr) -> Result<Self, Error> {
+    pub fn connected(owner: &Arc<Pcb>, stream: TcpStream, peer: SocketAddr) -> Result<Self, Error> {
         let local = stream.local_addr().map_err(|error| Error::io("connect", &error))?;
         Socket::open(owner, stream, (local, peer), &options()).map(Self::Socket)
     }
@@ -101,17 +101,17 @@ impl TcpPort {
     }
 
     /// `None` if it is closed, or on its way to another owner.
-    pub fn owner(&self) -> Option<Owner> {
+    pub fn owner(&self) -> Option<Arc<Pcb>> {
         self.handle().owner()
     }
 
     /// Changes its owner, whatever is still in the old one's mailbox.
-    pub fn give(&self, from: &Owner, to: Pid) -> Result<(), Error> {
+    pub fn give(&self, from: &Arc<Pcb>, to: Pid) -> Result<(), Error> {
         self.handle().give(from, to.into())
     }
 
     /// Says whether it closes when `owner` exits.
-    pub fn set_linked(&self, owner: &Owner, is_linked: bool) {
+    pub fn set_linked(&self, owner: &Arc<Pcb>, is_linked: bool) {
         self.handle().set_linked(owner, is_linked);
     }
 
@@ -167,7 +167,7 @@ impl Socket {
         let ownership = Arc::clone(&self.handle);
         let notify = move |event, _| {
             let (attachment, owner) =
-                ownership.attachment.get().zip(ownership.owner()).ok_or(Exiting)?;
+                ownership.attachment.get().zip(ownership.owner()).ok_or(Gone)?;
             attachment.deliver(&owner, event)
         };
         self.connection.activate(next, Box::new(notify))

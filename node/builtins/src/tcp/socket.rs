@@ -5,10 +5,11 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::Notifier;
 use bytes::Bytes;
 use tokio::net::TcpStream;
-use trapline_runtime::internal::reductions::{self, Checkpoint};
-use trapline_runtime::internal::{Notifier, Owner, as_trap, core, defer, take_back};
+use trapline_runtime::internal::builtins::reductions::{self, Checkpoint};
+use trapline_runtime::internal::builtins::{Pcb, as_trap, core, defer};
 use trapline_runtime::{Dest, Node, Process};
 use trapline_term::{Binary, Pid, Port};
 
@@ -144,7 +145,7 @@ impl Socket {
         map: impl Fn(Event) -> M + Send + Sync + 'static,
     ) -> Result<(), Error> {
         reductions::spend(1);
-        self.handle.check_owner(&Owner::of(owner))?;
+        self.handle.check_owner(&owner.pcb)?;
         let ownership = Arc::clone(&self.handle);
         let pay_and_map = move |event| {
             ownership.pay_debt();
@@ -154,14 +155,14 @@ impl Socket {
             (Demand::Count(left), Demand::Count(more)) => Demand::Count(left.saturating_add(more)),
             _ => demand,
         };
-        let notifier = Notifier::new(owner, pay_and_map);
+        let notifier = Notifier::new(&owner.pcb, pay_and_map);
         self.connection.activate(next, Box::new(move |event, size| notifier.notify(event, size)))
     }
 
     /// Stops putting frames in the owner's mailbox. Those that are there stay.
     pub fn passive<M>(&self, owner: &Process<M>) -> Result<(), Error> {
         reductions::spend(1);
-        self.handle.check_owner(&Owner::of(owner))?;
+        self.handle.check_owner(&owner.pcb)?;
         self.connection.deactivate();
         Ok(())
     }
@@ -184,7 +185,10 @@ impl Socket {
                 self.connection.state.lock().active.recall(frame.into());
             }
         };
-        take_back(owner, ours).into_iter().for_each(put_back);
+        // A priority server may have moved some to its own queue.
+        let aside =
+            owner.pcb.mailbox().withdraw_set_aside(0..u64::MAX, |it| it.get().is_some_and(&ours));
+        aside.into_iter().filter_map(|mut it| it.take()).for_each(put_back);
         loop {
             let found = tokio::select! {
                 biased;
@@ -229,7 +233,7 @@ impl Socket {
 /// # Identity and ownership
 impl Socket {
     pub(super) fn open(
-        owner: &Owner,
+        owner: &Arc<Pcb>,
         stream: TcpStream,
         ends: (SocketAddr, SocketAddr),
         options: &Options,
@@ -238,7 +242,7 @@ impl Socket {
             PortHandle::open(owner, |port| Connection::new(port, stream, ends, options))?;
         let driver =
             Driver::new(owner.node(), Arc::clone(&connection), Arc::clone(&handle), options);
-        let tokio = core(owner.node()).tokio().clone();
+        let tokio = core(owner.node()).tokio.clone();
         defer(move || drop(tokio.spawn(driver.run())));
         Ok(Self { handle, connection })
     }
@@ -278,8 +282,8 @@ impl Socket {
         self.handle.give(&self.ready_to_pass(owner)?, heir.into())
     }
 
-    fn ready_to_pass<M>(&self, owner: &Process<M>) -> Result<Owner, Error> {
-        let owner = Owner::of(owner);
+    fn ready_to_pass<M>(&self, owner: &Process<M>) -> Result<Arc<Pcb>, Error> {
+        let owner = Arc::clone(&owner.pcb);
         self.handle.check_owner(&owner)?;
         self.connection.state.lock().active.check_recalled()?;
         self.connection.deactivate();

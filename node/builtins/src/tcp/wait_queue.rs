@@ -5,7 +5,7 @@ use std::task::{Context, Poll, Wake, Waker};
 
 use tokio::sync::Notify;
 use tokio::task::coop;
-use trapline_runtime::internal::defer;
+use trapline_runtime::internal::builtins::defer;
 
 pub(super) struct WaitQueue {
     waiters: Arc<Waiters>,

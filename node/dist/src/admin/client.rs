@@ -7,16 +7,17 @@ use std::error::Error as _;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use super::Measure;
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tonic::{Code, Request, Response, Status, Streaming};
+use trapline_builtins::functions::ModuleFile;
 use trapline_proto::v1::admin_client::AdminClient;
 use trapline_proto::v1::call_response::Outcome;
 use trapline_proto::v1::send_request::Message;
 use trapline_proto::v1::{self as pb, Application};
-use trapline_runtime::internal::{Measure, ModuleFile};
 use trapline_runtime::{Cause, NodeName};
 
 use self::login::{Credential, SessionStream, log_in};

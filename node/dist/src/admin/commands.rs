@@ -7,20 +7,20 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::counters::Counters;
+use super::ranking::{Measure, Summary, Surveyor, rank};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, future};
 use serde::Serialize;
 use tokio::task::spawn_blocking;
 use tonic::{Code, Request, Response, Status, Streaming};
 use tracing::info;
+use trapline_builtins::functions::{ModuleFile, ProcessFunction, expect_function, load_modules};
 use trapline_proto::v1::admin_server::Admin;
 use trapline_proto::v1::call_response::Outcome;
 use trapline_proto::v1::send_request::Message;
 use trapline_proto::v1::{self as pb, Application, Handshake};
-use trapline_runtime::internal::{
-    Measure, ModuleFile, Summary, Surveyor, Vitals, core, expect_function, list_functions,
-    load_modules, rank, send_encoded, vitals,
-};
+use trapline_runtime::internal::dist::{core, send_encoded};
 use trapline_runtime::{
     CallError, Dest, Mfa, Never, Node, Reply, SendFailure, ServerMessage, SpawnError,
 };
@@ -58,7 +58,8 @@ struct Report {
 
 #[derive(Serialize)]
 struct Survey {
-    vitals: Vitals,
+    #[serde(rename = "vitals")]
+    counters: Counters,
     processes: Vec<Summary>,
 }
 
@@ -194,8 +195,10 @@ impl Admin for Commands {
             let Some(request) = requests.message().await? else { return Ok(None) };
             let limit = MOST_SURVEYED.min(request.limit as usize);
             let next = move || {
-                let survey =
-                    Survey { vitals: vitals(&node), processes: surveyor.survey(&node, limit) };
+                let survey = Survey {
+                    counters: Counters::of(&node),
+                    processes: surveyor.survey(&node, limit),
+                };
                 Ok(Some((pb::SurveyResponse { json: json(&survey)? }, (requests, node, surveyor))))
             };
             blocking(next).await?
@@ -208,7 +211,7 @@ impl Admin for Commands {
         required(requests.message().await?, "message")?;
         let node = self.node.clone();
         // A task of its own, since the stop must happen even if this socket's task ends first.
-        core(&self.node).tokio().spawn(async move {
+        core(&self.node).tokio.spawn(async move {
             let _ = requests.message().await;
             info!("stopping at an admin client's request");
             node.stop().await;
@@ -273,7 +276,9 @@ fn check_length(length: usize, what: impl Display) -> Result<(), Status> {
 fn not_started(module: &str, error: &SpawnError) -> Status {
     match error {
         SpawnError::Undefined(_) => {
-            let mut siblings = list_functions();
+            let mut siblings: Vec<_> =
+                ProcessFunction::all().map(|it| it.name.to_string()).collect();
+            siblings.sort_unstable();
             siblings.retain(|name| name.split_once(':').is_some_and(|(of, _)| of == module));
             if (1..=MOST_SUGGESTIONS).contains(&siblings.len()) {
                 failure(

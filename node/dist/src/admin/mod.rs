@@ -14,9 +14,11 @@
 
 mod client;
 mod commands;
+mod counters;
 mod error;
 mod heartbeats;
 mod login;
+mod ranking;
 mod service;
 mod sessions;
 
@@ -34,3 +36,6 @@ use heartbeats::keep_alive;
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(15);
 /// The largest step of a login.
 const LOGIN_SIZE: usize = 4096;
+
+pub use self::counters::{Counters, SchedulerCounters};
+pub use self::ranking::Measure;

@@ -9,7 +9,7 @@ use tonic::metadata::MetadataMap;
 use tower_service::Service as _;
 use trapline_proto::v1::admin_server::AdminServer;
 use trapline_proto::v1::{CALL_KEY, PROOF_KEY};
-use trapline_runtime::internal::Piece;
+use trapline_runtime::internal::dist::Piece;
 
 use super::commands::Commands;
 use super::login::Logins;

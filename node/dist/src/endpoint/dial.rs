@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::sleep;
-use trapline_runtime::Cause;
-use trapline_runtime::internal::{Network, Peer};
+use trapline_runtime::internal::dist::{
+    Network, Peer, SpawnOptions, SpawnRefusal, SpawnRequest, Start,
+};
+use trapline_runtime::{Cause, Node};
 
 use super::Endpoint;
 use crate::cookie::Cookie;
@@ -24,16 +26,20 @@ impl<D: Fn(&Arc<Endpoint>, Arc<Peer>) + Send + Sync + 'static> Network for Diall
         (self.dial)(&self.endpoint, peer);
     }
 
-    fn close(&self) {
-        self.endpoint.close();
+    fn prepare(
+        &self,
+        node: &Node,
+        request: SpawnRequest,
+    ) -> Result<(Start, SpawnOptions), SpawnRefusal> {
+        crate::rpc::prepare(node, request)
     }
 
-    fn cookie(&self) -> Option<String> {
-        Some(self.cookie.expose().to_owned())
+    fn cookie(&self) -> String {
+        self.cookie.expose().to_owned()
     }
 
-    fn silence_limit(&self) -> Option<Duration> {
-        Some(self.silence_timeout)
+    fn silence_limit(&self) -> Duration {
+        self.silence_timeout
     }
 }
 
@@ -47,7 +53,7 @@ impl Endpoint {
         dial: impl Fn(&Arc<Self>, Arc<Peer>) + Send + Sync + 'static,
     ) {
         let endpoint = self.clone();
-        self.core().attach(Arc::new(Dialler { endpoint, cookie, silence_timeout, dial }));
+        self.core().peers().attach(Arc::new(Dialler { endpoint, cookie, silence_timeout, dial }));
     }
 
     /// Opens a socket to `peer` at `address`, unless the node is at its connection limit. If nobody

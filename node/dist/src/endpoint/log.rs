@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use tracing::{debug, info, warn};
-use trapline_runtime::internal::Peer;
+use trapline_runtime::internal::dist::Peer;
 use trapline_runtime::{Cause, NodeName};
 
 use super::Endpoint;

@@ -3,9 +3,9 @@
 
 mod accept;
 mod dial;
+mod flush;
 mod huge_bodies;
 mod log;
-mod log_throttle;
 
 use std::fmt;
 use std::sync::Arc;
@@ -13,18 +13,18 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 use trapline_runtime::Node;
-use trapline_runtime::internal::{Core, Peer, core};
+use trapline_runtime::internal::dist::{Core, Peer, core};
 
 pub(crate) use self::accept::PendingHandshake;
 use self::accept::Permits;
 use self::huge_bodies::HugeBodyLimit;
 #[cfg(feature = "erlang")]
 pub(crate) use self::huge_bodies::HugeBodyPermit;
-use self::log_throttle::LogThrottle;
 use crate::config::Config;
 use crate::driver::Driver;
 use crate::protocol::{ConnectionTable, Incarnation, LONGEST_SILENCE, Profile, RuntimeNodes};
 use crate::transport::{Acceptor, Connector};
+use trapline_runtime::internal::dist::LogThrottle;
 
 pub(crate) type Connections = ConnectionTable<RuntimeNodes>;
 
@@ -86,7 +86,7 @@ impl Endpoint {
         F: Future<Output = ()> + Send,
     {
         let endpoint = self.clone();
-        self.core().tokio().spawn(Driver::run(move |driver| async move {
+        self.core().tokio.spawn(Driver::run(move |driver| async move {
             tokio::select! {
                 biased;
                 _ = endpoint.closed.wait() => {}

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::MutexGuard;
 use tokio::time::{Instant, sleep};
-use trapline_runtime::internal::Peer;
+use trapline_runtime::internal::dist::Peer;
 use trapline_runtime::{Cause, NodeName};
 
 use super::peer_socket::PeerSocket;

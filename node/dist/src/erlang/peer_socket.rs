@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
 use tracing::info;
 use trapline_runtime::Cause;
-use trapline_runtime::internal::Peer;
+use trapline_runtime::internal::dist::Peer;
 
 use super::protocol::{Connection, ErlangHandshake, Hello, LONGEST_STEP};
 use super::{Carrier, packet, traffic};

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 use trapline_runtime::Cause;
-use trapline_runtime::internal::{Flow, Peer};
+use trapline_runtime::internal::dist::{Flow, Peer};
 
 use super::protocol::{Connection, Output};
 use crate::endpoint::HugeBodyPermit;

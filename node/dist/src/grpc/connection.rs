@@ -21,7 +21,7 @@ use tokio::time::{Instant, Sleep, sleep};
 use tonic::Streaming;
 use trapline_proto::v1::{self as pb, Feature, Frame};
 use trapline_runtime::Cause;
-use trapline_runtime::internal::{Flow, Peer, Piece, Signal};
+use trapline_runtime::internal::dist::{Flow, Peer, Piece, Signal};
 
 use super::channel::cause_of;
 use super::protocol::{Codec, PendingCalls, Reassembly, signals_in, split_calls};

@@ -6,7 +6,7 @@ use tonic::Streaming;
 use trapline_proto::v1::distribution_client::DistributionClient;
 use trapline_proto::v1::{Frame, MAX_FRAME_SIZE};
 use trapline_runtime::Cause;
-use trapline_runtime::internal::Peer;
+use trapline_runtime::internal::dist::Peer;
 
 use super::channel::{Channel, cause_of};
 use super::connection::{self, Outbound};

@@ -9,7 +9,7 @@ use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_server::{self, HealthServer};
 use tonic_health::pb::{HealthCheckRequest, HealthCheckResponse};
 use trapline_runtime::Node;
-use trapline_runtime::internal::core;
+use trapline_runtime::internal::dist::core;
 
 /// The empty name stands for the node as a whole.
 const SERVICES: [&str; 3] = ["", "trapline.v1.Distribution", "trapline.v1.Admin"];

@@ -8,7 +8,7 @@ use tracing::info;
 use trapline_proto::v1::handshake::Step;
 use trapline_proto::v1::{self as pb, Feature, Frame};
 use trapline_runtime::Cause;
-use trapline_runtime::internal::Peer;
+use trapline_runtime::internal::dist::Peer;
 
 use super::connection::{Inbound, OutboundHandle, next_frame};
 use super::protocol::{Codec, GrpcHandshake, probe, step_in};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use trapline_runtime::internal::{Peer, core};
+use trapline_runtime::internal::dist::{Peer, core};
 use trapline_runtime::{Cause, Node, NodeName};
 
 use super::violation;
@@ -61,7 +61,10 @@ impl NodeTable for RuntimeNodes {
 
     fn admit(&self, name: &str) -> Result<(), Cause> {
         self.check_connection_limit(name)?;
-        core(&self.node).admit(node_name(name)?)
+        // At the end of a stop, only an attempt that is under way can come up.
+        let (core, name) = (core(&self.node), node_name(name)?);
+        let is_awaited = || core.peers().get(name.atom()).is_some_and(|peer| !peer.is_up());
+        if core.is_closed() && !is_awaited() { Err(Cause::Stopped) } else { Ok(()) }
     }
 
     fn current(&self, name: &str) -> Result<Arc<Peer>, Cause> {
@@ -73,7 +76,7 @@ impl NodeTable for RuntimeNodes {
 /// Parses the name of an authenticated node. A new name is charged to the peers' atom quota. A
 /// known one costs nothing, so its node can connect even when that quota is spent.
 fn node_name(text: &str) -> Result<NodeName, Cause> {
-    match trapline_runtime::internal::name_from_peer(text) {
+    match trapline_runtime::internal::dist::name_from_peer(text) {
         Ok(name) if name.as_str() == text => Ok(name),
         Ok(name) => Err(violation(format!("the name {name} is spelled in another way"))),
         Err(error) => Err(violation(one_line(&error.to_string()))),

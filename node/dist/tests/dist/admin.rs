@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use serde_json::json;
 use tokio::net::TcpListener;
+use trapline_dist::admin::Measure;
 use trapline_dist::admin::{Client, Error};
 use trapline_dist::{Config, Cookie, Listener};
-use trapline_runtime::internal::{self, Measure, Settings};
+use trapline_runtime::internal::dist::{self as internal, Settings};
 use trapline_runtime::{Cause, Process};
 use trapline_term::{Pid, etf};
 

@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 use tokio::runtime::Handle;
 use trapline_dist::transport::{Connector, Socket};
 use trapline_dist::{Cookie, Listener, Tcp};
-use trapline_runtime::internal::{self, Settings};
+use trapline_runtime::internal::dist::{self as internal, Settings};
 use trapline_runtime::{Cause, Mailbox, NodeName, Process};
 
 use crate::support::fake_peer::FakePeer;

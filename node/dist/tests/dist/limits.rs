@@ -5,7 +5,7 @@ use std::future::pending;
 use bytes::Bytes;
 use trapline_proto::v1::signal::Kind;
 use trapline_proto::v1::{self as pb, Frame};
-use trapline_runtime::internal::Piece;
+use trapline_runtime::internal::dist::Piece;
 use trapline_runtime::{CallError, Cause, Mailbox, Process, Reason, Reply, SpawnError};
 use trapline_term::{Term, atom, etf};
 

@@ -18,7 +18,3 @@ mod support;
 mod tls;
 mod traffic;
 mod unauthenticated;
-
-// The `process` attribute expands to paths in `trapline`, which depends on this crate.
-extern crate self as trapline;
-use trapline_runtime::{Function, expand as __private};

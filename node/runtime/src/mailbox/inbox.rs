@@ -1,21 +1,29 @@
-//! The public side of a mailbox, where senders append and receivers park.
+//! The public side of a mailbox, where senders append and the owner parks.
 //!
-//! One short lock covers the list and the sleepers. A receiver parks only if it finds the list
-//! empty under that lock, and a sender takes the sleepers under it, so a message that arrives just
-//! as the receiver starts to wait is either seen or wakes it. A process may take the mailbox for
-//! empty without the lock, because it looks again as it [parks](Inner::park).
+//! ```text
+//!              wake                next
+//! park slot ─────────▶ run queue ────────▶ slice
+//!     ▲                    ▲                 │
+//!     └────────────────────┴───── park ──────┘
+//! ```
+//!
+//! The right to run the owner, an `R`, moves round this loop. One short lock covers the list and the
+//! park slot, so a message wakes its receiver with no atomic operation of its own. No wake-up is
+//! lost: a wake that finds the slot empty sets a flag, and the owner looks at that flag and at the
+//! list under the lock as it [parks](Inner::park).
 
-use std::num::NonZeroU64;
+use std::mem::take;
+use std::num::NonZeroU32;
+use std::sync::Weak;
 use std::task::Waker;
 
-use super::berth::{Berth, Resting, Woken};
-use super::bound::Bound;
-use super::gate::{Admitted, Entry, Gate, Ticket};
+use super::SetAside;
 use super::list::{List, Message, Queue};
-use crate::process::{Runnable, Wait};
-use crate::sync::{
+use super::wait_queue::{Admitted, Entry, Ticket, WaitQueue};
+use crate::base::sync::{
     AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Mutex, MutexGuard, Ordering::Relaxed,
 };
+use crate::scheduler::slice::{TaskWaker, Wait};
 
 /// How often a sender rereads the private queue's length, which is on the receiver's cache line.
 const RECOUNT_EVERY: usize = 32;
@@ -23,49 +31,53 @@ const RECOUNT_EVERY: usize = 32;
 /// The number of the first message. Those below are for priority messages.
 pub(crate) const FIRST_NUMBER: u64 = 1 << 48;
 
-#[derive(Default)]
-pub(crate) struct Inbox(Mutex<Inner>);
+pub struct Inbox<R>(Mutex<Inner<R>>);
 
-#[derive(Default)]
-pub(crate) struct Inner {
+pub(crate) struct Inner<R> {
     list: List,
     /// How many messages have come.
-    next: u64,
+    arrived: u64,
     /// The private queue's length when it was last read.
     private_len: u32,
-    limits: Option<Box<Limits>>,
+    extras: Option<Box<Extras>>,
     closed: bool,
-    /// The process itself needs no `Waker`, since the sender has it in hand.
-    berth: Berth,
+    parked: Option<R>,
+    /// Why the owner gave up its last slice, and whether the next message wakes it.
+    wait: Wait,
+    wants_mail: bool,
     others: Wakers,
 }
 
-/// What only a mailbox with a limit pays for.
+/// What only a mailbox with a limit or with priority messages pays for.
 #[derive(Default)]
-pub(super) struct Limits {
-    memory: Option<NonZeroU64>,
-    pub(super) gate: Option<Gate>,
-    /// Whether the owner looks through what finds the mailbox full.
-    reviews: bool,
-    dropped: u64,
-    /// The bytes of the priority messages that are in neither queue yet.
-    priority_bytes: usize,
+pub(crate) struct Extras {
+    pub(super) memory_limit: Option<u64>,
+    pub(super) wait_queue: Option<WaitQueue>,
+    /// Whether the owner reviews the messages that find the mailbox full.
+    pub(crate) reviews: bool,
+    /// How many messages the bound has dropped.
+    pub(crate) dropped: u64,
+    pub(super) set_aside: Weak<SetAside>,
+    /// Erlang's priority messages that are not in the private queue yet, and how many have come.
+    priority: List,
+    priority_arrived: u64,
 }
 
-/// The receiver's side of a mailbox, for those who don't hold the private queue's lock.
+/// What either side of a mailbox reads without a lock. The flags are written under the inbox's
+/// lock, and the numbers under the private queue's.
 #[derive(Default)]
-pub(crate) struct Held {
+pub struct Counts {
     len: AtomicU32,
-    /// Whether there is a bound, so that other receivers never lock the inbox to look.
-    gated: AtomicBool,
-    /// Whether the inbox has messages. This one is written under the inbox's lock.
+    is_bounded: AtomicBool,
     has_arrivals: AtomicBool,
-    woken: Woken,
+    has_had_priority: AtomicBool,
+    /// Whether a wake has found the park slot empty.
+    woken: AtomicBool,
     bytes: AtomicUsize,
     scanned: AtomicU64,
 }
 
-impl Held {
+impl Counts {
     #[inline]
     pub(crate) fn update(&self, queue: &Queue) {
         self.len.store(queue.list().len().try_into().unwrap_or(u32::MAX), Relaxed);
@@ -73,21 +85,26 @@ impl Held {
     }
 
     #[inline]
-    pub(crate) fn is_gated(&self) -> bool {
-        self.gated.load(Relaxed)
+    pub(crate) fn is_bounded(&self) -> bool {
+        self.is_bounded.load(Relaxed)
+    }
+
+    pub(super) fn set_bounded(&self, is_bounded: bool) {
+        self.is_bounded.store(is_bounded, Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn has_had_priority(&self) -> bool {
+        self.has_had_priority.load(Relaxed)
     }
 
     /// Whether both queues seem empty, and no sender can be waiting at a bound.
     #[inline]
     pub(crate) fn seems_idle(&self) -> bool {
-        !self.has_arrivals.load(Relaxed) && self.len.load(Relaxed) == 0 && !self.is_gated()
+        !self.has_arrivals.load(Relaxed) && self.len.load(Relaxed) == 0 && !self.is_bounded()
     }
 
-    pub(super) fn set_gated(&self, gated: bool) {
-        self.gated.store(gated, Relaxed);
-    }
-
-    /// Counts messages that a receive has tried. The private queue is locked.
+    /// Counts messages that a receive has tried.
     #[inline]
     pub(crate) fn count_scans(&self, messages: usize) {
         self.scanned.store(self.scanned() + messages as u64, Relaxed);
@@ -104,13 +121,12 @@ pub(crate) enum Sleeper<'a> {
     /// The process, polled with its own waker.
     Owner,
     /// Any other waker, with the key that it was last parked under.
-    Other(&'a Waker, &'a mut Option<u32>),
+    Other(&'a Waker, &'a mut Option<NonZeroU32>),
 }
 
 #[must_use = "sleepers must be woken"]
-#[derive(Default)]
-pub(crate) struct Sleepers {
-    pub(crate) owner: Option<Runnable>,
+pub(crate) struct Sleepers<R> {
+    pub(crate) owner: Option<R>,
     pub(crate) others: Wakers,
 }
 
@@ -118,49 +134,38 @@ pub(crate) struct Sleepers {
 #[must_use = "sleepers must be woken"]
 #[derive(Default)]
 #[expect(clippy::box_collection, reason = "one word in every process, and seldom used")]
-pub(crate) struct Wakers(Option<Box<Vec<(u32, Waker)>>>);
+pub(crate) struct Wakers(Option<Box<Vec<(NonZeroU32, TaskWaker)>>>);
 
 impl Wakers {
     #[inline]
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_none()
-    }
-
     pub(crate) fn wake(self) {
-        self.0.into_iter().flat_map(|all| *all).for_each(|(_, waker)| waker.wake());
+        if let Some(all) = self.0 {
+            std::hint::cold_path();
+            all.into_iter().for_each(|(_, waker)| waker.wake());
+        }
     }
 
-    fn forget(&mut self, key: u32) {
+    fn forget(&mut self, key: NonZeroU32) {
         self.0.iter_mut().for_each(|all| all.retain(|(other, _)| *other != key));
     }
-
-    fn park(&mut self, key: u32, waker: &Waker) {
-        self.forget(key);
-        self.0.get_or_insert_default().push((key, waker.clone()));
-    }
 }
 
-/// What is unusual is boxed, so that the usual stays in registers.
-pub(crate) type Pushed = Result<Queued, Box<Stopped>>;
-
-/// The message is behind about `backlog` others.
-pub(crate) struct Queued {
-    pub(crate) backlog: usize,
-    pub(crate) wake: Sleepers,
-}
+/// About how many messages the new one is behind, and whom to wake. A failure is boxed, so that a
+/// success stays in registers.
+pub(crate) type Pushed<R> = Result<(usize, Sleepers<R>), Box<Stopped>>;
 
 pub(crate) enum Stopped {
-    /// The message would take the process past its memory limit: kill it.
-    OverLimit(Message),
+    /// The message would take the process past its memory limit.
+    OverMemory(Message),
     /// The process is exiting.
     Closed(Message),
-    /// The message waits at the bound.
+    /// The message and its sender wait at the bound.
     Waiting(Ticket),
-    /// It would have to, and its sender won't.
+    /// They would have to, and the sender won't.
     Full(Message),
-    /// It waits for the owner's review, behind about this many others, and its sender goes on.
-    Deposited(usize),
-    /// The bound says to drop it.
+    /// The message waits for the owner's review, and its sender goes on.
+    UnderReview { backlog: usize },
+    /// The bound says to drop the message.
     Dropped(Message),
     /// The bound says to kill the process.
     Overflow(Message),
@@ -177,70 +182,89 @@ pub(crate) enum Fetched {
     Closed,
 }
 
-impl Inner {
-    #[inline]
-    pub(super) fn sleepers(&mut self, held: &Held) -> Sleepers {
-        Sleepers {
-            owner: self.berth.wake_for_mail(&held.woken),
-            others: std::mem::take(&mut self.others),
+impl<R> Inner<R> {
+    /// Returns the owner if it is for the caller to queue.
+    #[must_use]
+    pub(crate) fn wake(&mut self, counts: &Counts) -> Option<R> {
+        if self.parked.is_none() {
+            counts.woken.store(true, Relaxed);
         }
+        self.parked.take()
+    }
+
+    pub(super) fn sleepers(&mut self, counts: &Counts) -> Sleepers<R> {
+        let owner = if take(&mut self.wants_mail) { self.wake(counts) } else { None };
+        Sleepers { owner, others: take(&mut self.others) }
     }
 
     /// Ends the owner's slice, and gives it back if it has more to do. If it `expects_mail`, the
-    /// mailbox [seemed idle](Held::seems_idle) to it, and so any message there is news.
+    /// mailbox [seemed idle](Counts::seems_idle) to it, so any message there is new.
     #[must_use]
-    #[inline]
     pub(crate) fn park(
         &mut self,
-        owner: Runnable,
+        owner: R,
         wait: Wait,
         expects_mail: bool,
-        held: &Held,
-    ) -> Option<Runnable> {
-        self.berth.wants_mail |= expects_mail;
-        let has_news = expects_mail && self.len(held) > 0;
-        let woken = self.berth.park(owner, wait, &held.woken);
-        if woken.is_none() && has_news { self.berth.wake_for_mail(&held.woken) } else { woken }
+        counts: &Counts,
+    ) -> Option<R> {
+        let has_mail = expects_mail && self.len(counts) > 0;
+        (self.wait, self.wants_mail) = (wait, (self.wants_mail | expects_mail) & !has_mail);
+        if counts.woken.load(Relaxed) || has_mail {
+            counts.woken.store(false, Relaxed);
+            return Some(owner);
+        }
+        self.parked.replace(owner)
     }
 
-    fn exceeds_limit(&self, held: &Held, more: usize) -> bool {
-        let limit = self.limits.as_ref().and_then(|limits| limits.memory);
-        limit.is_some_and(|limit| (self.bytes(held) + more) as u64 > limit.get())
+    /// Whether the owner is parked, and why it gave up its last slice.
+    pub(crate) fn resting(&self) -> (bool, Wait) {
+        (self.parked.is_some(), self.wait)
     }
 
-    fn bytes(&self, held: &Held) -> usize {
-        let priority_bytes = self.limits.as_ref().map_or(0, |limits| limits.priority_bytes);
-        self.list.bytes() + held.bytes.load(Relaxed) + priority_bytes
+    pub(super) fn exceeds_limit(&self, counts: &Counts, more: usize) -> bool {
+        let limit = self.extras.as_ref().and_then(|extras| extras.memory_limit);
+        limit.is_some_and(|limit| (self.bytes(counts) + more) as u64 > limit)
     }
 
-    /// The messages in both queues.
-    pub(super) fn len(&self, held: &Held) -> usize {
-        self.list.len() + held.len.load(Relaxed) as usize
+    pub(super) fn bytes(&self, counts: &Counts) -> usize {
+        let priority = self.extras.as_ref().map_or(0, |extras| extras.priority.bytes());
+        self.list.bytes() + counts.bytes.load(Relaxed) + priority
+    }
+
+    pub(super) fn len(&self, counts: &Counts) -> usize {
+        self.list.len() + counts.len.load(Relaxed) as usize + self.priority_len()
+    }
+
+    fn priority_len(&self) -> usize {
+        self.extras.as_ref().map_or(0, |extras| extras.priority.len())
     }
 
     pub(super) fn has_arrivals(&self) -> bool {
         self.list.len() > 0
     }
 
-    pub(super) fn limits(&mut self) -> &mut Limits {
-        self.limits.get_or_insert_default()
+    pub(super) fn next_number(&self) -> u64 {
+        FIRST_NUMBER + self.arrived
     }
 
-    /// The gate, if there is a bound and messages can still get in.
-    pub(super) fn gate(&mut self) -> Option<&mut Gate> {
-        self.limits.as_mut().filter(|_| !self.closed)?.gate.as_mut()
+    pub(crate) fn extras(&mut self) -> &mut Extras {
+        self.extras.get_or_insert_default()
+    }
+
+    /// The wait queue, if there is a bound and messages can still get in.
+    pub(super) fn wait_queue(&mut self) -> Option<&mut WaitQueue> {
+        self.extras.as_mut().filter(|_| !self.closed)?.wait_queue.as_mut()
     }
 
     /// Appends a message, and returns about how many it is behind.
-    #[inline]
-    pub(super) fn enqueue(&mut self, mut message: Message, held: &Held) -> usize {
+    pub(super) fn enqueue(&mut self, mut message: Message, counts: &Counts) -> usize {
         if self.list.len().is_multiple_of(RECOUNT_EVERY) {
-            self.private_len = held.len.load(Relaxed);
-            held.has_arrivals.store(true, Relaxed);
+            self.private_len = counts.len.load(Relaxed);
+            counts.has_arrivals.store(true, Relaxed);
         }
         let backlog = self.list.len() + self.private_len as usize;
-        message.stamp().number = FIRST_NUMBER + self.next;
-        self.next += 1;
+        message.stamp_mut().number = self.next_number();
+        self.arrived += 1;
         self.list.push(message);
         backlog
     }
@@ -250,25 +274,39 @@ impl Inner {
     fn check(
         &mut self,
         message: Message,
-        held: &Held,
+        counts: &Counts,
         entry: Option<Entry>,
     ) -> Result<Message, Box<Stopped>> {
-        let (len, limits) = (self.len(held), self.limits());
-        let mut message = match limits.gate.as_mut().zip(entry) {
-            Some((gate, entry)) => gate.pass(message, entry, len, limits.reviews)?,
+        if self.closed {
+            return Err(Stopped::Closed(message).into());
+        }
+        let (len, extras) = (self.len(counts), self.extras());
+        let message = match extras.wait_queue.as_mut().zip(entry) {
+            Some((queue, entry)) => queue.pass(message, entry, len, extras.reviews)?,
             None => message,
         };
-        match self.exceeds_limit(held, message.stamp().size as usize) {
-            true => Err(Stopped::OverLimit(message).into()),
+        match self.exceeds_limit(counts, message.stamp().size as usize) {
+            true => Err(Stopped::OverMemory(message).into()),
             false => Ok(message),
         }
     }
 }
 
-impl Inbox {
-    #[inline]
-    pub(crate) fn lock(&self) -> MutexGuard<'_, Inner> {
+impl<R> Inbox<R> {
+    pub(crate) fn new() -> Self {
+        let (list, arrived, private_len, extras, closed) = Default::default();
+        let (parked, wait, wants_mail, others) = Default::default();
+        let inner =
+            Inner { list, arrived, private_len, extras, closed, parked, wait, wants_mail, others };
+        Self(Mutex::new(inner))
+    }
+
+    pub(crate) fn lock(&self) -> MutexGuard<'_, Inner<R>> {
         self.0.lock()
+    }
+
+    pub(crate) fn look<T: Default>(&self, look: impl FnOnce(&Extras) -> T) -> T {
+        self.lock().extras.as_deref().map(look).unwrap_or_default()
     }
 
     /// `entry` is asked only if there is a bound.
@@ -276,161 +314,104 @@ impl Inbox {
     pub(crate) fn push(
         &self,
         mut message: Message,
-        held: &Held,
+        counts: &Counts,
         entry: impl FnOnce() -> Entry,
-    ) -> Pushed {
-        let mut inner = self.0.lock();
-        if inner.closed {
-            return Err(Stopped::Closed(message).into());
+    ) -> Pushed<R> {
+        let mut inner = self.lock();
+        if inner.closed || inner.extras.is_some() {
+            let entry = inner.wait_queue().map(|_| entry());
+            message = inner.check(message, counts, entry)?;
         }
-        if let Some(limits) = &inner.limits {
-            let entry = limits.gate.is_some().then(entry);
-            message = inner.check(message, held, entry)?;
-        }
-        Ok(Queued { backlog: inner.enqueue(message, held), wake: inner.sleepers(held) })
+        Ok((inner.enqueue(message, counts), inner.sleepers(counts)))
     }
 
-    /// Lets a priority message past the memory limit, and counts it until [`Inbox::settle_priority`].
-    pub(crate) fn charge_priority(
-        &self,
-        message: Message,
-        held: &Held,
-    ) -> Result<Message, Box<Stopped>> {
-        let mut inner = self.0.lock();
-        if inner.closed {
-            return Err(Stopped::Closed(message).into());
-        }
-        let mut message = inner.check(message, held, None)?;
-        inner.limits().priority_bytes += message.stamp().size as usize;
-        Ok(message)
+    /// Appends a priority message. Its number is below those of ordinary ones, so the private queue
+    /// stays in the order of its numbers.
+    #[cold]
+    pub(crate) fn push_priority(&self, message: Message, counts: &Counts) -> Pushed<R> {
+        let mut inner = self.lock();
+        let mut message = inner.check(message, counts, None)?;
+        let extras = inner.extras();
+        message.stamp_mut().number = extras.priority_arrived;
+        extras.priority_arrived += 1;
+        extras.priority.push(message);
+        counts.has_had_priority.store(true, Relaxed);
+        Ok((inner.priority_len(), inner.sleepers(counts)))
     }
 
-    /// Counts the priority messages as part of `queue`, which now has them all.
-    pub(crate) fn settle_priority(&self, queue: &Queue, held: &Held) {
-        let mut inner = self.0.lock();
-        inner.limits().priority_bytes = 0;
-        held.update(queue);
-    }
-
-    /// Splices what has arrived onto `queue`, or parks `sleeper` if nothing has.
-    #[inline]
+    /// Splices what has arrived onto `queue`, or parks `who` if nothing has.
     pub(crate) fn fetch(
         &self,
         queue: &mut Queue,
-        held: &Held,
-        sleeper: Option<Sleeper>,
+        counts: &Counts,
+        who: Option<Sleeper>,
     ) -> Fetched {
-        let mut inner = self.0.lock();
+        let mut inner = self.lock();
         if inner.closed {
             return Fetched::Closed;
         }
-        if inner.list.len() > 0 {
+        if inner.has_arrivals() || inner.priority_len() > 0 {
             queue.splice(&mut inner.list);
-            held.update(queue);
-            held.has_arrivals.store(false, Relaxed);
+            counts.update(queue);
+            counts.has_arrivals.store(false, Relaxed);
             return Fetched::More;
         }
-        match sleeper {
+        match who {
             None => {}
-            Some(Sleeper::Owner) => inner.berth.wants_mail = true,
+            Some(Sleeper::Owner) => inner.wants_mail = true,
             Some(Sleeper::Other(waker, key)) => {
-                inner.others.park(*key.get_or_insert_with(fresh_key), waker);
+                let key = *key.get_or_insert_with(fresh_key);
+                inner.others.forget(key);
+                inner.others.0.get_or_insert_default().push((key, TaskWaker::new(waker)));
             }
         }
         Fetched::Nothing
     }
 
-    /// Removes the waker of a receive that was dropped.
-    pub(crate) fn unpark(&self, key: u32) {
-        self.0.lock().others.forget(key);
-    }
-
-    /// Wakes the owner, whatever it waits for. Returns it if it is for the caller to queue.
-    #[must_use]
-    #[inline]
-    pub(crate) fn wake_owner(&self, held: &Held) -> Option<Runnable> {
-        self.0.lock().berth.wake(&held.woken)
-    }
-
-    /// Has the owner's slice answer the wakes that came while it was queued. The lock shows it what
-    /// their wakers wrote. One that this misses costs another slice.
-    #[inline]
-    pub(crate) fn begin_slice(&self, held: &Held) {
-        if held.woken.is_set() {
-            self.0.lock().berth.answer(&held.woken);
+    /// Moves the new priority messages into `queue`, and returns whether there were any.
+    pub(super) fn fetch_priority(&self, queue: &mut Queue, counts: &Counts) -> bool {
+        let mut inner = self.lock();
+        let any = inner.priority_len() > 0;
+        if any {
+            queue.seek(FIRST_NUMBER);
+            queue.insert_all(take(&mut inner.extras().priority));
+            counts.update(queue);
         }
+        any
     }
 
-    pub(crate) fn resting(&self) -> Resting {
-        self.0.lock().berth.resting()
+    /// Removes the waker of a receive that was dropped.
+    pub(crate) fn forget_waker(&self, key: NonZeroU32) {
+        self.lock().others.forget(key);
     }
 
-    /// The number that the next message will get.
-    pub(crate) fn next_number(&self) -> u64 {
-        FIRST_NUMBER + self.0.lock().next
+    /// Clears the flag of the wakes that came while the owner was queued, since this slice serves
+    /// them. Taking the lock shows the slice what their wakers wrote.
+    pub(crate) fn begin_slice(&self, counts: &Counts) {
+        if counts.woken.load(Relaxed) {
+            let _inner = self.lock();
+            counts.woken.store(false, Relaxed);
+        }
     }
 
     /// Refuses all later messages.
     pub(crate) fn close(&self) -> Wakers {
         let mut inner = self.0.lock();
         inner.closed = true;
-        std::mem::take(&mut inner.others)
+        take(&mut inner.others)
     }
 
-    /// Closes the inbox and empties it, and the line in front of it.
-    pub(crate) fn drain(&self) -> (List, Wakers, Option<Admitted>) {
-        let mut inner = self.0.lock();
+    /// Closes the inbox, and empties it and its wait queue.
+    pub(crate) fn drain(&self) -> ([List; 2], Wakers, Option<Admitted<R>>) {
+        let inner = &mut *self.lock();
         inner.closed = true;
-        let gate = inner.limits.as_mut().and_then(|limits| limits.gate.take());
-        (std::mem::take(&mut inner.list), std::mem::take(&mut inner.others), gate.map(Gate::close))
-    }
-
-    fn look<T: Default>(&self, look: impl FnOnce(&Limits) -> T) -> T {
-        self.0.lock().limits.as_deref().map(look).unwrap_or_default()
-    }
-
-    pub(crate) fn memory_limit(&self) -> Option<u64> {
-        self.look(|limits| limits.memory.map(NonZeroU64::get))
-    }
-
-    pub(crate) fn set_memory_limit(&self, bytes: Option<u64>) {
-        let at_least_one = |bytes| NonZeroU64::new(bytes).unwrap_or(NonZeroU64::MIN);
-        self.0.lock().limits().memory = bytes.map(at_least_one);
-    }
-
-    pub(crate) fn bound(&self) -> Option<Bound> {
-        self.look(|limits| limits.gate.as_ref().map(|gate| gate.bound))
-    }
-
-    pub(crate) fn reviews(&self) -> bool {
-        self.look(|limits| limits.reviews)
-    }
-
-    pub(crate) fn start_reviewing(&self) {
-        self.0.lock().limits().reviews = true;
-    }
-
-    /// How many messages the bound has dropped.
-    pub(crate) fn dropped(&self) -> u64 {
-        self.look(|limits| limits.dropped)
-    }
-
-    pub(crate) fn count_drop(&self) {
-        self.0.lock().limits().dropped += 1;
-    }
-
-    pub(crate) fn exceeds_limit(&self, held: &Held) -> bool {
-        self.0.lock().exceeds_limit(held, 0)
-    }
-
-    /// The count and the bytes of the messages in both queues.
-    pub(crate) fn size(&self, held: &Held) -> (usize, usize) {
-        let inner = self.0.lock();
-        (inner.len(held), inner.bytes(held))
+        let extras = inner.extras.as_mut().map(|it| (take(&mut it.priority), it.wait_queue.take()));
+        let (priority, waiting) = extras.unwrap_or_default();
+        ([priority, take(&mut inner.list)], take(&mut inner.others), waiting.map(WaitQueue::close))
     }
 }
 
-fn fresh_key() -> u32 {
+fn fresh_key() -> NonZeroU32 {
     static KEYS: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
-    KEYS.fetch_add(1, Relaxed)
+    NonZeroU32::MIN.saturating_add(KEYS.fetch_add(1, Relaxed))
 }

@@ -5,7 +5,7 @@
 //!
 //! # Why this is sound
 //!
-//! 1. A cell is owned either by a [`Message`] or a [`Lent`], as a `Box` whose `next` is `None`, or by exactly one
+//! 1. A cell is owned either by a [`Message`], as a `Box` whose `next` is `None`, or by exactly one
 //!    [`List`], as a pointer from `Box::leak` that is reachable from `head`.
 //! 2. `List::last`, `Queue::save` and `Queue::mark` are each `None` or point into a cell that the
 //!    same list owns. A cell leaves only through [`Queue::unlink`] or `List::drop`, and `unlink`
@@ -13,19 +13,23 @@
 //! 3. A reference to a cell borrows its list, so none outlives the cell or overlaps a change.
 #![expect(unsafe_code)]
 
-use std::any::TypeId;
+use std::any::{Any, TypeId};
+use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
-/// `repr(C)` puts the header first, so a pointer to a cell is also a pointer to its header.
+use trapline_term::Term;
+
+/// A message, in a list or out of one.
+// `repr(C)` puts the header first, so a pointer to a cell is also a pointer to its header.
 #[repr(C)]
-pub(crate) struct Cell<T: ?Sized = dyn Slot> {
+pub struct Cell<T: ?Sized = dyn Slot> {
     header: Header,
     /// An `Option` of the message's value, so that it can be moved out safely.
     slot: T,
 }
 
 /// `Any`, but for a test that is quicker than fetching a type's id.
-pub(crate) trait Slot: Send {
+pub trait Slot: Send {
     fn holds(&self, id: &TypeId) -> bool;
 }
 
@@ -40,100 +44,111 @@ struct Header {
     stamp: Stamp,
 }
 
+const _: () = assert!(size_of::<Header>() <= 32);
+
 /// What the mailbox knows about a message, whatever its form.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Stamp {
     /// Counts up in order of arrival.
-    pub(crate) number: u64,
+    pub number: u64,
     /// Bytes charged to the receiver.
-    pub(crate) size: u32,
+    pub size: u32,
     /// The monitor or the timer that the message came from, or zero.
-    pub(crate) monitor: u32,
+    pub tag: u32,
 }
 
 /// A message that is in no list.
-pub(crate) struct Message(Box<Cell>);
+pub struct Message(Box<Cell>);
 
 // SAFETY: the value is `Send`, and `next` is `None` (1).
 unsafe impl Send for Message {}
 
+/// A message that is made when the receiver reaches it.
+struct Lazy(Box<dyn FnOnce() -> Message + Send>);
+
 impl Message {
     /// `extra` is the memory that `value` holds outside itself.
-    #[inline]
     pub(crate) fn new<T: Send + 'static>(value: T, extra: usize) -> Self {
         let size = u32::try_from(size_of::<Cell<Option<T>>>() + extra).unwrap_or(u32::MAX);
-        let stamp = Stamp { number: 0, size, monitor: 0 };
+        let stamp = Stamp { size, ..Stamp::default() };
         Self(Box::new(Cell { header: Header { next: None, stamp }, slot: Some(value) }))
     }
 
+    /// A value as it is. A term counts with its memory.
+    pub fn moved<T: Send + 'static>(value: T) -> Self {
+        let extra = (&value as &dyn Any).downcast_ref().map_or(0, Term::memory);
+        Self::new(value, extra)
+    }
+
+    /// A message that `make` makes when the receiver reaches it. So a user's function runs on the
+    /// receiver's reductions, and a panic in it is the receiver's own.
+    pub fn lazy<T: Send + 'static>(make: impl FnOnce() -> T + Send + 'static) -> Self {
+        let size = size_of_val(&make);
+        Self::new(Lazy(Box::new(|| Self::moved(make()))), size)
+    }
+
+    /// The stamp, which only a message outside a list may change.
     #[inline]
-    pub(crate) fn stamp(&mut self) -> &mut Stamp {
+    pub fn stamp_mut(&mut self) -> &mut Stamp {
         &mut self.0.header.stamp
-    }
-
-    /// The value, if it is a `T`.
-    pub(crate) fn peek<T: 'static>(&self) -> Option<&T> {
-        // SAFETY: the slot is cast only to the type that it has.
-        self.0
-            .holds::<T>()
-            .then(|| unsafe { NonNull::from(&self.0.slot).cast::<Option<T>>().as_ref() })?
-            .as_ref()
-    }
-
-    /// Moves the value out, if it is a `T`.
-    #[inline]
-    pub(crate) fn take<T: 'static>(&mut self) -> Option<T> {
-        self.0.slot::<T>()?.take()
     }
 }
 
-/// A message of a known type that is out of its queue, and still counts as in it.
-pub(crate) struct Lent<T>(Box<Cell<Option<T>>>);
+impl Deref for Message {
+    type Target = Cell;
 
-// SAFETY: `next` is `None` (1), so there is only the value to send.
-unsafe impl<T: Send> Send for Lent<T> {}
-// SAFETY: likewise.
-unsafe impl<T: Sync> Sync for Lent<T> {}
-
-impl<T> Lent<T> {
     #[inline]
-    pub(crate) fn number(&self) -> u64 {
-        self.0.header.stamp.number
+    fn deref(&self) -> &Cell {
+        &self.0
     }
+}
 
+impl DerefMut for Message {
     #[inline]
-    pub(crate) fn value(&mut self) -> &mut T {
-        self.0.slot.as_mut().expect("a message in a queue has its value")
+    fn deref_mut(&mut self) -> &mut Cell {
+        &mut self.0
     }
 }
 
 impl Cell {
     #[inline]
-    pub(crate) fn stamp(&self) -> Stamp {
+    pub fn stamp(&self) -> Stamp {
         self.header.stamp
     }
 
-    /// The value, if it is a `T`.
-    #[inline]
-    pub(crate) fn slot<T: 'static>(&mut self) -> Option<&mut Option<T>> {
+    pub fn get<T: 'static>(&self) -> Option<&T> {
+        // SAFETY: the slot is cast only to the type that it has.
+        let cast = || unsafe { NonNull::from(&self.slot).cast::<Option<T>>().as_ref() };
+        self.holds::<T>().then(cast)?.as_ref()
+    }
+
+    pub(super) fn slot<T: 'static>(&mut self) -> Option<&mut Option<T>> {
         // SAFETY: the slot is cast only to the type that it has.
         self.holds::<T>().then(|| unsafe { NonNull::from(&mut self.slot).cast().as_mut() })
     }
 
-    #[inline]
+    pub fn take<T: 'static>(&mut self) -> Option<T> {
+        self.slot::<T>()?.take()
+    }
+
+    /// Makes the message that this stands for, if it is [lazy](Message::lazy).
+    pub fn force(&mut self) -> Option<Message> {
+        self.take().map(|Lazy(make)| make())
+    }
+
     fn holds<T: 'static>(&self) -> bool {
         self.slot.holds(const { &TypeId::of::<T>() })
     }
 }
 
-/// A place in a list: behind a cell, or at the front.
-type Place = Option<NonNull<Header>>;
+/// A position in a list: behind a cell, or at the front.
+type Position = Option<NonNull<Header>>;
 
 /// Messages in order of arrival.
 #[derive(Default)]
 pub(crate) struct List {
     head: Option<NonNull<Cell>>,
-    last: Place,
+    last: Position,
     len: usize,
     bytes: usize,
 }
@@ -152,17 +167,17 @@ impl List {
 
     #[inline]
     pub(crate) fn push(&mut self, message: Message) {
-        // SAFETY: `last` is a place in this list (2).
+        // SAFETY: `last` is a position in this list (2).
         unsafe { self.insert(self.last, message) }
     }
 
-    /// The link that follows `place`.
+    /// The link that follows `position`.
     ///
     /// # Safety
-    /// `place` must be in this list.
+    /// `position` must be in this list.
     #[inline]
-    unsafe fn link(&mut self, place: Place) -> &mut Option<NonNull<Cell>> {
-        match place {
+    unsafe fn link(&mut self, position: Position) -> &mut Option<NonNull<Cell>> {
+        match position {
             // SAFETY: the list owns the cell, and is borrowed for as long as the result (3).
             Some(header) => unsafe { &mut (*header.as_ptr()).next },
             None => &mut self.head,
@@ -170,14 +185,14 @@ impl List {
     }
 
     /// # Safety
-    /// `place` must be in this list.
+    /// `position` must be in this list.
     #[inline]
-    unsafe fn insert(&mut self, place: Place, Message(mut cell): Message) {
+    unsafe fn insert(&mut self, position: Position, Message(mut cell): Message) {
         self.len += 1;
         self.bytes += cell.header.stamp.size as usize;
-        let at_end = place == self.last;
+        let at_end = position == self.last;
         // SAFETY: the caller's promise.
-        let link = unsafe { self.link(place) };
+        let link = unsafe { self.link(position) };
         cell.header.next = if at_end { None } else { *link };
         let cell = NonNull::from(Box::leak(cell));
         *link = Some(cell);
@@ -201,15 +216,15 @@ impl Drop for List {
 
 /// A process's private queue: a list with a save pointer.
 #[derive(Default)]
-pub(crate) struct Queue {
+pub struct Queue {
     list: List,
     /// Behind the last message that a receive has tried.
-    save: Place,
+    save: Position,
     /// Where the queue ended at the last [`Queue::mark_end`].
-    mark: Place,
+    mark: Position,
 }
 
-// SAFETY: both places point into `list` (2), which is `Send`.
+// SAFETY: both positions point into `list` (2), which is `Send`.
 unsafe impl Send for Queue {}
 
 impl Queue {
@@ -221,7 +236,7 @@ impl Queue {
     #[inline]
     pub(crate) fn splice(&mut self, arrivals: &mut List) {
         let Some(first) = arrivals.head.take() else { return };
-        // SAFETY: `last` is a place in this list (2).
+        // SAFETY: `last` is a position in this list (2).
         *unsafe { self.list.link(self.list.last) } = Some(first);
         self.list.last = arrivals.last.take();
         self.list.len += std::mem::take(&mut arrivals.len);
@@ -243,7 +258,7 @@ impl Queue {
             self.save = None;
             return;
         }
-        // SAFETY: both places point into cells that the list owns (2).
+        // SAFETY: both positions point into cells that the list owns (2).
         let number_at = |header: &NonNull<Header>| unsafe { header.as_ref() }.stamp.number;
         let known = [self.save, self.mark].into_iter().flatten();
         self.save = known.filter(|header| number_at(header) < number).max_by_key(number_at);
@@ -254,7 +269,7 @@ impl Queue {
 
     #[inline]
     fn link(&mut self) -> &mut Option<NonNull<Cell>> {
-        // SAFETY: `save` is a place in this list (2).
+        // SAFETY: `save` is a position in this list (2).
         unsafe { self.list.link(self.save) }
     }
 
@@ -275,7 +290,6 @@ impl Queue {
 
     /// Moves past up to `most` messages, for as long as they are `T`s that are `unwanted`. Returns how
     /// many it passed, and the number of the last.
-    #[inline]
     pub(crate) fn advance_while<T: 'static>(
         &mut self,
         most: usize,
@@ -312,39 +326,14 @@ impl Queue {
         // SAFETY: the list owns the cell (1), and every pointer to it is replaced below.
         let mut cell = unsafe { Box::from_raw(pointer.as_ptr()) };
         *self.link() = cell.header.next.take();
-        for place in [&mut self.list.last, &mut self.mark] {
-            if *place == Some(pointer.cast()) {
-                *place = self.save;
+        for position in [&mut self.list.last, &mut self.mark] {
+            if *position == Some(pointer.cast()) {
+                *position = self.save;
             }
         }
         self.list.len -= 1;
         self.list.bytes -= cell.header.stamp.size as usize;
         Some(Message(cell))
-    }
-
-    /// Takes out the message at the save pointer if it is a `T`, to be [restored](Queue::restore) or
-    /// [consumed](Queue::consume).
-    #[inline]
-    pub(crate) fn lend<T: 'static>(&mut self) -> Option<Lent<T>> {
-        self.current().filter(|cell| cell.holds::<T>())?;
-        let Message(cell) = self.unlink()?;
-        self.keep_counting(cell.header.stamp.size);
-        // SAFETY: the cell is cast only to the type that it was made with.
-        Some(Lent(unsafe { Box::from_raw(Box::into_raw(cell).cast()) }))
-    }
-
-    /// Puts a message back in its place, and the save pointer before it.
-    #[inline]
-    pub(crate) fn restore<T: Send + 'static>(&mut self, Lent(cell): Lent<T>) {
-        self.stop_counting(cell.header.stamp.size);
-        self.seek(cell.header.stamp.number);
-        self.insert(Message(cell));
-    }
-
-    #[inline]
-    pub(crate) fn consume<T>(&mut self, Lent(cell): Lent<T>) -> Option<T> {
-        self.stop_counting(cell.header.stamp.size);
-        cell.slot
     }
 
     /// Counts a message of `size` bytes that its receiver keeps elsewhere.
@@ -363,92 +352,16 @@ impl Queue {
 
     /// Puts a message at the save pointer.
     pub(crate) fn insert(&mut self, message: Message) {
-        // SAFETY: `save` is a place in this list (2).
+        // SAFETY: `save` is a position in this list (2).
         unsafe { self.list.insert(self.save, message) }
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn numbered(number: u64) -> Message {
-        let mut message = Message::new(number.to_string(), 0);
-        message.stamp().number = number;
-        message
-    }
-
-    /// Every sequence of six operations, against a `Vec`.
-    #[test]
-    fn a_queue_behaves_like_a_vector() {
-        const OPERATIONS: u32 = 6;
-        for mut script in 0..OPERATIONS.pow(6) {
-            let (mut queue, mut model, mut at, mut next) = (Queue::default(), vec![], 0, 0);
-            for _ in 0..6 {
-                match script % OPERATIONS {
-                    0 => {
-                        let mut arrivals = List::default();
-                        (next..next + 2).for_each(|number| arrivals.push(numbered(number)));
-                        queue.splice(&mut arrivals);
-                        model.extend(next..next + 2);
-                        next += 2;
-                    }
-                    1 => {
-                        queue.advance();
-                        at = model.len().min(at + 1);
-                    }
-                    2 => {
-                        let expected = (at < model.len()).then(|| model.remove(at).to_string());
-                        assert_eq!(queue.unlink().and_then(|mut m| m.take::<String>()), expected);
-                    }
-                    3 => queue.unlink().into_iter().for_each(|message| queue.insert(message)),
-                    4 => assert_eq!(queue.mark_end(), model.last().map_or(0, |last| last + 1)),
-                    _ => {
-                        queue.seek(next / 2);
-                        at = model.partition_point(|&number| number < next / 2);
-                    }
-                }
-                script /= OPERATIONS;
-                assert_eq!(queue.current().map(|cell| cell.stamp().number), model.get(at).copied());
-                assert_eq!(queue.list().len(), model.len());
-            }
+    /// Puts `list` at the save pointer, and the pointer behind it.
+    pub(crate) fn insert_all(&mut self, list: List) {
+        let mut rest = Self { list, save: None, mark: None };
+        while let Some(message) = rest.unlink() {
+            self.insert(message);
+            self.advance();
         }
-    }
-
-    #[test]
-    fn advancing_stops_at_a_wanted_message_another_type_or_the_limit() {
-        let (mut queue, mut arrivals) = (Queue::default(), List::default());
-        (0..5).for_each(|number| arrivals.push(numbered(number)));
-        arrivals.push(Message::new(5_u8, 0));
-        queue.splice(&mut arrivals);
-        assert_eq!(queue.advance_while(9, |text: &String| text != "0"), (0, None));
-        assert_eq!(queue.advance_while(9, |text: &String| text != "2"), (2, Some(1)));
-        assert_eq!(queue.advance_while(1, |_: &String| true), (1, Some(2)));
-        assert_eq!(queue.advance_while(9, |_: &String| true), (2, Some(4)));
-        assert_eq!(queue.unlink().and_then(|mut message| message.take()), Some(5_u8));
-    }
-
-    #[test]
-    fn a_lent_message_counts_and_returns_to_its_place_whatever_has_happened_meanwhile() {
-        let (mut queue, mut arrivals) = (Queue::default(), List::default());
-        (0..4).for_each(|number| arrivals.push(numbered(number)));
-        queue.splice(&mut arrivals);
-        queue.seek(2);
-        assert!(queue.lend::<u8>().is_none());
-        let lent = queue.lend::<String>().unwrap();
-        assert_eq!(queue.list().len(), 4);
-        queue.seek(1);
-        queue.unlink();
-        queue.seek(4);
-        queue.restore(lent);
-        queue.seek(0);
-        let left = Vec::from_iter(std::iter::from_fn(|| queue.unlink()?.take::<String>()));
-        assert_eq!(left, ["0", "2", "3"]);
-        assert_eq!((queue.list().len(), queue.list().bytes()), (0, 0));
-    }
-
-    #[test]
-    fn a_message_has_a_four_word_header() {
-        assert_eq!(size_of::<Header>(), 32);
     }
 }

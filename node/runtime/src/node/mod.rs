@@ -1,174 +1,104 @@
-//! A node, as its users hold it.
+//! Starting and stopping a node, and looking into it.
 
-mod core;
-mod dismissal;
-mod flush;
-mod name;
-mod registry;
-mod settings;
-mod simulated;
-mod standing;
 mod status;
 mod stop;
-mod timetable;
-mod vitals;
 
-use std::fmt;
+pub use self::{status::*, stop::*};
+
+use std::io;
+use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use trapline_term::{DecodeError, Ref, Term, etf};
+use tokio::runtime::{Builder, Handle, Runtime};
+use trapline_types::NodeName;
 
-pub use self::core::{Core, start};
-pub use self::dismissal::SHUTDOWN_TIME;
-pub use self::flush::{Outlet, STALL_TIMEOUT};
-pub use self::name::{NameError, NodeName, name_from_peer};
-pub use self::settings::Settings;
-pub use self::simulated::{crash, start_simulated};
-pub use self::status::Status;
-pub use self::stop::{HaltFlush, exit_status, halt, set_exit_status};
-pub use self::timetable::Progress;
-pub use self::vitals::{Vitals, vitals};
-use crate::address::duty;
-use crate::mailbox::form;
-use crate::remote::lane::OUTSIDE;
-use crate::scheduler::reductions::Checkpoint;
-use crate::trap::as_trap;
-use crate::{Addr, Cause, Dest, Reason};
+use crate::process::{Core, Node, Pcb, Settings, TimerEntry};
+use crate::remote::Peers;
+use crate::scheduler::{Schedulers, Watched, reductions, watch};
+use crate::signal::Signals;
 
-/// A running node: schedulers, the processes on them, and connections to other nodes.
+/// Starts a node's schedulers, on `tokio` or else on threads of its own.
 ///
-/// ```
-/// use trapline::{NodeBuilder, atom};
-///
-/// #[trapline::process]
-/// async fn double(number: u64) -> u64 {
-///     2 * number
-/// }
-///
-/// # #[tokio::main]
-/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
-/// let node = NodeBuilder::new().start().await?;
-/// assert_eq!(node.apply(node.name(), double(21)).await?, 42); // or any other node's name
-///
-/// let inbox = node.mailbox::<String>();
-/// inbox.register("inbox")?;
-/// node.addr(atom!("inbox")).send("hello").await;
-/// assert_eq!(inbox.receive().await?, "hello");
-///
-/// node.stop().await;
-/// # Ok(()) }
-/// ```
-///
-/// The handle is cheap to clone, and works from any thread or task. A program can run several
-/// nodes. A node runs until it is [stopped](Node::stop), even if every handle is dropped.
-#[derive(Clone)]
-pub struct Node {
-    pub(crate) core: Arc<Core>,
+/// Its own runtime has a spare worker, so that sockets and timers are served while every scheduler
+/// is hogged.
+pub fn start(name: NodeName, settings: Settings, tokio: Option<Handle>) -> io::Result<Node> {
+    // Zero stands for any incarnation in Erlang's protocol.
+    let creation = getrandom::u32().map_err(io::Error::other)?.max(1);
+    let mut own_runtime = None;
+    let mut builder = Builder::new_multi_thread();
+    builder.worker_threads(settings.schedulers.get() + 1).thread_name("trapline").enable_all();
+    let tokio = match tokio {
+        Some(tokio) => tokio,
+        None => own_runtime.insert(builder.build()?).handle().clone(),
+    };
+    let workers = own_runtime.as_ref().map_or(0, |runtime| runtime.metrics().num_workers());
+    let node = launch(name, creation, settings, tokio, own_runtime);
+    let core = Arc::clone(&node.core);
+    let run = move || watch(&core, core.settings.release_memory, workers);
+    let watchdog = std::thread::Builder::new().name("trapline-watchdog".into()).spawn(run);
+    watchdog.inspect_err(|_| node.core.halt())?;
+    Ok(node)
 }
 
-/// Why [`Node::connect`] failed.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum ConnectError {
-    /// The text is not a node's name.
-    #[error(transparent)]
-    Name(#[from] NameError),
-    /// The attempt failed.
-    #[error("can't reach {node}: {cause}")]
-    Unreachable {
-        /// The other node.
-        node: NodeName,
-        /// Why not.
-        cause: Cause,
-    },
+/// Starts a node that depends on neither the real clock nor chance.
+///
+/// So it has no watchdog, which would reorder work whenever the machine was slow, and it never
+/// waits busily.
+pub fn start_simulated(
+    name: NodeName,
+    creation: NonZeroU32,
+    settings: Settings,
+    tokio: Handle,
+) -> Node {
+    reductions::renew_task_budget();
+    launch(name, creation.get(), Settings { busy_wait: Duration::ZERO, ..settings }, tokio, None)
 }
 
-impl Node {
-    /// The node's name.
-    #[inline]
-    pub fn name(&self) -> NodeName {
-        self.core.name()
+/// Joins the layers into a node, and spawns its tasks.
+fn launch(
+    name: NodeName,
+    creation: u32,
+    settings: Settings,
+    tokio: Handle,
+    own_runtime: Option<Runtime>,
+) -> Node {
+    trapline_term::register_local_node(name.atom(), creation);
+    let signals = Box::new(Signals(Box::new(Peers::default())));
+    let node = Node::new(name, creation, settings, tokio.clone(), signals);
+    let (core, stop, has_spare_worker) =
+        (Arc::clone(&node.core), Stop::of(&node.core), own_runtime.is_some());
+    *stop.own_runtime.lock() = own_runtime;
+    stop.own(tokio.spawn(async move { core.timers.run(TimerEntry::fire).await }));
+    for index in 0..node.core.schedulers.all.len() {
+        let core = Arc::clone(&node.core);
+        stop.own(tokio.spawn(async move { core.schedulers.run(index, has_spare_worker).await }));
+    }
+    tokio.spawn(halt_with_runtime(node.clone()));
+    node
+}
+
+impl Watched for Core {
+    type Task = Pcb;
+
+    fn schedulers(&self) -> &Schedulers<Pcb> {
+        &self.schedulers
     }
 
-    /// An address for a pid, a name or an alias, on any node.
-    ///
-    /// The receiver's own type need not be `M`: it gets any message that reads as its type, just as
-    /// it would from another node.
-    pub fn addr<M: Serialize + Send + 'static>(&self, dest: impl Into<Dest>) -> Addr<M> {
-        Addr::routed(self, dest.into(), Some(form::encoder()))
-    }
-
-    /// An address on this node for a message type without serde. The receiver's type must be `M`.
-    pub fn local_addr<M: Send + 'static>(&self, dest: impl Into<Dest>) -> Addr<M> {
-        Addr::routed(self, dest.into(), None)
-    }
-
-    /// Converts a term that may hold addresses or replies, which will then send through this node.
-    pub fn decode<T: DeserializeOwned>(&self, term: &Term) -> Result<T, DecodeError> {
-        duty::decoding(self, || etf::from_term(term.as_ref(), self.core.limits()))
-    }
-
-    /// A reference that no other call on any node returns.
-    pub fn make_ref(&self) -> Ref {
-        self.core.reference(0, self.core.counters.references.fetch_add(1, Relaxed))
-    }
-
-    /// Sends a process on any node an exit signal, from the running process or else from the node.
-    /// [`Reason::KILL`] can't be trapped.
-    pub async fn send_exit(&self, to: impl Into<Dest>, reason: impl Into<Reason>) {
-        let sender = crate::scheduler::slice::process().filter(|process| process.node == *self);
-        let from = sender.map_or(self.core.pid(0), |sender| sender.pid());
-        self.core.send_exit(from, to.into(), reason.into(), false).await;
-    }
-
-    /// Ends a process on any node, with the reason `killed`.
-    pub async fn kill(&self, process: impl Into<Dest>) {
-        self.send_exit(process, Reason::KILL).await;
-    }
-
-    /// Connects to another node now, or says why that failed. Sends, spawns, links and monitors
-    /// connect by themselves, so this is only needed to find out early.
-    pub async fn connect(&self, node: impl AsRef<str>) -> Result<(), ConnectError> {
-        Checkpoint::new().await;
-        let node: NodeName = node.as_ref().parse()?;
-        if node == self.name() || self.core.peers.get(node.atom()).is_some_and(|peer| peer.is_up())
-        {
-            return Ok(());
-        }
-        let connected = match self.core.room(node.atom(), OUTSIDE, 0).await {
-            Ok(peer) => as_trap(&"connect", peer.settled()).await,
-            Err(loss) => Err(loss.cause),
+    fn report_hog(&self, id: u64, held: Duration) -> bool {
+        let is_due = held >= self.settings.hog_warning;
+        let Some(hog) = is_due.then(|| self.processes.get(id)).flatten() else { return is_due };
+        self.counters.hogs.fetch_add(1, Relaxed);
+        let advice = match hog.is_interpreted() {
+            true => {
+                "it is in a built-in, an exported Rust function or a garbage collection, so give \
+                 that smaller terms, or raise hog_warning"
+            }
+            false => "make it preemptible, or use trapline::blocking",
         };
-        connected.map_err(|cause| ConnectError::Unreachable { node, cause })
-    }
-
-    /// Drops the connection to a node, and returns whether there was one. Its links and monitors
-    /// have fired when this returns. The next send connects again.
-    pub fn disconnect(&self, node: impl AsRef<str>) -> bool {
-        let name = node.as_ref().parse::<NodeName>().ok();
-        let Some(peer) = name.and_then(|name| self.core.peers.get(name.atom())) else {
-            return false;
-        };
-        let was_up = peer.is_up();
-        peer.down(Cause::Disconnected);
-        was_up
-    }
-}
-
-impl PartialEq for Node {
-    #[inline]
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.core, &other.core)
-    }
-}
-
-impl Eq for Node {}
-
-impl fmt::Debug for Node {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Node").field(&self.name()).finish()
+        let (pid, function) = (hog.pid(), hog.label());
+        tracing::warn!(%pid, %function, ?held, "a process is hogging its scheduler; {advice}");
+        true
     }
 }

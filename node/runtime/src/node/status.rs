@@ -3,10 +3,10 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserialize, Serialize};
+use trapline_types::{Dest, NodeName};
 
-use super::{Node, NodeName};
+use crate::process::{Node, ProcessInfo};
 use crate::remote::Peer;
-use crate::{Dest, ProcessInfo};
 
 /// A snapshot of a node. The counters count from its start.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -63,7 +63,7 @@ impl Node {
             schedulers: core.settings.schedulers.get(),
             processes: core.processes.len(),
             run_queue: core.schedulers.queued(),
-            reductions: core.schedulers.reductions(),
+            reductions: core.schedulers.all.iter().map(|it| it.reductions()).sum(),
             timers: core.timers.len(),
             peers: self.peers(),
             erlang_peers: self.peer_names(|peer| peer.is_up() && peer.is_erlang()),
@@ -85,7 +85,7 @@ impl Node {
     }
 
     fn peer_names(&self, is_wanted: impl Fn(&Peer) -> bool) -> Vec<NodeName> {
-        let peers = self.core.peers.all().into_iter().filter(|peer| is_wanted(peer));
+        let peers = self.core.peers().all().into_iter().filter(|peer| is_wanted(peer));
         peers.map(|peer| peer.name()).collect()
     }
 

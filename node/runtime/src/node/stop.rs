@@ -1,74 +1,140 @@
-//! Stopping a node: its processes [end](super::dismissal), then its output is [flushed](super::flush).
+//! Stopping a node: its processes are told to end, the rest are killed, and its output is flushed.
 
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::SeqCst};
+use std::any::TypeId;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
+use futures_util::future::{BoxFuture, join_all};
 use parking_lot::Mutex;
 use tokio::runtime::Runtime;
 use tokio::sync::SetOnce;
 use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep};
+use trapline_types::{Cause, Reason};
 
-use super::dismissal::dismiss;
-use super::flush::{Outlets, flush};
-use super::timetable::{Phase, Progress, Timetable};
-use super::{Core, Node};
-use crate::scheduler::slice::defer;
-use crate::{Cause, Reason};
+use crate::process::{Core, Node, Stage};
+use crate::scheduler::{LONGEST, defer};
+
+/// The shutdown time of a process that no supervisor stops.
+pub const SHUTDOWN_TIME: Duration = Duration::from_secs(5);
+
+/// A stop gives up on a reader that has taken nothing for this long.
+pub const STALL_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// How long a stop waits for the next killed process to exit. One that hogs a scheduler never does.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
-/// What OTP exits with when the `flush_timeout` of a `halt` runs out.
-const FLUSH_TIMED_OUT: u8 = 255;
+/// The most of a timeout that is kept back for the phases after the first.
+const LONGEST_RESERVE: Duration = Duration::from_secs(1);
 
+/// A part of a stop. Its number is how many quarters of the reserve it leaves for later ones.
 #[derive(Clone, Copy)]
-enum Stage {
-    Running,
-    /// Processes have been told to stop. They may still spawn and connect in order to clean up.
-    Stopping,
-    /// No process or connection starts any more.
-    Closed,
-    Halted,
+pub enum Phase {
+    /// Supervisors stop their children in order.
+    Trees = 4,
+    /// All processes have been told to stop.
+    Processes = 2,
+    /// Those that were left have been killed.
+    Exits = 1,
+    /// Queued output is sent.
+    Flush = 0,
 }
 
-pub(super) struct Lifecycle {
-    stage: AtomicU8,
-    stopping: SetOnce<()>,
-    stopped: SetOnce<()>,
-    pub(super) timetable: Timetable,
-    pub(super) outlets: Outlets,
+/// Sockets or connections with output that would be lost with the OS process.
+pub trait Output: Send + Sync {
+    /// Sends what is queued, once no process runs any more.
+    fn flush(self: Arc<Self>, node: Node) -> BoxFuture<'static, ()>;
+
+    /// Lets go of everything, without waiting.
+    fn abort(&self);
+}
+
+/// What a node's stop needs, and how it goes.
+#[derive(Default)]
+pub struct Stop {
+    begun: SetOnce<()>,
+    ended: SetOnce<()>,
+    /// When the stop must be over, and the timeout that this came from.
+    deadline: Mutex<Option<(Instant, Duration)>>,
     was_cut_short: AtomicBool,
-    exit_status: Mutex<Option<u8>>,
+    /// What a program that runs nothing but this node should exit with.
+    pub exit_status: Mutex<Option<u8>>,
+    /// What is flushed last.
+    pub outputs: Mutex<Vec<Arc<dyn Output>>>,
     /// The tasks that run processes, fire their timers and stop them.
     tasks: Mutex<Vec<JoinHandle<()>>>,
-    own_runtime: Mutex<Option<Runtime>>,
+    pub(super) own_runtime: Mutex<Option<Runtime>>,
 }
 
-impl Lifecycle {
-    pub(super) fn new(own_runtime: Option<Runtime>) -> Self {
-        Self {
-            stage: AtomicU8::new(Stage::Running as u8),
-            stopping: SetOnce::new(),
-            stopped: SetOnce::new(),
-            timetable: Timetable::default(),
-            outlets: Outlets::default(),
-            was_cut_short: AtomicBool::new(false),
-            exit_status: Mutex::default(),
-            tasks: Mutex::default(),
-            own_runtime: Mutex::new(own_runtime),
-        }
+impl Stop {
+    pub fn of(core: &Core) -> Arc<Self> {
+        core.extension()
     }
 
     pub(super) fn own(&self, task: JoinHandle<()>) {
         self.tasks.lock().push(task);
     }
 
-    fn abort_tasks(&self) {
-        self.tasks.lock().drain(..).for_each(|task| task.abort());
+    /// Has the stop end within `timeout` from now, unless it must end sooner.
+    fn limit(&self, timeout: Option<Duration>) {
+        let new = timeout.map(|it| (Instant::now() + it.min(LONGEST), it.min(LONGEST)));
+        let mut deadline = self.deadline.lock();
+        *deadline = deadline.into_iter().chain(new).min();
     }
 
-    /// Returns whether the node had not got that far yet.
-    fn reach(&self, stage: Stage) -> bool {
-        self.stage.fetch_max(stage as u8, SeqCst) < stage as u8
+    pub fn timeout(&self) -> Option<Duration> {
+        self.deadline.lock().map(|(_, timeout)| timeout)
+    }
+
+    pub fn left(&self, phase: Phase) -> Duration {
+        self.deadline.lock().map_or(Duration::MAX, |(at, timeout)| {
+            let reserve = (timeout / 5).min(LONGEST_RESERVE) * phase as u32 / 4;
+            at.saturating_duration_since(Instant::now() + reserve)
+        })
+    }
+
+    /// Waits until `done` or until the end of `phase`, and returns whether it was in time. It looks
+    /// less often as the wait grows long.
+    pub async fn wait_until(&self, phase: Phase, mut done: impl FnMut() -> bool) -> bool {
+        let (start, [shortest, longest]) = (Instant::now(), [1, 50].map(Duration::from_millis));
+        while !done() {
+            let left = self.left(phase);
+            if left.is_zero() {
+                return false;
+            }
+            sleep((start.elapsed() / 16).clamp(shortest, longest).min(left)).await;
+        }
+        true
+    }
+
+    /// Records that the stop has lost something.
+    pub fn note_cut_short(&self) {
+        self.was_cut_short.store(true, SeqCst);
+    }
+
+    async fn flush(&self, node: &Node) {
+        let outputs = self.outputs.lock().clone();
+        join_all(outputs.into_iter().map(|output| output.flush(node.clone()))).await;
+    }
+}
+
+/// Tells work that is slow from work that has stalled, by a count that changes as it goes on.
+#[derive(Debug)]
+pub struct Progress {
+    timeout: Duration,
+    last: Option<(u64, Instant)>,
+}
+
+impl Progress {
+    /// Work has stalled once its count has stayed the same for `timeout`.
+    pub fn new(timeout: Duration) -> Self {
+        Self { timeout, last: None }
+    }
+
+    pub fn has_stalled(&mut self, count: u64) -> bool {
+        self.last.take_if(|(last, _)| *last != count);
+        self.last.get_or_insert_with(|| (count, Instant::now())).1.elapsed() >= self.timeout
     }
 }
 
@@ -93,17 +159,17 @@ impl Node {
     }
 
     async fn stop_by(&self, timeout: Option<Duration>) {
-        self.core.lifecycle.timetable.limit(timeout);
-        if self.core.lifecycle.reach(Stage::Stopping) {
-            let node = self.clone();
-            defer(move || node.core.lifecycle.own(node.core.tokio().spawn(stop(node.clone()))));
+        let (node, stop) = (self.clone(), Stop::of(&self.core));
+        stop.limit(timeout);
+        if self.core.reach(Stage::Stopping) {
+            defer(move || stop.own(node.core.tokio.spawn(stop_in_order(node.clone()))));
         }
         self.stopped().await;
     }
 
     /// Whether a stop has lost something: it ran out of time, or gave up on a reader that had stalled.
     pub fn stop_was_cut_short(&self) -> bool {
-        self.core.lifecycle.was_cut_short.load(SeqCst)
+        Stop::of(&self.core).was_cut_short.load(SeqCst)
     }
 
     /// Whether a stop has begun.
@@ -113,74 +179,49 @@ impl Node {
 
     /// Waits until the node has stopped, whoever stops it.
     pub async fn stopped(&self) {
-        self.core.lifecycle.stopped.wait().await;
+        Stop::of(&self.core).ended.wait().await;
     }
 }
 
-/// Says what a program that runs nothing but `node` should exit with. The first status stands.
-pub fn set_exit_status(node: &Node, status: u8) {
-    node.core.lifecycle.exit_status.lock().get_or_insert(status);
-}
-
-/// What [`set_exit_status`] was given.
-pub fn exit_status(node: &Node) -> Option<u8> {
-    *node.core.lifecycle.exit_status.lock()
-}
-
-/// What a [`halt`] does with the output that is queued.
-#[derive(Debug, Clone, Copy)]
-pub enum HaltFlush {
-    /// It is dropped.
-    Off,
-    /// It is sent, as at an orderly stop.
-    On,
-    /// It is sent for at most this long.
-    Within(Duration),
-}
-
-/// Stops a node without telling its processes, as Erlang's `halt` does. None of them runs again,
-/// and other nodes see only the connection end.
-pub fn halt(node: &Node, flushing: HaltFlush) {
-    let (node, tokio) = (node.clone(), node.core.tokio().clone());
-    node.core.lifecycle.reach(Stage::Stopping);
-    let halting = async move {
-        let (core, lifecycle) = (&node.core, &node.core.lifecycle);
-        lifecycle.reach(Stage::Closed);
-        lifecycle.abort_tasks();
-        lifecycle.timetable.limit(core.settings.stop_timeout);
-        let _ = lifecycle.stopping.set(());
-        match flushing {
-            HaltFlush::Off => {}
-            HaltFlush::On => flush(core).await,
-            HaltFlush::Within(timeout) => {
-                lifecycle.timetable.limit(Some(timeout));
-                flush(core).await;
-                if node.stop_was_cut_short() {
-                    *lifecycle.exit_status.lock() = Some(FLUSH_TIMED_OUT);
-                }
-            }
-        }
-        core.halt();
-    };
-    defer(move || drop(tokio.spawn(halting)));
-}
-
-async fn stop(node: Node) {
-    let (core, lifecycle) = (&node.core, &node.core.lifecycle);
-    let _ = lifecycle.stopping.set(());
-    dismiss(&node).await;
-
-    lifecycle.reach(Stage::Closed);
+async fn stop_in_order(node: Node) {
+    let (core, stop) = (&node.core, Stop::of(&node.core));
+    let _ = stop.begun.set(());
+    if let Some(shut_down) = core.settings.shut_down {
+        shut_down(node.clone()).await;
+    }
+    core.reach(Stage::Closed);
     core.kill_all();
     let mut exits = Progress::new(EXIT_TIMEOUT);
     let have_exited = || {
         let left = core.processes.len();
         left == 0 || exits.has_stalled(left as u64)
     };
-    lifecycle.timetable.wait_until(Phase::Exits, have_exited).await;
-
-    flush(core).await;
+    stop.wait_until(Phase::Exits, have_exited).await;
+    stop.flush(&node).await;
     core.halt();
+}
+
+/// Stops a node without telling its processes. None of them runs again, and other nodes see only the
+/// connection end. Output is sent if it `flushes`, and if `timeout` cuts that short, the exit status
+/// is the one that comes with the timeout.
+pub fn halt(node: &Node, flushes: bool, timeout: Option<(Duration, u8)>) {
+    let (node, tokio, stop) = (node.clone(), node.core.tokio.clone(), Stop::of(&node.core));
+    node.core.reach(Stage::Stopping);
+    let halting = async move {
+        node.core.reach(Stage::Closed);
+        stop.tasks.lock().drain(..).for_each(|task| task.abort());
+        stop.limit(node.core.settings.stop_timeout);
+        stop.limit(timeout.map(|(timeout, _)| timeout));
+        let _ = stop.begun.set(());
+        if flushes {
+            stop.flush(&node).await;
+        }
+        if let Some((_, status)) = timeout.filter(|_| node.stop_was_cut_short()) {
+            *stop.exit_status.lock() = Some(status);
+        }
+        node.core.halt();
+    };
+    defer(move || drop(tokio.spawn(halting)));
 }
 
 /// A task that halts the node if its tokio runtime shuts down first, which would otherwise leave the
@@ -202,23 +243,9 @@ pub(super) fn halt_with_runtime(node: Node) -> impl Future<Output = ()> {
 }
 
 impl Core {
-    /// Whether a stop has begun.
-    pub fn is_stopping(&self) -> bool {
-        self.lifecycle.stage.load(SeqCst) >= Stage::Stopping as u8
-    }
-
     /// Waits until a stop has begun, whoever begins it.
     pub async fn stopping(&self) {
-        self.lifecycle.stopping.wait().await;
-    }
-
-    #[inline]
-    pub(crate) fn is_closed(&self) -> bool {
-        self.lifecycle.stage.load(SeqCst) >= Stage::Closed as u8
-    }
-
-    pub(super) fn note_cut_short(&self) {
-        self.lifecycle.was_cut_short.store(true, SeqCst);
+        Stop::of(self).begun.wait().await;
     }
 
     fn kill_all(&self) {
@@ -227,26 +254,25 @@ impl Core {
         }
     }
 
-    /// Lets go of sockets, tasks and threads, without waiting for any.
-    pub(super) fn halt(&self) {
-        if !self.lifecycle.reach(Stage::Halted) {
+    /// Ends the node at once, and lets go of sockets, tasks and threads without waiting for any.
+    pub fn halt(&self) {
+        if !self.reach(Stage::Halted) {
             return;
         }
-        self.peers.all().iter().for_each(|peer| peer.down(Cause::Stopped));
-        if let Some(network) = self.peers.take_network() {
-            network.close();
-        }
-        self.lifecycle.outlets.abort();
-        self.lifecycle.abort_tasks();
-        // One that is in a slice exits at the end of it. The others will get no slice to exit in.
+        let stop = Stop::of(self);
+        self.peers().all().iter().for_each(|peer| peer.down(Cause::Stopped));
+        let released =
+            (self.peers().network.lock().take(), std::mem::take(&mut *stop.outputs.lock()));
+        released.1.iter().for_each(|output| output.abort());
+        stop.tasks.lock().drain(..).for_each(|task| task.abort());
+        // A process in a slice exits at the end of it. The others will get no slice to exit in.
         self.kill_all();
         self.schedulers.close();
         self.timers.clear();
-        self.extensions.clear();
-        let _ = self.lifecycle.stopping.set(());
-        let _ = self.lifecycle.stopped.set(());
-        if let Some(runtime) = self.lifecycle.own_runtime.lock().take() {
-            runtime.shutdown_background();
-        }
+        self.extensions.retain(|&kind, _| kind == TypeId::of::<Stop>());
+        drop(released);
+        let _ = (stop.begun.set(()), stop.ended.set(()));
+        let runtime = stop.own_runtime.lock().take();
+        runtime.into_iter().for_each(Runtime::shutdown_background);
     }
 }

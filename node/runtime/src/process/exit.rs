@@ -1,19 +1,17 @@
-//! Exit signals, and the end of a process.
+//! Exit signals as a process takes them, and the end of a process.
 
+use std::any::Any;
+use std::cell::{Cell, RefCell};
 use std::future::pending;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use trapline_term::Pid;
+use trapline_types::{Reason, panic_reason};
 
-use super::ties::{Life, Mapper, Ties, TiesGuard};
-use super::{Body, Pcb, Runnable};
-use crate::Reason;
-use crate::address::duty;
-use crate::mailbox::form;
-use crate::remote::credit;
-use crate::remote::signal::Room;
-use crate::scheduler::reductions;
+use super::{Mapper, Pcb, Relations, RelationsGuard, State};
+use crate::mailbox::Message;
+use crate::scheduler::{Body, Flag, reductions, slice};
 
 /// An exit signal, as a process that [traps exits](crate::Process::trap_exit) receives it.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -25,89 +23,83 @@ pub struct Exit {
     pub reason: Reason,
 }
 
+/// Takes an exit signal for a process, by making a message of it. Its relations are locked.
+pub(crate) type ExitFilter = fn(&Pcb, &Relations, &Exit) -> Option<Message>;
+
+/// The layer above, which tells the other ends of a dead process's links and monitors.
+pub(crate) trait ExitSignals: Any + Send + Sync {
+    fn send(&self, process: &Arc<Pcb>, relations: &mut Relations, reason: &Reason);
+}
+
+impl Relations {
+    pub fn traps_exits(&self) -> bool {
+        self.trap_exit.is_some()
+    }
+}
+
 impl Pcb {
-    pub(crate) fn traps_exits(&self) -> bool {
-        self.ties().is_some_and(|ties| ties.peek().is_some_and(|ties| ties.trap_exit.is_some()))
+    pub fn traps_exits(&self) -> bool {
+        self.read(Relations::traps_exits)
     }
 
-    pub(crate) fn set_trap_exit(&self, map: Option<Mapper<Exit>>) {
-        let old = self.ties().map(|mut ties| std::mem::replace(&mut ties.get().trap_exit, map));
-        drop(old);
+    /// Has exit signals arrive as the messages that `map` makes, or else end the process.
+    pub fn set_trap_exit(&self, map: Option<Mapper<Exit>>) {
+        self.update(|relations| std::mem::replace(&mut relations.trap_exit, map));
     }
 
     /// Acts on an exit signal that was sent on purpose.
-    pub(crate) fn signal_exit(self: &Arc<Self>, from: Pid, reason: Reason) {
+    pub fn signal_exit(self: &Arc<Self>, from: Pid, reason: Reason, has_priority: bool) {
         if reason == Reason::KILL {
             self.kill(Reason::KILLED);
-        } else if let Some(ties) = self.ties() {
-            self.take_exit(ties, Exit { from, reason });
+        } else if let Some(relations) = self.relations() {
+            self.take_exit(relations, Exit { from, reason }, has_priority);
         }
     }
 
     /// Traps, ignores or obeys an exit signal. The lock is held until the signal has had its
     /// effect, so that none from a link comes after `unlink` has returned.
-    pub(super) fn take_exit(self: &Arc<Self>, ties: TiesGuard<'_>, exit: Exit) {
-        self.take_exit_as(ties, exit, false);
-    }
-
-    /// Does that for a signal whose message, if it is trapped, may have priority.
-    pub(crate) fn take_exit_as(
+    pub(super) fn take_exit(
         self: &Arc<Self>,
-        mut ties: TiesGuard<'_>,
+        relations: RelationsGuard<'_>,
         exit: Exit,
         has_priority: bool,
     ) {
-        if let Some(map) = ties.peek().and_then(|ties| self.trap_for(ties, &exit)).cloned() {
-            let pushed = self.push_as(&mut ties, form::event(move || map(exit)), has_priority);
-            drop(ties);
-            let _ = self.follow_up(pushed);
-        } else if !exit.reason.is_normal() || exit.from == self.pid() {
-            self.doom(ties, exit.reason);
-        }
-    }
-
-    /// A server takes its parent's `shutdown` as a request to stop, and if it traps exits, any other
-    /// reason too. While its node stops, a link's `shutdown` is such a request as well, or it would
-    /// kill the server whenever the linked process was quicker to obey.
-    fn trap_for<'a>(&self, ties: &'a Ties, exit: &Exit) -> Option<&'a Mapper<Exit>> {
-        let from_parent = ties.parent == Some(exit.from) || exit.from == self.core().pid(0);
-        let stops = match ties.trap_exit {
-            Some(_) => from_parent,
-            None => exit.reason.is_shutdown() && (from_parent || self.core().is_stopping()),
+        let filtered = relations.exit_filter.and_then(|filter| filter(self, &relations, &exit));
+        let message = match (filtered, &relations.trap_exit) {
+            (Some(message), _) => message,
+            (None, Some(map)) => map(exit),
+            (None, None) if exit.reason.is_normal() && exit.from != self.pid() => return,
+            (None, None) => return self.begin_exit(relations, exit.reason),
         };
-        ties.parent_exit.as_ref().filter(|_| stops).or(ties.trap_exit.as_ref())
-    }
-
-    pub(crate) fn set_parent(&self, parent: Pid) {
-        self.ties().map(|mut ties| ties.get().parent.replace(parent));
+        let _ = self.mailbox().push_under(relations, message, has_priority);
     }
 
     /// Makes the process exit at its next preemption point. The first reason stands.
-    pub(crate) fn kill(self: &Arc<Self>, reason: Reason) {
-        if let Some(ties) = self.ties() {
-            self.doom(ties, reason);
+    pub fn kill(self: &Arc<Self>, reason: Reason) {
+        if let Some(relations) = self.relations() {
+            self.begin_exit(relations, reason);
         }
     }
 
-    fn doom(self: &Arc<Self>, mut ties: TiesGuard<'_>, reason: Reason) {
-        ties.get().exit.get_or_insert(reason);
-        self.set_exiting();
-        drop(ties);
+    fn begin_exit(self: &Arc<Self>, mut relations: RelationsGuard<'_>, reason: Reason) {
+        relations.exit.get_or_insert(reason);
+        self.header.set(Flag::Exiting, true);
+        drop(relations);
         self.inbox.close().wake();
         if self.is_mailbox() {
             // It has no code, but it exits in a slice like any other process.
-            self.enqueue(Runnable::new(self, Box::pin(pending())));
+            self.enqueue_with(Box::pin(pending()));
         }
-        self.wake();
+        self.mailbox().wake_owner();
         reductions::review();
     }
 
     /// The reason of a process that is exiting or has exited.
-    pub(crate) fn exit_reason(&self) -> Reason {
-        match &*self.life.lock() {
-            Life::Dead(reason) => reason.clone(),
-            Life::Alive { ties, .. } => {
-                ties.as_ref().and_then(|ties| ties.exit.clone()).unwrap_or(Reason::NORMAL)
+    pub fn exit_reason(&self) -> Reason {
+        match &*self.state.lock() {
+            State::Dead(reason) => reason.clone(),
+            State::Alive { relations, .. } => {
+                relations.as_ref().and_then(|it| it.exit.clone()).unwrap_or(Reason::NORMAL)
             }
         }
     }
@@ -116,58 +108,107 @@ impl Pcb {
     ///
     /// Its state is dropped, and its name and resources are free, before anyone hears of the exit.
     /// So a replacement never meets what is left of it.
-    pub(crate) fn finish(self: &Arc<Self>, body: Option<Body>, reason: Reason) {
-        self.set_exiting();
-        // A caller learns more from the monitor than from its dropped `Reply`, so that goes first.
-        duty::holding(|| {
+    pub fn finish(self: &Arc<Self>, body: Option<Body>, reason: Reason) {
+        self.header.set(Flag::Exiting, true);
+        // A caller learns more from its monitor than from a dropped `Reply`, so that goes first.
+        hold(|| {
             if let Err(panic) = catch_unwind(AssertUnwindSafe(|| drop(body))) {
-                self.report_crash(&Reason::from_panic(&*panic));
+                self.report_crash(&panic_reason(&*panic));
             }
-            self.empty_mailbox();
-            self.give_up_resources(&reason);
-            if let Some((ties, reason)) = self.die(reason) {
-                self.cut(*ties, &reason);
+            self.mailbox().clear();
+            if self.read(|relations| !relations.resources.is_empty()) {
+                self.give_up_resources(&reason);
+            }
+            if let Some((mut relations, reason)) = self.die(reason) {
+                relations.timers.drain().for_each(|key| drop(self.core().timers.remove(key)));
+                self.core().signals.send(self, &mut relations, &reason);
             }
         });
+        run_held();
     }
 
-    fn die(&self, reason: Reason) -> Option<(Box<Ties>, Reason)> {
-        let mut life = self.life.lock();
-        let Life::Alive { ties, .. } = &mut *life else { return None };
-        let mut ties = ties.take();
-        let reason = ties.as_mut().and_then(|ties| ties.exit.take()).unwrap_or(reason);
-        if let Some(name) = ties.as_ref().and_then(|ties| ties.name) {
-            self.core().names.remove(&name);
-        }
-        self.core().processes.remove(self.id);
-        *life = Life::Dead(reason.clone());
-        Some((ties?, reason))
+    fn give_up_resources(self: &Arc<Self>, reason: &Reason) {
+        let resources = self.update(|relations| {
+            relations.exit.get_or_insert_with(|| reason.clone());
+            std::mem::take(&mut relations.resources)
+        });
+        resources.into_iter().flatten().for_each(|(_, resource)| resource.owner_exited(self));
     }
 
-    fn cut(self: &Arc<Self>, ties: Ties, reason: &Reason) {
-        reductions::spend(ties.links.len() + ties.watchers.len() + ties.remote_watchers.len());
-        drop(ties.suspending);
-        for key in ties.timers {
-            self.core().timers.remove(key);
+    fn die(&self, reason: Reason) -> Option<(Box<Relations>, Reason)> {
+        let mut state = self.state.lock();
+        let State::Alive { relations, .. } = &mut *state else { return None };
+        let mut relations = relations.take();
+        let reason = relations.as_mut().and_then(|it| it.exit.take()).unwrap_or(reason);
+        if let Some(name) = relations.as_ref().and_then(|it| it.name) {
+            self.core().processes.by_name.remove(&name);
         }
-        // Here and below, hash order would keep a test from repeating.
-        let mut watches = Vec::from_iter(ties.watches);
-        watches.sort_unstable_by_key(|(serial, _)| *serial);
-        for (serial, watch) in watches {
-            self.abandon(serial, watch);
-        }
-        // As in OTP, one that has both a link and a monitor gets the exit signal first.
-        self.tell_links(ties.links, reason);
-        self.tell_watchers(ties.watchers, ties.remote_watchers, reason);
-        credit::tell(&ties.windows, Room::Unbounded);
-        ties.peers.values().for_each(|peer| peer.remove_dependent(self.id));
+        self.core().processes.remove(self.header.id);
+        *state = State::Dead(reason.clone());
+        Some((relations?, reason))
     }
 
     #[cold]
-    pub(crate) fn report_crash(&self, reason: &Reason) {
-        tracing::error!(
-            pid = %self.pid(), function = %self.origin, reason = %format_args!("{reason:.1000}"),
-            "a process crashed"
-        );
+    pub fn report_crash(&self, reason: &Reason) {
+        let (pid, function) = (self.pid(), self.origin);
+        tracing::error!(%pid, %function, reason = %format_args!("{reason:.1000}"), "a process crashed");
+    }
+}
+
+/// The failing of a call, which a process that may be going down puts off until its monitors have
+/// given the real reason.
+type CallFailure = Box<dyn FnOnce() + Send>;
+
+scoped_tls::scoped_thread_local!(static HOLDING: ());
+
+thread_local! {
+    static HELD: RefCell<Vec<CallFailure>> = const { RefCell::new(Vec::new()) };
+    static ANY_HELD: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Fails a call now, unless the running process is in [`hold`] or is unwinding from a panic.
+pub(crate) fn fail_or_hold(fail: impl FnOnce() + Send + 'static) {
+    if HOLDING.is_set() || std::thread::panicking() && slice::is_active() {
+        HELD.with_borrow_mut(|held| held.push(Box::new(fail)));
+        ANY_HELD.set(true);
+    } else {
+        fail();
+    }
+}
+
+/// Runs `work`, and holds the calls that it drops for [`run_held`] or [`HeldCalls`].
+pub fn hold<R>(work: impl FnOnce() -> R) -> R {
+    HOLDING.set(&(), work)
+}
+
+/// Fails the calls that are held, unless an outer [`hold`] goes on.
+#[inline]
+pub fn run_held() {
+    if ANY_HELD.get() && !HOLDING.is_set() {
+        fail_held();
+    }
+}
+
+/// Fails the calls that are held, even while more will be.
+#[inline]
+pub fn fail_held() {
+    if ANY_HELD.replace(false) {
+        HELD.take().into_iter().for_each(|fail| fail());
+    }
+}
+
+/// Calls that fail when this is dropped.
+pub struct HeldCalls(Vec<CallFailure>);
+
+impl HeldCalls {
+    /// Takes the calls that are held, to keep them beyond this slice.
+    pub fn take() -> Self {
+        Self(HELD.take())
+    }
+}
+
+impl Drop for HeldCalls {
+    fn drop(&mut self) {
+        self.0.drain(..).for_each(fail_or_hold);
     }
 }

@@ -1,14 +1,13 @@
 //! What can be seen of a process from outside.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use trapline_term::{Atom, Pid};
+use trapline_types::{Priority, ProcessStatus};
 
-use super::{Pcb, Wait};
-use crate::Priority;
-use crate::mailbox::berth::Resting;
-use crate::scheduler::{reductions, slice};
+use super::Pcb;
+use crate::scheduler::Wait;
 
 /// A snapshot of one process.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -53,102 +52,59 @@ pub struct ProcessInfo {
     pub aliases: usize,
 }
 
-/// What a process is doing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum ProcessStatus {
-    /// It is in a slice.
-    Running,
-    /// It is in a run queue.
-    Runnable,
-    /// It is in no queue until something wakes it.
-    Waiting,
-    /// It is in the middle of an operation that goes on by itself.
-    Trapped,
-    /// It has an exit pending.
-    Exiting,
-}
-
 impl Pcb {
     /// A snapshot, unless the process has exited.
-    pub(crate) fn info(&self) -> Option<ProcessInfo> {
-        let info = self.snapshot();
-        self.ties().map(|_| info)
+    pub fn info(self: &Arc<Self>) -> Option<ProcessInfo> {
+        Some(self.snapshot()).filter(|_| self.core().processes.get(self.header.id).is_some())
     }
 
-    pub(super) fn snapshot(&self) -> ProcessInfo {
-        let (status, waiting_for) = self.status();
-        let (queue_len, memory) = self.inbox.size(&self.held);
-        let mut info = ProcessInfo {
+    pub(crate) fn snapshot(self: &Arc<Self>) -> ProcessInfo {
+        let ((status, waiting_for), (queue_len, memory)) = (self.status(), self.mailbox().size());
+        let (name, trap_exit) = self.read(|it| (it.name, it.traps_exits()));
+        let (links, monitored_by) = self.read(|it| (it.linked(), it.monitored_by()));
+        let (monitors, aliases) = self.read(|it| (it.monitors.len(), it.aliases.len()));
+        ProcessInfo {
             pid: self.pid(),
-            name: None,
-            function: self.shown_origin().to_string(),
+            name,
+            function: self.label().to_string(),
             status,
             waiting_for: waiting_for.map(str::to_owned),
-            priority: self.priority(),
-            reductions: self.reductions(),
+            priority: self.header.priority(),
+            reductions: self.header.reductions(),
             queue_len,
             memory,
-            memory_limit: self.inbox.memory_limit(),
-            bound: self.inbox.bound().map(|bound| bound.limit()),
-            dropped: self.inbox.dropped(),
-            scanned: self.held.scanned(),
-            trap_exit: false,
-            links: Vec::new(),
-            monitors: 0,
-            monitored_by: Vec::new(),
-            aliases: 0,
+            memory_limit: self.mailbox().memory_limit(),
+            bound: self.mailbox().bound().map(|bound| bound.limit()),
+            dropped: self.inbox.look(|extras| extras.dropped),
+            scanned: self.counts.scanned(),
+            trap_exit,
+            links,
+            monitors,
+            monitored_by,
+            aliases,
+        }
+    }
+
+    /// What it is doing, whether or not that is in a trap, and what it last waited for.
+    pub fn scheduling_status(&self) -> (ProcessStatus, Wait) {
+        let (is_parked, wait) = self.inbox.lock().resting();
+        let status = match () {
+            () if self.is_exiting() => ProcessStatus::Exiting,
+            () if is_parked || self.is_mailbox() => ProcessStatus::Waiting,
+            () if self.core().schedulers.are_running(self.header.id) => ProcessStatus::Running,
+            () => ProcessStatus::Runnable,
         };
-        if let Some(ties) = self.ties().as_ref().and_then(|ties| ties.peek()) {
-            info.name = ties.name;
-            info.trap_exit = ties.trap_exit.is_some();
-            info.links.extend(ties.linked());
-            info.monitors = ties.watches.len();
-            info.monitored_by.extend(ties.monitored_by());
-            info.aliases = ties.aliases.len();
-        }
-        info.links.sort_unstable();
-        info.monitored_by.sort_unstable();
-        info
+        (status, wait)
     }
 
-    pub(crate) fn reductions(&self) -> u64 {
-        let this_slice = slice::with(|slice| match std::ptr::eq(&**slice.process, self) {
-            true => reductions::spent_in(slice),
-            false => 0,
-        });
-        self.reductions.load(Relaxed) + this_slice.unwrap_or(0)
-    }
-
-    /// The status, whether or not the process is in a trap.
-    pub(crate) fn scheduling_status(&self) -> ProcessStatus {
-        self.status_if(self.inbox.resting().is_parked)
-    }
-
-    fn status_if(&self, is_parked: bool) -> ProcessStatus {
-        if self.is_exiting() {
-            ProcessStatus::Exiting
-        } else if is_parked || self.is_mailbox() {
-            ProcessStatus::Waiting
-        } else if self.core().schedulers.are_running(self.id) {
-            ProcessStatus::Running
-        } else {
-            ProcessStatus::Runnable
-        }
-    }
-
-    pub(super) fn status(&self) -> (ProcessStatus, Option<&'static str>) {
-        let Resting { is_parked, wait } = self.inbox.resting();
-        match self.status_if(is_parked) {
-            ProcessStatus::Waiting | ProcessStatus::Runnable if wait.is_trap() => {
-                (ProcessStatus::Trapped, Some(wait.name()))
-            }
-            ProcessStatus::Waiting => {
-                let wait = if wait.is(Wait::SCHEDULER) { Wait::MESSAGE } else { wait };
-                (ProcessStatus::Waiting, Some(wait.name()))
-            }
-            status => (status, None),
+    /// What it is doing and what it waits for, as a [`ProcessInfo`] says them.
+    pub fn status(&self) -> (ProcessStatus, Option<&'static str>) {
+        use ProcessStatus::{Runnable, Trapped, Waiting};
+        match self.scheduling_status() {
+            (Waiting | Runnable, wait) if wait.is_trap() => (Trapped, Some(wait.name())),
+            (Waiting, wait) if wait.is(Wait::SCHEDULER) => (Waiting, Some(Wait::MESSAGE.name())),
+            (Waiting, wait) => (Waiting, Some(wait.name())),
+            (status, _) => (status, None),
         }
     }
 }

@@ -1,38 +1,24 @@
-//! Processes: their state, their ties to each other, their birth and their end.
+//! Processes: the control block, and what the processes of a node share.
+//!
+//! A link, a monitor or an exit signal takes effect in its sender, under the lock of the receiver's
+//! [`relations`], and a message is in the mailbox when its send returns. So there is no signal
+//! queue, and nothing can be reordered.
 
-pub(crate) mod alias;
+mod alias;
+mod core;
 mod exit;
-mod handle;
 mod info;
-mod leader;
-pub(crate) mod link;
-pub(crate) mod monitor;
-pub(crate) mod owner;
+mod link;
+mod monitor;
 mod pcb;
-pub(crate) mod ranking;
-mod reason;
-mod runnable;
-mod signals;
-pub(crate) mod spawn;
-mod spawner;
-mod spawning;
-pub(crate) mod table;
-pub(crate) mod task;
-pub(crate) mod ties;
-mod wait;
+mod relations;
+mod settings;
+mod spawn;
+mod table;
+mod timer;
 
-pub use self::exit::Exit;
-pub use self::handle::Process;
-pub use self::info::{ProcessInfo, ProcessStatus};
-pub use self::monitor::{Down, Monitor};
-pub use self::pcb::Origin;
-pub(crate) use self::pcb::Pcb;
-pub use self::reason::Reason;
-pub use self::runnable::Body;
-pub(crate) use self::runnable::{AfterSlice, Runnable};
-pub use self::signals::LinkError;
-pub use self::spawn::SpawnError;
-pub use self::spawner::Spawner;
-pub use self::spawning::Spawning;
-pub use self::task::Mailbox;
-pub(crate) use self::wait::Wait;
+pub use self::{
+    alias::*, core::*, exit::*, info::*, monitor::*, pcb::*, relations::*, settings::*, spawn::*,
+    table::*,
+};
+pub(crate) use self::{link::*, timer::*};

@@ -1,202 +1,248 @@
-//! The process control block.
+//! The process control block, and who may touch each of its fields.
+//!
+//! | Field | Who |
+//! |---|---|
+//! | `inbox` | Senders and the owner, under its lock |
+//! | `state` | Anyone, under its lock. Signals take effect here |
+//! | `origin`, `message_type`, `node` | Nobody changes them |
+//! | `serial` | The owner, or a task that has borrowed it |
+//! | `header` | Its flags: see [`Flag`]. Its code and reductions: the scheduler in whose slice it is |
+//! | `queue` | Whoever receives or withdraws a message, under its lock. Never a sender |
+//! | `counts` | Written under the lock of `inbox` or `queue`, and read by anyone |
+//!
+//! Locks are taken in this order: `queue`, `state`, then `inbox` or a connection's buffer.
 
 use std::any::TypeId;
-use std::fmt;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
-use std::task::Waker;
 
-use trapline_term::{Atom, Pid, Ref};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll};
 
-use super::runnable::Code;
-use super::ties::Life;
-use crate::function::FunctionName;
-use crate::mailbox::inbox::{Held, Inbox};
-use crate::mailbox::list::Queue;
-use crate::node::Core;
-use crate::sync::Mutex;
-use crate::{Node, Priority};
+use futures_util::task::{ArcWake, waker_ref};
+use trapline_term::{Pid, Ref};
+use trapline_types::{Origin, Reason, panic_reason};
+
+use super::{Core, Node, State, exit, reference_by};
+use crate::base::debug_as;
+use crate::base::sync::Mutex;
+use crate::mailbox::{Counts, Inbox, Limit, MailboxRef, Owner, Queue};
+use crate::scheduler::{Body, Flag, Header, Runnable, Schedulers, Task, Wait, slice};
 
 /// Everything that the runtime keeps for one process.
-///
-/// Locks are taken in this order: `queue`, `life`, then `inbox` or a peer's outbox.
-/// `repr(C)` keeps what senders write (`inbox`) a cache line away from what the receiver writes.
+// `repr(C)` keeps what senders write a cache line away from what the receiver writes.
 #[repr(C)]
-pub(crate) struct Pcb {
-    pub(crate) inbox: Inbox,
-    pub(super) life: Mutex<Life>,
-    pub(crate) origin: Origin,
+pub struct Pcb {
+    pub(crate) inbox: Inbox<Runnable<Self>>,
+    pub(super) state: Mutex<State>,
+    pub origin: Origin,
     message_type: fn() -> TypeId,
-    pub(crate) id: u64,
     pub(crate) node: Node,
-    /// Numbers this process's monitors, aliases and unlinks.
     serial: AtomicU64,
-    is_exiting: AtomicBool,
-    /// Whether its [`Runnable`](super::Runnable) has been made.
-    pub(super) has_code: AtomicBool,
-    /// Two bits for its own priority, and above them two for the one that it is queued at.
-    priority: AtomicU8,
-    /// Whether there may be questions in its ties.
-    pub(crate) is_asked: AtomicBool,
-    /// Whether it has ever been sent a [priority message](crate::mailbox::priority).
-    pub(crate) has_had_priority: AtomicBool,
-    pub(super) reductions: AtomicU64,
-    pub(super) code: Code,
-    /// A receive holds this while it runs the process's filter and decoder, so no sender takes it.
-    pub(crate) queue: Mutex<Queue>,
-    pub(crate) held: Held,
+    pub header: Header,
+    queue: Mutex<Queue>,
+    pub(crate) counts: Counts,
 }
 
-/// What a process was started with.
-#[derive(Debug, Clone, Copy)]
-pub enum Origin {
-    /// A function with the `process` attribute.
-    Function(&'static FunctionName),
-    /// A closure or a plain function, by its type's name.
-    Closure(fn() -> &'static str),
-    /// A function in bytecode: its module, name and arity.
-    Bytecode(Atom, Atom, u8),
-    /// Nothing: it is the mailbox of a tokio task.
-    Mailbox,
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Function(name) => name.fmt(f),
-            Self::Closure(name) => f.write_str(name()),
-            Self::Bytecode(module, name, arity) => write!(f, "{module:?}:{name:?}/{arity}"),
-            Self::Mailbox => f.write_str("mailbox"),
-        }
-    }
-}
+/// The lane of all code outside processes, which counts as one sender.
+pub(crate) const OUTSIDE: u64 = 0;
 
 impl Pcb {
     pub(super) fn new(node: Node, id: u64, origin: Origin, message_type: fn() -> TypeId) -> Self {
-        Self {
-            inbox: Inbox::default(),
-            life: Mutex::new(Life::Alive { ties: None, group_leader: None }),
-            origin,
-            message_type,
-            id,
-            node,
-            serial: AtomicU64::new(1),
-            is_exiting: AtomicBool::new(false),
-            has_code: AtomicBool::new(false),
-            priority: AtomicU8::new(pack(Priority::Normal, Priority::Normal)),
-            is_asked: AtomicBool::new(false),
-            has_had_priority: AtomicBool::new(false),
-            reductions: AtomicU64::new(0),
-            code: Code::default(),
-            queue: Mutex::default(),
-            held: Held::default(),
-        }
+        let (inbox, header, (state, queue, counts)) =
+            (Inbox::new(), Header::new(id), Default::default());
+        Self { inbox, state, origin, message_type, node, serial: 1.into(), header, queue, counts }
+    }
+
+    /// The process that this code runs in.
+    #[inline]
+    pub fn current() -> Option<Arc<Self>> {
+        Self::with_current(Arc::clone)
+    }
+
+    pub(crate) fn with_current<R>(look: impl FnOnce(&Arc<Self>) -> R) -> Option<R> {
+        slice::with(|slice| slice.task.downcast_ref().map(look))?
     }
 
     #[inline]
-    pub(crate) fn core(&self) -> &Core {
+    pub fn node(&self) -> &Node {
+        &self.node
+    }
+
+    #[inline]
+    pub fn core(&self) -> &Core {
         &self.node.core
     }
 
-    pub(crate) fn pid(&self) -> Pid {
-        self.core().pid(self.id)
+    #[inline]
+    pub fn mailbox(self: &Arc<Self>) -> MailboxRef<'_, Self> {
+        MailboxRef(self)
     }
 
     #[inline]
-    pub(crate) fn next_serial(&self) -> u64 {
+    pub fn pid(&self) -> Pid {
+        self.core().pid(self.header.id)
+    }
+
+    /// A number for a new monitor, alias or unlink. They count from 1.
+    #[inline]
+    pub fn next_serial(&self) -> u64 {
         self.serial.fetch_add(1, Relaxed)
     }
 
-    /// The reference of this process's monitor or alias `serial`.
-    pub(crate) fn reference(&self, serial: u64) -> Ref {
-        self.core().reference(self.id, serial)
+    /// The reference of its monitor or alias `serial`.
+    #[inline]
+    pub fn reference(&self, serial: u64) -> Ref {
+        reference_by(self.pid(), serial)
     }
 
-    /// Whether an `M` can be moved into the mailbox as it is.
-    pub(crate) fn takes<M: 'static>(&self) -> bool {
+    /// The serial of a reference, if this process made it.
+    #[inline]
+    pub fn serial_of(&self, reference: Ref) -> Option<u64> {
+        let (maker, serial) = self.core().open_reference(reference)?;
+        (maker == self.header.id).then_some(serial)
+    }
+
+    /// Whether an `M` can be moved into its mailbox as it is.
+    pub fn takes<M: 'static>(&self) -> bool {
         (self.message_type)() == TypeId::of::<M>()
     }
 
-    pub(crate) fn is_mailbox(&self) -> bool {
+    /// Whether it is a task's mailbox, whose code runs outside any slice.
+    pub fn is_mailbox(&self) -> bool {
         matches!(self.origin, Origin::Mailbox)
     }
 
-    pub(crate) fn is_bytecode(&self) -> bool {
-        matches!(self.origin, Origin::Bytecode(..))
+    pub fn is_interpreted(&self) -> bool {
+        matches!(self.origin, Origin::Interpreted(..))
     }
 
+    /// Whether it has begun to exit, and so must do nothing more.
     #[inline]
-    pub(crate) fn priority(&self) -> Priority {
-        unpack(self.priority.load(Relaxed)).0
+    pub fn is_exiting(&self) -> bool {
+        self.header.has(Flag::Exiting)
     }
 
-    pub(crate) fn set_priority(&self, priority: Priority) -> Priority {
-        let previous = self.priority();
-        if priority != previous {
-            self.change_priorities(|own, queued| {
-                (priority, if queued > own { queued.max(priority) } else { priority })
-            });
+    /// The sender that its signals keep their order under, on a connection. A mailbox's task also
+    /// sends as outside code, and the two must not overtake each other.
+    pub(crate) fn lane(&self) -> u64 {
+        if self.is_mailbox() { OUTSIDE } else { self.header.id }
+    }
+
+    /// Gives the exit reason, if the code has ended.
+    #[inline]
+    fn poll(self: &Arc<Self>, body: &mut Body) -> Option<Reason> {
+        let (waker, mut ended) = (waker_ref(self), None);
+        let poll = || {
+            if let Poll::Ready(reason) = body.as_mut().poll(&mut Context::from_waker(&waker)) {
+                ended = Some(reason);
+            }
+        };
+        let reason = match catch_unwind(AssertUnwindSafe(poll)) {
+            Ok(()) => ended?,
+            Err(panic) => panic_reason(&*panic),
+        };
+        if !reason.is_normal() && !reason.is_shutdown() {
+            self.report_crash(&reason);
         }
-        previous
-    }
-
-    /// The priority that it is queued at: its own, or that of a process that waits for its answer.
-    #[inline]
-    pub(crate) fn queue_priority(&self) -> Priority {
-        unpack(self.priority.load(Relaxed)).1
-    }
-
-    /// Has it queued at `priority`, or at its own if that is higher.
-    pub(crate) fn borrow_priority(&self, priority: Priority) {
-        self.change_priorities(|own, _| (own, own.max(priority)));
-    }
-
-    pub(crate) fn has_borrowed_priority(&self) -> bool {
-        let (own, queued) = unpack(self.priority.load(Relaxed));
-        queued > own
-    }
-
-    fn change_priorities(&self, change: impl Fn(Priority, Priority) -> (Priority, Priority)) {
-        let _ = self.priority.fetch_update(Relaxed, Relaxed, |bits| {
-            let (own, queued) = unpack(bits);
-            let (own, queued) = change(own, queued);
-            Some(pack(own, queued))
-        });
-    }
-
-    #[inline]
-    pub(crate) fn is_exiting(&self) -> bool {
-        self.is_exiting.load(Acquire)
-    }
-
-    pub(super) fn set_exiting(&self) {
-        self.is_exiting.store(true, Release);
-    }
-
-    /// Whether `waker` is the one that this process's scheduler polls it with.
-    #[inline]
-    pub(crate) fn is_woken_by(&self, waker: &Waker) -> bool {
-        std::ptr::addr_eq(waker.data(), self)
+        Some(reason)
     }
 }
 
-fn pack(own: Priority, queued: Priority) -> u8 {
-    own as u8 | (queued as u8) << 2
-}
-
+/// The lane of the code that is running.
 #[inline]
-fn unpack(bits: u8) -> (Priority, Priority) {
-    (Priority::ALL[usize::from(bits & 3)], Priority::ALL[usize::from(bits >> 2 & 3)])
+pub(crate) fn current_lane() -> u64 {
+    Pcb::with_current(|process| process.lane()).unwrap_or(OUTSIDE)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+impl Task for Pcb {
+    #[inline]
+    fn header(&self) -> &Header {
+        &self.header
+    }
 
-    /// Every process pays for every byte, idle or not.
-    #[test]
-    #[cfg(target_pointer_width = "64")]
-    fn a_process_control_block_stays_small() {
-        assert_eq!(size_of::<Pcb>(), 304);
+    #[inline]
+    fn schedulers(&self) -> &Schedulers<Self> {
+        &self.core().schedulers
+    }
+
+    #[inline]
+    fn run(self: &Arc<Self>, body: &mut Option<Body>) {
+        self.inbox.begin_slice(&self.counts);
+        let ended = body.as_mut().filter(|_| !self.is_exiting()).and_then(|body| self.poll(body));
+        if ended.is_some() || self.is_exiting() {
+            self.finish(body.take(), ended.unwrap_or(Reason::KILLED));
+        }
+        exit::run_held();
+    }
+
+    #[inline]
+    #[expect(unsafe_code)]
+    fn park(runnable: Runnable<Self>, wait: Wait, expects_mail: bool) -> Option<Runnable<Self>> {
+        // SAFETY: `runnable` keeps the block alive, in this frame or in the park slot. Nobody can
+        // take it from there before the inbox is unlocked, which is the last use of the block here.
+        let Self { inbox, counts, .. } = unsafe { &*Arc::as_ptr(runnable.task()) };
+        inbox.lock().park(runnable, wait, expects_mail, counts)
+    }
+
+    fn abandon(self: &Arc<Self>, body: Option<Body>) {
+        self.finish(body, Reason::KILLED);
     }
 }
+
+impl Owner for Pcb {
+    #[inline]
+    fn inbox(&self) -> &Inbox<Runnable<Self>> {
+        &self.inbox
+    }
+
+    #[inline]
+    fn queue(&self) -> &Mutex<Queue> {
+        &self.queue
+    }
+
+    #[inline]
+    fn counts(&self) -> &Counts {
+        &self.counts
+    }
+
+    #[cold]
+    fn reached(self: &Arc<Self>, limit: Limit) {
+        let (pid, function) = (self.pid(), self.origin);
+        match limit {
+            Limit::Dropped => {
+                self.inbox.lock().extras().dropped += 1;
+                self.core().counters.mailbox_dropped.fetch_add(1, Relaxed);
+            }
+            _ if self.is_exiting() => {}
+            Limit::Length => {
+                let messages = self.mailbox().size().0;
+                tracing::error!(%pid, %function, messages, "killed a process whose mailbox overflowed");
+                self.kill(Reason::MAILBOX_OVERFLOW);
+            }
+            Limit::Memory => {
+                let limit = self.mailbox().memory_limit();
+                tracing::error!(%pid, %function, limit, "killed a process whose mailbox passed its memory limit");
+                self.kill(Reason::KILLED);
+            }
+        }
+    }
+}
+
+impl ArcWake for Pcb {
+    fn wake_by_ref(process: &Arc<Self>) {
+        process.mailbox().wake_owner();
+    }
+}
+
+impl PartialEq for Pcb {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+// Every process pays for every byte, idle or not.
+const _: () = assert!(size_of::<Pcb>() <= 304);
+
+debug_as! { [] Pcb, |it| ("Process({})", it.pid()); }

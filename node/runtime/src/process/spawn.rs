@@ -1,184 +1,135 @@
 //! The birth of a process.
 //!
-//! A process is created, then tied to its parent, and only then launched. So it can't exit before
-//! its link and its monitor are in place.
+//! A process is created, then linked and monitored, and only then launched. So it can't exit before
+//! its parent's link and monitor are in place.
 
 use std::any::TypeId;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use trapline_term::{Atom, EncodeError};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use trapline_term::{Atom, Term};
+use trapline_types::{NameError, Origin, Reason, SpawnError, SpawnOptions};
 
-use super::{Origin, Pcb};
-use crate::remote::Loss;
-use crate::remote::signal::{SpawnRefusal, SpawnRequest};
-use crate::scheduler::reductions;
-use crate::{Bound, Cause, NameError, Node, NodeName, Priority, Reason};
+use super::{Ending, MonitorEntry, Node, Pcb};
+use crate::scheduler::{Body, Runnable, reductions};
 
 /// What a spawn costs its parent, so that a loop of spawns lets the children run.
 const SPAWN_COST: usize = 20;
 
-/// Why a process was not started.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum SpawnError {
-    /// The node's name is malformed, or the name to register can't be had on this node.
-    #[error(transparent)]
-    Name(#[from] NameError),
-    /// The name to register can't be had on the other node. The text says why.
-    #[error("{}", OneLine(.0))]
-    RemoteName(String),
-    /// The node has no function of that name and arity. The text names it.
-    #[error("undefined function {}", OneLine(.0))]
-    Undefined(String),
-    /// The arguments don't fit the function. The text says how.
-    #[error("bad arguments for {}", OneLine(.0))]
-    BadArguments(String),
-    /// The node can't do what an option asks. An Erlang node takes only a priority and a link.
-    #[error("the node doesn't support one of the spawn's options")]
-    BadOption,
-    /// The arguments are too large, or their `Serialize` failed.
-    #[error("the arguments can't be sent: {0}")]
-    Unsendable(EncodeError),
-    /// The connection could not be made.
-    #[error("can't reach {node}: {cause}")]
-    Unreachable {
-        /// The other node.
-        node: NodeName,
-        /// Why not.
-        cause: Cause,
-    },
-    /// The connection ended before the reply came, so the process may have started.
-    #[error("lost the connection to {node}: {cause}")]
-    ConnectionLost {
-        /// The other node.
-        node: NodeName,
-        /// How it ended.
-        cause: Cause,
-    },
-    /// No reply came in time. The process may have started.
-    #[error("no reply came in time")]
-    Timeout,
-    /// The mailbox that asked has exited, as when its node stops. The process may have started.
-    #[error("the parent exited before a reply came")]
-    ParentExited,
-    /// The node is stopping.
-    #[error("the node is stopping")]
-    Stopping,
-    /// The node has as many processes as its `max_processes` allows.
-    #[error("the node has as many processes as its max_processes allows")]
-    SystemLimit,
+/// Ends in a function's result, or else in its process's exit reason.
+pub type Running = BoxFuture<'static, Result<Term, Reason>>;
+
+/// A function that was asked for by name, with its arguments decoded.
+pub struct Start {
+    pub origin: Origin,
+    /// Its message type.
+    pub takes: fn() -> TypeId,
+    /// Makes its code, for the process that runs it.
+    pub run: Box<dyn FnOnce(Arc<Pcb>) -> Running + Send>,
 }
 
-/// Text from another node, shown with its control characters escaped.
-pub(crate) struct OneLine<'a>(pub(crate) &'a str);
+impl Start {
+    /// Has the process run what `wrap` makes of the function.
+    pub fn around<F>(self, wrap: impl FnOnce(Arc<Pcb>, Running) -> F + Send + 'static) -> Self
+    where
+        F: Future<Output = Result<Term, Reason>> + Send + 'static,
+    {
+        let run = move |pcb| wrap(Arc::clone(&pcb), (self.run)(pcb)).boxed();
+        Self { run: Box::new(run), ..self }
+    }
 
-impl std::fmt::Display for OneLine<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.chars().try_for_each(|c| match c.is_control() {
-            true => write!(f, "{}", c.escape_default()),
-            false => write!(f, "{c}"),
-        })
+    pub(crate) fn launch(self, process: &Arc<Pcb>) {
+        let running = (self.run)(Arc::clone(process));
+        process.launch(Box::pin(running.map(|result| result.err().unwrap_or(Reason::NORMAL))));
     }
 }
 
-impl From<Loss> for SpawnError {
-    fn from(Loss { node, cause, was_up }: Loss) -> Self {
-        if was_up {
-            Self::ConnectionLost { node, cause }
-        } else {
-            Self::Unreachable { node, cause }
-        }
-    }
-}
-
-impl From<SpawnRefusal> for SpawnError {
-    fn from(refusal: SpawnRefusal) -> Self {
-        match refusal {
-            SpawnRefusal::Undefined(function) => Self::Undefined(function),
-            SpawnRefusal::BadArguments(why) => Self::BadArguments(why),
-            SpawnRefusal::BadName(why) => Self::RemoteName(why),
-            SpawnRefusal::BadOption => Self::BadOption,
-            SpawnRefusal::Stopping => Self::Stopping,
-            SpawnRefusal::SystemLimit => Self::SystemLimit,
-        }
-    }
-}
-
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Options {
-    pub(crate) priority: Priority,
-    pub(crate) memory_limit: Option<u64>,
-    pub(crate) bound: Option<Bound>,
-    pub(crate) register: Option<String>,
-}
-
-impl Options {
-    pub(crate) fn of(request: &SpawnRequest) -> Self {
-        let SpawnRequest { priority, memory_limit, bound, ref register, .. } = *request;
-        Self { priority, memory_limit, bound, register: register.clone() }
-    }
-}
-
-impl Node {
-    /// Adds a process to the table. On a node that has closed or is full, it has exited already.
+impl Pcb {
+    /// Adds a process to `node`. If that has closed or is full, the process has exited already.
     #[inline]
-    pub(crate) fn create(&self, origin: Origin, takes: fn() -> TypeId) -> Arc<Pcb> {
+    pub fn create(node: &Node, origin: Origin, takes: fn() -> TypeId) -> Arc<Self> {
         reductions::spend(SPAWN_COST);
-        let process = self.core.processes.insert(|id| Pcb::new(self.clone(), id, origin, takes));
+        let core = &node.core;
+        let process = core.processes.insert(|id| Self::new(node.clone(), id, origin, takes));
         // Checked after the insert, so that a stop finds every process that gets past this.
-        if self.core.is_closed() {
+        if core.is_closed() {
             process.finish(None, Reason::SHUTDOWN);
-        } else if self.core.processes.overflows(process.id, self.core.settings.max_processes) {
-            self.turn_away(&process);
+        } else if core.processes.overflows(process.header.id, core.settings.max_processes) {
+            process.turn_away();
         }
         process
     }
 
     /// A task's mailbox is let in, or nobody could reach a full node's processes to end some.
     #[cold]
-    fn turn_away(&self, process: &Arc<Pcb>) {
-        if process.is_mailbox() {
+    fn turn_away(self: &Arc<Self>) {
+        if self.is_mailbox() {
             return;
         }
-        process.finish(None, Reason::SYSTEM_LIMIT);
+        self.finish(None, Reason::SYSTEM_LIMIT);
         // A plain spawn has no other way to tell of it.
-        let total = self.core.processes.count_refusal();
+        let total = self.core().processes.refusals.fetch_add(1, Relaxed) + 1;
         if total.is_power_of_two() {
             tracing::error!(
-                function = %process.origin, max_processes = self.core.settings.max_processes, total,
+                function = %self.origin, max_processes = self.core().settings.max_processes, total,
                 "refused to spawn, since the node has reached its max_processes"
             );
         }
     }
 
     pub(crate) fn create_with(
-        &self,
+        node: &Node,
         origin: Origin,
         takes: fn() -> TypeId,
-        options: &Options,
-    ) -> Result<Arc<Pcb>, SpawnError> {
-        let process = self.create(origin, takes);
+        options: &SpawnOptions,
+    ) -> Result<Arc<Self>, SpawnError> {
+        let process = Self::create(node, origin, takes);
         if process.is_exiting() {
             let is_full = process.exit_reason() == Reason::SYSTEM_LIMIT;
             return Err(if is_full { SpawnError::SystemLimit } else { SpawnError::Stopping });
         }
-        process.set_priority(options.priority);
-        if options.memory_limit.is_some() {
-            process.inbox.set_memory_limit(options.memory_limit);
-        }
-        if options.bound.is_some() {
-            process.set_bound(options.bound);
-        }
+        process.header.set_priority(options.priority);
+        options.memory_limit.inspect(|&limit| process.mailbox().set_memory_limit(Some(limit)));
+        options.bound.inspect(|&bound| process.mailbox().set_bound(Some(bound)));
+        options.group_leader.inspect(|&leader| process.set_group_leader(Some(leader.into())));
         if let Some(name) = &options.register {
-            Atom::new(name)
-                .map_err(NameError::from)
-                .and_then(|name| process.register(name))
-                .inspect_err(|_| process.finish(None, Reason::NORMAL))?;
+            let named =
+                Atom::new(name).map_err(NameError::from).and_then(|name| process.take_name(name));
+            named.inspect_err(|_| process.finish(None, Reason::NORMAL))?;
         }
         Ok(process)
     }
 
-    pub(crate) fn create_mailbox<M: 'static>(&self) -> Arc<Pcb> {
-        self.create(Origin::Mailbox, TypeId::of::<M>)
+    /// Links to a child that has not been launched.
+    pub fn link_child(self: &Arc<Self>, child: &Arc<Self>) {
+        child.update(|relations| relations.parent = Some(self.pid()));
+        if self.add_local_link(child).is_err() {
+            self.link_failed(child.pid(), child.exit_reason());
+        } else if self.is_exiting() && self.relations().is_none() {
+            // A mailbox's task goes on after its exit.
+            child.link_failed(self.pid(), self.exit_reason());
+        }
+    }
+
+    /// Monitors a child that has not been launched.
+    pub fn monitor_child(self: &Arc<Self>, serial: u64, child: &Arc<Self>, monitor: MonitorEntry) {
+        if self.add_local_monitor(serial, child, monitor).is_err() {
+            self.fire(serial, Ending::Exited(child.exit_reason()));
+        }
+    }
+
+    /// Gives a new process its code, and queues it if there still are schedulers.
+    pub fn launch(self: &Arc<Self>, body: Body) {
+        match self.is_exiting() && self.core().is_closed() {
+            true => self.finish(Some(body), Reason::SHUTDOWN),
+            false => self.enqueue_with(body),
+        }
+    }
+
+    #[inline]
+    pub(super) fn enqueue_with(self: &Arc<Self>, body: Body) {
+        Runnable::new(self, body).into_iter().for_each(|it| self.core().schedulers.enqueue(it));
     }
 }

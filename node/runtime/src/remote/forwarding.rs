@@ -9,30 +9,30 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use trapline_term::Ref;
+use trapline_types::Refusal;
 
-use super::Peer;
-use super::lane::CONTROL;
-use super::signal::{Refusal, Signal};
+use super::{CONTROL, Peer};
+use crate::signal::Signal;
 
 /// One connection's part in forwarded calls, by their aliases.
 #[derive(Default)]
 pub(super) struct Forwarded {
     has_ended: bool,
     /// The calls that fail if it ends.
-    at_stake: BTreeSet<Ref>,
+    dependent: BTreeSet<Ref>,
     /// The other node's calls that this one guards, and the connections that their replies took.
     guarded: BTreeMap<Ref, Vec<Arc<Peer>>>,
 }
 
-/// Ties a call on this node to a connection. The call drops it when it is over.
-pub(crate) struct Stake {
+/// Ties a call on this node to a connection. Its monitor drops this when the call is over.
+struct GuardedCall {
     peer: Arc<Peer>,
     alias: Ref,
     /// Whether the other node guards the call.
     awaits_release: bool,
 }
 
-impl Drop for Stake {
+impl Drop for GuardedCall {
     fn drop(&mut self) {
         self.peer.withdraw(self.alias);
         if self.awaits_release {
@@ -44,11 +44,11 @@ impl Drop for Stake {
 impl Peer {
     /// Guards the call `alias`, whose `Reply` has been committed to this connection.
     #[cold]
-    pub(crate) fn guard(self: &Arc<Self>, alias: Ref) {
+    pub fn guard(self: &Arc<Self>, alias: Ref) {
         if alias.node() == self.core().name().atom() {
-            return self.stake_own(alias, false);
+            return self.guard_own(alias, false);
         }
-        if !self.stake(alias) {
+        if !self.depend(alias) {
             return;
         }
         let Ok(caller) = self.core().route(alias.node()) else { return self.withdraw(alias) };
@@ -63,29 +63,32 @@ impl Peer {
     }
 
     /// Has a call on this node fail if this connection ends first.
-    pub(super) fn stake_own(self: &Arc<Self>, alias: Ref, awaits_release: bool) {
-        let stake = Stake { peer: Arc::clone(self), alias, awaits_release };
+    pub(super) fn guard_own(self: &Arc<Self>, alias: Ref, awaits_release: bool) {
+        let guarded = GuardedCall { peer: Arc::clone(self), alias, awaits_release };
         if let Some((caller, serial)) = self.core().maker_of(alias)
-            && self.stake(alias)
+            && self.depend(alias)
         {
-            caller.keep_stake(serial, stake);
+            let mut relations = caller.relations();
+            if let Some(call) = relations.as_mut().and_then(|it| it.monitors.get_mut(&serial)) {
+                call.guards.get_or_insert_default().push(Box::new(guarded));
+            }
         }
     }
 
     /// Returns `false`, and fails the call, if the connection has ended already.
-    fn stake(&self, alias: Ref) -> bool {
+    fn depend(&self, alias: Ref) -> bool {
         let mut forwarded = self.forwarded.lock();
         if forwarded.has_ended {
             drop(forwarded);
             self.core().refuse(alias, Refusal::Unanswered);
             return false;
         }
-        forwarded.at_stake.insert(alias);
+        forwarded.dependent.insert(alias);
         true
     }
 
     fn withdraw(&self, alias: Ref) {
-        self.forwarded.lock().at_stake.remove(&alias);
+        self.forwarded.lock().dependent.remove(&alias);
     }
 
     pub(super) fn take_release(&self, alias: Ref) {
@@ -96,37 +99,13 @@ impl Peer {
     /// Fails the calls that depended on this connection. The other node does so for its own.
     pub(super) fn fail_forwarded(&self) {
         let ended = Forwarded { has_ended: true, ..Forwarded::default() };
-        let Forwarded { at_stake, guarded, .. } =
+        let Forwarded { dependent, guarded, .. } =
             std::mem::replace(&mut *self.forwarded.lock(), ended);
         for (alias, holders) in guarded {
             holders.iter().for_each(|holder| holder.withdraw(alias));
         }
-        for alias in at_stake.into_iter().filter(|alias| alias.node() != self.name().atom()) {
+        for alias in dependent.into_iter().filter(|alias| alias.node() != self.name().atom()) {
             self.core().refuse(alias, Refusal::Unanswered);
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::num::NonZeroU32;
-
-    use tokio::runtime::Handle;
-
-    use crate::internal::{Settings, start_simulated};
-    use crate::remote::signal::Signal;
-
-    #[tokio::test]
-    async fn a_release_leaves_nothing_of_a_guard() {
-        let name = |name: &str| name.parse().unwrap();
-        let node =
-            start_simulated(name("b@h"), NonZeroU32::MIN, Settings::default(), Handle::current());
-        let [caller, holder] = ["a@h", "c@h"].map(|other| node.core.peer(name(other)).unwrap());
-        let alias = trapline_term::Ref::new(caller.name().atom(), 1, &[1]).unwrap();
-        holder.guard(alias);
-        assert!(holder.forwarded.lock().at_stake.contains(&alias));
-        caller.deliver([Signal::Release { alias }]);
-        assert!(holder.forwarded.lock().at_stake.is_empty());
-        assert!(caller.forwarded.lock().guarded.is_empty());
     }
 }

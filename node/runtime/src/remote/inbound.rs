@@ -3,151 +3,151 @@
 use std::sync::Arc;
 
 use trapline_term::{Pid, Ref};
+use trapline_types::{Reason, Refusal, Target, Traffic};
 
-use super::lane::OUTSIDE;
-use super::signal::{Payload, Refusal, Signal, Target};
-use super::{Peer, Traffic};
-use crate::Reason;
-use crate::mailbox::admission::turn_down;
-use crate::mailbox::form::Encoded;
-use crate::process::Pcb;
-use crate::process::link::Gone;
-use crate::process::monitor::Ending;
+use super::Peer;
+use crate::mailbox::{Entry, KeptOut};
+use crate::process::{OUTSIDE, Pcb};
+use crate::signal::{Encoded, Payload, Route, Signal, Via, deliver, deliver_message, turn_down};
 
 impl Peer {
     /// Acts on a batch of signals. Once the epoch has ended, they are dropped.
     pub fn deliver(self: &Arc<Self>, signals: impl IntoIterator<Item = Signal>) {
-        let open = self.inbound.lock();
-        if *open {
-            let mut batch = Traffic::default();
-            for mut signal in signals {
-                batch.add_signal(&mut signal);
-                self.take(signal);
-            }
-            self.count_received(batch);
+        let has_ended = self.inbound.lock();
+        if *has_ended {
+            return;
         }
+        let mut batch = Traffic::default();
+        for mut signal in signals {
+            batch.count(signal.body_size());
+            self.take(signal);
+        }
+        let mut state = self.state.lock();
+        state.received.signals += batch.signals;
+        state.received.bytes += batch.bytes;
+        state.has_spoken = false;
     }
 
-    fn take(self: &Arc<Self>, signal: Signal) {
+    fn take(self: &Arc<Self>, signal: Signal) -> Option<()> {
         let core = self.core();
-        let decode = |reason: Vec<u8>| Reason::decode(&reason, core.limits());
         match signal {
-            Signal::Send { to: Target::Alias(alias), payload } => {
-                self.take_by_alias(alias, payload, None);
-            }
-            Signal::Send { to, payload } => match core.find(to) {
-                Some(process) => self.take_message(&process, to, payload, None),
-                None => Encoded::new(&self.node, payload, None).refuse(Refusal::NoProcess),
-            },
+            Signal::Send { to, payload } => self.take_message(None, to, payload, None),
             Signal::Call { from, to, reference, payload } => {
-                self.take_call(from, to, reference, payload);
+                match self.take_monitor(from, to, reference) {
+                    None => Encoded::new(&self.node, payload, Some(reference))
+                        .guard
+                        .refuse(Refusal::NoProcess),
+                    server => self.take_message(server, to, payload, Some(reference)),
+                }
             }
-            Signal::Refuse { alias, why } => core.refuse_here(alias, why),
-            Signal::Guard { alias } => self.stake_own(alias, true),
-            Signal::Release { alias } => self.take_release(alias),
             Signal::Link { from, to } => {
-                if core.process(to).ok_or(Gone).and_then(|to| to.accept_link(self, from)).is_err() {
-                    let reason = Reason::NOPROC.encode();
-                    self.post_for_the_dead(
-                        to.id(),
-                        Signal::LinkExit { from: to, to: from, reason },
-                    );
+                if !core.process(to).is_some_and(|to| self.take_link(&to, from)) {
+                    let reason = Reason::NOPROC.into();
+                    self.post_for(to.id(), Signal::LinkExit { from: to, to: from, reason });
                 }
             }
-            Signal::Unlink { from, to, id } => match core.process(to) {
-                Some(to) => to.accept_unlink(self, from, id),
-                None => {
-                    self.post_for_the_dead(to.id(), Signal::UnlinkAck { from: to, to: from, id });
-                }
-            },
+            Signal::Unlink { from, to, id } => {
+                let process = core.process(to);
+                // The acknowledgement is posted under the lock, or a new link could overtake it.
+                let mut relations = process.as_ref().and_then(|process| process.relations());
+                relations.as_mut().map(|it| it.remove_link(from, |link| link.unlinking.is_none()));
+                self.post_for(to.id(), Signal::UnlinkAck { from: to, to: from, id });
+            }
             Signal::UnlinkAck { from, to, id } => {
-                if let Some(to) = core.process(to) {
-                    to.accept_unlink_ack(from, id);
-                }
-            }
-            Signal::LinkExit { from, to, reason } => {
-                if let Some(to) = core.process(to) {
-                    to.link_exited(from, decode(reason));
-                }
-            }
-            Signal::Exit { from, to, reason, asks_priority } => {
-                core.exit_here(from, to, decode(reason), asks_priority);
+                core.process(to)?.relations()?.remove_link(from, |link| link.unlinking == Some(id));
             }
             Signal::Monitor { from, to, reference } => {
-                if self.take_monitor(from, to, reference).is_err() {
-                    let reason = Reason::NOPROC.encode();
+                if self.take_monitor(from, to, reference).is_none() {
                     let id = if let Target::Pid(pid) = to { pid.id() } else { OUTSIDE };
-                    self.post_for_the_dead(id, Signal::Down { to: from, reference, reason });
+                    let reason = Reason::NOPROC.into();
+                    self.post_for(id, Signal::Down { to: from, reference, reason });
                 }
             }
             Signal::Demonitor { to, reference, .. } => {
-                let watched = match to {
+                let named = || self.state.lock().named_monitors.remove(&reference);
+                let target = match to {
                     Target::Pid(pid) => core.process(pid),
-                    _ => self.forget_named_monitor(reference).and_then(|id| core.processes.get(id)),
+                    _ => core.processes.get(named()?),
                 };
-                if let Some(watched) = watched {
-                    watched.accept_demonitor(reference);
-                }
+                target?.relations()?.remote_holders.remove(&reference);
             }
-            Signal::Down { to, reference, reason } => {
-                if let Some(holder) = core.process(to)
-                    && let Some(serial) = holder.serial_of(reference)
-                {
-                    holder.fire(serial, Ending::Exited(decode(reason)));
-                }
-            }
-            Signal::GroupLeader { leader, to } => {
-                if let Some(to) = core.process(to) {
-                    to.set_group_leader(Some(leader));
-                }
-            }
+            Signal::Guard { alias } => self.guard_own(alias, true),
+            Signal::Release { alias } => self.take_release(alias),
             Signal::Spawn(request) => self.take_spawn(*request),
-            Signal::Spawned { to, request, link, monitor, result } => {
-                self.take_spawned(to, request, link, monitor, result);
-            }
+            reply @ Signal::Spawned { .. } => self.take_spawned(reply),
             Signal::Room { of, room } => self.take_room(of, room),
-            Signal::Knock { to } => self.take_knock(to),
+            Signal::RequestCredit { to } => self.take_credit_request(to),
             Signal::Preview { to, ticket, bytes } => self.take_preview(to, ticket, bytes),
+            signal => deliver(core, Route::Here, signal)?,
         }
+        None
     }
 
-    fn take_by_alias(&self, alias: Ref, payload: Payload, call: Option<Ref>) {
-        let asks_priority = payload.asks_priority;
-        let message = Encoded::from_peer(self, payload, call);
-        let Some((owner, serial)) = self.core().maker_of(alias) else {
-            return message.refuse(Refusal::NoProcess);
+    /// Delivers a message that came addressed as `to`. If it is the request of a `call`, its
+    /// `receiver` has been found already.
+    #[inline]
+    fn take_message(
+        self: &Arc<Self>,
+        receiver: Option<Arc<Pcb>>,
+        to: Target,
+        payload: Payload,
+        call: Option<Ref>,
+    ) {
+        let Payload { passes_bound, asks_priority, .. } = payload;
+        let epoch = call.is_none().then_some(self.epoch);
+        let message = Encoded { epoch, ..Encoded::new(&self.node, payload, call) }.into_message();
+        let mut is_paced = false;
+        let entry = || match (passes_bound, self.is_erlang()) {
+            (true, _) => Entry::Exempt,
+            (false, true) => Entry::Unpaced,
+            (false, false) => {
+                is_paced = true;
+                Entry::HasCredit
+            }
         };
-        if let Err(returned) = owner.take_encoded_by_alias(serial, message, asks_priority) {
-            turn_down(returned, Refusal::NoProcess);
+        let by_alias = |(maker, serial)| (maker, Via::Alias { serial, asks_priority });
+        let found = match to {
+            Target::Alias(alias) => self.core().maker_of(alias).map(by_alias),
+            _ => receiver.or_else(|| self.core().find(to)).map(|it| (it, Via::Bound(entry))),
+        };
+        let Some((receiver, via)) = found else { return turn_down(message, Refusal::NoProcess) };
+        match deliver_message(&receiver, message, via).map_err(|kept_out| *kept_out) {
+            Err(KeptOut::Full(message)) => turn_down(message, Refusal::Full),
+            Err(KeptOut::Gone(message)) => turn_down(message, Refusal::NoProcess),
+            _ if is_paced => _ = self.tell_window(&receiver, to, false),
+            _ => {}
         }
     }
 
-    fn take_monitor(
+    /// Records a link that `from` has made, and returns whether `process` is still there.
+    pub(super) fn take_link(self: &Arc<Self>, process: &Arc<Pcb>, from: Pid) -> bool {
+        self.add_dependent(process);
+        process.update(|relations| relations.add_remote_link(from, self.epoch, false)).is_some()
+    }
+
+    /// Records a monitor that `from` holds, and gives its target if that is still there.
+    pub(super) fn take_monitor(
         self: &Arc<Self>,
         from: Pid,
         to: Target,
         reference: Ref,
-    ) -> Result<Arc<Pcb>, Gone> {
-        let process = self.core().find(to).ok_or(Gone)?;
-        if !matches!(to, Target::Pid(_)) {
-            self.remember_named_monitor(reference, process.id);
-        }
-        match process.accept_monitor(self, from, reference) {
-            Ok(()) => Ok(process),
-            Err(gone) => {
-                self.forget_named_monitor(reference);
-                Err(gone)
+    ) -> Option<Arc<Pcb>> {
+        let target = self.core().find(to)?;
+        self.add_dependent(&target);
+        target.update(|relations| {
+            if !matches!(to, Target::Pid(_)) {
+                self.state.lock().named_monitors.insert(reference, target.header.id);
             }
-        }
+            relations.remote_holders.insert(reference, (from, self.epoch));
+        })?;
+        Some(target)
     }
 
-    fn take_call(self: &Arc<Self>, from: Pid, to: Target, reference: Ref, payload: Payload) {
-        match (self.take_monitor(from, to, reference), to) {
-            (Ok(_), Target::Alias(alias)) => self.take_by_alias(alias, payload, Some(reference)),
-            (Ok(server), _) => self.take_message(&server, to, payload, Some(reference)),
-            (Err(Gone), _) => {
-                Encoded::new(&self.node, payload, Some(reference)).refuse(Refusal::NoProcess);
-            }
-        }
+    /// Commits a signal behind all that the process `id` has sent, even if that has exited. With no
+    /// lane of its own it may be a mailbox, whose task sends as outside code.
+    fn post_for(&self, id: u64, signal: Signal) {
+        let is_own = self.state.lock().outbox.has_lane(id)
+            || self.core().processes.get(id).is_some_and(|it| !it.is_mailbox());
+        self.post(if is_own { id } else { OUTSIDE }, signal);
     }
 }

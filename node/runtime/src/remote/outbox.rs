@@ -6,10 +6,35 @@
 
 use std::collections::VecDeque;
 
-use trapline_term::etf::Rope;
+use bytes::Bytes;
+use trapline_term::etf::{Rope, Splices};
+use trapline_types::Reason;
 
-use super::signal::{Piece, Signal};
-use crate::Reason;
+use crate::signal::{ExitReason, Payload, Signal};
+
+/// What a carrier writes next. The pieces of one connection must reach the peer in order.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Piece {
+    /// A signal that is small enough to go at once.
+    Whole(Signal),
+    /// A large signal with an empty [body](Signal::body_mut). `size` bytes of body follow in chunks,
+    /// and the signal takes effect with the last of them.
+    Start { stream: u64, signal: Signal, size: usize },
+    /// The next part of a body, of at most [`Piece::CHUNK`] bytes.
+    Chunk { stream: u64, bytes: Bytes },
+}
+
+impl Piece {
+    /// The largest body that goes whole, and the size of a chunk.
+    pub const CHUNK: usize = 64 * 1024;
+    /// How many large signals a connection has under way at most, which bounds reassembly.
+    pub const STREAMS: usize = 8;
+    /// Only one of the bodies under way may be larger than this, so a connection can make its
+    /// receiver hold little more than one message of the largest size.
+    pub const HUGE: usize = 4 << 20;
+}
+
+const _: () = assert!(Splices::ABOVE >= Piece::CHUNK);
 
 /// Whether a connection has more to send.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -21,6 +46,7 @@ pub enum Flow {
     Finished,
 }
 
+#[derive(Default)]
 pub(super) struct Outbox {
     /// The bound of the shared queue, and of each lane, in bytes.
     bound: usize,
@@ -49,14 +75,7 @@ fn weight(body_size: usize) -> usize {
 
 impl Outbox {
     pub(super) fn new(bound: usize) -> Self {
-        Self {
-            bound,
-            small: Vec::new(),
-            small_bytes: 0,
-            lanes: VecDeque::new(),
-            streams: 0,
-            keeps_notes: false,
-        }
+        Self { bound, ..Self::default() }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -87,9 +106,8 @@ impl Outbox {
         self.lanes.iter().find(|lane| lane.sender == sender)
     }
 
-    /// Adds a signal, whether or not there is room.
-    pub(super) fn push(&mut self, sender: u64, mut signal: Signal) {
-        let size = signal.body_size();
+    /// Adds a signal whose body has `size` bytes, whether or not there is room.
+    pub(super) fn push(&mut self, sender: u64, signal: Signal, size: usize) {
         if let Some(lane) = self.lanes.iter_mut().find(|lane| lane.sender == sender) {
             lane.bytes += weight(size);
             lane.queue.push_back(signal);
@@ -108,7 +126,7 @@ impl Outbox {
         if !self.keeps_notes {
             for piece in &mut self.small {
                 if let Piece::Whole(signal) = piece {
-                    signal.strip_notes();
+                    signal.payload_mut().map(Payload::strip_notes);
                 }
             }
         }
@@ -120,9 +138,8 @@ impl Outbox {
         self.small_bytes = 0;
 
         let mut lane = self.lanes.pop_front()?;
-        self.streams += 1;
-        let huge_waits = self.lanes.iter().any(|other| other.huge && other.sending.is_some());
-        let oversized = lane.take(out, self.streams, limit, huge_waits, self.keeps_notes);
+
+        let oversized = self.take_from(&mut lane, out, limit);
         if lane.sending.is_some() {
             self.lanes.insert(self.lanes.len().min(Piece::STREAMS - 1), lane);
         } else if !lane.queue.is_empty() {
@@ -140,119 +157,42 @@ impl Outbox {
         });
         small.chain(lanes.into_iter().flat_map(|lane| lane.queue))
     }
-}
 
-impl Lane {
-    /// Emits signals up to the next large one, and then one chunk of that.
-    fn take(
-        &mut self,
-        out: &mut Vec<Piece>,
-        fresh_stream: u64,
-        limit: usize,
-        huge_waits: bool,
-        keeps_notes: bool,
-    ) -> Option<Signal> {
+    /// Emits a lane's signals up to the next large one, and then one chunk of that.
+    fn take_from(&mut self, lane: &mut Lane, out: &mut Vec<Piece>, limit: usize) -> Option<Signal> {
+        let huge_waits = self.lanes.iter().any(|other| other.huge && other.sending.is_some());
+        self.streams += 1;
         loop {
-            if let Some((stream, rest)) = &mut self.sending {
+            if let Some((stream, rest)) = &mut lane.sending {
                 let bytes = rest.take(Piece::CHUNK);
-                self.bytes -= bytes.len();
+                lane.bytes -= bytes.len();
                 out.push(Piece::Chunk { stream: *stream, bytes });
-                self.sending.take_if(|(_, rest)| rest.is_empty());
+                lane.sending.take_if(|(_, rest)| rest.is_empty());
                 return None;
             }
             let may_start = |next: &mut Signal| !huge_waits || next.body_size() <= Piece::HUGE;
-            let mut signal = self.queue.pop_front_if(may_start)?;
-            self.bytes -= weight(signal.body_size());
-            if !keeps_notes {
-                signal.strip_notes();
+            let mut signal = lane.queue.pop_front_if(may_start)?;
+            lane.bytes -= weight(signal.body_size());
+            if !self.keeps_notes {
+                signal.payload_mut().map(Payload::strip_notes);
             }
             let size = signal.body_size();
             if size <= Piece::CHUNK {
                 out.push(Piece::Whole(signal));
             } else if size <= limit {
-                self.bytes += size;
-                self.huge = size > Piece::HUGE;
-                self.sending = Some((fresh_stream, signal.take_body()));
-                out.push(Piece::Start { stream: fresh_stream, signal, size });
-            } else if let Some(reason) = signal.reason_mut() {
+                lane.bytes += size;
+                lane.huge = size > Piece::HUGE;
+                lane.sending = Some((self.streams, signal.take_body()));
+                out.push(Piece::Start { stream: self.streams, signal, size });
+            } else if signal.payload_mut().is_none()
+                && let Some(reason) = signal.body_mut()
+            {
                 // An exit can't be left out, but its reason can.
-                *reason = Reason::SYSTEM_LIMIT.encode();
+                *reason = ExitReason::from(Reason::SYSTEM_LIMIT).into();
                 out.push(Piece::Whole(signal));
             } else {
                 return Some(signal);
             }
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use trapline_term::{Pid, atoms};
-
-    use super::*;
-    use crate::remote::signal::{Payload, Target};
-
-    fn message(size: usize) -> Signal {
-        let payload = Payload { bytes: vec![0; size], ..Payload::default() };
-        Signal::Send { to: Target::Name(atoms::OK), payload }
-    }
-
-    /// Each batch, with a word and a size for each piece.
-    fn batches(outbox: &mut Outbox) -> Vec<Vec<(&'static str, usize)>> {
-        let describe = |piece| match piece {
-            Piece::Whole(mut signal) => ("whole", signal.body_size()),
-            Piece::Start { size, .. } => ("start", size),
-            Piece::Chunk { bytes, .. } => ("chunk", bytes.len()),
-        };
-        let next = || {
-            let mut out = Vec::new();
-            assert_eq!(outbox.take(&mut out, usize::MAX), None);
-            (!out.is_empty()).then(|| out.into_iter().map(describe).collect())
-        };
-        std::iter::from_fn(next).collect()
-    }
-
-    #[test]
-    fn n2_only_its_own_sender_waits_behind_a_large_message() {
-        let mut outbox = Outbox::new(1000);
-        outbox.push(1, message(1));
-        outbox.push(1, message(Piece::CHUNK + 5));
-        outbox.push(1, message(2));
-        assert!(!outbox.has_room(1, 3));
-        assert!(outbox.has_room(2, 3));
-        outbox.push(2, message(3));
-        let first =
-            vec![("whole", 1), ("whole", 3), ("start", Piece::CHUNK + 5), ("chunk", Piece::CHUNK)];
-        assert_eq!(batches(&mut outbox), [first, vec![("chunk", 5)], vec![("whole", 2)]]);
-        assert!(outbox.is_empty());
-    }
-
-    #[test]
-    fn n2_few_large_messages_are_under_way_at_once() {
-        let mut outbox = Outbox::new(1000);
-        (0..30).for_each(|sender| outbox.push(sender, message(2 * Piece::CHUNK + 1)));
-        assert!(!outbox.has_room(99, Piece::CHUNK + 1));
-        let (mut open, mut most) = (0, 0);
-        for piece in batches(&mut outbox).concat() {
-            match piece {
-                ("start", _) => open += 1,
-                ("chunk", 1) => open -= 1,
-                _ => {}
-            }
-            most = most.max(open);
-        }
-        assert_eq!((open, most), (0, Piece::STREAMS));
-    }
-
-    #[test]
-    fn past_the_peers_limit_a_message_comes_back_and_an_exit_loses_its_reason() {
-        let (mut outbox, mut out) = (Outbox::new(1000), Vec::new());
-        let pid = Pid::new(atoms::NONODE_NOHOST, 1, 1);
-        let exit = |reason| Signal::LinkExit { from: pid, to: pid, reason };
-        outbox.push(1, exit(vec![0; 100_001]));
-        outbox.push(1, message(100_001));
-        assert_eq!(outbox.take(&mut out, 100_000), Some(message(100_001)));
-        assert_eq!(out, [Piece::Whole(exit(Reason::SYSTEM_LIMIT.encode()))]);
-        assert!(outbox.is_empty());
     }
 }

@@ -1,52 +1,50 @@
-//! One epoch of the connection to another node.
+//! One epoch of the connection to another node: its phases, and the way into its buffer.
 
-use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::task::{Context, Poll, Waker};
 
 use foldhash::HashMap;
+
 use tokio::sync::SetOnce;
-use trapline_term::Ref;
+use trapline_term::{EncodeError, Ref};
+use trapline_types::{Cause, Epoch, Loss, NodeEvent, NodeName, Reason, Refusal, SpawnError};
+use trapline_types::{PeerCounters, Traffic};
 
 use super::forwarding::Forwarded;
-use super::lane::OUTSIDE;
-use super::outbox::{Flow, Outbox};
-use super::signal::{Piece, Signal};
-use super::window::Windows;
-use super::{Cause, Loss, NodeEvent, NodeUp, PeerVitals, Traffic};
-use crate::node::Core;
-use crate::process::Pcb;
-use crate::process::ties::Ties;
+use super::{Flow, Outbox, Piece, Windows};
+use crate::base::debug_as;
+use crate::base::sync::Mutex;
+use crate::process::{Core, Node};
 use crate::scheduler::slice;
-use crate::sync::Mutex;
-use crate::{Node, NodeName, Reason};
+use crate::signal::Signal;
 
 /// One attempt to connect to a node and, if it succeeds, the connection until it ends. The next
 /// attempt is a new `Peer`, so nothing of this one can leak into it.
 pub struct Peer {
     pub(super) node: Node,
     name: NodeName,
-    epoch: u64,
-    state: Mutex<State>,
+    pub(crate) epoch: Epoch,
+    /// Whether a failure to connect stays out of the log.
+    is_quiet: bool,
+    pub(super) state: Mutex<State>,
     pub(super) windows: Windows,
     pub(super) forwarded: Mutex<Forwarded>,
-    /// Spawn requests with a link whose parent has stopped waiting, and the reason that it gave.
-    pub(super) broken_links: Mutex<HashMap<Ref, Reason>>,
-    /// The largest message that the other side takes.
+    /// The largest message that both nodes take.
     limit: AtomicUsize,
     is_erlang: AtomicBool,
-    /// Held while signals are delivered. `false` once the epoch has ended.
+    /// Held while signals are delivered. `true` once the epoch has ended.
     pub(super) inbound: parking_lot::Mutex<bool>,
     /// Set when the attempt has an outcome. Unlike a `watch`, it wakes its waiters in order.
     settled: SetOnce<()>,
     closed: SetOnce<Cause>,
 }
 
-enum Phase {
+#[derive(Default)]
+pub(super) enum Phase {
     /// The attempt is young, and senders wait for it.
+    #[default]
     Dialling,
     /// The attempt is taking long, and signals wait in the buffer instead.
     Buffering,
@@ -56,28 +54,24 @@ enum Phase {
     Down(Loss),
 }
 
-struct State {
-    phase: Phase,
-    outbox: Outbox,
+#[derive(Default)]
+pub(super) struct State {
+    pub(super) phase: Phase,
+    pub(super) outbox: Outbox,
     sent: Traffic,
-    received: Traffic,
-    /// Trapped senders, by a ticket that gives their order.
-    trapped: BTreeMap<u64, Trapped>,
+    pub(super) received: Traffic,
+    /// Trapped senders with their lanes and sizes, by a ticket that gives their order.
+    trapped: BTreeMap<u64, (Waker, u64, usize)>,
     tickets: u64,
     writer: Option<Waker>,
     /// Whether the last that crossed the connection were small signals from this node.
-    has_spoken: bool,
-    /// The processes that have had a link or a monitor over this connection. Ordered, so that
-    /// they hear of its end in the same order in every run.
-    dependents: BTreeSet<u64>,
+    pub(super) has_spoken: bool,
+    /// The ids of the processes that have had a link or a monitor over the connection.
+    pub(super) dependents: BTreeSet<u64>,
     /// The process that each of the peer's monitors by name found, since the name may move.
-    named_monitors: HashMap<Ref, u64>,
-}
-
-struct Trapped {
-    waker: Waker,
-    sender: u64,
-    size: usize,
+    pub(super) named_monitors: HashMap<Ref, u64>,
+    /// Spawn requests with a link whose parent has stopped waiting, and the reason that it gave.
+    pub(super) abandoned_spawns: HashMap<Ref, Reason>,
 }
 
 /// Whether a signal may go into the buffer.
@@ -91,43 +85,43 @@ pub(crate) enum Admission {
 }
 
 impl Peer {
-    pub(super) fn new(node: Node, name: NodeName, epoch: u64) -> Self {
-        let state = State {
-            phase: Phase::Dialling,
-            outbox: Outbox::new(node.core.settings.outbound_buffer),
-            sent: Traffic::default(),
-            received: Traffic::default(),
-            trapped: BTreeMap::new(),
-            tickets: 0,
-            writer: None,
-            has_spoken: false,
-            dependents: BTreeSet::new(),
-            named_monitors: HashMap::default(),
-        };
+    pub(super) fn new(node: Node, name: NodeName, epoch: Epoch, is_quiet: bool) -> Self {
+        let outbox = Outbox::new(node.core.settings.outbound_buffer);
+        let state = Mutex::new(State { outbox, ..State::default() });
+        let (limit, (windows, forwarded, is_erlang, inbound, settled, closed)) =
+            (node.core.limits().max_size.into(), Default::default());
         Self {
-            limit: AtomicUsize::new(node.core.limits().max_size),
-            is_erlang: AtomicBool::new(false),
             node,
             name,
             epoch,
-            state: Mutex::new(state),
-            windows: Windows::default(),
-            forwarded: Mutex::default(),
-            broken_links: Mutex::default(),
-            inbound: parking_lot::Mutex::new(true),
-            settled: SetOnce::new(),
-            closed: SetOnce::new(),
+            is_quiet,
+            state,
+            windows,
+            forwarded,
+            limit,
+            is_erlang,
+            inbound,
+            settled,
+            closed,
         }
     }
 
-    /// The other node.
     pub fn name(&self) -> NodeName {
         self.name
     }
 
     /// Counts up with every attempt that this node makes or accepts.
     pub fn epoch(&self) -> u64 {
-        self.epoch
+        self.epoch.get()
+    }
+
+    pub fn core(&self) -> &Core {
+        &self.node.core
+    }
+
+    pub(crate) fn check_size(&self, size: usize) -> Result<(), EncodeError> {
+        let limit = self.limit.load(Relaxed);
+        if size > limit { Err(EncodeError::TooLarge { limit }) } else { Ok(()) }
     }
 
     /// Whether the handshake is done and the connection has not ended.
@@ -146,38 +140,14 @@ impl Peer {
         self.is_erlang.store(true, Relaxed);
     }
 
-    /// Says that the other node reads the notes after a term, which are otherwise taken off.
-    pub fn keep_notes(&self) {
-        self.state.lock().outbox.keeps_notes = true;
-    }
-
-    pub(super) fn keeps_notes(&self) -> bool {
-        self.state.lock().outbox.keeps_notes
-    }
-
     /// Whether the connection speaks Erlang's protocol, and so is hidden. That is known once it is up.
     pub fn is_erlang(&self) -> bool {
         self.is_erlang.load(Relaxed)
     }
 
-    pub(crate) fn vitals(&self) -> PeerVitals {
-        let state = self.state.lock();
-        PeerVitals {
-            name: self.name,
-            epoch: self.epoch,
-            up: matches!(state.phase, Phase::Up | Phase::Draining),
-            erlang: self.is_erlang(),
-            sent: state.sent,
-            received: state.received,
-            buffered: state.outbox.bytes(),
-            trapped: state.trapped.len(),
-        }
-    }
-
-    pub(super) fn count_received(&self, batch: Traffic) {
-        let mut state = self.state.lock();
-        state.received.add(batch);
-        state.has_spoken = false;
+    /// Says that the other node reads the notes after a term, which are otherwise taken off.
+    pub fn keep_notes(&self) {
+        self.state.lock().outbox.keeps_notes = true;
     }
 
     /// Whether small signals have left since this was last asked, and nothing has come since.
@@ -185,24 +155,16 @@ impl Peer {
         std::mem::take(&mut self.state.lock().has_spoken)
     }
 
-    /// This node.
-    pub fn core(&self) -> &Core {
-        &self.node.core
-    }
-
-    pub(crate) fn node(&self) -> &Node {
-        &self.node
-    }
-
-    /// The largest message that both nodes take.
-    pub(crate) fn limit(&self) -> usize {
-        self.limit.load(Relaxed)
+    pub fn counters(&self) -> PeerCounters {
+        let (name, epoch, up, erlang) = (self.name, self.epoch(), self.is_up(), self.is_erlang());
+        let State { sent, received, ref outbox, ref trapped, .. } = *self.state.lock();
+        let (buffered, trapped) = (outbox.bytes(), trapped.len());
+        PeerCounters { name, epoch, up, erlang, sent, received, buffered, trapped }
     }
 
     /// Ends the attempt in success. Subscribers hear of it, and trapped senders go on in order.
     pub fn up(&self, peer_limit: usize) -> Result<(), Cause> {
-        let peers = &self.core().peers;
-        let _one_at_a_time = peers.transition();
+        let _one_at_a_time = self.core().peers().transition.lock();
         match &self.state.lock().phase {
             Phase::Dialling | Phase::Buffering => {}
             Phase::Up | Phase::Draining => return Ok(()),
@@ -215,37 +177,35 @@ impl Peer {
         self.core().counters.connections.fetch_add(1, Relaxed);
         // Whoever hears of the connection must find it up, so this goes first.
         self.change_phase(|_| Some(Phase::Up));
-        peers.announce(self, &NodeEvent::Up(NodeUp { node: self.name }));
+        self.announce(&trapline_types::node_up(self.name));
         let _ = self.settled.set(());
         Ok(())
     }
 
     /// Ends the epoch. When this returns, its links and monitors have fired and `nodedown` is sent.
     pub fn down(&self, cause: Cause) {
-        let peers = &self.core().peers;
-        let _one_at_a_time = peers.transition();
-        if !std::mem::replace(&mut *self.inbound.lock(), false) {
+        let _one_at_a_time = self.core().peers().transition.lock();
+        if std::mem::replace(&mut *self.inbound.lock(), true) {
             return;
         }
         // Whoever hears of the loss and sends again must get a new epoch, so this goes first.
-        peers.remove(self);
+        self.core().peers().remove(self);
         let loss = Loss { node: self.name, cause: cause.clone(), was_up: self.is_up() };
         if !loss.was_up {
-            self.core().note_failed_attempt(&loss);
+            self.core().note_failed_attempt(&loss, self.is_quiet);
         }
         self.change_phase(|_| Some(Phase::Down(loss.clone())));
         self.close_windows();
-        let (dependents, unsent) = {
-            let mut state = self.state.lock();
-            (std::mem::take(&mut state.dependents), state.outbox.clear())
-        };
+        let mut state = self.state.lock();
+        let (dependents, unsent) = (std::mem::take(&mut state.dependents), state.outbox.clear());
+        drop(state);
         for process in dependents.into_iter().filter_map(|id| self.core().processes.get(id)) {
-            process.lose(self, &loss);
+            self.break_relations(&process, &loss);
         }
-        unsent.for_each(|signal| self.core().give_up_on(&signal));
+        unsent.for_each(|signal| self.fail_calls_in(signal));
         self.fail_forwarded();
         if loss.was_up {
-            peers.announce(self, &NodeEvent::Down(loss.into()));
+            self.announce(&NodeEvent::Down(loss.into()));
         }
         let _ = self.closed.set(cause);
         let _ = self.settled.set(());
@@ -257,7 +217,7 @@ impl Peer {
     }
 
     /// Ends the stream once the buffer is empty.
-    pub(crate) fn drain(&self) {
+    pub fn drain(&self) {
         self.change_phase(|phase| matches!(phase, Phase::Up).then_some(Phase::Draining));
     }
 
@@ -268,11 +228,11 @@ impl Peer {
         state.phase = phase;
         let (trapped, writer) = (std::mem::take(&mut state.trapped), state.writer.take());
         drop(state);
-        trapped.into_values().map(|trapped| trapped.waker).chain(writer).for_each(Waker::wake);
+        trapped.into_values().map(|(waker, ..)| waker).chain(writer).for_each(Waker::wake);
     }
 
     /// Waits for the attempt's outcome.
-    pub(crate) async fn settled(&self) -> Result<(), Cause> {
+    pub async fn settled(&self) -> Result<(), Cause> {
         self.settled.wait().await;
         self.ended().map_or(Ok(()), Err)
     }
@@ -287,37 +247,30 @@ impl Peer {
         self.closed.wait().await.clone()
     }
 
-    /// Asks whether `sender` may post a body of `size` bytes. If not yet, `trap` is woken when that
-    /// may have changed, and keeps its place under its ticket.
-    pub(crate) fn admit(
-        &self,
-        sender: u64,
-        size: usize,
-        trap: Option<(&Waker, &mut Option<u64>)>,
-    ) -> Admission {
-        let mut state = self.state.lock();
-        let refusal = match &state.phase {
-            Phase::Down(loss) => return Admission::Lost(loss.clone()),
-            Phase::Dialling => Admission::Connecting,
-            _ if state.outbox.has_room(sender, size) => return Admission::Granted,
-            _ => Admission::Full,
-        };
-        if let Some((waker, ticket)) = trap {
-            state.tickets += 1;
-            let ticket = *ticket.get_or_insert(state.tickets);
-            state.trapped.insert(ticket, Trapped { waker: waker.clone(), sender, size });
-        }
-        refusal
+    /// Asks whether `lane` may post a body of `size` bytes. An attempt in progress holds only a
+    /// sender that `waits`.
+    #[inline]
+    pub(crate) fn admit(&self, lane: u64, size: usize, waits: bool) -> Admission {
+        self.state.lock().admit(lane, size, waits)
     }
 
-    /// Like [`Peer::admit`] for a sender that won't wait: an attempt in progress is no obstacle.
-    pub(crate) fn admit_now(&self, sender: u64, size: usize) -> Admission {
-        let state = self.state.lock();
-        match &state.phase {
-            Phase::Down(loss) => Admission::Lost(loss.clone()),
-            _ if state.outbox.has_room(sender, size) => Admission::Granted,
-            _ => Admission::Full,
+    /// The same for a trapped sender. If it may not, `waker` is woken when that may have changed,
+    /// and the sender keeps its place under `ticket`.
+    pub(super) fn admit_or_park(
+        &self,
+        lane: u64,
+        size: usize,
+        waker: &Waker,
+        ticket: &mut Option<u64>,
+    ) -> Admission {
+        let mut state = self.state.lock();
+        let admission = state.admit(lane, size, true);
+        if matches!(admission, Admission::Connecting | Admission::Full) {
+            state.tickets += 1;
+            let ticket = *ticket.get_or_insert(state.tickets);
+            state.trapped.insert(ticket, (waker.clone(), lane, size));
         }
+        admission
     }
 
     pub(super) fn leave_queue(&self, ticket: u64) {
@@ -325,31 +278,26 @@ impl Peer {
     }
 
     /// Commits a signal, past the buffer's bound if need be. It is lost only with the connection.
-    /// Returns it if that has happened already.
-    pub(crate) fn try_post(&self, sender: u64, signal: Signal) -> Option<(Signal, Loss)> {
+    pub(crate) fn try_post(&self, lane: u64, mut signal: Signal) -> Result<(), Loss> {
+        // An exit reason is encoded here, outside the lock.
+        let size = signal.body_size();
         let mut state = self.state.lock();
         if let Phase::Down(loss) = &state.phase {
-            return Some((signal, loss.clone()));
+            return Err(loss.clone());
         }
-        state.outbox.push(sender, signal);
+        if let Signal::Down { reference, .. } = &signal {
+            state.named_monitors.remove(reference);
+        }
+        state.outbox.push(lane, signal, size);
         let writer = state.writer.take();
         drop(state);
-        if let Some(writer) = writer {
-            slice::defer(|| writer.wake());
-        }
-        None
+        writer.into_iter().for_each(|writer| slice::defer(|| writer.wake()));
+        Ok(())
     }
 
     /// Commits a signal whose loss the connection's links and monitors report well enough.
-    pub(crate) fn post(&self, sender: u64, signal: Signal) {
-        self.try_post(sender, signal);
-    }
-
-    /// Commits the news that a process is gone, behind all that it sent while it lived. If it has no
-    /// lane of its own, it may have been a mailbox, whose task sends as outside code.
-    pub(super) fn post_for_the_dead(&self, id: u64, signal: Signal) {
-        let has_lane = self.state.lock().outbox.has_lane(id);
-        self.post(if has_lane { id } else { OUTSIDE }, signal);
+    pub(crate) fn post(&self, lane: u64, signal: Signal) {
+        let _ = self.try_post(lane, signal);
     }
 
     /// Appends the next batch to `out`: every small signal that waits, then at most one chunk.
@@ -365,53 +313,64 @@ impl Peer {
             }
         }
         let earlier = out.len();
-        let oversized = state.outbox.take(out, self.limit());
-        out[earlier..].iter_mut().for_each(|piece| state.sent.add_piece(piece));
-        state.has_spoken = matches!(out.last(), Some(Piece::Whole(_)));
-        let State { trapped, outbox, .. } = &mut *state;
+        let State { trapped, outbox, sent, has_spoken, .. } = &mut *state;
+        let oversized = outbox.take(out, self.limit.load(Relaxed));
+        for piece in &mut out[earlier..] {
+            match piece {
+                Piece::Whole(signal) | Piece::Start { signal, .. } => {
+                    sent.count(signal.body_size());
+                }
+                Piece::Chunk { bytes, .. } => sent.bytes += bytes.len() as u64,
+            }
+        }
+        *has_spoken = matches!(out.last(), Some(Piece::Whole(_)));
         let with_room =
-            trapped.extract_if(.., |_, trapped| outbox.has_room(trapped.sender, trapped.size));
-        let wakers: Vec<_> = with_room.map(|(_, trapped)| trapped.waker).collect();
+            trapped.extract_if(.., |_, &mut (_, lane, size)| outbox.has_room(lane, size));
+        let wakers: Vec<_> = with_room.map(|(_, (waker, ..))| waker).collect();
         drop(state);
         wakers.into_iter().for_each(Waker::wake);
-        if let Some(signal) = oversized {
-            self.fail_oversized(&signal);
-        }
+        oversized.into_iter().for_each(|signal| self.fail_oversized(signal));
         Poll::Ready(Flow::Open)
     }
 
-    /// Arranges for `process`, whose `ties` are locked, to hear of the end of this epoch.
-    pub(crate) fn add_dependent(
-        self: &Arc<Self>,
-        process: &Pcb,
-        ties: &mut Ties,
-    ) -> Result<(), Loss> {
-        if let Entry::Vacant(entry) = ties.peers.entry(self.epoch) {
-            let mut state = self.state.lock();
-            if let Phase::Down(loss) = &state.phase {
-                return Err(loss.clone());
+    /// Fails a signal that was buffered before the peer's size limit was known.
+    fn fail_oversized(&self, signal: Signal) {
+        let error = EncodeError::TooLarge { limit: self.limit.load(Relaxed) };
+        match &signal {
+            Signal::Call { reference, .. } => {
+                self.core().refuse(*reference, Refusal::Rejected(error.to_string()));
             }
-            state.dependents.insert(process.id);
-            entry.insert(Arc::clone(self));
+            Signal::Spawn(request) => {
+                self.fail_spawn(request.request, SpawnError::Unsendable(error));
+            }
+            // The send has returned already.
+            _ => self.down(unsendable(&error)),
         }
-        Ok(())
+        self.fail_calls_in(signal);
     }
 
-    pub(crate) fn remove_dependent(&self, id: u64) {
-        self.state.lock().dependents.remove(&id);
-    }
-
-    pub(super) fn remember_named_monitor(&self, reference: Ref, process: u64) {
-        self.state.lock().named_monitors.insert(reference, process);
-    }
-
-    pub(crate) fn forget_named_monitor(&self, reference: Ref) -> Option<u64> {
-        self.state.lock().named_monitors.remove(&reference)
+    /// Fails the calls whose `Reply` is in a signal that will never arrive.
+    fn fail_calls_in(&self, mut signal: Signal) {
+        let calls = signal.payload_mut().into_iter().flat_map(|payload| &payload.calls);
+        calls.for_each(|&alias| self.core().refuse(alias, Refusal::Unanswered));
     }
 }
 
-impl fmt::Debug for Peer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Peer").field("name", &self.name).field("epoch", &self.epoch).finish()
+/// Why a connection ends that was given a message which it can't carry.
+pub(crate) fn unsendable(error: &EncodeError) -> Cause {
+    Cause::Limit(format!("a message could not be sent: {error}"))
+}
+
+impl State {
+    #[inline]
+    fn admit(&self, lane: u64, size: usize, waits: bool) -> Admission {
+        match &self.phase {
+            Phase::Down(loss) => Admission::Lost(loss.clone()),
+            Phase::Dialling if waits => Admission::Connecting,
+            _ if self.outbox.has_room(lane, size) => Admission::Granted,
+            _ => Admission::Full,
+        }
     }
 }
+
+debug_as! { [] Peer, |it| ("Peer({}, epoch {})", it.name, it.epoch); }

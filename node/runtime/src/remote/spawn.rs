@@ -1,156 +1,85 @@
-//! Spawning on another node: the request, the reply, and the ties that come with them.
+//! Spawning on another node: the request, the reply, and the link and monitor that come with them.
 //!
 //! Each side sets up the link and the monitor as it handles the other's signal, before anything
 //! that follows it. So a child's first signal, even its exit, finds them in place.
 
-use std::future::poll_fn;
+use std::any::Any;
 use std::sync::Arc;
 
-use futures_util::FutureExt;
-use tokio::sync::oneshot;
-use trapline_term::{Pid, Ref, atom_from_peer, atoms};
+use trapline_term::{Atom, Pid, Ref, atom_from_peer};
+use trapline_types::{Dest, Reason, SpawnError, SpawnRefusal, Target};
 
-use super::Peer;
-use super::lane::OUTSIDE;
-use super::requests::SpawnReplies;
-use super::signal::{Signal, SpawnRefusal, SpawnRequest, Target};
-use crate::function::{self, Child};
-use crate::process::monitor::{Notice, Watch, Watched};
-use crate::process::{Pcb, Wait};
-use crate::scheduler::slice;
-use crate::{Reason, SpawnError};
+use super::{Peer, tell_name};
+use crate::mailbox::Message;
+use crate::process::{
+    DownHandler, Ending, MonitorEntry, OUTSIDE, OnDown, Pcb, Start, current_lane,
+};
+use crate::signal::{Signal, SpawnRequest, demonitor};
 
-/// Makes a monitor's notice once the child's pid is known.
-pub(crate) type NoticeFor = Box<dyn FnOnce(Pid) -> Notice + Send>;
+/// Makes a parent's monitor once the child's pid is known.
+pub(crate) type ChildMonitor = Box<dyn FnOnce(Pid) -> MonitorEntry + Send>;
 
-/// A request that waits for its reply.
-pub(crate) struct PendingSpawn {
-    pub(super) waiter: Waiter,
-    pub(super) monitor: Option<NoticeFor>,
+/// A request that waits for its reply, as a monitor on the connection.
+struct PendingSpawn {
+    /// Takes the outcome, and may make a message of it. The parent's relations may be locked.
+    tell: Box<dyn FnOnce(Result<Pid, SpawnError>) -> Option<Message> + Send>,
+    monitor: Option<ChildMonitor>,
+    /// The connection, if there is to be a link.
+    linked_over: Option<Arc<Peer>>,
 }
 
-pub(super) enum Waiter {
-    Future(oneshot::Sender<Result<Pid, SpawnError>>),
-    Bytecode {
-        parent: Arc<Pcb>,
-        serial: u64,
-        replies: SpawnReplies,
-        /// The connection, if there is to be a link.
-        linked_over: Option<Arc<Peer>>,
-    },
-}
-
-impl Waiter {
-    /// Returns whether anybody took the news.
-    fn tell(self, result: Result<Pid, SpawnError>) -> bool {
-        match self {
-            Self::Future(reply) => reply.send(result).is_ok(),
-            Self::Bytecode { parent, serial, replies, .. } => {
-                let result = result.map_err(|error| match error {
-                    SpawnError::BadOption => SpawnRefusal::BadOption.reason(),
-                    SpawnError::BadArguments(_) => atoms::BADARG,
-                    SpawnError::SystemLimit | SpawnError::Unsendable(_) => atoms::SYSTEM_LIMIT,
-                    _ => atoms::NOCONNECTION,
-                });
-                replies.tell(&parent, parent.reference(serial), result);
-                true
-            }
+impl DownHandler for PendingSpawn {
+    fn fire(self: Box<Self>, request: Ref, ending: Ending) -> Option<Message> {
+        if let (Ending::Abandoned(reason), Some(peer)) = (&ending, &self.linked_over) {
+            peer.state.lock().abandoned_spawns.insert(request, reason.clone());
         }
+        let Ending::Lost(loss) = ending else { return (self.tell)(Err(SpawnError::ParentExited)) };
+        (self.tell)(Err(loss.into()))
     }
 }
 
 impl PendingSpawn {
-    pub(crate) fn fail(self, error: SpawnError) {
-        self.waiter.tell(Err(error));
-    }
-
-    /// Stops waiting. A bytecode parent's link will then break with `reason`.
-    pub(crate) fn leave(self, reason: Reason) {
-        if let Waiter::Bytecode { parent, serial, linked_over: Some(peer), .. } = self.waiter {
-            peer.broken_links.lock().insert(parent.reference(serial), reason);
-        }
+    fn take(parent: &Pcb, serial: u64) -> Option<Box<Self>> {
+        let entry = demonitor(parent, serial, |it| it.handler::<Self>().is_some())?;
+        let OnDown::Handler(handler) = entry.on_down else { return None };
+        (handler as Box<dyn Any>).downcast().ok()
     }
 }
 
-impl Pcb {
-    pub(super) fn take_pending_spawn(&self, serial: u64) -> Option<Box<PendingSpawn>> {
-        match self.unwatch_if(serial, |watch| matches!(watch.notice, Notice::Spawn(_)))? {
-            Notice::Spawn(spawn) => Some(spawn),
-            _ => None,
-        }
-    }
-}
-
-/// The parent's side of a request. Dropping it before the reply has been taken undoes the link and
-/// the monitor.
-pub(crate) struct Request<'a> {
-    parent: &'a Arc<Pcb>,
+/// Asks `node` for a process, which waits only as a send does. Unless this fails, `tell` gets the
+/// outcome. The request's reference must be the parent's `serial`.
+pub async fn request_spawn(
+    parent: &Arc<Pcb>,
     serial: u64,
-    link: bool,
-    reply: Option<oneshot::Receiver<Result<Pid, SpawnError>>>,
+    node: Atom,
+    request: SpawnRequest,
+    monitor: Option<ChildMonitor>,
+    tell: impl FnOnce(Result<Pid, SpawnError>) -> Option<Message> + Send + 'static,
+) -> Result<(), SpawnError> {
+    let size = request.args.bytes.len();
+    let room = parent.core().room(node, current_lane(), size).await;
+    let peer =
+        room.map_err(|loss| SpawnError::Unreachable { node: loss.node, cause: loss.cause })?;
+    peer.check_size(size).map_err(SpawnError::Unsendable)?;
+    if parent.is_exiting() {
+        return Err(SpawnError::ParentExited);
+    }
+    let (linked_over, forwarded) =
+        (request.link.then(|| Arc::clone(&peer)), request.args.calls.clone());
+    let pending = PendingSpawn { tell: Box::new(tell), monitor, linked_over };
+    peer.add_monitor(parent, serial, None, MonitorEntry::new(pending));
+    peer.post(current_lane(), Signal::Spawn(Box::new(request)));
+    forwarded.into_iter().for_each(|alias| peer.guard(alias));
+    Ok(())
 }
 
-impl<'a> Request<'a> {
-    pub(crate) fn post(
-        parent: &'a Arc<Pcb>,
-        peer: Arc<Peer>,
-        sender: u64,
-        serial: u64,
-        request: SpawnRequest,
-        monitor: Option<NoticeFor>,
-    ) -> Self {
-        let (reply, receiver) = oneshot::channel();
-        let notice =
-            Notice::Spawn(Box::new(PendingSpawn { waiter: Waiter::Future(reply), monitor }));
-        parent.watch(serial, Watch { target: Watched::Node(Arc::clone(&peer)), notice });
-        let (link, forwarded) = (request.link, request.args.calls.clone());
-        peer.post(sender, Signal::Spawn(Box::new(request)));
-        forwarded.into_iter().for_each(|alias| peer.guard(alias));
-        Self { parent, serial, link, reply: Some(receiver) }
-    }
-
-    pub(crate) async fn reply(mut self) -> Result<Pid, SpawnError> {
-        let Some(receiver) = &mut self.reply else { return Err(SpawnError::ParentExited) };
-        let reply = poll_fn(|cx| {
-            let reply = receiver.poll_unpin(cx);
-            if reply.is_pending() {
-                slice::note(Wait::REPLY);
-            }
-            reply
-        });
-        let reply = reply.await.unwrap_or(Err(SpawnError::ParentExited));
-        self.reply = None;
-        reply
-    }
-}
-
-impl Drop for Request<'_> {
-    fn drop(&mut self) {
-        let Some(mut receiver) = self.reply.take() else { return };
-        receiver.close();
-        let was_watching = self.parent.unwatch(self.serial).is_some();
-        let Ok(Ok(child)) = receiver.try_recv() else { return };
-        if !was_watching {
-            self.parent.flush_monitor(self.serial);
-        }
-        if self.link
-            && let Some(peer) = self.parent.core().peers.get(child.node())
-        {
-            disown(&peer, self.parent.pid(), child);
-        }
-    }
-}
-
-/// Ends a child whose parent asked for a link and has stopped waiting.
-fn disown(peer: &Peer, parent: Pid, child: Pid) {
-    if let Some(parent) = peer.core().process(parent) {
-        parent.unlink(child);
-    }
-    let reason = Reason::SHUTDOWN.encode();
-    peer.post(
-        parent.id(),
-        Signal::Exit { from: parent, to: Target::Pid(child), reason, asks_priority: false },
-    );
+/// Gives up a request, whose child's link then breaks with `reason`. Returns `false` if that is too
+/// late: the outcome has been told, and the link and the monitor are in place.
+pub fn abandon_spawn(parent: &Pcb, serial: u64, reason: Reason) -> bool {
+    let _no_reply_is_half_taken = parent.core().peers().spawn_replies.lock();
+    let Some(pending) = PendingSpawn::take(parent, serial) else { return false };
+    pending.fire(parent.reference(serial), Ending::Abandoned(reason));
+    true
 }
 
 impl Peer {
@@ -162,29 +91,32 @@ impl Peer {
             Ok(created) => created,
             Err(refusal) => return self.post(OUTSIDE, reply(Err(refusal))),
         };
+        let address = Target::Pid(child.pid());
         if link {
-            child.set_parent(from);
-            let _ = child.accept_link(self, from);
+            child.update(|relations| relations.parent = Some(from));
+            self.take_link(&child, from);
         }
         if monitor {
-            let _ = child.accept_monitor(self, from, reference);
+            self.take_monitor(from, address, reference);
         }
-        if child.held.is_gated() {
-            child.announce(self, Target::Pid(child.pid()), false);
+        if child.counts.is_bounded() {
+            tell_name(&child);
+            self.tell_window(&child, address, false);
         }
         self.post(child.lane(), reply(Ok(child.pid())));
-        child.launch((start.body)(Arc::clone(&child)));
+        start.launch(&child);
     }
 
-    fn create_child(&self, request: SpawnRequest) -> Result<(Arc<Pcb>, Child), SpawnRefusal> {
-        let start = function::prepare(&self.node, request)?;
+    fn create_child(&self, request: SpawnRequest) -> Result<(Arc<Pcb>, Start), SpawnRefusal> {
+        let network = self.core().peers().network().ok_or(SpawnRefusal::Stopping)?;
+        let (start, options) = network.prepare(&self.node, request)?;
         if self.core().is_stopping() {
             return Err(SpawnRefusal::Stopping);
         }
-        if let Some(name) = &start.options.register {
+        if let Some(name) = &options.register {
             atom_from_peer(name).map_err(|error| SpawnRefusal::BadName(error.to_string()))?;
         }
-        match self.node.create_with(start.origin, start.takes, &start.options) {
+        match Pcb::create_with(&self.node, start.origin, start.takes, &options) {
             Ok(child) => Ok((child, start)),
             Err(SpawnError::Name(error)) => Err(SpawnRefusal::BadName(error.to_string())),
             Err(SpawnError::SystemLimit) => Err(SpawnRefusal::SystemLimit),
@@ -192,49 +124,42 @@ impl Peer {
         }
     }
 
-    pub(super) fn take_spawned(
-        self: &Arc<Self>,
-        to: Pid,
-        request: Ref,
-        link: bool,
-        monitor: bool,
-        result: Result<Pid, SpawnRefusal>,
-    ) {
-        let _whole = self.core().peers.spawn_replies.lock();
-        let broken_with = self.broken_links.lock().remove(&request);
-        let waiting = self.core().process(to).and_then(|parent| {
-            let serial = parent.serial_of(request)?;
-            let spawn = parent.take_pending_spawn(serial)?;
-            Some((parent, serial, spawn))
-        });
-        let child = match (result, waiting) {
-            (Err(refusal), Some((.., spawn))) => return spawn.fail(refusal.into()),
-            (Err(_), None) => return,
-            (Ok(child), None) => child,
-            (Ok(child), Some((parent, serial, spawn))) => {
-                if link {
-                    let _ = parent.accept_link(self, child);
-                }
-                if let Some(notice_for) = spawn.monitor {
-                    let target = Watched::Remote(Arc::clone(self), Target::Pid(child));
-                    parent.watch(serial, Watch { target, notice: notice_for(child) });
-                }
-                if spawn.waiter.tell(Ok(child)) && !parent.is_exiting() {
-                    return;
-                }
-                parent.unwatch(serial);
-                child
-            }
-        };
-        if monitor {
-            let demonitor =
-                Signal::Demonitor { from: to, to: Target::Pid(child), reference: request };
-            self.post(to.id(), demonitor);
+    pub(super) fn fail_spawn(&self, request: Ref, error: SpawnError) {
+        if let Some((parent, serial)) = self.core().maker_of(request)
+            && let Some(pending) = PendingSpawn::take(&parent, serial)
+        {
+            (pending.tell)(Err(error)).map(|message| parent.mailbox().force(message));
         }
-        if let Some(reason) = broken_with {
-            self.post(to.id(), Signal::LinkExit { from: to, to: child, reason: reason.encode() });
-        } else if link {
-            disown(self, to, child);
+    }
+
+    pub(super) fn take_spawned(self: &Arc<Self>, reply: Signal) {
+        let Signal::Spawned { to, request, link, monitor, result } = reply else { return };
+        let _whole = self.core().peers().spawn_replies.lock();
+        let given = self.state.lock().abandoned_spawns.remove(&request);
+        let child = match result {
+            Ok(child) => child,
+            Err(refusal) => return self.fail_spawn(request, refusal.into()),
+        };
+        if let Some((parent, serial)) = self.core().maker_of(request)
+            && let Some(pending) = PendingSpawn::take(&parent, serial)
+        {
+            link.then(|| self.take_link(&parent, child));
+            if let Some(entry) = pending.monitor {
+                self.add_monitor(&parent, serial, Some(Dest::Pid(child)), entry(child));
+            }
+            (pending.tell)(Ok(child)).map(|message| parent.mailbox().force(message));
+            // A parent that is still there undoes the link and the monitor in its own exit.
+            if parent.relations().is_some() {
+                return;
+            }
+        }
+        if monitor {
+            let (from, to) = (to, Target::Pid(child));
+            self.post(from.id(), Signal::Demonitor { from, to, reference: request });
+        }
+        if link {
+            let reason = given.unwrap_or(Reason::SHUTDOWN).into();
+            self.post(to.id(), Signal::LinkExit { from: to, to: child, reason });
         }
     }
 }

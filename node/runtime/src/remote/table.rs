@@ -1,158 +1,238 @@
-//! The node table: the current epoch for each name, and who wants to hear of changes.
+//! The node table, and the connect trap: how a signal waits for a connection, or for room in it.
+//!
+//! A send to a node that is not connected goes like this:
+//!
+//! 1. [`Core::route`] finds no [`Peer`], and enters a new one in the table. The sender has not
+//!    touched the network: the [`attempt`] starts when its scheduler's turn ends.
+//! 2. The sender parks in [`AwaitRoom`], and later senders park behind it. Other processes run on.
+//! 3. [`Peer::up`] wakes them in the order they trapped, and each commits its message.
+//!
+//! If the attempt grows old first, they are woken to commit to its buffer instead, so a node that
+//! is cut off freezes nobody. If it fails, [`Peer::down`] drops that buffer, and links and monitors
+//! fire `noconnection`. A link, a monitor, an exit signal or a spawn takes the same steps.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Context;
 
-use dashmap::DashMap;
+use dashmap::{DashMap, Entry};
 use foldhash::fast::FixedState;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
+use tokio::time::timeout;
 use trapline_term::Atom;
+use trapline_types::{Cause, Epoch, Loss, NodeName};
 
-use super::connect::attempt;
-use super::watching::Subscription;
-use super::{Cause, Network, NodeEvent, Peer, net_kernel};
-use crate::NodeName;
-use crate::mailbox::form;
-use crate::node::Core;
-use crate::process::Pcb;
-use crate::process::ties::Mapper;
-use crate::scheduler::slice;
+use super::{Admission, Network, Peer, Subscriber};
+use crate::base::LogThrottle;
+use crate::process::{Core, current_lane};
+use crate::scheduler::{Step, Trap, slice};
+use crate::signal::{Route, Router, Signal};
 
-type Subscriber = (Arc<Pcb>, Interest);
-
-/// How a subscriber hears of connections.
-pub(crate) enum Interest {
-    Rust(Mapper<NodeEvent>),
-    Bytecode(Subscription),
-}
-
-impl From<Mapper<NodeEvent>> for Interest {
-    fn from(map: Mapper<NodeEvent>) -> Self {
-        Self::Rust(map)
-    }
-}
-
+/// A node's connections, and its attempts at them.
 #[derive(Default)]
-pub(crate) struct Peers {
+pub struct Peers {
     by_name: DashMap<Atom, Arc<Peer>, FixedState>,
-    network: Mutex<Option<Arc<dyn Network>>>,
+    by_epoch: DashMap<Epoch, Arc<Peer>, FixedState>,
+    pub(crate) network: Mutex<Option<Arc<dyn Network>>>,
     epochs: AtomicU64,
-    transition: Mutex<()>,
+    /// Held while a connection comes up or goes down. So a new epoch carries nothing until all the
+    /// news of the old one is out.
+    pub(super) transition: Mutex<()>,
     /// Held while the reply to a spawn takes effect, so that a parent which gives up finds all of
     /// that done or none.
     pub(super) spawn_replies: Mutex<()>,
     /// By process id and monitor serial.
-    subscribers: Mutex<BTreeMap<(u64, u64), Subscriber>>,
+    pub(super) subscribers: Mutex<BTreeMap<(u64, u64), Subscriber>>,
+    failure_log: LogThrottle,
 }
 
 impl Peers {
-    /// Held while a connection comes up or goes down. So a new epoch carries nothing until all the
-    /// news of the old one is out.
-    pub(super) fn transition(&self) -> MutexGuard<'_, ()> {
-        self.transition.lock()
-    }
-
+    /// The current epoch for a node.
     #[inline]
-    pub(crate) fn get(&self, name: Atom) -> Option<Arc<Peer>> {
+    pub fn get(&self, name: Atom) -> Option<Arc<Peer>> {
         self.by_name.get(&name).map(|entry| Arc::clone(&entry))
     }
 
     /// In order of name.
-    pub(crate) fn all(&self) -> Vec<Arc<Peer>> {
+    pub fn all(&self) -> Vec<Arc<Peer>> {
         let mut all: Vec<_> = self.by_name.iter().map(|entry| Arc::clone(&entry)).collect();
         all.sort_unstable_by_key(|peer| peer.name());
         all
     }
 
-    pub(super) fn network(&self) -> Option<Arc<dyn Network>> {
+    /// What connects the node, if it is distributed and has not stopped.
+    pub fn network(&self) -> Option<Arc<dyn Network>> {
         self.network.lock().clone()
     }
 
-    pub(crate) fn take_network(&self) -> Option<Arc<dyn Network>> {
-        self.network.lock().take()
+    /// Plugs in the network. Until then, no other node can be reached.
+    pub fn attach(&self, network: Arc<dyn Network>) {
+        *self.network.lock() = Some(network);
+    }
+
+    fn of_epoch(&self, epoch: Epoch) -> Option<Arc<Peer>> {
+        self.by_epoch.get(&epoch).map(|entry| Arc::clone(&entry))
     }
 
     pub(super) fn remove(&self, peer: &Peer) {
-        self.by_name.remove_if(&peer.name().atom(), |_, current| current.epoch() == peer.epoch());
+        self.by_name.remove_if(&peer.name().atom(), |_, current| current.epoch == peer.epoch);
+        self.by_epoch.remove(&peer.epoch);
+    }
+}
+
+impl Router for Peers {
+    fn post(&self, core: &Core, route: Route, signal: Signal) {
+        let (peer, lane) = match route {
+            Route::Over(epoch, lane) => (self.of_epoch(epoch), lane),
+            Route::To(node) => (core.route(node).ok(), current_lane()),
+            Route::Here => return,
+        };
+        peer.into_iter().zip([signal]).for_each(|(peer, signal)| peer.post(lane, signal));
     }
 
-    pub(crate) fn subscribe(&self, process: &Arc<Pcb>, serial: u64, interest: impl Into<Interest>) {
-        let subscriber = (Arc::clone(process), interest.into());
-        self.subscribers.lock().insert((process.id, serial), subscriber);
-    }
-
-    /// The serials under which a process has subscribed with these options.
-    pub(super) fn subscribed(&self, process: u64, wanted: Subscription) -> Vec<u64> {
-        let subscribers = self.subscribers.lock();
-        let own = subscribers.range((process, 0)..=(process, u64::MAX));
-        let same = own.filter(|(_, (_, it))| matches!(it, Interest::Bytecode(it) if *it == wanted));
-        same.map(|(&(_, serial), _)| serial).collect()
-    }
-
-    pub(crate) fn unsubscribe(&self, process: u64, serial: u64) {
-        let subscriber = self.subscribers.lock().remove(&(process, serial));
-        drop(subscriber);
-    }
-
-    pub(super) fn announce(&self, peer: &Peer, event: &NodeEvent) {
-        for (&(_, serial), (process, interest)) in self.subscribers.lock().iter() {
-            let mut message = match interest {
-                Interest::Rust(map) => {
-                    let (map, event) = (Arc::clone(map), event.clone());
-                    form::event(move || map(event))
-                }
-                Interest::Bytecode(subscription) => {
-                    let Some(message) = subscription.message(peer, event) else { continue };
-                    form::moved(message)
-                }
-            };
-            message.stamp().monitor = form::monitor_stamp(serial);
-            let _ = process.deliver(message);
-        }
+    fn close(&self, epoch: Epoch, cause: Cause) {
+        let Some(peer) = self.of_epoch(epoch) else { return };
+        slice::defer(move || {
+            drop(peer.core().tokio.clone().spawn(async move { peer.down(cause) }));
+        });
     }
 }
 
 impl Core {
-    /// Plugs in the network. Until then, no other node can be reached.
-    pub fn attach(&self, network: Arc<dyn Network>) {
-        // A carrier passes on only the names that are atoms already.
-        net_kernel::name();
-        *self.peers.network.lock() = Some(network);
+    #[inline]
+    pub fn peers(&self) -> &Peers {
+        (self.router() as &dyn Any).downcast_ref().expect("a node is made with this layer")
     }
 
-    /// Checks that a new connection to `name` could come up. At the end of a stop, only an attempt
-    /// that is under way can.
-    pub fn admit(&self, name: NodeName) -> Result<(), Cause> {
-        let is_awaited = || self.peers.get(name.atom()).is_some_and(|peer| !peer.is_up());
-        if self.is_closed() && !is_awaited() { Err(Cause::Stopped) } else { Ok(()) }
+    /// Connects to `node` if need be, and waits until `lane` may post a body of `size` bytes.
+    pub(crate) async fn room(&self, node: Atom, lane: u64, size: usize) -> Result<Arc<Peer>, Loss> {
+        AwaitRoom::new(self.route(node)?, lane, size).run().await
+    }
+
+    /// The current epoch for a node. If there is none, an attempt starts on a later schedule.
+    #[inline]
+    pub(crate) fn route(&self, node: Atom) -> Result<Arc<Peer>, Loss> {
+        self.peers().get(node).map_or_else(|| self.dial(node, false), Ok)
+    }
+
+    /// Starts an attempt unless there is an epoch. The failure of a `quiet` one is counted but not
+    /// logged, for a caller that tries again and again and reports that at its own pace.
+    #[cold]
+    pub fn dial(&self, node: Atom, quiet: bool) -> Result<Arc<Peer>, Loss> {
+        let absent = if self.is_closed() { Cause::Stopped } else { Cause::NotDistributed };
+        let name = NodeName::try_from(node).map_err(|error| Cause::Unreachable(error.to_string()));
+        let network = self.peers().network().ok_or(absent);
+        let peer = name.clone().and_then(|name| self.epoch_for(name, Some(network?), quiet));
+        peer.map_err(|cause| Loss { node: name.unwrap_or(NodeName::NONE), cause, was_up: false })
+            .inspect_err(|loss| self.note_failed_attempt(loss, quiet))
     }
 
     /// The current epoch for a node that has dialled this one. If it is new, no dial is started.
     pub fn peer(&self, name: NodeName) -> Result<Arc<Peer>, Cause> {
-        self.epoch_for(name, None)
+        self.epoch_for(name, None, false)
     }
 
-    /// Enters a new epoch in the table unless there is one, and leaves an errand to start its attempt.
-    pub(super) fn epoch_for(
+    fn epoch_for(
         &self,
         name: NodeName,
         dial: Option<Arc<dyn Network>>,
+        quiet: bool,
     ) -> Result<Arc<Peer>, Cause> {
         if name == self.name() {
             return Err(Cause::Unreachable("that is this node's own name".into()));
         }
-        let entry = match self.peers.by_name.entry(name.atom()) {
-            dashmap::Entry::Occupied(entry) => return Ok(Arc::clone(entry.get())),
+        let entry = match self.peers().by_name.entry(name.atom()) {
+            Entry::Occupied(entry) => return Ok(Arc::clone(entry.get())),
             // Checked under the entry's lock, so that a stop finds every peer that gets in.
-            dashmap::Entry::Vacant(_) if self.is_closed() => return Err(Cause::Stopped),
-            dashmap::Entry::Vacant(entry) => entry,
+            Entry::Vacant(_) if self.is_closed() => return Err(Cause::Stopped),
+            Entry::Vacant(entry) => entry,
         };
-        let node = self.node().ok_or(Cause::Stopped)?;
-        let peer = Arc::new(Peer::new(node, name, self.peers.epochs.fetch_add(1, Relaxed)));
+        let epoch = Epoch::MIN.saturating_add(self.peers().epochs.fetch_add(1, Relaxed));
+        let peer = Arc::new(Peer::new(self.node().ok_or(Cause::Stopped)?, name, epoch, quiet));
+        self.peers().by_epoch.insert(epoch, Arc::clone(&peer));
         entry.insert(Arc::clone(&peer));
-        let (tokio, attempt) = (self.tokio().clone(), attempt(Arc::clone(&peer), dial));
+        let (tokio, attempt) = (self.tokio.clone(), attempt(Arc::clone(&peer), dial));
         slice::defer(move || drop(tokio.spawn(attempt)));
         Ok(peer)
+    }
+
+    /// A plain send has no other way to tell of a failed attempt than the log.
+    pub(super) fn note_failed_attempt(&self, Loss { node, cause, .. }: &Loss, quiet: bool) {
+        if matches!(cause, Cause::Stopped | Cause::Disconnected) {
+            return;
+        }
+        let total = self.counters.connect_failures.fetch_add(1, Relaxed) + 1;
+        if !quiet && self.peers().failure_log.allow().is_some() {
+            tracing::warn!(%node, %cause, total, "could not connect, so what was sent is dropped");
+        }
+    }
+}
+
+/// Dials, and bounds how long senders and their signals wait for the outcome.
+async fn attempt(peer: Arc<Peer>, dial: Option<Arc<dyn Network>>) {
+    let settings = &peer.core().settings;
+    if let Some(network) = dial {
+        network.dial(Arc::clone(&peer));
+    }
+    let outcome = async {
+        if timeout(settings.connect_trap, peer.settled()).await.is_err() {
+            peer.start_buffering();
+        }
+        peer.settled().await
+    };
+    if timeout(settings.connect_timeout, outcome).await.is_err() && !peer.is_up() {
+        peer.down(Cause::Timeout(settings.connect_timeout));
+    }
+}
+
+/// Waits until a signal may be posted. Nothing is committed before it is done, so dropping it
+/// leaves no trace.
+pub(crate) struct AwaitRoom {
+    peer: Arc<Peer>,
+    lane: u64,
+    size: usize,
+    /// Its place among the peer's trapped senders, once it has parked.
+    ticket: Option<u64>,
+    /// What it has last parked for, so that each wait is counted once.
+    name: &'static &'static str,
+}
+
+impl AwaitRoom {
+    pub(crate) fn new(peer: Arc<Peer>, lane: u64, size: usize) -> Self {
+        Self { peer, lane, size, ticket: None, name: &"" }
+    }
+}
+
+impl Trap for AwaitRoom {
+    type Output = Result<Arc<Peer>, Loss>;
+
+    fn name(&self) -> &'static &'static str {
+        self.name
+    }
+
+    fn resume(&mut self, cx: &mut Context<'_>) -> Step<Self::Output> {
+        let counters = &self.peer.core().counters;
+        let (name, counter) =
+            match self.peer.admit_or_park(self.lane, self.size, cx.waker(), &mut self.ticket) {
+                Admission::Granted => return Step::Done(Ok(Arc::clone(&self.peer))),
+                Admission::Lost(loss) => return Step::Done(Err(loss)),
+                Admission::Connecting => (&"connect", &counters.connect_traps),
+                Admission::Full => (&"busy", &counters.busy_traps),
+            };
+        if std::mem::replace(&mut self.name, name) != name {
+            counter.fetch_add(1, Relaxed);
+        }
+        Step::Park
+    }
+}
+
+impl Drop for AwaitRoom {
+    fn drop(&mut self) {
+        if let Some(ticket) = self.ticket {
+            self.peer.leave_queue(ticket);
+        }
     }
 }

@@ -1,37 +1,35 @@
 //! How senders wait for a bounded mailbox on another node.
 //!
-//! The other node announces a *window* for the mailbox: that many messages may be sent. When half
-//! are used, this node *knocks*, and is granted as many again once the mailbox has room. A sender
+//! The other node announces a window for the mailbox: that many messages may be sent. When half are
+//! used, this node requests credit, and is granted as many again once the mailbox has room. A sender
 //! that finds no credit waits here, before it commits its message. So the connection is always
 //! read, and traffic to other processes is never held up.
 //!
 //! Any mailbox may be bounded until its node says otherwise. So the first messages to an address are
-//! [counted](super::tally), and half way to the least window that there is, the address gets that as
-//! its *initial* window. The knock then brings the real one, or the news that there is none. A node
+//! counted, and half way to the least window that there is, the address gets that as its initial
+//! window. The request for credit then brings the real one, or the news that there is none. A node
 //! that doesn't answer within `connect_trap` may be cut off, and initial windows hold nobody until
 //! it does.
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::task::{Context, Waker};
 
 use foldhash::quality::FixedState;
 use foldhash::{HashMap, HashSet};
 use tokio::time::sleep;
 use trapline_term::Pid;
+use trapline_types::Target;
 
-use super::Peer;
-use super::lane::CONTROL;
-use super::signal::{Payload, Piece, Room, Signal, Target};
-use super::tally::{Standing, Tally};
-use crate::Bound;
-use crate::scheduler::slice;
-use crate::sync::Mutex;
-use crate::trap::{Step, Trap};
+use super::{CONTROL, Peer, Piece};
+use crate::base::sync::Mutex;
+use crate::scheduler::{Step, Trap, slice};
+use crate::signal::{Payload, Room, Signal, in_order};
 
-const INITIAL: u32 = Bound::LEAST_WINDOW;
+const INITIAL: u32 = trapline_types::LEAST_WINDOW;
 
 #[derive(Default)]
 pub(super) struct Windows {
@@ -47,7 +45,7 @@ pub(super) struct Windows {
 struct State {
     by_target: HashMap<Target, Window>,
     tickets: u64,
-    tally: Tally,
+    first: FirstMessages,
     /// Whether a sender has waited in vain for news of an initial window, and none has come since.
     is_overdue: bool,
 }
@@ -70,7 +68,7 @@ impl Windows {
     /// Forgets what was known of an address without a window, and gives the messages counted for it.
     fn forget(&self, state: &mut State, key: u64) -> u32 {
         let _ = self.slot(key).compare_exchange(key, 0, Relaxed, Relaxed);
-        state.tally.forget(key)
+        state.first.forget(key)
     }
 }
 
@@ -82,16 +80,16 @@ struct Window {
     timed_for: Option<u64>,
     /// Whether the receiver wants to see what waits.
     reviews: bool,
-    /// Messages that may be sent, and that no seat has claimed.
+    /// Messages that may be sent, and that no permit has claimed.
     credit: u32,
-    knocked: bool,
+    has_asked: bool,
     waiting: BTreeMap<u64, Option<Waker>>,
-    /// The seats that have claimed a credit, and not used it yet.
+    /// The permits that have claimed a credit, and not used it yet.
     cleared: HashSet<u64>,
 }
 
 impl Window {
-    /// Shares out the credit. Returns the senders to wake, and whether to knock.
+    /// Shares out the credit. Returns the senders to wake, and whether to request credit.
     fn settle(&mut self) -> (Vec<Waker>, bool) {
         let mut wakers = Vec::new();
         while self.credit > 0
@@ -102,7 +100,7 @@ impl Window {
             wakers.extend(waker);
         }
         let runs_low = self.credit as usize + self.cleared.len() <= self.size as usize / 2;
-        (wakers, runs_low && !std::mem::replace(&mut self.knocked, true))
+        (wakers, runs_low && !std::mem::replace(&mut self.has_asked, true))
     }
 
     fn wakers(&mut self) -> Vec<Waker> {
@@ -116,43 +114,43 @@ impl Peer {
         let mut state = self.windows.state.lock();
         let window = state.by_target.get_mut(&to)?;
         let result = change(window);
-        let (wakers, knock) = window.settle();
+        let (wakers, asks) = window.settle();
         drop(state);
         wakers.into_iter().for_each(Waker::wake);
-        if knock {
-            self.post(CONTROL, Signal::Knock { to });
+        if asks {
+            self.post(CONTROL, Signal::RequestCredit { to });
         }
         Some(result)
     }
 
-    /// A place in the line for `to`, if that has a window. An initial window refuses nobody, so it
+    /// A place in the queue for `to`, if that has a window. An initial window refuses nobody, so it
     /// has a place without credit only for a sender that `waits`.
     #[inline]
-    pub(crate) fn seat(self: &Arc<Self>, to: Target, waits: bool) -> Option<Seat> {
+    pub(crate) fn permit(self: &Arc<Self>, to: Target, waits: bool) -> Option<Permit> {
         let key = self.windows.is_on.load(Relaxed).then(|| key_of(to))?;
-        (self.windows.slot(key).load(Relaxed) != key).then(|| self.join_line(to, key, waits))?
+        (self.windows.slot(key).load(Relaxed) != key).then(|| self.join_queue(to, key, waits))?
     }
 
     #[inline(never)]
-    fn join_line(self: &Arc<Self>, to: Target, key: u64, waits: bool) -> Option<Seat> {
+    fn join_queue(self: &Arc<Self>, to: Target, key: u64, waits: bool) -> Option<Permit> {
         let mut guard = self.windows.state.lock();
         let state = &mut *guard;
         let window = match state.by_target.get_mut(&to) {
             Some(window) => window,
-            None => match state.tally.count(key) {
-                Standing::Unbounded => {
+            None => match state.first.count(key) {
+                Known::Unbounded => {
                     self.windows.slot(key).store(key, Relaxed);
                     return None;
                 }
-                Standing::Sent(count) if count < INITIAL / 2 => {
-                    if state.tally.begin_sweep() {
+                Known::Sent(count) if count < INITIAL / 2 => {
+                    if state.first.begin_sweep() {
                         drop(guard);
-                        self.post(CONTROL, Signal::Knock { to: self.nobody() });
+                        self.post(CONTROL, Signal::RequestCredit { to: self.nobody() });
                     }
                     return None;
                 }
-                Standing::Sent(_) => {
-                    state.tally.forget(key);
+                Known::Sent(_) => {
+                    state.first.forget(key);
                     let (size, credit) = (INITIAL, INITIAL / 2);
                     let initial = Window { size, credit, is_initial: true, ..Window::default() };
                     state.by_target.entry(to).or_insert(initial)
@@ -169,16 +167,15 @@ impl Peer {
         } else {
             window.waiting.insert(ticket, None);
             if window.is_initial && *window.timed_for.get_or_insert(ticket) == ticket {
-                let (tokio, timer) =
-                    (self.core().tokio().clone(), Arc::clone(self).time(to, ticket));
+                let (tokio, timer) = (self.core().tokio.clone(), Arc::clone(self).time(to, ticket));
                 drop(guard);
                 slice::defer(move || drop(tokio.spawn(timer)));
             }
         }
-        Some(Seat { peer: Arc::clone(self), to, ticket, cleared, previewed: false, used: false })
+        Some(Permit { peer: Arc::clone(self), to, ticket, cleared, previewed: false, used: false })
     }
 
-    /// An address that no process has. A knock for it only makes a round trip.
+    /// An address that no process has. A request for credit from it only makes a round trip.
     fn nobody(&self) -> Target {
         Target::Pid(Pid::new(self.name().atom(), 0, 0))
     }
@@ -206,7 +203,7 @@ impl Peer {
                 state.by_target.entry(to).or_insert_with(|| Window { credit, ..Window::default() });
                 drop(state);
                 self.adjust(to, |window| {
-                    // The knock that is under way was made with half of the initial window left.
+                    // The request that is under way was made with half of the initial window left.
                     if std::mem::take(&mut window.is_initial) {
                         window.credit += size.saturating_sub(INITIAL) / 2;
                     }
@@ -219,7 +216,7 @@ impl Peer {
                 drop(state);
                 self.adjust(to, |window| {
                     window.credit = window.credit.saturating_add(more);
-                    (window.knocked, window.is_initial) = (false, false);
+                    (window.has_asked, window.is_initial) = (false, false);
                     Vec::new()
                 })
             }
@@ -232,11 +229,11 @@ impl Peer {
             Room::Unbounded => {
                 let window = state.by_target.remove(&to);
                 if to == self.nobody() {
-                    state.tally.end_sweep();
+                    state.first.end_sweep();
                 }
-                // Unless this answers a knock, the process may have exited and left its name to another.
+                // Unless this answers a request, the process may have exited and left its name to another.
                 match window.as_ref().is_some_and(|window| window.is_initial) {
-                    true => state.tally.mark_unbounded(key),
+                    true => state.first.mark_unbounded(key),
                     false => _ = self.windows.forget(&mut state, key),
                 }
                 drop(state);
@@ -249,14 +246,14 @@ impl Peer {
     /// Lets every sender go on, to find that the connection has ended.
     pub(super) fn close_windows(&self) {
         self.windows.is_on.store(false, Relaxed);
-        let mut windows = Vec::from_iter(std::mem::take(&mut self.windows.state.lock().by_target));
-        windows.sort_unstable_by_key(|(to, _)| *to);
+        let windows =
+            in_order(std::mem::take(&mut self.windows.state.lock().by_target).into_iter());
         windows.into_iter().flat_map(|(_, mut window)| window.wakers()).for_each(Waker::wake);
     }
 }
 
-/// One sender's claim on a window. If it is dropped unused, its credit goes to the next in line.
-pub(crate) struct Seat {
+/// One sender's claim on a window. If it is dropped unused, its credit goes to the next in the queue.
+pub(crate) struct Permit {
     peer: Arc<Peer>,
     to: Target,
     ticket: u64,
@@ -265,14 +262,14 @@ pub(crate) struct Seat {
     used: bool,
 }
 
-impl Seat {
+impl Permit {
     pub(crate) fn is_cleared(&self) -> bool {
         self.cleared
     }
 
     /// Waits until the message, which is encoded as `payload`, may be sent.
     pub(crate) fn wait<'a>(&'a mut self, payload: &'a Payload) -> impl Trap<Output = ()> {
-        AwaitCredit { seat: self, payload }
+        AwaitCredit { permit: self, payload }
     }
 
     /// The message has been committed.
@@ -281,7 +278,7 @@ impl Seat {
     }
 }
 
-impl Drop for Seat {
+impl Drop for Permit {
     fn drop(&mut self) {
         self.peer.adjust(self.to, |window| {
             window.waiting.remove(&self.ticket);
@@ -293,7 +290,7 @@ impl Drop for Seat {
 }
 
 struct AwaitCredit<'a> {
-    seat: &'a mut Seat,
+    permit: &'a mut Permit,
     payload: &'a Payload,
 }
 
@@ -305,7 +302,7 @@ impl Trap for AwaitCredit<'_> {
     }
 
     fn resume(&mut self, cx: &mut Context<'_>) -> Step<()> {
-        let Seat { ref peer, to, ticket, ref mut cleared, ref mut previewed, .. } = *self.seat;
+        let Permit { ref peer, to, ticket, ref mut cleared, ref mut previewed, .. } = *self.permit;
         let parked = peer.adjust(to, |window| {
             *window.waiting.get_mut(&ticket)? = Some(cx.waker().clone());
             Some(window.reviews)
@@ -316,11 +313,71 @@ impl Trap for AwaitCredit<'_> {
         };
         if reviews && self.payload.size() <= Piece::CHUNK && !std::mem::replace(previewed, true) {
             let mut copy = self.payload.clone();
-            if !peer.keeps_notes() {
+            if !peer.state.lock().outbox.keeps_notes {
                 copy.strip_notes();
             }
             peer.post(CONTROL, Signal::Preview { to, ticket, bytes: copy.bytes });
         }
         Step::Park
+    }
+}
+
+/// How many addresses are counted before a sweep begins.
+const SWEEP_AT: usize = 4096;
+
+/// What is known of an address that has no window.
+#[derive(Clone, Copy, PartialEq)]
+enum Known {
+    Sent(u32),
+    /// Its node has said that senders need not wait.
+    Unbounded,
+}
+
+/// How many messages have gone to each address, by its hash, whose mailbox may yet turn out to be
+/// bounded. A count matters for one round trip, so once there are many, the older ones are swept away.
+#[derive(Default)]
+struct FirstMessages {
+    recent: HashMap<u64, Known>,
+    /// What the sweep that is under way will forget.
+    older: Option<HashMap<u64, Known>>,
+}
+
+impl FirstMessages {
+    /// Counts a message, and gives what was known before it.
+    fn count(&mut self, key: u64) -> Known {
+        let known = self.recent.entry(key).or_insert_with(|| {
+            self.older.as_mut().and_then(|older| older.remove(&key)).unwrap_or(Known::Sent(0))
+        });
+        let before = *known;
+        if let Known::Sent(count) = known {
+            *count += 1;
+        }
+        before
+    }
+
+    fn mark_unbounded(&mut self, key: u64) {
+        self.forget(key);
+        self.recent.insert(key, Known::Unbounded);
+    }
+
+    /// Gives the number of messages that were counted.
+    fn forget(&mut self, key: u64) -> u32 {
+        match self.recent.remove(&key).or_else(|| self.older.as_mut()?.remove(&key)) {
+            Some(Known::Sent(count)) => count,
+            _ => 0,
+        }
+    }
+
+    /// Returns whether a sweep has begun, which a round trip must [end](Self::end_sweep).
+    fn begin_sweep(&mut self) -> bool {
+        let is_due = self.recent.len() >= SWEEP_AT && self.older.is_none();
+        if is_due {
+            self.older = Some(std::mem::take(&mut self.recent));
+        }
+        is_due
+    }
+
+    fn end_sweep(&mut self) {
+        self.older = None;
     }
 }

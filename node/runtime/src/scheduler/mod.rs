@@ -1,92 +1,79 @@
-//! The schedulers: where a runnable process is queued, and how work spreads between cores.
+//! The schedulers: where a runnable task is queued, and how work spreads between cores.
 //!
-//! Each scheduler is a long-lived tokio task ([`run`]) with a run queue of its own. A process woken
-//! by another joins its waker's queue, where the message is still in cache. Other schedulers are
-//! called in only between slices, when work remains, and they steal it.
-//!
-//! | Module | The question that it answers |
-//! |---|---|
-//! | [`run`] | What does a scheduler do? Start here |
-//! | [`queue`] | Who runs next? |
-//! | [`reductions`] | When is a process preempted? |
-//! | [`mod@slice`] | Which process is this code running in? |
-//! | [`station`] | How do other threads hand over work, with no wake-up lost? |
-//! | [`watchdog`] | What if a process never gives way? |
-//! | [`spans`] | What if it gives way inside a `tracing` span? |
-//! | [`memory`] | When does freed memory go back to the system? |
-//! | [`online`] | How is a scheduler taken out of service? |
-//! | [`load`] | How busy has a scheduler been? |
+//! Each scheduler is a long-lived tokio task with a run queue of its own; [`run`] is its loop. A
+//! task that another wakes joins its waker's queue, where the message is still in cache. Other
+//! schedulers are woken only between slices, when work remains, and they steal it.
 
 mod load;
-mod memory;
-mod online;
-mod queue;
-pub(crate) mod reductions;
-pub(crate) mod run;
+mod priority;
+pub mod reductions;
+mod run;
+mod run_queue;
 pub(crate) mod slice;
 mod spans;
-mod station;
-pub(crate) mod watchdog;
+mod task;
+mod timers;
+mod trap;
+mod watchdog;
 
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+pub(crate) use self::watchdog::*;
+use self::{load::*, priority::*, run_queue::*, spans::*};
+pub use self::{reductions::*, slice::*, task::*, timers::*, trap::*};
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::task::Waker;
 use std::thread;
+use std::time::Duration;
 
-use parking_lot::Mutex;
-pub use queue::{LowPriority, Priority};
-use serde::Serialize;
 use tokio::runtime::Handle;
+use trapline_types::{LowPriority, Priority};
 
-use self::load::Load;
-use self::queue::RunQueue;
-use self::station::Station;
-use self::watchdog::Watchdog;
-use crate::node::Settings;
-use crate::process::table::Table;
-use crate::process::{Pcb, Runnable};
-
-/// Work that a process leaves for the end of its scheduler's turn.
-type Errand = Box<dyn FnOnce() + Send>;
-
-pub(crate) struct Scheduler {
-    station: Station<Runnable>,
-    errands: Mutex<Vec<Errand>>,
+pub struct Scheduler<T> {
+    queue: RunQueue<Runnable<T>>,
+    deferred: Deferred,
     /// Turns and slices begun, by which the watchdog sees progress.
     turns: AtomicU64,
     slices: AtomicU64,
-    /// The id of the process in its slice, or zero.
     running: AtomicU64,
     reductions: AtomicU64,
     load: Load,
 }
 
-/// A snapshot of one scheduler.
-#[derive(Debug, Clone, Serialize)]
-pub struct SchedulerVitals {
-    /// Microseconds for which it has had work to do.
-    pub busy_us: u64,
-    /// The work that processes have done on it.
-    pub reductions: u64,
-    /// Processes that wait for it.
-    pub run_queue: usize,
-    /// The function of the process that is in its slice.
-    pub running: Option<String>,
-}
+impl<T> Scheduler<T> {
+    pub fn queued(&self) -> usize {
+        self.queue.len()
+    }
 
-impl Scheduler {
-    /// Runs the errands that wait, and returns how many there were.
-    fn run_errands(&self) -> usize {
-        let errands = std::mem::take(&mut *self.errands.lock());
-        let count = errands.len();
-        errands.into_iter().for_each(|errand| errand());
-        count
+    /// The id of the task that is in its slice, or zero.
+    pub fn running(&self) -> u64 {
+        self.running.load(Relaxed)
+    }
+
+    pub fn slices(&self) -> u64 {
+        self.slices.load(Relaxed)
+    }
+
+    pub fn reductions(&self) -> u64 {
+        self.reductions.load(Relaxed)
+    }
+
+    pub fn busy_time(&self) -> Duration {
+        self.load.busy_time()
+    }
+
+    pub fn is_parked(&self) -> bool {
+        self.queue.is_parked()
     }
 }
 
-pub(crate) struct Schedulers {
-    all: Box<[Scheduler]>,
-    /// How many of them, from the first, are given work.
+pub struct Schedulers<T> {
+    /// In the order of their numbers.
+    pub all: Box<[Scheduler<T>]>,
+    /// How many of them, from the first, are given work. The others pass on what reaches them.
     online: AtomicUsize,
+    /// The reductions of one slice.
+    budget: u32,
     /// Spreads wake-ups from outside while no scheduler is parked.
     rotation: AtomicUsize,
     closed: AtomicBool,
@@ -94,50 +81,54 @@ pub(crate) struct Schedulers {
     tokio: Handle,
 }
 
-impl Schedulers {
-    pub(crate) fn new(settings: &Settings, tokio: Handle) -> Self {
+impl<T: Task> Schedulers<T> {
+    pub(crate) fn new(count: usize, budget: u32, policy: LowPriority, tokio: &Handle) -> Self {
         let scheduler = |_| Scheduler {
-            station: Station::new(RunQueue::new(settings.reductions.get(), settings.low_priority)),
-            errands: Mutex::default(),
-            turns: AtomicU64::new(0),
-            slices: AtomicU64::new(0),
-            running: AtomicU64::new(0),
-            reductions: AtomicU64::new(0),
+            queue: RunQueue::new(Levels::new(budget, policy)),
+            deferred: Deferred::default(),
+            turns: 0.into(),
+            slices: 0.into(),
+            running: 0.into(),
+            reductions: 0.into(),
             load: Load::new(),
         };
-        Self {
-            all: (0..settings.schedulers.get()).map(scheduler).collect(),
-            online: AtomicUsize::new(settings.schedulers.get()),
-            rotation: AtomicUsize::new(0),
-            closed: AtomicBool::new(false),
-            watchdog: Watchdog::default(),
-            tokio,
-        }
+        let (rotation, closed, watchdog) = Default::default();
+        let (all, tokio) = ((0..count).map(scheduler).collect(), tokio.clone());
+        Self { all, online: count.into(), budget, rotation, closed, watchdog, tokio }
     }
 
-    /// Puts a process at the back of a run queue.
-    #[inline]
-    pub(crate) fn enqueue(&self, runnable: Runnable) {
-        let priority = runnable.process().queue_priority();
-        let Some(own) = slice::scheduler_among(self) else {
+    /// Puts a task at the back of a run queue: this thread's, if it is one of these schedulers.
+    pub(crate) fn enqueue(&self, runnable: Runnable<T>) {
+        let priority = runnable.task().header().queue_priority();
+        let Some(own) = slice::index_among(self) else {
             return self.enqueue_from_outside(priority, runnable);
         };
         if priority == Priority::Max {
             reductions::review();
         }
-        self.wake(own.station.push(priority, [runnable]));
+        self.wake(self.all[own].queue.push(priority, [runnable]));
     }
 
-    /// Moves a runnable process up to the priority that it has borrowed. One that is in a slice is
-    /// queued at that when the slice ends. One that is on its way to a queue is looked for again.
-    pub(crate) fn promote(&self, process: &Pcb) {
+    fn enqueue_from_outside(&self, priority: Priority, runnable: Runnable<T>) {
+        self.wake(self.least_busy().queue.push(priority, [runnable]));
+        if self.closed.load(Relaxed) {
+            // The caller may hold a lock that a task takes as it ends.
+            let late = Vec::from_iter(self.drain());
+            let _ = thread::Builder::new().spawn(|| late.into_iter().for_each(Runnable::abandon));
+        }
+    }
+
+    /// Moves a queued task up to the priority that it has borrowed. A task that is between a slice
+    /// and a queue is in neither, so the search is repeated.
+    pub fn promote(&self, task: &T) {
         const TRIES: usize = 64;
-        let is_it = |other: &Runnable| other.process().id == process.id;
+        let header = task.header();
+        let is_it = |other: &Runnable<T>| other.task().header().id == header.id;
         for _ in 0..TRIES {
-            let priority = process.queue_priority();
-            if !process.has_borrowed_priority()
-                || self.are_running(process.id)
-                || self.all.iter().any(|scheduler| scheduler.station.promote(priority, is_it))
+            let priority = header.queue_priority();
+            if priority == header.priority()
+                || self.are_running(header.id)
+                || self.all.iter().any(|scheduler| scheduler.queue.promote(priority, is_it))
             {
                 return;
             }
@@ -145,30 +136,38 @@ impl Schedulers {
         }
     }
 
-    fn enqueue_from_outside(&self, priority: Priority, runnable: Runnable) {
-        let scheduler = self.parked().unwrap_or_else(|| self.next_in_rotation());
-        self.wake(scheduler.station.push(priority, [runnable]));
-        if self.closed.load(Relaxed) {
-            // The caller may hold a lock that a process takes as it exits.
-            let late = Vec::from_iter(self.drain());
-            let _ = thread::Builder::new().spawn(|| late.into_iter().for_each(Runnable::abandon));
-        }
+    /// The schedulers that are given work.
+    pub fn online(&self) -> &[Scheduler<T>] {
+        &self.all[..self.online.load(Relaxed)]
     }
 
-    fn parked(&self) -> Option<&Scheduler> {
-        self.online().iter().find(|scheduler| scheduler.station.is_parked())
+    /// Has only the first `count` schedulers run tasks, from the end of the others' turns.
+    pub fn set_online(&self, count: usize) {
+        self.online.store(count.clamp(1, self.all.len()), Relaxed);
     }
 
-    pub(crate) fn are_parked(&self) -> bool {
-        self.all.iter().all(|scheduler| scheduler.station.is_parked())
+    pub fn are_parked(&self) -> bool {
+        self.all.iter().all(Scheduler::is_parked)
     }
 
-    fn next_in_rotation(&self) -> &Scheduler {
+    pub fn queued(&self) -> usize {
+        self.all.iter().map(Scheduler::queued).sum()
+    }
+
+    pub(crate) fn are_running(&self, id: u64) -> bool {
+        self.all.iter().any(|scheduler| scheduler.running() == id)
+    }
+
+    fn parked(&self) -> Option<&Scheduler<T>> {
+        self.online().iter().find(|scheduler| scheduler.is_parked())
+    }
+
+    /// A parked scheduler, or else the next in rotation.
+    fn least_busy(&self) -> &Scheduler<T> {
         let online = self.online();
-        &online[self.rotation.fetch_add(1, Relaxed) % online.len()]
+        self.parked().unwrap_or_else(|| &online[self.rotation.fetch_add(1, Relaxed) % online.len()])
     }
 
-    #[inline]
     fn wake(&self, sleeper: Option<Waker>) {
         let Some(sleeper) = sleeper else { return };
         sleeper.wake();
@@ -178,9 +177,8 @@ impl Schedulers {
     }
 
     /// Sends a parked scheduler to steal, if there is one.
-    #[inline]
     fn call_for_help(&self) {
-        if let Some(sleeper) = self.parked().and_then(|helper| helper.station.unpark()) {
+        if let Some(sleeper) = self.parked().and_then(|helper| helper.queue.unpark()) {
             sleeper.wake();
             self.nudge_tokio();
         }
@@ -193,66 +191,50 @@ impl Schedulers {
     }
 
     /// Takes work from the scheduler that has the most urgent or the most, if `thief` has less.
-    fn steal_for(&self, thief: &Scheduler) {
-        let load = |scheduler: &Scheduler| (scheduler.station.top(), scheduler.station.len());
+    fn steal_for(&self, thief: &Scheduler<T>) {
+        let load = |scheduler: &Scheduler<T>| (scheduler.queue.top(), scheduler.queue.len());
         let others = self.all.iter().filter(|other| !std::ptr::eq(*other, thief));
         let Some(victim) = others.max_by_key(|other| load(other)) else { return };
         let ((own_top, own), (top, theirs)) = (load(thief), load(victim));
         let share = if top > own_top { theirs.div_ceil(2) } else { theirs.saturating_sub(own) / 2 };
         if share > 0
-            && let Some((priority, stolen)) = victim.station.steal(share)
+            && let Some((priority, stolen)) = victim.queue.steal(share)
         {
-            self.wake(thief.station.push(priority, stolen));
+            self.wake(thief.queue.push(priority, stolen));
         }
     }
 
-    /// Processes that wait for a scheduler.
-    pub(crate) fn queued(&self) -> usize {
-        self.all.iter().map(|scheduler| scheduler.station.len()).sum()
+    /// Gives what is queued at `from` to the other schedulers. What arrives meanwhile stays.
+    #[cold]
+    fn hand_over(&self, from: &Scheduler<T>) {
+        let other = |heir: &&Scheduler<T>| !std::ptr::eq(*heir, from);
+        let mut left = from.queued();
+        while left > 0
+            && let Some(heir) = self.all.iter().map(|_| self.least_busy()).find(other)
+            && let Some((priority, tasks)) = from.queue.steal(left)
+        {
+            left -= tasks.len();
+            self.wake(heir.queue.push(priority, tasks));
+        }
     }
 
-    /// Whether the process `id` is in a slice.
-    pub(crate) fn are_running(&self, id: u64) -> bool {
-        self.all.iter().any(|scheduler| scheduler.running.load(Relaxed) == id)
-    }
-
-    pub(crate) fn reductions(&self) -> u64 {
-        self.all.iter().map(|scheduler| scheduler.reductions.load(Relaxed)).sum()
-    }
-
-    pub(crate) fn slices(&self) -> u64 {
-        self.all.iter().map(|scheduler| scheduler.slices.load(Relaxed)).sum()
-    }
-
-    pub(crate) fn vitals(&self, processes: &Table) -> Vec<SchedulerVitals> {
-        let vitals = |scheduler: &Scheduler| SchedulerVitals {
-            busy_us: scheduler.load.busy_time().as_micros() as u64,
-            reductions: scheduler.reductions.load(Relaxed),
-            run_queue: scheduler.station.len(),
-            running: processes
-                .get(scheduler.running.load(Relaxed))
-                .map(|p| p.shown_origin().to_string()),
-        };
-        self.all.iter().map(vitals).collect()
-    }
-
-    /// Ends the watchdog and whatever is still queued, and runs the last errands.
+    /// Ends the watchdog and whatever is still queued, and runs the last deferred wakes.
     pub(crate) fn close(&self) {
         self.watchdog.dismiss();
         self.closed.store(true, Relaxed);
         self.abandon_if_closed();
-        self.all.iter().for_each(|scheduler| _ = scheduler.run_errands());
+        self.all.iter().for_each(|scheduler| _ = scheduler.deferred.run());
     }
 
-    /// Whoever has queued a process checks this afterwards. The stations' locks order the flag: a
-    /// push comes before [`Schedulers::close`] drains that station, or sees that it is closed.
+    /// Whoever has queued a task calls this afterwards. The queues' locks order the flag: a push
+    /// either comes before [`Schedulers::close`] drains that queue, or sees the flag.
     fn abandon_if_closed(&self) {
         if self.closed.load(Relaxed) {
             self.drain().for_each(Runnable::abandon);
         }
     }
 
-    fn drain(&self) -> impl Iterator<Item = Runnable> {
-        self.all.iter().flat_map(|scheduler| std::iter::from_fn(|| scheduler.station.next()))
+    fn drain(&self) -> impl Iterator<Item = Runnable<T>> {
+        self.all.iter().flat_map(|scheduler| std::iter::from_fn(|| scheduler.queue.next()))
     }
 }

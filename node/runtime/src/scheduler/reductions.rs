@@ -8,8 +8,9 @@ use std::cell::Cell;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::slice::{self, Slice};
-use crate::process::Wait;
+use trapline_types::Priority;
+
+use super::{Flag, Slice, Wait, slice};
 
 const INSTALMENT: i64 = 256;
 /// What a plain tokio task may spend on runtime calls before it yields to its neighbours.
@@ -23,20 +24,17 @@ thread_local! {
 }
 
 /// Runs `work` on the budget of `slice`, and returns how much it spent.
-#[inline]
-pub(super) fn metered<R>(slice: &Slice, work: impl FnOnce() -> R) -> (R, u64) {
-    let first = slice.budget().min(INSTALMENT);
+pub(super) fn metered(slice: &Slice, work: impl FnOnce()) -> u64 {
+    let first = slice.turn.budget.min(INSTALMENT);
     slice.granted.set(first);
     let outside = LEFT.replace(first);
-    let result = work();
-    let spent = spent_in(slice);
-    LEFT.set(outside);
-    (result, spent)
+    work();
+    (slice.granted.get() - LEFT.replace(outside)).unsigned_abs()
 }
 
-#[inline]
-pub(crate) fn spent_in(slice: &Slice) -> u64 {
-    (slice.granted.get() - LEFT.get()).unsigned_abs()
+/// What the running process has spent in this slice.
+pub fn spent() -> u64 {
+    slice::with(|slice| (slice.granted.get() - LEFT.get()).unsigned_abs()).unwrap_or(0)
 }
 
 /// Charges the running process. It is preempted at its next preemption point if that was too much.
@@ -61,12 +59,13 @@ pub fn tick() -> bool {
 
 #[cold]
 fn next_instalment() -> bool {
-    let grant = |slice: &Slice| {
-        let spent = slice.granted.get() - LEFT.get();
-        let instalment = (slice.budget() - spent).min(INSTALMENT);
-        let goes_on = instalment > 0 && !slice.is_cut_short();
+    let grant = |Slice { turn, header, granted, .. }: &Slice| {
+        let spent = granted.get() - LEFT.get();
+        let instalment = (turn.budget - spent).min(INSTALMENT);
+        let is_outranked = (turn.has_max)() && header.priority() < Priority::Max;
+        let goes_on = instalment > 0 && !is_outranked && !header.has(Flag::Exiting);
         if goes_on {
-            slice.granted.set(spent + instalment);
+            granted.set(spent + instalment);
             LEFT.set(instalment);
         }
         goes_on
@@ -109,7 +108,6 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    /// A checkpoint that has not been reached yet.
     #[inline]
     pub const fn new() -> Self {
         Self { gave_way: false }
@@ -143,6 +141,6 @@ impl Future for Checkpoint {
 pub async fn bump_reductions(reductions: usize) {
     spend(reductions);
     if !remain() {
-        crate::yield_now().await;
+        super::trap::yield_now().await;
     }
 }

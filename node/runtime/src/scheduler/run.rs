@@ -4,20 +4,18 @@
 //! which runs other tasks on this thread only when the scheduler lets it.
 
 use std::future::poll_fn;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use tokio::task::coop;
 use tracing::span::Id;
+use trapline_types::Priority;
 
-use super::slice::Slice;
-use super::spans::{self, InSpans};
-use super::station::{Parking, Ran, Station};
-use super::{Scheduler, Schedulers};
-use crate::Node;
-use crate::address::duty;
-use crate::process::{AfterSlice, Runnable};
+use super::{
+    InSpans, Parking, Ran, RunQueue, Runnable, Scheduler, Schedulers, Slice, Task, Turn, spans,
+};
 
 /// Reductions in a turn. A visit to tokio costs about as much as 500 of them.
 const TURN: u64 = 16_000;
@@ -35,133 +33,130 @@ enum AfterTurn {
     Park,
 }
 
-/// Runs scheduler `index` of `node` until the task is aborted.
-pub(crate) async fn run(node: Node, index: usize, has_spare_worker: bool) {
-    let schedulers = &node.core.schedulers;
-    let scheduler = &schedulers.all[index];
-    let mut visited = Instant::now();
-    scheduler.load.begin_work();
-    loop {
-        let after = turn(schedulers, index, &scheduler.running);
-        schedulers.abandon_if_closed();
-        // A task that an errand wakes runs next on this thread, since the scheduler steps aside.
-        let had_errands = scheduler.run_errands() > 0;
-        match after {
-            AfterTurn::Yield => {
-                let may_put_off_visit =
-                    has_spare_worker && !had_errands && coop::has_budget_remaining();
-                if !may_put_off_visit || visited.elapsed() >= BETWEEN_VISITS {
-                    tokio::task::yield_now().await;
-                    visited = Instant::now();
+impl<T: Task> Schedulers<T> {
+    /// Runs scheduler `index` until the future is dropped.
+    pub(crate) async fn run(&self, index: usize, has_spare_worker: bool) {
+        let scheduler = &self.all[index];
+        let mut visited = Instant::now();
+        scheduler.load.begin_work();
+        loop {
+            let after = self.turn(index, &scheduler.running);
+            // A tokio task that this wakes runs next on this thread, since the scheduler steps aside.
+            let has_woken = scheduler.deferred.run();
+            match after {
+                AfterTurn::Yield => {
+                    let may_put_off_visit =
+                        has_spare_worker && !has_woken && coop::has_budget_remaining();
+                    if !may_put_off_visit || visited.elapsed() >= BETWEEN_VISITS {
+                        tokio::task::yield_now().await;
+                        visited = Instant::now();
+                    }
+                }
+                AfterTurn::Park => {
+                    scheduler.load.end_work();
+                    wait_for_work(&scheduler.queue).await;
+                    scheduler.load.begin_work();
+                    self.watchdog.rouse();
                 }
             }
-            AfterTurn::Park => {
-                scheduler.load.end_work();
-                wait_for_work(&scheduler.station).await;
-                scheduler.load.begin_work();
-                schedulers.watchdog.rouse();
+        }
+    }
+
+    /// Runs the first scheduler's queue while that scheduler is blocked in the task `blocked`. This
+    /// never parks, since a queue keeps one waker: the watchdog starts another for more work.
+    pub(super) async fn stand_in(&self, blocked: u64) {
+        let scheduler = &self.all[0];
+        while scheduler.running() == blocked && !self.closed.load(Relaxed) {
+            let after = self.turn(0, &AtomicU64::new(0));
+            scheduler.deferred.run();
+            match after {
+                AfterTurn::Yield => tokio::task::yield_now().await,
+                AfterTurn::Park => return,
             }
         }
+        // The scheduler may have parked before the last turn put a task back.
+        self.wake(scheduler.queue.unpark());
     }
-}
 
-/// Runs the queue of scheduler `index` while that is blocked in the process `blocked`. It never
-/// parks, since a station keeps one waker: the watchdog starts another when more work has come.
-pub(super) async fn stand_in(node: Node, index: usize, blocked: u64) {
-    let schedulers = &node.core.schedulers;
-    let scheduler = &schedulers.all[index];
-    while scheduler.running.load(Relaxed) == blocked && !schedulers.closed.load(Relaxed) {
-        let after = turn(schedulers, index, &AtomicU64::new(0));
-        schedulers.abandon_if_closed();
-        scheduler.run_errands();
-        match after {
-            AfterTurn::Yield => tokio::task::yield_now().await,
-            AfterTurn::Park => return,
+    /// Runs one slice after another, until the turn is used up or no task is left. `running` shows
+    /// whose slice it is.
+    fn turn(&self, index: usize, running: &AtomicU64) -> AfterTurn {
+        let scheduler @ Scheduler { queue, deferred, .. } = &self.all[index];
+        add(&scheduler.turns, 1);
+        if index >= self.online().len() {
+            self.hand_over(scheduler);
+            self.abandon_if_closed();
+            return AfterTurn::Park;
         }
+        let (schedulers, budget) = (std::ptr::from_ref(self).addr(), self.budget.into());
+        let has_max = &|| queue.top() == Some(Priority::Max);
+        let turn = Turn { schedulers, index, budget, deferred, has_max };
+        let steal = || {
+            self.steal_for(scheduler);
+            queue.next()
+        };
+        let (outer_span, mut next, mut spent) = (spans::current(), None, 0);
+        let after = loop {
+            let Some(runnable) = next.or_else(steal) else { break AfterTurn::Park };
+            if queue.len() > 0 {
+                self.call_for_help();
+            }
+            let ran = scheduler.slice(&turn, running, &outer_span, runnable);
+            spent += ran.reductions + SWITCH;
+            // All the tasks here share this tokio task's allowance of operations.
+            let goes_on = spent < TURN && coop::has_budget_remaining();
+            next = queue.end_slice(ran, goes_on);
+            if !goes_on {
+                break AfterTurn::Yield;
+            }
+        };
+        self.abandon_if_closed();
+        after
     }
-    // The scheduler may have parked before the last turn put a process back.
-    schedulers.wake(scheduler.station.unpark());
 }
 
-/// Steps aside at least once, even if work is there. A task that an errand has woken is in this
-/// thread's LIFO slot, where it would be stranded if the next process hogged the thread.
-async fn wait_for_work(station: &Station<Runnable>) {
-    match poll_fn(|cx| Poll::Ready(station.park(cx.waker()))).await {
+impl<T: Task> Scheduler<T> {
+    /// Runs one task until it waits, is preempted or ends.
+    fn slice(
+        &self,
+        turn: &Turn,
+        running: &AtomicU64,
+        outer_span: &Option<Id>,
+        mut runnable: Runnable<T>,
+    ) -> Ran<Runnable<T>> {
+        let (task, body) = runnable.open();
+        let header = task.header();
+        add(&self.slices, 1);
+        running.store(header.id, Relaxed);
+        let slice = Slice::new(turn, task, header);
+        let reductions = slice.enter(|| task.run(body));
+        add(&header.reductions, reductions);
+        running.store(0, Relaxed);
+        add(&self.reductions, reductions);
+        if spans::current() != *outer_span {
+            let spans = spans::exit_to(outer_span);
+            *body = body.take().map(|body| Box::pin(InSpans { spans, body }) as _);
+        }
+        let (priority, wait, expects_mail) =
+            (header.queue_priority(), slice.wait.get(), slice.expects_mail.get());
+        let again = if body.is_some() { T::park(runnable, wait, expects_mail) } else { None };
+        Ran { priority, reductions, again }
+    }
+}
+
+/// Steps aside at least once, even if work is there. A tokio task that the turn has woken is in
+/// this thread's LIFO slot, where it would be stranded if the next slice hogged the thread.
+async fn wait_for_work<T>(queue: &RunQueue<T>) {
+    match poll_fn(|cx| Poll::Ready(queue.park(cx.waker()))).await {
         Parking::HasWork => tokio::task::yield_now().await,
         // Whoever takes the waker clears the flag, and then wakes it.
         Parking::Parked => loop {
             futures_util::pending!();
-            if !station.is_parked() {
+            if !queue.is_parked() {
                 break;
             }
         },
     }
-}
-
-/// Runs one slice after another, until the turn is used up or no process is left. `running` shows
-/// whose slice it is.
-fn turn(schedulers: &Schedulers, index: usize, running: &AtomicU64) -> AfterTurn {
-    let scheduler = &schedulers.all[index];
-    let station = &scheduler.station;
-    add(&scheduler.turns, 1);
-    if index >= schedulers.online().len() {
-        schedulers.evacuate(scheduler);
-        return AfterTurn::Park;
-    }
-    schedulers.steal_for(scheduler);
-    let outer_span = spans::current();
-    let (mut next, mut spent) = (station.next(), 0);
-    loop {
-        let stolen = || {
-            schedulers.steal_for(scheduler);
-            station.next()
-        };
-        let Some(runnable) = next.or_else(stolen) else { return AfterTurn::Park };
-        if station.len() > 0 {
-            schedulers.call_for_help();
-        }
-        let ran = slice(scheduler, index, running, &outer_span, runnable);
-        spent += ran.reductions + SWITCH;
-        // All the processes here share this task's allowance of tokio operations.
-        if spent >= TURN || !coop::has_budget_remaining() {
-            station.rest(ran);
-            return AfterTurn::Yield;
-        }
-        next = station.next_after(ran);
-    }
-}
-
-/// Runs one process until it waits, is preempted or exits.
-#[inline]
-fn slice(
-    scheduler: &Scheduler,
-    index: usize,
-    running: &AtomicU64,
-    outer_span: &Option<Id>,
-    mut runnable: Runnable,
-) -> Ran<Runnable> {
-    let (process, run) = runnable.lend();
-    add(&scheduler.slices, 1);
-    running.store(process.id, Relaxed);
-    let slice = Slice::new(process, index);
-    let (after, reductions) = slice.enter(|| {
-        let after = run(&slice);
-        duty::release_held();
-        after
-    });
-    running.store(0, Relaxed);
-    add(&scheduler.reductions, reductions);
-    let (priority, wait, expects_mail) =
-        (process.queue_priority(), slice.wait.get(), slice.expects_mail.get());
-    if spans::current() != *outer_span {
-        let spans = spans::exit_to(outer_span);
-        runnable.wrap(|body| Box::pin(InSpans { spans, body }));
-    }
-    let again = match after {
-        AfterSlice::Park => runnable.park(wait, expects_mail),
-        AfterSlice::Exited => None,
-    };
-    Ran { priority, reductions, again }
 }
 
 /// Adds to a counter that only this thread writes.

@@ -1,25 +1,40 @@
-//! The slice in progress on this thread, through which a runtime call finds its process.
+//! The slice in progress on this thread, through which a runtime call finds its task.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::ptr;
-use std::sync::Arc;
+use std::task::Waker;
 
-use super::{Priority, Scheduler, Schedulers, reductions};
-use crate::process::{Pcb, Wait};
+use parking_lot::Mutex;
+
+use super::{Header, reductions};
 
 thread_local! {
     /// Null outside [`Slice::enter`]. A `scoped_tls` key would cost a call on every use.
     static SLICE: Cell<*const Slice<'static>> = const { Cell::new(ptr::null()) };
 }
 
+/// What the slices of one turn share. It has no type parameter, since a thread-local can't.
+pub(super) struct Turn<'a> {
+    /// The address of the node's schedulers, and this one's index among them.
+    pub(super) schedulers: usize,
+    pub(super) index: usize,
+    pub(super) budget: i64,
+    pub(super) deferred: &'a Deferred,
+    /// Whether a `Max` task is in the queue.
+    pub(super) has_max: &'a dyn Fn() -> bool,
+}
+
 pub(crate) struct Slice<'a> {
-    pub(crate) process: &'a Arc<Pcb>,
-    pub(crate) scheduler: usize,
+    pub(super) turn: &'a Turn<'a>,
+    /// An `Arc` of the task.
+    pub(crate) task: &'a dyn Any,
+    pub(super) header: &'a Header,
     /// Reductions handed to the thread's counter so far.
     pub(super) granted: Cell<i64>,
-    /// What the process will be waiting for if this slice ends now.
+    /// What the task will be waiting for if this slice ends now.
     pub(super) wait: Cell<Wait>,
-    /// Whether a receive has found the mailbox empty, and has told nobody else.
+    /// Whether a receive has found the mailbox empty without parking, which the slice's end does.
     pub(super) expects_mail: Cell<bool>,
 }
 
@@ -35,33 +50,15 @@ impl Drop for Outer {
 
 impl<'a> Slice<'a> {
     #[inline]
-    pub(super) fn new(process: &'a Arc<Pcb>, scheduler: usize) -> Self {
+    pub(super) fn new(turn: &'a Turn<'a>, task: &'a dyn Any, header: &'a Header) -> Self {
         let (granted, expects_mail) = Default::default();
-        Self { process, scheduler, granted, wait: Cell::new(Wait::FUTURE), expects_mail }
+        Self { turn, task, header, granted, wait: Cell::new(Wait::FUTURE), expects_mail }
     }
 
-    /// Runs `work` as this slice, and counts the reductions that it spends.
-    #[inline]
-    pub(super) fn enter<R>(&self, work: impl FnOnce() -> R) -> (R, u64) {
+    /// Runs `work` as this slice, and returns the reductions that it has spent.
+    pub(super) fn enter(&self, work: impl FnOnce()) -> u64 {
         let _outer = Outer(SLICE.replace(ptr::from_ref(self).cast()));
         reductions::metered(self, work)
-    }
-
-    #[inline]
-    pub(super) fn budget(&self) -> i64 {
-        self.process.core().settings.reductions.get().into()
-    }
-
-    /// Whether the slice must end although it has reductions left.
-    pub(super) fn is_cut_short(&self) -> bool {
-        let outranked = self.scheduler().station.top() == Some(Priority::Max)
-            && self.process.priority() < Priority::Max;
-        outranked || self.process.is_exiting()
-    }
-
-    #[inline]
-    fn scheduler(&self) -> &Scheduler {
-        &self.process.core().schedulers.all[self.scheduler]
     }
 }
 
@@ -72,62 +69,112 @@ pub(crate) fn is_active() -> bool {
 
 /// Looks at the current slice, if this code runs in a process.
 #[expect(unsafe_code)]
-#[inline]
 pub(crate) fn with<R>(look: impl FnOnce(&Slice) -> R) -> Option<R> {
     // SAFETY: the pointer is set only while `enter` borrows its slice further up this thread's
     // stack, and the reference can't leave `look`.
     unsafe { SLICE.get().as_ref() }.map(look)
 }
 
-/// The process that this code runs in.
-pub(crate) fn process() -> Option<Arc<Pcb>> {
-    with(|slice| Arc::clone(slice.process))
+/// The index of the scheduler that this code runs on, if it is one of `schedulers`.
+pub fn index_among<S>(schedulers: &S) -> Option<usize> {
+    let address = ptr::from_ref(schedulers).addr();
+    with(|slice| (slice.turn.schedulers == address).then_some(slice.turn.index))?
 }
 
-/// The scheduler that this code runs on, if it is one of `schedulers`.
-#[inline]
-pub(super) fn scheduler_among(schedulers: &Schedulers) -> Option<&Scheduler> {
-    let own = |slice: &Slice| ptr::eq(&slice.process.core().schedulers, schedulers);
-    with(|slice| own(slice).then(|| &schedulers.all[slice.scheduler])).flatten()
+/// What a task awaits, as `ps` shows it: one of the constants, or a trap's name. It takes one word.
+#[derive(Debug, Clone, Copy)]
+pub struct Wait(pub(super) &'static &'static str);
+
+static NOT_TRAPS: [&str; 4] = ["scheduler", "message", "reply", "future"];
+
+impl Wait {
+    /// It is new, or was preempted.
+    pub(crate) const SCHEDULER: Self = Self(&NOT_TRAPS[0]);
+    pub const MESSAGE: Self = Self(&NOT_TRAPS[1]);
+    pub(crate) const REPLY: Self = Self(&NOT_TRAPS[2]);
+    /// It awaits something that isn't the runtime's.
+    pub(crate) const FUTURE: Self = Self(&NOT_TRAPS[3]);
+
+    #[inline]
+    pub(crate) fn is_trap(self) -> bool {
+        !NOT_TRAPS.as_ptr_range().contains(&std::ptr::from_ref(self.0))
+    }
+
+    #[inline]
+    pub(crate) fn is(self, constant: Self) -> bool {
+        std::ptr::eq(self.0, constant.0)
+    }
+
+    pub fn name(self) -> &'static str {
+        self.0
+    }
 }
 
-/// Records what the current process is about to wait for.
+impl Default for Wait {
+    fn default() -> Self {
+        Self::SCHEDULER
+    }
+}
+
+/// Records what the current task is about to wait for.
 #[inline]
 pub(crate) fn note(wait: Wait) {
     with(|slice| slice.wait.set(wait));
 }
 
-/// Takes back a [`note`] that `is_own`, when its future is dropped. The process may go on to await
-/// something that leaves none.
-#[inline]
+/// Takes back a [`note`] when its future is dropped, since what is awaited next may leave none.
 pub(crate) fn retract(is_own: impl FnOnce(Wait) -> bool) {
-    with(|slice| {
-        if is_own(slice.wait.get()) {
-            slice.wait.set(Wait::FUTURE);
-        }
-    });
+    with(|slice| slice.wait.update(|wait| if is_own(wait) { Wait::FUTURE } else { wait }));
 }
 
-/// Has any message wake `process` after this slice. Returns whether the slice is its own.
+/// If the slice is `task`'s, has any message wake it after the slice, and returns `true`.
 #[inline]
-pub(crate) fn expect_mail_for(process: &Pcb) -> bool {
-    let expect = |slice: &Slice| {
-        let is_own = ptr::eq(&**slice.process, process);
-        slice.expects_mail.update(|expects| expects || is_own);
-        is_own
-    };
-    with(expect) == Some(true)
+pub(crate) fn expect_mail_for(task: &Header) -> bool {
+    let expect = |slice: &Slice| ptr::eq(slice.header, task).then(|| slice.expects_mail.set(true));
+    with(expect).flatten().is_some()
 }
 
-/// Runs `errand` when the scheduler's turn ends, or now outside a process.
+/// The wakes that a scheduler's tasks have put off until the end of its turn.
+#[derive(Default)]
+pub(super) struct Deferred(Mutex<Vec<Box<dyn FnOnce() + Send>>>);
+
+impl Deferred {
+    /// Returns whether there were any.
+    pub(super) fn run(&self) -> bool {
+        let wakes = std::mem::take(&mut *self.0.lock());
+        let any = !wakes.is_empty();
+        wakes.into_iter().for_each(|wake| wake());
+        any
+    }
+}
+
+/// Runs `wake` when the scheduler's turn ends, or at once outside a slice.
 ///
-/// This is how a process wakes a tokio task. Woken at once, the task would sit in
-/// tokio's LIFO slot, and stay there for as long as the process hogged the thread. An errand can be
-/// rescued by the watchdog, and a whole turn's sends share one.
-pub(crate) fn defer(errand: impl FnOnce() + Send + 'static) {
+/// This is how a process wakes or spawns a tokio task. Woken at once, the task would sit in this
+/// thread's LIFO slot for as long as the process hogged it. The watchdog can run a deferred wake, and
+/// one wake of a connection's task serves a whole turn's sends.
+pub fn defer(wake: impl FnOnce() + Send + 'static) {
     if is_active() {
-        with(|slice| slice.scheduler().errands.lock().push(Box::new(errand)));
+        with(|slice| slice.turn.deferred.0.lock().push(Box::new(wake)));
     } else {
-        errand();
+        wake();
+    }
+}
+
+/// A waker that is [deferred](defer) if it belongs to a plain tokio task and not to a process.
+pub(crate) struct TaskWaker {
+    waker: Waker,
+    is_tokios: bool,
+}
+
+impl TaskWaker {
+    #[inline]
+    pub(crate) fn new(waker: &Waker) -> Self {
+        Self { waker: waker.clone(), is_tokios: !is_active() }
+    }
+
+    #[inline]
+    pub(crate) fn wake(self) {
+        if self.is_tokios { defer(|| self.waker.wake()) } else { self.waker.wake() }
     }
 }

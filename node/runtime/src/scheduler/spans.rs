@@ -9,9 +9,9 @@ use std::task::{Context, Poll};
 
 use tracing::span::Id;
 use tracing::{Span, dispatcher};
+use trapline_types::Reason;
 
-use crate::Reason;
-use crate::process::Body;
+use super::Body;
 
 /// Ends the search under a subscriber whose current span doesn't change with an exit.
 const DEEPEST: usize = 1024;

@@ -3,33 +3,34 @@
 use std::sync::Arc;
 
 use loom::thread;
+use trapline_types::Bound;
 
-use crate::bound::Bound;
-use crate::gate::{Admitted, Bell, Entry, Ticket};
-use crate::inbox::{Fetched, Held, Inbox, Sleeper, Stopped};
+use crate::Runnable;
+use crate::inbox::{Counts, Fetched, Inbox, Sleeper, Stopped};
 use crate::list::{Message, Queue};
 use crate::sync::Alarm;
+use crate::wait_queue::{Admitted, Entry, Ticket};
 
 struct Mailbox {
-    inbox: Inbox,
-    held: Held,
+    inbox: Inbox<Runnable>,
+    counts: Counts,
 }
 
 impl Mailbox {
     /// A mailbox that is at its bound, with its private queue.
     fn full() -> (Arc<Self>, Queue) {
         let (mailbox, mut queue) =
-            (Self { inbox: Inbox::default(), held: Held::default() }, Queue::default());
-        ring(mailbox.inbox.set_bound(Some(Bound::wait(1)), &mailbox.held));
+            (Self { inbox: Inbox::new(), counts: Counts::default() }, Queue::default());
+        release(mailbox.inbox.set_bound(Some(Bound::wait(1)), &mailbox.counts));
         assert!(mailbox.offer().is_none());
-        assert_eq!(mailbox.inbox.fetch(&mut queue, &mailbox.held, None), Fetched::More);
+        assert_eq!(mailbox.inbox.fetch(&mut queue, &mailbox.counts, None), Fetched::More);
         (Arc::new(mailbox), queue)
     }
 
     /// Returns a ticket if the message has to wait.
     fn offer(&self) -> Option<Ticket> {
-        match self.inbox.push(Message::new((), 0), &self.held, || Entry::Patient) {
-            Ok(queued) => queued.wake.others.wake(),
+        match self.inbox.push(Message::new((), 0), &self.counts, || Entry::Waits) {
+            Ok((_, sleepers)) => sleepers.others.wake(),
             Err(stopped) => {
                 if let Stopped::Waiting(ticket) = *stopped {
                     return Some(ticket);
@@ -39,28 +40,28 @@ impl Mailbox {
         None
     }
 
-    /// Returns when the message has left the line.
+    /// Returns when the message has left the wait queue.
     fn send(&self) {
         let Some(ticket) = self.offer() else { return };
         let (alarm, waker) = Alarm::new();
-        while self.inbox.wait(&ticket, Bell { waker: waker.clone(), is_task: true }) {
+        while self.inbox.wait(&ticket, &waker) {
             alarm.sleep();
         }
     }
 
     fn take(&self, queue: &mut Queue) {
         queue.unlink();
-        self.held.update(queue);
-        ring(self.inbox.admit(&self.held));
+        self.counts.update(queue);
+        release(self.inbox.admit(&self.counts));
     }
 
     fn len(&self) -> usize {
-        self.inbox.size(&self.held).0
+        self.inbox.lock().len(&self.counts)
     }
 }
 
-fn ring(admitted: Admitted) {
-    admitted.bells.into_iter().for_each(|bell| bell.waker.wake());
+fn release(admitted: Admitted<Runnable>) {
+    admitted.senders.into_iter().for_each(|sender| sender.wake());
     admitted.sleepers.into_iter().for_each(|sleepers| sleepers.others.wake());
 }
 
@@ -87,9 +88,9 @@ fn m7_an_owner_that_waits_with_no_match_gets_the_next_message() {
         let sender = beside(&mailbox, Mailbox::send);
         let ((alarm, waker), mut key) = (Alarm::new(), None);
         loop {
-            ring(mailbox.inbox.admit_one(&mailbox.held));
+            release(mailbox.inbox.admit_one(&mailbox.counts));
             let sleeper = Some(Sleeper::Other(&waker, &mut key));
-            match mailbox.inbox.fetch(&mut queue, &mailbox.held, sleeper) {
+            match mailbox.inbox.fetch(&mut queue, &mailbox.counts, sleeper) {
                 Fetched::Nothing => alarm.sleep(),
                 _ => break,
             }
@@ -104,7 +105,7 @@ fn m7_a_send_that_is_given_up_has_happened_whole_or_not_at_all() {
     loom::model(|| {
         let (mailbox, mut queue) = Mailbox::full();
         let sender = beside(&mailbox, |mailbox| {
-            mailbox.offer().is_some_and(|ticket| mailbox.inbox.withdraw(&ticket).is_some())
+            mailbox.offer().is_some_and(|ticket| mailbox.inbox.leave(&ticket).is_some())
         });
         mailbox.take(&mut queue);
         let returned = sender.join().unwrap();
@@ -117,9 +118,9 @@ fn m7_a_waiting_send_ends_with_its_receiver() {
     loom::model(|| {
         let (mailbox, _queue) = Mailbox::full();
         let sender = beside(&mailbox, Mailbox::send);
-        let (arrivals, _, line) = mailbox.inbox.drain();
-        line.into_iter().for_each(ring);
+        let (arrivals, _, waiting) = mailbox.inbox.drain();
+        waiting.into_iter().for_each(release);
         sender.join().unwrap();
-        assert_eq!(arrivals.len(), 0);
+        assert_eq!(arrivals.map(|list| list.len()), [0, 0]);
     });
 }

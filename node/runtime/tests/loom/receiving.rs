@@ -4,19 +4,18 @@ use std::sync::Arc;
 
 use loom::thread::{self, JoinHandle};
 
+use crate::Runnable;
 use crate::bounded_model;
-use crate::gate::Entry;
-use crate::inbox::{Fetched, Held, Inbox, Queued, Sleeper};
+use crate::inbox::{Counts, Fetched, Inbox, Sleeper};
 use crate::list::{Message, Queue};
-use crate::process::Runnable;
 use crate::sync::{Alarm, AtomicBool, Ordering};
+use crate::wait_queue::Entry;
 
 /// The parts of a process that waking touches. Its methods take the steps that `Pcb`'s do.
-#[derive(Default)]
 struct Process {
     is_exiting: AtomicBool,
-    inbox: Inbox,
-    held: Held,
+    inbox: Inbox<Runnable>,
+    counts: Counts,
 }
 
 #[derive(Debug, PartialEq)]
@@ -28,13 +27,13 @@ enum Slice {
 
 impl Process {
     fn queued() -> Arc<Self> {
-        Arc::default()
+        Arc::new(Self { is_exiting: false.into(), inbox: Inbox::new(), counts: Counts::default() })
     }
 
     /// Returns whether the sender is to queue the process.
     fn send(&self, number: u8) -> bool {
-        let Ok(Queued { wake, .. }) =
-            self.inbox.push(Message::new(number, 0), &self.held, || Entry::Exempt)
+        let Ok((_, wake)) =
+            self.inbox.push(Message::new(number, 0), &self.counts, || Entry::Exempt)
         else {
             return false;
         };
@@ -43,7 +42,7 @@ impl Process {
     }
 
     fn wake(&self) -> bool {
-        self.inbox.wake_owner(&self.held).is_some()
+        self.inbox.lock().wake(&self.counts).is_some()
     }
 
     fn kill(&self) -> bool {
@@ -58,10 +57,10 @@ impl Process {
 
     /// One slice of a process that receives for ever, and matches nothing.
     fn run(&self, queue: &mut Queue) -> Slice {
-        self.inbox.begin_slice(&self.held);
-        let expects_mail = self.held.seems_idle();
+        self.inbox.begin_slice(&self.counts);
+        let expects_mail = self.counts.seems_idle();
         if !expects_mail {
-            while self.inbox.fetch(queue, &self.held, Some(Sleeper::Owner)) == Fetched::More {}
+            while self.inbox.fetch(queue, &self.counts, Some(Sleeper::Owner)) == Fetched::More {}
         }
         self.end_slice(expects_mail)
     }
@@ -70,7 +69,7 @@ impl Process {
         if self.is_exiting() {
             return Slice::Exits;
         }
-        match self.inbox.lock().park(Runnable, (), expects_mail, &self.held) {
+        match self.inbox.lock().park(Runnable, (), expects_mail, &self.counts) {
             Some(Runnable) => Slice::Requeues,
             None => Slice::Parks,
         }
@@ -90,7 +89,7 @@ impl Process {
     fn wait_as_task(&self, queue: &mut Queue) -> Fetched {
         let ((alarm, waker), mut key) = (Alarm::new(), None);
         loop {
-            match self.inbox.fetch(queue, &self.held, Some(Sleeper::Other(&waker, &mut key))) {
+            match self.inbox.fetch(queue, &self.counts, Some(Sleeper::Other(&waker, &mut key))) {
                 Fetched::Nothing => alarm.sleep(),
                 news => return news,
             }
@@ -161,9 +160,9 @@ fn pitfall_16_a_kill_is_seen_or_wakes_another_waker() {
 fn pitfall_16_a_message_that_another_receive_fetches_still_wakes_the_owner() {
     loom::model(|| {
         let (process, mut queue) = (Process::queued(), Queue::default());
-        assert!(process.held.seems_idle());
+        assert!(process.counts.seems_idle());
         let sender = meanwhile(&process, |p| p.send(1));
-        let _ = process.inbox.fetch(&mut queue, &process.held, None);
+        let _ = process.inbox.fetch(&mut queue, &process.counts, None);
         let requeues = process.end_slice(true) == Slice::Requeues;
         assert_eq!(usize::from(requeues) + enqueues([sender]), 1);
     });
@@ -175,7 +174,7 @@ fn s2_racing_wakes_queue_a_waiting_process_once() {
         let process = Process::queued();
         assert_eq!(process.end_slice(false), Slice::Parks);
         assert_eq!(enqueues([(); 2].map(|()| meanwhile(&process, Process::wake))), 1);
-        assert!(!process.inbox.resting().is_parked);
+        assert!(!process.inbox.lock().resting().0);
     });
 }
 
@@ -186,7 +185,7 @@ fn s2_wakes_that_race_the_end_of_a_slice_queue_the_process_once() {
         let wakers = [(); 2].map(|()| meanwhile(&process, Process::wake));
         let requeues = process.end_slice(false) == Slice::Requeues;
         assert_eq!(usize::from(requeues) + enqueues(wakers), 1);
-        assert!(!process.inbox.resting().is_parked);
+        assert!(!process.inbox.lock().resting().0);
     });
 }
 
@@ -201,7 +200,7 @@ fn s2_a_wake_that_finds_the_process_queued_is_seen_by_its_slice_or_earns_another
                 process.wake()
             }
         });
-        process.inbox.begin_slice(&process.held);
+        process.inbox.begin_slice(&process.counts);
         let seen = news.load(Ordering::Relaxed);
         let requeues = process.end_slice(false) == Slice::Requeues;
         assert!(waker.join().unwrap() || requeues || seen);

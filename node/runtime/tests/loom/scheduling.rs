@@ -3,31 +3,32 @@
 use std::sync::Arc;
 
 use loom::thread;
+use trapline_types::{LowPriority, Priority};
 
 use crate::bounded_model;
-use crate::queue::{LowPriority, Priority, RunQueue};
-use crate::station::{Parking, Station};
+use crate::priority::Levels;
+use crate::run_queue::{Parking, RunQueue};
 use crate::sync::Alarm;
 
-fn station() -> Arc<Station<u8>> {
-    Arc::new(Station::new(RunQueue::new(2000, LowPriority::Classic)))
+fn run_queue() -> Arc<RunQueue<u8>> {
+    Arc::new(RunQueue::new(Levels::new(2000, LowPriority::Classic)))
 }
 
-fn push(station: &Arc<Station<u8>>, process: u8) -> thread::JoinHandle<()> {
-    let station = Arc::clone(station);
+fn push(queue: &Arc<RunQueue<u8>>, process: u8) -> thread::JoinHandle<()> {
+    let queue = Arc::clone(queue);
     thread::spawn(move || {
-        station.push(Priority::Normal, [process]).into_iter().for_each(|sleeper| sleeper.wake());
+        queue.push(Priority::Normal, [process]).into_iter().for_each(|sleeper| sleeper.wake());
     })
 }
 
 /// The scheduler's loop, as far as its next process.
-fn next_or_park(station: &Station<u8>) -> u8 {
+fn next_or_park(queue: &RunQueue<u8>) -> u8 {
     let (alarm, waker) = Alarm::new();
     loop {
-        if let Some(process) = station.next() {
+        if let Some(process) = queue.next() {
             return process;
         }
-        if station.park(&waker) == Parking::Parked {
+        if queue.park(&waker) == Parking::Parked {
             alarm.sleep();
         }
     }
@@ -36,23 +37,23 @@ fn next_or_park(station: &Station<u8>) -> u8 {
 #[test]
 fn s8_a_scheduler_that_parks_as_work_arrives_runs_it() {
     bounded_model(|| {
-        let station = station();
-        let pushers = [push(&station, 1), push(&station, 2)];
-        assert_eq!(next_or_park(&station) + next_or_park(&station), 3);
+        let queue = run_queue();
+        let pushers = [push(&queue, 1), push(&queue, 2)];
+        assert_eq!(next_or_park(&queue) + next_or_park(&queue), 3);
         pushers.into_iter().for_each(|pusher| pusher.join().unwrap());
-        assert_eq!((station.len(), station.is_parked()), (0, false));
+        assert_eq!((queue.len(), queue.is_parked()), (0, false));
     });
 }
 
 #[test]
 fn s8_a_process_goes_to_its_scheduler_or_to_a_thief() {
     loom::model(|| {
-        let station = station();
-        assert!(station.push(Priority::Normal, [1]).is_none());
+        let queue = run_queue();
+        assert!(queue.push(Priority::Normal, [1]).is_none());
         let thief = thread::spawn({
-            let station = Arc::clone(&station);
-            move || station.steal(1).map(|(_, stolen)| stolen[0])
+            let queue = Arc::clone(&queue);
+            move || queue.steal(1).map(|(_, stolen)| stolen[0])
         });
-        assert_eq!(station.next().xor(thief.join().unwrap()), Some(1));
+        assert_eq!(queue.next().xor(thief.join().unwrap()), Some(1));
     });
 }

@@ -25,7 +25,7 @@ impl<T> Mutex<T> {
 #[derive(Default)]
 pub(crate) struct Alarm {
     rung: Mutex<bool>,
-    bell: loom::sync::Condvar,
+    condvar: loom::sync::Condvar,
 }
 
 impl Alarm {
@@ -37,7 +37,7 @@ impl Alarm {
     pub(crate) fn sleep(&self) {
         let mut rung = self.rung.lock();
         while !std::mem::take(&mut *rung) {
-            rung = self.bell.wait(rung).unwrap();
+            rung = self.condvar.wait(rung).unwrap();
         }
     }
 }
@@ -45,6 +45,6 @@ impl Alarm {
 impl Wake for Alarm {
     fn wake(self: Arc<Self>) {
         *self.rung.lock() = true;
-        self.bell.notify_one();
+        self.condvar.notify_one();
     }
 }

@@ -141,3 +141,21 @@ impl Writer<'_> {
         self
     }
 }
+
+/// The caller's monitor, if `message` is the request of a `gen_server:call`. That is its tag, or the
+/// alias in its tag.
+#[inline]
+pub fn gen_call(message: &[u8]) -> Option<Ref> {
+    /// How `{'$gen_call', {Pid, Tag}, Request}` begins, as every supported release writes it.
+    const CALL: &[u8] = b"\x83h\x03w\x09$gen_callh\x02";
+    /// How `[alias | Ref]` does.
+    const ALIAS_TAG: &[u8] = b"l\0\0\0\x01w\x05alias";
+
+    let mut from = Scanner::new(message.strip_prefix(CALL)?);
+    from.term().ok()?;
+    let tag = from.rest();
+    match Scanner::new(tag.strip_prefix(ALIAS_TAG).unwrap_or(tag)).item() {
+        Ok(Item::Ref(monitor)) => Some(monitor),
+        _ => None,
+    }
+}

@@ -82,7 +82,7 @@ mod carrier {
     use tracing::warn;
     use trapline_dist::Endpoint;
     use trapline_dist::erlang::{self, Config, Epmd, EpmdError};
-    use trapline_runtime::internal::core;
+    use trapline_runtime::internal::trapline::core;
 
     use crate::{Node, NodeBuilder, NodeName, StartError};
 
@@ -102,7 +102,7 @@ mod carrier {
             config.net_ticktime = own.net_ticktime.unwrap_or(config.net_ticktime);
             config.max_reassembly = own.max_reassembly.unwrap_or(config.max_reassembly);
             self.warn_of_erlang(node.name(), interface);
-            let started = core(node).tokio().spawn(erlang::start(endpoint, config)).await;
+            let started = core(node).tokio.spawn(erlang::start(endpoint, config)).await;
             match started.map_err(|error| StartError::Threads(error.into()))? {
                 Ok(()) => Ok(()),
                 Err(erlang::StartError::Listen(error)) => Err(error.into()),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use trapline_runtime::internal::Settings;
+use trapline_runtime::internal::trapline::Settings;
 
 use super::{NodeBuilder, StartError, require};
 

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
-use trapline_runtime::internal::Settings;
+use trapline_runtime::internal::trapline::Settings;
 
 use self::bytecode::Bytecode;
 use self::erlang::Erlang;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tracing::warn;
 use trapline_dist::{Listener, Tls, address_in};
-use trapline_runtime::internal::{self, Settings};
+use trapline_runtime::internal::trapline::{self as internal, Settings};
 
 #[cfg(not(feature = "metrics"))]
 use super::disabled::Exporter;
@@ -46,6 +46,7 @@ impl NodeBuilder {
         let settings = Settings { release_memory: Some(allocator::release), ..settings };
         let node =
             internal::start(name, settings, self.tokio.clone()).map_err(StartError::Threads)?;
+        trapline_builtins::functions::start(&node);
         self.bytecode.start(&node);
         Ok(node)
     }
@@ -90,6 +91,7 @@ impl NodeBuilder {
 
     pub(crate) fn checked_settings(&self) -> Result<Settings, StartError> {
         let mut settings = self.settings.clone();
+        settings.shut_down = Some(|node| Box::pin(trapline_behaviours::shut_down(node)));
         if let Some(count) = self.schedulers {
             settings.schedulers = NonZeroUsize::new(count)
                 .filter(|count| count.get() <= 1024)

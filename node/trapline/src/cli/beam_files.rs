@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use trapline_builtins::functions::ModuleFile;
 use trapline_dist::admin::Error;
-use trapline_runtime::internal::ModuleFile;
 
 use super::admin::{connect, read_file};
 use super::args::Target;

@@ -6,7 +6,8 @@ use std::{future, io, iter};
 
 use tokio::sync::oneshot;
 use tracing::{Level, info};
-use trapline_runtime::internal::{core, expect_function};
+use trapline_builtins::functions::expect_function;
+use trapline_runtime::internal::trapline::core;
 
 use super::args::{FunctionCall, NodeFlags};
 use super::shutdown::Stopper;
@@ -135,7 +136,7 @@ async fn watch(
 
 async fn run_hook(node: &Node, hook: StartHook) -> Result<(), Failure> {
     let for_hook = node.clone();
-    let why = match core(node).tokio().spawn(async { hook(for_hook).await }).await {
+    let why = match core(node).tokio.spawn(async { hook(for_hook).await }).await {
         Ok(Ok(())) => return Ok(()),
         Ok(Err(error)) => with_causes(&*error),
         Err(_) => "it panicked; the log says where".to_owned(),

@@ -2,7 +2,7 @@
 
 use clap::{Args, ValueEnum};
 use serde_json::Value;
-use trapline_runtime::internal::Measure;
+use trapline_dist::admin::Measure;
 
 use super::args::Target;
 use super::{Failure, admin, output, report};

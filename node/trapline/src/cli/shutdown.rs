@@ -3,10 +3,11 @@
 use std::future;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
+use trapline_runtime::internal::trapline::Stop;
 
 use tokio::time::{Instant, sleep, sleep_until};
 use tracing::{info, warn};
-use trapline_runtime::internal::{core, exit_status};
+use trapline_runtime::internal::trapline::core;
 
 use super::signals::Signals;
 use super::{Failure, systemd};
@@ -47,7 +48,7 @@ impl Stopper {
             outcome = work => outcome,
         };
         systemd::stopping();
-        let timeout = core(node).settings().stop_timeout;
+        let timeout = core(node).settings.stop_timeout;
         if let Some(deadline) = timeout.and_then(|timeout| Instant::now().checked_add(timeout)) {
             self.deadline.get_or_init(|| deadline);
         }
@@ -65,7 +66,7 @@ impl Stopper {
             }
         }
         info!(target: "trapline", "stopped");
-        match exit_status(node) {
+        match *Stop::of(core(node)).exit_status.lock() {
             None | Some(0) if node.stop_was_cut_short() => outcome.and(Err(Failure::new(format!(
                 "the stop was cut short, since {why}; the log's warnings say what was lost"
             )))),

@@ -16,7 +16,7 @@ use tracing::Level;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::{Layer, fmt};
-use trapline_runtime::internal::STALL_TIMEOUT;
+use trapline_runtime::internal::trapline::STALL_TIMEOUT;
 
 pub(crate) use self::file::open;
 use self::file::{LogFile, identity};

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use tracing_subscriber::fmt::MakeWriter;
-use trapline_runtime::internal::Progress;
+use trapline_runtime::internal::trapline::Progress;
 
 use crate::escape;
 

@@ -14,7 +14,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
-use trapline_runtime::internal::core;
+use trapline_runtime::internal::trapline::core;
 
 use crate::{Node, StartError};
 
@@ -46,7 +46,7 @@ impl Exporter {
             tracing::info!(target: "trapline", %address, "serving metrics");
         }
         let served = node.clone();
-        core(node).tokio().spawn(async move {
+        core(node).tokio.spawn(async move {
             tokio::select! {
                 () = served.stopped() => {}
                 Err(error) = self.accept(&served) => tracing::error!(%error, "cannot serve metrics"),

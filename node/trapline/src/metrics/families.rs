@@ -9,13 +9,14 @@ use prometheus_client::encoding::{
 use prometheus_client::metrics::MetricType::{self, Counter, Gauge};
 use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
-use trapline_runtime::internal::{PeerVitals, SchedulerVitals, Vitals};
+use trapline_dist::admin::{Counters, SchedulerCounters};
+use trapline_runtime::internal::trapline::PeerCounters;
 
 /// Each peer adds six series, so only this many peers are listed.
 const MOST_PEERS: usize = 1000;
 
 #[derive(Debug)]
-pub(super) struct Snapshot(pub(super) Vitals);
+pub(super) struct Snapshot(pub(super) Counters);
 
 /// A metric's kind, name and help. The library adds `_total` to a counter's name.
 type Family = (MetricType, &'static str, &'static str);
@@ -23,13 +24,13 @@ type Family = (MetricType, &'static str, &'static str);
 /// A metric with a series for each `T`.
 type Each<T> = (Family, fn(&T) -> f64);
 
-const SCHEDULERS: [Each<SchedulerVitals>; 3] = [
+const SCHEDULERS: [Each<SchedulerCounters>; 3] = [
     ((Counter, "scheduler_busy_seconds", "Time with work to do"), |s| s.busy_us as f64 / 1e6),
     ((Counter, "scheduler_reductions", "Work done by processes"), |s| s.reductions as f64),
     ((Gauge, "scheduler_run_queue", "Processes that wait to run"), |s| s.run_queue as f64),
 ];
 
-const PEERS: [Each<PeerVitals>; 6] = [
+const PEERS: [Each<PeerCounters>; 6] = [
     ((Counter, "peer_sent_signals", "Signals sent"), |p| p.sent.signals as f64),
     ((Counter, "peer_sent_bytes", "Size of the terms sent"), |p| p.sent.bytes as f64),
     ((Counter, "peer_received_signals", "Signals received"), |p| p.received.signals as f64),
@@ -40,7 +41,7 @@ const PEERS: [Each<PeerVitals>; 6] = [
 
 impl Collector for Snapshot {
     fn encode(&self, mut out: DescriptorEncoder<'_>) -> fmt::Result {
-        let Vitals { status, schedulers, peers, resident_memory } = &self.0;
+        let Counters { status, schedulers, peers, resident_memory } = &self.0;
         let version = env!("CARGO_PKG_VERSION");
         out.encode_descriptor("node", "The node's name and version", None, MetricType::Info)?
             .encode_info(&[("name", status.name.as_str()), ("version", version)])?;

@@ -21,7 +21,7 @@ mod families;
 
 use prometheus_client::encoding::prometheus_text;
 use prometheus_client::registry::Registry;
-use trapline_runtime::internal::vitals;
+use trapline_dist::admin::Counters;
 
 pub(crate) use self::exporter::Exporter;
 use crate::Node;
@@ -35,7 +35,7 @@ pub const CONTENT_TYPE: &str = prometheus_text::CONTENT_TYPE;
 /// depend on the number of processes.
 pub fn text(node: &Node) -> String {
     let mut registry = Registry::with_prefix("trapline");
-    registry.register_collector(Box::new(families::Snapshot(vitals(node))));
+    registry.register_collector(Box::new(families::Snapshot(Counters::of(node))));
     let mut text = String::new();
     prometheus_text::encode(&mut text, &registry).expect("a string takes all that is written");
     text

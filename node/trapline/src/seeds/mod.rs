@@ -16,7 +16,7 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::sleep;
-use trapline_runtime::internal::core;
+use trapline_runtime::internal::trapline::core;
 
 use self::reconnect::keep_connected;
 use crate::{Mfa, Node, NodeName, Term};
@@ -31,7 +31,7 @@ type Answer = (NodeName, Vec<NodeName>);
 pub(crate) fn join(node: &Node, mut seeds: BTreeSet<NodeName>) {
     seeds.remove(&node.name());
     if !seeds.is_empty() {
-        core(node).tokio().spawn(run(node.clone(), seeds));
+        core(node).tokio.spawn(run(node.clone(), seeds));
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use tokio::time::{Instant, sleep};
-use trapline_runtime::internal::core;
+use trapline_runtime::internal::trapline::core;
 
 use crate::{Node, NodeName};
 
@@ -27,7 +27,7 @@ pub(super) async fn keep_connected<F: Future<Output = Infallible>>(
     let (mut attempts, mut next_warning) = (0_u64, Instant::now());
     while !node.is_stopping() {
         attempts += 1;
-        match core(node).dial_quietly(other).await {
+        match dial(node, other).await {
             Ok(connection) => {
                 let since = Instant::now();
                 tokio::select! {
@@ -63,3 +63,12 @@ fn backoff(node: &Node, other: NodeName) -> ExponentialBuilder {
         .with_jitter()
         .with_jitter_seed(BuildHasherDefault::<DefaultHasher>::new().hash_one(pair))
 }
+
+/// The connection to `other`, made if need be. A failure is left for the caller to log.
+async fn dial(node: &Node, other: NodeName) -> Result<Arc<Peer>, Cause> {
+    let peer = core(node).dial(other.atom(), true).map_err(|loss| NodeDown::from(loss).cause)?;
+    peer.settled().await.map(|()| peer)
+}
+use crate::{Cause, NodeDown};
+use std::sync::Arc;
+use trapline_runtime::internal::trapline::Peer;

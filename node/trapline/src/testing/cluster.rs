@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep};
 use trapline_dist::address_in;
-use trapline_runtime::internal::{self, Settings};
+use trapline_runtime::internal::trapline::{self as internal, Settings};
 
 use super::link::{Condition, Link};
 use super::network::Network;
@@ -118,6 +118,7 @@ impl TestCluster {
         let mut started = self.started.lock();
         let creation = NonZeroU32::MIN.saturating_add(started.len() as u32);
         let node = internal::start_simulated(name, creation, settings, self.tokio.clone());
+        trapline_builtins::functions::start(&node);
         trapline_dist::start_with(&node, listener, dialler, config);
         seeds::join(&node, seeds);
         started.push((node.clone(), builder));
@@ -134,7 +135,7 @@ impl TestCluster {
     /// If no node with the name has been started.
     #[track_caller]
     pub fn crash(&self, node: impl AsRef<str>) {
-        internal::crash(&self.latest(node).0);
+        internal::core(&self.latest(node).0).halt();
     }
 
     /// Starts a node again with the same name and settings, after [crashing](Self::crash) it if it
@@ -146,7 +147,7 @@ impl TestCluster {
     #[track_caller]
     pub fn restart(&self, node: impl AsRef<str>) -> Node {
         let (old, settings) = self.latest(node);
-        internal::crash(&old);
+        internal::core(&old).halt();
         self.start_with(old.name(), settings)
     }
 
@@ -274,6 +275,6 @@ fn is_paused() -> bool {
 
 impl Drop for TestCluster {
     fn drop(&mut self) {
-        self.started.get_mut().iter().for_each(|(node, _)| internal::crash(node));
+        self.started.get_mut().iter().for_each(|(node, _)| internal::core(node).halt());
     }
 }

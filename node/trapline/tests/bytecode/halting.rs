@@ -1,7 +1,7 @@
 //! `halt` in a node that is a part of a larger program.
 
 use trapline::Mfa;
-use trapline_runtime::internal::exit_status;
+use trapline_runtime::internal::trapline::{Stop, core};
 
 use crate::support::{TEST_TIMEOUT, node, term};
 
@@ -12,6 +12,6 @@ async fn halt_stops_the_node_and_leaves_its_status_to_the_program() {
         let halting = node.apply(node.name(), Mfa::new("erlang", "halt", vec![term(how)]));
         assert!(halting.timeout(TEST_TIMEOUT).await.is_err());
         node.stopped().await;
-        assert_eq!(exit_status(&node), Some(status));
+        assert_eq!(*Stop::of(core(&node)).exit_status.lock(), Some(status));
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Deserializer};
 use trapline::{Addr, Binary, Process, Reason, SendFailure, Term, Timeout, receive, yield_now};
-use trapline_runtime::internal::send_encoded;
+use trapline_runtime::internal::trapline::send_encoded;
 
 use crate::support::*;
 

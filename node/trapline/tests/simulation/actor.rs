@@ -11,7 +11,7 @@ use trapline::{
     Addr, Binary, Dest, Down, Exit, Monitor, NodeDown, NodeEvent, NodeName, Pid, Process, Reason,
     Reply, SendError,
 };
-use trapline_runtime::internal::Piece;
+use trapline_runtime::internal::trapline::Piece;
 
 use crate::history::{Event, Fate, LinkOrMonitor, Receiver, node_of, record};
 

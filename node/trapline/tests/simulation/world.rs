@@ -9,7 +9,7 @@ use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep, timeout};
 use trapline::testing::TestCluster;
 use trapline::{Dest, Node, NodeBuilder, NodeName, Status};
-use trapline_runtime::internal::{Core, Piece, core};
+use trapline_runtime::internal::trapline::{Core, Piece, core};
 
 use crate::actor::{Actor, CHUNK, SendMode};
 use crate::client::{self, Brief};

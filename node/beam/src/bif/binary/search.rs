@@ -8,7 +8,7 @@ use std::task::{Poll, ready};
 use memchr::memmem;
 use smallvec::SmallVec;
 use trapline_builtins::slices::{TrapName, burn, for_each, in_slices};
-use trapline_runtime::internal::reductions;
+use trapline_runtime::internal::beam::reductions;
 use trapline_term::etf::BYTES_PER_FUEL;
 use trapline_term::{Atom, TermRef, View, atom};
 

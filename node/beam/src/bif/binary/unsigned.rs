@@ -1,6 +1,6 @@
 //! Unsigned integers to and from their bytes.
 
-use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
+use trapline_runtime::internal::beam::reductions::{self, BYTES_PER_REDUCTION};
 use trapline_term::heap::{FragmentBuilder, MAX_INT_DIGITS};
 use trapline_term::{Atom, Term, TermRef, View, atom};
 

@@ -11,7 +11,7 @@ pub(super) mod purge;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use trapline_runtime::blocking;
+use trapline_builtins::blocking;
 use trapline_term::heap::Alloc;
 use trapline_term::view::List;
 use trapline_term::{Atom, TermRef, atoms};
@@ -22,7 +22,7 @@ use crate::vm::{Chars, CodeTable, Context, FromTerm, IntoTerm};
 
 impl Context<'_> {
     pub(crate) fn loader(&self) -> Loader {
-        Loader::new(Arc::clone(&self.state.beam), self.guest.node().clone())
+        Loader::new(Arc::clone(&self.state.beam), self.process.node().clone())
     }
 }
 

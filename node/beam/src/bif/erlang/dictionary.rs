@@ -1,5 +1,6 @@
 //! The process dictionary, which is a map on the process's heap.
 
+use trapline_runtime::internal::beam::Origin;
 use trapline_term::{TermRef, atom, atoms};
 
 use crate::vm::{Context, FromTerm, Items};
@@ -27,7 +28,10 @@ fn put<'h>(cx: &mut Context<'h>, key: TermRef<'h>, value: TermRef<'h>) -> TermRe
     if key.as_atom() == Some(atom!("$initial_call"))
         && let Some(call) = FromTerm::from_term(value)
     {
-        cx.guest.show_as(call);
+        let (module, function, arity) = call;
+        cx.process.pcb.update(|relations| {
+            relations.label = Some(Origin::Interpreted(module, function, arity));
+        });
     }
     let old = get(cx, key);
     let new = match cx.dictionary().as_map() {

@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
+use trapline_builtins::blocking;
 use trapline_builtins::guards::cost;
 use trapline_builtins::unicode::{self, Encoding};
-use trapline_runtime::blocking;
 use trapline_term::{Atom, TermRef};
 
 use crate::vm::{Fault, Result};

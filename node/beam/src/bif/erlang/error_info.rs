@@ -1,7 +1,7 @@
 //! The `cause` in the `error_info` of a `badarg` from `erlang`, without which `erl_erts_errors` blames
 //! the wrong argument. It is worked out after the call has failed, so a call that succeeds pays nothing.
 
-use trapline_runtime::internal::MonitorOptions;
+use crate::vm::options::MonitorOptions;
 use trapline_term::heap::Raw;
 use trapline_term::{Atom, Port, TermRef, View, atom};
 
@@ -15,9 +15,9 @@ inventory::submit!(CauseFinder {
 });
 
 fn cause_of<'h>(cx: &mut Context<'h>, function: &str, args: &[TermRef<'h>]) -> Option<Atom> {
-    let (guest, here, badopt) = (cx.guest, cx.guest.pid().node(), atom!("badopt"));
+    let (process, here, badopt) = (cx.process, cx.process.pid().node(), atom!("badopt"));
     let is_local = |pid: TermRef<'_>| pid.as_pid().is_some_and(|it| it.node() == here);
-    let resident = |pid: TermRef<'_>| guest.resident(pid.as_pid()?);
+    let local = |pid: TermRef<'_>| process.find(pid.as_pid()?);
     let text = |atom: TermRef<'_>| atom.as_atom().map_or("", |atom| atom.as_str());
     Some(match (function, args) {
         ("decode_packet", &[kind, ..]) if is_not::<Packet>(kind) => badopt,
@@ -46,10 +46,10 @@ fn cause_of<'h>(cx: &mut Context<'h>, function: &str, args: &[TermRef<'h>]) -> O
         {
             badopt
         }
-        ("process_flag", &[pid, _, _]) if resident(pid).is_none() => atom!("badtype"),
+        ("process_flag", &[pid, _, _]) if local(pid).is_none() => atom!("badtype"),
         ("register", &[name, pid]) if !matches!(text(name), "" | "undefined") && is_local(pid) => {
-            match resident(pid) {
-                Some(process) => process.name().map(|_| atom!("registered_name"))?,
+            match local(pid) {
+                Some(process) => process.read(|it| it.name).map(|_| atom!("registered_name"))?,
                 None => atom!("notalive"),
             }
         }
@@ -72,7 +72,7 @@ fn cause_of<'h>(cx: &mut Context<'h>, function: &str, args: &[TermRef<'h>]) -> O
         }
         ("garbage_collect", &[pid, _]) if is_local(pid) => atom!("bad_option"),
         ("halt", &[status, _]) if is_status(status) => badopt,
-        ("suspend_process", &[pid, _]) if resident(pid)?.pid() != guest.pid() => badopt,
+        ("suspend_process", &[pid, _]) if local(pid)?.pid() != process.pid() => badopt,
         _ => return None,
     })
 }

@@ -1,6 +1,6 @@
 //! Group leaders.
 
-use trapline_runtime::internal::{is_here, send_group_leader};
+use trapline_runtime::internal::beam::{Signal, send_signal};
 use trapline_term::Pid;
 
 use crate::services;
@@ -14,11 +14,11 @@ bifs! { "erlang":
 impl Context<'_> {
     /// The process that this one's output goes to.
     pub(super) fn group_leader(&self) -> Pid {
-        self.or_own_output(self.guest.group_leader())
+        self.or_own_output(self.process.group_leader())
     }
 
     pub(super) fn or_own_output(&self, leader: Option<Pid>) -> Pid {
-        leader.unwrap_or_else(|| services::user(&self.state.beam, self.guest.node()))
+        leader.unwrap_or_else(|| services::user(&self.state.beam, self.process.node()))
     }
 }
 
@@ -27,14 +27,14 @@ fn group_leader(cx: &mut Context<'_>) -> Pid {
 }
 
 fn set<'h>(cx: &mut Context<'h>, leader: Pid, of: Pid) -> Result<'h, bool> {
-    if !is_here(cx.guest.node(), of.into()) {
+    if !cx.process.is_here(of) {
         return Err(Fault::Trap);
     }
-    cx.guest.resident(of).ok_or(Fault::Badarg)?.set_group_leader(Some(leader));
+    cx.process.find(of).ok_or(Fault::Badarg)?.set_group_leader(Some(leader.into()));
     Ok(true)
 }
 
 async fn set_remote(cx: &mut Context<'_>, leader: Pid, of: Pid) -> bool {
-    send_group_leader(cx.guest, leader, of).await;
+    send_signal(cx.process.core(), of.into(), |_| Signal::GroupLeader { leader, to: of }).await;
     true
 }

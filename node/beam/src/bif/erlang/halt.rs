@@ -1,14 +1,17 @@
 //! `halt`, which stops the node. Whether that ends the OS process is up to the program around it.
 
 use std::time::Duration;
+use trapline_runtime::internal::beam::Stop;
 
-use trapline_runtime::internal::{self, HaltFlush};
+use trapline_runtime::internal::beam::{self as internal};
 use trapline_term::{TermRef, atom};
 
 use crate::vm::{Context, FromTerm, options};
 
 /// What a shell reports for a program that has aborted.
 const ABORTED: u8 = 134;
+/// What OTP exits with when the `flush_timeout` runs out.
+const FLUSH_TIMED_OUT: u8 = 255;
 const LONGEST_SLOGAN: usize = 1023;
 
 bifs! { "erlang":
@@ -19,22 +22,23 @@ bifs! { "erlang":
 
 /// Output has been written by the time that `io` returns, so only sockets and connections are left to flush.
 async fn halt(cx: &mut Context<'_>, how: TermRef<'_>, list: TermRef<'_>) -> Option<()> {
-    let node = cx.guest.node();
-    let (mut flush, mut flushing) = (true, HaltFlush::On);
+    let node = cx.process.node();
+    let (mut flush, mut timeout) = (true, None);
     options::each(list, |option| {
         match option {
             ("flush", Some(value)) => flush = value.as_bool()?,
-            ("flush_timeout", Some(time)) if time == atom!("infinity") => flushing = HaltFlush::On,
+            ("flush_timeout", Some(time)) if time == atom!("infinity") => timeout = None,
             ("flush_timeout", Some(time)) => {
                 let millis = i32::from_term(time)?.try_into().ok()?;
-                flushing = HaltFlush::Within(Duration::from_millis(millis));
+                timeout = Some((Duration::from_millis(millis), FLUSH_TIMED_OUT));
             }
             _ => return None,
         }
         Some(())
     })?;
-    internal::set_exit_status(node, status(how)?);
-    internal::halt(node, if flush { flushing } else { HaltFlush::Off });
+    let status = status(how)?;
+    Stop::of(cx.process.core()).exit_status.lock().get_or_insert(status);
+    internal::halt(node, flush, timeout);
     std::future::pending().await
 }
 

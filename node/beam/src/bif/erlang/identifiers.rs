@@ -24,7 +24,7 @@ bifs! { "erlang":
 }
 
 fn number_of(cx: &Context<'_>, node: Atom, creation: u32) -> usize {
-    let own = cx.guest.pid();
+    let own = cx.process.pid();
     if (own.node(), own.creation()) == (node, creation) {
         return 0;
     }
@@ -59,7 +59,7 @@ fn parse(cx: &Context<'_>, prefix: &str, list: TermRef<'_>) -> Option<(Atom, u32
     let number = |digits: &str| digits.parse::<u64>().ok().filter(|_| !digits.starts_with('+'));
     let mut numbers = inside.split('.').map(number);
     let (node, creation) = match numbers.next()??.checked_sub(1) {
-        None => (cx.guest.pid().node(), cx.guest.pid().creation()),
+        None => (cx.process.pid().node(), cx.process.pid().creation()),
         Some(at) => *NODES.lock().get(usize::try_from(at).ok()?)?,
     };
     Some((node, creation, numbers.collect::<Option<_>>()?))

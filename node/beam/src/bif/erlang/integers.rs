@@ -5,9 +5,10 @@
 
 use num_bigint::BigUint;
 use smallvec::SmallVec;
+use trapline_builtins::blocking;
 use trapline_builtins::slices::for_each;
-use trapline_runtime::internal::reductions;
-use trapline_runtime::{blocking, yield_now};
+use trapline_runtime::internal::beam::reductions;
+use trapline_runtime::yield_now;
 use trapline_term::view::BigInt;
 use trapline_term::{TermRef, View, atom, atoms};
 

@@ -1,11 +1,12 @@
 //! Links and exit signals.
 
-use trapline_runtime::internal::is_here;
+use crate::vm::outlive;
+use trapline_runtime::internal::beam::{Pcb, exit_here, send_exit};
 use trapline_runtime::{Dest, Reason};
 use trapline_term::{Pid, Port, TermRef, atoms};
 
 use super::ports;
-use super::processes::resident_now;
+use super::processes::find_now;
 use super::send::{Receiver, copy, own_port};
 use crate::vm::{Context, Fault, FromTerm, HasPriority, Result};
 
@@ -23,7 +24,7 @@ bifs! { "erlang":
 
 /// `true`, unless the signal has ended the calling process, which then traps and never returns.
 fn unless_exiting<'h>(cx: &Context<'h>) -> Result<'h, bool> {
-    if cx.guest.is_exiting() { Err(Fault::Trap) } else { Ok(true) }
+    if cx.process.pcb.is_exiting() { Err(Fault::Trap) } else { Ok(true) }
 }
 
 fn link<'h>(
@@ -32,11 +33,11 @@ fn link<'h>(
     HasPriority(has_priority): HasPriority,
 ) -> Result<'h, bool> {
     match other.as_pid() {
-        Some(other) if !is_here(cx.guest.node(), other.into()) => Err(Fault::Trap),
+        Some(other) if !cx.process.is_here(other) => Err(Fault::Trap),
         Some(other) => {
-            cx.guest.link_here(other, resident_now(cx, other.into())?).or(Err(atoms::NOPROC))?;
-            cx.guest.set_link_priority(other, has_priority);
-            Ok(true)
+            let alive = find_now(cx, other.into())?;
+            cx.process.pcb.link_local(alive.as_deref(), Some(other)).or(Err(atoms::NOPROC))?;
+            Ok(set_priority(&cx.process.pcb, other, has_priority))
         }
         None if let Some(port) = Port::from_term(other) => {
             ports::link_port(cx, own_port(cx, port)?).then_some(true).ok_or(atoms::NOPROC.into())
@@ -50,18 +51,22 @@ async fn link_remote<'h>(
     other: Pid,
     HasPriority(has_priority): HasPriority,
 ) -> Result<'h, bool> {
-    let linked = match is_here(cx.guest.node(), other.into()) {
-        true => cx.guest.link_here(other, cx.guest.outlive(other.into()).await),
-        false => cx.guest.link(other).await,
-    };
-    linked.or(Err(atoms::NOPROC))?;
-    cx.guest.set_link_priority(other, has_priority);
-    Ok(true)
+    outlive(cx.process.core(), other.into()).await;
+    cx.process.link(other).await.or(Err(atoms::NOPROC))?;
+    Ok(set_priority(&cx.process.pcb, other, has_priority))
+}
+
+/// Says whether the exit of `other` comes as a priority message, and gives what `link` returns.
+pub(super) fn set_priority(process: &Pcb, other: Pid, has_priority: bool) -> bool {
+    process.update(|relations| {
+        relations.links.get_mut(&other).map(|link| link.has_priority = has_priority)
+    });
+    true
 }
 
 fn unlink(cx: &mut Context<'_>, other: TermRef<'_>) -> Option<bool> {
     match other.as_pid() {
-        Some(other) => cx.guest.unlink(other),
+        Some(other) => cx.process.unlink(other),
         None => ports::unlink_port(cx, own_port(cx, Port::from_term(other)?).ok()?),
     }
     Some(true)
@@ -75,8 +80,10 @@ fn exit<'h>(
 ) -> Result<'h, bool> {
     match Receiver::from_term(to).filter(|_| to.as_tuple().is_none()) {
         None | Some(Receiver::Process(Dest::Name(_))) => return Err(Fault::Badarg),
-        Some(Receiver::Process(to)) if !is_here(cx.guest.node(), to) => return Err(Fault::Trap),
-        Some(Receiver::Process(to)) => cx.guest.exit_here(to, copy(reason).into(), options.0),
+        Some(Receiver::Process(to)) if !cx.process.is_here(to) => return Err(Fault::Trap),
+        Some(Receiver::Process(to)) => {
+            exit_here(cx.process.core(), cx.process.pid(), to, copy(reason).into(), options.0);
+        }
         Some(Receiver::Port(port)) => {
             ports::exit_port(cx, own_port(cx, port)?, reason);
         }
@@ -93,8 +100,8 @@ fn exit_signal<'h>(
     options: HasPriority,
 ) -> Result<'h, bool> {
     let dest = to.as_pid().map(Dest::Pid).or_else(|| to.as_reference().map(Dest::Alias));
-    let receiver = dest.filter(|_| reason == atoms::NORMAL).and_then(|to| cx.guest.resident(to));
-    if receiver.is_some_and(|it| it.pid() == cx.guest.pid() && !it.traps_exits()) {
+    let receiver = dest.filter(|_| reason == atoms::NORMAL).and_then(|to| cx.process.find(to));
+    if receiver.is_some_and(|it| it.pid() == cx.process.pid() && !it.traps_exits()) {
         return Ok(true);
     }
     exit(cx, to, reason, options)
@@ -107,7 +114,14 @@ async fn exit_remote<'h>(
     HasPriority(asks_priority): HasPriority,
 ) -> bool {
     if let Receiver::Process(to) = to {
-        cx.guest.exit_far(to, Reason::from(copy(reason)), asks_priority).await;
+        send_exit(
+            cx.process.core(),
+            cx.process.pid(),
+            to,
+            Reason::from(copy(reason)),
+            asks_priority,
+        )
+        .await;
     }
     true
 }

@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use trapline_builtins::ets::raw::{CallingProcess, RawTable};
 use trapline_runtime::bump_reductions;
-use trapline_runtime::internal::{Trap, vitals};
+use trapline_runtime::internal::beam::Trap;
 use trapline_term::heap::binary_memory;
 use trapline_term::{Atom, TermRef, atom};
 
@@ -25,7 +25,7 @@ async fn all(cx: &mut Context<'_>) -> Items<[(Atom, usize); 9]> {
     let atoms = trapline_term::atom_count() * ATOM_BYTES;
     let modules = cx.state.beam.code.all_loaded();
     let code: usize = modules.iter().map(|module| size_of_val(&module.code[..])).sum();
-    let resident = vitals(cx.guest.node()).resident_memory.unwrap_or(0) as usize;
+    let resident = trapline_builtins::resident_memory().unwrap_or(0) as usize;
     let total = resident.max(processes + atoms + binary + code + ets);
     Items([
         (atom!("total"), total),
@@ -51,10 +51,13 @@ async fn some<'h>(cx: &mut Context<'h>, wanted: TermRef<'h>) -> Result<'h> {
 }
 
 async fn of_processes(cx: &Context<'_>) -> usize {
-    let (guest, mut bytes) = (cx.guest, 0);
-    for batch in guest.residents().chunks(BATCH) {
-        bytes += batch.iter().filter_map(|&pid| Some(guest.resident(pid)?.memory())).sum::<usize>();
-        let ask = |&pid| system_task(guest.node(), pid, |process| process.bytes());
+    let (process, mut bytes) = (cx.process, 0);
+    for batch in process.all_pids().chunks(BATCH) {
+        bytes += batch
+            .iter()
+            .filter_map(|&pid| Some(super::process_info::memory(&process.find(pid)?)))
+            .sum::<usize>();
+        let ask = |&pid| system_task(process.node(), pid, |process| process.bytes());
         bytes += join_all(batch.iter().map(ask)).await.into_iter().flatten().sum::<usize>();
         bump_reductions(batch.len()).await;
     }
@@ -62,8 +65,8 @@ async fn of_processes(cx: &Context<'_>) -> usize {
 }
 
 async fn of_tables(cx: &Context<'_>) -> usize {
-    let (pid, mut bytes) = (cx.guest.pid(), 0);
-    for table in RawTable::all(cx.guest.node()) {
+    let (pid, mut bytes) = (cx.process.pid(), 0);
+    for table in RawTable::all(cx.process.node()) {
         let info = table.info(CallingProcess { pid: Some(pid), node: pid.node() }).run().await;
         bytes += info.map_or(0, |info| size_of::<RawTable>() + info.memory);
     }

@@ -1,6 +1,6 @@
 //! What a loaded module holds: `module_info`, `function_exported` and their like.
 
-use trapline_runtime::internal::ProcessFunction;
+use crate::vm::process_function;
 use trapline_term::{Atom, TermRef, atom, atoms};
 
 use crate::bif::code::loaded::all_loaded;
@@ -44,7 +44,7 @@ async fn is_exported(cx: &mut Context<'_>, module: Atom, function: Atom, arity: 
 }
 
 fn is_process_function(module: Atom, function: Atom, arity: i64) -> bool {
-    arity.try_into().is_ok_and(|arity| ProcessFunction::named(module, function, arity).is_some())
+    arity.try_into().is_ok_and(|arity| process_function(module, function, arity).is_some())
 }
 
 fn is_builtin(module: Atom, function: Atom, arity: i64) -> bool {

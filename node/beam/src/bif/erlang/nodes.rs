@@ -1,8 +1,11 @@
 //! Which nodes are connected, and watching one of them.
 
-use trapline_runtime::internal::Connection;
+use std::sync::Arc;
+use trapline_runtime::internal::beam::{
+    self as runtime, DownHandler, Ending, Message, MonitorEntry, Peer,
+};
 use trapline_term::view::{List, Map};
-use trapline_term::{Atom, TermRef, atom, atoms};
+use trapline_term::{Atom, Ref, Term, TermRef, atom, atoms};
 
 use crate::vm::{Context, Entries, Fault, FromTerm, Items, Result};
 
@@ -36,9 +39,9 @@ impl Kinds {
         })
     }
 
-    fn peers(&self, cx: &Context<'_>) -> Vec<Connection> {
-        let mut peers = cx.guest.connections();
-        peers.retain(|peer| match (peer.is_up, peer.is_hidden) {
+    fn peers(&self, cx: &Context<'_>) -> Vec<Arc<Peer>> {
+        let mut peers = cx.process.core().peers().all();
+        peers.retain(|peer| match (peer.is_up(), peer.is_erlang()) {
             (false, _) => self.connecting,
             (true, false) => self.visible,
             (true, true) => self.hidden,
@@ -61,8 +64,8 @@ fn is_alive(cx: &mut Context<'_>) -> bool {
 }
 
 fn nodes<'h>(cx: &mut Context<'h>, kinds: Kinds) -> TermRef<'h> {
-    let this = kinds.this.then(|| cx.guest.pid().node());
-    let peers = kinds.peers(cx).into_iter().map(|peer| peer.node);
+    let this = kinds.this.then(|| cx.process.pid().node());
+    let peers = kinds.peers(cx).into_iter().map(|peer| peer.name().atom());
     cx.make(Items(this.into_iter().chain(peers)))
 }
 
@@ -76,10 +79,10 @@ fn described<'h>(cx: &mut Context<'h>, kinds: Kinds, options: Map<'h>) -> Option
             _ => return None,
         }
     }
-    let this = kinds.this.then(|| (cx.guest.pid().node(), None, atom!("this")));
-    let peers = kinds.peers(cx).into_iter().map(|peer| match peer.is_up {
-        true => (peer.node, Some(peer.id), peer.node_type()),
-        false => (peer.node, None, atom!("known")),
+    let this = kinds.this.then(|| (cx.process.pid().node(), None, atom!("this")));
+    let peers = kinds.peers(cx).into_iter().map(|peer| match peer.is_up() {
+        true => (peer.name().atom(), Some(peer.epoch()), node_type(&peer)),
+        false => (peer.name().atom(), None, atom!("known")),
     });
     let describe = |(node, id, node_type): (Atom, Option<u64>, Atom)| {
         let id = id.map_or(atoms::UNDEFINED.into(), |id| cx.make(id));
@@ -94,12 +97,37 @@ fn described<'h>(cx: &mut Context<'h>, kinds: Kinds, options: Map<'h>) -> Option
 async fn monitor_node<'h>(cx: &mut Context<'h>, node: Atom, on: bool) -> Result<'h, bool> {
     match on {
         // No process outlives its own node.
-        _ if node == cx.guest.pid().node() => {}
+        _ if node == cx.process.pid().node() => {}
         _ if !cx.is_distributed() => return Err(atom!("notalive").into()),
-        true => cx.guest.watch_node(node).await,
-        false => cx.guest.unwatch_node(node),
+        true => {
+            _ = runtime::monitor_node(&cx.process.pcb, node, MonitorEntry::new(NodeDown(node)))
+                .await;
+        }
+        false => {
+            let is_on_node =
+                |entry: &MonitorEntry| entry.handler().is_some_and(|NodeDown(it)| *it == node);
+            let serial = cx
+                .process
+                .pcb
+                .read(|it| it.monitors.iter().find(|it| is_on_node(it.1)).map(|it| *it.0));
+            serial.and_then(|serial| runtime::demonitor(&cx.process.pcb, serial, is_on_node));
+        }
     }
     Ok(true)
+}
+
+/// Makes `{nodedown, Node}`.
+struct NodeDown(Atom);
+
+impl DownHandler for NodeDown {
+    fn fire(self: Box<Self>, _: Ref, _: Ending) -> Option<Message> {
+        Some(Message::moved(Term::tuple([atoms::NODEDOWN.into(), self.0.into()])))
+    }
+}
+
+/// A connection over Erlang's protocol is hidden.
+pub(crate) fn node_type(peer: &Peer) -> Atom {
+    if peer.is_erlang() { atom!("hidden") } else { atom!("visible") }
 }
 
 /// The one option lets the other node make the connection, which it always may.

@@ -1,8 +1,10 @@
 //! Ports. The only ones are sockets.
 
+use crate::vm::options::MonitorOptions;
+use std::sync::Arc;
 use trapline_builtins::ports::TcpPort;
 use trapline_runtime::Reason;
-use trapline_runtime::internal::{MonitorOptions, Owner};
+use trapline_runtime::internal::beam::Ending;
 use trapline_term::{Atom, Pid, Port, Ref, TermRef, atom, atom_from_literal, atoms};
 
 use crate::bif::inet::info::queued;
@@ -31,8 +33,13 @@ pub(super) fn exit_port(cx: &Context<'_>, port: Port, reason: TermRef<'_>) {
 }
 
 pub(super) fn monitor_port(cx: &Context<'_>, port: Port, options: MonitorOptions) -> Ref {
-    let (open, watcher) = (OpenPort::find(cx, port), Owner::of(cx.guest));
-    let monitor = cx.guest.monitor_nobody((atom!("port"), port.into()), None, options);
+    let (open, watcher) = (OpenPort::find(cx, port), Arc::clone(&cx.process.pcb));
+    let monitor = super::monitors::monitor_other(
+        &cx.process.pcb,
+        (atom!("port"), port.into()),
+        None,
+        options,
+    );
     if let Some(open) = &open {
         let monitors = &mut open.state().monitors;
         if monitors.len() == monitors.capacity() {
@@ -42,7 +49,9 @@ pub(super) fn monitor_port(cx: &Context<'_>, port: Port, options: MonitorOptions
     }
     // It may have closed since it was found.
     if open.is_none_or(|open| open.endpoint.owner().is_none()) {
-        watcher.fire(monitor, Reason::NOPROC);
+        watcher
+            .serial_of(monitor)
+            .inspect(|&serial| watcher.fire(serial, Ending::Exited(Reason::NOPROC)));
     }
     monitor
 }
@@ -61,13 +70,13 @@ fn port_connect(cx: &mut Context<'_>, port: Port, to: Pid) -> Option<bool> {
 }
 
 fn ports(cx: &mut Context<'_>) -> Items<Vec<Port>> {
-    Items(TcpPort::ports(cx.guest.node()))
+    Items(TcpPort::ports(cx.process.node()))
 }
 
 /// A port of this node, or a name, which no port has.
 fn find(cx: &Context<'_>, port: TermRef<'_>) -> Option<Option<OpenPort>> {
     match Port::from_term(port) {
-        Some(port) => (port.node() == cx.guest.pid().node()).then(|| OpenPort::find(cx, port)),
+        Some(port) => (port.node() == cx.process.pid().node()).then(|| OpenPort::find(cx, port)),
         None => port.as_atom().map(|_| None),
     }
 }
@@ -113,11 +122,11 @@ fn item<'h>(cx: &mut Context<'h>, open: &OpenPort, name: Atom) -> Option<TermRef
 
 /// Returns whether the port is open.
 pub(super) fn link_port(cx: &Context<'_>, port: Port) -> bool {
-    OpenPort::find(cx, port).is_some_and(|open| open.link(&Owner::of(cx.guest)))
+    OpenPort::find(cx, port).is_some_and(|open| open.link(&cx.process.pcb))
 }
 
 pub(super) fn unlink_port(cx: &Context<'_>, port: Port) {
     if let Some(open) = OpenPort::find_even_if_closing(cx, port) {
-        open.unlink(&Owner::of(cx.guest));
+        open.unlink(&cx.process.pcb);
     }
 }

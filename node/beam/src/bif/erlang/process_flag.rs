@@ -1,7 +1,9 @@
 //! Process flags as terms.
 
 use trapline_runtime::Priority;
+use trapline_runtime::Process;
 use trapline_term::{Atom, Pid, TermRef, atom};
+use trapline_term::{Term, atoms};
 
 use crate::vm::{Context, Fault, FromTerm, MOST_SAVED_CALLS, Result, system_task};
 
@@ -12,8 +14,8 @@ bifs! { "erlang":
 
 fn process_flag<'h>(cx: &mut Context<'h>, flag: Atom, value: TermRef<'h>) -> Option<TermRef<'h>> {
     match flag.as_str() {
-        "trap_exit" => Some(cx.make(cx.guest.set_trap_exit(value.as_bool()?))),
-        "priority" => Some(cx.make(cx.guest.set_priority(Priority::from_term(value)?))),
+        "trap_exit" => Some(cx.make(set_trap_exit(cx.process, value.as_bool()?))),
+        "priority" => Some(cx.make(cx.process.set_priority(Priority::from_term(value)?))),
         name => {
             let mut flags = cx.state.attributes.flags().clone();
             let old = flags.get(name, &mut cx.heap)?;
@@ -37,8 +39,21 @@ async fn process_flag_of<'h>(
     if flag != atom!("save_calls") || calls > MOST_SAVED_CALLS {
         return Err(Fault::Badarg);
     }
-    let old = system_task(cx.guest.node(), pid, move |process| {
+    let old = system_task(cx.process.node(), pid, move |process| {
         process.requests.save_calls.replace(calls).unwrap_or(process.attributes.flags().save_calls)
     });
     old.await.ok_or(Fault::Badarg)
+}
+
+/// Says whether exit signals arrive as `{'EXIT', From, Reason}`, and returns whether they did.
+fn set_trap_exit(process: &Process<Term>, traps: bool) -> bool {
+    let did = process.pcb.traps_exits();
+    match (did, traps) {
+        (false, true) => process.trap_exit(|exit| {
+            Term::tuple([atoms::EXIT.into(), exit.from.into(), exit.reason.into()])
+        }),
+        (true, false) => process.untrap_exit(),
+        _ => {}
+    }
+    did
 }

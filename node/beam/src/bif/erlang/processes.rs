@@ -1,7 +1,10 @@
 //! Which processes there are, and when they run and collect.
 
+use crate::vm::outlive;
+use std::sync::Arc;
 use trapline_runtime::Dest;
-use trapline_runtime::internal::{Presence, Resident, core, is_here, reductions};
+use trapline_runtime::internal::beam::Pcb;
+use trapline_runtime::internal::beam::{core, reductions};
 use trapline_term::{Atom, Pid, Term, TermRef, atom};
 
 use super::purge::runs_old;
@@ -17,9 +20,6 @@ bifs! { "erlang":
     "garbage_collect" / 2 => traps garbage_collect_with,
     "is_process_alive" / 1 => plain is_process_alive_now | traps is_process_alive,
     "processes" / 0 => traps processes,
-    "resume_process" / 1 => plain resume_process,
-    "suspend_process" / 1 => traps suspend_process(.., TermRef::nil()),
-    "suspend_process" / 2 => traps suspend_process,
     "yield" / 0 => sliced yield_now,
 }
 
@@ -31,29 +31,24 @@ bifs! { "erts_internal":
 /// The process that `dest` names, unless it has exited. One that is exiting takes a trap, to wait for
 /// that: a program that is told of a death counts on the process doing nothing more.
 #[inline]
-pub(super) fn resident_now<'h>(cx: &Context<'h>, dest: Dest) -> Result<'h, Option<Resident>> {
-    match cx.guest.presence(dest) {
-        Presence::Alive(process) => Ok(Some(process)),
-        Presence::Exiting => Err(Fault::Trap),
-        Presence::Gone => Ok(None),
+pub(super) fn find_now<'h>(cx: &Context<'h>, dest: Dest) -> Result<'h, Option<Arc<Pcb>>> {
+    match cx.process.core().local(dest) {
+        Some(process) if process.is_exiting() => Err(Fault::Trap),
+        process => Ok(process),
     }
 }
 
-/// Like [`resident_now`] for a pid. One of another node is a `badarg`.
-pub(super) fn local_now<'h>(cx: &Context<'h>, pid: Pid) -> Result<'h, Option<Resident>> {
-    if is_here(cx.guest.node(), pid.into()) {
-        resident_now(cx, pid.into())
-    } else {
-        Err(Fault::Badarg)
-    }
+/// Like [`find_now`] for a pid. One of another node is a `badarg`.
+pub(super) fn local_now<'h>(cx: &Context<'h>, pid: Pid) -> Result<'h, Option<Arc<Pcb>>> {
+    if cx.process.is_here(pid) { find_now(cx, pid.into()) } else { Err(Fault::Badarg) }
 }
 
 /// Like [`local_now`], but waits for a process that is exiting.
-pub(super) async fn local<'h>(cx: &Context<'h>, pid: Pid) -> Result<'h, Option<Resident>> {
-    if !is_here(cx.guest.node(), pid.into()) {
+pub(super) async fn local<'h>(cx: &Context<'h>, pid: Pid) -> Result<'h, Option<Arc<Pcb>>> {
+    if !cx.process.is_here(pid) {
         return Err(Fault::Badarg);
     }
-    Ok(cx.guest.outlive(pid.into()).await)
+    Ok(outlive(cx.process.core(), pid.into()).await)
 }
 
 fn is_process_alive_now<'h>(cx: &mut Context<'h>, pid: Pid) -> Result<'h, bool> {
@@ -70,7 +65,7 @@ async fn processes(cx: &mut Context<'_>) -> Items<Vec<Pid>> {
     if let Some(logger) = service_named(&cx.state.beam, atom!("logger")) {
         await_service(cx, logger).await;
     }
-    let all = cx.guest.residents();
+    let all = cx.process.all_pids();
     reductions::spend(all.len() / PIDS_PER_REDUCTION);
     Items(all)
 }
@@ -78,7 +73,7 @@ async fn processes(cx: &mut Context<'_>) -> Items<Vec<Pid>> {
 /// The first batch of an iterator has every process. As in OTP, its last position is the limit on
 /// processes.
 async fn processes_next<'h>(cx: &mut Context<'h>, position: usize) -> Option<TermRef<'h>> {
-    let end = core(cx.guest.node()).settings().max_processes;
+    let end = core(cx.process.node()).settings.max_processes;
     if position == 0 {
         let all = processes(cx).await;
         return Some(cx.make((end, all)));
@@ -93,7 +88,7 @@ async fn yield_now() -> bool {
 
 /// No more than a slice can be used up.
 fn bump_reductions(cx: &mut Context<'_>, count: usize) -> bool {
-    let slice = core(cx.guest.node()).settings().reductions;
+    let slice = core(cx.process.node()).settings.reductions;
     reductions::spend(count.min(slice.get() as usize));
     true
 }
@@ -111,8 +106,8 @@ async fn visit<'h>(
 ) -> Result<'h, bool> {
     let process = local(cx, pid).await?;
     Ok(match process {
-        Some(process) if process.is_bytecode() => {
-            system_task(cx.guest.node(), pid, task).await.is_some()
+        Some(process) if process.is_interpreted() => {
+            system_task(cx.process.node(), pid, task).await.is_some()
         }
         process => process.is_some(),
     })
@@ -135,7 +130,7 @@ async fn garbage_collect_with<'h>(
     .ok_or(Fault::Badarg)?;
     let result = Atom::from(garbage_collect(cx, pid).await?);
     let Some(id) = request else { return Ok(result) };
-    cx.guest.tell_self(Term::tuple([atom!("garbage_collect").into(), copy(id), result.into()]));
+    cx.process.tell_self(Term::tuple([atom!("garbage_collect").into(), copy(id), result.into()]));
     Ok(atom!("async"))
 }
 
@@ -162,51 +157,10 @@ async fn request_system_task<'h>(
         ("system_task_test", []) => visit(cx, pid, |_| ()).await?,
         _ => return Err(Fault::Badarg),
     };
-    cx.guest.tell_self(Term::tuple([kind.into(), copy(id), Atom::from(result).into()]));
+    cx.process.tell_self(Term::tuple([kind.into(), copy(id), Atom::from(result).into()]));
     Ok(atom!("ok"))
 }
 
 fn is_sweep(term: TermRef<'_>) -> bool {
     term == atom!("major") || term == atom!("minor")
-}
-
-/// Only a bytecode process can be suspended.
-async fn suspend_process<'h>(
-    cx: &mut Context<'h>,
-    pid: Pid,
-    list: TermRef<'h>,
-) -> Result<'h, bool> {
-    let (mut is_async, mut reply_tag, mut only_once) = (false, None, false);
-    options::each(list, |option| {
-        match option {
-            ("asynchronous", tag) => (is_async, reply_tag) = (true, tag),
-            ("unless_suspending", None) => only_once = true,
-            _ => return None,
-        }
-        Some(())
-    })
-    .ok_or(Fault::Badarg)?;
-    let other = local(cx, pid).await?;
-    if pid == cx.guest.pid() || other.as_ref().map_or(!is_async, |other| !other.is_bytecode()) {
-        return Err(Fault::Badarg);
-    }
-    let own = cx.guest.resident(cx.guest.pid()).ok_or(Fault::Badarg)?;
-    let is_skipped = only_once && own.suspending().contains(&pid);
-    if let Some(other) = other.filter(|_| !is_skipped) {
-        cx.guest.suspend(&other);
-    }
-    // The process runs this task between slices, and being suspended it begins no other.
-    let outcome = match system_task(cx.guest.node(), pid, |_| ()).await {
-        None if !is_async => return Err(atom!("exited").into()),
-        None => atom!("exited"),
-        Some(()) => atom!("suspended"),
-    };
-    if let Some(tag) = reply_tag {
-        cx.guest.tell_self(Term::tuple([copy(tag), outcome.into()]));
-    }
-    Ok(!is_skipped)
-}
-
-fn resume_process(cx: &mut Context<'_>, pid: Pid) -> Option<bool> {
-    cx.guest.resume(&cx.guest.resident(pid)?).then_some(true)
 }

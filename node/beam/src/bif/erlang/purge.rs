@@ -17,9 +17,9 @@ bifs! { "erlang":
 }
 
 pub(super) async fn runs_old(cx: &mut Context<'_>, pid: Pid, module: Atom) -> Option<bool> {
-    (pid.node() == cx.guest.pid().node()).then_some(())?;
+    (pid.node() == cx.process.pid().node()).then_some(())?;
     let Some(old) = cx.state.beam.code.versions(module).old else { return Some(false) };
-    Some(system_task(cx.guest.node(), pid, |process| runs(process, old)).await.unwrap_or(false))
+    Some(system_task(cx.process.node(), pid, |process| runs(process, old)).await.unwrap_or(false))
 }
 
 /// No check needs a collection, so `allow_gc` changes nothing.
@@ -40,7 +40,7 @@ async fn runs_old_with<'h>(
     let answer = Atom::from(runs_old(cx, pid, module).await?);
     let Some(request) = request else { return Some(answer) };
     let message = cx.make((atom!("check_process_code"), request, answer));
-    cx.guest.tell_self(message.to_term());
+    cx.process.tell_self(message.to_term());
     Some(atom!("async"))
 }
 

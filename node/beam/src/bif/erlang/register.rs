@@ -1,10 +1,14 @@
 //! Who a process is, and registered names.
 
+use crate::vm::outlive;
+use std::sync::Arc;
 use trapline_runtime::Dest;
-use trapline_runtime::internal::{Resident, reductions};
+use trapline_runtime::internal::beam::Pcb;
+use trapline_runtime::internal::beam::reductions;
+use trapline_runtime::internal::beam::{self as runtime};
 use trapline_term::{Atom, Pid, TermRef, atoms};
 
-use super::processes::resident_now;
+use super::processes::find_now;
 use crate::services::{await_service, service_named};
 use crate::vm::{Context, Fault, Items, Result};
 
@@ -18,19 +22,22 @@ bifs! { "erlang":
 }
 
 fn node(cx: &mut Context<'_>) -> Atom {
-    cx.guest.pid().node()
+    cx.process.pid().node()
 }
 
 fn register(cx: &mut Context<'_>, name: Atom, pid: Pid) -> Option<bool> {
-    cx.guest.resident(pid)?.register(name).ok().map(|()| true)
+    let process = cx.process.find(pid)?;
+    // A holder that is exiting counts as gone, and loses the name now.
+    cx.process.core().local(name.into()).filter(|it| it.is_exiting()).map(|it| it.unregister(name));
+    runtime::register(&process, name).ok().map(|()| true)
 }
 
 fn unregister(cx: &mut Context<'_>, name: Atom) -> Option<bool> {
-    cx.guest.resident(Dest::Name(name))?.unregister(name).then_some(true)
+    cx.process.find(Dest::Name(name))?.unregister(name).then_some(true)
 }
 
 fn whereis_now<'h>(cx: &mut Context<'h>, name: Atom) -> Result<'h> {
-    let holder = resident_now(cx, Dest::Name(name))?;
+    let holder = find_now(cx, Dest::Name(name))?;
     if holder.is_none() && service_named(&cx.state.beam, name).is_some() {
         return Err(Fault::Trap);
     }
@@ -41,17 +48,17 @@ async fn whereis<'h>(cx: &mut Context<'h>, name: Atom) -> TermRef<'h> {
     if let Some(service) = service_named(&cx.state.beam, name) {
         await_service(cx, service).await;
     }
-    let holder = cx.guest.outlive(Dest::Name(name)).await;
+    let holder = outlive(cx.process.core(), Dest::Name(name)).await;
     pid_or_undefined(cx, holder)
 }
 
-fn pid_or_undefined<'h>(cx: &mut Context<'h>, holder: Option<Resident>) -> TermRef<'h> {
+fn pid_or_undefined<'h>(cx: &mut Context<'h>, holder: Option<Arc<Pcb>>) -> TermRef<'h> {
     holder.map_or(atoms::UNDEFINED.into(), |holder| cx.make(holder.pid()))
 }
 
 fn registered(cx: &mut Context<'_>) -> Items<Vec<Atom>> {
-    let mut names = cx.guest.node().registered();
+    let mut names = cx.process.node().registered();
     reductions::spend(names.len());
-    names.retain(|name| cx.guest.resident(Dest::Name(*name)).is_some());
+    names.retain(|name| cx.process.find(Dest::Name(*name)).is_some());
     Items(names)
 }

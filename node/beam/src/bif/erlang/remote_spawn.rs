@@ -1,10 +1,14 @@
 //! Starting processes on other nodes. Every form of that is a request, and most then wait for its
 //! reply.
 
+use super::monitors::Down;
+use std::sync::Arc;
 use trapline_builtins::term_to_binary;
-use trapline_runtime::internal::{RemoteSpawn, SpawnReplies, SpawnRequest};
+use trapline_runtime::SpawnError;
+use trapline_runtime::internal::beam::SpawnRequest;
+use trapline_runtime::internal::beam::{Message, Payload, abandon_spawn, request_spawn};
 use trapline_term::view::List;
-use trapline_term::{Atom, Ref, TermRef, atom, atoms};
+use trapline_term::{Atom, Pid, Ref, Term, TermRef, atom, atoms};
 
 use crate::vm::{BadOptions, Context, Flags, FromTerm, SpawnOptions};
 
@@ -17,7 +21,8 @@ bifs! { "erts_internal":
 }
 
 fn abandon(cx: &mut Context<'_>, request: Ref) -> bool {
-    cx.guest.abandon_spawn(request)
+    let abandon = |serial| abandon_spawn(&cx.process.pcb, serial, atom!("abandoned").into());
+    cx.process.pcb.serial_of(request).is_some_and(abandon)
 }
 
 /// For `spawn_opt` this gives the request and whether it has a monitor, and otherwise the request
@@ -41,20 +46,22 @@ async fn request<'h>(
         Err(BadOptions::Badopt(own)) => (*own, false),
         Err(BadOptions::NotAList) => return atoms::BADARG.into(),
     };
-    let replies = SpawnReplies {
+    let (parent, serial) = (&cx.process.pcb, cx.process.pcb.next_serial());
+    let request = parent.reference(serial);
+    let replies = Replies {
+        request,
         tag: own.reply_tag.clone().unwrap_or_else(|| atom!("spawn_reply").into()),
         ok: own.reply_ok || !is_request,
         error: own.reply_error || !is_request,
     };
     let has_monitor = own.monitor.is_some();
-    let spawn = match are_good {
-        true => prepare(cx, node, call, own, &theirs).await,
+    let sent = match are_good {
+        true => send(cx, (node, serial), call, own, &theirs, replies.clone()).await,
         false => Err(atom!("badopt")),
     };
-    let request = match spawn {
-        Ok(spawn) => cx.guest.request_spawn(spawn, replies).await,
-        Err(reason) => cx.guest.refuse_spawn(replies, reason),
-    };
+    sent.err()
+        .and_then(|reason| replies.message(Err(reason)))
+        .map(|reply| parent.mailbox().force(reply));
     if is_request { cx.make(request) } else { cx.make((request, has_monitor)) }
 }
 
@@ -66,28 +73,64 @@ fn is_for_the_parent(option: TermRef<'_>) -> bool {
         .is_some_and(|it| matches!(it.as_str(), "link" | "monitor" | "reply" | "reply_tag"))
 }
 
-async fn prepare<'h>(
+async fn send<'h>(
     cx: &mut Context<'h>,
-    node: Atom,
+    (node, serial): (Atom, u64),
     (module, function, args): (Atom, Atom, List<'h>),
     SpawnOptions { link, monitor, .. }: SpawnOptions,
     theirs: &[TermRef<'h>],
-) -> Result<RemoteSpawn, Atom> {
+    replies: Replies,
+) -> Result<(), Atom> {
     let options = if theirs.is_empty() { Vec::new() } else { encode(cx.make(theirs)).await? };
     if options.len() > SpawnRequest::LONGEST_OPTIONS {
         return Err(atom!("badopt"));
     }
     let arity = u8::try_from(args.clone().count()).or(Err(atoms::SYSTEM_LIMIT))?;
-    let (function, args) = ((module, function, arity.into()), encode(args.rest()).await?);
-    Ok(RemoteSpawn {
-        node,
-        function,
-        args,
-        link,
-        monitor,
-        group_leader: cx.group_leader(),
-        options,
-    })
+    let name = (module.as_str().into(), function.as_str().into(), arity.into());
+    let args = Payload { bytes: encode(args.rest()).await?, ..Payload::default() };
+    let parent = &cx.process.pcb;
+    let mut request = SpawnRequest::new(parent.pid(), replies.request, name, args);
+    (request.link, request.monitor, request.unchecked) = (link, monitor.is_some(), true);
+    (request.options.group_leader, request.erlang_options) = (Some(cx.group_leader()), options);
+    let holder = Arc::clone(parent);
+    let monitor = monitor.map(|options| {
+        Box::new(move |child: Pid| Down::on_process(child.into()).entry(&holder, serial, options))
+            as _
+    });
+    let tell = move |outcome| match outcome {
+        Err(SpawnError::ParentExited) => None,
+        outcome => replies.message(Result::map_err(outcome, reason_for)),
+    };
+    request_spawn(parent, serial, node, request, monitor, tell).await.map_err(reason_for)
+}
+
+fn reason_for(error: SpawnError) -> Atom {
+    match error {
+        SpawnError::BadOption => atom!("badopt"),
+        SpawnError::BadArguments(_) => atoms::BADARG,
+        SpawnError::SystemLimit | SpawnError::Unsendable(_) => atoms::SYSTEM_LIMIT,
+        _ => atoms::NOCONNECTION,
+    }
+}
+
+/// Which replies a parent wants, as `{Tag, Request, ok | error, Pid | Reason}`.
+#[derive(Clone)]
+struct Replies {
+    tag: Term,
+    request: Ref,
+    ok: bool,
+    error: bool,
+}
+
+impl Replies {
+    fn message(self, result: Result<Pid, Atom>) -> Option<Message> {
+        let (outcome, value): (_, Term) = match result {
+            Ok(child) if self.ok => (atoms::OK, child.into()),
+            Err(reason) if self.error => (atoms::ERROR, reason.into()),
+            _ => return None,
+        };
+        Some(Message::moved(Term::tuple([self.tag, self.request.into(), outcome.into(), value])))
+    }
 }
 
 async fn encode(term: TermRef<'_>) -> Result<Vec<u8>, Atom> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use trapline_runtime::Node;
-use trapline_runtime::internal::{Owner, Resource, core, set_schedulers_online};
+use trapline_runtime::internal::beam::{Pcb, Resource, core};
 use trapline_term::{Atom, Pid, TermRef, atom};
 
 use crate::vm::{Context, FromTerm, Items};
@@ -30,7 +30,7 @@ enum Block {
 
 impl State {
     fn wanted(&self, node: &Node) -> usize {
-        self.wanted.unwrap_or(core(node).settings().schedulers.get())
+        self.wanted.unwrap_or(core(node).settings.schedulers.get())
     }
 
     fn blockers(&self, kind: Block) -> Vec<Pid> {
@@ -46,7 +46,7 @@ impl State {
             atom!("blocked")
         } else if !self.blocks.is_empty() {
             atom!("blocked_normal")
-        } else if core(node).settings().schedulers.get() == 1 {
+        } else if core(node).settings.schedulers.get() == 1 {
             atom!("disabled")
         } else {
             atom!("enabled")
@@ -58,19 +58,23 @@ impl Online {
     fn change<T>(&self, node: &Node, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.0.lock();
         let result = change(&mut state);
-        set_schedulers_online(node, if state.blocks.is_empty() { state.wanted(node) } else { 1 });
+        core(node).schedulers.set_online(if state.blocks.is_empty() {
+            state.wanted(node)
+        } else {
+            1
+        });
         result
     }
 }
 
 impl Resource for Online {
-    fn owner_exited(self: Arc<Self>, owner: &Owner) {
+    fn owner_exited(self: Arc<Self>, owner: &Arc<Pcb>) {
         self.change(owner.node(), |state| state.blocks.retain(|(pid, _)| *pid != owner.pid()));
     }
 }
 
 pub(super) fn info<'h>(cx: &mut Context<'h>, item: &str) -> Option<TermRef<'h>> {
-    let node = cx.guest.node();
+    let node = cx.process.node();
     let online = core(node).extension::<Online>();
     let state = online.0.lock();
     Some(match item {
@@ -92,14 +96,17 @@ pub(super) async fn set_flag<'h>(
         true => set_count(cx, usize::from_term(value)?).map(|old| cx.make(old))?,
         false => set_block(cx, value.as_atom()?)?.into(),
     };
-    cx.guest.offline_schedulers_stopped().await;
+    let schedulers = &cx.process.core().schedulers;
+    while !schedulers.all[schedulers.online().len()..].iter().all(|it| it.is_parked()) {
+        trapline_runtime::yield_now().await;
+    }
     Some(result)
 }
 
 /// Gives the old count.
 fn set_count(cx: &Context<'_>, count: usize) -> Option<usize> {
-    let node = cx.guest.node();
-    (1..=core(node).settings().schedulers.get()).contains(&count).then(|| {
+    let node = cx.process.node();
+    (1..=core(node).settings.schedulers.get()).contains(&count).then(|| {
         core(node).extension::<Online>().change(node, |state| {
             let old = state.wanted(node);
             state.wanted = Some(count);
@@ -117,9 +124,9 @@ fn set_block(cx: &Context<'_>, request: Atom) -> Option<Atom> {
         "unblock_normal" => (false, Block::Normal),
         _ => return None,
     };
-    let (node, block) = (cx.guest.node(), (cx.guest.pid(), kind));
+    let (node, block) = (cx.process.node(), (cx.process.pid(), kind));
     let online = core(node).extension::<Online>();
-    Owner::of(&**cx.guest).adopt(online.clone()).ok()?;
+    cx.process.pcb.adopt(online.clone()).ok()?;
     Some(online.change(node, |state| {
         if blocks {
             state.blocks.push(block);

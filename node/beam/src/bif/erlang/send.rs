@@ -1,6 +1,7 @@
 //! Sending messages.
 
-use trapline_runtime::internal::{asking_priority, reductions};
+use trapline_runtime::internal::beam::reductions;
+use trapline_runtime::internal::beam::{self as runtime, Class, send_as};
 use trapline_runtime::{Dest, SendFailure};
 use trapline_term::{Atom, Port, Term, TermRef, atom, atoms, heap};
 
@@ -27,7 +28,7 @@ pub(super) enum Receiver {
 
 /// No signal can go to another node's port.
 pub(super) fn own_port<'h>(cx: &Context<'h>, port: Port) -> Result<'h, Port> {
-    if port.node() == cx.guest.pid().node() { Ok(port) } else { Err(Fault::Badarg) }
+    if port.node() == cx.process.pid().node() { Ok(port) } else { Err(Fault::Badarg) }
 }
 
 #[derive(Default)]
@@ -56,7 +57,9 @@ pub(super) fn copy(term: TermRef<'_>) -> Term {
 fn send_now<'h>(cx: &mut Context<'h>, to: Receiver, message: TermRef<'h>) -> Result<'h> {
     let Receiver::Process(to) = to else { return Err(Fault::Trap) };
     let copy = copy_within(message, QUICK_COPY).ok_or(Fault::Trap)?;
-    match cx.guest.send_now(&mut cx.state.contact, to, copy) {
+    match runtime::send_now(cx.process.node(), &mut cx.state.receivers, to, copy)
+        .map_err(|failure| *failure)
+    {
         Ok(()) => Ok(message),
         Err(SendFailure::NoProcess) if matches!(to, Dest::Pid(_) | Dest::Alias(_)) => Ok(message),
         Err(_) => Err(Fault::Trap),
@@ -90,15 +93,12 @@ async fn send_with<'h>(
         Receiver::Port(port) => return own_port(cx, port).map(|_| atoms::OK),
         Receiver::Nobody => return Ok(if no_connect { atom!("noconnect") } else { atoms::OK }),
     };
-    let mut copy = trapline_builtins::bif::detach(message.into()).await;
+    let copy = trapline_builtins::bif::detach(message.into()).await;
     let asks_priority = asks_priority && matches!(to, Dest::Alias(_));
-    if asks_priority && let Dest::Alias(alias) = to {
-        let Err(returned) = cx.guest.send_with_priority(alias, copy) else { return Ok(atoms::OK) };
-        copy = returned;
-    }
-    let addr = cx.guest.node().addr(to);
+
+    let addr = cx.process.node().addr(to);
     let sending = if no_connect { addr.send(copy).no_connect() } else { addr.send(copy).checked() };
-    let sending = if asks_priority { asking_priority(sending) } else { sending };
+    let sending = if asks_priority { send_as(Class::Priority, sending) } else { sending };
     let sent = if no_suspend { sending.now() } else { sending.await };
     match sent.map_err(|error| error.failure) {
         Err(SendFailure::NoProcess) if matches!(to, Dest::Name(_)) => Err(Fault::Badarg),

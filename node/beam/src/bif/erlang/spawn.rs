@@ -1,8 +1,13 @@
 //! Starting processes on this node.
 
+use super::links;
+use super::monitors::Down;
+use std::any::TypeId;
 use std::sync::Arc;
+use trapline_runtime::Spawnable;
+use trapline_runtime::internal::beam::{Pcb, launch};
 
-use trapline_runtime::internal::{Birth, MonitorOptions};
+use crate::vm::options::MonitorOptions;
 use trapline_term::heap::{Kind, Raw};
 use trapline_term::view::List;
 use trapline_term::{Atom, Pid, Ref, Term, TermRef, View, atom, atoms};
@@ -111,11 +116,11 @@ fn spawn_request<'h>(
             Err(BadOptions::NotAList) => return atom!("badopt").into(),
         };
     let SpawnOptions { reply_ok, reply_error, .. } = options;
-    let (guest, request) = (cx.guest, cx.guest.make_ref());
+    let (process, request) = (cx.process, cx.process.make_ref());
     let tag = options.reply_tag.take().unwrap_or_else(|| atom!("spawn_reply").into());
     let reply = |is_wanted: bool, outcome: Atom, value: Term| {
         if is_wanted {
-            guest.tell_self(Term::tuple([tag.clone(), request.into(), outcome.into(), value]));
+            process.tell_self(Term::tuple([tag.clone(), request.into(), outcome.into(), value]));
         }
     };
 
@@ -139,14 +144,34 @@ fn parse<'h>(cx: &Context<'h>, options: TermRef<'h>) -> Result<'h, SpawnOptions>
 
 #[inline]
 fn start_plain<'h>(cx: &Context<'h>, entry: Entry<'h>, link: bool) -> Result<'h, Pid> {
-    let attributes = Attributes::child_of(cx.guest.pid(), &cx.state.beam.default_flags);
+    let attributes = Attributes::child_of(cx.process.pid(), &cx.state.beam.default_flags);
     let code = process::spawnable(Arc::clone(&cx.state.beam), attributes, entry);
-    cx.guest.spawn_child(code, Birth { link, ..Birth::default() }, drop).ok_or(Fault::SYSTEM_LIMIT)
+    spawn_child(&cx.process.pcb, code, |child| _ = link.then(|| cx.process.pcb.link_child(child)))
+}
+
+/// Starts a process with its parent's group leader. `prepare` runs before the child can.
+#[inline]
+fn spawn_child<'h>(
+    parent: &Pcb,
+    code: impl Spawnable<Term>,
+    prepare: impl FnOnce(&Arc<Pcb>),
+) -> Result<'h, Pid> {
+    let child = Pcb::create(parent.node(), code.origin(), TypeId::of::<Term>);
+    if child.is_exiting() {
+        return Err(Fault::SYSTEM_LIMIT);
+    }
+    if let leader @ Some(_) = parent.group_leader() {
+        child.set_group_leader(leader);
+    }
+    prepare(&child);
+    let pid = child.pid();
+    launch(child, code);
+    Ok(pid)
 }
 
 /// Gives the pid, and beside it the monitor if there is one.
 fn start_with<'h>(cx: &mut Context<'h>, entry: Entry<'h>, options: SpawnOptions) -> Result<'h> {
-    let monitor = options.monitor.is_some().then(|| cx.guest.make_ref());
+    let monitor = options.monitor.is_some().then(|| cx.process.make_ref());
     let child = start(cx, entry, options, monitor, drop)?;
     Ok(match monitor {
         Some(monitor) => cx.make((child, monitor)),
@@ -164,9 +189,25 @@ fn start<'h>(
     announce: impl FnOnce(Pid),
 ) -> Result<'h, Pid> {
     let SpawnOptions { link, link_has_priority, monitor, priority, flags, .. } = options;
-    let birth = Birth { link, link_has_priority, monitor: reference.zip(monitor), priority };
-    let mut attributes = Attributes::child_of(cx.guest.pid(), &cx.state.beam.default_flags);
+
+    let mut attributes = Attributes::child_of(cx.process.pid(), &cx.state.beam.default_flags);
     attributes.set_flags(flags);
     let code = process::spawnable(Arc::clone(&cx.state.beam), attributes, entry);
-    cx.guest.spawn_child(code, birth, announce).ok_or(Fault::SYSTEM_LIMIT)
+    let parent = &cx.process.pcb;
+    spawn_child(parent, code, |child| {
+        child.header.set_priority(priority);
+        announce(child.pid());
+        if link {
+            parent.link_child(child);
+            link_has_priority.then(|| links::set_priority(parent, child.pid(), true));
+        }
+        if let Some((serial, options)) = reference.and_then(|it| parent.serial_of(it)).zip(monitor)
+        {
+            parent.monitor_child(
+                serial,
+                child,
+                Down::on_process(child.pid().into()).entry(parent, serial, options),
+            );
+        }
+    })
 }

@@ -3,10 +3,11 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
+use trapline_runtime::internal::beam::reductions;
 
 use parking_lot::Mutex;
 use rustix::time::{ClockId, clock_gettime};
-use trapline_runtime::internal::{SchedulerVitals, core, vitals};
+use trapline_runtime::internal::beam::core;
 use trapline_term::{Atom, TermRef, atoms};
 
 use crate::process::gc_stats;
@@ -28,25 +29,24 @@ struct Readings {
 }
 
 fn statistics<'h>(cx: &mut Context<'h>, item: Atom) -> Option<TermRef<'h>> {
-    let (guest, readings) = (cx.guest, core(cx.guest.node()).extension::<Readings>());
+    let (process, readings) = (cx.process, core(cx.process.node()).extension::<Readings>());
     let since =
         |last: &AtomicU64, total: u64| (total, total.saturating_sub(last.swap(total, Relaxed)));
-    let each = |count: fn(&SchedulerVitals) -> usize| -> Vec<usize> {
-        vitals(guest.node()).schedulers.iter().map(count).collect()
-    };
-    let queued = || each(|scheduler| scheduler.run_queue);
+    let schedulers = || process.core().schedulers.all.iter();
+    let queued = || Vec::from_iter(schedulers().map(|it| it.queued()));
     let active =
-        || each(|scheduler| scheduler.run_queue + usize::from(scheduler.running.is_some()));
+        || Vec::from_iter(schedulers().map(|it| it.queued() + usize::from(it.running() != 0)));
+    let reductions = || schedulers().map(|it| it.reductions()).sum::<u64>() + reductions::spent();
     Some(match item.as_str() {
         "active_tasks" => cx.make(with_dirty_queues(active(), 1)),
         "active_tasks_all" => cx.make(with_dirty_queues(active(), 2)),
-        "context_switches" => cx.make((guest.slices(), 0_u8)),
-        "exact_reductions" => cx.make(since(&readings.exact_reductions, guest.node_reductions())),
+        "context_switches" => cx.make((schedulers().map(|it| it.slices()).sum::<u64>(), 0_u8)),
+        "exact_reductions" => cx.make(since(&readings.exact_reductions, reductions())),
         "garbage_collection" => {
             let (count, words) = gc_stats::totals();
             cx.make((count, words, 0_u8))
         }
-        "reductions" => cx.make(since(&readings.reductions, guest.node_reductions())),
+        "reductions" => cx.make(since(&readings.reductions, reductions())),
         "run_queue" | "total_run_queue_lengths" | "total_run_queue_lengths_all" => {
             cx.make(queued().iter().sum::<usize>())
         }
@@ -58,7 +58,7 @@ fn statistics<'h>(cx: &mut Context<'h>, item: Atom) -> Option<TermRef<'h>> {
         }
         "scheduler_wall_time" | "scheduler_wall_time_all" => wall_time(cx, &readings),
         "total_active_tasks" | "total_active_tasks_all" => cx.make(active().iter().sum::<usize>()),
-        "wall_clock" => cx.make(since(&readings.wall_clock, guest.uptime().as_millis() as u64)),
+        "wall_clock" => cx.make(since(&readings.wall_clock, process.uptime().as_millis() as u64)),
         _ => return None,
     })
 }
@@ -70,22 +70,22 @@ fn with_dirty_queues(mut counts: Vec<usize>, dirty: usize) -> Items<Vec<usize>> 
 }
 
 fn busy_times(cx: &Context<'_>) -> Vec<u64> {
-    vitals(cx.guest.node()).schedulers.iter().map(|scheduler| scheduler.busy_us).collect()
+    cx.process.core().schedulers.all.iter().map(|it| it.busy_time().as_micros() as u64).collect()
 }
 
 fn wall_time<'h>(cx: &mut Context<'h>, readings: &Readings) -> TermRef<'h> {
     let Some((start, before)) = readings.wall_time.lock().clone() else {
         return atoms::UNDEFINED.into();
     };
-    let (busy, total) = (busy_times(cx), (cx.guest.uptime() - start).as_micros() as u64);
+    let (busy, total) = (busy_times(cx), (cx.process.uptime() - start).as_micros() as u64);
     let times = (1_u32..).zip(busy.into_iter().zip(before));
     cx.make(Items(times.map(|(id, (busy, before))| (id, (busy - before).min(total), total))))
 }
 
 /// Turns `scheduler_wall_time` on or off, and returns whether it was on.
 pub(super) fn measure_wall_time(cx: &Context<'_>, on: bool) -> bool {
-    let readings = core(cx.guest.node()).extension::<Readings>();
-    let now = (cx.guest.uptime(), busy_times(cx));
+    let readings = core(cx.process.node()).extension::<Readings>();
+    let now = (cx.process.uptime(), busy_times(cx));
     let mut start = readings.wall_time.lock();
     let was_on = start.is_some();
     *start = on.then(|| start.take().unwrap_or(now));

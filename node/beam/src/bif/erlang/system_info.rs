@@ -2,9 +2,10 @@
 
 use std::env::consts::{ARCH, OS};
 use std::sync::atomic::Ordering::Relaxed;
+use trapline_runtime::internal::beam::index_among;
 
 use trapline_builtins::ports::TcpPort;
-use trapline_runtime::internal::core;
+use trapline_runtime::internal::beam::core;
 use trapline_term::heap::{FragmentBuilder, MAX_INT_DIGITS};
 use trapline_term::{Atom, Term, TermRef, atom, atom_from_literal, atoms};
 
@@ -59,7 +60,7 @@ fn system_info<'h>(cx: &mut Context<'h>, item: TermRef<'h>) -> Result<'h> {
         return Err(Fault::Trap);
     }
     if name == "system_logger" {
-        return Ok(cx.make(cx.state.beam.kernel().system_logger.get(cx.guest.node())));
+        return Ok(cx.make(cx.state.beam.kernel().system_logger.get(cx.process.node())));
     }
     let value =
         of_node(cx, name).or_else(|| of_machine(cx, name)).or_else(|| of_processes(cx, item));
@@ -67,13 +68,13 @@ fn system_info<'h>(cx: &mut Context<'h>, item: TermRef<'h>) -> Result<'h> {
 }
 
 fn of_node<'h>(cx: &mut Context<'h>, name: &str) -> Option<TermRef<'h>> {
-    let node = cx.guest.node();
-    let settings = core(node).settings();
+    let node = cx.process.node();
+    let settings = &core(node).settings;
     Some(match name {
         "atom_count" => cx.make(trapline_term::atom_count()),
         "atom_limit" => cx.make(trapline_term::atom_limit()),
         "context_reductions" => settings.reductions.get().into(),
-        "creation" => cx.guest.pid().creation().into(),
+        "creation" => cx.process.pid().creation().into(),
         "dist_buf_busy_limit" => cx.make(settings.outbound_buffer),
         "end_time" => cx.make(i64::MAX),
         "ets_count" => cx.make(trapline_builtins::ets::raw::RawTable::all(node).len()),
@@ -91,7 +92,7 @@ fn of_node<'h>(cx: &mut Context<'h>, name: &str) -> Option<TermRef<'h>> {
         "start_time" | "thread_pool_size" | "trace_control_word" => 0_u8.into(),
         "process_count" => cx.make(node.status().processes),
         "process_limit" => cx.make(settings.max_processes),
-        "scheduler_id" => cx.make(cx.guest.scheduler() + 1),
+        "scheduler_id" => cx.make(index_among(&cx.process.core().schedulers).unwrap_or(0) + 1),
         // A BIF is sliced or runs on the blocking pool, so any scheduler does for dirty work.
         "schedulers"
         | "dirty_cpu_schedulers"
@@ -182,7 +183,7 @@ async fn version(cx: &mut Context<'_>, item: Atom) -> Term {
         "otp_release" => Term::charlist(&release.to_string()),
         "version" => Term::charlist(&erts),
         _ => {
-            let count = core(cx.guest.node()).settings().schedulers;
+            let count = core(cx.process.node()).settings.schedulers;
             let build = concat!("[trapline-", env!("CARGO_PKG_VERSION"), "] [64-bit]");
             let text =
                 format!("Erlang/OTP {release} [erts-{erts}] {build} [smp:{count}:{count}]\n");
@@ -209,9 +210,13 @@ fn system_flag<'h>(cx: &mut Context<'h>, flag: Atom, value: TermRef<'h>) -> Opti
             let limit = usize::from_term(value).filter(|limit| (1..1 << 27).contains(limit))?;
             Some(cx.make(cx.state.beam.code.purge_batch.swap(limit, Relaxed)))
         }
-        "system_logger" => {
-            cx.state.beam.kernel().system_logger.set(cx.guest.node(), value).map(|old| cx.make(old))
-        }
+        "system_logger" => cx
+            .state
+            .beam
+            .kernel()
+            .system_logger
+            .set(cx.process.node(), value)
+            .map(|old| cx.make(old)),
         "scheduler_wall_time" => Some(Atom::from(measure_wall_time(cx, value.as_bool()?)).into()),
         name @ ("fullsweep_after" | "max_heap_size" | "min_bin_vheap_size" | "min_heap_size") => {
             cx.state.beam.default_flags.change(|flags| {

@@ -46,7 +46,7 @@ fn unit() -> i64 {
 }
 
 pub(crate) fn monotonic_time(cx: &mut Context<'_>) -> i64 {
-    cx.guest.uptime().as_nanos() as i64
+    cx.process.uptime().as_nanos() as i64
 }
 
 fn time_offset(cx: &mut Context<'_>) -> i64 {
@@ -60,7 +60,7 @@ fn system_time(cx: &mut Context<'_>) -> i64 {
 }
 
 fn offset_at(cx: &Context<'_>, monotonic_time: i64) -> i64 {
-    since_epoch(cx.guest.started_at()).saturating_add(cx.state.beam.warp.at(monotonic_time))
+    since_epoch(cx.state.beam.started_at).saturating_add(cx.state.beam.warp.at(monotonic_time))
 }
 
 pub(crate) fn monotonic_time_in(cx: &mut Context<'_>, unit: Unit) -> Count {

@@ -3,8 +3,9 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use crate::vm::options::MonitorOptions;
 use parking_lot::Mutex;
-use trapline_runtime::internal::{MonitorOptions, Owner, core};
+use trapline_runtime::internal::beam::{Pcb, core};
 use trapline_term::{Ref, Term, atom};
 
 use crate::vm::{Beam, Context, since_epoch, spawn_task};
@@ -17,7 +18,7 @@ const POLL: Duration = Duration::from_secs(1);
 struct Monitors(Mutex<Vec<Monitor>>);
 
 struct Monitor {
-    watcher: Owner,
+    watcher: Arc<Pcb>,
     reference: Ref,
     tag: Term,
     /// The warp that the watcher knows of.
@@ -28,15 +29,23 @@ struct Monitor {
 pub(super) fn monitor(cx: &Context<'_>, options: MonitorOptions) -> Ref {
     let tag = options.tag.clone().unwrap_or_else(|| atom!("CHANGE").into());
     let source = (atom!("time_offset"), atom!("clock_service").into());
-    let reference = cx.guest.monitor_nobody(source, None, options);
-    let (warp, all) = (&cx.state.beam.warp, core(cx.guest.node()).extension::<Monitors>());
+    let reference = super::monitors::monitor_other(&cx.process.pcb, source, None, options);
+    let (warp, all) = (&cx.state.beam.warp, core(cx.process.node()).extension::<Monitors>());
     let mut monitors = all.0.lock();
     if monitors.is_empty() {
-        let polling =
-            poll(Arc::downgrade(&cx.state.beam), all.clone(), since_epoch(cx.guest.started_at()));
-        spawn_task(cx.guest.node(), polling);
+        let polling = poll(
+            Arc::downgrade(&cx.state.beam),
+            all.clone(),
+            since_epoch(cx.state.beam.started_at),
+        );
+        spawn_task(cx.process.node(), polling);
     }
-    monitors.push(Monitor { watcher: Owner::of(cx.guest), reference, tag, known: warp.measure() });
+    monitors.push(Monitor {
+        watcher: Arc::clone(&cx.process.pcb),
+        reference,
+        tag,
+        known: warp.measure(),
+    });
     reference
 }
 

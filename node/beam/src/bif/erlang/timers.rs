@@ -1,9 +1,11 @@
 //! Timers that send a message.
+//!
+//! A timer's reference holds its key, so no table is needed to find it.
 
 use std::time::Duration;
+use trapline_runtime::internal::beam::{self as runtime, Core, TimerKey};
 
 use trapline_runtime::Dest;
-use trapline_runtime::internal::is_here;
 use trapline_term::{Atom, Ref, Term, TermRef, atom, atoms};
 
 use super::send::copy;
@@ -32,7 +34,38 @@ fn start_timer(
     wrap: impl FnOnce(Ref, Term) -> Term + Send + 'static,
 ) -> Option<Ref> {
     let (due, to, message) = (due(cx, time, options)?, receiver(cx, to)?, copy(message));
-    Some(cx.guest.start_timer(due, to, move |timer| wrap(timer, message)))
+    let (core, node) = (cx.process.core(), cx.process.node().clone());
+    // A timer for a pid ends with that process.
+    let owner = match to.pid().map(|pid| core.process(pid)) {
+        Some(None) => return Some(cx.process.make_ref()),
+        owner => owner.flatten(),
+    };
+    let send = move |key| {
+        drop(node.addr(to).force_send(wrap(reference_of(runtime::core(&node), key), message)));
+    };
+    Some(reference_of(core, core.start_timer(owner, core.started + due, send)))
+}
+
+/// The fifth word of a timer's reference, which tells it from those that processes make.
+const MARK: u32 = 1;
+
+fn reference_of(core: &Core, (deadline, number): TimerKey) -> Ref {
+    let due = (deadline - core.started).as_nanos() as u64;
+    let words = [number as u32, (number >> 32) as u32, due as u32, (due >> 32) as u32, MARK];
+    Ref::new(core.name().atom(), core.creation(), &words).expect("a reference holds five words")
+}
+
+/// The timer that `reference` stands for, whether or not it is still running.
+fn key_of(core: &Core, reference: Ref) -> Option<TimerKey> {
+    let &[number_low, number_high, due_low, due_high, MARK] = reference.words() else {
+        return None;
+    };
+    let join = |high, low| u64::from(high) << 32 | u64::from(low);
+    let key = (
+        core.started + Duration::from_nanos(join(due_high, due_low)),
+        join(number_high, number_low),
+    );
+    (reference_of(core, key) == reference).then_some(key)
 }
 
 fn bare(_timer: Ref, message: Term) -> Term {
@@ -48,14 +81,14 @@ fn due(cx: &Context<'_>, time: i64, list: TermRef<'_>) -> Option<Duration> {
     let [is_absolute] = switches(list, [("abs", false)])?;
     let due = match is_absolute {
         true => Duration::from_millis(time.max(0).unsigned_abs()),
-        false => cx.guest.uptime() + Duration::from_millis(time.try_into().ok()?),
+        false => cx.process.uptime() + Duration::from_millis(time.try_into().ok()?),
     };
     (due.as_millis() <= END_OF_TIME).then_some(due)
 }
 
 fn receiver(cx: &Context<'_>, to: TermRef<'_>) -> Option<Dest> {
     let to = to.as_pid().map(Dest::Pid).or_else(|| to.as_atom().map(Dest::Name))?;
-    is_here(cx.guest.node(), to).then_some(to)
+    cx.process.is_here(to).then_some(to)
 }
 
 /// The values of boolean options, given their names and defaults.
@@ -68,9 +101,10 @@ fn switches<const N: usize>(list: TermRef<'_>, mut all: [(&str, bool); N]) -> Op
 }
 
 fn cancel_timer(cx: &mut Context<'_>, timer: Ref) -> Term {
-    let left = cx.guest.timer(timer).and_then(|timer| {
-        let left = timer.remaining();
-        timer.cancel().then_some(left?)
+    let core = cx.process.core();
+    let left = key_of(core, timer).and_then(|key| {
+        let left = core.timers.remaining(key);
+        core.cancel_timer(key).then_some(left?)
     });
     milliseconds(left)
 }
@@ -87,8 +121,9 @@ fn cancel_timer_with(cx: &mut Context<'_>, timer: Ref, list: TermRef<'_>) -> Opt
 
 /// As in OTP, a timer that is paused with its process has no time to read.
 fn read_timer(cx: &mut Context<'_>, timer: Ref) -> Term {
-    let running = cx.guest.timer(timer).filter(|timer| !cx.guest.is_paused(timer));
-    milliseconds(running.and_then(|timer| timer.remaining()))
+    let core = cx.process.core();
+    let running = key_of(core, timer).filter(|&key| !core.timers.is_paused(key));
+    milliseconds(running.and_then(|key| core.timers.remaining(key)))
 }
 
 fn read_timer_with(cx: &mut Context<'_>, timer: Ref, list: TermRef<'_>) -> Option<Term> {
@@ -102,6 +137,6 @@ fn milliseconds(left: Option<Duration>) -> Term {
 }
 
 fn answer_later(cx: &Context<'_>, tag: Atom, timer: Ref, left: Term) -> Term {
-    cx.guest.tell_self(Term::tuple([tag.into(), timer.into(), left]));
+    cx.process.tell_self(Term::tuple([tag.into(), timer.into(), left]));
     atoms::OK.into()
 }

@@ -1,6 +1,6 @@
 //! Making tuples, and taking them apart.
 
-use trapline_runtime::internal::reductions;
+use trapline_runtime::internal::beam::reductions;
 use trapline_term::view::List;
 use trapline_term::{Atom, TermRef, View};
 

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use trapline_builtins::ets::raw::{Direction, Fixation, Scan};
 use trapline_builtins::ets::{MatchSpec, TableError, TableInfo};
 use trapline_builtins::guards::cost;
-use trapline_runtime::internal::Trap;
+use trapline_runtime::internal::beam::Trap;
 use trapline_term::heap::Raw;
 use trapline_term::{Atom, Term, TermRef, atom, atom_from_literal, atoms};
 

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use trapline_builtins::ets::raw::{Direction, OnConflict, Store};
 use trapline_builtins::ets::{Kind, TableError};
 use trapline_builtins::guards::cost;
-use trapline_runtime::internal::Trap;
+use trapline_runtime::internal::beam::Trap;
 use trapline_term::heap::Raw;
 use trapline_term::{Term, TermRef, atom};
 

@@ -34,7 +34,7 @@ use std::task::Poll;
 use trapline_builtins::ets::raw::{CallingProcess, RawTable, Store};
 use trapline_builtins::ets::{SpecError, TableError};
 use trapline_builtins::guards::cost;
-use trapline_runtime::internal::{Trap, reductions};
+use trapline_runtime::internal::beam::{Trap, reductions};
 use trapline_term::heap::{Alloc, Raw};
 use trapline_term::{Atom, Term, TermRef, atom};
 
@@ -57,7 +57,7 @@ impl Table {
     /// The table that a name or an identifier stands for.
     #[inline]
     fn open<'h>(cx: &Context<'h>, table: TermRef<'h>) -> Result<'h, Self> {
-        let (node, no_table) = (cx.guest.node(), || Fault::Cause(atom!("type")));
+        let (node, no_table) = (cx.process.node(), || Fault::Cause(atom!("type")));
         let raw = if let Some(name) = table.as_atom() {
             RawTable::with_name(node, name)
         } else if let Some(held) = table.as_resource() {
@@ -99,7 +99,7 @@ fn table_cause<'h>(cx: &Context<'h>, function: &str, args: &[TermRef<'h>]) -> Op
 }
 
 fn caller(cx: &Context<'_>) -> CallingProcess {
-    let pid = cx.guest.pid();
+    let pid = cx.process.pid();
     CallingProcess { pid: Some(pid), node: pid.node() }
 }
 

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use trapline_builtins::ets::raw::{Continuation, Direction, Page, Scan, run_spec};
 use trapline_builtins::ets::{Kind, MatchSpec, SpecError, TableError};
 use trapline_builtins::guards::cost;
-use trapline_runtime::internal::Trap;
-use trapline_runtime::internal::reductions::Checkpoint;
+use trapline_runtime::internal::beam::Trap;
+use trapline_runtime::internal::beam::reductions::Checkpoint;
 use trapline_term::heap::Raw;
 use trapline_term::{Atom, Term, TermRef, atom, atoms};
 

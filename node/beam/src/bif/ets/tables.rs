@@ -1,11 +1,12 @@
 //! Making, finding, passing on and deleting tables.
 
 use std::sync::Arc;
+use trapline_runtime::internal::beam::core;
 
 use trapline_builtins::ets::raw::{NewOwner, Options, RawTable};
 use trapline_builtins::ets::{Access, Kind, TableError};
 use trapline_builtins::guards::cost;
-use trapline_runtime::internal::{Owner, Trap};
+use trapline_runtime::internal::beam::Trap;
 use trapline_term::heap::Heap;
 use trapline_term::view::List;
 use trapline_term::{Atom, Pid, Term, TermRef, atom, atoms};
@@ -49,7 +50,7 @@ fn access(name: &str) -> Option<Access> {
 
 fn new<'h>(cx: &mut Context<'h>, name: Atom, options: List<'h>) -> Result<'h> {
     let (options, heir) = read_options(cx, name, options).ok_or(Fault::Badarg)?;
-    let table = RawTable::create(&Owner::of(cx.guest), options)?;
+    let table = RawTable::create(&cx.process.pcb, options)?;
     if heir.is_some() {
         table.set_heir(caller(cx), heir)?;
     }
@@ -105,13 +106,13 @@ fn read_heir<'h>(cx: &Context<'h>, values: &[TermRef<'h>]) -> Option<Option<NewO
         [pid, data] => (pid, Some(cost::copy(data))),
         _ => return None,
     };
-    let pid = pid.as_pid().filter(|pid| pid.node() == cx.guest.pid().node())?;
+    let pid = pid.as_pid().filter(|pid| pid.node() == cx.process.pid().node())?;
     Some(recipient(cx, pid, data))
 }
 
 /// A live process, which is told of its table unless there is no `data`.
 fn recipient(cx: &Context<'_>, pid: Pid, data: Option<Term>) -> Option<NewOwner> {
-    let process = Owner::find(cx.guest.node(), pid.into()).filter(Owner::is_alive)?;
+    let process = core(cx.process.node()).local(pid.into()).filter(|it| !it.is_exiting())?;
     Some(NewOwner::new(process, move |table, from| {
         let Some(data) = data.clone() else { return };
         let handle = match table.name() {
@@ -135,7 +136,7 @@ fn give_away<'h>(
     let to = to.as_pid().ok_or(Fault::Badarg)?;
     let recipient = recipient(cx, to, Some(data)).ok_or(Fault::Badarg)?;
     match table.raw.give_away(table.caller, &recipient) {
-        Err(TableError::BadOwner) if to == cx.guest.pid() => Err(Fault::Cause(atom!("owner"))),
+        Err(TableError::BadOwner) if to == cx.process.pid() => Err(Fault::Cause(atom!("owner"))),
         given => Ok(given.map(|()| true)?),
     }
 }
@@ -169,13 +170,13 @@ fn set_options<'h>(
 }
 
 fn all<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
-    let tables = RawTable::all(cx.guest.node());
+    let tables = RawTable::all(cx.process.node());
     let handles: Vec<_> = tables.iter().filter_map(|table| handle(cx, table).ok()).collect();
     cx.make(&handles[..])
 }
 
 fn whereis<'h>(cx: &mut Context<'h>, name: Atom) -> TermRef<'h> {
-    let table = RawTable::with_name(cx.guest.node(), name);
+    let table = RawTable::with_name(cx.process.node(), name);
     table.map_or(atoms::UNDEFINED.into(), |table| identifier(&mut cx.heap, &table))
 }
 
@@ -192,7 +193,7 @@ fn rename<'h>(cx: &mut Context<'h>, table: TermRef<'h>, name: TermRef<'h>) -> Re
 fn fix<'h>(cx: &mut Context<'h>, table: TermRef<'h>, is_more: TermRef<'h>) -> Result<'h, bool> {
     let Table { raw, caller } = Table::open(cx, table)?;
     let is_more = is_more.as_bool().ok_or(Fault::Badarg)?;
-    raw.fix(caller, Owner::of(cx.guest), is_more, cx.guest.uptime())?;
+    raw.fix(caller, Arc::clone(&cx.process.pcb), is_more, cx.process.uptime())?;
     Ok(true)
 }
 

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use crate::vm::ProcessContext;
 use tokio::time::timeout;
 use trapline_builtins::ports::Demand;
 use trapline_builtins::tcp::Socket;
-use trapline_runtime::internal::{Guest, Owner};
 use trapline_runtime::{Addr, Reason};
 use trapline_term::{Pid, Port, Ref, Term, atom, atoms};
 
@@ -29,20 +29,20 @@ bifs! { "inet":
 }
 
 /// Takes the first message from `port` that has one of the tags.
-async fn take_message(guest: &Guest, port: Port, tags: &[&str]) -> Option<Term> {
+async fn take_message(process: &ProcessContext, port: Port, tags: &[&str]) -> Option<Term> {
     let is_wanted =
         |message: &Term| messages::tag_from(port, message).is_some_and(|tag| tags.contains(&tag));
-    guest.receive_if(is_wanted).timeout(Duration::ZERO).await.ok()
+    process.receive_if(is_wanted).timeout(Duration::ZERO).await.ok()
 }
 
 async fn close(cx: &mut Context<'_>, port: Port) {
-    let guest = cx.guest;
+    let process = cx.process;
     if let Some(open) = OpenPort::find_even_if_closing(cx, port) {
         if is_owner(cx, port) != Some(false) {
             open.state().final_messages.clear();
             open.endpoint.close();
         } else {
-            open.unlink(&Owner::of(guest));
+            open.unlink(&process.pcb);
             open.exit(Reason::NORMAL);
         }
         let linger = Timeout(open.state().settings.linger());
@@ -50,7 +50,7 @@ async fn close(cx: &mut Context<'_>, port: Port) {
             let _ = linger.limit(wait_for_queue(socket)).await;
         }
     }
-    take_message(guest, port, &["tcp_closed"]).await;
+    take_message(process, port, &["tcp_closed"]).await;
 }
 
 async fn wait_for_queue(socket: &Socket) {
@@ -67,21 +67,21 @@ fn monitor<'h>(cx: &mut Context<'h>, port: Port) -> Result<'h> {
 }
 
 fn cancel_monitor(cx: &mut Context<'_>, monitor: Ref) -> bool {
-    cx.guest.remove_monitor(monitor, false)
+    crate::bif::erlang::monitors::remove_monitor(cx.process, monitor, false)
 }
 
 async fn controlling_process(cx: &mut Context<'_>, port: Port, to: Pid) -> Status {
     let Some(open) = OpenPort::find(cx, port) else { return Status(Err(closed())) };
-    Status(hand_over(cx.guest, &open, to).await)
+    Status(hand_over(cx.process, &open, to).await)
 }
 
 /// The socket is passive while its messages move, so that none can overtake them.
-async fn hand_over(guest: &Guest, open: &OpenPort, to: Pid) -> InetResult {
+async fn hand_over(process: &ProcessContext, open: &OpenPort, to: Pid) -> InetResult {
     let owner = open.endpoint.owner().ok_or_else(closed)?;
-    let new_owner = match guest.resident(to) {
+    let new_owner = match process.find(to) {
         _ if owner.pid() == to => return Ok(()),
-        _ if owner.pid() != guest.pid() => return Err(atom!("not_owner")),
-        new_owner => guest.node().addr(new_owner.ok_or(atoms::BADARG)?.pid()),
+        _ if owner.pid() != process.pid() => return Err(atom!("not_owner")),
+        new_owner => process.node().addr(new_owner.ok_or(atoms::BADARG)?.pid()),
     };
     let mut demand = Demand::Passive;
     if let Ok(socket) = open.socket() {
@@ -91,7 +91,7 @@ async fn hand_over(guest: &Guest, open: &OpenPort, to: Pid) -> InetResult {
         });
     }
     let port = open.endpoint.port();
-    let mut has_ended = forward(guest, port, &new_owner).await;
+    let mut has_ended = forward(process, port, &new_owner).await;
     let given = open.endpoint.give(&owner, to).map_err(reason);
     if given.is_ok() {
         open.link_new_owner(to);
@@ -99,7 +99,7 @@ async fn hand_over(guest: &Guest, open: &OpenPort, to: Pid) -> InetResult {
     if given == Err(closed()) {
         // The peer has closed meanwhile, and the new owner must hear of that.
         let unsent = std::mem::take(&mut open.state().final_messages);
-        has_ended |= forward(guest, port, &new_owner).await || !unsent.is_empty();
+        has_ended |= forward(process, port, &new_owner).await || !unsent.is_empty();
         unsent.into_iter().for_each(|message| drop(new_owner.force_send(message)));
     } else if demand != Demand::Passive {
         let _ = open.activate(ActiveMode::Is(demand));
@@ -108,10 +108,10 @@ async fn hand_over(guest: &Guest, open: &OpenPort, to: Pid) -> InetResult {
 }
 
 /// Moves the port's messages, and returns whether they tell of its end.
-async fn forward(guest: &Guest, port: Port, new_owner: &Addr<Term>) -> bool {
+async fn forward(process: &ProcessContext, port: Port, new_owner: &Addr<Term>) -> bool {
     let tags = ["tcp", "tcp_closed", "tcp_error", "tcp_passive", "http", "ssl_tls", "data"];
     let mut has_ended = false;
-    while let Some(message) = take_message(guest, port, &tags).await {
+    while let Some(message) = take_message(process, port, &tags).await {
         has_ended |= messages::tag_from(port, &message) == Some("tcp_closed");
         let _ = new_owner.force_send(message);
     }

@@ -2,10 +2,11 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::AsFd;
+use std::sync::Arc;
 
 use tokio::net::TcpSocket;
 use trapline_builtins::ports::{Demand, TcpPort};
-use trapline_runtime::internal::{Owner, as_trap, reductions};
+use trapline_runtime::internal::beam::{as_trap, reductions};
 use trapline_term::{Atom, Port, TermRef, atom, atoms};
 
 use crate::bif::inet::hosts::{self, Address, Family};
@@ -174,18 +175,18 @@ fn listen<'h>(
         let opening = OpenOptions::read(options, u16::from_term(port).ok_or_else(einval)?)?;
         let socket =
             opening.socket(opening.family(None), true)?.listen(opening.backlog).map_err(errno)?;
-        let endpoint = TcpPort::listening(&Owner::of(cx.guest), socket).map_err(reason)?;
+        let endpoint = TcpPort::listening(&cx.process.pcb, socket).map_err(reason)?;
         start(endpoint, opening.settings, opening.changes.active)
     };
     reply(attempt())
 }
 
 async fn accept(cx: &mut Context<'_>, port: Port, timeout: Timeout) -> Reply<Port> {
-    let (open, guest) = (OpenPort::find(cx, port), cx.guest);
+    let (open, process) = (OpenPort::find(cx, port), cx.process);
     let attempt = async {
         let open = open.ok_or_else(closed)?;
         let TcpPort::Listener(listener) = &open.endpoint else { return Err(einval()) };
-        let socket = timeout.limit(listener.accept(guest)).await?.map_err(reason)?;
+        let socket = timeout.limit(listener.accept(process)).await?.map_err(reason)?;
         let settings = open.state().settings.clone();
         let active = ActiveMode::Is(settings.demand);
         start(TcpPort::Socket(socket), settings, Some(active))
@@ -216,7 +217,7 @@ async fn connect<'h>(
     options: TermRef<'h>,
     timeout: Timeout,
 ) -> Result<'h, Reply<Port>> {
-    let owner = Owner::of(cx.guest);
+    let owner = Arc::clone(&cx.process.pcb);
     let attempt = async {
         if is_unsupported(host) {
             return Err(atom!("enotsup"));

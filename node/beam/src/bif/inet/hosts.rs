@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, ToSocketAddrs};
 
-use trapline_runtime::blocking;
+use trapline_builtins::blocking;
 use trapline_term::heap::Alloc;
 use trapline_term::{Atom, TermRef, atom, atoms};
 

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::os::fd::AsRawFd;
 
 use trapline_builtins::ports::TcpPort;
-use trapline_runtime::internal::reductions;
+use trapline_runtime::internal::beam::reductions;
 use trapline_term::{Atom, Port, TermRef, atom};
 
 use super::hosts::Address;

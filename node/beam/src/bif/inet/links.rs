@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use trapline_builtins::ports::TcpPort;
 use trapline_runtime::Reason;
-use trapline_runtime::internal::{Owner, Resource};
+use trapline_runtime::internal::beam::{Pcb, Resource};
 use trapline_term::{Pid, Port, Term, atoms};
 
 use super::messages;
@@ -17,7 +17,7 @@ use super::port::OpenPort;
 pub(crate) struct Links {
     /// The owner, if that has given up its link.
     unlinked: Option<Pid>,
-    others: Vec<(Owner, Arc<Link>)>,
+    others: Vec<(Arc<Pcb>, Arc<Link>)>,
     is_cut: bool,
 }
 
@@ -25,13 +25,13 @@ pub(crate) struct Links {
 struct Link(Port);
 
 impl Links {
-    pub(crate) fn has_owner(&self, owner: &Owner) -> bool {
+    pub(crate) fn has_owner(&self, owner: &Arc<Pcb>) -> bool {
         self.unlinked != Some(owner.pid())
     }
 
-    pub(crate) fn pids(&self, owner: &Owner) -> Vec<Pid> {
+    pub(crate) fn pids(&self, owner: &Arc<Pcb>) -> Vec<Pid> {
         let others = self.others.iter().map(|(process, _)| process);
-        others.chain(Some(owner).filter(|owner| self.has_owner(owner))).map(Owner::pid).collect()
+        others.chain(Some(owner).filter(|owner| self.has_owner(owner))).map(|it| it.pid()).collect()
     }
 
     fn remove(&mut self, pid: Pid) {
@@ -59,7 +59,7 @@ pub(super) fn exit_message(port: Port, reason: &Reason) -> Term {
 }
 
 impl Resource for Link {
-    fn owner_exited(self: Arc<Self>, process: &Owner) {
+    fn owner_exited(self: Arc<Self>, process: &Arc<Pcb>) {
         let Some(open) = TcpPort::find(process.node(), self.0).and_then(OpenPort::new) else {
             return;
         };
@@ -77,7 +77,7 @@ impl Resource for Link {
 
 impl OpenPort {
     /// Returns whether the port is still open.
-    pub(crate) fn link(&self, process: &Owner) -> bool {
+    pub(crate) fn link(&self, process: &Arc<Pcb>) -> bool {
         if self.endpoint.owner().as_ref() == Some(process) {
             self.state().links.unlinked = None;
             self.endpoint.set_linked(process, true);
@@ -91,7 +91,7 @@ impl OpenPort {
         !links.is_cut
     }
 
-    pub(crate) fn unlink(&self, process: &Owner) {
+    pub(crate) fn unlink(&self, process: &Arc<Pcb>) {
         self.state().links.remove(process.pid());
         if self.endpoint.owner().as_ref() == Some(process) {
             self.state().links.unlinked = Some(process.pid());

@@ -1,9 +1,11 @@
 //! Packets as terms, and the messages of an active socket.
 
+use std::sync::Arc;
+use trapline_builtins::Notifier;
 use trapline_builtins::iodata;
 use trapline_builtins::ports::TcpPort;
 use trapline_builtins::tcp::Event;
-use trapline_runtime::internal::{Exiting, Notifier, Owner};
+use trapline_runtime::internal::beam::{Gone, Pcb};
 use trapline_term::heap::Heap;
 use trapline_term::{Atom, Binary, Port, Term, TermRef, View, atom};
 
@@ -105,17 +107,14 @@ impl State {
         if reason == closed() { vec![end] } else { vec![error, end] }
     }
 
-    pub(crate) fn deliver(&mut self, owner: &Owner, event: Event) -> Result<(), Exiting> {
+    pub(crate) fn deliver(&mut self, owner: &Arc<Pcb>, event: Event) -> Result<(), Gone> {
         let (port, is_tagged) = (self.port, self.settings.is_tagged);
         let reason = match event {
             Event::Data(_, frame) => {
                 let (size, content) = (frame.len(), self.open_frame(frame));
                 // The owner makes the message, on its own reductions.
                 let make = move |content: Content| content.into_message(port, is_tagged);
-                return match Notifier::of_terms(owner, make) {
-                    Some(notifier) => notifier.notify(content, size),
-                    None => tell(owner, make(content)),
-                };
+                return Notifier::new(owner, make).notify(content, size);
             }
             Event::Passive(_) => return tell(owner, passive(port)),
             _ if self.stage != Stage::Connected => return Ok(()),
@@ -144,8 +143,8 @@ pub(super) fn passive(port: Port) -> Term {
 }
 
 /// Sends a message past the mailbox's bound.
-pub(super) fn tell(owner: &Owner, message: Term) -> Result<(), Exiting> {
-    owner.node().addr(owner.pid()).force_send(message).or(Err(Exiting))
+pub(super) fn tell(owner: &Arc<Pcb>, message: Term) -> Result<(), Gone> {
+    owner.node().addr(owner.pid()).force_send(message).or(Err(Gone))
 }
 
 /// The tag of a message from `port`, which is `data` for `{Port, {data, Data}}`.

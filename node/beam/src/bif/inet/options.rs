@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use trapline_builtins::ports::{Demand, TcpPort};
-use trapline_runtime::internal::reductions;
+use trapline_runtime::internal::beam::reductions;
 use trapline_term::{Atom, Port, Term, TermRef, atom};
 
 use super::port::{OpenPort, Stage};

@@ -4,12 +4,13 @@
 //! lock on a [`State`].
 
 use std::sync::Arc;
+use trapline_runtime::internal::beam::Ending;
 
 use parking_lot::{Mutex, MutexGuard};
 use trapline_builtins::ports::{Attachment, FrameLength, TcpPort};
 use trapline_builtins::tcp::{Event, Socket};
 use trapline_runtime::Reason;
-use trapline_runtime::internal::{Exiting, Owner};
+use trapline_runtime::internal::beam::{Gone, Pcb};
 use trapline_term::{Atom, Port, Ref, Term};
 
 use super::links::{Links, exit_message};
@@ -38,7 +39,7 @@ pub(crate) struct State {
     pub(crate) sent: Traffic,
     /// What the owner is told as the port closes.
     pub(crate) final_messages: Vec<Term>,
-    pub(crate) monitors: Vec<(Owner, Ref)>,
+    pub(crate) monitors: Vec<(Arc<Pcb>, Ref)>,
     pub(crate) links: Links,
     pub(crate) exit_reason: Reason,
 }
@@ -108,7 +109,7 @@ impl OpenPort {
     }
 
     pub(crate) fn find_even_if_closing(cx: &Context<'_>, port: Port) -> Option<Self> {
-        Self::new(TcpPort::find(cx.guest.node(), port)?)
+        Self::new(TcpPort::find(cx.process.node(), port)?)
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
@@ -153,7 +154,7 @@ impl Attachment for Shared {
         }
     }
 
-    fn deliver(&self, owner: &Owner, event: Event) -> Result<(), Exiting> {
+    fn deliver(&self, owner: &Arc<Pcb>, event: Event) -> Result<(), Gone> {
         let mut state = self.0.lock();
         // A socket that has outlived its owner is read on, so that it closes when its peer does.
         let delivered = state.deliver(owner, event);
@@ -162,18 +163,20 @@ impl Attachment for Shared {
 
     /// The lock is held while the final messages are sent, so a `close` that withdraws them finds
     /// them either in the state or in the mailbox.
-    fn closing(&self, last_owner: Option<&Owner>) {
+    fn closing(&self, last_owner: Option<&Arc<Pcb>>) {
         let state = &mut *self.0.lock();
         for message in state.final_messages.drain(..) {
             let _ = last_owner.map(|owner| messages::tell(owner, message));
         }
-        let exited = last_owner.filter(|owner| !owner.is_alive() && state.links.has_owner(owner));
+        let exited = last_owner.filter(|owner| owner.is_exiting() && state.links.has_owner(owner));
         if let Some(owner) = exited.filter(|_| state.exit_reason.is_normal()) {
             state.exit_reason = owner.exit_reason();
         }
         state.links.cut(state.port, &state.exit_reason);
         for (watcher, monitor) in state.monitors.drain(..) {
-            watcher.fire(monitor, state.exit_reason.clone());
+            watcher
+                .serial_of(monitor)
+                .inspect(|&serial| watcher.fire(serial, Ending::Exited(state.exit_reason.clone())));
         }
     }
 }
@@ -209,5 +212,5 @@ impl OpenPort {
 
 /// Whether the running process owns the port. `None` if that is closed.
 pub(crate) fn is_owner(cx: &Context<'_>, port: Port) -> Option<bool> {
-    Some(OpenPort::find(cx, port)?.endpoint.owner()?.pid() == cx.guest.pid())
+    Some(OpenPort::find(cx, port)?.endpoint.owner()?.pid() == cx.process.pid())
 }

@@ -5,7 +5,7 @@ mod sort;
 use smallvec::SmallVec;
 use trapline_builtins::guards::cost;
 use trapline_builtins::slices::{TrapName, for_each};
-use trapline_runtime::internal::reductions;
+use trapline_runtime::internal::beam::reductions;
 use trapline_term::heap::{LARGEST_LEAF, Raw};
 use trapline_term::view::Map;
 use trapline_term::{TermRef, atom, atoms};

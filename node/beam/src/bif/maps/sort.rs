@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use trapline_builtins::slices::{TrapName, for_each};
-use trapline_runtime::internal::reductions::{self, Checkpoint};
+use trapline_runtime::internal::beam::reductions::{self, Checkpoint};
 use trapline_term::TermRef;
 
 pub(super) type Entry<'h> = [TermRef<'h>; 2];

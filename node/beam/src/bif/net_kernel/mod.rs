@@ -29,12 +29,12 @@ fn unless_ignored<'h>(cx: &mut Context<'h>, value: impl IntoTerm<'h>) -> TermRef
 
 async fn connect<'h>(cx: &mut Context<'h>, node: TermRef<'h>) -> Result<'h> {
     let node = node.as_atom().ok_or(atom!("function_clause"))?;
-    let is_up = cx.is_distributed() && cx.guest.node().connect(node.as_str()).await.is_ok();
+    let is_up = cx.is_distributed() && cx.process.node().connect(node.as_str()).await.is_ok();
     Ok(unless_ignored(cx, is_up))
 }
 
 fn disconnect<'h>(cx: &mut Context<'h>, node: TermRef<'h>) -> TermRef<'h> {
-    let was_up = node.as_atom().is_some_and(|node| cx.guest.node().disconnect(node.as_str()));
+    let was_up = node.as_atom().is_some_and(|node| cx.process.node().disconnect(node.as_str()));
     unless_ignored(cx, was_up)
 }
 
@@ -43,17 +43,18 @@ fn async_disconnect<'h>(cx: &mut Context<'h>, node: TermRef<'h>) {
 }
 
 fn ticktime<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
-    let limit = cx.guest.silence_limit().unwrap_or_default();
+    let limit =
+        cx.process.core().peers().network().map(|it| it.silence_limit()).unwrap_or_default();
     unless_ignored(cx, limit.as_secs())
 }
 
 fn nodename<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
-    let name = cx.guest.pid().node();
+    let name = cx.process.pid().node();
     unless_ignored(cx, name)
 }
 
 fn has_long_name(cx: &Context<'_>) -> bool {
-    cx.guest.node().name().host().contains(['.', ':'])
+    cx.process.node().name().host().contains(['.', ':'])
 }
 
 fn longnames<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
@@ -66,7 +67,7 @@ fn state<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
         return cx.make(Entries([(atom!("started"), atom!("no"))]));
     }
     let domain = if has_long_name(cx) { atom!("longnames") } else { atom!("shortnames") };
-    let name = cx.guest.pid().node();
+    let name = cx.process.pid().node();
     cx.make(Entries([
         (atom!("started"), atom!("static")),
         (atom!("name"), name),
@@ -77,7 +78,7 @@ fn state<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
 
 /// A node keeps the name that it started with, or the lack of one.
 fn start<'h>(cx: &mut Context<'h>, _options: TermRef<'h>) -> TermRef<'h> {
-    match cx.guest.node().whereis("net_kernel") {
+    match cx.process.node().whereis("net_kernel") {
         Some(server) => cx.make((atoms::ERROR, (atom!("already_started"), server))),
         None => cx.make((atoms::ERROR, atom!("notsup"))),
     }

@@ -1,6 +1,9 @@
 //! Hearing of every connection that comes up or goes down.
 
-use trapline_runtime::internal::Subscription;
+use crate::bif::erlang::nodes;
+use trapline_runtime::internal::beam::{self as runtime, Message, Pcb, Peer};
+use trapline_runtime::{Cause, NodeEvent};
+use trapline_term::Term;
 use trapline_term::view::{List, Map};
 use trapline_term::{Atom, TermRef, atom, atoms};
 
@@ -23,7 +26,7 @@ fn monitor_nodes<'h>(cx: &mut Context<'h>, on: TermRef<'h>, options: TermRef<'h>
     };
     match parsed {
         Ok(subscription) if on => subscribe(cx, subscription),
-        Ok(subscription) => cx.guest.unsubscribe(subscription),
+        Ok(subscription) => unsubscribe(&cx.process.pcb, subscription),
         Err(reason) => return cx.make((atoms::ERROR, reason)),
     }
     atoms::OK.into()
@@ -32,14 +35,21 @@ fn monitor_nodes<'h>(cx: &mut Context<'h>, on: TermRef<'h>, options: TermRef<'h>
 /// OTP starts `global` before any connection. Here it starts on first use, so its subscription
 /// brings a `nodeup` for each connection that it has missed. Hearing of one twice does it no harm.
 fn subscribe(cx: &mut Context<'_>, subscription: Subscription) {
-    cx.guest.subscribe(subscription);
-    if cx.guest.info().name != Some(atom!("global_name_server")) {
+    let serial = runtime::subscribe(&cx.process.pcb, move |peer, event| {
+        subscription.message(peer, event).map(Message::moved)
+    });
+    cx.process
+        .pcb
+        .update(|relations| relations.local_mut::<Subscriptions>().0.push((subscription, serial)));
+    if cx.process.info().name != Some(atom!("global_name_server")) {
         return;
     }
-    for peer in cx.guest.connections().into_iter().filter(|peer| peer.is_up && !peer.is_hidden) {
-        let info = Entries([(atom!("connection_id"), peer.id)]);
-        let nodeup = cx.make((atoms::NODEUP, peer.node, info));
-        cx.guest.tell_self(nodeup.to_term());
+    for peer in
+        cx.process.core().peers().all().into_iter().filter(|peer| peer.is_up() && !peer.is_erlang())
+    {
+        let info = Entries([(atom!("connection_id"), peer.epoch())]);
+        let nodeup = cx.make((atoms::NODEUP, peer.name().atom(), info));
+        cx.process.tell_self(nodeup.to_term());
     }
 }
 
@@ -98,5 +108,69 @@ fn from_map<'h>(cx: &mut Context<'h>, options: Map<'h>) -> Parsed<'h> {
         Ok(subscription)
     } else {
         refuse(cx, atom!("unknown_options"), Entries(unknown))
+    }
+}
+
+/// Undoes each subscription with these options.
+fn unsubscribe(process: &Pcb, subscription: Subscription) {
+    let ended = process.update(|it| {
+        Vec::from_iter(it.local_mut::<Subscriptions>().0.extract_if(.., |it| it.0 == subscription))
+    });
+    ended
+        .into_iter()
+        .flatten()
+        .for_each(|(_, serial)| drop(runtime::demonitor(process, serial, |_| true)));
+}
+
+/// A process's subscriptions, each with the serial of its monitor.
+#[derive(Default)]
+struct Subscriptions(Vec<(Subscription, u64)>);
+
+/// The options of `net_kernel:monitor_nodes`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+struct Subscription {
+    /// `visible`, `hidden` or `all`. Without it that is `visible`, and the messages don't say.
+    node_type: Option<Atom>,
+    /// Whether a `nodedown` says why.
+    reason: bool,
+    /// Whether the messages say which connection it is.
+    connection_id: bool,
+    /// Whether they say these things in a map. A list is left out if no option asks for one.
+    as_map: bool,
+}
+
+impl Subscription {
+    /// `None` if the subscriber doesn't hear of this kind of node.
+    fn message(&self, peer: &Peer, event: &NodeEvent) -> Option<Term> {
+        let kind = nodes::node_type(peer);
+        let wanted = self.node_type.unwrap_or(atom!("visible"));
+        if wanted != atom!("all") && wanted != kind {
+            return None;
+        }
+        let (tag, reason) = match event {
+            NodeEvent::Down(down) => (atoms::NODEDOWN, Some(reason_for(&down.cause))),
+            _ => (atoms::NODEUP, None),
+        };
+        let info = [
+            (atom!("connection_id"), self.connection_id.then(|| peer.epoch().into())),
+            (atom!("nodedown_reason"), reason.filter(|_| self.reason).map(Term::from)),
+            (atom!("node_type"), self.node_type.map(|_| kind.into())),
+        ];
+        let info = info.into_iter().filter_map(|(key, value)| Some((Term::from(key), value?)));
+        let info = match self.as_map {
+            true => Some(Term::map(info)),
+            false if *self == Self::default() => None,
+            false => Some(Term::list(info.map(|(key, value)| Term::tuple([key, value])))),
+        };
+        Some(Term::tuple([tag.into(), peer.name().into()].into_iter().chain(info)))
+    }
+}
+
+fn reason_for(cause: &Cause) -> Atom {
+    match cause {
+        Cause::Disconnected => atom!("disconnect"),
+        Cause::Silent(_) => atom!("net_tick_timeout"),
+        Cause::Stopped => atom!("net_kernel_terminated"),
+        _ => atom!("connection_closed"),
     }
 }

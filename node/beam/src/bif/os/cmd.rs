@@ -10,10 +10,10 @@ use tokio::net::unix::pipe;
 use tokio::process::Command;
 use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
+use trapline_builtins::blocking;
 use trapline_builtins::unicode::{Encoding, characters_to_binary};
-use trapline_runtime::blocking;
-use trapline_runtime::internal::as_trap;
-use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION, Checkpoint};
+use trapline_runtime::internal::beam::as_trap;
+use trapline_runtime::internal::beam::reductions::{self, BYTES_PER_REDUCTION, Checkpoint};
 use trapline_term::{Binary, Term, TermRef, atom, atoms};
 
 use super::env::environment;

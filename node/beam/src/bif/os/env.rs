@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use trapline_runtime::internal::{core, reductions};
+use trapline_runtime::internal::beam::{core, reductions};
 use trapline_term::{Term, TermRef, atoms};
 
 use super::text_of;
@@ -32,7 +32,7 @@ impl Default for Environment {
 }
 
 pub(super) fn environment(cx: &Context<'_>) -> Arc<Environment> {
-    core(cx.guest.node()).extension()
+    core(cx.process.node()).extension()
 }
 
 /// A string without a NUL.

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use dashmap::DashMap;
 use parking_lot::Mutex;
 use rustix::io::Errno;
-use trapline_runtime::internal::{Owner, Resource, core};
-use trapline_runtime::{Node, blocking};
+use trapline_builtins::blocking;
+use trapline_runtime::Node;
+use trapline_runtime::internal::beam::{Pcb, Resource, core};
 use trapline_term::view::{List, Map};
 use trapline_term::{Atom, Pid, Ref, TermRef, atom};
 
@@ -34,7 +35,7 @@ fn files(node: &Node) -> Arc<Files> {
 }
 
 impl Resource for OpenFile {
-    fn owner_exited(self: Arc<Self>, owner: &Owner) {
+    fn owner_exited(self: Arc<Self>, owner: &Arc<Pcb>) {
         files(owner.node()).0.remove(&self.id);
     }
 }
@@ -59,7 +60,7 @@ impl<'h> FromTerm<'h> for Handle {
 
 impl Handle {
     fn check<'h>(self, cx: &Context<'h>) -> Result<'h, Ref> {
-        let is_owner = self.owner == cx.guest.pid();
+        let is_owner = self.owner == cx.process.pid();
         is_owner.then_some(self.id).ok_or(atom!("not_on_controlling_process").into())
     }
 
@@ -82,7 +83,7 @@ impl Handle {
         work: impl FnOnce(&mut Stream) -> io::Result<T> + Send + 'static,
     ) -> Result<'h, io::Result<T>> {
         let id = self.check(cx)?;
-        let opened = files(cx.guest.node()).0.get(&id).map(|opened| Arc::clone(&opened));
+        let opened = files(cx.process.node()).0.get(&id).map(|opened| Arc::clone(&opened));
         Ok(blocking(move || work(&mut opened.ok_or(Errno::INVAL)?.stream.lock())).await)
     }
 }
@@ -91,10 +92,10 @@ async fn open<'h>(cx: &mut Context<'h>, name: Name, modes: List<'h>) -> FileRepl
     let modes = Modes::parse(modes);
     let is_write_only = modes.is_write_only();
     Reply(at(name, |path| modes.open(path)).await.map(|stream| {
-        let id = cx.guest.node().make_ref();
+        let id = cx.process.node().make_ref();
         let opened = Arc::new(OpenFile { id, stream: Mutex::new(stream) });
-        if Owner::of(cx.guest).adopt(Arc::clone(&opened) as _).is_ok() {
-            files(cx.guest.node()).0.insert(id, opened);
+        if cx.process.pcb.adopt(Arc::clone(&opened) as _).is_ok() {
+            files(cx.process.node()).0.insert(id, opened);
         }
         let data = Entries([
             (atom!("handle"), cx.make(id)),
@@ -107,10 +108,10 @@ async fn open<'h>(cx: &mut Context<'h>, name: Name, modes: List<'h>) -> FileRepl
 
 async fn close<'h>(cx: &mut Context<'h>, handle: Handle) -> Result<'h, FileStatus> {
     let id = handle.check(cx)?;
-    let Some((_, opened)) = files(cx.guest.node()).0.remove(&id) else {
+    let Some((_, opened)) = files(cx.process.node()).0.remove(&id) else {
         return Ok(Status(Err(Errno::INVAL.into())));
     };
-    Owner::of(cx.guest).release(&*opened);
+    cx.process.pcb.release(&*opened);
     let close = move || Arc::into_inner(opened).map_or(Ok(()), |it| it.stream.into_inner().close());
     Ok(Status(blocking(close).await))
 }

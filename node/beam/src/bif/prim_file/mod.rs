@@ -11,7 +11,7 @@ mod stream;
 use std::io;
 use std::path::PathBuf;
 
-use trapline_runtime::blocking;
+use trapline_builtins::blocking;
 
 use self::names::Name;
 use crate::vm::{Reply, Status};

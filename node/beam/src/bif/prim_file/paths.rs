@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use rustix::io::Errno;
+use trapline_builtins::blocking;
 use trapline_builtins::iodata;
-use trapline_runtime::blocking;
 use trapline_term::{Binary, Term, TermRef, atom, atoms};
 
 use super::names::{Name, RawName};

@@ -1,7 +1,7 @@
 //! Work on bytes that can't be paused.
 
-use trapline_runtime::blocking;
-use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
+use trapline_builtins::blocking;
+use trapline_runtime::internal::beam::reductions::{self, BYTES_PER_REDUCTION};
 
 /// The most bytes that are worked on without leaving the scheduler.
 const LARGE: usize = 256 << 10;

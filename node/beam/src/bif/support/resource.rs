@@ -8,7 +8,7 @@ use std::ops::Deref;
 use std::sync::{Arc, Weak};
 
 use dashmap::DashMap;
-use trapline_runtime::internal::core;
+use trapline_runtime::internal::beam::core;
 use trapline_term::heap::Raw;
 use trapline_term::{Ref, TermRef};
 
@@ -40,7 +40,7 @@ pub(crate) fn make<'h, T: Any + Send + Sync>(
     value: T,
     bytes: usize,
 ) -> TermRef<'h> {
-    let node = cx.guest.node();
+    let node = cx.process.node();
     let (id, registry) = (node.make_ref(), core(node).extension::<Registry>());
     let resource = Arc::new(Resource { value, id, registry });
     resource.registry.0.insert(id, Arc::downgrade(&resource) as _);
@@ -56,7 +56,7 @@ pub(crate) fn find<'h, T: Any + Send + Sync>(
     if let Some(held) = reference.as_resource() {
         return Some(Found(Source::Reference(&held.downcast_ref::<Resource<T>>()?.value)));
     }
-    let registry = core(cx.guest.node()).extension::<Registry>();
+    let registry = core(cx.process.node()).extension::<Registry>();
     let resource = registry.0.get(&reference.as_reference()?)?.upgrade()?;
     Some(Found(Source::Registry(resource.downcast().ok()?)))
 }

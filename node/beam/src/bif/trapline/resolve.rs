@@ -1,6 +1,6 @@
 //! Calling what isn't loaded: the work of OTP's `error_handler`.
 
-use trapline_runtime::internal::ProcessFunction;
+use crate::vm::process_function;
 use trapline_term::heap::{self, Raw};
 use trapline_term::view::List;
 use trapline_term::{Atom, TermRef, atom, atoms};
@@ -36,7 +36,7 @@ async fn function<'h>(
     let (args, fallback) = (args.rest(), atom!("$handle_undefined_function"));
     if arity.is_some_and(|arity| is_there(function, arity)) {
         Ok(cx.make((bound, function, args)))
-    } else if arity.and_then(|arity| ProcessFunction::named(module, function, arity)).is_some() {
+    } else if arity.and_then(|arity| process_function(module, function, arity)).is_some() {
         let call = [module.into(), function.into(), args];
         Ok(cx.make((atom!("trapline"), atom!("apply_process_function"), call)))
     } else if function == atom!("module_info") && matches!(arity, Some(0 | 1)) && has_module(module)

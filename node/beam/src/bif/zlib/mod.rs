@@ -75,7 +75,7 @@ fn not_initialized() -> Atom {
 impl Handle {
     fn find<'h>(cx: &Context<'h>, reference: TermRef<'h>) -> Result<'h, Arc<Self>> {
         let handle = resource::find::<Arc<Self>>(cx, reference).ok_or(Fault::Badarg)?;
-        let is_controller = *handle.controller.lock() == cx.guest.pid();
+        let is_controller = *handle.controller.lock() == cx.process.pid();
         is_controller.then(|| Arc::clone(&handle)).ok_or(atom!("not_on_controlling_process").into())
     }
 
@@ -117,7 +117,7 @@ impl Handle {
 }
 
 fn open<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
-    let handle = Handle { controller: cx.guest.pid().into(), stage: Stage::Idle.into() };
+    let handle = Handle { controller: cx.process.pid().into(), stage: Stage::Idle.into() };
     resource::make(cx, Arc::new(handle), WEIGHT)
 }
 
@@ -129,7 +129,7 @@ fn close<'h>(cx: &mut Context<'h>, z: TermRef<'h>) -> Result<'h, ()> {
 }
 
 fn set_controller<'h>(cx: &mut Context<'h>, z: TermRef<'h>, to: Pid) -> Result<'h, ()> {
-    if to.node() != cx.guest.pid().node() {
+    if to.node() != cx.process.pid().node() {
         return Err(Fault::Badarg);
     }
     *Handle::find(cx, z)?.controller.lock() = to;

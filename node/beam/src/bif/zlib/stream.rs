@@ -1,7 +1,7 @@
 //! A stream between its `Init` and its `End`: a codec, and the input that it has yet to take.
 
 use libz_sys::Z_NO_FLUSH;
-use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
+use trapline_runtime::internal::beam::reductions::{self, BYTES_PER_REDUCTION};
 use trapline_term::{Term, atom};
 
 use super::codec::{Codec, Direction, Outcome, Status};

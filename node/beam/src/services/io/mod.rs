@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 
 use tokio::sync::mpsc;
-use trapline_runtime::internal::core;
+use trapline_runtime::internal::beam::core;
 use trapline_runtime::{Mailbox, Node};
 use trapline_term::{Pid, Term, TermRef, atom};
 
@@ -44,7 +44,7 @@ fn start(mut applier: Applier, stream: Stream) -> Pid {
 }
 
 fn on_thread(node: &Node, name: &str, work: impl Future<Output = ()> + Send + 'static) {
-    let tokio = core(node).tokio().clone();
+    let tokio = core(node).tokio.clone();
     let thread = thread::Builder::new().name(format!("trapline-{name}"));
     if let Err(error) = thread.spawn(move || tokio.block_on(work)) {
         tracing::error!(name, %error, "cannot start the thread of an I/O server");

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use dashmap::DashMap;
 use foldhash::fast::RandomState;
-use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
+use trapline_runtime::internal::builtins::reductions::{self, BYTES_PER_REDUCTION};
 use trapline_term::{Binary, Term, TermRef, atom, atoms};
 
 use super::options::add_flag;

@@ -5,7 +5,7 @@ mod options;
 
 use std::ops::Range;
 
-use trapline_runtime::internal::reductions::Checkpoint;
+use trapline_runtime::internal::builtins::reductions::Checkpoint;
 use trapline_term::heap::{FragmentBuilder, TermBuilder};
 use trapline_term::{Atom, Binary, Term, TermRef, atom, atoms};
 

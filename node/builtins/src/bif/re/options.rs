@@ -1,6 +1,6 @@
 //! The options of `re:run/3`.
 
-use trapline_runtime::internal::reductions::Checkpoint;
+use trapline_runtime::internal::builtins::reductions::Checkpoint;
 use trapline_term::{Binary, TermRef, View};
 
 use crate::bif::{bad_option, each_option, tagged};

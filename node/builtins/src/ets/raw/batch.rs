@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use std::task::{Poll, ready};
 use std::{mem, vec};
 
-use trapline_runtime::internal::Trap;
+use trapline_runtime::internal::builtins::Trap;
 use trapline_term::Term;
 
 use super::{CallingProcess, RawTable, Right, State};

@@ -5,7 +5,7 @@ use std::task::{Poll, ready};
 use std::{iter, mem};
 
 use parking_lot::RwLockWriteGuard;
-use trapline_runtime::internal::{Trap, reductions};
+use trapline_runtime::internal::builtins::{Trap, reductions};
 use trapline_runtime::{Node, Process};
 use trapline_term::Term;
 

@@ -3,9 +3,10 @@
 //! A table's order never changes, so fixing it has nothing to hold still. But Erlang can ask who has
 //! fixed a table, and only a fixed one lets it step on from a key that has gone.
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use trapline_runtime::internal::{Owner, reductions};
+use trapline_runtime::internal::builtins::{Pcb, reductions};
 
 use super::{CallingProcess, RawTable, Right};
 use crate::ets::Result;
@@ -16,14 +17,14 @@ pub struct Fixation {
     /// When the table last became fixed, as the node's uptime and by the system's clock.
     pub since: (Duration, SystemTime),
     /// Each process, and how many times it has fixed the table and not released it.
-    pub holders: Vec<(Owner, usize)>,
+    pub holders: Vec<(Arc<Pcb>, usize)>,
 }
 
 impl Fixation {
     /// Drops the holders that have released the table or exited. `None` if there are no others.
     fn pruned(mut self) -> Option<Self> {
         reductions::spend(self.holders.len());
-        self.holders.retain(|(process, count)| *count > 0 && process.is_alive());
+        self.holders.retain(|(process, count)| *count > 0 && !process.is_exiting());
         (!self.holders.is_empty()).then_some(self)
     }
 }
@@ -33,7 +34,7 @@ impl RawTable {
     pub fn fix(
         &self,
         caller: CallingProcess,
-        process: Owner,
+        process: Arc<Pcb>,
         is_more: bool,
         now: Duration,
     ) -> Result<()> {

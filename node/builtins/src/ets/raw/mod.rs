@@ -15,11 +15,12 @@ mod registry;
 mod scan;
 
 use std::fmt;
+use std::sync::Arc;
 use std::task::{Poll, ready};
 
 use parking_lot::RwLock;
 use trapline_runtime::Node;
-use trapline_runtime::internal::{Owner, Trap};
+use trapline_runtime::internal::builtins::{Pcb, Trap};
 use trapline_term::{Atom, Ref, atoms};
 
 use self::batch::Batch;
@@ -86,7 +87,7 @@ pub struct RawTable {
 struct State {
     name: Atom,
     access: Access,
-    owner: Owner,
+    owner: Arc<Pcb>,
     heir: Option<NewOwner>,
     store: Store,
     batch: Option<Batch>,

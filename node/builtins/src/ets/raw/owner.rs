@@ -7,7 +7,7 @@ use std::fmt;
 use std::mem;
 use std::sync::Arc;
 
-use trapline_runtime::internal::{Owner, Resource};
+use trapline_runtime::internal::builtins::{Pcb, Resource};
 use trapline_term::Pid;
 
 use super::{CallingProcess, RawTable, Right, State};
@@ -18,7 +18,7 @@ type NotifyOwner = dyn Fn(&Arc<RawTable>, Pid) + Send + Sync;
 /// A process that is to get a table, and how it is told.
 #[derive(Clone)]
 pub struct NewOwner {
-    process: Owner,
+    process: Arc<Pcb>,
     notify: Arc<NotifyOwner>,
 }
 
@@ -26,7 +26,7 @@ impl NewOwner {
     /// `notify` is given the table and its last owner, after the change and with no lock held.
     /// It may run as that owner exits, so it must not panic.
     pub fn new(
-        process: Owner,
+        process: Arc<Pcb>,
         notify: impl Fn(&Arc<RawTable>, Pid) + Send + Sync + 'static,
     ) -> Self {
         Self { process, notify: Arc::new(notify) }
@@ -73,7 +73,7 @@ impl RawTable {
 }
 
 impl Resource for RawTable {
-    fn owner_exited(self: Arc<Self>, owner: &Owner) {
+    fn owner_exited(self: Arc<Self>, owner: &Arc<Pcb>) {
         let mut guard = self.state.write();
         let Some(state) = guard.as_mut().filter(|state| state.owner == *owner) else { return };
         match state.heir.clone() {

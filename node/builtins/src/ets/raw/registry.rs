@@ -8,7 +8,7 @@ use dashmap::{DashMap, Entry};
 use foldhash::fast::FixedState;
 use parking_lot::RwLock;
 use trapline_runtime::Node;
-use trapline_runtime::internal::{Owner, core, reductions};
+use trapline_runtime::internal::builtins::{Pcb, core, reductions};
 use trapline_term::{Atom, Ref};
 
 use super::{CallingProcess, Options, RawTable, Right, State};
@@ -41,7 +41,7 @@ impl Registry {
 
 impl RawTable {
     /// `ets:new/2`.
-    pub fn create(owner: &Owner, options: Options) -> Result<Arc<Self>> {
+    pub fn create(owner: &Arc<Pcb>, options: Options) -> Result<Arc<Self>> {
         let Options { name, named, kind, key_position, access, hints } = options;
         if key_position == 0 {
             return Err(TableError::BadPosition(0));

@@ -9,7 +9,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 use std::task::{Poll, ready};
 
-use trapline_runtime::internal::Trap;
+use trapline_runtime::internal::builtins::Trap;
 use trapline_term::Term;
 
 use super::{CallingProcess, Continuation, Direction, RawTable, Right, Store};

@@ -11,7 +11,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use trapline_runtime::internal::{Trap, reductions};
+use trapline_runtime::internal::builtins::{Trap, reductions};
 use trapline_term::view::List;
 use trapline_term::{Atom, Pid, Term, TermRef, atom, atoms};
 

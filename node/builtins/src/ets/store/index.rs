@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{Included, Unbounded};
 
-use trapline_runtime::internal::reductions;
+use trapline_runtime::internal::builtins::reductions;
 use trapline_term::TermRef;
 
 use super::group::Group;

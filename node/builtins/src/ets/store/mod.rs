@@ -12,7 +12,7 @@ mod update;
 use std::cmp::Ordering;
 use std::fmt;
 
-use trapline_runtime::internal::reductions;
+use trapline_runtime::internal::builtins::reductions;
 use trapline_term::{Term, TermRef};
 
 use self::group::Group;

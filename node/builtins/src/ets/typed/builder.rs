@@ -2,9 +2,9 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use trapline_runtime::Process;
-use trapline_runtime::internal::Owner;
 use trapline_term::{Atom, Term};
 
 use super::Table;
@@ -52,7 +52,7 @@ impl<K: 'static, R: 'static> TableBuilder<K, R> {
         if let Some(name) = &self.name {
             self.options = Options { name: Atom::new(name)?, named: true, ..self.options };
         }
-        let owner = Owner::of(owner);
+        let owner = Arc::clone(&owner.pcb);
         Ok(Table::held_by(RawTable::create(&owner, self.options)?, &owner))
     }
 }

@@ -5,7 +5,7 @@ use std::any::Any;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use trapline_runtime::Node;
-use trapline_runtime::internal::Trap;
+use trapline_runtime::internal::builtins::Trap;
 use trapline_term::{EncodeError, Term};
 
 use crate::ets::{Result, steps};

@@ -9,9 +9,10 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use trapline_runtime::internal::builtins::core;
 
-use trapline_runtime::internal::reductions::Checkpoint;
-use trapline_runtime::internal::{Owner, Trap};
+use trapline_runtime::internal::builtins::reductions::Checkpoint;
+use trapline_runtime::internal::builtins::{Pcb, Trap};
 use trapline_runtime::{Addr, Mailbox, Node, Process};
 use trapline_term::{Atom, Pid, Ref, Term};
 
@@ -51,7 +52,7 @@ pub struct Table<K = Term, R = Term> {
 
 /// The running process, or else `mailbox`.
 fn caller(node: &Node, mailbox: Option<Pid>) -> CallingProcess {
-    let pid = Owner::current().map(|process| process.pid()).or(mailbox);
+    let pid = Pcb::current().map(|process| process.pid()).or(mailbox);
     CallingProcess { pid, node: node.name().atom() }
 }
 
@@ -90,7 +91,7 @@ impl<K: 'static, R: 'static> Table<K, R> {
     ///
     /// The handle that a mailbox gets by making or being given a table is one already.
     pub fn acting_for<M: Send + 'static>(&self, mailbox: &Mailbox<M>) -> Self {
-        Self::held_by(Arc::clone(&self.raw), &Owner::of(mailbox))
+        Self::held_by(Arc::clone(&self.raw), &mailbox.pcb)
     }
 
     /// A snapshot of the table. Anyone may take one.
@@ -164,7 +165,7 @@ impl<K: 'static, R: 'static> Table<K, R> {
         addr: Addr<M>,
         message: impl Fn(Self) -> M + Send + Sync + 'static,
     ) -> Result<NewOwner> {
-        let process = Owner::find(node, addr.dest()).ok_or(TableError::BadOwner)?;
+        let process = core(node).local(addr.dest()).ok_or(TableError::BadOwner)?;
         Ok(NewOwner::new(process.clone(), move |raw, _| {
             let table = Self::held_by(Arc::clone(raw), &process);
             // A panic here would cut the old owner's exit short. The panic hook has reported it.
@@ -176,7 +177,7 @@ impl<K: 'static, R: 'static> Table<K, R> {
         Self { raw, mailbox: None, types: PhantomData }
     }
 
-    fn held_by(raw: Arc<RawTable>, holder: &Owner) -> Self {
+    fn held_by(raw: Arc<RawTable>, holder: &Arc<Pcb>) -> Self {
         Self { mailbox: holder.is_mailbox().then(|| holder.pid()), ..Self::wrap(raw) }
     }
 

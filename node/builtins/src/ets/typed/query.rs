@@ -8,8 +8,8 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use trapline_runtime::Node;
-use trapline_runtime::internal::Trap;
-use trapline_runtime::internal::reductions::Checkpoint;
+use trapline_runtime::internal::builtins::Trap;
+use trapline_runtime::internal::builtins::reductions::Checkpoint;
 use trapline_term::{Term, atom, atoms};
 
 use super::convert::{decode_all, encode_each};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use trapline_runtime::internal::Trap;
+use trapline_runtime::internal::builtins::Trap;
 use trapline_term::Term;
 
 use super::convert::{decode, decode_all, encode, encode_each};

@@ -3,13 +3,13 @@
 use std::mem;
 
 use trapline_runtime::Cause;
-use trapline_runtime::internal::{Piece, Refusal, Signal, SpawnRefusal, Target};
+use trapline_runtime::internal::dist::{Piece, Refusal, Signal, SpawnRefusal, Target};
 use trapline_term::Pid;
 
 use super::control::ControlCodec;
 use super::fragments::{Fragments, check_droppable, too_large};
 use super::frame::{Frame, Framer, Layout};
-use super::monitors::{Monitors, reason_for};
+use super::monitors::Monitors;
 use super::{Flags, Output, VERSION};
 use crate::protocol::Incarnation;
 
@@ -158,7 +158,7 @@ impl Connection {
             }
             Signal::Refuse { alias: reference, ref why } => {
                 let monitor = self.monitors.get(reference)?;
-                let reason = reason_for(why);
+                let reason = Reason::from(why.reason()).into();
                 self.write(Signal::Down { to: monitor.holder, reference, reason }, out, answers);
                 // The `Down` removes the caller's half of the monitor, so no `Demonitor` will come.
                 let (from, to) = (monitor.holder, monitor.target);
@@ -198,10 +198,10 @@ fn answer_to_unsupported(signal: &Signal) -> Option<Signal> {
             request: spawn.request,
             link: false,
             monitor: false,
-            result: Err(SpawnRefusal::from_reason("notsup")),
+            result: Err(SpawnRefusal::BadOption),
         }),
         Signal::Monitor { from, to: Target::Alias(_), reference } => {
-            Some(Signal::Down { to: from, reference, reason: reason_for(&Refusal::NoProcess) })
+            Some(Signal::Down { to: from, reference, reason: Reason::NOPROC.into() })
         }
         Signal::Exit { from, to, .. } => {
             tracing::warn!(%from, ?to, "dropped an exit signal: the Erlang node takes one only for a pid");
@@ -213,3 +213,5 @@ fn answer_to_unsupported(signal: &Signal) -> Option<Signal> {
         _ => None,
     }
 }
+
+use trapline_runtime::Reason;

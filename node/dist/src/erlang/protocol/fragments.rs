@@ -9,7 +9,7 @@ use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
 use trapline_runtime::Cause;
-use trapline_runtime::internal::{Piece, Signal};
+use trapline_runtime::internal::dist::{Piece, Signal};
 
 use super::frame::Fragment;
 use super::{Bounds, VERSION};

@@ -5,7 +5,7 @@
 
 use bytes::Bytes;
 use trapline_runtime::Cause;
-use trapline_runtime::internal::Piece;
+use trapline_runtime::internal::dist::Piece;
 
 use super::{Flags, Output, VERSION, take};
 use crate::protocol::violation;

@@ -5,8 +5,9 @@
 //! a call, and the monitor's firing is how its caller can be told that no answer will come.
 
 use foldhash::HashMap;
-use trapline_runtime::internal::{Refusal, Signal, Target, gen_call};
-use trapline_term::{Pid, Ref, etf};
+use trapline_runtime::internal::dist::{Signal, Target};
+use trapline_term::etf::envelope::gen_call;
+use trapline_term::{Pid, Ref};
 
 #[derive(Debug, Default)]
 pub(super) struct Monitors {
@@ -69,11 +70,4 @@ impl Monitors {
         let monitor = self.get(alias).filter(|monitor| monitor.target == server)?;
         Some((monitor.holder, alias))
     }
-}
-
-/// The reason that a refused call's monitor fires with.
-pub(super) fn reason_for(refusal: &Refusal) -> Vec<u8> {
-    let mut reason = Vec::new();
-    etf::encode(refusal.reason().as_ref(), &mut reason);
-    reason
 }

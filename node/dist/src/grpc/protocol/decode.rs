@@ -3,7 +3,7 @@
 use trapline_proto::v1::handshake::Step;
 use trapline_proto::v1::signal::Kind;
 use trapline_proto::v1::{self as pb, Frame, Home};
-use trapline_runtime::internal::{
+use trapline_runtime::internal::dist::{
     Payload, Piece, Refusal, Room, Signal, SpawnRefusal, SpawnRequest, Target,
 };
 use trapline_runtime::{Bound, Cause, Overflow, Priority};
@@ -97,13 +97,17 @@ impl Codec {
                 Signal::UnlinkAck { from: self.sender(from)?, to: self.receiver(to)?, id }
             }
             Kind::LinkExit(pb::Exit { from, to, reason, .. }) => match self.addressee(to)? {
-                Target::Pid(to) => Signal::LinkExit { from: self.sender(from)?, to, reason },
+                Target::Pid(to) => Signal::LinkExit {
+                    from: self.sender(from)?,
+                    to,
+                    reason: ExitReason::Bytes(reason),
+                },
                 _ => return Err(violation("a link's exit is not addressed to a pid")),
             },
             Kind::Exit(pb::Exit { from, to, reason, priority: asks_priority }) => Signal::Exit {
                 from: self.sender(from)?,
                 to: self.addressee(to)?,
-                reason,
+                reason: ExitReason::Bytes(reason),
                 asks_priority,
             },
             Kind::Monitor(pb::Monitor { from, to, reference }) => Signal::Monitor {
@@ -119,7 +123,7 @@ impl Codec {
             Kind::Down(pb::Down { to, reference, reason }) => Signal::Down {
                 to: self.receiver(to)?,
                 reference: self.required_ref(reference)?,
-                reason,
+                reason: ExitReason::Bytes(reason),
             },
             Kind::GroupLeader(pb::GroupLeader { leader, to }) => Signal::GroupLeader {
                 leader: self.leader(required(leader, "leader")?)?,
@@ -145,7 +149,7 @@ impl Codec {
                 };
                 Signal::Room { of, room: room(news) }
             }
-            Kind::Knock(pb::Knock { to }) => Signal::Knock { to: self.addressee(to)? },
+            Kind::Knock(pb::Knock { to }) => Signal::RequestCredit { to: self.addressee(to)? },
             Kind::Preview(pb::Preview { to, ticket, term }) => {
                 Signal::Preview { to: self.addressee(to)?, ticket, bytes: term }
             }
@@ -155,13 +159,13 @@ impl Codec {
     }
 
     fn spawn_request(&self, spawn: pb::Spawn) -> Result<SpawnRequest, Cause> {
+        let priority = match spawn.priority() {
+            pb::Priority::Low => Priority::Low,
+            pb::Priority::Normal => Priority::Normal,
+            pb::Priority::High => Priority::High,
+            pb::Priority::Max => Priority::Max,
+        };
         Ok(SpawnRequest {
-            priority: match spawn.priority() {
-                pb::Priority::Low => Priority::Low,
-                pb::Priority::Normal => Priority::Normal,
-                pb::Priority::High => Priority::High,
-                pb::Priority::Max => Priority::Max,
-            },
             from: self.sender(spawn.from)?,
             request: self.required_ref(spawn.request)?,
             module: spawn.module,
@@ -171,11 +175,14 @@ impl Codec {
             link: spawn.link,
             monitor: spawn.monitor,
             answer: spawn.answer,
-            memory_limit: spawn.memory_limit,
-            bound: spawn.bound.map(bound),
-            register: spawn.register,
-            group_leader: spawn.group_leader.map(|pid| self.leader(pid)).transpose()?,
-            options: spawn.options,
+            options: SpawnOptions {
+                priority,
+                memory_limit: spawn.memory_limit,
+                bound: spawn.bound.map(bound),
+                register: spawn.register,
+                group_leader: spawn.group_leader.map(|pid| self.leader(pid)).transpose()?,
+            },
+            erlang_options: spawn.options,
             unchecked: spawn.unchecked,
         })
     }
@@ -311,3 +318,4 @@ fn spawn_refusal(refusal: &pb::spawned::Refusal) -> SpawnRefusal {
         Reason::SystemLimit => SpawnRefusal::SystemLimit,
     }
 }
+use trapline_runtime::internal::dist::{ExitReason, SpawnOptions};

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use prost::Message;
 use trapline_proto::v1::signal::Kind;
 use trapline_proto::v1::{self as pb, Frame, Home, MAX_FRAME_SIZE};
-use trapline_runtime::internal::{
+use trapline_runtime::internal::dist::{
     Piece, Refusal, Room, Signal, SpawnRefusal, SpawnRequest, Target,
 };
 use trapline_runtime::{Bound, Overflow, Priority};
@@ -99,12 +99,15 @@ impl Codec {
             Signal::LinkExit { from, to, reason } => Kind::LinkExit(pb::Exit {
                 from: sender(from),
                 to: target(Target::Pid(to)),
-                reason,
+                reason: reason.into(),
                 priority: false,
             }),
-            Signal::Exit { from, to, reason, asks_priority: priority } => {
-                Kind::Exit(pb::Exit { from: sender(from), to: target(to), reason, priority })
-            }
+            Signal::Exit { from, to, reason, asks_priority: priority } => Kind::Exit(pb::Exit {
+                from: sender(from),
+                to: target(to),
+                reason: reason.into(),
+                priority,
+            }),
             Signal::Monitor { from, to, reference } => Kind::Monitor(pb::Monitor {
                 from: sender(from),
                 to: target(to),
@@ -115,9 +118,11 @@ impl Codec {
                 to: target(to),
                 reference: any(reference),
             }),
-            Signal::Down { to, reference, reason } => {
-                Kind::Down(pb::Down { to: receiver(to), reference: any(reference), reason })
-            }
+            Signal::Down { to, reference, reason } => Kind::Down(pb::Down {
+                to: receiver(to),
+                reference: any(reference),
+                reason: reason.into(),
+            }),
             Signal::GroupLeader { leader, to } => Kind::GroupLeader(pb::GroupLeader {
                 leader: Some(self.any_pid(leader)),
                 to: receiver(to),
@@ -140,7 +145,7 @@ impl Codec {
                 };
                 Kind::Room(pb::Room { of: Some(pb::Target { kind: of }), news: news(room) })
             }
-            Signal::Knock { to } => Kind::Knock(pb::Knock { to: target(to) }),
+            Signal::RequestCredit { to } => Kind::Knock(pb::Knock { to: target(to) }),
             Signal::Preview { to, ticket, bytes } => {
                 Kind::Preview(pb::Preview { to: target(to), ticket, term: bytes })
             }
@@ -148,7 +153,7 @@ impl Codec {
     }
 
     fn spawn(&self, request: SpawnRequest) -> pb::Spawn {
-        let priority = match request.priority {
+        let priority = match request.options.priority {
             Priority::Low => pb::Priority::Low,
             Priority::Normal => pb::Priority::Normal,
             Priority::High => pb::Priority::High,
@@ -166,11 +171,11 @@ impl Codec {
             monitor: request.monitor,
             answer: request.answer,
             priority: priority.into(),
-            memory_limit: request.memory_limit,
-            bound: request.bound.map(bound),
-            register: request.register.map(cut),
-            group_leader: request.group_leader.map(|leader| self.any_pid(leader)),
-            options: request.options,
+            memory_limit: request.options.memory_limit,
+            bound: request.options.bound.map(bound),
+            register: request.options.register.map(cut),
+            group_leader: request.options.group_leader.map(|leader| self.any_pid(leader)),
+            options: request.erlang_options,
             unchecked: request.unchecked,
         }
     }

@@ -4,7 +4,7 @@
 //! one of them [huge](Piece::HUGE).
 
 use trapline_runtime::Cause;
-use trapline_runtime::internal::{Piece, Signal};
+use trapline_runtime::internal::dist::{Piece, Signal};
 
 use crate::protocol::{extend_towards, violation};
 

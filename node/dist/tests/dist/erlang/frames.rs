@@ -4,7 +4,9 @@ use bytes::{Buf, Bytes};
 use trapline_dist::erlang::protocol::{Bounds, Connection, Flags, Output};
 use trapline_dist::protocol::Incarnation;
 use trapline_runtime::Cause;
-use trapline_runtime::internal::{Payload, Piece, Refusal, Room, Settings, Signal, Target};
+use trapline_runtime::internal::dist::{
+    ExitReason, Payload, Piece, Refusal, Room, Settings, Signal, Target,
+};
 use trapline_term::{Atom, DecodeError, Pid, Ref, Term, atom, etf};
 
 const LIMIT: usize = 4 * Piece::CHUNK;
@@ -82,11 +84,16 @@ fn every_signal_arrives_as_it_was_with_and_without_fragments() {
                 Signal::Link { from, to },
                 Signal::Unlink { from, to, id: u64::MAX },
                 Signal::UnlinkAck { from, to, id: 1 },
-                Signal::LinkExit { from, to, reason: body() },
-                Signal::Exit { from, to: Target::Pid(to), reason: body(), asks_priority: false },
+                Signal::LinkExit { from, to, reason: ExitReason::Bytes(body()) },
+                Signal::Exit {
+                    from,
+                    to: Target::Pid(to),
+                    reason: ExitReason::Bytes(body()),
+                    asks_priority: false,
+                },
                 Signal::Monitor { from, to: name, reference },
                 Signal::Demonitor { from, to: name, reference },
-                Signal::Down { to, reference, reason: body() },
+                Signal::Down { to, reference, reason: ExitReason::Bytes(body()) },
                 Signal::GroupLeader { leader: pid(atom!("c@h")), to },
                 Signal::Spawned {
                     to,
@@ -128,7 +135,8 @@ fn m5_a_message_past_the_limit_ends_the_connection() {
 #[test]
 fn n2_a_reason_past_the_limit_is_not_kept_and_fails_to_decode() {
     let (from, to) = (pid(atom!("a@h")), pid(atom!("b@h")));
-    let large = Signal::LinkExit { from, to, reason: encoded("x".repeat(5 * LIMIT)) };
+    let large =
+        Signal::LinkExit { from, to, reason: ExitReason::Bytes(encoded("x".repeat(5 * LIMIT))) };
     let small = message(encoded(1));
     for flags in [Flags::OFFERED, PLAIN] {
         let [mut a, mut b] = ends(flags);
@@ -167,7 +175,11 @@ fn a_call_is_a_monitor_and_a_message_and_its_refusal_fires_the_monitor_once() {
     let refuse = Piece::Whole(Signal::Refuse { alias: reference, why: Refusal::Unanswered });
     let (bytes, answers) = write(&mut b, [refuse.clone(), refuse]);
     assert_eq!(answers, [Signal::Demonitor { from, to, reference }]);
-    let down = Signal::Down { to: from, reference, reason: encoded(atom!("unanswered")) };
+    let down = Signal::Down {
+        to: from,
+        reference,
+        reason: ExitReason::Bytes(encoded(atom!("unanswered"))),
+    };
     assert_eq!(read(&mut a, &bytes).unwrap(), [down]);
 }
 
@@ -180,5 +192,8 @@ fn what_erlang_has_no_signal_for_is_left_out_or_answered_here() {
     let [mut a, _] = ends(Flags::OFFERED);
     let (bytes, answers) = write(&mut a, signals.map(Piece::Whole));
     assert_eq!(bytes[..], [0; 4]);
-    assert_eq!(answers, [Signal::Down { to: from, reference, reason: encoded(atom!("noproc")) }]);
+    assert_eq!(
+        answers,
+        [Signal::Down { to: from, reference, reason: ExitReason::Bytes(encoded(atom!("noproc"))) }]
+    );
 }

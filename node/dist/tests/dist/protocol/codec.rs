@@ -5,8 +5,9 @@ use prost::Message;
 use trapline_dist::grpc::protocol::{Codec, PendingCalls, split_calls};
 use trapline_dist::protocol::Incarnation;
 use trapline_proto::v1::{Frame, MAX_FRAME_SIZE};
-use trapline_runtime::internal::{
-    Payload, Piece, Refusal, Room, Signal, SpawnRefusal, SpawnRequest, Target,
+use trapline_runtime::internal::dist::{
+    ExitReason, Payload, Piece, Refusal, Room, Signal, SpawnOptions, SpawnRefusal, SpawnRequest,
+    Target,
 };
 use trapline_runtime::{Bound, Priority};
 use trapline_term::{Pid, Ref, atom};
@@ -65,18 +66,23 @@ fn every_piece() -> Vec<Piece> {
         Signal::Room { of: Target::Name(atom!("server")), room: Room::Credit(0) },
         Signal::Room { of: Target::Pid(from), room: Room::Ticket(4) },
         Signal::Room { of: Target::Pid(from), room: Room::Unbounded },
-        Signal::Knock { to: Target::Pid(to) },
+        Signal::RequestCredit { to: Target::Pid(to) },
         Signal::Preview { to: Target::Pid(to), ticket: 4, bytes: reason() },
         Signal::Link { from, to },
         Signal::Unlink { from, to, id: 5 },
         Signal::UnlinkAck { from, to, id: 6 },
-        Signal::LinkExit { from, to, reason: reason() },
+        Signal::LinkExit { from, to, reason: ExitReason::Bytes(reason()) },
         Signal::Guard { alias },
         Signal::Release { alias: reference },
-        Signal::Exit { from, to: Target::Pid(to), reason: reason(), asks_priority: true },
+        Signal::Exit {
+            from,
+            to: Target::Pid(to),
+            reason: ExitReason::Bytes(reason()),
+            asks_priority: true,
+        },
         Signal::Monitor { from, to: Target::Pid(to), reference },
         Signal::Demonitor { from, to: Target::Pid(to), reference },
-        Signal::Down { to, reference: alias, reason: reason() },
+        Signal::Down { to, reference: alias, reason: ExitReason::Bytes(reason()) },
         Signal::Spawn(Box::new(SpawnRequest {
             from,
             request: reference,
@@ -87,12 +93,14 @@ fn every_piece() -> Vec<Piece> {
             link: false,
             monitor: true,
             answer: true,
-            priority: Priority::Low,
-            memory_limit: Some(0),
-            bound: Some(Bound::kill(3).with_hard_cap(9)),
-            register: Some(text()),
-            group_leader: Some(Pid::new(atom!("third@host"), 4, 33)),
-            options: vec![131, 106],
+            options: SpawnOptions {
+                priority: Priority::Low,
+                memory_limit: Some(0),
+                bound: Some(Bound::kill(3).with_hard_cap(9)),
+                register: Some(text()),
+                group_leader: Some(Pid::new(atom!("third@host"), 4, 33)),
+            },
+            erlang_options: vec![131, 106],
             unchecked: true,
         })),
         Signal::GroupLeader { leader: from, to },
@@ -105,7 +113,7 @@ fn every_piece() -> Vec<Piece> {
         spawned(Err(SpawnRefusal::Stopping)),
         spawned(Err(SpawnRefusal::SystemLimit)),
     ];
-    let signal = Signal::Down { to, reference: alias, reason: Vec::new() };
+    let signal = Signal::Down { to, reference: alias, reason: ExitReason::Bytes(Vec::new()) };
     let large = [
         Piece::Start { stream: 0, signal, size: 3 },
         Piece::Chunk { stream: 0, bytes: Bytes::from_static(b"abc") },

@@ -1,7 +1,7 @@
 use bytes::Bytes;
 use trapline_dist::grpc::protocol::Reassembly;
 use trapline_runtime::Cause;
-use trapline_runtime::internal::{Payload, Piece, Signal, Target};
+use trapline_runtime::internal::dist::{Payload, Piece, Signal, Target};
 use trapline_term::{Pid, atoms};
 
 const LIMIT: usize = 64 << 20;

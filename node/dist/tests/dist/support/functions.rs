@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use trapline_macros::process;
+use trapline::process;
 use trapline_runtime::{Process, Reply};
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -18,7 +18,7 @@ use tokio::time::{sleep, timeout};
 use trapline_dist::admin::{self, Client};
 use trapline_dist::transport::Connector;
 use trapline_dist::{Config, Cookie, Listener, Tcp};
-use trapline_runtime::internal::{self, Settings};
+use trapline_runtime::internal::dist::{self as internal, Settings};
 use trapline_runtime::{Cause, ConnectError, Down, Exit, Mailbox, Node, NodeEvent, NodeName};
 use trapline_term::Binary;
 

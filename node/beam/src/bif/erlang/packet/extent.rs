@@ -1,7 +1,7 @@
 //! How long the first packet in some bytes is.
 
 use memchr::{memchr, memchr_iter};
-use trapline_runtime::internal::reductions::{self, BYTES_PER_REDUCTION};
+use trapline_runtime::internal::beam::reductions::{self, BYTES_PER_REDUCTION};
 
 use super::Packet;
 

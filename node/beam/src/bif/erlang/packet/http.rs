@@ -1,6 +1,6 @@
 //! The lines that start an HTTP message.
 
-use trapline_runtime::internal::reductions;
+use trapline_runtime::internal::beam::reductions;
 use trapline_term::heap::Alloc;
 use trapline_term::{TermRef, atom, atom_from_literal};
 

@@ -1,6 +1,9 @@
 //! The items of `process_info` that only a bytecode process itself can see.
 
-use trapline_runtime::internal::{Resident, reductions};
+use std::sync::Arc;
+use trapline_runtime::internal::beam::Pcb;
+use trapline_runtime::internal::beam::Relations;
+use trapline_runtime::internal::beam::reductions;
 use trapline_term::heap::{Alloc, Heap, Raw, heap_words};
 use trapline_term::{Atom, Term, TermRef, atom, atoms};
 
@@ -65,7 +68,7 @@ pub(super) fn in_dictionary<'h>(
 
 /// A process, with the view of a system task if it runs bytecode.
 pub(super) struct InnerInfo<'a, 'g> {
-    pub(super) process: &'a Resident,
+    pub(super) process: &'a Arc<Pcb>,
     pub(super) view: Option<&'a ProcessView<'g>>,
     /// How many calls are looked at.
     pub(super) depth: usize,
@@ -79,7 +82,7 @@ impl<'a> InnerInfo<'a, '_> {
         let dictionary = self.unless_sensitive().map_or(TermRef::nil(), |view| view.dictionary);
         let mut messages = Vec::new();
         if let Some(view) = self.view.filter(|_| items.contains(&atom!("messages").into())) {
-            view.guest.each_message(|message| messages.push(heap.copy(message.as_ref()).0));
+            view.process.each_message(|message| messages.push(heap.copy(message.as_ref()).0));
         }
         let value = |item: &'_ Term| {
             let item = heap.adopt(item.clone());
@@ -142,18 +145,17 @@ impl<'a> InnerInfo<'a, '_> {
             "heap_size" => (young + stack).into_term(heap),
             "last_calls" if flags.save_calls > 0 => TermRef::nil(),
             "last_calls" => atoms::FALSE.into(),
-            "memory" => {
-                (self.process.memory() + self.view.map_or(0, ProcessView::bytes)).into_term(heap)
-            }
+            "memory" => (super::memory(self.process) + self.view.map_or(0, ProcessView::bytes))
+                .into_term(heap),
             "message_queue_len" => messages.len().into_term(heap),
             "messages" if flags.sensitive => TermRef::nil(),
             "messages" => messages.into_term(heap),
             "parent" => {
                 let parent = self.view.and_then(|it| it.attributes.parent(self.process.pid()));
-                let parent = parent.or_else(|| self.process.linked_parent());
+                let parent = parent.or_else(|| self.process.read(|it| it.parent));
                 parent.map_or(atoms::UNDEFINED.into(), |parent| parent.into_term(heap))
             }
-            "priority_messages" => self.process.takes_priority_messages().into_term(heap),
+            "priority_messages" => self.process.read(takes_priority_messages).into_term(heap),
             "sequential_trace_token" => TermRef::nil(),
             "stack_size" => frames.into_term(heap),
             "total_heap_size" => (young + old + stack + self.message_words()).into_term(heap),
@@ -179,7 +181,7 @@ impl<'a> InnerInfo<'a, '_> {
     fn message_words(&self) -> usize {
         let mut words = 0;
         if let Some(view) = self.view.filter(|view| !view.attributes.flags().off_heap) {
-            view.guest.each_message(|message| words += heap_words(message));
+            view.process.each_message(|message| words += heap_words(message));
         }
         words
     }
@@ -199,7 +201,7 @@ impl<'a> InnerInfo<'a, '_> {
             None if self.view.is_some_and(|view| view.is_hibernating) => {
                 (atom!("erlang"), atom!("hibernate"), 3)
             }
-            None => self.process.initial_call(),
+            None => super::initial_call(self.process),
         }
     }
 
@@ -207,4 +209,10 @@ impl<'a> InnerInfo<'a, '_> {
         let calls = self.calls().filter(|_| self.unless_sensitive().is_some());
         calls.map(|call| call.function.to_string() + "\n").collect()
     }
+}
+
+fn takes_priority_messages(relations: &Relations) -> bool {
+    relations.aliases.values().any(|alias| alias.has_priority)
+        || relations.links.values().any(|link| link.has_priority)
+        || relations.monitors.values().any(|monitor| monitor.has_priority)
 }

@@ -5,11 +5,17 @@
 
 mod inner;
 
+use super::monitors::Down;
+use crate::vm::Interrupts;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use trapline_runtime::internal::beam::{MonitorEntry, Monitored, Origin, Relations};
 
 use smallvec::SmallVec;
 use trapline_runtime::ProcessStatus;
-use trapline_runtime::internal::{Resident, reductions};
+use trapline_runtime::internal::beam::Pcb;
+use trapline_runtime::internal::beam::reductions;
 use trapline_term::{Atom, Pid, Term, TermRef, atom, atoms};
 
 use self::inner::InnerInfo;
@@ -66,7 +72,7 @@ struct Wanted<'h> {
 
 fn process_info_now<'h>(cx: &mut Context<'h>, pid: Pid, wanted: Wanted<'h>) -> Result<'h> {
     let Some(process) = local_now(cx, pid)? else { return Ok(atoms::UNDEFINED.into()) };
-    let sees_dictionary = pid == cx.guest.pid() && !cx.state.attributes.flags().sensitive;
+    let sees_dictionary = pid == cx.process.pid() && !cx.state.attributes.flags().sensitive;
     let mut values = SmallVec::<[_; 4]>::new();
     for &item in &wanted.items {
         let value = outer(cx, &process, item).or_else(|| {
@@ -83,7 +89,8 @@ async fn process_info<'h>(cx: &mut Context<'h>, pid: Pid, wanted: Wanted<'h>) ->
 }
 
 async fn summary<'h>(cx: &mut Context<'h>, pid: Pid) -> Result<'h> {
-    let is_named = local(cx, pid).await?.is_some_and(|process| process.name().is_some());
+    let is_named =
+        local(cx, pid).await?.is_some_and(|process| process.read(|it| it.name).is_some());
     let names = is_named.then_some("registered_name").into_iter().chain(SUMMARY);
     let items = names.map(|name| trapline_term::atom_from_literal(name).into()).collect();
     process_info(cx, pid, Wanted { items, is_list: true }).await
@@ -97,18 +104,18 @@ async fn values<'h>(
     let Some(process) = local(cx, pid).await? else { return Ok(None) };
     // The runtime's items are read first, since a system task wakes the process. The queue's length
     // is left to that task if it lists the messages, so that the two agree.
-    let lists_messages = process.is_bytecode() && items.contains(&atom!("messages").into());
+    let lists_messages = process.is_interpreted() && items.contains(&atom!("messages").into());
     let is_left = |item: TermRef<'_>| lists_messages && item == atom!("message_queue_len");
     let known: Vec<_> =
         items.iter().map(|&item| outer(cx, &process, item).filter(|_| !is_left(item))).collect();
     let unknown = items.iter().zip(&known).filter(|(_, value)| value.is_none());
     let unknown: Vec<Term> = unknown.map(|(&item, _)| copy(item)).collect();
     let depth = cx.state.beam.backtrace_depth.load(Relaxed);
-    let answers = if process.is_bytecode() {
+    let answers = if process.is_interpreted() {
         let look = move |view: &mut ProcessView<'_>| {
             InnerInfo { process: &process, view: Some(view), depth }.describe(&unknown)
         };
-        system_task(cx.guest.node(), pid, look).await
+        system_task(cx.process.node(), pid, look).await
     } else {
         Some(InnerInfo { process: &process, view: None, depth }.describe(&unknown))
     };
@@ -117,27 +124,31 @@ async fn values<'h>(
 }
 
 /// An item that the runtime knows.
-fn outer<'h>(cx: &mut Context<'h>, process: &Resident, item: TermRef<'h>) -> Option<TermRef<'h>> {
+fn outer<'h>(cx: &mut Context<'h>, process: &Arc<Pcb>, item: TermRef<'h>) -> Option<TermRef<'h>> {
     fn charged<T>(all: Vec<T>) -> Items<Vec<T>> {
         reductions::spend(all.len());
         Items(all)
     }
     Some(match item.as_atom()?.as_str() {
-        "group_leader" => cx.make(cx.or_own_output(process.group_leader())),
-        "initial_call" => cx.make(process.initial_call()),
+        "group_leader" => cx.make(cx.or_own_output(process.group_leader().as_deref().copied())),
+        "initial_call" => cx.make(initial_call(process)),
         "links" => {
-            let ports = process.linked_ports().into_iter().map(trapline_term::Term::from);
-            cx.make(charged(ports.chain(process.links().into_iter().map(Into::into)).collect()))
+            let (mut ports, pids): (Vec<_>, _) = process.read(|it| {
+                (it.resources.values().filter_map(|it| it.port()).collect(), it.linked())
+            });
+            ports.sort_unstable();
+            let ports = ports.into_iter().map(Term::from);
+            cx.make(charged(ports.chain(pids.into_iter().map(Term::from)).collect()))
         }
-        "message_queue_len" => cx.make(process.queue_len()),
-        "monitored_by" => cx.make(charged(process.monitored_by())),
-        "monitors" => cx.make(charged(process.monitors())),
-        "priority" => cx.make(process.priority()),
-        "reductions" => cx.make(process.reductions()),
-        "registered_name" => process.name().map_or(TermRef::nil(), TermRef::from),
+        "message_queue_len" => cx.make(process.mailbox().size().0),
+        "monitored_by" => cx.make(charged(process.read(Relations::monitored_by))),
+        "monitors" => cx.make(charged(process.read(monitors))),
+        "priority" => cx.make(process.header.priority()),
+        "reductions" => cx.make(process.header.reductions()),
+        "registered_name" => process.read(|it| it.name).map_or(TermRef::nil(), TermRef::from),
         "status" => status(process).into(),
         "suspending" => {
-            let all = process.suspending();
+            let all = super::suspend::suspending(process);
             cx.make(Items(all.chunk_by(Pid::eq).map(|same| (same[0], same.len(), 0_u8))))
         }
         "trap_exit" => cx.make(process.traps_exits()),
@@ -145,10 +156,13 @@ fn outer<'h>(cx: &mut Context<'h>, process: &Resident, item: TermRef<'h>) -> Opt
     })
 }
 
-fn status(process: &Resident) -> Atom {
-    match process.status() {
+fn status(process: &Arc<Pcb>) -> Atom {
+    let (status, wait) = process.scheduling_status();
+    // An Erlang process that waits for room to send is suspended, as on a busy port.
+    let is_held = status == ProcessStatus::Waiting && matches!(wait.name(), "busy" | "mailbox");
+    match status {
         ProcessStatus::Exiting => atom!("exiting"),
-        _ if process.is_suspended() || process.is_held_by_receiver() => atom!("suspended"),
+        _ if is_held || Interrupts::is_suspended(process) => atom!("suspended"),
         ProcessStatus::Running => atom!("running"),
         ProcessStatus::Runnable => atom!("runnable"),
         _ => atom!("waiting"),
@@ -178,4 +192,34 @@ impl<'h> FromTerm<'h> for Wanted<'h> {
             |item: TermRef<'_>| item.as_atom().is_some_and(|it| OUTER.contains(&it.as_str()));
         wanted.items.iter().all(|&item| is_outer(item) || inner::has(item)).then_some(wanted)
     }
+}
+
+/// The function that a process started with. One without a name counts as a fun.
+fn initial_call(process: &Pcb) -> (Atom, Atom, u32) {
+    match process.origin {
+        Origin::Interpreted(module, function, arity) => (module, function, arity.into()),
+        Origin::Function(name)
+            if let [Ok(module), Ok(function)] = [name.module(), name.function].map(Atom::new) =>
+        {
+            (module, function, name.arity)
+        }
+        _ => (atom!("erlang"), atom!("apply"), 2),
+    }
+}
+
+/// The kind and the target of each monitor that a process holds, oldest first. One on a node has none.
+fn monitors(relations: &Relations) -> Vec<(Atom, Term)> {
+    let describe = |entry: &MonitorEntry| match (entry.handler::<Down>(), &entry.target) {
+        (Some(down), _) => Some((down.kind, down.source.clone())),
+        (_, Monitored::Local(process)) => Some((atom!("process"), process.pid().into())),
+        (_, Monitored::Remote(_, dest)) => Some((atom!("process"), (*dest).into())),
+        _ => None,
+    };
+    let by_serial: BTreeMap<_, _> = relations.monitors.iter().collect();
+    by_serial.into_values().filter_map(describe).collect()
+}
+
+/// The bytes of a process's control block and its mailbox.
+pub(super) fn memory(process: &Arc<Pcb>) -> usize {
+    size_of::<Pcb>() + process.read(|_| size_of::<Relations>()) + process.mailbox().size().1
 }

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use trapline_runtime::internal::{Payload, Signal, SpawnRefusal, SpawnRequest, Target};
-use trapline_runtime::{Cause, Priority};
+use trapline_runtime::Cause;
+use trapline_runtime::internal::dist::{Payload, Signal, SpawnRequest, Target};
 use trapline_term::etf::envelope::{Item, Scanner, Writer};
 use trapline_term::{Atom, DecodeError, Pid, Ref, atom_from_peer, atoms};
 
@@ -57,7 +57,7 @@ struct Elements<'a, 'c> {
 impl<'a> Elements<'a, '_> {
     /// A struct's fields are evaluated as written, which is their order on the wire.
     fn signal(&mut self, op: u64) -> Result<Signal> {
-        let (payload, reason) = (Payload::default(), Vec::new());
+        let (payload, reason) = (Payload::default(), ExitReason::Bytes(Vec::new()));
         Ok(match op {
             op::SEND | op::SEND_TRACED | op::SENDER_SEND | op::SENDER_SEND_TRACED => {
                 Signal::Send { to: Target::Pid(self.skip()?.receiver()?), payload }
@@ -143,12 +143,8 @@ impl<'a> Elements<'a, '_> {
             link,
             monitor,
             answer: false,
-            priority: Priority::Normal,
-            memory_limit: None,
-            bound: None,
-            register: None,
-            group_leader: Some(leader),
-            options: others,
+            options: SpawnOptions { group_leader: Some(leader), ..SpawnOptions::default() },
+            erlang_options: others,
             unchecked: true,
         })
     }
@@ -157,7 +153,7 @@ impl<'a> Elements<'a, '_> {
         let (request, to, bits) = (self.reference()?, self.receiver()?, self.count()?);
         let result = match self.item()? {
             Item::Pid(child) if child.node() == self.codec.remote.name => Ok(child),
-            Item::Atom(reason) => Err(SpawnRefusal::from_reason(&one_line(&reason))),
+            Item::Atom(reason) => Err(super::refusal_of(&one_line(&reason))),
             _ => return Err(expected("a child or an error")),
         };
         let (link, monitor) = (bits & LINKED != 0, bits & MONITORED != 0);
@@ -284,3 +280,5 @@ fn expected(what: &str) -> Cause {
 fn malformed(error: DecodeError) -> Cause {
     violation(format!("a control message is malformed: {error}"))
 }
+
+use trapline_runtime::internal::dist::{ExitReason, SpawnOptions};

@@ -1,7 +1,7 @@
 //! Control messages on their way out.
 
 use trapline_runtime::Priority;
-use trapline_runtime::internal::{Signal, SpawnRequest, Target};
+use trapline_runtime::internal::dist::{Signal, SpawnRequest, Target};
 use trapline_term::Pid;
 use trapline_term::etf::envelope::Writer;
 
@@ -66,7 +66,7 @@ impl ControlCodec {
                 let bits = u64::from(link) * LINKED + u64::from(monitor) * MONITORED;
                 match result {
                     Ok(child) => out.count(bits).pid(*child),
-                    Err(refusal) => out.count(0).atom(refusal.reason().as_str()),
+                    Err(refusal) => out.count(0).atom(super::refusal_atom(refusal).as_str()),
                 }
             }
             Signal::Monitor { .. }
@@ -75,7 +75,7 @@ impl ControlCodec {
             | Signal::Guard { .. }
             | Signal::Release { .. }
             | Signal::Room { .. }
-            | Signal::Knock { .. }
+            | Signal::RequestCredit { .. }
             | Signal::Preview { .. } => return None,
         };
         Some(Layout::Bare)
@@ -151,17 +151,17 @@ impl ControlCodec {
         if !(self.flags.has(Flags::SPAWN) && is_atom(module) && is_atom(function)) {
             return None;
         }
-        let SpawnRequest { answer, bound, memory_limit, register, .. } = request;
-        if *answer || bound.is_some() || memory_limit.is_some() || register.is_some() {
+        let SpawnOptions { bound, memory_limit, register, .. } = &request.options;
+        if request.answer || bound.is_some() || memory_limit.is_some() || register.is_some() {
             return None;
         }
         // An Erlang node's first process is `init`, which passes output on to that node's console.
         let init = Pid::new(self.remote.name, 0, self.remote.creation);
-        let leader = request.group_leader.unwrap_or(init);
+        let leader = request.options.group_leader.unwrap_or(init);
         begin(out, op::SPAWN, 5).reference(request.request).pid(request.from).pid(leader);
         out.tuple(3).atom(module).atom(function).count(request.arity.into());
 
-        let priority = match request.priority {
+        let priority = match request.options.priority {
             Priority::Low => Some("low"),
             Priority::Normal => None,
             Priority::High => Some("high"),
@@ -173,7 +173,7 @@ impl ControlCodec {
         if let Some(priority) = priority {
             out.tuple(2).atom("priority").atom(priority);
         }
-        match request.options.split_first() {
+        match request.erlang_options.split_first() {
             Some((_version, others)) => out.encoded(others),
             None => out.nil(),
         };
@@ -193,3 +193,5 @@ fn target<'w, 'b>(out: &'w mut Writer<'b>, target: Target) -> &'w mut Writer<'b>
         Target::Alias(alias) => out.reference(alias),
     }
 }
+
+use trapline_runtime::internal::dist::SpawnOptions;

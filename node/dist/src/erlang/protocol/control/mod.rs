@@ -57,3 +57,29 @@ const MONITORED: u64 = 2;
 const HAS_PRIORITY: u64 = 1;
 const TO_ALIAS: u64 = 4;
 const IS_EXIT: u64 = 16;
+
+/// The error in a reply to Erlang's `spawn_request`.
+pub(super) fn refusal_atom(refusal: &SpawnRefusal) -> Atom {
+    match refusal {
+        SpawnRefusal::Undefined(_) => atoms::UNDEF,
+        SpawnRefusal::BadArguments(_) | SpawnRefusal::BadName(_) => atoms::BADARG,
+        SpawnRefusal::Stopping => atoms::NOCONNECTION,
+        SpawnRefusal::SystemLimit => atoms::SYSTEM_LIMIT,
+        SpawnRefusal::BadOption => atom!("badopt"),
+    }
+}
+
+/// What an Erlang node means by that error.
+pub(super) fn refusal_of(reason: &str) -> SpawnRefusal {
+    match reason {
+        "badopt" | "notsup" => SpawnRefusal::BadOption,
+        "noconnection" => SpawnRefusal::Stopping,
+        "system_limit" => SpawnRefusal::SystemLimit,
+        other => {
+            SpawnRefusal::BadArguments(format!("a spawn, which the node refused with {other}"))
+        }
+    }
+}
+
+use trapline_runtime::internal::dist::SpawnRefusal;
+use trapline_term::{Atom, atom, atoms};

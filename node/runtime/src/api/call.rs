@@ -1,0 +1,434 @@
+//! Calls: a request with a [`Reply`] in it, a monitor on its receiver, and a slot for the answer.
+//!
+//! The answer goes straight to the slot. So a call costs the same whatever is in the caller's
+//! mailbox, and a late answer has nowhere to land.
+
+use std::any::TypeId;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use trapline_term::{Pid, Ref, Term, TermRef, View, atoms, etf};
+use trapline_types::{CallError, Dest, Loss, Origin, Reason, Refusal, SendFailure, Target};
+
+use super::{Class, Transfer, node_of, send_as};
+use crate::base::sync::Mutex;
+use crate::base::{Deadline, debug_as};
+use crate::mailbox::Message;
+use crate::process::{Ending, MonitorAlias, MonitorEntry, OnDown, Pcb, PendingCall};
+use crate::remote::Peer;
+use crate::scheduler::reductions::Checkpoint;
+use crate::scheduler::{TaskWaker, Wait, slice};
+use crate::signal::{Decoder, Encoded, Payload, demonitor, encoded};
+use crate::{Addr, Node};
+
+impl<M: Send + 'static> Addr<M> {
+    /// Sends the request that `request` builds around a [`Reply`], and waits for the answer.
+    ///
+    /// The receiver is monitored meanwhile, so the call fails if it exits. The answer does not pass
+    /// through the caller's mailbox, and one that comes too late is dropped.
+    pub fn call<T: Send + 'static>(&self, request: impl FnOnce(Reply<T>) -> M) -> Call<'_, M, T> {
+        let requester = Requester::on(node_of(self));
+        let serial = requester.process.next_serial();
+        let slot = Slot::new(&requester.process, serial);
+        let reply = Reply(Some(ReplyTo::Slot(Arc::clone(&slot))));
+        let (request, requester) = (Some(Transfer::new(request(reply))), Some(requester));
+        Call { addr: self, request, slot, serial, deadline: Deadline::NEVER, requester }
+    }
+}
+
+/// A call. It has no timeout unless it is given one. Dropping it frees its monitor and its alias.
+#[must_use = "a request is not sent until this is awaited"]
+pub struct Call<'a, M, T> {
+    addr: &'a Addr<M>,
+    /// `None` once the request has left.
+    request: Option<Transfer<M>>,
+    slot: Arc<Slot<T>>,
+    serial: u64,
+    deadline: Deadline,
+    /// `None` once the call is over.
+    requester: Option<Requester>,
+}
+
+/// Gives a call's request another class than `Ordinary`.
+pub fn call_as<M, T>(class: Class, mut call: Call<'_, M, T>) -> Call<'_, M, T> {
+    call.request.iter_mut().for_each(|request| request.class = class);
+    call
+}
+
+impl<'a, M: Send + 'static, T: Send + 'static> Call<'a, M, T> {
+    /// Gives up after `duration`, which includes any time spent connecting.
+    pub fn timeout(mut self, duration: Duration) -> Self {
+        self.deadline = Deadline::after(duration);
+        self
+    }
+
+    fn poll_answer(&mut self, cx: &mut Context<'_>) -> Poll<Result<T, CallError>> {
+        let Some(Requester { process, .. }) = &self.requester else { return Poll::Pending };
+        if let Some(request) = &mut self.request {
+            let call =
+                Request { caller: process, serial: self.serial, monitor: &|| self.slot.monitor() };
+            let sent = ready!(request.poll_until(&mut self.deadline, self.addr, cx, Some(&call)));
+            self.request = None;
+            sent.map_err(|failure| CallError::NotDelivered(*failure))?;
+        }
+        match self.slot.poll(cx, &process.node) {
+            Poll::Pending => self.deadline.poll(cx).map(|()| Err(CallError::Timeout)),
+            answer => answer,
+        }
+    }
+}
+
+impl<M, T> Call<'_, M, T> {
+    fn hang_up(&mut self) {
+        self.requester.take().map(|requester| demonitor(&requester.process, self.serial, |_| true));
+    }
+}
+
+impl<M: Send + 'static, T: Send + 'static> Future for Call<'_, M, T> {
+    type Output = Result<T, CallError>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let answer = ready!(self.poll_answer(cx));
+        self.hang_up();
+        Poll::Ready(answer)
+    }
+}
+
+impl<M, T> Drop for Call<'_, M, T> {
+    fn drop(&mut self) {
+        slice::retract(|wait| wait.is(Wait::REPLY));
+        self.hang_up();
+    }
+}
+
+/// What a request's transfer needs to set up the call's monitor.
+pub(super) struct Request<'a> {
+    caller: &'a Arc<Pcb>,
+    serial: u64,
+    monitor: &'a dyn Fn() -> MonitorEntry,
+}
+
+impl Request<'_> {
+    pub(super) fn monitor_local(&self, server: &Arc<Pcb>) -> Result<(), SendFailure> {
+        if self.caller == server {
+            return Err(SendFailure::CallingSelf);
+        }
+        let added = self.caller.add_local_monitor(self.serial, server, (self.monitor)());
+        added.or(Err(SendFailure::NoProcess))
+    }
+
+    /// Returns the caller's pid.
+    pub(super) fn monitor_remote(&self, peer: &Arc<Peer>, server: Target) -> Pid {
+        peer.add_monitor(self.caller, self.serial, Some(server.on(peer.name())), (self.monitor)());
+        self.caller.pid()
+    }
+
+    /// Takes this call's alias out of those that `request` merely forwards.
+    pub(super) fn claim(&self, request: &mut Payload) -> Ref {
+        let alias = self.caller.reference(self.serial);
+        request.calls.retain(|call| *call != alias);
+        alias
+    }
+}
+
+/// The process on whose behalf something is asked: the running one, or else a mailbox that lasts
+/// as long as this does.
+pub(super) struct Requester {
+    pub(super) process: Arc<Pcb>,
+    is_temporary: bool,
+}
+
+impl Requester {
+    #[inline]
+    pub(super) fn on(node: &Node) -> Self {
+        match Pcb::current().filter(|process| process.node == *node) {
+            Some(process) => Self { process, is_temporary: false },
+            None => Self::temporary(node),
+        }
+    }
+
+    pub(super) fn temporary(node: &Node) -> Self {
+        Self { process: Pcb::create(node, Origin::Mailbox, TypeId::of::<()>), is_temporary: true }
+    }
+}
+
+impl Drop for Requester {
+    #[inline]
+    fn drop(&mut self) {
+        if self.is_temporary {
+            self.process.finish(None, Reason::SHUTDOWN);
+        }
+    }
+}
+
+pub(super) struct Slot<T> {
+    caller: Pid,
+    alias: Ref,
+    state: Mutex<SlotState<T>>,
+}
+
+struct SlotState<T> {
+    outcome: Option<Outcome<T>>,
+    is_settled: bool,
+    waker: Option<TaskWaker>,
+    decoder: Option<Decoder<T>>,
+}
+
+enum Outcome<T> {
+    Value(T),
+    /// `{Tag, Value}`, as bytes or as a term.
+    Message(Message),
+    Failed(Box<CallError>),
+}
+
+impl<T: Send + 'static> Slot<T> {
+    pub(super) fn new(caller: &Pcb, serial: u64) -> Arc<Self> {
+        let state =
+            Mutex::new(SlotState { outcome: None, is_settled: false, waker: None, decoder: None });
+        Arc::new(Self { caller: caller.pid(), alias: caller.reference(serial), state })
+    }
+
+    pub(super) fn monitor(self: &Arc<Self>) -> MonitorEntry {
+        let monitor = MonitorEntry::with(OnDown::Call(Arc::clone(self) as _));
+        MonitorEntry { alias: Some(MonitorAlias::UntilDemonitor), ..monitor }
+    }
+
+    fn settle(&self, outcome: Outcome<T>) {
+        let mut state = self.state.lock();
+        if std::mem::replace(&mut state.is_settled, true) {
+            return drop(state);
+        }
+        state.outcome = Some(outcome);
+        let waker = state.waker.take();
+        drop(state);
+        waker.into_iter().for_each(TaskWaker::wake);
+    }
+
+    /// Prepares for an answer that is not moved. A call doesn't ask `T` for serde, but such an
+    /// answer comes only after the `Reply` was serialised, which does.
+    pub(super) fn expect_encoded(&self)
+    where
+        T: DeserializeOwned,
+    {
+        self.state.lock().decoder = Some(|bytes, limits| {
+            etf::from_vec::<(IgnoredAny, T)>(bytes, limits).map(|(_, value)| value)
+        });
+    }
+
+    pub(super) fn poll(&self, cx: &Context<'_>, node: &Node) -> Poll<Result<T, CallError>> {
+        let mut state = self.state.lock();
+        let Some(outcome) = state.outcome.take() else {
+            state.waker = Some(TaskWaker::new(cx.waker()));
+            slice::note(Wait::REPLY);
+            return Poll::Pending;
+        };
+        let decoder = state.decoder;
+        drop(state);
+        Poll::Ready(match outcome {
+            Outcome::Value(value) => Ok(value),
+            Outcome::Failed(error) => Err(*error),
+            Outcome::Message(mut answer) => {
+                // The call's failure tells of an answer past a limit, so the connection stays.
+                let answer = Encoded::take_from(&mut answer).ok_or(CallError::Unanswered)?;
+                Encoded { epoch: None, ..answer }
+                    .decode(node, decoder)
+                    .map_err(CallError::BadAnswer)
+            }
+        })
+    }
+}
+
+impl<T: Send + 'static> PendingCall for Slot<T> {
+    fn answer(&self, answer: Message) {
+        self.settle(Outcome::Message(answer));
+    }
+
+    fn fail(&self, ending: Ending) {
+        self.settle(Outcome::Failed(Box::new(match ending {
+            Ending::Exited(reason) => CallError::Exited(reason),
+            Ending::Lost(Loss { node, cause, was_up: true }) => {
+                CallError::ConnectionLost { node, cause }
+            }
+            Ending::Lost(unsent) => CallError::NotDelivered(unsent.into()),
+            Ending::Refused(why) => why.into(),
+            Ending::Abandoned(_) => CallError::Stopped,
+        })));
+    }
+}
+
+/// The right to answer one [call](Addr::call).
+///
+/// ```
+/// use trapline::{CallError, Process, Reply};
+///
+/// #[trapline::process]
+/// async fn halver(p: Process<(u32, Reply<u32>)>) {
+///     loop {
+///         let (number, reply) = p.receive().await;
+///         if number % 2 == 0 {
+///             reply.send(number / 2).await;
+///         }
+///     }
+/// }
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let node = trapline::NodeBuilder::new().start().await?;
+/// let halver = node.spawn(halver());
+/// assert_eq!(halver.call(|reply| (84, reply)).await, Ok(42));
+/// assert_eq!(halver.call(|reply| (7, reply)).await, Err(CallError::Unanswered));
+/// # Ok(()) }
+/// ```
+///
+/// It can be kept for later, or passed on to another process on any node. Dropping it unanswered
+/// fails the call at once.
+///
+/// As a term it is `gen_server`'s `From`, `{Pid, [alias | Ref]}`, and the answer is `{Tag, Value}`.
+pub struct Reply<T: Send + 'static>(Option<ReplyTo<T>>);
+
+enum ReplyTo<T> {
+    /// The `Reply` has never been serialised, and the answer is moved.
+    Slot(Arc<Slot<T>>),
+    Tagged(Box<Tagged<T>>),
+}
+
+/// A caller that is known only by `gen_server`'s `From`.
+struct Tagged<T> {
+    pid: Pid,
+    tag: Term,
+    /// The alias in the tag, or else the pid.
+    addr: Addr<(Term, T)>,
+}
+
+impl<T: Send + 'static> Reply<T> {
+    /// Answers the call. If the answer can't be encoded, the call fails with the cause.
+    pub async fn send(mut self, value: T) {
+        let Some(ReplyTo::Tagged(to)) = &self.0 else {
+            Checkpoint::new().await;
+            return self.force_send(value);
+        };
+        // Boxed, so that a server pays for a remote send's state only while it makes one.
+        let sent =
+            Box::pin(send_as(Class::Exempt, to.addr.send((to.tag.clone(), value)).checked())).await;
+        to.conclude(sent.map_err(|error| error.failure));
+        self.0 = None;
+    }
+
+    /// Answers at once, past any bound. This is for code that can't wait, such as `Drop`.
+    pub fn force_send(mut self, value: T) {
+        match self.0.take() {
+            Some(ReplyTo::Slot(slot)) => slot.settle(Outcome::Value(value)),
+            Some(ReplyTo::Tagged(to)) => {
+                to.conclude(to.addr.force_send((to.tag.clone(), value)).map_err(|it| it.failure));
+            }
+            None => {}
+        }
+    }
+
+    /// The process that waits for the answer.
+    pub fn caller(&self) -> Pid {
+        match self.to() {
+            ReplyTo::Slot(slot) => slot.caller,
+            ReplyTo::Tagged(to) => to.pid,
+        }
+    }
+
+    fn to(&self) -> &ReplyTo<T> {
+        self.0.as_ref().expect("a reply is emptied only as it is consumed")
+    }
+
+    fn tagged(node: &Node, pid: Pid, tag: Term) -> Self
+    where
+        T: Serialize,
+    {
+        let addr = node.addr(alias_in(&tag).map_or(Dest::Pid(pid), Dest::Alias));
+        Self(Some(ReplyTo::Tagged(Box::new(Tagged { pid, tag, addr }))))
+    }
+}
+
+/// A reply for the call that `caller` waits for at `alias`.
+pub fn reply_to(node: &Node, caller: Pid, alias: Ref) -> Reply<Term> {
+    Reply::tagged(node, caller, tag_for(alias))
+}
+
+/// `[alias | Ref]`
+fn tag_for(alias: Ref) -> Term {
+    Term::improper_list([Term::atom(atoms::ALIAS)], alias.into())
+}
+
+/// Erlang's `global` nests the tag one level deeper.
+fn alias_in(tag: &Term) -> Option<Ref> {
+    let split = |term: TermRef<'_>| {
+        let View::List(mut list) = term.view() else { return None };
+        list.next().filter(|head| head.as_atom() == Some(atoms::ALIAS))?;
+        list.rest().as_reference()
+    };
+    let View::List(mut outer) = tag.as_ref().view() else { return None };
+    split(tag.as_ref()).or_else(|| split(outer.next()?))
+}
+
+impl<T> Tagged<T> {
+    /// What the call is refused by. A `gen_server:call` within a node and without a timeout makes no
+    /// alias, and has its bare monitor for a tag.
+    fn alias(&self) -> Option<Ref> {
+        match self.addr.dest() {
+            Dest::Alias(alias) => Some(alias),
+            _ => self.tag.as_reference().filter(|tag| tag.node() == self.pid.node()),
+        }
+    }
+
+    fn conclude(&self, sent: Result<(), SendFailure>) {
+        if let Err(SendFailure::Unsendable(error)) = sent {
+            tracing::error!(to = %self.pid, %error, "an answer could not be sent");
+            self.refuse(Refusal::BadAnswer(error.to_string()));
+        }
+    }
+
+    fn refuse(&self, why: Refusal) {
+        self.alias().inspect(|&alias| node_of(&self.addr).core.refuse(alias, why));
+    }
+}
+
+impl<T: Send + 'static> Drop for Reply<T> {
+    fn drop(&mut self) {
+        match self.0.take() {
+            Some(ReplyTo::Slot(slot)) => encoded::on_drop(slot.alias, move || {
+                slot.fail(Ending::Refused(Refusal::Unanswered));
+            }),
+            Some(ReplyTo::Tagged(to)) if let Some(alias) = to.alias() => {
+                encoded::on_drop(alias, move || to.refuse(Refusal::Unanswered));
+            }
+            _ => {}
+        }
+    }
+}
+
+impl<T: DeserializeOwned + Send + 'static> Serialize for Reply<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (alias, tag) = match self.to() {
+            ReplyTo::Slot(slot) => {
+                slot.expect_encoded();
+                (Some(slot.alias), tag_for(slot.alias))
+            }
+            ReplyTo::Tagged(to) => (to.alias(), to.tag.clone()),
+        };
+        alias.into_iter().for_each(encoded::note_encoded);
+        etf::CallFrom(self.caller(), tag).serialize(serializer)
+    }
+}
+
+impl<'de, T: Serialize + Send + 'static> Deserialize<'de> for Reply<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (pid, tag) = Deserialize::deserialize(deserializer)?;
+        Ok(Self::tagged(&encoded::decoding_node()?, pid, tag))
+    }
+}
+
+debug_as! {
+    [M, T] Call<'_, M, T>, |it| ("Call({:?})", it.slot.alias);
+    [T: Send + 'static] Reply<T>, |it| ("Reply({})", it.caller());
+}

@@ -1,0 +1,21 @@
+//! The plain values of Trapline's API: names, exit reasons, options and errors. None of them needs a
+//! running node.
+//!
+//! Programs use this crate through `trapline`, which exports its types and none of its functions.
+
+mod bound;
+mod cause;
+mod dest;
+mod error;
+mod mfa;
+mod node_name;
+mod priority;
+mod reason;
+mod refusal;
+mod snapshot;
+mod spawn;
+
+pub use self::{
+    bound::*, cause::*, dest::*, error::*, mfa::*, node_name::*, priority::*, reason::*,
+    refusal::*, snapshot::*, spawn::*,
+};
