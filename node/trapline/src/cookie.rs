@@ -25,8 +25,6 @@ enum Problem {
     Missing(PathBuf),
     #[error("the cookie file {0:?} is empty; put the cluster's cookie in it, or remove it")]
     Empty(PathBuf),
-    #[error("the cookie file {0:?} has a NUL, which no cookie does; save it as UTF-8")]
-    Nul(PathBuf),
     #[error("cannot read the cookie file {0:?}: {1}")]
     Read(PathBuf, io::Error),
     #[error("cannot make the cookie file {0:?}: {1}")]
@@ -134,7 +132,6 @@ type Parse = fn(&str) -> Option<Cookie>;
 
 fn read_file(path: &Path, parse: Parse) -> Result<Cookie, Problem> {
     match files::read_text(path) {
-        Ok(text) if text.contains('\0') => Err(Problem::Nul(path.into())),
         Ok(text) => parse(&text).ok_or_else(|| Problem::Empty(path.into())),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Problem::Missing(path.into())),
         Err(error) => Err(Problem::Read(path.into(), error)),
@@ -189,6 +186,6 @@ mod tests {
         fs::write(&file, "\r\n").unwrap();
         assert!(matches!(read_file(file.path(), trimmed), Err(Problem::Empty(_))));
         fs::write(&file, b"a\0b\0").unwrap();
-        assert!(matches!(read_file(file.path(), trimmed), Err(Problem::Nul(_))));
+        assert!(read_file(file.path(), trimmed).unwrap_err().to_string().contains("as UTF-8"));
     }
 }

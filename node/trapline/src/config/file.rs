@@ -78,7 +78,10 @@ impl File<'_> {
         if let Some((key, _)) = line.and_then(|line| line.split_once('=')) {
             origin += &format!(": {:.100}", key.trim());
         }
-        match self.text.get(offset..).and_then(|rest| rest.chars().next()) {
+        // A curly quote or a no-break space looks right, and toml may stop well after it.
+        let unusual =
+            line.and_then(|it| it.chars().find(|c| !c.is_ascii() && !c.is_alphanumeric()));
+        match unusual.or_else(|| self.text.get(offset..)?.chars().next()) {
             Some(c) if !c.is_alphanumeric() => {
                 ConfigError::new(origin, format!("{}, at {c:?}", error.message()))
             }
@@ -92,7 +95,7 @@ impl File<'_> {
 }
 
 fn unknown_key(name: &str) -> String {
-    match keys::closest(name, 0.5) {
+    match keys::closest(name, "addresses", 0.5) {
         Some(key) => format!("unknown key; did you mean {key}?"),
         None => "unknown key".to_owned(),
     }

@@ -79,10 +79,12 @@ fn join_each(folder: &Path, paths: Vec<PathBuf>) -> impl Iterator<Item = PathBuf
     paths.into_iter().map(|path| folder.join(path))
 }
 
-/// The key that `name` is most like, if their similarity, from 0 to 1, is `at_least` that much.
-pub(super) fn closest(name: &str, at_least: f64) -> Option<&'static str> {
+/// The key, or the `other` name, that `name` is most like, if their similarity, from 0 to 1, is
+/// `at_least` that much.
+pub(super) fn closest(name: &str, other: &'static str, at_least: f64) -> Option<&'static str> {
     let name = name.to_lowercase();
-    let rated = KEYS.iter().map(|&key| (strsim::normalized_damerau_levenshtein(key, &name), key));
+    let keys = KEYS.iter().copied().chain([other]);
+    let rated = keys.map(|key| (strsim::normalized_damerau_levenshtein(key, &name), key));
     let (similarity, key) = rated.max_by(|a, b| a.0.total_cmp(&b.0))?;
     (similarity >= at_least).then_some(key)
 }

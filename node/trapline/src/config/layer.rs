@@ -70,7 +70,7 @@ pub(super) fn variable(key: &str) -> String {
 /// it has to be more like the key than a name in the file does.
 pub(crate) fn warn_of_misspelt_variables() {
     for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
-        let meant = name.strip_prefix(PREFIX).and_then(|key| keys::closest(key, 0.65));
+        let meant = name.strip_prefix(PREFIX).and_then(|key| keys::closest(key, "config", 0.65));
         if let Some(meant) = meant.map(variable).filter(|meant| *meant != name) {
             tracing::warn!(variable = ?name, "unknown variable; did you mean {meant}?");
         }

@@ -183,6 +183,8 @@ fn a_flag_replaces_the_seeds_of_the_file() {
 fn an_error_names_the_file_the_line_and_the_key() {
     for (text, start) in [
         ("\nshedulers = 2", "2: shedulers: unknown key; did you mean schedulers?"),
+        ("[adresses]", "1: adresses: unknown key; did you mean addresses?"),
+        ("erlang = [true]", "1: erlang: must be true or false"),
         ("cookie = 'x'", "1: cookie: unknown key; did you mean cookie_file?"),
         ("max_peers = 99999999999999999999", "1: max_peers: must be a whole number in range"),
         ("max_peers = 1e999", "1: max_peers: the number is too large"),
@@ -210,7 +212,11 @@ fn an_error_names_the_file_the_line_and_the_key() {
 
 #[test]
 fn a_syntax_error_shows_a_character_that_is_hard_to_see() {
-    for (text, end) in [("log =\u{a0}'info'", r"at '\u{a0}'"), ("log = “info”", "at '“'")] {
+    for (text, end) in [
+        ("log =\u{a0}'info'", r"at '\u{a0}'"),
+        ("log = “info”", "at '“'"),
+        ("log = \"info”", "at '”'"),
+    ] {
         let error = parse(text).unwrap_err().to_string();
         assert!(error.ends_with(end), "{error}");
     }

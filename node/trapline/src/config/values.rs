@@ -37,6 +37,7 @@ impl<'de> Deserialize<'de> for Address {
 fn text<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
     match Value::deserialize(input)?.kind {
         kind @ (Kind::String(_) | Kind::I64(_) | Kind::I128(_)) => Ok(kind.to_string()),
+        Kind::Float(_) => Err(Error::custom("must be a string or a whole number, not a fraction")),
         _ => Err(Error::custom("must be a string or an integer")),
     }
 }
@@ -97,7 +98,10 @@ pub(super) fn low_priority<'de, D: Deserializer<'de>>(input: D) -> Read<'de, Low
 }
 
 pub(super) fn switch<'de, D: Deserializer<'de>>(input: D) -> Read<'de, bool, D> {
-    let text = Value::deserialize(input)?.to_string();
+    let text = match Value::deserialize(input)?.kind {
+        Kind::Array(_) | Kind::Table(_) => return Err(Error::custom("must be true or false")),
+        kind => kind.to_string(),
+    };
     text.parse().map(Some).map_err(|_| Error::custom(must_be("true or false", &text)))
 }
 

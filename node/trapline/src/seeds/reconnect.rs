@@ -2,13 +2,14 @@
 
 use std::convert::Infallible;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use tokio::time::{Instant, sleep};
-use trapline_runtime::internal::trapline::core;
+use trapline_runtime::internal::trapline::{Peer, core};
 
-use crate::{Node, NodeName};
+use crate::{Cause, Node, NodeDown, NodeName};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -69,6 +70,3 @@ async fn dial(node: &Node, other: NodeName) -> Result<Arc<Peer>, Cause> {
     let peer = core(node).dial(other.atom(), true).map_err(|loss| NodeDown::from(loss).cause)?;
     peer.settled().await.map(|()| peer)
 }
-use crate::{Cause, NodeDown};
-use std::sync::Arc;
-use trapline_runtime::internal::trapline::Peer;
