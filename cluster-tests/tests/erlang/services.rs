@@ -44,7 +44,10 @@ pub(crate) fn assert_as_on_otp(cluster: &Cluster, module: &str) -> String {
     let folder = cluster.home().to_str().unwrap();
     let wanted =
         finish(cluster, tool(cluster, "erl", &["-noshell", "-pa", folder, "-eval", &script]));
-    let run = finish(cluster, cluster.command(&["run", &format!("{module}:main")]));
+    let mut command = cluster.command(&["run", &format!("{module}:main")]);
+    // On a busy machine any slice may last long enough to be logged.
+    command.env("TRAPLINE_HOG_WARNING", "1h");
+    let run = finish(cluster, command);
     assert_eq!(run.stdout(), wanted.stdout(), "{}", run.stderr());
     run.stderr()
 }

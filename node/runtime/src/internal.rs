@@ -42,7 +42,7 @@ pub mod behaviours {
 
 /// For carriers and the admin service: peers, and what they say to each other.
 pub mod dist {
-    pub use trapline_types::{PeerCounters, Traffic, apply_error, name_from_peer};
+    pub use trapline_types::{PeerCounters, Room, Traffic, apply_error, name_from_peer};
     pub use trapline_types::{Refusal, SpawnOptions, SpawnRefusal, Target};
 
     pub use super::common::*;
@@ -50,7 +50,7 @@ pub mod dist {
     pub use crate::base::LogThrottle;
     pub use crate::process::Start;
     pub use crate::remote::{Flow, Network, Peer, Piece};
-    pub use crate::signal::{ExitReason, Payload, Room, Signal, SpawnRequest};
+    pub use crate::signal::{ExitReason, Payload, Signal, SpawnRequest};
 }
 
 /// For the interpreter: the steps of a receive, and signals with Erlang's options.
@@ -64,7 +64,7 @@ pub mod beam {
     pub use crate::process::{Alias, DownHandler, Ending, Location, LookupCache, MonitorAlias};
     pub use crate::process::{MonitorEntry, Monitored, Running};
     pub use crate::remote::{Peer, abandon_spawn, register, request_spawn, subscribe};
-    pub use crate::scheduler::{Body, Flag, TimerKey, index_among};
+    pub use crate::scheduler::{Body, Flag, TimerKey, Wait, index_among, note};
     pub use crate::signal::{Payload, Signal, SpawnRequest, demonitor};
 }
 

@@ -107,3 +107,21 @@ pub const LEAST_WINDOW: u32 = 16;
 const fn at_least(least: u32, value: u32) -> u32 {
     if value < least { least } else { value }
 }
+
+/// What a node says of a bounded mailbox.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Room {
+    /// Senders are to wait for it. The first such news is also a credit of `size`.
+    Window {
+        /// How much credit there is at most.
+        size: u32,
+        /// Whether to send previews of the messages that wait.
+        reviews: bool,
+    },
+    /// This many more messages may be sent.
+    Credit(u32),
+    /// The message that was previewed under this ticket may be sent without credit.
+    Ticket(u64),
+    /// Senders need not wait any more, as when the process has exited.
+    Unbounded,
+}

@@ -3,8 +3,10 @@
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-use crate::NodeName;
 use serde::{Deserialize, Serialize};
+use trapline_term::{AtomError, DecodeError};
+
+use crate::NodeName;
 
 /// The number of one attempt to connect and, if that succeeds, of the connection.
 pub type Epoch = NonZeroU64;
@@ -102,4 +104,15 @@ impl From<Loss> for NodeDown {
     fn from(Loss { node, cause, .. }: Loss) -> Self {
         Self { node, cause }
     }
+}
+
+/// Whether the bytes may well be a term, which this node's settings keep it from decoding.
+pub fn is_past_limit(error: &DecodeError) -> bool {
+    matches!(
+        error,
+        DecodeError::TooLarge { .. }
+            | DecodeError::TooLargeDecoded { .. }
+            | DecodeError::TooDeep { .. }
+            | DecodeError::Atom(AtomError::TableFull { .. } | AtomError::QuotaSpent { .. })
+    )
 }

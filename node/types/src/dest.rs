@@ -73,6 +73,7 @@ impl From<(Atom, NodeName)> for Dest {
 }
 
 impl From<Dest> for Term {
+    #[inline]
     fn from(dest: Dest) -> Self {
         match dest {
             Dest::Pid(pid) => pid.into(),

@@ -14,8 +14,9 @@ mod reason;
 mod refusal;
 mod snapshot;
 mod spawn;
+mod tag;
 
 pub use self::{
     bound::*, cause::*, dest::*, error::*, mfa::*, node_name::*, priority::*, reason::*,
-    refusal::*, snapshot::*, spawn::*,
+    refusal::*, snapshot::*, spawn::*, tag::*,
 };

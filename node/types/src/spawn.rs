@@ -1,10 +1,11 @@
-//! What a process is started with, and how.
+//! What a process is started with, and what it may return.
 
-use std::fmt;
+use std::any::Any;
+use std::fmt::{self, Display};
 
 use trapline_term::{Atom, Pid};
 
-use crate::{Bound, Priority};
+use crate::{Bound, Priority, Reason};
 
 /// What a process was started with.
 #[derive(Debug, Clone, Copy)]
@@ -67,4 +68,43 @@ pub struct SpawnOptions {
     pub register: Option<String>,
     /// Where its output goes, on any node. `None` stands for its own node's output.
     pub group_leader: Option<Pid>,
+}
+
+/// What a closure that is spawned may return.
+#[diagnostic::on_unimplemented(
+    message = "a spawned closure returns `()` or `Result<(), E>`, not `{Self}`"
+)]
+pub trait Outcome: 'static {
+    /// The exit reason that it stands for.
+    fn into_reason(self) -> Reason;
+}
+
+impl Outcome for () {
+    fn into_reason(self) -> Reason {
+        Reason::NORMAL
+    }
+}
+
+impl<E: Display + 'static> Outcome for Result<(), E> {
+    fn into_reason(self) -> Reason {
+        let Err(error) = self else { return Reason::NORMAL };
+        (&error as &dyn Any).downcast_ref().cloned().unwrap_or_else(|| Reason::error(error))
+    }
+}
+
+/// A closure that loops for ever returns `!`, which stable Rust can name only as a function's result.
+impl Outcome for <fn() -> ! as Returns>::Output {
+    fn into_reason(self) -> Reason {
+        self
+    }
+}
+
+/// Names what a function returns.
+pub trait Returns {
+    /// That type.
+    type Output;
+}
+
+impl<T> Returns for fn() -> T {
+    type Output = T;
 }

@@ -3,7 +3,7 @@
 use trapline_runtime::Priority;
 use trapline_runtime::internal::beam::reductions;
 use trapline_term::heap::Raw;
-use trapline_term::{Term, TermRef};
+use trapline_term::{Term, TermRef, atom};
 
 use super::convert::FromTerm;
 use super::flags::Flags;
@@ -66,7 +66,7 @@ impl<'h> FromTerm<'h> for HasPriority {
 }
 
 impl<'h> FromTerm<'h> for MonitorOptions {
-    #[inline]
+    #[inline(always)]
     fn from_term(list: TermRef<'h>) -> Option<Self> {
         let mut options = Self::default();
         each(list, |option| {
@@ -85,11 +85,10 @@ impl<'h> FromTerm<'h> for MonitorOptions {
 impl<'h> FromTerm<'h> for Unalias {
     #[inline]
     fn from_term(term: TermRef<'h>) -> Option<Self> {
-        match term.as_atom()?.as_str() {
-            "explicit_unalias" => Some(Self::Explicit),
-            "demonitor" => Some(Self::Demonitor),
-            "reply_demonitor" => Some(Self::ReplyDemonitor),
-            _ => None,
+        match term.as_atom()? {
+            end if end == atom!("demonitor") => Some(Self::Demonitor),
+            end if end == atom!("reply_demonitor") => Some(Self::ReplyDemonitor),
+            end => (end == atom!("explicit_unalias")).then_some(Self::Explicit),
         }
     }
 }

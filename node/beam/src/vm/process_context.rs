@@ -78,7 +78,7 @@ impl ProcessContext {
     /// Drops the first message that `matches`, for a reduction each that is tried.
     pub(crate) fn remove_first(&self, mut matches: impl FnMut(&Term) -> bool) {
         let at_end = AtEnd::StopAt(self.pcb.mailbox().next_number());
-        if let Ok((peeked, mut queue)) =
+        if let Ok((peeked, queue)) =
             peek(self, &mut Cursor::default(), at_end, &mut matches, charge)
         {
             queue.take(peeked);

@@ -16,7 +16,9 @@ use super::process_context::ProcessContext;
 use std::task::{self, Poll};
 use std::time::Duration;
 use tokio::time::Instant;
-use trapline_runtime::internal::beam::{AnyMessage, AtEnd, Cursor, Deadline, Peeked, peek};
+use trapline_runtime::internal::beam::{
+    AnyMessage, AtEnd, Cursor, Deadline, Peeked, Wait, note, peek,
+};
 use trapline_term::heap::{Raw, Slot, unshare};
 use trapline_term::{Ref, Term, TermRef, atom};
 
@@ -66,7 +68,8 @@ impl Receive {
     #[inline]
     pub(crate) fn poll_timeout(&mut self, task: &mut task::Context<'_>) -> Poll<()> {
         self.has_waited = true;
-        self.deadline.poll(task)
+        note(Wait::MESSAGE);
+        self.deadline.poll(task).map(|()| note(Wait::FUTURE))
     }
 
     pub(crate) fn bind(&mut self, marker: TermRef<'_>, reference: TermRef<'_>) {
@@ -124,7 +127,7 @@ impl<'h> Context<'h> {
     pub(crate) fn peek(&mut self) -> Option<Slot> {
         self.interrupt_receive();
         let message =
-            &mut self.peeked.insert(self.process.peek(&mut self.state.receive.cursor)?).value;
+            self.peeked.insert(self.process.peek(&mut self.state.receive.cursor)?).value();
         // A term that has no clone stays where it is when the heap adopts it.
         unshare(message);
         Some(Term::as_ref(message).into())
@@ -141,8 +144,8 @@ impl<'h> Context<'h> {
 
     #[cold]
     fn keep_original(&mut self, mut message: Peeked<Term>) {
-        let copy = message.value.as_ref().to_term();
-        self.heap.adopt(std::mem::replace(&mut message.value, copy));
+        let copy = Term::as_ref(message.value()).to_term();
+        self.heap.adopt(std::mem::replace(message.value(), copy));
         self.process.pcb.mailbox().lock().put_back(message);
     }
 

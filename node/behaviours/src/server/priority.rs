@@ -91,8 +91,8 @@ impl<S: Server> ByPriority<S> {
             (mailbox.all.pcb.mailbox().mark(), mailbox.all.receive(), 0);
         poll_fn(move |cx| {
             while next < end {
-                let (message, stamp) = match poll_peek(&mut receive, cx, Some(end)) {
-                    Ok((peeked, _)) => peeked.set_aside(),
+                let (stamp, message) = match poll_peek(&mut receive, cx, Some(end)) {
+                    Ok((peeked, _)) => (peeked.stamp(), peeked.into_value()),
                     Err(Missed::NoMatch) => break,
                     Err(Missed::Preempted | Missed::Exiting) => return Poll::Pending,
                 };
@@ -147,7 +147,7 @@ impl<S: Server> Intake<S> for ByPriority<S> {
     ) -> Option<EnvelopeOf<S>> {
         loop {
             if self.backlog.len() == 0 {
-                let (message, stamp) = receive_aside(&mailbox.all, timeout).await?;
+                let (stamp, message) = receive_aside(&mailbox.all, timeout).await?;
                 self.keep(server, mailbox, message.0, stamp);
             }
             self.admit_above.inspect(|&level| self.review(server, mailbox, level));
@@ -173,15 +173,20 @@ impl<S: Server> Intake<S> for ByPriority<S> {
 async fn receive_aside<M: Send + 'static>(
     process: &Process<M>,
     timeout: Option<Duration>,
-) -> Option<(M, Stamp)> {
+) -> Option<(Stamp, M)> {
     let mut deadline = timeout.map(Deadline::after).unwrap_or_default();
     let mut receive = process.receive();
-    poll_fn(|cx| match poll_peek(&mut receive, cx, None) {
-        Ok((peeked, _)) => Poll::Ready(Some(peeked.set_aside())),
+    let found = poll_fn(|cx| match poll_peek(&mut receive, cx, None) {
+        Ok((peeked, _)) => Poll::Ready(Some((peeked.stamp(), peeked.into_value()))),
         Err(Missed::NoMatch) => deadline.poll(cx).map(|()| None),
         Err(Missed::Preempted | Missed::Exiting) => Poll::Pending,
     })
-    .await
+    .await;
+    // Finding nothing is a preemption point too, or a server with a zero timeout would have none.
+    if found.is_none() {
+        Checkpoint::new().await;
+    }
+    found
 }
 
 fn borrow<C, K, I>(message: &Envelope<C, K, I>) -> Envelope<&C, &K, &I, &System> {

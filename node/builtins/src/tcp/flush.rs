@@ -1,6 +1,6 @@
 //! What a node's stop does with the output that its sockets have queued.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use dashmap::DashMap;
 use futures_util::FutureExt;
@@ -12,23 +12,28 @@ use super::Error;
 use super::connection::{Connection, State};
 use super::ownership::Device;
 
-/// A node's open connections, by their addresses in memory.
+/// A node's open connections.
 #[derive(Default)]
-pub(super) struct Connections(DashMap<usize, Arc<Connection>>, std::sync::OnceLock<()>);
+pub(super) struct Connections {
+    by_address: DashMap<usize, Arc<Connection>>,
+    /// Set once the node's stop knows of them.
+    registered: OnceLock<()>,
+}
 
 impl Connections {
     pub(super) fn add(node: &Node, connection: &Arc<Connection>) {
         let all = core(node).extension::<Self>();
-        all.1.get_or_init(|| Stop::of(core(node)).outputs.lock().push(Arc::clone(&all) as _));
-        all.0.insert(Arc::as_ptr(connection).addr(), Arc::clone(connection));
+        all.registered
+            .get_or_init(|| Stop::of(core(node)).outputs.lock().push(Arc::clone(&all) as _));
+        all.by_address.insert(Arc::as_ptr(connection).addr(), Arc::clone(connection));
     }
 
     pub(super) fn remove(node: &Node, connection: &Arc<Connection>) {
-        core(node).extension::<Self>().0.remove(&Arc::as_ptr(connection).addr());
+        core(node).extension::<Self>().by_address.remove(&Arc::as_ptr(connection).addr());
     }
 
     fn all(&self) -> Vec<Arc<Connection>> {
-        self.0.iter().map(|connection| Arc::clone(&connection)).collect()
+        self.by_address.iter().map(|connection| Arc::clone(&connection)).collect()
     }
 }
 
@@ -36,7 +41,7 @@ impl Output for Connections {
     fn flush(self: Arc<Self>, node: Node) -> BoxFuture<'static, ()> {
         let all = self.all();
         all.iter().for_each(|connection| connection.close());
-        async move { drop(join_all(all.iter().map(|connection| connection.flush_at_stop(&node))).await) }.boxed()
+        async move { _ = join_all(all.iter().map(|it| it.flush_at_stop(&node))).await }.boxed()
     }
 
     fn abort(&self) {

@@ -16,7 +16,7 @@ use crate::signal::{Payload, SpawnRequest, encoded};
 
 type Boxed<T, E> = BoxFuture<'static, Result<T, E>>;
 
-/// A node's [extension](crate::process::core::Core::extension), which those crates fill in at start.
+/// A node's [extension](crate::process::Core::extension), which those crates fill in at start.
 #[derive(Default)]
 #[expect(clippy::type_complexity, reason = "each type is used once")]
 pub struct ByNameHooks {

@@ -11,8 +11,9 @@ use std::time::Duration;
 
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use trapline_term::{Pid, Ref, Term, TermRef, View, atoms, etf};
+use trapline_term::{Pid, Ref, Term, etf};
 use trapline_types::{CallError, Dest, Loss, Origin, Reason, Refusal, SendFailure, Target};
+use trapline_types::{alias_in, tag_for};
 
 use super::{Class, Transfer, node_of, send_as};
 use crate::base::sync::Mutex;
@@ -186,6 +187,7 @@ enum Outcome<T> {
 }
 
 impl<T: Send + 'static> Slot<T> {
+    #[inline]
     pub(super) fn new(caller: &Pcb, serial: u64) -> Arc<Self> {
         let state =
             Mutex::new(SlotState { outcome: None, is_settled: false, waker: None, decoder: None });
@@ -355,22 +357,6 @@ pub fn reply_to(node: &Node, caller: Pid, alias: Ref) -> Reply<Term> {
     Reply::tagged(node, caller, tag_for(alias))
 }
 
-/// `[alias | Ref]`
-fn tag_for(alias: Ref) -> Term {
-    Term::improper_list([Term::atom(atoms::ALIAS)], alias.into())
-}
-
-/// Erlang's `global` nests the tag one level deeper.
-fn alias_in(tag: &Term) -> Option<Ref> {
-    let split = |term: TermRef<'_>| {
-        let View::List(mut list) = term.view() else { return None };
-        list.next().filter(|head| head.as_atom() == Some(atoms::ALIAS))?;
-        list.rest().as_reference()
-    };
-    let View::List(mut outer) = tag.as_ref().view() else { return None };
-    split(tag.as_ref()).or_else(|| split(outer.next()?))
-}
-
 impl<T> Tagged<T> {
     /// What the call is refused by. A `gen_server:call` within a node and without a timeout makes no
     /// alias, and has its bare monitor for a tag.
@@ -394,6 +380,7 @@ impl<T> Tagged<T> {
 }
 
 impl<T: Send + 'static> Drop for Reply<T> {
+    #[inline]
     fn drop(&mut self) {
         match self.0.take() {
             Some(ReplyTo::Slot(slot)) => encoded::on_drop(slot.alias, move || {

@@ -1,15 +1,12 @@
 //! What can be spawned: closures, functions with the `process` attribute, and functions by name.
 
-use std::any::Any;
-
-use std::fmt::Display;
 use std::marker::PhantomData;
 
 use futures_util::FutureExt;
 use futures_util::future::lazy;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use trapline_types::{Arguments, FunctionName, Mfa, Origin, Reason};
+use trapline_types::{Arguments, FunctionName, Mfa, Origin, Outcome};
 
 use super::Codec;
 use crate::Process;
@@ -208,41 +205,5 @@ pub trait Named {}
 
 impl<M, A, R> Named for Function<M, A, R> {}
 impl<M, A, R> Named for Mfa<M, A, R> {}
-
-/// What a closure that is spawned may return.
-#[diagnostic::on_unimplemented(
-    message = "a spawned closure returns `()` or `Result<(), E>`, not `{Self}`"
-)]
-pub trait Outcome: 'static {
-    fn into_reason(self) -> Reason;
-}
-
-impl Outcome for () {
-    fn into_reason(self) -> Reason {
-        Reason::NORMAL
-    }
-}
-
-impl<E: Display + 'static> Outcome for Result<(), E> {
-    fn into_reason(self) -> Reason {
-        let Err(error) = self else { return Reason::NORMAL };
-        (&error as &dyn Any).downcast_ref().cloned().unwrap_or_else(|| Reason::error(error))
-    }
-}
-
-/// A closure that loops for ever returns `!`, which stable Rust can name only as a function's result.
-impl Outcome for <fn() -> ! as Returns>::Output {
-    fn into_reason(self) -> Reason {
-        self
-    }
-}
-
-pub trait Returns {
-    type Output;
-}
-
-impl<T> Returns for fn() -> T {
-    type Output = T;
-}
 
 debug_as! { [M, A, R] Function<M, A, R>, |it| ("Function({})", it.name); }

@@ -45,8 +45,9 @@ impl<M: Send + 'static> Process<M> {
     /// Takes the next message if there is one. Like every call that isn't awaited, it is charged
     /// for but is no preemption point.
     pub fn try_receive(&self) -> Option<M> {
+        charge();
         let at_end = AtEnd::StopAt(self.pcb.mailbox().next_number());
-        let (peeked, mut queue) =
+        let (peeked, queue) =
             peek(self, &mut Cursor::default(), at_end, &mut AnyMessage, charge).ok()?;
         Some(queue.take(peeked))
     }
@@ -179,7 +180,7 @@ impl<'a, M: Send + 'static, F: Filter<M>> Receive<'a, M, F> {
 
     #[inline(always)]
     fn attempt(&mut self, cx: &Context<'_>, until: Option<u64>) -> Result<M, Missed> {
-        poll_peek(self, cx, until).map(|(peeked, mut queue)| queue.take(peeked))
+        poll_peek(self, cx, until).map(|(peeked, queue)| queue.take(peeked))
     }
 }
 
@@ -224,6 +225,7 @@ impl<M: Send + 'static, F: Filter<M>> Future for Receive<'_, M, F> {
     type Output = M;
 
     /// An exiting process gets no answer: its scheduler is about to drop it.
+    #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<M> {
         self.attempt(cx, None).map_or(Poll::Pending, Poll::Ready)
     }
@@ -271,9 +273,10 @@ impl<M: Send + 'static, F: Filter<M>> Future for MailboxReceive<'_, M, F> {
 }
 
 // Nothing in a receive is ever pinned.
-impl<M, F> Unpin for Receive<'_, M, F> {}
+impl<'a, M, F> Unpin for Receive<'a, M, F> {}
 
 impl<M, F> Drop for Receive<'_, M, F> {
+    #[inline]
     fn drop(&mut self) {
         slice::retract(|wait| wait.is(Wait::MESSAGE));
         if let Some(key) = self.parked_as {
@@ -348,6 +351,7 @@ pub fn read<M: Send + 'static>(
 }
 
 impl<M: Send + 'static> Reader<M> {
+    #[inline]
     pub(super) fn new(process: &Pcb, codec: Option<Codec<M>>) -> Self {
         if process.core().settings.force_wire
             && let Some(encoder) = codec.and_then(|codec| codec.encoder)

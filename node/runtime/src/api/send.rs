@@ -140,6 +140,7 @@ impl<M: Send + 'static> CheckedSend<'_, M> {
 impl<M: Send + 'static> Future for Sending<'_, M> {
     type Output = ();
 
+    #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let Self { addr, transfer } = &mut *self;
         let Err(failure) = ready!(transfer.poll(addr, cx, None)) else { return Poll::Ready(()) };
@@ -254,6 +255,7 @@ impl<M: Send + 'static> Transfer<M> {
         Self { message: Some(message), trapped: None, checkpoint, may_connect: true, class, tag: 0 }
     }
 
+    #[inline]
     fn poll(&mut self, addr: &Addr<M>, cx: &mut Context, call: Option<&Request>) -> Poll<Outcome> {
         if self.trapped.is_none() {
             ready!(self.checkpoint.pass(cx));
@@ -266,6 +268,7 @@ impl<M: Send + 'static> Transfer<M> {
     }
 
     /// Gives up at `deadline`. Being preempted is not waiting for the receiver, so it doesn't count.
+    #[inline]
     pub(super) fn poll_until(
         &mut self,
         deadline: &mut Deadline,
@@ -304,6 +307,7 @@ impl<M: Send + 'static> Transfer<M> {
     }
 
     /// Commits the message, fails, or leaves `trapped` set.
+    #[inline]
     fn start(&mut self, addr: &Addr<M>, how: How) -> Outcome {
         match &addr.0 {
             Path::Direct(process) => self.offer(process, None, None, how),
@@ -352,9 +356,10 @@ impl<M: Send + 'static> Transfer<M> {
         if let Some(call) = call {
             call.monitor_local(to)?;
         }
-        let (mut message, original) = match encoder {
-            None => (Message::moved(self.message.take().ok_or(SendFailure::NoProcess)?), None),
-            Some(encoder) => self.copy(&to.node, encoder, call)?,
+        let (mut message, calls) = match encoder {
+            None if let Some(value) = self.message.take() => (Message::moved(value), None),
+            None => return Ok(()),
+            Some(_) => self.copy(&to.node, encoder, call)?,
         };
         message.stamp_mut().tag = self.tag;
         let entry = || match mode {
@@ -366,31 +371,33 @@ impl<M: Send + 'static> Transfer<M> {
         };
         let asks_priority = self.class == Class::Priority;
         let via = alias.map_or(Via::Bound(entry), |serial| Via::Alias { serial, asks_priority });
-        match deliver_message(to, message, via) {
-            Ok(()) => {
-                original.into_iter().for_each(Original::commit);
-                Ok(())
-            }
-            Err(kept_out) => self.stay_out(to, *kept_out, original),
+        if let Err(kept_out) = deliver_message(to, message, via) {
+            return self.stay_out(to, *kept_out, calls);
         }
+        if let Some(calls) = calls {
+            encoded::discard(self.message.take(), calls);
+        }
+        Ok(())
     }
 
+    /// Encodes the message, and gives the calls whose replies are in it.
     #[inline(never)]
     fn copy(
-        &mut self,
+        &self,
         node: &Node,
-        encoder: Encoder<M>,
+        encoder: Option<Encoder<M>>,
         call: Option<&Request>,
-    ) -> Result<(Message, Option<Original<M>>), SendFailure> {
-        let mut payload = self.encode(node, Some(encoder))?;
-        let original =
-            self.message.take().map(|value| Original { value, calls: payload.calls.clone() });
+    ) -> Result<(Message, Option<Vec<Ref>>), SendFailure> {
+        let mut payload = self.encode(node, encoder)?;
+        let calls = payload.calls.clone();
         let request = call.map(|call| call.claim(&mut payload));
-        Ok((Encoded::new(node, payload, request).into_message(), original))
+        Ok((Encoded::new(node, payload, request).into_message(), Some(calls)))
     }
 
     #[cold]
-    fn stay_out(&mut self, to: &Arc<Pcb>, why: KeptOut, original: Option<Original<M>>) -> Outcome {
+    fn stay_out(&mut self, to: &Arc<Pcb>, why: KeptOut, calls: Option<Vec<Ref>>) -> Outcome {
+        let original =
+            self.message.take().zip(calls).map(|(value, calls)| Original { value, calls });
         let (mut returned, failure) = match why {
             KeptOut::Full(returned) => (returned, SendFailure::Full),
             KeptOut::Gone(returned) => (returned, SendFailure::NoProcess),
@@ -512,10 +519,6 @@ struct Original<M> {
 }
 
 impl<M> Original<M> {
-    fn commit(self) {
-        encoded::discard(self.value, self.calls);
-    }
-
     /// The mailbox has not taken the `copy`, so the original is all there is again.
     fn recover(self, copy: &mut Message) -> M {
         copy.take().into_iter().for_each(|copy: Encoded| copy.guard.disarm());
@@ -534,7 +537,7 @@ impl<M> AtBound<M> {
     /// Unless the message has been committed, gives its original if it has one, and the message.
     fn leave(&mut self) -> Option<(Option<M>, Message)> {
         let Some(mut returned) = self.to.inbox.leave(&self.ticket) else {
-            self.original.take()?.commit();
+            self.original.take().map(|it| encoded::discard(it.value, it.calls))?;
             return None;
         };
         Some((self.original.take().map(|original| original.recover(&mut returned)), returned))

@@ -361,6 +361,7 @@ impl<'a, M: Send + 'static> Spawner<'a, Process<M>> {
 }
 
 /// Gives a process that has been [created](Pcb::create) its code.
+#[inline]
 pub fn launch<M: Send + 'static>(child: Arc<Pcb>, code: impl Spawnable<M>) -> Addr<M> {
     let process = handle(Arc::clone(&child), code.codec());
     child.launch(code.into_body(process));

@@ -8,9 +8,9 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::task::Waker;
 
-use sync_wrapper::SyncWrapper;
+use trapline_term::Term;
 
-use super::{Cell, FIRST_NUMBER, Fetched, MailboxRef, Message, Owner, Queue, Sleeper, Stamp};
+use super::{Cell, FIRST_NUMBER, Fetched, MailboxRef, Message, Owner, Peeked, Queue, Sleeper};
 use crate::base::sync::MutexGuard;
 use crate::scheduler::{Flag, Wait, reductions, slice};
 
@@ -19,8 +19,8 @@ use crate::scheduler::{Flag, Wait, reductions, slice};
 pub struct Cursor {
     /// The number of the first message not tried.
     pub next: u64,
-    /// Where to go on after the priority messages, or 0 until this receive has turned to those.
-    resume_at: u64,
+    /// The same among the priority messages while `next` is among the ordinary ones, and the reverse.
+    other: u64,
 }
 
 /// What a peek does when it runs out of messages.
@@ -34,6 +34,8 @@ pub enum AtEnd<'a> {
 }
 
 /// Why a peek has no message.
+// A byte would overlay part of a message in a result, which would then be copied in odd pieces.
+#[repr(usize)]
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Missed {
     /// It has tried all that it was to try, and has parked if it was to.
@@ -70,21 +72,6 @@ pub enum Read<M> {
     Unreadable,
 }
 
-/// A message that a receive is matching. It still counts as in the mailbox.
-#[must_use = "the message is lost unless it is taken or put back"]
-pub struct Peeked<M> {
-    pub value: M,
-    /// The allocation that it came in, with its place in the order.
-    shell: SyncWrapper<Message>,
-}
-
-impl<M> Peeked<M> {
-    /// Keeps the message outside the queue. It counts until [`MailboxRef::stop_counting`].
-    pub fn set_aside(self) -> (M, Stamp) {
-        (self.value, self.shell.into_inner().stamp())
-    }
-}
-
 /// What a peek gives. The queue stays locked until the caller has taken or put back the message.
 pub(crate) type Found<'a, P, M> = Result<(Peeked<M>, LockedQueue<'a, P>), Missed>;
 
@@ -95,6 +82,7 @@ pub struct LockedQueue<'a, P> {
 }
 
 impl<'a, P: Owner> MailboxRef<'a, P> {
+    #[inline]
     pub fn lock(&self) -> LockedQueue<'a, P> {
         LockedQueue { mailbox: MailboxRef(self.0), queue: self.0.queue().lock() }
     }
@@ -127,7 +115,7 @@ impl Cursor {
                 return Err(Missed::Exiting);
             }
             if counts.has_had_priority() {
-                self.turn_to_priority(&mut locked);
+                *self = self.turn_to_priority(MailboxRef(owner), &mut locked.queue);
             }
             let Some(cell) = locked.queue.current() else {
                 locked.refill(&mut at_end)?;
@@ -141,18 +129,12 @@ impl Cursor {
                 return Err(Missed::Preempted);
             }
             self.next = number;
-            let value = match cell.slot::<M>() {
-                Some(slot) => {
-                    counts.count_scans(1);
-                    scan.accepts(slot).then(|| slot.take()).flatten()
-                }
-                None => locked.convert(scan),
-            };
-            if let Some(value) = value
-                && let Some(shell) = locked.queue.unlink()
+            counts.count_scans(1);
+            let tried = locked.queue.peek(|slot| scan.accepts(slot));
+            if let Some(peeked) =
+                tried.unwrap_or_else(|| MailboxRef(owner).convert(&mut locked.queue, scan))
             {
-                locked.queue.keep_counting(shell.stamp().size);
-                return Ok((Peeked { value, shell: SyncWrapper::new(shell) }, locked));
+                return Ok((peeked, locked));
             }
             self.next = number + 1;
             // An unreadable message has left the queue, and the next is current already.
@@ -162,54 +144,53 @@ impl Cursor {
         }
     }
 
-    /// A priority message goes before every cursor. So a receive tries those messages at its start
-    /// and whenever one has come, and then goes on from where it was.
+    /// Turns to the first priority message that has not been tried, or else back to the ordinary ones.
     #[cold]
-    fn turn_to_priority<P: Owner>(&mut self, LockedQueue { mailbox, queue }: &mut LockedQueue<P>) {
-        if mailbox.0.inbox().fetch_priority(queue, mailbox.0.counts()) || self.resume_at == 0 {
-            self.resume_at = self.resume_at.max(self.next).max(FIRST_NUMBER);
-            self.next = 0;
+    fn turn_to_priority<P: Owner>(self, mailbox: MailboxRef<P>, queue: &mut Queue) -> Self {
+        let arrived = mailbox.0.inbox().fetch_priority(queue, mailbox.0.counts());
+        let priority = self.next.min(self.other);
+        let ordinary = self.next.max(self.other).max(FIRST_NUMBER);
+        if priority < arrived {
+            queue.seek(priority);
+            if queue.current().is_some_and(|cell| cell.stamp().number < FIRST_NUMBER) {
+                return Self { next: priority, other: ordinary };
+            }
         }
-        queue.seek(self.next);
-        if queue.current().is_none_or(|cell| cell.stamp().number >= FIRST_NUMBER) {
-            self.next = self.next.max(self.resume_at);
-            queue.seek(self.next);
-        }
+        queue.seek(ordinary);
+        Self { next: ordinary, other: arrived }
     }
 }
 
 impl<P: Owner> LockedQueue<'_, P> {
     /// Takes a message out of the mailbox for good.
-    pub fn take<M>(&mut self, peeked: Peeked<M>) -> M {
-        self.queue.stop_counting(peeked.shell.into_inner().stamp().size);
+    #[inline(always)]
+    pub fn take<M: Send + 'static>(mut self, peeked: Peeked<M>) -> M {
+        self.queue.stop_counting(peeked.stamp().size);
         self.mailbox.make_room(&self.queue);
-        peeked.value
+        drop(self);
+        peeked.into_value()
     }
 
     /// Returns a message to its place, where the cursor that peeked it still is.
-    pub fn put_back<M: Send + 'static>(&mut self, Peeked { value, shell }: Peeked<M>) {
-        let mut shell = shell.into_inner();
-        let stamp = shell.stamp();
-        self.queue.stop_counting(stamp.size);
-        self.queue.seek(stamp.number);
-        match shell.slot::<M>() {
-            Some(slot) => {
-                *slot = Some(value);
-                self.queue.insert(shell);
-            }
-            None => self.insert_converted(Message::moved(value), stamp),
-        }
+    #[inline]
+    pub fn put_back<M: Send + 'static>(&mut self, peeked: Peeked<M>) {
+        self.queue.stop_counting(peeked.stamp().size);
+        self.queue.seek(peeked.stamp().number);
+        self.queue.insert(peeked.into_message());
     }
 
     /// Moves `cursor` past the message that it is at, and then past some of those behind it that
     /// are `unwanted`, for a reduction each.
+    #[inline]
     pub fn skip<M: 'static>(&mut self, cursor: &mut Cursor, unwanted: impl FnMut(&M) -> bool) {
         /// Few enough that a slice hardly passes its budget.
         const AT_ONCE: usize = 256;
 
         cursor.next += 1;
         self.queue.seek(cursor.next);
-        let (skipped, last) = self.queue.advance_while(AT_ONCE, unwanted);
+        // Only a peek may turn from the priority messages to the ordinary ones.
+        let most = if cursor.next < FIRST_NUMBER { 0 } else { AT_ONCE };
+        let (skipped, last) = self.queue.advance_while(most, unwanted);
         cursor.next = last.map_or(cursor.next, |number| number + 1);
         self.mailbox.0.counts().count_scans(skipped);
         reductions::spend(skipped);
@@ -238,7 +219,7 @@ impl<P: Owner> LockedQueue<'_, P> {
         };
         // Otherwise a receive could wait for a sender that waits for the receive.
         if stretches && owner.counts().is_bounded() {
-            self.admit_one();
+            MailboxRef(owner).admit_one();
         }
         let parks = sleeper.is_some();
         match owner.inbox().fetch(&mut self.queue, owner.counts(), sleeper) {
@@ -250,60 +231,56 @@ impl<P: Owner> LockedQueue<'_, P> {
             }
         }
     }
+}
 
+impl<P: Owner> MailboxRef<'_, P> {
     #[inline(never)]
-    fn admit_one(&self) {
-        self.mailbox.release(self.mailbox.0.inbox().admit_one(self.mailbox.0.counts()));
+    fn admit_one(self) {
+        self.release(self.0.inbox().admit_one(self.0.counts()));
     }
 
     /// Tries the current message, which is not an `M`. If it stays, it stays converted.
     #[inline(never)]
-    fn convert<M: Send + 'static>(&mut self, scan: &mut impl Scan<M>) -> Option<M> {
-        self.mailbox.0.counts().count_scans(1);
-        loop {
-            let cell = self.queue.current()?;
-            if let Some(slot) = cell.slot::<M>() {
-                return scan.accepts(slot).then(|| slot.take())?;
-            }
-            let (mut slot, drop_copy) = match scan.read(cell) {
-                Read::Value(value) => (Some(value), None),
-                Read::Copy(copy, drop_copy) => (Some(copy), Some(drop_copy)),
-                Read::Became(message) => {
-                    self.replace_current(message);
-                    continue;
-                }
-                Read::Foreign => return None,
-                Read::Unreadable => {
-                    self.queue.unlink();
-                    self.mailbox.make_room(&self.queue);
+    fn convert<M: Send + 'static>(
+        self,
+        queue: &mut Queue,
+        scan: &mut impl Scan<M>,
+    ) -> Option<Peeked<M>> {
+        // Out of the queue, so that a panic in a user's code leaves no emptied cell there.
+        let mut original = queue.unlink()?;
+        let (mut converted, is_accepted) = match scan.read(&mut original) {
+            Read::Became(message) => (message, false),
+            Read::Value(value) => (Message::moved(value), false),
+            Read::Copy(copy, drop_copy) => {
+                let mut slot = Some(copy);
+                if !scan.accepts(&mut slot) {
+                    queue.insert(original);
+                    drop_copy(slot?);
                     return None;
                 }
-            };
-            if scan.accepts(&mut slot) {
-                return slot;
+                (Message::moved(slot?), true)
             }
-            match drop_copy {
-                Some(drop_copy) => drop_copy(slot?),
-                None => self.replace_current(Message::moved(slot?)),
+            Read::Foreign => {
+                queue.insert(original);
+                return None;
             }
-            return None;
+            Read::Unreadable => {
+                self.make_room(queue);
+                return None;
+            }
+        };
+        // A decoded term may take more memory than its bytes did.
+        let of_term = converted.get::<Term>().map(|_| converted.stamp().size);
+        let size = original.stamp().size.max(of_term.unwrap_or(0));
+        *converted.stamp_mut() = original.stamp();
+        converted.stamp_mut().size = size;
+        queue.insert(converted);
+        if size > original.stamp().size {
+            self.0.counts().update(queue);
+            self.enforce_memory_limit();
         }
-    }
-
-    fn replace_current(&mut self, message: Message) {
-        if let Some(original) = self.queue.unlink() {
-            self.insert_converted(message, original.stamp());
-        }
-    }
-
-    /// A decoded term may take more memory than its bytes did.
-    fn insert_converted(&mut self, mut message: Message, original: Stamp) {
-        let size = message.stamp().size.max(original.size);
-        *message.stamp_mut() = Stamp { size, ..original };
-        self.queue.insert(message);
-        if size > original.size {
-            self.mailbox.0.counts().update(&self.queue);
-            self.mailbox.enforce_memory_limit();
-        }
+        queue
+            .peek(|slot| is_accepted || scan.accepts(slot))
+            .unwrap_or_else(|| self.convert(queue, scan))
     }
 }

@@ -185,6 +185,7 @@ pub(crate) enum Fetched {
 impl<R> Inner<R> {
     /// Returns the owner if it is for the caller to queue.
     #[must_use]
+    #[inline]
     pub(crate) fn wake(&mut self, counts: &Counts) -> Option<R> {
         if self.parked.is_none() {
             counts.woken.store(true, Relaxed);
@@ -192,6 +193,7 @@ impl<R> Inner<R> {
         self.parked.take()
     }
 
+    #[inline]
     pub(super) fn sleepers(&mut self, counts: &Counts) -> Sleepers<R> {
         let owner = if take(&mut self.wants_mail) { self.wake(counts) } else { None };
         Sleepers { owner, others: take(&mut self.others) }
@@ -200,6 +202,7 @@ impl<R> Inner<R> {
     /// Ends the owner's slice, and gives it back if it has more to do. If it `expects_mail`, the
     /// mailbox [seemed idle](Counts::seems_idle) to it, so any message there is new.
     #[must_use]
+    #[inline]
     pub(crate) fn park(
         &mut self,
         owner: R,
@@ -231,6 +234,7 @@ impl<R> Inner<R> {
         self.list.bytes() + counts.bytes.load(Relaxed) + priority
     }
 
+    #[inline]
     pub(super) fn len(&self, counts: &Counts) -> usize {
         self.list.len() + counts.len.load(Relaxed) as usize + self.priority_len()
     }
@@ -257,6 +261,7 @@ impl<R> Inner<R> {
     }
 
     /// Appends a message, and returns about how many it is behind.
+    #[inline(always)]
     pub(super) fn enqueue(&mut self, mut message: Message, counts: &Counts) -> usize {
         if self.list.len().is_multiple_of(RECOUNT_EVERY) {
             self.private_len = counts.len.load(Relaxed);
@@ -301,6 +306,7 @@ impl<R> Inbox<R> {
         Self(Mutex::new(inner))
     }
 
+    #[inline]
     pub(crate) fn lock(&self) -> MutexGuard<'_, Inner<R>> {
         self.0.lock()
     }
@@ -340,6 +346,7 @@ impl<R> Inbox<R> {
     }
 
     /// Splices what has arrived onto `queue`, or parks `who` if nothing has.
+    #[inline(always)]
     pub(crate) fn fetch(
         &self,
         queue: &mut Queue,
@@ -368,16 +375,15 @@ impl<R> Inbox<R> {
         Fetched::Nothing
     }
 
-    /// Moves the new priority messages into `queue`, and returns whether there were any.
-    pub(super) fn fetch_priority(&self, queue: &mut Queue, counts: &Counts) -> bool {
+    /// Moves the new priority messages into `queue`, and returns how many have ever come.
+    pub(super) fn fetch_priority(&self, queue: &mut Queue, counts: &Counts) -> u64 {
         let mut inner = self.lock();
-        let any = inner.priority_len() > 0;
-        if any {
+        if inner.priority_len() > 0 {
             queue.seek(FIRST_NUMBER);
             queue.insert_all(take(&mut inner.extras().priority));
             counts.update(queue);
         }
-        any
+        inner.extras.as_ref().map_or(0, |extras| extras.priority_arrived)
     }
 
     /// Removes the waker of a receive that was dropped.
@@ -387,6 +393,7 @@ impl<R> Inbox<R> {
 
     /// Clears the flag of the wakes that came while the owner was queued, since this slice serves
     /// them. Taking the lock shows the slice what their wakers wrote.
+    #[inline]
     pub(crate) fn begin_slice(&self, counts: &Counts) {
         if counts.woken.load(Relaxed) {
             let _inner = self.lock();

@@ -8,7 +8,7 @@
 //! 1. A cell is owned either by a [`Message`], as a `Box` whose `next` is `None`, or by exactly one
 //!    [`List`], as a pointer from `Box::leak` that is reachable from `head`.
 //! 2. `List::last`, `Queue::save` and `Queue::mark` are each `None` or point into a cell that the
-//!    same list owns. A cell leaves only through [`Queue::unlink`] or `List::drop`, and `unlink`
+//!    same list owns. A cell leaves only through `Queue::detach` or `List::drop`, and `detach`
 //!    moves all three off the cell that it removes.
 //! 3. A reference to a cell borrows its list, so none outlives the cell or overlaps a change.
 #![expect(unsafe_code)]
@@ -68,13 +68,18 @@ struct Lazy(Box<dyn FnOnce() -> Message + Send>);
 
 impl Message {
     /// `extra` is the memory that `value` holds outside itself.
+    #[inline]
     pub(crate) fn new<T: Send + 'static>(value: T, extra: usize) -> Self {
         let size = u32::try_from(size_of::<Cell<Option<T>>>() + extra).unwrap_or(u32::MAX);
         let stamp = Stamp { size, ..Stamp::default() };
-        Self(Box::new(Cell { header: Header { next: None, stamp }, slot: Some(value) }))
+        // Allocated first, or the cell would be built on the stack and then copied.
+        let (room, header) = (Box::new_uninit(), Header { next: None, stamp });
+        let cell: Box<Cell<Option<T>>> = Box::write(room, Cell { header, slot: Some(value) });
+        Self(cell)
     }
 
     /// A value as it is. A term counts with its memory.
+    #[inline(always)]
     pub fn moved<T: Send + 'static>(value: T) -> Self {
         let extra = (&value as &dyn Any).downcast_ref().map_or(0, Term::memory);
         Self::new(value, extra)
@@ -122,7 +127,8 @@ impl Cell {
         self.holds::<T>().then(cast)?.as_ref()
     }
 
-    pub(super) fn slot<T: 'static>(&mut self) -> Option<&mut Option<T>> {
+    #[inline]
+    fn slot<T: 'static>(&mut self) -> Option<&mut Option<T>> {
         // SAFETY: the slot is cast only to the type that it has.
         self.holds::<T>().then(|| unsafe { NonNull::from(&mut self.slot).cast().as_mut() })
     }
@@ -141,15 +147,46 @@ impl Cell {
     }
 }
 
+/// A message that a receive is matching. It is out of its queue, and still counts as in it.
+#[must_use = "the message is lost unless it is taken or put back"]
+pub struct Peeked<T>(Box<Cell<Option<T>>>);
+
+// SAFETY: it is a `Message` whose type is known, so `next` is `None` (1).
+unsafe impl<T: Send> Send for Peeked<T> {}
+// SAFETY: likewise.
+unsafe impl<T: Sync> Sync for Peeked<T> {}
+
+impl<T: Send + 'static> Peeked<T> {
+    pub fn value(&mut self) -> &mut T {
+        self.0.slot.as_mut().expect("a filter leaves the slot full")
+    }
+
+    pub fn stamp(&self) -> Stamp {
+        self.0.header.stamp
+    }
+
+    /// The message counts until its mailbox is told to stop counting it.
+    #[inline(always)]
+    pub fn into_value(self) -> T {
+        self.0.slot.expect("a filter leaves the slot full")
+    }
+
+    pub(super) fn into_message(self) -> Message {
+        Message(self.0)
+    }
+}
+
 /// A position in a list: behind a cell, or at the front.
 type Position = Option<NonNull<Header>>;
 
 /// Messages in order of arrival.
+// With the two counts side by side, one wide load would read both, and stall on two recent stores.
+#[repr(C)]
 #[derive(Default)]
 pub(crate) struct List {
     head: Option<NonNull<Cell>>,
-    last: Position,
     len: usize,
+    last: Position,
     bytes: usize,
 }
 
@@ -290,6 +327,7 @@ impl Queue {
 
     /// Moves past up to `most` messages, for as long as they are `T`s that are `unwanted`. Returns how
     /// many it passed, and the number of the last.
+    #[inline]
     pub(crate) fn advance_while<T: 'static>(
         &mut self,
         most: usize,
@@ -320,8 +358,13 @@ impl Queue {
     }
 
     /// Removes the message at the save pointer.
-    #[inline]
     pub(crate) fn unlink(&mut self) -> Option<Message> {
+        self.detach().inspect(|message| self.stop_counting(message.stamp().size))
+    }
+
+    /// The same, but the message counts as in the queue until [`Queue::stop_counting`].
+    #[inline]
+    fn detach(&mut self) -> Option<Message> {
         let pointer = (*self.link())?;
         // SAFETY: the list owns the cell (1), and every pointer to it is replaced below.
         let mut cell = unsafe { Box::from_raw(pointer.as_ptr()) };
@@ -331,19 +374,21 @@ impl Queue {
                 *position = self.save;
             }
         }
-        self.list.len -= 1;
-        self.list.bytes -= cell.header.stamp.size as usize;
         Some(Message(cell))
     }
 
-    /// Counts a message of `size` bytes that its receiver keeps elsewhere.
-    #[inline]
-    pub(crate) fn keep_counting(&mut self, size: u32) {
-        self.list.len += 1;
-        self.list.bytes += size as usize;
+    /// Detaches the message at the save pointer if it is accepted. Gives `None` unless it is a `T`.
+    #[inline(always)]
+    pub(super) fn peek<T: 'static>(
+        &mut self,
+        accepts: impl FnOnce(&mut Option<T>) -> bool,
+    ) -> Option<Option<Peeked<T>>> {
+        let message = if accepts(self.current()?.slot()?) { self.detach() } else { None };
+        // SAFETY: the cell is cast only to the type that it has.
+        Some(message.map(|it| Peeked(unsafe { Box::from_raw(Box::into_raw(it.0).cast()) })))
     }
 
-    /// Undoes [`Queue::keep_counting`], unless the queue has been emptied since.
+    /// The queue may have been emptied since the message was detached.
     #[inline]
     pub(crate) fn stop_counting(&mut self, size: u32) {
         self.list.len = self.list.len.saturating_sub(1);

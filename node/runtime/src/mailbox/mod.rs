@@ -66,7 +66,7 @@ pub(crate) enum KeptOut {
 }
 
 /// Messages that the owner has taken out and that still count as in the mailbox, by their numbers.
-/// A timer or a monitor can still [withdraw](MailboxRef::withdraw) them.
+/// A timer or a monitor can still withdraw them.
 pub type SetAside = parking_lot::Mutex<BTreeMap<u64, Message>>;
 
 /// The mailbox of a process.
@@ -147,15 +147,16 @@ impl<P: Owner> MailboxRef<'_, P> {
     }
 
     /// Publishes the private queue's length after messages have left it, and lets senders in.
+    #[inline]
     fn make_room(&self, queue: &Queue) {
         self.0.counts().update(queue);
         if self.0.counts().is_bounded() {
-            self.fill_room();
+            MailboxRef(self.0).fill_room();
         }
     }
 
     #[inline(never)]
-    fn fill_room(&self) {
+    fn fill_room(self) {
         self.release(self.0.inbox().admit(self.0.counts()));
     }
 
@@ -202,6 +203,7 @@ impl<P: Owner> MailboxRef<'_, P> {
 
     /// Shows the owner what has come to wait at the bound, and lets in what it finds urgent. Unless
     /// senders wait, the rest now meets the bound's policy. Returns the messages that this drops.
+    #[inline]
     pub fn review(&self, mut is_urgent: impl FnMut(&Cell) -> bool) -> Vec<Message> {
         let (inbox, mut dropped) = (self.0.inbox(), Vec::new());
         let (tickets, previews) =
@@ -276,6 +278,7 @@ impl<P: Owner> MailboxRef<'_, P> {
     }
 
     /// Wakes the owner, whatever it waits for. Returns whether it was parked.
+    #[inline]
     pub fn wake_owner(&self) -> bool {
         let owner = self.0.inbox().lock().wake(self.0.counts());
         owner.map(|owner| self.0.schedulers().enqueue(owner)).is_some()

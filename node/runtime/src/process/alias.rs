@@ -29,8 +29,8 @@ pub(crate) enum Passage {
 
 impl Relations {
     pub(crate) fn has_alias(&self, serial: u64) -> bool {
-        self.aliases.contains_key(&serial)
-            || self.monitors.get(&serial).is_some_and(|it| it.alias.is_some())
+        let of_monitor = self.monitors.get(&serial).is_some_and(|it| it.alias.is_some());
+        self.aliases.contains_key(&serial) || of_monitor && !self.is_call(serial)
     }
 
     pub(crate) fn is_call(&self, serial: u64) -> bool {

@@ -19,7 +19,7 @@ pub struct MonitorEntry {
     pub has_priority: bool,
     /// Dropped when the monitor ends, outside any lock.
     #[expect(clippy::box_collection, reason = "few monitors have any, and every call makes one")]
-    pub(crate) guards: Option<Box<Vec<Box<dyn Send>>>>,
+    pub(crate) guards: Option<Box<Vec<Box<dyn Any + Send>>>>,
 }
 
 /// What a monitor is on.
@@ -49,7 +49,7 @@ pub(crate) enum OnDown {
 
 /// Turns the end of a monitor into a message for its holder.
 pub trait DownHandler: Any + Send {
-    /// The holder's relations may be locked, so this runs no user's code.
+    /// The holder's relations may be locked, so this neither runs nor drops a user's code.
     fn fire(self: Box<Self>, monitor: Ref, ending: Ending) -> Option<Message>;
 }
 
@@ -89,6 +89,7 @@ impl Ending {
 
 impl MonitorEntry {
     /// A monitor that has no target yet.
+    #[inline]
     pub fn new(handler: impl DownHandler) -> Self {
         Self::with(OnDown::Handler(Box::new(handler)))
     }
@@ -131,6 +132,7 @@ impl Relations {
         holders
     }
 
+    #[inline]
     pub(crate) fn remove_monitor(
         &mut self,
         serial: u64,
@@ -161,7 +163,7 @@ impl Pcb {
     }
 
     /// Monitors a process on this node. If that is gone, the monitor fires with `noproc`.
-    #[inline]
+    #[inline(always)]
     pub fn monitor_local(
         self: &Arc<Self>,
         serial: u64,
@@ -212,6 +214,7 @@ impl Pcb {
     }
 
     /// Fires the monitor `serial` if it `is_meant`, and returns its target.
+    #[inline]
     pub(crate) fn fire_if(
         self: &Arc<Self>,
         serial: u64,

@@ -10,7 +10,8 @@
 //! | `queue` | Whoever receives or withdraws a message, under its lock. Never a sender |
 //! | `counts` | Written under the lock of `inbox` or `queue`, and read by anyone |
 //!
-//! Locks are taken in this order: `queue`, `state`, then `inbox` or a connection's buffer.
+//! Locks are taken in this order: `queue`, `state`, then `inbox`, a connection's buffer or the timers.
+//! The locks that order a connection's signals and its changes of phase come before all of those.
 
 use std::any::TypeId;
 
@@ -61,6 +62,7 @@ impl Pcb {
         Self::with_current(Arc::clone)
     }
 
+    #[inline]
     pub(crate) fn with_current<R>(look: impl FnOnce(&Arc<Self>) -> R) -> Option<R> {
         slice::with(|slice| slice.task.downcast_ref().map(look))?
     }

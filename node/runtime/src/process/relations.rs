@@ -64,7 +64,8 @@ pub struct Relations {
 
 pub(crate) type RelationsGuard<'a> = MappedMutexGuard<'a, SpinLock, Relations>;
 
-/// Makes a process's own kind of message out of an event, when the process reaches it.
+/// Makes a process's own kind of message out of an event, when the process reaches it. It is called
+/// under locks, so the message must be [lazy](Message::lazy).
 pub type Mapper<E> = Arc<dyn Fn(E) -> Message + Send + Sync>;
 
 /// The [`Mapper`] for a user's function.
@@ -119,6 +120,7 @@ impl Pcb {
     }
 
     /// Looks at the relations, and gives the default for a process that has none or has exited.
+    #[inline]
     pub fn read<T: Default>(&self, look: impl FnOnce(&Relations) -> T) -> T {
         match &*self.state.lock() {
             State::Alive { relations: Some(relations), .. } => look(relations),
@@ -127,6 +129,7 @@ impl Pcb {
     }
 
     /// Changes the relations, unless the process has exited. The result is dropped outside the lock.
+    #[inline]
     pub fn update<T>(&self, change: impl FnOnce(&mut Relations) -> T) -> Option<T> {
         self.relations().map(|mut relations| change(&mut relations))
     }

@@ -8,12 +8,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use trapline_term::Atom;
-use trapline_types::{Bound, Epoch, NameError, Overflow, Target};
+use trapline_types::{Bound, Epoch, NameError, Overflow, Room, Target};
 
 use super::{CONTROL, Peer};
 use crate::mailbox::Preview;
 use crate::process::{Pcb, Relations};
-use crate::signal::{Encoded, Payload, Room, Signal};
+use crate::signal::{Encoded, Payload, Signal};
 
 /// After this many messages without a request for credit, the other node has lost the window: the
 /// last holder of a name may have lifted it. This is more than any window holds.

@@ -23,7 +23,6 @@ pub(crate) type ChildMonitor = Box<dyn FnOnce(Pid) -> MonitorEntry + Send>;
 struct PendingSpawn {
     /// Takes the outcome, and may make a message of it. The parent's relations may be locked.
     tell: Box<dyn FnOnce(Result<Pid, SpawnError>) -> Option<Message> + Send>,
-    monitor: Option<ChildMonitor>,
     /// The connection, if there is to be a link.
     linked_over: Option<Arc<Peer>>,
 }
@@ -39,10 +38,11 @@ impl DownHandler for PendingSpawn {
 }
 
 impl PendingSpawn {
-    fn take(parent: &Pcb, serial: u64) -> Option<Box<Self>> {
+    fn take(parent: &Pcb, serial: u64) -> Option<(Box<Self>, Option<Box<ChildMonitor>>)> {
         let entry = demonitor(parent, serial, |it| it.handler::<Self>().is_some())?;
         let OnDown::Handler(handler) = entry.on_down else { return None };
-        (handler as Box<dyn Any>).downcast().ok()
+        let monitor = entry.guards.and_then(|mut guards| guards.pop()?.downcast().ok());
+        Some(((handler as Box<dyn Any>).downcast().ok()?, monitor))
     }
 }
 
@@ -66,8 +66,10 @@ pub async fn request_spawn(
     }
     let (linked_over, forwarded) =
         (request.link.then(|| Arc::clone(&peer)), request.args.calls.clone());
-    let pending = PendingSpawn { tell: Box::new(tell), monitor, linked_over };
-    peer.add_monitor(parent, serial, None, MonitorEntry::new(pending));
+    let pending = PendingSpawn { tell: Box::new(tell), linked_over };
+    // The child's monitor holds a user's function, which must be dropped outside the parent's lock.
+    let guards = monitor.map(|monitor| Box::new(vec![Box::new(monitor) as _]));
+    peer.add_monitor(parent, serial, None, MonitorEntry { guards, ..MonitorEntry::new(pending) });
     peer.post(current_lane(), Signal::Spawn(Box::new(request)));
     forwarded.into_iter().for_each(|alias| peer.guard(alias));
     Ok(())
@@ -77,7 +79,7 @@ pub async fn request_spawn(
 /// late: the outcome has been told, and the link and the monitor are in place.
 pub fn abandon_spawn(parent: &Pcb, serial: u64, reason: Reason) -> bool {
     let _no_reply_is_half_taken = parent.core().peers().spawn_replies.lock();
-    let Some(pending) = PendingSpawn::take(parent, serial) else { return false };
+    let Some((pending, _)) = PendingSpawn::take(parent, serial) else { return false };
     pending.fire(parent.reference(serial), Ending::Abandoned(reason));
     true
 }
@@ -126,7 +128,7 @@ impl Peer {
 
     pub(super) fn fail_spawn(&self, request: Ref, error: SpawnError) {
         if let Some((parent, serial)) = self.core().maker_of(request)
-            && let Some(pending) = PendingSpawn::take(&parent, serial)
+            && let Some((pending, _)) = PendingSpawn::take(&parent, serial)
         {
             (pending.tell)(Err(error)).map(|message| parent.mailbox().force(message));
         }
@@ -141,10 +143,10 @@ impl Peer {
             Err(refusal) => return self.fail_spawn(request, refusal.into()),
         };
         if let Some((parent, serial)) = self.core().maker_of(request)
-            && let Some(pending) = PendingSpawn::take(&parent, serial)
+            && let Some((pending, entry)) = PendingSpawn::take(&parent, serial)
         {
             link.then(|| self.take_link(&parent, child));
-            if let Some(entry) = pending.monitor {
+            if let Some(entry) = entry {
                 self.add_monitor(&parent, serial, Some(Dest::Pid(child)), entry(child));
             }
             (pending.tell)(Ok(child)).map(|message| parent.mailbox().force(message));

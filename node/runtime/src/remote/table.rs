@@ -90,7 +90,8 @@ impl Router for Peers {
             Route::To(node) => (core.route(node).ok(), current_lane()),
             Route::Here => return,
         };
-        peer.into_iter().zip([signal]).for_each(|(peer, signal)| peer.post(lane, signal));
+        let Some(peer) = peer else { return };
+        peer.post(lane, signal);
     }
 
     fn close(&self, epoch: Epoch, cause: Cause) {

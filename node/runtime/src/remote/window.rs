@@ -22,12 +22,12 @@ use foldhash::quality::FixedState;
 use foldhash::{HashMap, HashSet};
 use tokio::time::sleep;
 use trapline_term::Pid;
-use trapline_types::Target;
+use trapline_types::{Room, Target};
 
 use super::{CONTROL, Peer, Piece};
 use crate::base::sync::Mutex;
 use crate::scheduler::{Step, Trap, slice};
-use crate::signal::{Payload, Room, Signal, in_order};
+use crate::signal::{Payload, Signal, in_order};
 
 const INITIAL: u32 = trapline_types::LEAST_WINDOW;
 

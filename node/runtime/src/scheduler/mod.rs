@@ -98,6 +98,7 @@ impl<T: Task> Schedulers<T> {
     }
 
     /// Puts a task at the back of a run queue: this thread's, if it is one of these schedulers.
+    #[inline]
     pub(crate) fn enqueue(&self, runnable: Runnable<T>) {
         let priority = runnable.task().header().queue_priority();
         let Some(own) = slice::index_among(self) else {
@@ -168,6 +169,7 @@ impl<T: Task> Schedulers<T> {
         self.parked().unwrap_or_else(|| &online[self.rotation.fetch_add(1, Relaxed) % online.len()])
     }
 
+    #[inline]
     fn wake(&self, sleeper: Option<Waker>) {
         let Some(sleeper) = sleeper else { return };
         sleeper.wake();
@@ -177,6 +179,7 @@ impl<T: Task> Schedulers<T> {
     }
 
     /// Sends a parked scheduler to steal, if there is one.
+    #[inline]
     fn call_for_help(&self) {
         if let Some(sleeper) = self.parked().and_then(|helper| helper.queue.unpark()) {
             sleeper.wake();

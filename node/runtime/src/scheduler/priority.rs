@@ -4,9 +4,16 @@ use std::collections::VecDeque;
 
 use trapline_types::{LowPriority, Priority};
 
-/// The priorities by their numbers.
-pub(super) const PRIORITIES: [Priority; 4] =
-    [Priority::Low, Priority::Normal, Priority::High, Priority::Max];
+/// The priority whose number is in the lowest two bits.
+#[inline]
+pub(super) fn numbered(bits: u32) -> Priority {
+    match bits & 3 {
+        0 => Priority::Low,
+        1 => Priority::Normal,
+        2 => Priority::High,
+        _ => Priority::Max,
+    }
+}
 
 /// Budgets of `Normal` work to one `Low` slice.
 const NORMAL_BUDGETS: u64 = 8;
@@ -41,15 +48,17 @@ impl<T> Levels<T> {
 
     /// The highest priority that has a process waiting.
     pub(crate) fn top(&self) -> Option<Priority> {
-        self.occupied.checked_ilog2().map(|level| PRIORITIES[level as usize & 3])
+        self.occupied.checked_ilog2().map(numbered)
     }
 
+    #[inline]
     pub(crate) fn push(&mut self, priority: Priority, task: T) {
         self.levels[priority as usize].push_back(task);
         self.len += 1;
         self.occupied |= 1 << priority as u8;
     }
 
+    #[inline]
     pub(crate) fn pop(&mut self) -> Option<T> {
         let mut priority = self.top()?;
         if priority == Priority::Normal && self.low_is_due() {
@@ -63,6 +72,7 @@ impl<T> Levels<T> {
         process
     }
 
+    #[inline]
     fn count_out(&mut self, priority: Priority, count: usize) {
         self.len -= count;
         self.occupied &= !(u8::from(self.waiting(priority) == 0) << priority as u8);
@@ -89,7 +99,7 @@ impl<T> Levels<T> {
     pub(crate) fn promote(&mut self, priority: Priority, is_it: impl Fn(&T) -> bool) -> bool {
         let find =
             |level: Priority| Some((level, self.levels[level as usize].iter().position(&is_it)?));
-        let Some((level, at)) = PRIORITIES.into_iter().find_map(find) else { return false };
+        let Some((level, at)) = (0..4).map(numbered).find_map(find) else { return false };
         if level < priority
             && let Some(process) = self.levels[level as usize].remove(at)
         {

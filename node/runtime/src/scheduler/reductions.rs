@@ -24,6 +24,7 @@ thread_local! {
 }
 
 /// Runs `work` on the budget of `slice`, and returns how much it spent.
+#[inline]
 pub(super) fn metered(slice: &Slice, work: impl FnOnce()) -> u64 {
     let first = slice.turn.budget.min(INSTALMENT);
     slice.granted.set(first);

@@ -14,7 +14,7 @@ use tracing::span::Id;
 use trapline_types::Priority;
 
 use super::{
-    InSpans, Parking, Ran, RunQueue, Runnable, Scheduler, Schedulers, Slice, Task, Turn, spans,
+    InSpans, Parking, RunQueue, Runnable, Scheduler, Schedulers, Slice, Task, Turn, spans,
 };
 
 /// Reductions in a turn. A visit to tokio costs about as much as 500 of them.
@@ -101,11 +101,12 @@ impl<T: Task> Schedulers<T> {
             if queue.len() > 0 {
                 self.call_for_help();
             }
-            let ran = scheduler.slice(&turn, running, &outer_span, runnable);
-            spent += ran.reductions + SWITCH;
+            let (priority, reductions, again) =
+                scheduler.slice(&turn, running, &outer_span, runnable);
+            spent += reductions + SWITCH;
             // All the tasks here share this tokio task's allowance of operations.
             let goes_on = spent < TURN && coop::has_budget_remaining();
-            next = queue.end_slice(ran, goes_on);
+            next = queue.end_slice(priority, reductions, again, goes_on);
             if !goes_on {
                 break AfterTurn::Yield;
             }
@@ -116,14 +117,15 @@ impl<T: Task> Schedulers<T> {
 }
 
 impl<T: Task> Scheduler<T> {
-    /// Runs one task until it waits, is preempted or ends.
+    /// Runs one task until it waits, is preempted or ends. The result is for [`RunQueue::end_slice`].
+    #[inline]
     fn slice(
         &self,
         turn: &Turn,
         running: &AtomicU64,
         outer_span: &Option<Id>,
         mut runnable: Runnable<T>,
-    ) -> Ran<Runnable<T>> {
+    ) -> (Priority, u64, Option<Runnable<T>>) {
         let (task, body) = runnable.open();
         let header = task.header();
         add(&self.slices, 1);
@@ -140,7 +142,7 @@ impl<T: Task> Scheduler<T> {
         let (priority, wait, expects_mail) =
             (header.queue_priority(), slice.wait.get(), slice.expects_mail.get());
         let again = if body.is_some() { T::park(runnable, wait, expects_mail) } else { None };
-        Ran { priority, reductions, again }
+        (priority, reductions, again)
     }
 }
 

@@ -9,7 +9,7 @@ use std::task::Waker;
 use crossbeam_utils::CachePadded;
 use trapline_types::Priority;
 
-use super::priority::{Levels, PRIORITIES};
+use super::priority::{Levels, numbered};
 use crate::base::sync::{AtomicBool, AtomicU8, AtomicUsize, Mutex, Ordering::Relaxed};
 
 pub(crate) struct RunQueue<T> {
@@ -25,14 +25,6 @@ pub(crate) struct RunQueue<T> {
 struct Inner<T> {
     levels: Levels<T>,
     sleeper: Option<Waker>,
-}
-
-/// A slice that has just ended.
-pub(crate) struct Ran<T> {
-    pub(crate) priority: Priority,
-    pub(crate) reductions: u64,
-    /// The process, if it has more to do.
-    pub(crate) again: Option<T>,
 }
 
 #[must_use]
@@ -55,7 +47,7 @@ impl<T> RunQueue<T> {
     }
 
     pub(crate) fn top(&self) -> Option<Priority> {
-        self.top.load(Relaxed).checked_sub(1).map(|level| PRIORITIES[usize::from(level)])
+        self.top.load(Relaxed).checked_sub(1).map(|level| numbered(level.into()))
     }
 
     pub(crate) fn is_parked(&self) -> bool {
@@ -64,11 +56,14 @@ impl<T> RunQueue<T> {
 
     /// Appends tasks, and returns the scheduler's waker if it was parked.
     #[must_use = "the scheduler sleeps until it is woken"]
+    #[inline]
     pub(crate) fn push(&self, at: Priority, tasks: impl IntoIterator<Item = T>) -> Option<Waker> {
-        self.change(|inner| {
-            tasks.into_iter().for_each(|task| inner.levels.push(at, task));
-            inner.sleeper.take().inspect(|_| self.parked.store(false, Relaxed))
-        })
+        let mut inner = self.inner.lock();
+        for task in tasks {
+            inner.levels.push(at, task);
+        }
+        self.publish(&inner.levels);
+        inner.sleeper.take().inspect(|_| self.parked.store(false, Relaxed))
     }
 
     /// Picks the task for the next slice.
@@ -76,13 +71,20 @@ impl<T> RunQueue<T> {
         self.change(|inner| inner.levels.pop())
     }
 
-    /// Accounts for a slice and, if the turn `goes_on`, picks the next task under the same lock.
+    /// Accounts for a slice, whose task is queued `again` if it has more to do. If the turn `goes_on`,
+    /// this picks the next task under the same lock.
     #[inline(always)]
-    pub(crate) fn end_slice(&self, last: Ran<T>, goes_on: bool) -> Option<T> {
+    pub(crate) fn end_slice(
+        &self,
+        priority: Priority,
+        reductions: u64,
+        again: Option<T>,
+        goes_on: bool,
+    ) -> Option<T> {
         let mut inner = self.inner.lock();
-        inner.levels.charge(last.priority, last.reductions);
-        if let Some(task) = last.again {
-            inner.levels.push(last.priority, task);
+        inner.levels.charge(priority, reductions);
+        if let Some(task) = again {
+            inner.levels.push(priority, task);
         }
         let next = if goes_on { inner.levels.pop() } else { None };
         self.publish(&inner.levels);
@@ -121,6 +123,7 @@ impl<T> RunQueue<T> {
         result
     }
 
+    #[inline]
     fn publish(&self, levels: &Levels<T>) {
         self.len.store(levels.len(), Relaxed);
         self.top.store(levels.top().map_or(0, |priority| priority as u8 + 1), Relaxed);

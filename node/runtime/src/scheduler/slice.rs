@@ -56,6 +56,7 @@ impl<'a> Slice<'a> {
     }
 
     /// Runs `work` as this slice, and returns the reductions that it has spent.
+    #[inline]
     pub(super) fn enter(&self, work: impl FnOnce()) -> u64 {
         let _outer = Outer(SLICE.replace(ptr::from_ref(self).cast()));
         reductions::metered(self, work)
@@ -69,6 +70,7 @@ pub(crate) fn is_active() -> bool {
 
 /// Looks at the current slice, if this code runs in a process.
 #[expect(unsafe_code)]
+#[inline]
 pub(crate) fn with<R>(look: impl FnOnce(&Slice) -> R) -> Option<R> {
     // SAFETY: the pointer is set only while `enter` borrows its slice further up this thread's
     // stack, and the reference can't leave `look`.
@@ -76,6 +78,7 @@ pub(crate) fn with<R>(look: impl FnOnce(&Slice) -> R) -> Option<R> {
 }
 
 /// The index of the scheduler that this code runs on, if it is one of `schedulers`.
+#[inline]
 pub fn index_among<S>(schedulers: &S) -> Option<usize> {
     let address = ptr::from_ref(schedulers).addr();
     with(|slice| (slice.turn.schedulers == address).then_some(slice.turn.index))?
@@ -93,7 +96,7 @@ impl Wait {
     pub const MESSAGE: Self = Self(&NOT_TRAPS[1]);
     pub(crate) const REPLY: Self = Self(&NOT_TRAPS[2]);
     /// It awaits something that isn't the runtime's.
-    pub(crate) const FUTURE: Self = Self(&NOT_TRAPS[3]);
+    pub const FUTURE: Self = Self(&NOT_TRAPS[3]);
 
     #[inline]
     pub(crate) fn is_trap(self) -> bool {
@@ -118,11 +121,12 @@ impl Default for Wait {
 
 /// Records what the current task is about to wait for.
 #[inline]
-pub(crate) fn note(wait: Wait) {
+pub fn note(wait: Wait) {
     with(|slice| slice.wait.set(wait));
 }
 
 /// Takes back a [`note`] when its future is dropped, since what is awaited next may leave none.
+#[inline]
 pub(crate) fn retract(is_own: impl FnOnce(Wait) -> bool) {
     with(|slice| slice.wait.update(|wait| if is_own(wait) { Wait::FUTURE } else { wait }));
 }

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use trapline_types::{Priority, Reason};
 
-use super::{PRIORITIES, Schedulers, Wait, reductions, slice};
+use super::{Schedulers, Wait, numbered, reductions, slice};
 
 /// The code of a process, which ends in its exit reason.
 pub type Body = Pin<Box<dyn Future<Output = Reason> + Send>>;
@@ -131,7 +131,7 @@ fn pack(own: Priority, queued: Priority) -> u32 {
 
 #[inline]
 fn unpack(bits: u32) -> (Priority, Priority) {
-    (PRIORITIES[bits as usize & 3], PRIORITIES[bits as usize >> 2 & 3])
+    (numbered(bits), numbered(bits >> 2))
 }
 
 /// The right to run a task. It is one word, so it passes from waker to queue in a register.

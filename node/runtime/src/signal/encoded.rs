@@ -17,8 +17,8 @@ use std::mem::take;
 
 use serde::Serialize;
 use trapline_term::etf::Splices;
-use trapline_term::{AtomError, DecodeError, EncodeError, Ref, Term, TermRef, etf};
-use trapline_types::{Cause, Epoch, Refusal};
+use trapline_term::{DecodeError, EncodeError, Ref, Term, TermRef, etf};
+use trapline_types::{Cause, Epoch, Refusal, is_past_limit};
 
 use crate::mailbox::{Cell, Message};
 use crate::process::{Node, Pcb, fail_or_hold};
@@ -55,6 +55,7 @@ pub struct Payload {
 
 impl Payload {
     /// Runs `encode`, and notes the calls whose replies it meets.
+    #[inline]
     pub fn encode(
         encode: impl FnOnce() -> Result<(Vec<u8>, Splices), EncodeError>,
     ) -> Result<Self, EncodeError> {
@@ -144,17 +145,6 @@ impl Encoded {
     }
 }
 
-/// Whether the bytes may well be a term, which this node's settings keep it from decoding.
-pub(super) fn is_past_limit(error: &DecodeError) -> bool {
-    matches!(
-        error,
-        DecodeError::TooLarge { .. }
-            | DecodeError::TooLargeDecoded { .. }
-            | DecodeError::TooDeep { .. }
-            | DecodeError::Atom(AtomError::TableFull { .. } | AtomError::QuotaSpent { .. })
-    )
-}
-
 /// Drops a committed message, and tells a caller on another node why.
 pub fn turn_down(mut message: Message, why: Refusal) {
     message.take().into_iter().for_each(|encoded: Encoded| encoded.guard.refuse(why.clone()));
@@ -229,6 +219,7 @@ pub(crate) fn note_encoded(alias: Ref) {
 }
 
 /// Drops the original of a committed message, whose `calls` are now the envelope's.
+#[inline]
 pub fn discard<T>(original: T, calls: Vec<Ref>) {
     DISCARDED.set(&calls, || drop(original));
 }

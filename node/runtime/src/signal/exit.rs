@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use trapline_term::etf;
-use trapline_types::Reason;
+use trapline_types::{Reason, is_past_limit};
 
-use super::{Encoded, Route, Signal, Signals, deliver, is_past_limit, remove_far_half};
+use super::{Encoded, Route, Signal, Signals, deliver, remove_far_half};
 use crate::process::{Core, Ending, ExitSignals, Pcb, Relations};
 use crate::scheduler::reductions;
 

@@ -1,7 +1,8 @@
 //! Signals, and their delivery to a process on this node or to a connection.
 //!
-//! Every message enters a mailbox through [`deliver_message`], whether it comes from Rust, from
-//! bytecode, from a timer or from another node. Exits and the like go through [`deliver`].
+//! Every send enters a mailbox through [`deliver_message`], whether it comes from Rust, from
+//! bytecode, from a timer or from another node. Exits and the like go through [`deliver`], and a
+//! message that one of those turns into goes straight to the mailbox.
 
 pub(crate) mod encoded;
 mod exit;
@@ -15,7 +16,7 @@ use std::sync::Arc;
 
 use trapline_term::etf::{Rope, Splices};
 use trapline_term::{Atom, Pid, Ref};
-use trapline_types::{Cause, Epoch, Refusal, SpawnRefusal, Target};
+use trapline_types::{Cause, Epoch, Refusal, Room, SpawnRefusal, Target};
 
 use crate::mailbox::{Delivery, Entry, KeptOut, Message};
 use crate::process::{Core, Ending, MonitorEntry, Monitored, Passage, Pcb};
@@ -130,24 +131,6 @@ pub enum Signal {
     },
 }
 
-/// What a node says of a bounded mailbox.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Room {
-    /// Senders are to wait for it. The first such news is also a credit of `size`.
-    Window {
-        /// How much credit there is at most.
-        size: u32,
-        /// Whether to [preview](Signal::Preview) the messages that wait.
-        reviews: bool,
-    },
-    /// This many more messages may be sent.
-    Credit(u32),
-    /// The message that was previewed under this ticket may be sent without credit.
-    Ticket(u64),
-    /// Senders need not wait any more, as when the process has exited.
-    Unbounded,
-}
-
 /// Which way a signal goes.
 #[derive(Clone, Copy)]
 pub(crate) enum Route {
@@ -184,7 +167,8 @@ impl Core {
     }
 }
 
-/// Has a signal take effect on a process here, or commits it to a connection.
+/// Has a signal take effect on a process here, or commits it to a connection. The result is only for
+/// `?`, which drops a signal whose receiver has gone.
 pub(crate) fn deliver(core: &Core, route: Route, signal: Signal) -> Option<()> {
     if !matches!(route, Route::Here) {
         core.router().post(core, route, signal);
@@ -205,15 +189,20 @@ pub(crate) fn deliver(core: &Core, route: Route, signal: Signal) -> Option<()> {
         }
         Signal::Down { to, reference, reason } => {
             let holder = core.process(to)?;
-            holder.fire(holder.serial_of(reference)?, Ending::Exited(reason.open(core)));
+            let is_remote = |it: &MonitorEntry| matches!(it.target, Monitored::Remote(..));
+            holder.fire_if(
+                holder.serial_of(reference)?,
+                Ending::Exited(reason.open(core)),
+                is_remote,
+            );
         }
         // A call's alias is its monitor, in Rust as in `gen_server:call`, so firing that ends it.
         Signal::Refuse { alias, why } => {
             let (caller, serial) = core.maker_of(alias)?;
-            let is_call = |it: &MonitorEntry| {
+            let is_on_process = |it: &MonitorEntry| {
                 matches!(it.target, Monitored::Local(_) | Monitored::Remote(..))
             };
-            let server = caller.fire_if(serial, Ending::Refused(why), is_call)?;
+            let server = caller.fire_if(serial, Ending::Refused(why), is_on_process)?;
             remove_far_half(&caller, serial, &server);
         }
         Signal::GroupLeader { leader, to } => {
@@ -268,6 +257,7 @@ fn to_alias(to: &Arc<Pcb>, message: Message, serial: u64, asks_priority: bool) -
 }
 
 /// Removes the monitor `serial` if it `is_meant` and has not fired. This never connects.
+#[inline]
 pub fn demonitor(
     holder: &Pcb,
     serial: u64,

@@ -269,3 +269,12 @@ async fn a_start_link_that_fails_says_why() {
     }
     node.stop().await;
 }
+
+#[tokio::test]
+async fn a_sleeping_process_is_listed_as_in_a_receive() {
+    let Some(node) = node().await else { return };
+    let sleeper = node.spawn_on(node.name(), Mfa::new("neighbour", "nap", ())).await.unwrap();
+    let waits_for = || node.process_info(&sleeper).unwrap().waiting_for;
+    crate::common::until(|| waits_for().as_deref() == Some("message")).await;
+    node.stop().await;
+}

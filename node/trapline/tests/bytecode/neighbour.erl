@@ -1,6 +1,7 @@
 %% What Erlang code does with a Rust process, which is the server `counter` of mixed.rs.
 -module(neighbour).
 -behaviour(supervisor).
+-export([nap/0]).
 -export([calls/1, inspects/1, outlives/1, supervises/0, awaits_init/0, leaves_listener/0, init/1]).
 
 -spec calls(pid()) -> term().
@@ -80,3 +81,6 @@ child_other_than(Old, Supervisor) ->
 
 -spec init([]) -> {ok, {supervisor:sup_flags(), [supervisor:child_spec()]}}.
 init([]) -> {ok, {#{}, [#{id => counter, start => {trapline, start_link, [mixed, counter, []]}}]}}.
+
+-spec nap() -> ok.
+nap() -> receive after 3600000 -> ok end.

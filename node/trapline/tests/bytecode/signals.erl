@@ -3,7 +3,8 @@
 -export([sends/0, send_options/0, bad_sends/0, links/0, links_to_the_dead/0, exits/0, exits_to_self/0,
          bad_signals/0, monitors/0, late_monitors/0, monitor_aliases/0, demonitors/0, bad_monitors/0,
          aliases/0, names/0, spawns/0, spawn_options/0, spawn_requests/0, group_leaders/0,
-         timers/0, bad_timers/0, priority_messages/0, priority_signals/0]).
+         timers/0, bad_timers/0, priority_messages/0, priority_signals/0,
+         inspected_priority_message/0]).
 -import(probe, [call/2, calls/2, dead/0, flush/0, idle/0, outcome/1, plain/1, stranger/0]).
 
 -spec sends() -> term().
@@ -230,3 +231,20 @@ priority_signals() ->
     Alias = alias([priority]),
     outcome(fun() -> [erlang:exit(Alias, O, O) || O <- [[], [priority]]] end),
     plain(flush()).
+
+%% Another reader of the mailbox sees a priority message before the receive that waits for it does.
+-spec inspected_priority_message() -> term().
+inspected_priority_message() ->
+    Me = self(),
+    Waiter = spawn(fun() ->
+        Me ! alias([priority]),
+        receive wanted -> Me ! taken end
+    end),
+    Alias = receive A when is_reference(A) -> A end,
+    erlang:send(Alias, unwanted, [priority]),
+    timer:sleep(20),
+    erlang:suspend_process(Waiter),
+    erlang:send(Alias, wanted, [priority]),
+    Seen = process_info(Waiter, messages),
+    erlang:resume_process(Waiter),
+    {Seen, receive taken -> taken after 10000 -> missed end}.

@@ -152,3 +152,32 @@ async fn r2_a_send_that_times_out_hands_the_message_back_unsent() {
 }
 
 locally_and_remotely!(r1_a_dropped_call_frees_its_alias_and_its_monitor);
+
+#[tokio::test]
+async fn a_monitors_function_may_use_its_process_as_a_lost_spawn_drops_it() {
+    struct Cancels(trapline::Timer);
+
+    impl Drop for Cancels {
+        fn drop(&mut self) {
+            self.0.cancel();
+        }
+    }
+
+    let Pair { a, b } = Pair::apart().await;
+    a.connect(b.name()).await.unwrap();
+    let name = b.name();
+    run(&a, move |p| async move {
+        let timer = p.send_after(std::time::Duration::from_secs(3600), Mail::Number(1));
+        let guard = Cancels(timer.clone());
+        let map = move |down| (guard, Mail::Down(down)).1;
+        let mut spawn = pin!(p.spawner().spawn_monitor_on(name, server(), map));
+        assert!(poll!(&mut spawn).is_pending());
+        assert!(p.node().disconnect(name));
+        // Should the reply have come first, the monitor fires instead.
+        if spawn.await.is_ok() {
+            p.receive().await;
+        }
+        assert_eq!(timer.remaining(), None);
+    })
+    .await;
+}

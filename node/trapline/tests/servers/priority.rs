@@ -174,3 +174,30 @@ async fn pitfall_22_a_drain_takes_only_what_was_there_when_it_began() {
     flooded.cast(1).await;
     assert_eq!(s.written().await, ["1", "2", "3"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn s7_a_server_with_a_zero_timeout_is_preempted() {
+    struct Restless(u32);
+
+    impl Server for Restless {
+        type Call = Never;
+        type Cast = Never;
+        type Info = Never;
+
+        fn timeout(&self) -> Option<std::time::Duration> {
+            Some(std::time::Duration::ZERO)
+        }
+
+        async fn handle_timeout(&mut self, _: &Process<Never>) -> Handled {
+            self.0 += 1;
+            assert!(self.0 < 100_000, "it has not given way");
+            Ok(())
+        }
+    }
+
+    let s = Fixture::locally();
+    let server = s.a.spawn(|p: Process<To<Restless>>| Restless(0).serve_by_priority(p));
+    let end = s.watch(&server).await;
+    s.a.spawn(|p: Process<()>| async move { p.send_exit(&server, Reason::KILL).await });
+    assert_eq!(end.receive().await, Ok(Reason::KILLED));
+}

@@ -134,7 +134,7 @@ impl Down {
     }
 
     /// The monitor `serial` of `holder`, with Erlang's options.
-    #[inline]
+    #[inline(always)]
     pub(super) fn entry(self, holder: &Pcb, serial: u64, options: MonitorOptions) -> MonitorEntry {
         let mut entry = MonitorEntry::new(Self { tag: options.tag, ..self });
         entry.has_priority = options.has_priority;

@@ -87,6 +87,7 @@ impl Plan {
 
     pub(crate) fn start_with(self, connector: impl Connector) -> Host {
         let node = internal::start(self.name, self.settings, Some(Handle::current())).unwrap();
+        trapline_builtins::functions::start(&node);
         let acceptor = self.listener.into_acceptor().unwrap();
         trapline_dist::start_with(&node, acceptor, connector, self.config);
         Host { node, address: self.address }
