@@ -9,10 +9,14 @@ const COMMITTED: &str = "src/trapline.v1.rs";
 fn the_generated_code_is_current() -> Result<(), Box<dyn Error>> {
     let folder = tempfile::tempdir()?;
     let services = ["trapline/v1/distribution.proto", "trapline/v1/admin.proto"];
-    let files = protox::compile(services, ["."])?;
+    let mut files = protox::compile(services, ["."])?;
+    // `Distribution` has only one call, for which `v1::join` is the whole client.
+    files.file.iter_mut().for_each(|file| file.service.retain(|it| it.name() == "Admin"));
     tonic_prost_build::configure()
         .out_dir(folder.path())
         .build_transport(false)
+        // A node routes requests itself, since it checks a login and a size before it decodes one.
+        .build_server(false)
         // A chunk is copied into its body at once, so it may borrow the read buffer. Other bytes
         // can wait long in a mailbox, and get a `Vec` of their own so as not to pin that buffer.
         .bytes(".trapline.v1.Chunk.data")

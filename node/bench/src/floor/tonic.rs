@@ -6,13 +6,14 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt, future};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
+use tonic::server::Grpc;
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Endpoint, Server};
-use tonic::{Request, Response, Status, Streaming};
-use trapline_proto::v1::distribution_client::DistributionClient;
-use trapline_proto::v1::distribution_server::{Distribution, DistributionServer};
+use tonic::{Request, Response, Status, Streaming, client};
+use tonic_prost::ProstCodec;
+use tower::service_fn;
 use trapline_proto::v1::signal::Kind;
-use trapline_proto::v1::{Chunk, Frame, Signal};
+use trapline_proto::v1::{Chunk, Frame, Signal, join};
 
 use super::Link;
 
@@ -27,8 +28,6 @@ pub(crate) struct Tonic {
     batch: Vec<Signal>,
 }
 
-struct Counter;
-
 /// An answer has its count as `stream`.
 fn signal(stream: u64, data: Bytes) -> Signal {
     Signal { kind: Some(Kind::Chunk(Chunk { stream, data })), ..Signal::default() }
@@ -39,32 +38,29 @@ fn chunks(frame: Frame) -> impl Iterator<Item = Chunk> {
     frame.signals.into_iter().filter_map(chunk)
 }
 
-#[tonic::async_trait]
-impl Distribution for Counter {
-    type JoinStream = BoxStream<'static, Result<Frame, Status>>;
-
-    async fn join(
-        &self,
-        request: Request<Streaming<Frame>>,
-    ) -> Result<Response<Self::JoinStream>, Status> {
-        let mut count = 0;
-        let answers = request.into_inner().try_filter_map(move |frame| {
-            let mut signals = Vec::new();
-            for chunk in chunks(frame) {
-                match chunk.data.is_empty() {
-                    true => signals.push(signal(count, Bytes::new())),
-                    false => count += 1,
-                }
+async fn count(
+    request: Request<Streaming<Frame>>,
+) -> Result<Response<BoxStream<'static, Result<Frame, Status>>>, Status> {
+    let mut count = 0;
+    let answers = request.into_inner().try_filter_map(move |frame| {
+        let mut signals = Vec::new();
+        for chunk in chunks(frame) {
+            match chunk.data.is_empty() {
+                true => signals.push(signal(count, Bytes::new())),
+                false => count += 1,
             }
-            future::ok((!signals.is_empty()).then(|| Frame { signals, ..Frame::default() }))
-        });
-        Ok(Response::new(answers.boxed()))
-    }
+        }
+        future::ok((!signals.is_empty()).then(|| Frame { signals, ..Frame::default() }))
+    });
+    Ok(Response::new(answers.boxed()))
 }
 
 impl Link for Tonic {
     async fn serve(listener: TcpListener) -> Result<()> {
-        let service = DistributionServer::new(Counter).max_decoding_message_size(usize::MAX);
+        let service = service_fn(|request| async {
+            let mut rpc = Grpc::new(ProstCodec::default()).max_decoding_message_size(usize::MAX);
+            Ok::<_, Status>(rpc.streaming(service_fn(count), request).await)
+        });
         let server = Server::builder()
             .initial_stream_window_size(WINDOW)
             .initial_connection_window_size(WINDOW)
@@ -77,7 +73,7 @@ impl Link for Tonic {
         let channel = Endpoint::try_from(format!("http://{address}"))?.connect().await?;
         let (requests, mut queued) = mpsc::channel(4);
         let outbound = stream::poll_fn(move |cx| queued.poll_recv(cx));
-        let answers = DistributionClient::new(channel).join(outbound).await?.into_inner();
+        let answers = join(&mut client::Grpc::new(channel), outbound).await?;
         Ok(Self { requests, answers, batch: Vec::new() })
     }
 

@@ -43,12 +43,7 @@ impl Library for Actix {
             (0..each).for_each(|_| sink.do_send(Item(each, CONTENT)));
             sink.send(Flush).await.expect("the sink answers")
         };
-        let sources: Vec<_> = (0..senders).map(|_| actix::spawn(source(sink.clone()))).collect();
-        let mut most = 0;
-        for source in sources {
-            most = most.max(source.await.expect("a sender ends"));
-        }
-        most
+        super::highest((0..senders).map(|_| actix::spawn(source(sink.clone()))).collect()).await
     }
 
     async fn tree(leaves: u64) -> u64 {
@@ -140,10 +135,7 @@ impl Handler<Flush> for Sink {
 #[rtype(result = "()")]
 struct Sum(u64);
 
-enum Parent {
-    Main(UnboundedSender<u64>),
-    Node(Addr<Tree>),
-}
+type Parent = super::Parent<Addr<Tree>>;
 
 struct Tree {
     parent: Parent,

@@ -41,12 +41,7 @@ impl Library for Kameo {
             }
             sink.ask(Flush).await.expect("the sink answers")
         };
-        let sources: Vec<_> = (0..senders).map(|_| tokio::spawn(source(sink.clone()))).collect();
-        let mut most = 0;
-        for source in sources {
-            most = most.max(source.await.expect("a sender ends"));
-        }
-        most
+        super::highest((0..senders).map(|_| tokio::spawn(source(sink.clone()))).collect()).await
     }
 
     async fn tree(leaves: u64) -> u64 {
@@ -120,10 +115,7 @@ impl Message<Flush> for Sink {
 
 struct Sum(u64);
 
-enum Parent {
-    Main(UnboundedSender<u64>),
-    Node(ActorRef<Tree>),
-}
+type Parent = super::Parent<ActorRef<Tree>>;
 
 /// It stops when its children, which hold its only references, have.
 struct Tree {

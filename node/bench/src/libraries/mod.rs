@@ -9,6 +9,8 @@ pub(crate) mod kameo;
 pub(crate) mod ractor;
 
 use anyhow::{Result, bail};
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::task::JoinHandle;
 
 use crate::timing::per_op;
 use crate::workload::Workload;
@@ -45,6 +47,21 @@ trait Library {
             _ => bail!("the libraries don't run {workload}"),
         })
     }
+}
+
+/// Waits for all `senders`, and gives the highest count that one returns.
+async fn highest(senders: Vec<JoinHandle<u64>>) -> u64 {
+    let mut most = 0;
+    for sender in senders {
+        most = most.max(sender.await.expect("a sender ends"));
+    }
+    most
+}
+
+/// Who gets the sum of a node in the tree.
+enum Parent<A> {
+    Main(UnboundedSender<u64>),
+    Node(A),
 }
 
 /// What an inner node of the tree still waits for.

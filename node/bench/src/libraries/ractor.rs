@@ -39,12 +39,7 @@ impl Library for Ractor {
             (0..each).for_each(|_| sink.cast(ToSink::Item(each, CONTENT)).expect("the sink is up"));
             call!(sink, ToSink::Flush).expect("the sink answers")
         };
-        let sources: Vec<_> = (0..senders).map(|_| tokio::spawn(source(sink.clone()))).collect();
-        let mut most = 0;
-        for source in sources {
-            most = most.max(source.await.expect("a sender ends"));
-        }
-        most
+        super::highest((0..senders).map(|_| tokio::spawn(source(sink.clone()))).collect()).await
     }
 
     async fn tree(leaves: u64) -> u64 {
@@ -131,10 +126,7 @@ impl Actor for Sink {
 
 struct Sum(u64);
 
-enum Parent {
-    Main(UnboundedSender<u64>),
-    Node(ActorRef<Sum>),
-}
+type Parent = super::Parent<ActorRef<Sum>>;
 
 struct Tree {
     parent: Parent,

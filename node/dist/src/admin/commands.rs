@@ -13,10 +13,11 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, future};
 use serde::Serialize;
 use tokio::task::spawn_blocking;
+use tonic::body::Body;
 use tonic::{Code, Request, Response, Status, Streaming};
+use tower::service_fn;
 use tracing::info;
 use trapline_builtins::functions::{ModuleFile, ProcessFunction, expect_function, load_modules};
-use trapline_proto::v1::admin_server::Admin;
 use trapline_proto::v1::call_response::Outcome;
 use trapline_proto::v1::send_request::Message;
 use trapline_proto::v1::{self as pb, Application, Handshake};
@@ -27,6 +28,7 @@ use trapline_runtime::{
 use trapline_term::{Term, atom_count, atom_limit};
 
 use super::login::Logins;
+use crate::grpc::http2::rpc;
 use crate::text::one_line;
 
 /// Processes in one page of a listing.
@@ -39,6 +41,7 @@ const LONGEST_TEXT: usize = 4 << 20;
 const MOST_SUGGESTIONS: usize = 12;
 
 type Answer<T> = Result<Response<T>, Status>;
+type Answers<T> = Answer<BoxStream<'static, Result<T, Status>>>;
 
 /// The commands of one socket. [`AdminService`](super::AdminService) checks the login before each.
 pub(super) struct Commands {
@@ -63,18 +66,42 @@ struct Survey {
     processes: Vec<Summary>,
 }
 
-#[tonic::async_trait]
-impl Admin for Commands {
-    type ProcessesStream = BoxStream<'static, Result<pb::ProcessesResponse, Status>>;
-    type SurveyStream = BoxStream<'static, Result<pb::SurveyResponse, Status>>;
-    type SessionStream = BoxStream<'static, Result<Handshake, Status>>;
-    type StopStream = BoxStream<'static, Result<pb::StopResponse, Status>>;
+impl Commands {
+    /// Decodes a request to `method`, of at most `limit` bytes, and runs its command.
+    pub(super) async fn serve(
+        &self,
+        method: &str,
+        limit: usize,
+        request: http::Request<Body>,
+    ) -> http::Response<Body> {
+        macro_rules! route {
+            ($($name:literal => $kind:ident $command:ident,)*) => {
+                match method {
+                    $($name => rpc(limit).$kind(service_fn(|it| self.$command(it)), request).await,)*
+                    _ => Status::unimplemented("this node has no such command").into_http(),
+                }
+            };
+        }
+        route! {
+            "Session" => streaming session,
+            "Login" => unary login,
+            "Spawn" => unary spawn,
+            "Call" => unary call,
+            "Send" => unary send,
+            "Ask" => unary ask,
+            "Load" => unary load,
+            "Status" => unary status,
+            "Processes" => server_streaming processes,
+            "Survey" => streaming survey,
+            "Stop" => streaming stop,
+        }
+    }
 
     async fn login(&self, request: Request<Handshake>) -> Answer<Handshake> {
         Ok(Response::new(self.logins.call(request.into_inner()).await))
     }
 
-    async fn session(&self, request: Request<Streaming<Handshake>>) -> Answer<Self::SessionStream> {
+    async fn session(&self, request: Request<Streaming<Handshake>>) -> Answers<Handshake> {
         Ok(Response::new(self.logins.stream(request.into_inner()).map(Ok).boxed()))
     }
 
@@ -168,7 +195,7 @@ impl Admin for Commands {
     async fn processes(
         &self,
         request: Request<pb::ProcessesRequest>,
-    ) -> Answer<Self::ProcessesStream> {
+    ) -> Answers<pb::ProcessesResponse> {
         let pb::ProcessesRequest { order, limit } = request.into_inner();
         let measure = match order.try_into() {
             Ok(pb::Order::Unspecified) => Measure::Age,
@@ -189,7 +216,7 @@ impl Admin for Commands {
     async fn survey(
         &self,
         request: Request<Streaming<pb::SurveyRequest>>,
-    ) -> Answer<Self::SurveyStream> {
+    ) -> Answers<pb::SurveyResponse> {
         let series = (request.into_inner(), self.node.clone(), Surveyor::default());
         let answers = stream::try_unfold(series, |(mut requests, node, mut surveyor)| async {
             let Some(request) = requests.message().await? else { return Ok(None) };
@@ -206,7 +233,10 @@ impl Admin for Commands {
         Ok(Response::new(answers.boxed()))
     }
 
-    async fn stop(&self, request: Request<Streaming<pb::StopRequest>>) -> Answer<Self::StopStream> {
+    async fn stop(
+        &self,
+        request: Request<Streaming<pb::StopRequest>>,
+    ) -> Answers<pb::StopResponse> {
         let mut requests = request.into_inner();
         required(requests.message().await?, "message")?;
         let node = self.node.clone();
@@ -219,9 +249,7 @@ impl Admin for Commands {
         let answer = stream::once(future::ok(pb::StopResponse {}));
         Ok(Response::new(answer.chain(stream::pending()).boxed()))
     }
-}
 
-impl Commands {
     /// Gives the module's name as well, for errors.
     async fn read_application(
         &self,

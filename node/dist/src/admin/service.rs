@@ -5,9 +5,8 @@ use std::sync::Arc;
 use http::{HeaderMap, Request};
 use hyper::body::Incoming;
 use tonic::Status;
+use tonic::body::Body;
 use tonic::metadata::MetadataMap;
-use tower_service::Service as _;
-use trapline_proto::v1::admin_server::AdminServer;
 use trapline_proto::v1::{CALL_KEY, PROOF_KEY};
 use trapline_runtime::internal::dist::Piece;
 
@@ -22,12 +21,12 @@ use crate::grpc::http2::{HttpResult, peek_length};
 const ENVELOPE_SIZE: usize = 64 * 1024;
 
 /// The admin service of one socket.
-pub(crate) struct AdminService(Arc<Commands>);
+pub(crate) struct AdminService(Commands);
 
 impl AdminService {
     pub(crate) fn new(socket: Arc<AcceptedSocket>, sessions: Arc<Sessions>) -> Self {
         let node = socket.endpoint.node.clone();
-        Self(Arc::new(Commands { node, logins: Logins::new(socket, sessions) }))
+        Self(Commands { node, logins: Logins::new(socket, sessions) })
     }
 
     /// Whether a request comes from a client that is logged in. The socket alone wouldn't show that,
@@ -49,9 +48,10 @@ impl AdminHandler for AdminService {
     /// The login is checked here, on the headers, so that no command can forget it and no
     /// unauthenticated request is decoded.
     async fn handle(&self, request: Request<Incoming>) -> HttpResult {
-        let server = AdminServer::from_arc(self.0.clone());
-        if let "/trapline.v1.Admin/Session" | "/trapline.v1.Admin/Login" = request.uri().path() {
-            return server.max_decoding_message_size(LOGIN_SIZE).call(request).await;
+        let uri = request.uri().clone();
+        let method = uri.path().strip_prefix("/trapline.v1.Admin/").unwrap_or_default();
+        if let "Session" | "Login" = method {
+            return Ok(self.0.serve(method, LOGIN_SIZE, request.map(Body::new)).await);
         }
         if !self.is_logged_in(request.headers()) {
             return Ok(Status::unauthenticated("log in first").into_http());
@@ -66,6 +66,6 @@ impl AdminHandler for AdminService {
             true => endpoint.huge_bodies.acquire(2 * length).await,
             false => None,
         };
-        server.max_decoding_message_size(size).call(Request::from_parts(head, body)).await
+        Ok(self.0.serve(method, size, Request::from_parts(head, Body::new(body))).await)
     }
 }

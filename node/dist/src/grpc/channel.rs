@@ -55,7 +55,7 @@ impl Channel {
     }
 }
 
-impl tower_service::Service<Request<Body>> for Channel {
+impl tower::Service<Request<Body>> for Channel {
     type Response = Response<Incoming>;
     type Error = Box<dyn Error + Send + Sync>;
     type Future = BoxFuture<'static, Result<Self::Response, Self::Error>>;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use tonic::Streaming;
-use trapline_proto::v1::distribution_client::DistributionClient;
-use trapline_proto::v1::{Frame, MAX_FRAME_SIZE};
+use tonic::client::Grpc;
+use trapline_proto::v1::{self, Frame, MAX_FRAME_SIZE};
 use trapline_runtime::Cause;
 use trapline_runtime::internal::dist::Peer;
 
@@ -47,10 +47,10 @@ async fn join(
     driver: &Driver,
     stream: Stream,
     outbound: Outbound,
-) -> Result<(DistributionClient<Channel>, Streaming<Frame>), Cause> {
+) -> Result<(Grpc<Channel>, Streaming<Frame>), Cause> {
     let channel = Channel::open(driver, stream, None).await?;
-    let mut client = DistributionClient::with_origin(channel, Channel::origin())
-        .max_decoding_message_size(MAX_FRAME_SIZE);
-    let response = client.join(outbound).await.map_err(|status| cause_of(&status))?;
-    Ok((client, response.into_inner()))
+    let mut client =
+        Grpc::with_origin(channel, Channel::origin()).max_decoding_message_size(MAX_FRAME_SIZE);
+    let inbound = v1::join(&mut client, outbound).await.map_err(|status| cause_of(&status))?;
+    Ok((client, inbound))
 }

@@ -22,6 +22,8 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::sync::SetOnce;
 use tonic::Status;
 use tonic::body::Body;
+use tonic::server::Grpc;
+use tonic_prost::ProstCodec;
 use trapline_runtime::Cause;
 
 use crate::driver::Driver;
@@ -51,6 +53,15 @@ const DATA: u8 = 0;
 
 /// What a request is answered with.
 pub(crate) type HttpResult = Result<Response<Body>, Infallible>;
+
+/// Serves one call, whose requests may have `limit` bytes each.
+pub(crate) fn rpc<A, R>(limit: usize) -> Grpc<ProstCodec<A, R>>
+where
+    A: prost::Message + 'static,
+    R: prost::Message + Default + 'static,
+{
+    Grpc::new(ProstCodec::default()).max_decoding_message_size(limit)
+}
 
 /// Serves the requests on `stream` with `handle`, as subtasks of `driver`. It takes no new ones once
 /// `draining` is set, and calls `on_close` when the connection has ended.

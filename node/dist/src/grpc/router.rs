@@ -3,17 +3,15 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use futures_util::StreamExt;
-use futures_util::stream::Map;
+use futures_util::{StreamExt, future};
 use hyper::body::Incoming;
 use tokio::time::Instant;
 use tonic::{Request, Response, Status, Streaming};
-use tower_service::Service;
-use trapline_proto::v1::distribution_server::{Distribution, DistributionServer};
-use trapline_proto::v1::{Frame, MAX_FRAME_SIZE};
+use tower::{Service, service_fn};
+use trapline_proto::v1::{Frame, JOIN_PATH, MAX_FRAME_SIZE};
 
 use super::accept::AcceptedSocket;
-use super::connection::{self, Outbound, OutboundHandle};
+use super::connection::{self, OutboundHandle};
 use super::health::Health;
 use super::http2::{self, HttpResult, Stream};
 use super::peer_stream::PeerStream;
@@ -71,16 +69,19 @@ impl<A: AdminHandler> Router<A> {
                 }
                 Health::server(socket.endpoint.node.clone(), self.watch_ends).call(request).await
             }
-            _ => {
+            _ if request.uri().path() == JOIN_PATH => {
                 let is_authenticated = Arc::new(AtomicBool::new(false));
                 let request =
                     request.map(|body| http2::limit_handshake(body, is_authenticated.clone()));
                 let service = DistributionService { socket: socket.clone(), is_authenticated };
-                DistributionServer::new(service)
-                    .max_decoding_message_size(MAX_FRAME_SIZE)
-                    .call(request)
-                    .await
+                let join = service_fn(|request: Request<Streaming<Frame>>| {
+                    let (handle, outbound) = connection::outbound();
+                    socket.spawn_client(service.clone().serve(handle, request.into_inner()));
+                    future::ok(Response::new(outbound.map(Ok)))
+                });
+                Ok(http2::rpc(MAX_FRAME_SIZE).streaming(join, request).await)
             }
+            _ => Ok(Status::unimplemented("this node has no such service").into_http()),
         }
     }
 }
@@ -90,20 +91,6 @@ impl<A: AdminHandler> Router<A> {
 struct DistributionService {
     socket: Arc<AcceptedSocket>,
     is_authenticated: Arc<AtomicBool>,
-}
-
-#[tonic::async_trait]
-impl Distribution for DistributionService {
-    type JoinStream = Map<Outbound, fn(Frame) -> Result<Frame, Status>>;
-
-    async fn join(
-        &self,
-        request: Request<Streaming<Frame>>,
-    ) -> Result<Response<Self::JoinStream>, Status> {
-        let (handle, outbound) = connection::outbound();
-        self.socket.spawn_client(self.clone().serve(handle, request.into_inner()));
-        Ok(Response::new(outbound.map(Ok)))
-    }
 }
 
 impl DistributionService {

@@ -9,7 +9,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tonic::body::Body;
 use tonic::{Code, Status};
-use tower_service::Service as _;
+use tower::Service as _;
 use trapline_dist::grpc::protocol::Service;
 use trapline_proto::v1::admin_client::AdminClient;
 use trapline_proto::v1::handshake::Step;

@@ -13,9 +13,9 @@ use tokio::net::TcpStream;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tonic::Streaming;
 use tonic::body::Body;
+use tonic::client::Grpc;
 use trapline_dist::grpc::protocol::{Greeting, Role, Service, probe};
 use trapline_dist::protocol::Profile;
-use trapline_proto::v1::distribution_client::DistributionClient;
 use trapline_proto::v1::handshake::Step;
 use trapline_proto::v1::signal::Kind;
 use trapline_proto::v1::{self as pb, Frame, Handshake, Home, Offer};
@@ -48,7 +48,7 @@ impl Http {
     }
 }
 
-impl tower_service::Service<http::Request<Body>> for Http {
+impl tower::Service<http::Request<Body>> for Http {
     type Response = http::Response<Incoming>;
     type Error = hyper::Error;
     type Future = BoxFuture<'static, hyper::Result<Self::Response>>;
@@ -67,9 +67,13 @@ impl FakePeer {
     pub(crate) async fn open(address: SocketAddr) -> Self {
         let http = Http::connect(address).await;
         let (outbound, mut frames) = unbounded_channel();
-        let mut client = DistributionClient::with_origin(http.clone(), Http::origin());
-        let response = soon(client.join(stream::poll_fn(move |cx| frames.poll_recv(cx)))).await;
-        Self { outbound, inbound: response.unwrap().into_inner(), _http: http }
+        let mut client = Grpc::with_origin(http.clone(), Http::origin());
+        let response = soon(trapline_proto::v1::join(
+            &mut client,
+            stream::poll_fn(move |cx| frames.poll_recv(cx)),
+        ))
+        .await;
+        Self { outbound, inbound: response.unwrap(), _http: http }
     }
 
     /// Connects as `name`, which must sort after the node's, so that the node is the arbiter.

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tonic::body::Body;
-use tower_service::Service;
+use tower::Service;
 
 use super::fake_peer::Http;
 
