@@ -25,6 +25,8 @@ enum Problem {
     Missing(PathBuf),
     #[error("the cookie file {0:?} is empty; put the cluster's cookie in it, or remove it")]
     Empty(PathBuf),
+    #[error("the cookie in {0:?} has {1:?}, and must be printable text; save it as UTF-8")]
+    Unprintable(PathBuf, char),
     #[error("cannot read the cookie file {0:?}: {1}")]
     Read(PathBuf, io::Error),
     #[error("cannot make the cookie file {0:?}: {1}")]
@@ -132,7 +134,12 @@ type Parse = fn(&str) -> Option<Cookie>;
 
 fn read_file(path: &Path, parse: Parse) -> Result<Cookie, Problem> {
     match files::read_text(path) {
-        Ok(text) => parse(&text).ok_or_else(|| Problem::Empty(path.into())),
+        Ok(text) => {
+            let cookie = parse(&text).ok_or_else(|| Problem::Empty(path.into()))?;
+            let unprintable =
+                cookie.expose().chars().find(|c| c.is_control() && !c.is_whitespace());
+            unprintable.map_or(Ok(cookie), |c| Err(Problem::Unprintable(path.into(), c)))
+        }
         Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Problem::Missing(path.into())),
         Err(error) => Err(Problem::Read(path.into(), error)),
     }

@@ -21,7 +21,7 @@ pub(crate) fn read_text(path: &Path) -> io::Result<String> {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if is_malformed || text.contains('\0') {
+    if is_malformed {
         return Err(io::Error::other("it is not valid text; save it as UTF-8"));
     }
     Ok(text.into_owned())

@@ -78,10 +78,7 @@ impl File<'_> {
         if let Some((key, _)) = line.and_then(|line| line.split_once('=')) {
             origin += &format!(": {:.100}", key.trim());
         }
-        // A curly quote or a no-break space looks right, and toml may stop well after it.
-        let unusual =
-            line.and_then(|it| it.chars().find(|c| !c.is_ascii() && !c.is_alphanumeric()));
-        match unusual.or_else(|| self.text.get(offset..)?.chars().next()) {
+        match self.text.get(offset..).and_then(|rest| rest.chars().next()) {
             Some(c) if !c.is_alphanumeric() => {
                 ConfigError::new(origin, format!("{}, at {c:?}", error.message()))
             }

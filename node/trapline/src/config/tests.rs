@@ -215,7 +215,8 @@ fn a_syntax_error_shows_a_character_that_is_hard_to_see() {
     for (text, end) in [
         ("log =\u{a0}'info'", r"at '\u{a0}'"),
         ("log = “info”", "at '“'"),
-        ("log = \"info”", "at '”'"),
+        ("log = \"info”", "expected `\"`"),
+        ("l\0o\0g\0=\0", r"at '\0'"),
     ] {
         let error = parse(text).unwrap_err().to_string();
         assert!(error.ends_with(end), "{error}");
