@@ -247,16 +247,3 @@ impl<'h> Frame<'h> {
         Some((unsafe { ptr::with_exposed_provenance::<Lambda>(address).as_ref() }?, captured))
     }
 }
-
-/// Fixes where the loop lies within a cache line, which would otherwise be up to the linker.
-///
-/// Every instruction passes through the loop's jump. If the code of that jump is split over two
-/// lines, `fib` takes 1.4 times as long. After a change to the loop, time it and choose the padding anew.
-#[inline(always)]
-pub(super) fn align_loop() {
-    // SAFETY: this only pads the code with instructions that do nothing.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::asm!(".p2align 6", ".nops 48", options(nomem, nostack, preserves_flags));
-    }
-}

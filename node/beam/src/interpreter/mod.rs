@@ -70,7 +70,6 @@ pub(crate) fn run<'h>(
     let floor = stack.floor();
     let (mut f, mut pc) = (Frame::enter(registers, stack), *next);
 
-    frame::align_loop();
     let (stop, live) = 'run: loop {
         let instruction = pc.fetch();
         pc = pc.offset(1);

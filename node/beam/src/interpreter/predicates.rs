@@ -32,12 +32,12 @@ pub(super) fn is(kind: Type, term: TermRef<'_>) -> bool {
 
 #[inline(always)]
 pub(super) fn has_size(term: TermRef<'_>, size: u32) -> bool {
-    term.as_tuple().is_some_and(|all| all.len() == size as usize)
+    term.as_tuple_of(size).is_some()
 }
 
 #[inline(always)]
 pub(super) fn is_record(term: TermRef<'_>, size: u32, tag: Atom) -> bool {
-    matches!(term.as_tuple(), Some(all @ [first, ..]) if all.len() == size as usize && first.is_same(tag.into()))
+    matches!(term.as_tuple_of(size), Some([first, ..]) if first.is_same(tag.into()))
 }
 
 #[inline(always)]

@@ -408,13 +408,18 @@ impl<R> Inbox<R> {
         take(&mut inner.others)
     }
 
-    /// Closes the inbox, and empties it and its wait queue.
-    pub(crate) fn drain(&self) -> ([List; 2], Wakers, Option<Admitted<R>>) {
+    /// Closes the inbox, and empties it and its wait queue, unless they have nothing to give.
+    #[inline]
+    pub(crate) fn drain(&self) -> Option<([List; 2], Wakers, Option<Admitted<R>>)> {
         let inner = &mut *self.lock();
         inner.closed = true;
+        if inner.list.len() == 0 && inner.others.0.is_none() && inner.extras.is_none() {
+            return None;
+        }
         let extras = inner.extras.as_mut().map(|it| (take(&mut it.priority), it.wait_queue.take()));
         let (priority, waiting) = extras.unwrap_or_default();
-        ([priority, take(&mut inner.list)], take(&mut inner.others), waiting.map(WaitQueue::close))
+        let lists = [priority, take(&mut inner.list)];
+        Some((lists, take(&mut inner.others), waiting.map(WaitQueue::close)))
     }
 }
 

@@ -334,19 +334,20 @@ impl Queue {
         mut unwanted: impl FnMut(&T) -> bool,
     ) -> (usize, Option<u64>) {
         let (mut next, mut last, mut count) = (*self.link(), None::<NonNull<Cell>>, 0);
+        // SAFETY: the list owns its cells (1), and is borrowed (3).
+        let is_t = |pointer: NonNull<Cell>| unsafe { pointer.as_ref() }.holds::<T>();
+        let Some(mut known) = next.filter(|first| is_t(*first)) else { return (0, None) };
         while let Some(pointer) = next.filter(|_| count < most) {
             // Asking a cell for its type costs more than all the rest, and one vtable is one type.
-            let is_like = |last: NonNull<Cell>| {
-                std::ptr::eq(last.as_ptr().with_addr(pointer.addr().get()), pointer.as_ptr())
-            };
-            // SAFETY: the list owns the cell (1), and is borrowed (3). It is cast only to the type
-            // that it has.
-            let cell = unsafe {
-                if !last.is_some_and(is_like) && !pointer.as_ref().holds::<T>() {
+            if !std::ptr::eq(known.as_ptr().with_addr(pointer.addr().get()), pointer.as_ptr()) {
+                std::hint::cold_path();
+                if !is_t(pointer) {
                     break;
                 }
-                pointer.cast::<Cell<Option<T>>>().as_ref()
-            };
+                known = pointer;
+            }
+            // SAFETY: the list owns the cell (1), and is borrowed (3). It holds a `T`.
+            let cell = unsafe { pointer.cast::<Cell<Option<T>>>().as_ref() };
             if !cell.slot.as_ref().is_some_and(&mut unwanted) {
                 break;
             }

@@ -286,10 +286,16 @@ impl<P: Owner> MailboxRef<'_, P> {
 
     /// Closes the mailbox and drops all that is in it.
     pub(crate) fn clear(&self) {
-        let (arrivals, sleepers, extras) = self.0.inbox().drain();
-        let queue = std::mem::take(&mut *self.0.queue().lock());
+        let drained = self.0.inbox().drain();
+        let mut locked = self.0.queue().lock();
+        if drained.is_none() && locked.list().len() == 0 {
+            return;
+        }
+        let queue = std::mem::take(&mut *locked);
+        drop(locked);
+        let (arrivals, sleepers, waiting) = drained.unwrap_or_default();
         sleepers.wake();
-        extras.into_iter().for_each(|waiting| self.release(waiting));
+        waiting.into_iter().for_each(|waiting| self.release(waiting));
         drop((queue, arrivals));
     }
 }

@@ -116,9 +116,6 @@ impl Pcb {
                 self.report_crash(&panic_reason(&*panic));
             }
             self.mailbox().clear();
-            if self.read(|relations| !relations.resources.is_empty()) {
-                self.give_up_resources(&reason);
-            }
             if let Some((mut relations, reason)) = self.die(reason) {
                 relations.timers.drain().for_each(|key| drop(self.core().timers.remove(key)));
                 self.core().signals.send(self, &mut relations, &reason);
@@ -135,8 +132,13 @@ impl Pcb {
         resources.into_iter().flatten().for_each(|(_, resource)| resource.owner_exited(self));
     }
 
-    fn die(&self, reason: Reason) -> Option<(Box<Relations>, Reason)> {
+    fn die(self: &Arc<Self>, reason: Reason) -> Option<(Box<Relations>, Reason)> {
         let mut state = self.state.lock();
+        if matches!(&*state, State::Alive { relations: Some(it), .. } if !it.resources.is_empty()) {
+            drop(state);
+            self.give_up_resources(&reason);
+            state = self.state.lock();
+        }
         let State::Alive { relations, .. } = &mut *state else { return None };
         let mut relations = relations.take();
         let reason = relations.as_mut().and_then(|it| it.exit.take()).unwrap_or(reason);

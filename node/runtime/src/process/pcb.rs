@@ -50,6 +50,7 @@ pub struct Pcb {
 pub(crate) const OUTSIDE: u64 = 0;
 
 impl Pcb {
+    #[inline(always)]
     pub(super) fn new(node: Node, id: u64, origin: Origin, message_type: fn() -> TypeId) -> Self {
         let (inbox, header, (state, queue, counts)) =
             (Inbox::new(), Header::new(id), Default::default());

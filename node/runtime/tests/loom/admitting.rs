@@ -118,7 +118,7 @@ fn m7_a_waiting_send_ends_with_its_receiver() {
     loom::model(|| {
         let (mailbox, _queue) = Mailbox::full();
         let sender = beside(&mailbox, Mailbox::send);
-        let (arrivals, _, waiting) = mailbox.inbox.drain();
+        let (arrivals, _, waiting) = mailbox.inbox.drain().unwrap_or_default();
         waiting.into_iter().for_each(release);
         sender.join().unwrap();
         assert_eq!(arrivals.map(|list| list.len()), [0, 0]);

@@ -121,6 +121,8 @@ pub trait Raw<'h>: Copy {
     fn as_small(self) -> Option<i64>;
     /// The head and the tail, if this is a list that isn't empty.
     fn as_cell(self) -> Option<&'h [TermRef<'h>; 2]>;
+    /// The elements, if this is a tuple of `size`. One comparison shows both.
+    fn as_tuple_of(self, size: u32) -> Option<&'h [TermRef<'h>]>;
     /// The bits, if this is a binary or a bitstring.
     fn as_bits(self) -> Option<Bits<'h>>;
     /// The length of a bitstring, or what a [match context](super::Alloc::match_context) has left of one.
@@ -192,6 +194,15 @@ impl<'h> Raw<'h> for TermRef<'h> {
         let cell = ptr::with_exposed_provenance::<[TermRef<'h>; 2]>(self.word().as_cell()?);
         // SAFETY: a valid list word points at two valid terms, and `TermRef` is a transparent word.
         Some(unsafe { &*cell })
+    }
+
+    #[inline(always)]
+    fn as_tuple_of(self, size: u32) -> Option<&'h [TermRef<'h>]> {
+        let start = ptr::with_exposed_provenance::<Word>(self.word().as_boxed()?);
+        let (header, len) = (Word::header(Kind::Tuple, size as usize), size as usize);
+        // SAFETY: a valid boxed word points at a header. A tuple's is followed by `len` valid terms
+        // that stay unchanged for `'h`, and `TermRef` is a transparent word.
+        unsafe { (*start == header).then(|| std::slice::from_raw_parts(start.add(1).cast(), len)) }
     }
 
     #[inline(always)]

@@ -52,10 +52,22 @@ pub(super) fn copy(term: TermRef<'_>) -> Term {
     copy_within(term, usize::MAX).unwrap_or_else(|| term.to_term())
 }
 
+/// A pid has a copy of the send to itself. Where it meets the other kinds of `Dest` it goes through
+/// memory, and the processor stalls on reading it back.
+#[inline(always)]
+fn send_now<'h>(cx: &mut Context<'h>, to: TermRef<'h>, message: TermRef<'h>) -> Result<'h> {
+    match to.as_pid() {
+        Some(pid) => send_to(cx, Dest::Pid(pid), message),
+        None if let Some(Receiver::Process(to)) = Receiver::from_term(to) => {
+            send_to(cx, to, message)
+        }
+        None => Err(Fault::Trap),
+    }
+}
+
 /// Whatever would wait, and every failure that the sender hears of, is left to the trap.
 #[inline(always)]
-fn send_now<'h>(cx: &mut Context<'h>, to: Receiver, message: TermRef<'h>) -> Result<'h> {
-    let Receiver::Process(to) = to else { return Err(Fault::Trap) };
+fn send_to<'h>(cx: &mut Context<'h>, to: Dest, message: TermRef<'h>) -> Result<'h> {
     let copy = copy_within(message, QUICK_COPY).ok_or(Fault::Trap)?;
     match runtime::send_now(cx.process.node(), &mut cx.state.receivers, to, copy)
         .map_err(|failure| *failure)
@@ -74,7 +86,8 @@ fn send_now_with<'h>(
 ) -> Result<'h, Atom> {
     match to {
         Receiver::Process(Dest::Alias(_)) if options.asks_priority => Err(Fault::Trap),
-        to => send_now(cx, to, message).map(|_| atoms::OK),
+        Receiver::Process(to) => send_to(cx, to, message).map(|_| atoms::OK),
+        _ => Err(Fault::Trap),
     }
 }
 
