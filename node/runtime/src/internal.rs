@@ -74,7 +74,7 @@ pub mod trapline {
 
     pub use super::common::*;
     pub use crate::api::{Filter, function, receive_with, send_encoded};
-
+    pub use crate::process::Interposer;
     pub use crate::remote::{Peer, Piece};
     pub use crate::scheduler::Body;
 }

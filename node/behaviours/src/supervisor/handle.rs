@@ -96,7 +96,7 @@ impl SupervisorHandle {
         request: fn(Box<Spec>, Reply<Answer<Pid>>) -> Request,
     ) -> Result<Addr<M>, SupervisorError> {
         let request = self.0.ask(|reply| request(Box::new(child.spec), reply));
-        let pid = call_as(Class::Internal, request).await??;
+        let pid = call_as(Class::Exempt, request).await??;
         Ok((child.addr)(node_of(&self.0), pid))
     }
 

@@ -11,7 +11,6 @@ use trapline_types::Dest;
 use crate::Node;
 use crate::base::debug_as;
 use crate::process::Pcb;
-use crate::scheduler::Flag;
 use crate::signal::{Encoder, encoded};
 
 /// Where to send messages of type `M`: a process, a registered name or an alias, on any node.
@@ -62,9 +61,9 @@ pub(super) struct Routed<M> {
 
 /// The address of a process that takes `M`.
 pub fn addr_of<M>(process: Arc<Pcb>) -> Addr<M> {
-    match process.header.has(Flag::Encodes) {
-        false => Addr(Path::Direct(process)),
-        true => Addr::own(&process.node, process.pid().into()),
+    match process.core().settings.interposer {
+        None => Addr(Path::Direct(process)),
+        Some(_) => Addr::own(&process.node, process.pid().into()),
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use trapline_term::{Atom, Pid};
 use trapline_types::{Bound, Dest, NameError, Origin, Priority, Reason, panic_reason};
 
-use super::{Codec, Reader, addr_of};
+use super::{Codec, Reader, addr_of, read};
 use crate::base::debug_as;
 use crate::process::{Alias, Pcb};
 use crate::remote::credit;
@@ -53,7 +53,12 @@ pub struct Process<M> {
 
 /// The handle of a process whose message type has `codec`.
 pub fn handle<M: Send + 'static>(pcb: Arc<Pcb>, codec: Option<Codec<M>>) -> Process<M> {
-    Process { reader: Reader::new(&pcb, codec), pcb }
+    if let Some(interposer) = pcb.core().settings.interposer
+        && let Some(encoder) = codec.and_then(|codec| codec.encoder)
+    {
+        interposer.meet(&pcb, Arc::new(encoder));
+    }
+    Process { reader: Reader { decoder: codec.map(|codec| codec.decoder), read }, pcb }
 }
 
 impl<M: Send + 'static> Process<M> {

@@ -7,7 +7,7 @@
 //! | [`Encoded`] bytes, or a term | Another node, or a local sender of another type | Decoding |
 //! | A [lazy](crate::mailbox::Message::lazy) message | A monitor, a link or a socket | The receiver's own function |
 
-use std::any::{Any, TypeId, type_name};
+use std::any::{TypeId, type_name};
 use std::num::NonZeroU32;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -19,13 +19,12 @@ use serde::de::DeserializeOwned;
 use trapline_term::{Term, etf};
 use trapline_types::{ReceiveError, Timeout};
 
-use super::Class;
 use crate::Process;
 use crate::base::{Deadline, debug_as};
 use crate::mailbox::{AtEnd, Cell, Cursor, Found, Missed, Read, Scan};
 use crate::process::Pcb;
 use crate::scheduler::reductions::Checkpoint;
-use crate::scheduler::{Flag, Wait, reductions, slice};
+use crate::scheduler::{Wait, reductions, slice};
 use crate::signal::{Decoder, Encoded, Encoder, encoded};
 
 impl<M: Send + 'static> Process<M> {
@@ -348,33 +347,6 @@ pub fn read<M: Send + 'static>(
     let decoded = decoded
         .inspect_err(|why| receiver.core().drop_corrupt(receiver.pid(), type_name::<M>(), why));
     decoded.map_or(Read::Unreadable, Read::Value)
-}
-
-impl<M: Send + 'static> Reader<M> {
-    #[inline]
-    pub(super) fn new(process: &Pcb, codec: Option<Codec<M>>) -> Self {
-        if process.core().settings.force_wire
-            && let Some(encoder) = codec.and_then(|codec| codec.encoder)
-        {
-            process.update(|relations| {
-                relations.local_mut::<ForcedEncoder>().0 = Some(Box::new(encoder));
-            });
-            process.header.set(Flag::Encodes, true);
-        }
-        Self { decoder: codec.map(|codec| codec.decoder), read }
-    }
-}
-
-#[derive(Default)]
-struct ForcedEncoder(Option<Box<dyn Any + Send>>);
-
-/// How to write a message that could be moved, if its receiver is in a test cluster that forces the
-/// wire format. No address leads straight to such a process, so a direct send never asks.
-pub(super) fn forced_encoder<M: 'static>(to: &Pcb, class: Class) -> Option<Encoder<M>> {
-    let is_forced =
-        to.header.has(Flag::Encodes) && class != Class::Internal && !to.header.is_current();
-    is_forced
-        .then(|| to.read(|it| it.local::<ForcedEncoder>()?.0.as_ref()?.downcast_ref().copied()))?
 }
 
 debug_as! {

@@ -15,10 +15,10 @@ use std::time::Duration;
 use trapline_term::{Atom, EncodeError, Ref, Term, atoms, etf};
 use trapline_types::{Dest, SendFailure, Target};
 
-use super::{Path, Request, Routed, forced_encoder, node_of};
+use super::{Path, Request, Routed, node_of};
 use crate::base::{Deadline, debug_as};
 use crate::mailbox::{Entry, KeptOut, Message, Ticket};
-use crate::process::{Location, LookupCache, Pcb, current_lane};
+use crate::process::{Interposer, Location, LookupCache, Pcb, current_lane};
 use crate::remote::{Admission, AwaitRoom, Peer, Permit, unsendable};
 use crate::scheduler::reductions::Checkpoint;
 use crate::scheduler::{Step, Trap, Trapping, Wait, reductions, slice};
@@ -55,7 +55,7 @@ impl<M: Send + 'static> Addr<M> {
 pub fn send_now(node: &Node, cache: &mut LookupCache, dest: Dest, message: Term) -> Outcome {
     let routed = Routed { dest, encoder: Some(encoded::encoder()), is_own: false };
     let mut transfer = Transfer { may_connect: false, ..Transfer::new(message) };
-    transfer.route(node, &routed, cache, How { mode: SendMode::Probe, call: None })
+    transfer.route(node, &routed, None, cache, How { mode: SendMode::Probe, call: None })
 }
 
 /// Sends bytes that are meant to be in the external term format. Only the receiver looks at them.
@@ -226,8 +226,6 @@ pub enum Class {
     Ordinary,
     /// It passes the bound.
     Exempt,
-    /// It does that too, and stays a moved value on a node that forces the wire format.
-    Internal,
     /// It goes to an alias, and asks for priority.
     Priority,
 }
@@ -317,11 +315,19 @@ impl<M: Send + 'static> Transfer<M> {
 
     #[inline(never)]
     fn start_routed(&mut self, (node, routed): &(Node, Routed<M>), how: How) -> Outcome {
-        self.route(node, routed, &mut LookupCache::default(), how)
+        let via = node.core.settings.interposer.filter(|_| self.class == Class::Ordinary);
+        self.route(node, routed, via, &mut LookupCache::default(), how)
     }
 
     #[inline(always)]
-    fn route(&mut self, node: &Node, to: &Routed<M>, cache: &mut LookupCache, how: How) -> Outcome {
+    fn route(
+        &mut self,
+        node: &Node,
+        to: &Routed<M>,
+        via: Option<&dyn Interposer>,
+        cache: &mut LookupCache,
+        how: How,
+    ) -> Outcome {
         let (core, &Routed { dest, encoder, is_own }) = (&node.core, to);
         let (target, alias) = match core.locate(dest) {
             Location::On(other, to) => return self.offer_to_peer(node, encoder, other, to, how),
@@ -337,7 +343,7 @@ impl<M: Send + 'static> Transfer<M> {
             |serial| TypeId::of::<M>() != TypeId::of::<Term>() && to.read(|it| it.is_call(serial));
         let fits = is_own || to.takes::<M>() && !alias.is_some_and(is_answer);
         let encoder = match fits {
-            true => forced_encoder(to, self.class),
+            true => via.and_then(|it| it.encoder(to)?.downcast_ref().copied()),
             false => Some(encoder.ok_or(SendFailure::WrongType)?),
         };
         self.offer(to, alias, encoder, how)

@@ -53,7 +53,7 @@ impl<M: Send + 'static> Addr<M> {
             let receiver = node_of(&addr).core.local(addr.dest()).filter(|it| !it.is_interpreted());
             let first = receiver.as_ref().map(|receiver| receiver.mailbox().next_number());
             let mut transfer = Transfer::new(message.into_inner());
-            (transfer.class, transfer.tag) = (Class::Internal, tag(key));
+            (transfer.class, transfer.tag) = (Class::Exempt, tag(key));
             if let Err(error) = transfer.now(&addr, SendMode::Force) {
                 report_untold(&addr, &error.failure);
             }

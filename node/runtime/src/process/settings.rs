@@ -1,13 +1,16 @@
 //! The runtime's settings.
 
+use std::any::Any;
+use std::fmt::Debug;
 use std::num::{NonZeroU32, NonZeroUsize};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use trapline_term::etf;
 use trapline_types::LowPriority;
 
-use super::Node;
+use super::{Node, Pcb};
 
 /// How a node runs.
 #[derive(Debug, Clone)]
@@ -36,10 +39,18 @@ pub struct Settings {
     pub stop_timeout: Option<Duration>,
     /// Has the allocator give back what is free, with what it caches for the calling thread.
     pub release_memory: Option<fn()>,
-    /// Whether a message to a process on this node is encoded too, if its type has serde.
-    pub force_wire: bool,
+    /// What stands between this node's processes. With one, no address leads straight to a process.
+    pub interposer: Option<&'static dyn Interposer>,
     /// Tells the processes to end, as the first step of a stop. Those that are left are killed.
     pub shut_down: Option<fn(Node) -> BoxFuture<'static, ()>>,
+}
+
+/// Chooses which ordinary messages from Rust are encoded though they could be moved.
+pub trait Interposer: Debug + Sync {
+    /// Learns of a new process, and of how its messages are encoded.
+    fn meet(&self, process: &Pcb, encoder: Arc<dyn Any + Send + Sync>);
+    /// The encoder that came with `to`, if the running code's message to it is to be encoded.
+    fn encoder(&self, to: &Pcb) -> Option<Arc<dyn Any + Send + Sync>>;
 }
 
 impl Settings {
@@ -62,7 +73,7 @@ impl Default for Settings {
             outbound_buffer: 1 << 20,
             stop_timeout: None,
             release_memory: None,
-            force_wire: false,
+            interposer: None,
             shut_down: None,
         }
     }

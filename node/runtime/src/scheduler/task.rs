@@ -57,8 +57,6 @@ pub enum Flag {
     Exiting = 1 << 5,
     /// It has a request to look at before it runs on. This changes under its relations' lock.
     Interrupted = 1 << 6,
-    /// Local senders encode its messages too, as a test cluster may ask. It is set at spawn.
-    Encodes = 1 << 7,
 }
 
 impl Header {

@@ -13,6 +13,7 @@ use trapline_runtime::internal::trapline::{self as internal, Settings};
 
 use super::link::{Condition, Link};
 use super::network::Network;
+use super::wire::ForcedWire;
 use crate::{Cookie, Node, NodeBuilder, NodeName, StartError, cookie, seeds};
 
 /// Nodes that run on the test's own tokio runtime, and reach each other in memory.
@@ -104,7 +105,8 @@ impl TestCluster {
     fn try_start(&self, name: NodeName, mut builder: NodeBuilder) -> Result<Node, StartError> {
         // The usual default depends on the machine, and the order of events depends on that.
         builder.schedulers.get_or_insert(1);
-        let settings = Settings { force_wire: self.force_wire, ..builder.checked_settings()? };
+        let interposer = self.force_wire.then_some(&ForcedWire as _);
+        let settings = Settings { interposer, ..builder.checked_settings()? };
         let mut config = builder.network_config(match &builder.cookie {
             cookie::Source::Given(cookie) => cookie.clone(),
             _ => Cookie::new("test"),

@@ -37,5 +37,6 @@ mod cluster;
 mod link;
 mod network;
 mod socket;
+mod wire;
 
 pub use cluster::TestCluster;
