@@ -10,6 +10,7 @@ use trapline_runtime::internal::behaviours::{Core, Pcb, Phase, SHUTDOWN_TIME, St
 use trapline_runtime::{Node, Reason};
 use trapline_term::Pid;
 
+use crate::membership::announce_leaving;
 use crate::supervisor::started::supervises;
 
 /// How many processes are told at a time. Each then takes more memory until it has run, so a stop
@@ -31,6 +32,7 @@ struct Stopping<'a> {
 /// Erlang's applications and its kernel's servers have group leaders of their own. The other
 /// processes may need them to the last, so they are told after those.
 pub async fn shut_down(node: Node) {
+    announce_leaving(&node);
     let (core, stop) = (&**core(&node), Stop::of(core(&node)));
     let this = Stopping { core, stop: Arc::clone(&stop), interpreter: interpreter(&node) };
     let is_led = |process: &Pcb| process.group_leader().and_then(|it| core.process(*it)).is_some();

@@ -32,12 +32,13 @@ pub mod behaviours {
 
     pub use super::common::*;
     pub use crate::api::{Class, EncodedCall, Envelope, Reader, System, addr_of, call_as, launch};
-    pub use crate::api::{mailbox_with, monitor_if_connected, poll_peek, read};
+    pub use crate::api::{mailbox_with, monitor, monitor_if_connected, poll_peek, read, reply_to};
     pub use crate::base::Deadline;
     pub use crate::mailbox::{Cell, Missed, Read, SetAside, Stamp};
     pub use crate::process::{Alias, HeldCalls, fail_held, hold, reference_by, run_held};
-    pub use crate::remote::{register, set_bound, start_reviewing};
-    pub use crate::signal::turn_down;
+    pub use crate::process::{Ending, MonitorAlias, MonitorEntry};
+    pub use crate::remote::{Peer, register, set_bound, start_reviewing, subscribe};
+    pub use crate::{scheduler::TimerKey, signal::decoding_node, signal::turn_down};
 }
 
 /// For carriers and the admin service: peers, and what they say to each other.

@@ -103,6 +103,18 @@ conversions! {
     &Term => |term| term.clone();
 }
 
+macro_rules! tuples {
+    ($(($($field:ident: $type:ident),+))*) => {$(
+        impl<$($type: Into<Term>),+> From<($($type),+)> for Term {
+            fn from(($($field),+): ($($type),+)) -> Term {
+                Term::tuple([$($field.into()),+])
+            }
+        }
+    )*};
+}
+
+tuples! { (a: A, b: B) (a: A, b: B, c: C) (a: A, b: B, c: C, d: D) }
+
 fn integer(negative: bool, magnitude: u128) -> Term {
     match i64::try_from(magnitude) {
         Ok(value) => Term::from(if negative { -value } else { value }),

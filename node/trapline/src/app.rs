@@ -73,9 +73,11 @@ impl App {
         Self::default()
     }
 
-    /// Has `--version` print the program's file name and this, instead of Trapline's version.
+    /// Has `--version` print the program's file name and this, instead of Trapline's version. It is
+    /// the node's [version](NodeBuilder::version) too.
     pub fn version(mut self, version: &'static str) -> Self {
         self.version = Some(version);
+        self.defaults = self.defaults.version(version);
         self
     }
 

@@ -104,6 +104,7 @@ pub use trapline_behaviours::{
     JoinError, RegisterError, Registry, Restart, Server, Shutdown, Stop, Supervisor,
     SupervisorError, SupervisorHandle, To, ToSupervisor, Urgency,
 };
+pub use trapline_behaviours::{Member, MemberEvent, Membership, Subscription};
 pub use trapline_builtins::tcp;
 pub use trapline_dist::Cookie;
 /// Lets Erlang, Elixir and Gleam code call a function, as it does a built-in.

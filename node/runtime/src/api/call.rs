@@ -250,15 +250,19 @@ impl<T: Send + 'static> PendingCall for Slot<T> {
     }
 
     fn fail(&self, ending: Ending) {
-        self.settle(Outcome::Failed(Box::new(match ending {
-            Ending::Exited(reason) => CallError::Exited(reason),
-            Ending::Lost(Loss { node, cause, was_up: true }) => {
-                CallError::ConnectionLost { node, cause }
-            }
-            Ending::Lost(unsent) => CallError::NotDelivered(unsent.into()),
+        self.settle(Outcome::Failed(Box::new(ending.into())));
+    }
+}
+
+impl From<Ending> for CallError {
+    fn from(ending: Ending) -> Self {
+        match ending {
+            Ending::Exited(reason) => Self::Exited(reason),
+            Ending::Lost(unsent) if !unsent.was_up => Self::NotDelivered(unsent.into()),
+            Ending::Lost(Loss { node, cause, .. }) => Self::ConnectionLost { node, cause },
             Ending::Refused(why) => why.into(),
-            Ending::Abandoned(_) => CallError::Stopped,
-        })));
+            Ending::Abandoned(_) => Self::Stopped,
+        }
     }
 }
 

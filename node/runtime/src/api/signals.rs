@@ -129,7 +129,7 @@ impl<M: Send + 'static> Process<M> {
         let target = signal::demonitor(&self.pcb, serial, |_| true).map(|entry| entry.target);
         // A subscription has sent messages and is still active.
         if matches!(target, None | Some(Monitored::Other)) {
-            self.pcb.mailbox().withdraw(0..u64::MAX, monitor_tag(serial));
+            self.pcb.mailbox().withdraw(0..u64::MAX, |it| it.tag == monitor_tag(serial));
         }
         target.is_some()
     }

@@ -318,7 +318,7 @@ impl Drop for AwaitChild<'_> {
         }
         let Ok(Ok(child)) = reply.try_recv() else { return };
         if signal::demonitor(parent, serial, |_| true).is_none() {
-            parent.mailbox().withdraw(0..u64::MAX, monitor_tag(serial));
+            parent.mailbox().withdraw(0..u64::MAX, |it| it.tag == monitor_tag(serial));
         }
         if let Some(epoch) = parent.update(|it| it.remove_link(child, |_| link)?.epoch).flatten() {
             let exit =

@@ -81,7 +81,7 @@ impl Timer {
         self.node.core.cancel_timer(self.key)
             || self.delivery.get().is_some_and(|(receiver, numbers)| {
                 let Some(receiver) = receiver.upgrade() else { return false };
-                receiver.mailbox().withdraw(numbers.clone(), tag(self.key))
+                receiver.mailbox().withdraw(numbers.clone(), |it| it.tag == tag(self.key))
             })
     }
 

@@ -237,8 +237,8 @@ impl<P: Owner> MailboxRef<'_, P> {
         self.make_room(&queue);
     }
 
-    /// Removes the messages that have `tag` and one of `numbers`, and returns whether there were any.
-    pub(crate) fn withdraw(&self, numbers: Range<u64>, tag: u32) -> bool {
+    /// Removes the `wanted` messages that have one of `numbers`, and returns whether there were any.
+    pub fn withdraw(&self, numbers: Range<u64>, mut wanted: impl FnMut(Stamp) -> bool) -> bool {
         let (mut queue, mut found) = (self.0.queue().lock(), Vec::new());
         let _ = self.0.inbox().fetch(&mut queue, self.0.counts(), None);
         self.0.inbox().fetch_priority(&mut queue, self.0.counts());
@@ -247,7 +247,7 @@ impl<P: Owner> MailboxRef<'_, P> {
             && stamp.number < numbers.end
         {
             reductions::spend(1);
-            if stamp.tag == tag { found.extend(queue.unlink()) } else { queue.advance() }
+            if wanted(stamp) { found.extend(queue.unlink()) } else { queue.advance() }
         }
         self.make_room(&queue);
         drop(queue);
@@ -255,7 +255,7 @@ impl<P: Owner> MailboxRef<'_, P> {
         if !self.0.header().is_current() {
             self.wake_owner();
         }
-        found.extend(self.withdraw_set_aside(numbers, |cell| cell.stamp().tag == tag));
+        found.extend(self.withdraw_set_aside(numbers, |cell| wanted(cell.stamp())));
         !found.is_empty()
     }
 

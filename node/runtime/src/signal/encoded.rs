@@ -230,7 +230,7 @@ pub fn decoding<R>(node: &Node, decode: impl FnOnce() -> R) -> R {
 }
 
 /// The node that an address being deserialised belongs to.
-pub(crate) fn decoding_node<E: serde::de::Error>() -> Result<Node, E> {
+pub fn decoding_node<E: serde::de::Error>() -> Result<Node, E> {
     let node = DECODING.is_set().then(|| DECODING.with(Node::clone));
     node.or_else(|| Pcb::with_current(|process| process.node.clone())).ok_or_else(|| {
         E::custom("an address needs a node: outside a process, decode it with Node::decode")

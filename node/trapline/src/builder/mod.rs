@@ -6,6 +6,7 @@ mod erlang;
 mod limits;
 mod start;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -96,6 +97,8 @@ pub struct NodeBuilder {
     tls: TlsFiles,
     metrics: Option<String>,
     pub(crate) seeds: Vec<String>,
+    roles: BTreeSet<String>,
+    version: Option<String>,
     addresses: Vec<(String, String)>,
     silence_timeout: Option<Duration>,
     pub(crate) schedulers: Option<usize>,
@@ -198,6 +201,19 @@ impl NodeBuilder {
     /// ```
     pub fn seeds(mut self, nodes: impl IntoIterator<Item: AsRef<str>>) -> Self {
         self.seeds = nodes.into_iter().map(|node| node.as_ref().to_owned()).collect();
+        self
+    }
+
+    /// Says what the node is for, in words of the program's choice. Other nodes find them in its
+    /// [`Member`](crate::Member). By default it has none.
+    pub fn roles(mut self, roles: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        self.roles = roles.into_iter().map(|role| role.as_ref().to_owned()).collect();
+        self
+    }
+
+    /// Names the program's build, which other nodes find in this one's [`Member`](crate::Member).
+    pub fn version(mut self, version: impl Into<String>) -> Self {
+        self.version = Some(version.into());
         self
     }
 

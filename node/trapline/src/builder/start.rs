@@ -47,8 +47,14 @@ impl NodeBuilder {
         let node =
             internal::start(name, settings, self.tokio.clone()).map_err(StartError::Threads)?;
         trapline_builtins::functions::start(&node);
+        self.describe(&node);
         self.bytecode.start(&node);
         Ok(node)
+    }
+
+    /// Gives a node that no other can reach yet its roles and its version.
+    pub(crate) fn describe(&self, node: &Node) {
+        trapline_behaviours::describe_member(node, self.roles.clone(), self.version.clone());
     }
 
     async fn start_as(&self, name: NodeName, settings: Settings) -> Result<Node, StartError> {
@@ -103,6 +109,11 @@ impl NodeBuilder {
         }
         self.check_limits()?;
         self.erlang.check()?;
+        // These keep a member's description within what every node accepts.
+        let is_word = |text: &String| (1..=255).contains(&text.len());
+        let roles_fit = self.roles.len() <= 200 && self.roles.iter().all(is_word);
+        require(roles_fit, "roles", "at most 200 names, of 1 to 255 bytes each")?;
+        require(self.version.iter().all(is_word), "version", "1 to 255 bytes long")?;
         require(settings.busy_wait <= Duration::from_millis(1), "busy_wait", "at most 1 ms")?;
         require(settings.outbound_buffer > 0, "outbound_buffer", "at least 1 byte")?;
         require(!settings.connect_timeout.is_zero(), "connect_timeout", "more than zero")?;

@@ -142,6 +142,9 @@ pub(super) struct NodeFlags {
     /// Nodes to stay connected to, along with all their peers: a@host,b@host
     #[arg(long, value_name = "NAMES")]
     seeds: Option<String>,
+    /// What the node is for, in words of the program's choice: web,carts
+    #[arg(long, value_name = "ROLES")]
+    roles: Option<String>,
     /// Also connect to Erlang and Elixir nodes, over Erlang's distribution protocol
     #[arg(long)]
     erlang: bool,
@@ -276,6 +279,7 @@ impl NodeFlags {
             ("name", self.name.as_deref()),
             ("listen", self.listen.as_deref()),
             ("seeds", self.seeds.as_deref()),
+            ("roles", self.roles.as_deref()),
             ("erlang", self.erlang.then_some("true")),
             ("metrics", self.metrics.as_deref()),
             ("schedulers", self.schedulers.as_deref()),

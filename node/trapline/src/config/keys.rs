@@ -54,6 +54,7 @@ node_keys! {
     otp_root: PathBuf = "path" => Path::join,
     collect_always: bool = "switch",
     seeds: Vec<NodeName> = "node_names",
+    roles: Vec<String> = "words",
     connect_trap: Duration = "duration",
     connect_timeout: Duration = "duration",
     silence_timeout: Duration = "duration",

@@ -110,6 +110,7 @@ fn each_key_reaches_its_own_setting() {
         net_ticktime = "6s"
         max_reassembly = "3 MiB"
         seeds = ["a@h", "b@h:1"]
+        roles = ["web", "carts"]
         connect_trap = "3s"
         connect_timeout = "4 s"
         silence_timeout = "5s"
@@ -149,6 +150,7 @@ fn each_key_reaches_its_own_setting() {
         .net_ticktime(Duration::from_secs(6))
         .max_reassembly(3 << 20)
         .seeds(["a@h", "b@h:1"])
+        .roles(["carts", "web"])
         .connect_trap(Duration::from_secs(3))
         .connect_timeout(Duration::from_secs(4))
         .silence_timeout(Duration::from_secs(5))

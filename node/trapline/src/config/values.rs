@@ -113,10 +113,15 @@ pub(super) fn node_name<'de, D: Deserializer<'de>>(input: D) -> Read<'de, NodeNa
     text(input)?.parse().map(Some).map_err(Error::custom)
 }
 
-/// In a text the names have commas between them.
-pub(super) fn node_names<'de, D: Deserializer<'de>>(input: D) -> Read<'de, Vec<NodeName>, D> {
+/// In a text the words have commas between them.
+pub(super) fn words<'de, D: Deserializer<'de>>(input: D) -> Read<'de, Vec<String>, D> {
     let items = list(input, ',')?;
-    let names = items.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
+    let words = items.iter().map(|word| word.trim()).filter(|word| !word.is_empty());
+    Ok(Some(words.map(str::to_owned).collect()))
+}
+
+pub(super) fn node_names<'de, D: Deserializer<'de>>(input: D) -> Read<'de, Vec<NodeName>, D> {
+    let names = words(input)?.into_iter().flatten();
     names.map(|name| name.parse().map(Some).map_err(Error::custom)).collect()
 }
 

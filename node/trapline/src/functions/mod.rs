@@ -3,6 +3,7 @@
 mod builtins;
 mod demo;
 mod erlang;
+mod membership;
 mod net_adm;
 mod timer;
 

@@ -121,6 +121,7 @@ impl TestCluster {
         let creation = NonZeroU32::MIN.saturating_add(started.len() as u32);
         let node = internal::start_simulated(name, creation, settings, self.tokio.clone());
         trapline_builtins::functions::start(&node);
+        builder.describe(&node);
         trapline_dist::start_with(&node, listener, dialler, config);
         seeds::join(&node, seeds);
         started.push((node.clone(), builder));

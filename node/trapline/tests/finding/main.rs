@@ -4,6 +4,7 @@
 mod common;
 
 mod groups;
+mod membership;
 mod partitions;
 mod peer_messages;
 mod races;
