@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::RwLock;
-use trapline_runtime::internal::behaviours::{core, defer};
+use trapline_runtime::internal::behaviours::{Class, call_as, core, defer};
 use trapline_runtime::{Addr, Node, Reply};
 
 pub(crate) trait Service: Send + Sized + 'static {
@@ -68,7 +68,7 @@ impl<S: Service> Background<S> {
         loop {
             let addr = self.addr.read().clone();
             let Some(addr) = addr.filter(|_| !core(node).is_closed()) else { return false };
-            if addr.call(request).await.is_ok() {
+            if call_as(Class::Exempt, addr.call(request)).await.is_ok() {
                 return true;
             }
             // It has been killed, and its task is about to replace it.

@@ -68,6 +68,7 @@ pub async fn shut_down(node: Node) {
             stop.note_cut_short();
         }
     }
+    crate::topic::flush(&node, &stop).await;
 }
 
 /// Processes that have been told to stop.

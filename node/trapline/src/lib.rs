@@ -43,6 +43,9 @@
 //! | Slow fast senders down | [`Bound`] |
 //! | Spawn with options, or on another node | [`Spawner`], [`Node::spawn_on`], [`Node::apply`] |
 //! | Find processes | [`Node::register`], [`Registry`], [`Group`] |
+//! | Publish, and stream an answer | [`Topic`], [`AskStream`], [`StreamReply`] |
+//! | Know the nodes and their roles | [`Membership`], [`Member`] |
+//! | Set timers | [`Process::send_after`], [`Timers`] |
 //! | Do long work fairly | [`macro@preemptible`], [`blocking`], [`builtins`] |
 //! | Run Erlang code, and let it call Rust | [`NodeBuilder::path`], [`Node::load_module`], [`macro@export`] |
 //! | Share data in tables | [`ets`] |
@@ -100,11 +103,14 @@ pub use cookie::CookieError;
 #[cfg(feature = "tls")]
 pub use tls::TlsError;
 pub use trapline_behaviours::{
+    AskStream, CallStream, Member, MemberEvent, Membership, ReplyStream, Slow, StreamClosed,
+    StreamReply, Subscribe, Subscription, Timers, Topic, TopicError, TopicStream,
+};
+pub use trapline_behaviours::{
     Child, ChildInfo, ChildStatus, GetOrStartError, Group, GroupEvent, GroupSubscription, Handled,
     JoinError, RegisterError, Registry, Restart, Server, Shutdown, Stop, Supervisor,
     SupervisorError, SupervisorHandle, To, ToSupervisor, Urgency,
 };
-pub use trapline_behaviours::{Member, MemberEvent, Membership, Subscription};
 pub use trapline_builtins::tcp;
 pub use trapline_dist::Cookie;
 /// Lets Erlang, Elixir and Gleam code call a function, as it does a built-in.
@@ -284,6 +290,8 @@ mod manual {
     mod finding {}
     #[doc = include_str!("../docs/guide.md")]
     mod guide {}
+    #[doc = include_str!("../docs/membership.md")]
+    mod membership {}
     #[doc = include_str!("../docs/modules.md")]
     mod modules {}
     #[doc = include_str!("../docs/monitoring.md")]
@@ -294,10 +302,14 @@ mod manual {
     mod servers {}
     #[doc = include_str!("../docs/sockets.md")]
     mod sockets {}
+    #[doc = include_str!("../docs/streams.md")]
+    mod streams {}
     #[doc = include_str!("../docs/supervisors.md")]
     mod supervisors {}
     #[doc = include_str!("../docs/tables.md")]
     mod tables {}
     #[doc = include_str!("../docs/testing.md")]
     mod testing {}
+    #[doc = include_str!("../docs/topics.md")]
+    mod topics {}
 }

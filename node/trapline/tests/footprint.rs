@@ -9,10 +9,12 @@ mod memory;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
+use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 use tokio::sync::{Mutex, oneshot};
 use tokio::time::{Instant, timeout};
 use trapline::testing::TestCluster;
-use trapline::{NodeBuilder, Process, Reply};
+use trapline::{CallStream, Membership, NodeBuilder, Process, Reply, StreamReply, Timers, Topic};
 
 use crate::common::{HOUR, TEST_TIMEOUT};
 use crate::memory::live_bytes;
@@ -92,6 +94,65 @@ async fn a_stop_takes_little_memory_for_each_process() {
     assert!(growth < 150, "{growth} bytes more for each");
 }
 
+#[tokio::test(start_paused = true)]
+async fn topics_are_small_and_leave_nothing_behind() {
+    const TOPICS: usize = 100_000;
+    let _turn = TURN.lock().await;
+    let cluster = TestCluster::new();
+    let (a, b) = (cluster.start("a"), cluster.start("b"));
+    a.connect(b.name()).await.unwrap();
+    let use_topics = async |count: usize| {
+        let subscribe = |key| Topic::<usize>::of(&a, ("cart", key)).subscribe().into_future();
+        let mut streams = Vec::new();
+        for first in (0..count).step_by(1000) {
+            streams.extend(join_all((first..first + 1000).map(subscribe)).await);
+        }
+        // Half of these have no subscriber.
+        (0..2 * count).for_each(|key| Topic::of(&b, ("cart", key)).publish(key));
+        for (key, stream) in streams.iter_mut().enumerate() {
+            assert_eq!(stream.next().await, Some(Ok(key)));
+        }
+        let held = live_bytes();
+        drop(streams);
+        cluster.idle().await;
+        (held, live_bytes())
+    };
+    Topic::of(&b, "first").publish(());
+    let (_, before) = use_topics(1000).await;
+    let (held, after) = use_topics(TOPICS).await;
+    let (each, left) = ((held - before) / TOPICS, after.saturating_sub(before));
+    println!("{each} bytes for each topic on both nodes, and {left} left");
+    assert!(each < 2000 && left < 4 * TOPICS);
+}
+
+#[tokio::test(start_paused = true)]
+async fn streams_and_keyed_timers_accumulate_nothing() {
+    const ROUNDS: usize = 2000;
+    let _turn = TURN.lock().await;
+    let cluster = TestCluster::new();
+    let (a, b) = (cluster.start("a"), cluster.start("b"));
+    let producer =
+        a.addr::<StreamReply<usize>>(b.spawn(|p: Process<StreamReply<usize>>| async move {
+            loop {
+                p.receive().await.send_all(stream::iter(0..40)).await;
+            }
+        }));
+    let mailbox = a.mailbox::<()>();
+    let mut live = Vec::new();
+    for rounds in [0..200, 200..200 + ROUNDS] {
+        for round in rounds {
+            // Some are read to their end, and some are not.
+            producer.call_stream(|reply| reply).take(round % 50).count().await;
+            Timers::of(&*mailbox).once(round, Duration::ZERO, ());
+            mailbox.receive().await.unwrap();
+        }
+        cluster.idle().await;
+        live.push(live_bytes());
+    }
+    let growth = live[1].saturating_sub(live[0]);
+    assert!(growth < 4 * ROUNDS, "{growth} bytes more after {ROUNDS} rounds");
+}
+
 #[cfg(target_os = "linux")]
 mod threads {
     use std::fs;
@@ -129,6 +190,8 @@ mod threads {
                 let _ = p.receive().timeout(HOUR).await;
             });
         }
+        Membership::open(&node).await;
+        let _subscribed = Topic::<()>::of(&node, "news").subscribe().await;
         // A worker for each scheduler, a spare one, and the watchdog.
         assert_eq!(timeout(TEST_TIMEOUT, quiet_threads()).await, Ok(4));
         node.stop().await;

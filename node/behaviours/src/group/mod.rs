@@ -1,38 +1,24 @@
 //! Process groups across a cluster.
 //!
-//! Each node is the one authority on its own members, and keeps a copy of each peer's. So there is
-//! nothing to agree on, and nothing to merge after a partition.
-//!
-//! | Module | What it does |
-//! |---|---|
-//! | `table` | The members and subscribers of every group, as this node knows them |
-//! | `service` | The task that keeps the table in step with the peers' |
-//! | `contact` | What that task keeps for one peer |
-//! | `backlog` | The changes that a peer has yet to be sent |
-//! | `wire` | What the nodes say to each other |
+//! Each node keeps a [replica](crate::replica) of its peers' members.
 
-mod backlog;
-mod contact;
 mod event;
-mod service;
 mod table;
-mod wire;
 
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
-use trapline_runtime::internal::behaviours::core;
 
 use serde::Serialize;
 use trapline_builtins::Notifier;
-use trapline_runtime::internal::behaviours::{self as internal, reductions};
+use trapline_runtime::internal::behaviours::{core, reductions};
 use trapline_runtime::{Addr, Dest, Node, Process, SendError, SendFailure};
-use trapline_term::{Pid, Term, etf};
+use trapline_term::{Pid, Term};
 
 pub use self::event::{GroupEvent, GroupSubscription};
-use self::service::Groups;
-use self::table::{Members, Move, Table};
-use self::wire::{Key, LARGEST_KEY};
+use self::table::{Members, Table};
+use crate::background::Background;
+use crate::replica::{Key, LARGEST_KEY, Move, Replicator, key_of};
 
 /// A set of processes on any of the connected nodes, under a key that may be any term.
 ///
@@ -93,14 +79,13 @@ impl<M: Serialize + Send + 'static> Group<M> {
     /// after `connect_timeout` at the latest, and a peer that has been silent for that long is not
     /// waited for again until it answers.
     pub async fn open(node: &Node, key: impl Into<Term>) -> Self {
-        let term = key.into();
-        let mut key = Vec::new();
-        etf::encode(term.as_ref(), &mut key);
-        reductions::spend(key.len() / reductions::BYTES_PER_REDUCTION);
-        let groups = internal::core(node).extension::<Groups>();
-        groups.catch_up(node).await;
-        let table = Arc::clone(&groups.table);
-        Self { node: node.clone(), table, term, key: key.into(), messages: PhantomData }
+        let (term, groups) = (key.into(), Background::<Replicator<Table>>::of(node));
+        let timeout = core(node).settings.connect_timeout;
+        if tokio::time::timeout(timeout, groups.catch_up(node)).await.is_err() {
+            tracing::debug!("opened a group without having heard from every peer");
+        }
+        let (table, key) = (Arc::clone(&groups.state), key_of(&term));
+        Self { node: node.clone(), table, term, key, messages: PhantomData }
     }
 
     /// The group's key.

@@ -8,10 +8,11 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::RwLock;
 use trapline_builtins::Notifier;
-use trapline_runtime::internal::behaviours::{Gone, Pcb, Resource, reductions};
-use trapline_term::Pid;
+use trapline_runtime::Never;
+use trapline_runtime::internal::behaviours::{Gone, Pcb, Peer, Resource, reductions};
+use trapline_term::{Atom, Pid, atom};
 
-use super::wire::{Entry, Key};
+use crate::replica::{Entry, Journal, Key, Move, Replica};
 
 #[derive(Default)]
 pub(super) struct Table(RwLock<State>);
@@ -20,15 +21,8 @@ pub(super) struct Table(RwLock<State>);
 struct State {
     /// Only the groups that have a member or a subscriber.
     groups: BTreeMap<Key, Members>,
-    /// `None` while there is no service to read it.
-    journal: Option<Journal>,
+    journal: Journal,
     subscriptions: u64,
-}
-
-/// The changes among this node's own members that the service has not taken yet.
-struct Journal {
-    entries: Vec<Entry>,
-    reader: Notifier<()>,
 }
 
 pub(super) struct Members {
@@ -50,12 +44,6 @@ pub(super) struct Subscriber {
     notifier: Notifier<(Move, Pid)>,
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum Move {
-    Join,
-    Leave,
-}
-
 impl Table {
     /// Looks at a group, or gives the default for one that nobody is in.
     pub(super) fn read<R: Default>(&self, key: &Key, look: impl FnOnce(&Members) -> R) -> R {
@@ -68,7 +56,7 @@ impl Table {
             member.adopt(members.membership.clone())?;
             if members.local.insert(member.pid()) {
                 members.announce(Move::Join, member.pid());
-                record(journal, Entry::Join(key.clone(), member.pid().id()));
+                journal.record(Entry::Join(key.clone(), member.pid().id()));
             }
             Ok(())
         })
@@ -80,23 +68,10 @@ impl Table {
             if was_member {
                 member.release(&*members.membership);
                 members.announce(Move::Leave, member.pid());
-                record(journal, Entry::Leave(key.clone(), member.pid().id()));
+                journal.record(Entry::Leave(key.clone(), member.pid().id()));
             }
             was_member
         })
-    }
-
-    /// Records what a peer has said of one of its own processes.
-    pub(super) fn move_remote(self: &Arc<Self>, key: &Key, movement: Move, pid: Pid) {
-        self.edit(key, |members, _| {
-            let is_news = match movement {
-                Move::Join => members.remote.insert(pid),
-                Move::Leave => members.remote.remove(&pid),
-            };
-            if is_news {
-                members.announce(movement, pid);
-            }
-        });
     }
 
     pub(super) fn subscribe(
@@ -117,29 +92,10 @@ impl Table {
         })
     }
 
-    /// Starts an empty journal, whose reader is told whenever it stops being empty, or ends it.
-    pub(super) fn set_reader(&self, reader: Option<Notifier<()>>) {
-        self.0.write().journal = reader.map(|reader| Journal { entries: Vec::new(), reader });
-    }
-
-    pub(super) fn take_journal(&self) -> Vec<Entry> {
-        self.0.write().take_journal()
-    }
-
-    /// The journal, and a join for each of this node's members as of its end.
-    pub(super) fn take_journal_and_snapshot(&self) -> (Vec<Entry>, Vec<Entry>) {
-        let mut state = self.0.write();
-        let journal = state.take_journal();
-        let snapshot = state.groups.iter().flat_map(|(key, members)| {
-            members.local().map(|pid| Entry::Join(key.clone(), pid.id()))
-        });
-        (journal, snapshot.collect())
-    }
-
     fn edit<R>(
         self: &Arc<Self>,
         key: &Key,
-        change: impl FnOnce(&mut Members, &mut Option<Journal>) -> R,
+        change: impl FnOnce(&mut Members, &mut Journal) -> R,
     ) -> R {
         reductions::spend(1);
         let State { groups, journal, .. } = &mut *self.0.write();
@@ -157,22 +113,44 @@ impl State {
         self.subscriptions += 1;
         self.subscriptions
     }
-
-    fn take_journal(&mut self) -> Vec<Entry> {
-        self.journal
-            .as_mut()
-            .map(|journal| std::mem::take(&mut journal.entries))
-            .unwrap_or_default()
-    }
 }
 
-fn record(journal: &mut Option<Journal>, entry: Entry) {
-    let Some(Journal { entries, reader }) = journal else { return };
-    if entries.is_empty() {
-        // A service that has been killed is followed by one that starts from a snapshot.
-        let _ = reader.notify((), 0);
+impl Replica for Table {
+    type Item = Never;
+    const WAITS_FOR_SILENT_PEERS: bool = false;
+
+    fn service_name() -> Atom {
+        atom!("trapline_groups")
     }
-    entries.push(entry);
+
+    fn journal<R>(&self, work: impl FnOnce(&mut Journal) -> R) -> R {
+        work(&mut self.0.write().journal)
+    }
+
+    fn take_journal_and_snapshot(&self) -> (Vec<Entry>, Vec<Entry>) {
+        let mut state = self.0.write();
+        let journal = state.journal.take();
+        let snapshot = state.groups.iter().flat_map(|(key, members)| {
+            members.local().map(|pid| Entry::Join(key.clone(), pid.id()))
+        });
+        (journal, snapshot.collect())
+    }
+
+    fn move_remote(self: &Arc<Self>, _: &Peer, key: &Key, movement: Move, pid: Pid) {
+        self.edit(key, |members, _| {
+            let is_news = match movement {
+                Move::Join => members.remote.insert(pid),
+                Move::Leave => members.remote.remove(&pid),
+            };
+            if is_news {
+                members.announce(movement, pid);
+            }
+        });
+    }
+
+    fn receive_item(&self, _: &Peer, item: Never) {
+        match item {}
+    }
 }
 
 impl Members {

@@ -132,7 +132,7 @@ impl Watcher {
     }
 }
 
-/// What a peer says of itself, unless the connection ends first.
+/// What a peer says of itself, unless it is stopping or the connection ends first.
 async fn describe(node: &Node, peer: &Peer, watcher: Pid) -> Option<Member> {
     while peer.is_up() {
         let call = Mfa::new("trapline", "member", (watcher,)).typed::<Term, Member>();
@@ -142,6 +142,7 @@ async fn describe(node: &Node, peer: &Peer, watcher: Pid) -> Option<Member> {
             Err(CallError::NotStarted(SpawnError::Undefined(_))) => {
                 return Some(Member::named(peer.name()));
             }
+            Err(CallError::NotStarted(SpawnError::Stopping)) => return None,
             Err(error) => {
                 tracing::debug!(node = %peer.name(), %error, "a peer has not described itself");
             }

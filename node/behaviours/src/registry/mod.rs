@@ -3,7 +3,8 @@
 mod error;
 mod holders;
 mod key_lock;
-pub(crate) use self::holders::give_up_keys;
+mod usage;
+pub(crate) use self::holders::{give_up_keys, retire};
 
 use std::any::{Any, TypeId};
 use std::fmt;
@@ -19,6 +20,7 @@ use trapline_term::Term;
 pub use self::error::{GetOrStartError, RegisterError};
 use self::holders::{Holders, Refusal};
 use self::key_lock::KeyLocks;
+use self::usage::Use;
 
 /// The processes of one node that take messages of type `M`, by keys that may be any term.
 ///
@@ -108,27 +110,50 @@ impl<M: Send + 'static> Registry<M> {
     /// The other callers' threads wait while `code` runs, so keep it short. It may use any
     /// registry. A `get_or_spawn` from inside it waits for nobody, so the `code` of that one may be
     /// called although another's process gets the key.
+    ///
+    /// A server that this has given doesn't stop for its [timeout](crate::Server::timeout) until that
+    /// has passed again, nor while it has a message. So send to it at once, and don't keep the address.
     pub fn get_or_spawn<S: Spawnable<M>>(
         &self,
         key: impl Into<Term>,
         code: impl FnOnce() -> S,
     ) -> Addr<M> {
-        let (key, holders) = (key.into(), &self.shared.holders);
+        self.use_or_spawn(&key.into(), code).0
+    }
+
+    /// Sends `message` to the process that [`get_or_spawn`](Self::get_or_spawn) gives. However short
+    /// a server's timeout is, and however long this is held up, the server doesn't stop in between.
+    pub async fn send<S: Spawnable<M>>(
+        &self,
+        key: impl Into<Term>,
+        code: impl FnOnce() -> S,
+        message: M,
+    ) {
+        let (holder, _in_use) = self.use_or_spawn(&key.into(), code);
+        holder.send(message).await;
+    }
+
+    fn use_or_spawn<S: Spawnable<M>>(
+        &self,
+        key: &Term,
+        code: impl FnOnce() -> S,
+    ) -> (Addr<M>, Option<Use>) {
+        let get = || self.shared.holders.get_for_use(key).map(|(addr, it)| (addr, Some(it)));
         let spawn = || {
             // The child is claimed before it runs. If the key is taken, it never does.
             let code = code();
             let child = internal::Pcb::create(&self.node, code.origin(), TypeId::of::<M>);
-            if let Err(Refusal::Taken(_, holder)) =
-                self.claim(&key, &internal::addr_of(Arc::clone(&child)))
-            {
-                child.finish(None, Reason::NORMAL);
-                return holder;
+            let addr = internal::addr_of(Arc::clone(&child));
+            while let Err(Refusal::Taken(..)) = self.claim(key, &addr) {
+                if let Some(holder) = get() {
+                    child.finish(None, Reason::NORMAL);
+                    return holder;
+                }
             }
-            internal::launch(child, code)
+            let in_use = get().and_then(|(_, in_use)| in_use);
+            (internal::launch(child, code), in_use)
         };
-        holders.get(&key).unwrap_or_else(|| {
-            self.shared.spawning.in_turn(&key, || holders.get(&key).unwrap_or_else(spawn))
-        })
+        get().unwrap_or_else(|| self.shared.spawning.in_turn(key, || get().unwrap_or_else(spawn)))
     }
 
     /// The process that holds `key`, or else the one that `start` comes back with, which is given
@@ -148,16 +173,18 @@ impl<M: Send + 'static> Registry<M> {
     ) -> Result<Addr<M>, GetOrStartError<E>> {
         let (key, holders) = (key.into(), &self.shared.holders);
         reductions::Checkpoint::new().await;
-        if let Some(holder) = holders.get(&key) {
+        if let Some((holder, _)) = holders.get_for_use(&key) {
             return Ok(holder);
         }
         let lock = self.shared.starting.at(&key);
         let _turn = lock.lock().await;
-        if let Some(holder) = holders.get(&key) {
+        if let Some((holder, _)) = holders.get_for_use(&key) {
             return Ok(holder);
         }
         let started = start().await.map_err(GetOrStartError::Failed)?;
-        match self.claim(&key, &started) {
+        let claimed = self.claim(&key, &started);
+        drop(holders.get_for_use(&key));
+        match claimed {
             Err(Refusal::Taken(_, holder)) => Ok(holder),
             Err(Refusal::NoProcess) if !core(&self.node).is_here(started.dest()) => {
                 Err(GetOrStartError::NotLocal(started.dest()))

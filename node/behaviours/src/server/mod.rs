@@ -114,6 +114,9 @@ pub trait Server: Sized + Send + 'static {
 
     /// Runs when no message has come for the [`timeout`](Self::timeout). By default the server stops
     /// with `normal`.
+    ///
+    /// A server that a [`Registry`](crate::Registry) starts on demand goes on instead, if it has been
+    /// asked for or sent a message meanwhile. So leave its last steps to [`terminate`](Self::terminate).
     fn handle_timeout(&mut self, p: &Process<Self::Info>) -> impl Future<Output = Handled> + Send {
         async { Err(Stop::NORMAL) }
     }

@@ -12,7 +12,7 @@ use trapline_term::{Term, atom};
 
 use super::mailbox::{Fault, ServerMailbox, guard};
 use super::{Handled, Server, Stop, To};
-use crate::registry::give_up_keys;
+use crate::registry::{give_up_keys, retire};
 use crate::supervisor::started::announce_start;
 
 /// The most characters of a reason or a state in a crash report.
@@ -102,11 +102,9 @@ async fn run<S: Server>(
     intake.open(server, mailbox);
     loop {
         *doing = "receive";
+        let timeout = if suspended { None } else { server.timeout() };
         let message = match suspended {
-            false => {
-                let timeout = server.timeout();
-                intake.next(server, mailbox, timeout).await
-            }
+            false => intake.next(server, mailbox, timeout).await,
             true => match intake.kept_system(mailbox) {
                 None => Some(mailbox.receive_system().await),
                 kept => kept,
@@ -131,7 +129,11 @@ async fn run<S: Server>(
             }
             None => {
                 *doing = "handle_timeout";
-                server.handle_timeout(p).await?;
+                match server.handle_timeout(p).await {
+                    Err(stop)
+                        if stop.is_orderly() && !retire(&p.pcb, timeout.unwrap_or_default()) => {}
+                    handled => handled?,
+                }
             }
         }
         // The server is known to go on, so the callers that its handler has dropped can be told.

@@ -26,6 +26,11 @@ impl Stop {
     pub fn because(reason: impl Into<Reason>) -> Self {
         Self(reason.into())
     }
+
+    /// Whether it is no crash.
+    pub(super) fn is_orderly(&self) -> bool {
+        self.0.is_normal() || self.0.is_shutdown()
+    }
 }
 
 impl<E: Display + 'static> From<E> for Stop {

@@ -1,6 +1,6 @@
 //! A `gen_server:call` from bytecode ends as soon as it is known that Rust will never answer.
 
-use trapline::{Cookie, Mfa, Node, Pid, Process, Reply, Term};
+use trapline::{Addr, Cookie, Handled, Mfa, Never, Node, Pid, Process, Reply, Server, Term, To};
 
 use crate::support::{TEST_TIMEOUT, apply, builder, term};
 
@@ -53,6 +53,43 @@ async fn r2_a_call_from_bytecode_fails_when_its_reply_is_lost_on_a_third_node() 
             let (error, _kept) = tokio::join!(failure(&a, front.pid(), timeout), lose);
             assert!(error.contains("{unanswered,{gen_server,call,"), "{error}");
             c.stop().await;
+        }
+    }
+    tokio::join!(a.stop(), b.stop());
+}
+
+/// Forwards each call if it has a server to, and else answers with the request.
+struct Relay(Option<Addr<To<Relay>>>);
+
+impl Server for Relay {
+    type Call = (Term, Reply<Term>);
+    type Cast = Never;
+    type Info = Never;
+
+    async fn handle_call(&mut self, call: Self::Call, _: &Process<Never>) -> Handled {
+        match &self.0 {
+            Some(next) => next.forward(call).await,
+            None => call.1.send(call.0).await,
+        }
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn a_call_from_bytecode_is_answered_by_the_server_that_it_is_forwarded_to() {
+    let (Some(a), Some(b)) = (named("a").await, named("b").await) else { return };
+    for (first, second) in [(&a, &a), (&a, &b), (&b, &a), (&b, &b)] {
+        let back = first.addr(second.spawn(|p: Process<To<Relay>>| Relay(None).serve(p)));
+        let relay = Relay(Some(back.clone()));
+        let front = first.spawn(|p: Process<To<Relay>>| relay.serve(p)).pid().unwrap();
+        for timeout in TIMEOUTS {
+            let args = vec![front.into(), term("hello"), term(timeout)];
+            assert_eq!(apply(&a, "gen_server", "call", args).await, term("hello"));
+        }
+        back.stop().await.unwrap();
+        for timeout in TIMEOUTS {
+            let error = failure(&a, front, timeout).await;
+            assert!(error.contains("{unanswered,{gen_server,call,"), "{error}");
         }
     }
     tokio::join!(a.stop(), b.stop());

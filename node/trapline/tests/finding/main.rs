@@ -4,9 +4,11 @@
 mod common;
 
 mod groups;
+mod idle;
 mod membership;
 mod partitions;
 mod peer_messages;
 mod races;
 mod registry;
 mod support;
+mod topics;

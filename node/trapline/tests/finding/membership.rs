@@ -87,7 +87,7 @@ async fn the_present_members_come_first_and_then_each_change() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn leaving_goes_out_before_the_tree_stops_and_reaches_latecomers() {
+async fn leaving_goes_out_before_the_tree_stops_and_a_node_that_is_met_after_that_is_no_member() {
     let cluster = TestCluster::new();
     let ((a, b), c) = (pair(&cluster).await, cluster.start("c"));
     let child = Child::process(dawdler);
@@ -99,8 +99,10 @@ async fn leaving_goes_out_before_the_tree_stops_and_reaches_latecomers() {
     let meanwhile = async {
         assert_eq!(news(&cluster, &on_a).await, ["leaving b"]);
         assert_eq!(news(&cluster, &on_b).await, ["leaving b"]);
+        assert_eq!(news(&cluster, &watch(&a).await).await, ["up a", "up b", "leaving b"]);
         c.connect(b.name()).await.unwrap();
-        assert_eq!(news(&cluster, &watch(&c).await).await, ["up b", "leaving b", "up c"]);
+        assert_eq!(news(&cluster, &watch(&c).await).await, ["up c"]);
+        assert_eq!(c.peers(), [b.name()]);
     };
     tokio::join!(biased; b.stop(), meanwhile);
     assert_eq!(news(&cluster, &on_a).await, ["left b"]);

@@ -35,6 +35,9 @@ impl Backlog {
             bytes += entry.size();
             batch.push(entry);
         }
+        if batch.is_empty() {
+            *self = Self::new(Vec::new());
+        }
         (!batch.is_empty()).then_some(batch)
     }
 

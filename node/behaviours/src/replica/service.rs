@@ -1,7 +1,4 @@
-//! The task that keeps a node's groups in step with its peers'.
-//!
-//! It starts with the first [`open`](super::Group::open). It has a mailbox rather than a process,
-//! so it serves the processes to the end of an orderly stop.
+//! The task that keeps a node's table in step with its peers'.
 //!
 //! Why the two ends of a connection always come to follow each other:
 //!
@@ -16,7 +13,6 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use serde::Deserialize;
 use trapline_builtins::Notifier;
 use trapline_runtime::internal::behaviours::{self as internal};
@@ -24,21 +20,15 @@ use trapline_runtime::{Addr, Dest, Down, Mailbox, Monitor, Node, NodeEvent, Node
 use trapline_term::{Atom, Pid};
 
 use super::contact::Contact;
-use super::table::Table;
-use super::wire::{Entry, Message, service_name};
-
-/// All that a node keeps for groups.
-#[derive(Default)]
-pub(super) struct Groups {
-    pub(super) table: Arc<Table>,
-    service: Mutex<Option<Addr<Mail>>>,
-}
+use super::wire::{Entry, Message};
+use super::{Journal, Replica};
+use crate::background::{Background, Service};
 
 /// Another node can send only the first of these.
 #[derive(Deserialize)]
-#[serde(from = "Message")]
-enum Mail {
-    Peer(Message),
+#[serde(from = "Message<I>")]
+pub(crate) enum Mail<I> {
+    Peer(Message<I>),
     Node(NodeEvent),
     /// The monitor on a node's service has fired.
     Gone(NodeName, Monitor),
@@ -47,68 +37,51 @@ enum Mail {
     CatchUp(Reply<()>),
 }
 
-impl From<Message> for Mail {
-    fn from(message: Message) -> Self {
+impl<I> From<Message<I>> for Mail<I> {
+    fn from(message: Message<I>) -> Self {
         Self::Peer(message)
     }
 }
 
-struct Service {
-    mailbox: Mailbox<Mail>,
-    table: Arc<Table>,
-    contacts: BTreeMap<Atom, Contact>,
+pub(crate) struct Replicator<T: Replica> {
+    mailbox: Mailbox<Mail<T::Item>>,
+    table: Arc<T>,
+    contacts: BTreeMap<Atom, Contact<T>>,
     /// Each request to catch up begins a round, which ends when every peer has answered a question
     /// that was sent after that.
     round: u64,
     waiting: VecDeque<(u64, Reply<()>)>,
 }
 
-impl Groups {
-    /// Starts the service if need be, and waits until it has heard from the peers.
-    pub(super) async fn catch_up(self: &Arc<Self>, node: &Node) {
-        let Some(service) = self.service(node) else { return };
-        let timeout = internal::core(node).settings.connect_timeout;
-        if let Err(error) = service.call(Mail::CatchUp).timeout(timeout).await {
-            tracing::debug!(%error, "opened a group without having heard from every peer");
-        }
-    }
-
-    fn service(self: &Arc<Self>, node: &Node) -> Option<Addr<Mail>> {
-        let mut service = self.service.lock();
-        if service.is_none() && !node.is_stopping() {
-            let first = Service::new(node, &self.table);
-            *service = Some(first.mailbox.addr());
-            let (tokio, task) = (internal::core(node).tokio.clone(), self.clone().serve(first));
-            internal::defer(move || drop(tokio.spawn(task)));
-        }
-        service.clone()
-    }
-
-    /// Runs a service until the node stops, and another whenever one is killed.
-    async fn serve(self: Arc<Self>, mut service: Service) {
-        let node = service.mailbox.node().clone();
-        loop {
-            service.run().await;
-            if node.is_stopping() {
-                return self.table.set_reader(None);
-            }
-            service = Service::new(&node, &self.table);
-            *self.service.lock() = Some(service.mailbox.addr());
-        }
+impl<T: Replica> Background<Replicator<T>> {
+    /// Starts the service if need be, and waits until this node and each peer have taken in the
+    /// other's changes so far. Returns `false` if the node closes first.
+    pub(crate) async fn catch_up(self: &Arc<Self>, node: &Node) -> bool {
+        self.call(node, Mail::CatchUp).await
     }
 }
 
-impl Service {
-    fn new(node: &Node, table: &Arc<Table>) -> Self {
+impl<T: Replica> Service for Replicator<T> {
+    type State = T;
+    type Mail = Mail<T::Item>;
+
+    fn new(node: &Node, table: &Arc<T>) -> Self {
         let mailbox = internal::mailbox_with(node, Some(internal::Codec::reading()));
+        table.start(&mailbox.pcb);
         // Before the name, so that no message comes without the news of its connection.
         mailbox.monitor_nodes(Mail::Node);
-        if let Err(error) = mailbox.register(service_name().as_str()) {
-            tracing::error!(%error, "process groups can't reach past this node");
+        let name = T::service_name();
+        if let Err(error) = mailbox.register(name.as_str()) {
+            tracing::error!(%error, service = %name, "a service can't reach past this node");
         }
-        table.set_reader(Some(Notifier::new(&mailbox.pcb, |()| Mail::Changed)));
+        let reader = Some(Notifier::new(&mailbox.pcb, |()| Self::Mail::Changed));
+        table.journal(|journal| *journal = Journal { entries: Vec::new(), reader });
         let (contacts, waiting) = Default::default();
         Self { mailbox, table: Arc::clone(table), contacts, round: 0, waiting }
+    }
+
+    fn addr(&self) -> Addr<Self::Mail> {
+        self.mailbox.addr()
     }
 
     async fn run(mut self) {
@@ -118,12 +91,19 @@ impl Service {
             self.advance_rounds();
         }
         for contact in self.contacts.values_mut() {
-            contact.reset(&self.table).await;
+            contact.reset().await;
         }
     }
 
+    fn close(table: &T) {
+        table.journal(|journal| *journal = Journal::default());
+        table.close();
+    }
+}
+
+impl<T: Replica> Replicator<T> {
     /// Sends to the peers while it waits.
-    async fn next_mail(&mut self) -> Option<Mail> {
+    async fn next_mail(&mut self) -> Option<Mail<T::Item>> {
         let mut mail = pin!(self.mailbox.receive());
         let next = poll_fn(|cx| {
             self.contacts.values_mut().for_each(|contact| _ = contact.poll_flush(cx));
@@ -132,24 +112,29 @@ impl Service {
         next.await.ok()
     }
 
-    async fn handle(&mut self, mail: Mail) {
+    async fn handle(&mut self, mail: Mail<T::Item>) {
         match mail {
             Mail::Peer(Message::Follow { from, token, late }) => self.feed(from, token, late).await,
             Mail::Peer(Message::Ping { from, token }) => {
-                self.publish(&self.table.take_journal());
+                self.publish(&self.table.journal(Journal::take));
                 if let Some(contact) = self.contacts.get_mut(&from.node()) {
                     contact.mark(token);
                 }
             }
             Mail::Peer(Message::Feed { from, token, entries }) => {
                 if let Some(contact) = self.contacts.get_mut(&from.node()) {
-                    contact.read(from, token, entries, &self.table);
+                    contact.read(from, token, entries);
+                }
+            }
+            Mail::Peer(Message::Items { from, items }) => {
+                if let Some(contact) = self.contacts.get_mut(&from.node()) {
+                    contact.receive(items).await;
                 }
             }
             Mail::Node(NodeEvent::Up(up)) => self.follow(up.node, false).await,
             Mail::Node(NodeEvent::Down(down)) => {
                 if let Some(mut contact) = self.contacts.remove(&down.node.atom()) {
-                    contact.reset(&self.table).await;
+                    contact.reset().await;
                 }
             }
             Mail::Node(_) => {}
@@ -157,11 +142,12 @@ impl Service {
                 if let Some(contact) = self.contacts.get_mut(&node.atom())
                     && contact.following() == Some(monitor)
                 {
-                    contact.reset(&self.table).await;
+                    contact.reset().await;
                 }
             }
-            Mail::Changed => self.publish(&self.table.take_journal()),
+            Mail::Changed => self.publish(&self.table.journal(Journal::take)),
             Mail::CatchUp(reply) => {
+                self.publish(&self.table.journal(Journal::take));
                 self.round += 1;
                 self.waiting.push_back((self.round, reply));
                 // The caller may know of a connection whose `nodeup` has yet to come.
@@ -181,21 +167,21 @@ impl Service {
 
     /// Starts afresh with a node, if it is connected.
     async fn follow(&mut self, node: NodeName, late: bool) {
-        if let Some(contact) = self.contacts.get_mut(&node.atom()) {
-            if let Some(monitor) = contact.following() {
-                self.mailbox.demonitor(monitor);
-            }
-            contact.unfollow(&self.table).await;
-        }
-        let name = service_name();
+        let peer = self.mailbox.pcb.core().peers().get(node.atom());
+        let Some(peer) = peer.filter(|peer| T::reaches(peer)) else { return };
+        let name = T::service_name();
         let gone = move |down: Down| Mail::Gone(node, down.monitor);
         let Some(monitor) = internal::monitor_if_connected(&self.mailbox, name, node, gone) else {
             return;
         };
         let contact = self.contacts.entry(node.atom()).or_insert_with(|| {
-            Contact::new(self.mailbox.pid(), self.mailbox.node().addr(Dest::NameOn(name, node)))
+            let service = self.mailbox.node().addr(Dest::NameOn(name, node));
+            Contact::new(&self.table, &peer, self.mailbox.pid(), service)
         });
-        contact.follow(monitor, late, self.round);
+        if let Some(earlier) = contact.following() {
+            self.mailbox.demonitor(earlier);
+        }
+        contact.follow(peer, monitor, late, self.round).await;
     }
 
     /// Answers a `Follow`.
@@ -226,6 +212,9 @@ impl Service {
         let ended = answered.min().unwrap_or(self.round);
         while let Some((_, reply)) = self.waiting.pop_front_if(|(round, _)| *round <= ended) {
             reply.force_send(());
+        }
+        if self.waiting.is_empty() {
+            self.waiting.shrink_to_fit();
         }
     }
 }
