@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use trapline::{
-    Addr, Binary, CallError, Dest, Handled, Mfa, Never, NodeName, Pid, Priority, Process, Reply,
-    Server, ServerMessage, Term, To, process,
+    Addr, Binary, CallError, Dest, Forward, Handled, Membership, Mfa, Never, NodeName, Pid,
+    Priority, Process, Reply, Server, ServerMessage, Term, To, Topic, process,
 };
 
 #[process(name = "test:divide")]
@@ -63,6 +63,36 @@ impl Server for Tally {
 #[process(name = "test:tally")]
 async fn tally(p: Process<To<Tally>>, start: u64) {
     Tally(start).serve(p).await;
+}
+
+/// Forwards each call if it has a server to. If not, it answers with the request, unless that is 0.
+struct Relay(Option<Addr<To<Relay>>>);
+
+impl Server for Relay {
+    type Call = (u64, Reply<u64>);
+    type Cast = Never;
+    type Info = Never;
+
+    async fn handle_call(&mut self, call: Self::Call, _: &Process<Never>) -> Handled {
+        match &self.0 {
+            Some(next) => next.forward(call).await,
+            None if call.0 == 0 => {}
+            None => call.1.send(call.0).await,
+        }
+        Ok(())
+    }
+}
+
+#[process(name = "test:relay")]
+async fn relay(p: Process<To<Relay>>, next: Option<Addr<To<Relay>>>) {
+    Relay(next).serve(p).await;
+}
+
+/// The names of the node's members, once it has subscribed to a topic too.
+#[process(name = "test:members")]
+async fn members(p: Process<()>) -> Vec<NodeName> {
+    drop(Topic::<()>::of(p.node(), "news").subscribe().await);
+    Membership::open(p.node()).await.list().into_iter().map(|member| member.name).collect()
 }
 
 fn text(result: Result<u64, CallError>) -> String {

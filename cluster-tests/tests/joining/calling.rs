@@ -32,6 +32,23 @@ fn erlang_calls_rust_whether_or_not_the_node_has_otp() {
 }
 
 #[test]
+fn a_call_from_erlang_is_forwarded_to_a_node_that_does_not_speak_its_protocol() {
+    let Some(host) = host() else { return };
+    let (front, back) = (start_bare(&host, "r@127.0.0.1"), host.cluster.start("back", ""));
+    back.run("spawn", &["test:relay", "undefined", "--register", "back"]);
+    let next = format!("{{back,{}}}", back.atom());
+    front.run("spawn", &["test:relay", &next, "--register", "front"]);
+    let script = format!(
+        "Front = {{front, 'r@127.0.0.1'}},
+         7 = gen_server:call(Front, 7),
+         {{'EXIT', {{unanswered, _}}}} = (catch gen_server:call(Front, 0, 60000)),
+         [{}, 'r@127.0.0.1'] = erpc:call('r@127.0.0.1', test, members, [])",
+        back.atom()
+    );
+    passes(&host, &script);
+}
+
+#[test]
 fn rust_applies_functions_and_calls_servers_on_an_erlang_node() {
     let Some(host) = host() else { return };
     let r = start_bare(&host, "r@127.0.0.1");

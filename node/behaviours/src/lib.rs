@@ -2,6 +2,7 @@
 //!
 //! Programs use this crate through `trapline`.
 
+mod answer;
 mod background;
 mod group;
 mod membership;
@@ -21,7 +22,7 @@ pub use group::{Group, GroupEvent, GroupSubscription, JoinError};
 pub use membership::{Member, MemberEvent, Membership};
 pub use membership::{announce_leaving, describe_member, introduce_member};
 pub use registry::{GetOrStartError, RegisterError, Registry};
-pub use server::{Handled, Server, Stop, To, Urgency};
+pub use server::{Forward, Handled, Server, Stop, To, Urgency};
 pub use shutdown::shut_down;
 pub use stream::{AskStream, CallStream, ReplyStream, StreamClosed, StreamReply};
 pub use subscription::Subscription;

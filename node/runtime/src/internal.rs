@@ -38,7 +38,8 @@ pub mod behaviours {
     pub use crate::process::{Alias, HeldCalls, fail_held, hold, reference_by, run_held};
     pub use crate::process::{Ending, MonitorAlias, MonitorEntry};
     pub use crate::remote::{Peer, register, set_bound, start_reviewing, subscribe};
-    pub use crate::{scheduler::TimerKey, signal::decoding_node, signal::turn_down};
+    pub use crate::signal::{Payload, decoding_node, discard, turn_down};
+    pub use crate::{api::encoder_of, scheduler::TimerKey};
 }
 
 /// For carriers and the admin service: peers, and what they say to each other.

@@ -103,8 +103,8 @@ pub use cookie::CookieError;
 #[cfg(feature = "tls")]
 pub use tls::TlsError;
 pub use trapline_behaviours::{
-    AskStream, CallStream, Member, MemberEvent, Membership, ReplyStream, Slow, StreamClosed,
-    StreamReply, Subscribe, Subscription, Timers, Topic, TopicError, TopicStream,
+    AskStream, CallStream, Forward, Member, MemberEvent, Membership, ReplyStream, Slow,
+    StreamClosed, StreamReply, Subscribe, Subscription, Timers, Topic, TopicError, TopicStream,
 };
 pub use trapline_behaviours::{
     Child, ChildInfo, ChildStatus, GetOrStartError, Group, GroupEvent, GroupSubscription, Handled,

@@ -1,7 +1,8 @@
 //! The nodes of a cluster, with their roles and versions.
 //!
 //! Only a node that wants to know runs anything. It asks each peer once for each connection, by
-//! applying `trapline:member/1`. The peer notes who has asked, and tells those when it leaves.
+//! applying `trapline_membership:describe/1`. The peer notes who has asked, and tells those when it
+//! leaves.
 //!
 //! | Module | What it does |
 //! |---|---|

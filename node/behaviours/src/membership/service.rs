@@ -135,7 +135,7 @@ impl Watcher {
 /// What a peer says of itself, unless it is stopping or the connection ends first.
 async fn describe(node: &Node, peer: &Peer, watcher: Pid) -> Option<Member> {
     while peer.is_up() {
-        let call = Mfa::new("trapline", "member", (watcher,)).typed::<Term, Member>();
+        let call = Mfa::new("trapline_membership", "describe", (watcher,)).typed::<Term, Member>();
         match node.apply(peer.name(), call).await {
             Ok(member) => return Some(member),
             // A node of a release without membership.

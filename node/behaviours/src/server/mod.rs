@@ -1,6 +1,7 @@
 //! Servers: processes that keep a state, and handle one message at a time.
 
 mod backlog;
+mod forward;
 pub(crate) mod mailbox;
 mod priority;
 mod run;
@@ -12,6 +13,7 @@ use trapline_runtime::{Addr, Process, Reason, ServerMessage};
 use trapline_term::{Term, atoms};
 
 pub use self::backlog::Urgency;
+pub use self::forward::Forward;
 use self::mailbox::ServerMailbox;
 use self::priority::ByPriority;
 use self::run::InOrder;

@@ -12,13 +12,11 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, Stream, StreamExt};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use trapline_runtime::internal::behaviours::{
-    Codec, Ending, Message, MonitorAlias, MonitorEntry, Pcb, mailbox_with, monitor, node_of,
-    reply_to,
-};
+use trapline_runtime::internal::behaviours::{Codec, Pcb, mailbox_with, node_of};
 use trapline_runtime::{Addr, CallError, Mailbox, Node, SendFailure};
 
 use super::{Frame, Grantor, StreamReply, Window};
+use crate::answer;
 use crate::value::Decode;
 
 const DEFAULT_WINDOW: u32 = 16;
@@ -75,14 +73,8 @@ impl<T: Send + 'static> ReplyStream<T> {
     /// Both ends of a stream, for a request that is delivered in some way of the program's own.
     pub fn pair(node: &Node) -> (StreamReply<T>, Self) {
         let mailbox = mailbox_with(node, Some(Codec::reading()));
-        // A `Reply` answers or fails a monitor's alias. This one has no server to be on.
-        let (pcb, mut guard) = (&mailbox.pcb, monitor_entry(Mail::<T>::Failed));
-        guard.alias = Some(MonitorAlias::UntilReply);
-        let serial = pcb.next_serial();
-        pcb.monitor_local(serial, Some(pcb), guard);
-
         let (window, decode) = (Arc::new(Window::new()), Arc::default());
-        let reply = reply_to(node, pcb.pid(), pcb.reference(serial));
+        let reply = answer::reply(&mailbox.pcb, Mail::<T>::Failed);
         let reply =
             StreamReply::new(reply, mailbox.addr(), Arc::clone(&decode), Arc::clone(&window));
         let consumer = Consumer {
@@ -112,8 +104,7 @@ impl<T: Send + 'static> ReplyStream<T> {
                 if Pcb::current().is_some_and(|it| pcb.core().local(server.dest()) == Some(it)) {
                     return Err(CallError::NotDelivered(SendFailure::CallingSelf));
                 }
-                let entry = monitor_entry(Mail::<T>::ServerDown);
-                monitor(&pcb, pcb.next_serial(), server.dest(), entry).await;
+                answer::watch(&pcb, server.dest(), Mail::<T>::ServerDown).await;
                 let sent = server.send(request).checked().await;
                 sent.map_err(|error| CallError::NotDelivered(error.failure))
             }));
@@ -154,17 +145,6 @@ impl<T: Send + 'static> ReplyStream<T> {
     }
 }
 
-/// A monitor whose end arrives as what `mail` makes of it.
-fn monitor_entry<T: Send + 'static>(mail: fn(CallError) -> Mail<T>) -> MonitorEntry {
-    MonitorEntry::new(move |_, mut ending| {
-        // The request may have taken another connection than the monitor.
-        if let Ending::Lost(loss) = &mut ending {
-            loss.was_up = true;
-        }
-        Some(Message::moved(mail(ending.into())))
-    })
-}
-
 impl<T: Send + 'static> Consumer<T> {
     fn into_stream(self: Box<Self>) -> impl Stream<Item = Result<T, CallError>> {
         self.window.0.grant(self.size - 1);
@@ -194,8 +174,7 @@ impl<T: Send + 'static> Consumer<T> {
                     return Err(CallError::BadAnswer("an item of the stream was lost".into()));
                 }
                 Mail::Frame(Frame::Opened(pump)) => {
-                    let (pcb, entry) = (&self.mailbox.pcb, monitor_entry(Mail::<T>::Failed));
-                    monitor(pcb, pcb.next_serial(), pump.into(), entry).await;
+                    answer::watch(&self.mailbox.pcb, pump.into(), Mail::<T>::Failed).await;
                     self.pump = Some(self.mailbox.node().addr(pump));
                     self.give_credit(self.size - 1);
                 }

@@ -75,6 +75,11 @@ pub fn node_of<M>(addr: &Addr<M>) -> &Node {
     }
 }
 
+/// How an address writes its messages, if it does.
+pub fn encoder_of<M>(addr: &Addr<M>) -> Option<Encoder<M>> {
+    if let Path::Routed(routed) = &addr.0 { routed.1.encoder } else { None }
+}
+
 impl<M> Addr<M> {
     pub(super) fn routed(node: &Node, dest: Dest, encoder: Option<Encoder<M>>) -> Self
     where

@@ -74,11 +74,6 @@ impl<C: Send + 'static, K: Send + 'static, I: Send + 'static> Addr<ServerMessage
         self.call(|reply| ServerMessage(Envelope::Call(request(reply))))
     }
 
-    /// Passes on a call that holds another's `Reply`, so that this server answers that caller.
-    pub fn forward(&self, call: C) -> Sending<'_, ServerMessage<C, K, I>> {
-        self.send(ServerMessage(Envelope::Call(call)))
-    }
-
     /// Sends a request that needs no answer, for the server's `handle_cast`.
     pub fn cast(&self, request: K) -> Sending<'_, ServerMessage<C, K, I>> {
         self.send(ServerMessage::cast(request))

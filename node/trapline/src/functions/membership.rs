@@ -2,7 +2,8 @@
 
 use crate::{Member, Pid, Process, process};
 
-#[process(name = "trapline:member")]
-async fn member(p: Process<()>, watcher: Pid) -> Member {
+// Not in the module `trapline`, where an older release would crash on it and not just refuse.
+#[process(name = "trapline_membership:describe")]
+async fn describe(p: Process<()>, watcher: Pid) -> Member {
     trapline_behaviours::introduce_member(p.node(), watcher)
 }

@@ -1,6 +1,8 @@
 //! A `gen_server:call` from bytecode ends as soon as it is known that Rust will never answer.
 
-use trapline::{Addr, Cookie, Handled, Mfa, Never, Node, Pid, Process, Reply, Server, Term, To};
+use trapline::{
+    Addr, Cookie, Forward, Handled, Mfa, Never, Node, Pid, Process, Reply, Server, Term, To,
+};
 
 use crate::support::{TEST_TIMEOUT, apply, builder, term};
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use trapline::{Addr, CallError, Handled, Never, Node, Process, Server, Term, To};
+use trapline::{Addr, CallError, Forward, Handled, Never, Node, Process, Server, Term, To};
 
 use crate::support::{Fixture, term};
 use crate::test_server::{Call, Cast, Kind, TestServerAddr, job, server};

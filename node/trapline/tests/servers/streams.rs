@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
 use trapline::testing::TestCluster;
 use trapline::{
-    Addr, AskStream, Binary, CallError, CallStream, Handled, Mailbox, Never, Node, NodeBuilder,
-    Process, ReplyStream, SendFailure, Server, Stop, StreamClosed, StreamReply, Term, To,
+    Addr, AskStream, Binary, CallError, CallStream, Forward, Handled, Mailbox, Never, Node,
+    NodeBuilder, Pid, Process, ReplyStream, SendFailure, Server, Stop, StreamClosed, StreamReply,
+    Term, To,
 };
 
 use crate::common::run;
-use crate::support::{Fixture, Journal, NOTHING, SECOND, reason};
+use crate::support::{Fixture, Journal, NOTHING, SECOND, reason, term};
 
 everywhere!(
     every_item_comes_in_order_and_nothing_is_left,
@@ -143,7 +144,7 @@ async fn an_end_that_is_dropped_is_an_error_behind_its_items(s: Fixture) {
 
 async fn a_crash_gives_its_reason(s: Fixture) {
     let crash = Err(CallError::Exited(reason(r#"{panic,<<"as told">>}"#)));
-    assert_eq!(all(ask(&counter(&s), 0, Then::Panic)).await, [crash.clone()]);
+    assert_eq!(all(ask(&counter(&s), 0, Then::Panic)).await, vec![crash.clone()]);
     assert_eq!(all(ask(&counter(&s), 1, Then::Panic)).await, [Ok(0), crash]);
 }
 
@@ -282,15 +283,14 @@ async fn a_lost_connection_is_an_error_at_both_ends() {
 async fn an_item_that_is_lost_between_two_connections_is_no_clean_end() {
     let cluster = TestCluster::new();
     let [a, b] = ["a", "b"].map(|name| cluster.start(name));
-    let (mut reply, stream) = passed::<u32, u32>(&[&a, &b]).await;
-    cluster.partition_silently(["a"], ["b"]);
-    reply.send(0).await.unwrap();
-    cluster.idle().await;
-    reply.finish();
-    cluster.partition(["a"], ["b"]);
-    cluster.heal();
-    b.connect(a.name()).await.ok();
-    assert!(all(stream).await.last().unwrap().is_err());
+    // The test plays a producer whose first item never arrived.
+    for next in ["{ok,{'end',1}}", "{ok,{item,1,<<131,97,7>>}}"] {
+        let producer = b.mailbox::<(Pid, Term)>();
+        let stream = a.addr(producer.pid()).call_stream(|reply: StreamReply<u32>| reply);
+        let produce = async { b.addr(producer.receive().await.unwrap().0).send(term(next)).await };
+        let lost = CallError::BadAnswer("an item of the stream was lost".into());
+        assert_eq!(tokio::join!(all(stream), produce).0, [Err(lost)]);
+    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -371,9 +371,9 @@ async fn a_stream_is_an_http_body_that_fails_when_it_is_cut_short() {
         let (mut reply, stream) = passed::<String, String>(&[&a, &b]).await;
         reply.send("row".into()).await.unwrap();
         if finishes {
-            reply.finish()
+            reply.finish();
         } else {
-            drop(reply)
+            drop(reply);
         }
         let body = axum::body::to_bytes(axum::body::Body::from_stream(stream), 100).await;
         assert_eq!(body.ok(), finishes.then(|| "row".into()));
