@@ -6,12 +6,13 @@
 mod common {
     pub use trapline_types::{Origin, panic_reason};
 
-    pub use crate::api::{Codec, handle, node_of};
+    pub use crate::api::{Codec, encoder_of, handle, node_of};
     pub use crate::mailbox::Message;
     pub use crate::node::{Output, Phase, Progress, SHUTDOWN_TIME, STALL_TIMEOUT, Stop};
     pub use crate::node::{start, start_simulated};
     pub use crate::process::{Core, Gone, Pcb, Relations, Resource, Settings, core};
-    pub use crate::scheduler::{Step, Trap, Trapping, as_trap, defer, reductions};
+    pub use crate::process::{Ending, MonitorAlias, MonitorEntry};
+    pub use crate::scheduler::{Step, TimerKey, Trap, Trapping, as_trap, defer, reductions};
     pub use crate::signal::{Decoder, Encoded, decoding};
 }
 
@@ -36,10 +37,8 @@ pub mod behaviours {
     pub use crate::base::Deadline;
     pub use crate::mailbox::{Cell, Missed, Read, SetAside, Stamp};
     pub use crate::process::{Alias, HeldCalls, fail_held, hold, reference_by, run_held};
-    pub use crate::process::{Ending, MonitorAlias, MonitorEntry};
     pub use crate::remote::{Peer, register, set_bound, start_reviewing, subscribe};
     pub use crate::signal::{Payload, decoding_node, discard, turn_down};
-    pub use crate::{api::encoder_of, scheduler::TimerKey};
 }
 
 /// For carriers and the admin service: peers, and what they say to each other.
@@ -63,10 +62,9 @@ pub mod beam {
     pub use crate::base::Deadline;
     pub use crate::mailbox::{AtEnd, Cursor, Peeked};
     pub use crate::node::halt;
-    pub use crate::process::{Alias, DownHandler, Ending, Location, LookupCache, MonitorAlias};
-    pub use crate::process::{MonitorEntry, Monitored, Running};
+    pub use crate::process::{Alias, DownHandler, Location, LookupCache, Monitored, Running};
     pub use crate::remote::{Peer, abandon_spawn, register, request_spawn, subscribe};
-    pub use crate::scheduler::{Body, Flag, TimerKey, Wait, index_among, note};
+    pub use crate::scheduler::{Body, Flag, Wait, index_among, note};
     pub use crate::signal::{Payload, Signal, SpawnRequest, demonitor};
 }
 
