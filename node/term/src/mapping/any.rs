@@ -15,9 +15,7 @@
 use std::borrow::Cow;
 use std::iter::{self, Once};
 
-use serde::de::value::{
-    CowStrDeserializer, MapDeserializer, SeqAccessDeserializer, UnitDeserializer,
-};
+use serde::de::value::{CowStrDeserializer, MapDeserializer, SeqAccessDeserializer};
 use serde::de::{self, DeserializeSeed, Visitor};
 
 use super::access::{Elements, Entries, Items, finished};
@@ -152,8 +150,10 @@ impl<'de> Deserializer<'de, '_> {
                 UnitForm::Empty => {
                     visitor.visit_map(MapDeserializer::new(iter::empty::<((), ())>()))
                 }
-                UnitForm::InSome => visitor.visit_some(UnitDeserializer::new()),
-                UnitForm::Bare => visitor.visit_unit(),
+                UnitForm::InSome | UnitForm::Bare => {
+                    self.any.learn(|feedback| feedback.shown_units.push(offset));
+                    de::Deserializer::deserialize_any(UnitIn(hints.somes_at(offset)), visitor)
+                }
             },
             _ if hints.has_floats
                 && let Some(value) = float::of_atom(atom) =>
@@ -187,6 +187,25 @@ fn visit_name<'de, V: Visitor<'de>>(text: Cow<'de, str>, visitor: V) -> Result<V
     match text {
         Cow::Borrowed(text) => visitor.visit_borrowed_str(text),
         Cow::Owned(text) => visitor.visit_string(text),
+    }
+}
+
+/// A unit inside this many `Some`s.
+struct UnitIn(usize);
+
+impl<'de> de::Deserializer<'de> for UnitIn {
+    type Error = DecodeError;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.0.checked_sub(1) {
+            Some(inner) => visitor.visit_some(Self(inner)),
+            None => visitor.visit_unit(),
+        }
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
+        unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
     }
 }
 

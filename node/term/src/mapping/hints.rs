@@ -2,6 +2,8 @@
 //!
 //! Each try knows more of the program's types, so the input has no say in how many there are.
 
+use std::ops::Range;
+
 use serde::de::{Expected, Unexpected};
 
 use super::{float, name};
@@ -16,6 +18,7 @@ pub(super) static NO_HINTS: Hints = Hints {
     tagged: Vec::new(),
     units: Vec::new(),
     unit_form: UnitForm::Empty,
+    deeper: Vec::new(),
     has_floats: false,
     has_addresses: false,
     undefined_is_variant: false,
@@ -33,6 +36,8 @@ pub(super) struct Hints {
     /// The atoms that were wanted as `()` or as unit structs.
     pub(super) units: Vec<String>,
     pub(super) unit_form: UnitForm,
+    /// Each range gives the units at its offsets one more `Some`.
+    pub(super) deeper: Vec<Range<usize>>,
     /// Whether a float was wanted where the input has an atom such as `nan`.
     pub(super) has_floats: bool,
     /// Whether an IP or socket address was wanted, which serde's copy reads only from text.
@@ -82,7 +87,7 @@ impl Hints {
         let before = self.clone();
         add(&mut self.bare, &feedback.variants);
         add(&mut self.units, &feedback.units);
-        if feedback.refused_unit && !before.units.is_empty() {
+        if feedback.refused_units > 0 && !before.units.is_empty() {
             let was_first = self.unit_form == UnitForm::Empty;
             self.unit_form = if was_first { UnitForm::InSome } else { UnitForm::Bare };
         }
@@ -96,6 +101,12 @@ impl Hints {
             self.undefined_is_variant |= *self == before && feedback.undefineds == 1;
         }
         *self != before
+    }
+
+    /// How many `Some`s the unit at `offset` is shown in.
+    pub(super) fn somes_at(&self, offset: usize) -> usize {
+        let deeper = self.deeper.iter().filter(|range| range.contains(&offset)).count();
+        usize::from(self.unit_form == UnitForm::InSome) + deeper
     }
 
     pub(super) fn bare_variant(&self, atom: &[u8]) -> Option<(&'static str, Variants)> {
@@ -129,11 +140,13 @@ pub(super) struct Feedback {
     pub(super) huge_floats: Vec<(usize, f64)>,
     /// Whether the first float to refuse a probe was an `f32`.
     pub(super) wants_f32: Option<bool>,
+    /// Where units were shown in a form that an `Option` could take for `None`.
+    pub(super) shown_units: Vec<usize>,
+    pub(super) refused_units: usize,
     variants: Vec<Variants>,
     units: Vec<String>,
     refused_sequence: bool,
     refused_reserved: bool,
-    refused_unit: bool,
     wanted_float: bool,
     wanted_address: bool,
 }
@@ -153,7 +166,7 @@ impl Feedback {
             Unexpected::Str(PROBE) if is_float => {
                 self.wants_f32 = self.wants_f32.or(Some(expected == "f32"));
             }
-            Unexpected::Map | Unexpected::Option if is_unit => self.refused_unit = true,
+            Unexpected::Map | Unexpected::Option if is_unit => self.refused_units += 1,
             Unexpected::Str("ok") if is_unit => add(&mut self.units, &["ok".to_owned()]),
             Unexpected::Str(atom) if is_float => {
                 self.wanted_float |= float::of_atom(atom.as_bytes()).is_some();

@@ -8,6 +8,8 @@
 //! A Rust sender says which it is in its [notes](super::any_noted), and one try does. A term from Erlang
 //! has none, so serde's errors become [hints](super::hints) for another try.
 
+use std::ops::Range;
+
 use serde::de::{self, DeserializeOwned};
 
 use super::any_state::AnyState;
@@ -21,6 +23,10 @@ use crate::etf::read::Reader;
 
 /// How many of a message's floats that are too large for an `f32` are checked. Each takes a try.
 const CHECKED_FLOATS: usize = 16;
+
+/// How many of its units are checked one by one, and for how many more `Option`s around them.
+const CHECKED_UNITS: usize = 16;
+const MOST_OPTIONS: usize = 4;
 
 /// How much of its input a value is.
 #[derive(Clone, Copy)]
@@ -104,6 +110,7 @@ impl<'a> Input<'a> {
     /// may be a catch-all variant standing in for one that only lacked a hint.
     fn retry<T: DeserializeOwned>(self, mut best: Result<T>, mut feedback: Feedback) -> Result<T> {
         let (mut hints, mut huge_floats) = (Hints::default(), feedback.huge_floats.clone());
+        let mut last_is_best = true;
         loop {
             if !(feedback.saw_bare_term
                 && hints.learn(&feedback, |hints, it| self.probe::<T>(hints, it)))
@@ -118,9 +125,13 @@ impl<'a> Input<'a> {
             }
             let result;
             (result, feedback) = self.attempt(&hints);
-            if result.is_ok() || best.is_err() {
+            last_is_best = result.is_ok() || best.is_err();
+            if last_is_best {
                 (best, huge_floats) = (result, feedback.huge_floats.clone());
             }
+        }
+        if last_is_best && !feedback.shown_units.is_empty() {
+            best = best.and_then(|value| self.fill_options(value, &mut hints, &feedback));
         }
         // serde makes an `f32` of any float in its copy, even if that is infinite.
         for &(offset, value) in huge_floats.iter().take(CHECKED_FLOATS) {
@@ -131,6 +142,40 @@ impl<'a> Input<'a> {
             }
         }
         best
+    }
+
+    /// An `Option` takes a unit with too few `Some`s for `None`, without complaint, and a unit refuses
+    /// too many. So the units get more until that happens: all together, and then one by one.
+    fn fill_options<T: DeserializeOwned>(
+        self,
+        mut value: T,
+        hints: &mut Hints,
+        Feedback { shown_units, refused_units, .. }: &Feedback,
+    ) -> Result<T> {
+        let mut deepen = |units: Range<usize>| {
+            let before = hints.deeper.len();
+            for _ in 0..MOST_OPTIONS {
+                hints.deeper.push(units.clone());
+                match self.attempt(hints) {
+                    (Ok(deeper), it) if it.refused_units <= *refused_units => value = deeper,
+                    _ => {
+                        hints.deeper.pop();
+                        return hints.deeper.len() > before;
+                    }
+                }
+            }
+            // What takes any number of them, as a `Term` does, is no `Option`.
+            false
+        };
+        deepen(0..usize::MAX);
+        let each = shown_units.iter().take(CHECKED_UNITS).filter(|_| shown_units.len() > 1);
+        if each.filter(|&&at| deepen(at..at + 1)).count() > 0 && shown_units.len() > CHECKED_UNITS {
+            return Err(de::Error::custom(format_args!(
+                "an untagged or flattened type can't tell `Some` from `None` for over \
+                 {CHECKED_UNITS} units, of which some are in more `Option`s than others"
+            )));
+        }
+        Ok(value)
     }
 }
 

@@ -101,6 +101,22 @@ fn terms_that_serde_cannot_tell_apart_are_refused_not_confused() {
     assert_eq!(error, "an untagged or flattened type can't tell {1} from [1]");
 }
 
+#[test]
+fn a_unit_in_options_is_never_read_as_none() {
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Only<T> {
+        It(T),
+    }
+
+    maps(Only::It(Some(Some(()))), "ok");
+    maps(Only::It(((), Some(()), Some(Some(())), None::<()>)), "{ok, ok, ok, undefined}");
+    let many = format!("[{}]", ["ok"; 100].join(","));
+    maps(Only::It(vec![Some(Some(())); 100]), &many);
+    let error = refusal::<Only<((), Vec<Option<()>>)>>(&format!("{{ok, {many}}}"));
+    assert!(error.contains("can't tell `Some` from `None`"), "{error}");
+}
+
 proptest! {
     #[test]
     fn a_catch_all_gets_the_very_term(original in any_term()) {

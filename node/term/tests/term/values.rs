@@ -350,14 +350,17 @@ fn a_tuple_variant_with_one_field_left_is_no_newtype() {
 #[test]
 fn what_serde_cannot_buffer_is_refused_in_json_too() {
     #[track_caller]
-    fn both_refuse<T: Serialize + DeserializeOwned + Debug>(value: T) {
+    fn both_refuse<T: Serialize + DeserializeOwned + Debug>(value: T) -> String {
         let value = Internal::Holds { value };
         serde_json::from_str::<Internal<T>>(&serde_json::to_string(&value).unwrap()).unwrap_err();
-        etf::from_vec::<Internal<T>>(message(&value), Limits::default()).unwrap_err();
+        let error = etf::from_vec::<Internal<T>>(message(&value), Limits::default()).unwrap_err();
+        error.to_string()
     }
 
-    both_refuse(1_i128);
-    both_refuse(1_u128);
+    for value in [1, i128::MIN] {
+        assert_eq!(both_refuse(value), "i128 is not supported");
+    }
+    assert_eq!(both_refuse(1_u128), "u128 is not supported");
     both_refuse(Flat { id: 1, rest: BTreeMap::from([(-1, 1)]) });
 }
 
@@ -440,12 +443,22 @@ fn a_term_from_rust_reads_as_one_from_erlang_does() {
 }
 
 #[test]
-fn json_null_is_stored_though_a_type_hides_it() {
+fn json_null_is_undefined_though_a_type_hides_it() {
     #[derive(Debug, PartialEq, Serialize, Deserialize)]
     #[serde(transparent)]
     struct Metadata(Value);
 
-    is_stored(&Metadata(Value::Null));
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Field<T> {
+        Json(T),
+        Absent,
+    }
+
+    assert_eq!(survives(&Metadata(Value::Null)), term("undefined"));
+    assert_eq!(survives(&Field::Json(Value::Null)), term("undefined"));
+    assert_eq!(Term::from_value(&Field::<Value>::Absent), Ok(term("ok")));
+    is_stored(&Some(Metadata(Value::Null)));
     assert_eq!(etf::to_vec(&&(), Limits::default()), Ok(encode(&term("ok"))));
 }
 

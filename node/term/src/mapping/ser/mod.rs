@@ -8,6 +8,7 @@ mod notes;
 use std::any::type_name;
 use std::cell::Cell;
 use std::fmt::Display;
+use std::panic::Location;
 
 use serde::ser::{self, Serialize};
 
@@ -256,6 +257,11 @@ impl<'a> Serializer<'a> {
     }
 }
 
+/// Whether this is the source file in which `serde_json::Value` writes itself.
+fn is_json_value(file: &str) -> bool {
+    file.ends_with("/src/value/ser.rs") && file.contains("json")
+}
+
 macro_rules! widen {
     ($($method:ident($type:ty) => $wider:ident;)*) => {$(
         #[inline]
@@ -380,12 +386,14 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
     }
 
     #[inline]
+    #[track_caller]
     fn serialize_unit(self) -> Result {
-        // JSON's `null` calls itself a unit, but to Erlang it is no `ok`.
-        if self.type_name != "()" && self.type_name.contains("serde_json::value::Value") {
+        // JSON's `null` calls itself a unit, but to Erlang it is no `ok`. Only the caller tells them
+        // apart, since a transparent or untagged type hides the type of what it holds.
+        if self.type_name != "()" && is_json_value(Location::caller().file()) {
             return self.serialize_none();
         }
-        // So may a type that hides its JSON, and a reader of that would take a bare `ok` for text.
+        // So may another format's, and a reader of that would take a bare `ok` for text.
         self.needs_notes |= self.type_name.trim_start_matches('&') != "()";
         self.note(NoteKind::Unit, self.out.len());
         self.out.atom("ok");
