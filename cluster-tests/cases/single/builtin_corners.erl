@@ -2,12 +2,15 @@
 -module(builtin_corners).
 -export([main/0, id/1]).
 -record #point{x = 1}.
+-record #crate{crate_width = 1, true = 2, crate_depth = 3, false = 4}.
 
 main() ->
     Empty = ?MODULE:id(#{}),
     show(try Empty#{42.0 := a, 42 := b} catch error:Why -> Why end),
     show(binary_to_float(?MODULE:id(<<"2.5", 0, 0>>))),
-    show([erlang:phash2(Record) || Record <- ?MODULE:id([#point{}, #point{x = 2}])]),
+    show([erlang:phash2(Record) || Record <- ?MODULE:id([#point{}, #point{x = 2}, #crate{}])]),
+    show([seq_trace:set_system_tracer(self()), seq_trace:get_system_tracer() =:= self(),
+          seq_trace:set_system_tracer(false) =:= self(), seq_trace:get_system_tracer()]),
     show(try erlang:system_info(max_integer) + 1 catch error:Limit -> Limit end),
     show([?MODULE:id([a, b, a, c]) -- Unwanted || Unwanted <- [[], [a], [a, a], [c, d]]]),
     show(try ?MODULE:id([a, b | c]) -- [a] catch error:Improper -> Improper end),

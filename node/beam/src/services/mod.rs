@@ -32,7 +32,7 @@ use tokio::sync::SetOnce;
 use tokio::time::timeout;
 use trapline_runtime::internal::beam::SHUTDOWN_TIME;
 use trapline_runtime::{Dest, Node, Reason};
-use trapline_term::{Atom, Pid, atom};
+use trapline_term::{Atom, Pid, Term, atom};
 
 pub(crate) use self::applier::Applier;
 pub(crate) use self::io::user;
@@ -67,6 +67,8 @@ impl Service {
 /// A node's services.
 pub(crate) struct Kernel {
     pub(crate) system_logger: SystemLogger,
+    /// The pid or port that `seq_trace` reports to. No process has a token, so it is sent nothing.
+    pub(crate) sequential_tracer: Mutex<Option<Term>>,
     services: [Startup; 5],
     /// The group leader of the servers that belong to no service.
     leader: OnceLock<Pid>,
@@ -79,8 +81,8 @@ impl Default for Kernel {
         for name in servers::names().chain(relay::names()) {
             trapline_term::atom_from_literal(name);
         }
-        let (system_logger, services, leader, relays) = Default::default();
-        Self { system_logger, services, leader, relays }
+        let (system_logger, sequential_tracer, services, leader, relays) = Default::default();
+        Self { system_logger, sequential_tracer, services, leader, relays }
     }
 }
 

@@ -56,7 +56,9 @@ pub(crate) use self::options::{BadOptions, HasPriority, SpawnOptions};
 pub(crate) use self::process_context::{Bytecode, ProcessContext};
 pub(crate) use self::receive::Receive;
 pub(crate) use self::stack::Stack;
-pub(crate) use self::system_task::{Interrupts, ProcessView, Requests, outlive, system_task};
+pub(crate) use self::system_task::{
+    Interrupts, ProcessView, Requests, interrupt, outlive, system_task,
+};
 pub(crate) use self::time_warp::{TimeWarp, os_time, since_epoch};
 
 /// How a node runs bytecode.

@@ -1,9 +1,10 @@
 //! System tasks: work that one process has another do, since only that one may read its heap. A
 //! process runs its tasks whenever it is polled, even in a trap.
 //!
-//! A requester of `High` or `Max` priority lends that until the task has run, or it could wait for
-//! ever behind processes that it outranks.
+//! A task has a priority, by default its requester's. One of `High` or `Max` lends that to the process
+//! until it has run, or it could wait for ever behind processes that it outranks.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use tokio::sync::oneshot;
 use trapline_runtime::internal::beam::{Core, Flag, Pcb, core};
@@ -43,12 +44,15 @@ pub(crate) struct Requests {
     pub(crate) save_calls: Option<u16>,
 }
 
+/// How many `Normal` tasks run for each `Low` one while both wait, as in OTP.
+const NORMAL_PER_LOW: usize = 8;
+
 type SystemTask = Box<dyn FnOnce(&mut ProcessView<'_>) + Send>;
 
 /// What others have asked of a process. Its flag `Interrupted` is set while there is anything.
 #[derive(Default)]
 pub(crate) struct Interrupts {
-    tasks: Vec<SystemTask>,
+    tasks: Vec<(Priority, SystemTask)>,
     /// How often it has been suspended and not resumed.
     pub(crate) suspensions: usize,
 }
@@ -59,15 +63,19 @@ impl Interrupts {
     }
 }
 
-/// Leaves a task for a process and wakes it, unless it has exited.
-fn interrupt(process: &Arc<Pcb>, task: SystemTask) -> Option<()> {
-    let header = &process.header;
+/// Leaves a task for a process and wakes it. If that has exited or exits first, the task is dropped.
+pub(crate) fn interrupt(
+    process: &Arc<Pcb>,
+    priority: Option<Priority>,
+    task: SystemTask,
+) -> Option<()> {
+    let (header, own) = (&process.header, || Some(Pcb::current()?.header.priority()));
+    let priority = priority.or_else(own).unwrap_or(Priority::Normal);
     let lent = process.update(|relations| {
-        relations.local_mut::<Interrupts>().tasks.push(task);
+        relations.local_mut::<Interrupts>().tasks.push((priority, task));
         header.set(Flag::Interrupted, true);
-        let own = Pcb::current().map(|requester| requester.header.priority());
-        own.filter(|own| *own > header.queue_priority().max(Priority::Normal))
-            .inspect(|own| header.borrow_priority(*own))
+        (priority > header.queue_priority().max(Priority::Normal))
+            .then(|| header.borrow_priority(priority))
     })?;
     if !process.mailbox().wake_owner() && lent.is_some() {
         process.core().schedulers.promote(process);
@@ -84,7 +92,7 @@ pub(crate) async fn outlive(core: &Core, dest: Dest) -> Option<Arc<Pcb>> {
         }
         // An exiting process runs no task, and drops them last of all.
         let (task, dropped) = oneshot::channel::<()>();
-        interrupt(&process, Box::new(|_| drop(task)))?;
+        interrupt(&process, None, Box::new(|_| drop(task)))?;
         let _ = dropped.await;
     }
 }
@@ -98,7 +106,7 @@ pub(crate) fn system_task<T: Send + 'static>(
 ) -> impl Future<Output = Option<T>> {
     let (sender, receiver) = oneshot::channel();
     let task: SystemTask = Box::new(|view| drop(sender.send(look(view))));
-    core(node).process(pid).filter(|it| it.is_interpreted()).map(|it| interrupt(&it, task));
+    core(node).process(pid).filter(|it| it.is_interpreted()).map(|it| interrupt(&it, None, task));
     async { receiver.await.ok() }
 }
 
@@ -119,9 +127,22 @@ impl ProcessView<'_> {
                 pcb.header.borrow_priority(Priority::Low);
                 std::mem::take(tasks)
             });
-            tasks.into_iter().flatten().for_each(|task| task(self));
+            in_turn(tasks.unwrap_or_default()).for_each(|task| task(self));
         }
     }
+}
+
+/// The highest priority comes first, but `Low` tasks take turns with `Normal` ones.
+fn in_turn(tasks: Vec<(Priority, SystemTask)>) -> impl Iterator<Item = SystemTask> {
+    let mut queues: [VecDeque<_>; 4] = Default::default();
+    tasks.into_iter().for_each(|(priority, task)| queues[priority as usize].push_back(task));
+    let [mut low, mut normal, high, max] = queues;
+    let mut turns = (0..=NORMAL_PER_LOW).cycle();
+    let shared = std::iter::from_fn(move || match turns.next()? {
+        NORMAL_PER_LOW => low.pop_front().or_else(|| normal.pop_front()),
+        _ => normal.pop_front().or_else(|| low.pop_front()),
+    });
+    max.into_iter().chain(high).chain(shared)
 }
 
 impl<'a> ProcessView<'a> {

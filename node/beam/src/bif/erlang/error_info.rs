@@ -78,7 +78,7 @@ fn cause_of<'h>(cx: &mut Context<'h>, function: &str, args: &[TermRef<'h>]) -> O
 }
 
 /// The flags that `system_flag/2` documents.
-const SYSTEM_FLAGS: [&str; 17] = [
+const SYSTEM_FLAGS: [&str; 18] = [
     "backtrace_depth",
     "cpu_topology",
     "dirty_cpu_schedulers_online",
@@ -93,6 +93,7 @@ const SYSTEM_FLAGS: [&str; 17] = [
     "scheduler_bind_type",
     "scheduler_wall_time",
     "schedulers_online",
+    "sequential_tracer",
     "system_logger",
     "time_offset",
     "trace_control_word",

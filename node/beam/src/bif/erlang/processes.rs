@@ -1,16 +1,15 @@
 //! Which processes there are, and when they run and collect.
 
-use crate::vm::outlive;
 use std::sync::Arc;
-use trapline_runtime::Dest;
-use trapline_runtime::internal::beam::Pcb;
-use trapline_runtime::internal::beam::{core, reductions};
+use trapline_runtime::internal::beam::{Message, Pcb, core, reductions};
+use trapline_runtime::{Dest, Priority};
 use trapline_term::{Atom, Pid, Term, TermRef, atom};
 
-use super::purge::runs_old;
+use super::purge::old_code_check;
 use super::send::copy;
 use crate::services::{await_service, service_named};
-use crate::vm::{Context, Fault, Items, ProcessView, Result, options, system_task};
+use crate::vm::{Context, Fault, FromTerm, Items, ProcessView, Result};
+use crate::vm::{interrupt, options, outlive, system_task};
 
 const PIDS_PER_REDUCTION: usize = 4;
 
@@ -95,22 +94,57 @@ fn bump_reductions(cx: &mut Context<'_>, count: usize) -> bool {
 
 /// A Rust process has no garbage.
 async fn garbage_collect<'h>(cx: &mut Context<'h>, pid: Pid) -> Result<'h, bool> {
-    visit(cx, pid, |process| process.requests.collect = true).await
-}
-
-/// Has a process run `task` if it is bytecode, and returns whether it was alive.
-async fn visit<'h>(
-    cx: &mut Context<'h>,
-    pid: Pid,
-    task: fn(&mut ProcessView<'_>),
-) -> Result<'h, bool> {
-    let process = local(cx, pid).await?;
-    Ok(match process {
+    Ok(match local(cx, pid).await? {
         Some(process) if process.is_interpreted() => {
-            system_task(cx.process.node(), pid, task).await.is_some()
+            system_task(cx.process.node(), pid, collect).await.is_some()
         }
         process => process.is_some(),
     })
+}
+
+fn collect(process: &mut ProcessView<'_>) -> bool {
+    process.requests.collect = true;
+    true
+}
+
+/// The message `{Kind, Id, Result}` for the requester of a task. It is sent when this is dropped, so a
+/// process that exits before it runs the task answers too.
+struct Answer {
+    to: Arc<Pcb>,
+    kind: Atom,
+    id: Term,
+    result: bool,
+}
+
+impl Drop for Answer {
+    fn drop(&mut self) {
+        let message = [self.kind.into(), self.id.clone(), Atom::from(self.result).into()];
+        self.to.mailbox().force(Message::moved(Term::tuple(message)));
+    }
+}
+
+/// Has a process run `task` and answer by message, without waiting for that. A Rust process runs no
+/// task, and its answer is `for_rust`.
+pub(super) async fn request<'h>(
+    cx: &Context<'h>,
+    (pid, priority): (Pid, Option<Priority>),
+    (kind, id): (Atom, TermRef<'h>),
+    for_rust: bool,
+    task: impl FnOnce(&mut ProcessView<'_>) -> bool + Send + 'static,
+) -> Result<'h, ()> {
+    let process = local(cx, pid).await?;
+    let mut answer = Answer { to: Arc::clone(&cx.process.pcb), kind, id: copy(id), result: false };
+    match process {
+        Some(process) if process.is_interpreted() => {
+            let run = move |view: &mut ProcessView<'_>| {
+                answer.result = task(view);
+                drop(answer);
+            };
+            interrupt(&process, priority, Box::new(run));
+        }
+        process => answer.result = process.is_some() && for_rust,
+    }
+    Ok(())
 }
 
 async fn garbage_collect_with<'h>(
@@ -118,46 +152,45 @@ async fn garbage_collect_with<'h>(
     pid: Pid,
     list: TermRef<'h>,
 ) -> Result<'h, Atom> {
-    let mut request = None;
+    let mut async_id = None;
     options::each(list, |option| {
         match option {
-            ("async", id @ Some(_)) => request = id,
+            ("async", id @ Some(_)) => async_id = id,
             ("type", Some(sweep)) if is_sweep(sweep) => {}
             _ => return None,
         }
         Some(())
     })
     .ok_or(Fault::Badarg)?;
-    let result = Atom::from(garbage_collect(cx, pid).await?);
-    let Some(id) = request else { return Ok(result) };
-    cx.process.tell_self(Term::tuple([atom!("garbage_collect").into(), copy(id), result.into()]));
+    let Some(id) = async_id else { return garbage_collect(cx, pid).await.map(Atom::from) };
+    request(cx, (pid, None), (atom!("garbage_collect"), id), true, collect).await?;
     Ok(atom!("async"))
 }
 
-/// Has a process do a task, and answers `{Kind, Id, Result}`. The caller waits for it, and lends the
-/// process its own priority meanwhile.
 async fn request_system_task<'h>(
     cx: &mut Context<'h>,
     pid: Pid,
-    priority: Atom,
-    request: TermRef<'h>,
+    priority: TermRef<'h>,
+    task: TermRef<'h>,
 ) -> Result<'h, Atom> {
-    let is_priority = matches!(priority.as_str(), "low" | "normal" | "high" | "max" | "inherit");
-    let Some(&[kind, id, ref args @ ..]) = request.as_tuple().filter(|_| is_priority) else {
-        return Err(Fault::Badarg);
+    let to = match priority == atom!("inherit") {
+        true => (pid, None),
+        false => (pid, Some(Priority::from_term(priority).ok_or(Fault::Badarg)?)),
     };
+    let Some(&[kind, id, ref args @ ..]) = task.as_tuple() else { return Err(Fault::Badarg) };
     let kind = kind.as_atom().ok_or(Fault::Badarg)?;
-    let result = match (kind.as_str(), args) {
-        ("garbage_collect", &[sweep]) if is_sweep(sweep) => garbage_collect(cx, pid).await?,
+    match (kind.as_str(), args) {
+        ("garbage_collect", &[sweep]) if is_sweep(sweep) => {
+            request(cx, to, (kind, id), true, collect).await?;
+        }
         ("check_process_code", &[module]) => {
-            let module = module.as_atom().ok_or(Fault::Badarg)?;
-            runs_old(cx, pid, module).await.ok_or(Fault::Badarg)?
+            let check = old_code_check(cx, module.as_atom().ok_or(Fault::Badarg)?);
+            request(cx, to, (kind, id), false, check).await?;
         }
         // The empty task.
-        ("system_task_test", []) => visit(cx, pid, |_| ()).await?,
+        ("system_task_test", []) => request(cx, to, (kind, id), true, |_| true).await?,
         _ => return Err(Fault::Badarg),
-    };
-    cx.process.tell_self(Term::tuple([kind.into(), copy(id), Atom::from(result).into()]));
+    }
     Ok(atom!("ok"))
 }
 

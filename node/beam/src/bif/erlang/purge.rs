@@ -3,10 +3,11 @@
 use trapline_term::view::List;
 use trapline_term::{Atom, Pid, TermRef, atom, atoms};
 
+use super::processes::request;
 use crate::bif::code::each;
 use crate::bif::code::purge::{has_old, purge};
 use crate::loader::runs;
-use crate::vm::{Context, system_task};
+use crate::vm::{Context, ProcessView, system_task};
 
 bifs! { "erlang":
     "check_old_code" / 1 => plain has_old,
@@ -16,10 +17,19 @@ bifs! { "erlang":
     "purge_module" / 1 => traps purge_module,
 }
 
-pub(super) async fn runs_old(cx: &mut Context<'_>, pid: Pid, module: Atom) -> Option<bool> {
+async fn runs_old(cx: &mut Context<'_>, pid: Pid, module: Atom) -> Option<bool> {
     (pid.node() == cx.process.pid().node()).then_some(())?;
     let Some(old) = cx.state.beam.code.versions(module).old else { return Some(false) };
     Some(system_task(cx.process.node(), pid, |process| runs(process, old)).await.unwrap_or(false))
+}
+
+/// A system task that tells whether its process runs the version of `module` that is old now.
+pub(super) fn old_code_check(
+    cx: &Context<'_>,
+    module: Atom,
+) -> impl FnOnce(&mut ProcessView<'_>) -> bool + use<> {
+    let old = cx.state.beam.code.versions(module).old;
+    move |process| old.is_some_and(|old| runs(process, old))
 }
 
 /// No check needs a collection, so `allow_gc` changes nothing.
@@ -29,18 +39,17 @@ async fn runs_old_with<'h>(
     module: Atom,
     options: List<'h>,
 ) -> Option<Atom> {
-    let mut request = None;
+    let mut async_id = None;
     for (name, value) in each::<(Atom, TermRef<'h>)>(options)? {
         match name.as_str() {
-            "async" => request = Some(value),
+            "async" => async_id = Some(value),
             "allow_gc" if value.as_bool().is_some() => {}
             _ => return None,
         }
     }
-    let answer = Atom::from(runs_old(cx, pid, module).await?);
-    let Some(request) = request else { return Some(answer) };
-    let message = cx.make((atom!("check_process_code"), request, answer));
-    cx.process.tell_self(message.to_term());
+    let Some(id) = async_id else { return runs_old(cx, pid, module).await.map(Atom::from) };
+    let (kind, check) = (atom!("check_process_code"), old_code_check(cx, module));
+    request(cx, (pid, None), (kind, id), false, check).await.ok()?;
     Some(atom!("async"))
 }
 

@@ -7,7 +7,7 @@ use trapline_runtime::internal::beam::index_among;
 use trapline_builtins::ports::TcpPort;
 use trapline_runtime::internal::beam::core;
 use trapline_term::heap::{FragmentBuilder, MAX_INT_DIGITS};
-use trapline_term::{Atom, Term, TermRef, atom, atom_from_literal, atoms};
+use trapline_term::{Atom, Port, Term, TermRef, atom, atom_from_literal, atoms};
 
 use super::schedulers;
 use super::statistics::measure_wall_time;
@@ -62,9 +62,20 @@ fn system_info<'h>(cx: &mut Context<'h>, item: TermRef<'h>) -> Result<'h> {
     if name == "system_logger" {
         return Ok(cx.make(cx.state.beam.kernel().system_logger.get(cx.process.node())));
     }
+    if name == "sequential_tracer" {
+        let tracer = sequential_tracer(cx);
+        return Ok(cx.make((item, tracer)));
+    }
     let value =
         of_node(cx, name).or_else(|| of_machine(cx, name)).or_else(|| of_processes(cx, item));
     value.or_else(|| constant_info(name).map(TermRef::from)).ok_or(Fault::Badarg)
+}
+
+/// `false` if there is none, or it has exited.
+fn sequential_tracer(cx: &Context<'_>) -> Term {
+    let tracer = cx.state.beam.kernel().sequential_tracer.lock().clone();
+    let is_alive = |tracer: &Term| tracer.as_pid().is_none_or(|it| cx.process.find(it).is_some());
+    tracer.filter(is_alive).unwrap_or(atoms::FALSE.into())
 }
 
 fn of_node<'h>(cx: &mut Context<'h>, name: &str) -> Option<TermRef<'h>> {
@@ -217,6 +228,13 @@ fn system_flag<'h>(cx: &mut Context<'h>, flag: Atom, value: TermRef<'h>) -> Opti
             .system_logger
             .set(cx.process.node(), value)
             .map(|old| cx.make(old)),
+        "sequential_tracer" => {
+            let is_local = value.as_pid().is_some_and(|pid| cx.process.is_here(pid));
+            (is_local || value == atoms::FALSE || Port::from_term(value).is_some()).then_some(())?;
+            let old = sequential_tracer(cx);
+            *cx.state.beam.kernel().sequential_tracer.lock() = Some(value.to_term());
+            Some(cx.make(old))
+        }
         "scheduler_wall_time" => Some(Atom::from(measure_wall_time(cx, value.as_bool()?)).into()),
         name @ ("fullsweep_after" | "max_heap_size" | "min_bin_vheap_size" | "min_heap_size") => {
             cx.state.beam.default_flags.change(|flags| {

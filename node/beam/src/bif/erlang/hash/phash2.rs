@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 use trapline_builtins::slices::burn;
 use trapline_term::heap::{Bits, Raw};
 use trapline_term::view::Map;
-use trapline_term::{TermRef, View};
+use trapline_term::{TermRef, View, atoms};
 
 use super::{halves_of, of_atom, partial_byte};
 use crate::bif::support::walk::byte;
@@ -164,8 +164,9 @@ impl<'h> Phash2<'h> {
                     definition.outermost(name.into(), fuel);
                 }
                 self.add(Salt::Record, [fields.len() as u32, definition.hash]);
-                // OTP takes the values in the order in which it happened to make their names.
-                fields.sort_unstable_by_key(|(name, _)| *name);
+                // OTP takes the values in the order in which it made their names. Its first atoms are
+                // `false` and `true`, and it makes a record's new ones as they are declared.
+                fields.sort_by_key(|&(name, _)| (name != atoms::FALSE, name != atoms::TRUE));
                 self.work.extend(fields.into_iter().rev().map(|(_, value)| Work::Term(value)));
             }
             _ => {
