@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use tokio::time::{Sleep, sleep};
+use tokio::time::{Instant, Sleep, sleep};
 use trapline_runtime::Node;
 use trapline_runtime::internal::builtins::{Progress, STALL_TIMEOUT};
 
@@ -20,7 +20,7 @@ use super::{Error, Options};
 
 /// How often a driver that is past its linger time looks whether the peer is still reading.
 const PROGRESS_CHECK: Duration = Duration::from_secs(1);
-/// How often it looks whether the peer has acknowledged the last of the output, which wakes nobody.
+/// How soon it looks whether the peer has acknowledged the last of the output, which wakes nobody.
 const ACKNOWLEDGMENT_CHECK: Duration = Duration::from_millis(20);
 
 pub(super) struct Driver {
@@ -34,7 +34,9 @@ pub(super) struct Driver {
     queued: usize,
     /// While the node stops, a peer may pause for longer than the linger time.
     progress: Progress,
-    /// Runs while a stop waits for the peer to acknowledge what the kernel has taken.
+    /// The bytes of a closed socket that the peer has yet to acknowledge, and since when.
+    unread: Option<(usize, Instant)>,
+    /// Runs while there are any.
     recheck: Option<Pin<Box<Sleep>>>,
 }
 
@@ -62,6 +64,7 @@ impl Driver {
             deadline: None,
             queued: 0,
             progress,
+            unread: None,
             recheck: None,
         }
     }
@@ -80,14 +83,20 @@ impl Driver {
         // Input that finds the socket gone resets the connection, and the kernel then drops what it has.
         if state.closed
             && !state.output.has_work()
-            && self.node.is_stopping()
             && let left @ 1.. = state.unacknowledged()
         {
-            if self.progress.has_stalled(left as u64) {
-                self.connection.report_unacknowledged(left);
+            self.unread.take_if(|(before, _)| *before != left);
+            let waited = self.unread.get_or_insert_with(|| (left, Instant::now())).1.elapsed();
+            if !self.node.is_stopping() {
+                if waited >= linger {
+                    return Poll::Ready(Next::Finish);
+                }
+            } else if self.progress.has_stalled(left as u64) {
+                self.connection.report_unacknowledged(&self.node, left);
                 return Poll::Ready(Next::Finish);
             }
-            let recheck = self.recheck.get_or_insert_with(|| Box::pin(sleep(ACKNOWLEDGMENT_CHECK)));
+            let pause = (waited / 4).clamp(ACKNOWLEDGMENT_CHECK, PROGRESS_CHECK);
+            let recheck = self.recheck.get_or_insert_with(|| Box::pin(sleep(pause)));
             if recheck.as_mut().poll(cx).is_pending() {
                 return drain(state, cx);
             }

@@ -72,7 +72,7 @@ impl Connection {
             self.abort();
             self.report_unsent(node, left);
         } else if unacknowledged > 0 {
-            self.report_unacknowledged(unacknowledged);
+            self.report_unacknowledged(node, unacknowledged);
         }
     }
 
@@ -93,7 +93,8 @@ impl Connection {
     }
 
     /// Logs that a stop has left `bytes` of output to the kernel. They may yet arrive.
-    pub(super) fn report_unacknowledged(&self, bytes: usize) {
+    pub(super) fn report_unacknowledged(&self, node: &Node, bytes: usize) {
+        Stop::of(core(node)).note_cut_short();
         tracing::warn!(
             to = %self.peer, bytes,
             "gave up waiting for a socket's reader; it gets the rest only if it sends nothing first"

@@ -52,7 +52,7 @@ pub enum TcpPort {
     Listener(Listener),
 }
 
-/// As in OTP, a closed socket is gone once its queue is.
+/// As in OTP, a closed socket does not wait for its peer to close too.
 fn options() -> Options {
     let mut options = Options::new();
     (options.drains, options.nodelay) = (false, None);

@@ -8,6 +8,10 @@ use trapline::tcp::Options;
 
 use crate::support::*;
 
+/// More than the reader's socket buffer holds, and less than both ends' buffers do.
+#[cfg(target_os = "linux")]
+const SIZE: usize = 512 << 10;
+
 /// The peer of a socket whose owner has sent more than the kernel takes, and goes on until the stop.
 async fn flooded(host: &Host) -> TcpStream {
     let (tell, told) = tokio::sync::oneshot::channel();
@@ -48,9 +52,6 @@ async fn a_stop_gives_up_on_a_reader_that_has_stalled_and_resets_its_connection(
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_stop_waits_for_what_the_kernel_holds_since_a_word_from_the_reader_would_drop_it() {
-    /// More than the reader's socket buffer holds, and less than both ends' buffers do.
-    const SIZE: usize = 512 << 10;
-
     let host = Host::solo().await;
     let me = host.0.mailbox::<Mail>();
     let (socket, mut peer) = pair(&me, Options::new()).await;
@@ -63,4 +64,40 @@ async fn a_stop_waits_for_what_the_kernel_holds_since_a_word_from_the_reader_wou
     };
     let ((), bytes) = tokio::join!(soon(host.0.stop()), read);
     assert!(bytes == pattern(SIZE) && !host.0.stop_was_cut_short());
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_socket_that_was_closed_before_a_stop_loses_nothing_that_the_kernel_holds() {
+    let here = tokio::runtime::Handle::current();
+    let host = Host::start(trapline::NodeBuilder::new().schedulers(1).runtime(here)).await;
+    let me = host.0.mailbox::<Mail>();
+    let (socket, mut peer) = pair(&me, Options::new()).await;
+    socket.send(pattern(SIZE)).await.unwrap();
+    socket.close().await.unwrap();
+    tokio::time::pause();
+    tokio::time::sleep(HOUR / 60).await;
+    tokio::time::resume();
+    let read = async move {
+        tokio::time::sleep(MOMENT).await;
+        peer.write_all(b"ready").await.unwrap();
+        tokio::time::sleep(MOMENT).await;
+        read_all(&mut peer).await
+    };
+    let ((), bytes) = tokio::join!(soon(host.0.stop()), read);
+    assert!(bytes == pattern(SIZE) && !host.0.stop_was_cut_short());
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_stop_that_leaves_output_to_the_kernel_is_cut_short() {
+    let here = tokio::runtime::Handle::current();
+    let host = Host::start(trapline::NodeBuilder::new().schedulers(1).runtime(here)).await;
+    let me = host.0.mailbox::<Mail>();
+    let (socket, _peer) = pair(&me, Options::new()).await;
+    socket.send(pattern(SIZE)).await.unwrap();
+    socket.close().await.unwrap();
+    tokio::time::pause();
+    tokio::time::timeout(HOUR, host.0.stop()).await.unwrap();
+    assert!(host.0.stop_was_cut_short());
 }
