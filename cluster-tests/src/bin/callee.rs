@@ -112,7 +112,13 @@ async fn apply(
     text(p.node().apply(node, function).timeout(Duration::from_millis(ms)).await)
 }
 
-/// Calls a `gen_server` likewise.
+#[process(name = "test:exit_name")]
+async fn exit_name(p: Process<()>, to: trapline::Dest) -> trapline::Pid {
+    p.send_exit(to, Term::from(trapline::atom!("by_name"))).await;
+    p.pid()
+}
+
+/// Calls a `gen_server` as `test:apply` does a function.
 #[process(name = "test:ask")]
 async fn ask(p: Process<()>, server: Dest, request: Term) -> String {
     let server = p.node().addr::<ServerMessage<(Term, Reply<u64>), Never, Never>>(server);

@@ -83,6 +83,11 @@ applied(Rust) ->
     {{ok, Low}, {error, <<"the node doesn't support", _/binary>>}} =
         erpc:call(Rust, test, spawn_with_options, [node()]),
     {priority, low} = process_info(Low, priority),
+
+    {Named, Monitor} = spawn_monitor(timer, sleep, [infinity]),
+    register(doomed, Named),
+    [erpc:call(Rust, test, exit_name, [{Name, node()}]) || Name <- [nobody, doomed]],
+    {'DOWN', Monitor, process, Named, by_name} = next(),
     ok.
 
 -spec asked(node()) -> ok.

@@ -13,7 +13,7 @@ mod common {
     pub use crate::process::{Core, Gone, Pcb, Relations, Resource, Settings, core};
     pub use crate::process::{Ending, MonitorAlias, MonitorEntry};
     pub use crate::scheduler::{Step, TimerKey, Trap, Trapping, as_trap, defer, reductions};
-    pub use crate::signal::{Decoder, Encoded, decoding};
+    pub use crate::signal::{Decoder, Encoded, decoding, overflow};
 }
 
 /// For built-in functions, sockets, and the functions that are found by name.

@@ -7,6 +7,7 @@ mod bound;
 mod cause;
 mod dest;
 mod error;
+mod first_messages;
 mod mfa;
 mod node_name;
 mod priority;
@@ -17,6 +18,6 @@ mod spawn;
 mod tag;
 
 pub use self::{
-    bound::*, cause::*, dest::*, error::*, mfa::*, node_name::*, priority::*, reason::*,
-    refusal::*, snapshot::*, spawn::*, tag::*,
+    bound::*, cause::*, dest::*, error::*, first_messages::*, mfa::*, node_name::*, priority::*,
+    reason::*, refusal::*, snapshot::*, spawn::*, tag::*,
 };

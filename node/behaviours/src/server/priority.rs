@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use trapline_runtime::internal::behaviours::reductions::{self, BYTES_PER_REDUCTION, Checkpoint};
 use trapline_runtime::internal::behaviours::{
-    Cell, Deadline, Encoded, Envelope, Message, Missed, Refusal, SetAside, Stamp, System, decoding,
-    fail_held, poll_peek, start_reviewing, turn_down,
+    Cell, Deadline, Encoded, Envelope, Message, Missed, SetAside, Stamp, System, decoding,
+    fail_held, overflow, poll_peek, start_reviewing,
 };
 use trapline_runtime::{Process, ServerMessage};
 
@@ -126,7 +126,7 @@ impl<S: Server> ByPriority<S> {
                 })
             }),
         });
-        dropped.into_iter().for_each(|message| turn_down(message, Refusal::Full));
+        dropped.into_iter().for_each(|message| overflow(pcb.node(), message));
     }
 }
 

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use tokio::time::sleep;
 use trapline_runtime::internal::dist::{
     Network, Peer, SpawnOptions, SpawnRefusal, SpawnRequest, Start,
 };
-use trapline_runtime::{Cause, Node};
+use trapline_runtime::{Cause, Dest, Mfa, Node, NodeName};
+use trapline_term::{Atom, Term};
 
 use super::Endpoint;
 use crate::cookie::Cookie;
@@ -18,6 +20,7 @@ struct Dialler<D> {
     endpoint: Arc<Endpoint>,
     cookie: Cookie,
     silence_timeout: Duration,
+    speaks_erlang: bool,
     dial: D,
 }
 
@@ -32,6 +35,22 @@ impl<D: Fn(&Arc<Endpoint>, Arc<Peer>) + Send + Sync + 'static> Network for Diall
         request: SpawnRequest,
     ) -> Result<(Start, SpawnOptions), SpawnRefusal> {
         crate::rpc::prepare(node, request)
+    }
+
+    fn exit_target(&self, name: Atom, on: NodeName) -> BoxFuture<'_, Option<Dest>> {
+        Box::pin(async move {
+            let (node, core) = (&self.endpoint.node, self.endpoint.core());
+            // Which protocol a name without a port leads to is known only once it is connected.
+            if self.speaks_erlang && on.port() == NodeName::DEFAULT_PORT {
+                node.connect(on).await.ok()?;
+            }
+            if !core.peers().get(on.atom()).is_some_and(|peer| peer.is_erlang()) {
+                return Some(Dest::NameOn(name, on));
+            }
+            let whereis = Mfa::new("erlang", "whereis", vec![Term::from(name)]);
+            let holder = node.apply(on, whereis.typed::<Term, Term>()).await.ok()?;
+            holder.as_pid().map(Dest::Pid)
+        })
     }
 
     fn cookie(&self) -> String {
@@ -50,10 +69,12 @@ impl Endpoint {
         self: &Arc<Self>,
         cookie: Cookie,
         silence_timeout: Duration,
+        speaks_erlang: bool,
         dial: impl Fn(&Arc<Self>, Arc<Peer>) + Send + Sync + 'static,
     ) {
         let endpoint = self.clone();
-        self.core().peers().attach(Arc::new(Dialler { endpoint, cookie, silence_timeout, dial }));
+        let dialler = Dialler { endpoint, cookie, silence_timeout, speaks_erlang, dial };
+        self.core().peers().attach(Arc::new(dialler));
     }
 
     /// Opens a socket to `peer` at `address`, unless the node is at its connection limit. If nobody

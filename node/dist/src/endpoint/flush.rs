@@ -37,13 +37,12 @@ async fn flush(stop: &Stop, peer: &Peer) {
         progress.has_stalled(counters.sent.signals + counters.sent.bytes)
     };
     let stalled = stop.wait_until(Phase::Flush, has_stalled);
-    let was_in_time = match select(pin!(hung_up), pin!(stalled)).await {
-        Either::Left((Cause::Silent(_), _)) => true,
-        Either::Left(_) => return,
-        Either::Right((was_in_time, _)) => was_in_time,
-    };
-    if bytes > 0 || !was_in_time {
-        stop.note_cut_short();
+    if let Either::Left((cause, _)) = select(pin!(hung_up), pin!(stalled)).await
+        && !matches!(cause, Cause::Silent(_))
+    {
+        return;
     }
+    // Even with nothing left here, the peer may not have read what the kernels hold.
+    stop.note_cut_short();
     tracing::warn!(node = %peer.name(), unsent_bytes = bytes, "gave up on flushing a connection");
 }

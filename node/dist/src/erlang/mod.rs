@@ -104,7 +104,8 @@ pub async fn start(endpoint: Arc<Endpoint>, config: Config) -> Result<(), StartE
         bounds: Bounds { max_message_size, max_reassembly },
     };
     let dialler = carrier.clone();
-    endpoint.attach(carrier.identity.cookie.clone(), config.net_ticktime, move |endpoint, peer| {
+    let cookie = carrier.identity.cookie.clone();
+    endpoint.attach(cookie, config.net_ticktime, true, move |endpoint, peer| {
         let carrier = dialler.clone();
         endpoint.spawn(|_, driver| dial::run(carrier, driver, peer));
     });

@@ -206,8 +206,12 @@ pub fn exit_here(core: &Core, from: Pid, to: Dest, reason: Reason, asks_priority
 }
 
 /// Sends an exit signal to a process on any node. Only an alias can grant it priority.
-pub async fn send_exit(core: &Core, from: Pid, to: Dest, reason: Reason, asks_priority: bool) {
+pub async fn send_exit(core: &Core, from: Pid, mut to: Dest, reason: Reason, asks_priority: bool) {
     Checkpoint::new().await;
+    if let (Dest::NameOn(name, on), Some(network)) = (to, core.peers().network()) {
+        let Some(found) = network.exit_target(name, on).await else { return };
+        to = found;
+    }
     send_signal(core, to, |to| Signal::Exit { from, to, reason: reason.into(), asks_priority })
         .await;
     obey_pending_exit().await;

@@ -8,7 +8,8 @@ use trapline_types::{Reason, Refusal, Target, Traffic};
 use super::Peer;
 use crate::mailbox::{Entry, KeptOut};
 use crate::process::{OUTSIDE, Pcb};
-use crate::signal::{Encoded, Payload, Route, Signal, Via, deliver, deliver_message, turn_down};
+use crate::signal::{Encoded, Payload, Route, Signal, Via};
+use crate::signal::{deliver, deliver_message, overflow, turn_down};
 
 impl Peer {
     /// Acts on a batch of signals. Once the epoch has ended, they are dropped.
@@ -112,7 +113,7 @@ impl Peer {
         };
         let Some((receiver, via)) = found else { return turn_down(message, Refusal::NoProcess) };
         match deliver_message(&receiver, message, via).map_err(|kept_out| *kept_out) {
-            Err(KeptOut::Full(message)) => turn_down(message, Refusal::Full),
+            Err(KeptOut::Full(message)) => overflow(&self.node, message),
             Err(KeptOut::Gone(message)) => turn_down(message, Refusal::NoProcess),
             _ if is_paced => _ = self.tell_window(&receiver, to, false),
             _ => {}

@@ -20,7 +20,9 @@ pub(crate) use self::{table::*, window::*};
 use std::sync::Arc;
 use std::time::Duration;
 
-use trapline_types::{SpawnOptions, SpawnRefusal};
+use futures_util::future::BoxFuture;
+use trapline_term::Atom;
+use trapline_types::{Dest, NodeName, SpawnOptions, SpawnRefusal};
 
 use crate::process::{Node, Start};
 use crate::signal::SpawnRequest;
@@ -41,6 +43,9 @@ pub trait Network: Send + Sync + 'static {
         node: &Node,
         request: SpawnRequest,
     ) -> Result<(Start, SpawnOptions), SpawnRefusal>;
+
+    /// Where an exit signal for a name must go, since Erlang's protocol takes only a pid.
+    fn exit_target(&self, name: Atom, node: NodeName) -> BoxFuture<'_, Option<Dest>>;
 
     fn cookie(&self) -> String;
 

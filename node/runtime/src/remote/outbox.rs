@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 use trapline_term::etf::{Rope, Splices};
-use trapline_types::Reason;
+use trapline_types::{Reason, Target};
 
 use crate::signal::{ExitReason, Payload, Signal};
 
@@ -59,14 +59,20 @@ pub(super) struct Outbox {
     pub(super) keeps_notes: bool,
 }
 
+#[derive(Default)]
 struct Lane {
     sender: u64,
     queue: VecDeque<Signal>,
     bytes: usize,
     /// The rest of the body that is under way.
     sending: Option<(u64, Rope)>,
-    /// Whether that body, when there is one, is [huge](Piece::HUGE).
+    /// Whether that body, when there is one, is [huge](Piece::HUGE), and whose message it is.
     huge: bool,
+    to: Option<Target>,
+}
+
+fn receiver_of(signal: &Signal) -> Option<Target> {
+    if let Signal::Send { to, .. } | Signal::Call { to, .. } = *signal { Some(to) } else { None }
 }
 
 fn weight(body_size: usize) -> usize {
@@ -102,6 +108,13 @@ impl Outbox {
         self.lane(sender).is_some()
     }
 
+    /// How many messages for `to` are in lanes, and so would be passed by a small signal.
+    pub(super) fn in_lanes(&self, to: Target) -> usize {
+        let queued = self.lanes.iter().flat_map(|lane| &lane.queue).map(receiver_of);
+        let begun = self.lanes.iter().filter(|lane| lane.sending.is_some()).map(|lane| lane.to);
+        queued.chain(begun).filter(|it| *it == Some(to)).count()
+    }
+
     fn lane(&self, sender: u64) -> Option<&Lane> {
         self.lanes.iter().find(|lane| lane.sender == sender)
     }
@@ -113,7 +126,7 @@ impl Outbox {
             lane.queue.push_back(signal);
         } else if size > Piece::CHUNK {
             let (queue, bytes) = (VecDeque::from([signal]), weight(size));
-            self.lanes.push_back(Lane { sender, queue, bytes, sending: None, huge: false });
+            self.lanes.push_back(Lane { sender, queue, bytes, ..Lane::default() });
         } else {
             self.small_bytes += weight(size);
             self.small.push(Piece::Whole(signal));
@@ -181,7 +194,7 @@ impl Outbox {
                 out.push(Piece::Whole(signal));
             } else if size <= limit {
                 lane.bytes += size;
-                lane.huge = size > Piece::HUGE;
+                (lane.huge, lane.to) = (size > Piece::HUGE, receiver_of(&signal));
                 lane.sending = Some((self.streams, signal.take_body()));
                 out.push(Piece::Start { stream: self.streams, signal, size });
             } else if signal.payload_mut().is_none()

@@ -6,8 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::task::{Context, Poll, Waker};
 
 use foldhash::HashMap;
-
-use tokio::sync::SetOnce;
+use tokio::{sync::SetOnce, time::Instant};
 use trapline_term::{EncodeError, Ref};
 use trapline_types::{Cause, Epoch, Loss, NodeEvent, NodeName, Reason, Refusal, SpawnError};
 use trapline_types::{PeerCounters, Traffic};
@@ -28,6 +27,7 @@ pub struct Peer {
     pub(crate) epoch: Epoch,
     /// Whether a failure to connect stays out of the log.
     is_quiet: bool,
+    begun: Instant,
     pub(super) state: Mutex<State>,
     pub(super) windows: Windows,
     pub(super) forwarded: Mutex<Forwarded>,
@@ -95,6 +95,7 @@ impl Peer {
             name,
             epoch,
             is_quiet,
+            begun: Instant::now(),
             state,
             windows,
             forwarded,
@@ -172,7 +173,7 @@ impl Peer {
         }
         self.limit.fetch_min(peer_limit.max(Piece::CHUNK), Relaxed);
         if !self.is_erlang() {
-            self.windows.turn_on();
+            self.windows.turn_on(self.begun.elapsed());
         }
         self.core().counters.connections.fetch_add(1, Relaxed);
         // Whoever hears of the connection must find it up, so this goes first.

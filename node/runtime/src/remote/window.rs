@@ -8,8 +8,8 @@
 //! Any mailbox may be bounded until its node says otherwise. So the first messages to an address are
 //! counted, and half way to the least window that there is, the address gets that as its initial
 //! window. The request for credit then brings the real one, or the news that there is none. A node
-//! that doesn't answer within `connect_trap` may be cut off, and initial windows hold nobody until
-//! it does.
+//! that doesn't answer within `connect_trap` and the time that its handshake took may be cut off, and
+//! initial windows hold nobody until it does.
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
@@ -17,12 +17,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::task::{Context, Waker};
+use std::time::Duration;
 
 use foldhash::quality::FixedState;
 use foldhash::{HashMap, HashSet};
 use tokio::time::sleep;
 use trapline_term::Pid;
-use trapline_types::{Room, Target};
+use trapline_types::{FirstMessages, Known, Room, Target};
 
 use super::{CONTROL, Peer, Piece};
 use crate::base::sync::Mutex;
@@ -48,6 +49,7 @@ struct State {
     first: FirstMessages,
     /// Whether a sender has waited in vain for news of an initial window, and none has come since.
     is_overdue: bool,
+    handshake: Duration,
 }
 
 #[inline]
@@ -56,7 +58,8 @@ fn key_of(to: Target) -> u64 {
 }
 
 impl Windows {
-    pub(super) fn turn_on(&self) {
+    pub(super) fn turn_on(&self, handshake: Duration) {
+        self.state.lock().handshake = handshake;
         self.is_on.store(true, Relaxed);
     }
 
@@ -83,6 +86,8 @@ struct Window {
     /// Messages that may be sent, and that no permit has claimed.
     credit: u32,
     has_asked: bool,
+    /// The part of the answer that messages have used already, which the request passed in their lanes.
+    owed: u32,
     waiting: BTreeMap<u64, Option<Waker>>,
     /// The permits that have claimed a credit, and not used it yet.
     cleared: HashSet<u64>,
@@ -115,6 +120,10 @@ impl Peer {
         let window = state.by_target.get_mut(&to)?;
         let result = change(window);
         let (wakers, asks) = window.settle();
+        if asks {
+            let unsent = window.cleared.len() + self.state.lock().outbox.in_lanes(to);
+            window.owed = (window.credit + unsent as u32).saturating_sub(window.size / 2);
+        }
         drop(state);
         wakers.into_iter().for_each(Waker::wake);
         if asks {
@@ -182,7 +191,8 @@ impl Peer {
 
     /// Lets the senders at the initial window for `to` go on, if no news of it comes in time.
     async fn time(self: Arc<Self>, to: Target, ticket: u64) {
-        sleep(self.core().settings.connect_trap).await;
+        let handshake = self.windows.state.lock().handshake;
+        sleep(self.core().settings.connect_trap + handshake).await;
         let mut state = self.windows.state.lock();
         let is_timed = |window: &&mut Window| window.is_initial && window.timed_for == Some(ticket);
         let Some(window) = state.by_target.get_mut(&to).filter(is_timed) else { return };
@@ -215,7 +225,7 @@ impl Peer {
             Room::Credit(more) => {
                 drop(state);
                 self.adjust(to, |window| {
-                    window.credit = window.credit.saturating_add(more);
+                    window.credit = window.credit.saturating_add(more.saturating_sub(window.owed));
                     (window.has_asked, window.is_initial) = (false, false);
                     Vec::new()
                 })
@@ -319,65 +329,5 @@ impl Trap for AwaitCredit<'_> {
             peer.post(CONTROL, Signal::Preview { to, ticket, bytes: copy.bytes });
         }
         Step::Park
-    }
-}
-
-/// How many addresses are counted before a sweep begins.
-const SWEEP_AT: usize = 4096;
-
-/// What is known of an address that has no window.
-#[derive(Clone, Copy, PartialEq)]
-enum Known {
-    Sent(u32),
-    /// Its node has said that senders need not wait.
-    Unbounded,
-}
-
-/// How many messages have gone to each address, by its hash, whose mailbox may yet turn out to be
-/// bounded. A count matters for one round trip, so once there are many, the older ones are swept away.
-#[derive(Default)]
-struct FirstMessages {
-    recent: HashMap<u64, Known>,
-    /// What the sweep that is under way will forget.
-    older: Option<HashMap<u64, Known>>,
-}
-
-impl FirstMessages {
-    /// Counts a message, and gives what was known before it.
-    fn count(&mut self, key: u64) -> Known {
-        let known = self.recent.entry(key).or_insert_with(|| {
-            self.older.as_mut().and_then(|older| older.remove(&key)).unwrap_or(Known::Sent(0))
-        });
-        let before = *known;
-        if let Known::Sent(count) = known {
-            *count += 1;
-        }
-        before
-    }
-
-    fn mark_unbounded(&mut self, key: u64) {
-        self.forget(key);
-        self.recent.insert(key, Known::Unbounded);
-    }
-
-    /// Gives the number of messages that were counted.
-    fn forget(&mut self, key: u64) -> u32 {
-        match self.recent.remove(&key).or_else(|| self.older.as_mut()?.remove(&key)) {
-            Some(Known::Sent(count)) => count,
-            _ => 0,
-        }
-    }
-
-    /// Returns whether a sweep has begun, which a round trip must [end](Self::end_sweep).
-    fn begin_sweep(&mut self) -> bool {
-        let is_due = self.recent.len() >= SWEEP_AT && self.older.is_none();
-        if is_due {
-            self.older = Some(std::mem::take(&mut self.recent));
-        }
-        is_due
-    }
-
-    fn end_sweep(&mut self) {
-        self.older = None;
     }
 }

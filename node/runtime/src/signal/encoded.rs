@@ -16,7 +16,7 @@ use std::cell::RefCell;
 use std::mem::take;
 
 use serde::Serialize;
-use trapline_term::etf::Splices;
+use trapline_term::etf::{Splices, envelope::gen_call_in};
 use trapline_term::{DecodeError, EncodeError, Ref, Term, TermRef, etf};
 use trapline_types::{Cause, Epoch, Refusal, is_past_limit};
 
@@ -148,6 +148,16 @@ impl Encoded {
 /// Drops a committed message, and tells a caller on another node why.
 pub fn turn_down(mut message: Message, why: Refusal) {
     message.take().into_iter().for_each(|encoded: Encoded| encoded.guard.refuse(why.clone()));
+}
+
+/// Drops a message that a bound has kept out, and tells its caller, which no monitor would.
+pub fn overflow(node: &Node, mut message: Message) {
+    if let Some(Encoded { bytes, mut guard, .. }) = message.take() {
+        guard.adopt(node, &bytes);
+        guard.refuse(Refusal::Full);
+    } else if let Some(alias) = message.take().and_then(|it: Term| gen_call_in(it.as_ref())) {
+        node.core.refuse(alias, Refusal::Full);
+    }
 }
 
 /// The calls whose replies are inside an encoded message. Dropping it fails them.

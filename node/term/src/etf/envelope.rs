@@ -6,7 +6,8 @@ use std::borrow::Cow;
 use super::read::{DISCARD, Intern, Reader, Token};
 use super::tag;
 use super::write::Put;
-use crate::{Atom, DecodeError, Pid, Ref, atom_from_peer, atoms};
+use crate::heap::Raw;
+use crate::{Atom, DecodeError, Pid, Ref, TermRef, atom, atom_from_peer, atoms};
 
 /// A whole term, or the header of one whose parts follow.
 #[derive(Debug, Clone, PartialEq)]
@@ -157,5 +158,15 @@ pub fn gen_call(message: &[u8]) -> Option<Ref> {
     match Scanner::new(tag.strip_prefix(ALIAS_TAG).unwrap_or(tag)).item() {
         Ok(Item::Ref(monitor)) => Some(monitor),
         _ => None,
+    }
+}
+
+/// [`gen_call`] for a message that is a term.
+pub fn gen_call_in(message: TermRef<'_>) -> Option<Ref> {
+    let &[label, from, _] = message.as_tuple()? else { return None };
+    let &[_, tag] = from.as_tuple().filter(|_| label == atom!("$gen_call"))? else { return None };
+    match tag.as_cell() {
+        Some(&[head, alias]) if head == atom!("alias") => alias.as_reference(),
+        _ => tag.as_reference(),
     }
 }

@@ -1,7 +1,7 @@
 //! A `gen_server:call` from bytecode ends as soon as it is known that Rust will never answer.
 
 use trapline::{
-    Addr, Cookie, Forward, Handled, Mfa, Never, Node, Pid, Process, Reply, Server, Term, To,
+    Addr, Bound, Cookie, Forward, Handled, Mfa, Never, Node, Pid, Process, Reply, Server, Term, To,
 };
 
 use crate::support::{TEST_TIMEOUT, apply, builder, term};
@@ -30,6 +30,21 @@ async fn r4_a_call_from_bytecode_is_told_that_its_request_cannot_be_read() {
         for timeout in TIMEOUTS {
             let error = failure(&a, server.pid().unwrap(), timeout).await;
             assert!(error.contains("{{rejected,"), "{error}");
+        }
+    }
+    tokio::join!(a.stop(), b.stop());
+}
+
+#[tokio::test]
+async fn m7_a_call_from_bytecode_is_told_that_a_bound_has_dropped_it() {
+    let (Some(a), Some(b)) = (named("a").await, named("b").await) else { return };
+    for host in [&a, &b] {
+        let server = host.mailbox::<Term>();
+        server.set_bound(Some(Bound::drop_new(1)));
+        host.addr(&server).send(term("first")).await;
+        for timeout in TIMEOUTS {
+            let error = failure(&a, server.pid(), timeout).await;
+            assert!(error.contains("{mailbox_full,{gen_server,call,"), "{error}");
         }
     }
     tokio::join!(a.stop(), b.stop());

@@ -22,16 +22,50 @@ async fn m7_a_full_mailbox_holds_up_no_other_traffic_on_its_connection() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn m7_large_messages_pass_the_window_by_no_more_than_the_connections_buffer() {
+async fn m7_large_messages_keep_to_the_window() {
     let nodes = Paused::apart();
     let (mailbox, addr) = nodes.bounded(BOUND).await;
     nodes.sender(&addr, (0..100).map(|_| bulk(1 << 18)));
     for _ in 0..100 {
         nodes.idle().await;
         let queued = mailbox.info().queue_len;
-        assert!(queued <= 4 + nodes.window(BOUND) + 5, "{queued} are queued");
+        assert!(queued <= 4 + nodes.window(BOUND), "{queued} are queued");
         next(&mailbox).await;
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn m7_messages_behind_a_large_one_keep_to_the_window() {
+    let nodes = Paused::apart();
+    let (mailbox, addr) = nodes.bounded(BOUND).await;
+    nodes.cluster.delay(["a"], ["b"], MOMENT / 100..=MOMENT / 100);
+    let mail = [bulk(32 << 20)].into_iter().chain(numbers(0..1000));
+    let (_, sent) = nodes.sender(&addr, mail);
+    tokio::time::sleep(HOUR).await;
+    assert!(sent.len() <= 4 + nodes.window(BOUND), "{} were sent", sent.len());
+    assert_eq!(nodes.drain(&mailbox).await[1..], numbers(0..1000));
+}
+
+#[tokio::test(start_paused = true)]
+async fn m7_the_window_holds_for_a_peer_that_is_further_away_than_connect_trap() {
+    let (nodes, far) = (Paused::apart(), std::time::Duration::from_millis(150));
+    nodes.cluster.delay(["a"], ["b"], far..=far);
+    nodes.a.connect(nodes.b.name()).await.unwrap();
+    let mailbox = nodes.b.mailbox::<Mail>();
+    mailbox.set_bound(Some(BOUND));
+    let (_, sent) = nodes.sender(&nodes.a.addr(&mailbox), numbers(0..2000));
+    tokio::time::sleep(HOUR).await;
+    assert!(sent.len() <= 4 + nodes.window(BOUND), "{} were sent", sent.len());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_that_gives_up_on_a_frozen_peer_is_cut_short_though_its_buffer_is_empty() {
+    let nodes = Paused::apart();
+    let (_mailbox, addr) = nodes.bounded(BOUND).await;
+    nodes.cluster.partition_silently(["a"], ["b"]);
+    addr.send(Mail::Number(1)).await;
+    nodes.a.stop().await;
+    assert!(nodes.a.stop_was_cut_short());
 }
 
 #[tokio::test(start_paused = true)]

@@ -33,7 +33,6 @@ struct Sent {
     index: usize,
     to: Receiver,
     fate: Fate,
-    is_large: bool,
     view: View,
 }
 
@@ -55,7 +54,7 @@ pub(crate) fn check(history: &[Entry]) -> Result<(), Violation> {
     check_fates(&sent, &arrived)?;
     check_gaps(history, &sent, &arrived)?;
     check_epochs(&sent, &arrived)?;
-    check_windows(history, &sent)?;
+    check_windows(history)?;
     // Unexpected errors are checked last, since a broken rule is often their cause.
     history.iter().enumerate().try_for_each(|(index, Entry { event, .. })| {
         require(!blames_the_peer(event), index, "no fault is taken for a peer's mistake")?;
@@ -78,8 +77,8 @@ fn follow(history: &[Entry]) -> Result<(Signals<Sent>, Signals<Arrival>), Violat
         let view = views.entry((who, node)).or_default();
         view.follow(event).or_else(|rule| require(false, rule))?;
         match *event {
-            Event::Sent { to, number, fate, is_large } => {
-                sent.insert((who, number), Sent { index, to, fate, is_large, view: view.clone() });
+            Event::Sent { to, number, fate, .. } => {
+                sent.insert((who, number), Sent { index, to, fate, view: view.clone() });
             }
             Event::Received { from, number } | Event::Learned { from, number } => {
                 let skips_mailbox = matches!(event, Event::Learned { .. });
@@ -217,13 +216,10 @@ fn check_epochs(sent: &Signals<Sent>, arrived: &Signals<Arrival>) -> Result<(), 
     Ok(())
 }
 
-/// What waits behind a large message may pass the window, so only the other children are checked.
-fn check_windows(history: &[Entry], sent: &Signals<Sent>) -> Result<(), Violation> {
+fn check_windows(history: &[Entry]) -> Result<(), Violation> {
     for (index, entry) in history.iter().enumerate() {
-        if let Entry { who: Some(who), event: Event::Ended { excess: 1.. }, .. } = *entry {
-            let excused = sent.values().any(|sent| sent.is_large && sent.to == Receiver::Pid(who));
-            require(excused, index, "M7: a mailbox keeps to its bound and its window")?;
-        }
+        let has_excess = matches!(entry.event, Event::Ended { excess: 1.. });
+        require(!has_excess, index, "M7: a mailbox keeps to its bound and its window")?;
     }
     Ok(())
 }

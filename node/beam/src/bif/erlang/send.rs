@@ -1,8 +1,8 @@
 //! Sending messages.
 
 use trapline_runtime::internal::beam::reductions;
-use trapline_runtime::internal::beam::{self as runtime, Class, send_as};
-use trapline_runtime::{Dest, SendFailure};
+use trapline_runtime::internal::beam::{self as runtime, Class, Message, overflow, send_as};
+use trapline_runtime::{Dest, SendError, SendFailure};
 use trapline_term::{Atom, Port, Term, TermRef, atom, atoms, heap};
 
 use crate::vm::{Context, Fault, FromTerm, Result, options};
@@ -113,7 +113,13 @@ async fn send_with<'h>(
     let sending = if no_connect { addr.send(copy).no_connect() } else { addr.send(copy).checked() };
     let sending = if asks_priority { send_as(Class::Priority, sending) } else { sending };
     let sent = if no_suspend { sending.now() } else { sending.await };
-    match sent.map_err(|error| error.failure) {
+    let sent = sent.map_err(|SendError { message, failure, .. }| {
+        if failure == SendFailure::Full && !no_suspend {
+            overflow(cx.process.node(), Message::moved(message));
+        }
+        failure
+    });
+    match sent {
         Err(SendFailure::NoProcess) if matches!(to, Dest::Name(_)) => Err(Fault::Badarg),
         Err(SendFailure::Unsendable(_)) => Err(Fault::SYSTEM_LIMIT),
         Err(SendFailure::NotConnected) if no_connect => Ok(atom!("noconnect")),

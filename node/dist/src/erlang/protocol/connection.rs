@@ -204,7 +204,7 @@ fn answer_to_unsupported(signal: &Signal) -> Option<Signal> {
             Some(Signal::Down { to: from, reference, reason: Reason::NOPROC.into() })
         }
         Signal::Exit { from, to, .. } => {
-            tracing::warn!(%from, ?to, "dropped an exit signal: the Erlang node takes one only for a pid");
+            tracing::warn!(%from, ?to, "dropped an exit signal: before OTP 28 an alias takes none");
             None
         }
         Signal::Call { reference, .. } => {
