@@ -86,11 +86,7 @@ impl Connection {
         let real_path = create(path)
             .and_then(|()| path.canonicalize())
             .map_err(|error| error::of_file(path, error))?;
-        let beside = |suffix| {
-            let mut name = real_path.clone().into_os_string();
-            name.push(suffix);
-            PathBuf::from(name)
-        };
+        let beside = |suffix| with_suffix(&real_path, suffix);
         let file = Inode::at(path.clone())?;
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let sql = rusqlite::Connection::open_with_flags(&real_path, flags)
@@ -198,7 +194,7 @@ fn poll<T>(attempt: impl Fn() -> Result<T, Failure>) -> Result<T, Failure> {
     loop {
         match attempt() {
             Err(failure) if failure.fault == Fault::Locked && Instant::now() < deadline => {
-                thread::sleep(POLL_INTERVAL)
+                thread::sleep(POLL_INTERVAL);
             }
             result => return result,
         }
@@ -223,12 +219,24 @@ fn create(path: &Path) -> io::Result<()> {
     // may go on to lock the new file before it is closed.
     static CREATING: Mutex<()> = Mutex::new(());
     let _creating = CREATING.lock();
+    // SQLite would delete that log, with the latest commits of a file that was only moved.
+    if with_suffix(path, "-wal").exists() && !path.exists() {
+        return Err(io::Error::other(
+            "it is gone, but its log is not; put it back, or delete its -wal and -shm too",
+        ));
+    }
     DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
     match File::options().write(true).create_new(true).mode(0o600).open(path) {
         Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
         _ if path.is_dir() => Err(ErrorKind::IsADirectory.into()),
         _ => Ok(()),
     }
+}
+
+fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
 }
 
 /// Whoever may write the database may write its queue, whichever of them comes first.

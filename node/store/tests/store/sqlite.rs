@@ -217,6 +217,17 @@ async fn a_file_that_is_moved_or_replaced_takes_no_writes_until_it_is_back() {
 }
 
 #[tokio::test]
+async fn a_new_node_spares_the_log_of_a_file_that_is_gone() {
+    let (folder, path) = file();
+    let _running = filled(&path).await;
+    let (aside, new) = (folder.path().join("aside"), at(&path));
+    fs::rename(&path, &aside).unwrap();
+    assert!(fails(&*new, Fault::Other, new.update(&[], None).await).contains("its log"));
+    fs::rename(&aside, &path).unwrap();
+    assert_eq!(get(&*new, "k").await.unwrap().unwrap(), b"kept");
+}
+
+#[tokio::test]
 async fn a_newer_file_and_one_that_is_no_database_are_left_untouched() {
     let (folder, path) = fixture();
     Connection::open(&path)
@@ -240,7 +251,7 @@ async fn a_read_only_file_is_refused_until_it_is_writable() {
     let (_folder, path) = fixture();
     // Root ignores a file's mode, but SQLite won't write where the header asks for a later writer.
     let set_write_version = |version| {
-        fs::File::options().write(true).open(&path).unwrap().write_all_at(&[version], 18).unwrap()
+        fs::File::options().write(true).open(&path).unwrap().write_all_at(&[version], 18).unwrap();
     };
     set_write_version(3);
     let store = at(&path);
@@ -266,7 +277,7 @@ async fn a_disk_that_is_read_only_or_full_loses_nothing() {
                 .status()
                 .unwrap()
                 .success()
-        )
+        );
     };
     let (store, ballast) = (at(&folder.join("store")), folder.join("ballast"));
     mount("ro,size=1m");
