@@ -129,7 +129,7 @@ impl Interpreter for Beam {
         let module_of = |origin| {
             if let Origin::Interpreted(module, ..) = origin { Atom::as_str(&module) } else { "" }
         };
-        match (module_of(process.origin), module_of(process.label())) {
+        match (module_of(process.origin), module_of(process.function())) {
             // These buffer a file for its owner, and write out the rest when that has exited.
             (_, "raw_file_io_delayed" | "raw_file_io_deflate" | "raw_file_io_inflate") => {
                 Role::Helper

@@ -164,10 +164,10 @@ impl Stopping<'_> {
     fn report(&self, mut processes: Vec<Arc<Pcb>>) {
         // A supervisor is late only because a child is.
         processes.sort_by_cached_key(|process| self.supervises(process));
-        let describe = |process: &Arc<Pcb>| format!("{} {}", process.pid(), process.label());
+        let describe = |process: &Arc<Pcb>| format!("{} {}", process.pid(), process.function());
         let next: Vec<_> = processes.iter().take(NAMED).skip(1).map(describe).collect();
         tracing::warn!(
-            count = processes.len(), first = %processes[0].pid(), function = %processes[0].label(),
+            count = processes.len(), first = %processes[0].pid(), function = %processes[0].function(),
             next = (!next.is_empty()).then(|| next.join(", ")),
             "killing processes that did not stop in time"
         );

@@ -4,7 +4,7 @@
 
 /// What every crate may use: the control block, the inside of a node, and charging for work.
 mod common {
-    pub use trapline_types::{Origin, panic_reason};
+    pub use trapline_types::{Failures, Label, Origin, panic_reason};
 
     pub use crate::api::{Codec, encoder_of, handle, node_of};
     pub use crate::mailbox::Message;
@@ -70,7 +70,7 @@ pub mod beam {
 
 /// For starting a node, and for what the macros expand to.
 pub mod trapline {
-    pub use trapline_types::{FromList, FunctionName, PeerCounters, decode_arguments};
+    pub use trapline_types::{DropGuard, FromList, FunctionName, PeerCounters, decode_arguments};
 
     pub use super::common::*;
     pub use crate::api::{Filter, function, receive_with, send_encoded};

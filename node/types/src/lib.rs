@@ -6,8 +6,10 @@
 mod bound;
 mod cause;
 mod dest;
+mod drop_guard;
 mod error;
 mod first_messages;
+mod label;
 mod mfa;
 mod node_name;
 mod priority;
@@ -18,6 +20,6 @@ mod spawn;
 mod tag;
 
 pub use self::{
-    bound::*, cause::*, dest::*, error::*, first_messages::*, mfa::*, node_name::*, priority::*,
-    reason::*, refusal::*, snapshot::*, spawn::*, tag::*,
+    bound::*, cause::*, dest::*, drop_guard::*, error::*, first_messages::*, label::*, mfa::*,
+    node_name::*, priority::*, reason::*, refusal::*, snapshot::*, spawn::*, tag::*,
 };

@@ -1,5 +1,8 @@
 //! Parts of what a node shows of itself.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
 use serde::{Deserialize, Serialize};
 
 use crate::NodeName;
@@ -57,5 +60,26 @@ impl Traffic {
     pub fn count(&mut self, bytes: usize) {
         self.signals += 1;
         self.bytes += bytes as u64;
+    }
+}
+
+/// What has gone wrong on a node. Each node has one, as an extension.
+#[derive(Debug, Default)]
+pub struct Failures {
+    /// Processes that have ended by a fault of their own.
+    pub crashes: AtomicU64,
+    /// Exits and failed starts that a supervisor has answered with a restart.
+    pub restarts: AtomicU64,
+}
+
+impl Failures {
+    /// Counts a process that has crashed.
+    pub fn count_crash(&self) {
+        self.crashes.fetch_add(1, Relaxed);
+    }
+
+    /// Counts a supervisor's decision to restart a child.
+    pub fn count_restart(&self) {
+        self.restarts.fetch_add(1, Relaxed);
     }
 }

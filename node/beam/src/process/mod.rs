@@ -17,7 +17,7 @@ use crate::vm::ProcessContext;
 use smallvec::SmallVec;
 use tokio::time::Instant;
 use trapline_runtime::Reason;
-use trapline_runtime::internal::beam::reductions;
+use trapline_runtime::internal::beam::{Failures, Origin, reductions};
 use trapline_term::heap::{Heap, Slot, Sweep};
 use trapline_term::{Term, TermRef, atom, atoms};
 
@@ -68,14 +68,29 @@ impl Machine {
             return match pause {
                 // The runtime logs any reason that is returned to it, so an exit, which is no
                 // crash, goes another way.
-                Pause::Raised(Class::Exit, reason) => Box::pin(self.process.exit(reason)).await,
+                Pause::Raised(Class::Exit, reason) => {
+                    self.count_proc_lib_crash(&reason);
+                    Box::pin(self.process.exit(reason)).await
+                }
                 Pause::Raised(_, reason) if !is_wanted && self.is_reported(&reason) => {
+                    self.process.pcb.core().extension::<Failures>().count_crash();
                     Box::pin(self.process.exit(reason)).await
                 }
                 Pause::Raised(_, reason) => Err(reason),
                 _ if is_wanted => Ok(saved(&self.stack)[0].to_term()),
                 _ => Ok(Term::nil()),
             };
+        }
+    }
+
+    /// `proc_lib` catches what its processes raise, reports the crash itself, and exits.
+    fn count_proc_lib_crash(&self, reason: &Reason) {
+        let pcb = &self.process.pcb;
+        if matches!(pcb.origin, Origin::Interpreted(module, ..) if module == atom!("proc_lib"))
+            && !reason.is_normal()
+            && !reason.is_shutdown()
+        {
+            pcb.core().extension::<Failures>().count_crash();
         }
     }
 

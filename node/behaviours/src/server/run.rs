@@ -6,7 +6,7 @@ use std::pin::pin;
 
 use std::sync::Arc;
 use std::time::Duration;
-use trapline_runtime::internal::behaviours::{Envelope, Pcb, System, fail_held};
+use trapline_runtime::internal::behaviours::{Envelope, Failures, Pcb, System, fail_held};
 use trapline_runtime::{Process, Reason};
 use trapline_term::{Term, atom};
 
@@ -193,9 +193,10 @@ fn state_of<S: Server>(server: &S) -> Option<Term> {
 
 #[cold]
 fn report<S: Server>(server: &S, p: &Process<S::Info>, reason: &Reason, doing: &str) {
+    p.pcb.core().extension::<Failures>().count_crash();
     let (info, state) = (p.info(), state_of(server).unwrap_or_else(|| atom!("unknown").into()));
     tracing::error!(
-        pid = %info.pid, name = info.name.map(tracing::field::display),
+        pid = %info.pid, name = info.name.map(tracing::field::display), label = info.label,
         server = std::any::type_name::<S>(), r#in = doing,
         reason = %format_args!("{reason:.REPORTED$}"), state = %format_args!("{state:.REPORTED$}"),
         queued = info.queue_len, "a server crashed"

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use trapline_runtime::internal::behaviours::core;
+use trapline_runtime::internal::behaviours::{Failures, core};
 use trapline_runtime::{Never, Process, Reason};
 use trapline_term::{Pid, Term};
 
@@ -252,6 +252,7 @@ impl Supervising {
             return Err(Stop::SHUTDOWN);
         }
         tracing::warn!(%supervisor, child = %id, %reason, "restarting a child");
+        core(p.node()).extension::<Failures>().count_restart();
         self.stop(p, self.group_of(key)).await;
         // As in OTP, that includes those that weren't running. One that had a wait of its own now
         // waits for this child instead, or it could start first.

@@ -39,7 +39,7 @@ impl Counters {
             busy_us: scheduler.busy_time().as_micros() as u64,
             reductions: scheduler.reductions(),
             run_queue: scheduler.queued(),
-            running: core.processes.get(scheduler.running()).map(|it| it.label().to_string()),
+            running: core.processes.get(scheduler.running()).map(|it| it.function().to_string()),
         });
         let peers = core.peers().all().iter().map(|peer| peer.counters()).collect();
         Self {

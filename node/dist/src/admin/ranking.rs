@@ -63,6 +63,7 @@ pub(super) struct Summary {
     id: u64,
     pid: Pid,
     name: Option<Atom>,
+    label: Option<String>,
     function: String,
     status: ProcessStatus,
     waiting_for: Option<&'static str>,
@@ -107,13 +108,14 @@ impl Surveyor {
 fn summary(process: &Arc<Pcb>, reductions: u64, recent_reductions: u64) -> Option<Summary> {
     let (id, pid) = (process.header.id, process.pid());
     process.core().processes.get(id)?;
-    let (name, function) = (process.read(|it| it.name), process.label().to_string());
+    let (name, function) = (process.read(|it| it.name), process.function().to_string());
     let ((status, waiting_for), (queue_len, memory)) = (process.status(), process.mailbox().size());
     let priority = process.header.priority();
     Some(Summary {
         id,
         pid,
         name,
+        label: process.label(),
         function,
         status,
         waiting_for,

@@ -98,6 +98,13 @@ impl<M: Send + 'static> Process<M> {
         credit::register(&self.pcb, Atom::new(name.as_ref())?)
     }
 
+    /// Says what this process is, in `ps`, `top` and its crash report. Unlike a name, a label need
+    /// not be unique and makes no atom. It is turned into text only when someone looks.
+    pub fn set_label(&self, label: impl std::fmt::Display + Send + Sync + 'static) {
+        let label = trapline_types::Label::new(label);
+        self.pcb.update(|relations| relations.label.replace(label));
+    }
+
     /// Sets the priority from the next slice on, and returns the old one.
     pub fn set_priority(&self, priority: Priority) -> Priority {
         self.pcb.header.set_priority(priority)

@@ -97,7 +97,7 @@ impl Watched for Core {
             }
             false => "make it preemptible, or use trapline::blocking",
         };
-        let (pid, function) = (hog.pid(), hog.label());
+        let (pid, function) = (hog.pid(), hog.function());
         tracing::warn!(%pid, %function, ?held, "a process is hogging its scheduler; {advice}");
         true
     }

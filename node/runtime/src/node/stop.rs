@@ -269,8 +269,10 @@ impl Core {
         self.kill_all();
         self.schedulers.close();
         self.timers.clear();
+        // They hold users' values, whose destructors must not run under the map's locks.
+        let extensions: Vec<_> = self.extensions.iter().map(|it| Arc::clone(&it)).collect();
         self.extensions.retain(|&kind, _| kind == TypeId::of::<Stop>());
-        drop(released);
+        drop((released, extensions));
         let _ = (stop.begun.set(()), stop.ended.set(()));
         let runtime = stop.own_runtime.lock().take();
         runtime.into_iter().for_each(Runtime::shutdown_background);

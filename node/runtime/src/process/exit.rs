@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use trapline_term::Pid;
-use trapline_types::{Reason, panic_reason};
+use trapline_types::{Failures, Reason, panic_reason};
 
 use super::{Mapper, Pcb, Relations, RelationsGuard, State};
 use crate::mailbox::Message;
@@ -152,8 +152,9 @@ impl Pcb {
 
     #[cold]
     pub fn report_crash(&self, reason: &Reason) {
-        let (pid, function) = (self.pid(), self.origin);
-        tracing::error!(%pid, %function, reason = %format_args!("{reason:.1000}"), "a process crashed");
+        self.core().extension::<Failures>().count_crash();
+        let (pid, function, label) = (self.pid(), self.origin, self.label());
+        tracing::error!(%pid, %function, label, reason = %format_args!("{reason:.1000}"), "a process crashed");
     }
 }
 

@@ -17,6 +17,8 @@ pub struct ProcessInfo {
     pub pid: Pid,
     /// Its registered name.
     pub name: Option<Atom>,
+    /// Its [label](crate::Process::set_label), cut short after 256 bytes.
+    pub label: Option<String>,
     /// What it was started with. For a process of `proc_lib`'s, that is the call that it records.
     pub function: String,
     /// What it is doing.
@@ -66,7 +68,8 @@ impl Pcb {
         ProcessInfo {
             pid: self.pid(),
             name,
-            function: self.label().to_string(),
+            label: self.label(),
+            function: self.function().to_string(),
             status,
             waiting_for: waiting_for.map(str::to_owned),
             priority: self.header.priority(),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use parking_lot::lock_api::MappedMutexGuard;
 use trapline_term::{Atom, Pid, Port, Ref};
-use trapline_types::{Epoch, Origin, Reason};
+use trapline_types::{Epoch, Label, Origin, Reason};
 
 use super::{Alias, Exit, ExitFilter, Link, MonitorEntry, Pcb};
 use crate::base::DropGuard;
@@ -37,7 +37,8 @@ pub struct Relations {
     /// Its registered name.
     pub name: Option<Atom>,
     /// What listings show in place of its origin.
-    pub label: Option<Origin>,
+    pub function: Option<Origin>,
+    pub label: Option<Label>,
     /// The process that spawned this one with a link.
     pub parent: Option<Pid>,
     pub(crate) trap_exit: Option<Mapper<Exit>>,
@@ -134,8 +135,12 @@ impl Pcb {
         self.relations().map(|mut relations| change(&mut relations))
     }
 
-    pub fn label(&self) -> Origin {
-        self.read(|relations| relations.label).unwrap_or(self.origin)
+    pub fn function(&self) -> Origin {
+        self.read(|relations| relations.function).unwrap_or(self.origin)
+    }
+
+    pub fn label(&self) -> Option<String> {
+        self.read(|relations| relations.label.clone()).map(|label| label.text())
     }
 
     /// Where its output goes, unless that is the node's own.

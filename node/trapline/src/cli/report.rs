@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::escape::one_line;
 
 /// The heading of each column of `ps`, and the key that it shows.
-const COLUMNS: [(&str, &str); 9] = [
+const COLUMNS: [(&str, &str); 10] = [
     ("PID", "pid"),
     ("NAME", "name"),
     ("FUNCTION", "function"),
@@ -18,6 +18,7 @@ const COLUMNS: [(&str, &str); 9] = [
     ("REDUCTIONS", "reductions"),
     ("QUEUE", "queue_len"),
     ("MEMORY", "memory"),
+    ("LABEL", "label"),
 ];
 
 type ProcessRow = [String; COLUMNS.len()];
@@ -65,6 +66,13 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_label_is_the_last_column_and_stays_text() {
+        let row = process_row(&json!({ "label": "carts/a b\n\x1b[2J" }));
+        let lines: Vec<_> = processes(vec![row]).collect();
+        assert!(lines[0].ends_with("LABEL") && lines[1].ends_with(r"  carts/a b\n\u001b[2J"));
+    }
 
     #[test]
     fn status_leads_with_the_name_and_shows_keys_it_does_not_know() {

@@ -1,6 +1,8 @@
 //! Which metrics there are. Their names are promised to users.
 
 use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{
@@ -10,13 +12,13 @@ use prometheus_client::metrics::MetricType::{self, Counter, Gauge};
 use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
 use trapline_dist::admin::{Counters, SchedulerCounters};
-use trapline_runtime::internal::trapline::PeerCounters;
+use trapline_runtime::internal::trapline::{Failures, PeerCounters};
 
 /// Each peer adds six series, so only this many peers are listed.
 const MOST_PEERS: usize = 1000;
 
 #[derive(Debug)]
-pub(super) struct Snapshot(pub(super) Counters);
+pub(super) struct Snapshot(pub(super) Counters, pub(super) Arc<Failures>);
 
 /// A metric's kind, name and help. The library adds `_total` to a counter's name.
 type Family = (MetricType, &'static str, &'static str);
@@ -67,6 +69,8 @@ impl Collector for Snapshot {
             ("connections", "Connections made, in either direction", status.connections),
             ("connect_failures", "Attempts to connect that failed", status.connect_failures),
             ("hogs", "Slices in which a process hogged its scheduler", status.hogs),
+            ("process_crashes", "Processes that crashed", self.1.crashes.load(Relaxed)),
+            ("supervisor_restarts", "Restarts of a child", self.1.restarts.load(Relaxed)),
         ] {
             plain(&mut out, (Counter, name, help), value as f64)?;
         }

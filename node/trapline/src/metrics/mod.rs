@@ -16,13 +16,18 @@
 //! }
 //! ```
 
+mod collectors;
 mod exporter;
 mod families;
 
+/// The library whose counters, gauges and histograms [`register`] and [`collect`] take.
+pub use prometheus_client;
 use prometheus_client::encoding::prometheus_text;
 use prometheus_client::registry::Registry;
 use trapline_dist::admin::Counters;
+use trapline_runtime::internal::trapline::core;
 
+pub use self::collectors::{collect, register};
 pub(crate) use self::exporter::Exporter;
 use crate::Node;
 
@@ -31,12 +36,14 @@ pub const CONTENT_TYPE: &str = prometheus_text::CONTENT_TYPE;
 
 /// The node's metrics at this moment, in Prometheus's text format.
 ///
-/// Every name starts with `trapline_`, so a program can append metrics of its own. The cost doesn't
-/// depend on the number of processes.
+/// The node's own come first, and their names start with `trapline_`. Their cost doesn't depend on the
+/// number of processes. Those of [`register`] and [`collect`] follow.
 pub fn text(node: &Node) -> String {
     let mut registry = Registry::with_prefix("trapline");
-    registry.register_collector(Box::new(families::Snapshot(Counters::of(node))));
+    let snapshot = families::Snapshot(Counters::of(node), core(node).extension());
+    registry.register_collector(Box::new(snapshot));
     let mut text = String::new();
     prometheus_text::encode(&mut text, &registry).expect("a string takes all that is written");
+    collectors::append(node, &mut text);
     text
 }

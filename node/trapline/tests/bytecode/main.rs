@@ -10,3 +10,4 @@ mod calls;
 mod halting;
 mod mixed;
 mod support;
+mod watching;

@@ -1,6 +1,6 @@
 //! The process dictionary, which is a map on the process's heap.
 
-use trapline_runtime::internal::beam::Origin;
+use trapline_runtime::internal::beam::{Label, Origin};
 use trapline_term::{TermRef, atom, atoms};
 
 use crate::vm::{Context, FromTerm, Items};
@@ -30,9 +30,10 @@ fn put<'h>(cx: &mut Context<'h>, key: TermRef<'h>, value: TermRef<'h>) -> TermRe
     {
         let (module, function, arity) = call;
         cx.process.pcb.update(|relations| {
-            relations.label = Some(Origin::Interpreted(module, function, arity));
+            relations.function = Some(Origin::Interpreted(module, function, arity));
         });
     }
+    show_label(cx, key, Some(value));
     let old = get(cx, key);
     let new = match cx.dictionary().as_map() {
         Some(map) => cx.heap.put(map, key, value),
@@ -42,11 +43,24 @@ fn put<'h>(cx: &mut Context<'h>, key: TermRef<'h>, value: TermRef<'h>) -> TermRe
     old
 }
 
+/// Keeps a copy for `ps` of what `proc_lib:set_label/1` puts in the dictionary.
+#[inline]
+fn show_label(cx: &Context<'_>, key: TermRef<'_>, value: Option<TermRef<'_>>) {
+    let pcb = &cx.process.pcb;
+    if key.as_atom() == Some(atom!("$process_label"))
+        && (value.is_some() || pcb.read(|relations| relations.label.is_some()))
+    {
+        let label = value.map(|value| Label::new(format!("{value:.256}")));
+        pcb.update(|relations| std::mem::replace(&mut relations.label, label));
+    }
+}
+
 fn erase<'h>(cx: &mut Context<'h>, key: TermRef<'h>) -> TermRef<'h> {
     let Some((rest, old)) = cx.dictionary().as_map().and_then(|map| cx.heap.remove(map, key))
     else {
         return atoms::UNDEFINED.into();
     };
+    show_label(cx, key, None);
     cx.set_dictionary(rest);
     old
 }
@@ -57,6 +71,7 @@ fn get_all<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
 
 fn erase_all<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
     let all = get_all(cx);
+    show_label(cx, atom!("$process_label").into(), None);
     cx.set_dictionary(TermRef::nil());
     all
 }

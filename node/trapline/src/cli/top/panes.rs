@@ -117,7 +117,10 @@ pub(super) fn processes(snapshot: &Snapshot, sort: Sort) -> Table {
             process.status == "waiting" && process.recent_reductions == 0 && process.queue_len == 0;
         [
             process.id.to_string().into(),
-            process.name.clone().unwrap_or_default().bold(),
+            match &process.name {
+                Some(name) => name.clone().bold(),
+                None => process.label.clone().unwrap_or_default().into(),
+            },
             process.function.clone().into(),
             state(process),
             process.priority.clone().into(),

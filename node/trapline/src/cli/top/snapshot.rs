@@ -56,6 +56,7 @@ pub(super) struct Traffic {
 pub(super) struct Process {
     pub(super) id: u64,
     pub(super) name: Option<String>,
+    pub(super) label: Option<String>,
     pub(super) function: String,
     pub(super) status: String,
     pub(super) waiting_for: Option<String>,

@@ -211,6 +211,14 @@ fn names_stay_text_and_within_their_column() {
 }
 
 #[test]
+fn a_label_stands_in_for_a_missing_name_as_text() {
+    let mut labelled = process(1, "", 1, 0, 0);
+    (labelled["name"], labelled["label"]) = (Value::Null, "carts/\x1b".into());
+    let shown = text(&mut view(report(0, &[labelled])));
+    assert!(shown.contains(r"carts/\u001b"), "{shown}");
+}
+
+#[test]
 fn a_small_screen_keeps_the_function_and_the_figure_that_is_sorted_by() {
     let mut view = view(report(1, &shop()));
     press(&mut view, KeyCode::Char('u'));

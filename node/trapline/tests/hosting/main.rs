@@ -1,0 +1,8 @@
+//! What a node offers the application that it hosts.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod labels;
+#[cfg(feature = "metrics")]
+mod metrics;
