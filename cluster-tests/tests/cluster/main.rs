@@ -1,5 +1,6 @@
 //! Tests over real daemons: OS processes on loopback, driven through their command line.
 
+mod application;
 mod command_line;
 mod connecting;
 mod demo;

@@ -42,3 +42,13 @@ fn daemons_with_a_seed_by_key_flag_or_variable_form_a_mesh_and_outlast_its_resta
     wait_for_a_full_mesh(&[&a, &b, &c, &d]);
     assert_eq!(a.status()["connect_failures"], 0);
 }
+
+#[test]
+fn replicas_with_one_name_are_told_so() {
+    let cluster = Cluster::of(STOCK);
+    let a = cluster.start("a", "");
+    let address = a.name.split_once('@').unwrap().1;
+    let twin =
+        cluster.start_as(&a.name, &format!("listen = '127.0.0.1:0'\nseeds = ['dns:{address}']"));
+    eventually("a warning", || twin.process.stderr().find("both nodes have the same name"));
+}

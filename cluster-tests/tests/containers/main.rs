@@ -10,6 +10,7 @@ mod watching;
 
 mod compose;
 mod connecting;
+mod discovery;
 mod docker;
 mod failures;
 mod load;

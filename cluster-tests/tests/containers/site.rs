@@ -51,7 +51,16 @@ impl Site {
 
     /// Starts the node `alive@alive`, with settings such as `TRAPLINE_SEEDS=a@a`.
     pub(crate) fn start(&self, alive: &str, variables: &[&str]) -> Container<'_> {
-        let id = format!("{}-{alive}", self.scope.name);
+        self.launch(
+            alive,
+            alive,
+            &[variables, &[&format!("TRAPLINE_NAME={alive}@{alive}")]].concat(),
+        )
+    }
+
+    /// Starts a container that others find as `host`, which several may share, as a service's do.
+    pub(crate) fn launch(&self, label: &str, host: &str, variables: &[&str]) -> Container<'_> {
+        let id = format!("{}-{label}", self.scope.name);
         let mut create = Command::new("docker");
         create.args(["create", "--name", &id, "--network", &self.outer]);
         create.args(["--publish", "127.0.0.1::7373", "--read-only", "--cap-drop", "ALL"]);
@@ -60,10 +69,10 @@ impl Site {
         create.arg(format!("--volume={}:/secrets:ro", self.secrets.display()));
         create.args(SECRETS.map(|(variable, file)| format!("--env={variable}=/secrets/{file}")));
         create.args(variables.iter().map(|variable| format!("--env={variable}")));
-        create.args([image(), "start", "--name", &format!("{alive}@{alive}")]);
+        create.args([image(), "start"]);
         run(create.args(["--listen", "0.0.0.0:7373", "--log-format", "json"]));
-        docker(&["network", "connect", "--alias", alive, &self.inner, &id]);
-        Container { site: self, alive: alive.to_owned(), daemon: self.boot(&id), id }
+        docker(&["network", "connect", "--alias", host, &self.inner, &id]);
+        Container { site: self, host: host.to_owned(), daemon: self.boot(&id), id }
     }
 
     /// Docker's client stands in for the daemon: it has its output, and exits as it does.
@@ -79,7 +88,7 @@ impl Site {
 pub(crate) struct Container<'a> {
     site: &'a Site,
     id: String,
-    alive: String,
+    host: String,
     daemon: Daemon<'a>,
 }
 
@@ -118,7 +127,7 @@ impl Container<'_> {
     }
 
     pub(crate) fn heal(&self) {
-        docker(&["network", "connect", "--alias", &self.alive, &self.site.inner, &self.id]);
+        docker(&["network", "connect", "--alias", &self.host, &self.site.inner, &self.id]);
     }
 
     /// The address at which other nodes reach it.

@@ -4,11 +4,11 @@
 
 /// What every crate may use: the control block, the inside of a node, and charging for work.
 mod common {
-    pub use trapline_types::{Failures, Label, Origin, panic_reason};
+    pub use trapline_types::{Failures, Label, Origin, Phase, panic_reason};
 
     pub use crate::api::{Codec, encoder_of, handle, node_of};
     pub use crate::mailbox::Message;
-    pub use crate::node::{Output, Phase, Progress, SHUTDOWN_TIME, STALL_TIMEOUT, Stop};
+    pub use crate::node::{Output, Progress, SHUTDOWN_TIME, STALL_TIMEOUT, Stop};
     pub use crate::node::{start, start_simulated};
     pub use crate::process::{Core, Gone, Pcb, Relations, Resource, Settings, core};
     pub use crate::process::{Ending, MonitorAlias, MonitorEntry};
@@ -70,7 +70,8 @@ pub mod beam {
 
 /// For starting a node, and for what the macros expand to.
 pub mod trapline {
-    pub use trapline_types::{DropGuard, FromList, FunctionName, PeerCounters, decode_arguments};
+    pub use trapline_types::{DropGuard, FromList, FunctionName, PeerCounters};
+    pub use trapline_types::{Provided, decode_arguments};
 
     pub use super::common::*;
     pub use crate::api::{Filter, function, receive_with, send_encoded};

@@ -32,8 +32,8 @@ mod signal;
 
 pub use trapline_types::{
     Arguments, Bound, CallError, Cause, ConnectError, Dest, LinkError, LoadError, LowPriority, Mfa,
-    NameError, NodeDown, NodeEvent, NodeName, NodeUp, Overflow, Priority, ProcessStatus, Reason,
-    ReceiveError, SendFailure, SpawnError, Timeout,
+    NameError, NodeDown, NodeEvent, NodeName, NodeUp, NotProvided, Overflow, Priority,
+    ProcessStatus, Reason, ReceiveError, SendFailure, SpawnError, Timeout,
 };
 
 pub use api::{

@@ -52,6 +52,7 @@
 //! | Use TCP sockets | [`tcp`] |
 //! | Run a node inside a tokio program | [`NodeBuilder`], [`Mailbox`] |
 //! | Make a daemon with a command line | [`main()`], [`App`] |
+//! | Share a pool, and drain HTTP before a stop | [`Node::provide`], [`serve`] |
 //! | Test timers, partitions and crashes | [`testing`] |
 //! | Handle messages of any shape | [`Term`], [`Dest`], [`Mfa`] |
 //!
@@ -81,6 +82,7 @@ mod config;
 mod cookie;
 #[cfg(feature = "cli")]
 mod demo;
+mod drain;
 mod escape;
 pub mod ets;
 mod files;
@@ -97,9 +99,13 @@ mod tls;
 #[cfg(feature = "cli")]
 pub use app::{App, main};
 pub use builder::{NodeBuilder, StartError};
+/// The argument parser, for a program's own [flags](App::flags) and [commands](App::commands).
+#[cfg(feature = "cli")]
+pub use clap;
 #[cfg(feature = "config")]
 pub use config::ConfigError;
 pub use cookie::CookieError;
+pub use drain::{Draining, serve};
 #[cfg(feature = "tls")]
 pub use tls::TlsError;
 pub use trapline_behaviours::{
@@ -234,8 +240,8 @@ pub use trapline_builtins::blocking;
 pub use trapline_runtime::{
     Addr, Arguments, Bound, ByName, Call, CallError, Cause, CheckedSend, ConnectError, Dest, Down,
     Exit, Function, LinkError, LoadError, Local, LowPriority, Mailbox, MailboxReceive, Mark, Mfa,
-    Monitor, NameError, Never, Node, NodeDown, NodeEvent, NodeName, NodeUp, Overflow, Priority,
-    Process, ProcessInfo, ProcessStatus, Reason, Receive, ReceiveError, Reply, SendError,
+    Monitor, NameError, Never, Node, NodeDown, NodeEvent, NodeName, NodeUp, NotProvided, Overflow,
+    Priority, Process, ProcessInfo, ProcessStatus, Reason, Receive, ReceiveError, Reply, SendError,
     SendFailure, Sending, ServerMessage, SpawnError, Spawnable, Spawner, Spawning, Status,
     TimedReceive, Timeout, Timer, bump_reductions, local, yield_now,
 };
@@ -276,6 +282,8 @@ mod manual {
     mod readme {}
     #[doc = include_str!("../tests/compile_fail.md")]
     mod compile_fail {}
+    #[doc = include_str!("../docs/applications.md")]
+    mod applications {}
     #[doc = include_str!("../docs/builtins.md")]
     mod builtins {}
     #[doc = include_str!("../docs/command-line.md")]

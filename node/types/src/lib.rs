@@ -12,7 +12,9 @@ mod first_messages;
 mod label;
 mod mfa;
 mod node_name;
+mod phase;
 mod priority;
+mod provided;
 mod reason;
 mod refusal;
 mod snapshot;
@@ -21,5 +23,6 @@ mod tag;
 
 pub use self::{
     bound::*, cause::*, dest::*, drop_guard::*, error::*, first_messages::*, label::*, mfa::*,
-    node_name::*, priority::*, reason::*, refusal::*, snapshot::*, spawn::*, tag::*,
+    node_name::*, phase::*, priority::*, provided::*, reason::*, refusal::*, snapshot::*, spawn::*,
+    tag::*,
 };

@@ -42,7 +42,7 @@ const PINGS_PER_TIMEOUT: u32 = 5;
 pub struct Client {
     /// What errors call the node.
     target: String,
-    node: Profile,
+    pub(super) node: Profile,
     rpc: AdminClient<Channel>,
     credential: Credential,
     task: SocketTask,
@@ -83,8 +83,20 @@ impl Client {
             Some(listed) => (one_line(&format!("{target} at {listed}")), listed),
             None => (one_line(target), &address),
         };
+        let client = Self::open(&Tcp, (name, address), target.clone(), config, timeout).await;
+        client.map_err(|cause| Error::Connect { target, cause })
+    }
+
+    /// Logs in at `address`, where the node must have the `name` if one is given.
+    pub(super) async fn open(
+        connector: &dyn Connector,
+        (name, address): (Option<NodeName>, &str),
+        target: String,
+        config: &Config,
+        timeout: Duration,
+    ) -> Result<Self, Cause> {
         let connect = async {
-            let socket = Tcp.connect(address).await;
+            let socket = connector.connect(address).await;
             let socket = socket.map_err(|error| Cause::Unreachable(error.to_string()))?;
             let socket = MeteredSocket::dialled(socket);
             let stream = Stream::dial(socket.clone(), config.tls.as_ref()).await?;
@@ -98,12 +110,9 @@ impl Client {
                         socket.fault().or(task.failure.get().cloned()).unwrap_or(cause)
                     })?;
             let rpc = rpc.max_decoding_message_size(usize::MAX);
-            Ok(Self { target: target.clone(), node, rpc, credential, task })
+            Ok(Self { target, node, rpc, credential, task })
         };
-        let connected = tokio::time::timeout(timeout, connect).await;
-        connected
-            .unwrap_or(Err(Cause::Timeout(timeout)))
-            .map_err(|cause| Error::Connect { target, cause })
+        tokio::time::timeout(timeout, connect).await.unwrap_or(Err(Cause::Timeout(timeout)))
     }
 
     /// The name of the node that answered.

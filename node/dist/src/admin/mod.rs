@@ -15,6 +15,7 @@
 mod client;
 mod commands;
 mod counters;
+mod discovery;
 mod error;
 mod heartbeats;
 mod login;
@@ -25,6 +26,7 @@ mod sessions;
 use std::time::Duration;
 
 pub use client::{Client, Processes, Surveys};
+pub use discovery::Discovery;
 pub use error::Error;
 
 pub(crate) use service::AdminService;

@@ -5,7 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use trapline_term::{Atom, DecodeError, Pid, Ref, Term, etf};
-use trapline_types::{Cause, ConnectError, Dest, NameError, NodeName, Reason};
+use trapline_types::{
+    Cause, ConnectError, Dest, NameError, NodeName, NotProvided, Provided, Reason,
+};
 
 use super::{Codec, mailbox_with, send_exit};
 use crate::process::{OUTSIDE, Pcb, reference_by};
@@ -48,6 +50,16 @@ impl Node {
     /// Converts a term that may hold addresses or replies, which will then send through this node.
     pub fn decode<T: DeserializeOwned>(&self, term: &Term) -> Result<T, DecodeError> {
         encoded::decoding(self, || etf::from_term(term.as_ref(), self.core.limits()))
+    }
+
+    /// Keeps a value for [`provided`](Self::provided) until the node stops, in place of any other `T`.
+    pub fn provide<T: Clone + Send + Sync + 'static>(&self, value: T) {
+        self.core.extension::<Provided>().insert(value);
+    }
+
+    /// A clone of the `T` that was [provided](Self::provide) on this node.
+    pub fn provided<T: Clone + 'static>(&self) -> Result<T, NotProvided> {
+        self.core.extension::<Provided>().get()
     }
 
     /// A reference that no other call on any node returns.

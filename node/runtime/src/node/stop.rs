@@ -12,7 +12,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::SetOnce;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
-use trapline_types::{Cause, Reason};
+use trapline_types::{Cause, Phase, Reason};
 
 use crate::process::{Core, Node, Stage};
 use crate::scheduler::{LONGEST, defer};
@@ -27,19 +27,6 @@ pub const STALL_TIMEOUT: Duration = Duration::from_secs(15);
 const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 /// The most of a timeout that is kept back for the phases after the first.
 const LONGEST_RESERVE: Duration = Duration::from_secs(1);
-
-/// A part of a stop. Its number is how many quarters of the reserve it leaves for later ones.
-#[derive(Clone, Copy)]
-pub enum Phase {
-    /// Supervisors stop their children in order.
-    Trees = 4,
-    /// All processes have been told to stop.
-    Processes = 2,
-    /// Those that were left have been killed.
-    Exits = 1,
-    /// Queued output is sent.
-    Flush = 0,
-}
 
 /// Sockets or connections with output that would be lost with the OS process.
 pub trait Output: Send + Sync {
@@ -60,6 +47,8 @@ pub struct Stop {
     was_cut_short: AtomicBool,
     /// What a program that runs nothing but this node should exit with.
     pub exit_status: Mutex<Option<u8>>,
+    /// What must finish before an orderly stop begins.
+    pub drain: SetOnce<fn(Node) -> BoxFuture<'static, ()>>,
     /// What is flushed last.
     pub outputs: Mutex<Vec<Arc<dyn Output>>>,
     /// The tasks that run processes, fire their timers and stop them.
@@ -141,10 +130,10 @@ impl Progress {
 impl Node {
     /// Stops the node, and returns when it has stopped.
     ///
-    /// Supervision trees are shut down first, the newest first, and each child has its own shutdown
-    /// time. The other processes then get the exit signal `shutdown`, and are killed after 5 s.
-    /// Erlang's applications and services come last. Then what is queued for sockets and for other
-    /// nodes is sent, unless its reader takes none of it for 15 s.
+    /// What `trapline::serve` runs is drained first. Then supervision trees are shut down, the newest
+    /// first, and each child has its own shutdown time. The other processes then get the exit signal
+    /// `shutdown`, and are killed after 5 s. Erlang's applications and services come last. Then what is
+    /// queued for sockets and for other nodes is sent, unless its reader takes none of it for 15 s.
     ///
     /// If the node has a `stop_timeout`, this is [`Node::stop_within`] that. The stop goes on if this
     /// future is dropped, and a second call joins the first.
@@ -161,7 +150,8 @@ impl Node {
     async fn stop_by(&self, timeout: Option<Duration>) {
         let (node, stop) = (self.clone(), Stop::of(&self.core));
         stop.limit(timeout);
-        if self.core.reach(Stage::Stopping) {
+        if self.core.reach(Stage::Draining) {
+            self.core.reach(stop.drain.get().map_or(Stage::Stopping, |_| Stage::Draining));
             defer(move || stop.own(node.core.tokio.spawn(stop_in_order(node.clone()))));
         }
         self.stopped().await;
@@ -172,7 +162,7 @@ impl Node {
         Stop::of(&self.core).was_cut_short.load(SeqCst)
     }
 
-    /// Whether a stop has begun.
+    /// Whether a stop has begun, and is past its drain.
     pub fn is_stopping(&self) -> bool {
         self.core.is_stopping()
     }
@@ -185,6 +175,10 @@ impl Node {
 
 async fn stop_in_order(node: Node) {
     let (core, stop) = (&node.core, Stop::of(&node.core));
+    if let Some(drain) = stop.drain.get() {
+        drain(node.clone()).await;
+    }
+    core.reach(Stage::Stopping);
     let _ = stop.begun.set(());
     if let Some(shut_down) = core.settings.shut_down {
         shut_down(node.clone()).await;

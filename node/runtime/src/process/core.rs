@@ -84,8 +84,10 @@ pub(crate) struct Counters {
 /// How far a node is in stopping.
 #[derive(Clone, Copy)]
 pub(crate) enum Stage {
+    /// A stop has been asked for, but all works as before while the program's servers finish.
+    Draining = 1,
     /// Processes have been told to stop. They may still spawn and connect in order to clean up.
-    Stopping = 1,
+    Stopping,
     /// No process or connection starts any more.
     Closed,
     Halted,

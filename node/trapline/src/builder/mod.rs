@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
-use trapline_runtime::internal::trapline::Settings;
+use trapline_runtime::internal::trapline::{Provided, Settings};
 
 use self::bytecode::Bytecode;
 use self::erlang::Erlang;
@@ -108,6 +108,7 @@ pub struct NodeBuilder {
     bytecode: Bytecode,
     erlang: Erlang,
     tokio: Option<Handle>,
+    pub(crate) provided: Provided,
 }
 
 /// The PEM files for mutual TLS: all three, or none for no TLS.
@@ -126,6 +127,9 @@ impl NodeBuilder {
 
     /// Names the node `name@host` or `name@host:port`, and has it listen there. Port 0 takes any
     /// free port, which then stands in the node's name.
+    ///
+    /// For replicas that share a config, `{host}` stands for this host's name, and `{ip}` for the
+    /// address by which it reaches its [seeds](Self::seeds), as in `shop@{ip}`.
     pub fn name(mut self, name: impl AsRef<str>) -> Self {
         self.name = Some(name.as_ref().to_owned());
         self
@@ -192,6 +196,9 @@ impl NodeBuilder {
     ///
     /// They are dialled in the background, at the start and after every loss, with pauses that grow
     /// from 100 ms to 5 s. A node skips its own name, so every node can have the same list.
+    ///
+    /// `dns:host` or `dns:host:port` stands for the node at each of that host's addresses, which are
+    /// looked up every 5 s. With such a seed the node's name is `trapline@{ip}` by default.
     ///
     /// ```no_run
     /// # async fn example() -> Result<(), trapline::StartError> {
@@ -285,6 +292,13 @@ impl NodeBuilder {
     /// its processes and their readers need.
     pub fn stop_timeout(mut self, duration: Duration) -> Self {
         self.settings.stop_timeout = Some(duration);
+        self
+    }
+
+    /// Has the node start with this value [provided](crate::Node::provide), before any other node can
+    /// reach it.
+    pub fn provide<T: Clone + Send + Sync + 'static>(self, value: T) -> Self {
+        self.provided.insert(value);
         self
     }
 

@@ -6,15 +6,17 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
 use tracing::warn;
+use trapline_dist::admin::Discovery;
 use trapline_dist::{Listener, Tls, address_in};
-use trapline_runtime::internal::trapline::{self as internal, Settings};
+use trapline_runtime::internal::trapline::{self as internal, Provided, Settings};
 
 #[cfg(not(feature = "metrics"))]
 use super::disabled::Exporter;
 use super::{NodeBuilder, StartError, require, require_silence};
 #[cfg(feature = "metrics")]
 use crate::metrics::Exporter;
-use crate::{Cookie, Node, NodeName, allocator, seeds};
+use crate::seeds::{self, Seed};
+use crate::{Cookie, Node, NodeName, allocator};
 
 impl NodeBuilder {
     /// Starts the node. When this returns, other nodes can connect to it.
@@ -25,14 +27,33 @@ impl NodeBuilder {
         if let Some(limit) = self.limits.atoms {
             trapline_term::set_atom_limit(limit);
         }
-        let node = match &self.name {
-            Some(name) => self.start_as(name.parse()?, settings).await?,
+        let node = match self.name_or_default() {
+            Some(name) => self.start_as(name, settings).await?,
             None => self.start_alone(settings)?,
         };
         if let Some(exporter) = metrics {
             exporter.serve(&node);
         }
         Ok(node)
+    }
+
+    /// The name as it was given. Replicas that find each other by DNS have a default.
+    pub(crate) fn name_or_default(&self) -> Option<&str> {
+        let is_replica = self.seeds.iter().any(|seed| Seed::is_dns(seed));
+        self.name.as_deref().or(is_replica.then_some(seeds::REPLICA_NAME))
+    }
+
+    /// These settings with a name and ports that a node which runs on them leaves free.
+    pub(crate) fn beside_service(mut self) -> Self {
+        let any_port = |address: &str| match address.rsplit_once(':') {
+            Some((host, _)) if !address.ends_with(']') => format!("{host}:0"),
+            _ => format!("{address}:0"),
+        };
+        let host = self.name_or_default().and_then(|name| name.split_once('@'));
+        let address = any_port(host.map_or("127.0.0.1", |(_, host)| host));
+        self.listen = self.listen.as_deref().map(any_port);
+        self.metrics = None;
+        self.name(format!("command-{}@{address}", std::process::id())).erlang_port(0)
     }
 
     fn start_alone(&self, settings: Settings) -> Result<Node, StartError> {
@@ -52,14 +73,16 @@ impl NodeBuilder {
         Ok(node)
     }
 
-    /// Gives a node that no other can reach yet its roles and its version.
+    /// Gives a node that no other can reach yet its roles, its version and its values.
     pub(crate) fn describe(&self, node: &Node) {
         trapline_behaviours::describe_member(node, self.roles.clone(), self.version.clone());
+        internal::core(node).extension::<Provided>().insert_all(&self.provided);
     }
 
-    async fn start_as(&self, name: NodeName, settings: Settings) -> Result<Node, StartError> {
-        let seeds: BTreeSet<NodeName> =
+    async fn start_as(&self, name: &str, settings: Settings) -> Result<Node, StartError> {
+        let seeds: BTreeSet<Seed> =
             self.seeds.iter().map(|seed| seed.parse()).collect::<Result<_, _>>()?;
+        let name = seeds::fill_in_name(name, self.listen.as_deref(), &seeds).await?;
         let listener = Listener::bind(self.listen_address(name))?;
         // This may make a cookie file, so it comes after the likeliest failure.
         let config = self.network_config(self.cookie.read_or_make()?)?;
@@ -69,11 +92,13 @@ impl NodeBuilder {
             _ => name,
         };
         let node = self.start_runtime(name, settings)?;
-        if let Err(error) = self.connect(&node, listener, config).await {
-            node.stop().await;
-            return Err(error);
+        match self.connect(&node, listener, config).await {
+            Ok(discovery) => seeds::join(&node, seeds, discovery),
+            Err(error) => {
+                node.stop().await;
+                return Err(error);
+            }
         }
-        seeds::join(&node, seeds);
         Ok(node)
     }
 
@@ -86,13 +111,13 @@ impl NodeBuilder {
         node: &Node,
         listener: Listener,
         config: trapline_dist::Config,
-    ) -> Result<(), StartError> {
+    ) -> Result<Discovery, StartError> {
         let interface = listener.local_addr().ip();
         let endpoint = trapline_dist::start(node, listener, config)?;
         if self.erlang.is_on {
-            self.start_erlang(node, endpoint, interface).await?;
+            self.start_erlang(node, endpoint.clone(), interface).await?;
         }
-        Ok(())
+        Ok(Discovery::new(endpoint))
     }
 
     pub(crate) fn checked_settings(&self) -> Result<Settings, StartError> {

@@ -3,19 +3,22 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use clap::{Args, CommandFactory, FromArgMatches, Parser};
+use clap::{ArgMatches, Args, FromArgMatches, Subcommand};
+use tracing::Level;
 
-use super::{Failure, syntax};
-use crate::config::{ConfigError, Layer, Layers};
-use crate::{App, NodeBuilder, Term, cookie, logging};
+use super::{Failure, own, syntax};
+use crate::app::Program;
+use crate::config::layer::misspelt_variables;
+use crate::config::{ConfigError, Layer, Layers, Overrides, Sections, UnknownVariable};
+use crate::logging::{self, Logger};
+use crate::{NodeBuilder, Term, cookie};
 
+const ABOUT: &str = "Runs and operates the nodes of a Trapline cluster";
 const HELP_FOOTER: &str = "\
 NODE is a node's name, or any host:port that reaches it. ARG, TERM and results are in Erlang's
 term syntax. Exit status: 0 done, 1 failed, 2 wrong usage.";
 
-/// Runs and operates the nodes of a Trapline cluster
-#[derive(Debug, Parser)]
-#[command(name = "trapline", version, after_help = HELP_FOOTER)]
+#[derive(Debug, Subcommand)]
 pub(super) enum Command {
     /// Count words on three daemons, and kill one of them midway
     Demo {
@@ -119,6 +122,9 @@ pub(super) enum Command {
     Init(super::init::Init),
     /// Print a shell's script for completing these commands
     Completions { shell: clap_complete::Shell },
+    /// One of the program's own.
+    #[command(skip)]
+    Own(ArgMatches),
 }
 
 #[derive(Debug, Args)]
@@ -139,7 +145,7 @@ pub(super) struct NodeFlags {
     /// The host:port to listen on [default: the one in the name]
     #[arg(long, value_name = "ADDR")]
     listen: Option<String>,
-    /// Nodes to stay connected to, along with all their peers: a@host,b@host
+    /// Nodes to stay connected to, along with all their peers: a@host,b@host or dns:host
     #[arg(long, value_name = "NAMES")]
     seeds: Option<String>,
     /// What the node is for, in words of the program's choice: web,carts
@@ -171,6 +177,9 @@ pub(super) struct NodeFlags {
     /// Append logs to this file instead of stderr
     #[arg(long, value_name = "FILE")]
     log_file: Option<String>,
+    /// All of the command's arguments, for the program's own flags among them.
+    #[arg(skip)]
+    matches: ArgMatches,
 }
 
 #[derive(Debug, Args)]
@@ -207,7 +216,7 @@ pub(super) struct Message {
 /// flags after the first term. A leading space hides the minus, and means nothing in a term.
 pub(super) fn parse(
     args: impl IntoIterator<Item = OsString>,
-    app: &App,
+    app: &Program,
 ) -> Result<Command, clap::Error> {
     let mut args: Vec<_> = args.into_iter().collect();
     if args
@@ -220,14 +229,34 @@ pub(super) fn parse(
             }
         }
     }
-    let mut parser = Command::command();
+    let mut parser = parser(app)?;
     if let Some(version) = app.version {
         parser = parser.version(version).display_name(program(args.first()));
     }
-    if let Some(about) = app.about {
-        parser = parser.about(about);
+    let matches = parser.try_get_matches_from(args)?;
+    let (name, flags) = matches.subcommand().expect("the parser requires a command");
+    if app.commands.iter().any(|own| own.has(name)) {
+        return Ok(Command::Own(matches));
     }
-    Command::from_arg_matches(&parser.try_get_matches_from(args)?)
+    let mut command = Command::from_arg_matches(&matches)?;
+    if let Command::Start { node, .. } | Command::Run { node, .. } = &mut command {
+        node.matches = flags.clone();
+    }
+    Ok(command)
+}
+
+/// The commands and flags that this program has.
+pub(super) fn parser(app: &Program) -> Result<clap::Command, clap::Error> {
+    let all = Command::augment_subcommands(clap::Command::default());
+    let offered = all.get_subcommands().filter(|it| app.is_stock || it.get_name() != "demo");
+    let parser = clap::Command::new("trapline")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(app.about.unwrap_or(ABOUT))
+        .after_help(HELP_FOOTER)
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .subcommands(offered.cloned());
+    own::add_to(parser, app)
 }
 
 /// The name that the program was run by, from its first argument.
@@ -242,39 +271,73 @@ impl ConfigFlags {
         self.config.clone().or(variable.map(PathBuf::from))
     }
 
+    /// The settings for talking to a node, which may be any program's.
     pub(super) fn load(&self, defaults: &NodeBuilder) -> Result<NodeBuilder, Failure> {
-        Ok(self.load_with(&[], defaults)?.0)
+        Ok(self.load_node(&[], defaults, Sections::Any)?.0)
+    }
+
+    /// The node's settings and the program's. `flags` and `own_flags` override their keys.
+    pub(super) fn load_all(
+        &self,
+        flags: &[(&str, Option<&str>)],
+        own_flags: &Overrides,
+        app: &Program,
+    ) -> Result<Loaded, Failure> {
+        let sections = Sections::only(&app.sections)?;
+        let (builder, log, layers) = self.load_node(flags, &app.defaults, sections)?;
+        // A program without a section has these for its settings.
+        let builder = builder.provide(());
+        let mut unknown = misspelt_variables(&app.sections);
+        for section in &app.sections {
+            unknown.extend(section.provide(&layers, own_flags, &builder.provided)?);
+        }
+        Ok(Loaded { builder, log, unknown })
     }
 
     /// Applies the file, the variables and then the flags, `others` among them.
-    fn load_with(
+    fn load_node(
         &self,
         others: &[(&str, Option<&str>)],
         defaults: &NodeBuilder,
-    ) -> Result<(NodeBuilder, logging::Options), Failure> {
+        sections: Sections<'_>,
+    ) -> Result<(NodeBuilder, logging::Options, Layers), Failure> {
         let read = |layers: Layers, node| -> Result<_, ConfigError> {
-            Ok((layers.apply(node)?, logging::Options::from_config(&layers)?))
+            Ok((layers.apply(node)?, logging::Options::from_config(&layers)?, layers))
         };
         let flags =
             Layer::flags(&[others, &[("cookie_file", self.cookie_file.as_deref())]].concat());
         // A bad flag has an exit status of its own, so the flags are first read alone.
         let _ = read(Layers(vec![flags.clone()]), NodeBuilder::new()).map_err(Failure::usage)?;
 
-        let file = self.path().map(|path| Layer::file(&path)).transpose()?.unwrap_or_default();
-        let (mut node, log) =
-            read(Layers(vec![file, Layer::variables()?, flags]), defaults.clone())?;
+        let file = self.path().map(|path| Layer::file(&path, sections)).transpose()?;
+        let layers = Layers(vec![file.unwrap_or_default(), Layer::variables()?, flags]);
+        let (mut node, log, layers) = read(layers, defaults.clone())?;
         if cookie::is_in_environment() && self.cookie_file.is_none() {
             node.cookie = cookie::Source::Default;
         }
-        Ok((node, log))
+        Ok((node, log, layers))
+    }
+}
+
+/// The whole config of a command that runs the program's code.
+pub(super) struct Loaded {
+    /// It provides the program's settings and flags.
+    pub(super) builder: NodeBuilder,
+    pub(super) log: logging::Options,
+    pub(super) unknown: Vec<UnknownVariable>,
+}
+
+impl Loaded {
+    /// Installs the logger, and logs what was amiss in the config.
+    pub(super) fn begin(self, default_level: Level) -> Result<(NodeBuilder, Logger), Failure> {
+        let logger = logging::install(self.log, default_level)?;
+        self.unknown.iter().for_each(UnknownVariable::warn);
+        Ok((self.builder, logger))
     }
 }
 
 impl NodeFlags {
-    pub(super) fn load(
-        &self,
-        defaults: &NodeBuilder,
-    ) -> Result<(NodeBuilder, logging::Options), Failure> {
+    pub(super) fn load(&self, app: &Program) -> Result<Loaded, Failure> {
         let flags = [
             ("name", self.name.as_deref()),
             ("listen", self.listen.as_deref()),
@@ -288,8 +351,15 @@ impl NodeFlags {
             ("log_format", self.log_format.as_deref()),
             ("log_file", self.log_file.as_deref()),
         ];
-        let (node, log) = self.config.load_with(&flags, defaults)?;
-        Ok((if self.path.is_empty() { node } else { node.path(&self.path) }, log))
+        let own_flags = app.flags.iter().flat_map(|own| own.given(&self.matches)).collect();
+        let mut loaded = self.config.load_all(&flags, &own_flags, app)?;
+        for own in &app.flags {
+            own.provide(&self.matches, &loaded.builder.provided).map_err(Failure::usage)?;
+        }
+        if !self.path.is_empty() {
+            loaded.builder = loaded.builder.path(&self.path);
+        }
+        Ok(loaded)
     }
 }
 
@@ -306,9 +376,10 @@ impl FunctionCall {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::App;
 
     fn parse_line(line: &str, app: &App) -> Result<Command, clap::Error> {
-        parse(line.split(' ').map(OsString::from), app)
+        parse(line.split(' ').map(OsString::from), &app.program)
     }
 
     fn printed(line: &str, app: &App) -> String {
@@ -333,8 +404,41 @@ mod tests {
     }
 
     #[test]
+    fn a_flag_or_a_command_that_is_taken_is_refused_by_name() {
+        #[derive(Clone, Args)]
+        struct Listen {
+            #[arg(long = "listen")]
+            address: Option<String>,
+        }
+        #[derive(Clone, Args)]
+        struct Operand {
+            file: String,
+        }
+        #[derive(Subcommand)]
+        enum Stop {
+            Stop,
+        }
+        #[derive(Subcommand)]
+        enum Import {
+            Import {
+                #[arg(long)]
+                config: String,
+            },
+        }
+        for (app, complaint) in [
+            (App::new().flags::<Listen>(), "flag `address` of `start` clashes with `--listen`"),
+            (App::new().flags::<Operand>(), "`file` is an operand"),
+            (App::new().commands(async |_: Stop, (), _| Ok(())), "command `stop` is taken"),
+            (App::new().commands(async |_: Import, (), _| Ok(())), "clashes with `--config`"),
+        ] {
+            let printed = printed("shop --help", &app);
+            assert!(printed.contains(complaint), "{printed}");
+        }
+    }
+
+    #[test]
     fn the_commands_are_well_formed() {
-        Command::command().debug_assert();
+        parser(&Program { is_stock: true, ..Program::default() }).unwrap().debug_assert();
     }
 
     #[test]

@@ -1,15 +1,14 @@
 //! `completions`: a shell's script for completing this program's commands and flags.
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::args::{self, Command};
-use super::{Failure, output};
+use super::{Failure, args, output};
+use crate::app::Program;
 
-pub(super) fn print(shell: Shell) -> Result<(), Failure> {
+pub(super) fn print(shell: Shell, app: &Program) -> Result<(), Failure> {
     let program = args::program(std::env::args_os().next().as_ref()).leak();
     let mut script = Vec::new();
-    let mut commands = Command::command().name(&*program).mut_subcommands(without_hidden);
+    let mut commands = args::parser(app)?.name(&*program).mut_subcommands(without_hidden);
     clap_complete::generate(shell, &mut commands, &*program, &mut script);
     let script = String::from_utf8_lossy(&script);
     // For bash the library spells a hyphen in the program's name in two ways, which never match.
@@ -22,5 +21,7 @@ pub(super) fn print(shell: Shell) -> Result<(), Failure> {
 fn without_hidden(command: clap::Command) -> clap::Command {
     let shown = command.get_arguments().filter(|arg| !arg.is_hide_set()).cloned();
     let about = command.get_about().cloned().unwrap_or_default();
-    clap::Command::new(&*command.get_name().to_owned().leak()).about(about).args(shown)
+    let inner = command.get_subcommands().filter(|inner| !inner.is_hide_set()).cloned();
+    let copy = clap::Command::new(&*command.get_name().to_owned().leak()).about(about);
+    copy.args(shown).subcommands(inner.map(without_hidden))
 }

@@ -11,17 +11,18 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::args::NodeFlags;
+use super::args::{Loaded, NodeFlags};
 use super::{Failure, node, output};
-use crate::{App, NodeBuilder, files, logging};
+use crate::app::Program;
+use crate::{NodeBuilder, files, logging};
 
 /// The node's name, or the error. It travels as a line of JSON.
 type Report = Result<String, String>;
 
 /// The foreground half: starts the daemon, and waits for its report.
-pub(super) fn launch(flags: &NodeFlags, defaults: &NodeBuilder) -> Result<(), Failure> {
+pub(super) fn launch(flags: &NodeFlags, app: &Program) -> Result<(), Failure> {
     flags.config.path().as_deref().map(refuse_pipe).transpose()?;
-    let (builder, log) = flags.load(defaults)?;
+    let Loaded { builder, log, .. } = flags.load(app)?;
     let has_log_file = log.file.is_some();
     let log_path = log.file.map_or_else(|| default_log_path(&builder), Ok)?;
     let log = logging::open(&log_path)?;
@@ -61,7 +62,7 @@ pub(super) fn launch(flags: &NodeFlags, defaults: &NodeBuilder) -> Result<(), Fa
 }
 
 /// The background half. The node stops if the foreground half has gone before it is ready.
-pub(super) async fn daemon(flags: &NodeFlags, app: App) -> Result<(), Failure> {
+pub(super) async fn daemon(flags: &NodeFlags, app: Program) -> Result<(), Failure> {
     rustix::process::setsid()?;
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let report =
@@ -85,6 +86,6 @@ fn default_log_path(builder: &NodeBuilder) -> Result<PathBuf, Failure> {
     let folder = home.join("logs");
     let made = files::make_private_folder(&folder);
     made.map_err(|error| failure(format!("cannot make {folder:?}: {error}")))?;
-    let name = builder.name.as_deref().unwrap_or(node::DEFAULT_NAME);
+    let name = builder.name_or_default().unwrap_or(node::DEFAULT_NAME);
     Ok(folder.join(format!("{name}.log")))
 }

@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::fmt::Display;
+use std::iter;
 use std::process::ExitCode;
 
 use tracing::{Level, enabled, error};
@@ -23,6 +24,12 @@ pub(super) struct Failure {
 impl Failure {
     pub(super) fn new(message: impl Display) -> Self {
         Self { message: message.to_string(), status: FAILED, is_quiet: false }
+    }
+
+    /// An error of the program's, with each of its sources.
+    pub(super) fn with_causes(error: &dyn Error) -> Self {
+        let chain = iter::successors(Some(error), |&error| error.source());
+        Self::new(chain.map(ToString::to_string).collect::<Vec<_>>().join(": "))
     }
 
     /// The command line itself is wrong.

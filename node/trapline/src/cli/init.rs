@@ -7,6 +7,7 @@ use trapline_dist::Tls;
 
 use super::certificates::{self, Pair};
 use super::{Failure, output};
+use crate::config::Section;
 use crate::files::{SECRET, read_text, write_new};
 use crate::{Cookie, config, cookie};
 
@@ -27,13 +28,14 @@ pub(super) struct Init {
     from: Option<PathBuf>,
 }
 
-pub(super) fn init(Init { dir: folder, from }: &Init) -> Result<(), Failure> {
+pub(super) fn init(Init { dir: folder, from }: &Init, sections: &[Section]) -> Result<(), Failure> {
     refuse_existing(folder, &[CONFIG])?;
     let mut files = match from {
         Some(cluster) => join_cluster(cluster)?,
         None => new_cluster()?,
     };
-    files.push((CONFIG, config::with_tls()));
+    let outlines: String = sections.iter().map(Section::outline).collect();
+    files.push((CONFIG, config::with_tls() + &outlines));
     // A cookie that is there already is most likely the cluster's, copied in.
     let keeps_cookie = from.is_none() && folder.join(COOKIE).exists();
     files.retain(|&(name, _)| !(keeps_cookie && name == COOKIE));

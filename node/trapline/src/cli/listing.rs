@@ -1,10 +1,13 @@
 //! The commands and their flags, as `api/command-line.txt` promises them.
 
-use clap::{Arg, Command, CommandFactory};
+use clap::{Arg, Command};
+
+use crate::app::Program;
 
 #[test]
 fn the_listing_of_the_command_line_is_current() {
-    let mut program = super::args::Command::command().disable_help_subcommand(true);
+    let stock = Program { is_stock: true, ..Program::default() };
+    let mut program = super::args::parser(&stock).unwrap().disable_help_subcommand(true);
     program.build();
     let mut commands: Vec<_> = program.get_subcommands().map(lines).collect();
     commands.sort();

@@ -14,6 +14,7 @@ mod listing;
 mod node;
 mod orphans;
 mod output;
+mod own;
 mod ps;
 mod report;
 mod shutdown;
@@ -26,9 +27,10 @@ use std::process::ExitCode;
 
 use self::args::Command;
 use self::failure::Failure;
-use crate::App;
+pub(crate) use self::own::{OwnCommands, OwnFlags};
+use crate::app::Program;
 
-pub(crate) fn main(app: App) -> ExitCode {
+pub(crate) fn main(app: Program) -> ExitCode {
     let command = match args::parse(std::env::args_os(), &app) {
         Ok(command) => command,
         Err(error) => return failure::report_clap(&error),
@@ -51,14 +53,14 @@ fn block_on(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Fa
     outcome
 }
 
-async fn dispatch(command: Command, app: App) -> Result<(), Failure> {
+async fn dispatch(command: Command, app: Program) -> Result<(), Failure> {
     let defaults = &app.defaults;
     match command {
         Command::Demo { files, top, all } => demo::demo(&files, (!all).then_some(top)).await,
         Command::Start { node, i_am_the_daemon: true, .. } => detach::daemon(&node, app).await,
-        Command::Start { node, detach: true, .. } => detach::launch(&node, defaults),
+        Command::Start { node, detach: true, .. } => detach::launch(&node, &app),
         Command::Start { node, .. } => node::start(&node, app, |_| Ok(())).await,
-        Command::Run { node, function } => node::run(&node, defaults, &function).await,
+        Command::Run { node, function } => node::run(&node, &app, &function).await,
         Command::Spawn { target, function, register } => {
             admin::spawn(&target, defaults, &function, register.as_deref()).await
         }
@@ -77,8 +79,9 @@ async fn dispatch(command: Command, app: App) -> Result<(), Failure> {
         Command::Ps(flags) => ps::ps(&flags, defaults).await,
         Command::Top(flags) => top::top(&flags, defaults).await,
         Command::Stop { target } => admin::stop(&target, defaults).await,
-        Command::Completions { shell } => completions::print(shell),
-        Command::Init(flags) => init::init(&flags),
+        Command::Completions { shell } => completions::print(shell, &app),
+        Command::Init(flags) => init::init(&flags, &app.sections),
+        Command::Own(matches) => own::run(&matches, app).await,
     }
 }
 

@@ -1,8 +1,7 @@
 //! The commands that run a node: `start` and `run`.
 
-use std::error::Error;
 use std::fmt::Display;
-use std::{future, io, iter};
+use std::{future, io};
 
 use tokio::sync::oneshot;
 use tracing::{Level, info};
@@ -12,11 +11,9 @@ use trapline_runtime::internal::trapline::core;
 use super::args::{FunctionCall, NodeFlags};
 use super::shutdown::Stopper;
 use super::{Failure, orphans, systemd};
-use crate::app::{StartHook, Startup};
-use crate::config::layer::warn_of_misspelt_variables;
+use crate::app::{Program, StartHook};
 use crate::{
-    App, Mfa, Node, NodeBuilder, NodeName, Process, Reason, SpawnError, Term, local, logging,
-    receive,
+    Mfa, Node, NodeBuilder, NodeName, Process, Reason, SpawnError, Supervisor, Term, local, receive,
 };
 
 /// The name of a node that `start` was given none for. Only this machine can reach it.
@@ -25,13 +22,11 @@ pub(super) const DEFAULT_NAME: &str = "trapline@127.0.0.1";
 /// Runs a node until it is stopped. `announce` is called once the node is ready.
 pub(super) async fn start(
     flags: &NodeFlags,
-    app: App,
+    app: Program,
     announce: impl FnOnce(NodeName) -> io::Result<()>,
 ) -> Result<(), Failure> {
-    let (mut builder, log) = flags.load(&app.defaults)?;
-    builder.name.get_or_insert_with(|| DEFAULT_NAME.to_owned());
-    let logger = logging::install(log, Level::INFO)?;
-    warn_of_misspelt_variables();
+    let (mut builder, logger) = flags.load(&app)?.begin(Level::INFO)?;
+    builder.name = Some(builder.name_or_default().unwrap_or(DEFAULT_NAME).to_owned());
     let stopper = Stopper::new()?;
     stopper.finish(&logger, serve(&stopper, builder, app.on_start, announce).await).await
 }
@@ -39,7 +34,7 @@ pub(super) async fn start(
 async fn serve(
     stopper: &Stopper,
     builder: NodeBuilder,
-    startup: Vec<Startup>,
+    startup: Vec<StartHook>,
     announce: impl FnOnce(NodeName) -> io::Result<()>,
 ) -> Result<(), Failure> {
     let node = builder.start().await?;
@@ -47,14 +42,11 @@ async fn serve(
 
     let work = async {
         let mut trees = None;
-        for step in startup {
-            match step {
-                Startup::Hook(hook) => run_hook(&node, hook).await?,
-                Startup::Tree(plan) => {
-                    let tree = plan.start(&node).await.map_err(failed_to_start)?;
-                    let trees = trees.get_or_insert_with(|| node.local_mailbox());
-                    trees.monitor(&tree, |down| down.reason).await;
-                }
+        for hook in startup {
+            if let Some(plan) = run_hook(&node, hook).await? {
+                let tree = plan.start(&node).await.map_err(failed_to_start)?;
+                let trees = trees.get_or_insert_with(|| node.local_mailbox());
+                trees.monitor(&tree, |down| down.reason).await;
             }
         }
         report_ready(&node);
@@ -73,13 +65,11 @@ async fn serve(
 /// Runs a node until one function's process has ended.
 pub(super) async fn run(
     flags: &NodeFlags,
-    defaults: &NodeBuilder,
+    app: &Program,
     call: &FunctionCall,
 ) -> Result<(), Failure> {
     let (module, function, args) = call.parse()?;
-    let (builder, log) = flags.load(defaults)?;
-    let logger = logging::install(log, Level::WARN)?;
-    warn_of_misspelt_variables();
+    let (builder, logger) = flags.load(app)?.begin(Level::WARN)?;
     let stopper = Stopper::new()?;
     let applied = apply(&stopper, builder, (module, function, args), &call.function);
     stopper.finish(&logger, applied.await).await
@@ -134,11 +124,11 @@ async fn watch(
     let _ = sender.send(outcome);
 }
 
-async fn run_hook(node: &Node, hook: StartHook) -> Result<(), Failure> {
+async fn run_hook(node: &Node, hook: StartHook) -> Result<Option<Supervisor>, Failure> {
     let for_hook = node.clone();
     let why = match core(node).tokio.spawn(async { hook(for_hook).await }).await {
-        Ok(Ok(())) => return Ok(()),
-        Ok(Err(error)) => with_causes(&*error),
+        Ok(Ok(tree)) => return Ok(tree),
+        Ok(Err(error)) => Failure::with_causes(&*error).message,
         Err(_) => "it panicked; the log says where".to_owned(),
     };
     Err(failed_to_start(why))
@@ -146,11 +136,6 @@ async fn run_hook(node: &Node, hook: StartHook) -> Result<(), Failure> {
 
 fn failed_to_start(why: impl Display) -> Failure {
     Failure::new(format!("the program failed to start: {why}"))
-}
-
-fn with_causes(error: &dyn Error) -> String {
-    let chain = iter::successors(Some(error), |&error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
 /// Scripts read the node's name from this line, so its message and its fields' names are fixed.

@@ -11,8 +11,8 @@ use trapline_runtime::internal::trapline::core;
 
 use super::signals::Signals;
 use super::{Failure, systemd};
-use crate::Node;
 use crate::logging::Logger;
+use crate::{Draining, Node};
 
 /// How long a stop may still take after a second signal, so that peers can be told of it.
 const FORCED_STOP_TIMEOUT: Duration = Duration::from_millis(100);
@@ -40,7 +40,7 @@ impl Stopper {
     ) -> Result<(), Failure> {
         let outcome = tokio::select! {
             biased;
-            () = core(node).stopping() => Ok(()),
+            () = Draining::of(node) => Ok(()),
             signal = self.signals.first() => {
                 info!(target: "trapline", %signal, "stopping");
                 Ok(())
@@ -54,7 +54,7 @@ impl Stopper {
         }
         let mut why = match timeout {
             Some(_) => "stop_timeout ran out, or a reader stalled",
-            None => "a reader stalled",
+            None => "a reader stalled, or a request outlasted the drain",
         };
         tokio::select! {
             biased;

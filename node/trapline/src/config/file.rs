@@ -9,15 +9,16 @@ use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
 use super::keys::{self, KEYS};
-use super::{ConfigError, Layer};
+use super::section::Setting;
+use super::{ConfigError, Layer, Sections};
 use crate::{NodeName, files};
 
 impl Layer {
-    pub(crate) fn file(path: &Path) -> Result<Self, ConfigError> {
+    pub(crate) fn file(path: &Path, sections: Sections<'_>) -> Result<Self, ConfigError> {
         let text = files::read_text(path).map_err(|error| {
             ConfigError::new(format!("cannot read the config {}", path.display()), error)
         })?;
-        File { path, text: &text }.parse()
+        File { path, text: &text }.parse(sections)
     }
 }
 
@@ -27,7 +28,7 @@ pub(super) struct File<'a> {
 }
 
 impl File<'_> {
-    pub(super) fn parse(&self) -> Result<Layer, ConfigError> {
+    pub(super) fn parse(&self, sections: Sections<'_>) -> Result<Layer, ConfigError> {
         let table = DeTable::parse(self.text).map_err(|error| self.syntax_error(&error))?;
         let mut entries = Vec::from_iter(table.into_inner());
         // From the top down, so that the first mistake is the one reported.
@@ -41,7 +42,18 @@ impl File<'_> {
                 ("addresses", DeValue::Table(table)) => self.check_addresses(table, &mut layer)?,
                 ("addresses", _) => return Err(ConfigError::new(origin, "must be a table")),
                 (known, _) if KEYS.contains(&known) => {}
-                (unknown, _) => return Err(ConfigError::new(origin, unknown_key(unknown))),
+                (name, table @ DeValue::Table(_)) if sections.admit(name) => {
+                    let section = Setting::in_file(self, name, key.span().start, table)?;
+                    layer.sections.insert(name.to_owned(), section);
+                    continue;
+                }
+                (name, _) if sections.names().any(|section| section == name) => {
+                    return Err(ConfigError::new(origin, "must be a table"));
+                }
+                (unknown, _) => {
+                    let known = KEYS.iter().copied().chain(["addresses"]).chain(sections.names());
+                    return Err(ConfigError::new(origin, keys::unknown(unknown, known)));
+                }
             }
             // Every TOML value is a `Value`, except for a number that is out of range.
             let value = Value::deserialize(value.into_deserializer())
@@ -86,14 +98,7 @@ impl File<'_> {
         }
     }
 
-    fn line(&self, offset: usize) -> usize {
+    pub(super) fn line(&self, offset: usize) -> usize {
         1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
-    }
-}
-
-fn unknown_key(name: &str) -> String {
-    match keys::closest(name, "addresses", 0.5) {
-        Some(key) => format!("unknown key; did you mean {key}?"),
-        None => "unknown key".to_owned(),
     }
 }

@@ -37,7 +37,7 @@ macro_rules! node_keys {
 }
 
 node_keys! {
-    name: NodeName = "node_name",
+    name: String = "own_name",
     listen: String = "address",
     cookie_file: PathBuf = "path" => Path::join,
     tls_ca_file: PathBuf = "path" => Path::join,
@@ -53,7 +53,7 @@ node_keys! {
     path: Vec<PathBuf> = "paths" => join_each,
     otp_root: PathBuf = "path" => Path::join,
     collect_always: bool = "switch",
-    seeds: Vec<NodeName> = "node_names",
+    seeds: Vec<String> = "seeds",
     roles: Vec<String> = "words",
     connect_trap: Duration = "duration",
     connect_timeout: Duration = "duration",
@@ -80,12 +80,24 @@ fn join_each(folder: &Path, paths: Vec<PathBuf>) -> impl Iterator<Item = PathBuf
     paths.into_iter().map(|path| folder.join(path))
 }
 
-/// The key, or the `other` name, that `name` is most like, if their similarity, from 0 to 1, is
+/// The one of the `known` keys that `name` is most like, if their similarity, from 0 to 1, is
 /// `at_least` that much.
-pub(super) fn closest(name: &str, other: &'static str, at_least: f64) -> Option<&'static str> {
+pub(super) fn closest(
+    name: &str,
+    known: impl IntoIterator<Item = &'static str>,
+    at_least: f64,
+) -> Option<&'static str> {
     let name = name.to_lowercase();
-    let keys = KEYS.iter().copied().chain([other]);
-    let rated = keys.map(|key| (strsim::normalized_damerau_levenshtein(key, &name), key));
+    let rate = |key: &str| strsim::normalized_damerau_levenshtein(&key.to_lowercase(), &name);
+    let rated = known.into_iter().map(|key| (rate(key), key));
     let (similarity, key) = rated.max_by(|a, b| a.0.total_cmp(&b.0))?;
     (similarity >= at_least).then_some(key)
+}
+
+/// What to say of a key in a file that is none of the `known`.
+pub(super) fn unknown(name: &str, known: impl IntoIterator<Item = &'static str>) -> String {
+    match closest(name, known, 0.5) {
+        Some(key) => format!("unknown key; did you mean {key}?"),
+        None => "unknown key".to_owned(),
+    }
 }

@@ -8,6 +8,7 @@ use config::{Map, Source, Value};
 
 use super::ConfigError;
 use super::keys::{self, KEYS};
+use super::section::{Section, Setting};
 
 const PREFIX: &str = "TRAPLINE_";
 
@@ -18,6 +19,8 @@ pub(crate) struct Layer {
     pub(super) origins: HashMap<String, String>,
     /// What this layer's paths are relative to.
     pub(super) folder: PathBuf,
+    /// The program's own tables, by name. Only a file has them.
+    pub(super) sections: HashMap<String, Setting>,
 }
 
 impl Layer {
@@ -63,16 +66,31 @@ impl Source for Layer {
 }
 
 pub(super) fn variable(key: &str) -> String {
-    format!("{PREFIX}{}", key.to_uppercase())
+    format!("{PREFIX}{}", key.to_uppercase().replace('-', "_"))
 }
 
-/// Warns of variables that are nearly a key's. One may be another program's, so it is no error, and
-/// it has to be more like the key than a name in the file does.
-pub(crate) fn warn_of_misspelt_variables() {
-    for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
-        let meant = name.strip_prefix(PREFIX).and_then(|key| keys::closest(key, "config", 0.65));
-        if let Some(meant) = meant.map(variable).filter(|meant| *meant != name) {
-            tracing::warn!(variable = ?name, "unknown variable; did you mean {meant}?");
-        }
+/// A variable that looks like a key's, and is none. It may be another program's, so it is no error.
+#[derive(Debug, PartialEq)]
+pub(crate) struct UnknownVariable {
+    pub(super) name: String,
+    pub(super) meant: Option<String>,
+}
+
+impl UnknownVariable {
+    pub(crate) fn warn(&self) {
+        let hint = self.meant.as_ref().map(|meant| format!("; did you mean {meant}?"));
+        tracing::warn!(variable = ?self.name, "unknown variable{}", hint.unwrap_or_default());
     }
+}
+
+/// The variables outside `sections` that are nearly one of the node's. They have to be more like the
+/// key than a name in the file does.
+pub(crate) fn misspelt_variables(sections: &[Section]) -> Vec<UnknownVariable> {
+    let misspelt = |name: String| {
+        let known = KEYS.iter().copied().chain(["config"]);
+        let meant = variable(keys::closest(name.strip_prefix(PREFIX)?, known, 0.65)?);
+        let is_theirs = sections.iter().any(|section| name.starts_with(&section.prefix()));
+        (meant != name && !is_theirs).then_some(UnknownVariable { name, meant: Some(meant) })
+    };
+    env::vars_os().filter_map(|(name, _)| misspelt(name.into_string().ok()?)).collect()
 }

@@ -3,10 +3,13 @@
 //! Each of those is a [`Layer`]. The `config` crate merges the layers, and serde reads the result
 //! into structs: the node's [keys], and the logger's. A struct ignores the keys of the others, since
 //! each layer has checked its own names. An error is traced back to the layer that gave the value.
+//!
+//! A program's own keys are in a [`Section`], whose struct says which there are.
 
 mod file;
 mod keys;
 pub(crate) mod layer;
+mod section;
 #[cfg(all(test, feature = "cli"))]
 mod tests;
 pub(crate) mod values;
@@ -16,7 +19,10 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 
 use self::keys::NodeKeys;
-pub(crate) use self::layer::Layer;
+pub(crate) use self::layer::{Layer, UnknownVariable};
+pub(crate) use self::section::Sections;
+#[cfg(feature = "cli")]
+pub(crate) use self::section::{Override, Overrides, Section};
 use crate::{NodeBuilder, StartError, escape};
 
 /// The commented config.
@@ -51,7 +57,7 @@ impl NodeBuilder {
     /// # Ok(()) }
     /// ```
     pub fn config_file(self, path: impl AsRef<Path>) -> Result<Self, ConfigError> {
-        Layers(vec![Layer::file(path.as_ref())?]).apply(self)
+        Layers(vec![Layer::file(path.as_ref(), Sections::NONE)?]).apply(self)
     }
 }
 

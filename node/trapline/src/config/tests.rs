@@ -7,7 +7,7 @@ use super::*;
 use crate::{Cookie, LowPriority, logging};
 
 fn layers(file: &str, flags: &[(&str, Option<&str>)]) -> Result<Layers, ConfigError> {
-    let file = File { path: Path::new("etc/node.toml"), text: file }.parse()?;
+    let file = File { path: Path::new("etc/node.toml"), text: file }.parse(Sections::NONE)?;
     Ok(Layers(vec![file, Layer::flags(flags)]))
 }
 

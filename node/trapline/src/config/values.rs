@@ -12,7 +12,8 @@ use config::{Value, ValueKind as Kind};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use crate::{LowPriority, NodeName};
+use crate::seeds::{self, Seed};
+use crate::{LowPriority, NodeName, StartError};
 
 /// Keeps every deadline within what a clock can count.
 const LONGEST: Duration = Duration::from_hours(365 * 24);
@@ -67,11 +68,12 @@ pub(super) fn must_be(expected: &str, found: &str) -> String {
 }
 
 pub(super) fn count<'de, D: Deserializer<'de>, T: FromStr>(input: D) -> Read<'de, T, D> {
-    parsed(input, |text| {
-        // As in TOML, an underscore may stand between two digits.
-        let digits = text.split('_').all(|group| !group.is_empty()).then(|| text.replace('_', ""));
-        digits.and_then(|digits| digits.parse().ok()).ok_or("a whole number in range")
-    })
+    parsed(input, |text| whole_number(text).ok_or("a whole number in range"))
+}
+
+/// As in TOML, an underscore may stand between two digits.
+pub(super) fn whole_number<T: FromStr>(text: &str) -> Option<T> {
+    text.split('_').all(|group| !group.is_empty()).then(|| text.replace('_', ""))?.parse().ok()
 }
 
 pub(super) fn duration<'de, D: Deserializer<'de>>(input: D) -> Read<'de, Duration, D> {
@@ -109,8 +111,9 @@ pub(super) fn address<'de, D: Deserializer<'de>>(input: D) -> Read<'de, String, 
     Ok(Some(Address::deserialize(input)?.0))
 }
 
-pub(super) fn node_name<'de, D: Deserializer<'de>>(input: D) -> Read<'de, NodeName, D> {
-    text(input)?.parse().map(Some).map_err(Error::custom)
+pub(super) fn own_name<'de, D: Deserializer<'de>>(input: D) -> Read<'de, String, D> {
+    let name = text(input)?;
+    seeds::check_name(&name).map(Some).map_err(Error::custom)
 }
 
 /// In a text the words have commas between them.
@@ -123,6 +126,17 @@ pub(super) fn words<'de, D: Deserializer<'de>>(input: D) -> Read<'de, Vec<String
 pub(super) fn node_names<'de, D: Deserializer<'de>>(input: D) -> Read<'de, Vec<NodeName>, D> {
     let names = words(input)?.into_iter().flatten();
     names.map(|name| name.parse().map(Some).map_err(Error::custom)).collect()
+}
+
+pub(super) fn seeds<'de, D: Deserializer<'de>>(input: D) -> Read<'de, Vec<String>, D> {
+    let check = |seed: String| match seed.parse() {
+        Ok(Seed::Node(name)) => Ok(Some(name.to_string())),
+        Ok(Seed::Dns(_)) => Ok(Some(seed)),
+        Err(StartError::Setting { expected, .. }) => Err(Error::custom(must_be(expected, &seed))),
+        Err(error) if seed.contains('@') => Err(Error::custom(error)),
+        Err(error) => Err(Error::custom(format_args!("{error}, or dns:host for all at a host"))),
+    };
+    words(input)?.into_iter().flatten().map(check).collect()
 }
 
 pub(crate) fn path<'de, D: Deserializer<'de>>(input: D) -> Read<'de, PathBuf, D> {
@@ -139,7 +153,7 @@ pub(super) fn paths<'de, D: Deserializer<'de>>(input: D) -> Read<'de, Vec<PathBu
 }
 
 /// Taken as it stands, `~/cookie` would make a folder called `~`, with a new cookie in it.
-fn expand_home(path: &str) -> Result<PathBuf, &'static str> {
+pub(super) fn expand_home(path: &str) -> Result<PathBuf, &'static str> {
     match path.strip_prefix("~/") {
         Some(rest) => {
             Ok(std::env::home_dir().ok_or("a full path, as there is no home")?.join(rest))

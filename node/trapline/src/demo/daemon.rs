@@ -38,7 +38,6 @@ impl Daemon {
         let child = Command::new(env::current_exe()?)
             .args(["run", "demo:daemon", "--schedulers", "1", "--log", "error"])
             .args(["--name", &format!("{name}@127.0.0.1:0")])
-            .args(["--listen", "127.0.0.1:0"]) // the program may have a default of its own
             .env_clear()
             .envs(env::vars_os().filter(|(variable, _)| !ours(variable.as_encoded_bytes())))
             .env("TRAPLINE_COOKIE", cookie.expose())
@@ -49,15 +48,10 @@ impl Daemon {
         let mut daemon = Self { name: NodeName::NONE, child };
 
         let stdout = daemon.child.stdout.take().ok_or("the daemon has no stdout")?;
-        let mut lines = BufReader::new(ChildStdout::from_std(stdout)?).lines();
-        // A user's program may print something of its own before it gets to Trapline.
-        while let Some(line) = lines.next_line().await? {
-            if let Ok(name) = line.parse() {
-                daemon.name = name;
-                return Ok(daemon);
-            }
-        }
-        Err(format!("the daemon {name} ended before it was ready").into())
+        let line = BufReader::new(ChildStdout::from_std(stdout)?).lines().next_line().await?;
+        daemon.name =
+            line.ok_or(format!("the daemon {name} ended before it was ready"))?.parse()?;
+        Ok(daemon)
     }
 
     pub(super) fn os_pid(&self) -> u32 {

@@ -1,4 +1,4 @@
-//! What the macros expand to. None of this is for use by hand.
+//! What the macros expand to, and the stock binary's `main`. None of this is for use by hand.
 
 mod probe;
 
@@ -14,6 +14,8 @@ pub use trapline_runtime::internal::trapline::{FunctionName, function};
 pub use self::probe::{
     Probe, ProbeArguments, ProbeFailure, ProbeMessage, ProbeResult, ProbeServer,
 };
+#[cfg(feature = "cli")]
+pub use crate::app::stock_main;
 use crate::{Process, Reason, Receive};
 
 /// Boxes a process's code.
@@ -23,6 +25,27 @@ pub fn body<R>(
     reason: impl FnOnce(R) -> Reason + Send + 'static,
 ) -> Body {
     Box::pin(code.map(reason))
+}
+
+/// A process's code: any type that is `Send`. The error for that bound itself names the value at
+/// fault, and can't be added to. This one's follows it, with the advice.
+#[diagnostic::on_unimplemented(
+    message = "this process holds a value that isn't `Send`, such as a lock's guard, where it can be \
+               suspended",
+    label = "the other error names the value",
+    note = "in a `#[process]` or `#[preemptible]` function, each turn of a loop is such a point: to \
+            hold a lock through a loop, put `#[no_preempt]` on the loop",
+    note = "before an `.await`, drop the value"
+)]
+pub trait Suspendable {}
+
+#[diagnostic::do_not_recommend]
+impl<F: Send> Suspendable for F {}
+
+/// Checks a process's code, and gives it back.
+#[inline]
+pub fn suspendable<F: Suspendable>(code: F) -> F {
+    code
 }
 
 /// A filter that takes a message and gives it back, so that its patterns bind as they would in a

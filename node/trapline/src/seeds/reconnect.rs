@@ -14,27 +14,37 @@ use crate::{Cause, Node, NodeDown, NodeName};
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// The least time between two warnings about one node.
-const WARN_EVERY: Duration = Duration::from_secs(60);
+pub(super) const WARN_EVERY: Duration = Duration::from_secs(60);
 
-/// Dials `other` whenever there is no connection to it, until `node` begins to stop. `meanwhile`
-/// runs for as long as each connection lasts.
-pub(super) async fn keep_connected<F: Future<Output = Infallible>>(
+/// Dials whenever there is no connection to `target`, until `node` begins to stop. Before each dial,
+/// `identify` says which node that is now, or `None` for this one, which ends it all. `meanwhile` runs
+/// for as long as each connection lasts.
+pub(super) async fn keep_connected<I, M>(
     node: &Node,
-    other: NodeName,
-    meanwhile: impl Fn() -> F,
-) {
-    let backoff = backoff(node, other);
+    target: &str,
+    identify: impl Fn() -> I,
+    meanwhile: impl Fn(NodeName) -> M,
+) where
+    I: Future<Output = Result<Option<NodeName>, Cause>>,
+    M: Future<Output = Infallible>,
+{
+    let backoff = backoff(node, target);
     let mut pauses = backoff.build();
     let (mut attempts, mut next_warning) = (0_u64, Instant::now());
     while !node.is_stopping() {
         attempts += 1;
-        match dial(node, other).await {
+        let dialled = match identify().await {
+            Ok(Some(other)) => dial(node, other).await,
+            Ok(None) => return,
+            Err(cause) => Err(cause),
+        };
+        match dialled {
             Ok(connection) => {
                 let since = Instant::now();
                 tokio::select! {
                     biased;
                     _ = connection.closed() => {}
-                    never = meanwhile() => match never {},
+                    never = meanwhile(connection.name()) => match never {},
                 }
                 // A peer that crashes in a loop keeps its long pauses.
                 if since.elapsed() >= LONGEST_PAUSE {
@@ -44,7 +54,7 @@ pub(super) async fn keep_connected<F: Future<Output = Infallible>>(
             }
             Err(cause) if Instant::now() >= next_warning && !node.is_stopping() => {
                 next_warning = Instant::now() + WARN_EVERY;
-                tracing::warn!(node = %other, %cause, attempts, "cannot connect, and will try again");
+                tracing::warn!(node = %target, %cause, attempts, "cannot connect, and will try again");
             }
             Err(_) => {}
         }
@@ -54,9 +64,9 @@ pub(super) async fn keep_connected<F: Future<Output = Infallible>>(
 
 /// Pauses that double up to a cap, with jitter so that the nodes which lost a seed together don't
 /// dial it together. The jitter adds up to a whole pause, so both bounds are given halved.
-fn backoff(node: &Node, other: NodeName) -> ExponentialBuilder {
+fn backoff(node: &Node, target: &str) -> ExponentialBuilder {
     // A real node's creation is random. A test node's is not, so its runs repeat.
-    let pair = (core(node).creation(), node.name().as_str(), other.as_str());
+    let pair = (core(node).creation(), node.name().as_str(), target);
     ExponentialBuilder::new()
         .with_min_delay(FIRST_PAUSE / 2)
         .with_max_delay(LONGEST_PAUSE / 2)

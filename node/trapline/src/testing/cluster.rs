@@ -9,12 +9,14 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep};
 use trapline_dist::address_in;
+use trapline_dist::admin::Discovery;
 use trapline_runtime::internal::trapline::{self as internal, Settings};
 
 use super::link::{Condition, Link};
 use super::network::Network;
 use super::wire::ForcedWire;
-use crate::{Cookie, Node, NodeBuilder, NodeName, StartError, cookie, seeds};
+use crate::seeds::{self, Seed};
+use crate::{Cookie, Node, NodeBuilder, NodeName, StartError, cookie};
 
 /// Nodes that run on the test's own tokio runtime, and reach each other in memory.
 ///
@@ -112,7 +114,11 @@ impl TestCluster {
             _ => Cookie::new("test"),
         })?;
         config.addresses.clear();
-        let seeds = builder.seeds.iter().map(|seed| self.name(seed)).collect();
+        let seeds = builder.seeds.iter().map(|seed| match Seed::is_dns(seed) {
+            true => seed.parse(),
+            false => Ok(Seed::Node(self.name(seed))),
+        });
+        let seeds = seeds.collect::<Result<_, _>>()?;
         let address = address_in(name);
         let joined = self.network.join(&address);
         let (listener, dialler) = joined.map_err(|cause| StartError::Listen { address, cause })?;
@@ -122,10 +128,17 @@ impl TestCluster {
         let node = internal::start_simulated(name, creation, settings, self.tokio.clone());
         trapline_builtins::functions::start(&node);
         builder.describe(&node);
-        trapline_dist::start_with(&node, listener, dialler, config);
-        seeds::join(&node, seeds);
+        let endpoint = trapline_dist::start_with(&node, listener, dialler, config);
+        seeds::join(&node, seeds, Discovery::new(endpoint));
         started.push((node.clone(), builder));
         Ok(node)
+    }
+
+    /// Has the [seed](NodeBuilder::seeds) `dns:host` give the addresses of these nodes from now on,
+    /// whether or not they run. With none, as at first, looking it up fails.
+    #[track_caller]
+    pub fn set_dns(&self, host: &str, nodes: impl IntoIterator<Item: AsRef<str>>) {
+        self.network.set_dns(host, self.addresses(nodes));
     }
 
     /// Ends a node as `kill -9` would. Its processes get no signal and never run again, though their

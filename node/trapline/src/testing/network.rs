@@ -23,6 +23,8 @@ pub(super) struct Network {
     listeners: Mutex<BTreeMap<String, UnboundedSender<End>>>,
     /// By where they start and end. Ordered, so that they heal in the same order in every run.
     links: Mutex<BTreeMap<[String; 2], Arc<Link>>>,
+    /// The addresses that each DNS name has.
+    dns: Mutex<BTreeMap<String, Vec<String>>>,
 }
 
 pub(super) struct Listener(UnboundedReceiver<End>);
@@ -46,6 +48,10 @@ impl Network {
 
     pub(super) fn link(&self, from: &str, to: &str) -> Arc<Link> {
         self.links.lock().entry([from, to].map(str::to_owned)).or_default().clone()
+    }
+
+    pub(super) fn set_dns(&self, host: &str, addresses: Vec<String>) {
+        self.dns.lock().insert(host.to_owned(), addresses);
     }
 
     pub(super) fn heal(&self) {
@@ -72,6 +78,15 @@ impl Connector for Dialler {
                 _ => Err(io::ErrorKind::ConnectionRefused.into()),
             }
         })
+    }
+
+    fn resolve<'a>(
+        &'a self,
+        address: &'a str,
+    ) -> Pin<Box<dyn Future<Output = io::Result<Vec<String>>> + Send + 'a>> {
+        let host = address.rsplit_once(':').map_or(address, |(host, _)| host);
+        let found = self.network.dns.lock().get(host).filter(|found| !found.is_empty()).cloned();
+        Box::pin(std::future::ready(found.ok_or_else(|| io::ErrorKind::NotFound.into())))
     }
 }
 

@@ -3,6 +3,9 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod discovery;
+mod draining;
 mod labels;
 #[cfg(feature = "metrics")]
 mod metrics;
+mod provided;
