@@ -45,10 +45,11 @@ pub(crate) fn expand(options: TokenStream, function: TokenStream) -> Result<Toke
         false => quote!(Plain(|#caller, #args| #body)),
     };
 
+    let entry = format_ident!("__by_name", span = Span::call_site().located_at(ident.span()));
     let by_name = process::expand_as(
         &name,
         syn::parse2(quote! {
-            async fn __by_name(
+            async fn #entry(
                 #caller: ::trapline::Process<::trapline::Term>, #(#names: #types),*
             ) -> #result {
                 #call

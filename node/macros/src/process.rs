@@ -45,6 +45,9 @@ pub(crate) fn expand_as(name: &Name, mut inner: ItemFn) -> Result<TokenStream> {
         Some(_) => quote!(__process #turbofish(#process, #(#names),*)),
         None => quote!({ ::core::mem::drop(#process); __process #turbofish(#(#names),*) }),
     };
+    // The compiler reports one error for a place, so this check is placed at the function's name.
+    let code = Ident::new("code", Span::mixed_site().located_at(ident.span()));
+    let checked = quote!({ let #code = #call; #private::suspendable(#code) });
     let message = message.map_or(quote!(()), |message| quote!(#message));
     let arguments = quote!((#(#types,)*));
     // Method lookup ignores lifetimes, so a probe would take `&'static str` for `DeserializeOwned`.
@@ -94,7 +97,7 @@ pub(crate) fn expand_as(name: &Name, mut inner: ItemFn) -> Result<TokenStream> {
                 &__NAME,
                 (#(#names,)*),
                 #message_decoder,
-                |#process, (#(#names,)*)| #private::body(#call, |result| #of_result.failure()(&result)),
+                |#process, (#(#names,)*)| #private::body(#checked, |result| #of_result.failure()(&result)),
             )
         }
     })

@@ -3,6 +3,7 @@
 //!
 //! Programs use this crate through `trapline`, which exports its types and none of its functions.
 
+mod advice;
 mod bound;
 mod cause;
 mod dest;
@@ -22,7 +23,7 @@ mod spawn;
 mod tag;
 
 pub use self::{
-    bound::*, cause::*, dest::*, drop_guard::*, error::*, first_messages::*, label::*, mfa::*,
-    node_name::*, phase::*, priority::*, provided::*, reason::*, refusal::*, snapshot::*, spawn::*,
-    tag::*,
+    advice::*, bound::*, cause::*, dest::*, drop_guard::*, error::*, first_messages::*, label::*,
+    mfa::*, node_name::*, phase::*, priority::*, provided::*, reason::*, refusal::*, snapshot::*,
+    spawn::*, tag::*,
 };

@@ -12,7 +12,9 @@ use std::time::Duration;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use trapline_term::{Pid, Ref, Term, etf};
-use trapline_types::{CallError, Dest, Loss, Origin, Reason, Refusal, SendFailure, Target};
+use trapline_types::{
+    CallError, Dest, Loss, MakeRequest, Origin, Reason, Refusal, RequestFor, SendFailure, Target,
+};
 use trapline_types::{alias_in, tag_for};
 
 use super::{Class, Transfer, node_of, send_as};
@@ -30,13 +32,18 @@ impl<M: Send + 'static> Addr<M> {
     /// Sends the request that `request` builds around a [`Reply`], and waits for the answer.
     ///
     /// The receiver is monitored meanwhile, so the call fails if it exits. The answer does not pass
-    /// through the caller's mailbox, and one that comes too late is dropped.
-    pub fn call<T: Send + 'static>(&self, request: impl FnOnce(Reply<T>) -> M) -> Call<'_, M, T> {
+    /// through the caller's mailbox, and one that comes too late is dropped. For a server, use
+    /// [`ask`](Addr::ask).
+    pub fn call<T: Send + 'static>(
+        &self,
+        request: impl MakeRequest<Reply<T>, M>,
+    ) -> Call<'_, M, T> {
         let requester = Requester::on(node_of(self));
         let serial = requester.process.next_serial();
         let slot = Slot::new(&requester.process, serial);
         let reply = Reply(Some(ReplyTo::Slot(Arc::clone(&slot))));
-        let (request, requester) = (Some(Transfer::new(request(reply))), Some(requester));
+        let request = RequestFor::<M>::into_message(request(reply));
+        let (request, requester) = (Some(Transfer::new(request)), Some(requester));
         Call { addr: self, request, slot, serial, deadline: Deadline::NEVER, requester }
     }
 }

@@ -6,7 +6,7 @@ use futures_util::FutureExt;
 use futures_util::future::lazy;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use trapline_types::{Arguments, FunctionName, Mfa, Origin, Outcome};
+use trapline_types::{Arguments, FunctionName, Mfa, Origin, Outcome, SerdeMessage};
 
 use super::Codec;
 use crate::Process;
@@ -85,7 +85,7 @@ where
 
 impl<M, F, Fut> Spawnable<M> for F
 where
-    M: Serialize + DeserializeOwned + Send + 'static,
+    M: SerdeMessage + Send + 'static,
     F: FnOnce(Process<M>) -> Fut + Send + 'static,
     Fut: Future<Output: Outcome> + Send + 'static,
 {

@@ -49,7 +49,7 @@ async fn a_label_that_is_endless_or_broken_is_cut_short() {
     };
     let endless = Shown(|f| {
         loop {
-            f.write_str("€")?
+            f.write_str("€")?;
         }
     });
     assert_eq!(text_of(endless).await, "€".repeat(85) + "…");
