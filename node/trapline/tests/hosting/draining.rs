@@ -8,9 +8,11 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep};
 use trapline::testing::TestCluster;
-use trapline::{Child, Draining, Node, NodeBuilder, Process, Reply, Supervisor, atom};
+use trapline::{
+    Child, Draining, MemberEvent, Membership, Node, NodeBuilder, Process, Reply, Supervisor, atom,
+};
 
-use crate::common::{log, soon};
+use crate::common::{drain, log, soon};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -51,6 +53,23 @@ async fn during_a_drain_the_node_works_and_its_supervisors_restart() {
     tokio::join!(node.stop(), node.stop());
     assert_eq!(seen.await, Ok((Some(7), true, false)));
     assert_eq!((start.elapsed().as_secs(), node.stop_was_cut_short()), (20, false));
+}
+
+#[tokio::test(start_paused = true)]
+async fn peers_hear_that_a_node_is_leaving_only_after_its_drain() {
+    let cluster = TestCluster::new();
+    let (node, other) = (cluster.start("a"), cluster.start("b"));
+    other.connect(node.name()).await.unwrap();
+    let events = other.local_mailbox();
+    let _subscription = Membership::open(&other).await.subscribe(&events, |event| event);
+    let has_heard = async |after: u32| {
+        sleep(after * SECOND).await;
+        drain(&events).iter().any(|event| matches!(event, MemberEvent::Leaving(_)))
+    };
+    stubborn(&node);
+    let ((), heard) =
+        tokio::join!(node.stop(), async { [has_heard(29).await, has_heard(2).await] });
+    assert_eq!(heard, [false, true]);
 }
 
 #[tokio::test(start_paused = true)]
