@@ -524,6 +524,12 @@ pub mod refuse {
         BadAnswer = 3,
         /// The receiver's mailbox was full, and dropped the request.
         Full = 4,
+        /// The entity was not there to take the request.
+        Unavailable = 5,
+        /// The entity had to stop before it could answer.
+        Interrupted = 6,
+        /// The entity's handler failed, or its state could not be written.
+        Failed = 7,
     }
     impl Reason {
         /// String value of the enum field names used in the ProtoBuf definition.
@@ -537,6 +543,9 @@ pub mod refuse {
                 Self::Rejected => "REASON_REJECTED",
                 Self::BadAnswer => "REASON_BAD_ANSWER",
                 Self::Full => "REASON_FULL",
+                Self::Unavailable => "REASON_UNAVAILABLE",
+                Self::Interrupted => "REASON_INTERRUPTED",
+                Self::Failed => "REASON_FAILED",
             }
         }
         /// Creates an enum from field names used in the ProtoBuf definition.
@@ -547,6 +556,9 @@ pub mod refuse {
                 "REASON_REJECTED" => Some(Self::Rejected),
                 "REASON_BAD_ANSWER" => Some(Self::BadAnswer),
                 "REASON_FULL" => Some(Self::Full),
+                "REASON_UNAVAILABLE" => Some(Self::Unavailable),
+                "REASON_INTERRUPTED" => Some(Self::Interrupted),
+                "REASON_FAILED" => Some(Self::Failed),
                 _ => None,
             }
         }

@@ -4,6 +4,7 @@
 
 mod answer;
 mod background;
+pub mod entity;
 mod group;
 mod membership;
 mod registry;

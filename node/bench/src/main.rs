@@ -3,6 +3,7 @@
 
 mod backlog;
 mod chart;
+mod entities;
 mod experiments;
 mod floor;
 mod libraries;
@@ -70,6 +71,11 @@ enum Role {
     Experiments,
     /// Compares the plain and the priority server under a backlog. Needs `memcached` on PATH
     Backlog,
+    /// Measures entities: calls, durable updates on each store, and a million active ones
+    Entities,
+    /// Runs one side of one of those measurements
+    #[command(hide = true)]
+    EntitiesOnce(entities::Run),
     /// Runs one workload once in this OS process, as for a profiler
     Once {
         workload: Workload,
@@ -86,7 +92,8 @@ enum Role {
 
 fn main() -> Result<ExitCode> {
     let options = Options::parse();
-    let is_whole = matches!(options.role, None | Some(Role::Experiments | Role::Backlog));
+    let is_whole =
+        matches!(options.role, None | Some(Role::Experiments | Role::Backlog | Role::Entities));
     if cfg!(debug_assertions) && is_whole {
         eprintln!("This is a debug build, so its figures mean little. Add --release.");
     }
@@ -94,6 +101,8 @@ fn main() -> Result<ExitCode> {
         None => compare(&options)?,
         Some(Role::Experiments) => experiments::run(options.runs)?,
         Some(Role::Backlog) => backlog::compare(options.runs)?,
+        Some(Role::Entities) => entities::compare(options.runs)?,
+        Some(Role::EntitiesOnce(run)) => run.once()?,
         Some(Role::Once { workload, peer, side }) => side.once(workload, peer)?,
         Some(Role::Peer(side)) => side.peer()?,
         Some(Role::Init { .. }) => return Ok(trapline::main()),

@@ -59,7 +59,7 @@ impl Bench {
             || Peer::start(otp.map_or_else(|| self.again("peer", trial), |it| Ok(it.peer()))?);
         let peer = workload.needs_peer().then(peer).transpose()?;
         let name = peer.as_ref().map(|peer| peer.name.as_str());
-        let mut command = match otp {
+        let command = match otp {
             Some(otp) => otp.run(workload, name),
             None => {
                 let mut command = self.again("once", trial)?;
@@ -67,13 +67,7 @@ impl Bench {
                 command
             }
         };
-        let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
-        let output = read_to_string(child.stdout.take().context("no output")?)?;
-        let usage = child.wait4()?;
-        let status = usage.status;
-        ensure!(status.success(), "{workload} failed on {subject} ({status}): {output:?}");
-        let printed = output.split_whitespace().nth(1).and_then(|value| value.parse().ok());
-        Ok(Outcome { printed, bytes: usage.rusage.maxrss as f64 })
+        measure(command).with_context(|| format!("{workload} failed on {subject}"))
     }
 
     /// This program, in another [role](crate::role).
@@ -91,6 +85,16 @@ impl Bench {
     }
 }
 
+/// Runs a command that prints a word and a cost.
+pub(crate) fn measure(mut command: Command) -> Result<Outcome> {
+    let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
+    let output = read_to_string(child.stdout.take().context("no output")?)?;
+    let usage = child.wait4()?;
+    ensure!(usage.status.success(), "{}: {output:?}", usage.status);
+    let printed = output.split_whitespace().nth(1).and_then(|value| value.parse().ok());
+    Ok(Outcome { printed, bytes: usage.rusage.maxrss as f64 })
+}
+
 /// A child process that is killed when this is dropped.
 pub(crate) struct Background(pub(crate) Child);
 
@@ -101,13 +105,13 @@ impl Drop for Background {
     }
 }
 
-struct Peer {
-    name: String,
+pub(crate) struct Peer {
+    pub(crate) name: String,
     _process: Background,
 }
 
 impl Peer {
-    fn start(mut command: Command) -> Result<Self> {
+    pub(crate) fn start(mut command: Command) -> Result<Self> {
         let mut process = Background(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?);
         let output = BufReader::new(process.0.stdout.as_mut().context("no output")?);
         let name = output.lines().next().context("the peer exited before it was ready")??;

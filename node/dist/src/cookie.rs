@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use sha2::{Digest, Sha256};
+
 /// The secret that a node or an admin client must know to be let in.
 ///
 /// It is only ever used as a key, so it never crosses the wire, and `Debug` doesn't show it.
@@ -24,6 +26,13 @@ impl Cookie {
     /// The secret itself, for saving it to a file.
     pub fn expose(&self) -> &str {
         &self.0
+    }
+
+    /// A name for the cluster. It is too short to confirm a guess at a good cookie, and never changes.
+    #[doc(hidden)]
+    pub fn fingerprint(&self) -> String {
+        let hash = Sha256::new_with_prefix("trapline cluster ").chain_update(&*self.0).finalize();
+        hash[..4].iter().map(|byte| format!("{byte:02x}")).collect()
     }
 }
 

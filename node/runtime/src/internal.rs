@@ -33,8 +33,9 @@ pub mod behaviours {
 
     pub use super::common::*;
     pub use crate::api::{Class, EncodedCall, Envelope, Reader, System, addr_of, call_as, launch};
+    pub use crate::api::{OpenCall, WITHHELD, Withheld, send_encoded};
     pub use crate::api::{mailbox_with, monitor, monitor_if_connected, poll_peek, read, reply_to};
-    pub use crate::base::Deadline;
+    pub use crate::base::{Deadline, LogThrottle};
     pub use crate::mailbox::{Cell, Missed, Read, SetAside, Stamp};
     pub use crate::process::{Alias, HeldCalls, fail_held, hold, reference_by, run_held};
     pub use crate::remote::{Peer, register, set_bound, start_reviewing, subscribe};

@@ -40,6 +40,7 @@
 //! | Send and call | [`Addr`], [`Reply`] |
 //! | Hear of exits | [`Process::monitor`], [`Process::link`], [`Process::trap_exit`], [`Reason`] |
 //! | Write a server, and supervise it | [`Server`], [`Supervisor`], [`Child`] |
+//! | Keep state by key across a cluster | [`Entity`], [`Entities`], [`Child::singleton`] |
 //! | Slow fast senders down | [`Bound`] |
 //! | Spawn with options, or on another node | [`Spawner`], [`Node::spawn_on`], [`Node::apply`] |
 //! | Find processes | [`Node::register`], [`Registry`], [`Group`] |
@@ -56,8 +57,8 @@
 //! | Test timers, partitions and crashes | [`testing`] |
 //! | Handle messages of any shape | [`Term`], [`Dest`], [`Mfa`] |
 //!
-//! The cargo features `beam`, `cli`, `config`, `erlang`, `metrics`, `mimalloc`, `regex` and `tls` are
-//! on by default. With none of them, a node still runs processes and connects to other nodes.
+//! The cargo features `beam`, `cli`, `config`, `erlang`, `metrics`, `mimalloc`, `postgres`, `regex`,
+//! `sqlite` and `tls` are on by default. With none of them, a node still runs processes and connects to other nodes.
 
 // Some helpers serve only a feature, so dead code is judged in a build that has them all.
 #![cfg_attr(not(all(feature = "beam", feature = "cli", feature = "erlang")), allow(dead_code))]
@@ -108,6 +109,9 @@ pub use cookie::CookieError;
 pub use drain::{Draining, serve};
 #[cfg(feature = "tls")]
 pub use tls::TlsError;
+pub use trapline_behaviours::entity::{
+    Active, Ask, Entities, Entity, EntityAddr, Fence, Singleton,
+};
 pub use trapline_behaviours::{
     AskStream, CallStream, Forward, Member, MemberEvent, Membership, ReplyStream, Slow,
     StreamClosed, StreamReply, Subscribe, Subscription, Timers, Topic, TopicError, TopicStream,
@@ -292,6 +296,8 @@ mod manual {
     mod configuration {}
     #[doc = include_str!("../docs/elixir.md")]
     mod elixir {}
+    #[doc = include_str!("../docs/entities.md")]
+    mod entities {}
     #[doc = include_str!("../docs/erlang.md")]
     mod erlang {}
     #[doc = include_str!("../docs/finding.md")]

@@ -40,6 +40,9 @@ pub enum SendFailure {
     /// The message is too large, or its `Serialize` failed.
     #[error(transparent)]
     Unsendable(EncodeError),
+    /// No node serves the entity now. The text says why, such as that its store is out of reach.
+    #[error("{}", OneLine(.0))]
+    Unavailable(String),
 }
 
 impl From<Loss> for SendFailure {
@@ -81,6 +84,12 @@ pub enum CallError {
     /// The answer could not be sent, or was not of the expected type.
     #[error("bad answer: {}", OneLine(.0))]
     BadAnswer(String),
+    /// The entity had to stop before it answered, as when its node's lease lapses. The text says why.
+    #[error("the entity stopped before it answered: {}", OneLine(.0))]
+    Interrupted(String),
+    /// The entity's handler failed, or its state could not be written. The text says how.
+    #[error("the entity failed: {}", OneLine(.0))]
+    Failed(String),
     /// The caller's own node has stopped.
     #[error("this node stopped before an answer came")]
     Stopped,

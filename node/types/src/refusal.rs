@@ -17,6 +17,12 @@ pub enum Refusal {
     Unanswered,
     /// The answer could not be sent.
     BadAnswer(String),
+    /// The entity was not there to take the request.
+    Unavailable(String),
+    /// The entity had to stop before it could answer.
+    Interrupted(String),
+    /// The entity's handler failed, or its state could not be written.
+    Failed(String),
 }
 
 impl Refusal {
@@ -29,6 +35,9 @@ impl Refusal {
             Self::Unanswered => atom!("unanswered").into(),
             Self::Rejected(why) => tagged(atom!("rejected"), why),
             Self::BadAnswer(why) => tagged(atom!("bad_answer"), why),
+            Self::Unavailable(why) => tagged(atom!("unavailable"), why),
+            Self::Interrupted(why) => tagged(atom!("interrupted"), why),
+            Self::Failed(why) => tagged(atom!("failed"), why),
         }
     }
 }
@@ -41,6 +50,9 @@ impl From<Refusal> for CallError {
             Refusal::Rejected(why) => Self::Rejected(why),
             Refusal::Unanswered => Self::Unanswered,
             Refusal::BadAnswer(why) => Self::BadAnswer(why),
+            Refusal::Unavailable(why) => Self::NotDelivered(SendFailure::Unavailable(why)),
+            Refusal::Interrupted(why) => Self::Interrupted(why),
+            Refusal::Failed(why) => Self::Failed(why),
         }
     }
 }

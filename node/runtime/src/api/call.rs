@@ -4,6 +4,8 @@
 //! mailbox, and a late answer has nowhere to land.
 
 use std::any::TypeId;
+use std::cell::RefCell;
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -17,7 +19,7 @@ use trapline_types::{
 };
 use trapline_types::{alias_in, tag_for};
 
-use super::{Class, Transfer, node_of, send_as};
+use super::{Class, Path, Transfer, node_of, send_as};
 use crate::base::sync::Mutex;
 use crate::base::{Deadline, debug_as};
 use crate::mailbox::Message;
@@ -26,7 +28,7 @@ use crate::remote::Peer;
 use crate::scheduler::reductions::Checkpoint;
 use crate::scheduler::{TaskWaker, Wait, slice};
 use crate::signal::{Decoder, Encoded, Payload, demonitor, encoded};
-use crate::{Addr, Node};
+use crate::{Addr, Node, SendError};
 
 impl<M: Send + 'static> Addr<M> {
     /// Sends the request that `request` builds around a [`Reply`], and waits for the answer.
@@ -110,6 +112,62 @@ impl<M, T> Drop for Call<'_, M, T> {
     fn drop(&mut self) {
         slice::retract(|wait| wait.is(Wait::REPLY));
         self.hang_up();
+    }
+}
+
+/// A call whose maker sees to its request, and whose server is whoever gets that.
+pub struct OpenCall<T> {
+    slot: Arc<Slot<T>>,
+    serial: u64,
+    requester: Requester,
+}
+
+impl<T: Send + 'static> OpenCall<T> {
+    /// A call on behalf of the running process, and the `Reply` for its request.
+    pub fn new(node: &Node) -> (Self, Reply<T>) {
+        let requester = Requester::on(node);
+        let serial = requester.process.next_serial();
+        let slot = Slot::new(&requester.process, serial);
+        let _ = requester.process.add_monitor(serial, slot.monitor());
+        (Self { slot: Arc::clone(&slot), serial, requester }, Reply(Some(ReplyTo::Slot(slot))))
+    }
+
+    /// What the call is answered and refused by.
+    pub fn alias(&self) -> Ref {
+        self.slot.alias
+    }
+
+    /// Sends the request over a connection that is up, and monitors its receiver.
+    pub async fn send<M: Send + 'static>(
+        &self,
+        to: &Addr<M>,
+        request: M,
+    ) -> Result<(), SendError<M>> {
+        let (mut transfer, mut never) = (Transfer::new(request), Deadline::NEVER);
+        transfer.may_connect = false;
+        let sent = poll_fn(|cx| {
+            let (caller, monitor) = (&self.requester.process, &|| self.slot.monitor());
+            transfer.poll_until(
+                &mut never,
+                to,
+                cx,
+                Some(&Request { caller, serial: self.serial, monitor }),
+            )
+        });
+        let sent = sent.await;
+        transfer.hand_back(sent)
+    }
+
+    /// Waits for the answer.
+    pub fn answer(&self) -> impl Future<Output = Result<T, CallError>> + Unpin {
+        poll_fn(|cx| self.slot.poll(cx, &self.requester.process.node))
+    }
+}
+
+impl<T> Drop for OpenCall<T> {
+    fn drop(&mut self) {
+        slice::retract(|wait| wait.is(Wait::REPLY));
+        demonitor(&self.requester.process, self.serial, |_| true);
     }
 }
 
@@ -320,7 +378,7 @@ struct Tagged<T> {
 impl<T: Send + 'static> Reply<T> {
     /// Answers the call. If the answer can't be encoded, the call fails with the cause.
     pub async fn send(mut self, value: T) {
-        let Some(ReplyTo::Tagged(to)) = &self.0 else {
+        let Some(ReplyTo::Tagged(to)) = self.0.as_ref().filter(|_| !WITHHELD.is_set()) else {
             Checkpoint::new().await;
             return self.force_send(value);
         };
@@ -333,6 +391,10 @@ impl<T: Send + 'static> Reply<T> {
 
     /// Answers at once, past any bound. This is for code that can't wait, such as `Drop`.
     pub fn force_send(mut self, value: T) {
+        if WITHHELD.is_set() {
+            let answer = Box::new((self, (Term::from(0), value)));
+            return WITHHELD.with(|answers| answers.borrow_mut().push(answer));
+        }
         match self.0.take() {
             Some(ReplyTo::Slot(slot)) => slot.settle(Outcome::Value(value)),
             Some(ReplyTo::Tagged(to)) => {
@@ -360,6 +422,42 @@ impl<T: Send + 'static> Reply<T> {
     {
         let addr = node.addr(alias_in(&tag).map_or(Dest::Pid(pid), Dest::Alias));
         Self(Some(ReplyTo::Tagged(Box::new(Tagged { pid, tag, addr }))))
+    }
+}
+
+scoped_tls::scoped_thread_local!(
+    /// While this is set, answers are put in it instead of being sent.
+    pub static WITHHELD: RefCell<Vec<Box<dyn Withheld>>>
+);
+
+/// An answer that has not left yet.
+pub trait Withheld: Send {
+    /// What its call is refused by.
+    fn alias(&self) -> Option<Ref>;
+    /// The message for that alias, if the `Reply` has been decoded and the answer can be encoded.
+    fn encode(&self) -> Option<Vec<u8>>;
+    /// Sends it, past any bound.
+    fn release(self: Box<Self>);
+}
+
+/// A call ignores the tag in its answer, so the pair has a blank one.
+impl<T: Send + 'static> Withheld for (Reply<T>, (Term, T)) {
+    fn alias(&self) -> Option<Ref> {
+        match self.0.to() {
+            ReplyTo::Slot(slot) => Some(slot.alias),
+            ReplyTo::Tagged(to) => to.alias(),
+        }
+    }
+
+    fn encode(&self) -> Option<Vec<u8>> {
+        let ReplyTo::Tagged(to) = self.0.to() else { return None };
+        let Path::Routed(routed) = &to.addr.0 else { return None };
+        let (bytes, splices) = routed.1.encoder?(&self.1, routed.0.core.limits()).ok()?;
+        Some(etf::Rope::new(bytes, splices).take(usize::MAX).into())
+    }
+
+    fn release(self: Box<Self>) {
+        self.0.force_send(self.1.1);
     }
 }
 

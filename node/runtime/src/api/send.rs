@@ -235,7 +235,7 @@ pub(super) struct Transfer<M> {
     message: Option<M>,
     trapped: Option<Box<Trapped<M>>>,
     checkpoint: Checkpoint,
-    may_connect: bool,
+    pub(super) may_connect: bool,
     pub(super) class: Class,
     /// What a timer finds its message by, or zero.
     pub(super) tag: u32,
@@ -297,7 +297,7 @@ impl<M: Send + 'static> Transfer<M> {
         if self.message.is_some() { Err(failure.into()) } else { Ok(()) }
     }
 
-    fn hand_back(&mut self, outcome: Outcome) -> Result<(), SendError<M>> {
+    pub(super) fn hand_back(&mut self, outcome: Outcome) -> Result<(), SendError<M>> {
         match (outcome, self.message.take()) {
             (Err(failure), Some(message)) => Err(SendError { message, failure: *failure }),
             _ => Ok(()),

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use tokio::runtime::{Builder, Handle, Runtime};
 use trapline_types::NodeName;
 
@@ -34,7 +35,7 @@ pub fn start(name: NodeName, settings: Settings, tokio: Option<Handle>) -> io::R
         None => own_runtime.insert(builder.build()?).handle().clone(),
     };
     let workers = own_runtime.as_ref().map_or(0, |runtime| runtime.metrics().num_workers());
-    let node = launch(name, creation, settings, tokio, own_runtime);
+    let node = launch(name, creation, settings, tokio, own_runtime, &|task| task);
     let core = Arc::clone(&node.core);
     let run = move || watch(&core, core.settings.release_memory, workers);
     let watchdog = std::thread::Builder::new().name("trapline-watchdog".into()).spawn(run);
@@ -45,16 +46,26 @@ pub fn start(name: NodeName, settings: Settings, tokio: Option<Handle>) -> io::R
 /// Starts a node that depends on neither the real clock nor chance.
 ///
 /// So it has no watchdog, which would reorder work whenever the machine was slow, and it never
-/// waits busily.
+/// waits busily. Each task that runs its processes or their timers passes through `wrap`.
 pub fn start_simulated(
     name: NodeName,
     creation: NonZeroU32,
     settings: Settings,
     tokio: Handle,
+    wrap: &Wrap<'_>,
 ) -> Node {
     reductions::renew_task_budget();
-    launch(name, creation.get(), Settings { busy_wait: Duration::ZERO, ..settings }, tokio, None)
+    launch(
+        name,
+        creation.get(),
+        Settings { busy_wait: Duration::ZERO, ..settings },
+        tokio,
+        None,
+        wrap,
+    )
 }
+
+type Wrap<'a> = dyn Fn(BoxFuture<'static, ()>) -> BoxFuture<'static, ()> + 'a;
 
 /// Joins the layers into a node, and spawns its tasks.
 fn launch(
@@ -63,6 +74,7 @@ fn launch(
     settings: Settings,
     tokio: Handle,
     own_runtime: Option<Runtime>,
+    wrap: &Wrap<'_>,
 ) -> Node {
     trapline_term::register_local_node(name.atom(), creation);
     let signals = Box::new(Signals(Box::new(Peers::default())));
@@ -70,10 +82,11 @@ fn launch(
     let (core, stop, has_spare_worker) =
         (Arc::clone(&node.core), Stop::of(&node.core), own_runtime.is_some());
     *stop.own_runtime.lock() = own_runtime;
-    stop.own(tokio.spawn(async move { core.timers.run(TimerEntry::fire).await }));
+    stop.own(tokio.spawn(wrap(Box::pin(async move { core.timers.run(TimerEntry::fire).await }))));
     for index in 0..node.core.schedulers.all.len() {
         let core = Arc::clone(&node.core);
-        stop.own(tokio.spawn(async move { core.schedulers.run(index, has_spare_worker).await }));
+        let scheduler = async move { core.schedulers.run(index, has_spare_worker).await };
+        stop.own(tokio.spawn(wrap(Box::pin(scheduler))));
     }
     tokio.spawn(halt_with_runtime(node.clone()));
     node

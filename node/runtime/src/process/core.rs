@@ -196,7 +196,7 @@ impl Core {
 
     /// Counts a message that its receiver can't read, and logs at most one a second.
     #[cold]
-    pub(crate) fn drop_corrupt(&self, to: impl Display, type_name: &str, why: impl Display) {
+    pub fn drop_corrupt(&self, to: impl Display, type_name: &str, why: impl Display) {
         let total = self.counters.corrupt_dropped.fetch_add(1, Relaxed) + 1;
         if self.corruption_log.allow().is_some() {
             tracing::warn!(%to, r#type = type_name, %why, total, "dropped an unreadable message");

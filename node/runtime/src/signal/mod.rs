@@ -19,7 +19,7 @@ use trapline_term::{Atom, Pid, Ref};
 use trapline_types::{Cause, Epoch, Refusal, Room, SpawnRefusal, Target};
 
 use crate::mailbox::{Delivery, Entry, KeptOut, Message};
-use crate::process::{Core, Ending, MonitorEntry, Monitored, Passage, Pcb};
+use crate::process::{Core, Ending, MonitorEntry, Monitored, OnDown, Passage, Pcb};
 
 /// One signal, to a process or between two nodes.
 #[derive(Debug, Clone, PartialEq)]
@@ -160,7 +160,7 @@ impl Core {
     }
 
     /// Fails the call that waits on `alias`, on whichever node it is.
-    pub(crate) fn refuse(&self, alias: Ref, why: Refusal) {
+    pub fn refuse(&self, alias: Ref, why: Refusal) {
         let route =
             if alias.node() == self.name().atom() { Route::Here } else { Route::To(alias.node()) };
         deliver(self, route, Signal::Refuse { alias, why });
@@ -201,6 +201,7 @@ pub(crate) fn deliver(core: &Core, route: Route, signal: Signal) -> Option<()> {
             let (caller, serial) = core.maker_of(alias)?;
             let is_on_process = |it: &MonitorEntry| {
                 matches!(it.target, Monitored::Local(_) | Monitored::Remote(..))
+                    || matches!(it.on_down, OnDown::Call(_))
             };
             let server = caller.fire_if(serial, Ending::Refused(why), is_on_process)?;
             remove_far_half(&caller, serial, &server);

@@ -2,6 +2,7 @@
 
 mod bytecode;
 mod disabled;
+mod entities;
 mod erlang;
 mod limits;
 mod start;
@@ -15,6 +16,7 @@ use tokio::runtime::Handle;
 use trapline_runtime::internal::trapline::{Provided, Settings};
 
 use self::bytecode::Bytecode;
+use self::entities::EntityKeys;
 use self::erlang::Erlang;
 use self::limits::Limits;
 use crate::{Cookie, CookieError, LowPriority, NameError, cookie};
@@ -55,6 +57,9 @@ pub enum StartError {
         /// What the operating system said.
         cause: io::Error,
     },
+    /// The text that should name a store doesn't. This says why, and never quotes a password.
+    #[error("store: {0}")]
+    Store(String),
     /// The cookie could not be read or made.
     #[error(transparent)]
     Cookie(#[from] CookieError),
@@ -107,6 +112,7 @@ pub struct NodeBuilder {
     limits: Limits,
     bytecode: Bytecode,
     erlang: Erlang,
+    pub(crate) entities: EntityKeys,
     tokio: Option<Handle>,
     pub(crate) provided: Provided,
 }

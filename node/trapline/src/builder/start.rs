@@ -6,6 +6,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
 use tracing::warn;
+use trapline_behaviours::entity::{self, EntitySettings};
 use trapline_dist::admin::Discovery;
 use trapline_dist::{Listener, Tls, address_in};
 use trapline_runtime::internal::trapline::{self as internal, Provided, Settings};
@@ -60,13 +61,19 @@ impl NodeBuilder {
         require(self.listen.is_none(), "listen", "left out unless the node has a name")?;
         require(self.seeds.is_empty(), "seeds", "left out unless the node has a name")?;
         require(!self.erlang.is_on, "erlang", "left out unless the node has a name")?;
-        self.start_runtime(NodeName::NONE, settings)
+        self.start_runtime(NodeName::NONE, settings, self.entities.settings(None))
     }
 
-    fn start_runtime(&self, name: NodeName, settings: Settings) -> Result<Node, StartError> {
+    fn start_runtime(
+        &self,
+        name: NodeName,
+        settings: Settings,
+        entities: EntitySettings,
+    ) -> Result<Node, StartError> {
         let settings = Settings { release_memory: Some(allocator::release), ..settings };
         let node =
             internal::start(name, settings, self.tokio.clone()).map_err(StartError::Threads)?;
+        entity::configure(&node, entities);
         trapline_builtins::functions::start(&node);
         self.describe(&node);
         self.bytecode.start(&node);
@@ -91,7 +98,8 @@ impl NodeBuilder {
             0 => name.with_port(listener.local_addr().port())?,
             _ => name,
         };
-        let node = self.start_runtime(name, settings)?;
+        let entities = self.entities.settings(Some((listener.local_addr(), &config.cookie)));
+        let node = self.start_runtime(name, settings, entities)?;
         match self.connect(&node, listener, config).await {
             Ok(discovery) => seeds::join(&node, seeds, discovery),
             Err(error) => {
@@ -139,6 +147,7 @@ impl NodeBuilder {
         let roles_fit = self.roles.len() <= 200 && self.roles.iter().all(is_word);
         require(roles_fit, "roles", "at most 200 names, of 1 to 255 bytes each")?;
         require(self.version.iter().all(is_word), "version", "1 to 255 bytes long")?;
+        self.entities.check()?;
         require(settings.busy_wait <= Duration::from_millis(1), "busy_wait", "at most 1 ms")?;
         require(settings.outbound_buffer > 0, "outbound_buffer", "at least 1 byte")?;
         require(!settings.connect_timeout.is_zero(), "connect_timeout", "more than zero")?;

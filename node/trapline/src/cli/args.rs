@@ -151,6 +151,9 @@ pub(super) struct NodeFlags {
     /// What the node is for, in words of the program's choice: web,carts
     #[arg(long, value_name = "ROLES")]
     roles: Option<String>,
+    /// Where entities are kept: sqlite:PATH or postgres://USER@HOST/DATABASE
+    #[arg(long, value_name = "STORE")]
+    store: Option<String>,
     /// Also connect to Erlang and Elixir nodes, over Erlang's distribution protocol
     #[arg(long)]
     erlang: bool,
@@ -343,6 +346,7 @@ impl NodeFlags {
             ("listen", self.listen.as_deref()),
             ("seeds", self.seeds.as_deref()),
             ("roles", self.roles.as_deref()),
+            ("store", self.store.as_deref()),
             ("erlang", self.erlang.then_some("true")),
             ("metrics", self.metrics.as_deref()),
             ("schedulers", self.schedulers.as_deref()),

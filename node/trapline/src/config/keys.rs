@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Deserialize;
+use trapline_store::Location;
 
 use super::Layers;
 use super::values::*;
@@ -15,12 +16,14 @@ use crate::{LowPriority, NodeBuilder, NodeName};
 macro_rules! node_keys {
     ($($key:ident: $type:ty = $read:literal $(=> $join:path)?,)*) => {
         /// Every key that takes a plain value, and so has a variable. The last three are the logger's.
-        pub(super) const KEYS: &[&str] = &[$(stringify!($key),)* "log", "log_format", "log_file"];
+        pub(super) const KEYS: &[&str] = &[$(stringify!($key),)* "store", "log", "log_format", "log_file"];
 
         #[derive(Default, Deserialize)]
         #[serde(default)]
         pub(super) struct NodeKeys {
             $(#[serde(deserialize_with = $read)] $key: Option<$type>,)*
+            #[serde(deserialize_with = "store")]
+            store: Option<Location>,
             addresses: BTreeMap<String, Address>,
         }
 
@@ -30,6 +33,9 @@ macro_rules! node_keys {
                     $(let value = $join(layers.folder_of(stringify!($key)), value);)?
                     node = node.$key(value);
                 })*
+                if let Some(store) = self.store {
+                    node.entities.store = Some(Ok(store.relative_to(layers.folder_of("store"))));
+                }
                 self.addresses.into_iter().fold(node, |node, (name, to)| node.address(name, to.0))
             }
         }
@@ -55,6 +61,7 @@ node_keys! {
     collect_always: bool = "switch",
     seeds: Vec<String> = "seeds",
     roles: Vec<String> = "words",
+    lease: Duration = "duration",
     connect_trap: Duration = "duration",
     connect_timeout: Duration = "duration",
     silence_timeout: Duration = "duration",

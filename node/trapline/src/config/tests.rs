@@ -111,6 +111,8 @@ fn each_key_reaches_its_own_setting() {
         max_reassembly = "3 MiB"
         seeds = ["a@h", "b@h:1"]
         roles = ["web", "carts"]
+        store = "sqlite:/var/entities.db"
+        lease = "9s"
         connect_trap = "3s"
         connect_timeout = "4 s"
         silence_timeout = "5s"
@@ -151,6 +153,8 @@ fn each_key_reaches_its_own_setting() {
         .max_reassembly(3 << 20)
         .seeds(["a@h", "b@h:1"])
         .roles(["carts", "web"])
+        .store("sqlite:/var/entities.db")
+        .lease(Duration::from_secs(9))
         .connect_trap(Duration::from_secs(3))
         .connect_timeout(Duration::from_secs(4))
         .silence_timeout(Duration::from_secs(5))

@@ -11,6 +11,7 @@ use bytesize::ByteSize;
 use config::{Value, ValueKind as Kind};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
+use trapline_store::Location;
 
 use crate::seeds::{self, Seed};
 use crate::{LowPriority, NodeName, StartError};
@@ -114,6 +115,10 @@ pub(super) fn address<'de, D: Deserializer<'de>>(input: D) -> Read<'de, String, 
 pub(super) fn own_name<'de, D: Deserializer<'de>>(input: D) -> Read<'de, String, D> {
     let name = text(input)?;
     seeds::check_name(&name).map(Some).map_err(Error::custom)
+}
+
+pub(super) fn store<'de, D: Deserializer<'de>>(input: D) -> Read<'de, Location, D> {
+    text(input)?.parse().map(Some).map_err(Error::custom)
 }
 
 /// In a text the words have commas between them.

@@ -1,19 +1,28 @@
 //! Starting, separating and crashing a test's nodes.
 
+use std::collections::BTreeMap;
+use std::fmt;
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep};
+use trapline_behaviours::entity::{self, EntitySettings};
 use trapline_dist::address_in;
 use trapline_dist::admin::Discovery;
 use trapline_runtime::internal::trapline::{self as internal, Settings};
 
+use trapline_store::{Memory, Store};
+
 use super::link::{Condition, Link};
+use super::machine::Machine;
 use super::network::Network;
+use super::store::{Distant, STORE};
 use super::wire::ForcedWire;
 use crate::seeds::{self, Seed};
 use crate::{Cookie, Node, NodeBuilder, NodeName, StartError, cookie};
@@ -24,12 +33,16 @@ use crate::{Cookie, Node, NodeBuilder, NodeName, StartError, cookie};
 /// in the test, such as a malformed name, is a panic.
 ///
 /// Dropping the cluster [crashes](Self::crash) its nodes, so keep it in a variable.
-#[derive(Debug)]
 #[must_use = "dropping a cluster ends its nodes"]
 pub struct TestCluster {
     tokio: Handle,
     network: Arc<Network>,
     force_wire: bool,
+    store: Mutex<Arc<dyn Store>>,
+    /// The last lease's id.
+    leases: Arc<AtomicI64>,
+    made: Instant,
+    machines: Mutex<BTreeMap<NodeName, Arc<Machine>>>,
     /// Every node that has been started and how, oldest first.
     started: Mutex<Vec<(Node, NodeBuilder)>>,
 }
@@ -47,6 +60,10 @@ impl TestCluster {
             tokio: Handle::current(),
             network: Arc::default(),
             force_wire: false,
+            store: Mutex::new(Arc::new(Memory::default())),
+            leases: Arc::default(),
+            made: Instant::now(),
+            machines: Mutex::default(),
             started: Mutex::default(),
         }
     }
@@ -87,7 +104,7 @@ impl TestCluster {
     /// Starts a node with these settings, and one scheduler unless they say otherwise.
     ///
     /// Those that concern the real machine have no effect: `name`, `listen`, `address`, `metrics`,
-    /// `cookie_file`, `runtime`, `busy_wait`, `hog_warning` and `max_atoms`. Nor have those for
+    /// `cookie_file`, `store`, `runtime`, `busy_wait`, `hog_warning` and `max_atoms`. Nor have those for
     /// bytecode and for Erlang's protocol, since a test node has neither. So a production config can
     /// be used as it is, though its TLS files are read. [Seeds](NodeBuilder::seeds) are looked for in
     /// this cluster, and may have short names.
@@ -125,7 +142,12 @@ impl TestCluster {
 
         let mut started = self.started.lock();
         let creation = NonZeroU32::MIN.saturating_add(started.len() as u32);
-        let node = internal::start_simulated(name, creation, settings, self.tokio.clone());
+        let (machine, tokio) = (self.machine(name), self.tokio.clone());
+        machine.set_paused(false);
+        let node = internal::start_simulated(name, creation, settings, tokio, &|task| {
+            Arc::clone(&machine).run(task)
+        });
+        entity::configure(&node, self.entity_settings(name, &builder));
         trapline_builtins::functions::start(&node);
         builder.describe(&node);
         let endpoint = trapline_dist::start_with(&node, listener, dialler, config);
@@ -139,6 +161,26 @@ impl TestCluster {
     #[track_caller]
     pub fn set_dns(&self, host: &str, nodes: impl IntoIterator<Item: AsRef<str>>) {
         self.network.set_dns(host, self.addresses(nodes));
+    }
+
+    fn entity_settings(&self, name: NodeName, builder: &NodeBuilder) -> EntitySettings {
+        let (machine, made, leases) = (self.machine(name), self.made, Arc::clone(&self.leases));
+        let (there, back) = (
+            self.network.link(&address_in(name), STORE),
+            self.network.link(STORE, &address_in(name)),
+        );
+        EntitySettings {
+            store: Ok(Arc::new(Distant { store: self.store.lock().clone(), there, back })),
+            lease: builder.entities.lease(),
+            draw: Arc::new(move || leases.fetch_add(1, Relaxed) + 1),
+            clock: Arc::new(move || machine.now(made)),
+        }
+    }
+
+    #[track_caller]
+    fn machine(&self, node: impl AsRef<str>) -> Arc<Machine> {
+        let name = self.name(node);
+        Arc::clone(self.machines.lock().entry(name).or_default())
     }
 
     /// Ends a node as `kill -9` would. Its processes get no signal and never run again, though their
@@ -242,6 +284,62 @@ impl TestCluster {
         links.iter().for_each(|link| link.set_latency(latency.clone()));
     }
 
+    /// Cuts these nodes off from the cluster's store until [`heal`](Self::heal). Their requests fail.
+    #[track_caller]
+    pub fn cut_store(&self, nodes: impl IntoIterator<Item: AsRef<str>>) {
+        self.separate(&self.addresses(nodes), &[STORE.into()], Condition::Cut);
+    }
+
+    /// Like [`cut_store`](Self::cut_store), but their requests wait, and are carried out when it heals.
+    #[track_caller]
+    pub fn cut_store_silently(&self, nodes: impl IntoIterator<Item: AsRef<str>>) {
+        self.separate(&self.addresses(nodes), &[STORE.into()], Condition::Silent);
+    }
+
+    /// Like [`cut_store`](Self::cut_store), but each request is carried out before it fails.
+    #[track_caller]
+    pub fn lose_store_answers(&self, nodes: impl IntoIterator<Item: AsRef<str>>) {
+        let links = self.links(&[STORE.into()], &self.addresses(nodes));
+        links.iter().for_each(|link| link.set(Condition::Cut));
+    }
+
+    /// Has these nodes' requests to the store take this long each way, as [`delay`](Self::delay) does.
+    #[track_caller]
+    pub fn delay_store(
+        &self,
+        nodes: impl IntoIterator<Item: AsRef<str>>,
+        latency: RangeInclusive<Duration>,
+    ) {
+        let (nodes, store) = (self.addresses(nodes), [STORE.into()]);
+        let links = [self.links(&nodes, &store), self.links(&store, &nodes)];
+        links.iter().flatten().for_each(|link| link.set_latency(latency.clone()));
+    }
+
+    /// Gives the nodes that start from now on another store.
+    #[doc(hidden)]
+    pub fn use_store(&self, store: impl Store) {
+        *self.store.lock() = Arc::new(store);
+    }
+
+    /// Has a node's processes and timers stand still until [`resume`](Self::resume) or a restart. Its
+    /// connections go on, so for `SIGSTOP` [partition it silently](Self::partition_silently) too.
+    #[track_caller]
+    pub fn pause(&self, node: impl AsRef<str>) {
+        self.machine(node).set_paused(true);
+    }
+
+    /// Undoes [`pause`](Self::pause).
+    #[track_caller]
+    pub fn resume(&self, node: impl AsRef<str>) {
+        self.machine(node).set_paused(false);
+    }
+
+    /// Steps the time of day on a node, by which its reminders are due, forward or back.
+    #[track_caller]
+    pub fn step_clock(&self, node: impl AsRef<str>, milliseconds: i64) {
+        self.machine(node).step_clock(milliseconds);
+    }
+
     #[track_caller]
     fn addresses(&self, nodes: impl IntoIterator<Item: AsRef<str>>) -> Vec<String> {
         let mut addresses = Vec::new();
@@ -261,7 +359,7 @@ impl TestCluster {
         links.iter().flatten().for_each(|link| link.set(condition));
     }
 
-    /// Ends every partition, but no [delay](Self::delay). Nodes connect again as they usually do,
+    /// Ends every partition and cut, but no [delay](Self::delay). Nodes connect again as they usually do,
     /// when they next need to.
     pub fn heal(&self) {
         self.network.heal();
@@ -287,6 +385,12 @@ fn is_paused() -> bool {
     let (before, real) = (Instant::now(), std::time::Instant::now());
     while real.elapsed().is_zero() {}
     Instant::now() == before
+}
+
+impl fmt::Debug for TestCluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("TestCluster").field(&self.machines.lock().keys()).finish()
+    }
 }
 
 impl Drop for TestCluster {

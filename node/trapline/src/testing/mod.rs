@@ -35,8 +35,10 @@
 
 mod cluster;
 mod link;
+mod machine;
 mod network;
 mod socket;
+mod store;
 mod wire;
 
 pub use cluster::TestCluster;

@@ -303,6 +303,9 @@ fn refusal(refuse: &pb::Refuse) -> Refusal {
         Reason::Full => Refusal::Full,
         Reason::Rejected => Refusal::Rejected(one_line(&refuse.detail)),
         Reason::BadAnswer => Refusal::BadAnswer(one_line(&refuse.detail)),
+        Reason::Unavailable => Refusal::Unavailable(one_line(&refuse.detail)),
+        Reason::Interrupted => Refusal::Interrupted(one_line(&refuse.detail)),
+        Reason::Failed => Refusal::Failed(one_line(&refuse.detail)),
     }
 }
 

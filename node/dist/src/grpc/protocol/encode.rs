@@ -256,6 +256,9 @@ fn refusal(why: Refusal) -> (pb::refuse::Reason, String) {
         Refusal::Rejected(detail) => (Reason::Rejected, cut(detail)),
         Refusal::Unanswered => (Reason::Unanswered, String::new()),
         Refusal::BadAnswer(detail) => (Reason::BadAnswer, cut(detail)),
+        Refusal::Unavailable(detail) => (Reason::Unavailable, cut(detail)),
+        Refusal::Interrupted(detail) => (Reason::Interrupted, cut(detail)),
+        Refusal::Failed(detail) => (Reason::Failed, cut(detail)),
     }
 }
 
