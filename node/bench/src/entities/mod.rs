@@ -1,6 +1,5 @@
 //! What entities cost: a call, a durable update, and a million of them.
 
-mod coerce;
 mod tally;
 
 use std::num::NonZeroU32;
@@ -15,14 +14,12 @@ use trapline_store::testing::PostgresServer;
 use crate::report::Runs;
 use crate::trial::{Outcome, Peer, measure};
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 enum Work {
     /// Calls of a plain server
     Server,
     /// Calls of a durable entity that is active, which change nothing
     Entity,
-    /// The same through coerce's sharding
-    Coerce,
     /// Updates of 1,000 durable entities at once
     Updates,
     /// The same writes to the same store, each in a transaction of its own
@@ -48,7 +45,7 @@ pub(crate) struct Run {
 
 impl Run {
     pub(crate) fn once(&self) -> Result<()> {
-        let cost = if self.work == Work::Coerce { coerce::once(self)? } else { tally::once(self)? };
+        let cost = tally::once(self)?;
         println!("ns {cost:.3}");
         Ok(())
     }
@@ -67,11 +64,7 @@ pub(crate) fn compare(runs: NonZeroU32) -> Result<()> {
         ("a transaction each", Transactions, 10_000, false),
         ("entities", Updates, 100_000, false),
     ];
-    let local = [
-        ("server", Server, 1_000_000, false),
-        ("entity", Entity, 1_000_000, false),
-        ("coerce", Coerce, 100_000, false),
-    ];
+    let local = [("server", Server, 1_000_000, false), ("entity", Entity, 1_000_000, false)];
     table("A call on one node", runs, &local, sqlite)?;
     table(
         "A call between two nodes",

@@ -1,6 +1,6 @@
 //! One counter, as a plain server and as a durable entity.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use trapline::{
@@ -83,7 +83,6 @@ pub(super) async fn once(run: &Run) -> Result<f64> {
         Work::Updates => node.apply(here, call_many(run.count, CALLERS, true)).await?,
         Work::Activations => node.apply(here, call_many(run.count, run.count, false)).await?,
         Work::Transactions => transactions(&run.store.parse()?, run.count).await?,
-        Work::Coerce => bail!("coerce has a runtime of its own"),
     })
 }
 
