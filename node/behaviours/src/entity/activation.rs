@@ -79,29 +79,27 @@ pub(super) fn launch<E: Entity>(plan: Arc<Entities<E>>, pcb: Arc<Pcb>, identity:
 
 /// Returns what to tell those who wait in the mailbox, if a new activation would fare no better.
 async fn live<E: Entity>(plan: &Entities<E>, resident: &Resident) -> Option<Refusal> {
-    let Resident { identity, mailbox } = resident;
-    let entity = match Box::pin(load(plan, resident)).await {
-        Ok(entity) => entity,
-        Err(why) => return Some(resident.report(why)),
-    };
-    let mut this = Activation { plan, mailbox, entity, output: Output::new(identity), alarm: None };
-    let started = Box::pin(this.last_turn(Turn::Init)).await;
-    let end = match started {
-        Ok(()) => this.serve().await,
+    let mut this = match Box::pin(start(plan, resident)).await {
+        Ok(this) => this,
         Err(End::Broken(why)) => return Some(resident.report(why)),
-        Err(_) => return Some(Refusal::Rejected(format!("{identity} stopped in its init"))),
-    };
-    let ended = Box::pin(async {
-        let committed = this.output.commit().await;
-        match end {
-            End::Broken(why) => Err(End::Broken(why)),
-            _ if let Err(why) = committed => Err(End::Broken(why)),
-            End::Passivated => this.last_turn(Turn::Terminate).await,
-            End::Deleted => Ok(()),
+        Err(_) => {
+            return Some(Refusal::Rejected(format!("{} stopped in its init", resident.identity)));
         }
-    });
-    let Err(End::Broken(why)) = ended.await else { return None };
-    Some(resident.report(why)).filter(|_| !identity.tenure.lease.is_held())
+    };
+    let end = this.serve().await;
+    let Err(End::Broken(why)) = Box::pin(this.finish(end)).await else { return None };
+    Some(resident.report(why)).filter(|_| !resident.identity.tenure.lease.is_held())
+}
+
+async fn start<'a, E: Entity>(
+    plan: &'a Entities<E>,
+    resident: &'a Resident,
+) -> Result<Box<Activation<'a, E>>, End> {
+    let (entity, output) = (load(plan, resident).await?, Output::new(&resident.identity));
+    let mut this =
+        Box::new(Activation { plan, mailbox: &resident.mailbox, entity, output, alarm: None });
+    this.last_turn(Turn::Init).await?;
+    Ok(this)
 }
 
 async fn load<E: Entity>(
@@ -185,50 +183,48 @@ struct Activation<'a, E: Entity> {
 }
 
 impl<E: Entity> Activation<'_, E> {
+    /// An entity spends most of its life waiting here, so all other work is boxed.
     async fn serve(&mut self) -> End {
-        let mut batch = 0;
         loop {
-            let queued = (self.output.has_write() && batch < LONGEST_BATCH)
-                .then(|| self.mailbox.try_receive());
-            let message = match queued.flatten() {
-                Some(message) => message,
-                None => {
-                    if self.output.has_write()
-                        && let Err(why) = Box::pin(self.output.commit()).await
-                    {
-                        return why.into();
-                    }
-                    batch = 0;
-                    self.set_alarm();
-                    self.mailbox.receive().await
-                }
-            };
-            batch += 1;
-            let handled = match message {
-                Inbound::Delivery(delivery) if delivery.id.is_some() => {
-                    Box::pin(self.handle_once(delivery)).await
-                }
-                Inbound::Delivery(Delivery { mut ticket, body, .. }) => {
-                    match self.open(body, &mut ticket, false) {
-                        // The items of a stream are not withheld, so it must start from what is committed.
-                        Some(Turn::Call(_))
-                            if ticket.alias().is_none()
-                                && let Err(why) = Box::pin(self.output.commit()).await =>
-                        {
-                            Err(why.into())
-                        }
-                        Some(turn) => self.turn(turn, ticket, None).await,
-                        None => Ok(()),
-                    }
-                }
-                Inbound::Remind => Box::pin(self.remind()).await,
-                Inbound::Idle if self.mailbox.info().queue_len > 0 => Ok(()),
-                Inbound::Idle | Inbound::Stop => Err(End::Passivated),
-            };
-            if let Err(end) = handled {
+            self.set_alarm();
+            let message = self.mailbox.receive().await;
+            if let Err(end) = Box::pin(self.handle_batch(message)).await {
                 return end;
             }
         }
+    }
+
+    /// Handles `message`. If there is something to commit, those that are queued share the commit.
+    async fn handle_batch(&mut self, mut message: Inbound) -> Result<(), End> {
+        for handled in 1.. {
+            match message {
+                Inbound::Delivery(delivery) if delivery.id.is_some() => {
+                    Box::pin(self.handle_once(delivery)).await?
+                }
+                Inbound::Delivery(Delivery { mut ticket, body, .. }) => {
+                    if let Some(turn) = self.open(body, &mut ticket, false) {
+                        // The items of a stream are not withheld, so it must start from what is committed.
+                        if matches!(turn, Turn::Call(_)) && ticket.alias().is_none() {
+                            Box::pin(self.output.commit()).await?;
+                        }
+                        self.turn(turn, ticket, None).await?;
+                    }
+                }
+                Inbound::Remind => Box::pin(self.remind()).await?,
+                Inbound::Idle if self.mailbox.info().queue_len > 0 => {}
+                Inbound::Idle | Inbound::Stop => return Err(End::Passivated),
+            }
+            if !self.output.has_write() {
+                return Ok(());
+            }
+            let Some(next) =
+                (handled < LONGEST_BATCH).then(|| self.mailbox.try_receive()).flatten()
+            else {
+                break;
+            };
+            message = next;
+        }
+        Ok(Box::pin(self.output.commit()).await?)
     }
 
     /// Decodes a request. One that isn't of the entity's types is refused, counted and dropped.
@@ -312,6 +308,17 @@ impl<E: Entity> Activation<'_, E> {
                     self.mailbox.send_after(Duration::from_millis(left as u64), Inbound::Remind),
                 ))
             });
+        }
+    }
+
+    /// Commits what earlier handlers have left, and ends in order if that is what `end` asks.
+    async fn finish(&mut self, end: End) -> Result<(), End> {
+        let committed = self.output.commit().await;
+        match end {
+            End::Broken(_) => Err(end),
+            _ if let Err(why) = committed => Err(why.into()),
+            End::Passivated => self.last_turn(Turn::Terminate).await,
+            End::Deleted => Ok(()),
         }
     }
 

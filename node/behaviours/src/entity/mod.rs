@@ -3,7 +3,7 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | `addr` | A sender waits until the key's shard has a place, and delivers there |
+//! | `addr`, `ask` | A sender waits until the key's shard has a place, and delivers there |
 //! | `shard` | That place: this node's table of entities, or a route to another node |
 //! | `activation`, `active`, `output` | An entity's process, what its handlers see, and what waits for its commit |
 //! | `committer`, `record` | Many entities' writes in one transaction, and the bytes of one |
@@ -18,6 +18,7 @@
 mod activation;
 mod active;
 mod addr;
+mod ask;
 mod committer;
 mod coordinator;
 mod delivery;
@@ -38,7 +39,8 @@ use serde::de::DeserializeOwned;
 use trapline_runtime::Node;
 
 pub use self::active::Active;
-pub use self::addr::{Ask, EntityAddr, Untyped};
+pub use self::addr::{EntityAddr, Untyped};
+pub use self::ask::Ask;
 pub use self::directory::{Counts, EntitySettings, TypeInfo, configure, counts, inspect};
 pub use self::host::Entities;
 pub use self::singleton::{Fence, Singleton};

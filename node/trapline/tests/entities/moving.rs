@@ -165,7 +165,7 @@ async fn e8_no_shard_moves_to_a_node_that_is_leaving() {
     let cluster = TestCluster::new();
     let [a, b, c] = hosts(&cluster, ["a", "b", "c"]).await;
     let (slow, owned) = (List::addr(&b, key_on(&b).await), counted(&b));
-    let busy = slow.ask(|reply| Ask::PushSlowly(5 * SECOND, 1, reply)).into_future();
+    let busy = slow.ask(|reply| Ask::PushSlowly(5 * SECOND, 1, reply));
     let second = async {
         sleep(SECOND).await;
         a.stop().await;

@@ -65,7 +65,7 @@ async fn e3_a_node_that_was_paused_past_its_lease_answers_no_stale_read() {
     assert_eq!(push(&b, &key, 2).await, Ok(2));
 
     let addr = List::addr(&a, &key);
-    let (read, ()) = tokio::join!(addr.ask(Ask::Get).into_future(), async { cluster.resume("a") });
+    let (read, ()) = tokio::join!(addr.ask(Ask::Get), async { cluster.resume("a") });
     assert_eq!(unavailable(read), "the lease of a@a.test has lapsed");
     assert_eq!(get(&a, &key).await, [1, 2]);
 }

@@ -16,8 +16,7 @@ async fn e2_no_reply_or_effect_leaves_before_the_commit() {
     get(&a, "k").await;
     cluster.cut_store_silently(["a"]);
     let write = addr.ask(|reply| Ask::PushAndTell(1, told.addr(), reply)).timeout(SECOND);
-    let (write, read) =
-        tokio::join!(write.into_future(), addr.ask(Ask::Get).timeout(SECOND).into_future());
+    let (write, read) = tokio::join!(write, addr.ask(Ask::Get).timeout(SECOND));
     assert_eq!((write, read), (Err(CallError::Timeout), Err(CallError::Timeout)));
     assert_eq!(told.try_receive(), None);
     cluster.heal();
@@ -45,7 +44,7 @@ async fn e2_a_handler_that_fails_undoes_its_own_change_and_no_other() {
     let key = key_on(&a).await;
     for (node, before) in [(&a, 0), (&b, 2)] {
         let addr = List::addr(node, &key);
-        let failing = addr.ask(|reply| Ask::PushAndFail(2, reply)).into_future();
+        let failing = addr.ask(|reply| Ask::PushAndFail(2, reply));
         let (first, failed, last) =
             tokio::join!(biased; push(node, &key, 1), failing, push(node, &key, 3));
         assert_eq!((first, last), (Ok(before + 1), Ok(before + 2)));
@@ -90,8 +89,8 @@ async fn a_slow_handler_holds_up_no_earlier_reply() {
     let cluster = TestCluster::new();
     let [a] = hosts(&cluster, ["a"]).await;
     let addr = List::addr(&a, "k");
-    let quick = addr.ask(|reply| Ask::Push(1, reply)).timeout(SECOND).into_future();
-    let slow = addr.ask(|reply| Ask::PushSlowly(60 * SECOND, 2, reply)).into_future();
+    let quick = addr.ask(|reply| Ask::Push(1, reply)).timeout(SECOND);
+    let slow = addr.ask(|reply| Ask::PushSlowly(60 * SECOND, 2, reply));
     assert_eq!(tokio::join!(biased; quick, slow), (Ok(1), Ok(2)));
 }
 
@@ -115,7 +114,7 @@ async fn e5_when_a_commits_answer_is_lost_a_call_says_so_or_with_an_id_is_applie
     let [a, b] = hosts(&cluster, ["a", "b"]).await;
     let key = key_on(&a).await;
     let addr = List::addr(&b, &key);
-    let once = addr.ask_once("x", |reply| Ask::PushSlowly(SECOND, 1, reply)).into_future();
+    let once = addr.ask_once("x", |reply| Ask::PushSlowly(SECOND, 1, reply));
     let losing = async {
         sleep(SECOND / 2).await;
         cluster.lose_store_answers(["a"]);
