@@ -896,7 +896,7 @@ pub mod call_response {
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct SendRequest {
-    /// A pid, a name, or `{Name, Node}`.
+    /// A pid, a name, `{Name, Node}`, or `{via, Module, Name}`.
     #[prost(string, tag = "1")]
     pub destination: ::prost::alloc::string::String,
     #[prost(oneof = "send_request::Message", tags = "2, 3")]

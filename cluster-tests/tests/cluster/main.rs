@@ -4,6 +4,7 @@ mod application;
 mod command_line;
 mod connecting;
 mod demo;
+mod entities;
 mod failures;
 mod harness;
 mod messages;

@@ -11,6 +11,7 @@ mod otp;
 mod watching;
 
 mod calling;
+mod entities;
 mod failures;
 mod finding;
 mod guards;

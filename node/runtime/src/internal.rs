@@ -39,6 +39,7 @@ pub mod behaviours {
     pub use crate::mailbox::{Cell, Missed, Read, SetAside, Stamp};
     pub use crate::process::{Alias, HeldCalls, fail_held, hold, reference_by, run_held};
     pub use crate::remote::{Peer, register, set_bound, start_reviewing, subscribe};
+    pub use crate::scheduler::{Wait, retract};
     pub use crate::signal::{Payload, decoding_node, discard, turn_down};
 }
 

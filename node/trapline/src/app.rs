@@ -33,7 +33,7 @@ pub(crate) struct Program {
     pub(crate) on_start: Vec<StartHook>,
 }
 
-/// The stock binary's `main`, which also has the command `demo`.
+/// The stock binary's `main`, which also has the command `demo` and the entity type `counter`.
 pub fn stock_main() -> ExitCode {
     cli::main(Program { is_stock: true, ..Program::default() })
 }

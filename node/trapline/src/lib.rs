@@ -81,6 +81,7 @@ mod cli;
 #[cfg(feature = "config")]
 mod config;
 mod cookie;
+mod counter;
 #[cfg(feature = "cli")]
 mod demo;
 mod drain;

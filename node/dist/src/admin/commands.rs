@@ -25,9 +25,10 @@ use trapline_runtime::internal::dist::{core, send_encoded};
 use trapline_runtime::{
     CallError, Dest, Mfa, Never, Node, Reply, SendFailure, ServerMessage, SpawnError,
 };
-use trapline_term::{Term, atom_count, atom_limit};
+use trapline_term::{Term, atom_count, atom_limit, etf};
 
 use super::login::Logins;
+use super::via::Via;
 use crate::grpc::http2::rpc;
 use crate::text::one_line;
 
@@ -131,8 +132,20 @@ impl Commands {
 
     async fn send(&self, request: Request<pb::SendRequest>) -> Answer<pb::SendResponse> {
         let pb::SendRequest { destination, message } = request.into_inner();
-        let to = self.reach(destination).await?;
-        let sent = match required(message, "message")? {
+        let (to, message) = (read_destination(destination).await?, required(message, "message")?);
+        if let Some(via) = Via::of(&to) {
+            let limits = core(&self.node).limits();
+            let read = move || match message {
+                Message::Text(text) => read_term(&text, "the message"),
+                Message::Encoded(bytes) => etf::from_vec(bytes, limits).map_err(|error| {
+                    failure(Code::InvalidArgument, format_args!("cannot read the message: {error}"))
+                }),
+            };
+            via.send(&self.node, blocking(read).await??).await?;
+            return Ok(Response::new(pb::SendResponse {}));
+        }
+        let to = self.reach(&to).await?;
+        let sent = match message {
             Message::Encoded(bytes) => send_encoded(&self.node, to, bytes).await,
             Message::Text(text) => {
                 let term = blocking(move || read_term(&text, "the message")).await??;
@@ -150,9 +163,10 @@ impl Commands {
 
     async fn ask(&self, request: Request<pb::AskRequest>) -> Answer<pb::CallResponse> {
         let pb::AskRequest { destination, request, timeout_ms } = request.into_inner();
-        let to = self.reach(destination).await?;
+        let to = read_destination(destination).await?;
+        let server = self.reach(&to).await?;
         let request = blocking(move || read_term(&request, "the request")).await??;
-        let server = self.node.addr::<ServerMessage<(Term, Reply<Term>), Never, Never>>(to);
+        let server = self.node.addr::<ServerMessage<(Term, Reply<Term>), Never, Never>>(server);
         let timeout = timeout_ms.map_or(Duration::MAX, Duration::from_millis);
         match server.ask(|reply| (request, reply)).timeout(timeout).await {
             Ok(answer) => respond(Outcome::Result, answer).await,
@@ -164,7 +178,7 @@ impl Commands {
                     CallError::NotDelivered(SendFailure::NoProcess) => Code::FailedPrecondition,
                     _ => Code::Unavailable,
                 };
-                Err(failure(code, format_args!("cannot ask {to}: {error}")))
+                Err(failure(code, format_args!("cannot ask {to:.300}: {error}")))
             }
         }
     }
@@ -267,11 +281,13 @@ impl Commands {
         Ok((module.clone(), Mfa::new(module, function, args)))
     }
 
-    /// Reads a destination, and connects to its node. A send alone could end in the buffer of an
+    /// Finds a destination, and connects to its node. A send alone could end in the buffer of an
     /// attempt that then fails, and the client would never hear.
-    async fn reach(&self, destination: String) -> Result<Dest, Status> {
-        let to = blocking(move || read_term(&destination, "the destination")).await??;
-        let to = Dest::try_from(&to).map_err(|error| failure(Code::InvalidArgument, error))?;
+    async fn reach(&self, to: &Term) -> Result<Dest, Status> {
+        let to = match Via::of(to) {
+            Some(via) => Dest::Pid(via.whereis(&self.node).await?),
+            None => Dest::try_from(to).map_err(|error| failure(Code::InvalidArgument, error))?,
+        };
         let node = match to {
             Dest::Pid(pid) => pid.node(),
             Dest::NameOn(_, node) => node.atom(),
@@ -284,6 +300,10 @@ impl Commands {
             .map_err(|error| failure(Code::Unavailable, error))?;
         Ok(to)
     }
+}
+
+async fn read_destination(text: String) -> Result<Term, Status> {
+    blocking(move || read_term(&text, "the destination")).await?
 }
 
 fn read_term(text: &str, what: impl Display) -> Result<Term, Status> {
@@ -349,6 +369,6 @@ fn required<T>(field: Option<T>, name: &str) -> Result<T, Status> {
 }
 
 /// The message travels in a header, so it must be short as well as one line.
-fn failure(code: Code, why: impl Display) -> Status {
+pub(super) fn failure(code: Code, why: impl Display) -> Status {
     Status::new(code, one_line(&why.to_string()))
 }

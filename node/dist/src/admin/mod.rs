@@ -22,12 +22,14 @@ mod login;
 mod ranking;
 mod service;
 mod sessions;
+mod via;
 
 use std::time::Duration;
 
 pub use client::{Client, Processes, Surveys};
 pub use discovery::Discovery;
 pub use error::Error;
+pub use via::Via;
 
 pub(crate) use service::AdminService;
 pub(crate) use sessions::Sessions;

@@ -46,7 +46,7 @@ pub(super) async fn send(
     dest: &str,
     message: Message,
 ) -> Result<(), Failure> {
-    let dest = &syntax::dest(dest)?.to_string();
+    let dest = &syntax::dest(dest)?;
     if let Some(path) = message.etf {
         let bytes = read_file(&path)?;
         return Ok(connect(target, defaults).await?.send_encoded(dest, bytes).await?);
@@ -63,7 +63,7 @@ pub(super) async fn ask(
     request: &str,
     timeout: Duration,
 ) -> Result<(), Failure> {
-    let dest = &syntax::dest(dest)?.to_string();
+    let dest = &syntax::dest(dest)?;
     syntax::term(request, "the request")?;
     output::lines([connect(target, defaults).await?.ask(dest, request, timeout).await?])
 }

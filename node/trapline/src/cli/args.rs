@@ -72,7 +72,7 @@ pub(super) enum Command {
     Send {
         #[command(flatten)]
         target: Target,
-        /// A registered name, {Name,Node}, or a pid as `spawn` printed it
+        /// A name, {Name,Node}, a pid as `spawn` printed it, or an entity: {via,trapline,{Type,Key}}
         dest: String,
         #[command(flatten)]
         message: Message,
@@ -81,7 +81,7 @@ pub(super) enum Command {
     Ask {
         #[command(flatten)]
         target: Target,
-        /// A registered name, {Name,Node}, or a pid as `spawn` printed it
+        /// A name, {Name,Node}, a pid as `spawn` printed it, or an entity: {via,trapline,{Type,Key}}
         dest: String,
         /// The request, in Erlang's term syntax
         term: String,
@@ -113,6 +113,8 @@ pub(super) enum Command {
     Ps(super::ps::Ps),
     /// Watch a node's schedulers, peers and busiest processes
     Top(super::top::Top),
+    /// Show each entity type's shards, owners and counts across the cluster
+    Entities(super::entities::Entities),
     /// Stop a node in order, and wait until it has stopped
     Stop {
         #[command(flatten)]

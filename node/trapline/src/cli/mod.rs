@@ -7,6 +7,7 @@ mod certificates;
 mod completions;
 mod demo;
 mod detach;
+mod entities;
 mod failure;
 mod init;
 #[cfg(test)]
@@ -78,6 +79,7 @@ async fn dispatch(command: Command, app: Program) -> Result<(), Failure> {
         Command::Status { target, json } => admin::status(&target, defaults, json).await,
         Command::Ps(flags) => ps::ps(&flags, defaults).await,
         Command::Top(flags) => top::top(&flags, defaults).await,
+        Command::Entities(flags) => entities::entities(&flags, defaults).await,
         Command::Stop { target } => admin::stop(&target, defaults).await,
         Command::Completions { shell } => completions::print(shell, &app),
         Command::Init(flags) => init::init(&flags, &app.sections),

@@ -12,6 +12,7 @@ use super::args::{FunctionCall, NodeFlags};
 use super::shutdown::Stopper;
 use super::{Failure, orphans, systemd};
 use crate::app::{Program, StartHook};
+use crate::counter::Stock;
 use crate::{
     Mfa, Node, NodeBuilder, NodeName, Process, Reason, SpawnError, Supervisor, Term, local, receive,
 };
@@ -27,6 +28,7 @@ pub(super) async fn start(
 ) -> Result<(), Failure> {
     let (mut builder, logger) = flags.load(&app)?.begin(Level::INFO)?;
     builder.name = Some(builder.name_or_default().unwrap_or(DEFAULT_NAME).to_owned());
+    let builder = if app.is_stock { builder.provide(Stock::Daemon) } else { builder };
     let stopper = Stopper::new()?;
     stopper.finish(&logger, serve(&stopper, builder, app.on_start, announce).await).await
 }
@@ -70,6 +72,7 @@ pub(super) async fn run(
 ) -> Result<(), Failure> {
     let (module, function, args) = call.parse()?;
     let (builder, logger) = flags.load(app)?.begin(Level::WARN)?;
+    let builder = if app.is_stock { builder.provide(Stock::Job) } else { builder };
     let stopper = Stopper::new()?;
     let applied = apply(&stopper, builder, (module, function, args), &call.function);
     stopper.finish(&logger, applied.await).await

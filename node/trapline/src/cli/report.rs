@@ -1,4 +1,4 @@
-//! The tables that `status` and `ps` print. Both are made from JSON, so a newer node's extra keys
+//! The tables that `status`, `ps` and `entities` print. They are made from JSON, so a newer node's extra keys
 //! do no harm.
 
 use std::iter;
@@ -35,6 +35,15 @@ pub(super) fn process_row(process: &Value) -> ProcessRow {
 
 pub(super) fn processes(rows: Vec<ProcessRow>) -> impl Iterator<Item = String> {
     aligned(iter::once(COLUMNS.map(|(heading, _)| heading.to_owned())).chain(rows).collect())
+}
+
+/// A row for each object, under the `keys` in capitals.
+pub(super) fn table<const N: usize>(
+    keys: [&str; N],
+    objects: &[Value],
+) -> impl Iterator<Item = String> {
+    let rows = objects.iter().map(|object| keys.map(|key| cell(&object[key])));
+    aligned(iter::once(keys.map(str::to_uppercase)).chain(rows).collect())
 }
 
 fn cell(value: &Value) -> String {

@@ -1,7 +1,10 @@
 //! How terms, names and functions are written on the command line.
 
+use trapline_behaviours::via::Name;
+use trapline_dist::admin::Via;
+
 use super::Failure;
-use crate::{Atom, Dest, Term};
+use crate::{Atom, Dest, Term, atom};
 
 /// Reads a term. `what` says in an error which one it is.
 pub(super) fn term(text: &str, what: &str) -> Result<Term, Failure> {
@@ -30,13 +33,20 @@ pub(super) fn name(text: &str) -> Result<Atom, Failure> {
     Ok(name)
 }
 
-/// Reads `DEST`: a tuple, a pid, an alias, or else a [`name`].
-pub(super) fn dest(text: &str) -> Result<Dest, Failure> {
-    if text.trim_start().starts_with(['{', '<', '#']) {
-        Dest::try_from(&term(text, "the destination")?).map_err(Failure::usage)
-    } else {
-        name(text).map(Dest::Name)
+/// Reads `DEST`: a tuple, a pid, an alias, or else a [`name`]. It gives the text of its term.
+pub(super) fn dest(text: &str) -> Result<String, Failure> {
+    if !text.trim_start().starts_with(['{', '<', '#']) {
+        return Ok(Dest::Name(name(text)?).to_string());
     }
+    let dest = term(text, "the destination")?;
+    match Via::of(&dest) {
+        Some(Via { module, name }) if module == atom!("trapline") => {
+            _ = Name::try_from(name).map_err(Failure::usage)?;
+        }
+        Some(_) => {}
+        None => _ = Dest::try_from(&dest).map_err(Failure::usage)?,
+    }
+    Ok(dest.to_string())
 }
 
 /// Splits `MOD:FUN`, and catches the ways that Erlang and Rust write a function.
@@ -80,7 +90,7 @@ mod tests {
     fn a_name_is_spelled_alike_to_register_and_to_send() {
         for (text, meant) in [("my-printer", "my-printer"), ("Big", "Big"), (r"'{a\'b'", "{a'b")] {
             assert_eq!(name(text).unwrap().as_str(), meant);
-            assert_eq!(dest(text).unwrap(), Dest::Name(Atom::new(meant).unwrap()));
+            assert_eq!(dest(text).unwrap(), Dest::Name(Atom::new(meant).unwrap()).to_string());
         }
         for text in ["", "''", "'open", &"x".repeat(256)] {
             assert!(name(text).is_err() && dest(text).is_err(), "{text}");
@@ -89,9 +99,12 @@ mod tests {
 
     #[test]
     fn other_destinations_are_terms() {
-        assert!(matches!(dest("{a,'b@127.0.0.1'}"), Ok(Dest::NameOn(..))));
-        assert!(matches!(dest("<a@127.0.0.1:7400.85.0.1699>"), Ok(Dest::Pid(_))));
-        assert!(dest("#{}").is_err());
+        for text in ["{a,'b@127.0.0.1'}", "<a@127.0.0.1:7400.85.0.1699>", "{via,trapline,{a,1}}"] {
+            assert_eq!(dest(text).unwrap(), text);
+        }
+        for text in ["#{}", "{via,trapline,a}", "{via,trapline,{a,1.5}}", "{via,1,a}"] {
+            assert!(dest(text).is_err(), "{text}");
+        }
     }
 
     #[test]

@@ -2,10 +2,12 @@
 
 mod builtins;
 mod demo;
+pub(crate) mod entities;
 mod erlang;
 mod membership;
 mod net_adm;
 mod timer;
+mod via;
 
 use crate::{Process, atom};
 

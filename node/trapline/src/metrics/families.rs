@@ -1,5 +1,6 @@
 //! Which metrics there are. Their names are promised to users.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,6 +12,7 @@ use prometheus_client::encoding::{
 use prometheus_client::metrics::MetricType::{self, Counter, Gauge};
 use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
+use trapline_behaviours::entity::Counts;
 use trapline_dist::admin::{Counters, SchedulerCounters};
 use trapline_runtime::internal::trapline::{Failures, PeerCounters};
 
@@ -18,7 +20,11 @@ use trapline_runtime::internal::trapline::{Failures, PeerCounters};
 const MOST_PEERS: usize = 1000;
 
 #[derive(Debug)]
-pub(super) struct Snapshot(pub(super) Counters, pub(super) Arc<Failures>);
+pub(super) struct Snapshot(
+    pub(super) Counters,
+    pub(super) Arc<Failures>,
+    pub(super) BTreeMap<String, Counts>,
+);
 
 /// A metric's kind, name and help. The library adds `_total` to a counter's name.
 type Family = (MetricType, &'static str, &'static str);
@@ -39,6 +45,14 @@ const PEERS: [Each<PeerCounters>; 6] = [
     ((Counter, "peer_received_bytes", "Size of the terms received"), |p| p.received.bytes as f64),
     ((Gauge, "peer_buffered_bytes", "Size of the outbound buffer"), |p| p.buffered as f64),
     ((Gauge, "peer_trapped_senders", "Senders that wait for room"), |p| p.trapped as f64),
+];
+
+const ENTITIES: [Each<Counts>; 5] = [
+    ((Gauge, "entities", "Entities that are active"), |c| c.active as f64),
+    ((Gauge, "entity_shards", "Shards that this node serves"), |c| c.shards as f64),
+    ((Counter, "entity_activations", "Entities that were activated"), |c| c.activations as f64),
+    ((Counter, "entity_crashes", "Activations that failed"), |c| c.crashes as f64),
+    ((Counter, "entity_moves", "Shards that were handed over"), |c| c.moves as f64),
 ];
 
 impl Collector for Snapshot {
@@ -89,6 +103,14 @@ impl Collector for Snapshot {
 
         for (family, read) in SCHEDULERS {
             labelled(&mut out, family, "scheduler", (0_u32..).zip(schedulers.iter().map(read)))?;
+        }
+        for (family, read) in ENTITIES {
+            labelled(
+                &mut out,
+                family,
+                "type",
+                self.2.iter().map(|(of, it)| (of.as_str(), read(it))),
+            )?;
         }
         // Only connected peers get a label, so that sends to made-up names add no series.
         let peers = peers.iter().filter(|peer| peer.up).take(MOST_PEERS);

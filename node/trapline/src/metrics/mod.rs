@@ -24,6 +24,7 @@ mod families;
 pub use prometheus_client;
 use prometheus_client::encoding::prometheus_text;
 use prometheus_client::registry::Registry;
+use trapline_behaviours::entity;
 use trapline_dist::admin::Counters;
 use trapline_runtime::internal::trapline::core;
 
@@ -40,7 +41,8 @@ pub const CONTENT_TYPE: &str = prometheus_text::CONTENT_TYPE;
 /// number of processes. Those of [`register`] and [`collect`] follow.
 pub fn text(node: &Node) -> String {
     let mut registry = Registry::with_prefix("trapline");
-    let snapshot = families::Snapshot(Counters::of(node), core(node).extension());
+    let snapshot =
+        families::Snapshot(Counters::of(node), core(node).extension(), entity::counts(node));
     registry.register_collector(Box::new(snapshot));
     let mut text = String::new();
     prometheus_text::encode(&mut text, &registry).expect("a string takes all that is written");

@@ -8,3 +8,4 @@ mod replies;
 mod simulation;
 mod singletons;
 mod support;
+mod via;
