@@ -197,7 +197,7 @@ async fn billing(p: Process<()>, fence: Fence) {
 
 async fn client(node: Node, key: usize, timeout: Option<Duration>, draining: Draining) {
     let (recorder, list) = (node.provided::<Recorder>().unwrap(), list(&node, key));
-    let limited = async |ask: Ask<'_, Answer>| match timeout {
+    let limited = async |ask: Ask<'_, List, Answer>| match timeout {
         Some(timeout) if key % 2 == 1 => ask.timeout(timeout).await,
         _ => ask.await,
     };

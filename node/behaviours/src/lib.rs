@@ -18,7 +18,6 @@ mod tag;
 mod timers;
 mod topic;
 mod value;
-pub mod via;
 
 pub use group::{Group, GroupEvent, GroupSubscription, JoinError};
 pub use membership::{Member, MemberEvent, Membership};

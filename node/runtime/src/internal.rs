@@ -4,7 +4,7 @@
 
 /// What every crate may use: the control block, the inside of a node, and charging for work.
 mod common {
-    pub use trapline_types::{Failures, Label, Origin, Phase, panic_reason};
+    pub use trapline_types::{Deadline, Failures, Label, LogThrottle, Origin, Phase, panic_reason};
 
     pub use crate::api::{Codec, encoder_of, handle, node_of};
     pub use crate::mailbox::Message;
@@ -35,11 +35,9 @@ pub mod behaviours {
     pub use crate::api::{Class, EncodedCall, Envelope, Reader, System, addr_of, call_as, launch};
     pub use crate::api::{OpenCall, WITHHELD, Withheld, send_encoded};
     pub use crate::api::{mailbox_with, monitor, monitor_if_connected, poll_peek, read, reply_to};
-    pub use crate::base::{Deadline, LogThrottle};
     pub use crate::mailbox::{Cell, Missed, Read, SetAside, Stamp};
     pub use crate::process::{Alias, HeldCalls, fail_held, hold, reference_by, run_held};
     pub use crate::remote::{Peer, register, set_bound, start_reviewing, subscribe};
-    pub use crate::scheduler::{Wait, retract};
     pub use crate::signal::{Payload, decoding_node, discard, turn_down};
 }
 
@@ -50,7 +48,6 @@ pub mod dist {
 
     pub use super::common::*;
     pub use crate::api::{ByNameHooks, EncodedCall, send_encoded, spawn_link_encoded};
-    pub use crate::base::LogThrottle;
     pub use crate::process::Start;
     pub use crate::remote::{Flow, Network, Peer, Piece};
     pub use crate::signal::{ExitReason, Payload, Signal, SpawnRequest};
@@ -61,7 +58,6 @@ pub mod beam {
     pub use super::common::*;
     pub use crate::api::{AnyMessage, Class, Code, charge, exit_here, launch, monitor};
     pub use crate::api::{monitor_node, peek, send_as, send_exit, send_now, send_signal};
-    pub use crate::base::Deadline;
     pub use crate::mailbox::{AtEnd, Cursor, Peeked};
     pub use crate::node::halt;
     pub use crate::process::{Alias, DownHandler, Location, LookupCache, Monitored, Running};

@@ -6,11 +6,13 @@
 mod advice;
 mod bound;
 mod cause;
+mod deadline;
 mod dest;
 mod drop_guard;
 mod error;
 mod first_messages;
 mod label;
+mod log_throttle;
 mod mfa;
 mod node_name;
 mod phase;
@@ -23,7 +25,7 @@ mod spawn;
 mod tag;
 
 pub use self::{
-    advice::*, bound::*, cause::*, dest::*, drop_guard::*, error::*, first_messages::*, label::*,
-    mfa::*, node_name::*, phase::*, priority::*, provided::*, reason::*, refusal::*, snapshot::*,
-    spawn::*, tag::*,
+    advice::*, bound::*, cause::*, deadline::*, dest::*, drop_guard::*, error::*,
+    first_messages::*, label::*, log_throttle::*, mfa::*, node_name::*, phase::*, priority::*,
+    provided::*, reason::*, refusal::*, snapshot::*, spawn::*, tag::*,
 };

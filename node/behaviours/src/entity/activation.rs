@@ -199,7 +199,7 @@ impl<E: Entity> Activation<'_, E> {
         for handled in 1.. {
             match message {
                 Inbound::Delivery(delivery) if delivery.id.is_some() => {
-                    Box::pin(self.handle_once(delivery)).await?
+                    Box::pin(self.handle_once(delivery)).await?;
                 }
                 Inbound::Delivery(Delivery { mut ticket, body, .. }) => {
                     if let Some(turn) = self.open(body, &mut ticket, false) {
@@ -374,10 +374,10 @@ impl<E: Entity> Activation<'_, E> {
         }
         match &handled {
             Err(fault) if fault.reason.is_normal() || fault.reason.is_shutdown() => {
-                end = Err(End::Passivated)
+                end = Err(End::Passivated);
             }
             Err(fault) => {
-                checked = checked.and(Err(Refusal::Failed(format!("{:.1000}", fault.reason))))
+                checked = checked.and(Err(Refusal::Failed(format!("{:.1000}", fault.reason))));
             }
             Ok(()) => {}
         }

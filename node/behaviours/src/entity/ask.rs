@@ -1,6 +1,7 @@
 //! A call to an entity, and the retries of one that has an id.
 
 use std::fmt;
+use std::future::poll_fn;
 use std::mem::replace;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -113,6 +114,27 @@ impl<E: Entity> EntityAddr<E> {
         is_passing && !self.kind.trouble.lock().as_ref().is_some_and(|it| it.is_lasting)
     }
 
+    /// Delivers a call's request, and gives the wait for its answer.
+    pub(super) async fn send_call<T: Send + 'static>(
+        &self,
+        call: OpenCall<T>,
+        request: Request<E>,
+        id: Option<&Arc<str>>,
+    ) -> Result<impl Future<Output = Result<T, CallError>> + use<E, T>, CallError> {
+        let delivered = self.deliver(request, Some(&call), id).await;
+        let taken_over = delivered.map_err(CallError::NotDelivered)?;
+        Ok(async move {
+            let answer = poll_fn(|cx| call.poll_answer(&mut Deadline::default(), cx));
+            let Some(taken_over) = taken_over else { return answer.await };
+            match select(answer, pin!(taken_over.wait())).await {
+                Either::Left((answer, _)) => answer,
+                Either::Right(_) => {
+                    Err(CallError::Interrupted("its node has lost its lease".into()))
+                }
+            }
+        })
+    }
+
     async fn call<T: Send + 'static>(
         &self,
         call: OpenCall<T>,
@@ -122,16 +144,9 @@ impl<E: Entity> EntityAddr<E> {
     ) -> Result<T, CallError> {
         let mut has_left = false;
         let calling = async {
-            let delivered = self.deliver(request, Some(&call), id).await;
-            let taken_over = delivered.map_err(CallError::NotDelivered)?;
+            let answer = self.send_call(call, request, id).await?;
             has_left = true;
-            let Some(taken_over) = taken_over else { return call.answer().await };
-            match select(call.answer(), pin!(taken_over.wait())).await {
-                Either::Left((answer, _)) => answer,
-                Either::Right(_) => {
-                    Err(CallError::Interrupted("its node has lost its lease".into()))
-                }
-            }
+            answer.await
         };
         let Some(limit) = limit else { return calling.await };
         timeout(limit, calling).await.unwrap_or_else(|_| match has_left {
@@ -171,10 +186,7 @@ impl<E: Entity, T: Send + 'static> Future for Ask<'_, E, T> {
         }
         match (stage, call) {
             (Stage::Elsewhere(calling), _) => calling.poll_unpin(cx),
-            (Stage::Delivered(deadline), Some(call)) => match call.answer().poll_unpin(cx) {
-                Poll::Pending => deadline.poll(cx).map(|()| Err(CallError::Timeout)),
-                answer => answer,
-            },
+            (Stage::Delivered(deadline), Some(call)) => call.poll_answer(deadline, cx),
             _ => Poll::Pending,
         }
     }

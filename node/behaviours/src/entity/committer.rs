@@ -112,7 +112,7 @@ async fn exchange(
     loop {
         match store.exchange(batch).await {
             Err(error) if error.fault.is_transient() && start.elapsed() < lease => {
-                sleep(lease / 64).await
+                sleep(lease / 64).await;
             }
             outcome => return outcome,
         }

@@ -74,7 +74,9 @@ pub(super) fn tell(node: &Node, event: Event) -> Result<(), String> {
 /// Tells the node's coordinator, if it has one.
 pub(super) fn tell_running(node: &Node, event: Event) {
     let coordinator = core(node).extension::<Directory>().coordinator.lock().clone();
-    coordinator.map(|coordinator| coordinator.force_send(event));
+    if let Some(coordinator) = coordinator {
+        let _ = coordinator.force_send(event);
+    }
 }
 
 const STOPPED: &str = "this node has stopped";

@@ -183,7 +183,7 @@ impl<E: Entity> Server for Host<E> {
             let (kind, host, type_name) =
                 (Arc::clone(&kind), Arc::clone(&p.pcb), std::any::type_name::<E>);
             let launch = Box::new(move |process, identity| {
-                activation::launch(Arc::clone(&plan), process, identity)
+                activation::launch(Arc::clone(&plan), process, identity);
             });
             Arc::new(Hosting { kind, host, type_name, is_durable, is_singleton, is_lazy, launch })
         });

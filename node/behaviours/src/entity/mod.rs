@@ -8,8 +8,10 @@
 //! | `activation`, `active`, `output` | An entity's process, what its handlers see, and what waits for its commit |
 //! | `committer`, `record` | Many entities' writes in one transaction, and the bytes of one |
 //! | `coordinator`, `region`, `handoff` | The process that claims shards, grants routes and hands shards over |
+//! | `session`, `peers`, `wire` | What it tells the store, and the other coordinators |
 //! | `lease`, `placement` | Who is alive, and who should own a shard |
 //! | `host`, `singleton` | The children of a supervisor that say what this node hosts |
+//! | `via` | A pid that stands for an entity, for Erlang and the command line |
 //!
 //! Two things keep a key to one owner. The store refuses a write under an old epoch, which needs no
 //! clock. And an entity answers only while its node's lease holds, which the holder counts from before
@@ -27,11 +29,14 @@ mod handoff;
 mod host;
 mod lease;
 mod output;
+mod peers;
 mod placement;
 mod record;
 mod region;
+mod session;
 mod shard;
 mod singleton;
+pub mod via;
 mod wire;
 
 use serde::Serialize;

@@ -21,9 +21,12 @@ pub(super) struct Reminder {
 
 /// How to write and read the state of a durable type.
 pub(super) struct Codec<E> {
-    pub(super) encode: fn(&Node, &[Reminder], &E) -> Result<Vec<u8>, String>,
-    pub(super) decode: fn(&Node, Vec<u8>) -> Result<(Vec<Reminder>, E), String>,
+    pub(super) encode: Encode<E>,
+    pub(super) decode: Decode<E>,
 }
+
+type Encode<E> = fn(&Node, &[Reminder], &E) -> Result<Vec<u8>, String>;
+type Decode<E> = fn(&Node, Vec<u8>) -> Result<(Vec<Reminder>, E), String>;
 
 impl<E: Serialize + DeserializeOwned> Codec<E> {
     pub(super) const SERDE: Self =

@@ -24,6 +24,9 @@ use super::wire::{self, Header, Wire, coordinator_on, shard_id};
 /// How many shards a node hands over at a time, unless it is leaving.
 const MOVES_AT_ONCE: usize = 8;
 
+/// By the type's name.
+pub(super) type Regions = BTreeMap<Arc<str>, Region>;
+
 pub(super) struct Region {
     pub(super) kind: Arc<Kind>,
     pub(super) hosting: Option<Arc<Hosting>>,
@@ -32,7 +35,7 @@ pub(super) struct Region {
     /// The host, while it waits for its shards to be handed over.
     pub(super) leaving: Option<oneshot::Sender<()>>,
     /// Why the type can't be used with this store.
-    pub(super) conflict: Option<String>,
+    conflict: Option<String>,
     /// Each shard's owner and epoch, as last read.
     pub(super) table: Vec<(Option<LeaseId>, i64)>,
     candidates: BTreeMap<String, LeaseId>,
@@ -69,8 +72,27 @@ impl Region {
         self.means_to_host() && self.conflict.is_none()
     }
 
-    pub(super) fn has_candidates(&self) -> bool {
-        !self.candidates.is_empty()
+    /// Refuses the type if the store has another number of shards for it, or for a conflict `with_peer`.
+    pub(super) fn set_conflict(&mut self, with_peer: Option<String>) {
+        let (name, stored) = (&self.kind.name, self.table.len());
+        let here = self.hosting.as_ref().map_or(self.kind.shards.len(), |it| it.shards().into());
+        // A node that only sends can't tell that a type is a singleton.
+        let fits = stored == 0 || stored == here || stored == 1 && self.hosting.is_none();
+        let unfit = || format!("the store has {name} in {stored} shards, and this build in {here}");
+        let conflict = (!fits).then(unfit).or(with_peer);
+        if let Some(why) = conflict.as_ref().filter(|_| conflict != self.conflict) {
+            tracing::error!(why, "refusing to host entities");
+        }
+        self.conflict = conflict;
+    }
+
+    /// Why its entities can't be reached, given the `store`'s trouble.
+    pub(super) fn trouble(&self, store: Option<Trouble>) -> Option<Trouble> {
+        let conflict = self.conflict.clone().map(|why| Trouble { why, is_lasting: true });
+        let unhosted =
+            || Trouble { why: format!("no node hosts {}", self.kind.name), is_lasting: false };
+        let is_unhosted = self.is_awake && self.candidates.is_empty() && !self.hosts();
+        conflict.or(store).or_else(|| is_unhosted.then(unhosted))
     }
 
     /// Takes in a new table.

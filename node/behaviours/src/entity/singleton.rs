@@ -92,7 +92,9 @@ impl Entity for Singleton {
     }
 
     async fn handle_call(this: &mut Active<Self>, reply: Reply<Pid>) -> Handled {
-        this.running.as_ref().map(|running| reply.force_send(running.pid()));
+        if let Some(running) = &this.running {
+            reply.force_send(running.pid());
+        }
         Ok(())
     }
 

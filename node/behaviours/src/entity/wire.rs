@@ -66,6 +66,12 @@ pub(super) struct Hello {
     pub(super) kinds: Vec<String>,
 }
 
+impl Hello {
+    pub(super) fn hosts(&self, kind: &str) -> bool {
+        self.kinds.iter().any(|it| it == kind)
+    }
+}
+
 pub(super) fn shard_id(kind: &Arc<str>, number: u16) -> ShardId {
     (kind.to_string(), number)
 }

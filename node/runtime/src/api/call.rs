@@ -40,13 +40,9 @@ impl<M: Send + 'static> Addr<M> {
         &self,
         request: impl MakeRequest<Reply<T>, M>,
     ) -> Call<'_, M, T> {
-        let requester = Requester::on(node_of(self));
-        let serial = requester.process.next_serial();
-        let slot = Slot::new(&requester.process, serial);
-        let reply = Reply(Some(ReplyTo::Slot(Arc::clone(&slot))));
-        let request = RequestFor::<M>::into_message(request(reply));
-        let (request, requester) = (Some(Transfer::new(request)), Some(requester));
-        Call { addr: self, request, slot, serial, deadline: Deadline::NEVER, requester }
+        let (call, reply) = OpenCall::unmonitored(node_of(self));
+        let request = Some(Transfer::new(RequestFor::<M>::into_message(request(reply))));
+        Call { addr: self, request, deadline: Deadline::NEVER, call: Some(call) }
     }
 }
 
@@ -56,11 +52,9 @@ pub struct Call<'a, M, T> {
     addr: &'a Addr<M>,
     /// `None` once the request has left.
     request: Option<Transfer<M>>,
-    slot: Arc<Slot<T>>,
-    serial: u64,
     deadline: Deadline,
     /// `None` once the call is over.
-    requester: Option<Requester>,
+    call: Option<OpenCall<T>>,
 }
 
 /// Gives a call's request another class than `Ordinary`.
@@ -71,30 +65,18 @@ pub fn call_as<M, T>(class: Class, mut call: Call<'_, M, T>) -> Call<'_, M, T> {
 
 impl<'a, M: Send + 'static, T: Send + 'static> Call<'a, M, T> {
     /// Gives up after `duration`, which includes any time spent connecting.
-    pub fn timeout(mut self, duration: Duration) -> Self {
-        self.deadline = Deadline::after(duration);
-        self
+    pub fn timeout(self, duration: Duration) -> Self {
+        Self { deadline: Deadline::after(duration), ..self }
     }
 
     fn poll_answer(&mut self, cx: &mut Context<'_>) -> Poll<Result<T, CallError>> {
-        let Some(Requester { process, .. }) = &self.requester else { return Poll::Pending };
+        let Some(call) = &self.call else { return Poll::Pending };
         if let Some(request) = &mut self.request {
-            let call =
-                Request { caller: process, serial: self.serial, monitor: &|| self.slot.monitor() };
-            let sent = ready!(request.poll_until(&mut self.deadline, self.addr, cx, Some(&call)));
+            let sent = ready!(call.poll_send(request, self.addr, &mut self.deadline, cx));
             self.request = None;
             sent.map_err(|failure| CallError::NotDelivered(*failure))?;
         }
-        match self.slot.poll(cx, &process.node) {
-            Poll::Pending => self.deadline.poll(cx).map(|()| Err(CallError::Timeout)),
-            answer => answer,
-        }
-    }
-}
-
-impl<M, T> Call<'_, M, T> {
-    fn hang_up(&mut self) {
-        self.requester.take().map(|requester| demonitor(&requester.process, self.serial, |_| true));
+        call.poll_answer(&mut self.deadline, cx)
     }
 }
 
@@ -103,19 +85,12 @@ impl<M: Send + 'static, T: Send + 'static> Future for Call<'_, M, T> {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let answer = ready!(self.poll_answer(cx));
-        self.hang_up();
+        self.call = None;
         Poll::Ready(answer)
     }
 }
 
-impl<M, T> Drop for Call<'_, M, T> {
-    fn drop(&mut self) {
-        slice::retract(|wait| wait.is(Wait::REPLY));
-        self.hang_up();
-    }
-}
-
-/// A call whose maker sees to its request, and whose server is whoever gets that.
+/// The caller's end of a call, without the request.
 pub struct OpenCall<T> {
     slot: Arc<Slot<T>>,
     serial: u64,
@@ -123,12 +98,18 @@ pub struct OpenCall<T> {
 }
 
 impl<T: Send + 'static> OpenCall<T> {
-    /// A call on behalf of the running process, and the `Reply` for its request.
+    /// A call of the running process's, which whoever gets the `Reply` can refuse by its alias.
     pub fn new(node: &Node) -> (Self, Reply<T>) {
+        let (call, reply) = Self::unmonitored(node);
+        let _ = call.requester.process.add_monitor(call.serial, call.slot.monitor());
+        (call, reply)
+    }
+
+    #[inline]
+    fn unmonitored(node: &Node) -> (Self, Reply<T>) {
         let requester = Requester::on(node);
         let serial = requester.process.next_serial();
         let slot = Slot::new(&requester.process, serial);
-        let _ = requester.process.add_monitor(serial, slot.monitor());
         (Self { slot: Arc::clone(&slot), serial, requester }, Reply(Some(ReplyTo::Slot(slot))))
     }
 
@@ -145,22 +126,38 @@ impl<T: Send + 'static> OpenCall<T> {
     ) -> Result<(), SendError<M>> {
         let (mut transfer, mut never) = (Transfer::new(request), Deadline::NEVER);
         transfer.may_connect = false;
-        let sent = poll_fn(|cx| {
-            let (caller, monitor) = (&self.requester.process, &|| self.slot.monitor());
-            transfer.poll_until(
-                &mut never,
-                to,
-                cx,
-                Some(&Request { caller, serial: self.serial, monitor }),
-            )
-        });
-        let sent = sent.await;
+        let sent = poll_fn(|cx| self.poll_send(&mut transfer, to, &mut never, cx)).await;
         transfer.hand_back(sent)
     }
 
-    /// Waits for the answer.
-    pub fn answer(&self) -> impl Future<Output = Result<T, CallError>> + Unpin {
-        poll_fn(|cx| self.slot.poll(cx, &self.requester.process.node))
+    #[inline]
+    fn poll_send<M: Send + 'static>(
+        &self,
+        transfer: &mut Transfer<M>,
+        to: &Addr<M>,
+        deadline: &mut Deadline,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<(), Box<SendFailure>>> {
+        let (caller, monitor) = (&self.requester.process, &|| self.slot.monitor());
+        transfer.poll_until(
+            deadline,
+            to,
+            cx,
+            Some(&Request { caller, serial: self.serial, monitor }),
+        )
+    }
+
+    /// Waits for the answer, until `deadline`.
+    #[inline]
+    pub fn poll_answer(
+        &self,
+        deadline: &mut Deadline,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<T, CallError>> {
+        match self.slot.poll(cx, &self.requester.process.node) {
+            Poll::Pending => deadline.poll(cx).map(|()| Err(CallError::Timeout)),
+            answer => answer,
+        }
     }
 }
 
@@ -525,6 +522,6 @@ impl<'de, T: Serialize + Send + 'static> Deserialize<'de> for Reply<T> {
 }
 
 debug_as! {
-    [M, T] Call<'_, M, T>, |it| ("Call({:?})", it.slot.alias);
+    [M, T] Call<'_, M, T>, |it| ("Call({:?})", it.call.as_ref().map(|call| call.slot.alias));
     [T: Send + 'static] Reply<T>, |it| ("Reply({})", it.caller());
 }

@@ -101,8 +101,7 @@ impl<M: Send + 'static> Process<M> {
     /// Says what this process is, in `ps`, `top` and its crash report. Unlike a name, a label need
     /// not be unique and makes no atom. It is turned into text only when someone looks.
     pub fn set_label(&self, label: impl std::fmt::Display + Send + Sync + 'static) {
-        let label = trapline_types::Label::new(label);
-        self.pcb.update(|relations| relations.label.replace(label));
+        self.pcb.set_label(trapline_types::Label::new(label));
     }
 
     /// Sets the priority from the next slice on, and returns the old one.

@@ -55,14 +55,8 @@ pub fn start_simulated(
     wrap: &Wrap<'_>,
 ) -> Node {
     reductions::renew_task_budget();
-    launch(
-        name,
-        creation.get(),
-        Settings { busy_wait: Duration::ZERO, ..settings },
-        tokio,
-        None,
-        wrap,
-    )
+    let settings = Settings { busy_wait: Duration::ZERO, ..settings };
+    launch(name, creation.get(), settings, tokio, None, wrap)
 }
 
 type Wrap<'a> = dyn Fn(BoxFuture<'static, ()>) -> BoxFuture<'static, ()> + 'a;

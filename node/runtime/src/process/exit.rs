@@ -98,9 +98,8 @@ impl Pcb {
     pub fn exit_reason(&self) -> Reason {
         match &*self.state.lock() {
             State::Dead(reason) => reason.clone(),
-            State::Alive { relations, .. } => {
-                relations.as_ref().and_then(|it| it.exit.clone()).unwrap_or(Reason::NORMAL)
-            }
+            State::Alive { relations: Some(it), .. } => it.exit.clone().unwrap_or(Reason::NORMAL),
+            _ => Reason::NORMAL,
         }
     }
 
@@ -139,7 +138,7 @@ impl Pcb {
             self.give_up_resources(&reason);
             state = self.state.lock();
         }
-        let State::Alive { relations, .. } = &mut *state else { return None };
+        let State::Alive { relations, .. } = state.expand() else { return None };
         let mut relations = relations.take();
         let reason = relations.as_mut().and_then(|it| it.exit.take()).unwrap_or(reason);
         if let Some(name) = relations.as_ref().and_then(|it| it.name) {

@@ -20,7 +20,22 @@ pub(super) enum State {
         relations: Option<Box<Relations>>,
         group_leader: Option<Arc<Pid>>,
     },
+    /// It has a label and nothing else, as each of a million idle entities does.
+    Labelled(Label),
     Dead(Reason),
+}
+
+impl State {
+    /// Makes room for more than a label.
+    #[inline]
+    pub(super) fn expand(&mut self) -> &mut Self {
+        if let Self::Labelled(label) = self {
+            let relations =
+                Box::new(Relations { label: Some(label.clone()), ..Default::default() });
+            *self = Self::Alive { relations: Some(relations), group_leader: None };
+        }
+        self
+    }
 }
 
 impl Default for State {
@@ -113,9 +128,9 @@ impl Pcb {
     /// Locks the relations, unless the process has finished exiting.
     #[inline]
     pub fn relations(&self) -> Option<RelationsGuard<'_>> {
-        let open = MutexGuard::try_map(self.state.lock(), |state| match state {
+        let open = MutexGuard::try_map(self.state.lock(), |state| match state.expand() {
             State::Alive { relations, .. } => Some(&mut **relations.get_or_insert_default()),
-            State::Dead(_) => None,
+            _ => None,
         });
         open.ok()
     }
@@ -140,7 +155,21 @@ impl Pcb {
     }
 
     pub fn label(&self) -> Option<String> {
-        self.read(|relations| relations.label.clone()).map(|label| label.text())
+        let label = match &*self.state.lock() {
+            State::Alive { relations: Some(relations), .. } => relations.label.clone(),
+            State::Labelled(label) => Some(label.clone()),
+            _ => None,
+        };
+        label.map(|label| label.text())
+    }
+
+    pub fn set_label(&self, label: Label) {
+        if let state @ State::Alive { relations: None, group_leader: None } =
+            &mut *self.state.lock()
+        {
+            return *state = State::Labelled(label);
+        }
+        self.update(|relations| relations.label.replace(label));
     }
 
     /// Where its output goes, unless that is the node's own.
@@ -148,12 +177,12 @@ impl Pcb {
     pub fn group_leader(&self) -> Option<Arc<Pid>> {
         match &*self.state.lock() {
             State::Alive { group_leader, .. } => group_leader.clone(),
-            State::Dead(_) => None,
+            _ => None,
         }
     }
 
     pub fn set_group_leader(&self, leader: Option<Arc<Pid>>) {
-        if let State::Alive { group_leader, .. } = &mut *self.state.lock() {
+        if let State::Alive { group_leader, .. } = self.state.lock().expand() {
             *group_leader = leader;
         }
     }

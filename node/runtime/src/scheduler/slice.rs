@@ -94,7 +94,7 @@ impl Wait {
     /// It is new, or was preempted.
     pub(crate) const SCHEDULER: Self = Self(&NOT_TRAPS[0]);
     pub const MESSAGE: Self = Self(&NOT_TRAPS[1]);
-    pub const REPLY: Self = Self(&NOT_TRAPS[2]);
+    pub(crate) const REPLY: Self = Self(&NOT_TRAPS[2]);
     /// It awaits something that isn't the runtime's.
     pub const FUTURE: Self = Self(&NOT_TRAPS[3]);
 
@@ -104,7 +104,7 @@ impl Wait {
     }
 
     #[inline]
-    pub fn is(self, constant: Self) -> bool {
+    pub(crate) fn is(self, constant: Self) -> bool {
         std::ptr::eq(self.0, constant.0)
     }
 
@@ -127,7 +127,7 @@ pub fn note(wait: Wait) {
 
 /// Takes back a [`note`] when its future is dropped, since what is awaited next may leave none.
 #[inline]
-pub fn retract(is_own: impl FnOnce(Wait) -> bool) {
+pub(crate) fn retract(is_own: impl FnOnce(Wait) -> bool) {
     with(|slice| slice.wait.update(|wait| if is_own(wait) { Wait::FUTURE } else { wait }));
 }
 

@@ -11,8 +11,8 @@ use trapline_types::Cause;
 #[tokio::test]
 async fn a_release_leaves_nothing_of_a_guard() {
     let name = |name: &str| name.parse().unwrap();
-    let node =
-        start_simulated(name("b@h"), NonZeroU32::MIN, Settings::default(), Handle::current());
+    let (settings, tokio) = (Settings::default(), Handle::current());
+    let node = start_simulated(name("b@h"), NonZeroU32::MIN, settings, tokio, &|task| task);
     let [caller, holder] = ["a@h", "c@h"].map(|other| core(&node).peer(name(other)).unwrap());
     let alias = Ref::new(caller.name().atom(), 1, &[1]).unwrap();
     let unguarded = Arc::strong_count(&holder);

@@ -1,6 +1,6 @@
 //! How terms, names and functions are written on the command line.
 
-use trapline_behaviours::via::Name;
+use trapline_behaviours::entity::via::Name;
 use trapline_dist::admin::Via;
 
 use super::Failure;

@@ -1,6 +1,6 @@
 //! The functions that make `{via, trapline, {Type, Key}}` the name of an entity.
 
-use trapline_behaviours::via::{self, Name};
+use trapline_behaviours::entity::via::{self, Name};
 
 use crate::{Atom, Pid, Process, Term, atom, counter, export};
 

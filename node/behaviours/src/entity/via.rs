@@ -22,14 +22,14 @@ use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 use trapline_runtime::internal::behaviours::{
-    Codec, Encoded, Envelope, LogThrottle, Origin, Payload, Pcb, Refusal, System, Wait, addr_of,
-    core, discard, handle, retract,
+    Codec, Encoded, Envelope, LogThrottle, OpenCall, Origin, Payload, Pcb, Refusal, System,
+    addr_of, core, discard, handle,
 };
 use trapline_runtime::{CallError, Node, Process, Reason, Reply, SendFailure, ServerMessage};
 use trapline_term::view::View;
 use trapline_term::{Pid, Term, TermRef, atom, etf};
 
-use crate::entity::{EntityAddr, Untyped};
+use super::{EntityAddr, Untyped};
 
 /// A proxy that nobody monitors ends once it has been unused for this long, or up to twice as long.
 const IDLE: Duration = Duration::from_secs(60);
@@ -178,12 +178,12 @@ impl Entry {
             let start = Instant::now();
             let failure = match mail.0 {
                 Envelope::Call((request, reply)) => {
-                    let mut call = entity.ask(|own| (request, own));
-                    match beside(&mut answers, until_sent(&mut call)).await {
-                        Some(outcome) => conclude(node, reply, outcome),
-                        None => {
-                            answers
-                                .push(call.map(move |outcome| _ = conclude(node, reply, outcome)));
+                    let (call, own) = OpenCall::new(node);
+                    let request = ServerMessage(Envelope::Call((request, own)));
+                    match beside(&mut answers, entity.send_call(call, request, None)).await {
+                        Err(error) => conclude(node, reply, Err(error)),
+                        Ok(answer) => {
+                            answers.push(answer.map(move |it| _ = conclude(node, reply, it)));
                             None
                         }
                     }
@@ -247,27 +247,6 @@ async fn beside<T>(
     poll_fn(|cx| {
         while answers.poll_next_unpin(cx) == Poll::Ready(Some(())) {}
         work.as_mut().poll(cx)
-    })
-    .await
-}
-
-/// Drives a call until its request has left, and gives its outcome if it has one by then. A call tells
-/// its process that it waits for a reply only from that moment.
-async fn until_sent<T>(call: &mut (impl Future<Output = T> + Unpin)) -> Option<T> {
-    let take_note = || {
-        let mut awaits_reply = false;
-        retract(|wait| {
-            awaits_reply = wait.is(Wait::REPLY);
-            awaits_reply
-        });
-        awaits_reply
-    };
-    poll_fn(|cx| {
-        take_note();
-        match call.poll_unpin(cx) {
-            Poll::Pending if take_note() => Poll::Ready(None),
-            polled => polled.map(Some),
-        }
     })
     .await
 }

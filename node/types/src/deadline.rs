@@ -26,15 +26,19 @@ enum Limit {
 }
 
 impl Deadline {
-    pub(crate) const NEVER: Self = Self { limit: Limit::Never, timer: None };
+    /// No limit.
+    pub const NEVER: Self = Self { limit: Limit::Never, timer: None };
 
     /// A limit of `duration` from the first poll.
+    #[inline]
     pub fn after(duration: Duration) -> Self {
         let limit = duration.as_nanos().try_into().map_or(Limit::Never, Limit::After);
         Self { limit, timer: None }
     }
 
-    pub(crate) fn is_zero(&self) -> bool {
+    /// Whether it allows no wait at all.
+    #[inline]
+    pub fn is_zero(&self) -> bool {
         self.limit == Limit::After(0)
     }
 
