@@ -5,7 +5,7 @@
 //!
 //! | Layer | Holds |
 //! |---|---|
-//! | `base` | Plain helpers: the lock, the timeout and the log throttle |
+//! | `base` | The lock, and other plain helpers |
 //! | `scheduler` | Run queues, reductions, traps, timers and the watchdog, for any kind of task |
 //! | `mailbox` | The two queues, the receive cursor and bounds |
 //! | `process` | The control block, with its links, monitors, aliases and exit |

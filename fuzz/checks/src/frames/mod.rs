@@ -89,7 +89,8 @@ pub(crate) fn start(name: &str, adjust: impl FnOnce(&mut Settings)) -> (Node, Co
     // The clock is real, and an input must replay however slow the machine is.
     (settings.connect_trap, settings.connect_timeout) = (Duration::MAX, Duration::MAX);
     adjust(&mut settings);
-    let node = internal::start_simulated(named(name), NonZeroU32::MIN, settings, Handle::current());
+    let (name, tokio) = (named(name), Handle::current());
+    let node = internal::start_simulated(name, NonZeroU32::MIN, settings, tokio, &|task| task);
     (node.clone(), ConnectionTable::new(RuntimeNodes { node, max_peers: usize::MAX }))
 }
 

@@ -78,10 +78,10 @@ impl Entity for List {
             }
             Ask::PushUnanswered(value, _) => _ = list.push(value),
             Ask::Later(name, delay, value, reply) => {
-                reply.send(list.remind(&name, delay, value)?).await
+                reply.send(list.remind(&name, delay, value)?).await;
             }
             Ask::Every(period, value, reply) => {
-                reply.send(list.remind_every("every", period, value)?).await
+                reply.send(list.remind_every("every", period, value)?).await;
             }
             Ask::Cancel(name, reply) => reply.send(list.cancel_reminder(&name)).await,
             Ask::Timer(delay, value, reply) => {

@@ -75,9 +75,12 @@ pub(super) struct History {
     pub(super) ticks: Vec<i64>,
     pub(super) ticks_at_the_end: usize,
     /// Each key's last list, as each node got it.
-    pub(super) lists: Vec<Vec<Result<Vec<(u64, i64)>, CallError>>>,
+    pub(super) lists: Vec<Vec<Result<Items, CallError>>>,
     moments: u64,
 }
+
+/// Each value, with the epoch that it was written in.
+type Items = Vec<(u64, i64)>;
 
 impl History {
     pub(super) fn events(&self) -> impl Iterator<Item = &'static str> {
