@@ -7,5 +7,6 @@ mod reminders;
 mod replies;
 mod simulation;
 mod singletons;
+mod stored;
 mod support;
 mod via;
