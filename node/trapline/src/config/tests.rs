@@ -45,6 +45,7 @@ fn the_reference_shows_the_real_defaults() {
     let network = trapline_dist::Config::new(Cookie::new("-"));
     let defaults = NodeBuilder::new()
         .reductions(2000)
+        .lease(NodeBuilder::new().entities.lease())
         .silence_timeout(network.silence_timeout)
         .net_ticktime(trapline_dist::erlang::Config::NET_TICKTIME)
         .max_atoms(trapline_term::atom_limit())
