@@ -22,10 +22,11 @@ mod reason;
 mod refusal;
 mod snapshot;
 mod spawn;
+mod stopwatch;
 mod tag;
 
 pub use self::{
     advice::*, bound::*, cause::*, deadline::*, dest::*, drop_guard::*, error::*,
     first_messages::*, label::*, log_throttle::*, mfa::*, node_name::*, phase::*, priority::*,
-    provided::*, reason::*, refusal::*, snapshot::*, spawn::*, tag::*,
+    provided::*, reason::*, refusal::*, snapshot::*, spawn::*, stopwatch::*, tag::*,
 };

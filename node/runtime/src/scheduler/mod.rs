@@ -4,7 +4,6 @@
 //! task that another wakes joins its waker's queue, where the message is still in cache. Other
 //! schedulers are woken only between slices, when work remains, and they steal it.
 
-mod load;
 mod priority;
 pub mod reductions;
 mod run;
@@ -17,7 +16,7 @@ mod trap;
 mod watchdog;
 
 pub(crate) use self::watchdog::*;
-use self::{load::*, priority::*, run_queue::*, spans::*};
+use self::{priority::*, run_queue::*, spans::*};
 pub use self::{reductions::*, slice::*, task::*, timers::*, trap::*};
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -27,7 +26,7 @@ use std::thread;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
-use trapline_types::{LowPriority, Priority};
+use trapline_types::{LowPriority, Priority, Stopwatch};
 
 pub struct Scheduler<T> {
     queue: RunQueue<Runnable<T>>,
@@ -37,7 +36,8 @@ pub struct Scheduler<T> {
     slices: AtomicU64,
     running: AtomicU64,
     reductions: AtomicU64,
-    load: Load,
+    /// Runs while the scheduler has work, so a slice pays nothing for it.
+    busy: Stopwatch,
 }
 
 impl<T> Scheduler<T> {
@@ -59,7 +59,7 @@ impl<T> Scheduler<T> {
     }
 
     pub fn busy_time(&self) -> Duration {
-        self.load.busy_time()
+        self.busy.total()
     }
 
     pub fn is_parked(&self) -> bool {
@@ -90,7 +90,7 @@ impl<T: Task> Schedulers<T> {
             slices: 0.into(),
             running: 0.into(),
             reductions: 0.into(),
-            load: Load::new(),
+            busy: Stopwatch::default(),
         };
         let (rotation, closed, watchdog) = Default::default();
         let (all, tokio) = ((0..count).map(scheduler).collect(), tokio.clone());

@@ -38,7 +38,7 @@ impl<T: Task> Schedulers<T> {
     pub(crate) async fn run(&self, index: usize, has_spare_worker: bool) {
         let scheduler = &self.all[index];
         let mut visited = Instant::now();
-        scheduler.load.begin_work();
+        scheduler.busy.start();
         loop {
             let after = self.turn(index, &scheduler.running);
             // A tokio task that this wakes runs next on this thread, since the scheduler steps aside.
@@ -53,9 +53,9 @@ impl<T: Task> Schedulers<T> {
                     }
                 }
                 AfterTurn::Park => {
-                    scheduler.load.end_work();
+                    scheduler.busy.stop();
                     wait_for_work(&scheduler.queue).await;
-                    scheduler.load.begin_work();
+                    scheduler.busy.start();
                     self.watchdog.rouse();
                 }
             }

@@ -5,8 +5,6 @@
 
 #[path = "../../src/mailbox/list.rs"]
 mod list;
-#[path = "../../src/scheduler/load.rs"]
-mod load;
 #[path = "../../src/remote/outbox.rs"]
 mod outbox;
 #[path = "../../src/scheduler/priority.rs"]
