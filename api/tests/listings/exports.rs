@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use rustdoc_types::{Crate, FORMAT_VERSION, Id, Item, ItemEnum, ItemKind};
+use rustdoc_types::{Crate, FORMAT_VERSION, Id, Item, ItemEnum, ItemKind, Use};
 
 /// The crate that users depend on comes first, and then those that it exports from.
 const CRATES: [&str; 8] = [
@@ -50,6 +50,10 @@ pub(crate) fn key(home: &Crate, id: Id) -> Option<Key<'_>> {
     home.paths.get(&id).map(|item| (&item.path[..], item.kind == ItemKind::Module))
 }
 
+fn is_whole_crate(home: &Crate, import: &Use) -> bool {
+    !import.is_glob && matches!(import.id.and_then(|id| key(home, id)), Some(([_], true)))
+}
+
 pub(crate) fn of(crates: &[Crate]) -> Exports<'_> {
     let mut walk = Walk { crates, exports: Exports::new() };
     walk.module(&crates[0], &crates[0].index[&crates[0].root], "");
@@ -69,6 +73,9 @@ impl<'a> Walk<'a> {
         let ItemEnum::Module(module) = &module.inner else { panic!("{prefix} is no module") };
         for item in module.items.iter().map(|id| &home.index[id]) {
             match (&item.inner, &item.name) {
+                (ItemEnum::Use(import), _) if is_whole_crate(home, import) => {
+                    self.export(home, item, format!("{prefix}{}", import.name));
+                }
                 (ItemEnum::Use(import), _) => {
                     let found = import.id.and_then(|id| self.definition(home, id));
                     let (home, item) = found.unwrap_or_else(|| {
@@ -89,7 +96,8 @@ impl<'a> Walk<'a> {
         if let ItemEnum::Module(_) = item.inner {
             self.module(home, item, &format!("{name}::"));
         }
-        let key = key(home, item.id).unwrap_or_else(|| panic!("{name} has no path"));
+        let id = if let ItemEnum::Use(import) = &item.inner { import.id } else { Some(item.id) };
+        let key = id.and_then(|id| key(home, id)).unwrap_or_else(|| panic!("{name} has no path"));
         self.exports
             .entry(key)
             .or_insert(Export { home, item, names: Vec::new() })

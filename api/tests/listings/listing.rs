@@ -72,6 +72,7 @@ impl<'a> Syntax<'a> {
                 (head, variants.flat_map(|variant| self.variant(name, variant)).collect())
             }
             ItemEnum::Trait(contract) => self.contract(name, contract),
+            ItemEnum::Use(import) => (format!("crate {name} = {}", import.source), Vec::new()),
             _ => (self.leaf(name, item), Vec::new()),
         }
     }
