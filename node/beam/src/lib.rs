@@ -63,6 +63,7 @@ pub fn start(node: &Node, settings: Settings) {
             default_flags: DefaultFlags::default(),
             services: Box::<Kernel>::default(),
             started_at: SystemTime::now() - core(node).started.elapsed(),
+            system_monitor: core(node).extension(),
             warp: TimeWarp::default(),
         }),
     );

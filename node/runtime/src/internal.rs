@@ -61,7 +61,7 @@ pub mod beam {
     pub use crate::mailbox::{AtEnd, Cursor, Peeked};
     pub use crate::node::halt;
     pub use crate::process::{Alias, DownHandler, Location, LookupCache, Monitored, Running};
-    pub use crate::remote::{Peer, abandon_spawn, register, request_spawn, subscribe};
+    pub use crate::remote::{OnBusy, Peer, abandon_spawn, register, request_spawn, subscribe};
     pub use crate::scheduler::{Body, Flag, Wait, index_among, note};
     pub use crate::signal::{Payload, Signal, SpawnRequest, demonitor};
 }

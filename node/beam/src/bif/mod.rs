@@ -1,7 +1,7 @@
 //! The BIFs, by their Erlang module: `lists:keyfind/3` is in `lists.rs`, and `ets:insert/2` in `ets/`.
 //!
 //! `index.txt`, beside this file, gives the source file of every one. A primitive that only OTP's own
-//! code calls, such as those of `erts_internal` and `prim_inet`, lies with the module that it serves.
+//! code calls, such as those of `erts_internal`, lies with the module that it serves.
 //! `support` is no Erlang module: it holds what several of them share.
 
 mod application;
@@ -17,8 +17,8 @@ mod erts_debug;
 mod erts_internal;
 mod ets;
 mod file;
-mod gen_tcp;
-mod inet;
+mod inet_db;
+mod inet_gethost_native;
 mod init;
 mod io;
 mod lists;
@@ -30,6 +30,7 @@ mod os;
 mod persistent_term;
 mod prim_buffer;
 mod prim_file;
+mod prim_inet;
 mod prim_tty;
 mod ram_file;
 mod re;
@@ -41,3 +42,4 @@ mod trapline_kernel;
 mod trapline_logger;
 mod unicode;
 mod zlib;
+mod zstd;

@@ -6,6 +6,7 @@
 
 pub(crate) mod gc_stats;
 mod heap_limit;
+mod measuring;
 mod spawn;
 
 use crate::vm::Interrupts;
@@ -52,7 +53,13 @@ impl Machine {
     /// Runs until the first function ends. Its result is copied out if it `is_wanted`.
     async fn run(&mut self, is_wanted: bool) -> Result<Term, Reason> {
         loop {
-            let mut pause = poll_fn(|task| self.poll(task)).await;
+            let mut pause = poll_fn(|task| {
+                let (start, entry) = (self.state.beam.system_monitor.start_measuring(), self.pc);
+                let pause = self.poll(task);
+                start.inspect(|&start| self.report_slice(start, entry));
+                pause
+            })
+            .await;
             if let Pause::Trap { bif, fail } = pause {
                 let Some(end) = Box::pin(self.trap(bif, fail)).await else { continue };
                 pause = end;
@@ -259,6 +266,7 @@ impl Machine {
             Some(least) if sweep != Sweep::Shrink => words.max(least.div_ceil(2)),
             _ => words,
         };
+        let start = self.state.beam.system_monitor.start_measuring();
         let (young, old) = self.heap.words();
         let (changed, unchanged) = self.stack.roots();
         let dictionary = std::slice::from_mut(&mut self.state.dictionary);
@@ -276,6 +284,7 @@ impl Machine {
             self.stack.trim();
         }
         self.enforce_limit();
+        start.inspect(|&start| self.report_collection(start));
     }
 }
 

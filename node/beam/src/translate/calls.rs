@@ -98,6 +98,9 @@ impl Translator<'_> {
     /// `frame` is given for a tail call. Even then a BIF runs in its caller's frame, so that a
     /// trace shows who called it.
     fn external(&mut self, function: Mfa, frame: Option<u16>) -> Instruction {
+        if function.module == atom!("erlang") && function.function == atom!("nif_error") {
+            self.name_missing_built_in();
+        }
         self.safe_point(function.arity.into());
         match (bif_table::find(function), frame) {
             (Some(bif), None) => CallBif { bif, first: 0, fail: Label::NONE },
@@ -114,6 +117,16 @@ impl Translator<'_> {
                     false => CallExport { export: self.exports.entry(function), call: Tail },
                 }
             }
+        }
+    }
+
+    /// Has the stub of a built-in that the node lacks raise `{notsup, {Module, Function, Arity}}`.
+    fn name_missing_built_in(&mut self) {
+        let Some(&(_, stub)) = self.out.functions.last() else { return };
+        if bif_table::entry(stub).is_none() && bif_table::serves(stub.module) {
+            let name = (stub.module, stub.function, stub.arity);
+            let value = self.constant((atom!("notsup"), name).into());
+            self.emit(Load { value, dst: Reg::x(0) });
         }
     }
 

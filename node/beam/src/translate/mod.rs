@@ -153,7 +153,8 @@ impl Translator<'_> {
             }
             (Opcode::on_load, []) => match self.out.functions.last() {
                 Some(&(_, function)) if function.arity == 0 => {
-                    self.out.on_load = Some(Lambda::of_function(function, self.address_of(here)));
+                    let entry = bif_table::entry(function).unwrap_or(self.address_of(here));
+                    self.out.on_load = Some(Lambda::of_function(function, entry));
                 }
                 _ => return Err(malformed("the on_load function takes arguments")),
             },

@@ -86,6 +86,12 @@ pub(crate) fn has_module(name: Atom) -> bool {
     TABLE.modules.contains(&name)
 }
 
+/// Whether this is one of OTP's modules that the node has built-ins for, and not a user's.
+pub(crate) fn serves(module: Atom) -> bool {
+    let mut first_of_each = inventory::iter::<Declaration>().filter_map(|it| it.bifs.first());
+    first_of_each.any(|bif| bif.module == module.as_str())
+}
+
 /// The names of all BIFs.
 pub(crate) fn functions() -> impl Iterator<Item = Mfa> {
     TABLE.stubs.keys().copied()

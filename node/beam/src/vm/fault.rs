@@ -2,7 +2,7 @@
 
 use trapline_builtins::{bif, guards};
 use trapline_term::heap::TermBuilder;
-use trapline_term::{Atom, TermRef, atom, atoms};
+use trapline_term::{Atom, Term, TermRef, atom, atoms};
 
 use super::context::Context;
 use super::convert::{Entries, Items};
@@ -39,6 +39,11 @@ impl<'h> Fault<'h> {
             guards::GuardError::Badmap => Self::tagged(cx, atom!("badmap"), args[args.len() - 1]),
             guards::GuardError::Badkey => Self::tagged(cx, atom!("badkey"), args[0]),
         }
+    }
+
+    /// The error `{notsup, What}`.
+    pub(crate) fn unsupported(cx: &mut Context<'h>, what: impl Into<Term>) -> Self {
+        Self::Error(cx.make((atom!("notsup"), what.into())))
     }
 
     /// The error `{Tag, Culprit}`. It is made as a term builder, since a guard must not take the

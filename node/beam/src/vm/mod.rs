@@ -24,6 +24,7 @@ mod process_context;
 mod receive;
 mod stack;
 pub(crate) mod stacktrace;
+pub(crate) mod system_monitor;
 mod system_task;
 mod time_warp;
 
@@ -56,6 +57,7 @@ pub(crate) use self::options::{BadOptions, HasPriority, SpawnOptions};
 pub(crate) use self::process_context::{Bytecode, ProcessContext};
 pub(crate) use self::receive::Receive;
 pub(crate) use self::stack::Stack;
+pub(crate) use self::system_monitor::SystemMonitor;
 pub(crate) use self::system_task::{
     Interrupts, ProcessView, Requests, interrupt, outlive, system_task,
 };
@@ -80,6 +82,7 @@ pub(crate) struct Beam {
     pub(crate) default_flags: DefaultFlags,
     /// The time of day when the node's uptime was zero.
     pub(crate) started_at: std::time::SystemTime,
+    pub(crate) system_monitor: Arc<SystemMonitor>,
     pub(crate) warp: TimeWarp,
     pub(crate) services: Box<dyn Services>,
 }

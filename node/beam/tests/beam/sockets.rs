@@ -13,6 +13,12 @@ async fn sockets_behave_as_they_do_on_otp() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn datagrams_files_and_names_behave_as_they_do_on_otp() {
+    let Some(program) = Program::compile("sockets/inet_cases") else { return };
+    program.compare_each_function().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn erlang_uses_a_socket_that_rust_owns() {
     let folder = tempfile::tempdir().unwrap();
     let node = crate::support::node(folder.path(), false);

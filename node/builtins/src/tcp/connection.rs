@@ -4,21 +4,28 @@
 //! frame leaves the input only in the step that returns or delivers it, and a send enters the
 //! output whole in one step. So a future that is dropped between steps loses and tears nothing.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
+use socket2::SockAddr;
 use tokio::net::TcpStream;
-
 use trapline_term::Port;
 
 use super::active::{ActiveMode, Deliver, Demand};
 use super::input::{Input, Read};
 use super::output::Output;
-use super::ownership::Device;
-use super::wait_queue::WaitQueue;
 use super::{Error, Framing, Options};
+use crate::ports::WaitQueue;
+use crate::ports::ownership::Device;
+
+/// What the ends of a Unix socket, which only Erlang opens, have for an address.
+pub(super) const NO_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::UNSPECIFIED), 0);
+
+pub(super) fn ip_address(address: &SockAddr) -> SocketAddr {
+    address.as_socket().unwrap_or(NO_ADDRESS)
+}
 
 pub(super) struct Connection {
     pub(super) state: Mutex<State>,
@@ -40,6 +47,8 @@ pub(super) struct State {
     pub(super) closed: bool,
     /// Whether a close drops the output and resets the connection.
     pub(super) resets: bool,
+    /// A Unix socket's peer has what the kernel has taken, so there is no acknowledgment to wait for.
+    is_unix: bool,
     pub(super) input: Input,
     pub(super) output: Output,
     pub(super) active: ActiveMode,
@@ -55,7 +64,8 @@ pub(super) struct Committed {
 
 impl State {
     pub(super) fn unacknowledged(&self) -> usize {
-        self.stream.as_ref().map_or(0, |stream| self.output.unacknowledged(stream))
+        let stream = self.stream.as_ref().filter(|_| !self.is_unix);
+        stream.map_or(0, |stream| self.output.unacknowledged(stream))
     }
 
     /// Drops the output and sends a reset, so the peer can't take a stream that was cut short for a
@@ -84,14 +94,15 @@ impl Connection {
             stream: Some(stream),
             closed: false,
             resets: false,
+            is_unix: peer == NO_ADDRESS,
             input: Input::new(options.framing, options.max_frame),
             output: Output::default(),
             active: ActiveMode::new(port),
         };
         Self {
             state: Mutex::new(state),
-            callers: WaitQueue::new(),
-            driver: WaitQueue::new(),
+            callers: WaitQueue::default(),
+            driver: WaitQueue::default(),
             send_order: tokio::sync::Mutex::new(()),
             local,
             peer,
@@ -115,11 +126,12 @@ impl Connection {
     }
 
     /// Commits a frame unless more than `limit` bytes are queued, and writes what the kernel takes at
-    /// once.
+    /// once. A `framing` takes the place of the socket's own.
     pub(super) fn poll_commit(
         &self,
         frame: &mut Bytes,
         limit: usize,
+        framing: Option<Framing>,
     ) -> Poll<Result<Committed, Error>> {
         let State { stream: Some(stream), closed: false, input, output, .. } =
             &mut *self.state.lock()
@@ -127,7 +139,8 @@ impl Connection {
             return Poll::Ready(Err(Error::Closed));
         };
         output.check_open()?;
-        let (prefix, ahead) = (input.framing().prefix(frame.len())?, output.len());
+        let (prefix, ahead) =
+            (framing.unwrap_or(input.framing()).prefix(frame.len())?, output.len());
         if ahead > limit {
             return Poll::Pending;
         }

@@ -15,8 +15,8 @@ use trapline_runtime::internal::builtins::{Progress, STALL_TIMEOUT};
 use super::connection::{Connection, State};
 use super::flush::Connections;
 use super::input::Read;
-use super::ownership::Ownership;
 use super::{Error, Options};
+use crate::ports::ownership::Ownership;
 
 /// How often a driver that is past its linger time looks whether the peer is still reading.
 const PROGRESS_CHECK: Duration = Duration::from_secs(1);

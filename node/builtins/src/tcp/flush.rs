@@ -10,7 +10,7 @@ use trapline_runtime::internal::builtins::{Output, Phase, Progress, STALL_TIMEOU
 
 use super::Error;
 use super::connection::{Connection, State};
-use super::ownership::Device;
+use crate::ports::ownership::Device;
 
 /// A node's open connections.
 #[derive(Default)]

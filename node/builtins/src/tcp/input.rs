@@ -11,7 +11,7 @@ use bytes::{Buf, Bytes, BytesMut};
 use tokio::io::{AsyncRead, ReadBuf};
 use tokio::net::TcpStream;
 
-use super::raw::{Attachment, FrameLength};
+use super::raw::{FrameLength, Framer};
 use super::{Error, Framing};
 
 const BYTES_PER_READ: usize = 64 * 1024;
@@ -22,7 +22,7 @@ const BYTES_PER_READ: usize = 64 * 1024;
 pub(super) struct Input {
     framing: Framing,
     /// Finds where frames end, in the place of the framing.
-    pub(super) framer: Option<Arc<dyn Attachment>>,
+    pub(super) framer: Option<Arc<dyn Framer>>,
     pub(super) max_frame: usize,
     /// The size of the next frame, if the framing is not to decide that.
     pub(super) exact: Option<usize>,

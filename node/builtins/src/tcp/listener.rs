@@ -1,23 +1,27 @@
 //! Listening sockets.
 
 use std::fmt;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use parking_lot::Mutex;
-use tokio::net::{TcpListener, TcpStream};
+use socket2::SockRef;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+use tokio::net::TcpStream;
 use tokio::runtime;
 use trapline_runtime::internal::builtins::reductions::Checkpoint;
-use trapline_runtime::internal::builtins::{Pcb, as_trap, core};
+use trapline_runtime::internal::builtins::{as_trap, core};
 use trapline_runtime::{Dest, Node, Process};
 use trapline_term::{Pid, Port};
 
-use super::ownership::{Device, PortHandle};
-use super::wait_queue::WaitQueue;
+use super::connection::ip_address;
 use super::{Error, Framing, Handover, Options, Socket};
+use crate::ports::ownership::{Device, Ownership, PortHandle};
+use crate::ports::{WaitQueue, register};
 
 /// A port that takes connections. It closes when its owner exits, or its last clone is dropped.
 ///
@@ -29,7 +33,7 @@ pub struct Listener {
 }
 
 struct Acceptor {
-    socket: Mutex<Option<TcpListener>>,
+    socket: Mutex<Option<AsyncFd<OwnedFd>>>,
     waiters: WaitQueue,
     local: SocketAddr,
     options: Options,
@@ -39,17 +43,26 @@ struct Acceptor {
 impl Acceptor {
     fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<Result<(TcpStream, SocketAddr), Error>> {
         let Some(socket) = &*self.socket.lock() else { return Poll::Ready(Err(Error::Closed)) };
-        let _on_node = self.tokio.enter();
         loop {
-            match ready!(socket.poll_accept(cx)) {
+            let mut ready = ready!(socket.poll_read_ready(cx)).map_err(|it| self.failed(&it))?;
+            match ready.try_io(|socket| self.take(socket.get_ref())) {
                 // A client that has given up already is no fault of the listener's.
-                Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
-                accepted => return Poll::Ready(accepted.map_err(|error| self.failed(&error))),
+                Ok(Err(error)) if error.kind() == ErrorKind::ConnectionAborted => {}
+                Ok(accepted) => return Poll::Ready(accepted.map_err(|error| self.failed(&error))),
+                Err(_would_block) => {}
             }
         }
     }
 
-    fn failed(&self, error: &std::io::Error) -> Error {
+    /// tokio's own listener takes no Unix socket, though its stream does.
+    fn take(&self, listener: &OwnedFd) -> io::Result<(TcpStream, SocketAddr)> {
+        let (socket, peer) = SockRef::from(listener).accept()?;
+        socket.set_nonblocking(true)?;
+        let _on_node = self.tokio.enter();
+        Ok((TcpStream::from_std(socket.into())?, ip_address(&peer)))
+    }
+
+    fn failed(&self, error: &io::Error) -> Error {
         Error::io(format_args!("accept on {}", self.local), error)
     }
 }
@@ -62,20 +75,28 @@ impl Device for Acceptor {
 }
 
 impl Listener {
-    pub(super) fn open(
-        owner: &Arc<Pcb>,
-        socket: TcpListener,
-        local: SocketAddr,
+    /// `socket` is listening, and doesn't block.
+    pub(super) fn install(
+        node: &Node,
+        port: &Arc<Ownership>,
+        socket: socket2::Socket,
         options: &Options,
     ) -> Result<Self, Error> {
-        let (handle, acceptor) = PortHandle::open(owner, |_| Acceptor {
+        let (tokio, failed) = (&core(node).tokio, |error| Error::io("listen", &error));
+        let (local, _on_node) = (ip_address(&socket.local_addr().map_err(failed)?), tokio.enter());
+        let socket = register(socket, Interest::READABLE).map_err(|error| failed(error.into()))?;
+        let acceptor = Arc::new(Acceptor {
             socket: Mutex::new(Some(socket)),
-            waiters: WaitQueue::new(),
+            waiters: WaitQueue::default(),
             local,
             options: options.clone(),
-            tokio: core(owner.node()).tokio.clone(),
-        })?;
-        Ok(Self { handle, acceptor })
+            tokio: tokio.clone(),
+        });
+        Ok(Self { handle: port.install(Arc::clone(&acceptor) as _)?, acceptor })
+    }
+
+    pub(super) fn of(port: &Arc<Ownership>) -> Option<Self> {
+        PortHandle::with(port).map(|(handle, acceptor)| Self { handle, acceptor })
     }
 
     /// Waits for a connection. The socket is passive, has the listener's options, and belongs to
@@ -83,12 +104,17 @@ impl Listener {
     ///
     /// An error, such as running out of file descriptors, leaves the listener open.
     pub async fn accept<M>(&self, owner: &Process<M>) -> Result<Socket, Error> {
-        let acceptor = &self.acceptor;
-        Checkpoint::new().await;
-        let accepted = acceptor.waiters.until(|cx| acceptor.poll_accept(cx));
-        let (stream, peer) = as_trap(&"tcp_accept", accepted).await?;
+        let (acceptor, (stream, peer)) = (&self.acceptor, self.next_stream().await?);
         let local = acceptor.options.tune(&stream).map_err(|error| acceptor.failed(&error))?;
         Socket::open(&owner.pcb, stream, (local, peer), &acceptor.options)
+    }
+
+    /// Waits for a connection, and gives it no port.
+    #[doc(hidden)]
+    pub async fn next_stream(&self) -> Result<(TcpStream, SocketAddr), Error> {
+        let acceptor = &self.acceptor;
+        Checkpoint::new().await;
+        as_trap(&"tcp_accept", acceptor.waiters.until(|cx| acceptor.poll_accept(cx))).await
     }
 
     pub(super) fn with_descriptor<T>(&self, work: impl FnOnce(BorrowedFd<'_>) -> T) -> Option<T> {
@@ -136,7 +162,7 @@ impl Listener {
 
     /// The open listener on `node` that `port` names.
     pub fn find(node: &Node, port: Port) -> Option<Self> {
-        PortHandle::find(node, port).map(|(handle, acceptor)| Self { handle, acceptor })
+        Self::of(&Ownership::find(node, port)?)
     }
 }
 

@@ -23,7 +23,7 @@
 //! Every future here can be dropped without loss, so `tokio::time::timeout` gives any of them a
 //! deadline.
 
-// A `Socket` is a port, whose owner `ownership` keeps, and a `connection`: an `input`, an `output` and
+// A `Socket` is a port, whose owner `ports` keeps, and a `connection`: an `input`, an `output` and
 // the state of `active` mode. Callers work on the connection themselves, and a tokio task, the
 // `driver`, does what they leave.
 mod active;
@@ -33,14 +33,13 @@ mod error;
 mod event;
 mod flush;
 mod framing;
+mod handover;
 mod input;
 mod listener;
 mod options;
 mod output;
-mod ownership;
 pub(crate) mod raw;
 mod socket;
-mod wait_queue;
 
 use std::fmt::Display;
 
@@ -50,9 +49,9 @@ pub use trapline_term::Port;
 pub use self::error::Error;
 pub use self::event::Event;
 pub use self::framing::Framing;
+pub use self::handover::Handover;
 pub use self::listener::Listener;
 pub use self::options::Options;
-pub use self::ownership::Handover;
 pub use self::socket::Socket;
 
 /// [`Options::connect`] with the defaults.

@@ -6,13 +6,15 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use socket2::{SockRef, TcpKeepalive};
-use tokio::net::{TcpListener, TcpSocket, TcpStream, lookup_host};
+use socket2::{Domain, SockRef, TcpKeepalive, Type};
+use tokio::net::{TcpStream, lookup_host};
 use trapline_runtime::Process;
 use trapline_runtime::internal::builtins::reductions::Checkpoint;
 use trapline_runtime::internal::builtins::{as_trap, core};
 
+use super::connection::ip_address;
 use super::{Error, Framing, Listener, Socket};
+use crate::ports::ownership::PortHandle;
 
 /// The settings of a socket, or of every socket that a listener accepts.
 #[derive(Debug, Clone)]
@@ -131,24 +133,27 @@ impl Options {
         let failed = |error| Error::io(format_args!("listen on {address:?}"), &error);
         Checkpoint::new().await;
         let candidates = as_trap(&"tcp_listen", lookup_host(&address)).await.map_err(failed)?;
-        let _on_node = core(owner.node()).tokio.enter();
         let mut failure = io::Error::other("the host has no address");
         for candidate in candidates {
             match self.bind(candidate) {
-                Ok((listener, local)) => return Listener::open(&owner, listener, local, self),
+                Ok(socket) => {
+                    let port = PortHandle::open(&owner, None)?;
+                    return Listener::install(owner.node(), &port, socket, self);
+                }
                 Err(error) => failure = error,
             }
         }
         Err(failed(failure))
     }
 
-    fn bind(&self, address: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    fn bind(&self, address: SocketAddr) -> io::Result<socket2::Socket> {
+        let socket = socket2::Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+        socket.set_nonblocking(true)?;
         // A restarted server gets its port back while its old connections are still closing.
-        socket.set_reuseaddr(true)?;
-        socket.bind(address)?;
-        let local = socket.local_addr()?;
-        Ok((socket.listen(self.backlog)?, local))
+        socket.set_reuse_address(true)?;
+        socket.bind(&address.into())?;
+        socket.listen(self.backlog.cast_signed())?;
+        Ok(socket)
     }
 
     /// Applies the kernel's share of the settings, and returns the stream's own address.
@@ -159,6 +164,6 @@ impl Options {
         if let Some(idle) = self.keepalive {
             SockRef::from(stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(idle))?;
         }
-        stream.local_addr()
+        Ok(ip_address(&SockRef::from(stream).local_addr()?))
     }
 }

@@ -1,35 +1,29 @@
-//! The operations on sockets that only `gen_tcp` and `inet` need.
+//! The operations on sockets that only Erlang's `prim_inet` needs.
 //!
-//! Erlang's own idea of a socket, such as its options and the form of its messages, is an
-//! [`Attachment`]. It is called under the connection's lock, so it must not call the socket back.
+//! A [`Framer`] and the callback of an active socket run under the connection's lock, so they must not
+//! call the socket back.
 
-use std::any::Any;
 use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::task::Poll;
 
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 use trapline_runtime::Node;
 use trapline_runtime::internal::builtins::reductions::Checkpoint;
-use trapline_runtime::internal::builtins::{Gone, Pcb, as_trap};
-use trapline_term::{Binary, Pid, Port};
+use trapline_runtime::internal::builtins::{Gone, as_trap};
+use trapline_term::Binary;
 
 pub use super::active::Demand;
-use super::ownership::{Device, PortHandle};
+use super::connection::NO_ADDRESS;
 use super::{Error, Event, Framing, Listener, Options, Socket};
+use crate::ports::ownership::{Device, Ownership};
 
-/// What an interpreter keeps with a port.
-pub trait Attachment: Any + Send + Sync {
+/// Cuts the frames that no [`Framing`] describes.
+pub trait Framer: Send + Sync {
     /// Where the first frame in `bytes` ends.
     fn frame_length(&self, bytes: &[u8]) -> FrameLength;
-
-    /// Tells the owner of an active socket of an event.
-    fn deliver(&self, owner: &Arc<Pcb>, event: Event) -> Result<(), Gone>;
-
-    /// Runs once, with no lock held. The port has no owner any more, but can still be found.
-    fn closing(&self, last_owner: Option<&Arc<Pcb>>);
 }
 
 /// How long a frame is.
@@ -43,7 +37,7 @@ pub enum FrameLength {
     Invalid,
 }
 
-/// What a port names.
+/// What is behind the port of a stream socket.
 #[derive(Debug, Clone)]
 pub enum TcpPort {
     /// A connection.
@@ -60,65 +54,30 @@ fn options() -> Options {
 }
 
 impl TcpPort {
-    /// A port for a socket that is listening.
-    pub fn listening(owner: &Arc<Pcb>, socket: TcpListener) -> Result<Self, Error> {
-        let local = socket.local_addr().map_err(|error| Error::io("listen", &error))?;
-        Listener::open(owner, socket, local, &options()).map(Self::Listener)
+    /// Puts a socket that is listening behind `port`.
+    pub fn listen(
+        node: &Node,
+        port: &Arc<Ownership>,
+        socket: socket2::Socket,
+    ) -> Result<(), Error> {
+        Listener::install(node, port, socket, &options()).map(drop)
     }
 
-    /// A port for a socket that has connected to `peer`.
-    pub fn connected(owner: &Arc<Pcb>, stream: TcpStream, peer: SocketAddr) -> Result<Self, Error> {
-        let local = stream.local_addr().map_err(|error| Error::io("connect", &error))?;
-        Socket::open(owner, stream, (local, peer), &options()).map(Self::Socket)
+    /// Puts a connection behind `port`. That of a Unix socket has no `peer`.
+    pub fn connect(
+        node: &Node,
+        port: &Arc<Ownership>,
+        stream: TcpStream,
+        peer: Option<SocketAddr>,
+    ) -> Result<(), Error> {
+        let local = options().tune(&stream).map_err(|error| Error::io("connect", &error))?;
+        Socket::install(node, port, stream, (local, peer.unwrap_or(NO_ADDRESS)), &options())
+            .map(drop)
     }
 
-    /// What `port` names, unless that has finished closing.
-    pub fn find(node: &Node, port: Port) -> Option<Self> {
-        let socket = Socket::find(node, port).map(Self::Socket);
-        socket.or_else(|| Listener::find(node, port).map(Self::Listener))
-    }
-
-    /// The open ports of a node, oldest first.
-    pub fn ports(node: &Node) -> Vec<Port> {
-        PortHandle::ports(node)
-    }
-
-    fn handle(&self) -> &PortHandle {
-        match self {
-            Self::Socket(socket) => &socket.handle,
-            Self::Listener(listener) => &listener.handle,
-        }
-    }
-
-    /// Its identity as a term.
-    pub fn port(&self) -> Port {
-        self.handle().port
-    }
-
-    /// Leaves it open without a handle.
-    pub fn into_port(self) -> Port {
-        self.handle().clone().into_port()
-    }
-
-    /// `None` if it is closed, or on its way to another owner.
-    pub fn owner(&self) -> Option<Arc<Pcb>> {
-        self.handle().owner()
-    }
-
-    /// Changes its owner, whatever is still in the old one's mailbox.
-    pub fn give(&self, from: &Arc<Pcb>, to: Pid) -> Result<(), Error> {
-        self.handle().give(from, to.into())
-    }
-
-    /// Says whether it closes when `owner` exits.
-    pub fn set_linked(&self, owner: &Arc<Pcb>, is_linked: bool) {
-        self.handle().set_linked(owner, is_linked);
-    }
-
-    /// Its attachment, which is made on first use. `None` if that is of another type.
-    pub fn attachment<A: Attachment>(&self, make: impl FnOnce() -> A) -> Option<Arc<A>> {
-        let attachment = self.handle().attachment.get_or_init(|| Arc::new(make()));
-        (Arc::clone(attachment) as Arc<dyn Any + Send + Sync>).downcast().ok()
+    /// What is behind `port`, if it listens or has connected.
+    pub fn of(port: &Arc<Ownership>) -> Option<Self> {
+        Socket::of(port).map(Self::Socket).or_else(|| Listener::of(port).map(Self::Listener))
     }
 
     /// Its framing, or that of the sockets that it accepts.
@@ -139,20 +98,15 @@ impl TcpPort {
             Self::Listener(listener) => listener.with_descriptor(work),
         }
     }
-
-    /// Closes it, without waiting for its queue to be sent.
-    pub fn close(&self) {
-        self.handle().close();
-    }
 }
 
 #[doc(hidden)]
 impl Socket {
-    /// Has the attachment cut the frames if there is no `framing`. A send then adds nothing.
-    pub fn reframe(&self, framing: Option<Framing>, max_frame: usize) {
+    /// Changes how frames are cut. With a framer, a send adds nothing.
+    pub fn reframe(&self, framing: Framing, framer: Option<Arc<dyn Framer>>, max_frame: usize) {
         self.connection.reframe(|input| {
-            input.set_framing(framing.unwrap_or_default());
-            input.framer = self.handle.attachment.get().filter(|_| framing.is_none()).cloned();
+            input.set_framing(framing);
+            input.framer = framer;
             input.max_frame = max_frame;
         });
     }
@@ -162,15 +116,13 @@ impl Socket {
         self.connection.state.lock().active.demand()
     }
 
-    /// Changes that. The frames go through the attachment, to whoever owns the socket then.
-    pub fn change_demand(&self, next: impl FnOnce(Demand) -> Demand) -> Result<(), Error> {
-        let ownership = Arc::clone(&self.handle);
-        let notify = move |event, _| {
-            let (attachment, owner) =
-                ownership.attachment.get().zip(ownership.owner()).ok_or(Gone)?;
-            attachment.deliver(&owner, event)
-        };
-        self.connection.activate(next, Box::new(notify))
+    /// Changes that. The events go to `deliver`.
+    pub fn change_demand(
+        &self,
+        next: impl FnOnce(Demand) -> Demand,
+        deliver: impl Fn(Event) -> Result<(), Gone> + Send + 'static,
+    ) -> Result<(), Error> {
+        self.connection.activate(next, Box::new(move |event, _| deliver(event)))
     }
 
     /// Has `bytes` received next.
@@ -183,11 +135,13 @@ impl Socket {
         self.connection.state.lock().output.len()
     }
 
-    /// Queues a frame however full the queue is, and returns how many bytes are ahead of it.
-    pub async fn enqueue(&self, frame: Binary) -> Result<usize, Error> {
+    /// Queues a frame however full the queue is, and returns how many bytes are ahead of it. A
+    /// `framing` takes the place of the socket's own.
+    pub async fn enqueue(&self, frame: Binary, framing: Option<Framing>) -> Result<usize, Error> {
         let mut frame = frame.into_bytes();
         Checkpoint::new().await;
-        let committed = poll_fn(|_| self.connection.poll_commit(&mut frame, usize::MAX)).await?;
+        let committed =
+            poll_fn(|_| self.connection.poll_commit(&mut frame, usize::MAX, framing)).await?;
         self.handle.charge(committed.size);
         Ok(committed.ahead)
     }

@@ -17,8 +17,8 @@ use super::active::Demand;
 use super::connection::Connection;
 use super::driver::Driver;
 use super::input::Read;
-use super::ownership::PortHandle;
 use super::{Error, Event, Framing, Handover, Options};
+use crate::ports::ownership::{Ownership, PortHandle};
 
 /// A TCP connection. It closes when its owner exits, or its last clone is dropped.
 ///
@@ -43,7 +43,7 @@ impl Socket {
             let _turn = connection.send_order.lock().await;
             connection
                 .callers
-                .until(|_| connection.poll_commit(&mut frame, connection.send_queue))
+                .until(|_| connection.poll_commit(&mut frame, connection.send_queue, None))
                 .await
         };
         self.handle.charge(as_trap(&"tcp_send", committed).await?.size);
@@ -238,11 +238,20 @@ impl Socket {
         ends: (SocketAddr, SocketAddr),
         options: &Options,
     ) -> Result<Self, Error> {
-        let (handle, connection) =
-            PortHandle::open(owner, |port| Connection::new(port, stream, ends, options))?;
-        let driver =
-            Driver::new(owner.node(), Arc::clone(&connection), Arc::clone(&handle), options);
-        let tokio = core(owner.node()).tokio.clone();
+        Self::install(owner.node(), &*PortHandle::open(owner, None)?, stream, ends, options)
+    }
+
+    pub(super) fn install(
+        node: &Node,
+        port: &Arc<Ownership>,
+        stream: TcpStream,
+        ends: (SocketAddr, SocketAddr),
+        options: &Options,
+    ) -> Result<Self, Error> {
+        let connection = Arc::new(Connection::new(port.port, stream, ends, options));
+        let handle = port.install(Arc::clone(&connection) as _)?;
+        let driver = Driver::new(node, Arc::clone(&connection), Arc::clone(port), options);
+        let tokio = core(node).tokio.clone();
         defer(move || drop(tokio.spawn(driver.run())));
         Ok(Self { handle, connection })
     }
@@ -298,7 +307,11 @@ impl Socket {
 
     /// The open socket on `node` that `port` names.
     pub fn find(node: &Node, port: Port) -> Option<Self> {
-        PortHandle::find(node, port).map(|(handle, connection)| Self { handle, connection })
+        Self::of(&Ownership::find(node, port)?)
+    }
+
+    pub(super) fn of(port: &Arc<Ownership>) -> Option<Self> {
+        PortHandle::with(port).map(|(handle, connection)| Self { handle, connection })
     }
 }
 

@@ -14,6 +14,7 @@ mod spawn;
 mod table;
 mod window;
 
+pub use self::table::OnBusy;
 pub use self::{credit::*, outbox::*, peer::*, relations::*, spawn::*};
 pub(crate) use self::{table::*, window::*};
 

@@ -13,9 +13,9 @@
 
 use std::any::Any;
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 use std::task::Context;
 
 use dashmap::{DashMap, Entry};
@@ -201,6 +201,10 @@ pub(crate) struct AwaitRoom {
     name: &'static &'static str,
 }
 
+/// What a process calls as it begins to wait for room in a peer's buffer.
+#[derive(Default)]
+pub struct OnBusy(pub OnceLock<fn(NodeName)>);
+
 impl AwaitRoom {
     pub(crate) fn new(peer: Arc<Peer>, lane: u64, size: usize) -> Self {
         Self { peer, lane, size, ticket: None, name: &"" }
@@ -225,6 +229,11 @@ impl Trap for AwaitRoom {
             };
         if std::mem::replace(&mut self.name, name) != name {
             counter.fetch_add(1, Relaxed);
+            if *name == "busy"
+                && let Some(report) = self.peer.core().extension::<OnBusy>().0.get()
+            {
+                report(self.peer.name());
+            }
         }
         Step::Park
     }

@@ -40,7 +40,7 @@ fn link<'h>(
             Ok(set_priority(&cx.process.pcb, other, has_priority))
         }
         None if let Some(port) = Port::from_term(other) => {
-            ports::link_port(cx, own_port(cx, port)?).then_some(true).ok_or(atoms::NOPROC.into())
+            ports::link(cx, own_port(cx, port)?).then_some(true).ok_or(atoms::NOPROC.into())
         }
         None => Err(Fault::Badarg),
     }
@@ -67,7 +67,7 @@ pub(super) fn set_priority(process: &Pcb, other: Pid, has_priority: bool) -> boo
 fn unlink(cx: &mut Context<'_>, other: TermRef<'_>) -> Option<bool> {
     match other.as_pid() {
         Some(other) => cx.process.unlink(other),
-        None => ports::unlink_port(cx, own_port(cx, Port::from_term(other)?).ok()?),
+        None => ports::unlink(cx, own_port(cx, Port::from_term(other)?).ok()?),
     }
     Some(true)
 }
@@ -85,7 +85,7 @@ fn exit<'h>(
             exit_here(cx.process.core(), cx.process.pid(), to, copy(reason).into(), options.0);
         }
         Some(Receiver::Port(port)) => {
-            ports::exit_port(cx, own_port(cx, port)?, reason);
+            ports::exit(cx, own_port(cx, port)?, reason);
         }
         Some(Receiver::Nobody) => {}
     }

@@ -49,10 +49,9 @@ fn monitor<'h>(
         };
     }
     if kind == atom!("port")
-        && let Some(port) =
-            Port::from_term(target).filter(|port| port.node() == cx.process.pid().node())
+        && let Some((port, source)) = local_port(cx, target)
     {
-        return Ok(ports::monitor_port(cx, port, options));
+        return Ok(ports::monitor(cx, port, source, options));
     }
     if kind == atom!("time_offset") && target == atom!("clock_service") {
         return Ok(time_offset::monitor(cx, options));
@@ -61,7 +60,18 @@ fn monitor<'h>(
     Ok(monitor_other(&cx.process.pcb, (kind, source), reason, options))
 }
 
-/// The source and the reason for a monitor on what is no process. No port has a name.
+/// The port that `target` is or names, and what a monitor's message calls it.
+fn local_port(cx: &Context<'_>, target: TermRef<'_>) -> Option<(Port, Term)> {
+    let here = cx.process.pid().node();
+    if let Some(port) = target.as_port() {
+        return (port.node() == here).then(|| (port, port.into()));
+    }
+    let (name, node) = FromTerm::from_term(target).or_else(|| Some((target.as_atom()?, here)))?;
+    let port = ports::names::whereis(cx, name).filter(|_| node == here)?;
+    Some((port, (name, here).into()))
+}
+
+/// The source and the reason for a monitor on what is neither a process nor a port.
 #[cold]
 fn nobody(cx: &Context<'_>, kind: Atom, target: TermRef<'_>) -> Option<(Term, Option<Reason>)> {
     let here = cx.process.pid().node();

@@ -5,6 +5,7 @@ use trapline_runtime::internal::beam::{self as runtime, Class, Message, overflow
 use trapline_runtime::{Dest, SendError, SendFailure};
 use trapline_term::{Atom, Port, Term, TermRef, atom, atoms, heap};
 
+use super::ports;
 use crate::vm::{Context, Fault, FromTerm, Result, options};
 
 /// A message that takes more fuel than this to copy is copied in slices.
@@ -20,7 +21,6 @@ bifs! { "erlang":
 /// What `!` takes.
 pub(super) enum Receiver {
     Process(Dest),
-    /// A port, which ignores messages.
     Port(Port),
     /// A name on what can't be a node.
     Nobody,
@@ -29,6 +29,11 @@ pub(super) enum Receiver {
 /// No signal can go to another node's port.
 pub(super) fn own_port<'h>(cx: &Context<'h>, port: Port) -> Result<'h, Port> {
     if port.node() == cx.process.pid().node() { Ok(port) } else { Err(Fault::Badarg) }
+}
+
+fn named_port(cx: &Context<'_>, to: Dest) -> Option<Port> {
+    let (Dest::Name(name) | Dest::NameOn(name, _)) = to else { return None };
+    cx.process.is_here(to).then(|| ports::names::whereis(cx, name))?
 }
 
 #[derive(Default)]
@@ -102,8 +107,14 @@ async fn send_with<'h>(
     SendOptions { no_connect, no_suspend, asks_priority }: SendOptions,
 ) -> Result<'h, Atom> {
     let to = match to {
+        Receiver::Process(to) if let Some(port) = named_port(cx, to) => {
+            return Ok(ports::send(cx, port, message, !no_suspend).await);
+        }
         Receiver::Process(to) => to,
-        Receiver::Port(port) => return own_port(cx, port).map(|_| atoms::OK),
+        Receiver::Port(port) => {
+            let port = own_port(cx, port)?;
+            return Ok(ports::send(cx, port, message, !no_suspend).await);
+        }
         Receiver::Nobody => return Ok(if no_connect { atom!("noconnect") } else { atoms::OK }),
     };
     let copy = trapline_builtins::bif::detach(message.into()).await;

@@ -8,10 +8,11 @@ use trapline_runtime::internal::beam::reductions;
 use parking_lot::Mutex;
 use rustix::time::{ClockId, clock_gettime};
 use trapline_runtime::internal::beam::core;
-use trapline_term::{Atom, TermRef, atoms};
+use trapline_term::{Atom, TermRef, atom, atoms};
 
+use super::ports::port::{Registry, Volume};
 use crate::process::gc_stats;
-use crate::vm::{Context, Items};
+use crate::vm::{Context, Entries, Items};
 
 bifs! { "erlang":
     "statistics" / 1 => plain statistics,
@@ -26,6 +27,30 @@ struct Readings {
     wall_clock: AtomicU64,
     /// The uptime and each scheduler's busy microseconds when `scheduler_wall_time` was turned on.
     wall_time: Mutex<Option<(Duration, Vec<u64>)>>,
+    microstates: Mutex<Microstates>,
+}
+
+/// The nanoseconds that each scheduler has been busy and idle while accounting was on.
+#[derive(Default)]
+struct Microstates {
+    is_on: bool,
+    totals: Vec<[u64; 2]>,
+    /// The same since the node's start, as of the last update.
+    seen: Vec<[u64; 2]>,
+}
+
+impl Microstates {
+    fn update(&mut self, cx: &Context<'_>) {
+        let uptime = cx.process.uptime().as_nanos() as u64;
+        let split = |busy: u64| [busy * 1000, uptime.saturating_sub(busy * 1000)];
+        let now = Vec::from_iter(busy_times(cx).into_iter().map(split));
+        self.totals.resize(now.len(), [0; 2]);
+        let changes = now.iter().flatten().zip(self.seen.iter().flatten()).filter(|_| self.is_on);
+        for (total, (now, seen)) in self.totals.iter_mut().flatten().zip(changes) {
+            *total += now.saturating_sub(*seen);
+        }
+        self.seen = now;
+    }
 }
 
 fn statistics<'h>(cx: &mut Context<'h>, item: Atom) -> Option<TermRef<'h>> {
@@ -46,6 +71,14 @@ fn statistics<'h>(cx: &mut Context<'h>, item: Atom) -> Option<TermRef<'h>> {
             let (count, words) = gc_stats::totals();
             cx.make((count, words, 0_u8))
         }
+        "io" => {
+            let Volume { input, output } = &core(process.node()).extension::<Registry>().bytes;
+            cx.make((
+                (atom!("input"), input.load(Relaxed)),
+                (atom!("output"), output.load(Relaxed)),
+            ))
+        }
+        "microstate_accounting" => microstates(cx, &mut readings.microstates.lock()),
         "reductions" => cx.make(since(&readings.reductions, reductions())),
         "run_queue" | "total_run_queue_lengths" | "total_run_queue_lengths_all" => {
             cx.make(queued().iter().sum::<usize>())
@@ -90,4 +123,30 @@ pub(super) fn measure_wall_time(cx: &Context<'_>, on: bool) -> bool {
     let was_on = start.is_some();
     *start = on.then(|| start.take().unwrap_or(now));
     was_on
+}
+
+/// All of a scheduler's work counts as `emulator`. Tools expect OTP's other states too.
+fn microstates<'h>(cx: &mut Context<'h>, microstates: &mut Microstates) -> TermRef<'h> {
+    microstates.update(cx);
+    let others = [atom!("aux"), atom!("check_io"), atom!("gc"), atom!("other"), atom!("port")];
+    let describe = |(id, &[busy, idle]): (u32, &[u64; 2])| {
+        let counters = [(atom!("emulator"), busy), (atom!("sleep"), idle)];
+        let counters = cx.make(Entries(counters.into_iter().chain(others.map(|name| (name, 0)))));
+        let kind = atom!("scheduler").into();
+        Entries([(atom!("counters"), counters), (atom!("id"), id.into()), (atom!("type"), kind)])
+    };
+    let threads = Vec::from_iter((1..).zip(&microstates.totals).map(describe));
+    cx.make(Items(threads))
+}
+
+/// Takes `true`, `false` or `reset`, and returns whether `microstate_accounting` was on.
+pub(super) fn account_microstates(cx: &Context<'_>, request: TermRef<'_>) -> Option<bool> {
+    let readings = core(cx.process.node()).extension::<Readings>();
+    let microstates = &mut *readings.microstates.lock();
+    microstates.update(cx);
+    if request == atom!("reset") {
+        microstates.totals.clear();
+        return Some(microstates.is_on);
+    }
+    Some(std::mem::replace(&mut microstates.is_on, request.as_bool()?))
 }

@@ -1,16 +1,18 @@
-//! `system_info` and `system_flag`. What describes only OTP's own emulator is a `badarg`.
+//! `system_info` and `system_flag`. The node has none of OTP's allocators, so their lists are empty.
 
 use std::env::consts::{ARCH, OS};
 use std::sync::atomic::Ordering::Relaxed;
 use trapline_runtime::internal::beam::index_among;
 
-use trapline_builtins::ports::TcpPort;
+use rustix::process::{Resource, getrlimit};
+use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
+use trapline_builtins::ports::Ownership;
 use trapline_runtime::internal::beam::core;
 use trapline_term::heap::{FragmentBuilder, MAX_INT_DIGITS};
 use trapline_term::{Atom, Port, Term, TermRef, atom, atom_from_literal, atoms};
 
 use super::schedulers;
-use super::statistics::measure_wall_time;
+use super::statistics::{account_microstates, measure_wall_time};
 use crate::bif::code::with_files;
 use crate::vm::{Chars, Context, Fault, FromTerm, Items, Result, bif_table, stacktrace};
 
@@ -18,6 +20,9 @@ use crate::vm::{Chars, Context, Fault, FromTerm, Items, Result, bif_table, stack
 const RELEASE_AHEAD_OF_ERTS: u32 = 12;
 /// The version of ERTS that a node without OTP's libraries acts as.
 const NEWEST_ERTS: &str = "17.0";
+
+/// The highest that OTP lets a limit be, which is given for what has none.
+const HIGHEST_LIMIT: u32 = (1 << 27) - 1;
 
 bifs! { "erlang":
     "system_flag" / 2 => plain system_flag_now | traps schedulers::set_flag,
@@ -54,10 +59,19 @@ fn pass_tag(_: TermRef<'_>) -> bool {
 fn system_info<'h>(cx: &mut Context<'h>, item: TermRef<'h>) -> Result<'h> {
     let name = match <(Atom, Atom)>::from_term(item).map(|(a, b)| (a.as_str(), b.as_str())) {
         Some(("wordsize", "internal" | "external")) => "wordsize",
+        Some(("cpu_topology", "defined" | "detected" | "used")) => "cpu_topology",
+        Some(("allocator" | "allocator_sizes", name)) if name.ends_with("_alloc") => {
+            return Ok(atoms::FALSE.into());
+        }
         _ => item.as_atom().ok_or(Fault::Badarg)?.as_str(),
     };
     if let "compat_rel" | "otp_release" | "system_version" | "version" = name {
         return Err(Fault::Trap);
+    }
+    if let "c_compiler_used" | "dist" | "driver_version" | "embedded_3pps" | "info" | "loaded"
+    | "procs" = name
+    {
+        return Err(Fault::unsupported(cx, (atom!("system_info"), item)));
     }
     if name == "system_logger" {
         return Ok(cx.make(cx.state.beam.kernel().system_logger.get(cx.process.node())));
@@ -82,6 +96,9 @@ fn of_node<'h>(cx: &mut Context<'h>, name: &str) -> Option<TermRef<'h>> {
     let node = cx.process.node();
     let settings = &core(node).settings;
     Some(match name {
+        // No port or process stands for a connection.
+        "alloc_util_allocators" | "allocated_areas" | "dist_ctrl" => TermRef::nil(),
+        "allocator" => cx.make((atoms::UNDEFINED, TermRef::nil(), TermRef::nil(), TermRef::nil())),
         "atom_count" => cx.make(trapline_term::atom_count()),
         "atom_limit" => cx.make(trapline_term::atom_limit()),
         "context_reductions" => settings.reductions.get().into(),
@@ -89,6 +106,8 @@ fn of_node<'h>(cx: &mut Context<'h>, name: &str) -> Option<TermRef<'h>> {
         "dist_buf_busy_limit" => cx.make(settings.outbound_buffer),
         "end_time" => cx.make(i64::MAX),
         "ets_count" => cx.make(trapline_builtins::ets::raw::RawTable::all(node).len()),
+        "ets_limit" => HIGHEST_LIMIT.into(),
+        "heap_sizes" => cx.make(Items((5..56).map(|power| 1_u64 << power))),
         "max_integer" => {
             let digits = vec![u8::MAX; 8 * MAX_INT_DIGITS];
             cx.make(FragmentBuilder::build(|builder| builder.big_int(false, &digits)))
@@ -96,9 +115,13 @@ fn of_node<'h>(cx: &mut Context<'h>, name: &str) -> Option<TermRef<'h>> {
         "outstanding_system_requests_limit" => {
             cx.make(cx.state.beam.code.purge_batch.load(Relaxed))
         }
-        "port_count" => cx.make(TcpPort::ports(node).len()),
+        "port_count" => cx.make(Ownership::ports(node).len()),
         "snifs" => {
             cx.make(Items(bif_table::functions().map(|it| (it.module, it.function, it.arity))))
+        }
+        "delayed_node_table_gc" => atom!("infinity").into(),
+        "scheduler_bindings" => {
+            cx.heap.tuple(&vec![atom!("unbound").into(); settings.schedulers.get()])
         }
         "start_time" | "thread_pool_size" | "trace_control_word" => 0_u8.into(),
         "process_count" => cx.make(node.status().processes),
@@ -115,6 +138,16 @@ fn of_node<'h>(cx: &mut Context<'h>, name: &str) -> Option<TermRef<'h>> {
 
 fn of_machine<'h>(cx: &mut Context<'h>, name: &str) -> Option<TermRef<'h>> {
     Some(match name {
+        "check_io" => {
+            let poller = cx.make(if OS == "linux" { atom!("epoll") } else { atom!("kqueue") });
+            let limit = cx.make(descriptor_limit());
+            cx.make([[
+                (atom!("name"), atom!("tokio").into()),
+                (atom!("primary"), poller),
+                (atom!("kernel_poll"), poller),
+                (atom!("max_fds"), limit),
+            ]])
+        }
         "endian" if cfg!(target_endian = "big") => atom!("big").into(),
         "endian" => atom!("little").into(),
         "logical_processors" | "logical_processors_available" | "logical_processors_online" => {
@@ -122,6 +155,8 @@ fn of_machine<'h>(cx: &mut Context<'h>, name: &str) -> Option<TermRef<'h>> {
             count.map_or(atom!("unknown").into(), |count| cx.make(count.get()))
         }
         "machine" => cx.make(Chars("BEAM")),
+        "os_monotonic_time_source" => clock(cx, ClockId::Monotonic, atom!("CLOCK_MONOTONIC")),
+        "os_system_time_source" => clock(cx, ClockId::Realtime, atom!("CLOCK_REALTIME")),
         "os_type" => {
             cx.make((atom!("unix"), atom_from_literal(if OS == "macos" { "darwin" } else { OS })))
         }
@@ -133,10 +168,32 @@ fn of_machine<'h>(cx: &mut Context<'h>, name: &str) -> Option<TermRef<'h>> {
                 [(); 3].map(|()| parts.next().and_then(|n| n.ok()).unwrap_or(0));
             cx.make((major, minor, patch))
         }
+        "port_limit" => descriptor_limit().into(),
         "system_architecture" => cx.make(Chars(format!("{ARCH}-unknown-{OS}"))),
         "wordsize" => cx.make(size_of::<usize>()),
         _ => return None,
     })
+}
+
+/// How many files the OS process may have open, which is all that limits its ports.
+fn descriptor_limit() -> u32 {
+    let limit = getrlimit(Resource::Nofile).current.and_then(|limit| limit.try_into().ok());
+    limit.unwrap_or(u32::MAX).min(HIGHEST_LIMIT)
+}
+
+fn clock<'h>(cx: &mut Context<'h>, id: ClockId, name: Atom) -> TermRef<'h> {
+    const SECOND: i64 = 1_000_000_000;
+    let nanoseconds = |time: Timespec| time.tv_sec * SECOND + time.tv_nsec;
+    let resolution = cx.make(SECOND / nanoseconds(clock_getres(id)).max(1));
+    let time = cx.make(nanoseconds(clock_gettime(id)));
+    let is_extended = (id == ClockId::Monotonic).then(|| (atom!("extended"), atom!("no").into()));
+    let source = [
+        (atom!("function"), atom!("clock_gettime").into()),
+        (atom!("clock_id"), name.into()),
+        (atom!("resolution"), resolution),
+    ];
+    let state = [(atom!("parallel"), atom!("yes").into()), (atom!("time"), time)];
+    cx.make(Items(source.into_iter().chain(is_extended).chain(state)))
 }
 
 /// The flags that a process starts with.
@@ -170,12 +227,16 @@ fn constant_info(name: &str) -> Option<Atom> {
         "cpu_topology" | "modified_timing_level" => atoms::UNDEFINED,
         "dynamic_trace" => atom!("none"),
         "emu_flavor" => atom!("emu"),
+        "halt_flush_timeout" => atom!("infinity"),
         "heap_type" => atom!("private"),
-        "kernel_poll" | "smp_support" | "threads" | "time_correction" => atoms::TRUE,
+        "eager_check_io" | "kernel_poll" | "smp_support" | "threads" | "time_correction" => {
+            atoms::TRUE
+        }
         "scheduler_bind_type" => atom!("unbound"),
         "time_offset" => atom!("volatile"),
         "time_warp_mode" => atom!("multi_time_warp"),
         "tolerant_timeofday" => atom!("enabled"),
+        "update_cpu_info" => atom!("unchanged"),
         _ => return None,
     })
 }
@@ -206,6 +267,9 @@ async fn version(cx: &mut Context<'_>, item: Atom) -> Term {
 fn system_flag_now<'h>(cx: &mut Context<'h>, flag: Atom, value: TermRef<'h>) -> Result<'h> {
     match flag.as_str() {
         "multi_scheduling" | "schedulers_online" => Err(Fault::Trap),
+        "cpu_topology" | "erts_alloc" | "scheduler_bind_type" | "trace_control_word" => {
+            Err(Fault::unsupported(cx, (atom!("system_flag"), flag)))
+        }
         _ => system_flag(cx, flag, value).ok_or(Fault::Badarg),
     }
 }
@@ -235,6 +299,7 @@ fn system_flag<'h>(cx: &mut Context<'h>, flag: Atom, value: TermRef<'h>) -> Opti
             *cx.state.beam.kernel().sequential_tracer.lock() = Some(value.to_term());
             Some(cx.make(old))
         }
+        "microstate_accounting" => Some(Atom::from(account_microstates(cx, value)?).into()),
         "scheduler_wall_time" => Some(Atom::from(measure_wall_time(cx, value.as_bool()?)).into()),
         name @ ("fullsweep_after" | "max_heap_size" | "min_bin_vheap_size" | "min_heap_size") => {
             cx.state.beam.default_flags.change(|flags| {

@@ -23,7 +23,7 @@ bifs! { "os":
 }
 
 /// It keeps bytes, so a command inherits a variable that isn't UTF-8 unchanged.
-pub(super) struct Environment(pub(super) RwLock<BTreeMap<OsString, OsString>>);
+pub(crate) struct Environment(pub(crate) RwLock<BTreeMap<OsString, OsString>>);
 
 impl Default for Environment {
     fn default() -> Self {
@@ -31,7 +31,7 @@ impl Default for Environment {
     }
 }
 
-pub(super) fn environment(cx: &Context<'_>) -> Arc<Environment> {
+pub(crate) fn environment(cx: &Context<'_>) -> Arc<Environment> {
     core(cx.process.node()).extension()
 }
 

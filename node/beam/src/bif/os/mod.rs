@@ -1,7 +1,7 @@
 //! The module `os`.
 
 mod cmd;
-mod env;
+pub(super) mod env;
 
 use trapline_term::Term;
 

@@ -42,7 +42,7 @@ impl Resource for OpenFile {
 
 /// The record `#file_descriptor{}`.
 #[derive(Clone, Copy)]
-pub(super) struct Handle {
+pub(crate) struct Handle {
     id: Ref,
     owner: Pid,
     /// As in OTP, a read is refused by this, before it is known whether the file is still open.
@@ -77,7 +77,7 @@ impl Handle {
     }
 
     /// Works on the file, unless it is closed.
-    pub(super) async fn with<'h, T: Send + 'static>(
+    pub(crate) async fn with<'h, T: Send + 'static>(
         self,
         cx: &mut Context<'h>,
         work: impl FnOnce(&mut Stream) -> io::Result<T> + Send + 'static,

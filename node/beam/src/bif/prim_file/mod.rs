@@ -1,10 +1,10 @@
 //! The module `prim_file`, which OTP's own `file` and `filelib` run on. Each call that touches the
 //! disk goes to the blocking pool.
 
-mod handle;
+pub(super) mod handle;
 pub(super) mod info;
 pub(super) mod names;
-mod operations;
+pub(super) mod operations;
 pub(super) mod paths;
 mod stream;
 

@@ -12,8 +12,8 @@ use trapline_term::{Term, TermRef};
 use super::badarg;
 use crate::vm::{FromTerm, IntoTerm};
 
-/// No system takes a longer one, and the limit bounds the work on a scheduler.
-const LONGEST: usize = 64 << 10;
+/// No system takes a longer name or argument, and the limit bounds the work on a scheduler.
+const LONGEST: usize = 128 << 10;
 
 /// A name as an argument. Any term is one, since a bad name is an error to return.
 pub(crate) struct Name(pub(crate) io::Result<PathBuf>);

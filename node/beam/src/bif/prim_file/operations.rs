@@ -22,6 +22,7 @@ bifs! { "prim_file":
     "allocate" / 3 => traps allocate,
     "copy" / 3 => plain leave_to_file(.., atom!("copy_opened")),
     "datasync" / 1 => traps sync(.., File::sync_data),
+    "get_handle" / 1 => pure as_handle,
     "ipread_s32bu_p32bu" / 3 => plain leave_to_file(.., atom!("ipread_s32bu_p32bu_int")),
     "position" / 2 => traps position,
     "pread" / 2 => traps pread_many,
@@ -93,7 +94,7 @@ async fn position<'h>(
 }
 
 /// The buffer grows with what is there, whatever `size` claims. As in OTP, a size of 0 gives `eof`.
-fn read_at(file: &File, offset: u64, size: u64) -> io::Result<Option<Vec<u8>>> {
+pub(crate) fn read_at(file: &File, offset: u64, size: u64) -> io::Result<Option<Vec<u8>>> {
     let mut bytes = Vec::new();
     while (bytes.len() as u64) < size {
         let had = bytes.len();
@@ -105,6 +106,11 @@ fn read_at(file: &File, offset: u64, size: u64) -> io::Result<Option<Vec<u8>>> {
         }
     }
     Ok((!bytes.is_empty()).then_some(bytes))
+}
+
+/// What `prim_inet:sendfile` gets, which in OTP is the descriptor's number.
+fn as_handle(file: TermRef<'_>) -> TermRef<'_> {
+    file
 }
 
 async fn pread<'h>(

@@ -76,13 +76,13 @@ impl Modes {
 }
 
 /// A file with what has been read ahead in it.
-pub(super) struct Stream {
+pub(crate) struct Stream {
     reader: BufReader<File>,
     reads_ahead: bool,
 }
 
 impl Stream {
-    pub(super) fn file(&self) -> &File {
+    pub(crate) fn file(&self) -> &File {
         self.reader.get_ref()
     }
 

@@ -42,7 +42,7 @@ impl ByteQueue {
         self.pieces.front()
     }
 
-    fn push(&mut self, piece: Bytes) {
+    pub(crate) fn push(&mut self, piece: Bytes) {
         if !piece.is_empty() {
             self.len += piece.len();
             self.pieces.push_back(piece);

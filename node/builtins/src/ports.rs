@@ -1,3 +1,0 @@
-//! Sockets and listeners as bytecode uses them: by their ports, and from any process.
-
-pub use crate::tcp::raw::{Attachment, Demand, FrameLength, TcpPort};
