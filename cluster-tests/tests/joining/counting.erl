@@ -5,8 +5,8 @@
 by_name() ->
     Counter = {via, trapline, {counter, by_name}},
     use(Counter),
-    {'EXIT', {noproc, _}} = (catch gen_server:call({via, trapline, {carts, k}}, get)),
-    {'EXIT', {{badarg, _}, _}} = (catch gen_server:call({via, trapline, {counter, 1.5}}, get)),
+    {noproc, _} = exit_of(fun() -> gen_server:call({via, trapline, {carts, k}}, get) end),
+    {{badarg, _}, _} = exit_of(fun() -> gen_server:call({via, trapline, {counter, 1.5}}, get) end),
     ok = gen_server:cast({via, trapline, {carts, k}}, hello),
     {error, {already_started, _}} = gen_server:start(Counter, ?MODULE, [], []),
     io:format("~p~n", [gen_server:call(Counter, get)]).
@@ -29,10 +29,17 @@ use(Counter) ->
     Answers = [gen_server:receive_response(It, 60000) || It <- lists:map(Send, lists:seq(1, 100))],
     Answers = [{reply, Total} || Total <- lists:seq(4, 202, 2)],
     [begin
-         {'EXIT', {{failed, _}, _}} = (catch gen_server:call(Counter, {add, (1 bsl 63) - 1}, Timeout)),
-         {'EXIT', {{rejected, _}, _}} = (catch gen_server:call(Counter, reset, Timeout))
+         {{failed, _}, _} = exit_of(fun() -> gen_server:call(Counter, {add, (1 bsl 63) - 1}, Timeout) end),
+         {{rejected, _}, _} = exit_of(fun() -> gen_server:call(Counter, reset, Timeout) end)
      end || Timeout <- [60000, infinity]],
-    {'EXIT', {{rejected, _}, _}} = (catch sys:get_state(Counter)),
-    {'EXIT', _} = (catch gen_server:stop(Counter)),
+    {{rejected, _}, _} = exit_of(fun() -> sys:get_state(Counter) end),
+    exit_of(fun() -> gen_server:stop(Counter) end),
     203 = gen_server:call(Counter, get),
     {messages, []} = process_info(self(), messages).
+
+exit_of(Fun) ->
+    try Fun() of
+        Returned -> error({returned, Returned})
+    catch
+        exit:Reason -> Reason
+    end.
