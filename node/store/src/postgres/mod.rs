@@ -66,12 +66,7 @@ impl Postgres {
     ) -> Result<T, StoreError> {
         let server = pool.manager();
         let result = async {
-            let connection = within(server.url.connect_timeout(), pool.get()).await?.map_err(
-                |error| match error {
-                    PoolError::Backend(failure) => failure,
-                    other => Failure::new(Fault::Other, other),
-                },
-            )?;
+            let connection = connect(pool.clone()).await?;
             let connection =
                 scopeguard::guard(connection, |connection| drop(Object::take(connection)));
             let result =
@@ -88,6 +83,18 @@ impl Postgres {
             failure.of(self)
         })
     }
+}
+
+/// Takes a connection, or makes one. That goes on if the request is given up, or else a first host that is
+/// silent would keep every short request from the second.
+async fn connect(pool: Pool<Server>) -> Result<Object<Server>, Failure> {
+    let limit = pool.manager().url.connect_timeout();
+    let connecting = tokio::spawn(async move { within(limit, pool.get()).await });
+    let taken = connecting.await.map_err(|error| Failure::new(Fault::Other, error))??;
+    taken.map_err(|error| match error {
+        PoolError::Backend(failure) => failure,
+        other => Failure::new(Fault::Other, other),
+    })
 }
 
 async fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Result<T, Failure> {

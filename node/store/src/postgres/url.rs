@@ -45,7 +45,9 @@ impl Url {
                 ));
             }
             Some((user, rest)) => {
-                (format!("{}@", user.split(':').next().unwrap_or_default()), rest)
+                // A colon that is escaped by mistake still has the password behind it.
+                let ends = [":", "%3A", "%3a"].iter().filter_map(|colon| user.find(colon));
+                (format!("{}@", &user[..ends.min().unwrap_or(user.len())]), rest)
             }
             None => (String::new(), rest),
         };

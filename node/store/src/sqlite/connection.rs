@@ -94,9 +94,6 @@ impl Connection {
             .map_err(|error| Failure::new(Fault::Other, error))?;
         let explain = |error| error::of_sql(&sql, error);
 
-        // Nothing is changed before the version is known.
-        let needs_migration =
-            database.schema.migration(poll(|| header(&sql).map_err(explain))?)?.is_some();
         // SQLite settles for reading if it must, and such a connection never learns better.
         if sql.is_readonly(rusqlite::MAIN_DB).map_err(explain)? {
             return Err(Failure::new(
@@ -104,6 +101,9 @@ impl Connection {
                 "check the file's owner and mode, and how its disk is mounted",
             ));
         }
+        // Nothing is changed before the version is known.
+        let needs_migration =
+            database.schema.migration(poll(|| header(&sql).map_err(explain))?)?.is_some();
         poll(|| sql.execute_batch(SETTINGS).map_err(explain))?;
 
         let queue = open_queue(path, &beside("-queue"))

@@ -18,6 +18,7 @@ fn a_location_shows_all_but_its_password() {
             "postgres:///shop?host=/run/postgresql&pass%77ord=hunter2",
             "postgres:///shop?host=/run/postgresql",
         ),
+        ("postgres://me%3Ahunter2@db/shop", "postgres://me@db/shop"),
     ] {
         let location: Location = text.parse().unwrap();
         assert_eq!(location.to_string(), shown);

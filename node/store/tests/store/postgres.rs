@@ -280,3 +280,25 @@ async fn no_request_scans_a_table_though_it_was_planned_for_an_empty_one() {
     ));
     assert!((10..100).contains(&rows.parse().unwrap()), "{rows} rows were read");
 }
+
+#[tokio::test]
+async fn requests_that_are_given_up_on_a_silent_first_host_still_lead_to_the_second() {
+    let Some(server) = PostgresServer::new() else { return };
+    // With its queue full, a listener ignores new connections, as a host that is down does.
+    let silent = {
+        let socket = tokio::net::TcpSocket::new_v4().unwrap();
+        socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+        socket.listen(0).unwrap()
+    };
+    let address = silent.local_addr().unwrap();
+    let _queued = TcpStream::connect(address).await.unwrap();
+    let store = open(&server.url().replace('@', &format!("@{address},")));
+    for _ in 0..30 {
+        if let Ok(table) =
+            tokio::time::timeout(Duration::from_secs(1), store.update(&[], None)).await
+        {
+            return assert!(table.unwrap().leases.is_empty());
+        }
+    }
+    panic!("the second host was never reached");
+}
