@@ -7,7 +7,7 @@ use std::time::Duration;
 use trapline_runtime::{Node, Process};
 use trapline_store::Millis;
 
-use super::record::{self, Reminder};
+use super::record::{self, CARRIED, Reminder};
 use super::shard::Identity;
 use super::{Entity, EntityAddr, Fence};
 use crate::Handled;
@@ -105,7 +105,8 @@ impl<E: Entity> Active<E> {
 
     /// Cancels a reminder, and returns whether it was set.
     pub fn cancel_reminder(&mut self, name: &str) -> bool {
-        let was_set = self.reminders.extract_if(.., |it| it.name == name).count() > 0;
+        let was_set =
+            self.reminders.extract_if(.., |it| it.name == name && it.at != CARRIED).count() > 0;
         self.is_changed |= was_set;
         was_set
     }
@@ -121,16 +122,14 @@ impl<E: Entity> Active<E> {
         self.reminders.iter().map(|it| it.at).min()
     }
 
-    /// The message of the first reminder, if that is due. It is gone, or set again, with the next commit.
-    pub(super) fn take_reminder(&mut self) -> Option<Result<E::Cast, String>> {
-        let now = self.identity.tenure.lease.now();
-        let first = self
-            .reminders
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| it.at <= now)
-            .min_by_key(|(_, it)| it.at);
-        let mut reminder = self.reminders.remove(first?.0);
+    /// Removes the first reminder, if that is due.
+    pub(super) fn take_reminder(&mut self, now: Millis) -> Option<Reminder> {
+        let due = self.reminders.iter().enumerate().filter(|(_, it)| it.at <= now);
+        Some(self.reminders.remove(due.min_by_key(|(_, it)| it.at)?.0))
+    }
+
+    /// The message of a reminder that has been taken. It is gone, or set again, with the next commit.
+    pub(super) fn fire(&mut self, mut reminder: Reminder, now: Millis) -> Result<E::Cast, String> {
         let message = record::decode(self.node(), reminder.message.to_vec());
         let message = message
             .map_err(|why| format!("its reminder {:?} doesn't decode: {why}", reminder.name));
@@ -139,7 +138,7 @@ impl<E: Entity> Active<E> {
             self.reminders.push(reminder);
         }
         self.is_changed = true;
-        Some(message)
+        message
     }
 }
 

@@ -17,7 +17,7 @@ use super::Entity;
 use super::coordinator::Event;
 use super::delivery::{Body, Delivery, Inbound, Request, Ticket};
 use super::directory::{self, Kind};
-use super::shard::{self, Place, Route, SINGLETON_KEY, Shard, shard_of};
+use super::shard::{self, Gate, Place, Route, SINGLETON_KEY, Shard, shard_of};
 use super::wire::{Header, Wire, coordinator_on};
 use crate::{AskStream, ReplyStream, StreamReply};
 
@@ -155,7 +155,7 @@ impl<E: Entity> EntityAddr<E> {
         let changed = self.shard().changed.notified();
         let is_first = match &mut *self.shard().place.lock() {
             Place::Unknown { is_wanted } => !replace(is_wanted, true),
-            Place::Local(local) if local.is_draining => false,
+            Place::Local(local) if local.gate != Gate::Open => false,
             _ => return Ok(()),
         };
         if is_first
@@ -181,6 +181,12 @@ impl<E: Entity> EntityAddr<E> {
     }
 }
 
+/// Waits until a shard is taken from the owner that a request has gone to.
+pub(super) async fn interruption(taken_over: &SetOnce<()>) -> CallError {
+    taken_over.wait().await;
+    CallError::Interrupted("its node has lost its lease".into())
+}
+
 #[inline]
 fn check_length(what: &str, text: &str, longest: usize) -> Result<(), SendFailure> {
     if text.len() <= longest {
@@ -190,8 +196,8 @@ fn check_length(what: &str, text: &str, longest: usize) -> Result<(), SendFailur
     Err(SendFailure::Unsendable(serde::ser::Error::custom(why)))
 }
 
-/// The handler sees only what is committed. It holds the entity for as long as it streams, so give a slow
-/// consumer's [`StreamReply`] to a process of its own.
+/// The handler starts from what is committed, and the stream ends well only once its own changes are. It
+/// holds the entity for as long as it streams, so give a slow consumer's [`StreamReply`] to a process of its own.
 impl<E: Entity> AskStream for EntityAddr<E> {
     type Request = E::Call;
 
@@ -202,7 +208,11 @@ impl<E: Entity> AskStream for EntityAddr<E> {
         let ((reply, stream), addr) = (ReplyStream::pair(self.node()), self.clone());
         let request = ServerMessage(Envelope::Call(request(reply)));
         stream.after(async move {
-            addr.deliver::<()>(request, None, None).await.map(drop).map_err(CallError::NotDelivered)
+            let delivered = addr.deliver::<()>(request, None, None).await;
+            match delivered.map_err(CallError::NotDelivered)? {
+                Some(taken_over) => Err(interruption(&taken_over).await),
+                None => Ok(()),
+            }
         })
     }
 }

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep, timeout};
 use trapline_runtime::internal::behaviours::{Deadline, Envelope, OpenCall};
 use trapline_runtime::{CallError, Reply, SendFailure, ServerMessage};
 
-use super::addr::LONGEST_WAIT;
+use super::addr::{LONGEST_WAIT, interruption};
 use super::delivery::Request;
 use super::{Entity, EntityAddr};
 
@@ -126,11 +126,9 @@ impl<E: Entity> EntityAddr<E> {
         Ok(async move {
             let answer = poll_fn(|cx| call.poll_answer(&mut Deadline::default(), cx));
             let Some(taken_over) = taken_over else { return answer.await };
-            match select(answer, pin!(taken_over.wait())).await {
+            match select(answer, pin!(interruption(&taken_over))).await {
                 Either::Left((answer, _)) => answer,
-                Either::Right(_) => {
-                    Err(CallError::Interrupted("its node has lost its lease".into()))
-                }
+                Either::Right((error, _)) => Err(error),
             }
         })
     }

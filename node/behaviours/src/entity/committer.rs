@@ -35,6 +35,11 @@ impl Committer {
         self.ask(|tell| Job::Write(write, tell)).await
     }
 
+    /// Writes for an entity that can't wait. Its next activation's read comes behind this.
+    pub(super) fn post(&self, write: Write) {
+        let _ = self.0.force_send(Job::Write(write, oneshot::channel().0));
+    }
+
     pub(super) async fn read(&self, read: Read) -> Result<Option<Vec<u8>>, Refusal> {
         self.ask(|tell| Job::Read(read, tell)).await
     }

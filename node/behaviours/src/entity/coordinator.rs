@@ -22,7 +22,7 @@ use super::peers::Peers;
 use super::region::{Region, Regions};
 use super::session::Session;
 use super::shard::{Place, Route};
-use super::wire::{COORDINATOR, Wire};
+use super::wire::{Wire, coordinator_name};
 
 pub(super) enum Event {
     Peer(Wire<IgnoredAny>, Encoded),
@@ -57,7 +57,8 @@ pub(super) fn start(node: &Node, settings: &EntitySettings) -> Result<Addr<Event
         }
     });
     // Busy processes must not cost the node its lease.
-    let spawned = node.spawner().priority(Priority::Max).register(COORDINATOR).spawn::<Event>(code);
+    let spawned =
+        node.spawner().priority(Priority::Max).register(coordinator_name()).spawn::<Event>(code);
     spawned.map_err(|error| format!("entities can't be used on {}: {error}", node.name()))
 }
 
@@ -210,7 +211,8 @@ impl<'a> Coordinator<'a> {
             session.retire(regions);
         }
         for region in regions.values_mut() {
-            region.set_conflict(peers.conflict(&region.kind));
+            let with_peer = peers.conflict(&region.kind);
+            region.set_conflict(with_peer.or_else(|| session.namesake(&region.kind.name)));
             region.advance(session.held(), &me, now);
             if region.owned.is_empty()
                 && !session.offers(&region.kind.name)

@@ -25,6 +25,28 @@ pub(super) enum Inbound {
     Idle,
     /// Stop. What has come since is for the next activation.
     Stop,
+    /// More messages wait in the backlog.
+    Refill,
+}
+
+impl Inbound {
+    pub(super) fn cast<E: Entity>(cast: E::Cast) -> Self {
+        let body = Body::Value(Box::new(Request::<E>::cast(cast)));
+        Self::Delivery(Delivery { ticket: Ticket::NONE, id: None, body })
+    }
+
+    pub(super) fn is_call(&self) -> bool {
+        matches!(self, Self::Delivery(delivery) if delivery.ticket.alias().is_some())
+    }
+
+    /// The cast that this is, if it was sent on this node.
+    pub(super) fn as_cast<E: Entity>(&self) -> Option<&E::Cast> {
+        let Self::Delivery(Delivery { body: Body::Value(value), .. }) = self else { return None };
+        match &(&**value as &dyn Any).downcast_ref::<Request<E>>()?.0 {
+            Envelope::Cast(cast) => Some(cast),
+            _ => None,
+        }
+    }
 }
 
 pub(super) struct Delivery {
@@ -129,16 +151,11 @@ pub(super) fn read_all<E: Entity>(
     entity: &Pcb,
     _: Option<Decoder<Inbound>>,
 ) -> Read<Inbound> {
-    let cast = match cell.take().map_or_else(|| read_own(cell, entity, None), Read::Value) {
-        Read::Value(cast) => Box::new(Request::<E>::cast(cast)),
-        Read::Became(message) => return Read::Became(message),
-        _ => return Read::Unreadable,
-    };
-    Read::Value(Inbound::Delivery(Delivery {
-        ticket: Ticket::NONE,
-        id: None,
-        body: Body::Value(cast),
-    }))
+    match cell.take().map_or_else(|| read_own(cell, entity, None), Read::Value) {
+        Read::Value(cast) => Read::Value(Inbound::cast::<E>(cast)),
+        Read::Became(message) => Read::Became(message),
+        _ => Read::Unreadable,
+    }
 }
 
 /// The handlers' reader, which leaves the loop's messages alone.

@@ -8,11 +8,12 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
-use trapline_runtime::internal::behaviours::{LogThrottle, core};
-use trapline_runtime::{Addr, Node};
+use trapline_runtime::internal::behaviours::{LogThrottle, Refusal, core};
+use trapline_runtime::{Addr, CallError, Node};
 use trapline_store::{LeaseId, Millis, Store};
 
 use super::coordinator::{self, Event};
+use super::delivery::Ticket;
 use super::shard::Shard;
 
 /// How a node keeps its entities.
@@ -112,6 +113,21 @@ impl Kind {
         let known = trouble.or_else(|| self.last_lapse.lock().clone());
         known.unwrap_or_else(|| format!("it was stopped on {}", self.node.name()))
     }
+
+    /// Refuses a call. A cast has nobody to tell, so it is logged.
+    pub(super) fn turn_down(&self, mut ticket: Ticket, why: Refusal) {
+        if ticket.alias().is_some() {
+            return ticket.refuse(why);
+        }
+        log_dropped(&self.log, &self.name, why);
+    }
+}
+
+pub(super) fn log_dropped(log: &LogThrottle, kind: &str, why: Refusal) {
+    if let Some(unlogged) = log.allow() {
+        let (why, unlogged) = (CallError::from(why), (unlogged > 0).then_some(unlogged));
+        tracing::warn!(r#type = kind, %why, unlogged, "dropped a cast to an entity");
+    }
 }
 
 /// The type called `name`, which gets `shards` if this is the first that the node hears of it.
@@ -188,7 +204,15 @@ pub struct TypeInfo {
 
 /// The types that the node hosts or has sent to.
 pub async fn inspect(node: &Node) -> Vec<TypeInfo> {
-    let coordinator = core(node).extension::<Directory>().coordinator.lock().clone();
-    let Some(coordinator) = coordinator else { return Vec::new() };
+    let directory = core(node).extension::<Directory>();
+    if let Some(Err(why)) = directory.settings.get().map(|it| &it.store) {
+        let storeless = |name: &Arc<str>| TypeInfo {
+            name: name.to_string(),
+            shards: Vec::new(),
+            trouble: Some(why.clone()),
+        };
+        return directory.kinds.read().keys().map(storeless).collect();
+    }
+    let Some(coordinator) = directory.coordinator.lock().clone() else { return Vec::new() };
     coordinator.call(Event::Inspect).await.unwrap_or_default()
 }

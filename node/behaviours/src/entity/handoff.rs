@@ -9,6 +9,9 @@
 //!
 //! A slow peer, or a handler that waits for another shard that is moving, could hold a step up for ever.
 //! So a step that takes too long opens the shard again, and the next attempt has more time.
+//!
+//! The last node that hosts a type has nobody to hand over to. So its entities can send to each other
+//! until all have stopped, and its shards are released together.
 
 use std::time::Duration;
 
@@ -17,7 +20,7 @@ use trapline_runtime::NodeName;
 use trapline_term::{Pid, Ref};
 
 use super::directory::Kind;
-use super::shard::Place;
+use super::shard::{Gate, Place};
 use super::wire::{self, Wire, shard_id};
 
 const FIRST_ATTEMPT: Duration = Duration::from_millis(500);
@@ -32,6 +35,8 @@ pub(super) struct Owned {
     /// In `Open`, when the next attempt may begin. Otherwise, when this one is given up.
     until: Instant,
     attempt: Duration,
+    /// Whose messages it takes while it drains.
+    gate: Gate,
     pub(super) grants: Vec<Grant>,
 }
 
@@ -76,6 +81,7 @@ impl Owned {
             stage,
             until: Instant::now(),
             attempt: FIRST_ATTEMPT,
+            gate: Gate::Shard,
             grants: Vec::new(),
         }
     }
@@ -90,23 +96,27 @@ impl Owned {
         Some(is_settled)
     }
 
-    /// Starts an attempt, unless the last was too recent or a peer still holds it up.
-    pub(super) fn close(&mut self, kind: &Kind, now: Instant) {
-        if now >= self.until && !self.grants.iter().any(|grant| grant.is_recalled) {
+    /// Starts an attempt, unless the last was too recent or a peer still holds it up. A move that can
+    /// wait also waits for the entities that held the last one up.
+    pub(super) fn close(&mut self, kind: &Kind, now: Instant, is_leaving: bool) {
+        if now >= self.until
+            && !self.grants.iter().any(|grant| grant.is_recalled)
+            && (is_leaving || !kind.shards[usize::from(self.number)].has_straggler())
+        {
             (self.stage, self.until) = (Stage::Closing, now + self.attempt);
             self.grants.iter_mut().for_each(|grant| grant.recall(kind, self.number));
         }
     }
 
     /// Takes the steps that are due. A node that `is_leaving` can't put the next attempt off.
-    pub(super) fn advance(&mut self, kind: &Kind, now: Instant, is_leaving: bool) {
+    pub(super) fn advance(&mut self, kind: &Kind, now: Instant, is_leaving: bool, gate: Gate) {
         let shard = &kind.shards[usize::from(self.number)];
         if self.stage == Stage::Closing && self.grants.is_empty() {
-            (self.stage, self.until) = (Stage::Draining, now + self.attempt);
-            shard.drain();
+            (self.stage, self.until, self.gate) = (Stage::Draining, now + self.attempt, gate);
+            shard.drain(gate);
         }
         // Only its own entities can add to a shard that drains, so an empty one stays empty.
-        if self.stage == Stage::Draining && shard.population().is_none_or(|it| it == 0) {
+        if self.gate == Gate::Shard && self.is_drained(kind) {
             self.release(kind);
         }
         if matches!(self.stage, Stage::Closing | Stage::Draining) && now >= self.until {
@@ -115,6 +125,11 @@ impl Owned {
             self.attempt = LONGEST_ATTEMPT.min(2 * self.attempt);
             shard.reopen();
         }
+    }
+
+    pub(super) fn is_drained(&self, kind: &Kind) -> bool {
+        matches!(self.stage, Stage::Draining | Stage::Released)
+            && kind.shards[usize::from(self.number)].population().is_none_or(|it| it == 0)
     }
 
     /// Stops serving the shard at once.

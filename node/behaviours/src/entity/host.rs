@@ -1,6 +1,7 @@
 //! The child of a supervisor that has its node host a type of entity.
 
 use std::fmt;
+use std::mem::replace;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -9,19 +10,21 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
-use trapline_runtime::internal::behaviours::{Pcb, addr_of};
-use trapline_runtime::{Never, Process, Reason, ServerMessage, bump_reductions, local};
+use trapline_runtime::internal::behaviours::{Pcb, Stop, addr_of, core};
+use trapline_runtime::{Never, Process, Reason, ServerMessage, Spawnable, bump_reductions, local};
 
 use super::active::millis;
 use super::coordinator::Event;
 use super::directory::{self, Kind};
 use super::record::Codec;
+use super::resident::Resident;
 use super::shard::{Identity, SINGLETON_KEY, Shard, Tenure, shard_of};
 use super::{Entity, activation};
 use crate::{Child, Handled, Member, Server, Shutdown};
 
-/// How long a node has to hand a type's shards over. It outlasts the silence of a peer that is cut off.
-const HANDOVER: Duration = Duration::from_secs(30);
+/// A hand-over is given up once it has come no nearer to its end for this long. That outlasts the
+/// silence of a peer that is cut off.
+const PATIENCE: Duration = Duration::from_secs(30);
 /// An entity is passivated once this many sweeps in a row have found it unused.
 const SWEEPS: u8 = 4;
 /// How many reminders are asked for at first.
@@ -105,15 +108,15 @@ impl Child<ServerMessage<Never, Never, ()>> {
     /// nodes, so put it before the children that use them.
     pub fn entities<E: Entity>(entities: Entities<E>) -> Self {
         let (id, plan) = (entities.name.clone(), Arc::new(entities));
-        let code = move || {
-            let plan = Arc::clone(&plan);
-            local(|p| {
-                Host { plan, hosting: None, pause: None, swept: Instant::now(), page: FIRST_PAGE }
-                    .serve(p)
-            })
-        };
-        Self::server(code).id(id.as_str()).shutdown(Shutdown::Within(HANDOVER))
+        Self::server(move || host(Arc::clone(&plan))).id(id.as_str()).shutdown(Shutdown::Unhurried)
     }
+}
+
+/// A function of its own, so that a list of processes shows a short name for the host.
+fn host<E: Entity>(plan: Arc<Entities<E>>) -> impl Spawnable<ServerMessage<Never, Never, ()>> {
+    local(|p| {
+        Host { plan, hosting: None, pause: None, swept: Instant::now(), page: FIRST_PAGE }.serve(p)
+    })
 }
 
 /// A type that this node hosts, without its Rust type.
@@ -124,7 +127,7 @@ pub(super) struct Hosting {
     pub(super) is_durable: bool,
     pub(super) is_singleton: bool,
     pub(super) is_lazy: bool,
-    launch: Box<dyn Fn(Arc<Pcb>, Identity) + Send + Sync>,
+    launch: Box<dyn Fn(Arc<Pcb>, Identity, u8) + Send + Sync>,
 }
 
 impl Hosting {
@@ -132,8 +135,8 @@ impl Hosting {
         if self.is_singleton { 1 } else { self.kind.shards.len() as u16 }
     }
 
-    pub(super) fn launch(&self, process: Arc<Pcb>, identity: Identity) {
-        (self.launch)(process, identity);
+    pub(super) fn launch(&self, process: Arc<Pcb>, identity: Identity, false_starts: u8) {
+        (self.launch)(process, identity, false_starts);
     }
 
     /// Tells the host that the node has gained a shard.
@@ -182,8 +185,11 @@ impl<E: Entity> Server for Host<E> {
                 (plan.codec.is_some(), plan.is_singleton, plan.is_lazy);
             let (kind, host, type_name) =
                 (Arc::clone(&kind), Arc::clone(&p.pcb), std::any::type_name::<E>);
-            let launch = Box::new(move |process, identity| {
-                activation::launch(Arc::clone(&plan), process, identity);
+            let launch = Box::new(move |process, identity, false_starts| {
+                activation::launch(
+                    Arc::clone(&plan),
+                    Resident::new::<E>(process, identity, false_starts),
+                );
             });
             Arc::new(Hosting { kind, host, type_name, is_durable, is_singleton, is_lazy, launch })
         });
@@ -234,9 +240,18 @@ impl<E: Entity> Server for Host<E> {
 
     async fn terminate(&mut self, _: &Reason, p: &Process<()>) {
         let Some(hosting) = &self.hosting else { return };
-        let (tell, told) = oneshot::channel();
-        if directory::tell(p.node(), Event::Leave(Arc::clone(&hosting.kind), tell)).is_ok() {
-            let _ = told.await;
+        let (kind, (tell, mut told)) = (&hosting.kind, oneshot::channel());
+        let _ = directory::tell(p.node(), Event::Leave(Arc::clone(kind), tell));
+        let load = || kind.shards.iter().map(Shard::load).sum::<usize>();
+        let mut left = load();
+        while timeout(PATIENCE, &mut told).await.is_err() {
+            if replace(&mut left, load()) <= left {
+                tracing::error!(r#type = &*kind.name, left, "gave up on entities that don't stop");
+                if p.node().is_stopping() {
+                    Stop::of(core(p.node())).note_cut_short();
+                }
+                return;
+            }
         }
     }
 }

@@ -86,43 +86,62 @@ impl Lease {
     }
 }
 
-/// The leases in the store, each with the time at which its beat was first seen.
+/// The leases in the store.
 #[derive(Default)]
-pub(super) struct Leases(BTreeMap<LeaseId, (store::Lease, Instant)>);
+pub(super) struct Leases(BTreeMap<LeaseId, Watched>);
+
+struct Watched {
+    lease: store::Lease,
+    /// When its beat was first seen.
+    since: Instant,
+    /// Whether it has been seen with another beat.
+    has_beaten: bool,
+}
+
+impl Watched {
+    /// The margin allows for clocks that run at different rates.
+    fn has_lapsed(&self) -> bool {
+        let duration = Duration::from_millis(self.lease.duration_ms.unsigned_abs());
+        self.since.elapsed() > duration + duration / 50
+    }
+}
 
 impl Leases {
     pub(super) fn update(&mut self, leases: Vec<store::Lease>) {
         let (old, now) = (std::mem::take(&mut self.0), Instant::now());
         for lease in leases {
-            let since = old
-                .get(&lease.id)
-                .filter(|(old, _)| old.beat == lease.beat)
-                .map_or(now, |(_, since)| *since);
-            self.0.insert(lease.id, (lease, since));
+            let (since, has_beaten) = match old.get(&lease.id) {
+                Some(old) if old.lease.beat == lease.beat => (old.since, old.has_beaten),
+                old => (now, old.is_some()),
+            };
+            self.0.insert(lease.id, Watched { lease, since, has_beaten });
         }
     }
 
     pub(super) fn get(&self, id: LeaseId) -> Option<&store::Lease> {
-        self.0.get(&id).map(|(lease, _)| lease)
+        self.0.get(&id).map(|it| &it.lease)
+    }
+
+    /// The leases whose holders are known to run.
+    pub(super) fn beating(&self) -> impl Iterator<Item = &store::Lease> {
+        self.0.values().filter(|it| it.has_beaten && !it.has_lapsed()).map(|it| &it.lease)
     }
 
     /// The nodes that take shards of `kind`, by name. Of a node's two leases, the one that beats wins.
     pub(super) fn candidates(&self, kind: &str) -> BTreeMap<String, LeaseId> {
-        let mut all: Vec<_> = self
-            .0
-            .values()
-            .filter(|(it, _)| !it.leaving && it.kinds.iter().any(|it| it == kind))
-            .collect();
-        all.sort_by_key(|(_, since)| *since);
-        all.into_iter().map(|(lease, _)| (lease.node.clone(), lease.id)).collect()
+        let mut all: Vec<_> =
+            self.0.values().filter(|it| !it.lease.leaving && offers(&it.lease, kind)).collect();
+        all.sort_by_key(|it| it.since);
+        all.into_iter().map(|it| (it.lease.node.clone(), it.lease.id)).collect()
     }
 
-    /// Evicts the leases that have lapsed. The margin allows for clocks that run at different rates.
+    /// Evicts the leases that have lapsed.
     pub(super) fn evictions(&self) -> impl Iterator<Item = Change> {
-        self.0.values().filter_map(|(lease, since)| {
-            let duration = Duration::from_millis(lease.duration_ms.unsigned_abs());
-            (since.elapsed() > duration + duration / 50)
-                .then_some(Change::Evict { lease: lease.id, beat: lease.beat })
-        })
+        let lapsed = self.0.values().filter(|it| it.has_lapsed());
+        lapsed.map(|it| Change::Evict { lease: it.lease.id, beat: it.lease.beat })
     }
+}
+
+pub(super) fn offers(lease: &store::Lease, kind: &str) -> bool {
+    lease.kinds.iter().any(|it| it == kind)
 }

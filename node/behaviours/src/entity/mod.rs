@@ -6,6 +6,7 @@
 //! | `addr`, `ask` | A sender waits until the key's shard has a place, and delivers there |
 //! | `shard` | That place: this node's table of entities, or a route to another node |
 //! | `activation`, `active`, `output` | An entity's process, what its handlers see, and what waits for its commit |
+//! | `slot`, `resident` | Its entry in that table, and the messages that pass to its next activation |
 //! | `committer`, `record` | Many entities' writes in one transaction, and the bytes of one |
 //! | `coordinator`, `region`, `handoff` | The process that claims shards, grants routes and hands shards over |
 //! | `session`, `peers`, `wire` | What it tells the store, and the other coordinators |
@@ -33,9 +34,11 @@ mod peers;
 mod placement;
 mod record;
 mod region;
+mod resident;
 mod session;
 mod shard;
 mod singleton;
+mod slot;
 pub mod via;
 mod wire;
 
@@ -91,9 +94,9 @@ use crate::Handled;
 /// # Ok(()) }
 /// ```
 ///
-/// A handler that returns an `Err` or panics fails its own call, and what it changed is undone. The
-/// next message goes to a new activation. [`Stop::NORMAL`](crate::Stop::NORMAL) instead keeps the
-/// changes, and passivates the entity.
+/// A handler that returns an `Err` or panics fails its own call. The next message goes to a new
+/// activation, which has what the handlers before have committed, or else the `Default`.
+/// [`Stop::NORMAL`](crate::Stop::NORMAL) and `shutdown` instead keep the changes, and passivate the entity.
 #[expect(unused_variables, reason = "the names are the documentation")]
 pub trait Entity: Sized + Send + 'static {
     /// The type's name in the store, in logs and for Erlang callers.

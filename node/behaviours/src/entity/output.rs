@@ -1,13 +1,14 @@
 //! What handlers have produced, and which nobody may see before it is committed.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use trapline_runtime::internal::behaviours::{Refusal, Withheld, core};
+use trapline_runtime::internal::behaviours::{Refusal, Withheld, core, panic_reason};
 use trapline_store::{Answer, Claim, Millis, Write};
 
 use super::shard::Identity;
 
-/// If it is dropped, its callers hear that the entity was interrupted.
+/// If it is dropped, its write is still made, and its callers hear that the entity was interrupted.
 pub(super) struct Output<'a> {
     identity: &'a Identity,
     write: Option<Box<Write>>,
@@ -88,7 +89,12 @@ impl<'a> Output<'a> {
     #[inline]
     fn release(&mut self) {
         self.answers.drain(..).for_each(|answer| answer.release());
-        self.effects.drain(..).for_each(|effect| effect());
+        for effect in self.effects.drain(..) {
+            if let Err(panic) = catch_unwind(AssertUnwindSafe(effect)) {
+                let why = panic_reason(&*panic);
+                tracing::error!(entity = %self.identity, %why, "an effect of `after_commit` panicked");
+            }
+        }
     }
 
     pub(super) fn refuse(&mut self, why: &Refusal) {
@@ -102,6 +108,9 @@ impl<'a> Output<'a> {
 impl Drop for Output<'_> {
     #[inline]
     fn drop(&mut self) {
+        if let Some(write) = self.write.take() {
+            self.identity.tenure.lease.committer.post(*write);
+        }
         if !self.answers.is_empty() {
             self.refuse(&Refusal::Interrupted(self.identity.tenure.kind().why()));
         }

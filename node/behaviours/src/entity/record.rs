@@ -10,7 +10,10 @@ use trapline_term::{Binary, etf};
 /// The most bytes that a store takes for one entity.
 const LARGEST: usize = 256 << 20;
 
-#[derive(Serialize, Deserialize)]
+/// The time of a reminder that is a cast, which was unread when its entity moved.
+pub(super) const CARRIED: Millis = 0;
+
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Reminder {
     pub(super) name: String,
     pub(super) at: Millis,

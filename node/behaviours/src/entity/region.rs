@@ -18,7 +18,7 @@ use super::handoff::{Grant, Owned, Stage};
 use super::host::Hosting;
 use super::lease::{Lease, Leases};
 use super::placement::place;
-use super::shard::{self, Local, Place, Route, Tenure};
+use super::shard::{self, Gate, Local, Place, Route, Tenure};
 use super::wire::{self, Header, Wire, coordinator_on, shard_id};
 
 /// How many shards a node hands over at a time, unless it is leaving.
@@ -89,8 +89,11 @@ impl Region {
     /// Why its entities can't be reached, given the `store`'s trouble.
     pub(super) fn trouble(&self, store: Option<Trouble>) -> Option<Trouble> {
         let conflict = self.conflict.clone().map(|why| Trouble { why, is_lasting: true });
+        // A node that is stopping can't wait for a host to come.
+        let is_lasting = self.kind.node.is_stopping() && !self.table.is_empty();
+        let rest = if is_lasting { ", and this one is stopping" } else { "" };
         let unhosted =
-            || Trouble { why: format!("no node hosts {}", self.kind.name), is_lasting: false };
+            || Trouble { why: format!("no node hosts {}{rest}", self.kind.name), is_lasting };
         let is_unhosted = self.is_awake && self.candidates.is_empty() && !self.hosts();
         conflict.or(store).or_else(|| is_unhosted.then(unhosted))
     }
@@ -151,15 +154,24 @@ impl Region {
             });
         }
         let is_sticky = self.hosting.as_ref().is_some_and(|it| it.is_singleton);
+        let is_last = !hosts && self.candidates.values().all(|&it| it == lease.id);
+        let gate = if is_last { Gate::Type } else { Gate::Shard };
         let mut moving = self.owned.values().filter(|owned| owned.stage != Stage::Open).count();
         for (&number, owned) in &mut self.owned {
             let is_misplaced =
                 !is_sticky && self.preferred[usize::from(number)].is_some_and(|it| it != lease.id);
             if owned.stage == Stage::Open && (!hosts || is_misplaced && moving < MOVES_AT_ONCE) {
-                owned.close(kind, now);
+                owned.close(kind, now, !hosts);
                 moving += usize::from(owned.stage != Stage::Open);
             }
-            owned.advance(kind, now, !hosts);
+            owned.advance(kind, now, !hosts, gate);
+        }
+        // An entity may have woken another in a shard that this has already looked at.
+        let activations = kind.activations.load(Relaxed);
+        if self.owned.values().all(|owned| owned.is_drained(kind))
+            && kind.activations.load(Relaxed) == activations
+        {
+            self.abandon();
         }
     }
 
@@ -246,7 +258,7 @@ impl Region {
         bytes: Encoded,
     ) -> bool {
         let (ticket, id) = (Ticket::new(&self.kind, call), id.map(Arc::from));
-        let mut delivery = Delivery { ticket, id, body: Body::Bytes(bytes) };
+        let delivery = Inbound::Delivery(Delivery { ticket, id, body: Body::Bytes(bytes) });
         let owned = self
             .owned
             .get_mut(&number)
@@ -255,24 +267,15 @@ impl Region {
         let is_served =
             owned.is_some() && is_key && shard::shard_of(&key, self.kind.shards.len()) == number;
         let counted = owned.and_then(|owned| owned.count(route, |grant| grant.received += 1));
-        if is_served {
-            let place = self.kind.shards[usize::from(number)].place.lock();
-            let Err(refused) = shard::deliver(place, &key, Inbound::Delivery(delivery)) else {
-                return counted == Some(true);
-            };
-            let (Inbound::Delivery(back), why) = *refused else { return counted == Some(true) };
-            delivery = back;
-            delivery.ticket.refuse(Refusal::Unavailable(why.to_string()));
-        }
-        if call.is_none()
-            && let Some(unlogged) = self.kind.log.allow()
-        {
-            tracing::warn!(
-                r#type = &*self.kind.name,
-                why = self.kind.why(),
-                unlogged,
-                "dropped a cast to an entity"
-            );
+        let refused = match is_served {
+            true => {
+                let place = self.kind.shards[usize::from(number)].place.lock();
+                shard::deliver(place, &key, delivery).err().map(|it| (it.0, it.1.to_string()))
+            }
+            false => Some((delivery, self.kind.why())),
+        };
+        if let Some((Inbound::Delivery(delivery), why)) = refused {
+            self.kind.turn_down(delivery.ticket, Refusal::Unavailable(why));
         }
         counted == Some(true)
     }

@@ -16,11 +16,13 @@ use super::active::millis;
 use super::committer::{self, Committer};
 use super::coordinator::Event;
 use super::directory::Trouble;
-use super::lease::{Lease, Leases};
+use super::lease::{Lease, Leases, offers};
 use super::region::Regions;
 
 /// How soon the store is read again for a shard that senders wait for. The pause then doubles.
 const FIRST_PAUSE: Duration = Duration::from_millis(4);
+/// A request has half a lease, and at least the time that a store needs to say that it is locked.
+const SHORTEST_WAIT: Duration = Duration::from_millis(1250);
 
 pub(super) struct Session<'a> {
     p: &'a Process<Event>,
@@ -82,8 +84,30 @@ impl<'a> Session<'a> {
 
     /// Whether the store says that this node takes shards of `kind`.
     pub(super) fn offers(&self, kind: &str) -> bool {
-        let stored = self.held().and_then(|lease| self.leases.get(lease.id));
-        stored.is_some_and(|lease| lease.kinds.iter().any(|it| it == kind))
+        self.stored().is_some_and(|lease| offers(lease, kind))
+    }
+
+    fn stored(&self) -> Option<&store::Lease> {
+        self.leases.get(self.held()?.id)
+    }
+
+    /// Says so if another node of this one's name hosts `kind`, and was first. Shards are placed by name,
+    /// so the two would take them from each other without end.
+    pub(super) fn namesake(&self, kind: &str) -> Option<String> {
+        let (name, own) = (self.p.node().name(), self.stored().filter(|it| offers(it, kind)));
+        let is_first = |other: &store::Lease| {
+            other.node == name.as_str()
+                && offers(other, kind)
+                && !other.leaving
+                && !self.retired.contains(&other.id)
+                && own.is_none_or(|own| (own.beat, own.id) < (other.beat, other.id))
+        };
+        self.leases.beating().any(is_first).then(|| {
+            format!(
+                "another node called {name} hosts {kind} in {}: give each its own name",
+                self.store
+            )
+        })
     }
 
     /// What tells this store from others, once it has answered.
@@ -134,7 +158,13 @@ impl<'a> Session<'a> {
                 return;
             }
         };
-        if self.failure.take().is_some() {
+        // A store that is full or read-only can still be read.
+        let may_have_written = !self.told.is_empty() || self.lease.is_none();
+        if self
+            .failure
+            .take_if(|(error, _)| may_have_written || error.fault.is_transient())
+            .is_some()
+        {
             tracing::info!(store = %self.store, "the entities' store is back");
         }
         if self.seen.is_none() {
@@ -256,7 +286,7 @@ impl<'a> Session<'a> {
         (self.asked, self.told, self.is_behind) = (Some(now), changes.clone(), false);
         let (store, known, me) =
             (Arc::clone(&self.store), self.seen.and_then(|it| it.1), self.p.addr());
-        let limit = self.settings.lease / 2;
+        let limit = SHORTEST_WAIT.max(self.settings.lease / 2);
         let _ = self.p.spawner().priority(Priority::Max).spawn::<()>(local(move |_| async move {
             let silent = |_| StoreError {
                 store: store.to_string(),

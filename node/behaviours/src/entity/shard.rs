@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, SetOnce};
-use trapline_runtime::internal::behaviours::{Origin, Pcb, WITHHELD, addr_of};
+use trapline_runtime::internal::behaviours::{Origin, Pcb};
 use trapline_runtime::{Addr, Node, NodeName, Reason, SendFailure};
 use trapline_term::Ref;
 
@@ -21,6 +21,7 @@ use super::delivery::Inbound;
 use super::directory::Kind;
 use super::host::Hosting;
 use super::lease::Lease;
+use super::slot::{Backlog, Slot};
 use super::wire::{self, ShardId, Wire};
 
 pub(super) const SINGLETON_KEY: &str = "";
@@ -104,17 +105,25 @@ impl std::fmt::Display for Identity {
     }
 }
 
+scoped_tls::scoped_thread_local!(
+    /// The entity whose handler is running.
+    pub(super) static HANDLING: Identity
+);
+
 pub(super) struct Local {
     pub(super) tenure: Arc<Tenure>,
-    /// Whether its entities have been told to stop, so that the shard can move.
-    pub(super) is_draining: bool,
+    pub(super) gate: Gate,
     entities: HashMap<Arc<str>, Slot, foldhash::fast::RandomState>,
 }
 
-struct Slot {
-    process: Arc<Pcb>,
-    /// How many sweeps have found it unused.
-    idle: u8,
+/// Whose messages a shard takes. Unless it is open, its entities have been told to stop.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Gate {
+    Open,
+    /// Those of its own entities, since they can't stop before.
+    Shard,
+    /// Those of all the type's entities here, since no other node will serve them.
+    Type,
 }
 
 /// A message that the shard didn't take, and why.
@@ -122,30 +131,25 @@ pub(super) type Refused = (Inbound, SendFailure);
 
 impl Local {
     pub(super) fn new(tenure: Tenure) -> Self {
-        Self { tenure: Arc::new(tenure), is_draining: false, entities: HashMap::default() }
+        Self { tenure: Arc::new(tenure), gate: Gate::Open, entities: HashMap::default() }
     }
 
-    /// A shard that drains still takes what its own entities send, since they can't stop before.
     #[inline]
     pub(super) fn admits_sender(&self) -> bool {
-        let is_own = |sender: Arc<Pcb>| self.entities.values().any(|slot| slot.process == sender);
-        !self.is_draining || WITHHELD.is_set() && Pcb::current().is_some_and(is_own)
+        let is_admitted = |Identity { tenure, .. }: &Identity| {
+            Arc::ptr_eq(tenure.kind(), self.tenure.kind())
+                && (self.gate == Gate::Type || tenure.shard == self.tenure.shard)
+        };
+        self.gate == Gate::Open || HANDLING.is_set() && HANDLING.with(is_admitted)
     }
 
-    /// Its entities, in an order that is the same in every run.
-    fn processes(&mut self, mut is_meant: impl FnMut(&mut Slot) -> bool) -> Vec<Arc<Pcb>> {
-        let meant = self
-            .entities
-            .values_mut()
-            .filter_map(|slot| is_meant(slot).then(|| Arc::clone(&slot.process)));
-        let mut processes: Vec<_> = meant.collect();
-        processes.sort_unstable_by_key(|process| process.header.id);
-        processes
+    /// The slots that are meant, in an order that is the same in every run.
+    fn slots(&mut self, mut is_meant: impl FnMut(&mut Slot) -> bool) -> Vec<&mut Slot> {
+        let meant = self.entities.values_mut().filter_map(|slot| is_meant(slot).then_some(slot));
+        let mut slots: Vec<_> = meant.collect();
+        slots.sort_unstable_by_key(|slot| slot.process.header.id);
+        slots
     }
-}
-
-fn push(to: &Arc<Pcb>, message: Inbound) -> Result<(), Inbound> {
-    addr_of(Arc::clone(to)).force_send(message).map_err(|unsent| unsent.message)
 }
 
 /// Gives `message` to the entity `key` of a local shard, which is activated if need be.
@@ -155,28 +159,27 @@ pub(super) fn deliver(
     key: &str,
     message: Inbound,
 ) -> Result<(), Box<Refused>> {
-    let unavailable =
-        |message, why: &str| Err(Box::new((message, SendFailure::Unavailable(why.into()))));
     let Place::Local(local) = &mut *place else {
-        return unavailable(message, "its shard has moved");
+        return Err(Box::new((message, SendFailure::Unavailable("its shard has moved".into()))));
     };
     let Some(slot) = local.entities.get_mut(key) else {
-        return activate(place, key.into(), vec![message]);
+        return activate(place, key.into(), [message].into(), 0);
     };
-    let is_call = matches!(&message, Inbound::Delivery(it) if it.ticket.alias().is_some());
-    if is_call && WITHHELD.is_set() && Pcb::current().is_some_and(|it| it == slot.process) {
+    if message.is_call() && HANDLING.is_set() && Pcb::current().is_some_and(|it| it == slot.process)
+    {
         return Err(Box::new((message, SendFailure::CallingSelf)));
     }
     slot.idle = 0;
-    // One that has been killed may be running still, and must be gone before the next reads its state.
-    push(&slot.process, message).or_else(|message| unavailable(message, "it is being killed"))
+    slot.push(message);
+    Ok(())
 }
 
 #[cold]
 fn activate(
     mut place: MutexGuard<'_, Place>,
     key: Arc<str>,
-    mut messages: Vec<Inbound>,
+    mut backlog: Backlog,
+    false_starts: u8,
 ) -> Result<(), Box<Refused>> {
     let Place::Local(local) = &mut *place else {
         unreachable!("the caller holds a local shard's lock")
@@ -187,39 +190,54 @@ fn activate(
     if process.is_exiting() {
         drop(place);
         let why = format!("{} can't start a process: {}", node.name(), process.exit_reason());
-        return messages
-            .pop()
+        return backlog
+            .pop_back()
             .map_or(Ok(()), |last| Err(Box::new((last, SendFailure::Unavailable(why)))));
     }
-    messages.extend(local.is_draining.then_some(Inbound::Stop));
-    let unsent: Vec<_> =
-        messages.into_iter().filter_map(|message| push(&process, message).err()).collect();
-    local
-        .entities
-        .insert(Arc::clone(&identity.key), Slot { process: Arc::clone(&process), idle: 0 });
+    let mut slot = Slot::new(Arc::clone(&process), backlog);
+    if local.gate != Gate::Open {
+        slot.stop();
+    }
+    local.entities.insert(Arc::clone(&identity.key), slot);
     // Whatever is dropped from here on may run a user's code, or take the lock again.
-    drop((place, unsent));
+    drop(place);
     hosting.kind.activations.fetch_add(1, Relaxed);
-    Arc::clone(hosting).launch(process, identity);
+    Arc::clone(hosting).launch(process, identity, false_starts);
     Ok(())
 }
 
 impl Identity {
-    /// Takes `process` out of the table. What `unread` gives, under the lock, goes to a new activation.
-    pub(super) fn depart(&self, process: &Arc<Pcb>, unread: impl FnOnce() -> Vec<Inbound>) {
-        let mut place = self.tenure.kind().shards[usize::from(self.tenure.shard)].place.lock();
+    fn shard(&self) -> &Shard {
+        &self.tenure.kind().shards[usize::from(self.tenure.shard)]
+    }
+
+    /// Does `work` under the shard's lock, if `process` is still this entity.
+    pub(super) fn with_slot(&self, process: &Arc<Pcb>, work: impl FnOnce(&mut Slot)) {
+        self.shard().local(|local| {
+            local.entities.get_mut(&self.key).filter(|slot| slot.process == *process).map(work)
+        });
+    }
+
+    /// Takes `process` out of the table. The backlog that `settle` leaves, under the lock, goes to a new
+    /// activation.
+    pub(super) fn depart(
+        &self,
+        process: &Arc<Pcb>,
+        false_starts: u8,
+        settle: impl FnOnce(&mut Backlog),
+    ) {
+        let mut place = self.shard().place.lock();
         let Place::Local(local) = &mut *place else { return };
-        if local.entities.get(&self.key).is_none_or(|slot| slot.process != *process) {
-            return;
-        }
+        let slot = local.entities.get_mut(&self.key).filter(|slot| slot.process == *process);
+        let Some(mut backlog) = slot.map(Slot::take_backlog) else { return };
         local.entities.remove(&self.key);
         if local.entities.len() < local.entities.capacity() / 8 {
             local.entities.shrink_to_fit();
         }
-        let unread = unread();
-        if !unread.is_empty() {
-            let _ = activate(place, Arc::clone(&self.key), unread);
-        } else if local.is_draining && local.entities.is_empty() {
+        settle(&mut backlog);
+        if backlog.iter().any(|message| matches!(message, Inbound::Delivery(_))) {
+            let _ = activate(place, Arc::clone(&self.key), backlog, false_starts);
+        } else if local.gate != Gate::Open && local.entities.is_empty() {
             let _ = self.tenure.coordinator.force_send(Event::Drained);
         }
     }
@@ -230,7 +248,7 @@ impl Shard {
     pub(super) fn move_to(&self, place: Place) {
         let old = replace(&mut *self.place.lock(), place);
         if let Place::Local(mut local) = old {
-            local.processes(|_| true).iter().for_each(|process| process.kill(Reason::SHUTDOWN));
+            local.slots(|_| true).iter().for_each(|slot| slot.process.kill(Reason::SHUTDOWN));
         }
         self.changed.notify_waiters();
     }
@@ -257,17 +275,26 @@ impl Shard {
         self.local(|local| Arc::clone(&local.tenure))
     }
 
+    /// How many entities are active, and how many messages they have yet to read, in one sum.
+    pub(super) fn load(&self) -> usize {
+        self.local(|local| local.entities.values().map(|slot| 1 + slot.unread()).sum()).unwrap_or(0)
+    }
+
+    /// Whether an entity that has been told to stop is still busy.
+    pub(super) fn has_straggler(&self) -> bool {
+        self.local(|local| local.entities.values().any(|slot| slot.is_stopping)) == Some(true)
+    }
+
     /// Tells every entity to stop, once it has handled what it has been sent.
-    pub(super) fn drain(&self) {
-        let processes = self.local(|local| {
-            local.is_draining = true;
-            local.processes(|_| true)
+    pub(super) fn drain(&self, gate: Gate) {
+        self.local(|local| {
+            local.gate = gate;
+            local.slots(|_| true).into_iter().for_each(Slot::stop);
         });
-        processes.iter().flatten().for_each(|process| _ = push(process, Inbound::Stop));
     }
 
     pub(super) fn reopen(&self) {
-        self.local(|local| local.is_draining = false);
+        self.local(|local| local.gate = Gate::Open);
         self.changed.notify_waiters();
     }
 
@@ -277,14 +304,15 @@ impl Shard {
             slot.idle = slot.idle.saturating_add(1);
             slot.idle > sweeps
         };
-        let idle = self.local(|local| local.processes(is_idle));
-        idle.iter().flatten().for_each(|process| _ = push(process, Inbound::Idle));
+        self.local(|local| {
+            local.slots(is_idle).into_iter().for_each(|slot| slot.push(Inbound::Idle));
+        });
     }
 
     /// Activates an entity if it is passive, and has it look at its reminders.
     pub(super) fn wake(&self, key: &str) {
         let place = self.place.lock();
-        if matches!(&*place, Place::Local(local) if !local.is_draining) {
+        if matches!(&*place, Place::Local(local) if local.gate == Gate::Open) {
             let _ = deliver(place, key, Inbound::Remind);
         }
     }

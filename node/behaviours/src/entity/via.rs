@@ -29,7 +29,7 @@ use trapline_runtime::{CallError, Node, Process, Reason, Reply, SendFailure, Ser
 use trapline_term::view::View;
 use trapline_term::{Pid, Term, TermRef, atom, etf};
 
-use super::{EntityAddr, Untyped};
+use super::{EntityAddr, Untyped, directory};
 
 /// A proxy that nobody monitors ends once it has been unused for this long, or up to twice as long.
 const IDLE: Duration = Duration::from_secs(60);
@@ -291,8 +291,5 @@ fn refusal(error: CallError) -> Refusal {
 
 /// `gen_server:cast` tells its caller of no failure.
 fn log_dropped(node: &Node, name: &Name, why: &Refusal) {
-    if let Some(unlogged) = core(node).extension::<Proxies>().log.allow() {
-        let (why, unlogged) = (CallError::from(why.clone()), (unlogged > 0).then_some(unlogged));
-        tracing::warn!(r#type = name.kind, %why, unlogged, "dropped a cast to an entity");
-    }
+    directory::log_dropped(&core(node).extension::<Proxies>().log, &name.kind, why.clone());
 }

@@ -10,10 +10,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use trapline_runtime::internal::behaviours::core;
 use trapline_runtime::{Addr, Dest, Node, NodeName};
-use trapline_term::{Pid, Ref, atom};
+use trapline_term::{Atom, Pid, Ref, atom};
 
 /// The name that each node's coordinator has.
-pub(super) const COORDINATOR: &str = "trapline_entities";
+pub(super) fn coordinator_name() -> Atom {
+    atom!("trapline_entities")
+}
 
 /// `M` is a message for an entity.
 #[derive(Serialize, Deserialize)]
@@ -80,7 +82,7 @@ pub(super) fn coordinator_on<M: Serialize + Send + 'static>(
     node: &Node,
     peer: NodeName,
 ) -> Addr<Wire<M>> {
-    node.addr(Dest::NameOn(atom!("trapline_entities"), peer))
+    node.addr(Dest::NameOn(coordinator_name(), peer))
 }
 
 /// Tells `peer` something that means nothing once their connection has ended.

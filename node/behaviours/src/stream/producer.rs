@@ -7,10 +7,10 @@ use std::sync::{Arc, OnceLock};
 use futures_util::{Stream, StreamExt};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
-use trapline_runtime::internal::behaviours::decoding_node;
 use trapline_runtime::internal::behaviours::reductions::Checkpoint;
+use trapline_runtime::internal::behaviours::{WITHHELD, Withheld, decoding_node};
 use trapline_runtime::{Addr, Node, Reply};
-use trapline_term::{Binary, EncodeError, Pid, Term};
+use trapline_term::{Binary, EncodeError, Pid, Ref, Term};
 
 use super::consumer::Mail;
 use super::detour::Detour;
@@ -89,8 +89,12 @@ impl<T: Send + 'static> StreamReply<T> {
         is_sent.then_some(()).ok_or(StreamClosed::Gone)
     }
 
-    /// Ends the stream in success, behind the items that have been sent. This doesn't wait.
+    /// Ends the stream in success, behind the items that have been sent. This doesn't wait. In an
+    /// entity's handler the end leaves as a reply does, once the handler's changes are committed.
     pub fn finish(mut self) {
+        if WITHHELD.is_set() {
+            return WITHHELD.with(|answers| answers.borrow_mut().push(Box::new(Finished(self))));
+        }
         self.begin();
         match &self.route {
             Route::Moved { consumer, .. } => _ = consumer.force_send(Mail::End),
@@ -129,6 +133,23 @@ impl<T: Send + 'static> StreamReply<T> {
         {
             *pump = Some(Pump::start(node, reply, detour.take(), &self.window));
         }
+    }
+}
+
+/// A stream whose end is withheld. If this is dropped, the stream fails.
+struct Finished<T: Send + 'static>(StreamReply<T>);
+
+impl<T: Send + 'static> Withheld for Finished<T> {
+    fn alias(&self) -> Option<Ref> {
+        None
+    }
+
+    fn encode(&self) -> Option<Vec<u8>> {
+        None
+    }
+
+    fn release(self: Box<Self>) {
+        self.0.finish();
     }
 }
 

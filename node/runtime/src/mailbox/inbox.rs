@@ -34,7 +34,7 @@ pub(crate) const FIRST_NUMBER: u64 = 1 << 48;
 pub struct Inbox<R>(Mutex<Inner<R>>);
 
 pub(crate) struct Inner<R> {
-    list: List,
+    pub(super) list: List,
     /// How many messages have come.
     arrived: u64,
     /// The private queue's length when it was last read.

@@ -284,6 +284,14 @@ impl<P: Owner> MailboxRef<'_, P> {
         owner.map(|owner| self.0.schedulers().enqueue(owner)).is_some()
     }
 
+    /// Takes the messages of a process that is exiting, which can no longer receive them.
+    pub fn salvage(&self) -> Vec<Message> {
+        let mut queue = self.0.queue().lock();
+        queue.splice(&mut self.0.inbox().lock().list);
+        queue.seek(0);
+        std::iter::from_fn(|| queue.unlink()).collect()
+    }
+
     /// Closes the mailbox and drops all that is in it.
     pub(crate) fn clear(&self) {
         let drained = self.0.inbox().drain();

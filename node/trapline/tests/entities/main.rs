@@ -9,4 +9,5 @@ mod simulation;
 mod singletons;
 mod stored;
 mod support;
+mod unread;
 mod via;

@@ -133,3 +133,24 @@ async fn connected_nodes_with_different_stores_refuse_to_host_and_say_why() {
     sleep(SECOND).await;
     assert_eq!(get(&a, "k").await, [1]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn of_two_nodes_with_one_name_and_one_store_the_later_refuses_to_host() {
+    let (store, clusters) = (Memory::default(), [TestCluster::new(), TestCluster::new()]);
+    // Each cluster numbers its leases from 1.
+    for _ in 0..10 {
+        join(&clusters[1], "a").await.stop().await;
+    }
+    clusters.iter().for_each(|cluster| cluster.use_store(store.clone()));
+    let [first] = hosts(&clusters[0], ["a"]).await;
+    push(&first, "k", 1).await.unwrap();
+    let [second] = hosts(&clusters[1], ["a"]).await;
+    assert!(unavailable(push(&second, "k", 2).await).contains("give each its own name"));
+    let epoch = owner(&first, "k").await.1;
+    sleep(60 * SECOND).await;
+    assert_eq!(owner(&first, "k").await.1, epoch);
+
+    clusters[0].crash("a");
+    sleep(15 * SECOND).await;
+    assert_eq!(push(&second, "k", 2).await, Ok(2));
+}

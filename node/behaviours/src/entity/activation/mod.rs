@@ -3,27 +3,29 @@
 //! It handles what is in its mailbox, commits once for all of that, and then lets the answers out. The
 //! state is encoded after each handler, so one that fails undoes only its own changes.
 
+mod reminders;
+
 use std::cell::RefCell;
 use std::future::poll_fn;
-use std::iter::from_fn;
 use std::mem::take;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
-use std::time::Duration;
 
 use futures_util::future::join;
+use tokio::time::sleep;
 use trapline_runtime::internal::behaviours::{
-    Envelope, Failures, Pcb, Reader, Refusal, WITHHELD, core, send_encoded,
+    Envelope, Reader, Refusal, WITHHELD, core, send_encoded,
 };
 use trapline_runtime::{Dest, Process, Reason, Timer};
 use trapline_store::{Answer, Millis, Read};
 
 use super::active::millis;
-use super::delivery::{Body, Delivery, Inbound, Ticket, read_all, read_own};
+use super::delivery::{Body, Delivery, Inbound, Ticket, read_own};
 use super::output::Output;
-use super::shard::Identity;
+use super::record::CARRIED;
+use super::resident::Resident;
+use super::shard::HANDLING;
 use super::{Active, Entities, Entity};
 use crate::server::mailbox::guard;
 
@@ -42,6 +44,8 @@ enum Turn<E: Entity> {
 enum End {
     /// It has been asked to, or a handler has returned `normal`.
     Passivated,
+    /// Its shard is to move.
+    Moved,
     /// Its state is gone.
     Deleted,
     /// The node may no longer act for it, it has failed, or the store has.
@@ -54,22 +58,8 @@ impl From<Refusal> for End {
     }
 }
 
-/// An entity's place in its shard's table, which it gives up even if it is killed before it has run.
-struct Resident {
-    identity: Identity,
-    mailbox: Process<Inbound>,
-}
-
-impl Drop for Resident {
-    fn drop(&mut self) {
-        self.identity.depart(&self.mailbox.pcb, Vec::new);
-    }
-}
-
-pub(super) fn launch<E: Entity>(plan: Arc<Entities<E>>, pcb: Arc<Pcb>, identity: Identity) {
-    let reader = Reader { decoder: None, read: read_all::<E> };
-    let resident = Resident { identity, mailbox: Process { pcb: Arc::clone(&pcb), reader } };
-    pcb.launch(Box::pin(async move {
+pub(super) fn launch<E: Entity>(plan: Arc<Entities<E>>, resident: Resident) {
+    Arc::clone(&resident.mailbox.pcb).launch(Box::pin(async move {
         resident.mailbox.set_label(resident.identity.clone());
         let refusal = live(&plan, &resident).await;
         resident.hand_over(refusal);
@@ -95,16 +85,18 @@ async fn start<'a, E: Entity>(
     plan: &'a Entities<E>,
     resident: &'a Resident,
 ) -> Result<Box<Activation<'a, E>>, End> {
+    if let Some(pause) = resident.pause() {
+        sleep(pause).await;
+    }
     let (entity, output) = (load(plan, resident).await?, Output::new(&resident.identity));
-    let mut this =
-        Box::new(Activation { plan, mailbox: &resident.mailbox, entity, output, alarm: None });
+    let mut this = Box::new(Activation { plan, resident, entity, output, alarm: None });
     this.last_turn(Turn::Init).await?;
     Ok(this)
 }
 
 async fn load<E: Entity>(
     plan: &Entities<E>,
-    Resident { identity, mailbox }: &Resident,
+    Resident { identity, mailbox, .. }: &Resident,
 ) -> Result<Active<E>, Refusal> {
     let mut stored = None;
     if let Some(codec) = &plan.codec
@@ -134,48 +126,9 @@ async fn load<E: Entity>(
     })
 }
 
-impl Resident {
-    /// Logs a failure, and gives what it means for a request that has not been handled.
-    fn report(&self, why: Refusal) -> Refusal {
-        let kind = self.identity.tenure.kind();
-        match why {
-            Refusal::Failed(why) => {
-                kind.crashes.fetch_add(1, Relaxed);
-                core(&kind.node).extension::<Failures>().count_crash();
-                if let Some(unlogged) = kind.log.allow() {
-                    let unlogged = (unlogged > 0).then_some(unlogged);
-                    tracing::error!(entity = %self.identity, pid = %self.mailbox.pid(), why, unlogged, "an entity failed");
-                }
-                Refusal::Rejected(why)
-            }
-            Refusal::Interrupted(why) => Refusal::Unavailable(why),
-            other => other,
-        }
-    }
-
-    /// Leaves the table, and gives the unread messages to a new activation or else the `refusal`.
-    fn hand_over(&self, refusal: Option<Refusal>) {
-        let mut refused = Vec::new();
-        self.identity.depart(&self.mailbox.pcb, || {
-            let unread = from_fn(|| self.mailbox.try_receive())
-                .filter(|it| matches!(it, Inbound::Delivery(_)));
-            if refusal.is_none() {
-                return unread.collect();
-            }
-            refused.extend(unread);
-            Vec::new()
-        });
-        for (message, why) in refused.iter_mut().zip(refusal.iter().cycle()) {
-            if let Inbound::Delivery(delivery) = message {
-                delivery.ticket.refuse(why.clone());
-            }
-        }
-    }
-}
-
 struct Activation<'a, E: Entity> {
     plan: &'a Entities<E>,
-    mailbox: &'a Process<Inbound>,
+    resident: &'a Resident,
     entity: Active<E>,
     output: Output<'a>,
     /// The timer for the first reminder, and when that is due.
@@ -187,7 +140,11 @@ impl<E: Entity> Activation<'_, E> {
     async fn serve(&mut self) -> End {
         loop {
             self.set_alarm();
-            let message = self.mailbox.receive().await;
+            let message = match self.entity.due() {
+                Some(CARRIED) => Inbound::Remind,
+                _ => self.resident.mailbox.receive().await,
+            };
+            self.resident.begin();
             if let Err(end) = Box::pin(self.handle_batch(message)).await {
                 return end;
             }
@@ -211,15 +168,16 @@ impl<E: Entity> Activation<'_, E> {
                     }
                 }
                 Inbound::Remind => Box::pin(self.remind()).await?,
-                Inbound::Idle if self.mailbox.info().queue_len > 0 => {}
-                Inbound::Idle | Inbound::Stop => return Err(End::Passivated),
+                Inbound::Refill => self.resident.refill(),
+                Inbound::Idle if self.resident.mailbox.info().queue_len > 0 => {}
+                Inbound::Idle => return Err(End::Passivated),
+                Inbound::Stop => return Err(End::Moved),
             }
             if !self.output.has_write() {
                 return Ok(());
             }
-            let Some(next) =
-                (handled < LONGEST_BATCH).then(|| self.mailbox.try_receive()).flatten()
-            else {
+            let has_room = handled < LONGEST_BATCH && self.entity.due() != Some(CARRIED);
+            let Some(next) = has_room.then(|| self.resident.mailbox.try_receive()).flatten() else {
                 break;
             };
             message = next;
@@ -229,13 +187,14 @@ impl<E: Entity> Activation<'_, E> {
 
     /// Decodes a request. One that isn't of the entity's types is refused, counted and dropped.
     fn open(&self, body: Body, ticket: &mut Ticket, through_bytes: bool) -> Option<Turn<E>> {
-        let why = match body.open::<E>(self.mailbox.node(), ticket.alias(), through_bytes) {
+        let why = match body.open::<E>(self.resident.mailbox.node(), ticket.alias(), through_bytes)
+        {
             Ok(Envelope::Call(call)) => return Some(Turn::Call(call)),
             Ok(Envelope::Cast(cast)) => return Some(Turn::Cast(cast)),
             Ok(_) => "an entity takes only calls and casts".into(),
             Err(why) => why,
         };
-        core(self.mailbox.node()).drop_corrupt(
+        core(self.resident.mailbox.node()).drop_corrupt(
             &self.entity.identity,
             std::any::type_name::<E>(),
             &why,
@@ -285,40 +244,22 @@ impl<E: Entity> Activation<'_, E> {
         Ok(())
     }
 
-    async fn remind(&mut self) -> Result<(), End> {
-        // The time of day may have stepped since the timer was set.
-        self.alarm.take().map(|alarm| alarm.1.cancel());
-        match self.entity.take_reminder() {
-            Some(message) => {
-                self.turn(Turn::Cast(message.map_err(Refusal::Failed)?), Ticket::NONE, None).await
-            }
-            None => Ok(()),
-        }
-    }
-
-    #[inline]
-    fn set_alarm(&mut self) {
-        let due = self.entity.due();
-        if due != self.alarm.as_ref().map(|alarm| alarm.0) {
-            self.alarm.take().map(|alarm| alarm.1.cancel());
-            self.alarm = due.map(|at| {
-                let left = at.saturating_sub(self.entity.identity.tenure.lease.now()).max(0);
-                Box::new((
-                    at,
-                    self.mailbox.send_after(Duration::from_millis(left as u64), Inbound::Remind),
-                ))
-            });
-        }
-    }
-
     /// Commits what earlier handlers have left, and ends in order if that is what `end` asks.
     async fn finish(&mut self, end: End) -> Result<(), End> {
         let committed = self.output.commit().await;
         match end {
             End::Broken(_) => Err(end),
             _ if let Err(why) = committed => Err(why.into()),
-            End::Passivated => self.last_turn(Turn::Terminate).await,
-            End::Deleted => Ok(()),
+            End::Moved if self.plan.codec.is_some() => {
+                self.last_turn(Turn::Terminate).await?;
+                self.carry_casts()?;
+                Ok(self.output.commit().await?)
+            }
+            End::Passivated | End::Moved => self.last_turn(Turn::Terminate).await,
+            End::Deleted => {
+                self.return_casts();
+                Ok(())
+            }
         }
     }
 
@@ -336,7 +277,7 @@ impl<E: Entity> Activation<'_, E> {
         mut ticket: Ticket,
         id: Option<Arc<str>>,
     ) -> Result<(), End> {
-        let Self { entity, output, .. } = self;
+        let Self { entity, output, resident, .. } = self;
         if let Err(why) = entity.identity.check_lease() {
             ticket.refuse(Refusal::Unavailable(entity.identity.tenure.lease.why_lapsed()));
             return Err(why.into());
@@ -355,7 +296,8 @@ impl<E: Entity> Activation<'_, E> {
             let mut handler = pin!(guard(handler));
             let mut handling = poll_fn(|cx| {
                 let answers = RefCell::new(take(&mut fresh.answers));
-                let polled = WITHHELD.set(&answers, || handler.as_mut().poll(cx));
+                let poll = || WITHHELD.set(&answers, || handler.as_mut().poll(cx));
+                let polled = HANDLING.set(&resident.identity, poll);
                 fresh.answers = answers.into_inner();
                 polled
             });
@@ -368,20 +310,13 @@ impl<E: Entity> Activation<'_, E> {
                 }
             }
         };
-        let (mut end, mut checked) = (Ok(()), Ok(()));
-        if let Some(committed) = committed {
-            checked = committed.and_then(|()| self.entity.identity.check_lease());
-        }
-        match &handled {
-            Err(fault) if fault.reason.is_normal() || fault.reason.is_shutdown() => {
-                end = Err(End::Passivated);
-            }
-            Err(fault) => {
-                checked = checked.and(Err(Refusal::Failed(format!("{:.1000}", fault.reason))));
-            }
-            Ok(()) => {}
-        }
-        if let Err(why) = checked.and_then(|()| self.record(&fresh, &ticket, id)) {
+        // A handler that has waited may have outlasted the lease.
+        let checked =
+            committed.map_or(Ok(()), |it| it.and_then(|()| entity.identity.check_lease()));
+        let reason = handled.as_ref().err().map(|fault| &fault.reason);
+        let failure = reason.filter(|it| !it.is_normal() && !it.is_shutdown());
+        let succeeded = failure.map_or(Ok(()), |it| Err(Refusal::Failed(format!("{it:.1000}"))));
+        if let Err(why) = checked.and(succeeded).and_then(|()| self.record(&fresh, &ticket, id)) {
             ticket.refuse(why.clone());
             fresh.refuse(&why);
             return Err(why.into());
@@ -389,7 +324,11 @@ impl<E: Entity> Activation<'_, E> {
         ticket.void();
         fresh.effects = take(&mut self.entity.effects);
         self.output.append(fresh);
-        if self.entity.is_deleted { Err(End::Deleted) } else { end }
+        match reason {
+            _ if self.entity.is_deleted => Err(End::Deleted),
+            Some(_) => Err(End::Passivated),
+            None => Ok(()),
+        }
     }
 
     /// Encodes a durable state that a handler has changed, with the answer to a call that has an `id`.
