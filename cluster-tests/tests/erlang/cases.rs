@@ -107,6 +107,11 @@ fn the_large_cluster_cases_pass() {
     on_two_nodes("faults-cluster", false);
 }
 
+#[test]
+fn the_platform_cases_pass() {
+    on_one_node("platform", false);
+}
+
 /// The cases dial a node that isn't there, which would otherwise be looked for on the default port.
 fn config() -> String {
     format!("[addresses]\n'nobody@127.0.0.1' = '127.0.0.1:{}'", free_port())

@@ -7,6 +7,7 @@ mod harness;
 mod cases;
 mod exports;
 mod languages;
+mod nifs;
 mod otp;
 mod services;
 mod upgrades;

@@ -13,6 +13,7 @@
 //! | `loader` | Making modules current, running their `on_load` functions, and purging them |
 //! | `services` | The I/O servers, and the parts of OTP's kernel that start when they are first wanted |
 //! | `bif` | The built-ins, by Erlang module. `bif/index.txt` gives the file of each |
+//! | `nif` | NIF libraries: loading and calling them, and the `erl_nif` interface |
 //!
 //! Loaded code is trusted, as it is in OTP. The loader refuses a malformed file, but it doesn't check
 //! that instructions make sense together, and the interpreter relies on that.
@@ -26,6 +27,7 @@ mod error;
 mod file;
 mod interpreter;
 mod loader;
+mod nif;
 mod process;
 mod services;
 mod translate;

@@ -60,6 +60,7 @@ pub mod beam {
     pub use crate::api::{monitor_node, peek, send_as, send_exit, send_now, send_signal};
     pub use crate::mailbox::{AtEnd, Cursor, Peeked};
     pub use crate::node::halt;
+    pub use crate::process::reference_by;
     pub use crate::process::{Alias, DownHandler, Location, LookupCache, Monitored, Running};
     pub use crate::remote::{OnBusy, Peer, abandon_spawn, register, request_spawn, subscribe};
     pub use crate::scheduler::{Body, Flag, Wait, index_among, note};

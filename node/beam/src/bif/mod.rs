@@ -43,3 +43,14 @@ mod trapline_logger;
 mod unicode;
 mod zlib;
 mod zstd;
+
+/// What the `erl_nif` interface shares with the BIFs.
+pub(crate) mod shared {
+    pub(crate) use super::erlang::hash::short_phash2;
+    pub(crate) use super::erlang::ports::port::{Driver, OpenPort, Registry};
+    pub(crate) use super::erlang::system_info::versions;
+    pub(crate) use super::erlang::time::{offset_at, split, unique_integer, unique_timestamp};
+    pub(crate) use super::os::env::Environment;
+    pub(crate) use super::prim_file::names::Name;
+    pub(crate) use super::support::byte_queue::ByteQueue;
+}

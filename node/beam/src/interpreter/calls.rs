@@ -9,7 +9,9 @@ use trapline_term::{Atom, TermRef, View, atom, atoms};
 use super::frame::Frame;
 use super::{Fallible, failure};
 use crate::file::Mfa;
-use crate::vm::{self, Bif, Context, Exception, Export, Fault, Label, Lambda, Reg, bif_table};
+use crate::vm::{
+    self, Bif, Context, Exception, Export, Fault, Label, Lambda, NifStep, Nifs, Reg, bif_table,
+};
 
 /// As in OTP, more arguments are a `system_limit`, and fewer are a call that may find no function.
 const MOST_APPLIED: u16 = Reg::COMPILERS - 1;
@@ -200,6 +202,17 @@ pub(super) fn guard<'h>(
     values.iter_mut().zip(&args[..arity]).for_each(|(value, arg)| *value = f.get(*arg));
     let args = &values[..arity];
     bif.call(cx, args).or_else(|fault| failure(fail, || bif.exception_for(cx, args, fault)))
+}
+
+#[inline(never)]
+pub(super) fn nif<'h>(
+    cx: &mut Context<'h>,
+    f: Frame<'h>,
+    nifs: &Nifs,
+    index: u32,
+    arity: u8,
+) -> Option<NifStep<'h>> {
+    f.with_arguments(0, arity, |args| nifs.library()?.call(index as usize, cx, args))
 }
 
 /// Fails as the guard function `name` does, when its inline form has found bad arguments.

@@ -25,7 +25,7 @@ use self::frame::Frame;
 pub(crate) use self::frame::Registers;
 use crate::vm::Instruction::*;
 use crate::vm::{
-    Bif, CallKind, Context, Exception, Fault, Label, Operator, Reg, Stack, stacktrace,
+    Bif, CallKind, Context, Exception, Fault, Label, NifStep, Operator, Reg, Stack, stacktrace,
 };
 
 const X0: Reg = Reg::x(0);
@@ -342,6 +342,17 @@ pub(crate) fn run<'h>(
                             bif.exception_for(cx, args, fault)
                         }))
                     }
+                }
+            }
+            CallNif { ref nifs, index, arity, body } => {
+                match calls::nif(cx, f, nifs, index, arity) {
+                    None => pc = body,
+                    Some(NifStep::Return(value)) => {
+                        f.set(X0, value);
+                        pc = f.pop_return();
+                    }
+                    Some(NifStep::Resume(rest)) => f.set(X0, rest),
+                    Some(NifStep::Raise(exception)) => raise!(exception),
                 }
             }
             Return { frame } => {

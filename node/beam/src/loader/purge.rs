@@ -47,6 +47,7 @@ impl Loader {
             while system_task(&self.node, user, |_| ()).await.is_some() {}
         }
         self.beam.code.modules.write().entry(old.name).or_default().old = None;
+        old.nifs.unload();
         Ok(!users.is_empty())
     }
 

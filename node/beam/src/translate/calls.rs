@@ -2,7 +2,7 @@
 
 use trapline_term::atom;
 
-use super::{Translated, Translator};
+use super::{Translated, Translator, nifs};
 use crate::error::Result;
 use crate::file::Opcode::{self, *};
 use crate::file::{Mfa, Operand, Operation};
@@ -102,7 +102,11 @@ impl Translator<'_> {
             self.name_missing_built_in();
         }
         self.safe_point(function.arity.into());
-        match (bif_table::find(function), frame) {
+        let bif = match nifs::is_load_nif(function) {
+            true => Some(self.load_nif()),
+            false => bif_table::find(function),
+        };
+        match (bif, frame) {
             (Some(bif), None) => CallBif { bif, first: 0, fail: Label::NONE },
             (Some(bif), Some(frame)) => {
                 self.emit(CallBif { bif, first: 0, fail: Label::NONE });

@@ -10,8 +10,11 @@ mod flow;
 mod fuse;
 mod guards;
 mod listing;
+mod nifs;
 mod operands;
 mod records;
+
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use trapline_term::heap::Literal;
@@ -20,7 +23,7 @@ use trapline_term::{Term, atom_from_literal};
 pub use self::listing::Listing;
 use crate::error::{LoadError, Result, malformed};
 use crate::file::{File, Mfa, Opcode, Operand, Operation, SourceLine};
-use crate::vm::{Bif, Exports, Instruction, Label, Lambda, Module, bif_table};
+use crate::vm::{Bif, Exports, Instruction, Label, Lambda, Module, Nifs, bif_table};
 
 /// Reads a `.beam` file and links it to the functions in `exports`, whether or not they are defined
 /// yet. Nothing can call the module so far.
@@ -33,6 +36,8 @@ pub(crate) fn module(bytes: &[u8], exports: &Exports, collect_always: bool) -> R
         exports,
         collect_always,
         appends_in_place: file.operations.iter().any(bits::starts_zip),
+        nifs: Arc::default(),
+        may_be_nif: nifs::candidates(&file),
         literals: file.literals.iter().map(|literal| Literal::new(literal.as_ref())).collect(),
         templates: templates.collect(),
         constants: HashMap::default(),
@@ -51,7 +56,7 @@ pub(crate) fn module(bytes: &[u8], exports: &Exports, collect_always: bool) -> R
     }
     let entries = file.exports.iter().map(|&(mfa, label)| Ok((mfa, translator.address(label)?)));
     let exports = entries.collect::<Result<_>>()?;
-    let Translator { literals, templates, constants, out, .. } = translator;
+    let Translator { literals, templates, constants, nifs, out, .. } = translator;
     Ok(Module {
         name: file.name,
         md5: file.md5,
@@ -59,6 +64,7 @@ pub(crate) fn module(bytes: &[u8], exports: &Exports, collect_always: bool) -> R
         exports,
         lambdas,
         on_load: out.on_load,
+        nifs,
         file: Term::nil(),
         functions: out.functions,
         lines: out.lines,
@@ -76,6 +82,8 @@ struct Translator<'a> {
     collect_always: bool,
     /// Whether the module needs its binaries to grow in place, which costs small ones a buffer.
     appends_in_place: bool,
+    nifs: Arc<Nifs>,
+    may_be_nif: Vec<bool>,
     literals: Vec<Literal>,
     /// A fun for each entry in the file's table, with nothing captured.
     templates: Vec<Literal>,
@@ -114,6 +122,7 @@ impl Translator<'_> {
             rest = &rest[used.map_err(|error| self.locate_error(error, operation))?..];
             if operation.opcode == Opcode::label {
                 self.override_with_bif();
+                self.start_nif();
             }
         }
         // No label may point past the end, and nothing may run off it.
@@ -152,8 +161,8 @@ impl Translator<'_> {
                 self.out.lines.push((here, source_line.copied().unwrap_or_default()));
             }
             (Opcode::on_load, []) => match self.out.functions.last() {
-                Some(&(_, function)) if function.arity == 0 => {
-                    let entry = bif_table::entry(function).unwrap_or(self.address_of(here));
+                Some(&(start, function)) if function.arity == 0 => {
+                    let entry = bif_table::entry(function).unwrap_or(self.address_of(start + 1));
                     self.out.on_load = Some(Lambda::of_function(function, entry));
                 }
                 _ => return Err(malformed("the on_load function takes arguments")),

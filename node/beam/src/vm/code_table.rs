@@ -160,9 +160,11 @@ impl CodeTable {
         module: &'static Module,
         is_accepted: bool,
     ) {
-        match is_accepted {
-            true => self.replace(lock, Some(module)),
-            false => drop(self.failed_on_load.lock().insert(lock.module, module)),
+        match (is_accepted, module.nifs.library()) {
+            (true, _) => self.replace(lock, Some(module)),
+            // Its functions stay bound to that library, so another try needs a new copy.
+            (false, Some(library)) => library.unload(),
+            (false, None) => drop(self.failed_on_load.lock().insert(lock.module, module)),
         }
     }
 

@@ -11,6 +11,7 @@ use trapline_term::{Atom, TermRef};
 
 use super::bif::Bif;
 use super::export::Export;
+use super::nif::Nifs;
 use crate::file::Mfa;
 
 /// A register: its offset in bytes, with the lowest bit set if it is on the stack.
@@ -284,6 +285,9 @@ pub(crate) enum Instruction {
     ApplyFun,
     /// The arguments start at the `x` register `first`, which gets the result. Those below it are live.
     CallBif { bif: &'static Bif, first: u16, fail: Label },
+    /// Starts the function `index` of its module. Goes to `body` unless that is a NIF, returns what
+    /// the NIF gives, and goes on to the next instruction if it is to be resumed.
+    CallNif { nifs: Arc<Nifs>, index: u32, arity: u8, body: Label },
     Return { frame: u16 },
     ReturnValue { value: Src, frame: u16 },
     /// `erlang:hibernate/3` if the stack is to be `dropped`, and otherwise `hibernate/0`.

@@ -19,6 +19,7 @@ mod flags;
 mod instruction;
 mod module;
 mod module_lock;
+mod nif;
 pub(crate) mod options;
 mod process_context;
 mod receive;
@@ -53,6 +54,7 @@ pub(crate) use self::instruction::{
 };
 pub(crate) use self::module::{Lambda, Location, Module, locate};
 pub(crate) use self::module_lock::ModuleLock;
+pub(crate) use self::nif::{NifLibrary, NifStep, Nifs, ResourceMonitor};
 pub(crate) use self::options::{BadOptions, HasPriority, SpawnOptions};
 pub(crate) use self::process_context::{Bytecode, ProcessContext};
 pub(crate) use self::receive::Receive;

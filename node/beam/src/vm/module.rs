@@ -1,6 +1,7 @@
 //! One version of a module, and finding it from an address in its code.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -10,6 +11,7 @@ use trapline_term::heap::{FunHead, Literal};
 use trapline_term::{Atom, Pid, Term, atoms};
 
 use super::instruction::{Instruction, Label};
+use super::nif::Nifs;
 use crate::file::{Definition, FunEntry, Mfa, SourceLine};
 
 /// Every module that may have run on any node of this OS process, by the address of its code.
@@ -24,6 +26,7 @@ pub(crate) struct Module {
     pub(crate) lambdas: Box<[Lambda]>,
     /// The function that decides whether this version becomes current.
     pub(crate) on_load: Option<Lambda>,
+    pub(crate) nifs: Arc<Nifs>,
     /// Where it came from, as `code:which` says.
     pub(crate) file: Term,
     /// The functions, each after the index of its first instruction.
@@ -61,6 +64,11 @@ impl Module {
         module
     }
 
+    /// The module whose code may hold `address`: the last that starts at or before it.
+    pub(crate) fn around(address: Label) -> Option<&'static Self> {
+        Some(*BY_ADDRESS.read().range(..=address).next_back()?.1)
+    }
+
     /// The number by which a fun names this version of its module.
     pub(crate) fn uniq(&self) -> u128 {
         u128::from_be_bytes(self.md5)
@@ -79,7 +87,7 @@ pub(crate) fn locate(address: Label) -> Option<Location> {
         table[..table.partition_point(|(start, _)| *start <= index)].last().copied()
     }
 
-    let module = *BY_ADDRESS.read().range(..=address).next_back()?.1;
+    let module = Module::around(address)?;
     let index = module.index_of(address)?;
     let (start, function) = last_at(&module.functions, index)?;
     let source_line = last_at(&module.lines, index)

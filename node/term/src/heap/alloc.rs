@@ -70,6 +70,15 @@ impl<'h> Alloc<'h> {
         self.0.reserve(words);
     }
 
+    /// The heap itself, for foreign code to allocate in, or to take to another thread. Its terms stay
+    /// where they are when it is moved.
+    ///
+    /// # Safety
+    /// It must not be collected, nor dropped while any of its terms is in use.
+    pub unsafe fn as_heap(&mut self) -> &mut Heap {
+        self.0
+    }
+
     /// `[Head | Tail]`.
     #[inline]
     pub fn cons(&mut self, head: TermRef<'h>, tail: TermRef<'h>) -> TermRef<'h> {
@@ -200,6 +209,17 @@ impl<'h> Alloc<'h> {
         let ([a, b, c, d], address) = (Word::of_reference(reference), Word::of_buffer(&buffer));
         self.0.keep(buffer, bytes);
         self.raw(Kind::Ref, [a, b, c, d, address])
+    }
+
+    /// A binary of `bytes` as they lie, which keeps their `owner` alive.
+    ///
+    /// # Safety
+    /// The bytes must stay in place and unchanged for as long as `owner` lives.
+    pub unsafe fn resource_binary(&mut self, owner: ResourceValue, bytes: &[u8]) -> TermRef<'h> {
+        let buffer = Arc::new(Buffer::Resource(Resource::new(owner, bytes.len())));
+        let word = Word::of_buffer(&buffer);
+        self.0.keep(buffer, bytes.len());
+        self.shared(8 * bytes.len() as u64, bytes.as_ptr().expose_provenance(), word)
     }
 
     /// A binary with a copy of the bytes.

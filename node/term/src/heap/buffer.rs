@@ -19,7 +19,7 @@ use super::resource::Resource;
 pub(super) enum Buffer {
     Fixed(Bytes),
     Growing(Growing),
-    /// A reference names this kind, and no binary does.
+    /// A reference names this kind, as does a binary whose bytes a resource owns.
     Resource(Resource),
 }
 

@@ -4,6 +4,7 @@
 
 use std::ptr;
 
+use super::buffer::Buffer;
 use super::object::bits_behind;
 use super::word::{Kind, Word};
 use super::{FragmentBuilder, ResourceValue, Term, TermRef};
@@ -18,6 +19,8 @@ pub struct Slot(pub(super) Word);
 impl Slot {
     /// `[]`.
     pub const NIL: Self = Self(Word::NIL);
+    /// The word 0, which no term is.
+    pub const NONE: Self = Self(Word(0));
 
     /// The term in the slot.
     ///
@@ -145,6 +148,8 @@ pub trait Raw<'h>: Copy {
     fn as_match_context(self) -> Option<(TermRef<'h>, u64)>;
     /// What this holds, if it is a reference from [`Alloc::resource`](super::Alloc::resource).
     fn as_resource(self) -> Option<&'h ResourceValue>;
+    /// What owns its bytes, if this is from [`Alloc::resource_binary`](super::Alloc::resource_binary).
+    fn bytes_owner(self) -> Option<ResourceValue>;
     /// What kind of object this is, unless it is a list or fits in a word.
     fn kind(self) -> Option<Kind>;
     /// Whether this is equal only to the same word: an atom, `[]` or a small integer.
@@ -263,6 +268,11 @@ impl<'h> Raw<'h> for TermRef<'h> {
     #[inline]
     fn as_resource(self) -> Option<&'h ResourceValue> {
         self.object_of(Kind::Ref)?.resource()?.1.value()
+    }
+
+    fn bytes_owner(self) -> Option<ResourceValue> {
+        let Buffer::Resource(owner) = &**self.object()?.shared()?.0 else { return None };
+        owner.value().cloned()
     }
 
     #[inline(always)]

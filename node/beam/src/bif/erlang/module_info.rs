@@ -1,18 +1,17 @@
 //! What a loaded module holds: `module_info`, `function_exported` and their like.
 
 use crate::vm::process_function;
-use trapline_term::{Atom, TermRef, atom, atoms};
+use trapline_term::{Atom, TermRef, atoms};
 
 use crate::bif::code::loaded::all_loaded;
 use crate::file::Mfa;
-use crate::vm::{Chars, Context, Fault, Items, Module, Result, bif_table};
+use crate::vm::{Context, Fault, Items, Module, Result, bif_table};
 
 bifs! { "erlang":
     "function_exported" / 3 => plain is_exported_now | traps is_exported,
     "get_module_info" / 1 => plain info_now(.., None) | traps info(.., None),
     "get_module_info" / 2 => plain info_now | traps info,
     "is_builtin" / 3 => pure is_builtin,
-    "load_nif" / 2 => plain load_nif,
     "loaded" / 0 => plain loaded,
     "module_loaded" / 1 => plain is_loaded,
 }
@@ -59,11 +58,6 @@ fn loaded(cx: &mut Context<'_>) -> Items<Vec<Atom>> {
     Items(all_loaded(cx).0.into_iter().map(|(name, _)| name).collect())
 }
 
-fn load_nif<'h>(cx: &mut Context<'h>, _path: TermRef<'h>, _info: TermRef<'h>) -> TermRef<'h> {
-    let why = "Trapline loads no NIF libraries; export Rust functions with #[trapline::export]";
-    cx.make((atoms::ERROR, (atom!("load_failed"), Chars(why))))
-}
-
 fn info_now<'h>(cx: &mut Context<'h>, name: Atom, key: Option<Atom>) -> Result<'h> {
     let module = current(cx, name)?.ok_or(Fault::Badarg)?;
     item_or_summary(cx, name, Some(module), key).ok_or(Fault::Badarg)
@@ -108,6 +102,10 @@ fn describe<'h>(
             let listed =
                 functions.filter(|it| key == "functions" || module.exports.contains_key(it));
             cx.make(Items(listed.map(signature)))
+        }
+        ("nifs", Some(module)) if let Some(library) = module.nifs.library() => {
+            let nifs = module.functions.iter().enumerate().filter(|(at, _)| library.defines(*at));
+            cx.make(Items(nifs.map(|(_, (_, function))| signature(*function))))
         }
         ("attributes", Some(module)) => cx.make(module.attributes.clone()),
         ("compile", Some(module)) => cx.make(module.compile_info.clone()),

@@ -241,15 +241,17 @@ fn constant_info(name: &str) -> Option<Atom> {
     })
 }
 
-/// The node is of the release that its libraries come from, since they ask in order to match it.
-async fn version(cx: &mut Context<'_>, item: Atom) -> Term {
-    let found = with_files(cx, |code| {
-        let library = code.path.preloaded()?.parent()?.file_name()?;
-        Some(library.to_str()?.strip_prefix("erts-")?.to_owned())
-    });
-    let erts = found.await.unwrap_or_else(|| NEWEST_ERTS.to_owned());
+/// The versions of ERTS and OTP. The node is of the release that its libraries come from, since they
+/// ask in order to match it. This looks at files.
+pub(crate) fn versions(code: &crate::vm::CodeTable) -> (String, u32) {
+    let found = || code.path.preloaded()?.parent()?.file_name()?.to_str()?.strip_prefix("erts-");
+    let erts = found().unwrap_or(NEWEST_ERTS);
     let major = erts.split('.').next().and_then(|major| major.parse::<u16>().ok());
-    let release = u32::from(major.unwrap_or(0)) + RELEASE_AHEAD_OF_ERTS;
+    (erts.to_owned(), u32::from(major.unwrap_or(0)) + RELEASE_AHEAD_OF_ERTS)
+}
+
+async fn version(cx: &mut Context<'_>, item: Atom) -> Term {
+    let (erts, release) = with_files(cx, versions).await;
     match item.as_str() {
         "compat_rel" => release.into(),
         "otp_release" => Term::charlist(&release.to_string()),

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use trapline_term::heap::Alloc;
 use trapline_term::{Term, TermRef};
 
-use crate::vm::{Context, FromTerm, IntoTerm, options, since_epoch};
+use crate::vm::{Beam, Context, FromTerm, IntoTerm, options, since_epoch};
 
 pub(super) const PER_SECOND: i64 = 1_000_000_000;
 const MILLION: i64 = 1_000_000;
@@ -51,16 +51,16 @@ pub(crate) fn monotonic_time(cx: &mut Context<'_>) -> i64 {
 
 fn time_offset(cx: &mut Context<'_>) -> i64 {
     let now = monotonic_time(cx);
-    offset_at(cx, now)
+    offset_at(&cx.state.beam, now)
 }
 
 fn system_time(cx: &mut Context<'_>) -> i64 {
     let now = monotonic_time(cx);
-    now.saturating_add(offset_at(cx, now))
+    now.saturating_add(offset_at(&cx.state.beam, now))
 }
 
-fn offset_at(cx: &Context<'_>, monotonic_time: i64) -> i64 {
-    since_epoch(cx.state.beam.started_at).saturating_add(cx.state.beam.warp.at(monotonic_time))
+pub(crate) fn offset_at(beam: &Beam, monotonic_time: i64) -> i64 {
+    since_epoch(beam.started_at).saturating_add(beam.warp.at(monotonic_time))
 }
 
 pub(crate) fn monotonic_time_in(cx: &mut Context<'_>, unit: Unit) -> Count {
@@ -79,10 +79,14 @@ fn timestamp(cx: &mut Context<'_>) -> Timestamp {
     split(system_time(cx) / 1000)
 }
 
-/// `erlang:now/0`, which never gives the same time twice.
 fn now(cx: &mut Context<'_>) -> Timestamp {
+    unique_timestamp(system_time(cx))
+}
+
+/// What `erlang:now/0` gives at a system time. It is never the same twice.
+pub(crate) fn unique_timestamp(system_time: i64) -> Timestamp {
     static NEXT: AtomicI64 = AtomicI64::new(0);
-    NEXT.fetch_max(system_time(cx) / 1000, Relaxed);
+    NEXT.fetch_max(system_time / 1000, Relaxed);
     split(NEXT.fetch_add(1, Relaxed))
 }
 
@@ -92,7 +96,7 @@ pub(crate) fn split(microseconds: i64) -> Timestamp {
 }
 
 /// Every unique integer is positive and monotonic, whether or not that is asked for.
-fn unique_integer() -> i64 {
+pub(crate) fn unique_integer() -> i64 {
     static NEXT: AtomicI64 = AtomicI64::new(1);
     NEXT.fetch_add(1, Relaxed)
 }

@@ -34,7 +34,7 @@ impl ByteQueue {
         self.len == 0
     }
 
-    pub(crate) fn pieces(&self) -> impl Iterator<Item = &Bytes> {
+    pub(crate) fn pieces(&self) -> impl ExactSizeIterator<Item = &Bytes> {
         self.pieces.iter()
     }
 

@@ -12,7 +12,7 @@ use crate::vm::FromTerm;
 
 bifs! { "erlang":
     "phash" / 2 => computes phash,
-    "phash2" / 1 => computes phash2(.., Range(1 << 27)),
+    "phash2" / 1 => computes short_phash2,
     "phash2" / 2 => computes phash2,
 }
 
@@ -33,6 +33,10 @@ async fn phash(term: TermRef<'_>, Range(range): Range) -> u64 {
 async fn phash2(term: TermRef<'_>, Range(range): Range) -> u64 {
     let mut hash = Phash2::new(term);
     u64::from(in_slices(&"phash2", |fuel| hash.step(fuel)).await) % range
+}
+
+pub(crate) async fn short_phash2(term: TermRef<'_>) -> u64 {
+    phash2(term, Range(1 << 27)).await
 }
 
 /// Weinberger's hash of the name, in which a character of Latin-1 is one byte and any other is UTF-8.

@@ -188,15 +188,20 @@ impl Pipe {
 
     /// Queues a packet, once the port isn't busy. `None` if it has closed by then.
     pub(super) async fn write(&self, open: &OpenPort, packet: Binary) -> Option<()> {
-        let Some(prefix) = self.options.framing.prefix(packet.len()) else {
-            open.exit(Term::from(atom!("einval")).into());
-            return Some(());
-        };
         if self.is_busy() {
             SystemMonitor::report_busy(open.id().into());
         }
         as_trap(&"port_command", self.until(|state| !state.is_busy || state.is_closed)).await;
         reductions::spend(packet.len() / BYTES_PER_REDUCTION);
+        self.write_now(open, packet)
+    }
+
+    /// Queues a packet, even if the port is busy. `None` if it has closed.
+    pub(crate) fn write_now(&self, open: &OpenPort, packet: Binary) -> Option<()> {
+        let Some(prefix) = self.options.framing.prefix(packet.len()) else {
+            open.exit(Term::from(atom!("einval")).into());
+            return Some(());
+        };
         let state = &mut *self.state.lock();
         if state.is_closed {
             return None;

@@ -43,7 +43,7 @@ struct Shared {
 /// What the ports of a node share.
 #[derive(Default)]
 pub(crate) struct Registry {
-    pub(super) names: DashMap<Atom, Port>,
+    pub(crate) names: DashMap<Atom, Port>,
     pub(crate) bytes: Volume,
 }
 

@@ -141,7 +141,12 @@ fn outer<'h>(cx: &mut Context<'h>, process: &Arc<Pcb>, item: TermRef<'h>) -> Opt
             cx.make(charged(ports.chain(pids.into_iter().map(Term::from)).collect()))
         }
         "message_queue_len" => cx.make(process.mailbox().size().0),
-        "monitored_by" => cx.make(charged(process.read(Relations::monitored_by))),
+        "monitored_by" => {
+            let resources =
+                process.read(crate::vm::ResourceMonitor::holders).into_iter().map(Term::from);
+            let processes = process.read(Relations::monitored_by).into_iter().map(Term::from);
+            cx.make(charged(processes.chain(resources).collect()))
+        }
         "monitors" => cx.make(charged(process.read(monitors))),
         "priority" => cx.make(process.header.priority()),
         "reductions" => cx.make(process.header.reductions()),
