@@ -1,14 +1,10 @@
 //! The programs in `cases/`, each of which must print what it printed on OTP.
 
-#[expect(dead_code, reason = "the cases use only part of it")]
-#[path = "../joining/support.rs"]
-mod joining;
-
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use self::joining::{Host, free_port};
 use crate::harness::{Cluster, Running, STOCK};
+use crate::joining::{Host, free_port};
 use crate::otp::{compile, with_otp};
 
 pub(crate) struct Case {
@@ -117,25 +113,39 @@ fn config() -> String {
     format!("[addresses]\n'nobody@127.0.0.1' = '127.0.0.1:{}'", free_port())
 }
 
-#[test]
-fn the_cluster_cases_pass_with_otp_as_the_peer() {
+fn with_otp_as_the_peer(folder: &str, config: &str) {
     let Some(host) = Host::of(STOCK) else { return };
-    let cases = Case::all("cluster", &host.cluster);
+    let cases = Case::all(folder, &host.cluster);
     assert_none(cases.iter().zip(1..).filter_map(|(case, number)| {
         let _peer = host.start_otp(&format!("b{number}"), &[], "ok");
-        let (mut run, _) = host.node_command("run", &format!("a{number}@127.0.0.1"), &config());
+        let (mut run, _) = host.node_command("run", &format!("a{number}@127.0.0.1"), config);
         run.args([&case.main, &format!("'b{number}@127.0.0.1'")]);
         case.fault_in(host.cluster.launch(run))
     }));
 }
 
-#[test]
-fn the_cluster_cases_pass_on_otp_with_a_daemon_as_the_peer() {
+fn on_otp_with_a_daemon_as_the_peer(folder: &str, config: &str) {
     let Some(host) = Host::of(STOCK) else { return };
-    let cases = Case::all("cluster", &host.cluster);
+    let cases = Case::all(folder, &host.cluster);
     assert_none(cases.iter().zip(1..).filter_map(|(case, number)| {
-        let peer = host.start(&format!("b{number}"), &config());
+        let peer = host.start(&format!("b{number}"), config);
         let script = format!("{}({}), halt()", case.main, peer.atom());
         case.fault_in(host.erl(&["-name", &format!("a{number}@127.0.0.1")], &script))
     }));
+}
+
+#[test]
+fn the_cluster_cases_pass_with_otp_as_the_peer() {
+    with_otp_as_the_peer("cluster", &config());
+}
+
+#[test]
+fn the_cluster_cases_pass_on_otp_with_a_daemon_as_the_peer() {
+    on_otp_with_a_daemon_as_the_peer("cluster", &config());
+}
+
+#[test]
+fn a_visible_node_passes_the_platform_cases_on_either_side() {
+    with_otp_as_the_peer("platform-cluster", "erlang_visible = true");
+    on_otp_with_a_daemon_as_the_peer("platform-cluster", "erlang_visible = true");
 }

@@ -142,7 +142,7 @@ fn the_logger_writes_to_the_nodes_log() {
 #[test]
 fn a_small_program_starts_no_service() {
     let Some(cluster) = with_module("shop") else { return };
-    assert_eq!(cluster.ok(&["run", "shop:small"]), "[standard_error,till,user]");
+    assert_eq!(cluster.ok(&["run", "shop:small"]), "[till,user]");
 }
 
 #[test]

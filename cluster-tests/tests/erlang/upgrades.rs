@@ -115,9 +115,9 @@ fn an_error_names_its_cause_and_leaves_the_node_as_it_was() {
         fails("queue:len", "queue:len/0, but there is queue:len/1");
         fails("cut:f", "cut:f/0: the file is truncated");
     }
-    let crash =
-        cluster.fails(1, cluster.command(&["call", &node.name, "erlang:apply", "cut", "f", "[]"]));
-    assert!(crash.contains("{undef,[{cut,f,[],[{load_error,"), "{crash}");
+    let mut run = cluster.launch(cluster.command(&["run", "erlang:apply", "cut", "f", "[]"]));
+    assert!(!run.wait().success());
+    assert!(run.stderr().contains("{undef,[{cut,f,[],[{load_error,"), "{}", run.stderr());
 }
 
 #[test]

@@ -17,6 +17,7 @@ mod finding;
 mod guards;
 mod signals;
 mod support;
+mod tls;
 
 use self::harness::SCENARIOS;
 use self::support::Host;

@@ -43,7 +43,7 @@ pub fn erlang(input: &[u8]) -> Verdict {
 async fn play(dials: bool, mut input: &[u8]) -> Result<(), Cause> {
     let (node, mut table) = start(NAME, |_| {});
     let (name, creation, cookie) = (NAME.to_owned(), core(&node).creation(), Cookie::new(COOKIE));
-    let local = Arc::new(Identity { name, creation, cookie, allowed: None });
+    let local = Arc::new(Identity::new(name, creation, cookie));
     let mut handshake = match dials {
         true => {
             ErlangHandshake::dial(local, [0; 2], &mut table, PEER, core(&node).peer(named(PEER))?)

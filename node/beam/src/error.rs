@@ -59,6 +59,9 @@ pub enum LoadError {
     /// The module's `on_load` function is running, and is the one that asks or can't be waited for.
     #[error("the on_load function of {0:?} has not returned yet")]
     OnLoadPending(Atom),
+    /// OTP's code server gave this reason.
+    #[error("the code server refused {0:?} with {1:?}")]
+    Refused(Atom, Atom),
     /// The node has stopped.
     #[error("the node has stopped")]
     Stopped,

@@ -11,7 +11,7 @@
 //! | `interpreter` | The loop, which runs until something needs the process as a whole |
 //! | `process` | What happens then: collecting, raising, waiting and trapping |
 //! | `loader` | Making modules current, running their `on_load` functions, and purging them |
-//! | `services` | The I/O servers, and the parts of OTP's kernel that start when they are first wanted |
+//! | `services` | Booting OTP's kernel, and what that needs of the OS process: signals and the terminal |
 //! | `bif` | The built-ins, by Erlang module. `bif/index.txt` gives the file of each |
 //! | `nif` | NIF libraries: loading and calling them, and the `erl_nif` interface |
 //!
@@ -33,6 +33,7 @@ mod services;
 mod translate;
 
 use std::any::Any;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 use trapline_builtins::functions::{Role, interpreter};
@@ -50,10 +51,14 @@ use trapline_term::{Atom, Term};
 pub use self::error::LoadError;
 use self::file::Mfa;
 use self::loader::{Loader, Purge};
+pub use self::services::terminal::restore as restore_terminal;
+pub use self::services::{Break, Connections, Emulator, Join, Membership};
 use self::services::{Kernel, Service};
 pub use self::translate::Listing;
 pub use self::vm::Settings;
-use self::vm::{Beam, CodeTable, DefaultFlags, Exports, Flags, TimeWarp, bif_table, stacktrace};
+use self::vm::{
+    Beam, CodePath, CodeTable, DefaultFlags, Exports, Flags, TimeWarp, bif_table, stacktrace,
+};
 
 /// Lets `node` run bytecode.
 pub fn start(node: &Node, settings: Settings) {
@@ -69,10 +74,34 @@ pub fn start(node: &Node, settings: Settings) {
             warp: TimeWarp::default(),
         }),
     );
-    core(node).processes.start_on_lookup(|node, name| {
-        let beam: Arc<dyn Any + Send + Sync> = interpreter(node)?;
-        services::start_named(&beam.downcast().ok()?, node, name)
-    });
+    core(node).processes.start_on_lookup(|node, name| services::relay(&beam_of(node)?, node, name));
+}
+
+/// Runs a node as `erl`, and returns when its boot script has run. It has been [started](start), and
+/// has run no bytecode yet.
+pub async fn boot(node: &Node, emulator: Emulator) {
+    if let Some(beam) = beam_of(node) {
+        services::boot(beam, node.clone(), emulator).await;
+    }
+}
+
+/// Boots the kernel and starts `global`, which Erlang nodes expect of a visible one. Returns whether
+/// there is an OTP to do that with.
+pub async fn start_global(node: &Node) -> bool {
+    let Some(beam) = beam_of(node).filter(|beam| beam.code.path.has_otp()) else { return false };
+    services::begin(&beam, node, Service::Global).wait().await;
+    true
+}
+
+/// The root of an OTP installation, by default that of `erl` on `PATH`, and the `bin` of its ERTS.
+pub fn installation(root: Option<PathBuf>) -> Option<(PathBuf, PathBuf)> {
+    let path = CodePath::new(Vec::new(), root);
+    Some((path.root()?.to_owned(), path.programs()?))
+}
+
+fn beam_of(node: &Node) -> Option<Arc<Beam>> {
+    let beam: Arc<dyn Any + Send + Sync> = interpreter(node)?;
+    beam.downcast().ok()
 }
 
 /// Translates a `.beam` file without loading it anywhere, and returns its module's MD5.
@@ -87,7 +116,7 @@ pub fn disassemble(file: &[u8]) -> Result<Listing, LoadError> {
 
 impl Interpreter for Beam {
     fn has_module(&self, module: &str) -> bool {
-        self.code.has_module(module)
+        self.code.may_have_module(module)
     }
 
     fn is_bif(&self, module: Atom, function: Atom, arity: u8) -> bool {
@@ -141,6 +170,10 @@ impl Interpreter for Beam {
             ("proc_lib", _) => Role::Behaviour,
             _ => Role::Plain,
         }
+    }
+
+    fn stops_all_bytecode(&self) -> bool {
+        self.kernel().emulator.get().is_some()
     }
 
     fn stop(self: Arc<Self>, node: Node) -> BoxFuture<'static, ()> {

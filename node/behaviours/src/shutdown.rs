@@ -35,7 +35,9 @@ pub async fn shut_down(node: Node) {
     announce_leaving(&node);
     let (core, stop) = (&**core(&node), Stop::of(core(&node)));
     let this = Stopping { core, stop: Arc::clone(&stop), interpreter: interpreter(&node) };
-    let is_led = |process: &Pcb| process.group_leader().and_then(|it| core.process(*it)).is_some();
+    let has_leader = |it: &Pcb| it.group_leader().and_then(|it| core.process(*it)).is_some();
+    let leads_all = this.interpreter.as_ref().is_some_and(|it| it.stops_all_bytecode());
+    let is_led = |process: &Pcb| has_leader(process) || leads_all && process.is_interpreted();
     let is_helper = |process: &Pcb| this.role(process) == Role::Helper;
     this.stop_trees(|root| !root.is_interpreted() || !is_led(root) && this.sender(root).is_some())
         .await;
@@ -56,7 +58,9 @@ pub async fn shut_down(node: Node) {
         }
     }
     // What an application or a service has left behind is killed, as on OTP.
-    led.iter().filter(|it| !is_led(it) && !is_helper(it)).for_each(|it| it.kill(Reason::KILLED));
+    led.iter()
+        .filter(|it| !has_leader(it) && !is_helper(it))
+        .for_each(|it| it.kill(Reason::KILLED));
     let mut led = this.tell(led).await;
     in_time &= stop
         .wait_until(Phase::Processes, || this.is_over(&mut others) & this.is_over(&mut led))

@@ -6,6 +6,7 @@
 pub mod bif;
 mod blocking;
 mod checksum;
+pub mod distribution;
 mod error;
 pub mod ets;
 mod external;

@@ -54,7 +54,7 @@ pub use transport::{ListenError, Listener, Tcp};
 use std::sync::Arc;
 
 use trapline_runtime::Node;
-use trapline_runtime::internal::dist::{Stop, core};
+use trapline_runtime::internal::dist::core;
 
 use crate::transport::{Acceptor, Connector};
 
@@ -76,12 +76,7 @@ pub fn start_with(
     connector: impl Connector,
     config: Config,
 ) -> Arc<Endpoint> {
-    let endpoint = Endpoint::new(node, Box::new(connector), config);
-    Stop::of(core(node)).outputs.lock().push(Arc::clone(&endpoint) as _);
-    rpc::start(node);
-    if let Some(watch) = endpoint.config.tls.clone().map(Tls::watch_expiry) {
-        endpoint.spawn(|_, _| watch);
-    }
+    let endpoint = Endpoint::open(node, connector, config);
     let sessions = Arc::new(admin::Sessions::new(endpoint.config.max_admin_clients));
     grpc::start(&endpoint, Box::new(acceptor), |socket| admin::AdminService::new(socket, sessions));
     endpoint

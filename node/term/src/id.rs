@@ -7,6 +7,7 @@ use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
 use crate::Atom;
+use crate::renaming::{current_name, first_name};
 
 /// Identifies a process.
 ///
@@ -24,19 +25,21 @@ use crate::Atom;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Pid {
     id: u64,
-    node: Atom,
+    pub(crate) node: Atom,
     creation: u32,
 }
 
 impl Pid {
     /// The pid with these parts. `id` is Erlang's `number | serial << 32`.
-    pub const fn new(node: Atom, id: u64, creation: u32) -> Self {
-        Self { id, node, creation }
+    #[inline]
+    pub fn new(node: Atom, id: u64, creation: u32) -> Self {
+        Self { id, node: first_name(node, creation), creation }
     }
 
     /// The name of the process's node.
-    pub const fn node(&self) -> Atom {
-        self.node
+    #[inline]
+    pub fn node(&self) -> Atom {
+        current_name(self.node, self.creation)
     }
 
     /// What tells the process from the others on its node.
@@ -63,7 +66,7 @@ impl Pid {
 /// ```
 #[derive(Clone, Copy)]
 pub struct Ref {
-    node: Atom,
+    pub(crate) node: Atom,
     creation: u32,
     /// Zero past `len`.
     words: [u32; Ref::MAX_WORDS],
@@ -89,12 +92,13 @@ impl Ref {
         words: [u32; Self::MAX_WORDS],
         len: u32,
     ) -> Self {
-        Self { node, creation, words, len: len as u8 }
+        Self { node: first_name(node, creation), creation, words, len: len as u8 }
     }
 
     /// The name of the node that made the reference.
-    pub const fn node(&self) -> Atom {
-        self.node
+    #[inline]
+    pub fn node(&self) -> Atom {
+        current_name(self.node, self.creation)
     }
 
     /// What tells that run of the node from others under the same name.
@@ -147,20 +151,22 @@ impl Hash for Ref {
 /// Identifies an Erlang port. Its text is `#Port<Node.Id.Creation>`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Port {
-    node: Atom,
+    pub(crate) node: Atom,
     creation: u32,
     id: u64,
 }
 
 impl Port {
     /// The port with these parts.
-    pub const fn new(node: Atom, id: u64, creation: u32) -> Self {
-        Self { node, creation, id }
+    #[inline]
+    pub fn new(node: Atom, id: u64, creation: u32) -> Self {
+        Self { node: first_name(node, creation), creation, id }
     }
 
     /// The name of the port's node.
-    pub const fn node(&self) -> Atom {
-        self.node
+    #[inline]
+    pub fn node(&self) -> Atom {
+        current_name(self.node, self.creation)
     }
 
     /// What tells the port from the others on its node.

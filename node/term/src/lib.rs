@@ -30,6 +30,7 @@ mod id;
 mod map;
 mod mapping;
 mod order;
+mod renaming;
 mod text;
 pub mod view;
 
@@ -42,4 +43,5 @@ pub use heap::{Term, TermRef, register_local_node};
 pub use id::{Pid, Port, Ref};
 pub use mapping::Nilable;
 pub use order::{Equality, Hashing, metering_comparisons};
+pub use renaming::{current_name, rename_node};
 pub use view::View;

@@ -56,13 +56,8 @@ impl Source {
     /// The cookie for Erlang nodes: the one in `file`, or else this one if it was chosen, or else
     /// the one that `erl` would take. That is made if it is missing, as `erl` would.
     pub(crate) fn read_for_erlang(&self, file: Option<&Path>) -> Result<Cookie, CookieError> {
-        match (file, self) {
-            (Some(file), _) => Ok(Self::File(file.into()).read_or_make_file(file, as_erl_reads)?),
-            (None, Self::Default) if !is_in_environment() => {
-                Ok(self.read_or_make_file(&erlang_file().ok_or(Problem::NoHome)?, as_erl_reads)?)
-            }
-            (None, _) => self.read_or_make(),
-        }
+        let is_chosen = !matches!(self, Self::Default) || is_in_environment();
+        if file.is_none() && is_chosen { self.read_or_make() } else { of_erl(file) }
     }
 
     fn read_or_make_file(&self, path: &Path, parse: Parse) -> Result<Cookie, Problem> {
@@ -110,6 +105,15 @@ impl Source {
             },
         }
     }
+}
+
+/// The cookie in `file` as `erl` reads it, or else in the file that `erl` takes.
+pub(crate) fn of_erl(file: Option<&Path>) -> Result<Cookie, CookieError> {
+    Ok(match file {
+        Some(file) => Source::File(file.into()).read_or_make_file(file, as_erl_reads)?,
+        None => Source::Default
+            .read_or_make_file(&erlang_file().ok_or(Problem::NoHome)?, as_erl_reads)?,
+    })
 }
 
 /// Whether the variable is set, in which case it overrides a config's cookie file.

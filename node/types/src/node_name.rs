@@ -65,6 +65,12 @@ pub fn name_taken(name: Atom, holder: Pid) -> NameError {
     NameError::Taken { name, holder }
 }
 
+/// What the node is called now that started as `name`.
+#[inline]
+pub fn current_name(name: NodeName, creation: u32) -> NodeName {
+    NodeName(trapline_term::current_name(name.0, creation))
+}
+
 /// Makes an atom, on the program's account or on its peers'.
 type Intern = fn(&str) -> Result<Atom, AtomError>;
 

@@ -26,7 +26,7 @@ const TTY_HANDLER: &str = "[error_logger_tty_true, logger_std_h, #{
 /// OTP's version knows only `logger_std_h` as the handler that writes to the terminal.
 async fn tty<'h>(cx: &mut Context<'h>, wanted: TermRef<'h>) -> Result<'h, Atom> {
     let is_on = bool::from_term(wanted).ok_or(atom!("function_clause"))?;
-    await_service(cx, Service::Logger).await;
+    await_service(cx, Service::Kernel).await;
     let applier = Applier::new(&cx.state.beam, cx.process.node());
     let call = |module, function, args: &str| {
         applier.call(module, function, args.parse().expect("the arguments are constants"))

@@ -1,11 +1,17 @@
-//! The module `io`, which is OTP's own but for this. Its servers are among the node's services.
+//! The module `io`, which is OTP's own but for this.
 
 use trapline_term::{Atom, atom};
 
+use crate::vm::Context;
+
 bifs! { "io":
-    "printable_range" / 0 => pure printable_range,
+    "printable_range" / 0 => plain printable_range,
 }
 
-fn printable_range() -> Atom {
-    atom!("latin1")
+fn printable_range(cx: &mut Context<'_>) -> Atom {
+    if cx.emulator().is_some_and(|it| it.prints_unicode) {
+        atom!("unicode")
+    } else {
+        atom!("latin1")
+    }
 }

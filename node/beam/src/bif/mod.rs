@@ -4,13 +4,11 @@
 //! code calls, such as those of `erts_internal`, lies with the module that it serves.
 //! `support` is no Erlang module: it holds what several of them share.
 
-mod application;
 mod atomics;
 mod auth;
 mod binary;
 mod code;
 mod counters;
-mod erl_prim_loader;
 mod erlang;
 mod error_logger;
 mod erts_debug;
@@ -21,6 +19,7 @@ mod inet_db;
 mod inet_gethost_native;
 mod init;
 mod io;
+mod kernel;
 mod lists;
 mod logger;
 mod maps;
@@ -38,7 +37,6 @@ mod records;
 mod string;
 mod support;
 mod trapline;
-mod trapline_kernel;
 mod trapline_logger;
 mod unicode;
 mod zlib;

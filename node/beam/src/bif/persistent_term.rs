@@ -30,6 +30,10 @@ bifs! { "persistent_term":
     "put_new" / 2 => plain put(.., false),
 }
 
+bifs! { "erts_internal":
+    "erase_persistent_terms" / 0 => plain erase_all,
+}
+
 /// The pairs are filed by their keys' hashes, so that a key is found without being copied.
 #[derive(Default)]
 struct Terms {
@@ -162,6 +166,13 @@ fn erase<'h>(cx: &mut Context<'h>, key: TermRef<'h>) -> bool {
         pairs.is_empty()
     });
     erased.map(|pair| pair.retire(cx.process.node())).is_some()
+}
+
+fn erase_all(cx: &mut Context<'_>) {
+    let terms = Terms::of(cx);
+    let pairs = terms.pairs();
+    terms.by_hash.clear();
+    pairs.into_iter().for_each(|pair| pair.retire(cx.process.node()));
 }
 
 fn info<'h>(cx: &mut Context<'h>) -> TermRef<'h> {

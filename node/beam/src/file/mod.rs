@@ -111,6 +111,12 @@ pub(crate) fn md5(file: &[u8]) -> Result<[u8; 16]> {
     Ok(Chunks::split(&chunks::uncompressed(file)?)?.md5())
 }
 
+/// The module that an uncompressed file holds.
+pub(crate) fn module_name(file: &[u8]) -> Result<Atom> {
+    let atoms = Chunks::split(file)?.named(b"AtU8").ok_or_else(|| malformed("it has no atoms"))?;
+    Atoms::read(Reader::new(atoms, "AtU8"))?.get(1)
+}
+
 /// One of a file's chunks, if it has that.
 pub(crate) fn chunk(file: &[u8], name: [u8; 4]) -> Option<Vec<u8>> {
     Chunks::split(&chunks::uncompressed(file).ok()?).ok()?.named(&name).map(<[u8]>::to_vec)

@@ -1,14 +1,14 @@
 //! Making modules current.
 //!
-//! There is no code server. Each change runs as a task of its own, so that it is carried through
+//! Until OTP's code server runs, the loader also finds modules on the code path. Each change runs as a task of its own, so that it is carried through
 //! even if the process that asked for it is killed, as a purge may do.
 
+mod code_server;
 mod on_load;
 mod prepared;
 mod purge;
 mod requests;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use tokio::sync::oneshot;
@@ -20,7 +20,7 @@ use trapline_term::{Atom, Binary, Pid, Term, atom};
 pub(crate) use self::prepared::Prepared;
 pub(crate) use self::purge::{Purge, runs};
 use crate::error::{LoadError, Result};
-use crate::vm::{Beam, Module, ModuleLock, Versions, spawn_task};
+use crate::vm::{Beam, Module, ModuleLock, Versions, is_preloaded, spawn_task};
 
 /// Changes a node's code, on behalf of the process `caller` if there is one.
 #[derive(Clone)]
@@ -34,13 +34,8 @@ pub(crate) struct Loader {
 pub(crate) enum Source {
     /// The code path.
     Path(Atom),
-    File(Atom, PathBuf),
     /// `file` is only for `code:which` to say.
-    Bytes {
-        module: Option<Atom>,
-        file: Term,
-        bytes: Binary,
-    },
+    Bytes { module: Option<Atom>, file: Term, bytes: Binary },
 }
 
 /// Why modules were not loaded, each error after the index of its module in the request.
@@ -52,8 +47,6 @@ pub(crate) struct Policy {
     /// How to purge a module that has two versions already. With `None` the load fails.
     pub(crate) purge: Option<Purge>,
     pub(crate) replaces_sticky: bool,
-    /// Whether the load fails, rather than wait, while another version's `on_load` function runs.
-    pub(crate) refuses_pending_on_load: bool,
 }
 
 impl Loader {
@@ -67,6 +60,9 @@ impl Loader {
         if let Some(module) = self.beam.code.versions(name).current {
             return Ok(module);
         }
+        if self.beam.code.is_served() && !is_preloaded(name) {
+            return self.ask_server(name).await;
+        }
         let work = |loader: Self| async move {
             let lock = loader.lock(name).await?;
             match loader.beam.code.versions(name).current {
@@ -75,12 +71,6 @@ impl Loader {
             }
         };
         self.in_task(work).await?
-    }
-
-    /// Loads a new version of a module.
-    pub(crate) async fn load(&self, source: Source, policy: Policy) -> Result<Atom> {
-        let loaded = self.load_all(vec![source], policy, true).await;
-        loaded.map(|names| names[0]).map_err(|mut failures| failures.swap_remove(0).1)
     }
 
     /// Loads all of several modules or none. A request that `allows_on_load` is for just one.
@@ -140,7 +130,7 @@ impl Loader {
     }
 
     /// Prepares modules that are to be loaded together.
-    pub(crate) async fn prepare_all(
+    async fn prepare_all(
         &self,
         sources: Vec<Source>,
         allows_on_load: bool,
@@ -189,11 +179,8 @@ impl Loader {
         }
         let (mut locks, mut failures) = (Vec::new(), Vec::new());
         for (at, name) in order {
-            let beam = Arc::clone(&self.beam);
-            let is_sticky = move || beam.code.is_sticky(name);
-            let gives_up = |runner| policy.refuses_pending_on_load || Some(runner) == self.caller;
-            match self.beam.code.locks.acquire(name, gives_up).await {
-                Ok(_) if !policy.replaces_sticky && blocking(is_sticky).await => {
+            match self.lock(name).await {
+                Ok(_) if !policy.replaces_sticky && self.is_sticky(name).await => {
                     failures.push((at, LoadError::Sticky(name)));
                 }
                 Ok(lock) => locks.push((at, lock)),
@@ -221,6 +208,10 @@ impl Loader {
         let module = prepared.keep()?;
         let outcome = self.run_on_load(lock, module).await;
         self.beam.code.finish_load(lock, module, outcome.is_ok());
+        // A module that the server has asked for comes without a file.
+        if outcome.is_ok() && !module.file.as_ref().is_nil() {
+            self.tell_server(module);
+        }
         outcome.map(|()| module)
     }
 }
@@ -228,25 +219,26 @@ impl Loader {
 impl Source {
     /// The bytes of a file that has been read elsewhere.
     pub(crate) fn given(file: &str, bytes: Binary) -> Self {
-        Self::Bytes { module: None, file: Term::charlist(file), bytes }
+        Self::Bytes {
+            module: None,
+            file: Term::charlist(if file.is_empty() { "given" } else { file }),
+            bytes,
+        }
     }
 
     /// The module that is wanted, what to call its file, and its bytes.
     pub(super) fn read(self, beam: &Beam) -> Result<(Option<Atom>, Term, Binary)> {
-        let (name, path) = match self {
+        let name = match self {
             Self::Bytes { module, file, bytes } => return Ok((module, file, bytes)),
-            Self::File(name, path) => (name, path),
-            Self::Path(name) => {
-                (name, beam.code.path.find(name.as_str()).ok_or(LoadError::NotFound(name))?)
-            }
+            Self::Path(name) => name,
         };
-        let file = match beam.code.path.is_preloaded(&path) {
-            true => atom!("preloaded").into(),
-            false => {
-                let absolute = std::path::absolute(&path);
-                Term::charlist(&absolute.as_ref().unwrap_or(&path).to_string_lossy())
-            }
-        };
+        if is_preloaded(name) {
+            let bytes = beam.code.path.preloaded(name).ok_or(LoadError::NotFound(name))?;
+            return Ok((Some(name), atom!("preloaded").into(), bytes));
+        }
+        let path = beam.code.path.find(name.as_str()).ok_or(LoadError::NotFound(name))?;
+        let absolute = std::path::absolute(&path);
+        let file = Term::charlist(&absolute.as_ref().unwrap_or(&path).to_string_lossy());
         let bytes = std::fs::read(&path).map_err(|error| LoadError::Unreadable(path, error))?;
         Ok((Some(name), file, bytes.into()))
     }

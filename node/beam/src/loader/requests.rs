@@ -62,7 +62,7 @@ impl Loader {
     ) -> Option<String> {
         let (beam, name) = (self.beam.clone(), module.clone());
         let (is_there, has_otp) =
-            blocking(move || (beam.code.has_module(&name), beam.code.path.has_otp())).await;
+            blocking(move || (beam.code.may_have_module(&name), beam.code.path.has_otp())).await;
         let wanted = format!("{module:.255}:{function:.255}/{arity}");
         // The name of a module that does not exist must not become an atom.
         if !is_there {
@@ -79,6 +79,10 @@ impl Loader {
         Some(match (loaded, other) {
             (_, Some(other)) => {
                 format!("{wanted}, but there is {}:{function}/{other}", module.as_str())
+            }
+            (Err(LoadError::NotFound(_)), None) if !code.is_loaded(module) => {
+                return (!has_rust_functions(module.as_str()))
+                    .then(|| without_file(&wanted, has_otp));
             }
             (Err(LoadError::NotFound(_)), None) if !has_otp => without_file(&wanted, has_otp),
             (Ok(_) | Err(LoadError::NotFound(_)), None) => wanted,

@@ -4,6 +4,7 @@
 //! Each holds only terms that lie in the heap or are literals.
 #![expect(unsafe_code)]
 
+mod applier;
 pub(crate) mod gc_stats;
 mod heap_limit;
 mod measuring;
@@ -22,6 +23,7 @@ use trapline_runtime::internal::beam::{Failures, Origin, reductions};
 use trapline_term::heap::{Heap, Slot, Sweep};
 use trapline_term::{Term, TermRef, atom, atoms};
 
+pub(crate) use self::applier::Applier;
 pub(crate) use self::spawn::{Entry, apply, spawnable};
 use crate::interpreter::{self, Registers, Stop};
 use crate::vm::{

@@ -8,11 +8,11 @@ use std::collections::BTreeSet;
 use futures_util::future::join_all;
 use tokio::time::timeout;
 use trapline_builtins::ping;
-use trapline_runtime::internal::beam::STALL_TIMEOUT;
+use trapline_runtime::internal::beam::{STALL_TIMEOUT, core};
 use trapline_runtime::{Dest, Node, NodeName};
 use trapline_term::{Term, atom};
 
-use super::applier::Applier;
+use super::Applier;
 
 /// Waits until names have been exchanged with every visible peer.
 pub(super) async fn synchronise(applier: &Applier) {
@@ -31,9 +31,8 @@ pub(super) async fn synchronise(applier: &Applier) {
 /// The peers that run `global`. One without OTP would never answer a sync, and shows itself by a
 /// monitor that fires before a ping comes back.
 async fn peers_with_global(node: &Node) -> BTreeSet<NodeName> {
-    let status = node.status();
-    let mut peers = BTreeSet::from_iter(status.peers);
-    peers.retain(|peer| !status.erlang_peers.contains(peer));
+    let visible = core(node).peers().all().into_iter().filter(|it| it.is_up() && !it.is_hidden());
+    let mut peers: BTreeSet<_> = visible.map(|peer| peer.name()).collect();
     let absent = node.local_mailbox();
     for &peer in &peers {
         absent.monitor(Dest::NameOn(atom!("global_name_server"), peer), move |_| peer).await;

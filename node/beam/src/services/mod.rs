@@ -1,48 +1,49 @@
-//! The node's services: its I/O servers, and the parts of OTP's kernel that run here as they are.
-//! No kernel is booted, and each part starts when it is first wanted.
+//! OTP's kernel, which `init` boots as it does on OTP's emulator.
+//!
+//! Under `erl` that is the first thing that happens. Any other node starts each [`Service`] only when
+//! it is wanted, so a small program doesn't wait for the boot, and one in Rust never has it.
 //!
 //! | What wants it | What happens |
 //! |---|---|
-//! | A call into a module that relies on a [`Service`] | The caller waits until that is up |
-//! | The name of one of the [servers] | It is spawned and registered at once |
-//! | A name that a service registers | The service starts, and the lookup or the [signal](relay) waits |
+//! | A call into a module that relies on it | The caller waits until it is up |
+//! | A name that it registers | The lookup or the [signal](relay) waits |
 //!
 //! A service starts by running the very modules that wait for it. So until it is up, every call
-//! into those goes through [`await_service`], which lets the service's own processes by. It knows
-//! them by their group leader.
+//! into those goes through [`await_service`], which lets the service's own processes by.
 
-mod applier;
 mod boot;
+mod emulator;
 mod global;
-mod group_leader;
 mod io;
 mod relay;
-mod servers;
+pub(crate) mod signals;
 mod system_logger;
+pub(crate) mod terminal;
 
 use std::any::Any;
 use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::SetOnce;
-use tokio::time::timeout;
-use trapline_runtime::internal::beam::SHUTDOWN_TIME;
-use trapline_runtime::{Dest, Node, Reason};
+use trapline_runtime::Node;
+use trapline_runtime::internal::beam::{Pcb, core};
 use trapline_term::{Atom, Pid, Term, atom};
 
-pub(crate) use self::applier::Applier;
-pub(crate) use self::io::user;
+pub(crate) use self::boot::{boot, stop, stop_node};
+pub use self::emulator::{Break, Connections, Emulator, Join, Membership};
+pub(crate) use self::relay::relay;
 use self::system_logger::SystemLogger;
+pub(crate) use crate::process::Applier;
 use crate::vm::{Beam, Context, spawn_task};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Service {
-    Application,
-    Logger,
+    /// `init` and the application `kernel`. The others need it.
+    Kernel,
+    /// `global`. It is apart from the kernel since it connects nodes, and has them boot.
     Global,
     /// The application `elixir`.
     Elixir,
@@ -51,12 +52,21 @@ pub(crate) enum Service {
 }
 
 impl Service {
-    /// The service that a module relies on.
+    const ALL: [Self; 4] = [Self::Kernel, Self::Global, Self::Elixir, Self::ElixirLogger];
+
+    /// The service that a module relies on, other than by the name of a process.
     pub(crate) fn of(module: Atom) -> Option<Self> {
         match module.as_str() {
-            "application" | "application_controller" => Some(Self::Application),
-            "logger" | "logger_config" => Some(Self::Logger),
-            "global" => Some(Self::Global),
+            "application"
+            | "application_controller"
+            | "code"
+            | "erl_prim_loader"
+            | "inet_db"
+            | "init"
+            | "logger"
+            | "logger_config"
+            | "os" => Some(Self::Kernel),
+            "global" | "global_group" => Some(Self::Global),
             "Elixir.Logger" => Some(Self::ElixirLogger),
             "elixir_config" => Some(Self::Elixir),
             name => name.starts_with("Elixir.").then_some(Self::Elixir),
@@ -64,34 +74,56 @@ impl Service {
     }
 }
 
+/// The names that programs know, each with the service that registers it.
+const NAMES: [(&str, Service); 17] = [
+    ("application_controller", Service::Kernel),
+    ("code_server", Service::Kernel),
+    ("erl_prim_loader", Service::Kernel),
+    ("erl_signal_server", Service::Kernel),
+    ("file_server_2", Service::Kernel),
+    ("global_group", Service::Global),
+    ("global_name_server", Service::Global),
+    ("inet_db", Service::Kernel),
+    ("init", Service::Kernel),
+    ("kernel_refc", Service::Kernel),
+    ("kernel_safe_sup", Service::Kernel),
+    ("kernel_sup", Service::Kernel),
+    ("logger", Service::Kernel),
+    ("logger_proxy", Service::Kernel),
+    ("logger_sup", Service::Kernel),
+    ("rex", Service::Kernel),
+    ("standard_error", Service::Kernel),
+];
+
 /// A node's services.
 pub(crate) struct Kernel {
     pub(crate) system_logger: SystemLogger,
     /// The pid or port that `seq_trace` reports to. No process has a token, so it is sent nothing.
     pub(crate) sequential_tracer: Mutex<Option<Term>>,
-    services: [Startup; 5],
-    /// The group leader of the servers that belong to no service.
-    leader: OnceLock<Pid>,
+    /// Set if the node runs as `erl`.
+    pub(crate) emulator: OnceLock<Emulator>,
+    pub(crate) init: OnceLock<Pid>,
+    /// What `init:stop` was given.
+    stop_status: OnceLock<Term>,
+    services: [Startup; Service::ALL.len()],
     relays: Mutex<HashMap<Atom, Pid>>,
 }
 
 impl Default for Kernel {
     fn default() -> Self {
         // A peer can ask only for a name that is an atom here already.
-        for name in servers::names().chain(relay::names()) {
+        for (name, _) in NAMES {
             trapline_term::atom_from_literal(name);
         }
-        let (system_logger, sequential_tracer, services, leader, relays) = Default::default();
-        Self { system_logger, sequential_tracer, services, leader, relays }
+        let (system_logger, sequential_tracer, emulator, init, stop_status, services, relays) =
+            Default::default();
+        Self { system_logger, sequential_tracer, emulator, init, stop_status, services, relays }
     }
 }
 
 #[derive(Default)]
 struct Startup {
     has_begun: AtomicBool,
-    leader: OnceLock<Pid>,
-    /// The parent of its processes, once they have all started.
-    parent: SetOnce<Pid>,
     is_up: SetOnce<()>,
 }
 
@@ -100,14 +132,15 @@ impl Beam {
         let services: &dyn Any = &*self.services;
         services.downcast_ref().expect("a node's services are a Kernel")
     }
+
+    /// Lets everyone into a service's modules.
+    fn release(&self, service: Service) {
+        self.code.release(service as usize);
+        let _ = self.kernel().startup(service).is_up.set(());
+    }
 }
 
 impl Kernel {
-    /// Says that a service is up, with `parent` above its processes. `None` if that has been said.
-    pub(crate) fn set_parent(&self, service: Service, parent: Pid) -> Option<()> {
-        self.startup(service).parent.set(parent).ok()
-    }
-
     fn startup(&self, service: Service) -> &Startup {
         &self.services[service as usize]
     }
@@ -117,105 +150,75 @@ impl Kernel {
     }
 }
 
-/// Starts whatever is to have `name`. Gives the process that stands in for it, if it is not
-/// registered at once.
-pub(crate) fn start_named(beam: &Arc<Beam>, node: &Node, name: Atom) -> Option<Pid> {
-    servers::start(beam, node, name);
-    relay::relay(beam, node, name)
+/// The group leader of the processes that have been given none.
+pub(crate) fn user(beam: &Arc<Beam>, node: &Node) -> Pid {
+    let kernel = beam.kernel();
+    kernel.emulator.get().and(kernel.init.get().copied()).unwrap_or_else(|| io::user(beam, node))
 }
 
-/// The service that bytecode must wait for before it takes `name` to be free.
+/// The service that must be up before `name` is taken to be free.
 pub(crate) fn service_named(beam: &Beam, name: Atom) -> Option<Service> {
-    // Only bytecode can mean OTP's by `logger`: a Rust program may have its own.
-    relay::awaited(beam, if name == atom!("logger") { "logger_sup" } else { name.as_str() })
+    let is_awaited = |service| !beam.kernel().is_up(service);
+    Service::ALL[..2].iter().copied().any(is_awaited).then_some(())?;
+    let (_, service) = NAMES.into_iter().find(|&(known, _)| known == name.as_str())?;
+    (is_awaited(service) && beam.code.path.has_otp()).then_some(service)
 }
 
-fn begin(beam: &Arc<Beam>, node: &Node, service: Service) {
+/// Starts a service, unless that has begun. The result is set when it is up.
+pub(crate) fn begin<'a>(beam: &'a Arc<Beam>, node: &Node, service: Service) -> &'a SetOnce<()> {
+    if service != Service::Kernel {
+        begin(beam, node, Service::Kernel);
+    }
     if !beam.kernel().startup(service).has_begun.swap(true, Relaxed) {
         spawn_task(node, start(Applier::new(beam, node), service));
     }
+    &beam.kernel().startup(service).is_up
 }
 
 /// Starts a service, and waits until it is up, unless the calling process is part of its start.
 pub(crate) async fn await_service(cx: &mut Context<'_>, service: Service) {
-    let (beam, node) = (&cx.state.beam, cx.process.node());
-    let startup = beam.kernel().startup(service);
-    begin(beam, node, service);
-    let is_part = cx.process.group_leader().is_some_and(|leader| match service {
-        // An application's group leader is its own, and it starts after those that it needs.
-        Service::Elixir | Service::ElixirLogger => {
-            leader.node() == cx.process.pid().node() && leader != user(beam, node)
-        }
-        _ => startup.leader.get() == Some(&leader),
-    });
-    // The controller takes `user` as its group leader before it has finished starting.
-    let is_controller = || holder(node, "application_controller") == Some(cx.process.pid());
-    if !(is_part || service == Service::Application && is_controller()) {
-        startup.is_up.wait().await;
+    let is_up = begin(&cx.state.beam, cx.process.node(), service);
+    if !is_part(cx, service) {
+        is_up.wait().await;
     }
+}
+
+/// Whether the calling process has a part in starting a service.
+pub(crate) fn is_part(cx: &Context<'_>, service: Service) -> bool {
+    let (beam, own) = (&cx.state.beam, cx.process.pid());
+    // The controller takes `user` as its group leader before the boot is over.
+    let is_controller =
+        |pid| holder(cx.process.node(), atom!("application_controller")) == Some(pid);
+    is_led_by_part(beam, &cx.process.pcb, service)
+        || is_controller(own)
+        || cx.state.attributes.parent(own).is_some_and(is_controller)
+}
+
+/// The kernel's processes are led by `init`, or by the master that is spawned between that and
+/// `kernel_sup`. Each later application has a master of its own, and starts after those that it needs.
+fn is_led_by_part(beam: &Arc<Beam>, process: &Pcb, service: Service) -> bool {
+    let (Some(init), Some(leader)) = (beam.kernel().init.get(), process.group_leader()) else {
+        return false;
+    };
+    let last = match service {
+        Service::Kernel | Service::Global => holder(process.node(), atom!("kernel_sup")),
+        Service::Elixir | Service::ElixirLogger => None,
+    };
+    leader.node() == init.node()
+        && (init.id()..=last.map_or(u64::MAX, |it| it.id())).contains(&leader.id())
 }
 
 /// Starts a service. If that fails, its modules are released all the same, and calls into them fail
 /// in their own ways.
-async fn start(mut applier: Applier, service: Service) {
+async fn start(applier: Applier, service: Service) {
     let beam = Arc::clone(&applier.beam);
-    let startup = beam.kernel().startup(service);
-    applier.group_leader = Some(*startup.leader.get_or_init(|| group_leader::start(&applier)));
-    tokio::select! {
-        _ = startup.parent.wait() => {}
-        ended = boot::run(&applier, service) => {
-            if let Err(reason) = ended && !applier.node.is_stopping() {
-                let reason = format!("{reason:.1000}");
-                tracing::error!(?service, %reason, "cannot start a service");
-            }
-        }
+    if let Err(reason) = boot::start(applier, service).await {
+        tracing::error!(?service, reason = %format!("{reason:.1000}"), "cannot start a service");
     }
-    if service == Service::Global {
-        global::synchronise(&applier).await;
-    }
-    beam.code.release(service as usize);
-    let _ = startup.is_up.set(());
+    beam.release(service);
 }
 
-/// Stops the applications, then the servers that they may use, and the logger last.
-pub(crate) async fn stop(beam: Arc<Beam>, node: Node) {
-    let parent = |service| beam.kernel().startup(service).parent.get().copied();
-    end(&node, parent(Service::Application), &["application_controller"]).await;
-    for name in servers::names() {
-        // A supervisor's children have shutdown times of their own.
-        let time = if servers::is_supervisor(name) { Duration::MAX } else { SHUTDOWN_TIME };
-        let _ = timeout(time, end(&node, holder(&node, name), &[name])).await;
-    }
-    end(&node, parent(Service::Logger), &["logger_sup", "logger"]).await;
-    // Once these leaders are gone, the node's stop kills the processes that they led, such as
-    // `global`'s helpers.
-    let leaders = beam.kernel().services.iter().map(|startup| &startup.leader);
-    for &leader in leaders.chain([&beam.kernel().leader]).filter_map(OnceLock::get) {
-        node.kill(leader).await;
-        await_exit(&node, leader).await;
-    }
-}
-
-/// The process that is registered as `name`. Unlike `whereis`, this starts no server.
-fn holder(node: &Node, name: &str) -> Option<Pid> {
-    node.registered()
-        .iter()
-        .find(|taken| taken.as_str() == name)
-        .and_then(|name| node.whereis(name))
-}
-
-/// Tells a process to shut down, and waits until the holders of `names` have.
-async fn end(node: &Node, process: Option<Pid>, names: &[&str]) {
-    let Some(process) = process else { return };
-    node.send_exit(process, Reason::SHUTDOWN).await;
-    for pid in names.iter().filter_map(|name| holder(node, name)) {
-        await_exit(node, pid).await;
-    }
-}
-
-/// Waits until a process has exited.
-async fn await_exit(node: &Node, process: Pid) {
-    let mailbox = node.local_mailbox();
-    mailbox.monitor(Dest::Pid(process), drop).await;
-    let _ = mailbox.receive().await;
+/// The process that is registered as `name`. Unlike `whereis`, this starts no service.
+fn holder(node: &Node, name: Atom) -> Option<Pid> {
+    core(node).processes.holder(name).map(|process| process.pid())
 }

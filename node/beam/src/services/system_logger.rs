@@ -8,8 +8,7 @@ use parking_lot::Mutex;
 use trapline_runtime::{Dest, Node};
 use trapline_term::{Term, TermRef, atom, atoms};
 
-use super::io::user;
-use super::{Kernel, Service};
+use super::{Kernel, Service, user};
 use crate::vm::{Beam, Services};
 
 /// `system_flag(system_logger, _)`: who is told when a process crashes. The logger sets it as it starts.
@@ -51,7 +50,7 @@ impl Services for Kernel {
         let logger = match logger.as_pid() {
             Some(pid) => Dest::Pid(pid),
             None if logger.as_atom() == Some(atoms::UNDEFINED) => return true,
-            None if self.is_up(Service::Logger) => Dest::Name(atom!("logger")),
+            None if self.is_up(Service::Kernel) => Dest::Name(atom!("logger")),
             None => return false,
         };
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();

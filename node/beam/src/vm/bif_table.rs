@@ -18,6 +18,8 @@ struct BifTable {
     /// The code that an `apply` of each BIF runs. That of most starts with the call of a [`Bif`].
     stubs: HashMap<Mfa, Box<[Instruction]>>,
     modules: HashSet<Atom>,
+    /// Those of the modules that are not OTP's.
+    own_modules: HashSet<Atom>,
 }
 
 static TABLE: LazyLock<BifTable> = LazyLock::new(|| {
@@ -26,7 +28,11 @@ static TABLE: LazyLock<BifTable> = LazyLock::new(|| {
     let all = all.chain(inventory::iter::<Declaration>().flat_map(|it| it.bifs));
     let stubs = all.map(|bif| (name_of(bif), [call(bif), RETURN].into()));
     let stubs: HashMap<_, _> = stubs.chain(control()).collect();
-    BifTable { modules: stubs.keys().map(|name| name.module).collect(), stubs }
+    let modules: HashSet<_> = stubs.keys().map(|name| name.module).collect();
+    let declared = inventory::iter::<Declaration>().filter_map(|it| Some(it.bifs.first()?.module));
+    let otps: HashSet<_> = declared.filter(|module| !module.starts_with("trapline")).collect();
+    let own_modules = modules.iter().copied().filter(|it| !otps.contains(it.as_str())).collect();
+    BifTable { stubs, modules, own_modules }
 });
 
 fn guard_functions() -> Vec<Bif> {
@@ -88,8 +94,12 @@ pub(crate) fn has_module(name: Atom) -> bool {
 
 /// Whether this is one of OTP's modules that the node has built-ins for, and not a user's.
 pub(crate) fn serves(module: Atom) -> bool {
-    let mut first_of_each = inventory::iter::<Declaration>().filter_map(|it| it.bifs.first());
-    first_of_each.any(|bif| bif.module == module.as_str())
+    has_module(module) && !is_own_module(module)
+}
+
+/// Whether a module is Trapline's, or has functions that the program exports.
+pub(crate) fn is_own_module(name: Atom) -> bool {
+    TABLE.own_modules.contains(&name)
 }
 
 /// The names of all BIFs.

@@ -4,19 +4,21 @@
 //! that processes still run. Code and literals are never freed, so no process, fun or trace can
 //! point at what is gone. A purge only makes a version unreachable.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 use trapline_term::heap::Raw;
-use trapline_term::{Atom, TermRef};
+use trapline_term::{Atom, TermRef, atom};
 
 use super::code_path::CodePath;
 use super::export::Exports;
 use super::module::{Lambda, Module};
 use super::module_lock::{ModuleLock, ModuleLocks};
-use super::{Settings, bif_table};
+use super::{PRELOADED, Settings, bif_table, is_preloaded};
 use crate::file::Mfa;
 
 /// The default of `outstanding_system_requests_limit`.
@@ -29,9 +31,8 @@ pub(crate) struct CodeTable {
     pub(crate) purge_batch: AtomicUsize,
     pub(crate) modules: RwLock<HashMap<Atom, Versions>>,
     pub(crate) locks: Arc<ModuleLocks>,
-    /// The modules that `code` has made sticky or unsticky. Any other is sticky if it is in one of
-    /// the libraries that the node relies on.
-    stickiness: RwLock<HashMap<Atom, bool>>,
+    /// Whether it is for OTP's code server, or for `init` before that, to find modules.
+    has_server: AtomicBool,
     /// The last version of each module whose `on_load` function has failed.
     pub(crate) failed_on_load: Mutex<HashMap<Atom, &'static Module>>,
     /// The versions whose `on_load` function Erlang code has undertaken to call.
@@ -54,14 +55,14 @@ impl CodeTable {
         Settings { path, otp_root, collect_always }: Settings,
         service_of: fn(Atom) -> Option<usize>,
     ) -> Self {
-        let (exports, modules, locks, stickiness, failed_on_load, released) = Default::default();
+        let (exports, modules, locks, failed_on_load, released) = Default::default();
         Self {
             exports,
             path: CodePath::new(path, otp_root),
             purge_batch: PURGE_BATCH.into(),
             modules,
             locks,
-            stickiness,
+            has_server: false.into(),
             failed_on_load,
             awaiting_on_load: Mutex::default(),
             service_of,
@@ -74,10 +75,32 @@ impl CodeTable {
         self.modules.read().get(&name).copied().unwrap_or_default()
     }
 
-    /// A module with BIFs counts as loaded from the start, though its file is read only when
-    /// needed.
+    pub(crate) fn hand_to_server(&self) {
+        self.has_server.store(true, Relaxed);
+    }
+
+    /// Whether OTP's own code finds and loads modules. That takes its `error_handler`.
+    pub(crate) fn is_served(&self) -> bool {
+        self.has_server.load(Relaxed) && self.versions(atom!("error_handler")).current.is_some()
+    }
+
+    /// Whether a module counts as loaded from the start, though its file is read only when needed.
+    /// Any with BIFs does, but for the libraries that a code server is there to load.
+    pub(crate) fn is_built_in(&self, name: Atom) -> bool {
+        is_preloaded(name)
+            || bif_table::is_own_module(name)
+            || bif_table::has_module(name) && !self.has_server.load(Relaxed)
+    }
+
     pub(crate) fn is_loaded(&self, name: Atom) -> bool {
-        bif_table::has_module(name) || self.versions(name).current.is_some()
+        self.versions(name).current.is_some() || self.is_built_in(name)
+    }
+
+    /// The name of each module that counts as loaded.
+    pub(crate) fn loaded(&self) -> BTreeSet<Atom> {
+        let built_in = bif_table::modules().filter(|&name| self.is_built_in(name));
+        let preloaded = PRELOADED.into_iter().map(trapline_term::atom_from_literal);
+        self.all_loaded().iter().map(|it| it.name).chain(built_in).chain(preloaded).collect()
     }
 
     /// The name that a module's functions are bound under for now.
@@ -109,11 +132,13 @@ impl CodeTable {
         self.modules.read().contains_key(&name)
     }
 
-    /// Whether a module is loaded or on the code path. This looks at files.
-    pub(crate) fn has_module(&self, name: &str) -> bool {
+    /// Whether a module is loaded or on the code path. This looks at files. A code server's path is
+    /// not known here, so with one any module may be there.
+    pub(crate) fn may_have_module(&self, name: &str) -> bool {
         // This comes first, since making the table of BIFs is what turns their names into atoms.
         bif_table::modules().any(|module| module.as_str() == name)
             || Atom::existing(name).is_some_and(|name| self.versions(name).current.is_some())
+            || self.is_served()
             || self.path.find(name).is_some()
     }
 
@@ -141,16 +166,6 @@ impl CodeTable {
     /// The current version of each module.
     pub(crate) fn all_loaded(&self) -> Vec<&'static Module> {
         self.modules.read().values().filter_map(|versions| versions.current).collect()
-    }
-
-    /// Whether a module may not be replaced. This looks at files.
-    pub(crate) fn is_sticky(&self, name: Atom) -> bool {
-        let choice = self.stickiness.read().get(&name).copied();
-        self.is_loaded(name) && choice.unwrap_or_else(|| self.path.is_basic(name.as_str()))
-    }
-
-    pub(crate) fn set_sticky(&self, name: Atom, is_sticky: bool) {
-        self.stickiness.write().insert(name, is_sticky);
     }
 
     /// Makes a version current, or else notes that its `on_load` function has failed.

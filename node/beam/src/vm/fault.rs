@@ -84,12 +84,6 @@ pub(crate) fn exception_for<'h>(
     let (reason, cause) = match (module.as_str(), function.as_str()) {
         // An instruction has failed, and the code has called no function.
         ("trapline", _) => return Exception::error(reason),
-        ("code", "get_chunk" | "module_md5") => (reason, cause),
-        // In OTP the rest of `code` is Erlang, which checks its arguments with guards.
-        ("code", _) if is_badarg => {
-            let entry = cx.make([(module, function, args, TermRef::nil())]);
-            return Exception::error(atom!("function_clause").into()).under(entry);
-        }
         (module, function) if is_badarg => {
             let finder = inventory::iter::<CauseFinder>().find(|finder| finder.module == module);
             (reason, finder.map_or(cause, |finder| (finder.find)(cx, function, args, cause)))

@@ -51,6 +51,9 @@ pub trait Interpreter: Any + Send + Sync {
     /// How one of its processes is to be stopped.
     fn role(&self, process: &Pcb) -> Role;
 
+    /// Whether no bytecode process is to be told of a stop before [`stop`](Self::stop), as under `erl`.
+    fn stops_all_bytecode(&self) -> bool;
+
     /// Stops the applications and the servers that it has started, in their order.
     fn stop(self: Arc<Self>, node: Node) -> BoxFuture<'static, ()>;
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use tokio::time::sleep;
+use trapline_builtins::distribution::Distribution;
 use trapline_runtime::internal::dist::{
     Network, Peer, SpawnOptions, SpawnRefusal, SpawnRequest, Start,
 };
@@ -18,8 +19,6 @@ use crate::transport::MeteredSocket;
 /// A carrier, as the runtime sees it.
 struct Dialler<D> {
     endpoint: Arc<Endpoint>,
-    cookie: Cookie,
-    silence_timeout: Duration,
     speaks_erlang: bool,
     dial: D,
 }
@@ -52,14 +51,6 @@ impl<D: Fn(&Arc<Endpoint>, Arc<Peer>) + Send + Sync + 'static> Network for Diall
             holder.as_pid().map(Dest::Pid)
         })
     }
-
-    fn cookie(&self) -> String {
-        self.cookie.expose().to_owned()
-    }
-
-    fn silence_limit(&self) -> Duration {
-        self.silence_timeout
-    }
 }
 
 impl Endpoint {
@@ -67,14 +58,16 @@ impl Endpoint {
     /// which brings epochs down under its lock, and that can lead to a dial.
     pub(crate) fn attach(
         self: &Arc<Self>,
-        cookie: Cookie,
+        cookie: &Cookie,
         silence_timeout: Duration,
         speaks_erlang: bool,
         dial: impl Fn(&Arc<Self>, Arc<Peer>) + Send + Sync + 'static,
     ) {
-        let endpoint = self.clone();
-        let dialler = Dialler { endpoint, cookie, silence_timeout, speaks_erlang, dial };
-        self.core().peers().attach(Arc::new(dialler));
+        let distribution = Distribution::of(&self.node);
+        distribution.access.lock().cookie = Some(cookie.expose().to_owned());
+        distribution.ticktime.send_replace(silence_timeout);
+        let dialler = Dialler { endpoint: self.clone(), speaks_erlang, dial };
+        self.core().peers().attach(Some(Arc::new(dialler)));
     }
 
     /// Opens a socket to `peer` at `address`, unless the node is at its connection limit. If nobody

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 use trapline_runtime::Node;
-use trapline_runtime::internal::dist::{Core, Peer, core};
+use trapline_runtime::internal::dist::{Core, Peer, Stop, core};
 
 pub(crate) use self::accept::PendingHandshake;
 use self::accept::Permits;
@@ -23,6 +23,7 @@ pub(crate) use self::huge_bodies::HugeBodyPermit;
 use crate::config::Config;
 use crate::driver::Driver;
 use crate::protocol::{ConnectionTable, Incarnation, LONGEST_SILENCE, Profile, RuntimeNodes};
+use crate::tls::Tls;
 use crate::transport::{Acceptor, Connector};
 use trapline_runtime::internal::dist::LogThrottle;
 
@@ -44,7 +45,8 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub(crate) fn new(node: &Node, connector: Box<dyn Connector>, config: Config) -> Arc<Self> {
+    /// One that has no carrier yet.
+    pub(crate) fn open(node: &Node, connector: impl Connector, config: Config) -> Arc<Self> {
         let core = core(node);
         let profile = Profile {
             name: core.name().to_string(),
@@ -54,10 +56,10 @@ impl Endpoint {
             features: trapline_proto::v1::FEATURES,
         };
         let nodes = RuntimeNodes { node: node.clone(), max_peers: config.max_peers };
-        Arc::new(Self {
+        let endpoint = Arc::new(Self {
             node: node.clone(),
             connections: Mutex::new(ConnectionTable::new(nodes)),
-            connector,
+            connector: Box::new(connector),
             huge_bodies: HugeBodyLimit::new(profile.max_message_size, profile.silence_timeout),
             acceptors: Mutex::default(),
             handshake_permits: Arc::default(),
@@ -65,7 +67,13 @@ impl Endpoint {
             closed: SetOnce::new(),
             profile,
             config,
-        })
+        });
+        Stop::of(core).outputs.lock().push(Arc::clone(&endpoint) as _);
+        crate::rpc::start(node);
+        if let Some(watch) = endpoint.config.tls.clone().map(Tls::watch_expiry) {
+            endpoint.spawn(|_, _| watch);
+        }
+        endpoint
     }
 
     /// This node and `peer`, whose handshake has stated this `creation`.

@@ -9,12 +9,12 @@ use tokio::time::{Instant, sleep};
 use trapline_runtime::internal::dist::Peer;
 use trapline_runtime::{Cause, NodeName};
 
+use super::Carrier;
 use super::peer_socket::PeerSocket;
-use super::{Carrier, epmd};
 use crate::config::address_at;
 use crate::driver::Driver;
 use crate::endpoint::{Connections, Endpoint};
-use crate::grpc;
+use crate::{grpc, tls};
 
 /// How long a dial waits for a pending handshake that claims to come from the same node. The claim
 /// may be false, so this leaves the dial time to go on.
@@ -26,22 +26,37 @@ pub(super) async fn run(carrier: Carrier, driver: Driver, peer: Arc<Peer>) {
     let (endpoint, name) = (carrier.endpoint.clone(), peer.name());
     let may_be_erlang = name.port() == NodeName::DEFAULT_PORT
         && !endpoint.config.addresses.contains_key(&name)
-        && carrier.identity.allows(name.as_str());
+        && carrier.identity().allows(name.as_str());
     let mut tried = String::new();
     if may_be_erlang {
-        match epmd::look_up(&*endpoint.connector, name, carrier.epmd_port).await {
+        match carrier.config.epmd.look_up(&*endpoint.connector, name).await {
             Ok(port) => return dial(carrier, driver, peer, address_at(name, port)).await,
             Err(why) => tried = format!("{why}, and "),
         }
     }
     drop(lock_when_not_dialled(&endpoint, name).await);
+    if carrier.forbids_grpc() {
+        let cause = Cause::Unreachable(format!("{tried}only Erlang's protocol has TLS here"));
+        endpoint.log_failed_dial(name, name.host(), &cause);
+        if !peer.is_up() {
+            peer.down(cause);
+        }
+        return;
+    }
     // Boxed so that a socket of this carrier needs no room for it.
     Box::pin(grpc::dial::run(endpoint, driver, peer, tried)).await;
 }
 
 async fn dial(carrier: Carrier, driver: Driver, peer: Arc<Peer>, address: String) {
     let (endpoint, name) = (carrier.endpoint.clone(), peer.name());
-    let socket = endpoint.while_needed(&peer, endpoint.connect(&peer, &address, "")).await;
+    let connect = async {
+        let socket = endpoint.connect(&peer, &address, "").await?;
+        match &carrier.config.tls {
+            Some(tls) => Box::pin(tls::erlang::connect(&tls.client, name.host(), socket)).await,
+            None => Ok(socket),
+        }
+    };
+    let socket = endpoint.while_needed(&peer, connect).await;
     // One lock covers the check and the insertion, or an inbound socket could get `ok` in between.
     let mut peer_socket = {
         let mut connections = lock_when_not_dialled(&endpoint, name).await;

@@ -1,6 +1,7 @@
 //! The two directions of a connection. Neither ever waits for the other.
 
 use std::future::{pending, poll_fn};
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -34,6 +35,7 @@ pub(super) async fn receive(
         match socket.read_buf(&mut input).await {
             Ok(0) => return hung_up(),
             Ok(_) => {}
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return hung_up(),
             Err(error) => return Cause::Closed(error.to_string()),
         }
         let (used, huge) = {
@@ -101,7 +103,8 @@ pub(super) async fn transmit(
             peer.deliver(answers.drain(..));
         }
         // A failed write is left for `receive` to report, after the signals that came before it.
-        if socket.write_all_buf(&mut output).await.is_err() || flow == Flow::Finished {
+        let is_written = socket.write_all_buf(&mut output).await.is_ok();
+        if !is_written || socket.flush().await.is_err() || flow == Flow::Finished {
             // When this node has sent its last signal, the peer hangs up once it has read them all.
             let _ = socket.shutdown().await;
             return pending().await;

@@ -55,7 +55,7 @@ pub(super) struct State {
     pub(super) has_hung_up: bool,
 }
 
-pub(super) async fn serve<A: AdminHandler>(
+pub(crate) async fn serve<A: AdminHandler>(
     endpoint: Arc<Endpoint>,
     driver: Driver,
     PendingHandshake { socket: io, from, expired }: PendingHandshake,

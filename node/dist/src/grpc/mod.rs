@@ -29,7 +29,7 @@ pub(crate) fn start<A: AdminHandler>(
     admin: impl FnOnce(Arc<AcceptedSocket>) -> A + Clone + Send + 'static,
 ) {
     let config = &endpoint.config;
-    endpoint.attach(config.cookie.clone(), config.silence_timeout, false, |endpoint, peer| {
+    endpoint.attach(&config.cookie, config.silence_timeout, false, |endpoint, peer| {
         endpoint.spawn(|endpoint, driver| dial::run(endpoint, driver, peer, String::new()));
     });
     endpoint.listen(acceptor, |endpoint, driver, pending| {

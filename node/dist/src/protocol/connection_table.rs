@@ -217,14 +217,19 @@ impl<T: NodeTable> ConnectionTable<T> {
 
     /// Makes a candidate that has finished Erlang's handshake the connection. An Erlang node states
     /// no limit on a message's size, and makes no offers.
-    pub fn establish(&mut self, key: &SocketKey, creation: u32) -> Result<T::Epoch, Cause> {
+    pub fn establish(
+        &mut self,
+        key: &SocketKey,
+        creation: u32,
+        is_hidden: bool,
+    ) -> Result<T::Epoch, Cause> {
         let (sockets, _) = candidate(&mut self.by_name, key)?;
         // A socket older than the connection never got the status `alive`, and may be a dead run's.
         if sockets.chosen.as_ref().is_some_and(|it| it.id > key.id && it.epoch.is_up()) {
             return Err(Cause::Replaced);
         }
         self.choose(key, Agreement { creation, offer: 0, sequence: 0 }, |epoch| {
-            epoch.mark_erlang();
+            epoch.mark_erlang(is_hidden);
             epoch.up(usize::MAX)
         })
     }

@@ -18,7 +18,7 @@ pub trait Epoch: Clone {
     /// Why it has gone down, if it has.
     fn ended(&self) -> Option<Cause>;
     /// Notes, before it goes up, that Erlang's protocol will carry it.
-    fn mark_erlang(&self) {}
+    fn mark_erlang(&self, _is_hidden: bool) {}
     /// Lets signals flow. Fails if the epoch is already down.
     fn up(&self, max_message_size: usize) -> Result<(), Cause>;
     /// Ends the epoch, unless it has ended. Links and monitors have fired when this returns.
@@ -96,8 +96,8 @@ impl Epoch for Arc<Peer> {
         Peer::ended(self)
     }
 
-    fn mark_erlang(&self) {
-        Peer::mark_erlang(self);
+    fn mark_erlang(&self, is_hidden: bool) {
+        Peer::mark_erlang(self, is_hidden);
     }
 
     fn up(&self, max_message_size: usize) -> Result<(), Cause> {

@@ -22,7 +22,7 @@ pub(super) fn start(node: &Node, wanted: Atom) -> Option<Pid> {
     None
 }
 
-/// Whoever can ask has passed the handshake. The other requests would change a node's settings.
+/// Whoever can ask has passed the handshake. The other requests that are supported are BIFs.
 async fn net_kernel(p: Process<Message>) {
     loop {
         let Message::Call(reply, request) = p.receive().await;

@@ -27,3 +27,40 @@ impl Tls {
 }
 
 pub(crate) fn note_failure(_: &Secured, _: &io::Error) {}
+
+pub(crate) mod erlang {
+    use trapline_builtins::distribution::{TlsEnd, TlsOptions};
+
+    use super::{Cause, MeteredSocket};
+
+    pub(crate) enum Shown {}
+
+    impl Shown {
+        pub(crate) fn fits(&self, _: &str) -> bool {
+            match *self {}
+        }
+    }
+
+    fn missing<T>() -> Result<T, Cause> {
+        Err(Cause::Tls("the binary was built without the feature `tls`".to_owned()))
+    }
+
+    pub(crate) async fn check(_: &TlsOptions, _: bool) -> Result<(), Cause> {
+        missing()
+    }
+
+    pub(crate) async fn connect(
+        _: &TlsEnd,
+        _: &str,
+        _: MeteredSocket,
+    ) -> Result<MeteredSocket, Cause> {
+        missing()
+    }
+
+    pub(crate) async fn accept(
+        _: &TlsEnd,
+        _: MeteredSocket,
+    ) -> Result<(MeteredSocket, Shown), Cause> {
+        missing()
+    }
+}

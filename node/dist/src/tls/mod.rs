@@ -4,6 +4,7 @@
 //! names the cluster rather than a host, and is good at whatever address its holder is reached.
 
 mod authorities;
+pub(crate) mod erlang;
 mod explain;
 mod handshake;
 mod renewal;

@@ -122,6 +122,19 @@ impl MeteredSocket {
         self.0.lock().socket.has_input()
     }
 
+    /// The byte that the next read will begin with, if this is TCP and one comes.
+    pub(crate) async fn first_byte(&self) -> Option<u8> {
+        let mut byte = [0];
+        let peeked = std::future::poll_fn(|cx| {
+            let state = self.0.lock();
+            let Some(tcp) = (&*state.socket as &dyn Any).downcast_ref::<TcpStream>() else {
+                return Poll::Ready(Ok(0));
+            };
+            tcp.poll_peek(cx, &mut ReadBuf::new(&mut byte))
+        });
+        (peeked.await.ok()? > 0).then_some(byte[0])
+    }
+
     /// Lets the other end read what was last written, which aborting the socket could lose. It shuts
     /// down writing, and discards input until the other end closes or `deadline` resolves.
     pub(crate) async fn linger(mut self, deadline: impl Future) {

@@ -50,7 +50,8 @@ pub struct Node {
 
 /// The inside of a [`Node`].
 pub struct Core {
-    name: NodeName,
+    /// The name that it started with.
+    pub(super) name: NodeName,
     creation: u32,
     pub settings: Settings,
     /// The runtime that the node's tasks and sockets belong on.
@@ -132,7 +133,7 @@ impl Core {
     /// The node's name.
     #[inline]
     pub fn name(&self) -> NodeName {
-        self.name
+        trapline_types::current_name(self.name, self.creation)
     }
 
     /// Tells this incarnation of the node from others with its name.
@@ -190,7 +191,7 @@ impl Core {
             return None;
         };
         let join = |high, low| u64::from(high) << 32 | u64::from(low);
-        (reference.node() == self.name.atom() && reference.creation() == self.creation)
+        (reference.node() == self.name().atom() && reference.creation() == self.creation)
             .then(|| (join(owner_high, owner_low), join(serial_high, serial_low)))
     }
 

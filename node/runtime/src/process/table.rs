@@ -106,7 +106,7 @@ impl Table {
     }
 
     #[inline]
-    fn holder(&self, name: Atom) -> Option<Arc<Pcb>> {
+    pub fn holder(&self, name: Atom) -> Option<Arc<Pcb>> {
         self.by_name.get(&name).map(|entry| Arc::clone(&entry))
     }
 }
@@ -122,7 +122,10 @@ impl Core {
     #[inline]
     pub fn locate(&self, dest: Dest) -> Location {
         match Target::of(dest) {
-            (Some(node), target) if node != self.name().atom() => Location::On(node, target),
+            // The node may have got its name since the destination's was read.
+            (Some(node), target) if node != self.name.atom() && node != self.name().atom() => {
+                Location::On(node, target)
+            }
             (_, target) => Location::Here(target),
         }
     }

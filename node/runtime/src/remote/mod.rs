@@ -19,7 +19,6 @@ pub use self::{credit::*, outbox::*, peer::*, relations::*, spawn::*};
 pub(crate) use self::{table::*, window::*};
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use trapline_term::Atom;
@@ -47,9 +46,4 @@ pub trait Network: Send + Sync + 'static {
 
     /// Where an exit signal for a name must go, since Erlang's protocol takes only a pid.
     fn exit_target(&self, name: Atom, node: NodeName) -> BoxFuture<'_, Option<Dest>>;
-
-    fn cookie(&self) -> String;
-
-    /// How long a peer may be silent before it is down: Erlang's `net_ticktime`.
-    fn silence_limit(&self) -> Duration;
 }

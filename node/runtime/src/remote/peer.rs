@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{OnceLock, atomic::AtomicUsize};
 use std::task::{Context, Poll, Waker};
 
 use foldhash::HashMap;
@@ -33,7 +33,8 @@ pub struct Peer {
     pub(super) forwarded: Mutex<Forwarded>,
     /// The largest message that both nodes take.
     limit: AtomicUsize,
-    is_erlang: AtomicBool,
+    /// Set if the connection speaks Erlang's protocol, to whether it is hidden.
+    erlang: OnceLock<bool>,
     /// Held while signals are delivered. `true` once the epoch has ended.
     pub(super) inbound: parking_lot::Mutex<bool>,
     /// Set when the attempt has an outcome. Unlike a `watch`, it wakes its waiters in order.
@@ -88,7 +89,7 @@ impl Peer {
     pub(super) fn new(node: Node, name: NodeName, epoch: Epoch, is_quiet: bool) -> Self {
         let outbox = Outbox::new(node.core.settings.outbound_buffer);
         let state = Mutex::new(State { outbox, ..State::default() });
-        let (limit, (windows, forwarded, is_erlang, inbound, settled, closed)) =
+        let (limit, (windows, forwarded, erlang, inbound, settled, closed)) =
             (node.core.limits().max_size.into(), Default::default());
         Self {
             node,
@@ -100,7 +101,7 @@ impl Peer {
             windows,
             forwarded,
             limit,
-            is_erlang,
+            erlang,
             inbound,
             settled,
             closed,
@@ -137,13 +138,17 @@ impl Peer {
     }
 
     /// Says that the connection speaks Erlang's protocol. This comes before [`Peer::up`].
-    pub fn mark_erlang(&self) {
-        self.is_erlang.store(true, Relaxed);
+    pub fn mark_erlang(&self, is_hidden: bool) {
+        let _ = self.erlang.set(is_hidden);
     }
 
-    /// Whether the connection speaks Erlang's protocol, and so is hidden. That is known once it is up.
+    /// Whether the connection speaks Erlang's protocol. That is known once it is up.
     pub fn is_erlang(&self) -> bool {
-        self.is_erlang.load(Relaxed)
+        self.erlang.get().is_some()
+    }
+
+    pub fn is_hidden(&self) -> bool {
+        self.erlang.get() == Some(&true)
     }
 
     /// Says that the other node reads the notes after a term, which are otherwise taken off.

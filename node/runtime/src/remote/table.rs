@@ -68,9 +68,9 @@ impl Peers {
         self.network.lock().clone()
     }
 
-    /// Plugs in the network. Until then, no other node can be reached.
-    pub fn attach(&self, network: Arc<dyn Network>) {
-        *self.network.lock() = Some(network);
+    /// Plugs in the network, or out. Without it, no other node can be reached.
+    pub fn attach(&self, network: Option<Arc<dyn Network>>) {
+        *self.network.lock() = network;
     }
 
     fn of_epoch(&self, epoch: Epoch) -> Option<Arc<Peer>> {

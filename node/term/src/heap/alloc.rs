@@ -194,7 +194,7 @@ impl<'h> Alloc<'h> {
         match local_pid::pack(pid) {
             // SAFETY: an immediate is valid for any lifetime.
             Some(word) => unsafe { TermRef::from_word(word) },
-            None => self.raw(Kind::Pid, Word::of_id(pid.node(), pid.creation(), pid.id())),
+            None => self.raw(Kind::Pid, Word::of_id(pid.node, pid.creation(), pid.id())),
         }
     }
 

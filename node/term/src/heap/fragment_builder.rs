@@ -127,13 +127,13 @@ impl FragmentBuilder {
     pub fn pid(&mut self, pid: Pid) {
         match local_pid::pack(pid) {
             Some(word) => self.stack.push(word),
-            None => self.raw(Kind::Pid, &Word::of_id(pid.node(), pid.creation(), pid.id())),
+            None => self.raw(Kind::Pid, &Word::of_id(pid.node, pid.creation(), pid.id())),
         }
     }
 
     /// Pushes a port.
     pub fn port(&mut self, port: Port) {
-        self.raw(Kind::Port, &Word::of_id(port.node(), port.creation(), port.id()));
+        self.raw(Kind::Port, &Word::of_id(port.node, port.creation(), port.id()));
     }
 
     /// Pushes a reference.
@@ -226,7 +226,7 @@ impl FragmentBuilder {
             Word::pair(head.module.index(), head.arity.into()),
             Word::pair(head.index, head.old_index as u32),
             Word::pair(head.old_uniq as u32, 0),
-            Word::pair(head.creator.node().index(), head.creator.creation()),
+            Word::pair(head.creator.node.index(), head.creator.creation()),
             Word(head.creator.id()),
             Word(head.uniq as u64),
             Word((head.uniq >> 64) as u64),

@@ -37,7 +37,7 @@ pub(super) fn pack(pid: Pid) -> Option<Word> {
     if pid.id() >> ID_BITS != 0 {
         return None;
     }
-    let key = Word::pair(pid.node().index(), pid.creation()).0;
+    let key = Word::pair(pid.node.index(), pid.creation()).0;
     let slot = probe(key).find(|&slot| NODES[slot].load(Relaxed) == key)?;
     Some(Word::local_pid(pid.id() << SLOT_BITS | slot as u64))
 }

@@ -242,7 +242,7 @@ impl Word {
         let words = reference.words();
         let word = |at: usize| words.get(at).copied().unwrap_or(0);
         [
-            Word::pair(reference.node().index(), reference.creation()),
+            Word::pair(reference.node.index(), reference.creation()),
             Word::pair(words.len() as u32, word(0)),
             Word::pair(word(1), word(2)),
             Word::pair(word(3), word(4)),

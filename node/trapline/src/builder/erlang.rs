@@ -3,14 +3,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{NodeBuilder, StartError, require_silence};
+use super::{NodeBuilder, StartError, require, require_silence};
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Erlang {
     pub(super) is_on: bool,
+    pub(super) is_visible: bool,
     port: u16,
     nodes: Vec<String>,
-    cookie_file: Option<PathBuf>,
+    pub(super) cookie_file: Option<PathBuf>,
     net_ticktime: Option<Duration>,
     max_reassembly: Option<usize>,
 }
@@ -30,6 +31,13 @@ impl NodeBuilder {
     /// ```
     pub fn erlang(mut self, is_on: bool) -> Self {
         self.erlang.is_on = is_on;
+        self
+    }
+
+    /// Makes the node a full member of the Erlang cluster, which `global`, `pg` and `nodes()` see. It
+    /// then boots OTP's kernel at its start, so it needs OTP's libraries.
+    pub fn erlang_visible(mut self, is_on: bool) -> Self {
+        self.erlang.is_visible = is_on;
         self
     }
 
@@ -70,6 +78,8 @@ impl NodeBuilder {
 
 impl Erlang {
     pub(super) fn check(&self) -> Result<(), StartError> {
+        let expected = "off in a binary that was built without the feature `beam`";
+        require(cfg!(feature = "beam") || !self.is_visible, "erlang_visible", expected)?;
         require_silence(self.net_ticktime, "net_ticktime")
     }
 }
@@ -80,11 +90,11 @@ mod carrier {
     use std::sync::Arc;
 
     use tracing::warn;
-    use trapline_dist::Endpoint;
     use trapline_dist::erlang::{self, Config, Epmd, EpmdError};
+    use trapline_dist::{Endpoint, Listener};
     use trapline_runtime::internal::trapline::core;
 
-    use crate::{Node, NodeBuilder, NodeName, StartError};
+    use crate::{Cookie, Node, NodeBuilder, NodeName, StartError};
 
     impl NodeBuilder {
         /// `interface` is the one that the node listens on.
@@ -95,19 +105,35 @@ mod carrier {
             interface: IpAddr,
         ) -> Result<(), StartError> {
             let (own, interface) = (&self.erlang, self.over_ipv4(node.name(), interface));
-            let epmd = Epmd::from_environment().map_err(epmd_failed)?;
-            let cookie = self.cookie.read_for_erlang(own.cookie_file.as_deref())?;
-            let mut config = Config::new(cookie, SocketAddr::new(interface, own.port), epmd);
+            let config = self.erlang_config(None)?;
+            let listener = Listener::bind(SocketAddr::new(interface, own.port))?;
+            self.warn_of_erlang(node.name(), interface);
+            #[cfg(feature = "beam")]
+            if own.is_visible {
+                let expected = "off on a node that doesn't find OTP's libraries";
+                super::require(
+                    trapline_beam::start_global(node).await,
+                    "erlang_visible",
+                    expected,
+                )?;
+            }
+            let started = core(node).tokio.spawn(erlang::start(endpoint, listener, config)).await;
+            started.map_err(|error| StartError::Threads(error.into()))?.map_err(start_failed)
+        }
+
+        /// Without a `cookie`, the one that the settings name is read.
+        pub(in crate::builder) fn erlang_config(
+            &self,
+            cookie: Option<Cookie>,
+        ) -> Result<Config, StartError> {
+            let (own, epmd) = (&self.erlang, Epmd::from_environment().map_err(epmd_failed)?);
+            let read = || self.cookie.read_for_erlang(own.cookie_file.as_deref());
+            let mut config = Config::new(cookie.map_or_else(read, Ok)?, epmd);
+            config.is_visible = own.is_visible;
             config.nodes = own.nodes.iter().map(|node| node.parse()).collect::<Result<_, _>>()?;
             config.net_ticktime = own.net_ticktime.unwrap_or(config.net_ticktime);
             config.max_reassembly = own.max_reassembly.unwrap_or(config.max_reassembly);
-            self.warn_of_erlang(node.name(), interface);
-            let started = core(node).tokio.spawn(erlang::start(endpoint, config)).await;
-            match started.map_err(|error| StartError::Threads(error.into()))? {
-                Ok(()) => Ok(()),
-                Err(erlang::StartError::Listen(error)) => Err(error.into()),
-                Err(erlang::StartError::Epmd(error)) => Err(epmd_failed(error)),
-            }
+            Ok(config)
         }
 
         /// Picks an IPv4 interface, since Erlang nodes dial over IPv4 and a host such as `localhost`
@@ -129,6 +155,13 @@ mod carrier {
             if name.port() != NodeName::DEFAULT_PORT {
                 warn!(%name, "Erlang nodes can't dial a name with a port; put the port in `listen`");
             }
+        }
+    }
+
+    fn start_failed(error: erlang::StartError) -> StartError {
+        match error {
+            erlang::StartError::Listen(error) => error.into(),
+            error => StartError::Epmd(Box::new(error)),
         }
     }
 

@@ -2,6 +2,8 @@
 
 mod bytecode;
 mod disabled;
+#[cfg(all(feature = "cli", feature = "beam", feature = "erlang"))]
+mod emulator;
 mod entities;
 mod erlang;
 mod limits;

@@ -84,7 +84,17 @@ pub(super) async fn stop(target: &Target, defaults: &NodeBuilder) -> Result<(), 
 pub(super) async fn connect(target: &Target, defaults: &NodeBuilder) -> Result<Client, Failure> {
     let settings = target.config.load(defaults)?;
     let config = settings.network_config(settings.cookie.read()?)?;
-    Client::connect(&target.node, &config).await.map_err(|error| match error {
+    let client = Client::connect(&target.node, &config).await;
+    #[cfg(feature = "erlang")]
+    let client = match client {
+        Err(Error::Connect { cause: Cause::Unreachable(_) | Cause::WrongName(_), .. })
+            if let Some(config) = through_epmd(&target.node, &config).await =>
+        {
+            Client::connect(&target.node, &config).await
+        }
+        client => client,
+    };
+    client.map_err(|error| match error {
         Error::BadTarget(_) => Failure::usage(error),
         Error::Connect { cause: Cause::WrongCookie, .. } => {
             Failure::new(format!("{error}; this command's came from {}", settings.cookie.origin()))
@@ -94,6 +104,14 @@ pub(super) async fn connect(target: &Target, defaults: &NodeBuilder) -> Result<C
         }
         _ => error.into(),
     })
+}
+
+/// The config that reaches a node which runs as `erl`, and so has no port in its name.
+#[cfg(feature = "erlang")]
+async fn through_epmd(node: &str, config: &trapline_dist::Config) -> Option<trapline_dist::Config> {
+    let (name, mut config) = (node.parse().ok()?, config.clone());
+    let epmd = trapline_dist::erlang::Epmd::from_environment().ok()?;
+    config.addresses.insert(name, epmd.address_of(name).await?).is_none().then_some(config)
 }
 
 pub(super) fn read_file(path: &Path) -> Result<Vec<u8>, Failure> {

@@ -51,6 +51,18 @@ pub(super) enum Command {
         #[command(flatten)]
         function: FunctionCall,
     },
+    /// Run a command with Trapline in the place of OTP's emulator: exec mix test
+    Exec {
+        /// Any program that starts erl, such as mix, iex, escript or a release's script
+        #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
+        command: Vec<OsString>,
+    },
+    /// Run as OTP's erl does, with its flags
+    #[command(disable_help_flag = true)]
+    Erl {
+        #[arg(value_name = "FLAG", allow_hyphen_values = true, trailing_var_arg = true)]
+        flags: Vec<OsString>,
+    },
     /// Start a process on a node, and print its pid
     Spawn {
         #[command(flatten)]
@@ -129,7 +141,7 @@ pub(super) enum Command {
     Own(ArgMatches),
 }
 
-#[derive(Debug, Args)]
+#[derive(Debug, Default, Args)]
 pub(super) struct ConfigFlags {
     /// The TOML config, which TRAPLINE_* variables and flags override [env: TRAPLINE_CONFIG]
     #[arg(long, value_name = "FILE")]

@@ -8,6 +8,8 @@ mod completions;
 mod demo;
 mod detach;
 mod entities;
+#[cfg_attr(not(all(feature = "beam", feature = "erlang")), path = "erl/disabled.rs")]
+mod erl;
 mod failure;
 mod init;
 #[cfg(test)]
@@ -32,11 +34,14 @@ pub(crate) use self::own::{OwnCommands, OwnFlags};
 use crate::app::Program;
 
 pub(crate) fn main(app: Program) -> ExitCode {
-    let command = match args::parse(std::env::args_os(), &app) {
-        Ok(command) => command,
-        Err(error) => return failure::report_clap(&error),
+    let outcome = match erl::emulator_arguments() {
+        Some(arguments) => block_on(erl::emulate(arguments, app)),
+        None => match args::parse(std::env::args_os(), &app) {
+            Ok(command) => block_on(dispatch(command, app)),
+            Err(error) => return failure::report_clap(&error),
+        },
     };
-    block_on(dispatch(command, app)).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }
 
 /// A node has threads of its own, so this one stays free for signals however busy the node is.
@@ -62,6 +67,8 @@ async fn dispatch(command: Command, app: Program) -> Result<(), Failure> {
         Command::Start { node, detach: true, .. } => detach::launch(&node, &app),
         Command::Start { node, .. } => node::start(&node, app, |_| Ok(())).await,
         Command::Run { node, function } => node::run(&node, &app, &function).await,
+        Command::Exec { command } => erl::exec(&command[0], &command[1..]),
+        Command::Erl { flags } => erl::erl(&flags),
         Command::Spawn { target, function, register } => {
             admin::spawn(&target, defaults, &function, register.as_deref()).await
         }

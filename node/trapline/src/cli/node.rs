@@ -42,26 +42,35 @@ async fn serve(
     let node = builder.start().await?;
     orphans::reap()?;
 
-    let work = async {
-        let mut trees = None;
-        for hook in startup {
-            if let Some(plan) = run_hook(&node, hook).await? {
-                let tree = plan.start(&node).await.map_err(failed_to_start)?;
-                let trees = trees.get_or_insert_with(|| node.local_mailbox());
-                trees.monitor(&tree, |down| down.reason).await;
-            }
-        }
+    let ready = |name| {
         report_ready(&node);
-        announce(node.name())?;
-        let Some(trees) = trees else { return future::pending().await };
-        match trees.receive().await {
-            Ok(reason) if !reason.is_normal() && !node.is_stopping() => {
-                Err(Failure::new(format!("the program's supervisor exited: {reason:.1000}")))
-            }
-            _ => Ok(()),
-        }
+        announce(name)
     };
-    stopper.until_stopped(&node, work).await
+    stopper.until_stopped(&node, run_program(&node, startup, ready)).await
+}
+
+/// Starts the program's own processes, and ends when one of its supervisors has.
+pub(super) async fn run_program(
+    node: &Node,
+    startup: Vec<StartHook>,
+    announce: impl FnOnce(NodeName) -> io::Result<()>,
+) -> Result<(), Failure> {
+    let mut trees = None;
+    for hook in startup {
+        if let Some(plan) = run_hook(node, hook).await? {
+            let tree = plan.start(node).await.map_err(failed_to_start)?;
+            let trees = trees.get_or_insert_with(|| node.local_mailbox());
+            trees.monitor(&tree, |down| down.reason).await;
+        }
+    }
+    announce(node.name())?;
+    let Some(trees) = trees else { return future::pending().await };
+    match trees.receive().await {
+        Ok(reason) if !reason.is_normal() && !node.is_stopping() => {
+            Err(Failure::new(format!("the program's supervisor exited: {reason:.1000}")))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Runs a node until one function's process has ended.

@@ -67,6 +67,7 @@ node_keys! {
     silence_timeout: Duration = "duration",
     outbound_buffer: usize = "size",
     erlang: bool = "switch",
+    erlang_visible: bool = "switch",
     erlang_port: u16 = "count",
     erlang_nodes: Vec<NodeName> = "node_names",
     erlang_cookie_file: PathBuf = "path" => Path::join,

@@ -1,7 +1,9 @@
 //! The module `erlang`: nodes and processes.
 
+use trapline_runtime::internal::trapline::core;
+
 use super::badarg;
-use crate::{Atom, Dest, NodeName, Pid, Process, Status, Term, atom, process};
+use crate::{Atom, Dest, NodeName, Pid, Process, Term, atom, process};
 
 #[process(name = "erlang:node")]
 async fn node(p: Process<()>) -> NodeName {
@@ -10,9 +12,8 @@ async fn node(p: Process<()>) -> NodeName {
 
 #[process(name = "erlang:nodes")]
 async fn nodes(p: Process<()>) -> Vec<NodeName> {
-    let Status { mut peers, erlang_peers: hidden, .. } = p.node().status();
-    peers.retain(|peer| !hidden.contains(peer));
-    peers
+    let peers = core(p.node()).peers().all().into_iter();
+    peers.filter(|peer| peer.is_up() && !peer.is_hidden()).map(|peer| peer.name()).collect()
 }
 
 #[process(name = "erlang:whereis")]

@@ -1,11 +1,13 @@
 //! `halt`, which stops the node. Whether that ends the OS process is up to the program around it.
 
+use std::io::{self, Write};
 use std::time::Duration;
-use trapline_runtime::internal::beam::Stop;
 
-use trapline_runtime::internal::beam::{self as internal};
+use trapline_runtime::Reason;
+use trapline_runtime::internal::beam::{self as internal, Stop};
 use trapline_term::{TermRef, atom};
 
+use crate::services::stop_node;
 use crate::vm::{Context, FromTerm, options};
 
 /// What a shell reports for a program that has aborted.
@@ -36,13 +38,21 @@ async fn halt(cx: &mut Context<'_>, how: TermRef<'_>, list: TermRef<'_>) -> Opti
         }
         Some(())
     })?;
-    let status = status(how)?;
+    let status = status(cx, how)?;
+    // Only under `erl` is the node's end up to `init`, and only if no stop is under way.
+    let is_init = cx.state.beam.kernel().init.get() == Some(&cx.process.pid());
+    if is_init && (cx.emulator().is_none() || node.is_stopping()) {
+        if status != 0 || !node.is_stopping() {
+            stop_node(&cx.state.beam, node, status.into());
+        }
+        cx.process.exit(Reason::SHUTDOWN).await;
+    }
     Stop::of(cx.process.core()).exit_status.lock().get_or_insert(status);
     internal::halt(node, flush, timeout);
     std::future::pending().await
 }
 
-fn status(how: TermRef<'_>) -> Option<u8> {
+fn status(cx: &Context<'_>, how: TermRef<'_>) -> Option<u8> {
     if how == atom!("abort") {
         return Some(ABORTED);
     }
@@ -51,6 +61,9 @@ fn status(how: TermRef<'_>) -> Option<u8> {
     };
     let characters = slogan.take(LONGEST_SLOGAN).map(|c| char::from_u32(u32::from_term(c)?));
     let slogan: String = characters.collect::<Option<_>>()?;
-    tracing::error!(?slogan, "the node was halted");
+    match cx.emulator() {
+        Some(_) => drop(writeln!(io::stderr(), "{slogan}")),
+        None => tracing::error!(?slogan, "the node was halted"),
+    }
     Some(1)
 }

@@ -1,44 +1,42 @@
-//! Loading as the emulator offers it below the module `code`: in one step, or in two.
+//! Loading as the emulator offers it to OTP's code server: a module is prepared, and then made current.
 
 use trapline_term::view::List;
 use trapline_term::{Atom, Binary, Term, TermRef, atom, atoms};
 
-use crate::bif::code::load::{load, reason};
-use crate::bif::code::path::modules_in;
-use crate::bif::code::{or_error, with_files};
 use crate::bif::support::resource;
 use crate::loader::{Policy, Prepared, Source};
-use crate::vm::{Context, Fault, Items, Result};
+use crate::services::{Service, is_part};
+use crate::vm::{Context, Fault, Items, PRELOADED, Result};
 
 /// The policy of `erlang`, which replaces sticky modules, since only `code` knows of those.
-pub(super) const UNCHECKED: Policy =
-    Policy { purge: None, replaces_sticky: true, refuses_pending_on_load: false };
+const UNCHECKED: Policy = Policy { purge: None, replaces_sticky: true };
+
+bifs! { "erts_code_purger":
+    "finish_after_on_load" / 2 => traps finish_after_on_load,
+}
 
 bifs! { "erlang":
     "call_on_load_function" / 1 => plain call_on_load,
     "finish_after_on_load" / 2 => traps finish_after_on_load,
     "finish_loading" / 1 => traps finish_loading,
     "has_prepared_code_on_load" / 1 => plain has_on_load,
-    "load_module" / 2 => traps load_module,
-    "pre_loaded" / 0 => traps pre_loaded,
+    "pre_loaded" / 0 => pure pre_loaded,
     "prepare_loading" / 2 => traps prepare,
 }
 
-pub(crate) fn reference_to<'h>(cx: &mut Context<'h>, module: Prepared) -> TermRef<'h> {
-    let bytes = module.bytes;
-    resource::make(cx, module, bytes)
-}
-
 /// The module that a reference stands for, unless that has been loaded.
-pub(crate) fn find<'h>(cx: &Context<'h>, reference: TermRef<'h>) -> Option<Prepared> {
+fn find<'h>(cx: &Context<'h>, reference: TermRef<'h>) -> Option<Prepared> {
     resource::find::<Prepared>(cx, reference).map(|it| it.clone()).filter(|it| !it.is_used())
 }
 
 async fn prepare<'h>(cx: &mut Context<'h>, name: Atom, bytes: Binary) -> TermRef<'h> {
     let source = Source::Bytes { module: Some(name), file: Term::nil(), bytes };
     let prepared = cx.loader().prepare(source).await;
-    let reference = prepared.map(|module| reference_to(cx, module));
-    or_error(cx, reference.map_err(|error| reason(name, &error)))
+    // The caller gets only an atom, so the log has the rest.
+    match prepared.inspect_err(|error| error.log(name)) {
+        Ok(module) => resource::make(cx, module.clone(), module.bytes),
+        Err(error) => cx.make((atoms::ERROR, error.reason())),
+    }
 }
 
 fn has_on_load<'h>(cx: &mut Context<'h>, reference: TermRef<'h>) -> Option<bool> {
@@ -48,6 +46,10 @@ fn has_on_load<'h>(cx: &mut Context<'h>, reference: TermRef<'h>) -> Option<bool>
 async fn finish_loading<'h>(cx: &mut Context<'h>, references: List<'h>) -> Result<'h> {
     let modules: Option<Vec<_>> = references.map(|reference| find(cx, reference)).collect();
     let (mut modules, loader) = (modules.ok_or(Fault::Badarg)?, cx.loader());
+    // While the kernel boots beside a program, the loader may have got to a module first.
+    if !cx.state.beam.kernel().is_up(Service::Kernel) && is_part(cx, Service::Kernel) {
+        modules.retain(|module| loader.beam.code.versions(module.name).current.is_none());
+    }
     let names: Vec<_> = modules.iter().map(|module| module.name).collect();
     let mut twice = names.clone();
     twice.sort_unstable();
@@ -73,14 +75,6 @@ async fn finish_after_on_load(cx: &mut Context<'_>, name: Atom, is_accepted: boo
     cx.loader().end_on_load(name, is_accepted, UNCHECKED).await.map(|()| true)
 }
 
-async fn load_module<'h>(cx: &mut Context<'h>, name: Atom, bytes: Binary) -> TermRef<'h> {
-    load(cx, name, Source::Bytes { module: Some(name), file: Term::nil(), bytes }, UNCHECKED).await
-}
-
-async fn pre_loaded(cx: &mut Context<'_>) -> Items<Vec<Atom>> {
-    with_files(cx, |code| {
-        let modules = code.path.preloaded().into_iter().flat_map(modules_in);
-        Items(modules.filter_map(|(name, _)| Atom::new(&name).ok()).collect())
-    })
-    .await
+fn pre_loaded() -> [Atom; PRELOADED.len()] {
+    PRELOADED.map(trapline_term::atom_from_literal)
 }

@@ -3,7 +3,6 @@
 use crate::vm::process_function;
 use trapline_term::{Atom, TermRef, atoms};
 
-use crate::bif::code::loaded::all_loaded;
 use crate::file::Mfa;
 use crate::vm::{Context, Fault, Items, Module, Result, bif_table};
 
@@ -17,9 +16,9 @@ bifs! { "erlang":
 }
 
 /// A module's current version. This traps for one that counts as loaded, but whose file is unread.
-pub(crate) fn current<'h>(cx: &Context<'h>, name: Atom) -> Result<'h, Option<&'static Module>> {
+fn current<'h>(cx: &Context<'h>, name: Atom) -> Result<'h, Option<&'static Module>> {
     match cx.state.beam.code.versions(name).current {
-        None if bif_table::has_module(name) => Err(Fault::Trap),
+        None if cx.state.beam.code.is_built_in(name) => Err(Fault::Trap),
         current => Ok(current),
     }
 }
@@ -55,7 +54,7 @@ fn is_loaded(cx: &mut Context<'_>, module: Atom) -> bool {
 }
 
 fn loaded(cx: &mut Context<'_>) -> Items<Vec<Atom>> {
-    Items(all_loaded(cx).0.into_iter().map(|(name, _)| name).collect())
+    Items(cx.state.beam.code.loaded().into_iter().collect())
 }
 
 fn info_now<'h>(cx: &mut Context<'h>, name: Atom, key: Option<Atom>) -> Result<'h> {

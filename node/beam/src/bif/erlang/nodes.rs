@@ -41,7 +41,7 @@ impl Kinds {
 
     fn peers(&self, cx: &Context<'_>) -> Vec<Arc<Peer>> {
         let mut peers = cx.process.core().peers().all();
-        peers.retain(|peer| match (peer.is_up(), peer.is_erlang()) {
+        peers.retain(|peer| match (peer.is_up(), peer.is_hidden()) {
             (false, _) => self.connecting,
             (true, false) => self.visible,
             (true, true) => self.hidden,
@@ -125,9 +125,8 @@ impl DownHandler for NodeDown {
     }
 }
 
-/// A connection over Erlang's protocol is hidden.
 pub(crate) fn node_type(peer: &Peer) -> Atom {
-    if peer.is_erlang() { atom!("hidden") } else { atom!("visible") }
+    if peer.is_hidden() { atom!("hidden") } else { atom!("visible") }
 }
 
 /// The one option lets the other node make the connection, which it always may.

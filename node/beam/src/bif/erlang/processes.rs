@@ -58,11 +58,11 @@ async fn is_process_alive<'h>(cx: &mut Context<'h>, pid: Pid) -> Result<'h, bool
     Ok(local(cx, pid).await?.is_some())
 }
 
-/// The logger starts whenever some process crashes. If it were missing from one list, a program that
-/// compares two would take its processes for a leak.
+/// The kernel may boot at any time. If it were missing from one list, a program that compares two
+/// would take its processes for a leak.
 async fn processes(cx: &mut Context<'_>) -> Items<Vec<Pid>> {
-    if let Some(logger) = service_named(&cx.state.beam, atom!("logger")) {
-        await_service(cx, logger).await;
+    if let Some(kernel) = service_named(&cx.state.beam, atom!("init")) {
+        await_service(cx, kernel).await;
     }
     let all = cx.process.all_pids();
     reductions::spend(all.len() / PIDS_PER_REDUCTION);

@@ -5,8 +5,7 @@ use trapline_term::{Atom, Pid, TermRef, atom, atoms};
 
 use super::processes::request;
 use crate::bif::code::each;
-use crate::bif::code::purge::{has_old, purge};
-use crate::loader::runs;
+use crate::loader::{Purge, runs};
 use crate::vm::{Context, ProcessView, system_task};
 
 bifs! { "erlang":
@@ -15,6 +14,25 @@ bifs! { "erlang":
     "check_process_code" / 3 => traps runs_old_with,
     "delete_module" / 1 => traps delete_module,
     "purge_module" / 1 => traps purge_module,
+}
+
+bifs! { "erts_code_purger":
+    "purge" / 1 => traps purge,
+    "soft_purge" / 1 => traps soft_purge,
+}
+
+fn has_old(cx: &mut Context<'_>, module: Atom) -> bool {
+    cx.state.beam.code.versions(module).old.is_some()
+}
+
+/// Whether there was an old version, and whether a process was killed.
+async fn purge(cx: &mut Context<'_>, module: Atom) -> (bool, bool) {
+    let had_old = has_old(cx, module);
+    (had_old, had_old && cx.loader().purge(module, Purge::Hard).await.unwrap_or(false))
+}
+
+async fn soft_purge(cx: &mut Context<'_>, module: Atom) -> bool {
+    !has_old(cx, module) || cx.loader().purge(module, Purge::Soft).await.is_ok()
 }
 
 async fn runs_old(cx: &mut Context<'_>, pid: Pid, module: Atom) -> Option<bool> {
@@ -59,7 +77,5 @@ async fn delete_module(cx: &mut Context<'_>, module: Atom) -> Option<Atom> {
 }
 
 async fn purge_module(cx: &mut Context<'_>, module: Atom) -> Option<bool> {
-    has_old(cx, module).then_some(())?;
-    purge(cx, module).await;
-    Some(true)
+    purge(cx, module).await.0.then_some(true)
 }

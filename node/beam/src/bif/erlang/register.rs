@@ -10,7 +10,7 @@ use trapline_term::{Atom, TermRef, atoms};
 
 use super::ports::names;
 use super::processes::find_now;
-use crate::services::{await_service, service_named};
+use crate::services::{await_service, is_part, service_named};
 use crate::vm::{Context, Fault, Items, Result};
 
 bifs! { "erlang":
@@ -45,15 +45,15 @@ fn unregister(cx: &mut Context<'_>, name: Atom) -> Option<bool> {
 }
 
 fn whereis_now<'h>(cx: &mut Context<'h>, name: Atom) -> Result<'h> {
-    let holder = find_now(cx, Dest::Name(name))?;
-    if holder.is_none() && service_named(&cx.state.beam, name).is_some() {
+    if service_named(&cx.state.beam, name).is_some() {
         return Err(Fault::Trap);
     }
+    let holder = find_now(cx, Dest::Name(name))?;
     Ok(holder_of(cx, name, holder))
 }
 
 async fn whereis<'h>(cx: &mut Context<'h>, name: Atom) -> TermRef<'h> {
-    if let Some(service) = service_named(&cx.state.beam, name) {
+    if let Some(service) = service_named(&cx.state.beam, name).filter(|&it| !is_part(cx, it)) {
         await_service(cx, service).await;
     }
     let holder = outlive(cx.process.core(), Dest::Name(name)).await;

@@ -18,6 +18,10 @@ bifs! { "erlang":
     "statistics" / 1 => plain statistics,
 }
 
+bifs! { "erts_internal":
+    "scheduler_wall_time" / 1 => plain measure_wall_time,
+}
+
 /// Each total as it was when last asked for.
 #[derive(Default)]
 struct Readings {
@@ -116,7 +120,7 @@ fn wall_time<'h>(cx: &mut Context<'h>, readings: &Readings) -> TermRef<'h> {
 }
 
 /// Turns `scheduler_wall_time` on or off, and returns whether it was on.
-pub(super) fn measure_wall_time(cx: &Context<'_>, on: bool) -> bool {
+fn measure_wall_time(cx: &mut Context<'_>, on: bool) -> bool {
     let readings = core(cx.process.node()).extension::<Readings>();
     let now = (cx.process.uptime(), busy_times(cx));
     let mut start = readings.wall_time.lock();

@@ -12,7 +12,7 @@ use trapline_term::heap::{FragmentBuilder, MAX_INT_DIGITS};
 use trapline_term::{Atom, Port, Term, TermRef, atom, atom_from_literal, atoms};
 
 use super::schedulers;
-use super::statistics::{account_microstates, measure_wall_time};
+use super::statistics::account_microstates;
 use crate::bif::code::with_files;
 use crate::vm::{Chars, Context, Fault, FromTerm, Items, Result, bif_table, stacktrace};
 
@@ -244,10 +244,9 @@ fn constant_info(name: &str) -> Option<Atom> {
 /// The versions of ERTS and OTP. The node is of the release that its libraries come from, since they
 /// ask in order to match it. This looks at files.
 pub(crate) fn versions(code: &crate::vm::CodeTable) -> (String, u32) {
-    let found = || code.path.preloaded()?.parent()?.file_name()?.to_str()?.strip_prefix("erts-");
-    let erts = found().unwrap_or(NEWEST_ERTS);
+    let erts = code.path.erts_version().unwrap_or_else(|| NEWEST_ERTS.to_owned());
     let major = erts.split('.').next().and_then(|major| major.parse::<u16>().ok());
-    (erts.to_owned(), u32::from(major.unwrap_or(0)) + RELEASE_AHEAD_OF_ERTS)
+    (erts, u32::from(major.unwrap_or(0)) + RELEASE_AHEAD_OF_ERTS)
 }
 
 async fn version(cx: &mut Context<'_>, item: Atom) -> Term {
@@ -271,6 +270,10 @@ fn system_flag_now<'h>(cx: &mut Context<'h>, flag: Atom, value: TermRef<'h>) -> 
         "multi_scheduling" | "schedulers_online" => Err(Fault::Trap),
         "cpu_topology" | "erts_alloc" | "scheduler_bind_type" | "trace_control_word" => {
             Err(Fault::unsupported(cx, (atom!("system_flag"), flag)))
+        }
+        // That server counts the processes that want it on.
+        "scheduler_wall_time" if value.as_bool().is_some() => {
+            Err(cx.apply(atom!("kernel_refc"), flag, [value]))
         }
         _ => system_flag(cx, flag, value).ok_or(Fault::Badarg),
     }
@@ -302,7 +305,6 @@ fn system_flag<'h>(cx: &mut Context<'h>, flag: Atom, value: TermRef<'h>) -> Opti
             Some(cx.make(old))
         }
         "microstate_accounting" => Some(Atom::from(account_microstates(cx, value)?).into()),
-        "scheduler_wall_time" => Some(Atom::from(measure_wall_time(cx, value.as_bool()?)).into()),
         name @ ("fullsweep_after" | "max_heap_size" | "min_bin_vheap_size" | "min_heap_size") => {
             cx.state.beam.default_flags.change(|flags| {
                 let old = flags.get(name, &mut cx.heap)?;

@@ -2,12 +2,24 @@
 //! name most of this is `ignored`.
 
 mod monitor_nodes;
+mod settings;
+mod start;
+mod tls;
 
-use trapline_term::{Atom, Pid, TermRef, atom, atoms};
+use std::time::Duration;
 
-use crate::vm::{Context, Entries, IntoTerm, Result};
+use trapline_builtins::distribution::Distribution;
+use trapline_runtime::internal::beam::Peer;
+use trapline_term::view::List;
+use trapline_term::{Atom, Pid, Term, TermRef, atom, atoms};
+
+use self::start::Started;
+use super::code::each;
+use crate::vm::{Context, Entries, IntoTerm, Items, Reply, Result, spawn_task};
 
 bifs! { "net_kernel":
+    "allow" / 1 => plain allow,
+    "allowed" / 0 => plain allowed,
     "async_disconnect" / 1 => plain async_disconnect,
     "connect_node" / 1 => traps connect,
     "dflag_unicode_io" / 1 => pure takes_unicode,
@@ -16,11 +28,11 @@ bifs! { "net_kernel":
     "get_state" / 0 => plain state,
     "hidden_connect_node" / 1 => traps connect,
     "longnames" / 0 => plain longnames,
+    "get_node_info" / 1 => plain node_info,
+    "nodes_info" / 0 => plain nodes_info,
     "nodename" / 0 => plain nodename,
     "passive_cnct" / 1 => traps connect,
-    "start" / 1 => plain start,
-    "start" / 2 => plain start_with,
-    "stop" / 0 => plain stop,
+    "set_net_ticktime" / 2 => plain set_ticktime,
 }
 
 fn unless_ignored<'h>(cx: &mut Context<'h>, value: impl IntoTerm<'h>) -> TermRef<'h> {
@@ -43,9 +55,82 @@ fn async_disconnect<'h>(cx: &mut Context<'h>, node: TermRef<'h>) {
 }
 
 fn ticktime<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
-    let limit =
-        cx.process.core().peers().network().map(|it| it.silence_limit()).unwrap_or_default();
-    unless_ignored(cx, limit.as_secs())
+    let answer = match Started::of(cx).next_ticktime.lock().map(|it| it.as_secs()) {
+        Some(next) => cx.make((atom!("ongoing_change_to"), next)),
+        None => cx.make(Distribution::of(cx.process.node()).ticktime.borrow().as_secs()),
+    };
+    unless_ignored(cx, answer)
+}
+
+/// The longer of the two times holds during the `transition`, in which the other nodes change theirs.
+fn set_ticktime<'h>(cx: &mut Context<'h>, seconds: u32, transition: u32) -> Result<'h> {
+    let [time, transition] = [seconds, transition].map(|it| Duration::from_secs(it.into()));
+    let (distribution, started) = (Distribution::of(cx.process.node()), Started::of(cx));
+    let (old, mut next) = (*distribution.ticktime.borrow(), started.next_ticktime.lock());
+    let answer = match *next {
+        _ if time.is_zero() => return Err(atom!("function_clause").into()),
+        _ if !cx.is_distributed() => atom!("ignored").into(),
+        Some(next) => cx.make((atom!("ongoing_change_to"), next.as_secs())),
+        None if time == old => atom!("unchanged").into(),
+        None => {
+            *next = Some(time);
+            distribution.ticktime.send_replace(time.max(old));
+            let started = started.clone();
+            spawn_task(cx.process.node(), async move {
+                tokio::time::sleep(transition).await;
+                distribution.ticktime.send_replace(time);
+                *started.next_ticktime.lock() = None;
+            });
+            atom!("change_initiated").into()
+        }
+    };
+    Ok(answer)
+}
+
+/// Only Erlang's protocol goes by the list, and only under `erl` is that the one that nodes speak.
+fn allow<'h>(cx: &mut Context<'h>, nodes: List<'h>) -> Result<'h> {
+    let Some(nodes) = each::<Atom>(nodes) else { return Ok(atoms::ERROR.into()) };
+    if cx.is_distributed() {
+        cx.emulator().ok_or(atom!("notsup"))?;
+        let distribution = Distribution::of(cx.process.node());
+        let allowed = &mut distribution.access.lock().allowed;
+        allowed.retain(|node| !nodes.contains(node));
+        allowed.extend(nodes);
+    }
+    Ok(unless_ignored(cx, ()))
+}
+
+fn allowed<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
+    let nodes = Distribution::of(cx.process.node()).access.lock().allowed.clone();
+    unless_ignored(cx, (atoms::OK, Items(nodes)))
+}
+
+fn node_info(cx: &mut Context<'_>, node: Atom) -> Reply<Term> {
+    let peer = cx.process.core().peers().get(node);
+    Reply(peer.map(|peer| describe(cx, &peer)).ok_or(atom!("bad_node")))
+}
+
+fn nodes_info(cx: &mut Context<'_>) -> Reply<Items<Vec<(Atom, Term)>>> {
+    let peers = cx.process.core().peers().all();
+    Reply(Ok(Items(peers.iter().map(|peer| (peer.name().atom(), describe(cx, peer))).collect())))
+}
+
+/// A connection is no process and no port, so its owner is `net_kernel`, and it has no address.
+fn describe(cx: &Context<'_>, peer: &Peer) -> Term {
+    let (counters, none) = (peer.counters(), || Term::from(atoms::UNDEFINED));
+    let owner = cx.process.node().whereis("net_kernel").map_or_else(none, Term::from);
+    let host = Term::charlist(peer.name().host());
+    let address =
+        [atom!("net_address").into(), none(), host, atom!("tcp").into(), atom!("inet").into()];
+    let info = [
+        (atom!("owner"), owner),
+        (atom!("state"), if counters.up { atom!("up") } else { atom!("pending") }.into()),
+        (atom!("address"), Term::tuple(address)),
+        (atom!("type"), if peer.is_hidden() { atom!("hidden") } else { atom!("normal") }.into()),
+        (atom!("in"), counters.received.signals.into()),
+        (atom!("out"), counters.sent.signals.into()),
+    ];
+    Term::list(info.map(|(key, value)| Term::tuple([key.into(), value])))
 }
 
 fn nodename<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
@@ -54,7 +139,8 @@ fn nodename<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
 }
 
 fn has_long_name(cx: &Context<'_>) -> bool {
-    cx.process.node().name().host().contains(['.', ':'])
+    let chosen = Started::of(cx).how.lock().map(|how| how.has_long_name);
+    chosen.unwrap_or_else(|| cx.process.node().name().host().contains(['.', ':']))
 }
 
 fn longnames<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
@@ -66,30 +152,15 @@ fn state<'h>(cx: &mut Context<'h>) -> TermRef<'h> {
     if !cx.is_distributed() {
         return cx.make(Entries([(atom!("started"), atom!("no"))]));
     }
+    let is_dynamic = Started::of(cx).how.lock().is_some_and(|how| how.is_dynamic);
     let domain = if has_long_name(cx) { atom!("longnames") } else { atom!("shortnames") };
     let name = cx.process.pid().node();
     cx.make(Entries([
-        (atom!("started"), atom!("static")),
+        (atom!("started"), if is_dynamic { atom!("dynamic") } else { atom!("static") }),
         (atom!("name"), name),
         (atom!("name_type"), atom!("static")),
         (atom!("name_domain"), domain),
     ]))
-}
-
-/// A node keeps the name that it started with, or the lack of one.
-fn start<'h>(cx: &mut Context<'h>, _options: TermRef<'h>) -> TermRef<'h> {
-    match cx.process.node().whereis("net_kernel") {
-        Some(server) => cx.make((atoms::ERROR, (atom!("already_started"), server))),
-        None => cx.make((atoms::ERROR, atom!("notsup"))),
-    }
-}
-
-fn start_with<'h>(cx: &mut Context<'h>, _name: Atom, options: TermRef<'h>) -> TermRef<'h> {
-    start(cx, options)
-}
-
-fn stop(cx: &mut Context<'_>) -> (Atom, Atom) {
-    (atoms::ERROR, if cx.is_distributed() { atom!("not_allowed") } else { atom!("not_found") })
 }
 
 /// Every node that can connect to this one names the encoding in its requests.

@@ -1,8 +1,8 @@
 //! Hearing of every connection that comes up or goes down.
 
 use crate::bif::erlang::nodes;
-use trapline_runtime::internal::beam::{self as runtime, Message, Pcb, Peer};
-use trapline_runtime::{Cause, NodeEvent};
+use trapline_runtime::internal::beam::{self as runtime, Message, Pcb, core};
+use trapline_runtime::{Cause, Node, NodeEvent, NodeName};
 use trapline_term::Term;
 use trapline_term::view::{List, Map};
 use trapline_term::{Atom, TermRef, atom, atoms};
@@ -32,11 +32,15 @@ fn monitor_nodes<'h>(cx: &mut Context<'h>, on: TermRef<'h>, options: TermRef<'h>
     atoms::OK.into()
 }
 
-/// OTP starts `global` before any connection. Here it starts on first use, so its subscription
+/// OTP starts `global` before any connection. Beside a program it starts later, so its subscription
 /// brings a `nodeup` for each connection that it has missed. Hearing of one twice does it no harm.
 fn subscribe(cx: &mut Context<'_>, subscription: Subscription) {
     let serial = runtime::subscribe(&cx.process.pcb, move |peer, event| {
-        subscription.message(peer, event).map(Message::moved)
+        let reason =
+            if let NodeEvent::Down(down) = event { Some(reason_for(&down.cause)) } else { None };
+        subscription
+            .message(peer.name(), nodes::node_type(peer), Some(peer.epoch()), reason)
+            .map(Message::moved)
     });
     cx.process
         .pcb
@@ -45,11 +49,23 @@ fn subscribe(cx: &mut Context<'_>, subscription: Subscription) {
         return;
     }
     for peer in
-        cx.process.core().peers().all().into_iter().filter(|peer| peer.is_up() && !peer.is_erlang())
+        cx.process.core().peers().all().into_iter().filter(|peer| peer.is_up() && !peer.is_hidden())
     {
         let info = Entries([(atom!("connection_id"), peer.epoch())]);
         let nodeup = cx.make((atoms::NODEUP, peer.name().atom(), info));
         cx.process.tell_self(nodeup.to_term());
+    }
+}
+
+/// Tells the subscribers that the node itself has got this name, or has lost it for a `reason`.
+pub(super) fn announce_own(node: &Node, name: NodeName, reason: Option<Atom>) {
+    for process in core(node).processes.all() {
+        let all = process.read(|it| it.local::<Subscriptions>().map(|it| it.0.clone()));
+        for (subscription, _) in all.unwrap_or_default() {
+            if let Some(message) = subscription.message(name, atom!("visible"), None, reason) {
+                process.mailbox().force(Message::moved(message));
+            }
+        }
     }
 }
 
@@ -140,19 +156,24 @@ struct Subscription {
 }
 
 impl Subscription {
-    /// `None` if the subscriber doesn't hear of this kind of node.
-    fn message(&self, peer: &Peer, event: &NodeEvent) -> Option<Term> {
-        let kind = nodes::node_type(peer);
+    /// A `nodedown` if there is a `reason`. `None` if the subscriber doesn't hear of this kind of node.
+    fn message(
+        &self,
+        node: NodeName,
+        kind: Atom,
+        id: Option<u64>,
+        reason: Option<Atom>,
+    ) -> Option<Term> {
         let wanted = self.node_type.unwrap_or(atom!("visible"));
         if wanted != atom!("all") && wanted != kind {
             return None;
         }
-        let (tag, reason) = match event {
-            NodeEvent::Down(down) => (atoms::NODEDOWN, Some(reason_for(&down.cause))),
-            _ => (atoms::NODEUP, None),
-        };
+        let tag = if reason.is_some() { atoms::NODEDOWN } else { atoms::NODEUP };
         let info = [
-            (atom!("connection_id"), self.connection_id.then(|| peer.epoch().into())),
+            (
+                atom!("connection_id"),
+                self.connection_id.then(|| id.map_or(atoms::UNDEFINED.into(), Term::from)),
+            ),
             (atom!("nodedown_reason"), reason.filter(|_| self.reason).map(Term::from)),
             (atom!("node_type"), self.node_type.map(|_| kind.into())),
         ];
@@ -162,7 +183,7 @@ impl Subscription {
             false if *self == Self::default() => None,
             false => Some(Term::list(info.map(|(key, value)| Term::tuple([key, value])))),
         };
-        Some(Term::tuple([tag.into(), peer.name().into()].into_iter().chain(info)))
+        Some(Term::tuple([tag.into(), node.into()].into_iter().chain(info)))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod cmd;
 pub(super) mod env;
+mod signal;
 
 use trapline_term::Term;
 

@@ -1,4 +1,5 @@
-//! Calling what isn't loaded: the work of OTP's `error_handler`.
+//! Calling what isn't loaded: the work of OTP's `error_handler`, until there is a code server for
+//! that to ask.
 
 use crate::vm::process_function;
 use trapline_term::heap::{self, Raw};
@@ -24,19 +25,24 @@ async fn function<'h>(
     args: List<'h>,
 ) -> Result<'h> {
     let is_left = is_left_to_handler(cx, module).await;
+    let arity = u8::try_from(args.clone().count()).ok();
+    let in_rust = arity.and_then(|arity| process_function(module, function, arity));
+    if !is_left && in_rust.is_none() && is_for_server(cx, module) {
+        let call = [module.into(), function.into(), args.rest()];
+        return Ok(cx.make((atom!("error_handler"), atom!("undefined_function"), call)));
+    }
     let loaded = if is_left { None } else { Some(cx.loader().ensure_loaded(module).await) };
     if let Some(service) = Service::of(module).filter(|_| matches!(loaded, Some(Ok(_)))) {
         services::await_service(cx, service).await;
     }
     let bound = cx.state.beam.code.bound_name(module);
-    let arity = u8::try_from(args.clone().count()).ok();
     let is_there = |function, arity| {
         cx.state.beam.code.exports.code(Mfa { module: bound, function, arity }).is_some()
     };
     let (args, fallback) = (args.rest(), atom!("$handle_undefined_function"));
     if arity.is_some_and(|arity| is_there(function, arity)) {
         Ok(cx.make((bound, function, args)))
-    } else if arity.and_then(|arity| process_function(module, function, arity)).is_some() {
+    } else if in_rust.is_some() {
         let call = [module.into(), function.into(), args];
         Ok(cx.make((atom!("trapline"), atom!("apply_process_function"), call)))
     } else if function == atom!("module_info") && matches!(arity, Some(0 | 1)) && has_module(module)
@@ -61,6 +67,9 @@ async fn fun<'h>(cx: &mut Context<'h>, fun: TermRef<'h>, args: TermRef<'h>) -> R
     {
         return Ok(undefined_lambda(cx, handler, [module.into(), fun, args]));
     }
+    if is_for_server(cx, module) {
+        return Ok(undefined_lambda(cx, atom!("error_handler"), [module.into(), fun, args]));
+    }
     let loader = cx.loader();
     let loaded = loader.ensure_loaded(module).await;
     match (loader.settled_lambda(fun).await, loaded) {
@@ -74,6 +83,10 @@ async fn fun<'h>(cx: &mut Context<'h>, fun: TermRef<'h>, args: TermRef<'h>) -> R
             Err(undefined(cx, (fun, args, info)))
         }
     }
+}
+
+fn is_for_server(cx: &Context<'_>, module: Atom) -> bool {
+    cx.state.beam.code.is_served() && !cx.state.beam.code.is_loaded(module)
 }
 
 /// Whether it is for the process's own error handler to load a module. The basic libraries are loaded

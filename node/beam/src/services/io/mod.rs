@@ -1,6 +1,6 @@
-//! The I/O servers `user` and `standard_error`.
+//! The I/O server `user` of a node that doesn't run as `erl`, which lets a program print without a boot.
 //!
-//! Each is a mailbox with a thread, so a stream that blocks holds no scheduler, and a process can
+//! It is a mailbox with a thread, so a stream that blocks holds no scheduler, and a process can
 //! still print while its node stops. Text is written before the reply, so a halt loses none of it.
 
 mod device;
@@ -15,31 +15,28 @@ use trapline_runtime::internal::beam::core;
 use trapline_runtime::{Mailbox, Node};
 use trapline_term::{Pid, Term, TermRef, atom};
 
-use self::device::{Device, Stream};
+use self::device::Device;
 use self::input::Input;
-use super::applier::Applier;
+use super::Applier;
 use crate::vm::Beam;
 
 #[derive(Default)]
 struct User(OnceLock<Pid>);
 
-/// The node's own group leader. Both servers start on the first call.
-pub(crate) fn user(beam: &Arc<Beam>, node: &Node) -> Pid {
-    *core(node).extension::<User>().0.get_or_init(|| {
-        start(Applier::new(beam, node), Stream::Error);
-        start(Applier::new(beam, node), Stream::Standard)
-    })
+/// The node's own group leader. It starts on the first call.
+pub(super) fn user(beam: &Arc<Beam>, node: &Node) -> Pid {
+    *core(node).extension::<User>().0.get_or_init(|| start(Applier::new(beam, node)))
 }
 
-fn start(mut applier: Applier, stream: Stream) -> Pid {
-    let (mailbox, name) = (applier.node.mailbox::<Term>(), stream.name().as_str());
+fn start(mut applier: Applier) -> Pid {
+    let (mailbox, name) = (applier.node.mailbox::<Term>(), "user");
     // If the program has taken the name, the server is still there under its pid.
     let _ = mailbox.register(name);
     let (pid, node) = (mailbox.pid(), applier.node.clone());
     // A stop ends the processes without a group leader first, and the server's calls must outlast
     // its clients.
     applier.group_leader = Some(pid);
-    on_thread(&node, name, serve(mailbox, Arc::new(Device::new(applier, stream))));
+    on_thread(&node, name, serve(mailbox, Arc::new(Device::new(applier))));
     pid
 }
 
@@ -56,7 +53,7 @@ async fn serve(mailbox: Mailbox<Term>, device: Arc<Device>) {
     while let Ok(message) = mailbox.receive().await {
         let Some((.., request)) = open(&message) else { continue };
         device.log(&message);
-        if device.stream == Stream::Standard && request::reads(request) {
+        if request::reads(request) {
             let _ = reader.get_or_insert_with(|| start_reader(&device)).send(message);
         } else {
             answer(&device, None, &message).await;

@@ -18,7 +18,7 @@ use trapline_runtime::NodeName;
 use super::packet::sized;
 use crate::config::address_at;
 use crate::text::one_line;
-use crate::transport::{Connector, Socket};
+use crate::transport::{Connector, Socket, Tcp};
 
 const NAMES: u8 = 110;
 const REGISTERED: u8 = 118;
@@ -40,6 +40,10 @@ pub struct Epmd {
     pub port: u16,
     /// Where one that this node starts listens, besides loopback. It may be left empty.
     pub addresses: Vec<IpAddr>,
+    /// Whether this node starts one if none runs.
+    pub is_started: bool,
+    /// The port that every node listens on, if they do without epmd.
+    pub node_port: Option<u16>,
 }
 
 /// Why a node could not be registered with epmd. It prints as one line.
@@ -67,7 +71,12 @@ impl Epmd {
             let addresses = text.split([',', ' ']).filter(|address| !address.is_empty());
             addresses.map(|address| address.parse().ok()).collect()
         })?;
-        Ok(Self { port: port.unwrap_or(4369), addresses: addresses.unwrap_or_default() })
+        Ok(Self {
+            port: port.unwrap_or(4369),
+            addresses: addresses.unwrap_or_default(),
+            is_started: true,
+            node_port: None,
+        })
     }
 }
 
@@ -81,26 +90,37 @@ fn variable<T>(
     parse(text.trim()).map(Some).ok_or_else(|| Problem::Variable(name, expected, one_line(&text)))
 }
 
-/// Asks the epmd on a node's host for that node's port. The error says what was tried.
-pub(super) async fn look_up(
-    connector: &dyn Connector,
-    node: NodeName,
-    epmd_port: u16,
-) -> Result<u16, String> {
-    let address = address_at(node, epmd_port);
-    let found = in_time(async {
-        let request = [&[LOOK_UP], node.alive().as_bytes()].concat();
-        let mut socket = ask(connector, &address, &request).await?;
-        match socket.read_u16().await?.to_be_bytes() {
-            [FOUND, 0] => socket.read_u16().await.map(Some),
-            [FOUND, _] => Ok(None),
-            _ => Err(not_epmd()),
+impl Epmd {
+    /// The `host:port` that epmd gives for a node, which is where one that runs as `erl` takes admin clients.
+    pub async fn address_of(&self, node: NodeName) -> Option<String> {
+        (node.port() == NodeName::DEFAULT_PORT).then_some(())?;
+        Some(address_at(node, self.look_up(&Tcp, node).await.ok()?))
+    }
+
+    /// Asks the epmd on a node's host for that node's port. The error says what was tried.
+    pub(crate) async fn look_up(
+        &self,
+        connector: &dyn Connector,
+        node: NodeName,
+    ) -> Result<u16, String> {
+        if let Some(port) = self.node_port {
+            return Ok(port);
         }
-    });
-    match found.await {
-        Ok(Some(port)) => Ok(port),
-        Ok(None) => Err(format!("epmd at {address} knows no {}", node.alive())),
-        Err(error) => Err(format!("epmd at {address}: {error}")),
+        let address = address_at(node, self.port);
+        let found = in_time(async {
+            let request = [&[LOOK_UP], node.alive().as_bytes()].concat();
+            let mut socket = ask(connector, &address, &request).await?;
+            match socket.read_u16().await?.to_be_bytes() {
+                [FOUND, 0] => socket.read_u16().await.map(Some),
+                [FOUND, _] => Ok(None),
+                _ => Err(not_epmd()),
+            }
+        });
+        match found.await {
+            Ok(Some(port)) => Ok(port),
+            Ok(None) => Err(format!("epmd at {address} knows no {}", node.alive())),
+            Err(error) => Err(format!("epmd at {address}: {error}")),
+        }
     }
 }
 

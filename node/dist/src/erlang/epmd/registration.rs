@@ -20,6 +20,7 @@ use crate::erlang::packet::sized;
 use crate::transport::Socket;
 
 const HIDDEN_NODE: u8 = 72;
+const VISIBLE_NODE: u8 = 77;
 const TCP: u8 = 0;
 
 /// How long a new epmd has to listen, and an old one to notice that this name's last run has ended.
@@ -33,6 +34,7 @@ struct Registration {
     endpoint: Arc<Endpoint>,
     /// Where this node listens for Erlang nodes.
     address: SocketAddr,
+    kind: u8,
 }
 
 impl Epmd {
@@ -41,9 +43,14 @@ impl Epmd {
         self,
         endpoint: &Arc<Endpoint>,
         address: SocketAddr,
+        is_visible: bool,
     ) -> Result<(), EpmdError> {
-        let registration = Registration { epmd: self, endpoint: endpoint.clone(), address };
-        let socket = registration.first().await?;
+        let kind = if is_visible { VISIBLE_NODE } else { HIDDEN_NODE };
+        let registration = Registration { epmd: self, endpoint: endpoint.clone(), address, kind };
+        let socket = match registration.first().await {
+            Err(Problem::Unreachable(..)) if registration.epmd.node_port.is_some() => return Ok(()),
+            socket => socket?,
+        };
         endpoint.spawn(|_, _| registration.keep(socket));
         Ok(())
     }
@@ -53,6 +60,9 @@ impl Registration {
     async fn first(&self) -> Result<Box<dyn Socket>, Problem> {
         let mut outcome = self.attempt().await;
         if outcome.as_ref().is_err_and(is_absent) {
+            if !self.epmd.is_started {
+                return outcome;
+            }
             let started = match program() {
                 Some(program) => self.start(program).await,
                 None => self.serve(),
@@ -85,7 +95,11 @@ impl Registration {
             sleep(RENEWAL).await;
             match self.attempt().await {
                 Ok(socket) => return socket,
-                Err(problem) if is_absent(&problem) && program().is_none() => _ = self.serve(),
+                Err(problem)
+                    if is_absent(&problem) && self.epmd.is_started && program().is_none() =>
+                {
+                    _ = self.serve();
+                }
                 Err(problem) => debug!(%problem, "cannot register with epmd yet"),
             }
         }
@@ -98,7 +112,7 @@ impl Registration {
         let fields: [&[u8]; _] = [
             &[REGISTER],
             &port,
-            &[HIDDEN_NODE, TCP],
+            &[self.kind, TCP],
             &version,
             &version,
             &sized(name.as_bytes()),

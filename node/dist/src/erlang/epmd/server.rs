@@ -56,7 +56,7 @@ impl Directory {
         PendingHandshake { mut socket, from, mut expired }: PendingHandshake,
     ) {
         let request = tokio::select! {
-            request = packet::read(&mut socket, LONGEST_REQUEST) => request.ok().flatten(),
+            request = packet::read(&mut socket, LONGEST_REQUEST, false) => request.ok().flatten(),
             _ = &mut expired => return,
         };
         let (answer, registered) = match request.unwrap_or_default().split_first() {

@@ -7,6 +7,8 @@ use std::ops::BitOr;
 pub struct Flags(pub u64);
 
 impl Flags {
+    /// The node is visible. A connection is if both its ends are.
+    pub const PUBLISHED: Self = Self(0x1);
     /// Monitors by pid.
     pub const MONITOR: Self = Self(0x8);
     /// Monitors by name.
@@ -37,8 +39,7 @@ impl Flags {
     /// What a peer must have.
     pub const REQUIRED: Self = Self(Self::OTP_25.0 | Self::UNLINK_ID.0 | Self::WIDE_IDS.0);
 
-    /// What this node has. Without `PUBLISHED` it is hidden, so `global` expects nothing of it.
-    /// Without the atom cache a payload can be decoded at any later time, by its receiver.
+    /// What every Trapline node has. Without the atom cache a payload can be decoded at any later time, by its receiver.
     pub const OFFERED: Self = Self(
         Self::REQUIRED.0
             | Self::OTP_25_DIGEST.0
@@ -59,11 +60,11 @@ impl Flags {
         self.0 & flags.0 == flags.0
     }
 
-    /// What this node shares with one that has these flags, or else which required ones that lacks.
-    pub(super) fn negotiate(self) -> Result<Self, u64> {
+    /// What a node with `own` shares with one that has these flags, or else which required ones that lacks.
+    pub(super) fn negotiate(self, own: Self) -> Result<Self, u64> {
         let theirs = if self.has(Self::OTP_25_DIGEST) { self | Self::OTP_25 } else { self };
         match Self::REQUIRED.0 & !theirs.0 {
-            0 => Ok(Self(theirs.0 & Self::OFFERED.0)),
+            0 => Ok(Self(theirs.0 & own.0)),
             missing => Err(missing),
         }
     }

@@ -7,7 +7,7 @@
 //! greater name does. If the acceptor is connected already, it asks whether the dialler is: a node
 //! that has restarted says no. A name proves nothing, so until the proof it changes nothing here.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::mem;
 use std::sync::Arc;
 
@@ -28,18 +28,35 @@ pub struct Identity {
     pub creation: u32,
     /// What peers must know.
     pub cookie: Cookie,
+    /// The cookies for the peers that have another.
+    pub cookies: HashMap<String, Cookie>,
+    /// Whether it is a full member of the cluster, of which `global` expects answers.
+    pub is_visible: bool,
     /// The only nodes that it speaks this protocol with, unless any will do.
     pub allowed: Option<HashSet<String>>,
 }
 
 impl Identity {
+    /// A hidden node that takes any peer with its cookie.
+    pub fn new(name: String, creation: u32, cookie: Cookie) -> Self {
+        Self { name, creation, cookie, cookies: HashMap::new(), is_visible: false, allowed: None }
+    }
+
     /// Whether it speaks this protocol with `name`.
     pub fn allows(&self, name: &str) -> bool {
         self.allowed.as_ref().is_none_or(|allowed| allowed.contains(name))
     }
 
+    fn cookie_for(&self, peer: &Hello) -> &Cookie {
+        self.cookies.get(&peer.name).unwrap_or(&self.cookie)
+    }
+
+    fn flags(&self) -> Flags {
+        if self.is_visible { Flags::OFFERED | Flags::PUBLISHED } else { Flags::OFFERED }
+    }
+
     fn hello(&self) -> Hello {
-        Hello { flags: Flags::OFFERED, creation: self.creation, name: self.name.clone() }
+        Hello { flags: self.flags(), creation: self.creation, name: self.name.clone() }
     }
 }
 
@@ -123,7 +140,7 @@ impl ErlangHandshake {
             Awaiting::Challenge => self.handle_challenge(step, table)?,
             Awaiting::Ack(_) if step == b"snot_allowed" => return Err(not_allowed()),
             Awaiting::Ack(peer) => {
-                verify(&self.local.cookie, self.nonce[0], step::ack(step)?)?;
+                verify(self.local.cookie_for(&peer), self.nonce[0], step::ack(step)?)?;
                 return self.establish(peer, table).map(Some);
             }
             Awaiting::Nothing => return Err(violation("the handshake is over")),
@@ -191,7 +208,7 @@ impl ErlangHandshake {
 
     fn challenge(&mut self, peer: Hello) -> Awaiting {
         // From an acceptor, `NAME_ME` says that it gives names.
-        let hello = Hello { flags: Flags::OFFERED | Flags::NAME_ME, ..self.local.hello() };
+        let hello = Hello { flags: self.local.flags() | Flags::NAME_ME, ..self.local.hello() };
         self.send(Step::Challenge(&hello, self.nonce[0]));
         Awaiting::Reply(peer)
     }
@@ -203,11 +220,12 @@ impl ErlangHandshake {
         table: &mut ConnectionTable<T>,
     ) -> Result<Established<T::Epoch, Hello>, Cause> {
         let (challenge, proof) = step::reply(step)?;
-        verify(&self.local.cookie, self.nonce[0], proof)?;
+        let cookie = self.local.cookie_for(&peer).clone();
+        verify(&cookie, self.nonce[0], proof)?;
         let established =
             table.nodes().admit(&peer.name).and_then(|()| self.establish(peer, table));
         self.send(match established {
-            Ok(_) => Step::Ack(digest(&self.local.cookie, challenge)),
+            Ok(_) => Step::Ack(digest(&cookie, challenge)),
             Err(_) => Step::Status("not_allowed"),
         });
         established
@@ -246,7 +264,7 @@ impl ErlangHandshake {
             return Err(Cause::Replaced);
         }
         let peer = self.validate(peer)?;
-        self.send(Step::Reply(self.nonce[0], digest(&self.local.cookie, challenge)));
+        self.send(Step::Reply(self.nonce[0], digest(self.local.cookie_for(&peer), challenge)));
         Ok(Awaiting::Ack(peer))
     }
 
@@ -256,9 +274,11 @@ impl ErlangHandshake {
             return Err(violation("both nodes have the same name"));
         }
         if !self.local.allows(&peer.name) {
-            return Err(Cause::Limit("the node is not among erlang_nodes".to_owned()));
+            return Err(Cause::Limit(
+                "the node is not among erlang_nodes, or those allowed".to_owned(),
+            ));
         }
-        let flags = peer.flags.negotiate().map_err(|missing| {
+        let flags = peer.flags.negotiate(self.local.flags()).map_err(|missing| {
             violation(format!("the other node lacks the distribution flags {missing:#x}"))
         })?;
         Ok(Hello { flags, ..peer })
@@ -270,7 +290,8 @@ impl ErlangHandshake {
         table: &mut ConnectionTable<T>,
     ) -> Result<Established<T::Epoch, Hello>, Cause> {
         let key = self.key.as_ref().ok_or_else(|| violation("expected a name"))?;
-        Ok(Established { epoch: table.establish(key, peer.creation)?, peer })
+        let is_hidden = !peer.flags.has(Flags::PUBLISHED);
+        Ok(Established { epoch: table.establish(key, peer.creation, is_hidden)?, peer })
     }
 
     fn has_lost<T: NodeTable>(&self, table: &ConnectionTable<T>) -> bool {

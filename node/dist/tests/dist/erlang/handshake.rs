@@ -42,7 +42,7 @@ struct World {
 impl Host {
     fn new(name: &str, cookie: &str) -> Self {
         let (name, cookie, nodes) = (name.to_owned(), Cookie::new(cookie), FakeNodes::default());
-        let identity = Arc::new(Identity { name, creation: 4, cookie, allowed: None });
+        let identity = Arc::new(Identity::new(name, 4, cookie));
         Self { identity, table: ConnectionTable::new(nodes.clone()), nodes, has_dialled: false }
     }
 

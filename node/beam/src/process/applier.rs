@@ -1,4 +1,4 @@
-//! How a service calls bytecode: in a process of its own, for each call.
+//! How Rust code calls bytecode: in a process of its own, for each call.
 
 use std::sync::Arc;
 use trapline_runtime::internal::beam::Running;
@@ -10,7 +10,7 @@ use trapline_runtime::internal::beam::Body;
 use trapline_runtime::{Node, Reason, Spawnable};
 use trapline_term::{Atom, Pid, Term};
 
-use crate::process::{self, Entry};
+use super::Entry;
 use crate::vm::{Beam, ProcessContext};
 
 #[derive(Clone)]
@@ -25,15 +25,23 @@ impl Applier {
         Self { beam: Arc::clone(beam), node: node.clone(), group_leader: None }
     }
 
-    /// A process that makes a call, and ends as one that bytecode has spawned would.
-    pub(crate) fn process(
+    /// One whose processes have the group leader of `process`.
+    pub(crate) fn beside(beam: &Arc<Beam>, process: &ProcessContext) -> Self {
+        Self { group_leader: process.group_leader(), ..Self::new(beam, process.node()) }
+    }
+
+    /// A process that makes a call, and ends as one that bytecode has spawned would. `set_up` is
+    /// done to it before it runs.
+    pub(crate) fn process<F: FnOnce(&ProcessContext)>(
         &self,
         module: Atom,
         function: Atom,
         args: Term,
-    ) -> impl Spawnable<Term> + use<> {
+        set_up: F,
+    ) -> impl Spawnable<Term> + use<F> {
         let (initial_call, apply) = self.prepare(module, function, args);
         let body = move |process| -> Body {
+            set_up(&process);
             let running = apply(process);
             Box::pin(async { running.await.err().unwrap_or(Reason::NORMAL) })
         };
@@ -50,9 +58,12 @@ impl Applier {
     ) -> impl Future<Output = Result<Term, Reason>> + use<> {
         let (initial_call, apply) = self.prepare(module, function, args);
         let (answer, answered) = oneshot::channel();
-        let body = move |process| -> Body {
+        let body = move |process: ProcessContext| -> Body {
+            // A process would otherwise have its parent's.
+            process.pcb.set_group_leader(None);
+            let running = apply(process);
             Box::pin(async move {
-                let _ = answer.send(apply(process).await);
+                let _ = answer.send(running.await);
                 Reason::NORMAL
             })
         };
@@ -70,8 +81,10 @@ impl Applier {
         let function = Entry::Function(module, function, args.as_ref()).initial_call();
         let (beam, leader) = (Arc::clone(&self.beam), self.group_leader);
         let apply = move |process: ProcessContext| -> Running {
-            process.pcb.set_group_leader(leader.map(Arc::new));
-            Box::pin(process::apply(
+            if let Some(leader) = leader {
+                process.pcb.set_group_leader(Some(Arc::new(leader)));
+            }
+            Box::pin(super::apply(
                 beam,
                 process,
                 Application { function, args, options: Term::nil() },
