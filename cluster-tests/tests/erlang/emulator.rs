@@ -122,10 +122,12 @@ fn a_users_processes_run_inside_erl_and_ps_reaches_them() {
 fn net_kernel_names_and_unnames_a_running_node() {
     let Some(host) = Host::of(STOCK) else { return };
     let _peer = host.start_otp("b", &["-setcookie", "other"], "ok");
+    let _hidden = host.start_otp("c", &[], "ok");
     let script = r#"Self = self(), Peer = 'b@127.0.0.1',
         {ok, _} = net_kernel:start('a@127.0.0.1', #{name_domain => longnames}),
         pang = net_adm:ping(Peer), erlang:set_cookie(Peer, other),
         'a@127.0.0.1' = erpc:call(Peer, erlang, node, [Self]), [Peer] = nodes(),
+        true = net_kernel:hidden_connect_node('c@127.0.0.1'), ['c@127.0.0.1'] = nodes(hidden),
         ok = net_kernel:stop(), {nonode@nohost, [], Self} = {node(Self), nodes(), self()}, halt()."#;
     let flags = ["-kernel", "inet_dist_use_interface", "{127,0,0,1}", "-eval", script];
     finish(&host.cluster, erl(&host.cluster, &flags));

@@ -31,6 +31,8 @@ pub struct Access {
     pub cookies: HashMap<Atom, String>,
     /// The only nodes that are allowed, unless it is empty.
     pub allowed: Vec<Atom>,
+    /// The nodes that are being dialled for a hidden connection.
+    pub hidden: Vec<Atom>,
 }
 
 impl Distribution {

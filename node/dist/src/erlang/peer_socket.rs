@@ -25,7 +25,10 @@ pub(super) struct PeerSocket {
 
 impl PeerSocket {
     pub(super) fn dial(carrier: Carrier, peer: Arc<Peer>, table: &mut Connections) -> Self {
-        let (local, name) = (Arc::new(carrier.identity()), peer.name().as_str());
+        let mut identity = carrier.identity();
+        identity.is_visible &=
+            !carrier.distribution.access.lock().hidden.contains(&peer.name().atom());
+        let (local, name) = (Arc::new(identity), peer.name().as_str());
         Self { handshake: ErlangHandshake::dial(local, nonce(), table, name, peer), carrier }
     }
 

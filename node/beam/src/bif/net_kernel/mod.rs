@@ -26,7 +26,7 @@ bifs! { "net_kernel":
     "disconnect" / 1 => plain disconnect,
     "get_net_ticktime" / 0 => plain ticktime,
     "get_state" / 0 => plain state,
-    "hidden_connect_node" / 1 => traps connect,
+    "hidden_connect_node" / 1 => traps connect_hidden,
     "longnames" / 0 => plain longnames,
     "get_node_info" / 1 => plain node_info,
     "nodes_info" / 0 => plain nodes_info,
@@ -43,6 +43,13 @@ async fn connect<'h>(cx: &mut Context<'h>, node: TermRef<'h>) -> Result<'h> {
     let node = node.as_atom().ok_or(atom!("function_clause"))?;
     let is_up = cx.is_distributed() && cx.process.node().connect(node.as_str()).await.is_ok();
     Ok(unless_ignored(cx, is_up))
+}
+
+async fn connect_hidden<'h>(cx: &mut Context<'h>, node: TermRef<'h>) -> Result<'h> {
+    let (distribution, name) = (Distribution::of(cx.process.node()), node.as_atom());
+    distribution.access.lock().hidden.extend(name);
+    scopeguard::defer! { distribution.access.lock().hidden.retain(|&it| Some(it) != name) }
+    connect(cx, node).await
 }
 
 fn disconnect<'h>(cx: &mut Context<'h>, node: TermRef<'h>) -> TermRef<'h> {

@@ -1,6 +1,6 @@
 //! What the command line and the keys of the application `kernel` say of the distribution.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::ops::RangeInclusive;
 
 use serde::de::DeserializeOwned;
@@ -73,12 +73,30 @@ impl Settings {
         flag.or(self.key(atom!("erl_epmd_node_listen_port")).await).filter(|&port| port != 0)
     }
 
-    pub(super) async fn listen(&self, fixed_port: Option<u16>) -> (IpAddr, RangeInclusive<u16>) {
-        let interface = self.key::<(u8, u8, u8, u8)>(atom!("inet_dist_use_interface")).await;
-        let interface = interface.map_or(Ipv4Addr::UNSPECIFIED, |it| <[u8; 4]>::from(it).into());
+    pub(super) async fn listen(
+        &self,
+        is_ipv6: bool,
+        fixed_port: Option<u16>,
+    ) -> Result<(IpAddr, RangeInclusive<u16>), String> {
+        let interface = match (self.key::<Term>(atom!("inet_dist_use_interface")).await, is_ipv6) {
+            (None, false) => Ok(Ipv4Addr::UNSPECIFIED.into()),
+            (None, true) => Ok(Ipv6Addr::UNSPECIFIED.into()),
+            (Some(it), false) if it.as_atom() == Some(atom!("loopback")) => {
+                Ok(Ipv4Addr::LOCALHOST.into())
+            }
+            (Some(it), true) if it.as_atom() == Some(atom!("loopback")) => {
+                Ok(Ipv6Addr::LOCALHOST.into())
+            }
+            (Some(it), false) => it.to::<(u8, u8, u8, u8)>().map(|it| <[u8; 4]>::from(it).into()),
+            (Some(it), true) => it
+                .to::<(u16, u16, u16, u16, u16, u16, u16, u16)>()
+                .map(|it| <[u16; 8]>::from(it).into()),
+        };
+        let interface: IpAddr =
+            interface.or(Err("inet_dist_use_interface is no address of the protocol's family"))?;
         let first = fixed_port.or(self.key(atom!("inet_dist_listen_min")).await).unwrap_or(0);
         let last = fixed_port.or(self.key(atom!("inet_dist_listen_max")).await).unwrap_or(first);
-        (interface.into(), first..=last)
+        Ok((interface, first..=last))
     }
 }
 

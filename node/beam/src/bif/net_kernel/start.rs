@@ -87,10 +87,11 @@ async fn join<'h>(
     let emulator = beam.kernel().emulator.get().ok_or("the node doesn't run as erl")?;
     let settings = Settings(Applier::beside(&beam, cx.process));
     settings.refuse_unsupported().await?;
-    let tls = match settings.first_word(atom!("proto_dist")).await.as_deref() {
-        None | Some("inet_tcp") => None,
-        Some("inet_tls") => Some(settings.tls().await?),
-        Some(other) => return Err(format!("-proto_dist {other} is not supported")),
+    let protocol = settings.flag(atom!("proto_dist")).await.concat().join(" ");
+    let tls = match &*protocol {
+        "" | "inet_tcp" | "inet6_tcp" => None,
+        "inet_tls" | "inet6_tls" => Some(settings.tls().await?),
+        other => return Err(format!("-proto_dist {other} is not supported")),
     };
     let option = |key| options.get(key).map(TermRef::to_term);
     let switch = |key| option(key).and_then(|it| it.to::<bool>().ok());
@@ -126,7 +127,8 @@ async fn join<'h>(
             .iter()
             .find_map(|it| if let [own] = &it[..] { Some(own.clone()) } else { None }),
         is_visible: listens && !switch(atom!("hidden")).unwrap_or(has_hidden_flag),
-        listen: Some(settings.listen(fixed_port).await).filter(|_| listens),
+        listen: Some(settings.listen(protocol.starts_with("inet6"), fixed_port).await?)
+            .filter(|_| listens),
         fixed_port,
         tls,
         starts_epmd: !settings.is_off(atom!("start_epmd")).await,
