@@ -74,6 +74,24 @@ pub fn atom_from_peer(text: &str) -> Result<Atom, AtomError> {
     TABLE.intern(text, Source::Peer)
 }
 
+/// The hash that OTP has for an atom. It depends only on the text, so it is the same in every run.
+#[inline]
+pub fn atom_hash(atom: Atom) -> u32 {
+    TABLE.entry(atom).1
+}
+
+/// Weinberger's hash of a name, in which a character of Latin-1 is one byte and any other is UTF-8.
+fn hash_of(text: &str) -> u32 {
+    let add = |hash: u32, byte: u8| {
+        let hash = (hash << 4).wrapping_add(byte.into());
+        (hash ^ (hash >> 24 & 0xF0)) & 0x0FFF_FFFF
+    };
+    text.chars().fold(0, |hash, c| match u8::try_from(c) {
+        Ok(byte) => add(hash, byte),
+        Err(_) => c.encode_utf8(&mut [0; 4]).bytes().fold(hash, add),
+    })
+}
+
 /// How many atoms exist.
 pub fn atom_count() -> usize {
     TABLE.usage.lock().count
@@ -155,7 +173,9 @@ enum Source {
     Peer,
 }
 
-type Segment = Box<[OnceLock<&'static str>]>;
+/// An atom's text and its hash.
+type Entry = (&'static str, u32);
+type Segment = Box<[OnceLock<Entry>]>;
 
 struct Table {
     by_text: DashMap<&'static str, Atom, foldhash::fast::RandomState>,
@@ -229,15 +249,19 @@ impl Table {
 
     /// Stores the text first, so whoever finds the atom can read it.
     fn publish(&self, atom: Atom, text: &'static str) {
-        self.slot(atom).get_or_init(|| text);
+        self.slot(atom).get_or_init(|| (text, hash_of(text)));
         self.by_text.insert(text, atom);
     }
 
     fn text(&self, atom: Atom) -> &'static str {
+        self.entry(atom).0
+    }
+
+    fn entry(&self, atom: Atom) -> &Entry {
         self.slot(atom).get().expect("an atom's text is stored before the atom is handed out")
     }
 
-    fn slot(&self, atom: Atom) -> &OnceLock<&'static str> {
+    fn slot(&self, atom: Atom) -> &OnceLock<Entry> {
         let position = atom.0 as usize + 1;
         let segment = position.ilog2() as usize;
         let len = 1 << segment;

@@ -35,7 +35,8 @@ mod text;
 pub mod view;
 
 pub use atom::{
-    Atom, AtomLiteral, atom_count, atom_from_literal, atom_from_peer, atom_limit, set_atom_limit,
+    Atom, AtomLiteral, atom_count, atom_from_literal, atom_from_peer, atom_hash, atom_limit,
+    set_atom_limit,
 };
 pub use binary::Binary;
 pub use error::{AtomError, DecodeError, EncodeError, ParseError};

@@ -11,7 +11,7 @@ use std::hash::BuildHasher;
 use std::iter::successors;
 
 use foldhash::quality::FixedState;
-use trapline_term::TermRef;
+use trapline_term::{TermRef, atom_hash};
 
 use super::Schema;
 use super::group::Group;
@@ -36,6 +36,16 @@ struct Position {
     hash: u64,
     bucket: usize,
     at: Result<usize, usize>,
+}
+
+/// Atoms come in the order in which OTP 27 lists a small table: by the low byte of their hash, downwards.
+/// No order is promised, but programs come to rely on that one, since it is the same in every run.
+/// RabbitMQ runs its boot steps in it, and fails to start in most others.
+fn hash_of(key: TermRef<'_>) -> u64 {
+    match key.as_atom().map(atom_hash) {
+        Some(hash) => u64::from(!hash) << 56 | FixedState::default().hash_one(hash) >> 8,
+        None => FixedState::default().hash_one(key),
+    }
 }
 
 impl HashTable {
@@ -97,7 +107,7 @@ impl HashTable {
     }
 
     fn find(&self, key: TermRef<'_>) -> Position {
-        let hash = FixedState::default().hash_one(key);
+        let hash = hash_of(key);
         let (bucket, _) = self.run_of(hash);
         let at = self.buckets[bucket].binary_search_by(|entry| {
             entry.hash.cmp(&hash).then_with(|| self.schema.key(entry.group.first()).cmp(&key))
@@ -134,5 +144,25 @@ impl HashTable {
         if self.buckets.len() < self.buckets.capacity() / 4 {
             self.buckets.shrink_to(2 * self.buckets.len());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use trapline_term::{Atom, Term};
+
+    use super::*;
+    use crate::ets::Kind;
+
+    #[test]
+    fn atoms_come_as_otp_27_lists_them() {
+        let listed = ["ia", "ea", "bar", "ra", "h", "a", "foo", "database", "pre_boot", "ka", "ja"];
+        let schema = Schema { kind: Kind::Set, key_position: 1 };
+        let mut table = HashTable::new(schema);
+        for name in std::collections::BTreeSet::from(listed) {
+            table.add(Group::One(Term::from((Atom::new(name).unwrap(),))));
+        }
+        let keys = table.groups_from(None).map(|group| schema.key(group.first()).to_string());
+        assert_eq!(keys.collect::<Vec<_>>(), listed);
     }
 }

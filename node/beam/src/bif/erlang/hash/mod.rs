@@ -4,7 +4,7 @@ mod phash;
 mod phash2;
 
 use trapline_builtins::slices::in_slices;
-use trapline_term::{Atom, TermRef};
+use trapline_term::TermRef;
 
 use self::phash::Phash;
 use self::phash2::Phash2;
@@ -37,18 +37,6 @@ async fn phash2(term: TermRef<'_>, Range(range): Range) -> u64 {
 
 pub(crate) async fn short_phash2(term: TermRef<'_>) -> u64 {
     phash2(term, Range(1 << 27)).await
-}
-
-/// Weinberger's hash of the name, in which a character of Latin-1 is one byte and any other is UTF-8.
-fn of_atom(atom: Atom) -> u32 {
-    let add = |hash: u32, byte: u8| {
-        let hash = (hash << 4).wrapping_add(byte.into());
-        (hash ^ (hash >> 24 & 0xF0)) & 0x0FFF_FFFF
-    };
-    atom.as_str().chars().fold(0, |hash, c| match u8::try_from(c) {
-        Ok(byte) => add(hash, byte),
-        Err(_) => c.encode_utf8(&mut [0; 4]).bytes().fold(hash, add),
-    })
 }
 
 /// The high half of a float and the low one. Both zeros are alike.

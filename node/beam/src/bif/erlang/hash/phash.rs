@@ -6,10 +6,10 @@ use std::task::{Poll, ready};
 use smallvec::{SmallVec, smallvec};
 use trapline_builtins::slices::burn;
 use trapline_term::heap::Raw;
-use trapline_term::{TermRef, View};
+use trapline_term::{TermRef, View, atom_hash};
 
 use super::phash2::Phash2;
-use super::{halves_of, of_atom, partial_byte};
+use super::{halves_of, partial_byte};
 use crate::bif::support::walk::byte;
 
 // Several kinds of term share a prime, which is named after the first of them.
@@ -95,7 +95,7 @@ impl<'h> Phash<'h> {
 
     fn outermost(&mut self, term: TermRef<'h>, fuel: &mut usize) {
         match term.view() {
-            View::Atom(atom) => self.add(ATOM, of_atom(atom)),
+            View::Atom(atom) => self.add(ATOM, atom_hash(atom)),
             View::Int(value) => self.digits(value < 0, &[value.unsigned_abs()]),
             View::BigInt(big) => {
                 *fuel = fuel.saturating_sub(big.digits().len());
@@ -117,13 +117,13 @@ impl<'h> Phash<'h> {
             }
             View::Export(export) => {
                 self.add(EXPORT, export.arity());
-                self.add(ATOM, of_atom(export.module()));
-                self.add(ATOM, of_atom(export.function()));
+                self.add(ATOM, atom_hash(export.module()));
+                self.add(ATOM, atom_hash(export.function()));
             }
             View::Fun(fun) => {
                 let head = term.fun_head().expect("this is a fun");
                 self.add(FUN, fun.captured().len() as u32);
-                self.add(ATOM, of_atom(head.module));
+                self.add(ATOM, atom_hash(head.module));
                 self.add(DIGIT, head.index);
                 self.add(DIGIT, head.old_uniq as u32);
                 self.work.push(Work::Terms(fun.captured()));

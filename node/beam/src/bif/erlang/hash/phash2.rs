@@ -6,9 +6,9 @@ use smallvec::{SmallVec, smallvec};
 use trapline_builtins::slices::burn;
 use trapline_term::heap::{Bits, Raw};
 use trapline_term::view::Map;
-use trapline_term::{TermRef, View, atoms};
+use trapline_term::{TermRef, View, atom_hash, atoms};
 
-use super::{halves_of, of_atom, partial_byte};
+use super::{halves_of, partial_byte};
 use crate::bif::support::walk::byte;
 
 const GOLDEN_RATIO: u32 = 0x9E37_79B9;
@@ -116,8 +116,8 @@ impl<'h> Phash2<'h> {
 
     fn outermost(&mut self, term: TermRef<'h>, fuel: &mut usize) {
         match term.view() {
-            View::Atom(atom) if self.hash == 0 => self.hash = of_atom(atom),
-            View::Atom(atom) => self.add(Salt::Atom, [of_atom(atom), 0]),
+            View::Atom(atom) if self.hash == 0 => self.hash = atom_hash(atom),
+            View::Atom(atom) => self.add(Salt::Atom, [atom_hash(atom), 0]),
             View::Int(value @ -0x800_0000..0x800_0000) => {
                 if value < 0 {
                     self.add(Salt::Plain, [-value as u32, 0]);
@@ -146,12 +146,12 @@ impl<'h> Phash2<'h> {
                 }
             }
             View::Export(export) => {
-                self.add(Salt::Plain, [export.arity(), of_atom(export.module())]);
-                self.add(Salt::Export, [of_atom(export.function()), 0]);
+                self.add(Salt::Plain, [export.arity(), atom_hash(export.module())]);
+                self.add(Salt::Export, [atom_hash(export.function()), 0]);
             }
             View::Fun(fun) => {
                 let head = term.fun_head().expect("this is a fun");
-                self.add(Salt::Plain, [fun.captured().len() as u32, of_atom(head.module)]);
+                self.add(Salt::Plain, [fun.captured().len() as u32, atom_hash(head.module)]);
                 self.add(Salt::Plain, [head.index, head.old_uniq as u32]);
                 self.work.push(Work::Terms(fun.captured()));
             }
