@@ -1,6 +1,7 @@
 //! Trapline's benchmark. It runs the same workloads as Rust processes, as bytecode, on Erlang/OTP
 //! and on other actor libraries, in turns.
 
+mod background;
 mod backlog;
 mod chart;
 mod entities;
@@ -11,6 +12,7 @@ mod otp;
 mod processes;
 mod report;
 mod role;
+mod servers;
 mod subject;
 mod timing;
 mod trial;
@@ -73,7 +75,9 @@ enum Role {
     Backlog,
     /// Measures entities: calls, durable updates on each store, and a million active ones
     Entities,
-    /// Runs one side of one of those measurements
+    /// Measures the CPU time of Cowboy and RabbitMQ, under `trapline exec` and on OTP
+    Servers(servers::Servers),
+    /// Runs one side of a measurement of entities
     #[command(hide = true)]
     EntitiesOnce(entities::Run),
     /// Runs one workload once in this OS process, as for a profiler
@@ -102,6 +106,7 @@ fn main() -> Result<ExitCode> {
         Some(Role::Experiments) => experiments::run(options.runs)?,
         Some(Role::Backlog) => backlog::compare(options.runs)?,
         Some(Role::Entities) => entities::compare(options.runs)?,
+        Some(Role::Servers(servers)) => servers.compare(options.runs)?,
         Some(Role::EntitiesOnce(run)) => run.once()?,
         Some(Role::Once { workload, peer, side }) => side.once(workload, peer)?,
         Some(Role::Peer(side)) => side.peer()?,

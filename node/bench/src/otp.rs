@@ -1,24 +1,21 @@
 //! Erlang/OTP as a subject, running `workloads.erl` with an epmd of its own on loopback.
 
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 use trapline::Cookie;
 
-use crate::trial::Background;
+use crate::background::Epmd;
 use crate::workload::Workload;
 
 pub(crate) struct Otp {
     /// Holds the compiled module, and is the nodes' home, where they find their cookie.
     folder: TempDir,
-    epmd_port: u16,
+    epmd: Epmd,
     names: AtomicU32,
-    _epmd: Background,
 }
 
 impl Otp {
@@ -39,24 +36,13 @@ impl Otp {
         std::fs::write(&cookie, Cookie::generate().expose())?;
         cookie.persist(folder.path().join(".erlang.cookie"))?;
 
-        let epmd_port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
-        let mut epmd = Command::new("epmd");
-        epmd.args(["-address", "127.0.0.1", "-port", &epmd_port.to_string()]);
-        let epmd = Background(
-            epmd.stdin(Stdio::null()).stderr(Stdio::null()).spawn().context("cannot run epmd")?,
-        );
-        let started = Instant::now();
-        while TcpStream::connect((Ipv4Addr::LOCALHOST, epmd_port)).is_err() {
-            ensure!(started.elapsed() < Duration::from_secs(10), "epmd did not start in 10 s");
-            std::thread::sleep(Duration::from_millis(10));
-        }
-        Ok(Self { folder, epmd_port, names: AtomicU32::new(0), _epmd: epmd })
+        Ok(Self { folder, epmd: Epmd::start("epmd".as_ref())?, names: AtomicU32::new(0) })
     }
 
     fn erl(&self, distributed: bool, script: &str) -> Command {
         let mut erl = Command::new("erl");
         erl.current_dir(&self.folder).env("HOME", self.folder.path());
-        erl.env("ERL_EPMD_PORT", self.epmd_port.to_string()).env("ERL_CRASH_DUMP_SECONDS", "0");
+        erl.env("ERL_EPMD_PORT", self.epmd.port.to_string()).env("ERL_CRASH_DUMP_SECONDS", "0");
         erl.args(["-noshell", "+P", "2000000", "-kernel", "logger_level", "none", "-pa", "."]);
         if distributed {
             erl.args(["-name", &format!("n{}@127.0.0.1", self.names.fetch_add(1, Relaxed))]);

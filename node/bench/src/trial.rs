@@ -2,12 +2,13 @@
 
 use std::io::{BufRead, BufReader, read_to_string};
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use trapline::Cookie;
 use wait4::Wait4;
 
+use crate::background::Background;
 use crate::otp::Otp;
 use crate::subject::Subject;
 use crate::workload::Workload;
@@ -93,16 +94,6 @@ pub(crate) fn measure(mut command: Command) -> Result<Outcome> {
     ensure!(usage.status.success(), "{}: {output:?}", usage.status);
     let printed = output.split_whitespace().nth(1).and_then(|value| value.parse().ok());
     Ok(Outcome { printed, bytes: usage.rusage.maxrss as f64 })
-}
-
-/// A child process that is killed when this is dropped.
-pub(crate) struct Background(pub(crate) Child);
-
-impl Drop for Background {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
 }
 
 pub(crate) struct Peer {
