@@ -166,6 +166,7 @@ impl Interpreter for Beam {
             (_, "raw_file_io_delayed" | "raw_file_io_deflate" | "raw_file_io_inflate") => {
                 Role::Helper
             }
+            ("socket_registry", _) => Role::System,
             ("proc_lib", "supervisor") => Role::Supervisor,
             ("proc_lib", _) => Role::Behaviour,
             _ => Role::Plain,

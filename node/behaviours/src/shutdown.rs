@@ -43,7 +43,8 @@ pub async fn shut_down(node: Node) {
         .await;
     // Tasks' mailboxes outlive the processes, which may still be answering their calls.
     let all = core.processes.all().into_iter().filter(|process| !process.is_mailbox());
-    let (led, others): (Vec<_>, Vec<_>) = all.partition(|it| is_led(it) || is_helper(it));
+    let is_last = |it: &Pcb| is_led(it) || matches!(this.role(it), Role::Helper | Role::System);
+    let (led, others): (Vec<_>, Vec<_>) = all.partition(|it| is_last(it));
     let mut others = this.tell(others).await;
     // Under a deadline, the applications keep half of the time.
     let (start, half) = (Instant::now(), stop.left(Phase::Trees) / 2);

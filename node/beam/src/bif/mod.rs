@@ -30,6 +30,8 @@ mod persistent_term;
 mod prim_buffer;
 mod prim_file;
 mod prim_inet;
+mod prim_net;
+mod prim_socket;
 mod prim_tty;
 mod ram_file;
 mod re;

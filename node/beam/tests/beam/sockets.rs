@@ -1,4 +1,4 @@
-//! `gen_tcp` and `inet`.
+//! `gen_tcp`, `gen_udp`, `inet`, `socket` and `net`.
 
 use trapline_builtins::tcp::{Event, Framing, Options};
 use trapline_term::Term;
@@ -15,6 +15,12 @@ async fn sockets_behave_as_they_do_on_otp() {
 #[tokio::test(flavor = "multi_thread")]
 async fn datagrams_files_and_names_behave_as_they_do_on_otp() {
     let Some(program) = Program::compile("sockets/inet_cases") else { return };
+    program.compare_each_function().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_modules_socket_and_net_behave_as_they_do_on_otp() {
+    let Some(program) = Program::compile("sockets/socket_cases") else { return };
     program.compare_each_function().await;
 }
 

@@ -69,6 +69,8 @@ pub enum Role {
     Supervisor,
     /// It serves another process to the last, and then ends by itself.
     Helper,
+    /// It obeys nobody, and is killed once the others have stopped.
+    System,
 }
 
 /// Kept by an interpreted process that waits for a Rust server's `init`, and given the pid of each

@@ -23,6 +23,7 @@ bifs! { "prim_file":
     "copy" / 3 => plain leave_to_file(.., atom!("copy_opened")),
     "datasync" / 1 => traps sync(.., File::sync_data),
     "get_handle" / 1 => pure as_handle,
+    "internal_get_nif_resource" / 1 => pure as_handle,
     "ipread_s32bu_p32bu" / 3 => plain leave_to_file(.., atom!("ipread_s32bu_p32bu_int")),
     "position" / 2 => traps position,
     "pread" / 2 => traps pread_many,
@@ -108,7 +109,7 @@ pub(crate) fn read_at(file: &File, offset: u64, size: u64) -> io::Result<Option<
     Ok((!bytes.is_empty()).then_some(bytes))
 }
 
-/// What `prim_inet:sendfile` gets, which in OTP is the descriptor's number.
+/// What the `sendfile` of `prim_inet` or of `prim_socket` is given for a file.
 fn as_handle(file: TermRef<'_>) -> TermRef<'_> {
     file
 }

@@ -100,7 +100,7 @@ impl State {
         let size = self.settings.buffer;
         let received =
             self.poll_call(cx, false, |socket, _| message::receive(socket, size, CONTROL_SIZE, 0));
-        received.map_ok(|Received { data, from, control }| {
+        received.map_ok(|Received { data, from, control, .. }| {
             self.count_input(open, data.len());
             Datagram { from, control, content: self.data(data.into()) }
         })

@@ -4,24 +4,24 @@
 use libc::{IFF_BROADCAST, IFF_LOOPBACK, IFF_MULTICAST, IFF_POINTOPOINT, IFF_RUNNING, IFF_UP};
 use trapline_builtins::blocking;
 use trapline_term::view::List;
-use trapline_term::{Atom, Port, Term, atom, atom_from_literal};
+use trapline_term::{Atom, Port, Term, atom};
 
 use super::port::InetPort;
 use super::{InetResult, einval, errno};
 use crate::bif::support::net::address::ip_term;
 use crate::bif::support::net::interfaces::{self, Address, Entry};
 use crate::bif::support::net::resolver::{self, Text};
-use crate::bif::support::net::{self};
+use crate::bif::support::net::{self, Names};
 use crate::vm::{Chars, Context, Items, Reply};
 
-const FLAGS: [(&str, i32); 6] = [
+const FLAGS: Names = Names(&[
     ("up", IFF_UP),
     ("broadcast", IFF_BROADCAST),
     ("loopback", IFF_LOOPBACK),
     ("pointtopoint", IFF_POINTOPOINT),
     ("running", IFF_RUNNING),
     ("multicast", IFF_MULTICAST),
-];
+]);
 
 bifs! { "prim_inet":
     "gethostname" / 1 => pure hostname,
@@ -61,21 +61,14 @@ fn ip(address: Option<&Address>) -> Option<Term> {
     Some(ip_term(address?.ip()?))
 }
 
-fn is_ipv4(entry: &Entry) -> bool {
-    entry.address.as_ref().and_then(Address::ip).is_some_and(|ip| ip.is_ipv4())
-}
-
 /// `{Name, Value}`, if the entry has such a property.
 fn property(entry: &Entry, name: Atom) -> Option<Term> {
-    let has = |flag| entry.flags & flag != 0;
     let value = match name.as_str() {
-        "flags" => {
-            Term::list(FLAGS.iter().filter(|it| has(it.1)).map(|it| atom_from_literal(it.0).into()))
-        }
+        "flags" => FLAGS.all_in(entry.flags),
         "addr" => ip(entry.address.as_ref())?,
         "netmask" => ip(entry.netmask.as_ref())?,
-        "broadaddr" if has(IFF_BROADCAST) => ip(entry.other.as_ref())?,
-        "dstaddr" if has(IFF_POINTOPOINT) => ip(entry.other.as_ref())?,
+        "broadaddr" if entry.has(IFF_BROADCAST) => ip(entry.other.as_ref())?,
+        "dstaddr" if entry.has(IFF_POINTOPOINT) => ip(entry.other.as_ref())?,
         "hwaddr" => Term::list(entry.address.as_ref()?.hardware()?.iter().map(|&byte| byte.into())),
         _ => return None,
     };
@@ -97,7 +90,7 @@ async fn addresses(_: Port) -> Reply<Items<Vec<Term>>> {
 /// As in OTP, only the interfaces that have an IPv4 address.
 async fn names(_: Port) -> Reply<Term> {
     Reply(by_interface().await.map(|groups| {
-        let listed = groups.iter().filter(|entries| entries.iter().any(is_ipv4));
+        let listed = groups.iter().filter(|entries| entries.iter().any(Entry::is_ipv4));
         Term::list(listed.map(|entries| Term::charlist(&entries[0].name)))
     }))
 }
@@ -113,7 +106,7 @@ async fn properties<'h>(
         let (port, groups) = (port.ok_or_else(einval)?, by_interface().await?);
         let entries = groups.iter().flatten().filter(|entry| entry.name == interface);
         let entries =
-            entries.filter(|entry| is_ipv4(entry) || ip(entry.address.as_ref()).is_none());
+            entries.filter(|entry| entry.is_ipv4() || ip(entry.address.as_ref()).is_none());
         let mut found = Vec::new();
         for name in names {
             let name = name.as_atom().ok_or_else(einval)?;

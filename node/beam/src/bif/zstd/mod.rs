@@ -155,6 +155,7 @@ fn set<'h>(
     value: TermRef<'h>,
     direction: Direction,
 ) -> Result<'h, ()> {
+    find(cx, handle)?;
     let key = parameter(name, direction).ok_or_else(|| invalid(cx, atom!("invalid_key"), name))?;
     let number = match (value_names(key), value.as_atom()) {
         (Some(names), Some(value)) => {

@@ -62,7 +62,8 @@ descriptors() ->
 
 -spec refusals() -> term().
 refusals() ->
-    Options = [a, {packet, 3}, {line, 0}, {env, [a]}, {env, [{"A=B", "c"}]}, {args, ["a"]}, {cd, 1},
+    Options = [a, {packet, 3}, {line, 0}, {env, [a]}, {env, [{"A", b}]},
+               {env, [{"A=B", "c"}]}, {args, ["a"]}, {cd, 1},
                {parallelism, a}, {busy_limits_port, {0, 1}}],
     Closed = open_port({spawn, "cat"}, []),
     port_close(Closed),

@@ -58,6 +58,11 @@ fn text(term: TermRef<'_>) -> Option<CString> {
 }
 
 fn variable(pair: TermRef<'_>) -> Option<(CString, Option<CString>)> {
+    // Unlike a file's name, these can't be made of atoms.
+    let is_string = |term: &TermRef<'_>| {
+        term.as_list().is_some_and(|mut all| all.all(|it| it.as_atom().is_none()))
+    };
+    let text = |term| text(Some(term).filter(is_string)?);
     let (name, value) = <(TermRef<'_>, TermRef<'_>)>::from_term(pair)?;
     let name =
         text(name).filter(|name| !name.is_empty() && !name.as_bytes()[1..].contains(&b'='))?;

@@ -164,7 +164,8 @@ fn outer<'h>(cx: &mut Context<'h>, process: &Arc<Pcb>, item: TermRef<'h>) -> Opt
 fn status(process: &Arc<Pcb>) -> Atom {
     let (status, wait) = process.scheduling_status();
     // An Erlang process that waits for room to send is suspended, as on a busy port.
-    let is_held = status == ProcessStatus::Waiting && matches!(wait.name(), "busy" | "mailbox");
+    let is_held = status == ProcessStatus::Waiting
+        && matches!(wait.name(), "busy" | "mailbox" | "port_command");
     match status {
         ProcessStatus::Exiting => atom!("exiting"),
         _ if is_held || Interrupts::is_suspended(process) => atom!("suspended"),

@@ -7,24 +7,35 @@ use std::os::unix::ffi::OsStrExt;
 use socket2::{Domain, SockAddr};
 use trapline_term::{Atom, Term, TermRef, atom};
 
+use super::Names;
 use crate::bif::prim_file::names::Name;
 use crate::vm::FromTerm;
 
+const DOMAINS: Names = Names(&[
+    ("inet", libc::AF_INET),
+    ("inet6", libc::AF_INET6),
+    ("local", libc::AF_UNIX),
+    ("unspec", libc::AF_UNSPEC),
+]);
+
+pub(crate) const STYLES: Names = Names(&[
+    ("dgram", libc::SOCK_DGRAM),
+    ("raw", libc::SOCK_RAW),
+    ("rdm", libc::SOCK_RDM),
+    ("seqpacket", libc::SOCK_SEQPACKET),
+    ("stream", libc::SOCK_STREAM),
+]);
+
 pub(crate) fn domain(name: Atom) -> Option<Domain> {
-    Some(match name.as_str() {
-        "inet" => Domain::IPV4,
-        "inet6" => Domain::IPV6,
-        "local" => Domain::UNIX,
-        "unspec" => libc::AF_UNSPEC.into(),
-        _ => return None,
-    })
+    read_domain(name.into())
 }
 
-/// The number of one that has no name.
+pub(crate) fn read_domain(term: TermRef<'_>) -> Option<Domain> {
+    DOMAINS.read(term).map(Domain::from)
+}
+
 pub(crate) fn domain_term(domain: Domain) -> Term {
-    let names = [atom!("inet"), atom!("inet6"), atom!("local"), atom!("unspec")];
-    let name = names.into_iter().find(|&name| self::domain(name) == Some(domain));
-    name.map_or_else(|| i32::from(domain).into(), Term::from)
+    DOMAINS.term(domain.into())
 }
 
 /// A tuple of four bytes or of eight 16-bit numbers, or the name of an address in `domain`.
@@ -85,4 +96,32 @@ pub(crate) fn from_map(term: TermRef<'_>) -> Option<SockAddr> {
         Domain::UNIX => local(map.get(atom!("path"))?),
         _ => None,
     }
+}
+
+pub(crate) fn to_map(address: &SockAddr) -> Term {
+    let mut fields = vec![(atom!("family"), domain_term(address.domain()))];
+    match address.as_socket() {
+        Some(it) => {
+            fields.extend([(atom!("addr"), ip_term(it.ip())), (atom!("port"), it.port().into())]);
+        }
+        None if address.is_unix() => fields.push((atom!("path"), path_term(address))),
+        None => fields.push((atom!("addr"), Term::binary(Vec::new()))),
+    }
+    if let Some(it) = address.as_socket_ipv6() {
+        fields.extend([
+            (atom!("flowinfo"), it.flowinfo().into()),
+            (atom!("scope_id"), it.scope_id().into()),
+        ]);
+    }
+    record(fields)
+}
+
+/// The sender of what comes on a stream.
+pub(crate) fn unspecified() -> Term {
+    record([(atom!("family"), atom!("unspec").into()), (atom!("addr"), Term::binary(Vec::new()))])
+}
+
+/// A map whose keys are atoms.
+pub(crate) fn record(fields: impl IntoIterator<Item = (Atom, Term)>) -> Term {
+    Term::map(fields.into_iter().map(|(key, value)| (key.into(), value)))
 }

@@ -7,6 +7,39 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::{io, ptr};
 
 use socket2::{SockAddr, SockAddrStorage};
+use trapline_term::{Term, atom};
+
+use super::Names;
+use super::address::{self, record};
+
+pub(crate) const FLAGS: Names = Names(&[
+    ("up", libc::IFF_UP),
+    ("broadcast", libc::IFF_BROADCAST),
+    ("debug", libc::IFF_DEBUG),
+    ("loopback", libc::IFF_LOOPBACK),
+    ("pointopoint", libc::IFF_POINTOPOINT),
+    ("notrailers", libc::IFF_NOTRAILERS),
+    ("running", libc::IFF_RUNNING),
+    ("noarp", libc::IFF_NOARP),
+    ("promisc", libc::IFF_PROMISC),
+    ("allmulti", libc::IFF_ALLMULTI),
+    ("master", libc::IFF_MASTER),
+    ("slave", libc::IFF_SLAVE),
+    ("multicast", libc::IFF_MULTICAST),
+    ("portsel", libc::IFF_PORTSEL),
+    ("automedia", libc::IFF_AUTOMEDIA),
+    ("dynamic", libc::IFF_DYNAMIC),
+]);
+
+pub(crate) const HARDWARE: Names = Names(&[
+    ("ether", libc::ARPHRD_ETHER as i32),
+    ("infiniband", libc::ARPHRD_INFINIBAND as i32),
+    ("loopback", libc::ARPHRD_LOOPBACK as i32),
+    ("none", libc::ARPHRD_NONE as i32),
+    ("tunnel", libc::ARPHRD_TUNNEL as i32),
+    ("tunnel6", libc::ARPHRD_TUNNEL6 as i32),
+    ("void", libc::ARPHRD_VOID as i32),
+]);
 
 /// One address of an interface. The interface itself has an entry too, whose address is the link's.
 pub(crate) struct Entry {
@@ -21,6 +54,20 @@ pub(crate) struct Entry {
 pub(crate) enum Address {
     Ip(SockAddr),
     Link(libc::sockaddr_ll),
+}
+
+impl Entry {
+    pub(crate) fn has(&self, flag: i32) -> bool {
+        self.flags & flag != 0
+    }
+
+    pub(crate) fn is_ipv4(&self) -> bool {
+        self.address.as_ref().and_then(Address::ip).is_some_and(|ip| ip.is_ipv4())
+    }
+
+    pub(crate) fn link(&self) -> Option<&libc::sockaddr_ll> {
+        if let Some(Address::Link(link)) = &self.address { Some(link) } else { None }
+    }
 }
 
 impl Address {
@@ -46,6 +93,21 @@ impl Address {
 
     pub(crate) fn ip(&self) -> Option<IpAddr> {
         if let Self::Ip(address) = self { Some(address.as_socket()?.ip()) } else { None }
+    }
+
+    /// `socket`'s form of it.
+    pub(crate) fn to_map(&self) -> Term {
+        match self {
+            Self::Ip(address) => address::to_map(address),
+            Self::Link(link) => record([
+                (atom!("family"), atom!("packet").into()),
+                (atom!("addr"), Term::binary(self.hardware().unwrap_or_default().to_vec())),
+                (atom!("hatype"), HARDWARE.term(link.sll_hatype.into())),
+                (atom!("ifindex"), link.sll_ifindex.into()),
+                (atom!("pkttype"), atom!("host").into()),
+                (atom!("protocol"), u16::from_be(link.sll_protocol).into()),
+            ]),
+        }
     }
 
     pub(crate) fn hardware(&self) -> Option<&[u8]> {

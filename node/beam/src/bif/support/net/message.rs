@@ -24,6 +24,7 @@ pub(crate) struct Received {
     /// `None` on a stream, or from a Unix socket without a name.
     pub(crate) from: Option<SockAddr>,
     pub(crate) control: Vec<Control>,
+    pub(crate) flags: i32,
 }
 
 pub(crate) fn send(
@@ -79,7 +80,9 @@ pub(crate) fn receive(
     unsafe { data.set_len(count.min(size)) };
     data.shrink_to_fit();
     control.truncate(header.msg_controllen as _);
-    Ok(Received { data, from: (from.len() > 0).then_some(from), control: split(&control) })
+    let (from, flags) =
+        ((from.len() > 0).then_some(from), header.msg_flags & !libc::MSG_CMSG_CLOEXEC);
+    Ok(Received { data, from, control: split(&control), flags })
 }
 
 fn split(mut bytes: &[u8]) -> Vec<Control> {
