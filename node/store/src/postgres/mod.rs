@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use deadpool::managed::{Object, Pool, PoolError};
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, poll_immediate};
 use scopeguard::ScopeGuard;
 use tokio::time::timeout;
 
@@ -89,9 +89,12 @@ impl Postgres {
 /// silent would keep every short request from the second.
 async fn connect(pool: Pool<Server>) -> Result<Object<Server>, Failure> {
     let limit = pool.manager().url.connect_timeout();
-    let connecting = tokio::spawn(async move { within(limit, pool.get()).await });
-    let taken = connecting.await.map_err(|error| Failure::new(Fault::Other, error))??;
-    taken.map_err(|error| match error {
+    let mut taking = Box::pin(async move { within(limit, pool.get()).await });
+    let taken = match poll_immediate(&mut taking).await {
+        Some(idle) => idle,
+        None => tokio::spawn(taking).await.map_err(|error| Failure::new(Fault::Other, error))?,
+    };
+    taken?.map_err(|error| match error {
         PoolError::Backend(failure) => failure,
         other => Failure::new(Fault::Other, other),
     })
