@@ -160,7 +160,7 @@ mod tests {
         let schema = Schema { kind: Kind::Set, key_position: 1 };
         let mut table = HashTable::new(schema);
         for name in std::collections::BTreeSet::from(listed) {
-            table.add(Group::One(Term::from((Atom::new(name).unwrap(),))));
+            table.add(Group::One(Term::tuple([Atom::new(name).unwrap().into()])));
         }
         let keys = table.groups_from(None).map(|group| schema.key(group.first()).to_string());
         assert_eq!(keys.collect::<Vec<_>>(), listed);
