@@ -10,7 +10,7 @@ use serde_json::Value;
 /// The library's metadata, as `cargo check` makes it.
 static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["check", "--lib", "--offline", "--message-format=json"]);
+    cargo.args(["check", "--lib", "--no-default-features", "--offline", "--message-format=json"]);
     let checked = cargo.current_dir(env!("CARGO_MANIFEST_DIR")).output().unwrap();
     assert!(checked.status.success(), "{}", String::from_utf8_lossy(&checked.stderr));
     let messages = serde_json::Deserializer::from_slice(&checked.stdout).into_iter::<Value>();
