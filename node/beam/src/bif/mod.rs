@@ -15,7 +15,6 @@ mod erts_debug;
 mod erts_internal;
 mod ets;
 mod file;
-mod inet_db;
 mod inet_gethost_native;
 mod init;
 mod io;

@@ -6,13 +6,14 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use trapline_term::Term;
 
-use crate::support::{apply, node};
+use crate::support::{apply, node, on_otp};
 
 #[test]
 fn commands_that_outnumber_the_blocking_threads_all_run_and_hold_up_no_file() {
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     runtime.max_blocking_threads(2).enable_all().build().unwrap().block_on(async {
         let folder = tempfile::tempdir().unwrap();
+        let Some(_) = on_otp(folder.path(), "ok") else { return };
         let (node, gate) = (node(folder.path(), false), folder.path().join("gate"));
         let marks = ["a", "b", "c", "d"].map(|name| folder.path().join(name));
         fs::write(&gate, "shut").unwrap();

@@ -189,7 +189,7 @@ fn demonitor(cx: &mut Context<'_>, monitor: Ref, list: TermRef<'_>) -> Option<bo
 /// Returns whether the monitor was active. If not, `flush` removes the first message of the form
 /// `{_, Monitor, _, _, _}`. A spawn that waits for its reply has no monitor yet.
 #[inline]
-pub(crate) fn remove_monitor(holder: &ProcessContext, monitor: Ref, flush: bool) -> bool {
+fn remove_monitor(holder: &ProcessContext, monitor: Ref, flush: bool) -> bool {
     let remove =
         |serial| runtime::demonitor(&holder.pcb, serial, |it| it.handler::<Down>().is_some());
     let was_active = holder.pcb.serial_of(monitor).and_then(remove).is_some();

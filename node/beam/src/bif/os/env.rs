@@ -12,7 +12,6 @@ use parking_lot::RwLock;
 use trapline_runtime::internal::beam::{core, reductions};
 use trapline_term::{Term, TermRef, atoms};
 
-use super::text_of;
 use crate::vm::{Context, FromTerm, Items};
 
 bifs! { "os":
@@ -55,6 +54,12 @@ impl<'h> FromTerm<'h> for Variable {
         let Value(name) = Value::from_term(term)?;
         (!name.as_bytes().iter().skip(1).any(|&byte| byte == b'=')).then_some(Self(name))
     }
+}
+
+/// UTF-8 if the bytes are that, and otherwise Latin-1.
+fn text_of(bytes: &[u8]) -> Term {
+    let latin1 = || Term::list(bytes.iter().map(|&byte| byte.into()));
+    str::from_utf8(bytes).map_or_else(|_| latin1(), Term::charlist)
 }
 
 fn all<'h>(cx: &mut Context<'h>) -> TermRef<'h> {

@@ -1,10 +1,7 @@
 //! The module `os`.
 
-mod cmd;
 pub(super) mod env;
 mod signal;
-
-use trapline_term::Term;
 
 use super::erlang::time::{Count, Timestamp, Unit, monotonic_time, monotonic_time_in, split};
 use crate::vm::{Chars, os_time};
@@ -20,12 +17,6 @@ bifs! { "os":
 
 fn pid() -> Chars<String> {
     Chars(std::process::id().to_string())
-}
-
-/// The characters of what another program wrote: UTF-8 if it is that, and otherwise its bytes.
-fn text_of(bytes: &[u8]) -> Term {
-    let latin1 = || Term::list(bytes.iter().map(|&byte| byte.into()));
-    str::from_utf8(bytes).map_or_else(|_| latin1(), Term::charlist)
 }
 
 fn os_time_in(unit: Unit) -> Count {

@@ -3,7 +3,7 @@
 -module(inet_cases).
 -export([datagrams/0, datagram_counts/0, connected_datagrams/0, ancillary/0, datagram_options/0,
          datagram_owners/0, unix_streams/0, unix_datagrams/0, files/0, requests/0, adoption/0,
-         raw_options/0, machine/0]).
+         raw_options/0, machine/0, own_resolver/0]).
 
 -define(LOCAL, {127, 0, 0, 1}).
 -define(PASSIVE, {active, false}).
@@ -141,6 +141,18 @@ pair(Client, Server) ->
     {ok, S} = gen_tcp:accept(L),
     ok = gen_tcp:close(L),
     {C, S}.
+
+%% OTP's DNS client, which clustering libraries use, asks a server that has one answer.
+-spec own_resolver() -> term().
+own_resolver() ->
+    {S, Port} = udp([?PASSIVE, binary]),
+    spawn_link(fun() ->
+        {ok, {Ip, From, <<Id:16, _:80, Question/binary>>}} = gen_udp:recv(S, 0),
+        Answer = <<16#C00C:16, 1:16, 1:16, 60:32, 4:16, 10, 1, 2, 3>>,
+        gen_udp:send(S, Ip, From, [<<Id:16, 16#8180:16, 1:16, 1:16, 0:32>>, Question, Answer])
+    end),
+    [inet_res:lookup("shop.example", in, a, [{nameservers, [{?LOCAL, Port}]}, {edns, false}]),
+     inet_db:res_option(lookup), inet_db:gethostname()].
 
 in_folder(Fun) ->
     Folder = string:trim(os:cmd("mktemp -d")),
