@@ -9,7 +9,6 @@ mod ports;
 mod program;
 mod records;
 mod representation;
-mod sockets;
 mod support;
 mod system;
 mod tables;

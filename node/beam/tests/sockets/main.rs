@@ -1,4 +1,12 @@
 //! `gen_tcp`, `gen_udp`, `inet`, `socket` and `net`.
+//!
+//! A child has a copy of every descriptor until its program is loaded, so a socket that is closed then
+//! stays open a moment longer. That is why no other test that starts programs shares this OS process.
+
+#[path = "../beam/program.rs"]
+mod program;
+#[path = "../beam/support.rs"]
+mod support;
 
 use trapline_builtins::tcp::{Event, Framing, Options};
 use trapline_term::Term;
@@ -8,20 +16,10 @@ use crate::support::apply;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn sockets_behave_as_they_do_on_otp() {
-    let Some(program) = Program::compile("sockets/tcp_cases") else { return };
-    program.compare_each_function().await;
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn datagrams_files_and_names_behave_as_they_do_on_otp() {
-    let Some(program) = Program::compile("sockets/inet_cases") else { return };
-    program.compare_each_function().await;
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn the_modules_socket_and_net_behave_as_they_do_on_otp() {
-    let Some(program) = Program::compile("sockets/socket_cases") else { return };
-    program.compare_each_function().await;
+    for cases in ["../sockets/tcp_cases", "../sockets/inet_cases", "../sockets/socket_cases"] {
+        let Some(program) = Program::compile(cases) else { return };
+        program.compare_each_function().await;
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]
