@@ -12,6 +12,16 @@ async fn tools_are_answered_as_on_otp() {
 }
 
 #[tokio::test]
+async fn otp_imports_a_pattern_that_was_exported_here() {
+    let folder = tempfile::tempdir().unwrap();
+    let args = vec!["a+".into(), "[caseless, export]".parse().unwrap()];
+    let compiled = apply(&node(folder.path(), false), "re", "compile", args).await.unwrap();
+    let run = format!(r#"re:run("cAa", re:import(element(2, {compiled})))"#);
+    let Some(found) = on_otp(folder.path(), &run) else { return };
+    assert_eq!(found.to_string(), "{match,[{1,2}]}");
+}
+
+#[tokio::test]
 async fn what_is_unsupported_is_named() {
     let folder = tempfile::tempdir().unwrap();
     let Some(_) = on_otp(folder.path(), "ok") else { return };

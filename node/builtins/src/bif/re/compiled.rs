@@ -106,9 +106,11 @@ pub async fn compile_2<'h>(pattern: TermRef<'h>, options: TermRef<'h>) -> BifRes
         Err(error) => return reported(detail(&error)),
     };
     let compiled = if options.as_list().into_iter().flatten().any(|item| item == atom!("export")) {
-        // The header and the code are left empty, since whoever imports it can compile the source.
-        let (tag, empty) = (atom!("re_exported_pattern").into(), || Binary::default().into());
-        Term::tuple([tag, empty(), source.text.into(), cost::copy(options), empty()])
+        // A magic text, the CRC-32 of no code, and a version that OTP doesn't know. So OTP compiles the
+        // source when it imports this, as it does from a module that Elixir has compiled here.
+        let header = Binary::from_static(b"re-PCRE2\0\0\0\0\0\0").into();
+        let (tag, code) = (atom!("re_exported_pattern").into(), Binary::default().into());
+        Term::tuple([tag, header, source.text.into(), cost::copy(options), code])
     } else {
         source.into_term(&regex, options)
     };
