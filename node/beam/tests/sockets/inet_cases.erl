@@ -3,7 +3,7 @@
 -module(inet_cases).
 -export([datagrams/0, datagram_counts/0, connected_datagrams/0, ancillary/0, datagram_options/0,
          datagram_owners/0, unix_streams/0, unix_datagrams/0, files/0, requests/0, adoption/0,
-         raw_options/0, machine/0, own_resolver/0]).
+         raw_options/0, machine/0, own_resolver/0, beside_programs/0]).
 
 -define(LOCAL, {127, 0, 0, 1}).
 -define(PASSIVE, {active, false}).
@@ -153,6 +153,20 @@ own_resolver() ->
     end),
     [inet_res:lookup("shop.example", in, a, [{nameservers, [{?LOCAL, Port}]}, {edns, false}]),
      inet_db:res_option(lookup), inet_db:gethostname()].
+
+%% A closed socket's address is free at once, whatever programs are starting.
+-spec beside_programs() -> term().
+beside_programs() ->
+    in_folder(fun(Folder) ->
+        Address = {local, list_to_binary([0, Folder])},
+        {_, Started} = spawn_monitor(fun() -> [os:cmd("true") || _ <- lists:seq(1, 100)] end),
+        rebind(Address, Started)
+    end).
+
+rebind(Address, Until) ->
+    {ok, S} = gen_udp:open(0, [{ifaddr, Address}]),
+    ok = gen_udp:close(S),
+    receive {'DOWN', Until, _, _, Why} -> Why after 0 -> rebind(Address, Until) end.
 
 in_folder(Fun) ->
     Folder = string:trim(os:cmd("mktemp -d")),

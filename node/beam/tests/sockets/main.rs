@@ -1,7 +1,7 @@
 //! `gen_tcp`, `gen_udp`, `inet`, `socket` and `net`.
 //!
-//! A child has a copy of every descriptor until its program is loaded, so a socket that is closed then
-//! stays open a moment longer. That is why no other test that starts programs shares this OS process.
+//! These have an OS process of their own. Other tests start OTP with `Command`, whose child keeps every
+//! socket open until its program is loaded.
 
 #[path = "../beam/program.rs"]
 mod program;

@@ -7,8 +7,9 @@
 use std::ffi::{CString, c_char, c_int, c_short};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::{io, ptr};
+use std::{io, ptr, thread};
 
+use rustix::fs::{Mode, OFlags, fcntl_getfl, open};
 use rustix::io::{Errno, fcntl_dupfd_cloexec};
 use rustix::process::{Pid, WaitOptions, waitpid};
 use tokio::io::Interest;
@@ -48,21 +49,21 @@ impl Program {
     /// This blocks until the program has been loaded.
     pub(super) fn start(&self) -> io::Result<Ends> {
         let (stdin, stdout) = if self.keeps_stdio { (3, 4) } else { (0, 1) };
-        let (mut ends, mut given) = (Ends::default(), Vec::new());
+        let (mut ends, mut given) = (Ends::default(), Vec::<(OwnedFd, _)>::new());
         if self.is_written {
             let (reader, writer) = io::pipe()?;
-            given.push((fcntl_dupfd_cloexec(reader, FIRST_FREE)?, stdin));
+            given.push((reader.into(), stdin));
             ends.output = Some(Descriptor::own(writer, Interest::WRITABLE)?);
         }
         if self.is_read {
             let (reader, writer) = io::pipe()?;
             for number in [stdout].into_iter().chain(self.merges_stderr.then_some(2)) {
-                given.push((fcntl_dupfd_cloexec(&writer, FIRST_FREE)?, number));
+                given.push((writer.try_clone()?.into(), number));
             }
             ends.input = Some(Descriptor::own(reader, Interest::READABLE)?);
         }
         let exits = signal(SignalKind::child())?;
-        ends.child = Some(match self.spawn(&given) {
+        ends.child = Some(match self.spawn_apart(&given)? {
             Ok(pid) => Child { pid: Some(pid), status: tokio::spawn(reap(pid, exits)) },
             Err(error @ (Errno::AGAIN | Errno::NOMEM | Errno::MFILE | Errno::NFILE)) => {
                 return Err(error.into());
@@ -74,6 +75,36 @@ impl Program {
             }
         });
         Ok(ends)
+    }
+
+    /// A child has a copy of its parent thread's descriptors until it has loaded its program, and would
+    /// keep a socket bound that the node has closed meanwhile. So its parent is a thread that has only
+    /// the standard three, and opens the pipes anew.
+    fn spawn_apart(&self, given: &[(OwnedFd, c_int)]) -> io::Result<Result<i32, Errno>> {
+        let describe = |(pipe, number): &(OwnedFd, c_int)| {
+            let path = format!("/proc/self/fd/{}", pipe.as_raw_fd());
+            io::Result::Ok((path, fcntl_getfl(pipe)? & OFlags::RWMODE | OFlags::CLOEXEC, *number))
+        };
+        let pipes = given.iter().map(describe).collect::<io::Result<Vec<_>>>()?;
+        let parent = || {
+            let mut signals = MaybeUninit::uninit();
+            // SAFETY: the set is filled before it is read. Only this thread loses its descriptors, and
+            // from here to its end it uses none but those that it opens. Nor can a signal's handler
+            // run on it. A kernel before 5.9 refuses the call, and leaves all as it was.
+            unsafe {
+                libc::sigfillset(signals.as_mut_ptr());
+                libc::pthread_sigmask(libc::SIG_SETMASK, signals.as_ptr(), ptr::null_mut());
+                libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_UNSHARE);
+            }
+            let reopen = |(path, flags, number): &(String, OFlags, c_int)| {
+                Ok((fcntl_dupfd_cloexec(open(path, *flags, Mode::empty())?, FIRST_FREE)?, *number))
+            };
+            Ok(self.spawn(&pipes.iter().map(reopen).collect::<io::Result<Vec<_>>>()?))
+        };
+        thread::scope(|scope| {
+            let parent = thread::Builder::new().spawn_scoped(scope, parent)?;
+            parent.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
     }
 
     /// The child gets each descriptor under the number beside it. It has its own session, so that the
