@@ -3,11 +3,13 @@
 //! One task reads, and another writes. The writer outlives the port until its queue is empty, and a
 //! node's stop waits for that too.
 
+use std::future::poll_fn;
 use std::io;
+use std::pin::pin;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Once};
-use std::task::Poll;
+use std::task::{Poll, ready};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -222,12 +224,18 @@ impl Pipe {
         loop {
             self.until(|state| !state.queue.is_empty()).await;
             let pieces = self.state.lock().queue.pieces().take(PIECES_PER_WRITE).cloned().collect();
-            let count = output.write(pieces).await?;
-            let state = &mut *self.state.lock();
-            if state.queue.skip(count).is_some() {
-                self.backlog.bytes.fetch_sub(count, Relaxed);
-            }
-            state.is_busy &= state.queue.len() >= self.options.busy_limits.0;
+            let mut write = pin!(output.write(pieces));
+            // Under the lock, so that whoever has the program's answer finds the request gone from the queue.
+            poll_fn(|cx| {
+                let state = &mut *self.state.lock();
+                let count = ready!(write.as_mut().poll(cx))?;
+                if state.queue.skip(count).is_some() {
+                    self.backlog.bytes.fetch_sub(count, Relaxed);
+                }
+                state.is_busy &= state.queue.len() >= self.options.busy_limits.0;
+                Poll::Ready(io::Result::Ok(()))
+            })
+            .await?;
             self.waiters.wake_all();
         }
     }
